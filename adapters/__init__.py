@@ -1,0 +1,1 @@
+"""The only code that touches a host's internals: one subpackage per host."""

@@ -1,0 +1,48 @@
+"""causal-learn's own search functions, and private copies of them that run our score."""
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..rebinding import attribute, private_copy
+
+HOST = "causal-learn"
+MODULES = {
+    "ges": "causallearn.search.ScoreBased.GES",
+    "boss": "causallearn.search.PermutationBased.BOSS",
+    "grasp": "causallearn.search.PermutationBased.GRaSP",
+    "bic_exact_search": "causallearn.search.ScoreBased.ExactSearch",
+}
+
+
+def host_function(name: str) -> Any:
+    """The function object that the host's users hold, registered or not."""
+    return attribute(HOST, import_module(MODULES[name]), name)
+
+
+def stock(name: str) -> Any:
+    """The host's function as it shipped."""
+    function = host_function(name)
+    return getattr(function, "mdss_stock", function)
+
+
+def with_score(name: str, score: Any, helpers: Iterable[str] = (), **names: Any) -> Callable[..., Any]:
+    """The host's search `name`, set to run `score`. It takes the host's other keyword arguments."""
+
+    def factory(*_args: Any, **_kwargs: Any) -> Any:
+        return score
+
+    function = stock(name)
+    if "resolve_score" in function.__code__.co_names:  # a host with the patch in docs/upstream
+        choice: Any = factory
+    else:
+        choice, names["LocalScoreClass"] = "local_score_BIC_from_cov", factory
+    search = private_copy(HOST, function, helpers, **names)
+    return lambda **arguments: search(score.data, score_func=choice, **arguments)
+
+
+def placeholder_data(variables: int) -> np.ndarray:
+    """The searchers read only the shape of the data, and warn where it is wider than long."""
+    return np.zeros((variables, variables))

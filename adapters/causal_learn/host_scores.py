@@ -1,0 +1,100 @@
+"""Our local score in the shapes that causal-learn's searchers call, with requests gathered in batches."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from causallearn.search.PermutationBased.gst import GST, GSTNode
+
+from mdss_plugin.graphs import Family, Parents, parents_of, with_parent
+from mdss_plugin.search import Problem
+
+from .host import placeholder_data
+
+
+def required_bonus(problem: Problem) -> float:
+    """More than an edge can cost, yet small enough to leave sums of scores exact."""
+    return 1000.0 + round(max(map(abs, problem.score.many([(v, ()) for v in range(problem.score.size)]))))
+
+
+class OrderScore:
+    """For the searches over orders. The host's variable ``i`` is ours ``order[i]``, which sets its start."""
+
+    def __init__(self, problem: Problem, order: Sequence[int], candidates: np.ndarray) -> None:
+        self.data = placeholder_data(len(order))
+        self._score, self._order = problem.score, list(order)
+        self._max_parents = problem.constraints.max_parents
+        self._bonus = required_bonus(problem)
+        relabelled = np.ix_(order, order)
+        self.candidates = (candidates & problem.constraints.allowed)[relabelled]
+        required = problem.constraints.required[relabelled]
+        self._required = [set(parents_of(required, child)) for child in range(len(order))]
+
+    def score(self, child: int, parents: Sequence[int]) -> float:
+        if len(parents) > self._max_parents:
+            return -np.inf
+        value = self._score(*self._family(child, parents))
+        required = self._required[child]
+        return value + self._bonus * len(required.intersection(parents)) if required else value
+
+    score_nocache = score
+
+    def prefetch(self, child: int, parent_sets: Iterable[Sequence[int]]) -> None:
+        self._score.many([self._family(child, some) for some in parent_sets if len(some) <= self._max_parents])
+
+    def _family(self, child: int, parents: Sequence[int]) -> Family:
+        order = self._order
+        return order[child], tuple(sorted([order[parent] for parent in parents]))
+
+
+class BatchingTree(GST):
+    """The host's grow-shrink tree, kept to a variable's candidate parents."""
+
+    def __init__(self, vertex: int, score: OrderScore) -> None:
+        super().__init__(vertex, score)
+        self.root = _BatchingNode(self)
+        self._candidates = parents_of(score.candidates, vertex)
+
+    def trace(self, prefix: list[int], parents: list[int] | None = None) -> Any:
+        return self.root.trace(prefix, list(self._candidates), [] if parents is None else parents)
+
+
+class _BatchingNode(GSTNode):
+    def grow(self, available: list[int], parents: list[int]) -> None:
+        self.tree.score.prefetch(self.tree.vertex, ([*parents, added] for added in available))
+        super().grow(available, parents)
+        for branch in self.branches:
+            branch.__class__ = _BatchingNode
+
+    def shrink(self, parents: list[int]) -> None:
+        self.tree.score.prefetch(self.tree.vertex, ([p for p in parents if p != gone] for gone in parents))
+        super().shrink(parents)
+
+
+class EquivalenceScore:
+    """For GES, which may turn any edge round. So it is told only which pairs must or must not be joined.
+
+    A penalty on one direction would be collected as a gain when the edge is deleted as the other.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.data = placeholder_data(problem.score.size)
+        self._score = problem.score
+        allowed, required = problem.constraints.allowed, problem.constraints.required
+        self._joinable = allowed | allowed.T
+        self._offsets = required_bonus(problem) * ((required | required.T).astype(int) - ~self._joinable)
+        self._last_miss: dict[int, Parents] = {}
+
+    def score(self, child: int, parents: Iterable[int]) -> float:
+        child, chosen = int(child), tuple(sorted(map(int, parents)))
+        if (child, chosen) not in self._score and not self._score.costly:
+            self._prefetch(child, chosen)
+        return self._score(child, chosen) + sum(self._offsets[parent, child] for parent in chosen)
+
+    def _prefetch(self, child: int, parents: Parents) -> None:
+        """Two requests that differ in one parent show that GES is trying every addition to the rest."""
+        last, self._last_miss[child] = self._last_miss.get(child, ()), parents
+        base = tuple(parent for parent in parents if parent in last)
+        if len(last) == len(parents) == len(base) + 1:
+            others = set(parents_of(self._joinable, child)).difference(base)
+            self._score.many([(child, with_parent(base, other)) for other in sorted(others)])

@@ -1,0 +1,19 @@
+"""Read causal-learn's ``BackgroundKnowledge``."""
+
+import numpy as np
+from causallearn.graph.GraphNode import GraphNode
+from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
+
+from mdss_plugin.errors import InputError, listed
+from mdss_plugin.knowledge import Knowledge, from_matrices
+
+
+def convert(knowledge: BackgroundKnowledge, names: list[str]) -> Knowledge:
+    rules = knowledge.required_rules_specs | knowledge.forbidden_rules_specs
+    mentioned = {node.get_name() for node in set(knowledge.tier_value_map).union(*rules)}
+    if unknown := sorted(mentioned - set(names)):
+        raise InputError(f"The knowledge names {listed(unknown)}, but the columns are {listed(names)}.")
+    nodes = [GraphNode(name) for name in names]
+    required = np.array([[knowledge.is_required(a, b) for b in nodes] for a in nodes])
+    forbidden = np.array([[knowledge.is_forbidden(a, b) for b in nodes] for a in nodes])
+    return from_matrices(required, forbidden, names)

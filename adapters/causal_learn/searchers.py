@@ -1,0 +1,161 @@
+"""causal-learn's GES, BOSS, GRaSP and exact search behind the searcher protocol."""
+
+import random
+from itertools import combinations
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from causallearn.utils.PDAG2DAG import pdag2dag
+from joblib import Parallel, delayed, effective_n_jobs
+
+from mdss_plugin import limits
+from mdss_plugin.candidates import promising_pairs
+from mdss_plugin.graphs import causal_order, parents_of
+from mdss_plugin.orientation import OrientationProblem, best_orientation
+from mdss_plugin.progress import progress_bar
+from mdss_plugin.search import Problem
+
+from ..rebinding import private_copy
+from .graphs import matrix_of
+from .host import HOST, placeholder_data, stock, with_score
+from .host_scores import BatchingTree, EquivalenceScore, OrderScore
+
+AUTO_EXACT_VARIABLES = 8
+ALL_PAIRS_VARIABLES = 12
+STARTS = 8
+FEWEST_STARTS = 2
+
+
+class Ges:
+    def __init__(self) -> None:
+        self.record: dict[str, Any] = {}  # the host's own, over the searched variables
+
+    def search(self, problem: Problem) -> np.ndarray:
+        most = problem.constraints.max_parents
+        with progress_bar(problem.options.progress, "GES", "steps") as bar:
+
+            def extend_and_count(graph: Any) -> Any:
+                bar.update()
+                return pdag2dag(graph)
+
+            # The host adds a parent to any node that has at most maxP.
+            self.record = with_score("ges", EquivalenceScore(problem), pdag2dag=extend_and_count)(maxP=most - 1)
+        # The host returns an equivalence class, whose members our score can tell apart.
+        dag, pattern = matrix_of(pdag2dag(self.record["G"])), matrix_of(self.record["G"])
+        best = best_orientation(OrientationProblem(dag, dag & pattern.T, len(dag), problem.score))
+        self.record["score"] = problem.score.total(best)
+        return best
+
+
+class Exact:
+    def __init__(self, **host_arguments: Any) -> None:
+        self._host_arguments = host_arguments
+        self.statistics: dict[str, Any] = {}
+
+    def search(self, problem: Problem) -> np.ndarray:
+        score, constraints = problem.score, problem.constraints
+        limit = limits.EXACT_KERNEL_VARIABLES if score.costly else limits.EXACT_VARIABLES
+        limits.refuse_above(limit, score.size, "variables for exact search", "Use search 'boss'.")
+        for child in progress_bar(problem.options.progress, "Exact search", "variables", range(score.size)):
+            choices = parents_of(constraints.allowed, child)
+            sizes = range(min(len(choices), constraints.max_parents) + 1)
+            score.many([(child, some) for size in sizes for some in combinations(choices, size)])
+
+        def loss(_data: Any, child: int, parents: Any) -> float:
+            chosen = tuple(sorted(map(int, parents)))
+            return -score(child, chosen) if constraints.admits(child, chosen) else np.inf
+
+        search = private_copy(HOST, stock("bic_exact_search"), ["generate_parent_graph"], bic_score_node=loss)
+        dag, self.statistics = search(
+            placeholder_data(score.size),
+            super_graph=constraints.allowed.astype(int),
+            max_parents=constraints.max_parents,
+            **self._host_arguments,
+        )
+        return dag > 0
+
+
+class _OrderSearch:
+    """Run one of the host's searches over orders from several starts, and keep the best graph."""
+
+    name: str
+    helpers: tuple[str, ...] = ()
+
+    def __init__(self, **host_arguments: Any) -> None:
+        self._host_arguments = {"verbose": False, **host_arguments}
+
+    def search(self, problem: Problem) -> np.ndarray:
+        size, required = problem.score.size, problem.constraints.required
+        rng = np.random.default_rng(problem.options.seed)
+        starts = [causal_order(required, rng.permutation(size).tolist()) for _ in range(self._starts(problem))]
+        few = size <= ALL_PAIRS_VARIABLES and not problem.score.costly
+        pairs = np.ones((size, size), bool) if few else required | required.T
+        with progress_bar(problem.options.progress, self.name.upper(), "runs") as bar:
+            pairs |= promising_pairs(problem, required, pairs)
+            dag, pairs = self._widen(problem, self._run(problem, starts[0], pairs), pairs, bar)
+            dags = [dag]
+            for found in self._restart(problem, starts[1:], pairs):
+                dags.append(found)
+                bar.update()
+            return self._widen(problem, _best(problem, dags), pairs, bar)[0]
+
+    def _starts(self, problem: Problem) -> int:
+        return STARTS
+
+    def _restart(self, problem: Problem, starts: list[list[int]], pairs: np.ndarray) -> Any:
+        jobs = Parallel(min(effective_n_jobs(problem.options.n_jobs), len(starts)), return_as="generator")
+        return jobs(delayed(self._run)(problem, start, pairs) for start in starts)
+
+    def _widen(self, problem: Problem, dag: np.ndarray, pairs: np.ndarray, bar: Any) -> tuple[np.ndarray, ...]:
+        while (more := promising_pairs(problem, dag, pairs)).any():
+            bar.update()
+            pairs = pairs | more
+            dag = _best(problem, [dag, self._run(problem, causal_order(dag), pairs)])
+        return dag, pairs
+
+    def _run(self, problem: Problem, start: list[int], pairs: np.ndarray) -> np.ndarray:
+        search = with_score(
+            self.name,
+            OrderScore(problem, start, pairs),
+            self.helpers,
+            **self._rebound(random.Random(problem.options.seed)),
+        )
+        position = np.argsort(start)
+        return matrix_of(search(**self._host_arguments))[np.ix_(position, position)]
+
+    def _rebound(self, generator: random.Random) -> dict[str, Any]:
+        # Without the step to a CPDAG, the directions that our score prefers survive.
+        return {"GST": BatchingTree, "dag2cpdag": lambda dag: dag, "random": generator}
+
+
+class Boss(_OrderSearch):
+    name = "boss"
+
+
+class Grasp(_OrderSearch):
+    name = "grasp"
+    helpers = ("dfs",)
+
+    def _rebound(self, generator: random.Random) -> dict[str, Any]:
+        host_order = stock("grasp").__globals__["Order"]
+
+        class Unshuffled(host_order):  # type: ignore[misc,valid-type]
+            """Start from our order, and leave the global generator alone."""
+
+            __init__ = private_copy(HOST, host_order.__init__, random=SimpleNamespace(shuffle=lambda _: None))
+
+        return {**super()._rebound(generator), "Order": Unshuffled}
+
+
+class Auto:
+    """Exact search where it is quick, and BOSS above that."""
+
+    def search(self, problem: Problem) -> np.ndarray:
+        quick = problem.score.size <= AUTO_EXACT_VARIABLES and not problem.score.costly
+        return (Exact() if quick else Boss()).search(problem)
+
+
+def _best(problem: Problem, dags: list[np.ndarray]) -> np.ndarray:
+    required = problem.constraints.required
+    return max(dags, key=lambda dag: ((dag & required).sum(), problem.score.total(dag)))

@@ -1,0 +1,13 @@
+"""Causal discovery from several domains, as a score for causal-learn's and gCastle's searchers."""
+
+from importlib.metadata import version as _version
+
+from .discovery import discover
+from .errors import DataWarning, HostError, InputError
+from .knowledge import Knowledge
+from .plugins import register, unregister
+from .result import Result, load
+from .time_series import windows
+from .whole_graph import mds_linear, mds_nonlinear
+
+__version__ = _version("mdss-plugin")

@@ -1,0 +1,94 @@
+"""The main entrance: check the input, search, report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from . import plugins
+from .algorithm import multiple_domain_score_search
+from .bootstrap import bootstrap as resample
+from .inputs.checks import Checked, check_data
+from .knowledge import by_name, check_knowledge
+from .options import Options
+from .report import report
+from .result import Result
+from .search import Searcher
+from .study import Study
+
+
+def discover(
+    data: Any,
+    domains: Any = None,
+    *,
+    model: str = "auto",
+    search: str = "auto",
+    direction: str = "likelihood",
+    penalty: float = 1.0,
+    min_strength: float = 0.1,
+    max_parents: int | None = None,
+    missing: str = "drop",
+    seed: int = 0,
+    progress: bool | None = None,
+    knowledge: Any = None,
+    time_order: bool | None = None,
+    bootstrap: int = 0,
+    n_jobs: int | None = None,
+) -> Result:
+    """Find the causal graph, and the mechanisms that change, in data from several domains.
+
+    Parameters
+    ----------
+    data : array or DataFrame of shape (rows, variables), or a list or dict of them, one per domain
+    domains : labels of shape (rows,), or the name of the column that holds them
+        Leave it out when `data` has one table per domain.
+    model : "auto", "linear", "additive" or "kernel"
+        How a parent acts. "auto" picks a line or a spline per edge; "kernel" also sees interactions.
+    search : "auto", "ges", "boss", "grasp", "exact" or "rl"
+        "auto" is exact search on few variables and BOSS with restarts above that.
+    direction : "likelihood", "covariance", "hsic" or "none"
+        What orients the skeleton: a model of independent changes, the paper's Eq. 3 or Eq. 4, or nothing.
+    penalty : float
+        Multiplies the price of edges, curves and changes. Higher gives a sparser graph.
+    min_strength : float
+        Edges with a lower partial correlation are dropped. 0 keeps all that the score pays for.
+    max_parents : int, optional
+    missing : "drop" or "raise"
+        What to do with rows that have a missing value or label.
+    seed : int
+    progress : bool, optional
+        By default long runs show a bar in a terminal or notebook.
+    knowledge : Knowledge, causal-learn's BackgroundKnowledge or gCastle's PrioriKnowledge, optional
+    time_order : bool, optional
+        True says that each domain's rows are a time series, and corrects for their autocorrelation.
+        False says that they are not. By default they are taken as independent, with a warning if they
+        plainly are not.
+    bootstrap : int
+        The number of resamples with which to count how often each finding comes back.
+    n_jobs : int, optional
+        joblib workers for restarts and resamples. It does not change the answer.
+
+    Raises
+    ------
+    InputError
+        A `ValueError` that names the column, domain or option at fault.
+    """
+    options = Options(**{name: value for name, value in locals().items() if name not in ("data", "domains")})
+    searcher = plugins.load("searchers", search, "search")()
+    return solve(*prepare(data, domains, options), searcher)
+
+
+def prepare(
+    data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None
+) -> tuple[Checked, Options]:
+    """Check the data and the knowledge. The options come back with the knowledge as our own type."""
+    checked = check_data(data, domains, options, names)
+    knowledge = by_name(options.knowledge, checked.dataset.names)
+    check_knowledge(knowledge, checked.dataset, options.max_parents)
+    return checked, replace(options, knowledge=knowledge)
+
+
+def solve(checked: Checked, options: Options, searcher: Searcher) -> Result:
+    study = Study(checked.dataset, options)
+    found = multiple_domain_score_search(study, searcher)
+    frequencies = resample(checked.dataset, options, searcher) if options.bootstrap else None
+    return report(checked, study, found, frequencies)

@@ -1,0 +1,34 @@
+"""The errors and warnings that users see."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+
+MOST_NAMES_LISTED = 8
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used; the message names the cause."""
+
+
+class HostError(RuntimeError):
+    """The installed host lacks something that an adapter hooks into."""
+
+
+class DataWarning(UserWarning):
+    """The search goes on, but something about the data needs attention."""
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` that points at the user's own line."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(("mdss_", "causallearn.")):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def listed(names: Iterable[object]) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(str(name)) for name in names]
+    rest = len(quoted) - MOST_NAMES_LISTED
+    return ", ".join(quoted[:MOST_NAMES_LISTED]) + (f" and {rest} more" if rest > 0 else "")

@@ -1,0 +1,1 @@
+"""From what users hold to a checked data set."""

@@ -1,0 +1,111 @@
+"""The standardised data that every score reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+# A column whose spread within domains is below this share of its whole spread is a function of the domain.
+LEAST_WITHIN_SPREAD = 1e-7
+ROUNDING = 4 * np.finfo(float).eps
+KNOCKOUT_CHANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The columns that vary within domains, in an order that the data decide.
+
+    That order makes seeded searches and tie-breaks blind to the order in which columns came.
+    """
+
+    names: list[str]  # of all the user's columns
+    labels: list[str]  # of the domains
+    columns: np.ndarray  # the user's position of each searched variable
+    domain_level: np.ndarray  # the user's positions of columns that vary between domains only
+    values: np.ndarray  # variables x rows, grouped by domain; mean 0, variance 1 within domains
+    counts: np.ndarray  # rows per domain
+    centres: np.ndarray
+    scales: np.ndarray
+    knocked_out: np.ndarray  # variables x domains: held constant there
+    time_order: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.columns)
+
+    @property
+    def rows(self) -> int:
+        return self.values.shape[1]
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        return blocks_of(self.counts)
+
+    @cached_property
+    def domain_of_row(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def searched(self, matrix: np.ndarray) -> np.ndarray:
+        """Restrict a matrix over the user's columns to the searched variables."""
+        return matrix[np.ix_(self.columns, self.columns)]
+
+    def restored(self, matrix: np.ndarray) -> np.ndarray:
+        """The inverse of `searched`, with zeros for the columns that were left out."""
+        whole = np.zeros((len(self.names), len(self.names)), matrix.dtype)
+        whole[np.ix_(self.columns, self.columns)] = matrix
+        return whole
+
+
+def blocks_of(counts: np.ndarray) -> list[slice]:
+    ends = np.cumsum(counts).tolist()
+    return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def standardise(
+    names: list[str], labels: list[str], values: np.ndarray, counts: np.ndarray, time_order: bool
+) -> Dataset:
+    """Build a data set from finite `values` (variables x rows, grouped by domain), which it overwrites."""
+    starts = np.cumsum(counts) - counts
+    low, high = np.minimum.reduceat(values, starts, axis=1), np.maximum.reduceat(values, starts, axis=1)
+    noise = ROUNDING * np.maximum(abs(low), abs(high)).max(axis=1)
+    spans = high.max(axis=1) - low.min(axis=1)
+    flat = high - low <= np.maximum(noise, LEAST_WITHIN_SPREAD * spans)[:, None]
+    varying = np.flatnonzero(~flat.all(axis=1))
+
+    centres, scales, fingerprints = np.zeros((3, len(values)))
+    knocked_out = np.zeros_like(flat)
+    for index in varying:
+        column = values[index]
+        knocked_out[index] = _knockouts(column, flat[index], low[index], counts)
+        centres[index] = column.mean()
+        column -= centres[index]
+        column /= spans[index]  # so that squares neither overflow nor vanish
+        squares = (column - np.repeat(np.add.reduceat(column, starts) / counts, counts)) ** 2
+        variance = squares.mean()
+        column /= np.sqrt(variance)
+        scales[index] = np.sqrt(variance) * spans[index]
+        fingerprints[index] = squares @ squares / variance**2
+
+    columns = varying[_canonical_order(values, varying, fingerprints[varying])]
+    domain_level = np.flatnonzero(flat.all(axis=1) & (spans > noise))
+    kept = values[columns], counts, centres[columns], scales[columns], knocked_out[columns]
+    return Dataset(names, labels, columns, domain_level, *kept, time_order)
+
+
+def _knockouts(column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Mark the domains in which a column is constant, unless ties elsewhere make that likely by chance."""
+    suspects = flat & (counts > 2)
+    if suspects.any():
+        free = np.sort(column[np.repeat(~flat, counts)])
+        ties = np.searchsorted(free, levels, "right") - np.searchsorted(free, levels, "left")
+        suspects &= (ties / len(free)) ** (counts - 1) < KNOCKOUT_CHANCE / len(counts)
+    return suspects
+
+
+def _canonical_order(values: np.ndarray, varying: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
+    """Sort by the late digits of a statistic that ignores units, so the order tells nothing of causes."""
+    rows = values.shape[1]
+    searched = values if len(varying) == len(values) else values[varying]
+    products = searched @ searched.T / rows
+    statistic = np.log(kurtosis / rows) + np.log((products**2).sum(axis=1))
+    return np.argsort(statistic * 37 % 1, kind="stable")

@@ -1,0 +1,39 @@
+"""Read a graph that a user gives."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listed
+
+
+def as_graph(graph: Any, names: list[str], what: str) -> np.ndarray:
+    """Accept a square matrix, one labelled with the names, or a table with columns cause and effect."""
+    if isinstance(graph, pd.DataFrame):
+        graph = _from_frame(graph, names, what)
+    matrix = np.asarray(graph)
+    if matrix.shape != (len(names), len(names)) or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            f"{what} must be a {len(names)} x {len(names)} matrix of numbers, or a table with the columns "
+            f"cause and effect; it has shape {matrix.shape}."
+        )
+    if not np.isfinite(matrix).all() or matrix.diagonal().any():
+        raise InputError(f"{what} has a missing entry, or an edge from a variable to itself.")
+    return matrix != 0
+
+
+def _from_frame(frame: pd.DataFrame, names: list[str], what: str) -> np.ndarray:
+    labelled = frame.rename(index=str, columns=str)
+    if set(labelled.index) == set(labelled.columns) == set(names):
+        return labelled.loc[names, names].to_numpy()
+    edges = labelled.rename(columns=lambda column: column.strip().lower())
+    if not {"cause", "effect"} <= set(edges.columns):
+        return frame.to_numpy()
+    pairs = [(str(cause), str(effect)) for cause, effect in edges[["cause", "effect"]].to_numpy(object)]
+    if unknown := sorted({name for pair in pairs for name in pair} - set(names)):
+        raise InputError(f"{what} names {listed(unknown)}, but the columns are {listed(names)}.")
+    matrix = np.zeros((len(names), len(names)), bool)
+    for cause, effect in pairs:
+        matrix[names.index(cause), names.index(effect)] = True
+    return matrix

@@ -1,0 +1,18 @@
+"""The sizes past which a run is refused before it starts."""
+
+from .errors import InputError
+
+VARIABLES = 500
+DOMAINS = 10_000
+# Entries of the per-domain matrices, domains x columns^2: 800 MB.
+STATISTICS = 100_000_000
+KERNEL_VARIABLES = 50
+KERNEL_DOMAINS = 1_000
+EXACT_VARIABLES = 15
+EXACT_KERNEL_VARIABLES = 10
+RL_VARIABLES = 30
+
+
+def refuse_above(limit: int, count: int, what: str, advice: str) -> None:
+    if count > limit:
+        raise InputError(f"{count:,} {what}: the limit is {limit:,}. {advice}")

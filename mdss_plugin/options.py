@@ -1,0 +1,72 @@
+"""The options of a run, checked once for every entrance."""
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError, listed
+
+CHOICES = {
+    "model": ("auto", "linear", "additive", "kernel"),
+    "direction": ("likelihood", "covariance", "hsic", "none"),
+    "missing": ("drop", "raise"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `mdss_plugin.discover` for the meaning of each field."""
+
+    model: str = "auto"
+    search: str = "auto"
+    direction: str = "likelihood"
+    penalty: float = 1.0
+    min_strength: float = 0.1
+    max_parents: int | None = None
+    missing: str = "drop"
+    seed: int = 0
+    progress: bool | None = None
+    knowledge: Any = None
+    time_order: bool | None = None
+    bootstrap: int = 0
+    n_jobs: int | None = None
+
+    @classmethod
+    def named(cls, **options: Any) -> "Options":
+        """Build options from a user's dictionary, where a key may be misspelt."""
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in options if name not in known]:
+            raise InputError(f"Unknown option {listed(unknown)}. The options are: {', '.join(known)}.")
+        return cls(**options)
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if isinstance(value := getattr(self, field.name), np.generic):
+                object.__setattr__(self, field.name, value.item())
+        for name, choices in CHOICES.items():
+            self._require(name, getattr(self, name) in choices, f"one of {listed(choices)}")
+        self._require("search", isinstance(self.search, str), "the name of a searcher")
+        self._require("penalty", _is_below(self.penalty, math.inf) and self.penalty > 0, "a number above 0")
+        self._require("min_strength", _is_below(self.min_strength, 1), "at least 0 and below 1")
+        for name in ("seed", "bootstrap") + (() if self.max_parents is None else ("max_parents",)):
+            value = getattr(self, name)
+            self._require(name, _is_whole(value) and value >= 0, "a whole number, 0 or more")
+        for name in ("progress", "time_order"):
+            self._require(name, getattr(self, name) in (None, True, False), "True, False or None")
+        jobs = self.n_jobs
+        self._require("n_jobs", jobs is None or (_is_whole(jobs) and jobs != 0), "a whole number, not 0")
+
+    def _require(self, name: str, holds: bool, expected: str) -> None:
+        if not holds:
+            raise InputError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _is_below(value: Any, bound: float) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < bound

@@ -1,0 +1,45 @@
+"""Find searchers, hosts and baselines through entry points, and load each only when it is asked for."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from .errors import InputError, listed
+
+
+@cache
+def installed(kind: str) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=f"mdss_plugin.{kind}")}
+
+
+def load(kind: str, name: str, option: str) -> Any:
+    if not isinstance(name, str) or name not in installed(kind):
+        raise InputError(f"{option} must be one of {listed(sorted(installed(kind)))}, not {name!r}.")
+    return installed(kind)[name].load()
+
+
+def register(host: str = "causal-learn") -> None:
+    """Teach a host's own searchers our scores. Calling it again does nothing.
+
+    Parameters
+    ----------
+    host : "causal-learn" or "gcastle"
+    """
+    load("hosts", host, "host").register()
+
+
+def unregister(host: str | None = None) -> None:
+    """Undo `register` for one host, or for all of them."""
+    for name in installed("hosts") if host is None else [host]:
+        load("hosts", name, "host").unregister()
+
+
+def host_knowledge(knowledge: Any, names: list[str]) -> Any:
+    """Convert a host's knowledge object. Converters are named after the class that they read."""
+    for kind in type(knowledge).__mro__:
+        if kind.__name__ in installed("knowledge"):
+            return installed("knowledge")[kind.__name__].load()(knowledge, names)
+    raise InputError(
+        f"knowledge must be a mdss_plugin.Knowledge or one of {listed(installed('knowledge'))}, "
+        f"not a {type(knowledge).__name__}."
+    )

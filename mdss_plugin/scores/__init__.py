@@ -1,0 +1,1 @@
+"""The scores. None of them knows of a searcher."""

@@ -1,0 +1,61 @@
+"""What every decomposable score shares: a cache, batching, and the price of an edge."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..graphs import Family, Parents, families_of
+from ..options import Options
+
+MOST_CACHED = 1_000_000
+# Scores are rounded to this step, so that rounding noise cannot decide a tie.
+RESOLUTION = 2.0**-24
+FEW_VARIABLES = 6
+
+
+class LocalScore(ABC):
+    """A sum over variables of finite terms ``score(child, parents)``, in nats. Higher is better."""
+
+    #: True where a batch costs as much per family as single calls, so that guessing ahead does not pay.
+    costly = False
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._cache: dict[Family, float] = {}
+
+    @abstractmethod
+    def evaluate(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        """Score a batch: `children` has shape (batch,) and `parents` has shape (batch, k)."""
+
+    def __call__(self, child: int, parents: Parents) -> float:
+        known = self._cache.get((child, parents))
+        return self.many([(child, parents)])[0] if known is None else known
+
+    def __contains__(self, family: Family) -> bool:
+        return family in self._cache
+
+    def many(self, families: Sequence[Family]) -> list[float]:
+        if len(self._cache) > MOST_CACHED:
+            self._cache.clear()
+        by_size: dict[int, list[Family]] = defaultdict(list)
+        for family in dict.fromkeys(families):
+            if family not in self._cache:
+                by_size[len(family[1])].append(family)
+        for batch in by_size.values():
+            children, parents = zip(*batch, strict=True)
+            scores = self.evaluate(np.array(children), np.array(parents, dtype=int))
+            self._cache.update(zip(batch, (np.rint(scores / RESOLUTION) * RESOLUTION).tolist(), strict=True))
+        return [self._cache[family] for family in families]
+
+    def total(self, graph: np.ndarray) -> float:
+        return sum(self.many(families_of(graph)))
+
+
+def edge_cost(rows: float, variables: int, options: Options) -> float:
+    """BIC's price for one weight, raised with the number of pairs tried and to `min_strength`'s worth."""
+    multiplicity = 2 * math.log(max(variables / FEW_VARIABLES, 1))
+    bic = options.penalty * (math.log(max(rows, 2)) / 2 + multiplicity)
+    return max(bic, -rows / 2 * math.log1p(-(options.min_strength**2)))

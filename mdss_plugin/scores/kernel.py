@@ -1,0 +1,93 @@
+"""The cross-validated generalized score (A.3), in the feature space of low-rank kernels.
+
+The child's features are regressed on the parents' by kernel ridge regression. The residuals of held-out
+rows are scored as Gaussian, with the training residuals' covariance plus `NOISE_FLOOR`.
+"""
+
+import numpy as np
+
+from ..graphs import Family, Parents
+from ..options import Options
+from ..time_series import redundancy
+from .base import LocalScore, edge_cost
+from .kernel_features import KernelFeatures
+
+RIDGE = 0.1
+NOISE_FLOOR = 0.01
+CHANGE_COST = 5.0  # nats; chance alone often gives a useless parent a small cross-validated gain
+# With the domain as a parent the kernel is k + [same domain] * (1 + share * k), for the best of these.
+DOMAIN_SHARES = (0.0, 0.03)
+
+
+class KernelScore(LocalScore):
+    """Stage 1, with the domain index folded in as a categorical parent."""
+
+    costly = True
+
+    def __init__(self, features: KernelFeatures, options: Options) -> None:
+        dataset = features.dataset
+        super().__init__(dataset.size)
+        self.features = features
+        self._redundancy = redundancy(dataset).covariance
+        self.rows = dataset.rows / self._redundancy
+        self.edge_cost = edge_cost(self.rows, self.size, options)
+        self.change_cost = options.penalty * CHANGE_COST
+        self._evidence: dict[Family, float] = {}
+
+    def evaluate(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        scores = []
+        for child, chosen in zip(children.tolist(), map(tuple, parents.tolist()), strict=True):
+            unchanged, *changed = self.likelihoods(child, chosen)
+            self._evidence[child, chosen] = max(changed) - self.change_cost - unchanged
+            scores.append(unchanged + max(self._evidence[child, chosen], 0))
+        return np.array(scores) - self.edge_cost * parents.shape[1]
+
+    def evidence(self, child: int, parents: Parents) -> float:
+        """The gain from the domain as a further parent, less its price."""
+        self(child, parents)
+        return self._evidence[child, parents]
+
+    def likelihoods(self, child: int, parents: Parents) -> list[float]:
+        """Held-out log likelihoods, summed over folds: without the domain, then per `DOMAIN_SHARES`."""
+        test, inputs = self.features.products(child, parents)
+        test = test[~self.features.dataset.knocked_out[child]]
+        train = test.sum(axis=1, keepdims=True) - test
+        pooled = train.sum(axis=0), test.sum(axis=0)
+        scatters = [[residual_scatter(part, ridge_weights(pooled[0], inputs)) for part in pooled]]
+        for share in DOMAIN_SHARES:
+            weights = _weights_by_domain(train, inputs, share)
+            scatters.append([residual_scatter(part, weights).sum(axis=0) for part in (train, test)])
+        counts = [part[:, 0, 0] for part in pooled]
+        return [float(held_out_likelihood(*pair, *counts).sum()) / self._redundancy for pair in scatters]
+
+
+def ridge_weights(products: np.ndarray, inputs: int) -> np.ndarray:
+    return np.linalg.solve(products[..., :inputs, :inputs] + RIDGE * np.eye(inputs), products[..., :inputs, inputs:])
+
+
+def residual_scatter(products: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    inputs = weights.shape[-2]
+    with_residuals = products[..., inputs:] - products[..., :inputs] @ weights
+    return with_residuals[..., inputs:, :] - weights.swapaxes(-1, -2) @ with_residuals[..., :inputs, :]
+
+
+def held_out_likelihood(
+    train_scatter: np.ndarray, test_scatter: np.ndarray, train_rows: np.ndarray, test_rows: np.ndarray
+) -> np.ndarray:
+    """Up to a constant per row, which leaves out the directions in which no feature varies."""
+    scale = NOISE_FLOOR * np.maximum(train_rows, 1)[..., None, None]
+    covariance = train_scatter / scale + np.eye(train_scatter.shape[-1])
+    misfit = np.trace(np.linalg.solve(covariance, test_scatter), axis1=-2, axis2=-1) / NOISE_FLOOR
+    return -(test_rows * np.linalg.slogdet(covariance)[1] + misfit) / 2
+
+
+def _weights_by_domain(train: np.ndarray, inputs: int, share: float) -> np.ndarray:
+    """Shared weights plus each domain's own, which a Schur complement solves one domain at a time."""
+    ridges = np.array([RIDGE] + [RIDGE / share] * (inputs - 1) if share else [RIDGE])
+    own = len(ridges)
+    rows = train[..., :own, :]
+    departures = np.linalg.solve(rows[..., :own] + np.diag(ridges), rows)
+    shared = ridge_weights(train.sum(axis=0) - (rows.swapaxes(-1, -2) @ departures).sum(axis=0), inputs)
+    weights = np.repeat(shared[None], len(train), axis=0)
+    weights[..., :own, :] += departures[..., inputs:] - departures[..., :inputs] @ shared
+    return weights

@@ -1,0 +1,83 @@
+"""Low-rank factors of Gaussian kernels, and their cross-products per domain and fold."""
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+from scipy.spatial.distance import cdist, pdist
+
+from ..graphs import Parents
+from ..inputs.dataset import Dataset, blocks_of
+
+FOLDS = 5
+SAMPLE_ROWS = 300  # landmarks and widths come from this many rows
+MOST_RANK = 80
+RANK_TOLERANCE = 1e-4
+ROWS_PER_PIECE = 1024
+# Kernel widths, in median distances.
+PARENT_WIDTH = 1.5
+CHILD_WIDTH = 2.0
+
+
+class KernelFeatures:
+    def __init__(self, dataset: Dataset, seed: int) -> None:
+        self.dataset = dataset
+        # Sorting by content first makes the seeded draws blind to the order of rows and domains.
+        by_content = np.argsort(np.round((dataset.values**2).T @ np.arange(1, dataset.size + 1), 7), kind="stable")
+        shuffled = by_content[np.random.default_rng(seed).permutation(dataset.rows)]
+        self.folds = _folds(dataset, shuffled)
+        cells = dataset.domain_of_row * FOLDS + self.folds
+        self.counts = np.bincount(cells, minlength=FOLDS * len(dataset.counts)).reshape(-1, FOLDS)
+        sample = dataset.values[:, shuffled[:SAMPLE_ROWS]]
+        self.medians = np.array([median_distance(pdist(column[:, None])) for column in sample])
+        self._sample = (sample / self.medians[:, None]).T
+        self._values = dataset.values[:, np.argsort(cells, kind="stable")] / self.medians[:, None]
+        self._of_child = [self.factor((child,), CHILD_WIDTH) for child in range(dataset.size)]
+
+    def factor(self, variables: Parents, width: float) -> np.ndarray:
+        """Centred Nystroem features, one row per data row, with landmarks from a pivoted Cholesky."""
+        if not variables:
+            return np.empty((self.dataset.rows, 0))
+        sample, values = self._sample[:, variables] / width, self._values[list(variables)].T / width
+        lower, pivots, rank, _ = lapack.dpstrf(_gaussian(sample, sample), tol=RANK_TOLERANCE, lower=True)
+        rank = min(rank, MOST_RANK)
+        landmarks = sample[pivots[:rank] - 1]
+        whitening = solve_triangular(lower[:rank, :rank], np.eye(rank), lower=True, check_finite=False).T
+        features = np.empty((len(values), rank))
+        for start in range(0, len(values), ROWS_PER_PIECE):
+            piece = slice(start, start + ROWS_PER_PIECE)
+            features[piece] = _gaussian(values[piece], landmarks) @ whitening
+        features -= features.mean(axis=0)
+        return features
+
+    def products(self, child: int, parents: Parents) -> tuple[np.ndarray, int]:
+        """Cross-products of (one, the parents' features, the child's), and how many precede the child's.
+
+        The array has shape (domains, folds, columns, columns).
+        """
+        inputs, outputs = self.factor(parents, PARENT_WIDTH), self._of_child[child]
+        columns = 1 + inputs.shape[1] + outputs.shape[1]
+        products = np.empty((self.counts.size, columns, columns))
+        for cell, rows in enumerate(blocks_of(self.counts.ravel())):
+            features = np.hstack([np.ones((rows.stop - rows.start, 1)), inputs[rows], outputs[rows]])
+            products[cell] = features.T @ features
+        return products.reshape(*self.counts.shape, columns, columns), 1 + inputs.shape[1]
+
+
+def median_distance(distances: np.ndarray) -> float:
+    """Ties are left out, so that a 0/1 column has a width too."""
+    apart = distances[distances > 1e-9]
+    return float(np.median(apart)) if len(apart) else 1.0
+
+
+def _folds(dataset: Dataset, shuffled: np.ndarray) -> np.ndarray:
+    """Split each domain evenly: at random, or into stretches where the rows are in time order."""
+    domains = dataset.domain_of_row
+    place = np.arange(dataset.rows) - (np.cumsum(dataset.counts) - dataset.counts)[domains]
+    if dataset.time_order:
+        return place * FOLDS // dataset.counts[domains]
+    folds = np.empty(dataset.rows, int)
+    folds[shuffled[np.argsort(domains[shuffled], kind="stable")]] = place % FOLDS
+    return folds
+
+
+def _gaussian(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.exp(-cdist(left, right, "sqeuclidean") / 2)

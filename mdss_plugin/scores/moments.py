@@ -1,0 +1,81 @@
+"""Per-domain statistics: all that the regression scores need of the rows."""
+
+import numpy as np
+
+from .. import limits
+from ..inputs.dataset import Dataset
+from ..time_series import redundancy
+from .splines import fit_basis
+
+MOST_BENDS = 8
+ROWS_PER_BEND = 20
+ROWS_PER_PIECE = 4096
+
+
+class Moments:
+    """Cross-products, per domain, of the features: the variables, a one, a zero and the spline bases.
+
+    Attributes
+    ----------
+    gram : array (features, features, domains)
+    within : array (features, features)
+        The scatter about the domains' own means, summed over domains.
+    counts : array (domains,)
+        Rows per domain. For rows in time order, the independent rows that they are worth.
+    bends : int array (variables, most bends)
+        The features of each variable's spline basis, padded with the zero feature.
+    """
+
+    def __init__(self, dataset: Dataset, splines: bool) -> None:
+        self.dataset = dataset
+        self.one, self.zero = dataset.size, dataset.size + 1
+        most = _affordable_bends(dataset) if splines else 0
+        self._bases = [fit_basis(column, most) if most else None for column in dataset.values]
+        self.bends = np.full((dataset.size, most), self.zero)
+        width = self.zero + 1
+        for bends, basis in zip(self.bends, self._bases, strict=True):
+            if basis:
+                bends[: basis.size] = width + np.arange(basis.size)
+                width += basis.size
+
+        worth = redundancy(dataset)
+        mean_weights = np.maximum(dataset.counts / worth.mean, 1)
+        self.counts = np.maximum(dataset.counts - worth.mean, 0) / worth.covariance + 1
+        self.rows = float(self.counts.sum())
+        self.gram = np.empty((width, width, len(dataset.counts)))
+        self.within = np.zeros((width, width))
+        for domain, block in enumerate(dataset.blocks):
+            means, scatter = self._mean_and_scatter(block, width)
+            scatter /= worth.covariance
+            self.within += scatter
+            self.gram[:, :, domain] = scatter + np.outer(mean_weights[domain] * means, means)
+
+    def feature(self, index: int) -> np.ndarray:
+        """The value of one feature in every row."""
+        if index < self.one:
+            return self.dataset.values[index]
+        if index <= self.zero:
+            return np.full(self.dataset.rows, float(index == self.one))
+        variable, bend = np.argwhere(self.bends == index)[0]
+        basis = self._bases[variable]
+        assert basis is not None
+        return basis(self.dataset.values[variable])[bend]
+
+    def _mean_and_scatter(self, block: slice, width: int) -> tuple[np.ndarray, np.ndarray]:
+        values = self.dataset.values[:, block]
+        origin = np.zeros(width)  # near the mean, so that nothing cancels
+        origin[: self.one], origin[self.one] = values.mean(axis=1), 1
+        sums, products = np.zeros(width), np.zeros((width, width))
+        for start in range(0, values.shape[1], ROWS_PER_PIECE):
+            piece = values[:, start : start + ROWS_PER_PIECE]
+            bends = [basis(column) for basis, column in zip(self._bases, piece, strict=True) if basis]
+            features = np.vstack([piece - origin[: self.one, None], np.zeros((2, piece.shape[1])), *bends])
+            sums += features.sum(axis=1)
+            products += features @ features.T
+        shifts = sums / values.shape[1]
+        return origin + shifts, products - np.outer(sums, shifts)
+
+
+def _affordable_bends(dataset: Dataset) -> int:
+    by_memory = int(np.sqrt(limits.STATISTICS / len(dataset.counts)) / max(dataset.size, 1)) - 1
+    return max(1, min(MOST_BENDS, dataset.rows // ROWS_PER_BEND, by_memory))

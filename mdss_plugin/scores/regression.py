@@ -1,0 +1,138 @@
+"""The scores of the linear, additive and auto models, for stage 1 and for stage 2."""
+
+import math
+from abc import abstractmethod
+
+import numpy as np
+
+from ..graphs import Parents
+from ..options import Options
+from . import mixed_model
+from .base import LocalScore, edge_cost
+from .moments import Moments
+from .terms import BEND_COST, CURVE_COST, Terms, choose_bends, curved_terms, straight_terms
+
+CHANGE_COST = 3.0  # nats for each kind of change that a mechanism uses
+ENTRIES_PER_BATCH = 60_000  # keeps the working arrays in the processor's cache
+
+
+class RegressionScore(LocalScore):
+    """The best way for the domain to act on a mechanism, and the best form for each parent."""
+
+    def __init__(self, moments: Moments, options: Options) -> None:
+        super().__init__(moments.dataset.size)
+        self.moments = moments
+        self.edge_cost = edge_cost(moments.rows, self.size, options)
+        self.change_cost = options.penalty * CHANGE_COST
+        self.penalty = options.penalty
+        self._always_curved = options.model == "additive"
+        entry = 0 if self._always_curved else CURVE_COST
+        costs = options.penalty * (entry + BEND_COST * np.arange(1, moments.bends.shape[1] + 1))
+        # Like an edge, a curve must explain enough to matter, however many rows there are.
+        floor = 0 if self._always_curved else -moments.rows / 2 * math.log1p(-(options.min_strength**2))
+        self._bend_costs = np.concatenate([[0], costs + max(floor - options.penalty * entry, 0)])
+
+    @abstractmethod
+    def best_change(self, gram: np.ndarray, counts: np.ndarray, varying: int) -> np.ndarray:
+        """The log likelihood less the cost of change, under the best kinds of change."""
+
+    def evaluate(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        return self._best_forms(children, parents)[0] - self.edge_cost * parents.shape[1]
+
+    def terms(self, child: int, parents: Parents) -> Terms:
+        """The regression that this score picks for one family."""
+        children, inputs = np.array([child]), np.array([parents], dtype=int)
+        bends = self._best_forms(children, inputs)[1] if self.moments.bends.size else np.zeros_like(inputs)
+        if bends.any():
+            return curved_terms(self.moments, children, inputs, bends)
+        return straight_terms(self.moments, children, inputs)
+
+    def change_costs(self, weight_ratios: np.ndarray, mean_ratios: np.ndarray) -> np.ndarray:
+        """The price of each entry of a `mixed_model.Fit`."""
+        kinds = (weight_ratios > 0)[:, :, None].astype(int) + (mean_ratios > 0).T
+        return self.change_cost * np.stack([kinds, kinds + 1])
+
+    def _best_forms(self, children: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        bends = np.zeros_like(parents)
+        if spline_features := parents.shape[1] * self.moments.bends.shape[1]:
+            for rows in _batches(len(children), spline_features**2 // 4):
+                bends[rows] = choose_bends(
+                    self.moments, children[rows], parents[rows], self._bend_costs[1:], self._always_curved
+                )
+        curved = bends.any(axis=1)
+        straight = ~curved if self._always_curved else np.ones_like(curved)
+        scores = np.full(len(children), -np.inf)
+        scores[straight] = self._score(straight_terms(self.moments, children[straight], parents[straight]))
+        widths = bends.sum(axis=1)
+        by_width = np.flatnonzero(curved)[np.argsort(widths[curved], kind="stable")]
+        for batch in _batches(len(by_width), int(widths.max() + parents.shape[1]) ** 2 * 4):
+            rows = by_width[batch]
+            terms = curved_terms(self.moments, children[rows], parents[rows], bends[rows])
+            rivals = self._score(terms) - self._bend_costs[bends[rows]].sum(axis=1)
+            bends[rows[rivals <= scores[rows]]] = 0
+            scores[rows] = np.maximum(scores[rows], rivals)
+        return scores, bends
+
+    def _score(self, terms: Terms) -> np.ndarray:
+        scores = np.empty(len(terms.children))
+        for rows in _batches(len(scores), terms.features.shape[1] ** 2 * len(self.moments.counts)):
+            scores[rows] = self.best_change(*terms.take(rows).statistics(self.moments), terms.varying)
+        return scores
+
+
+class AugmentedScore(RegressionScore):
+    """Stage 1: BIC on the graph with the domain index as a root, which is folded into each local score.
+
+    Changing intercepts are free parameters here. So shifts that move together cannot pay for an edge.
+    """
+
+    WEIGHT_RATIOS = np.array([[0.0], [0.05], [1.0]])
+    MEAN_RATIOS = np.array([[0.0], [np.inf]])
+
+    def best_change(self, gram: np.ndarray, counts: np.ndarray, varying: int) -> np.ndarray:
+        weight_ratios = self.WEIGHT_RATIOS if varying else self.WEIGHT_RATIOS[:1]
+        scores = mixed_model.fit(gram, counts, varying, weight_ratios, self.MEAN_RATIOS).log_likelihood
+        scores -= self.change_costs(weight_ratios, self.MEAN_RATIOS)
+        prices = np.log1p(counts) / 2
+        scores[..., 1] -= self.penalty * (prices.sum(axis=1) - prices.max(axis=1))
+        return scores.max(axis=(0, 1, 3))
+
+
+class IndependentChangeScore(RegressionScore):
+    """Stage 2: the marginal likelihood when each mechanism's changes are independent random draws."""
+
+    WEIGHT_RATIOS = np.array([0, 0.003, 0.03, 0.3, 3, 30])[:, None]
+    MEAN_RATIOS = np.array([0, 0.01, 0.1, 1, 10, 100, 1e3, 1e4, 1e6, 1e8])[:, None]
+    GRID_ERROR = 0.05  # nats
+
+    def best_change(self, gram: np.ndarray, counts: np.ndarray, varying: int) -> np.ndarray:
+        return self.refine(gram, counts, varying, self.WEIGHT_RATIOS, self.MEAN_RATIOS)[0].max(axis=0)
+
+    def refine(
+        self, gram: np.ndarray, counts: np.ndarray, varying: int, weights: np.ndarray, means: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Search a grid of ratios, then ever finer ones around its best point.
+
+        Returns the scores with shared and with changing noise, and the best weight and mean ratios.
+        """
+        batch = np.arange(len(counts))
+        step = math.log(10)
+        while True:
+            scores = mixed_model.fit(gram, counts, varying, weights, means).log_likelihood
+            scores -= self.change_costs(weights, means)
+            grid = scores.max(axis=0).swapaxes(0, 1).reshape(len(batch), -1)
+            row, column = np.divmod(grid.argmax(axis=1), len(means))
+            weights = np.broadcast_to(weights, (len(weights), len(batch)))[row, batch]
+            means = np.broadcast_to(means, (len(means), len(batch)))[column, batch]
+            # Missing the best log ratio by half a step costs about domains * step^2 / 16.
+            if counts.shape[1] * step**2 / 16 < self.GRID_ERROR or not (weights.any() or means.any()):
+                return scores.max(axis=(1, 3)), weights, means
+            step /= 3
+            factors = np.exp([[-step], [0], [step]])
+            weights = weights * (factors if weights.any() else np.ones((1, 1)))
+            means = means * factors
+
+
+def _batches(count: int, entries_each: int) -> list[slice]:
+    size = max(ENTRIES_PER_BATCH // max(entries_each, 1), 1)
+    return [slice(start, start + size) for start in range(0, count, size)]
