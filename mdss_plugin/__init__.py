@@ -2,6 +2,8 @@
 
 from importlib.metadata import version as _version
 
+from . import metrics, simulate
+from .comparison import compare
 from .discovery import discover
 from .errors import DataWarning, HostError, InputError
 from .knowledge import Knowledge
@@ -11,3 +13,21 @@ from .time_series import windows
 from .whole_graph import mds_linear, mds_nonlinear
 
 __version__ = _version("mdss-plugin")
+
+__all__ = [
+    "DataWarning",
+    "HostError",
+    "InputError",
+    "Knowledge",
+    "Result",
+    "compare",
+    "discover",
+    "load",
+    "mds_linear",
+    "mds_nonlinear",
+    "metrics",
+    "register",
+    "simulate",
+    "unregister",
+    "windows",
+]

@@ -1,6 +1,7 @@
 """The main entrance: check the input, search, report."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -80,15 +81,14 @@ def discover(
 def prepare(
     data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None
 ) -> tuple[Checked, Options]:
-    """Check the data and the knowledge. The options come back with the knowledge as our own type."""
+    """Check the data. The options come back with the knowledge as our own type."""
     checked = check_data(data, domains, options, names)
-    knowledge = by_name(options.knowledge, checked.dataset.names)
-    check_knowledge(knowledge, checked.dataset, options.max_parents)
-    return checked, replace(options, knowledge=knowledge)
+    return checked, replace(options, knowledge=by_name(options.knowledge, checked.dataset.names))
 
 
 def solve(checked: Checked, options: Options, searcher: Searcher) -> Result:
+    check_knowledge(options.knowledge, checked.dataset, options.max_parents)
     study = Study(checked.dataset, options)
     found = multiple_domain_score_search(study, searcher)
-    frequencies = resample(checked.dataset, options, searcher) if options.bootstrap else None
+    frequencies = resample(checked.dataset, options, copy(searcher)) if options.bootstrap else None
     return report(checked, study, found, frequencies)

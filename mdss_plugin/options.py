@@ -42,6 +42,17 @@ class Options:
             raise InputError(f"Unknown option {listed(unknown)}. The options are: {', '.join(known)}.")
         return cls(**options)
 
+    @classmethod
+    def for_host(cls, search: str, stage_one: bool, given: dict[str, Any]) -> "Options":
+        """Build options where the host's function has fixed the searcher, and its score name the stages."""
+        fixed = {"search": search, **({"direction": "none"} if stage_one else {})}
+        for name, value in fixed.items():
+            if given.get(name, value) != value:
+                raise InputError(
+                    f"{name}={given[name]!r} conflicts with this function and score, which mean {value!r}."
+                )
+        return cls.named(**{**given, **fixed})
+
     def __post_init__(self) -> None:
         for field in fields(self):
             if isinstance(value := getattr(self, field.name), np.generic):

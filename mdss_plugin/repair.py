@@ -1,8 +1,10 @@
-"""Make a searcher's graph obey the constraints that it could not be told."""
+"""Mend a searcher's graph for what the searcher could not be told: constraints, or directions."""
 
 import numpy as np
 
-from .graphs import causal_order, is_acyclic, parents_of, without
+from .graphs import Family, Parents, causal_order, is_acyclic, parents_of, without
+from .orientation import OrientationProblem, best_orientation
+from .scores.base import LocalScore
 from .search import Problem
 
 
@@ -17,9 +19,46 @@ def conform(dag: np.ndarray, problem: Problem) -> np.ndarray:
         precedes[cause, effect] = is_acyclic(precedes)
     rank = np.argsort(causal_order(precedes, causal_order(dag)))
     repaired = constraints.required | (skeleton & constraints.allowed & (rank[:, None] < rank))
-    for child in range(len(dag)):
-        while len(parents := parents_of(repaired, child)) > constraints.max_parents:
-            optional = [parent for parent in parents if not constraints.required[parent, child]]
-            scores = problem.score.many([(child, without(parents, parent)) for parent in optional])
-            repaired[optional[np.argmax(scores)], child] = False
-    return repaired
+    return _BestSubsetScore(problem).subgraph(repaired)
+
+
+def shield_colliders(dag: np.ndarray, problem: Problem) -> np.ndarray:
+    """Undo colliders that a greedy search fixed too early.
+
+    Join the parents of each, orient that skeleton, and keep the edges that then pay.
+    """
+    dag, score, allowed = conform(dag, problem), _BestSubsetScore(problem), problem.constraints.allowed
+    while True:
+        rank = np.argsort(causal_order(dag))
+        joined = dag | (dag @ dag.T & allowed & (rank[:, None] < rank))
+        mended = score.subgraph(best_orientation(OrientationProblem(joined, joined & allowed.T, len(dag), score)))
+        if problem.score.total(mended) <= problem.score.total(dag) + 1e-6:
+            return dag
+        dag = mended
+
+
+class _BestSubsetScore(LocalScore):
+    """The score of the parents that are left after greedily dropping those that do not pay."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.score.size)
+        self.costly = problem.score.costly
+        self._score, self._constraints = problem.score, problem.constraints
+
+    def evaluate(self, families: list[Family]) -> list[float]:
+        self._score.many(families)
+        return [self._score(child, self._subset(child, parents)) for child, parents in families]
+
+    def subgraph(self, dag: np.ndarray) -> np.ndarray:
+        kept = np.zeros_like(dag)
+        for child in range(len(dag)):
+            kept[list(self._subset(child, parents_of(dag, child))), child] = True
+        return kept
+
+    def _subset(self, child: int, parents: Parents) -> Parents:
+        while smaller := [without(parents, p) for p in parents if not self._constraints.required[p, child]]:
+            whole, *scores = self._score.many([(child, some) for some in (parents, *smaller)])
+            if whole >= max(scores) and len(parents) <= self._constraints.max_parents:
+                break
+            parents = smaller[np.argmax(scores)]
+        return parents

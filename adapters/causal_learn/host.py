@@ -1,12 +1,14 @@
 """causal-learn's own search functions, and private copies of them that run our score."""
 
+import threading
 from collections.abc import Callable, Iterable
 from importlib import import_module
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from ..rebinding import attribute, private_copy
+from ..rebinding import attribute, copy_of, missing_hook, private_copy
 
 HOST = "causal-learn"
 MODULES = {
@@ -15,6 +17,9 @@ MODULES = {
     "grasp": "causallearn.search.PermutationBased.GRaSP",
     "bic_exact_search": "causallearn.search.ScoreBased.ExactSearch",
 }
+# While we are registered: a copy of each of the host's functions from before.
+REPLACED: dict[FunctionType, FunctionType] = {}
+LOCK = threading.RLock()
 
 
 def host_function(name: str) -> Any:
@@ -25,7 +30,10 @@ def host_function(name: str) -> Any:
 def stock(name: str) -> Any:
     """The host's function as it shipped."""
     function = host_function(name)
-    return getattr(function, "mdss_stock", function)
+    if not isinstance(function, FunctionType):
+        raise missing_hook(HOST, f"{name} is no longer a plain function")
+    with LOCK:
+        return copy_of(REPLACED.get(function, function), function.__globals__)
 
 
 def with_score(name: str, score: Any, helpers: Iterable[str] = (), **names: Any) -> Callable[..., Any]:

@@ -40,7 +40,8 @@ class OrderScore:
     score_nocache = score
 
     def prefetch(self, child: int, parent_sets: Iterable[Sequence[int]]) -> None:
-        self._score.many([self._family(child, some) for some in parent_sets if len(some) <= self._max_parents])
+        if not self._score.costly:
+            self._score.many([self._family(child, some) for some in parent_sets if len(some) <= self._max_parents])
 
     def _family(self, child: int, parents: Sequence[int]) -> Family:
         order = self._order
@@ -53,22 +54,28 @@ class BatchingTree(GST):
     def __init__(self, vertex: int, score: OrderScore) -> None:
         super().__init__(vertex, score)
         self.root = _BatchingNode(self)
-        self._candidates = parents_of(score.candidates, vertex)
+        self._candidates = frozenset(parents_of(score.candidates, vertex))
+        self._traced: dict[frozenset[int], tuple[float, list[int]]] = {}
 
-    def trace(self, prefix: list[int], parents: list[int] | None = None) -> Any:
-        return self.root.trace(prefix, list(self._candidates), [] if parents is None else parents)
+    def trace(self, prefix: list[int], parents: list[int] | None = None) -> float:
+        usable = self._candidates.intersection(prefix)
+        if usable not in self._traced:
+            chosen: list[int] = []
+            self._traced[usable] = self.root.trace(usable, sorted(self._candidates), chosen), chosen
+        score, chosen = self._traced[usable]
+        if parents is not None:
+            parents.extend(chosen)
+        return score
 
 
 class _BatchingNode(GSTNode):
     def grow(self, available: list[int], parents: list[int]) -> None:
-        self.tree.score.prefetch(self.tree.vertex, ([*parents, added] for added in available))
+        larger = [[*parents, added] for added in available]
+        smaller = [[parent for parent in parents if parent != gone] for gone in parents]  # for shrink
+        self.tree.score.prefetch(self.tree.vertex, larger + smaller)
         super().grow(available, parents)
         for branch in self.branches:
             branch.__class__ = _BatchingNode
-
-    def shrink(self, parents: list[int]) -> None:
-        self.tree.score.prefetch(self.tree.vertex, ([p for p in parents if p != gone] for gone in parents))
-        super().shrink(parents)
 
 
 class EquivalenceScore:

@@ -12,8 +12,8 @@ from joblib import Parallel, delayed, effective_n_jobs
 from mdss_plugin import limits
 from mdss_plugin.candidates import promising_pairs
 from mdss_plugin.graphs import causal_order, parents_of
-from mdss_plugin.orientation import OrientationProblem, best_orientation
 from mdss_plugin.progress import progress_bar
+from mdss_plugin.repair import shield_colliders
 from mdss_plugin.search import Problem
 
 from ..rebinding import private_copy
@@ -24,7 +24,7 @@ from .host_scores import BatchingTree, EquivalenceScore, OrderScore
 AUTO_EXACT_VARIABLES = 8
 ALL_PAIRS_VARIABLES = 12
 STARTS = 8
-FEWEST_STARTS = 2
+START_BUDGET = 100
 
 
 class Ges:
@@ -41,9 +41,8 @@ class Ges:
 
             # The host adds a parent to any node that has at most maxP.
             self.record = with_score("ges", EquivalenceScore(problem), pdag2dag=extend_and_count)(maxP=most - 1)
-        # The host returns an equivalence class, whose members our score can tell apart.
-        dag, pattern = matrix_of(pdag2dag(self.record["G"])), matrix_of(self.record["G"])
-        best = best_orientation(OrientationProblem(dag, dag & pattern.T, len(dag), problem.score))
+        # The host takes equivalent graphs for equal, which under our score they are not.
+        best = shield_colliders(matrix_of(pdag2dag(self.record["G"])), problem)
         self.record["score"] = problem.score.total(best)
         return best
 
@@ -101,10 +100,10 @@ class _OrderSearch:
             return self._widen(problem, _best(problem, dags), pairs, bar)[0]
 
     def _starts(self, problem: Problem) -> int:
-        return STARTS
+        return int(np.clip(START_BUDGET // problem.score.size, 1, STARTS))
 
     def _restart(self, problem: Problem, starts: list[list[int]], pairs: np.ndarray) -> Any:
-        jobs = Parallel(min(effective_n_jobs(problem.options.n_jobs), len(starts)), return_as="generator")
+        jobs = Parallel(min(effective_n_jobs(problem.options.n_jobs), max(len(starts), 1)), return_as="generator")
         return jobs(delayed(self._run)(problem, start, pairs) for start in starts)
 
     def _widen(self, problem: Problem, dag: np.ndarray, pairs: np.ndarray, bar: Any) -> tuple[np.ndarray, ...]:

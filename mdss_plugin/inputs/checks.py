@@ -16,7 +16,7 @@ from .tables import Table, assemble
 
 LEAST_ROWS = 4
 LEAST_MEAN_DOMAIN_ROWS = 2
-COLLINEAR = 1e-12  # smallest eigenvalue of the correlation matrix
+COLLINEAR = 1e-13  # smallest eigenvalue of the correlation matrix
 PLAIN_AUTOCORRELATION = 0.4
 ROWS_PER_COPY = 4096
 
@@ -98,20 +98,25 @@ def _gather(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _refuse_collinear(dataset: Dataset) -> None:
     if dataset.size < 2:
         return
-    products = dataset.values @ dataset.values.T
+    products = dataset.products
     correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
-    # Where domains lie far apart, any two columns correlate closely.
-    tolerance = COLLINEAR / max(1.0, products.diagonal().max() / dataset.rows)
-    pairs = np.argwhere(np.triu(1 - abs(correlations) < max(tolerance, 1e-14), 1))
+    pairs = np.argwhere(np.triu(1 - abs(correlations) < COLLINEAR, 1))
     involved = pairs[0] if len(pairs) else []
     # With fewer rows than that, some combination of columns vanishes whatever they hold.
     if not len(pairs) and dataset.rows > dataset.size + 2:
         eigenvalues, vectors = np.linalg.eigh(correlations)
-        if eigenvalues[0] < max(tolerance, 1e-14):
+        if eigenvalues[0] < COLLINEAR:
             involved = np.flatnonzero(abs(vectors[:, 0]) > 1e-5)
     if len(involved):
         names = listed(dataset.names[i] for i in np.sort(dataset.columns[involved]))
         raise InputError(f"Columns {names} are exact linear functions of each other. Leave one out.")
+
+
+def _twins_within_domains(dataset: Dataset) -> list[str]:
+    sums = np.add.reduceat(dataset.values, dataset.starts, axis=1)
+    correlations = (dataset.products - sums / dataset.counts @ sums.T) / dataset.rows
+    pairs = np.argwhere(np.triu(abs(abs(correlations) - 1) < 1e-9, 1))
+    return [dataset.names[i] for i in np.unique(dataset.columns[pairs])]
 
 
 def _notes_on(dataset: Dataset, options: Options) -> list[str]:
@@ -123,6 +128,11 @@ def _notes_on(dataset: Dataset, options: Options) -> list[str]:
         notes.append(
             f"Column {listed(domain_level)} is constant within each domain, so its effects cannot be told "
             "from the domain's. It stays as an isolated, changing node."
+        )
+    if twins := _twins_within_domains(dataset):
+        notes.append(
+            f"Columns {listed(twins)} are exact linear functions of each other within every domain, like two "
+            "row counters, so their effects are hard to tell apart. Consider leaving one out."
         )
     if len(dataset.counts) == 1:
         notes.append("There is one domain only, so this is a single-domain search and nothing can change.")

@@ -27,6 +27,7 @@ class Dataset:
     centres: np.ndarray
     scales: np.ndarray
     knocked_out: np.ndarray  # variables x domains: held constant there
+    products: np.ndarray  # values @ values.T
     time_order: bool
 
     @property
@@ -36,6 +37,10 @@ class Dataset:
     @property
     def rows(self) -> int:
         return self.values.shape[1]
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.counts) - self.counts
 
     @cached_property
     def blocks(self) -> list[slice]:
@@ -72,7 +77,7 @@ def standardise(
     flat = high - low <= np.maximum(noise, LEAST_WITHIN_SPREAD * spans)[:, None]
     varying = np.flatnonzero(~flat.all(axis=1))
 
-    centres, scales, fingerprints = np.zeros((3, len(values)))
+    centres, scales, kurtosis = np.zeros((3, len(values)))
     knocked_out = np.zeros_like(flat)
     for index in varying:
         column = values[index]
@@ -84,12 +89,26 @@ def standardise(
         variance = squares.mean()
         column /= np.sqrt(variance)
         scales[index] = np.sqrt(variance) * spans[index]
-        fingerprints[index] = squares @ squares / variance**2
+        kurtosis[index] = squares @ squares / len(squares) / variance**2
 
-    columns = varying[_canonical_order(values, varying, fingerprints[varying])]
-    domain_level = np.flatnonzero(flat.all(axis=1) & (spans > noise))
-    kept = values[columns], counts, centres[columns], scales[columns], knocked_out[columns]
-    return Dataset(names, labels, columns, domain_level, *kept, time_order)
+    values[flat.all(axis=1)] = 0
+    products = values @ values.T
+    # The late digits of a statistic that ignores units, so that the order tells nothing of causes.
+    statistic = np.log(kurtosis[varying] * ((products[varying] / values.shape[1]) ** 2).sum(axis=1))
+    columns = varying[np.argsort(statistic * 37 % 1, kind="stable")]
+    return Dataset(
+        names=names,
+        labels=labels,
+        columns=columns,
+        domain_level=np.flatnonzero(flat.all(axis=1) & (spans > noise)),
+        values=values[columns],
+        counts=counts,
+        centres=centres[columns],
+        scales=scales[columns],
+        knocked_out=knocked_out[columns],
+        products=products[np.ix_(columns, columns)],
+        time_order=time_order,
+    )
 
 
 def _knockouts(column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -100,12 +119,3 @@ def _knockouts(column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts:
         ties = np.searchsorted(free, levels, "right") - np.searchsorted(free, levels, "left")
         suspects &= (ties / len(free)) ** (counts - 1) < KNOCKOUT_CHANCE / len(counts)
     return suspects
-
-
-def _canonical_order(values: np.ndarray, varying: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
-    """Sort by the late digits of a statistic that ignores units, so the order tells nothing of causes."""
-    rows = values.shape[1]
-    searched = values if len(varying) == len(values) else values[varying]
-    products = searched @ searched.T / rows
-    statistic = np.log(kurtosis / rows) + np.log((products**2).sum(axis=1))
-    return np.argsort(statistic * 37 % 1, kind="stable")

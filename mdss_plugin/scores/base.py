@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,8 +26,8 @@ class LocalScore(ABC):
         self._cache: dict[Family, float] = {}
 
     @abstractmethod
-    def evaluate(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
-        """Score a batch: `children` has shape (batch,) and `parents` has shape (batch, k)."""
+    def evaluate(self, families: list[Family]) -> Sequence[float] | np.ndarray:
+        """Score a batch of (child, parents) pairs, without the cache."""
 
     def __call__(self, child: int, parents: Parents) -> float:
         known = self._cache.get((child, parents))
@@ -40,14 +39,9 @@ class LocalScore(ABC):
     def many(self, families: Sequence[Family]) -> list[float]:
         if len(self._cache) > MOST_CACHED:
             self._cache.clear()
-        by_size: dict[int, list[Family]] = defaultdict(list)
-        for family in dict.fromkeys(families):
-            if family not in self._cache:
-                by_size[len(family[1])].append(family)
-        for batch in by_size.values():
-            children, parents = zip(*batch, strict=True)
-            scores = self.evaluate(np.array(children), np.array(parents, dtype=int))
-            self._cache.update(zip(batch, (np.rint(scores / RESOLUTION) * RESOLUTION).tolist(), strict=True))
+        if new := [family for family in dict.fromkeys(families) if family not in self._cache]:
+            scores = np.rint(np.asarray(self.evaluate(new)) / RESOLUTION) * RESOLUTION
+            self._cache.update(zip(new, scores.tolist(), strict=True))
         return [self._cache[family] for family in families]
 
     def total(self, graph: np.ndarray) -> float:

@@ -25,13 +25,13 @@ class CovarianceScore(LocalScore):
         self._covariances = scatter / moments.counts[:, None, None] + JITTER * np.eye(self.size)
         self._parameters: dict[Family, np.ndarray] = {}
 
-    def evaluate(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    def evaluate(self, families: list[Family]) -> list[float]:
         scores = []
-        for child, chosen in zip(children.tolist(), map(tuple, parents.tolist()), strict=True):
-            theta = self.parameters(child, chosen)
+        for child, parents in families:
+            theta = self.parameters(child, parents)
             bic = theta.shape[1] * np.log(self._counts) + self._counts * (np.log(2 * np.pi * theta[:, -1]) + 1)
             scores.append(-(bic * ~self._knocked_out[child]).mean())
-        return np.array(scores)
+        return scores
 
     def coupling(self, graph: np.ndarray) -> float:
         total = 0.0

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from ..graphs import Parents
+from ..graphs import Family, Parents
 from .base import LocalScore
 from .kernel import held_out_likelihood, residual_scatter, ridge_weights
 from .kernel_features import PARENT_WIDTH, KernelFeatures, median_distance
@@ -19,9 +19,8 @@ class HsicScore(LocalScore):
         self.features, self.changing = features, changing
         self._weight = lambda3 / max(changing.sum(), 1)
 
-    def evaluate(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
-        families = zip(children.tolist(), map(tuple, parents.tolist()), strict=True)
-        return np.array([self.fit(*family) - self._weight * self.dependence(*family) for family in families])
+    def evaluate(self, families: list[Family]) -> list[float]:
+        return [self.fit(*family) - self._weight * self.dependence(*family) for family in families]
 
     def fit(self, child: int, parents: Parents) -> float:
         """Eq. 8 in each domain on its own, averaged over domains."""

@@ -12,7 +12,7 @@ from ..time_series import redundancy
 from .base import LocalScore, edge_cost
 from .kernel_features import KernelFeatures
 
-RIDGE = 0.1
+RIDGE = 0.03
 NOISE_FLOOR = 0.01
 CHANGE_COST = 5.0  # nats; chance alone often gives a useless parent a small cross-validated gain
 # With the domain as a parent the kernel is k + [same domain] * (1 + share * k), for the best of these.
@@ -34,13 +34,13 @@ class KernelScore(LocalScore):
         self.change_cost = options.penalty * CHANGE_COST
         self._evidence: dict[Family, float] = {}
 
-    def evaluate(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    def evaluate(self, families: list[Family]) -> list[float]:
         scores = []
-        for child, chosen in zip(children.tolist(), map(tuple, parents.tolist()), strict=True):
-            unchanged, *changed = self.likelihoods(child, chosen)
-            self._evidence[child, chosen] = max(changed) - self.change_cost - unchanged
-            scores.append(unchanged + max(self._evidence[child, chosen], 0))
-        return np.array(scores) - self.edge_cost * parents.shape[1]
+        for child, parents in families:
+            unchanged, *changed = self.likelihoods(child, parents)
+            self._evidence[child, parents] = max(changed) - self.change_cost - unchanged
+            scores.append(unchanged + max(self._evidence[child, parents], 0) - self.edge_cost * len(parents))
+        return scores
 
     def evidence(self, child: int, parents: Parents) -> float:
         """The gain from the domain as a further parent, less its price."""

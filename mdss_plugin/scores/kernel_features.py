@@ -13,7 +13,7 @@ MOST_RANK = 80
 RANK_TOLERANCE = 1e-4
 ROWS_PER_PIECE = 1024
 # Kernel widths, in median distances.
-PARENT_WIDTH = 1.5
+PARENT_WIDTH = 2.0
 CHILD_WIDTH = 2.0
 
 
@@ -71,7 +71,7 @@ def median_distance(distances: np.ndarray) -> float:
 def _folds(dataset: Dataset, shuffled: np.ndarray) -> np.ndarray:
     """Split each domain evenly: at random, or into stretches where the rows are in time order."""
     domains = dataset.domain_of_row
-    place = np.arange(dataset.rows) - (np.cumsum(dataset.counts) - dataset.counts)[domains]
+    place = np.arange(dataset.rows) - dataset.starts[domains]
     if dataset.time_order:
         return place * FOLDS // dataset.counts[domains]
     folds = np.empty(dataset.rows, int)

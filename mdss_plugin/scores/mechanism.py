@@ -85,7 +85,7 @@ class Mechanism:
             coefficients = coefficients @ self.terms.mixing[0]
         features = self.terms.features[0].tolist()
         residuals = sum(weight * moments.feature(f) for weight, f in zip(coefficients[1:], features[1:], strict=True))
-        starts, sizes = np.cumsum(dataset.counts) - dataset.counts, dataset.counts
+        starts, sizes = dataset.starts, dataset.counts
         squares = (residuals - np.repeat(np.add.reduceat(residuals, starts) / sizes, sizes)) ** 2
         second, fourth = np.add.reduceat(squares, starts), np.add.reduceat(squares**2, starts)
         usable = ~self.knocked_out & (second > 0)

@@ -62,9 +62,9 @@ def fit(
         - (half_prior + half) * np.log1p(squares / prior_squares)
     ).sum(axis=-1)
     return Fit(
-        np.stack([shared_noise, changing_noise]) - log_volume / 2,
-        np.stack([shared, weighted]),
-        np.stack([shared_squares, squares]),
+        np.array([shared_noise, changing_noise]) - log_volume / 2,
+        np.array([shared, weighted]),
+        np.array([shared_squares, squares]),
     )
 
 

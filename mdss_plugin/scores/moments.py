@@ -22,7 +22,7 @@ class Moments:
         The scatter about the domains' own means, summed over domains.
     counts : array (domains,)
         Rows per domain. For rows in time order, the independent rows that they are worth.
-    bends : int array (variables, most bends)
+    bends : int array (variables + 2, most bends)
         The features of each variable's spline basis, padded with the zero feature.
     """
 
@@ -31,9 +31,9 @@ class Moments:
         self.one, self.zero = dataset.size, dataset.size + 1
         most = _affordable_bends(dataset) if splines else 0
         self._bases = [fit_basis(column, most) if most else None for column in dataset.values]
-        self.bends = np.full((dataset.size, most), self.zero)
+        self.bends = np.full((self.zero + 1, most), self.zero)
         width = self.zero + 1
-        for bends, basis in zip(self.bends, self._bases, strict=True):
+        for bends, basis in zip(self.bends, self._bases, strict=False):
             if basis:
                 bends[: basis.size] = width + np.arange(basis.size)
                 width += basis.size

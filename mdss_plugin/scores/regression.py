@@ -5,7 +5,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from ..graphs import Parents
+from ..graphs import Family, Parents
 from ..options import Options
 from . import mixed_model
 from .base import LocalScore, edge_cost
@@ -13,6 +13,7 @@ from .moments import Moments
 from .terms import BEND_COST, CURVE_COST, Terms, choose_bends, curved_terms, straight_terms
 
 CHANGE_COST = 3.0  # nats for each kind of change that a mechanism uses
+SMALL_REQUEST = 40
 ENTRIES_PER_BATCH = 60_000  # keeps the working arrays in the processor's cache
 
 
@@ -31,26 +32,41 @@ class RegressionScore(LocalScore):
         # Like an edge, a curve must explain enough to matter, however many rows there are.
         floor = 0 if self._always_curved else -moments.rows / 2 * math.log1p(-(options.min_strength**2))
         self._bend_costs = np.concatenate([[0], costs + max(floor - options.penalty * entry, 0)])
+        self._bends: dict[Family, np.ndarray] = {}  # of the families that have a curve
 
     @abstractmethod
     def best_change(self, gram: np.ndarray, counts: np.ndarray, varying: int) -> np.ndarray:
         """The log likelihood less the cost of change, under the best kinds of change."""
 
-    def evaluate(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
-        return self._best_forms(children, parents)[0] - self.edge_cost * parents.shape[1]
+    def evaluate(self, families: list[Family]) -> np.ndarray:
+        sizes = np.array([len(parents) for _, parents in families])
+        most = int(sizes.max())
+        children = np.array([child for child, _ in families])
+        # The zero feature as a parent changes nothing, which lets small requests share one pass.
+        padded = np.array([parents + (self.moments.zero,) * (most - len(parents)) for _, parents in families], int)
+        widths = np.full_like(sizes, most) if len(families) <= SMALL_REQUEST else sizes
+        scores = -self.edge_cost * sizes
+        for width in set(widths.tolist()):
+            rows = np.flatnonzero(widths == width)
+            best, bends = self._best_forms(children[rows], padded[rows, :width])
+            scores[rows] += best
+            for row in np.flatnonzero(bends.any(axis=1)):
+                self._bends[families[rows[row]]] = bends[row, : sizes[rows[row]]]
+        return scores
 
     def terms(self, child: int, parents: Parents) -> Terms:
         """The regression that this score picks for one family."""
         children, inputs = np.array([child]), np.array([parents], dtype=int)
-        bends = self._best_forms(children, inputs)[1] if self.moments.bends.size else np.zeros_like(inputs)
-        if bends.any():
-            return curved_terms(self.moments, children, inputs, bends)
+        if self.moments.bends.size:
+            self(child, parents)
+        if (child, parents) in self._bends:
+            return curved_terms(self.moments, children, inputs, self._bends[child, parents][None])
         return straight_terms(self.moments, children, inputs)
 
     def change_costs(self, weight_ratios: np.ndarray, mean_ratios: np.ndarray) -> np.ndarray:
         """The price of each entry of a `mixed_model.Fit`."""
         kinds = (weight_ratios > 0)[:, :, None].astype(int) + (mean_ratios > 0).T
-        return self.change_cost * np.stack([kinds, kinds + 1])
+        return self.change_cost * np.array([kinds, kinds + 1])
 
     def _best_forms(self, children: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bends = np.zeros_like(parents)
@@ -59,6 +75,8 @@ class RegressionScore(LocalScore):
                 bends[rows] = choose_bends(
                     self.moments, children[rows], parents[rows], self._bend_costs[1:], self._always_curved
                 )
+        if not bends.any():
+            return self._score(straight_terms(self.moments, children, parents)), bends
         curved = bends.any(axis=1)
         straight = ~curved if self._always_curved else np.ones_like(curved)
         scores = np.full(len(children), -np.inf)
@@ -90,9 +108,8 @@ class AugmentedScore(RegressionScore):
     MEAN_RATIOS = np.array([[0.0], [np.inf]])
 
     def best_change(self, gram: np.ndarray, counts: np.ndarray, varying: int) -> np.ndarray:
-        weight_ratios = self.WEIGHT_RATIOS if varying else self.WEIGHT_RATIOS[:1]
-        scores = mixed_model.fit(gram, counts, varying, weight_ratios, self.MEAN_RATIOS).log_likelihood
-        scores -= self.change_costs(weight_ratios, self.MEAN_RATIOS)
+        scores = mixed_model.fit(gram, counts, varying, self.WEIGHT_RATIOS, self.MEAN_RATIOS).log_likelihood
+        scores -= self.change_costs(self.WEIGHT_RATIOS, self.MEAN_RATIOS)
         prices = np.log1p(counts) / 2
         scores[..., 1] -= self.penalty * (prices.sum(axis=1) - prices.max(axis=1))
         return scores.max(axis=(0, 1, 3))

@@ -1,0 +1,173 @@
+"""Functions with the signatures of the host's. Any score that is not ours goes to the host untouched."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from causallearn.graph.GeneralGraph import GeneralGraph
+
+from mdss_plugin.discovery import prepare, solve
+from mdss_plugin.errors import InputError
+from mdss_plugin.inputs.checks import Checked
+from mdss_plugin.inputs.dataset import Dataset
+from mdss_plugin.knowledge import from_matrices
+from mdss_plugin.options import Options
+from mdss_plugin.result import Result
+
+from .graphs import general_graph, matrix_of
+from .host import stock
+from .searchers import Boss, Exact, Ges, Grasp
+
+BOTH_STAGES, STAGE_ONE = SCORES = ("local_score_MDS", "local_score_augmented")
+
+
+def ges(
+    X: Any = None,
+    score_func: Any = "local_score_BIC",
+    maxP: float | None = None,
+    parameters: dict[str, Any] | None = None,
+    node_names: list[str] | None = None,
+    cov: np.ndarray | None = None,
+    n: int | None = None,
+    lambda_value: float | None = None,
+) -> dict[str, Any]:
+    """causal-learn's ``ges``. With our scores the record also has "G_augmented" and "mdss", a `Result`.
+
+    `parameters` holds "domains" and any option of `mdss_plugin.discover`.
+    """
+    if score_func not in SCORES:
+        return stock("ges")(X, score_func, maxP, parameters, node_names, cov, n, lambda_value)
+    if X is None or cov is not None:
+        raise InputError(f"{score_func} needs the rows in X: one covariance matrix hides the domains.")
+    most = None if maxP is None or maxP == np.inf else int(maxP)
+    checked, options = _prepare("ges", X, score_func, parameters, node_names, most, lambda_value)
+    searcher = Ges()
+    result = solve(checked, options, searcher)
+    steps = _in_users_columns(searcher.record, checked.dataset)
+    return {**steps, "G": result.to_causallearn(), "G_augmented": _augmented(result), "mdss": result}
+
+
+def boss(
+    X: Any,
+    score_func: Any = "local_score_BIC_from_cov",
+    parameters: dict[str, Any] | None = None,
+    verbose: bool | None = True,
+    node_names: list[str] | None = None,
+) -> GeneralGraph:
+    """causal-learn's ``boss``. With our scores the graph has the `Result` as its attribute ``mdss``."""
+    if score_func not in SCORES:
+        return stock("boss")(X, score_func, parameters, verbose, node_names)
+    return _graph_of(solve(*_prepare("boss", X, score_func, parameters, node_names, verbose=verbose), Boss()))
+
+
+def grasp(
+    X: Any,
+    score_func: Any = "local_score_BIC_from_cov",
+    depth: int | None = 3,
+    parameters: dict[str, Any] | None = None,
+    verbose: bool | None = True,
+    node_names: list[str] | None = None,
+) -> GeneralGraph:
+    """causal-learn's ``grasp``. With our scores the graph has the `Result` as its attribute ``mdss``."""
+    if score_func not in SCORES:
+        return stock("grasp")(X, score_func, depth, parameters, verbose, node_names)
+    prepared = _prepare("grasp", X, score_func, parameters, node_names, verbose=verbose)
+    return _graph_of(solve(*prepared, Grasp(depth=depth)))
+
+
+def bic_exact_search(
+    X: Any,
+    super_graph: np.ndarray | None = None,
+    search_method: str = "astar",
+    use_path_extension: bool = True,
+    use_k_cycle_heuristic: bool = False,
+    k: int = 3,
+    verbose: bool = False,
+    include_graph: np.ndarray | None = None,
+    max_parents: int | None = None,
+    *,
+    score_func: str | None = None,
+    parameters: dict[str, Any] | None = None,
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """causal-learn's ``bic_exact_search``, which gains a score. The statistics then have "mdss"."""
+    settings = {
+        "search_method": search_method,
+        "use_path_extension": use_path_extension,
+        "use_k_cycle_heuristic": use_k_cycle_heuristic,
+        "k": k,
+        "verbose": verbose,
+    }
+    if score_func is None and parameters is None:
+        search = stock("bic_exact_search")
+        return search(X, super_graph, include_graph=include_graph, max_parents=max_parents, **settings)
+    if score_func not in SCORES:
+        raise InputError(f"score_func must be {BOTH_STAGES!r} or {STAGE_ONE!r}, not {score_func!r}.")
+    checked, options = _prepare("exact", X, score_func, parameters, None, max_parents)
+    searcher = Exact(**settings)
+    result = solve(checked, _within(options, checked.dataset.names, super_graph, include_graph), searcher)
+    return result.dag.astype(float), {**searcher.statistics, "mdss": result}
+
+
+def _prepare(
+    search: str,
+    data: Any,
+    score_func: str,
+    parameters: dict[str, Any] | None,
+    names: Sequence[str] | None,
+    max_parents: int | None = None,
+    lambda_value: float | None = None,
+    verbose: bool | None = True,
+) -> tuple[Checked, Options]:
+    """Translate the host's arguments. As in the host, they win over the same thing in `parameters`."""
+    given = dict(parameters or {})
+    domains, in_parameters = given.pop("domains", None), given.pop("lambda_value", None)
+    if domains is None and not isinstance(data, list | tuple | dict):
+        raise InputError(f"{score_func} needs a domain label for each row: parameters={{'domains': labels}}.")
+    if (weight := in_parameters if lambda_value is None else lambda_value) is not None:
+        if not weight > 0:
+            raise InputError(f"lambda_value must be above 0, not {weight!r}.")
+        given["penalty"] = 2 * weight  # the host's plain BIC is 0.5
+    if max_parents is not None:
+        given["max_parents"] = max_parents
+    if not verbose:
+        given.setdefault("progress", False)
+    return prepare(data, domains, Options.for_host(search, score_func == STAGE_ONE, given), names)
+
+
+def _within(options: Options, names: list[str], super_graph: Any, include_graph: Any) -> Options:
+    shape = len(names), len(names)
+    allowed = np.ones(shape) if super_graph is None else np.asarray(super_graph)
+    required = np.zeros(shape) if include_graph is None else np.asarray(include_graph)
+    if allowed.shape != shape or required.shape != shape:
+        raise InputError(f"super_graph and include_graph must have the shape {shape}.")
+    known, extra = options.knowledge, from_matrices(required != 0, allowed == 0, names)
+    rules = {"required": [*known.required, *extra.required], "forbidden": [*known.forbidden, *extra.forbidden]}
+    return replace(options, knowledge=replace(known, **rules))
+
+
+def _graph_of(result: Result) -> GeneralGraph:
+    graph = result.to_causallearn()
+    graph.mdss = result
+    return graph
+
+
+def _augmented(result: Result) -> GeneralGraph:
+    pdag = np.pad(result.pdag, (0, 1))
+    pdag[-1, :-1] = [name in result.changing for name in result.names]
+    numbered = result.names == [f"X{i + 1}" for i in range(len(result.names))]
+    name = f"X{len(pdag)}" if numbered else "domain"  # cdnod numbers the index like any other node
+    while name in result.names:
+        name += "_"
+    return general_graph(pdag, [*result.names, name])
+
+
+def _in_users_columns(record: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
+    """The host's trace of stage 1, moved from the searched variables back to the user's columns."""
+    column = dataset.columns.tolist()
+    steps = {"score": record.get("score", 0.0)}
+    for updates, graphs in (("update1", "G_step1"), ("update2", "G_step2")):
+        moves = record.get(updates, [])
+        steps[updates] = [[column[i], column[j], [column[k] for k in rest]] for i, j, rest in moves]
+        steps[graphs] = [general_graph(dataset.restored(matrix_of(g)), dataset.names) for g in record.get(graphs, [])]
+    return steps

@@ -1,0 +1,54 @@
+"""gCastle's actor, mended so that it learns quickly and its memory stays flat."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+MASKED_LOGIT = -1e8  # what the host gives the diagonal
+PAIR_RATE = 20  # the learning rate of the pairs' biases, relative to the network's
+NETWORK_GAIN = 0.2  # an untrained network's output would fix directions at random
+
+
+def mended_actor(host_actor: Any, active: np.ndarray, first_share: float) -> type:
+    """Subclass the host's actor to draw only the `active` bits, at first each with chance `first_share`."""
+    # Even a sure policy gets about one bit per graph wrong, and so keeps exploring.
+    limit = math.log(active.sum() + 3)
+
+    class Actor(host_actor):
+        def __init__(self, **settings: Any) -> None:
+            super().__init__(**settings)
+            self.active = torch.as_tensor(active.T.copy(), device=self.device)  # the host has rows as children
+            first_logit = math.log(first_share / (1 - first_share))
+            self.pair_biases = torch.full(active.shape, first_logit, device=self.device, requires_grad=True)
+            self.opt1.param_groups[0]["params"] += _unlisted_weights(self.encoder, self.decoder)
+            self.opt1.add_param_group({"params": [self.pair_biases], "lr": PAIR_RATE * self.lr1_start})
+            self.lr1_scheduler = torch.optim.lr_scheduler.ExponentialLR(self.opt1, self.lr1_scheduler.gamma)
+            self.decoder.register_forward_hook(self._draw)
+
+        def _draw(self, _decoder: Any, _inputs: Any, output: Any) -> tuple:
+            logits = NETWORK_GAIN * torch.stack(output[1], dim=1) + self.pair_biases
+            logits = torch.where(self.active, limit * torch.tanh(logits / limit), MASKED_LOGIT).transpose(0, 1)
+            bits = torch.distributions.Bernoulli(logits=logits, validate_args=False)
+            return bits.sample().unbind(), logits.unbind(), bits.entropy().unbind()
+
+        def build_critic(self) -> None:
+            # The host builds a new random critic in every epoch. Ranks are centred and need no baseline.
+            self.critic.predictions = torch.zeros(self.batch_size, device=self.device, requires_grad=True)
+            self.avg_baseline = torch.zeros_like(self.avg_baseline)
+
+        def build_reward(self, reward_: Any) -> None:
+            # Ranks: what decides between good graphs is tiny beside the gaps between bad ones.
+            super().build_reward((reward_[:, None] - reward_).sign().mean(dim=1))
+            # The host's loop keeps these for every epoch, and with them the whole computation graph.
+            self.log_softmax = self.graph_batch = None
+
+    return Actor
+
+
+def _unlisted_weights(*networks: Any) -> list[Any]:
+    """The host keeps its layers in plain lists, where its optimiser does not find them."""
+    lists = [value for network in networks for value in vars(network).values() if isinstance(value, list)]
+    layers = [layer for layers in lists for layer in layers if isinstance(layer, torch.nn.Module)]
+    return [weight for layer in layers for weight in layer.parameters()]

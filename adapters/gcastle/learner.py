@@ -1,0 +1,74 @@
+"""gCastle's ``RL`` with two more score types. Its own go to the host untouched."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from mdss_plugin.discovery import prepare, solve
+from mdss_plugin.errors import InputError
+from mdss_plugin.options import Options
+
+from ..rebinding import attribute
+from .host import HOST, public_module, root_logger_kept
+from .searcher import PolicyGradient, with_defaults
+
+BOTH_STAGES, STAGE_ONE = SCORE_TYPES = ("MDS", "augmented")
+
+_module = public_module()
+HostRL = attribute(HOST, _module, "RL")
+STOCK = {"__init__": HostRL.__init__, "learn": HostRL.learn}
+_SIGNATURE = inspect.signature(STOCK["__init__"])
+_SETTINGS = [name for name in list(_SIGNATURE.parameters)[1:] if name != "score_type"]
+
+
+def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
+    given = dict(_SIGNATURE.bind(self, *args, **kwargs).arguments)
+    del given["self"]
+    if given.get("score_type") not in SCORE_TYPES:
+        STOCK["__init__"](self, *args, **kwargs)
+        return
+    score_type = given.pop("score_type")
+    filled = with_defaults(given)
+    with root_logger_kept():
+        STOCK["__init__"](self, **filled)
+    self.score_type, self.mdss_result = score_type, None
+    # Remembered so that `learn` can tell a default from an attribute that the user set, then or later.
+    self._mdss_defaults = {name: getattr(self, name) for name in _SETTINGS if name not in given}
+
+
+initialise.__signature__ = _SIGNATURE  # type: ignore[attr-defined]
+
+
+def learn(self: Any, data: Any, columns: Any = None, dag: Any = None, **kwargs: Any) -> None:
+    """Learn `causal_matrix`. With our score types, pass ``domains=`` and any option of `discover`.
+
+    The whole `Result` is then in `mdss_result`. `dag`, which the host only logs against, is not used.
+    """
+    if self.score_type not in SCORE_TYPES:
+        STOCK["learn"](self, data, columns, dag, **kwargs)
+        return
+    domains = kwargs.pop("domains", None)
+    if domains is None and not isinstance(data, list | tuple | dict):
+        raise InputError(f"score_type {self.score_type!r} needs a label for each row: learn(X, domains=labels).")
+    defaults = getattr(self, "_mdss_defaults", {})
+    settings = {name: getattr(self, name) for name in _SETTINGS}
+    settings = {name: value for name, value in settings.items() if name not in defaults or value != defaults[name]}
+    options = Options.for_host("rl", self.score_type == STAGE_ONE, {"seed": self.seed, **kwargs})
+    result = solve(*prepare(data, domains, options, columns), PolicyGradient(**settings))
+    labels = _labels(getattr(data, "columns", None) if columns is None else columns, result.names)
+    self.mdss_result = result
+    self.causal_matrix = _module.Tensor(np.array(result.dag), index=labels, columns=labels)
+
+
+def _labels(columns: Any, names: list[str]) -> list[Any]:
+    """The user's own column labels, which need not be text."""
+    own = {} if columns is None else {str(label): label for label in columns}
+    return [own.get(name, name) for name in names]
+
+
+class RL(HostRL):  # type: ignore[misc,valid-type]
+    """gCastle's RL learner, where `score_type` may also be "MDS" or "augmented" (stage 1 alone)."""
+
+    __init__ = initialise
+    learn = learn

@@ -1,0 +1,22 @@
+"""Put our methods on the host's own ``RL`` class, so that earlier imports are reached too."""
+
+import sys
+
+from .host import LOCK
+
+_LEARNER = f"{__package__}.learner"
+
+
+def register() -> None:
+    from . import learner
+
+    with LOCK:
+        learner.HostRL.__init__, learner.HostRL.learn = learner.initialise, learner.learn
+
+
+def unregister() -> None:
+    if learner := sys.modules.get(_LEARNER):
+        with LOCK:
+            for name, method in learner.STOCK.items():
+                if getattr(learner.HostRL, name) in (learner.initialise, learner.learn):
+                    setattr(learner.HostRL, name, method)

@@ -1,0 +1,70 @@
+"""gCastle's policy-gradient learner behind the searcher protocol, for both stages."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mdss_plugin import limits
+from mdss_plugin.errors import InputError
+from mdss_plugin.options import Options
+from mdss_plugin.orientation import OrientationProblem
+from mdss_plugin.progress import progress_bar
+from mdss_plugin.search import Problem
+
+from .host import rl_module
+from .rewards import DirectionReward, Reward, SkeletonReward
+
+WIDTH, HEADS = 16, 2
+DEFAULTS = {
+    "num_stacks": 1,
+    "batch_size": 64,
+    "lr1_start": 0.01,
+    "lambda_iter_num": 5,
+    "nb_epoch": 5000,
+}
+SKELETON_RUNS = 5
+DIRECTION_RUNS = 2
+PATIENCE_PER_VARIABLE = 5  # epochs without a better DAG
+
+
+def with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    """Fill in what the user left unset, so that it fits what they did set."""
+    heads = settings.get("num_heads", 1)
+    width = settings.get("hidden_dim", settings.get("input_dimension", math.lcm(WIDTH, heads)))
+    sizes = {"hidden_dim": width, "input_dimension": width, "num_heads": math.gcd(width, HEADS)}
+    filled = {**DEFAULTS, **sizes, **settings}
+    if filled["hidden_dim"] != filled["input_dimension"] or filled["hidden_dim"] % filled["num_heads"]:
+        raise InputError("gCastle needs hidden_dim equal to input_dimension, and a multiple of num_heads.")
+    for name, least in (("nb_epoch", 1), ("lambda_iter_num", 1), ("batch_size", 2)):
+        if filled[name] < least:
+            raise InputError(f"{name} must be at least {least}, not {filled[name]!r}.")
+    return filled
+
+
+class PolicyGradient:
+    """`settings` are arguments of the host's learner. With `nb_epoch` each stage is one run of that length."""
+
+    def __init__(self, **settings: Any) -> None:
+        rl_module()  # so that a missing extra is reported before any work
+        self._settings = settings
+
+    def search(self, problem: Problem) -> np.ndarray:
+        size = problem.score.size
+        limits.refuse_above(limits.RL_VARIABLES, size, "variables for the RL search", "Use search 'boss'.")
+        return self._learn(SkeletonReward(problem), problem.options, "RL, skeleton", SKELETON_RUNS)
+
+    def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
+        return self._learn(DirectionReward(problem), options, "RL, directions", DIRECTION_RUNS)
+
+    def _learn(self, reward: Reward, options: Options, stage: str, runs: int) -> np.ndarray:
+        from .training import train
+
+        if not reward.active.any():
+            return reward.best
+        epochs = self._settings.get("nb_epoch")
+        patience = None if epochs else PATIENCE_PER_VARIABLE * len(reward.active)
+        with progress_bar(options.progress, stage, "epochs", total=epochs) as bar:
+            for seed in np.random.SeedSequence(options.seed).generate_state(1 if epochs else runs).tolist():
+                train(reward, with_defaults(self._settings), seed, patience, bar)
+        return reward.best

@@ -1,0 +1,82 @@
+"""The flags of the ``mdss`` command."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .. import __version__, plugins
+from ..errors import InputError
+from ..options import CHOICES, Options
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See '{self.prog} --help'.")
+
+
+def parser() -> argparse.ArgumentParser:
+    main = _Parser(prog="mdss", description="Causal discovery from several domains.")
+    main.add_argument("--version", action="version", version=f"mdss-plugin {__version__}")
+    commands = main.add_subparsers(dest="command", required=True)
+
+    discover = _command(commands, "discover", "find the causal graph and the mechanisms that change")
+    discover.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="folder for result.json, edges.csv and graph.png"
+    )
+
+    compare = _command(commands, "compare", "measure MDSS and the hosts' algorithms against a true graph")
+    compare.add_argument("--truth", type=Path, required=True, metavar="FILE", help="columns cause and effect")
+    methods = ", ".join(["mdss", *sorted(plugins.installed("baselines"))])
+    compare.add_argument("--methods", nargs="+", metavar="NAME", help=f"of {methods} (default: all)")
+    compare.add_argument("--timeout", type=float, default=60.0, help="seconds per baseline (default: 60)")
+    compare.add_argument("--out", type=Path, metavar="DIR", help="folder for comparison.csv")
+    return main
+
+
+def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
+    # Abbreviations would stop working as flags are added.
+    command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+    command.add_argument("files", nargs="+", type=Path, metavar="FILE", help="CSV, TSV, Parquet or Excel")
+    names = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
+
+    data = command.add_argument_group("data")
+    domains = data.add_mutually_exclusive_group()
+    domains.add_argument("--domain", metavar="COLUMN", help="the domain labels; without it each file is a domain")
+    domains.add_argument("--window", type=int, metavar="ROWS", help="cut each file into domains of this length")
+    data.add_argument("--columns", **names, help="use only these")
+    data.add_argument("--exclude", **names, default=[], help="leave these out")
+    data.add_argument("--log", **{**names, "nargs": "*"}, help="take logs of these columns, or of all")
+    data.add_argument("--encoding", default="utf-8-sig", help="of text files (default: utf-8)")
+    data.add_argument("--decimal", choices=".,", default=".", metavar="MARK", help="'.' (default) or ','")
+    data.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+
+    known = command.add_argument_group("knowledge (repeat a flag for more)")
+    edge = {"nargs": 2, "action": "append", "default": [], "metavar": ("CAUSE", "EFFECT")}
+    known.add_argument("--require", **edge, help="an edge that must be there")
+    known.add_argument("--forbid", **edge, help="an edge that must not")
+    known.add_argument("--tier", **{**names, "action": "append"}, default=[], help="one tier; earliest first")
+
+    search = command.add_argument_group("search")
+    choices = {**CHOICES, "search": sorted(plugins.installed("searchers"))}
+    switch = {"action": argparse.BooleanOptionalAction}
+    flags: dict[str, tuple[dict[str, Any], str]] = {
+        "model": ({}, "how a parent acts"),
+        "search": ({}, "the searcher"),
+        "direction": ({}, "what orients the skeleton"),
+        "missing": ({}, "what to do with incomplete rows"),
+        "penalty": ({"type": float}, "higher gives a sparser graph"),
+        "min_strength": ({"type": float}, "drop edges with a lower partial correlation"),
+        "max_parents": ({"type": int}, "the most parents of one variable"),
+        "time_order": (switch, "whether each domain's rows are a time series"),
+        "bootstrap": ({"type": int, "metavar": "N"}, "resamples, to count how often each finding returns"),
+        "n_jobs": ({"type": int}, "parallel workers; -1 for all cores"),
+        "seed": ({"type": int}, "for restarts, folds and resamples"),
+        "progress": (switch, "show a progress bar"),
+    }
+    for option, (settings, text) in flags.items():
+        default = getattr(Options, option)
+        if option in choices:
+            settings = {"choices": choices[option], "type": str.lower}
+        shown = "" if default is None else f" (default: {default})"
+        search.add_argument(f"--{option.replace('_', '-')}", default=default, help=text + shown, **settings)
+    return command

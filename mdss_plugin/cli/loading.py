@@ -1,0 +1,66 @@
+"""From the command's files and flags to a table with domain labels."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listed
+from ..inputs.files import read_table, refuse_decimal_commas
+from ..inputs.tables import as_numbers, stack
+from ..time_series import windows
+
+
+def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+    if len({path.resolve() for path in args.files}) < len(args.files):
+        raise InputError("A file is given twice. Name each once.")
+    reading = {"encoding": args.encoding, "decimal": args.decimal, "skip_rows": args.skip_rows}
+    stems = [path.stem for path in args.files]
+    names = stems if len(set(stems)) == len(stems) else [str(path) for path in args.files]
+    tables = {name: read_table(path, **reading) for name, path in zip(names, args.files, strict=True)}
+    _require(args.exclude, list(dict.fromkeys(c for table in tables.values() for c in table)), "--exclude")
+    chosen = {name: _select(table, args, path) for (name, table), path in zip(tables.items(), args.files, strict=True)}
+
+    data, labels = stack(chosen)
+    if args.domain is not None:
+        labels = pd.concat([table[args.domain] for table in tables.values()], ignore_index=True)
+        labels = _tidy_labels(labels)
+    elif args.window is not None:
+        numbers = np.concatenate([windows(table, args.window) for table in tables.values()])
+        labels = labels + " " + (numbers + 1).astype(str)
+    refuse_decimal_commas(data)
+    data = pd.DataFrame(as_numbers(data), columns=data.columns)
+    if args.log is not None:
+        _require(args.log, list(data.columns), "--log")
+        logged = list(dict.fromkeys(args.log)) or list(data.columns)
+        if faulty := [name for name in logged if (data[name] <= 0).any()]:
+            raise InputError(f"Column {listed(faulty)} has values of 0 or less. Give --log only the other columns.")
+        data[logged] = np.log(data[logged])
+    return data, labels
+
+
+def _select(table: pd.DataFrame, args: Namespace, path: Path) -> pd.DataFrame:
+    _require([] if args.domain is None else [args.domain], list(table.columns), f"--domain, in {path}")
+    _require(args.columns or [], list(table.columns), f"--columns, in {path}")
+    wanted = dict.fromkeys(args.columns or table.columns)
+    return table[[name for name in wanted if name != args.domain and name not in args.exclude]]
+
+
+def _require(wanted: list[str], present: list[str], flag: str) -> None:
+    if absent := [name for name in wanted if name not in present]:
+        close = [name for name in present if name.casefold() in map(str.casefold, absent)]
+        hint = f"Did you mean {listed(close)}?" if close else f"The columns are {listed(present)}."
+        raise InputError(f"There is no column {listed(absent)} ({flag}). {hint}")
+
+
+def _tidy_labels(labels: pd.Series) -> pd.Series:
+    """A stray space is no new domain. Another letter case may be one, so that is left to the user."""
+    labels = labels.convert_dtypes().astype("string").str.strip().replace("", pd.NA)
+    spellings = labels.dropna().drop_duplicates()
+    if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
+        raise InputError(
+            f"The domain labels {listed(sorted(alike, key=str.casefold))} differ only in letter case. "
+            "Spell each domain one way, and different domains differently."
+        )
+    return labels

@@ -1,0 +1,40 @@
+"""What the pictures share."""
+
+import textwrap
+from io import BytesIO
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from ..summary import printable
+
+INK, MUTED, CHANGING, CHANGING_FILL, STABLE_FILL = "#27313a", "#7c8791", "#c2610c", "#fdd9a8", "#eef2f6"
+# Users' names are text: never mathtext, never TeX.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+MOST_PIXELS = 8_000
+
+
+class Picture(Figure):
+    """A figure that pyplot does not own, so nothing has to be closed, and that a notebook can show."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self)
+
+
+def png(figure: Any, dpi: float = 120) -> bytes:
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png", dpi=min(dpi, MOST_PIXELS / max(figure.get_size_inches())))
+    return buffer.getvalue()
+
+
+def wrapped(name: str, width: int, most_lines: int = 4) -> str:
+    """Break a long name at spaces, hyphens or underscores. A very long one keeps its start and its end."""
+    text = printable(name)
+    if len(text) <= width:
+        return text
+    # Control characters are spelt out by now, so one can stand in for a space.
+    pieces = text.replace(" ", "\0 ").replace("_", "_ ")
+    lines = [line.replace(" ", "").replace("\0", " ").strip() for line in textwrap.wrap(pieces, width + 1)]
+    if len(lines) > most_lines:
+        lines = [*lines[: most_lines - 1], "…" + text[1 - width :]]
+    return "\n".join(lines)
