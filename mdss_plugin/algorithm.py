@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .curves import pairs_that_may_curve
 from .directions import Oriented, orient
 from .pruning import prune
 from .repair import conform
@@ -23,5 +24,13 @@ def search_augmented_graph(study: Study, searcher: Searcher) -> np.ndarray:
     """Algorithm 1. The domain index is folded into the score, so no edge can point into it."""
     if study.dataset.size < 2:
         return np.zeros_like(study.constraints.required)
+    dag, problem = _search(study, searcher)
+    if (pairs := pairs_that_may_curve(dag, problem)) is None:
+        return dag
+    study.allow_curves(pairs)
+    return _search(study, searcher)[0]
+
+
+def _search(study: Study, searcher: Searcher) -> tuple[np.ndarray, Problem]:
     problem = Problem(study.augmented, study.constraints, study.options)
-    return conform(np.asarray(searcher.search(problem), bool), problem)
+    return conform(np.asarray(searcher.search(problem), bool), problem), problem

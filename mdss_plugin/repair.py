@@ -46,7 +46,7 @@ class _BestSubsetScore(LocalScore):
         self._score, self._constraints = problem.score, problem.constraints
 
     def evaluate(self, families: list[Family]) -> list[float]:
-        self._score.many(families)
+        self._score.many(families)  # in one batch
         return [self._score(child, self._subset(child, parents)) for child, parents in families]
 
     def subgraph(self, dag: np.ndarray) -> np.ndarray:

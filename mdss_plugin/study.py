@@ -21,9 +21,13 @@ class Study:
         self.dataset, self.options = dataset, options
         self.constraints = constraints_on(dataset, options.knowledge or Knowledge(), options.max_parents)
         self.moments = Moments(dataset, splines=options.model != "linear")
-        self.likelihood = IndependentChangeScore(self.moments, options)
         self.kernel = KernelScore(self.kernel_features, options) if options.model == "kernel" else None
-        self.augmented: LocalScore = self.kernel or AugmentedScore(self.moments, options)
+        self.allow_curves(None)
+
+    def allow_curves(self, pairs: np.ndarray | None) -> None:
+        """Start the scores afresh, with curves only between the marked pairs, or between any."""
+        self.likelihood = IndependentChangeScore(self.moments, self.options, pairs)
+        self.augmented: LocalScore = self.kernel or AugmentedScore(self.moments, self.options, pairs)
         self._mechanisms: dict[Family, Mechanism] = {}
 
     @cached_property

@@ -12,6 +12,7 @@ from ..errors import InputError, listed, warn
 from ..options import Options
 from ..time_series import lag_one_autocorrelation
 from .dataset import Dataset, standardise
+from .outliers import gross_outliers
 from .tables import Table, assemble
 
 LEAST_ROWS = 4
@@ -34,8 +35,20 @@ def check_data(data: Any, domains: Any, options: Options, names: Sequence[Any] |
     codes, found = pd.factorize(table.labels.iloc[rows])
     labels, counts = [str(label) for label in found], np.bincount(codes)
     _check_sizes(len(table.names), counts, options)
-    values = _gather(table.values, rows[np.argsort(codes.astype(np.int16), kind="stable")])
-    dataset = standardise(table.names, labels, values, counts, bool(options.time_order))
+
+    def standardised(kept: np.ndarray, counts: np.ndarray) -> Dataset:
+        return standardise(table.names, labels, _gather(table.values, kept), counts, bool(options.time_order))
+
+    grouped = rows[np.argsort(codes.astype(np.int16), kind="stable")]
+    dataset = standardised(grouped, counts)
+    if options.model == "auto" and (gross := gross_outliers(dataset)).any():
+        culprits = listed(table.names[i] for i in np.sort(dataset.columns[gross.any(axis=1)]))
+        usual = ~gross.any(axis=0)
+        notes.append(
+            f"Set aside {(~usual).sum()} of {len(rows)} rows with gross outliers in column {culprits}. "
+            "Any model other than 'auto' keeps them."
+        )
+        dataset = standardised(grouped[usual], np.bincount(dataset.domain_of_row[usual]))
     _refuse_collinear(dataset)
     notes += _notes_on(dataset, options)
     for note in notes:

@@ -27,6 +27,7 @@ class Dataset:
     centres: np.ndarray
     scales: np.ndarray
     knocked_out: np.ndarray  # variables x domains: held constant there
+    kurtosis: np.ndarray  # within domains
     products: np.ndarray  # values @ values.T
     time_order: bool
 
@@ -49,6 +50,11 @@ class Dataset:
     @cached_property
     def domain_of_row(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def shuffled(self, seed: int) -> np.ndarray:
+        """The rows in a seeded order that is blind to the order in which rows and domains came."""
+        content = np.einsum("v,vr,vr->r", np.sqrt(np.arange(2, self.size + 2)), self.values, self.values)
+        return np.argsort(content.astype(np.float32), kind="stable")[np.random.default_rng(seed).permutation(self.rows)]
 
     def searched(self, matrix: np.ndarray) -> np.ndarray:
         """Restrict a matrix over the user's columns to the searched variables."""
@@ -106,6 +112,7 @@ def standardise(
         centres=centres[columns],
         scales=scales[columns],
         knocked_out=knocked_out[columns],
+        kurtosis=kurtosis[columns],
         products=products[np.ix_(columns, columns)],
         time_order=time_order,
     )

@@ -24,7 +24,7 @@ def draw_changes(result: Result, variables: list[str] | None = None) -> Any:
     columns = min(len(panels), max(3, math.isqrt(len(panels))))
     rows, domains = math.ceil(len(panels) / columns), list(result.domains)
     ticks = range(0, len(domains), math.ceil(len(domains) / MOST_DOMAIN_LABELS))
-    labels = [wrapped(domains[tick], 24, most_lines=1) for tick in ticks]
+    labels = [wrapped(domains[tick], 32, most_lines=1) for tick in ticks]
     size = 1.2 + PANEL_WIDTH * columns, 0.4 + rows * (1.1 + 0.16 * len(ticks))
     figure = Picture(figsize=size, facecolor="white", layout="constrained")
     figure.suptitle("Estimates by domain, with 95% intervals", size=10, color=MUTED)

@@ -16,11 +16,12 @@ from .layout import Layout, arrange
 from .style import CHANGING, CHANGING_FILL, INK, LITERAL, MUTED, STABLE_FILL, Picture, wrapped
 
 FONT_SIZE = 10
-NAME_WIDTH = 16  # characters
+NAME_WIDTH = 18  # characters
 LINE_HEIGHT = 0.17
 PADDING = 0.16
 COLUMN_GAP = 0.7
 HEAD = 0.12
+PORT = 0.125  # of a box's height for each edge on one side
 MARGIN = 0.2
 LEGEND_HEIGHT, LEGEND_WIDTH = 0.55, 6.2
 OPEN_COLOUR = "#2f7fc1"
@@ -30,6 +31,7 @@ DASHES = (0, (2.5, 1.5))
 def draw_graph(result: Result, ax: Any = None) -> Any:
     labels = [wrapped(name, NAME_WIDTH) for name in result.names]
     sizes = np.array([_box_size(label) for label in labels])
+    sizes[:, 1] = np.maximum(sizes[:, 1], PORT * np.maximum(result.dag.sum(axis=0), result.dag.sum(axis=1)))
     layout = arrange(result.dag.astype(bool), sizes[:, 1])
     column_widths = np.zeros(layout.columns.max() + 1)
     np.maximum.at(column_widths, layout.columns[: len(labels)], sizes[:, 0])
@@ -73,9 +75,8 @@ def _ports(layout: Layout, points: np.ndarray, sizes: np.ndarray) -> dict[tuple[
     ports = {}
     for end, beside, side in ((0, 1, 1), (-1, -2, -1)):
         for node, size in enumerate(sizes):
-            edges = [edge for edge in layout.routes if edge[end] == node]
-            edges.sort(key=lambda edge, beside=beside: points[layout.routes[edge][beside], 1])  # type: ignore[misc]
-            for rank, edge in enumerate(edges):
+            edges = sorted((points[way[beside], 1], edge) for edge, way in layout.routes.items() if edge[end] == node)
+            for rank, (_, edge) in enumerate(edges):
                 ports[edge, end] = points[node] + size * [side / 2, 0.9 * ((rank + 0.5) / len(edges) - 0.5)]
     return ports
 

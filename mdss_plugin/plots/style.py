@@ -36,5 +36,6 @@ def wrapped(name: str, width: int, most_lines: int = 4) -> str:
     pieces = text.replace(" ", "\0 ").replace("_", "_ ")
     lines = [line.replace(" ", "").replace("\0", " ").strip() for line in textwrap.wrap(pieces, width + 1)]
     if len(lines) > most_lines:
-        lines = [*lines[: most_lines - 1], "…" + text[1 - width :]]
+        start = "" if most_lines > 1 else text[: width // 2]
+        lines = [*lines[: most_lines - 1], f"{start}…{text[len(start) + 1 - width :]}"]
     return "\n".join(lines)

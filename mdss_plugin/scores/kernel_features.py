@@ -20,9 +20,7 @@ CHILD_WIDTH = 2.0
 class KernelFeatures:
     def __init__(self, dataset: Dataset, seed: int) -> None:
         self.dataset = dataset
-        # Sorting by content first makes the seeded draws blind to the order of rows and domains.
-        by_content = np.argsort(np.round((dataset.values**2).T @ np.arange(1, dataset.size + 1), 7), kind="stable")
-        shuffled = by_content[np.random.default_rng(seed).permutation(dataset.rows)]
+        shuffled = dataset.shuffled(seed)
         self.folds = _folds(dataset, shuffled)
         cells = dataset.domain_of_row * FOLDS + self.folds
         self.counts = np.bincount(cells, minlength=FOLDS * len(dataset.counts)).reshape(-1, FOLDS)

@@ -7,9 +7,9 @@ import numpy as np
 from ..graphs import Parents
 from . import mixed_model
 from .regression import IndependentChangeScore
+from .residuals import robust_noise_gain
 
 KINDS = ("mean", "noise", "weights")
-FREE_INTERCEPTS = np.array([[np.inf]])
 
 
 class Mechanism:
@@ -50,7 +50,7 @@ class Mechanism:
         kept[1:-1, 1:] = owners[:, None] != np.arange(len(self.parents))
         gram = self.gram * (kept[:, None] * kept)[..., None]
         counts = np.repeat(self.counts, len(self.parents) + 1, axis=0)
-        fit = mixed_model.fit(gram, counts, len(self.parents), ratio, FREE_INTERCEPTS)
+        fit = mixed_model.fit(gram, counts, len(self.parents), ratio, mixed_model.FREE_INTERCEPTS)
         squares = fit.squares[noise, 0, :, 0][:, self.counts[0] > 0]
         if noise:
             log_variances = np.log(squares) @ self.counts[self.counts > 0] / self.counts.sum()
@@ -69,27 +69,10 @@ class Mechanism:
         scores, weight_ratios, _ = score.refine(gram, counts, varying, *ratios)
         noise_gains = scores[1] + score.change_cost - scores[0]
         if noise_gains.max() > score.change_cost:
-            scores[1] -= np.maximum(noise_gains, 0) * (1 - 1 / self._tail_inflation(weight_ratios[3]))
+            robust = robust_noise_gain(score.moments, self.terms)
+            if robust < score.change_cost:
+                scores[1] -= np.maximum(noise_gains - robust, 0)
         unchanged, scores[0, (mean == 0) & (weights == 0)] = scores[0, 0], -np.inf
         noise, best = divmod(int(scores.argmax()), 4)
         evidence = float(scores.max() - unchanged)
         return evidence, bool(mean[best]), bool(noise), bool(weights[best]), float(weight_ratios[best])
-
-    def _tail_inflation(self, weight_ratio: float) -> float:
-        """Heavy tails alone make variances differ between domains, by this factor more than Gaussian ones."""
-        moments, dataset = self.score.moments, self.score.moments.dataset
-        ratio = np.array([[weight_ratio]])
-        weights = mixed_model.fit(self.gram, self.counts, len(self.parents), ratio, FREE_INTERCEPTS)
-        coefficients = weights.coefficients[0, 0, 0, 0]
-        if self.terms.mixing is not None:
-            coefficients = coefficients @ self.terms.mixing[0]
-        features = self.terms.features[0].tolist()
-        residuals = sum(weight * moments.feature(f) for weight, f in zip(coefficients[1:], features[1:], strict=True))
-        starts, sizes = dataset.starts, dataset.counts
-        squares = (residuals - np.repeat(np.add.reduceat(residuals, starts) / sizes, sizes)) ** 2
-        second, fourth = np.add.reduceat(squares, starts), np.add.reduceat(squares**2, starts)
-        usable = ~self.knocked_out & (second > 0)
-        if not usable.any():
-            return 1.0
-        kurtosis = np.average(fourth[usable] * sizes[usable] / second[usable] ** 2, weights=sizes[usable])
-        return max(float(kurtosis - 1) / 2, 1.0)

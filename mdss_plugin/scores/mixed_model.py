@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 JITTER = 1e-9  # variance added to every column, which keeps exact fits finite
+FREE_INTERCEPTS = np.array([[np.inf]])  # as mean ratios
 LEAST_VARIANCE_SHARE = 1e-3
 # The prior on a domain's noise variance is worth between this many rows.
 PRIOR_ROWS = (2.0, 1e4)

@@ -1,5 +1,7 @@
 """Per-domain statistics: all that the regression scores need of the rows."""
 
+from functools import cached_property
+
 import numpy as np
 
 from .. import limits
@@ -10,6 +12,7 @@ from .splines import fit_basis
 MOST_BENDS = 8
 ROWS_PER_BEND = 20
 ROWS_PER_PIECE = 4096
+SAMPLE_ROWS = 20_000
 
 
 class Moments:
@@ -50,16 +53,16 @@ class Moments:
             self.within += scatter
             self.gram[:, :, domain] = scatter + np.outer(mean_weights[domain] * means, means)
 
-    def feature(self, index: int) -> np.ndarray:
-        """The value of one feature in every row."""
-        if index < self.one:
-            return self.dataset.values[index]
-        if index <= self.zero:
-            return np.full(self.dataset.rows, float(index == self.one))
-        variable, bend = np.argwhere(self.bends == index)[0]
-        basis = self._bases[variable]
-        assert basis is not None
-        return basis(self.dataset.values[variable])[bend]
+    @cached_property
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """The features of all rows, or of a sample where there are very many, and the rows' domains."""
+        dataset = self.dataset
+        rows = dataset.shuffled(0)[:SAMPLE_ROWS] if dataset.rows > SAMPLE_ROWS else np.arange(dataset.rows)
+        return self._features(dataset.values[:, rows]), dataset.domain_of_row[rows]
+
+    def _features(self, values: np.ndarray) -> np.ndarray:
+        bends = [basis(column) for basis, column in zip(self._bases, values, strict=True) if basis]
+        return np.vstack([values, np.ones(values.shape[1]), np.zeros(values.shape[1]), *bends])
 
     def _mean_and_scatter(self, block: slice, width: int) -> tuple[np.ndarray, np.ndarray]:
         values = self.dataset.values[:, block]
@@ -67,9 +70,8 @@ class Moments:
         origin[: self.one], origin[self.one] = values.mean(axis=1), 1
         sums, products = np.zeros(width), np.zeros((width, width))
         for start in range(0, values.shape[1], ROWS_PER_PIECE):
-            piece = values[:, start : start + ROWS_PER_PIECE]
-            bends = [basis(column) for basis, column in zip(self._bases, piece, strict=True) if basis]
-            features = np.vstack([piece - origin[: self.one, None], np.zeros((2, piece.shape[1])), *bends])
+            features = self._features(values[:, start : start + ROWS_PER_PIECE])
+            features -= origin[:, None]
             sums += features.sum(axis=1)
             products += features @ features.T
         shifts = sums / values.shape[1]

@@ -20,8 +20,10 @@ ENTRIES_PER_BATCH = 60_000  # keeps the working arrays in the processor's cache
 class RegressionScore(LocalScore):
     """The best way for the domain to act on a mechanism, and the best form for each parent."""
 
-    def __init__(self, moments: Moments, options: Options) -> None:
+    def __init__(self, moments: Moments, options: Options, may_curve: np.ndarray | None = None) -> None:
         super().__init__(moments.dataset.size)
+        # Padded, since the zero feature stands in for absent parents.
+        self._may_curve = np.pad(np.ones((self.size,) * 2, bool) if may_curve is None else may_curve, (0, 2))
         self.moments = moments
         self.edge_cost = edge_cost(moments.rows, self.size, options)
         self.change_cost = options.penalty * CHANGE_COST
@@ -72,9 +74,9 @@ class RegressionScore(LocalScore):
         bends = np.zeros_like(parents)
         if spline_features := parents.shape[1] * self.moments.bends.shape[1]:
             for rows in _batches(len(children), spline_features**2 // 4):
-                bends[rows] = choose_bends(
-                    self.moments, children[rows], parents[rows], self._bend_costs[1:], self._always_curved
-                )
+                allowed = self._may_curve[parents[rows], children[rows, None]]
+                choice = allowed, self._bend_costs[1:], self._always_curved
+                bends[rows] = choose_bends(self.moments, children[rows], parents[rows], *choice)
         if not bends.any():
             return self._score(straight_terms(self.moments, children, parents)), bends
         curved = bends.any(axis=1)

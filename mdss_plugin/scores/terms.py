@@ -76,11 +76,11 @@ def curved_terms(moments: Moments, children: np.ndarray, parents: np.ndarray, be
 
 
 def choose_bends(
-    moments: Moments, children: np.ndarray, parents: np.ndarray, costs: np.ndarray, everyone: bool
+    moments: Moments, children: np.ndarray, parents: np.ndarray, allowed: np.ndarray, costs: np.ndarray, everyone: bool
 ) -> np.ndarray:
     """Pick each parent's number of spline functions by forward selection, within domains.
 
-    ``costs[m - 1]`` is the price of m functions. With `everyone`, each parent that can bend does.
+    ``costs[m - 1]`` is the price of m functions. With `everyone`, each `allowed` parent that can bend does.
     """
     (batch, count), most = parents.shape, moments.bends.shape[1]
     blocks = moments.bends[parents]
@@ -88,7 +88,7 @@ def choose_bends(
     scatter = _partial_out(scatter[:, count:, count:], scatter[:, :count, count:], scatter[:, :count, :count])
     positions = np.arange(count * most).reshape(count, most)
     bends, undecided = np.zeros_like(parents), np.arange(batch)
-    available = blocks != moments.zero
+    available = (blocks != moments.zero) & allowed[:, :, None]
     least = np.minimum(available.sum(axis=-1, keepdims=True), LEAST_ADDITIVE_BENDS if everyone else 0)
     available &= np.arange(1, most + 1) >= least
     for _ in range(count):

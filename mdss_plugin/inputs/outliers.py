@@ -1,0 +1,36 @@
+"""Gross outliers, a few of which are enough to bend least squares."""
+
+import numpy as np
+import pandas as pd
+
+from .dataset import Dataset
+
+# A value is gross if it lies this many spans beyond the middle 96%: 8 sd out for a Gaussian.
+FENCE, TAIL = 1.5, 0.02
+SUSPECT_KURTOSIS = 4.0
+LEAST_ROWS = 50
+MOST_SHARE = 0.1  # beyond this they are the distribution, not exceptions to it
+
+
+def gross_outliers(dataset: Dataset) -> np.ndarray:
+    """Mark them in a variables x rows array, each judged against its own domain."""
+    marked = np.zeros(dataset.values.shape, bool)
+    if dataset.rows < LEAST_ROWS:
+        return marked
+    domains = dataset.domain_of_row
+    for variable in np.flatnonzero(dataset.kurtosis > SUSPECT_KURTOSIS):
+        centred = centred_on_medians(dataset.values[variable], domains)
+        spreads = pd.Series(abs(centred)).groupby(domains).median().to_numpy()
+        typical = np.median(spreads)
+        if typical < 1e-9:  # mostly one value, as in a rare 0/1 column
+            continue
+        scaled = centred / np.maximum(spreads, typical)[domains]
+        low, high = np.quantile(scaled, [TAIL, 1 - TAIL])
+        marked[variable] = (scaled < low - FENCE * (high - low)) | (scaled > high + FENCE * (high - low))
+    dropped = np.bincount(domains, marked.any(axis=0))
+    marked[:, (dropped > dataset.counts / 2)[domains]] = False
+    return marked & (marked.any(axis=0).mean() <= MOST_SHARE)
+
+
+def centred_on_medians(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    return values - pd.Series(values).groupby(domains).transform("median").to_numpy()
