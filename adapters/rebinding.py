@@ -23,7 +23,9 @@ def private_copy(host: str, function: Any, helpers: Iterable[str] = (), **names:
 
 
 def copy_of(function: Any, namespace: dict[str, Any]) -> FunctionType:
-    copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__, function.__closure__)
+    copy = FunctionType(
+        function.__code__, namespace, function.__name__, function.__defaults__, function.__closure__
+    )
     copy.__kwdefaults__ = function.__kwdefaults__
     return copy
 

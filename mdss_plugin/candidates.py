@@ -13,7 +13,9 @@ def promising_pairs(problem: Problem, dag: np.ndarray, tried: np.ndarray) -> np.
     untried = (problem.constraints.allowed | problem.constraints.allowed.T) & ~tried
     partners = [parents_of(untried, child) for child in range(len(dag))]
     parents = [parents_of(dag, child) for child in range(len(dag))]
-    families = [(child, with_parent(own, other)) for child, own in enumerate(parents) for other in partners[child]]
+    families = [
+        (child, with_parent(own, other)) for child, own in enumerate(parents) for other in partners[child]
+    ]
     gains = np.full(dag.shape, -np.inf)
     gains[untried.T] = problem.score.many(families)
     gains -= np.array(problem.score.many(list(enumerate(parents))))[:, None]

@@ -82,7 +82,9 @@ def compare(
             else:
                 runs = _run_baseline(name, checked.dataset, worker, timeout, settings.seed)
             for seen, graph, seconds, status in runs:
-                measured = [np.nan if graph is None else measure(graph, true) for measure in MEASURES.values()]
+                measured = [
+                    np.nan if graph is None else measure(graph, true) for measure in MEASURES.values()
+                ]
                 rows.append([name, seen, *measured, seconds, status])
     return pd.DataFrame(rows, columns=["method", "data", *MEASURES, "seconds", "status"])
 
@@ -100,7 +102,9 @@ def _run_baseline(name: str, dataset: Dataset, worker: Worker, timeout: float, s
     for seen, rows in views.items():
         try:
             worker.call(None, _uses_domains, name)  # so that a new process's imports are not timed
-            graph, seconds = worker.call(timeout, _timed, name, values[rows], dataset.domain_of_row[rows], seed)
+            graph, seconds = worker.call(
+                timeout, _timed, name, values[rows], dataset.domain_of_row[rows], seed
+            )
             position = np.argsort(in_users_order)
             runs.append((seen, dataset.restored(graph[np.ix_(position, position)]), seconds, "ok"))
         except TimeoutError:

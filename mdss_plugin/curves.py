@@ -22,7 +22,9 @@ def pairs_that_may_curve(dag: np.ndarray, problem: Problem) -> np.ndarray | None
     curved, shaped = _curved_pairs(dag, score), NoiseShapeScore(score)
     if not curved.any() or not any(shaped.gain(family) for family in families_of(dag)):
         return None
-    confirmed = _curved_pairs(shield_colliders(dag, Problem(shaped, problem.constraints, problem.options)), score)
+    confirmed = _curved_pairs(
+        shield_colliders(dag, Problem(shaped, problem.constraints, problem.options)), score
+    )
     return confirmed if (curved & ~confirmed).any() else None
 
 

@@ -80,5 +80,8 @@ def _tied(dag: np.ndarray, study: Study) -> np.ndarray:
 def _beyond_splines(dag: np.ndarray, study: Study) -> np.ndarray:
     """Mark the variables whose parents act in a way that splines miss, as in an interaction."""
     return np.array(
-        [(study.mechanism(*family).strengths < study.strengths(*family) / 2).any() for family in families_of(dag)]
+        [
+            (study.mechanism(*family).strengths < study.strengths(*family) / 2).any()
+            for family in families_of(dag)
+        ]
     )

@@ -53,7 +53,9 @@ def edges_csv(result: "Result") -> str:
     """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
     edges = result.edges.copy()
     for column in ("cause", "effect"):
-        edges[column] = [f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name for name in edges[column]]
+        edges[column] = [
+            f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name for name in edges[column]
+        ]
     return edges.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
 
 

@@ -36,7 +36,7 @@ def on_or_below_cycles(graphs: np.ndarray) -> np.ndarray:
 
 
 def is_acyclic(graphs: np.ndarray) -> np.ndarray:
-    return ~on_or_below_cycles(graphs).any(axis=-1)
+    return np.logical_not(on_or_below_cycles(graphs).any(axis=-1))
 
 
 def cyclicity(graphs: np.ndarray) -> np.ndarray:

@@ -76,7 +76,9 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
     names = np.array(dataset.names, dtype=object)
     required, forbidden = _matrices(knowledge, dataset.names)
     for cause, effect in names[np.argwhere(required & forbidden)]:
-        raise InputError(f"The edge {cause!r} -> {effect!r} is required, but also forbidden or against the tiers.")
+        raise InputError(
+            f"The edge {cause!r} -> {effect!r} is required, but also forbidden or against the tiers."
+        )
     if (cyclic := on_or_below_cycles(required) & on_or_below_cycles(required.T)).any():
         raise InputError(f"The required edges form a cycle through {listed(names[cyclic])}.")
     if max_parents is not None and (crowded := required.sum(axis=0) > max_parents).any():

@@ -65,9 +65,13 @@ class _Walk:
         self.dag = problem.start.copy()
         self._known: dict[tuple[Block, bytes], tuple[np.ndarray, np.ndarray]] = {}
         part_of_node = connected_components(problem.start, directed=False)[1]
-        parts = [np.flatnonzero(part_of_node[self.tails] == part) for part in np.unique(part_of_node[self.tails])]
+        parts = [
+            np.flatnonzero(part_of_node[self.tails] == part) for part in np.unique(part_of_node[self.tails])
+        ]
         self.whole = [tuple(part.tolist()) for part in parts if len(part) <= EXACT_EDGES]
-        self.around = {int(e): self._block_around(e) for part in parts if len(part) > EXACT_EDGES for e in part}
+        self.around = {
+            int(e): self._block_around(int(e)) for part in parts if len(part) > EXACT_EDGES for e in part
+        }
         if not problem.score.costly:
             problem.score.many(self._likely_families())
 
@@ -177,7 +181,7 @@ class _Walk:
         return choices[np.isfinite(scores)], scores[np.isfinite(scores)]
 
     def _block_around(self, edge: int) -> Block:
-        block = [int(edge)]
+        block = [edge]
         for member in block:  # grows breadth first
             ends = self.tails[member], self.heads[member]
             touching = (self.tails == ends[0]) | (self.tails == ends[1])

@@ -6,7 +6,9 @@ from typing import Any
 QUIET_SECONDS = 1.0
 
 
-def progress_bar(shown: bool | None, description: str, unit: str, items: Any = None, total: int | None = None) -> Any:
+def progress_bar(
+    shown: bool | None, description: str, unit: str, items: Any = None, total: int | None = None
+) -> Any:
     """With `shown` None, the bar is on in a terminal or notebook."""
     from tqdm import tqdm
 

@@ -31,7 +31,9 @@ def shield_colliders(dag: np.ndarray, problem: Problem) -> np.ndarray:
     while True:
         rank = np.argsort(causal_order(dag))
         joined = dag | (dag @ dag.T & allowed & (rank[:, None] < rank))
-        mended = score.subgraph(best_orientation(OrientationProblem(joined, joined & allowed.T, len(dag), score)))
+        mended = score.subgraph(
+            best_orientation(OrientationProblem(joined, joined & allowed.T, len(dag), score))
+        )
         if problem.score.total(mended) <= problem.score.total(dag) + 1e-6:
             return dag
         dag = mended

@@ -30,7 +30,9 @@ def report(checked: Checked, study: Study, found: Oriented, frequencies: Frequen
         edges=_edges(study, found, frequencies),
         changes=changes,
         estimates=_estimates(study, found),
-        bootstrap=_pairs(study, frequencies.edge > 0, _frequency_columns(frequencies)) if frequencies else None,
+        bootstrap=_pairs(study, frequencies.edge > 0, _frequency_columns(frequencies))
+        if frequencies
+        else None,
         domains=dict(zip(dataset.labels, dataset.counts.tolist(), strict=True)),
         dropped_rows=checked.dropped_rows,
         notes=checked.notes,
@@ -41,7 +43,9 @@ def report(checked: Checked, study: Study, found: Oriented, frequencies: Frequen
 
 def _knowledge(study: Study) -> dict[str, list[list[str]]] | None:
     fields = asdict(study.options.knowledge)
-    return {name: list(map(list, groups)) for name, groups in fields.items()} if any(fields.values()) else None
+    return (
+        {name: list(map(list, groups)) for name, groups in fields.items()} if any(fields.values()) else None
+    )
 
 
 def _edges(study: Study, found: Oriented, frequencies: Frequencies | None) -> pd.DataFrame:
@@ -49,7 +53,9 @@ def _edges(study: Study, found: Oriented, frequencies: Frequencies | None) -> pd
     for child, parents in families_of(found.dag):
         strengths[list(parents), child] = study.strengths(child, parents)
         if not study.kernel:
-            forms[list(parents), child] = np.where(study.mechanism(child, parents).curved, "additive", "linear")
+            forms[list(parents), child] = np.where(
+                study.mechanism(child, parents).curved, "additive", "linear"
+            )
     columns = {"strength": strengths, "direction_probability": found.probability, "form": forms}
     return _pairs(study, found.dag, columns | (_frequency_columns(frequencies) if frequencies else {}))
 
@@ -74,7 +80,9 @@ def _changes(study: Study, found: Oriented, frequencies: Frequencies | None) -> 
     for column, family in zip(dataset.columns, families_of(found.dag), strict=True):
         if evidence[column] > 0:
             kinds[column] = list(study.mechanism(*family).likeliest_kinds.values())
-    changes = pd.DataFrame(kinds, pd.Index(dataset.names, name="variable"), list(KINDS)).assign(evidence=evidence)
+    changes = pd.DataFrame(kinds, pd.Index(dataset.names, name="variable"), list(KINDS)).assign(
+        evidence=evidence
+    )
     if frequencies:
         shares = (evidence > 0).astype(float)
         shares[dataset.columns] = frequencies.changing

@@ -93,7 +93,9 @@ def sample(
             weight = rng.choice([-1, 1]) * rng.uniform(0.5, 2 if len(names) <= FEW_VARIABLES else 1)
             if kind == "weights":
                 weight = weight * rng.uniform(0.3, 1.7, (domains, 1))
-            values[child] += weight * (LINKS[rng.integers(len(LINKS))](values[parent]) if nonlinear else values[parent])
+            values[child] += weight * (
+                LINKS[rng.integers(len(LINKS))](values[parent]) if nonlinear else values[parent]
+            )
     values *= rng.uniform(0.5, 2, (len(names), 1, 1)) / values.std(axis=(1, 2), keepdims=True)
     return _simulation(values, names, graph, changing)
 
@@ -107,7 +109,7 @@ def toy(seed: int = 0) -> Simulation:
     common_cause, own = rng.uniform(-1, 1, (2, 10, 1))
     shifts = np.array([4 * common_cause, own, np.zeros_like(own), -4 * common_cause])
     values = np.cumsum(shifts + rng.normal(size=(4, 10, 100)), axis=0)
-    return _simulation(values, ["V1", "V2", "V3", "V4"], np.eye(4, k=1), shifts.any(axis=(1, 2)))
+    return _simulation(values, ["V1", "V2", "V3", "V4"], np.eye(4, k=1), np.array([True, True, False, True]))
 
 
 def _random_dag(variables: int, edge_probability: float, rng: np.random.Generator) -> np.ndarray:
@@ -125,4 +127,6 @@ def _noise(domains: int, rows: int, autocorrelation: float, rng: np.random.Gener
 def _simulation(values: np.ndarray, names: list[str], graph: np.ndarray, changing: np.ndarray) -> Simulation:
     data = pd.DataFrame(values.reshape(len(names), -1).T, columns=names)
     labels = np.repeat(np.arange(values.shape[1]), values.shape[2])
-    return Simulation(data, labels, graph.astype(int), [name for name, flag in zip(names, changing, strict=True) if flag])
+    return Simulation(
+        data, labels, graph.astype(int), [name for name, flag in zip(names, changing, strict=True) if flag]
+    )

@@ -38,7 +38,9 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a saved result: it lacks the format mark {FORMAT!r}.")
     if (found := document.get("format_version")) != VERSION:
-        raise InputError(f"{path} has format version {found}, and this release reads {VERSION}. Upgrade mdss-plugin.")
+        raise InputError(
+            f"{path} has format version {found}, and this release reads {VERSION}. Upgrade mdss-plugin."
+        )
     try:
         fields = {name: document[name] for name in PLAIN}
         size = len(fields["names"])
@@ -80,4 +82,6 @@ def _encode_table(table: pd.DataFrame) -> dict[str, Any]:
 
 def _decode_table(columns: dict[str, Any]) -> pd.DataFrame:
     types = {"float": float, "bool": bool, "str": object}
-    return pd.DataFrame({name: np.array(column["values"], types[column["type"]]) for name, column in columns.items()})
+    return pd.DataFrame(
+        {name: np.array(column["values"], types[column["type"]]) for name, column in columns.items()}
+    )

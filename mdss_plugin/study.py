@@ -49,7 +49,9 @@ class Study:
 
     def gains(self, child: int, parents: Parents) -> np.ndarray:
         """What each parent adds to the stage 1 score, after paying for its edge."""
-        whole, *parts = self.augmented.many([(child, parents), *((child, without(parents, p)) for p in parents)])
+        whole, *parts = self.augmented.many(
+            [(child, parents), *((child, without(parents, p)) for p in parents)]
+        )
         return whole - np.array(parts)
 
     def strengths(self, child: int, parents: Parents) -> np.ndarray:

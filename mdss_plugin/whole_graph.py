@@ -57,7 +57,9 @@ def mds_nonlinear(
 ) -> float:
     """Eq. 4. The arguments are those of `mds_linear`, and `seed` draws the folds and landmarks."""
     study, edges, marked = _prepare(data, domains, graph, changing, Options(model="kernel", seed=seed))
-    return _acyclicity(edges, lambda1, lambda2) - HsicScore(study.kernel_features, marked, lambda3).total(edges)
+    return _acyclicity(edges, lambda1, lambda2) - HsicScore(study.kernel_features, marked, lambda3).total(
+        edges
+    )
 
 
 def _prepare(

@@ -142,7 +142,10 @@ def _within(options: Options, names: list[str], super_graph: Any, include_graph:
     if allowed.shape != shape or required.shape != shape:
         raise InputError(f"super_graph and include_graph must have the shape {shape}.")
     known, extra = options.knowledge, from_matrices(required != 0, allowed == 0, names)
-    rules = {"required": [*known.required, *extra.required], "forbidden": [*known.forbidden, *extra.forbidden]}
+    rules = {
+        "required": [*known.required, *extra.required],
+        "forbidden": [*known.forbidden, *extra.forbidden],
+    }
     return replace(options, knowledge=replace(known, **rules))
 
 
@@ -169,5 +172,7 @@ def _in_users_columns(record: dict[str, Any], dataset: Dataset) -> dict[str, Any
     for updates, graphs in (("update1", "G_step1"), ("update2", "G_step2")):
         moves = record.get(updates, [])
         steps[updates] = [[column[i], column[j], [column[k] for k in rest]] for i, j, rest in moves]
-        steps[graphs] = [general_graph(dataset.restored(matrix_of(g)), dataset.names) for g in record.get(graphs, [])]
+        steps[graphs] = [
+            general_graph(dataset.restored(matrix_of(g)), dataset.names) for g in record.get(graphs, [])
+        ]
     return steps

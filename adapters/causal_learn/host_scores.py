@@ -1,7 +1,6 @@
 """Our local score in the shapes that causal-learn's searchers call, with requests gathered in batches."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from causallearn.search.PermutationBased.gst import GST, GSTNode
@@ -41,7 +40,9 @@ class OrderScore:
 
     def prefetch(self, child: int, parent_sets: Iterable[Sequence[int]]) -> None:
         if not self._score.costly:
-            self._score.many([self._family(child, some) for some in parent_sets if len(some) <= self._max_parents])
+            self._score.many(
+                [self._family(child, some) for some in parent_sets if len(some) <= self._max_parents]
+            )
 
     def _family(self, child: int, parents: Sequence[int]) -> Family:
         order = self._order

@@ -40,7 +40,9 @@ class Ges:
                 return pdag2dag(graph)
 
             # The host adds a parent to any node that has at most maxP.
-            self.record = with_score("ges", EquivalenceScore(problem), pdag2dag=extend_and_count)(maxP=most - 1)
+            self.record = with_score("ges", EquivalenceScore(problem), pdag2dag=extend_and_count)(
+                maxP=most - 1
+            )
         # The host takes equivalent graphs for equal, which under our score they are not.
         best = shield_colliders(matrix_of(pdag2dag(self.record["G"])), problem)
         self.record["score"] = problem.score.total(best)
@@ -87,7 +89,9 @@ class _OrderSearch:
     def search(self, problem: Problem) -> np.ndarray:
         size, required = problem.score.size, problem.constraints.required
         rng = np.random.default_rng(problem.options.seed)
-        starts = [causal_order(required, rng.permutation(size).tolist()) for _ in range(self._starts(problem))]
+        starts = [
+            causal_order(required, rng.permutation(size).tolist()) for _ in range(self._starts(problem))
+        ]
         few = size <= ALL_PAIRS_VARIABLES and not problem.score.costly
         pairs = np.ones((size, size), bool) if few else required | required.T
         with progress_bar(problem.options.progress, self.name.upper(), "runs") as bar:
@@ -103,10 +107,14 @@ class _OrderSearch:
         return int(np.clip(START_BUDGET // problem.score.size, 1, STARTS))
 
     def _restart(self, problem: Problem, starts: list[list[int]], pairs: np.ndarray) -> Any:
-        jobs = Parallel(min(effective_n_jobs(problem.options.n_jobs), max(len(starts), 1)), return_as="generator")
+        jobs = Parallel(
+            min(effective_n_jobs(problem.options.n_jobs), max(len(starts), 1)), return_as="generator"
+        )
         return jobs(delayed(self._run)(problem, start, pairs) for start in starts)
 
-    def _widen(self, problem: Problem, dag: np.ndarray, pairs: np.ndarray, bar: Any) -> tuple[np.ndarray, ...]:
+    def _widen(
+        self, problem: Problem, dag: np.ndarray, pairs: np.ndarray, bar: Any
+    ) -> tuple[np.ndarray, ...]:
         while (more := promising_pairs(problem, dag, pairs)).any():
             bar.update()
             pairs = pairs | more

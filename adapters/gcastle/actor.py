@@ -17,9 +17,14 @@ def mended_actor(host_actor: Any, active: np.ndarray, first_share: float) -> typ
     limit = math.log(active.sum() + 3)
 
     class Actor(host_actor):
+        lr1_scheduler: Any
+        avg_baseline: Any
+
         def __init__(self, **settings: Any) -> None:
             super().__init__(**settings)
-            self.active = torch.as_tensor(active.T.copy(), device=self.device)  # the host has rows as children
+            self.active = torch.as_tensor(
+                active.T.copy(), device=self.device
+            )  # the host has rows as children
             first_logit = math.log(first_share / (1 - first_share))
             self.pair_biases = torch.full(active.shape, first_logit, device=self.device, requires_grad=True)
             self.opt1.param_groups[0]["params"] += _unlisted_weights(self.encoder, self.decoder)
@@ -29,7 +34,9 @@ def mended_actor(host_actor: Any, active: np.ndarray, first_share: float) -> typ
 
         def _draw(self, _decoder: Any, _inputs: Any, output: Any) -> tuple:
             logits = NETWORK_GAIN * torch.stack(output[1], dim=1) + self.pair_biases
-            logits = torch.where(self.active, limit * torch.tanh(logits / limit), MASKED_LOGIT).transpose(0, 1)
+            logits = torch.where(self.active, limit * torch.tanh(logits / limit), MASKED_LOGIT).transpose(
+                0, 1
+            )
             bits = torch.distributions.Bernoulli(logits=logits, validate_args=False)
             return bits.sample().unbind(), logits.unbind(), bits.entropy().unbind()
 

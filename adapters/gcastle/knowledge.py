@@ -11,7 +11,9 @@ from mdss_plugin.knowledge import Knowledge, from_matrices
 def convert(knowledge: Any, names: list[str]) -> Knowledge:
     matrix = np.asarray(knowledge.matrix)
     if len(matrix) != len(names):
-        raise InputError(f"The PrioriKnowledge has {len(matrix)} nodes, but the data have {len(names)} variables.")
+        raise InputError(
+            f"The PrioriKnowledge has {len(matrix)} nodes, but the data have {len(names)} variables."
+        )
     required, forbidden = matrix == 1, matrix == 0
     for cause, effect in np.argwhere(required & required.T):
         raise InputError(

@@ -50,10 +50,14 @@ def learn(self: Any, data: Any, columns: Any = None, dag: Any = None, **kwargs: 
         return
     domains = kwargs.pop("domains", None)
     if domains is None and not isinstance(data, list | tuple | dict):
-        raise InputError(f"score_type {self.score_type!r} needs a label for each row: learn(X, domains=labels).")
+        raise InputError(
+            f"score_type {self.score_type!r} needs a label for each row: learn(X, domains=labels)."
+        )
     defaults = getattr(self, "_mdss_defaults", {})
     settings = {name: getattr(self, name) for name in _SETTINGS}
-    settings = {name: value for name, value in settings.items() if name not in defaults or value != defaults[name]}
+    settings = {
+        name: value for name, value in settings.items() if name not in defaults or value != defaults[name]
+    }
     options = Options.for_host("rl", self.score_type == STAGE_ONE, {"seed": self.seed, **kwargs})
     result = solve(*prepare(data, domains, options, columns), PolicyGradient(**settings))
     labels = _labels(getattr(data, "columns", None) if columns is None else columns, result.names)

@@ -44,7 +44,9 @@ class Reward(ABC):
         size = graphs.shape[-1]
         codes = (1 << np.arange(size)) @ graphs + (np.arange(size) << size)
         distinct, lookup = np.unique(codes, return_inverse=True)
-        families = [(code >> size, tuple(p for p in range(size) if code >> p & 1)) for code in distinct.tolist()]
+        families = [
+            (code >> size, tuple(p for p in range(size) if code >> p & 1)) for code in distinct.tolist()
+        ]
         return np.array(self.score.many(families))[lookup.reshape(codes.shape)].sum(axis=1)
 
     def cal_rewards(self, samples: np.ndarray, lambda1: float, lambda2: float) -> np.ndarray:

@@ -43,7 +43,7 @@ def with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 class PolicyGradient:
-    """`settings` are arguments of the host's learner. With `nb_epoch` each stage is one run of that length."""
+    """`settings` are arguments of the host's learner. With `nb_epoch` a stage is one run of that length."""
 
     def __init__(self, **settings: Any) -> None:
         rl_module()  # so that a missing extra is reported before any work

@@ -26,7 +26,7 @@ def train(reward: Reward, settings: dict[str, Any], seed: int, patience: int | N
 
     module, size = rl_module(), len(reward.active)
     host = attribute(HOST, module, "RL")
-    names = {
+    names: dict[str, Any] = {
         "Actor": mended_actor(attribute(HOST, module, "Actor"), reward.active, reward.first_share),
         "DataGenerator_read_data": lambda *_: _NodeCodes(seed),
         "set_seed": lambda _: None,
@@ -59,7 +59,9 @@ class _NodeCodes:
         self._seed = seed
 
     def train_batch(self, batch_size: int, variables: int, dimension: int) -> np.ndarray:
-        return np.tile(np.random.default_rng(self._seed).normal(size=(variables, dimension)), (batch_size, 1, 1))
+        return np.tile(
+            np.random.default_rng(self._seed).normal(size=(variables, dimension)), (batch_size, 1, 1)
+        )
 
 
 @contextmanager

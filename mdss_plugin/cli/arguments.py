@@ -21,7 +21,11 @@ def parser() -> argparse.ArgumentParser:
 
     discover = _command(commands, "discover", "find the causal graph and the mechanisms that change")
     discover.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="folder for result.json, edges.csv and graph.png"
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="folder for result.json, edges.csv and graph.png",
     )
 
     compare = _command(commands, "compare", "measure MDSS and the hosts' algorithms against a true graph")
@@ -41,8 +45,12 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
 
     data = command.add_argument_group("data")
     domains = data.add_mutually_exclusive_group()
-    domains.add_argument("--domain", metavar="COLUMN", help="the domain labels; without it each file is a domain")
-    domains.add_argument("--window", type=int, metavar="ROWS", help="cut each file into domains of this length")
+    domains.add_argument(
+        "--domain", metavar="COLUMN", help="the domain labels; without it each file is a domain"
+    )
+    domains.add_argument(
+        "--window", type=int, metavar="ROWS", help="cut each file into domains of this length"
+    )
     data.add_argument("--columns", **names, help="use only these")
     data.add_argument("--exclude", **names, default=[], help="leave these out")
     data.add_argument("--log", **{**names, "nargs": "*"}, help="take logs of these columns, or of all")

@@ -20,7 +20,10 @@ def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
     names = stems if len(set(stems)) == len(stems) else [str(path) for path in args.files]
     tables = {name: read_table(path, **reading) for name, path in zip(names, args.files, strict=True)}
     _require(args.exclude, list(dict.fromkeys(c for table in tables.values() for c in table)), "--exclude")
-    chosen = {name: _select(table, args, path) for (name, table), path in zip(tables.items(), args.files, strict=True)}
+    chosen = {
+        name: _select(table, args, path)
+        for (name, table), path in zip(tables.items(), args.files, strict=True)
+    }
 
     data, labels = stack(chosen)
     if args.domain is not None:
@@ -35,7 +38,9 @@ def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
         _require(args.log, list(data.columns), "--log")
         logged = list(dict.fromkeys(args.log)) or list(data.columns)
         if faulty := [name for name in logged if (data[name] <= 0).any()]:
-            raise InputError(f"Column {listed(faulty)} has values of 0 or less. Give --log only the other columns.")
+            raise InputError(
+                f"Column {listed(faulty)} has values of 0 or less. Give --log only the other columns."
+            )
         data[logged] = np.log(data[logged])
     return data, labels
 

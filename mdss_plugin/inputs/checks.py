@@ -19,7 +19,7 @@ LEAST_ROWS = 4
 LEAST_MEAN_DOMAIN_ROWS = 2
 COLLINEAR = 1e-13  # smallest eigenvalue of the correlation matrix
 PLAIN_AUTOCORRELATION = 0.4
-ROWS_PER_COPY = 4096
+ROWS_PER_COPY = 1024
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,12 @@ def _check_sizes(variables: int, counts: np.ndarray, options: Options) -> None:
 
 def _gather(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """``table[rows].T`` as a new array, in pieces that stay in the processor's cache."""
-    values = np.empty((table.shape[1], len(rows)))
+    if table.flags.f_contiguous:  # as a DataFrame's are
+        return table.T.take(rows, axis=1)
+    table, values = np.ascontiguousarray(table), np.empty((table.shape[1], len(rows)))
     for start in range(0, len(rows), ROWS_PER_COPY):
         piece = slice(start, start + ROWS_PER_COPY)
-        values[:, piece] = table[rows[piece]].T
+        values[:, piece] = table.take(rows[piece], axis=0).T
     return values
 
 

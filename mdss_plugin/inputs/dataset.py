@@ -54,7 +54,7 @@ class Dataset:
     def shuffled(self, seed: int) -> np.ndarray:
         """The rows in a seeded order that is blind to the order in which rows and domains came."""
         content = np.einsum("v,vr,vr->r", np.sqrt(np.arange(2, self.size + 2)), self.values, self.values)
-        return np.argsort(content.astype(np.float32), kind="stable")[np.random.default_rng(seed).permutation(self.rows)]
+        return np.argsort(content)[np.random.default_rng(seed).permutation(self.rows)]
 
     def searched(self, matrix: np.ndarray) -> np.ndarray:
         """Restrict a matrix over the user's columns to the searched variables."""
@@ -88,14 +88,16 @@ def standardise(
     for index in varying:
         column = values[index]
         knocked_out[index] = _knockouts(column, flat[index], low[index], counts)
-        centres[index] = column.mean()
-        column -= centres[index]
-        column /= spans[index]  # so that squares neither overflow nor vanish
-        squares = (column - np.repeat(np.add.reduceat(column, starts) / counts, counts)) ** 2
+        means = np.add.reduceat(column, starts) / counts
+        squares = np.repeat(means, counts)
+        squares -= column
+        squares /= spans[index]  # so that they neither overflow nor vanish
+        squares *= squares
         variance = squares.mean()
-        column /= np.sqrt(variance)
-        scales[index] = np.sqrt(variance) * spans[index]
         kurtosis[index] = squares @ squares / len(squares) / variance**2
+        centres[index], scales[index] = means @ counts / len(column), np.sqrt(variance) * spans[index]
+        column -= centres[index]
+        column /= scales[index]
 
     values[flat.all(axis=1)] = 0
     products = values @ values.T
@@ -107,7 +109,7 @@ def standardise(
         labels=labels,
         columns=columns,
         domain_level=np.flatnonzero(flat.all(axis=1) & (spans > noise)),
-        values=values[columns],
+        values=_moved_to_front(values, columns),
         counts=counts,
         centres=centres[columns],
         scales=scales[columns],
@@ -116,6 +118,16 @@ def standardise(
         products=products[np.ix_(columns, columns)],
         time_order=time_order,
     )
+
+
+def _moved_to_front(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """``values[chosen]`` without a second copy of the data."""
+    held = list(range(len(values)))
+    for target, variable in enumerate(chosen.tolist()):
+        source = held.index(variable)
+        values[target], values[source] = values[source], values[target].copy()
+        held[target], held[source] = variable, held[target]
+    return values[: len(chosen)]
 
 
 def _knockouts(column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -17,7 +17,9 @@ SAMPLE_LINES = 50
 DECIMAL_COMMA = re.compile(r"\s*[-+]?[\d. ]*,\d+([eE][-+]?\d+)?\s*")
 
 
-def read_table(path: Path, *, encoding: str = "utf-8-sig", decimal: str = ".", skip_rows: int = 0) -> pd.DataFrame:
+def read_table(
+    path: Path, *, encoding: str = "utf-8-sig", decimal: str = ".", skip_rows: int = 0
+) -> pd.DataFrame:
     """Read CSV, TSV, Parquet or the first sheet of a workbook. Empty rows and columns are left out."""
     try:
         if path.suffix.lower() in PARQUET:

@@ -42,7 +42,9 @@ def _panels(result: Result, variables: list[str] | None) -> list[tuple[tuple[str
     if variables is not None:
         wanted = [variables] if isinstance(variables, str) else [str(name) for name in variables]
         if stable := [name for name in wanted if name not in result.changing]:
-            raise InputError(f"{listed(stable)} is not among the changing variables: {listed(result.changing)}.")
+            raise InputError(
+                f"{listed(stable)} is not among the changing variables: {listed(result.changing)}."
+            )
         estimates = estimates[estimates["variable"].isin(wanted)]
     panels = list(estimates.groupby(["variable", "parameter"], sort=False))
     if len(panels) > MOST_PANELS and estimates["variable"].nunique() > 1:

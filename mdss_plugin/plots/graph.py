@@ -58,8 +58,12 @@ def draw_graph(result: Result, ax: Any = None) -> Any:
         _draw_edge(ax, through, sides, edge, scale)
     for name, label, centre, size in zip(result.names, labels, points, sizes, strict=False):
         style = _node_style(name in result.changing, scale)
-        ax.add_patch(FancyBboxPatch(centre - size / 2, *size, boxstyle="round,pad=0,rounding_size=0.07", **style))
-        ax.text(*centre, label, ha="center", va="center", size=FONT_SIZE * scale, color=INK, zorder=4, **LITERAL)
+        ax.add_patch(
+            FancyBboxPatch(centre - size / 2, *size, boxstyle="round,pad=0,rounding_size=0.07", **style)
+        )
+        ax.text(
+            *centre, label, ha="center", va="center", size=FONT_SIZE * scale, color=INK, zorder=4, **LITERAL
+        )
     _draw_legend(ax, scale)
     return ax.figure
 
@@ -70,12 +74,16 @@ def _box_size(label: str) -> tuple[float, float]:
     return max(width / 72 + 1.5 * PADDING, 0.45), LINE_HEIGHT * len(lines) + 1.5 * PADDING
 
 
-def _ports(layout: Layout, points: np.ndarray, sizes: np.ndarray) -> dict[tuple[tuple[int, int], int], np.ndarray]:
+def _ports(
+    layout: Layout, points: np.ndarray, sizes: np.ndarray
+) -> dict[tuple[tuple[int, int], int], np.ndarray]:
     """Where each edge meets its two boxes: spread along the side, so that arrowheads stay apart."""
     ports = {}
     for end, beside, side in ((0, 1, 1), (-1, -2, -1)):
         for node, size in enumerate(sizes):
-            edges = sorted((points[way[beside], 1], edge) for edge, way in layout.routes.items() if edge[end] == node)
+            edges = sorted(
+                (points[way[beside], 1], edge) for edge, way in layout.routes.items() if edge[end] == node
+            )
             for rank, (_, edge) in enumerate(edges):
                 ports[edge, end] = points[node] + size * [side / 2, 0.9 * ((rank + 0.5) / len(edges) - 0.5)]
     return ports
@@ -112,7 +120,9 @@ def _draw_legend(ax: Any, scale: float) -> None:
     handles = [
         Patch(label="mechanism changes", **_node_style(True, scale)),
         Patch(label="mechanism is stable", **_node_style(False, scale)),
-        Line2D([], [], label="direction settled", marker=">", markevery=[-1], **_edge_style(0.4, True, scale)),
+        Line2D(
+            [], [], label="direction settled", marker=">", markevery=[-1], **_edge_style(0.4, True, scale)
+        ),
         Line2D([], [], label="direction open", **_edge_style(0.4, False, scale)),
         Line2D([], [], label="strength 0.2", **_edge_style(0.2, True, scale)),
         Line2D([], [], label="strength 0.9", **_edge_style(0.9, True, scale)),

@@ -38,7 +38,9 @@ def arrange(dag: np.ndarray, node_heights: np.ndarray) -> Layout:
     best, fewest = heights.copy(), np.inf
     for sweep in range(SWEEPS):
         # Look left, then right, to untangle; in the later sweeps look both ways, to straighten.
-        pulls = [links, links[:, ::-1]][sweep % 2] if sweep < SWEEPS // 2 else np.vstack([links, links[:, ::-1]])
+        pulls = (
+            [links, links[:, ::-1]][sweep % 2] if sweep < SWEEPS // 2 else np.vstack([links, links[:, ::-1]])
+        )
         degrees = np.bincount(pulls[:, 1], minlength=len(columns))
         for column in members[:: -1 if sweep % 2 else 1]:
             sums = np.bincount(pulls[:, 1], heights[pulls[:, 0]], len(columns))
@@ -59,7 +61,7 @@ def _columns(dag: np.ndarray) -> list[int]:
     # Variables without edges share out over the columns.
     isolated = np.flatnonzero(~(dag | dag.T).any(axis=0))
     width = max(max(columns) + 1, int(np.sqrt(len(isolated))))
-    for count, node in enumerate(isolated):
+    for count, node in enumerate(isolated.tolist()):
         columns[node] = count % width
     return columns
 

@@ -18,7 +18,9 @@ class CovarianceScore(LocalScore):
         variables = slice(self.size)
         sums, ones = moments.gram[variables, moments.one].T, moments.gram[moments.one, moments.one]
         self._means = sums / ones[:, None]
-        scatter = moments.gram[variables, variables].transpose(2, 0, 1) - sums[:, :, None] * self._means[:, None]
+        scatter = (
+            moments.gram[variables, variables].transpose(2, 0, 1) - sums[:, :, None] * self._means[:, None]
+        )
         # A domain too small to fit by itself borrows one row's worth from the others.
         small = moments.counts <= self.size + 1
         scatter[small] += moments.within[variables, variables] / moments.rows
@@ -29,7 +31,9 @@ class CovarianceScore(LocalScore):
         scores = []
         for child, parents in families:
             theta = self.parameters(child, parents)
-            bic = theta.shape[1] * np.log(self._counts) + self._counts * (np.log(2 * np.pi * theta[:, -1]) + 1)
+            bic = theta.shape[1] * np.log(self._counts) + self._counts * (
+                np.log(2 * np.pi * theta[:, -1]) + 1
+            )
             scores.append(-(bic * ~self._knocked_out[child]).mean())
         return scores
 

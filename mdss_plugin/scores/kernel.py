@@ -62,7 +62,9 @@ class KernelScore(LocalScore):
 
 
 def ridge_weights(products: np.ndarray, inputs: int) -> np.ndarray:
-    return np.linalg.solve(products[..., :inputs, :inputs] + RIDGE * np.eye(inputs), products[..., :inputs, inputs:])
+    return np.linalg.solve(
+        products[..., :inputs, :inputs] + RIDGE * np.eye(inputs), products[..., :inputs, inputs:]
+    )
 
 
 def residual_scatter(products: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -44,14 +44,16 @@ class Mechanism:
         Where the weights change, each domain has its own, so a weight that changes sign stays strong.
         """
         evidence, _, noise, _, weight_ratio = self._likeliest_change
-        noise, ratio = int(noise and evidence > 0), np.array([[weight_ratio * (evidence > 0)]])
-        owners = np.concatenate([np.arange(len(self.parents)), np.repeat(np.arange(len(self.parents)), self.terms.bends[0])])
+        noise, ratio = noise and evidence > 0, np.array([[weight_ratio * (evidence > 0)]])
+        owners = np.concatenate(
+            [np.arange(len(self.parents)), np.repeat(np.arange(len(self.parents)), self.terms.bends[0])]
+        )
         kept = np.ones((len(self.gram), len(self.parents) + 1))
         kept[1:-1, 1:] = owners[:, None] != np.arange(len(self.parents))
         gram = self.gram * (kept[:, None] * kept)[..., None]
         counts = np.repeat(self.counts, len(self.parents) + 1, axis=0)
         fit = mixed_model.fit(gram, counts, len(self.parents), ratio, mixed_model.FREE_INTERCEPTS)
-        squares = fit.squares[noise, 0, :, 0][:, self.counts[0] > 0]
+        squares = fit.squares[int(noise), 0, :, 0][:, self.counts[0] > 0]
         if noise:
             log_variances = np.log(squares) @ self.counts[self.counts > 0] / self.counts.sum()
         else:

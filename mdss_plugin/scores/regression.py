@@ -45,7 +45,9 @@ class RegressionScore(LocalScore):
         most = int(sizes.max())
         children = np.array([child for child, _ in families])
         # The zero feature as a parent changes nothing, which lets small requests share one pass.
-        padded = np.array([parents + (self.moments.zero,) * (most - len(parents)) for _, parents in families], int)
+        padded = np.array(
+            [parents + (self.moments.zero,) * (most - len(parents)) for _, parents in families], int
+        )
         widths = np.full_like(sizes, most) if len(families) <= SMALL_REQUEST else sizes
         scores = -self.edge_cost * sizes
         for width in set(widths.tolist()):
@@ -73,10 +75,10 @@ class RegressionScore(LocalScore):
     def _best_forms(self, children: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bends = np.zeros_like(parents)
         if spline_features := parents.shape[1] * self.moments.bends.shape[1]:
-            for rows in _batches(len(children), spline_features**2 // 4):
-                allowed = self._may_curve[parents[rows], children[rows, None]]
+            for batch in _batches(len(children), spline_features**2 // 4):
+                allowed = self._may_curve[parents[batch], children[batch, None]]
                 choice = allowed, self._bend_costs[1:], self._always_curved
-                bends[rows] = choose_bends(self.moments, children[rows], parents[rows], *choice)
+                bends[batch] = choose_bends(self.moments, children[batch], parents[batch], *choice)
         if not bends.any():
             return self._score(straight_terms(self.moments, children, parents)), bends
         curved = bends.any(axis=1)
@@ -147,7 +149,7 @@ class IndependentChangeScore(RegressionScore):
             if counts.shape[1] * step**2 / 16 < self.GRID_ERROR or not (weights.any() or means.any()):
                 return scores.max(axis=(1, 3)), weights, means
             step /= 3
-            factors = np.exp([[-step], [0], [step]])
+            factors = np.exp([-step, 0.0, step])[:, None]
             weights = weights * (factors if weights.any() else np.ones((1, 1)))
             means = means * factors
 

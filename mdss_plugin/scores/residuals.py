@@ -34,7 +34,7 @@ class NoiseShapeScore(LocalScore):
         bins = np.unique(np.rint(residuals / np.sqrt(variances[domains]) / BIN_WIDTH), return_counts=True)[1]
         rows = max(len(residuals), 1)
         entropy = -(bins @ np.log(bins / rows / BIN_WIDTH) - (len(bins) - 1) / 2) / rows
-        negentropy = math.log(2 * math.pi * math.e) / 2 - entropy
+        negentropy = math.log(2 * math.pi * math.e) / 2 - float(entropy)
         return moments.rows * max(negentropy - CHANCE_SHAPE / min(rows, moments.rows), 0)
 
 

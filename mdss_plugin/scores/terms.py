@@ -76,7 +76,12 @@ def curved_terms(moments: Moments, children: np.ndarray, parents: np.ndarray, be
 
 
 def choose_bends(
-    moments: Moments, children: np.ndarray, parents: np.ndarray, allowed: np.ndarray, costs: np.ndarray, everyone: bool
+    moments: Moments,
+    children: np.ndarray,
+    parents: np.ndarray,
+    allowed: np.ndarray,
+    costs: np.ndarray,
+    everyone: bool,
 ) -> np.ndarray:
     """Pick each parent's number of spline functions by forward selection, within domains.
 

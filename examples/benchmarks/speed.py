@@ -1,0 +1,91 @@
+"""The speed of the linear and default models.
+
+To include the peer, install andrey-core in an environment of its own and set PEER_PYTHON to its python.
+"""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from causallearn.search.ScoreBased.GES import ges
+from timing import discover, mixed, report, timed, with_peak_memory
+
+import mdss_plugin as mdss
+
+Rows = Iterator[tuple[str, str]]
+
+
+def inside_ges() -> Rows:
+    mdss.register()
+    ours = stock = 0.0
+    for problem in (mixed(20, seed) for seed in range(5)):
+        data = problem.data.to_numpy()
+        stock += timed(ges, data)[0]
+        ours += timed(
+            ges, data, "local_score_MDS", parameters={"domains": problem.domains, "progress": False}
+        )[0]
+    yield "`ges` with our score against stock `ges`, 20 variables", f"{ours / stock:.2f} times the time"
+
+
+def fifty_variables() -> Rows:
+    problems = [mixed(50, seed) for seed in range(3)]
+    seconds, shd = np.mean([discover(problem, model="linear") for problem in problems], axis=0)
+    yield "`linear`, 50 variables", f"{seconds:.1f} s, SHD {shd:.1f}"
+    rivals = {"stock `ges`": _stock_ges, **({"`andrey.boss`": _peer} if "PEER_PYTHON" in os.environ else {})}
+    for name, rival in rivals.items():
+        theirs, their_shd = np.mean([rival(problem) for problem in problems], axis=0)
+        yield f"{name} on the same data", f"{theirs / seconds:.1f} times as long, SHD {their_shd:.1f}"
+
+
+def two_hundred_variables() -> Rows:
+    small = np.mean([discover(mixed(50, seed), model="linear")[0] for seed in range(3)])
+    problem = mixed(200)
+    (seconds, shd), megabytes = with_peak_memory(lambda: discover(problem, model="linear"))
+    outcome = (
+        f"{seconds / small:.1f} times as long, {megabytes:.0f} MB, SHD {shd:.0f} of {problem.dag.sum()} edges"
+    )
+    yield "200 variables against 50", outcome
+
+
+def rows() -> Rows:
+    few, many = mixed(20), mixed(20, rows=100_000)
+    added = _best_of_three(many) - _best_of_three(few)
+    covariance = min(timed(np.cov, many.data.to_numpy(), rowvar=False)[0] for _ in range(3))
+    yield "From 1,000 rows to a million, 20 variables", f"adds {added / covariance:.1f} times one `numpy.cov`"
+
+
+def domains() -> Rows:
+    hundred, thousand = (discover(mixed(20, domains=count), model="linear")[0] for count in (100, 1000))
+    yield "1,000 domains against 100, 20 variables", f"{thousand / hundred:.1f} times as long"
+
+
+def default_model() -> Rows:
+    for variables in (6, 20, 50):
+        problems = [mixed(variables, seed) for seed in range(3)]
+        auto, linear = (sum(discover(p, model=model)[0] for p in problems) for model in ("auto", "linear"))
+        yield f"`auto` against `linear`, {variables} variables", f"{auto / linear:.1f} times as long"
+
+
+def _best_of_three(problem: mdss.simulate.Simulation) -> float:
+    return min(discover(problem, model="linear")[0] for _ in range(3))
+
+
+def _stock_ges(problem: mdss.simulate.Simulation) -> tuple[float, float]:
+    seconds, record = timed(ges, problem.data.to_numpy())
+    return seconds, mdss.metrics.shd(record["G"].graph == -1, problem.dag)
+
+
+def _peer(problem: mdss.simulate.Simulation) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        exchange = Path(folder) / "exchange.npz"
+        np.savez(exchange, data=np.column_stack([problem.data, problem.domains]))
+        subprocess.run([os.environ["PEER_PYTHON"], Path(__file__).with_name("peer.py"), exchange], check=True)
+        with np.load(exchange) as answer:
+            return float(answer["seconds"]), mdss.metrics.shd(answer["graph"], problem.dag)
+
+
+if __name__ == "__main__":
+    report(__doc__, [inside_ges, fifty_variables, two_hundred_variables, rows, domains, default_model])

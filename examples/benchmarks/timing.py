@@ -1,0 +1,58 @@
+"""Shared by the benchmarks. Every speed is a ratio of two times taken in the same run."""
+
+import argparse
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from joblib.externals.loky import ProcessPoolExecutor
+
+import mdss_plugin as mdss
+
+
+def mixed(variables: int, seed: int = 0, domains: int = 10, rows: int = 100) -> mdss.simulate.Simulation:
+    """A linear problem with all kinds of change and about 1.5 edges per variable."""
+    return mdss.simulate.sample(
+        variables, domains, rows, edge_probability=3 / (variables - 1), change="mixed", seed=seed
+    )
+
+
+def timed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    answer = function(*args, **kwargs)
+    return time.perf_counter() - start, answer
+
+
+def discover(problem: mdss.simulate.Simulation, **options: Any) -> tuple[float, float]:
+    """Return the seconds and the SHD."""
+    seconds, result = timed(mdss.discover, problem.data, problem.domains, progress=False, **options)
+    return seconds, mdss.metrics.shd(result.dag, problem.dag)
+
+
+def with_peak_memory(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
+    """Call in a fresh process, and add that process's peak size in MB."""
+    with ProcessPoolExecutor(1) as executor:
+        return executor.submit(_measured, function, *args).result()
+
+
+def _measured(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
+    answer = function(*args)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return answer, peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def report(description: str | None, parts: Iterable[Callable[[], Iterable[tuple[str, str]]]]) -> None:
+    """Run the parts named on the command line, or all, and print their rows as Markdown."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(by_name)} (default: all)")
+    names = parser.parse_args().parts or by_name
+    if set(names) - set(by_name):
+        parser.error(f"the parts are {', '.join(by_name)}")
+    discover(mixed(10))  # so that no timing includes an import
+    print("| Measurement | Result |\n|---|---|")
+    for name in names:
+        for measurement, outcome in by_name[name]():
+            print(f"| {measurement} | {outcome} |", flush=True)
