@@ -24,7 +24,7 @@ from .host_scores import BatchingTree, EquivalenceScore, OrderScore
 AUTO_EXACT_VARIABLES = 8
 ALL_PAIRS_VARIABLES = 12
 STARTS = 8
-START_BUDGET = 100
+START_BUDGET = 80  # variables x starts
 
 
 class Ges:
@@ -101,7 +101,9 @@ class _OrderSearch:
             for found in self._restart(problem, starts[1:], pairs):
                 dags.append(found)
                 bar.update()
-            return self._widen(problem, _best(problem, dags), pairs, bar)[0]
+            best = self._widen(problem, _best(problem, dags), pairs, bar)[0]
+        # Two parents of one child need not look promising, yet a move between orders may have to join them.
+        return best if few else shield_colliders(best, problem)
 
     def _starts(self, problem: Problem) -> int:
         return int(np.clip(START_BUDGET // problem.score.size, 1, STARTS))
