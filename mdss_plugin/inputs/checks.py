@@ -34,6 +34,8 @@ def check_data(data: Any, domains: Any, options: Options, names: Sequence[Any] |
     rows, notes = _complete_rows(table, options.missing)
     codes, found = pd.factorize(table.labels.iloc[rows])
     labels, counts = [str(label) for label in found], np.bincount(codes)
+    if len(alike := pd.Index(labels)[pd.Index(labels).duplicated()]):
+        raise InputError(f"domains has the label {listed(alike)} in more than one type. Convert them to one.")
     _check_sizes(len(table.names), counts, options)
 
     def standardised(kept: np.ndarray, counts: np.ndarray) -> Dataset:

@@ -48,8 +48,8 @@ class LocalScore(ABC):
         return sum(self.many(families_of(graph)))
 
 
-def edge_cost(rows: float, variables: int, options: Options) -> float:
-    """BIC's price for one weight, raised with the number of pairs tried and to `min_strength`'s worth."""
+def edge_cost(rows: float, variables: int, options: Options, margin: float = 0.0) -> float:
+    """BIC's price for one weight plus `margin`, raised with the pairs tried and to `min_strength`'s worth."""
     multiplicity = 2 * math.log(max(variables / FEW_VARIABLES, 1))
-    bic = options.penalty * (math.log(max(rows, 2)) / 2 + multiplicity)
+    bic = options.penalty * (math.log(max(rows, 2)) / 2 + multiplicity + margin)
     return max(bic, -rows / 2 * math.log1p(-(options.min_strength**2)))

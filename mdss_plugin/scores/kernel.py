@@ -14,7 +14,7 @@ from .kernel_features import KernelFeatures
 
 RIDGE = 0.03
 NOISE_FLOOR = 0.01
-CHANGE_COST = 5.0  # nats; chance alone often gives a useless parent a small cross-validated gain
+CHANCE_GAIN = 8.0  # nats that cross-validation can give a useless parent, the domain included, by luck
 # With the domain as a parent the kernel is k + [same domain] * (1 + share * k), for the best of these.
 DOMAIN_SHARES = (0.0, 0.03)
 
@@ -30,8 +30,8 @@ class KernelScore(LocalScore):
         self.features = features
         self._redundancy = redundancy(dataset).covariance
         self.rows = dataset.rows / self._redundancy
-        self.edge_cost = edge_cost(self.rows, self.size, options)
-        self.change_cost = options.penalty * CHANGE_COST
+        self.edge_cost = edge_cost(self.rows, self.size, options, CHANCE_GAIN)
+        self.change_cost = options.penalty * CHANCE_GAIN
         self._evidence: dict[Family, float] = {}
 
     def evaluate(self, families: list[Family]) -> list[float]:
