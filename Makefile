@@ -1,0 +1,29 @@
+# Where torch has no build for your Python, leave rl out: make test EXTRAS=dev,files,dask
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= dev,files,dask,rl
+BIN := $(VENV)/bin
+
+.PHONY: demo test
+
+demo: $(VENV)/.base
+	$(BIN)/python examples/demo_data.py output/demo
+	$(BIN)/mdss discover output/demo/data.csv --domain site --out output/demo
+	$(BIN)/mdss compare output/demo/data.csv --domain site --truth output/demo/truth.csv --methods mdss ges
+
+test: $(VENV)/.with-$(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy mdss_plugin adapters
+	$(BIN)/pytest
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: setup.cfg constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	touch $@
+
+$(VENV)/.with-$(EXTRAS): setup.cfg constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[$(EXTRAS)]'
+	touch $@ $(VENV)/.base

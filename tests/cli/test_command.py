@@ -1,0 +1,192 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import COLLIDER, collider, edges
+
+import mdss_plugin as mdss
+from mdss_plugin.cli.main import main
+
+DATA, DOMAINS = collider()
+DATA = DATA.round(4)
+TABLE = DATA.assign(site=np.array(["Aš", "B", "C", "D", "E"])[DOMAINS])
+CSV = TABLE.to_csv(index=False, lineterminator="\n")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_the_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("table.csv").write_text(CSV, "utf-8")
+
+
+def discover(arguments):
+    assert main(["discover", *arguments.split(), "--out", "out"]) == 0
+    return mdss.load("out/result.json")
+
+
+def error(capsys, arguments):
+    assert main(["discover", "--out", "out", *arguments.split()]) != 0
+    printed = capsys.readouterr().err
+    assert printed.startswith("mdss: error: ")
+    assert printed.count("\n") == 1
+    return printed
+
+
+def assert_read_rightly(arguments):
+    result = discover(f"{arguments} --domain site")
+    assert (result.names, result.notes) == (["a", "b", "c"], [])
+    assert result.domains == dict.fromkeys(TABLE["site"], 80)
+    pd.testing.assert_frame_equal(result.edges, mdss.discover(TABLE, "site").edges)
+
+
+def test_the_installed_command_prints_the_summary_and_writes_three_files():
+    command = [
+        Path(sys.executable).with_name("mdss"),
+        "discover",
+        "table.csv",
+        "--domain",
+        "site",
+        "--out",
+        "o/p",
+    ]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True)
+    result = mdss.load("o/p/result.json")
+    assert printed.stdout.startswith(str(result))
+    assert not printed.stderr
+    pd.testing.assert_frame_equal(pd.read_csv("o/p/edges.csv"), result.edges)
+    assert Path("o/p/graph.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CSV.replace(",", ";"),
+        CSV.replace(",", "\t"),
+        CSV.replace(",", ", "),
+        CSV.replace("\n", "\r\n"),
+        CSV.replace("\n", ",\n"),
+        "\ufeff" + CSV,
+        "\n,,,\n" + CSV.replace("\n", "\n\n", 3) + ",,,\n",
+        CSV.replace(",B\n", ",B \n", 1),
+        TABLE.to_csv(),
+        TABLE.to_csv(index=False, quoting=1),
+    ],
+    ids=range(10),
+)
+def test_a_table_saved_another_way_gives_the_same_result(text):
+    Path("other.txt").write_bytes(text.encode())
+    assert_read_rightly("other.txt")
+
+
+@pytest.mark.parametrize(
+    ("content", "flag"),
+    [
+        (TABLE.to_csv(index=False, sep=";", decimal=",").encode(), "--decimal ,"),
+        (f"Study 1\n{CSV}".encode(), "--skip-rows 1"),
+        (f"Study 1,,,\n\n{CSV}".encode(), "--skip-rows 2"),
+        (CSV.encode("cp1252"), "--encoding cp1252"),
+        (CSV.encode("utf-16"), "--encoding utf-16"),
+    ],
+    ids=range(5),
+)
+def test_an_ambiguous_file_names_the_flag_that_reads_it(capsys, content, flag):
+    Path("other.csv").write_bytes(content)
+    assert flag.split()[0] in error(capsys, "other.csv --domain site")
+    assert_read_rightly(f"other.csv {flag}")
+
+
+@pytest.mark.parametrize(("name", "reader"), [("t.parquet", "pyarrow"), ("t.XLSX", "openpyxl")])
+def test_parquet_and_excel(name, reader):
+    pytest.importorskip(reader)
+    with Path(name).open("wb") as file:
+        (TABLE.to_parquet if reader == "pyarrow" else TABLE.to_excel)(file, index=False)
+    assert_read_rightly(name)
+
+
+def test_each_file_is_a_domain():
+    for label, part in DATA.groupby(DOMAINS):
+        part[np.roll(["a", "b", "c"], label)].to_csv(f"day{label}.csv", index=False)
+    result = discover(" ".join(f"day{label}.csv" for label in range(5)))
+    assert (list(result.domains), edges(result)) == ([f"day{label}" for label in range(5)], COLLIDER)
+
+
+def test_windows_are_domains():
+    result = discover("table.csv --window 80 --exclude site")
+    assert (list(result.domains.values()), result.changing) == ([80] * 5, ["a"])
+
+
+def test_choosing_columns_and_taking_logs():
+    TABLE.assign(c=np.exp(TABLE["c"]), note="text").to_csv("raw.csv", index=False)
+    result = discover("raw.csv --domain site --columns a b c --log c")
+    pd.testing.assert_frame_equal(result.edges, mdss.discover(TABLE, "site").edges)
+
+
+def test_flags_reach_the_search():
+    flags = (
+        "--model linear --search ges --direction none --penalty 2 --min-strength 0.2 --max-parents 2 --seed 5"
+    )
+    knowledge = "--require a b --forbid c a --tier a --tier b c"
+    result = discover(f"table.csv --domain site {flags} --bootstrap 2 --time-order {knowledge}")
+    assert result.options == result.options | {
+        **{"model": "linear", "search": "ges", "direction": "none", "penalty": 2, "min_strength": 0.2},
+        **{"max_parents": 2, "seed": 5, "bootstrap": 2, "time_order": True},
+        "knowledge": {"required": [["a", "b"]], "forbidden": [["c", "a"]], "tiers": [["a"], ["b", "c"]]},
+    }
+    assert "edge_frequency" in pd.read_csv("out/edges.csv")
+
+
+def test_missing_cells_are_counted_in_the_summary(capsys):
+    Path("gaps.csv").write_text(CSV + "NA,1,2,B\n,1,2,B\n", "utf-8")
+    assert discover("gaps.csv --domain site").dropped_rows == 2
+    assert "Dropped 2 of 402 rows" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent.csv", "absent.csv cannot be read"),
+        ("table.csv", "'site' (first: 'Aš')"),
+        ("table.csv table.csv", "given twice"),
+        ("table.csv --domain Site", "Did you mean 'site'?"),
+        ("table.csv --domain site --exclude z", "no column 'z' (--exclude)"),
+        ("table.csv --domain site --log", "0 or less"),
+        ("table.csv --domain site --model cubic", "invalid choice"),
+        ("table.csv --domain site --require a z", "names 'z'"),
+        ("table.csv --domain site --out table.csv", "cannot be written"),
+        ("table.csv --domain site --encoding nonsense", "--encoding"),
+    ],
+)
+def test_an_error_is_one_line(capsys, arguments, message):
+    assert message in error(capsys, arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("f.csv", "", "no table"),
+        ("f.csv", "a,b,site\n", "no rows"),
+        ("f.csv", DATA.to_csv(index=False, header=False), "not column names"),
+        ("f.csv", CSV.replace("a,b", "a,a", 1), "more than one column is named 'a'"),
+        ("f.csv", CSV.replace(".", ","), "decimal commas"),
+        ("f.csv", CSV.replace(",B\n", ",b\n", 1), "letter case"),
+        ("f.csv", CSV + "1,2,3,B,5\n", "f.csv"),
+        ("f.xlsx", CSV, "f.xlsx"),
+        ("f.parquet", CSV, "f.parquet"),
+    ],
+    ids=range(9),
+)
+def test_a_broken_file_is_never_misread(capsys, name, text, message):
+    Path(name).write_text(text, "utf-8")
+    assert message in error(capsys, f"{name} --domain site")
+
+
+def test_compare(capsys):
+    Path("truth.csv").write_text("Cause;Effect\na;c\nb;c\n")
+    assert (
+        main(["compare", "table.csv", "--domain=site", "--truth=truth.csv", "--methods=mdss", "--out=o"]) == 0
+    )
+    assert "mdss all domains 1.00 1.00 0.00" in capsys.readouterr().out
+    assert pd.read_csv("o/comparison.csv")["SHD"].tolist() == [0]

@@ -1,0 +1,40 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from statsmodels.regression.linear_model import OLS
+
+import mdss_plugin as mdss
+
+DOMAINS = np.repeat(np.arange(4), 200)
+MEMBERS = np.eye(4)[DOMAINS]
+X, NOISE = np.random.default_rng(0).normal(size=(2, 800)) * [[3], [1]] + [[10], [0]]
+
+
+def estimates(y, parameter):
+    data, known = pd.DataFrame({"x": X, "y": y}), mdss.Knowledge(required=[("x", "y")])
+    table = mdss.discover(data, DOMAINS, knowledge=known).estimates
+    assert set(zip(table["variable"], table["parameter"], strict=True)) == {("y", parameter)}
+    assert list(table["domain"]) == ["0", "1", "2", "3"]
+    return table[["estimate", "lower", "upper"]].to_numpy()
+
+
+def test_changing_means_match_statsmodels():
+    y = 2 * X + DOMAINS + NOISE
+    fit = OLS(y, np.column_stack([MEMBERS, X - X.mean()])).fit()
+    assert estimates(y, "mean") == pytest.approx(np.column_stack([fit.params, fit.conf_int()])[:4], abs=1e-4)
+
+
+def test_changing_weights_match_statsmodels():
+    centred = X - X.mean()
+    y = (1 + DOMAINS / 4) * centred + NOISE
+    fit = OLS(y, np.column_stack([MEMBERS * centred[:, None], np.ones(800)])).fit()
+    expected = np.column_stack([fit.params, fit.conf_int()])[:4]
+    assert estimates(y, "weight of x") == pytest.approx(expected, abs=1e-4)
+
+
+def test_changing_noise_has_chi_squared_intervals():
+    y = X + (1 + DOMAINS) * NOISE
+    squares = MEMBERS.T @ OLS(y, np.column_stack([np.ones(800), X])).fit().resid ** 2
+    expected = np.sqrt(squares[:, None] / [200, *stats.chi2(200).ppf([0.975, 0.025])])
+    assert estimates(y, "noise sd") == pytest.approx(expected, rel=1e-4)

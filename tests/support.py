@@ -1,0 +1,98 @@
+"""Small problems and brute force, shared by the tests."""
+
+import re
+from importlib.util import find_spec
+from itertools import combinations, product
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from mdss_plugin.discovery import prepare
+from mdss_plugin.options import Options
+from mdss_plugin.scores.base import LocalScore
+from mdss_plugin.study import Study
+
+ROOT = Path(__file__).parent.parent
+HAS_RL = bool(find_spec("castle") and find_spec("torch"))
+needs_rl = pytest.mark.skipif(not HAS_RL, reason="needs the rl extra")
+SEARCHES = ["auto", "ges", "boss", "grasp", "exact", pytest.param("rl", marks=needs_rl)]
+COLLIDER = {("a", "c"), ("b", "c")}
+AWKWARD_NAMES = ["=1+1", 'a"b', "$x_$", "<b>"]
+
+
+def collider(rows=80, domains=5, seed=0):
+    """a -> c <- b, where only the mean of a changes."""
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(domains), rows)
+    a, b, noise = rng.normal(size=(3, len(labels)))
+    a += np.linspace(-2, 2, domains)[labels]
+    return pd.DataFrame({"a": a, "b": b, "c": a - b + noise}), labels
+
+
+def blocks(page, language):
+    """The fenced code of a Markdown page."""
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def edges(result):
+    return set(zip(result.edges["cause"], result.edges["effect"], strict=True))
+
+
+def study_of(data, domains, **options):
+    checked, settings = prepare(data, domains, Options(**options))
+    return Study(checked.dataset, settings)
+
+
+def position(study, *names):
+    """The searched variables that hold these columns."""
+    searched = [study.dataset.names[column] for column in study.dataset.columns]
+    return tuple(searched.index(name) for name in names)
+
+
+def family(study, child, *parents):
+    return position(study, child)[0], tuple(sorted(position(study, *parents)))
+
+
+def acyclic(matrix):
+    return nx.is_directed_acyclic_graph(nx.DiGraph(np.asarray(matrix, int)))
+
+
+def random_dag(size, density, seed):
+    rng = np.random.default_rng(seed)
+    rank = rng.permutation(size)
+    return (rank[:, None] < rank) & (rng.random((size, size)) < density)
+
+
+def orientations(dag, free=None):
+    """Every DAG that turning some of the free edges gives."""
+    pairs = np.argwhere(dag if free is None else free)
+    for turns in product([False, True], repeat=len(pairs)):
+        graph = dag.copy()
+        for i, j in pairs[list(turns)]:
+            graph[i, j], graph[j, i] = False, True
+        if acyclic(graph):
+            yield graph
+
+
+def all_dags(size):
+    pairs = list(combinations(range(size), 2))
+    for states in product(range(3), repeat=len(pairs)):
+        graph = np.zeros((size, size), bool)
+        for (i, j), state in zip(pairs, states, strict=True):
+            graph[i, j], graph[j, i] = state == 1, state == 2
+        if acyclic(graph):
+            yield graph
+
+
+class RandomScore(LocalScore):
+    """An arbitrary number for each family."""
+
+    def __init__(self, size, seed, spread=1.0):
+        super().__init__(size)
+        self.table = spread * np.random.default_rng(seed).normal(size=(size, 2**size))
+
+    def evaluate(self, families):
+        return [self.table[child, sum(1 << parent for parent in parents)] for child, parents in families]

@@ -1,0 +1,52 @@
+"""The manual's code runs, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from support import HAS_RL, ROOT, blocks
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REPORTED_RELEASES = {"causal-learn": "0.1.4.8", "gcastle": "1.0.4"}
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
+def test_python_blocks(page, tmp_path):
+    code = "\n".join(blocks(page, "python"))
+    if "castle" in code and not HAS_RL:
+        pytest.skip("needs the rl extra")
+    host = page.stem.removesuffix("-defects")
+    if host != page.stem and version(host) != REPORTED_RELEASES[host]:
+        pytest.skip("the report is about another release")
+    (tmp_path / "page.py").write_text(code, "utf-8")
+    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_commands(tmp_path):
+    subprocess.run(
+        [sys.executable, ROOT / "examples" / "demo_data.py", tmp_path / "output" / "demo"], check=True
+    )
+    commands = [block for page in PAGES for block in blocks(page, "sh") if block.startswith("mdss ")]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    assert commands
+    for command in commands:
+        subprocess.run(["sh", "-ec", command], cwd=tmp_path, env={**os.environ, "PATH": path}, check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]

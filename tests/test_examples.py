@@ -1,0 +1,58 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support import ROOT, collider, needs_rl
+
+import mdss_plugin as mdss
+
+
+@pytest.fixture
+def run(tmp_path):
+    def output_of(command):
+        script, *arguments = command.split()
+        line = [sys.executable, ROOT / "examples" / script, *arguments]
+        done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return output_of
+
+
+QUICK = "--repeats 1 --jobs 1"
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("switch_score.py", "local_score_MDS: SHD 0"),
+        ("toy_case.py", "SHD 0\n  V1 --> V2, V2 --> V3, V3 --> V4"),
+        pytest.param("toy_case_rl.py", "MDS: SHD 0", marks=needs_rl),
+        ("knowledge.py", "3 settled (->), 0 open"),
+        ("bootstrap.py", "50 resamples"),
+        (f"paper/ablation.py {QUICK}", "| Default, no stage 2 | 1 |"),
+        (f"paper/searchers.py {QUICK} --searchers ges", "| Paper's recipe, ges | 1 |"),
+        (f"paper/sweeps.py {QUICK} --points 1", "sweeps.png"),
+        (f"paper/tables.py {QUICK} --slow-repeats 0 --baselines pc", "| pc, pooled | 1 |"),
+        ("benchmarks/time_order.py --repeats 1", "| Linear, autocorrelated noise |"),
+        ("benchmarks/speed.py --help", "fifty_variables"),
+        ("benchmarks/nonlinear_speed.py --help", "against_cdnod"),
+        pytest.param("benchmarks/rl.py --help", "learning", marks=needs_rl),
+    ],
+)
+def test_an_example(run, command, expected):
+    assert expected in run(command)
+
+
+def test_sachs_on_a_table_of_its_layout(run, tmp_path):
+    data, domains = collider()
+    np.exp(data).assign(domain=domains).to_csv(tmp_path / "data.csv", index=False)
+    assert "a  ->  c" in run("sachs.py .")
+
+
+def test_fmri_on_a_table_of_its_layout(run, tmp_path):
+    problem = mdss.simulate.sample(autocorrelation=0.8)
+    table = problem.data.set_axis(["PRC", "PHC", "ERC", "Sub", "CA1", "CA3DG"], axis=1)
+    table.assign(domain=problem.domains).to_csv(tmp_path / "data.csv", index=False)
+    assert "mdss, time_order" in run("fmri.py data.csv")

@@ -1,0 +1,102 @@
+"""What must not change the answer, and what a run must not change."""
+
+import os
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SEARCHES, collider
+
+import mdss_plugin as mdss
+
+CASES = st.tuples(
+    st.integers(0, 10**6),
+    st.sampled_from([{}, {"change": "mixed"}, {"nonlinear": True}, {"changing_probability": 0}]),
+    st.sampled_from(
+        [
+            {},
+            {"model": "linear", "search": "ges"},
+            {"model": "linear", "direction": "covariance"},
+            {"model": "additive", "search": "boss"},
+            {"search": "grasp"},
+            {"model": "kernel", "direction": "hsic"},
+        ]
+    ),
+)
+
+
+def assert_unchanged(case, transform):
+    seed, settings, options = case
+    problem = mdss.simulate.sample(5, 6, 50, edge_probability=0.4, seed=seed, **settings)
+    names = list(problem.data)
+
+    def answer(data, domains):
+        result = mdss.discover(data, domains, **options)
+        pdag = pd.DataFrame(result.pdag, result.names, result.names).loc[names, names]
+        return pdag.to_numpy().tolist(), sorted(result.changing)
+
+    changed = transform(problem.data, problem.domains, np.random.default_rng(seed))
+    assert answer(*changed) == answer(problem.data, problem.domains)
+
+
+@given(CASES)
+def test_reordering_rows(case):
+    def transform(data, domains, rng):
+        order = rng.permutation(len(data))
+        return data.iloc[order], domains[order]
+
+    assert_unchanged(case, transform)
+
+
+@given(CASES)
+def test_reordering_columns(case):
+    assert_unchanged(case, lambda data, domains, rng: (data[rng.permutation(data.columns)], domains))
+
+
+@given(CASES)
+def test_rescaling_and_shifting_columns(case):
+    def transform(data, domains, rng):
+        scales = rng.choice([-1, 1], 5) * 10.0 ** rng.uniform(-9, 9, 5)
+        return (data + rng.uniform(-1e3, 1e3, 5)) * scales, domains
+
+    assert_unchanged(case, transform)
+
+
+@given(CASES)
+def test_renaming_domains(case):
+    assert_unchanged(case, lambda data, domains, rng: (data, rng.permutation(list("uvwxyz"))[domains]))
+
+
+def test_restarts_in_parallel_give_the_same_answer():
+    problem = mdss.simulate.sample(14, edge_probability=0.2)
+    serial, parallel = (mdss.discover(problem.data, problem.domains, n_jobs=jobs) for jobs in (1, 2))
+    pd.testing.assert_frame_equal(serial.edges, parallel.edges)
+
+
+def test_the_hash_seed_does_not_matter():
+    code = (
+        "import mdss_plugin as m; p = m.simulate.sample(9, changing_probability=0.2); "
+        "print(m.discover(p.data, p.domains.astype(str)).edges.to_csv())"
+    )
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", code], env={**os.environ, "PYTHONHASHSEED": seed})
+        for seed in "12"
+    )
+    assert first == second
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_run_leaves_its_input_and_the_global_generators_alone(search):
+    def states():
+        return random.getstate(), repr(np.random.get_state())  # noqa: NPY002
+
+    data, domains = collider()
+    values, before = np.asfortranarray(data), states()
+    mdss.discover(values, domains, search=search)
+    assert states() == before
+    assert (values == collider()[0].to_numpy()).all()

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from support import acyclic
+
+import mdss_plugin as mdss
+from mdss_plugin.simulate import sample
+
+
+def test_the_default_is_the_papers_size_and_seeded():
+    problem = sample(seed=4)
+    assert problem.data.shape == (1000, 6)
+    assert np.bincount(problem.domains).tolist() == [100] * 10
+    assert acyclic(problem.dag)
+    assert problem.data.equals(sample(seed=4).data)
+    assert not problem.data.equals(sample(seed=5).data)
+
+
+def test_neither_position_nor_variance_gives_the_order_away():
+    forward, growing = [], []
+    for problem in (sample(rows=10, seed=seed) for seed in range(100)):
+        causes, effects = np.nonzero(problem.dag)
+        variances = problem.data.var().to_numpy()
+        forward += list(causes < effects)
+        growing += list(variances[causes] < variances[effects])
+    assert [np.mean(forward), np.mean(growing)] == pytest.approx([0.5, 0.5], abs=0.07)
+
+
+@pytest.mark.parametrize("change", ["mean", "noise", "weights"])
+def test_only_the_chosen_parameter_differs_between_domains(change):
+    problem = sample(dag=np.eye(2, k=1), rows=20_000, changing_probability=1, change=change)
+    fits = []
+    for _, part in problem.data.groupby(problem.domains):
+        weight, mean = np.polyfit(part["X1"], part["X2"], 1)
+        fits.append([mean, (part["X2"] - weight * part["X1"]).std(), weight])
+    differs = np.std(fits, axis=0) > 0.05 * abs(np.mean(fits, axis=0)[[1, 1, 2]])
+    assert differs.tolist() == [kind == change for kind in ("mean", "noise", "weights")]
+
+
+@pytest.mark.parametrize(
+    "bad", [{"change": "weight"}, {"rows": 0}, {"edge_probability": 2}, {"dag": [[0, 1], [1, 0]]}]
+)
+def test_a_bad_argument_is_named(bad):
+    with pytest.raises(mdss.InputError, match=next(iter(bad))):
+        sample(**bad)

@@ -1,0 +1,80 @@
+import json
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import COLLIDER, ROOT, collider, edges
+
+import mdss_plugin as mdss
+
+
+def assert_round_trip(result, path):
+    result.save(path)
+    loaded = mdss.load(path)
+    for name, value in vars(result).items():
+        if isinstance(value, pd.DataFrame):
+            pd.testing.assert_frame_equal(getattr(loaded, name), value, check_exact=True)
+        else:
+            np.testing.assert_equal(getattr(loaded, name), value)
+    assert str(loaded) == str(result)
+
+
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_everything_survives_saving(tmp_path):
+    data, domains = collider()
+    data = data.assign(NaN=1, inf=domains).rename(columns={"a": "Δ\n1"})
+    known = mdss.Knowledge(forbidden=[("c", "b")], tiers=[["b"], ["c"]])
+    result = mdss.discover(data, domains, bootstrap=2, knowledge=known, seed=np.int64(3))
+    assert_round_trip(result, tmp_path / "result.json")
+    document = json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
+    assert (document["format_version"], document["options"]["seed"]) == (1, 3)
+    assert document["versions"]["mdss-plugin"] == mdss.__version__
+
+
+def test_an_empty_result_survives_saving(tmp_path):
+    result = mdss.discover(np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 2, bootstrap=1)
+    assert result.edges.empty
+    assert_round_trip(result, tmp_path / "result.json")
+
+
+def test_a_file_of_format_version_1_opens_whole():
+    result = mdss.load(ROOT / "tests" / "saved" / "version_1.json")
+    assert (result.names, edges(result), result.changing) == (["a", "b", "c"], COLLIDER, ["a"])
+    assert result.pdag.tolist() == [[0, 0, 1], [0, 0, 1], [0, 0, 0]]
+    assert result.changes.loc["a", ["mean", "noise", "frequency"]].tolist() == [True, False, 1]
+    assert result.estimates["estimate"].tolist() == pytest.approx([-2, -1, 0, 1, 2], abs=0.3)
+    assert (len(result.bootstrap), result.dropped_rows, len(result.notes)) == (6, 1, 1)
+    assert result.options["knowledge"]["forbidden"] == [["c", "a"]]
+    assert "data:image/png" in result._repr_html_()
+
+
+@pytest.mark.parametrize("method", ["save", "to_dot", "to_graphml"])
+def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypatch, method):
+    def full_disk(_descriptor):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "old"
+    path.write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space left.*old"):
+        getattr(toy_result, method)(path)
+    assert path.read_text() == "earlier"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:100], "not valid JSON"),
+        (lambda text: "[]", "format mark"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"pdag"', '"other"'), "damaged.*pdag"),
+    ],
+)
+def test_a_file_that_cannot_be_loaded(toy_result, tmp_path, damage, message):
+    path = tmp_path / "result.json"
+    toy_result.save(path)
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(mdss.InputError, match=message):
+        mdss.load(path)
