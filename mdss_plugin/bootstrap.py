@@ -32,7 +32,7 @@ class Frequencies:
 
 
 def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequencies:
-    block = math.ceil(BLOCK_CORRELATION_TIMES * redundancy(dataset).mean) if dataset.time_order else 1
+    block = math.ceil(BLOCK_CORRELATION_TIMES * redundancy(dataset).mean)
     quiet = replace(options, progress=False, n_jobs=1)
     seeds = np.random.SeedSequence(options.seed).spawn(options.bootstrap)
     runs = Parallel(options.n_jobs, return_as="generator")(
@@ -55,7 +55,11 @@ def _rerun(
     dataset: Dataset, options: Options, searcher: Searcher, seed: np.random.SeedSequence, block: int
 ) -> tuple[np.ndarray, ...]:
     rng = np.random.default_rng(seed)
-    rows = [part.start + half_of(part.stop - part.start, block, rng) for part in dataset.blocks]
+    if dataset.time_order:
+        rows = [part.start + half_of(part.stop - part.start, block, rng) for part in dataset.blocks]
+    else:
+        shuffled = dataset.shuffled_within_domains(int(rng.integers(2**63)))
+        rows = [shuffled[part][::2] for part in dataset.blocks]
     values = np.zeros((len(dataset.names), sum(map(len, rows))))
     values[dataset.columns] = dataset.values[:, np.concatenate(rows)]
     counts = np.array([len(part) for part in rows])

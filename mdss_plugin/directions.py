@@ -70,11 +70,9 @@ def _tied(dag: np.ndarray, study: Study) -> np.ndarray:
 
     Counting graphs can make such an edge look sure: a hub with ten neighbours points at each in 10 of 11.
     """
-    changing = study.evidence(dag) > 0
-    telling = changing | changing[:, None] | ~study.constraints.allowed.T
-    for child, parents in families_of(dag):
-        telling[list(parents), child] |= study.mechanism(child, parents).curved
-    return reversible_edges(dag, telling)
+    curved = np.array([study.mechanism(*family).curved.any() for family in families_of(dag)], bool)
+    telling = curved | (study.evidence(dag) > 0)
+    return reversible_edges(dag, telling | telling[:, None] | ~study.constraints.allowed.T)
 
 
 def _beyond_splines(dag: np.ndarray, study: Study) -> np.ndarray:

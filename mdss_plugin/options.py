@@ -68,7 +68,9 @@ class Options:
         for name in ("progress", "time_order"):
             self._require(name, getattr(self, name) in (None, True, False), "True, False or None")
         jobs = self.n_jobs
-        self._require("n_jobs", jobs is None or (_is_whole(jobs) and jobs != 0), "a whole number, not 0")
+        self._require(
+            "n_jobs", jobs is None or (_is_whole(jobs) and jobs != 0), "a count of workers, or -1 for all"
+        )
 
     def _require(self, name: str, holds: bool, expected: str) -> None:
         if not holds:

@@ -1,5 +1,6 @@
 """A result in words."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 from .exports import edge_records
@@ -8,6 +9,7 @@ if TYPE_CHECKING:
     from .result import Result
 
 MOST_EDGES = 60
+MOST_DOMAINS = 12
 
 
 def as_text(result: "Result") -> str:
@@ -19,6 +21,7 @@ def as_text(result: "Result") -> str:
         f"model {options['model']}, search {options['search']}, direction {options['direction']}"
         + (", rows in time order" if options["time_order"] else "")
         + (f", {_count(options['bootstrap'], 'resample')}" if options["bootstrap"] else ""),
+        *_domains(result),
         "",
         *_edges(result),
         "",
@@ -32,6 +35,11 @@ def as_text(result: "Result") -> str:
 def printable(name: str) -> str:
     """Spell out line breaks and other control characters."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in name)
+
+
+def _domains(result: "Result") -> list[str]:
+    sizes = ", ".join(f"{printable(label)} ({rows:,})" for label, rows in result.domains.items())
+    return textwrap.wrap(f"domains (rows): {sizes}", 100) if len(result.domains) <= MOST_DOMAINS else []
 
 
 def _edges(result: "Result") -> list[str]:

@@ -37,6 +37,11 @@ def test_the_bootstrap_leaves_the_graph_as_it_was():
     assert (resampled().pdag == mdss.discover(PROBLEM.data, PROBLEM.domains).pdag).all()
 
 
+def test_the_order_of_rows_does_not_matter():
+    backwards = mdss.discover(PROBLEM.data[::-1], PROBLEM.domains[::-1], bootstrap=8)
+    assert_same_numbers(backwards, resampled())
+
+
 def test_workers_give_the_same_numbers():
     assert_same_numbers(resampled(n_jobs=2), resampled())
 

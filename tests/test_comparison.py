@@ -64,6 +64,8 @@ def test_the_worker_outlives_a_hang_and_a_crash():
         ({"timeout": 0}, "timeout"),
         ({"modle": "linear"}, "Unknown option 'modle'"),
         ({"truth": TRUTH.replace("b", "z")}, "truth names 'z'"),
+        ({"truth": [[0, 0, -1], [0, 0, -1], [1, 1, 0]]}, "causal-learn's marks"),
+        ({"truth": pd.DataFrame(np.eye(3, k=1), columns=list("xyz"))}, "one per variable"),
     ],
 )
 def test_bad_arguments(arguments, message):

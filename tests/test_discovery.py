@@ -145,10 +145,11 @@ def test_auto_copes_with_awkward_noise_and_distant_domains(draw, spacing):
     assert result.changing == ["a"]
 
 
-def test_auto_sets_gross_outliers_aside():
+@pytest.mark.parametrize("count", [4, 25])
+def test_auto_sets_gross_outliers_aside(count):
     data, domains = collider()
-    data.loc[[3, 90, 200], "b"] = 1e4
-    with pytest.warns(mdss.DataWarning, match="Set aside 3 of 400 rows .* column 'b'"):
+    data.loc[:: 400 // count, "b"] = -999
+    with pytest.warns(mdss.DataWarning, match=f"Set aside {count} of 400 rows .* column 'b'"):
         assert edges(mdss.discover(data, domains)) == COLLIDER
 
 

@@ -1,5 +1,7 @@
 """Read causal-learn's ``BackgroundKnowledge``."""
 
+import re
+
 import numpy as np
 from causallearn.graph.GraphNode import GraphNode
 from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
@@ -13,6 +15,9 @@ def convert(knowledge: BackgroundKnowledge, names: list[str]) -> Knowledge:
     mentioned = {node.get_name() for node in set(knowledge.tier_value_map).union(*rules)}
     if unknown := sorted(mentioned - set(names)):
         raise InputError(f"The knowledge names {listed(unknown)}, but the columns are {listed(names)}.")
+    patterns = set().union(*knowledge.required_pattern_rules_specs, *knowledge.forbidden_pattern_rules_specs)
+    if idle := sorted(pattern for pattern in patterns if not any(re.match(pattern, name) for name in names)):
+        raise InputError(f"The knowledge's pattern {listed(idle)} fits none of the columns {listed(names)}.")
     nodes = [GraphNode(name) for name in names]
     required = np.array([[knowledge.is_required(a, b) for b in nodes] for a in nodes])
     forbidden = np.array([[knowledge.is_forbidden(a, b) for b in nodes] for a in nodes])

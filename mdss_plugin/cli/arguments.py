@@ -54,7 +54,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     data.add_argument("--columns", **names, help="use only these")
     data.add_argument("--exclude", **names, default=[], help="leave these out")
     data.add_argument("--log", **{**names, "nargs": "*"}, help="take logs of these columns, or of all")
-    data.add_argument("--encoding", default="utf-8-sig", help="of text files (default: utf-8)")
+    data.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
     data.add_argument("--decimal", choices=".,", default=".", metavar="MARK", help="'.' (default) or ','")
     data.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
 

@@ -7,18 +7,24 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed
-from ..inputs.files import read_table, refuse_decimal_commas
-from ..inputs.tables import as_numbers, stack
+from ..inputs.files import read_table
+from ..inputs.tables import stack
 from ..time_series import windows
+from . import cells
 
 
 def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+    if args.skip_rows < 0:
+        raise InputError(f"--skip-rows must be 0 or more, not {args.skip_rows}.")
     if len({path.resolve() for path in args.files}) < len(args.files):
         raise InputError("A file is given twice. Name each once.")
     reading = {"encoding": args.encoding, "decimal": args.decimal, "skip_rows": args.skip_rows}
     stems = [path.stem for path in args.files]
     names = stems if len(set(stems)) == len(stems) else [str(path) for path in args.files]
-    tables = {name: read_table(path, **reading) for name, path in zip(names, args.files, strict=True)}
+    tables = {
+        name: read_table(path, lambda column: column == args.domain, **reading)
+        for name, path in zip(names, args.files, strict=True)
+    }
     _require(args.exclude, list(dict.fromkeys(c for table in tables.values() for c in table)), "--exclude")
     chosen = {
         name: _select(table, args, path)
@@ -28,12 +34,11 @@ def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
     data, labels = stack(chosen)
     if args.domain is not None:
         labels = pd.concat([table[args.domain] for table in tables.values()], ignore_index=True)
-        labels = _tidy_labels(labels)
+        labels = cells.domain_labels(labels)
     elif args.window is not None:
         numbers = np.concatenate([windows(table, args.window) for table in tables.values()])
         labels = labels + " " + (numbers + 1).astype(str)
-    refuse_decimal_commas(data)
-    data = pd.DataFrame(as_numbers(data), columns=data.columns)
+    data = cells.numbers(data, args.decimal)
     if args.log is not None:
         _require(args.log, list(data.columns), "--log")
         logged = list(dict.fromkeys(args.log)) or list(data.columns)
@@ -57,15 +62,3 @@ def _require(wanted: list[str], present: list[str], flag: str) -> None:
         close = [name for name in present if name.casefold() in map(str.casefold, absent)]
         hint = f"Did you mean {listed(close)}?" if close else f"The columns are {listed(present)}."
         raise InputError(f"There is no column {listed(absent)} ({flag}). {hint}")
-
-
-def _tidy_labels(labels: pd.Series) -> pd.Series:
-    """A stray space is no new domain. Another letter case may be one, so that is left to the user."""
-    labels = labels.convert_dtypes().astype("string").str.strip().replace("", pd.NA)
-    spellings = labels.dropna().drop_duplicates()
-    if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
-        raise InputError(
-            f"The domain labels {listed(sorted(alike, key=str.casefold))} differ only in letter case. "
-            "Spell each domain one way, and different domains differently."
-        )
-    return labels

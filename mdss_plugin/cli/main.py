@@ -9,7 +9,7 @@ from typing import Any
 
 from ..comparison import compare
 from ..discovery import discover
-from ..errors import DataWarning, HostError, InputError
+from ..errors import DataWarning, HostError, InputError, listed
 from ..exports import edges_csv
 from ..inputs.files import read_table
 from ..knowledge import Knowledge
@@ -49,6 +49,8 @@ def _discover(args: Namespace) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the summary has them
         result = discover(data, labels, **_options(args))
+    if args.log is not None:
+        result.notes.append(f"The values are logs in column {listed(args.log or result.names)}.")
     result.save(args.out / "result.json")
     write_whole(args.out / "edges.csv", edges_csv(result).encode())
     write_whole(args.out / "graph.png", png(result.plot(), dpi=150))
@@ -57,7 +59,9 @@ def _discover(args: Namespace) -> None:
 
 def _compare(args: Namespace) -> None:
     data, labels = load_data(args)
-    truth = read_table(args.truth, encoding=args.encoding)
+    truth = read_table(
+        args.truth, lambda column: column.lower() in ("cause", "effect"), encoding=args.encoding
+    )
     if args.out:
         args.out.mkdir(parents=True, exist_ok=True)
     table = compare(data, labels, truth, methods=args.methods, timeout=args.timeout, **_options(args))

@@ -151,6 +151,8 @@ def _notes_on(dataset: Dataset, options: Options) -> list[str]:
             f"Columns {listed(twins)} are exact linear functions of each other within every domain, like two "
             "row counters, so their effects are hard to tell apart. Consider leaving one out."
         )
+    if single := [dataset.labels[i] for i in np.flatnonzero(dataset.counts == 1)]:
+        notes.append(f"Domain {listed(single)} has one row only. If that is a total or a slip, remove it.")
     if len(dataset.counts) == 1:
         notes.append("There is one domain only, so this is a single-domain search and nothing can change.")
     if options.time_order is None and (lag_one := lag_one_autocorrelation(dataset)) > max(

@@ -56,6 +56,10 @@ class Dataset:
         content = np.einsum("v,vr,vr->r", np.sqrt(np.arange(2, self.size + 2)), self.values, self.values)
         return np.argsort(content)[np.random.default_rng(seed).permutation(self.rows)]
 
+    def shuffled_within_domains(self, seed: int) -> np.ndarray:
+        rows = self.shuffled(seed)
+        return rows[np.argsort(self.domain_of_row[rows], kind="stable")]
+
     def searched(self, matrix: np.ndarray) -> np.ndarray:
         """Restrict a matrix over the user's columns to the searched variables."""
         return matrix[np.ix_(self.columns, self.columns)]

@@ -20,6 +20,8 @@ def as_graph(graph: Any, names: list[str], what: str) -> np.ndarray:
         )
     if not np.isfinite(matrix).all() or matrix.diagonal().any():
         raise InputError(f"{what} has a missing entry, or an edge from a variable to itself.")
+    if (matrix == -1).any() and np.isin(matrix, (-1, 0, 1)).all() and (abs(matrix) == abs(matrix.T)).all():
+        raise InputError(f"{what} has causal-learn's marks for the ends of edges. Pass graph == -1 instead.")
     return matrix != 0
 
 
@@ -27,9 +29,13 @@ def _from_frame(frame: pd.DataFrame, names: list[str], what: str) -> np.ndarray:
     labelled = frame.rename(index=str, columns=str)
     if set(labelled.index) == set(labelled.columns) == set(names):
         return labelled.loc[names, names].to_numpy()
+    if set(labelled.columns) == set(names):  # the rows are then in the columns' order
+        return labelled.set_axis(labelled.columns).loc[names, names].to_numpy()
     edges = labelled.rename(columns=lambda column: column.strip().lower())
     if not {"cause", "effect"} <= set(edges.columns):
-        return frame.to_numpy()
+        if isinstance(frame.columns, pd.RangeIndex):
+            return frame.to_numpy()
+        raise InputError(f"{what} needs the columns cause and effect, or one per variable: {listed(names)}.")
     pairs = [(str(cause), str(effect)) for cause, effect in edges[["cause", "effect"]].to_numpy(object)]
     if unknown := sorted({name for pair in pairs for name in pair} - set(names)):
         raise InputError(f"{what} names {listed(unknown)}, but the columns are {listed(names)}.")

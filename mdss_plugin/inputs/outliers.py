@@ -5,8 +5,9 @@ import pandas as pd
 
 from .dataset import Dataset
 
-# A value is gross if it lies this many spans beyond the middle 96%: 8 sd out for a Gaussian.
-FENCE, TAIL = 1.5, 0.02
+# A value is gross if it lies so many spans beyond the data less such tails. The first fence is 8 sd out for a
+# Gaussian. The second, at 27 sd, holds where many cells have a code such as -999.
+FENCES = ((1.5, 0.02), (10, 0.1))
 SUSPECT_KURTOSIS = 4.0
 LEAST_ROWS = 50
 MOST_SHARE = 0.1  # beyond this they are the distribution, not exceptions to it
@@ -25,8 +26,9 @@ def gross_outliers(dataset: Dataset) -> np.ndarray:
         if typical < 1e-9:  # mostly one value, as in a rare 0/1 column
             continue
         scaled = centred / np.maximum(spreads, typical)[domains]
-        low, high = np.quantile(scaled, [TAIL, 1 - TAIL])
-        marked[variable] = (scaled < low - FENCE * (high - low)) | (scaled > high + FENCE * (high - low))
+        for spans, tail in FENCES:
+            low, high = np.quantile(scaled, [tail, 1 - tail])
+            marked[variable] |= abs(scaled - (low + high) / 2) > (spans + 0.5) * (high - low)
     dropped = np.bincount(domains, marked.any(axis=0))
     marked[:, (dropped > dataset.counts / 2)[domains]] = False
     return marked & (marked.any(axis=0).mean() <= MOST_SHARE)

@@ -24,6 +24,8 @@ def assemble(data: Any, domains: Any, names: Sequence[Any] | None = None) -> Tab
         frame, labels = stack(_one_table_per_domain(data))
     else:
         frame, labels = _split_labels(_as_frame(data, "data"), domains)
+        if isinstance(data, pd.DataFrame) and isinstance(domains, pd.Series):
+            _refuse_other_row_order(data.index, domains.index)
     if names is not None:
         if len(names) != frame.shape[1]:
             raise InputError(f"There are {len(names)} names for {frame.shape[1]} columns.")
@@ -59,12 +61,13 @@ def as_numbers(frame: pd.DataFrame) -> np.ndarray:
         numbers = pd.to_numeric(cells.where(cells.notna(), np.nan), errors="coerce")
         bad = column.notna() & (numbers.isna() | (column.dtype.kind in "mMc") | (numbers.dtype.kind == "c"))
         if bad.any():
-            faults.append(f"{name!r} (first: {str(cells[bad].iloc[0])!r})")
+            faults.append(f"{name!r} (first: {str(cells[bad].iloc[0])[:40]!r})")
         converted[name] = numbers
     if faults:
         raise InputError(
             f"These columns hold values that are not numbers: {', '.join(faults)}. Recode them, or leave "
-            "them out with data.drop(columns=[...]) or, on the command line, --exclude."
+            "them out with data.drop(columns=[...]) or, on the command line, --exclude. If one holds the "
+            "domain labels, name it as domains or --domain."
         )
     if converted:
         frame = pd.DataFrame({name: converted.get(name, column) for name, column in frame.items()})
@@ -116,18 +119,19 @@ def _split_labels(frame: pd.DataFrame, domains: Any) -> tuple[pd.DataFrame, pd.S
             raise InputError(f"domains must be one label per row, not of shape {domains.shape}.")
         domains = pd.DataFrame(domains).iloc[:, 0]
     if len(domains) != len(frame):
-        raise InputError(f"domains has {len(domains)} labels, but the data have {len(frame)} rows.")
-    if isinstance(domains, pd.Series):
-        _refuse_other_row_order(frame, domains)
-        if str(domains.name) in frame.columns and frame[str(domains.name)].equals(domains):
-            frame = frame.drop(columns=str(domains.name))
-    return frame, pd.Series(domains).reset_index(drop=True)
+        raise InputError(
+            f"domains has {len(domains)} labels, but the data have {len(frame)} rows. Give one label per "
+            "row, or the name of one column."
+        )
+    if isinstance(domains, pd.Series) and domains.equals(frame.get(str(domains.name))):
+        frame = frame.drop(columns=str(domains.name))
+    labels = domains.to_flat_index() if isinstance(domains, pd.MultiIndex) else domains
+    return frame, pd.Series(labels).reset_index(drop=True)
 
 
-def _refuse_other_row_order(frame: pd.DataFrame, labels: pd.Series) -> None:
+def _refuse_other_row_order(rows: pd.Index, index: pd.Index) -> None:
     """Pandas users expect a match by index and numpy users by position: stop where the two differ."""
-    rows, index = frame.index, labels.index
-    if not isinstance(rows, pd.RangeIndex) and not rows.equals(index) and rows.isin(index).all():
+    if not rows.equals(index) and rows.isin(index).all():
         raise InputError(
             "domains has the data's index in another order. Pass domains.loc[data.index] to match "
             "by index, or domains.to_numpy() to match by position."

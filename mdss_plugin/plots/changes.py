@@ -27,13 +27,13 @@ def draw_changes(result: Result, variables: list[str] | None = None) -> Any:
     labels = [wrapped(domains[tick], 32, most_lines=1) for tick in ticks]
     size = 1.2 + PANEL_WIDTH * columns, 0.4 + rows * (1.1 + 0.16 * len(ticks))
     figure = Picture(figsize=size, facecolor="white", layout="constrained")
-    figure.suptitle("Estimates by domain, with 95% intervals", size=10, color=MUTED)
+    figure.suptitle("Estimates by domain, with 95% intervals; dotted: their median", size=10, color=MUTED)
     for index, ((variable, parameter), table) in enumerate(panels):
         ax = figure.add_subplot(rows, columns, index + 1)
         _draw_panel(ax, table)
         ax.set_yticks(ticks, labels if index % columns == 0 else [""] * len(ticks), **LITERAL)
         ax.set_title(wrapped(variable, 34, 2), size=10, weight="bold", color=INK, **LITERAL)
-        ax.set_xlabel(wrapped(parameter, 38, 2), size=9, color=INK, **LITERAL)
+        ax.set_xlabel(wrapped(parameter, 38, 3), size=9, color=INK, **LITERAL)
     return figure
 
 

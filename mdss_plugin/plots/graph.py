@@ -127,4 +127,6 @@ def _draw_legend(ax: Any, scale: float) -> None:
         Line2D([], [], label="strength 0.2", **_edge_style(0.2, True, scale)),
         Line2D([], [], label="strength 0.9", **_edge_style(0.9, True, scale)),
     ]
-    ax.legend(handles=handles, loc="lower center", ncols=3, frameon=False, fontsize=9 * scale)
+    ax.legend(
+        handles=handles, loc="lower center", ncols=3, frameon=False, fontsize=9 * scale, markerscale=scale
+    )

@@ -24,7 +24,6 @@ def table(mechanisms: list[Mechanism]) -> pd.DataFrame:
 
 
 def _intervals(mechanism: Mechanism) -> dict[str, np.ndarray]:
-    """The mean is the child's level when its parents are at their pooled means."""
     dataset, kinds = mechanism.score.moments.dataset, mechanism.likeliest_kinds
     own = [0] * kinds["mean"] + list(range(1, len(mechanism.parents) + 1)) * kinds["weights"]
     estimates, errors, sd, freedom = _least_squares(mechanism, own, kinds["noise"])
@@ -37,7 +36,7 @@ def _intervals(mechanism: Mechanism) -> dict[str, np.ndarray]:
         interval = estimates[:, position] + margins[:, position] * np.array([[0], [-1], [1]])
         interval = np.where(mechanism.knocked_out, levels * (column == 0), interval)
         if column == 0:
-            rows["mean"] = centre + scale * interval
+            rows["mean at average parents" if mechanism.parents else "mean"] = centre + scale * interval
             continue
         parent = mechanism.parents[column - 1]
         name = dataset.names[dataset.columns[parent]]

@@ -20,11 +20,10 @@ CHILD_WIDTH = 2.0
 class KernelFeatures:
     def __init__(self, dataset: Dataset, seed: int) -> None:
         self.dataset = dataset
-        shuffled = dataset.shuffled(seed)
-        self.folds = _folds(dataset, shuffled)
+        self.folds = _folds(dataset, seed)
         cells = dataset.domain_of_row * FOLDS + self.folds
         self.counts = np.bincount(cells, minlength=FOLDS * len(dataset.counts)).reshape(-1, FOLDS)
-        sample = dataset.values[:, shuffled[:SAMPLE_ROWS]]
+        sample = dataset.values[:, dataset.shuffled(seed)[:SAMPLE_ROWS]]
         self.medians = np.array([median_distance(pdist(column[:, None])) for column in sample])
         self._sample = (sample / self.medians[:, None]).T
         self._values = dataset.values[:, np.argsort(cells, kind="stable")] / self.medians[:, None]
@@ -66,14 +65,14 @@ def median_distance(distances: np.ndarray) -> float:
     return float(np.median(apart)) if len(apart) else 1.0
 
 
-def _folds(dataset: Dataset, shuffled: np.ndarray) -> np.ndarray:
+def _folds(dataset: Dataset, seed: int) -> np.ndarray:
     """Split each domain evenly: at random, or into stretches where the rows are in time order."""
     domains = dataset.domain_of_row
     place = np.arange(dataset.rows) - dataset.starts[domains]
     if dataset.time_order:
         return place * FOLDS // dataset.counts[domains]
     folds = np.empty(dataset.rows, int)
-    folds[shuffled[np.argsort(domains[shuffled], kind="stable")]] = place % FOLDS
+    folds[dataset.shuffled_within_domains(seed)] = place % FOLDS
     return folds
 
 

@@ -121,6 +121,7 @@ def test_windows_are_domains():
 def test_choosing_columns_and_taking_logs():
     TABLE.assign(c=np.exp(TABLE["c"]), note="text").to_csv("raw.csv", index=False)
     result = discover("raw.csv --domain site --columns a b c --log c")
+    assert result.notes == ["The values are logs in column 'c'."]
     pd.testing.assert_frame_equal(result.edges, mdss.discover(TABLE, "site").edges)
 
 
@@ -173,18 +174,54 @@ def test_an_error_is_one_line(capsys, arguments, message):
         ("f.csv", CSV.replace(".", ","), "decimal commas"),
         ("f.csv", CSV.replace(",B\n", ",b\n", 1), "letter case"),
         ("f.csv", CSV + "1,2,3,B,5\n", "f.csv"),
+        ("f.csv", CSV.replace(",B\n", ',"B\n', 1).replace(",C\n", ',C"\n', 1), "not closed"),
+        ("f.csv", "1.5,2.5,3.5\n1,2,3\n", "not column names"),
         ("f.xlsx", CSV, "f.xlsx"),
         ("f.parquet", CSV, "f.parquet"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_broken_file_is_never_misread(capsys, name, text, message):
     Path(name).write_text(text, "utf-8")
     assert message in error(capsys, f"{name} --domain site")
 
 
-def test_compare(capsys):
-    Path("truth.csv").write_text("Cause;Effect\na;c\nb;c\n")
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_labels_are_read_as_they_are_spelt(capsys):
+    labels = ["1.1", "1.10", "007", "None", "NA"]
+    DATA.assign(site=np.repeat(labels, 80)).to_csv("codes.csv", index=False)
+    assert discover("codes.csv --domain site").domains == dict.fromkeys(labels[:4], 80)
+    printed = capsys.readouterr()
+    assert "'NA' is read as missing" in printed.err
+    assert "'1.1', '1.10' are equal as numbers" in printed.err
+    assert "1.1 (80), 1.10 (80), 007 (80), None (80)" in printed.out
+
+
+def test_a_row_of_totals_is_pointed_out():
+    Path("sums.csv").write_text(CSV + "9,9,9,Total\n", "utf-8")
+    assert "Domain 'Total' has one row only" in discover("sums.csv --domain site").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"), [("1.836", "'1.836'. If that is a decimal"), ("n.a.", "'n.a.'")]
+)
+def test_a_bad_cell_among_decimal_commas_is_named(capsys, cell, message):
+    Path("f.csv").write_text(TABLE.to_csv(index=False, sep=";", decimal=",") + f"{cell};1;1;B\n", "utf-8")
+    assert message in error(capsys, "f.csv --domain site --decimal ,")
+
+
+def test_unread_sheets_are_named(capsys):
+    pytest.importorskip("openpyxl")
+    with pd.ExcelWriter("t.xlsx") as workbook:
+        for sheet in ("north", "south"):
+            TABLE.to_excel(workbook, sheet_name=sheet, index=False)
+    assert_read_rightly("t.xlsx")
+    assert "not 'south'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("truth", ["Cause;Effect\na ;c\nb;c\n", ",c,b,a\nc,0,0,0\nb,1,0,0\na,1,0,0\n"])
+def test_compare(capsys, truth):
+    Path("truth.csv").write_text(truth)
     assert (
         main(["compare", "table.csv", "--domain=site", "--truth=truth.csv", "--methods=mdss", "--out=o"]) == 0
     )

@@ -113,6 +113,7 @@ def test_column_types_give_the_result_of_float64(dtype):
         lambda labels: pd.to_datetime(labels, unit="D"),
         lambda labels: pd.Categorical(labels, categories=range(9, -1, -1)),
         lambda labels: labels[:, None],
+        lambda labels: pd.MultiIndex.from_arrays([labels // 2, labels % 2]),
         lambda labels: labels[:, None].tolist(),
         lambda labels: pd.DataFrame({"site": labels * -0.5}),
         lambda labels: [("site", label) for label in labels],
@@ -194,6 +195,7 @@ def test_extreme_units(run, scale, shift):
         (lambda data, domains: (data[["a", "a"]], domains), "more than one column is named 'a'"),
         (lambda data, domains: (data, np.ones((400, 2))), "one label per row"),
         (lambda data, domains: (data.sample(frac=1, random_state=0), pd.Series(domains)), "another order"),
+        (lambda data, domains: (data, pd.Series(domains).sample(frac=1, random_state=0)), "another order"),
     ],
 )
 def test_bad_shapes(arguments, message):

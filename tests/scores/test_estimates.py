@@ -22,7 +22,9 @@ def estimates(y, parameter):
 def test_changing_means_match_statsmodels():
     y = 2 * X + DOMAINS + NOISE
     fit = OLS(y, np.column_stack([MEMBERS, X - X.mean()])).fit()
-    assert estimates(y, "mean") == pytest.approx(np.column_stack([fit.params, fit.conf_int()])[:4], abs=1e-4)
+    assert estimates(y, "mean at average parents") == pytest.approx(
+        np.column_stack([fit.params, fit.conf_int()])[:4], abs=1e-4
+    )
 
 
 def test_changing_weights_match_statsmodels():
