@@ -9,8 +9,8 @@ from .errors import DataWarning, HostError, InputError
 from .knowledge import Knowledge
 from .plugins import register, unregister
 from .result import Result, load
-from .time_series import windows
 from .whole_graph import mds_linear, mds_nonlinear
+from .windowing import windows
 
 __version__ = _version("mdss-plugin")
 

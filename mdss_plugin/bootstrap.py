@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
 
 from .algorithm import multiple_domain_score_search
@@ -20,6 +21,7 @@ from .study import Study
 from .time_series import redundancy
 
 BLOCK_CORRELATION_TIMES = 3
+LEAST_HALVED_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -51,19 +53,29 @@ def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
     return np.sort(np.argsort(rng.permutation(runs.max() + 1)[runs], kind="stable")[: (count + 1) // 2])
 
 
-def _rerun(
-    dataset: Dataset, options: Options, searcher: Searcher, seed: np.random.SeedSequence, block: int
-) -> tuple[np.ndarray, ...]:
-    rng = np.random.default_rng(seed)
+def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset:
+    seed = int(rng.integers(2**63))
     if dataset.time_order:
         rows = [part.start + half_of(part.stop - part.start, block, rng) for part in dataset.blocks]
     else:
-        shuffled = dataset.shuffled_within_domains(int(rng.integers(2**63)))
+        shuffled = dataset.shuffled_within_domains(seed)
         rows = [shuffled[part][::2] for part in dataset.blocks]
-    values = np.zeros((len(dataset.names), sum(map(len, rows))))
-    values[dataset.columns] = dataset.values[:, np.concatenate(rows)]
+    # Half of a tiny domain shows no spread, so half of those domains are taken whole.
+    if (tiny := dataset.counts < LEAST_HALVED_ROWS).any():
+        drawn = pd.unique(dataset.domain_of_row[dataset.shuffled(seed)])
+        for turn, domain in enumerate(drawn[tiny[drawn]]):
+            rows[domain] = dataset.starts[domain] + np.arange(0 if turn % 2 else dataset.counts[domain])
     counts = np.array([len(part) for part in rows])
-    study = Study(standardise(dataset.names, dataset.labels, values, counts, dataset.time_order), options)
+    values = np.zeros((len(dataset.names), counts.sum()))
+    values[dataset.columns] = dataset.values[:, np.concatenate(rows)]
+    labels = [dataset.labels[domain] for domain in np.flatnonzero(counts)]
+    return standardise(dataset.names, labels, values, counts[counts > 0], dataset.time_order)
+
+
+def _rerun(
+    dataset: Dataset, options: Options, searcher: Searcher, seed: np.random.SeedSequence, block: int
+) -> tuple[np.ndarray, ...]:
+    study = Study(_resample(dataset, block, np.random.default_rng(seed)), options)
     found = multiple_domain_score_search(study, searcher)
     pdag = dataset.searched(study.dataset.restored(found.pdag))
     changing = [*study.dataset.columns[study.evidence(found.dag) > 0], *study.dataset.domain_level]

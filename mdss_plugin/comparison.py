@@ -47,7 +47,7 @@ def compare(
     Parameters
     ----------
     data, domains
-        As in `discover`. Every method gets the same complete rows, in the data's own units.
+        As in `discover`. Every method gets the rows and columns that MDSS keeps, in the data's own units.
     truth : array of shape (variables, variables), or a DataFrame with columns cause and effect
     methods : sequence of str, optional
         Of "mdss", "pc", "ges", "boss", "lingam", "notears", "rl", "cdnod-fisherz" and "cdnod-kci".
@@ -98,13 +98,12 @@ def _run_baseline(name: str, dataset: Dataset, worker: Worker, timeout: float, s
     values = (dataset.values.T * dataset.scales + dataset.centres)[:, in_users_order]
     one = dataset.blocks[np.random.default_rng(seed).integers(len(dataset.blocks))]
     views = {"all domains": slice(None)} if uses_domains else {"pooled": slice(None), "one domain": one}
+    limit = None if timeout == np.inf else timeout
     runs: list[tuple] = []
     for seen, rows in views.items():
         try:
             worker.call(None, _uses_domains, name)  # so that a new process's imports are not timed
-            graph, seconds = worker.call(
-                timeout, _timed, name, values[rows], dataset.domain_of_row[rows], seed
-            )
+            graph, seconds = worker.call(limit, _timed, name, values[rows], dataset.domain_of_row[rows], seed)
             position = np.argsort(in_users_order)
             runs.append((seen, dataset.restored(graph[np.ix_(position, position)]), seconds, "ok"))
         except TimeoutError:

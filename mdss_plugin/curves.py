@@ -7,10 +7,10 @@ its own. So it only gets to say which pairs may curve.
 
 import numpy as np
 
+from .colliders import shield_colliders
 from .graphs import families_of
-from .repair import shield_colliders
+from .scores.noise_shape import NoiseShapeScore
 from .scores.regression import AugmentedScore
-from .scores.residuals import NoiseShapeScore
 from .search import Problem
 
 

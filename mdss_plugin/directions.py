@@ -81,5 +81,6 @@ def _beyond_splines(dag: np.ndarray, study: Study) -> np.ndarray:
         [
             (study.mechanism(*family).strengths < study.strengths(*family) / 2).any()
             for family in families_of(dag)
-        ]
+        ],
+        bool,
     )

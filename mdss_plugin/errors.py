@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MOST_NAMES_LISTED = 8
 
@@ -25,6 +25,11 @@ def warn(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith(("mdss_", "causallearn.")):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def refuse_unknown(mentioned: Iterable[str], columns: Sequence[str], what: str) -> None:
+    if unknown := sorted(set(mentioned).difference(columns)):
+        raise InputError(f"{what} names {listed(unknown)}, but the columns are {listed(columns)}.")
 
 
 def listed(names: Iterable[object]) -> str:

@@ -1,13 +1,13 @@
 """Background knowledge, by name, and the constraints that it puts on a search."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 
-from .errors import InputError, listed
+from .errors import InputError, listed, refuse_unknown
 from .graphs import Parents, on_or_below_cycles
 from .inputs.dataset import Dataset
 from .plugins import host_knowledge
@@ -32,7 +32,10 @@ class Knowledge:
     def __post_init__(self) -> None:
         for field in ("required", "forbidden", "tiers"):
             shape = "lists of names" if field == "tiers" else "(cause, effect) pairs"
-            groups = list(getattr(self, field))
+            given = getattr(self, field)
+            if not isinstance(given, Iterable):
+                raise InputError(f"{field} must be a list of {shape}, not {given!r}.")
+            groups = list(given)
             for group in groups:
                 sized = hasattr(group, "__len__") and not isinstance(group, str)
                 if not sized or (field != "tiers" and len(group) != 2):
@@ -96,8 +99,7 @@ def constraints_on(dataset: Dataset, knowledge: Knowledge, max_parents: int | No
 def _matrices(knowledge: Knowledge, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     position = {name: index for index, name in enumerate(names)}
     groups = [*knowledge.required, *knowledge.forbidden, *knowledge.tiers]
-    if unknown := sorted({name for group in groups for name in group} - position.keys()):
-        raise InputError(f"The knowledge names {listed(unknown)}, but the columns are {listed(names)}.")
+    refuse_unknown((name for group in groups for name in group), names, "The knowledge")
     required, forbidden = np.zeros((2, len(names), len(names)), bool)
     for matrix, edges in ((required, knowledge.required), (forbidden, knowledge.forbidden)):
         for cause, effect in edges:

@@ -16,6 +16,7 @@ from .graphs import Family, is_acyclic, parents_of
 from .scores.base import LocalScore
 
 EXACT_EDGES = 15
+EXACT_PARENT_SETS = 2048  # a hub has 2^degree of them
 BLOCK_EDGES = 8
 SWEEPS = 50
 DOUBT = 1e-3  # edges surer than this are not resampled
@@ -68,9 +69,9 @@ class _Walk:
         parts = [
             np.flatnonzero(part_of_node[self.tails] == part) for part in np.unique(part_of_node[self.tails])
         ]
-        self.whole = [tuple(part.tolist()) for part in parts if len(part) <= EXACT_EDGES]
+        self.whole = [tuple(part.tolist()) for part in parts if self._is_small(part)]
         self.around = {
-            int(e): self._block_around(int(e)) for part in parts if len(part) > EXACT_EDGES for e in part
+            int(e): self._block_around(int(e)) for part in parts if not self._is_small(part) for e in part
         }
         if not problem.score.costly:
             problem.score.many(self._likely_families())
@@ -179,6 +180,10 @@ class _Walk:
         values[admitted] = self.problem.score.many([families[i] for i in np.flatnonzero(admitted)])
         scores = values[np.array(lookups)].sum(axis=0)
         return choices[np.isfinite(scores)], scores[np.isfinite(scores)]
+
+    def _is_small(self, part: np.ndarray) -> bool:
+        degrees = np.unique([self.tails[part], self.heads[part]], return_counts=True)[1]
+        return len(part) <= EXACT_EDGES and (2**degrees).sum() <= EXACT_PARENT_SETS
 
     def _block_around(self, edge: int) -> Block:
         block = [edge]

@@ -1,9 +1,8 @@
-"""Mend a searcher's graph for what the searcher could not be told: constraints, or directions."""
+"""Mend a searcher's graph for the constraints that the searcher could not be told."""
 
 import numpy as np
 
 from .graphs import Family, Parents, causal_order, is_acyclic, parents_of, without
-from .orientation import OrientationProblem, best_orientation
 from .scores.base import LocalScore
 from .search import Problem
 
@@ -19,27 +18,10 @@ def conform(dag: np.ndarray, problem: Problem) -> np.ndarray:
         precedes[cause, effect] = is_acyclic(precedes)
     rank = np.argsort(causal_order(precedes, causal_order(dag)))
     repaired = constraints.required | (skeleton & constraints.allowed & (rank[:, None] < rank))
-    return _BestSubsetScore(problem).subgraph(repaired)
+    return BestSubsetScore(problem).subgraph(repaired)
 
 
-def shield_colliders(dag: np.ndarray, problem: Problem) -> np.ndarray:
-    """Undo colliders that a greedy search fixed too early.
-
-    Join the parents of each, orient that skeleton, and keep the edges that then pay.
-    """
-    dag, score, allowed = conform(dag, problem), _BestSubsetScore(problem), problem.constraints.allowed
-    while True:
-        rank = np.argsort(causal_order(dag))
-        joined = dag | (dag @ dag.T & allowed & (rank[:, None] < rank))
-        mended = score.subgraph(
-            best_orientation(OrientationProblem(joined, joined & allowed.T, len(dag), score))
-        )
-        if problem.score.total(mended) <= problem.score.total(dag) + 1e-6:
-            return dag
-        dag = mended
-
-
-class _BestSubsetScore(LocalScore):
+class BestSubsetScore(LocalScore):
     """The score of the parents that are left after greedily dropping those that do not pay."""
 
     def __init__(self, problem: Problem) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import exports, plugins, storage, summary
+from .writing import write_whole
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -103,5 +104,5 @@ def load(path: str | PathLike[str]) -> Result:
 
 def _written(text: str, path: str | PathLike[str] | None) -> str:
     if path is not None:
-        storage.write_whole(path, text.encode())
+        write_whole(path, text.encode())
     return text

@@ -1,13 +1,10 @@
-"""The saved form of a result, and writing files whole or not at all."""
+"""The saved form of a result."""
 
 import json
 import math
-import os
-import shutil
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -50,24 +47,6 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error
     return fields
-
-
-def write_whole(path: str | PathLike[str], content: bytes) -> None:
-    """Write beside the target, then swap, so that a failure leaves the old file as it was."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid4().hex}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _encode_table(table: pd.DataFrame) -> dict[str, Any]:

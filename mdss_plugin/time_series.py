@@ -1,13 +1,10 @@
-"""Rows in time order: how much they are worth, and windows as domains."""
+"""Rows in time order: how much they are worth."""
 
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 from scipy import fft
 
-from .errors import InputError
 from .inputs.dataset import Dataset
 
 ROWS_INSPECTED = 50_000
@@ -20,22 +17,6 @@ class Redundancy:
 
     mean: float = 1.0
     covariance: float = 1.0
-
-
-def windows(rows: Any, size: int) -> np.ndarray:
-    """Label consecutive rows with window numbers, to use as domains.
-
-    Parameters
-    ----------
-    rows : int or table
-        The length of the series, or the series itself.
-    size : int
-        Rows per window. A remainder shorter than half a window joins the last one.
-    """
-    count = int(rows) if isinstance(rows, Integral) else len(rows)
-    if not isinstance(size, Integral) or not 2 <= size <= count:
-        raise InputError(f"The window size must be a whole number from 2 to {count} rows, not {size!r}.")
-    return np.minimum(np.arange(count) // size, int(count / size + 0.5) - 1)
 
 
 def lag_one_autocorrelation(dataset: Dataset) -> float:

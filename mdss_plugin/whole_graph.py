@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .directions import LAMBDA3
-from .errors import InputError, listed
+from .errors import refuse_unknown
 from .graphs import cyclicity, is_acyclic
 from .inputs.checks import check_data
 from .inputs.graphs import as_graph
@@ -57,9 +57,8 @@ def mds_nonlinear(
 ) -> float:
     """Eq. 4. The arguments are those of `mds_linear`, and `seed` draws the folds and landmarks."""
     study, edges, marked = _prepare(data, domains, graph, changing, Options(model="kernel", seed=seed))
-    return _acyclicity(edges, lambda1, lambda2) - HsicScore(study.kernel_features, marked, lambda3).total(
-        edges
-    )
+    score = HsicScore(study.kernel_features, marked, lambda3)
+    return _acyclicity(edges, lambda1, lambda2) - score.total(edges)
 
 
 def _prepare(
@@ -70,8 +69,7 @@ def _prepare(
     if changing is None:
         return study, edges, study.evidence(edges) > 0
     names = [str(name) for name in changing]
-    if unknown := [name for name in names if name not in dataset.names]:
-        raise InputError(f"changing names {listed(unknown)}, but the columns are {listed(dataset.names)}.")
+    refuse_unknown(names, dataset.names, "changing")
     return study, edges, np.array([dataset.names[column] in names for column in dataset.columns], bool)
 
 

@@ -1,11 +1,12 @@
 """Run calls in another process, which can be stopped when its time is up."""
 
+import math
 import threading
 from collections.abc import Callable
 from concurrent import futures
 from typing import Any
 
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 
 class Worker:
@@ -42,3 +43,5 @@ def _initialise() -> None:
 
     # The hosts draw progress bars, whose default lock is a semaphore that a killed process would leak.
     tqdm.set_lock(threading.RLock())
+    # loky would take the import of torch for a leak, and restart the process with a warning.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf

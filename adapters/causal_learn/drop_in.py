@@ -11,6 +11,7 @@ from mdss_plugin.discovery import prepare, solve
 from mdss_plugin.errors import InputError
 from mdss_plugin.inputs.checks import Checked
 from mdss_plugin.inputs.dataset import Dataset
+from mdss_plugin.inputs.tables import require_labels
 from mdss_plugin.knowledge import from_matrices
 from mdss_plugin.options import Options
 from mdss_plugin.result import Result
@@ -38,8 +39,8 @@ def ges(
     """
     if score_func not in SCORES:
         return stock("ges")(X, score_func, maxP, parameters, node_names, cov, n, lambda_value)
-    if X is None or cov is not None:
-        raise InputError(f"{score_func} needs the rows in X: one covariance matrix hides the domains.")
+    if X is None or cov is not None or n is not None:
+        raise InputError(f"{score_func} needs the rows in X, not cov and n, which hide the domains.")
     most = None if maxP is None or maxP == np.inf else int(maxP)
     checked, options = _prepare("ges", X, score_func, parameters, node_names, most, lambda_value)
     searcher = Ges()
@@ -122,8 +123,7 @@ def _prepare(
     """Translate the host's arguments. As in the host, they win over the same thing in `parameters`."""
     given = dict(parameters or {})
     domains, in_parameters = given.pop("domains", None), given.pop("lambda_value", None)
-    if domains is None and not isinstance(data, list | tuple | dict):
-        raise InputError(f"{score_func} needs a domain label for each row: parameters={{'domains': labels}}.")
+    require_labels(data, domains, score_func, "parameters={'domains': labels}")
     if (weight := in_parameters if lambda_value is None else lambda_value) is not None:
         if not weight > 0:
             raise InputError(f"lambda_value must be above 0, not {weight!r}.")

@@ -1,11 +1,12 @@
 """Our local score in the shapes that causal-learn's searchers call, with requests gathered in batches."""
 
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 import numpy as np
 from causallearn.search.PermutationBased.gst import GST, GSTNode
 
-from mdss_plugin.graphs import Family, Parents, parents_of, with_parent
+from mdss_plugin.graphs import Family, Parents, parents_of, with_parent, without
 from mdss_plugin.search import Problem
 
 from .host import placeholder_data
@@ -14,6 +15,22 @@ from .host import placeholder_data
 def required_bonus(problem: Problem) -> float:
     """More than an edge can cost, yet small enough to leave sums of scores exact."""
     return 1000.0 + round(max(map(abs, problem.score.many([(v, ()) for v in range(problem.score.size)]))))
+
+
+def undominated_parents(problem: Problem, child: int) -> list[tuple[Parents, float]]:
+    """For exact search: the parent sets that beat all their subsets, with their losses, best first."""
+    constraints = problem.constraints
+    choices = parents_of(constraints.allowed, child)
+    sizes = range(min(len(choices), constraints.max_parents) + 1)
+    sets = [some for size in sizes for some in combinations(choices, size) if constraints.admits(child, some)]
+    best_within: dict[Parents, float] = {}
+    kept = []
+    for parents, score in zip(sets, problem.score.many([(child, some) for some in sets]), strict=True):
+        rival = max((best_within.get(without(parents, gone), -np.inf) for gone in parents), default=-np.inf)
+        best_within[parents] = max(score, rival)
+        if score > rival:
+            kept.append((parents, -score))
+    return sorted(kept, key=lambda entry: entry[1])
 
 
 class OrderScore:

@@ -6,15 +6,14 @@ import numpy as np
 from causallearn.graph.GraphNode import GraphNode
 from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 
-from mdss_plugin.errors import InputError, listed
+from mdss_plugin.errors import InputError, listed, refuse_unknown
 from mdss_plugin.knowledge import Knowledge, from_matrices
 
 
 def convert(knowledge: BackgroundKnowledge, names: list[str]) -> Knowledge:
     rules = knowledge.required_rules_specs | knowledge.forbidden_rules_specs
     mentioned = {node.get_name() for node in set(knowledge.tier_value_map).union(*rules)}
-    if unknown := sorted(mentioned - set(names)):
-        raise InputError(f"The knowledge names {listed(unknown)}, but the columns are {listed(names)}.")
+    refuse_unknown(mentioned, names, "The knowledge")
     patterns = set().union(*knowledge.required_pattern_rules_specs, *knowledge.forbidden_pattern_rules_specs)
     if idle := sorted(pattern for pattern in patterns if not any(re.match(pattern, name) for name in names)):
         raise InputError(f"The knowledge's pattern {listed(idle)} fits none of the columns {listed(names)}.")

@@ -1,7 +1,6 @@
 """causal-learn's GES, BOSS, GRaSP and exact search behind the searcher protocol."""
 
 import random
-from itertools import combinations
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,20 +10,20 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from mdss_plugin import limits
 from mdss_plugin.candidates import promising_pairs
-from mdss_plugin.graphs import causal_order, parents_of
+from mdss_plugin.colliders import shield_colliders
+from mdss_plugin.graphs import causal_order
 from mdss_plugin.progress import progress_bar
-from mdss_plugin.repair import shield_colliders
 from mdss_plugin.search import Problem
 
 from ..rebinding import private_copy
 from .graphs import matrix_of
 from .host import HOST, placeholder_data, stock, with_score
-from .host_scores import BatchingTree, EquivalenceScore, OrderScore
+from .host_scores import BatchingTree, EquivalenceScore, OrderScore, undominated_parents
 
 AUTO_EXACT_VARIABLES = 8
 ALL_PAIRS_VARIABLES = 12
 STARTS = 8
-START_BUDGET = 80  # variables x starts
+START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
 
 
 class Ges:
@@ -55,25 +54,17 @@ class Exact:
         self.statistics: dict[str, Any] = {}
 
     def search(self, problem: Problem) -> np.ndarray:
-        score, constraints = problem.score, problem.constraints
+        score = problem.score
         limit = limits.EXACT_KERNEL_VARIABLES if score.costly else limits.EXACT_VARIABLES
         limits.refuse_above(limit, score.size, "variables for exact search", "Use search 'boss'.")
-        for child in progress_bar(problem.options.progress, "Exact search", "variables", range(score.size)):
-            choices = parents_of(constraints.allowed, child)
-            sizes = range(min(len(choices), constraints.max_parents) + 1)
-            score.many([(child, some) for size in sizes for some in combinations(choices, size)])
-
-        def loss(_data: Any, child: int, parents: Any) -> float:
-            chosen = tuple(sorted(map(int, parents)))
-            return -score(child, chosen) if constraints.admits(child, chosen) else np.inf
-
-        search = private_copy(HOST, stock("bic_exact_search"), ["generate_parent_graph"], bic_score_node=loss)
-        dag, self.statistics = search(
-            placeholder_data(score.size),
-            super_graph=constraints.allowed.astype(int),
-            max_parents=constraints.max_parents,
-            **self._host_arguments,
+        children = progress_bar(problem.options.progress, "Exact search", "variables", range(score.size))
+        sets = [undominated_parents(problem, child) for child in children]
+        search = private_copy(
+            HOST,
+            stock("bic_exact_search"),
+            generate_parent_graph=lambda _data, child, *_, **__: sets[child],
         )
+        dag, self.statistics = search(placeholder_data(score.size), **self._host_arguments)
         return dag > 0
 
 
@@ -89,24 +80,19 @@ class _OrderSearch:
     def search(self, problem: Problem) -> np.ndarray:
         size, required = problem.score.size, problem.constraints.required
         rng = np.random.default_rng(problem.options.seed)
-        starts = [
-            causal_order(required, rng.permutation(size).tolist()) for _ in range(self._starts(problem))
-        ]
+        starts = [causal_order(required, rng.permutation(size).tolist()) for _ in range(STARTS)]
         few = size <= ALL_PAIRS_VARIABLES and not problem.score.costly
         pairs = np.ones((size, size), bool) if few else required | required.T
         with progress_bar(problem.options.progress, self.name.upper(), "runs") as bar:
             pairs |= promising_pairs(problem, required, pairs)
             dag, pairs = self._widen(problem, self._run(problem, starts[0], pairs), pairs, bar)
-            dags = [dag]
-            for found in self._restart(problem, starts[1:], pairs):
+            dags, affordable = [dag], START_BUDGET // max(size, dag.sum() // 2)
+            for found in self._restart(problem, starts[1:affordable], pairs):
                 dags.append(found)
                 bar.update()
             best = self._widen(problem, _best(problem, dags), pairs, bar)[0]
         # Two parents of one child need not look promising, yet a move between orders may have to join them.
         return best if few else shield_colliders(best, problem)
-
-    def _starts(self, problem: Problem) -> int:
-        return int(np.clip(START_BUDGET // problem.score.size, 1, STARTS))
 
     def _restart(self, problem: Problem, starts: list[list[int]], pairs: np.ndarray) -> Any:
         jobs = Parallel(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mdss_plugin.discovery import prepare, solve
-from mdss_plugin.errors import InputError
+from mdss_plugin.inputs.tables import require_labels
 from mdss_plugin.options import Options
 
 from ..rebinding import attribute
@@ -49,10 +49,7 @@ def learn(self: Any, data: Any, columns: Any = None, dag: Any = None, **kwargs: 
         STOCK["learn"](self, data, columns, dag, **kwargs)
         return
     domains = kwargs.pop("domains", None)
-    if domains is None and not isinstance(data, list | tuple | dict):
-        raise InputError(
-            f"score_type {self.score_type!r} needs a label for each row: learn(X, domains=labels)."
-        )
+    require_labels(data, domains, f"score_type {self.score_type!r}", "learn(X, domains=labels)")
     defaults = getattr(self, "_mdss_defaults", {})
     settings = {name: getattr(self, name) for name in _SETTINGS}
     settings = {

@@ -79,7 +79,8 @@ def print_table(setting: Setting, runs: pd.DataFrame, printed: dict[str, str]) -
             done = groups[method].dropna(subset="SHD")
             count = f"{len(done)}" + f" of {len(groups[method])}" * (len(done) < len(groups[method]))
             means = [f"{done[name].mean():.2f} ± {done[name].sem():.2f}" for name in MEASURES]
-            cells = [count, *means, f"{done['seconds'].median():.2g}"] if len(done) else [count, *cells[1:]]
+            seconds = f"{float(format(done['seconds'].median(), '.2g')):g}"
+            cells = [count, *means, seconds] if len(done) else [count, *cells[1:]]
         figures = [float(figure) for figure in printed.get(method, "").split()]
         quoted = [
             f"{m:.2f} ± {sd / PRINTED_REPEATS**0.5:.2f}"

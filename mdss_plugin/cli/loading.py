@@ -9,7 +9,7 @@ import pandas as pd
 from ..errors import InputError, listed
 from ..inputs.files import read_table
 from ..inputs.tables import stack
-from ..time_series import windows
+from ..windowing import windows
 from . import cells
 
 

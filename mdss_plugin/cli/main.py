@@ -14,7 +14,7 @@ from ..exports import edges_csv
 from ..inputs.files import read_table
 from ..knowledge import Knowledge
 from ..options import Options
-from ..storage import write_whole
+from ..writing import write_whole
 from .arguments import parser
 from .loading import load_data
 

@@ -19,6 +19,9 @@ LEAST_ROWS = 4
 LEAST_MEAN_DOMAIN_ROWS = 2
 COLLINEAR = 1e-13  # smallest eigenvalue of the correlation matrix
 PLAIN_AUTOCORRELATION = 0.4
+FEW_ROWS_PER_VARIABLE = 3
+# Above the first, "auto" looks for outliers to set aside; above the second, any model looks, to warn.
+SUSPECT_KURTOSIS, WILD_KURTOSIS = 4.0, 20.0
 ROWS_PER_COPY = 1024
 
 
@@ -43,14 +46,17 @@ def check_data(data: Any, domains: Any, options: Options, names: Sequence[Any] |
 
     grouped = rows[np.argsort(codes.astype(np.int16), kind="stable")]
     dataset = standardised(grouped, counts)
-    if options.model == "auto" and (gross := gross_outliers(dataset)).any():
+    robust = options.model == "auto"
+    gross = gross_outliers(dataset, table.values, grouped, SUSPECT_KURTOSIS if robust else WILD_KURTOSIS)
+    if gross.any():
         culprits = listed(table.names[i] for i in np.sort(dataset.columns[gross.any(axis=1)]))
         usual = ~gross.any(axis=0)
-        notes.append(
-            f"Set aside {(~usual).sum()} of {len(rows)} rows with gross outliers in column {culprits}. "
-            "Any model other than 'auto' keeps them."
-        )
-        dataset = standardised(grouped[usual], np.bincount(dataset.domain_of_row[usual]))
+        finding = f"{(~usual).sum()} of {len(rows)} rows with gross outliers in column {culprits}"
+        if robust:
+            notes.append(f"Set aside {finding}. Any model other than 'auto' keeps them.")
+            dataset = standardised(grouped[usual], np.bincount(dataset.domain_of_row[usual]))
+        else:
+            notes.append(f"Kept {finding}, which can bend the graph. Model 'auto' sets them aside.")
     _refuse_collinear(dataset)
     notes += _notes_on(dataset, options)
     for note in notes:
@@ -95,6 +101,9 @@ def _check_sizes(variables: int, counts: np.ndarray, options: Options) -> None:
     merge = "Merge domains, or choose fewer columns."
     limits.refuse_above(limits.DOMAINS, domains, "domains", merge)
     limits.refuse_above(limits.STATISTICS, domains * variables**2, "for domains x variables^2", merge)
+    if options.model != "linear":  # each variable has at least one spline function beside it
+        what, advice = "for domains x variables^2 with curves", f"{merge} Or use model 'linear'."
+        limits.refuse_above(limits.STATISTICS // 4, domains * variables**2, what, advice)
     if options.model == "kernel" or options.direction == "hsic":
         advice = "Use model 'auto' with direction 'likelihood'."
         limits.refuse_above(limits.KERNEL_VARIABLES, variables, "variables for kernel methods", advice)
@@ -153,6 +162,8 @@ def _notes_on(dataset: Dataset, options: Options) -> list[str]:
         )
     if single := [dataset.labels[i] for i in np.flatnonzero(dataset.counts == 1)]:
         notes.append(f"Domain {listed(single)} has one row only. If that is a total or a slip, remove it.")
+    if dataset.rows < FEW_ROWS_PER_VARIABLE * dataset.size:
+        notes.append(f"{dataset.rows} rows are few for {dataset.size} variables: some edges may be chance.")
     if len(dataset.counts) == 1:
         notes.append("There is one domain only, so this is a single-domain search and nothing can change.")
     if options.time_order is None and (lag_one := lag_one_autocorrelation(dataset)) > max(

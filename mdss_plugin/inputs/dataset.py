@@ -82,9 +82,11 @@ def standardise(
     """Build a data set from finite `values` (variables x rows, grouped by domain), which it overwrites."""
     starts = np.cumsum(counts) - counts
     low, high = np.minimum.reduceat(values, starts, axis=1), np.maximum.reduceat(values, starts, axis=1)
-    noise = ROUNDING * np.maximum(abs(low), abs(high)).max(axis=1)
-    spans = high.max(axis=1) - low.min(axis=1)
-    flat = high - low <= np.maximum(noise, LEAST_WITHIN_SPREAD * spans)[:, None]
+    widths, spans = high - low, high.max(axis=1) - low.min(axis=1)
+    noise = ROUNDING * np.maximum(abs(low), abs(high))
+    # Judged by the median domain, so that one wild value does not make all the others look constant.
+    flat = widths <= np.maximum(noise, LEAST_WITHIN_SPREAD * np.median(widths, axis=1, keepdims=True))
+    flat[widths.max(axis=1) <= np.maximum(noise.max(axis=1), LEAST_WITHIN_SPREAD * spans)] = True
     varying = np.flatnonzero(~flat.all(axis=1))
 
     centres, scales, kurtosis = np.zeros((3, len(values)))
@@ -112,7 +114,7 @@ def standardise(
         names=names,
         labels=labels,
         columns=columns,
-        domain_level=np.flatnonzero(flat.all(axis=1) & (spans > noise)),
+        domain_level=np.flatnonzero(flat.all(axis=1) & (spans > noise.max(axis=1))),
         values=_moved_to_front(values, columns),
         counts=counts,
         centres=centres[columns],

@@ -14,13 +14,12 @@ SAMPLE_LINES = 50
 
 
 def separator_of(text: str) -> str:
-    """The first that splits most lines, so that decimal commas come after tabs and semicolons."""
+    """The one that splits the most lines. In a tie, decimal commas come after tabs and semicolons."""
     lines = [line for line in text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES] if line.strip()]
-    for separator in SEPARATORS:
-        widths = [len(row) for row in csv.reader(lines, delimiter=separator)]
-        if 2 * sum(width > 1 for width in widths) > len(widths):
-            return separator
-    raise InputError("no table with columns was found. Separate them with commas, semicolons or tabs.")
+    split = {mark: sum(len(row) > 1 for row in csv.reader(lines, delimiter=mark)) for mark in SEPARATORS}
+    if 2 * max(split.values()) <= len(lines):
+        raise InputError("no table with columns was found. Separate them with commas, semicolons or tabs.")
+    return max(split, key=split.__getitem__)
 
 
 def parse(text: str, separator: str, decimal: str, is_label: Callable[[str], bool]) -> pd.DataFrame:
@@ -32,17 +31,14 @@ def parse(text: str, separator: str, decimal: str, is_label: Callable[[str], boo
     names = [name.strip() for name in header]
     _check_header(names, line, following)
     names += [""] * (max(len(row) for _, row in following) - len(names))
-    table = pd.read_csv(
-        StringIO(text.split("\n", line)[-1]),
-        sep=separator,
-        decimal=decimal,
-        names=range(len(names)),
-        converters={
-            index: lambda cell: cell.strip() or None for index, name in enumerate(names) if is_label(name)
-        },
-        skipinitialspace=True,
-        low_memory=False,
-    ).dropna(how="all")
+    body = text.split("\n", line)[-1]
+    layout = {"sep": separator, "names": range(len(names)), "skipinitialspace": True, "low_memory": False}
+    table = pd.read_csv(StringIO(body), decimal=decimal, **layout)
+    if labels := [index for index, name in enumerate(names) if is_label(name)]:
+        # Read again as text: pandas takes "007" for 7, and "None" for missing.
+        spelt = pd.read_csv(StringIO(body), dtype=str, keep_default_na=False, na_values=[""], **layout)
+        table[labels] = spelt[labels]
+    table = table.dropna(how="all")
     _refuse_swallowed_rows(table, separator)
     kept = [index for index, name in enumerate(names) if name or table[index].notna().any()]
     if unnamed := [index + 1 for index in kept if not names[index] and index > 0]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listed
+from ..errors import InputError, listed, refuse_unknown
 
 
 def as_graph(graph: Any, names: list[str], what: str) -> np.ndarray:
@@ -37,8 +37,7 @@ def _from_frame(frame: pd.DataFrame, names: list[str], what: str) -> np.ndarray:
             return frame.to_numpy()
         raise InputError(f"{what} needs the columns cause and effect, or one per variable: {listed(names)}.")
     pairs = [(str(cause), str(effect)) for cause, effect in edges[["cause", "effect"]].to_numpy(object)]
-    if unknown := sorted({name for pair in pairs for name in pair} - set(names)):
-        raise InputError(f"{what} names {listed(unknown)}, but the columns are {listed(names)}.")
+    refuse_unknown((name for pair in pairs for name in pair), names, what)
     matrix = np.zeros((len(names), len(names)), bool)
     for cause, effect in pairs:
         matrix[names.index(cause), names.index(effect)] = True

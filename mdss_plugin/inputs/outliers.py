@@ -3,27 +3,32 @@
 import numpy as np
 import pandas as pd
 
-from .dataset import Dataset
+from .dataset import ROUNDING, Dataset
 
 # A value is gross if it lies so many spans beyond the data less such tails. The first fence is 8 sd out for a
 # Gaussian. The second, at 27 sd, holds where many cells have a code such as -999.
 FENCES = ((1.5, 0.02), (10, 0.1))
-SUSPECT_KURTOSIS = 4.0
 LEAST_ROWS = 50
 MOST_SHARE = 0.1  # beyond this they are the distribution, not exceptions to it
 
 
-def gross_outliers(dataset: Dataset) -> np.ndarray:
-    """Mark them in a variables x rows array, each judged against its own domain."""
+def gross_outliers(dataset: Dataset, table: np.ndarray, rows: np.ndarray, kurtosis: float) -> np.ndarray:
+    """Mark them in a variables x rows array, each judged against its own domain.
+
+    Only variables above `kurtosis` are looked at. `dataset` was made from ``table[rows]``, which is read here
+    because scaling by a wild value rounds all the others away.
+    """
     marked = np.zeros(dataset.values.shape, bool)
-    if dataset.rows < LEAST_ROWS:
+    suspects = np.flatnonzero(dataset.kurtosis > kurtosis)
+    if dataset.rows < LEAST_ROWS or not len(suspects):
         return marked
     domains = dataset.domain_of_row
-    for variable in np.flatnonzero(dataset.kurtosis > SUSPECT_KURTOSIS):
-        centred = centred_on_medians(dataset.values[variable], domains)
+    for variable in suspects:
+        column = table[rows, dataset.columns[variable]]
+        centred = centred_on_medians(column, domains)
         spreads = pd.Series(abs(centred)).groupby(domains).median().to_numpy()
         typical = np.median(spreads)
-        if typical < 1e-9:  # mostly one value, as in a rare 0/1 column
+        if typical <= ROUNDING * np.median(abs(column)):  # mostly one value, as in a rare 0/1 column
             continue
         scaled = centred / np.maximum(spreads, typical)[domains]
         for spans, tail in FENCES:

@@ -36,6 +36,12 @@ def assemble(data: Any, domains: Any, names: Sequence[Any] | None = None) -> Tab
     return Table(list(frame.columns), as_numbers(frame), labels)
 
 
+def require_labels(data: Any, domains: Any, score: str, how: str) -> None:
+    """For the hosts' entrances, each of which takes the labels in its own way."""
+    if domains is None and not isinstance(data, list | tuple | Mapping):
+        raise InputError(f"{score} needs a domain label for each row: {how}.")
+
+
 def stack(tables: Mapping[Any, Any]) -> tuple[pd.DataFrame, pd.Series]:
     """Join per-domain tables, aligned by column name."""
     frames = {label: _as_frame(table, f"domain {label!r}") for label, table in tables.items()}

@@ -51,5 +51,10 @@ class LocalScore(ABC):
 def edge_cost(rows: float, variables: int, options: Options, margin: float = 0.0) -> float:
     """BIC's price for one weight plus `margin`, raised with the pairs tried and to `min_strength`'s worth."""
     multiplicity = 2 * math.log(max(variables / FEW_VARIABLES, 1))
-    bic = options.penalty * (math.log(max(rows, 2)) / 2 + multiplicity + margin)
-    return max(bic, -rows / 2 * math.log1p(-(options.min_strength**2)))
+    bic = math.log(max(rows, 2)) / 2 + multiplicity + margin
+    return options.penalty * max(bic, least_gain(rows, options))
+
+
+def least_gain(rows: float, options: Options) -> float:
+    """What a term with a partial correlation of `min_strength` adds to the log likelihood."""
+    return -rows / 2 * math.log1p(-(options.min_strength**2))

@@ -8,7 +8,7 @@ import numpy as np
 from ..graphs import Family, Parents
 from ..options import Options
 from . import mixed_model
-from .base import LocalScore, edge_cost
+from .base import LocalScore, edge_cost, least_gain
 from .moments import Moments
 from .terms import BEND_COST, CURVE_COST, Terms, choose_bends, curved_terms, straight_terms
 
@@ -29,11 +29,10 @@ class RegressionScore(LocalScore):
         self.change_cost = options.penalty * CHANGE_COST
         self.penalty = options.penalty
         self._always_curved = options.model == "additive"
-        entry = 0 if self._always_curved else CURVE_COST
-        costs = options.penalty * (entry + BEND_COST * np.arange(1, moments.bends.shape[1] + 1))
         # Like an edge, a curve must explain enough to matter, however many rows there are.
-        floor = 0 if self._always_curved else -moments.rows / 2 * math.log1p(-(options.min_strength**2))
-        self._bend_costs = np.concatenate([[0], costs + max(floor - options.penalty * entry, 0)])
+        entry = 0 if self._always_curved else max(CURVE_COST, least_gain(moments.rows, options))
+        costs = options.penalty * (entry + BEND_COST * np.arange(1, moments.bends.shape[1] + 1))
+        self._bend_costs = np.concatenate([[0], costs])
         self._bends: dict[Family, np.ndarray] = {}  # of the families that have a curve
 
     @abstractmethod
@@ -53,7 +52,7 @@ class RegressionScore(LocalScore):
         for width in set(widths.tolist()):
             rows = np.flatnonzero(widths == width)
             best, bends = self._best_forms(children[rows], padded[rows, :width])
-            scores[rows] += best
+            scores[rows] += best - self._small_sample_cost(sizes[rows] + bends.sum(axis=1) + 1)
             for row in np.flatnonzero(bends.any(axis=1)):
                 self._bends[families[rows[row]]] = bends[row, : sizes[rows[row]]]
         return scores
@@ -71,6 +70,11 @@ class RegressionScore(LocalScore):
         """The price of each entry of a `mixed_model.Fit`."""
         kinds = (weight_ratios > 0)[:, :, None].astype(int) + (mean_ratios > 0).T
         return self.change_cost * np.array([kinds, kinds + 1])
+
+    def _small_sample_cost(self, parameters: np.ndarray) -> np.ndarray:
+        """AICc's correction. Without it, a fit with nearly as many weights as rows beats any price."""
+        freedom = self.moments.rows - len(self.moments.counts) - parameters - 1
+        return parameters * (parameters + 1) / np.maximum(freedom, 0.01)
 
     def _best_forms(self, children: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bends = np.zeros_like(parents)

@@ -4,38 +4,10 @@ import math
 
 import numpy as np
 
-from ..graphs import Family
 from ..inputs.outliers import centred_on_medians
 from . import mixed_model
-from .base import LocalScore
 from .moments import Moments
-from .regression import RegressionScore
 from .terms import Terms
-
-BIN_WIDTH = 0.15  # standard deviations
-CHANCE_SHAPE = 10.0  # nats that a histogram of Gaussian noise can gain by luck
-
-
-class NoiseShapeScore(LocalScore):
-    """A regression score plus what it would gain by knowing the noise's shape, not taking it as Gaussian."""
-
-    costly = True
-
-    def __init__(self, gaussian: RegressionScore) -> None:
-        super().__init__(gaussian.size)
-        self._gaussian = gaussian
-
-    def evaluate(self, families: list[Family]) -> np.ndarray:
-        return np.add(self._gaussian.many(families), [self.gain(family) for family in families])
-
-    def gain(self, family: Family) -> float:
-        moments = self._gaussian.moments
-        residuals, domains, variances = _residuals(moments, self._gaussian.terms(*family))
-        bins = np.unique(np.rint(residuals / np.sqrt(variances[domains]) / BIN_WIDTH), return_counts=True)[1]
-        rows = max(len(residuals), 1)
-        entropy = -(bins @ np.log(bins / rows / BIN_WIDTH) - (len(bins) - 1) / 2) / rows
-        negentropy = math.log(2 * math.pi * math.e) / 2 - float(entropy)
-        return moments.rows * max(negentropy - CHANCE_SHAPE / min(rows, moments.rows), 0)
 
 
 def robust_noise_gain(moments: Moments, terms: Terms) -> float:
@@ -43,7 +15,7 @@ def robust_noise_gain(moments: Moments, terms: Terms) -> float:
 
     Heavy tails alone make variances differ between domains; they do not fool this.
     """
-    residuals, domains, _ = _residuals(moments, terms)
+    residuals, domains, _ = sampled_residuals(moments, terms)
     counts = np.bincount(domains)
     freedom = np.count_nonzero(counts) - 1
     if freedom < 1 or len(residuals) <= freedom + 1:
@@ -56,7 +28,7 @@ def robust_noise_gain(moments: Moments, terms: Terms) -> float:
     return float(freedom / 2 * (ratio - 1 - math.log(ratio)))
 
 
-def _residuals(moments: Moments, terms: Terms) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def sampled_residuals(moments: Moments, terms: Terms) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Residuals of the sampled rows about their domains' means, those domains, and each one's variance."""
     gram, counts = terms.statistics(moments)
     fit = mixed_model.fit(gram, counts, terms.varying, np.zeros((1, 1)), mixed_model.FREE_INTERCEPTS)

@@ -94,7 +94,8 @@ def test_the_augmented_score_is_the_best_penalised_dense_fit(change, seed):
         - 3 * np.log(51) / 2 * (means > 0)
         for weights, means in itertools.product(AugmentedScore.WEIGHT_RATIOS[:, 0], [0, np.inf])
     ]
-    assert study.augmented(child, parents) == pytest.approx(max(rivals) - np.log(200) / 2, abs=1e-3)
+    price = np.log(200) / 2 + 2 * 3 / (200 - 4 - 3)
+    assert study.augmented(child, parents) == pytest.approx(max(rivals) - price, abs=1e-3)
 
 
 def test_a_curve_is_least_squares_on_its_spline_functions():
