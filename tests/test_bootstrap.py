@@ -33,6 +33,12 @@ def test_strong_findings_always_return_and_a_marginal_one_does_not():
     assert "edge returns" in str(result)
 
 
+@pytest.mark.parametrize("rows", [2, 3])
+def test_domains_too_small_to_halve_still_return_strong_edges(rows):
+    result = mdss.discover(*collider(rows=rows, domains=120), model="linear", bootstrap=4)
+    assert result.edges["edge_frequency"].tolist() == [1, 1]
+
+
 def test_the_bootstrap_leaves_the_graph_as_it_was():
     assert (resampled().pdag == mdss.discover(PROBLEM.data, PROBLEM.domains).pdag).all()
 

@@ -43,7 +43,7 @@ def test_a_baseline_that_runs_out_of_time_loses_no_other_row():
 
 
 def test_a_baseline_that_fails_loses_no_other_row():
-    table = mdss.compare(*collider(rows=2, domains=40), TRUTH, methods=["pc"])
+    table = mdss.compare(*collider(rows=2, domains=40), TRUTH, methods=["pc"], timeout=np.inf)
     assert table["status"][0] == "ok"
     assert table["status"][1].startswith("failed: ")
 

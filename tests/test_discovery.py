@@ -1,9 +1,13 @@
+import inspect
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
 import pytest
 from support import COLLIDER, SEARCHES, acyclic, collider, edges
 
 import mdss_plugin as mdss
+from mdss_plugin.options import Options
 
 DOMAINS = np.repeat(np.arange(8), 100)
 
@@ -55,10 +59,11 @@ def test_markov_equivalent_directions_stay_open(direction):
     assert acyclic(result.dag)
 
 
-def test_a_hub_does_not_settle_its_edges_by_mere_counting():
-    hub, *spokes = noise(13)
+@pytest.mark.parametrize("count", [9, 15])
+def test_a_hub_does_not_settle_its_edges_by_mere_counting(count):
+    hub, *spokes = noise(count + 1)
     result = discover(hub=hub, **{f"s{i}": hub + spoke for i, spoke in enumerate(spokes)})
-    assert result.dag.sum() == 12
+    assert result.dag.sum() == count
     assert (result.pdag == result.pdag.T).all()
 
 
@@ -89,6 +94,12 @@ def test_min_strength_hides_a_weak_edge_and_the_summary_says_so():
     assert not hidden.dag.any()
     assert "min_strength = 0.1" in str(hidden)
     assert mdss.discover(data, domains, min_strength=0).dag.sum() == 1
+
+
+def test_the_penalty_still_counts_where_min_strength_sets_the_price():
+    x, e = np.random.default_rng(0).normal(size=(2, 20_000))
+    data, domains = np.column_stack([x, 0.14 * x + e]), np.arange(20_000) % 4
+    assert [mdss.discover(data, domains, penalty=penalty).dag.sum() for penalty in (1, 3)] == [1, 0]
 
 
 def test_a_high_penalty_empties_the_graph():
@@ -145,12 +156,32 @@ def test_auto_copes_with_awkward_noise_and_distant_domains(draw, spacing):
     assert result.changing == ["a"]
 
 
-@pytest.mark.parametrize("count", [4, 25])
-def test_auto_sets_gross_outliers_aside(count):
+@pytest.mark.parametrize(("count", "value"), [(4, -999), (25, -999), (1, 1e12), (1, 1e20)])
+def test_auto_sets_gross_outliers_aside(count, value):
     data, domains = collider()
-    data.loc[:: 400 // count, "b"] = -999
+    data.loc[:: 400 // count, "b"] = value
     with pytest.warns(mdss.DataWarning, match=f"Set aside {count} of 400 rows .* column 'b'"):
         assert edges(mdss.discover(data, domains)) == COLLIDER
+
+
+def test_another_model_keeps_gross_outliers_and_says_so():
+    data, domains = collider()
+    data.loc[0, "b"] = -999
+    with pytest.warns(mdss.DataWarning, match="Kept 1 of 400 rows .* column 'b'"):
+        assert mdss.discover(data, domains, model="linear").domains["0"] == 80
+
+
+def test_nearly_as_many_variables_as_rows_give_a_warning_and_no_dense_graph():
+    with pytest.warns(mdss.DataWarning, match="12 rows are few for 8 variables"):
+        results = [mdss.discover(noise(8, seed).T[:12], np.arange(12) % 2) for seed in range(5)]
+    assert np.mean([result.dag.sum() for result in results]) < 7
+
+
+@pytest.mark.parametrize("direction", ["likelihood", "hsic"])
+def test_the_kernel_model_with_nothing_to_search(direction):
+    with pytest.warns(mdss.DataWarning, match="constant"):
+        result = discover({"model": "kernel", "direction": direction}, a=1.0, dose=DOMAINS)
+    assert (result.dag.sum(), result.changing) == (0, ["dose"])
 
 
 @pytest.mark.parametrize(
@@ -193,6 +224,11 @@ def test_a_long_run_in_a_terminal_shows_a_bar(capsys, monkeypatch):
     assert "Exact search" in capsys.readouterr().err
 
 
+def test_the_hosts_entrances_have_the_defaults_of_discover():
+    parameters = inspect.signature(mdss.discover).parameters.values()
+    assert {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY} == asdict(Options())
+
+
 @pytest.mark.parametrize(
     "option",
     [
@@ -221,7 +257,8 @@ def test_a_bad_option_is_named(option):
     [
         (501, 2, {}, "501 variables: the limit is 500"),
         (2, 10_001, {}, "10,001 domains: the limit is 10,000"),
-        (400, 700, {}, r"domains x variables\^2"),
+        (400, 700, {"model": "linear"}, r"domains x variables\^2: the limit is 100,000,000"),
+        (400, 200, {}, "with curves: the limit is 25,000,000"),
         (16, 2, {"search": "exact"}, "exact search: the limit is 15"),
         (11, 2, {"search": "exact", "model": "kernel"}, "exact search: the limit is 10"),
         (51, 2, {"model": "kernel"}, "kernel methods: the limit is 50"),

@@ -91,6 +91,7 @@ def test_gcastles_knowledge():
         ({"forbidden": [("a", "z")]}, "names 'z'"),
         ({"tiers": [["a"], ["a", "b"]]}, "'a' is in more than one tier"),
         ({"required": ("ab", "bc")}, "pairs"),
+        ({"required": None}, "required must be a list"),
         ({"tiers": ["a", "b"]}, "lists of names"),
     ],
 )

@@ -50,7 +50,8 @@ class Ges:
 
 class Exact:
     def __init__(self, **host_arguments: Any) -> None:
-        self._host_arguments = host_arguments
+        # The host's default, A*, is several times slower on our score, whose best parents form many cycles.
+        self._host_arguments = {"search_method": "dp", **host_arguments}
         self.statistics: dict[str, Any] = {}
 
     def search(self, problem: Problem) -> np.ndarray:

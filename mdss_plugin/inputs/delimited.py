@@ -37,7 +37,7 @@ def parse(text: str, separator: str, decimal: str, is_label: Callable[[str], boo
     if labels := [index for index, name in enumerate(names) if is_label(name)]:
         # Read again as text: pandas takes "007" for 7, and "None" for missing.
         spelt = pd.read_csv(StringIO(body), dtype=str, keep_default_na=False, na_values=[""], **layout)
-        table[labels] = spelt[labels]
+        table[labels] = spelt[labels].apply(lambda column: column.str.strip())
     table = table.dropna(how="all")
     _refuse_swallowed_rows(table, separator)
     kept = [index for index, name in enumerate(names) if name or table[index].notna().any()]

@@ -106,6 +106,11 @@ def test_parquet_and_excel(name, reader):
     assert_read_rightly(name)
 
 
+def test_semicolons_in_a_text_column_are_no_separator():
+    TABLE.assign(remark="fasted; seated").to_csv("remarks.csv", index=False)
+    assert_read_rightly("remarks.csv --exclude remark")
+
+
 def test_each_file_is_a_domain():
     for label, part in DATA.groupby(DOMAINS):
         part[np.roll(["a", "b", "c"], label)].to_csv(f"day{label}.csv", index=False)
