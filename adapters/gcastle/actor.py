@@ -3,16 +3,19 @@
 import math
 from typing import Any
 
-import numpy as np
 import torch
 
+from .rewards import Reward
+
 MASKED_LOGIT = -1e8  # what the host gives the diagonal
-PAIR_RATE = 20  # the learning rate of the pairs' biases, relative to the network's
+PAIR_RATE, DEPTH_RATE = 30, 5  # the learning rates of our two additions, relative to the network's
+ORDER_SHARPNESS = 25
 NETWORK_GAIN = 0.2  # an untrained network's output would fix directions at random
 
 
-def mended_actor(host_actor: Any, active: np.ndarray, first_share: float) -> type:
-    """Subclass the host's actor to draw only the `active` bits, at first each with chance `first_share`."""
+def mended_actor(host_actor: Any, reward: Reward) -> type:
+    """Subclass the host's actor to draw only the reward's active bits."""
+    active, first_share = reward.active, reward.first_share
     # Even a sure policy gets about one bit per graph wrong, and so keeps exploring.
     limit = math.log(active.sum() + 3)
 
@@ -22,23 +25,33 @@ def mended_actor(host_actor: Any, active: np.ndarray, first_share: float) -> typ
 
         def __init__(self, **settings: Any) -> None:
             super().__init__(**settings)
-            self.active = torch.as_tensor(
-                active.T.copy(), device=self.device
-            )  # the host has rows as children
+            # The host has rows as children.
+            self.active = torch.as_tensor(active.T.copy(), device=self.device)
             first_logit = math.log(first_share / (1 - first_share))
             self.pair_biases = torch.full(active.shape, first_logit, device=self.device, requires_grad=True)
+            self.depths = torch.zeros(len(active), device=self.device, requires_grad=True)
             self.opt1.param_groups[0]["params"] += _unlisted_weights(self.encoder, self.decoder)
             self.opt1.add_param_group({"params": [self.pair_biases], "lr": PAIR_RATE * self.lr1_start})
+            self.opt1.add_param_group({"params": [self.depths], "lr": DEPTH_RATE * self.lr1_start})
             self.lr1_scheduler = torch.optim.lr_scheduler.ExponentialLR(self.opt1, self.lr1_scheduler.gamma)
             self.decoder.register_forward_hook(self._draw)
 
         def _draw(self, _decoder: Any, _inputs: Any, output: Any) -> tuple:
             logits = NETWORK_GAIN * torch.stack(output[1], dim=1) + self.pair_biases
-            logits = torch.where(self.active, limit * torch.tanh(logits / limit), MASKED_LOGIT).transpose(
-                0, 1
-            )
+            logits = limit * torch.tanh(logits / limit)
+            if reward.bits_are_edges:
+                logits = logits + self._order_logits(len(logits))
+            logits = torch.where(self.active, logits, MASKED_LOGIT).transpose(0, 1)
             bits = torch.distributions.Bernoulli(logits=logits, validate_args=False)
             return bits.sample().unbind(), logits.unbind(), bits.entropy().unbind()
+
+        def _order_logits(self, graphs: int) -> torch.Tensor:
+            """Draw a causal order for each graph, and damp the edges against it.
+
+            Independent bits turn an edge round only by two flips at once, and so stay in local optima.
+            """
+            depths = self.depths + torch.randn(graphs, len(active), device=self.device)
+            return torch.nn.functional.logsigmoid(ORDER_SHARPNESS * (depths[:, :, None] - depths[:, None]))
 
         def build_critic(self) -> None:
             # The host builds a new random critic in every epoch. Ranks are centred and need no baseline.

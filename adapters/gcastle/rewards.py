@@ -20,6 +20,7 @@ class Reward(ABC):
     """
 
     first_share = 0.5  # of the active bits that an untrained actor sets
+    bits_are_edges = False
 
     def __init__(self, score: LocalScore, active: np.ndarray, fallback: np.ndarray, max_parents: int) -> None:
         self.score, self.active, self.max_parents = score, active, max_parents
@@ -87,11 +88,13 @@ class Reward(ABC):
 class SkeletonReward(Reward):
     """Stage 1: each bit is an edge, and the loss is the augmented score."""
 
+    bits_are_edges = True
+
     def __init__(self, problem: Problem) -> None:
         self._required = problem.constraints.required
         active = problem.constraints.allowed & ~self._required
         super().__init__(problem.score, active, self._required, problem.constraints.max_parents)
-        self.first_share = 1 / max(len(active) - 2, 2)  # sparse enough to be a DAG now and then
+        self.first_share = min(4 / len(active), 0.5)  # about two parents each, since large families are slow
 
     def graphs(self, bits: np.ndarray) -> np.ndarray:
         return bits & self.active | self._required

@@ -18,14 +18,14 @@ from .rewards import DirectionReward, Reward, SkeletonReward
 WIDTH, HEADS = 16, 2
 DEFAULTS = {
     "num_stacks": 1,
-    "batch_size": 64,
+    "batch_size": 128,
     "lr1_start": 0.01,
     "lambda_iter_num": 5,
     "nb_epoch": 5000,
 }
-SKELETON_RUNS = 5
+SKELETON_RUNS = 4
 DIRECTION_RUNS = 2
-PATIENCE_PER_VARIABLE = 5  # epochs without a better DAG
+PATIENCE_PER_VARIABLE = 8  # epochs without a better DAG
 
 
 def with_defaults(settings: dict[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def train(reward: Reward, settings: dict[str, Any], seed: int, patience: int | N
     module, size = rl_module(), len(reward.active)
     host = attribute(HOST, module, "RL")
     names: dict[str, Any] = {
-        "Actor": mended_actor(attribute(HOST, module, "Actor"), reward.active, reward.first_share),
+        "Actor": mended_actor(attribute(HOST, module, "Actor"), reward),
         "DataGenerator_read_data": lambda *_: _NodeCodes(seed),
         "set_seed": lambda _: None,
         "tqdm": epochs,
