@@ -56,3 +56,10 @@ def test_fmri_on_a_table_of_its_layout(run, tmp_path):
     table = problem.data.set_axis(["PRC", "PHC", "ERC", "Sub", "CA1", "CA3DG"], axis=1)
     table.assign(domain=problem.domains).to_csv(tmp_path / "data.csv", index=False)
     assert "mdss, time_order" in run("fmri.py data.csv")
+
+
+def test_the_real_data_benchmark_on_a_folder_of_its_layout(run, tmp_path):
+    data, domains = collider()
+    data.assign(domain=domains).to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "truth.csv").write_text("cause,effect\na,c\nb,c\n")
+    assert "| mdss | 0.0 |" in run("benchmarks/real_data.py . --shuffles 1")
