@@ -28,7 +28,7 @@ def numbers(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
 
 def domain_labels(cells: pd.Series) -> pd.Series:
     """A stray space is no new domain. Another letter case may be one, so that is left to the user."""
-    labels = cells.convert_dtypes().astype("string").str.strip().replace("", pd.NA)
+    labels = cells.convert_dtypes().astype("string").str.normalize("NFC").str.strip().replace("", pd.NA)
     if (marks := labels.isin(MISSING_LABELS)).any():
         warn(f"The domain label {listed(labels[marks].unique())} is read as missing. Rename it if it is not.")
     labels = labels.mask(marks)

@@ -18,13 +18,7 @@ def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
         raise InputError(f"--skip-rows must be 0 or more, not {args.skip_rows}.")
     if len({path.resolve() for path in args.files}) < len(args.files):
         raise InputError("A file is given twice. Name each once.")
-    reading = {"encoding": args.encoding, "decimal": args.decimal, "skip_rows": args.skip_rows}
-    stems = [path.stem for path in args.files]
-    names = stems if len(set(stems)) == len(stems) else [str(path) for path in args.files]
-    tables = {
-        name: read_table(path, lambda column: column == args.domain, **reading)
-        for name, path in zip(names, args.files, strict=True)
-    }
+    tables = _read_files(args)
     _require(args.exclude, list(dict.fromkeys(c for table in tables.values() for c in table)), "--exclude")
     chosen = {
         name: _select(table, args, path)
@@ -48,6 +42,20 @@ def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
             )
         data[logged] = np.log(data[logged])
     return data, labels
+
+
+def _read_files(args: Namespace) -> dict[str, pd.DataFrame]:
+    """A column keeps the letter case of --domain or of the first file that has it, where that is clear."""
+    reading = {"encoding": args.encoding, "decimal": args.decimal, "skip_rows": args.skip_rows}
+    stems = [path.stem for path in args.files]
+    names = stems if len(set(stems)) == len(stems) else [str(path) for path in args.files]
+    spellings = {} if args.domain is None else {args.domain.casefold(): args.domain}
+    label_names, tables = set(spellings), {}
+    for name, path in zip(names, args.files, strict=True):
+        table = read_table(path, lambda column: column.casefold() in label_names, **reading)
+        clear = table.columns[~table.columns.str.casefold().duplicated(keep=False)]
+        tables[name] = table.rename(columns={c: spellings.setdefault(c.casefold(), c) for c in clear})
+    return tables
 
 
 def _select(table: pd.DataFrame, args: Namespace, path: Path) -> pd.DataFrame:

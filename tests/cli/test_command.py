@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +112,20 @@ def test_semicolons_in_a_text_column_are_no_separator():
     assert_read_rightly("remarks.csv --exclude remark")
 
 
+def test_headers_in_another_letter_case_and_accents_in_another_form():
+    TABLE[:40].to_csv("first.csv", index=False)
+    TABLE[40:].rename(columns=str.upper).to_csv("second.csv", index=False)
+    Path("second.csv").write_text(
+        unicodedata.normalize("NFD", Path("second.csv").read_text("utf-8")), "utf-8"
+    )
+    assert_read_rightly("first.csv second.csv")
+
+
+def test_columns_that_differ_only_in_letter_case_stay_apart():
+    TABLE.rename(columns={"b": "A"}).to_csv("cases.csv", index=False)
+    assert edges(discover("cases.csv --domain site")) == {("a", "c"), ("A", "c")}
+
+
 def test_each_file_is_a_domain():
     for label, part in DATA.groupby(DOMAINS):
         part[np.roll(["a", "b", "c"], label)].to_csv(f"day{label}.csv", index=False)
@@ -156,7 +171,7 @@ def test_missing_cells_are_counted_in_the_summary(capsys):
         ("absent.csv", "absent.csv cannot be read"),
         ("table.csv", "'site' (first: 'Aš')"),
         ("table.csv table.csv", "given twice"),
-        ("table.csv --domain Site", "Did you mean 'site'?"),
+        ("table.csv --domain site --exclude A", "Did you mean 'a'?"),
         ("table.csv --domain site --exclude z", "no column 'z' (--exclude)"),
         ("table.csv --domain site --log", "0 or less"),
         ("table.csv --domain site --model cubic", "invalid choice"),
