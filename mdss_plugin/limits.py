@@ -10,7 +10,7 @@ KERNEL_VARIABLES = 50
 KERNEL_DOMAINS = 1_000
 EXACT_VARIABLES = 15
 EXACT_KERNEL_VARIABLES = 10
-RL_VARIABLES = 30
+RL_VARIABLES = 20
 
 
 def refuse_above(limit: int, count: int, what: str, advice: str) -> None:
