@@ -173,6 +173,6 @@ def test_refusals():
         RL(score_type="MDS").learn(collider()[0])
     with pytest.raises(ValueError, match="hidden_dim equal to input_dimension"):
         RL(score_type="MDS", hidden_dim=8, input_dimension=16)
-    problem = mdss.simulate.sample(31, edge_probability=0.05)
-    with pytest.raises(ValueError, match=r"31 variables for the RL search.*'boss'"):
+    problem = mdss.simulate.sample(21, edge_probability=0.05)
+    with pytest.raises(ValueError, match=r"21 variables for the RL search.*'boss'"):
         mdss.discover(problem.data, problem.domains, search="rl")
