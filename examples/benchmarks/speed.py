@@ -51,10 +51,16 @@ def two_hundred_variables() -> Rows:
 
 
 def rows() -> Rows:
-    few, many = mixed(20), mixed(20, rows=100_000)
-    added = _best_of_three(many) - _best_of_three(few)
-    covariance = min(timed(np.cov, many.data.to_numpy(), rowvar=False)[0] for _ in range(3))
-    yield "From 1,000 rows to a million, 20 variables", f"adds {added / covariance:.1f} times one `numpy.cov`"
+    ratios = []
+    for seed in range(5):  # the search takes another path on more rows, so one problem says little
+        few, many = mixed(20, seed), mixed(20, seed, rows=100_000)
+        covariance = min(timed(np.cov, many.data.to_numpy(), rowvar=False)[0] for _ in range(3))
+        ratios.append((_best_of_three(many) - _best_of_three(few)) / covariance)
+    spread = f"{min(ratios):.1f} to {max(ratios):.1f} over 5 problems"
+    yield (
+        "From 1,000 rows to a million, 20 variables",
+        f"adds {np.mean(ratios):.1f} times one `numpy.cov` ({spread})",
+    )
 
 
 def domains() -> Rows:
