@@ -183,7 +183,7 @@ class _Walk:
 
     def _is_small(self, part: np.ndarray) -> bool:
         degrees = np.unique([self.tails[part], self.heads[part]], return_counts=True)[1]
-        return len(part) <= EXACT_EDGES and (2**degrees).sum() <= EXACT_PARENT_SETS
+        return len(part) <= EXACT_EDGES and int((2**degrees).sum()) <= EXACT_PARENT_SETS
 
     def _block_around(self, edge: int) -> Block:
         block = [edge]

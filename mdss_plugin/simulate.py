@@ -90,6 +90,7 @@ def sample(
         elif kind == "noise" or (kind == "weights" and not len(parents)):
             values[child] *= rng.uniform(0.5, 2, (domains, 1))
         for parent in parents:
+            weight: float | np.ndarray
             weight = rng.choice([-1, 1]) * rng.uniform(0.5, 2 if len(names) <= FEW_VARIABLES else 1)
             if kind == "weights":
                 weight = weight * rng.uniform(0.3, 1.7, (domains, 1))
