@@ -36,9 +36,18 @@ def test_baselines_point_from_row_to_column():
     assert set(table.query("data != 'one domain'")["TPR"]) == {1}
 
 
-def test_a_baseline_that_runs_out_of_time_loses_no_other_row():
-    table = mdss.compare(*collider(rows=300), TRUTH, methods=["cdnod-kci", "pc", "mdss"], timeout=1.5)
-    assert list(table["status"]) == ["timed out after 1.5 s", "ok", "ok", "ok"]
+def test_a_baseline_that_runs_out_of_time_loses_no_other_row(monkeypatch):
+    call = Worker.call
+
+    def only_cdnod_is_slow(worker, timeout, function, name, *arguments):
+        """So that the outcome does not depend on the machine's speed."""
+        if timeout and name == "cdnod-kci":
+            return call(worker, timeout, time.sleep, 60)
+        return call(worker, None, function, name, *arguments)
+
+    monkeypatch.setattr(Worker, "call", only_cdnod_is_slow)
+    table = mdss.compare(*collider(), TRUTH, methods=["cdnod-kci", "pc", "mdss"], timeout=0.1)
+    assert list(table["status"]) == ["timed out after 0.1 s", "ok", "ok", "ok"]
     assert table["SHD"].isna().tolist() == [True, False, False, False]
 
 
