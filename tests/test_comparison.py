@@ -37,10 +37,11 @@ def test_baselines_point_from_row_to_column():
 
 
 def test_a_baseline_that_runs_out_of_time_loses_no_other_row(monkeypatch):
-    call = Worker.call
+    call, calls = Worker.call, []
 
     def only_cdnod_is_slow(worker, timeout, function, name, *arguments):
         """So that the outcome does not depend on the machine's speed."""
+        calls.append((name, timeout))
         if timeout and name == "cdnod-kci":
             return call(worker, timeout, time.sleep, 60)
         return call(worker, None, function, name, *arguments)
@@ -49,6 +50,8 @@ def test_a_baseline_that_runs_out_of_time_loses_no_other_row(monkeypatch):
     table = mdss.compare(*collider(), TRUTH, methods=["cdnod-kci", "pc", "mdss"], timeout=0.1)
     assert list(table["status"]) == ["timed out after 0.1 s", "ok", "ok", "ok"]
     assert table["SHD"].isna().tolist() == [True, False, False, False]
+    # A call without a limit comes first, so that a new process's imports are not timed.
+    assert calls[-4:] == [("pc", None), ("pc", 0.1)] * 2
 
 
 def test_a_baseline_that_fails_loses_no_other_row():
