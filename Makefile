@@ -4,7 +4,7 @@ VENV ?= .venv
 EXTRAS ?= dev,files,dask,rl
 BIN := $(VENV)/bin
 
-.PHONY: demo test
+.PHONY: demo test docs
 
 demo: $(VENV)/.base
 	$(BIN)/python examples/demo_data.py output/demo
@@ -16,6 +16,9 @@ test: $(VENV)/.with-$(EXTRAS)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy mdss_plugin adapters
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+docs: $(VENV)/.with-$(EXTRAS)
+	$(BIN)/mkdocs build --strict
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

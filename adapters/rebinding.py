@@ -5,7 +5,8 @@ from importlib.metadata import version
 from types import CodeType, FunctionType
 from typing import Any
 
-from mdss_plugin.errors import HostError, listed
+from mdss_plugin import HostError
+from mdss_plugin.hosting import listed
 
 
 def private_copy(host: str, function: Any, helpers: Iterable[str] = (), **names: Any) -> Callable[..., Any]:

@@ -3,14 +3,14 @@
 from importlib.metadata import version as _version
 
 from . import metrics, simulate
-from .comparison import compare
+from .data.knowledge import Knowledge
+from .data.windowing import windows
 from .discovery import discover
 from .errors import DataWarning, HostError, InputError
-from .knowledge import Knowledge
+from .evaluation.comparison import compare
+from .method.whole_graph import mds_linear, mds_nonlinear
 from .plugins import register, unregister
-from .result import Result, load
-from .whole_graph import mds_linear, mds_nonlinear
-from .windowing import windows
+from .results.result import Result, load
 
 __version__ = _version("mdss-plugin")
 

@@ -1,20 +1,20 @@
 """The main entrance: check the input, search, report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 from . import plugins
-from .algorithm import multiple_domain_score_search
-from .bootstrap import bootstrap as resample
-from .inputs.checks import Checked, check_data
-from .knowledge import by_name, check_knowledge
+from .data.checks import Checked
+from .data.knowledge import check_knowledge
+from .method.algorithm import multiple_domain_score_search
+from .method.bootstrap import bootstrap as resample
+from .method.study import Study, prepare
 from .options import Options
-from .report import report
-from .result import Result
-from .search import Searcher
-from .study import Study
+from .results.building import build_result
+from .results.result import Result
+from .search.protocols import Searcher
 
 
 def discover(
@@ -72,23 +72,26 @@ def discover(
     ------
     InputError
         A `ValueError` that names the column, domain or option at fault.
+
+    Examples
+    --------
+    >>> toy = mdss.simulate.toy()
+    >>> mdss.discover(toy.data, toy.domains).changing
+    ['V1', 'V2', 'V4']
     """
     options = Options(**{name: value for name, value in locals().items() if name not in ("data", "domains")})
     searcher = plugins.load("searchers", search, "search")()
-    return solve(*prepare(data, domains, options), searcher)
+    return solve(*prepare(data, domains, options), searcher).result
 
 
-def prepare(
-    data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None
-) -> tuple[Checked, Options]:
-    """Check the data. The options come back with the knowledge as our own type."""
-    checked = check_data(data, domains, options, names)
-    return checked, replace(options, knowledge=by_name(options.knowledge, checked.dataset.names))
+@dataclass(frozen=True)
+class Solution:
+    result: Result
+    trace: Mapping[str, Any]  # the searcher's own account of stage 1
 
 
-def solve(checked: Checked, options: Options, searcher: Searcher) -> Result:
+def solve(checked: Checked, options: Options, searcher: Searcher) -> Solution:
     check_knowledge(options.knowledge, checked.dataset, options.max_parents)
-    study = Study(checked.dataset, options)
-    found = multiple_domain_score_search(study, searcher)
+    found = multiple_domain_score_search(Study.of(checked.dataset, options), searcher)
     frequencies = resample(checked.dataset, options, copy(searcher)) if options.bootstrap else None
-    return report(checked, study, found, frequencies)
+    return Solution(build_result(checked, found, frequencies), found.trace)

@@ -27,6 +27,11 @@ def warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=level)
 
 
+def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{option} must be one of {listed(choices)}, not {value!r}.")
+
+
 def refuse_unknown(mentioned: Iterable[str], columns: Sequence[str], what: str) -> None:
     if unknown := sorted(set(mentioned).difference(columns)):
         raise InputError(f"{what} names {listed(unknown)}, but the columns are {listed(columns)}.")

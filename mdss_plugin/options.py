@@ -7,13 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError, listed
+from .errors import InputError, listed, require_choice
 
-CHOICES = {
-    "model": ("auto", "linear", "additive", "kernel"),
-    "direction": ("likelihood", "covariance", "hsic", "none"),
-    "missing": ("drop", "raise"),
-}
+MISSING_RULES = ("drop", "raise")
 
 
 @dataclass(frozen=True)
@@ -57,8 +53,7 @@ class Options:
         for field in fields(self):
             if isinstance(value := getattr(self, field.name), np.generic):
                 object.__setattr__(self, field.name, value.item())
-        for name, choices in CHOICES.items():
-            self._require(name, getattr(self, name) in choices, f"one of {listed(choices)}")
+        require_choice("missing", self.missing, MISSING_RULES)
         self._require("search", isinstance(self.search, str), "the name of a searcher")
         self._require("penalty", _is_below(self.penalty, math.inf) and self.penalty > 0, "a number above 0")
         self._require("min_strength", _is_below(self.min_strength, 1), "at least 0 and below 1")

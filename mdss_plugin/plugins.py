@@ -4,7 +4,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from .errors import InputError, listed
+from .errors import InputError, listed, require_choice
 
 
 @cache
@@ -13,8 +13,7 @@ def installed(kind: str) -> dict[str, EntryPoint]:
 
 
 def load(kind: str, name: str, option: str) -> Any:
-    if not isinstance(name, str) or name not in installed(kind):
-        raise InputError(f"{option} must be one of {listed(sorted(installed(kind)))}, not {name!r}.")
+    require_choice(option, name, sorted(installed(kind)))
     return installed(kind)[name].load()
 
 
@@ -24,12 +23,26 @@ def register(host: str = "causal-learn") -> None:
     Parameters
     ----------
     host : "causal-learn" or "gcastle"
+
+    Examples
+    --------
+    >>> from causallearn.search.ScoreBased.GES import ges
+    >>> toy = mdss.simulate.toy()
+    >>> mdss.register()
+    >>> ges(toy.data, "local_score_MDS", parameters={"domains": toy.domains})["G"].get_num_edges()
+    3
     """
     load("hosts", host, "host").register()
 
 
 def unregister(host: str | None = None) -> None:
-    """Undo `register` for one host, or for all of them."""
+    """Undo `register` for one host, or for all of them.
+
+    Examples
+    --------
+    >>> mdss.register()
+    >>> mdss.unregister()
+    """
     for name in installed("hosts") if host is None else [host]:
         load("hosts", name, "host").unregister()
 

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mdss_plugin.discovery import prepare
+from mdss_plugin.method.study import Study, prepare
+from mdss_plugin.models.score import LocalScore
 from mdss_plugin.options import Options
-from mdss_plugin.scores.base import LocalScore
-from mdss_plugin.study import Study
 
 ROOT = Path(__file__).parent.parent
 HAS_RL = bool(find_spec("castle") and find_spec("torch"))
@@ -43,7 +42,7 @@ def edges(result):
 
 def study_of(data, domains, **options):
     checked, settings = prepare(data, domains, Options(**options))
-    return Study(checked.dataset, settings)
+    return Study.of(checked.dataset, settings)
 
 
 def position(study, *names):

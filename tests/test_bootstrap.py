@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import collider
 
 import mdss_plugin as mdss
-from mdss_plugin.bootstrap import half_of
+from mdss_plugin.method.bootstrap import half_of
 
 PROBLEM = mdss.simulate.sample(5, 6, 40, seed=3)
 
@@ -75,7 +75,9 @@ def test_a_resample_is_half_of_a_domain_in_few_runs(count, block, seed):
 
 def test_rows_in_time_order_are_drawn_in_blocks(monkeypatch):
     blocks = set()
-    monkeypatch.setattr("mdss_plugin.bootstrap.half_of", lambda *args: blocks.add(args[1]) or half_of(*args))
+    monkeypatch.setattr(
+        "mdss_plugin.method.bootstrap.half_of", lambda *args: blocks.add(args[1]) or half_of(*args)
+    )
     problem = mdss.simulate.sample(3, 4, 300, autocorrelation=0.8)
     mdss.discover(problem.data, problem.domains, time_order=True, bootstrap=1)
     assert min(blocks) > 15

@@ -9,7 +9,7 @@ from causallearn.search.ScoreBased.GES import ges
 from support import HAS_RL, collider
 
 import mdss_plugin as mdss
-from mdss_plugin.worker import Worker
+from mdss_plugin.evaluation.worker import Worker
 
 TRUTH = pd.DataFrame({"cause": ["a", "b"], "effect": ["c", "c"]})
 

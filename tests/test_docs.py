@@ -1,5 +1,7 @@
 """The manual's code runs, and its links lead somewhere."""
 
+import doctest
+import inspect
 import os
 import re
 import subprocess
@@ -9,6 +11,9 @@ from pathlib import Path
 
 import pytest
 from support import HAS_RL, ROOT, blocks
+
+import mdss_plugin as mdss
+from mdss_adapters import causal_learn
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REPORTED_RELEASES = {"causal-learn": "0.1.4.8", "gcastle": "1.0.4"}
@@ -50,3 +55,26 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+PUBLIC = [
+    member
+    for module in (mdss, mdss.metrics, mdss.simulate, causal_learn)
+    for member in map(vars(module).get, module.__all__)
+    if inspect.isfunction(member) or member in (mdss.Knowledge, mdss.Result)
+]
+
+
+@pytest.mark.parametrize("member", PUBLIC, ids=lambda member: member.__name__)
+def test_each_public_function_has_an_example_that_runs(member, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = doctest.DocTestParser().get_doctest(member.__doc__, {"mdss": mdss}, member.__name__, None, 0)
+    outcome = doctest.DocTestRunner().run(examples)
+    assert outcome.attempted
+    assert not outcome.failed
+
+
+def test_the_site_builds_with_its_reference(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-sq", "-d", tmp_path], cwd=ROOT, check=True)
+    reference = (tmp_path / "reference" / "index.html").read_text("utf-8")
+    assert [member for member in PUBLIC if f'.{member.__name__}"' not in reference] == []

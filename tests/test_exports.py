@@ -9,7 +9,7 @@ from causallearn.utils.DAG2CPDAG import dag2cpdag
 from support import AWKWARD_NAMES, COLLIDER, collider
 
 import mdss_plugin as mdss
-from mdss_plugin.exports import edges_csv
+from mdss_plugin.results.exports import edges_csv
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from scipy.special import softmax
 from support import RandomScore, acyclic, orientations, random_dag
 
 import mdss_plugin as mdss
-from mdss_plugin import orientation
-from mdss_plugin.orientation import OrientationProblem, best_orientation, weigh_orientations
+from mdss_plugin.search import orientation
+from mdss_plugin.search.orientation import OrientationProblem, best_orientation, weigh_orientations
 
 SEEDS = st.integers(0, 10**6)
 

@@ -3,7 +3,7 @@ import pytest
 from support import study_of
 
 import mdss_plugin as mdss
-from mdss_plugin.time_series import redundancy
+from mdss_plugin.data.time_series import redundancy
 
 
 @pytest.mark.parametrize("rho", [0, 0.5, 0.8])

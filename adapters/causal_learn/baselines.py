@@ -5,7 +5,7 @@ from causallearn.search.ConstraintBased.CDNOD import cdnod
 from causallearn.search.ConstraintBased.PC import pc
 from causallearn.search.FCMBased.lingam import DirectLiNGAM
 
-from mdss_plugin.comparison import Baseline
+from mdss_plugin.hosting import Baseline
 
 from .graphs import matrix_of
 from .host import stock

@@ -1,20 +1,14 @@
 """Functions with the signatures of the host's. Any score that is not ours goes to the host untouched."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from causallearn.graph.GeneralGraph import GeneralGraph
 
-from mdss_plugin.discovery import prepare, solve
-from mdss_plugin.errors import InputError
-from mdss_plugin.inputs.checks import Checked
-from mdss_plugin.inputs.dataset import Dataset
-from mdss_plugin.inputs.tables import require_labels
-from mdss_plugin.knowledge import from_matrices
-from mdss_plugin.options import Options
-from mdss_plugin.result import Result
+from mdss_plugin import InputError, Result
+from mdss_plugin.hosting import Checked, Dataset, Options, from_matrices, prepare, require_labels, solve
 
 from .graphs import general_graph, matrix_of
 from .host import stock
@@ -36,6 +30,13 @@ def ges(
     """causal-learn's ``ges``. With our scores the record also has "G_augmented" and "mdss", a `Result`.
 
     `parameters` holds "domains" and any option of `mdss_plugin.discover`.
+
+    Examples
+    --------
+    >>> from mdss_adapters.causal_learn import ges
+    >>> toy = mdss.simulate.toy()
+    >>> ges(toy.data, "local_score_MDS", parameters={"domains": toy.domains})["mdss"].changing
+    ['V1', 'V2', 'V4']
     """
     if score_func not in SCORES:
         return stock("ges")(X, score_func, maxP, parameters, node_names, cov, n, lambda_value)
@@ -43,9 +44,8 @@ def ges(
         raise InputError(f"{score_func} needs the rows in X, not cov and n, which hide the domains.")
     most = None if maxP is None or maxP == np.inf else int(maxP)
     checked, options = _prepare("ges", X, score_func, parameters, node_names, most, lambda_value)
-    searcher = Ges()
-    result = solve(checked, options, searcher)
-    steps = _in_users_columns(searcher.record, checked.dataset)
+    solution = solve(checked, options, Ges())
+    result, steps = solution.result, _in_users_columns(solution.trace, checked.dataset)
     return {**steps, "G": result.to_causallearn(), "G_augmented": _augmented(result), "mdss": result}
 
 
@@ -56,10 +56,20 @@ def boss(
     verbose: bool | None = True,
     node_names: list[str] | None = None,
 ) -> GeneralGraph:
-    """causal-learn's ``boss``. With our scores the graph has the `Result` as its attribute ``mdss``."""
+    """causal-learn's ``boss``. With our scores the graph has the `Result` as its attribute ``mdss``.
+
+    Examples
+    --------
+    >>> from mdss_adapters.causal_learn import boss
+    >>> toy = mdss.simulate.toy()
+    >>> boss(toy.data, "local_score_MDS", {"domains": toy.domains}).mdss.changing
+    ['V1', 'V2', 'V4']
+    """
     if score_func not in SCORES:
         return stock("boss")(X, score_func, parameters, verbose, node_names)
-    return _graph_of(solve(*_prepare("boss", X, score_func, parameters, node_names, verbose=verbose), Boss()))
+    return _graph_of(
+        solve(*_prepare("boss", X, score_func, parameters, node_names, verbose=verbose), Boss()).result
+    )
 
 
 def grasp(
@@ -70,11 +80,19 @@ def grasp(
     verbose: bool | None = True,
     node_names: list[str] | None = None,
 ) -> GeneralGraph:
-    """causal-learn's ``grasp``. With our scores the graph has the `Result` as its attribute ``mdss``."""
+    """causal-learn's ``grasp``. With our scores the graph has the `Result` as its attribute ``mdss``.
+
+    Examples
+    --------
+    >>> from mdss_adapters.causal_learn import grasp
+    >>> toy = mdss.simulate.toy()
+    >>> grasp(toy.data, "local_score_MDS", parameters={"domains": toy.domains}).mdss.changing
+    ['V1', 'V2', 'V4']
+    """
     if score_func not in SCORES:
         return stock("grasp")(X, score_func, depth, parameters, verbose, node_names)
     prepared = _prepare("grasp", X, score_func, parameters, node_names, verbose=verbose)
-    return _graph_of(solve(*prepared, Grasp(depth=depth)))
+    return _graph_of(solve(*prepared, Grasp(depth=depth)).result)
 
 
 def bic_exact_search(
@@ -91,7 +109,17 @@ def bic_exact_search(
     score_func: str | None = None,
     parameters: dict[str, Any] | None = None,
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    """causal-learn's ``bic_exact_search``, which gains a score. The statistics then have "mdss"."""
+    """causal-learn's ``bic_exact_search``, which gains a score. The statistics then have "mdss".
+
+    Examples
+    --------
+    >>> from mdss_adapters.causal_learn import bic_exact_search
+    >>> toy = mdss.simulate.toy()
+    >>> given = {"domains": toy.domains}
+    >>> dag, _ = bic_exact_search(toy.data, score_func="local_score_MDS", parameters=given)
+    >>> mdss.metrics.shd(dag, toy.dag)
+    0.0
+    """
     settings = {
         "search_method": search_method,
         "use_path_extension": use_path_extension,
@@ -105,9 +133,10 @@ def bic_exact_search(
     if score_func not in SCORES:
         raise InputError(f"score_func must be {BOTH_STAGES!r} or {STAGE_ONE!r}, not {score_func!r}.")
     checked, options = _prepare("exact", X, score_func, parameters, None, max_parents)
-    searcher = Exact(**settings)
-    result = solve(checked, _within(options, checked.dataset.names, super_graph, include_graph), searcher)
-    return result.dag.astype(float), {**searcher.statistics, "mdss": result}
+    solution = solve(
+        checked, _within(options, checked.dataset.names, super_graph, include_graph), Exact(**settings)
+    )
+    return solution.result.dag.astype(float), {**solution.trace, "mdss": solution.result}
 
 
 def _prepare(
@@ -165,7 +194,7 @@ def _augmented(result: Result) -> GeneralGraph:
     return general_graph(pdag, [*result.names, name])
 
 
-def _in_users_columns(record: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
+def _in_users_columns(record: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
     """The host's trace of stage 1, moved from the searched variables back to the user's columns."""
     column = dataset.columns.tolist()
     steps = {"score": record.get("score", 0.0)}

@@ -6,10 +6,11 @@ from itertools import combinations
 import numpy as np
 from causallearn.search.PermutationBased.gst import GST, GSTNode
 
-from mdss_plugin.graphs import Family, Parents, parents_of, with_parent, without
-from mdss_plugin.search import Problem
+from mdss_plugin.hosting import Cache, Family, Parents, Problem, parents_of, with_parent, without
 
 from .host import placeholder_data
+
+CACHED_PREFIXES = 10_000  # per variable
 
 
 def required_bonus(problem: Problem) -> float:
@@ -56,7 +57,7 @@ class OrderScore:
     score_nocache = score
 
     def prefetch(self, child: int, parent_sets: Iterable[Sequence[int]]) -> None:
-        if not self._score.costly:
+        if self._score.batches_well:
             self._score.many(
                 [self._family(child, some) for some in parent_sets if len(some) <= self._max_parents]
             )
@@ -73,11 +74,12 @@ class BatchingTree(GST):
         super().__init__(vertex, score)
         self.root = _BatchingNode(self)
         self._candidates = frozenset(parents_of(score.candidates, vertex))
-        self._traced: dict[frozenset[int], tuple[float, list[int]]] = {}
+        self._traced: Cache[frozenset[int], tuple[float, list[int]]] = Cache(CACHED_PREFIXES)
 
     def trace(self, prefix: list[int], parents: list[int] | None = None) -> float:
         usable = self._candidates.intersection(prefix)
         if usable not in self._traced:
+            self._traced.make_room()
             chosen: list[int] = []
             self._traced[usable] = self.root.trace(usable, sorted(self._candidates), chosen), chosen
         score, chosen = self._traced[usable]
@@ -92,8 +94,9 @@ class _BatchingNode(GSTNode):
         smaller = [[parent for parent in parents if parent != gone] for gone in parents]  # for shrink
         self.tree.score.prefetch(self.tree.vertex, larger + smaller)
         super().grow(available, parents)
-        for branch in self.branches:
-            branch.__class__ = _BatchingNode
+        self.branches: list[GSTNode] = [
+            _BatchingNode(self.tree, each.add, each.grow_score) for each in self.branches
+        ]
 
 
 class EquivalenceScore:
@@ -112,7 +115,7 @@ class EquivalenceScore:
 
     def score(self, child: int, parents: Iterable[int]) -> float:
         child, chosen = int(child), tuple(sorted(map(int, parents)))
-        if (child, chosen) not in self._score and not self._score.costly:
+        if (child, chosen) not in self._score and self._score.batches_well:
             self._prefetch(child, chosen)
         return self._score(child, chosen) + sum(self._offsets[parent, child] for parent in chosen)
 

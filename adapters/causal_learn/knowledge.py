@@ -6,8 +6,8 @@ import numpy as np
 from causallearn.graph.GraphNode import GraphNode
 from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 
-from mdss_plugin.errors import InputError, listed, refuse_unknown
-from mdss_plugin.knowledge import Knowledge, from_matrices
+from mdss_plugin import InputError, Knowledge
+from mdss_plugin.hosting import from_matrices, listed, refuse_unknown
 
 
 def convert(knowledge: BackgroundKnowledge, names: list[str]) -> Knowledge:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..rebinding import missing_hook
-from . import drop_in
+from . import drop_in, forwarding
 from .host import HOST, LOCK, MODULES, REPLACED, host_function, stock
 
 
@@ -18,8 +18,7 @@ def register() -> None:
             REPLACED[function] = original
             function.__wrapped__ = getattr(drop_in, name)  # for inspect.signature and help
             # One assignment, so a call on another thread runs either the old code or the new.
-            constants = tuple(name if value == "<name>" else value for value in _forward.__code__.co_consts)
-            function.__code__ = _forward.__code__.replace(co_name=name, co_consts=constants)
+            function.__code__ = getattr(forwarding, name).__code__
 
 
 def unregister() -> None:
@@ -32,10 +31,3 @@ def unregister() -> None:
 
 def _arguments(function: Any) -> tuple[str, ...]:
     return function.__code__.co_varnames[: function.__code__.co_argcount]
-
-
-def _forward(*args: Any, **kwargs: Any) -> Any:
-    # This code runs with the host's globals, so it imports what it needs.
-    from mdss_adapters.causal_learn import drop_in
-
-    return getattr(drop_in, "<name>")(*args, **kwargs)

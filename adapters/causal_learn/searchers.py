@@ -8,18 +8,22 @@ import numpy as np
 from causallearn.utils.PDAG2DAG import pdag2dag
 from joblib import Parallel, delayed, effective_n_jobs
 
-from mdss_plugin import limits
-from mdss_plugin.candidates import promising_pairs
-from mdss_plugin.colliders import shield_colliders
-from mdss_plugin.graphs import causal_order
-from mdss_plugin.progress import progress_bar
-from mdss_plugin.search import Problem
+from mdss_plugin.hosting import (
+    Found,
+    Problem,
+    causal_order,
+    limits,
+    progress_bar,
+    promising_pairs,
+    shield_colliders,
+)
 
 from ..rebinding import private_copy
 from .graphs import matrix_of
 from .host import HOST, placeholder_data, stock, with_score
 from .host_scores import BatchingTree, EquivalenceScore, OrderScore, undominated_parents
 
+# How much searching is done. Each bound is where the thorough way stops being about as quick as the other.
 AUTO_EXACT_VARIABLES = 8
 ALL_PAIRS_VARIABLES = 12
 STARTS = 8
@@ -27,10 +31,7 @@ START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
 
 
 class Ges:
-    def __init__(self) -> None:
-        self.record: dict[str, Any] = {}  # the host's own, over the searched variables
-
-    def search(self, problem: Problem) -> np.ndarray:
+    def search(self, problem: Problem) -> Found:
         most = problem.constraints.max_parents
         with progress_bar(problem.options.progress, "GES", "steps") as bar:
 
@@ -39,24 +40,20 @@ class Ges:
                 return pdag2dag(graph)
 
             # The host adds a parent to any node that has at most maxP.
-            self.record = with_score("ges", EquivalenceScore(problem), pdag2dag=extend_and_count)(
-                maxP=most - 1
-            )
+            record = with_score("ges", EquivalenceScore(problem), pdag2dag=extend_and_count)(maxP=most - 1)
         # The host takes equivalent graphs for equal, which under our score they are not.
-        best = shield_colliders(matrix_of(pdag2dag(self.record["G"])), problem)
-        self.record["score"] = problem.score.total(best)
-        return best
+        best = shield_colliders(matrix_of(pdag2dag(record["G"])), problem)
+        return Found(best, {**record, "score": problem.score.total(best)})
 
 
 class Exact:
     def __init__(self, **host_arguments: Any) -> None:
         # The host's default, A*, is several times slower on our score, whose best parents form many cycles.
         self._host_arguments = {"search_method": "dp", **host_arguments}
-        self.statistics: dict[str, Any] = {}
 
-    def search(self, problem: Problem) -> np.ndarray:
+    def search(self, problem: Problem) -> Found:
         score = problem.score
-        limit = limits.EXACT_KERNEL_VARIABLES if score.costly else limits.EXACT_VARIABLES
+        limit = limits.EXACT_VARIABLES if score.batches_well else limits.EXACT_KERNEL_VARIABLES
         limits.refuse_above(limit, score.size, "variables for exact search", "Use search 'boss'.")
         children = progress_bar(problem.options.progress, "Exact search", "variables", range(score.size))
         sets = [undominated_parents(problem, child) for child in children]
@@ -65,8 +62,8 @@ class Exact:
             stock("bic_exact_search"),
             generate_parent_graph=lambda _data, child, *_, **__: sets[child],
         )
-        dag, self.statistics = search(placeholder_data(score.size), **self._host_arguments)
-        return dag > 0
+        dag, statistics = search(placeholder_data(score.size), **self._host_arguments)
+        return Found(dag > 0, statistics)
 
 
 class _OrderSearch:
@@ -82,7 +79,7 @@ class _OrderSearch:
         size, required = problem.score.size, problem.constraints.required
         rng = np.random.default_rng(problem.options.seed)
         starts = [causal_order(required, rng.permutation(size).tolist()) for _ in range(STARTS)]
-        few = size <= ALL_PAIRS_VARIABLES and not problem.score.costly
+        few = size <= ALL_PAIRS_VARIABLES and problem.score.batches_well
         pairs = np.ones((size, size), bool) if few else required | required.T
         with progress_bar(problem.options.progress, self.name.upper(), "runs") as bar:
             pairs |= promising_pairs(problem, required, pairs)
@@ -147,8 +144,8 @@ class Grasp(_OrderSearch):
 class Auto:
     """Exact search where it is quick, and BOSS above that."""
 
-    def search(self, problem: Problem) -> np.ndarray:
-        quick = problem.score.size <= AUTO_EXACT_VARIABLES and not problem.score.costly
+    def search(self, problem: Problem) -> np.ndarray | Found:
+        quick = problem.score.size <= AUTO_EXACT_VARIABLES and problem.score.batches_well
         return (Exact() if quick else Boss()).search(problem)
 
 

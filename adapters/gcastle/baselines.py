@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mdss_plugin.comparison import Baseline
+from mdss_plugin.hosting import Baseline
 
 from .host import public_module
 

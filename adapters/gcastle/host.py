@@ -5,7 +5,6 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -17,7 +16,7 @@ LOCK = threading.RLock()
 
 
 def public_module(name: str = RL_MODULE) -> ModuleType:
-    """Import for a gCastle user. torch's default dtype becomes float64, which gCastle's learners need."""
+    """Import quietly. ``castle.algorithms`` sets torch's default dtype to float64, for its learners."""
     _require_extra()
     with LOCK, root_logger_kept():
         return import_module(name)
@@ -26,7 +25,7 @@ def public_module(name: str = RL_MODULE) -> ModuleType:
 def rl_module() -> ModuleType:
     """The module of gCastle's RL learner, for a user who may never have heard of gCastle."""
     with LOCK:
-        return sys.modules.get(RL_MODULE) or _unlisted_import()
+        return sys.modules.get(RL_MODULE) or public_module(f"{__package__}.rl_alone.torch.rl")
 
 
 @contextmanager
@@ -38,25 +37,6 @@ def root_logger_kept() -> Iterator[None]:
         yield
     finally:
         root.removeHandler(placeholder)
-
-
-@cache
-def _unlisted_import() -> ModuleType:
-    """Put the dtype back, and forget the import, so that a later one sets the dtype as gCastle expects."""
-    _require_extra()
-    import torch
-
-    dtype, before = torch.get_default_dtype(), set(sys.modules)
-    try:
-        return public_module()
-    finally:
-        torch.set_default_dtype(dtype)
-        for name in set(sys.modules) - before:
-            if name.partition(".")[0] == "castle":
-                del sys.modules[name]
-                parent, _, child = name.rpartition(".")
-                if parent in before:
-                    vars(sys.modules[parent]).pop(child, None)
 
 
 def _require_extra() -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mdss_plugin.errors import InputError
-from mdss_plugin.knowledge import Knowledge, from_matrices
+from mdss_plugin import InputError, Knowledge
+from mdss_plugin.hosting import from_matrices
 
 
 def convert(knowledge: Any, names: list[str]) -> Knowledge:

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mdss_plugin.discovery import prepare, solve
-from mdss_plugin.inputs.tables import require_labels
-from mdss_plugin.options import Options
+from mdss_plugin.hosting import Options, prepare, require_labels, solve
 
 from ..rebinding import attribute
 from .host import HOST, public_module, root_logger_kept
@@ -56,7 +54,7 @@ def learn(self: Any, data: Any, columns: Any = None, dag: Any = None, **kwargs: 
         name: value for name, value in settings.items() if name not in defaults or value != defaults[name]
     }
     options = Options.for_host("rl", self.score_type == STAGE_ONE, {"seed": self.seed, **kwargs})
-    result = solve(*prepare(data, domains, options, columns), PolicyGradient(**settings))
+    result = solve(*prepare(data, domains, options, columns), PolicyGradient(**settings)).result
     labels = _labels(getattr(data, "columns", None) if columns is None else columns, result.names)
     self.mdss_result = result
     self.causal_matrix = _module.Tensor(np.array(result.dag), index=labels, columns=labels)

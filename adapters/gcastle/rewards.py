@@ -4,10 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from mdss_plugin.graphs import cyclicity, is_acyclic
-from mdss_plugin.orientation import OrientationProblem
-from mdss_plugin.scores.base import LocalScore
-from mdss_plugin.search import Problem
+from mdss_plugin.hosting import LocalScore, OrientationProblem, Problem, cyclicity, is_acyclic
 
 LOSS_RANGE = 5.0  # the learner's schedule for lambda_1 assumes losses from 0 to 5
 CYCLICITY_UNIT = 100.0  # the schedule caps lambda_2 at 0.01; this lets a cycle cost more than it gains

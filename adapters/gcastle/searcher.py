@@ -5,12 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mdss_plugin import limits
-from mdss_plugin.errors import InputError
-from mdss_plugin.options import Options
-from mdss_plugin.orientation import OrientationProblem
-from mdss_plugin.progress import progress_bar
-from mdss_plugin.search import Problem
+from mdss_plugin import InputError
+from mdss_plugin.hosting import Options, OrientationProblem, Problem, limits, progress_bar
 
 from .host import rl_module
 from .rewards import DirectionReward, Reward, SkeletonReward

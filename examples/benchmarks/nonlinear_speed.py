@@ -11,9 +11,8 @@ from timing import discover, report, timed, with_peak_memory
 import mdss_plugin as mdss
 
 # One local score has no public entrance.
-from mdss_plugin.discovery import prepare
+from mdss_plugin.method.study import Study, prepare
 from mdss_plugin.options import Options
-from mdss_plugin.study import Study
 
 Rows = Iterator[tuple[str, str]]
 
@@ -24,7 +23,7 @@ def local_score() -> Rows:
         0
     ]
     checked, options = prepare(problem.data, problem.domains, Options(model="kernel"))
-    score = Study(checked.dataset, options).augmented
+    score = Study.of(checked.dataset, options).model.score
     ours = timed(score.evaluate, [(child, (4, 5)) for child in range(4)])[0] / 4
     yield (
         "One kernel local score, 1,000 rows, against `local_score_cv_general`",

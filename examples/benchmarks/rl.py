@@ -13,10 +13,9 @@ from mdss_adapters.gcastle import RL
 # Stage 1's raw answer, before pruning, has no public entrance.
 from mdss_adapters.gcastle.rewards import SkeletonReward
 from mdss_adapters.gcastle.searcher import DEFAULTS, PolicyGradient
-from mdss_plugin.discovery import prepare
+from mdss_plugin.method.study import Study, prepare
 from mdss_plugin.options import Options
-from mdss_plugin.search import Problem
-from mdss_plugin.study import Study
+from mdss_plugin.search.protocols import Problem
 
 Rows = Iterator[tuple[str, str]]
 EPOCHS = 300
@@ -28,8 +27,8 @@ def learning() -> Rows:
     for seed in range(10):
         simulated = mixed(10 + seed % 3, seed)
         checked, options = prepare(simulated.data, simulated.domains, Options(model="linear", progress=False))
-        study = Study(checked.dataset, options)
-        problem = Problem(study.augmented, study.constraints, replace(options, seed=seed))
+        study = Study.of(checked.dataset, options)
+        problem = Problem(study.model.score, study.constraints, replace(options, seed=seed))
         learnt = problem.score.total(PolicyGradient(nb_epoch=EPOCHS).search(problem))
         leads.append(learnt - _best_uniform_dag(problem, np.random.default_rng(seed)))
     wins = f"better in {sum(lead > 0 for lead in leads)} of 10, by a median of {np.median(leads):.0f} nats"

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__, plugins
+from ..criteria import CRITERIA
 from ..errors import InputError
-from ..options import CHOICES, Options
+from ..models import MODELS
+from ..options import MISSING_RULES, Options
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,7 +67,12 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     known.add_argument("--tier", **{**names, "action": "append"}, default=[], help="one tier; earliest first")
 
     search = command.add_argument_group("search")
-    choices = {**CHOICES, "search": sorted(plugins.installed("searchers"))}
+    choices = {
+        "model": list(MODELS),
+        "direction": list(CRITERIA),
+        "missing": MISSING_RULES,
+        "search": sorted(plugins.installed("searchers")),
+    }
     switch = {"action": argparse.BooleanOptionalAction}
     flags: dict[str, tuple[dict[str, Any], str]] = {
         "model": ({}, "how a parent acts"),

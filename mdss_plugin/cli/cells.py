@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from ..data.tables import as_numbers
 from ..errors import InputError, listed, warn
-from ..inputs.tables import as_numbers
 
 WITH_COMMA = r"\s*[-+]?[\d. ]*,\d+(?:[eE][-+]?\d+)?\s*"
 WITH_POINT = r"\s*[-+]?[\d, ]*\.[\d.,]+(?:[eE][-+]?\d+)?\s*"

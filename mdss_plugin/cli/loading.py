@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..data.tables import stack
+from ..data.windowing import windows
 from ..errors import InputError, listed
-from ..inputs.files import read_table
-from ..inputs.tables import stack
-from ..windowing import windows
 from . import cells
+from .files import read_table
 
 
 def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from ..comparison import compare
+from ..data.knowledge import Knowledge
 from ..discovery import discover
 from ..errors import DataWarning, HostError, InputError, listed
-from ..exports import edges_csv
-from ..inputs.files import read_table
-from ..knowledge import Knowledge
+from ..evaluation.comparison import compare
 from ..options import Options
-from ..writing import write_whole
+from ..results.exports import edges_csv
+from ..results.writing import write_whole
 from .arguments import parser
+from .files import read_table
 from .loading import load_data
 
 INTERRUPTED = 130
@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _discover(args: Namespace) -> None:
-    from ..plots.style import png
+    from ..results.plots.style import png
 
     data, labels = load_data(args)
     args.out.mkdir(parents=True, exist_ok=True)

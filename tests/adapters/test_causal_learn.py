@@ -16,9 +16,9 @@ import mdss_plugin as mdss
 from mdss_adapters import causal_learn as drop_in
 from mdss_adapters.causal_learn.host import MODULES
 from mdss_adapters.causal_learn.searchers import Exact
-from mdss_plugin.knowledge import Constraints
+from mdss_plugin.data.knowledge import Constraints
 from mdss_plugin.options import Options
-from mdss_plugin.search import Problem
+from mdss_plugin.search.protocols import Problem
 
 DATA, DOMAINS = collider()
 X = DATA.to_numpy()
@@ -129,7 +129,7 @@ def test_exact_search_heeds_its_two_graphs():
 @pytest.mark.parametrize("seed", range(5))
 def test_exact_search_matches_brute_force(seed):
     score, pairs = RandomScore(4, seed), ~np.eye(4, dtype=bool)
-    found = Exact().search(Problem(score, Constraints(pairs, pairs & False, 4), Options()))
+    found = Exact().search(Problem(score, Constraints(pairs, pairs & False, 4), Options())).dag
     assert score.total(found) == pytest.approx(max(map(score.total, all_dags(4))))
 
 

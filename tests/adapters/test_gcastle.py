@@ -8,8 +8,7 @@ import mdss_plugin as mdss
 from mdss_adapters.gcastle.rewards import CYCLICITY_UNIT, DirectionReward, SkeletonReward
 from mdss_adapters.gcastle.searcher import PolicyGradient
 from mdss_plugin.graphs import cyclicity
-from mdss_plugin.orientation import OrientationProblem
-from mdss_plugin.search import Problem
+from mdss_plugin.search.orientation import OrientationProblem
 
 if HAS_RL:
     import torch
@@ -25,7 +24,7 @@ SMALL = {"nb_epoch": 6, "num_stacks": 1, "num_heads": 2, "hidden_dim": 16, "inpu
 
 def skeleton_problem(simulated):
     study = study_of(simulated.data, simulated.domains, model="linear")
-    return Problem(study.augmented, study.constraints, study.options)
+    return study.problem()
 
 
 def learnt(learner, *args, **kwargs):

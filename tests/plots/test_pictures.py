@@ -11,8 +11,8 @@ from matplotlib.text import Text
 from support import AWKWARD_NAMES, random_dag
 
 import mdss_plugin as mdss
-from mdss_plugin.plots.layout import arrange
-from mdss_plugin.plots.style import png
+from mdss_plugin.results.plots.layout import arrange
+from mdss_plugin.results.plots.style import png
 
 
 def patches(figure, kind):

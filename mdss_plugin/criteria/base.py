@@ -1,0 +1,26 @@
+"""What the method needs of a criterion."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from ..data.knowledge import Constraints
+from ..graphs import reversible_edges
+from ..models.base import Model
+from ..search.orientation import OrientationProblem
+
+
+class Criterion(ABC):
+    def check_size(self, variables: int, domains: int) -> None:  # noqa: B027
+        """Refuse data that are too large for this criterion, before any work."""
+
+    @abstractmethod
+    def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem | None:
+        """Which edges of `dag` may turn, and the score that decides. None leaves them all as they are."""
+
+
+def reversible_in_augmented_graph(model: Model, dag: np.ndarray, constraints: Constraints) -> np.ndarray:
+    """Mark the edges that colliders, knowledge and invariance leave open."""
+    augmented = np.pad(dag, (0, 1))
+    augmented[-1, :-1] = model.changing(dag)
+    return reversible_edges(augmented, ~np.pad(constraints.allowed.T, (0, 1)))[:-1, :-1]

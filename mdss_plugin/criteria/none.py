@@ -1,0 +1,12 @@
+"""No stage 2: the answer is the augmented graph's equivalence class."""
+
+import numpy as np
+
+from ..data.knowledge import Constraints
+from ..models.base import Model
+from .base import Criterion
+
+
+class EquivalenceClass(Criterion):
+    def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> None:
+        return None

@@ -1,0 +1,1 @@
+"""Simulated problems, measures of a graph, and the comparison with other methods."""

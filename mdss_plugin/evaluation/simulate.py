@@ -1,0 +1,143 @@
+"""Data from several domains with a known graph: the paper's set-ups, and other kinds of change."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from ..data.graphs import as_graph
+from ..errors import InputError, listed
+from ..graphs import causal_order, is_acyclic
+
+CHANGES = ("mean", "noise", "weights", "mixed")
+LINKS = (np.sin, np.cos, expit)
+# Above this many variables weights stay under 1, or variances would explode along long paths.
+STRONG_WEIGHT_VARIABLES = 10
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A simulated table, with the truth behind it."""
+
+    data: pd.DataFrame
+    domains: np.ndarray  # one label per row
+    dag: np.ndarray  # [i, j] = 1 for i -> j
+    changing: list[str]
+
+
+def sample(
+    variables: int = 6,
+    domains: int = 10,
+    rows: int = 100,
+    *,
+    edge_probability: float = 0.3,
+    changing_probability: float = 0.6,
+    change: str = "mean",
+    nonlinear: bool = False,
+    shared_shift: float = 0.0,
+    autocorrelation: float = 0.0,
+    dag: Any = None,
+    seed: int = 0,
+) -> Simulation:
+    """Draw a random problem. The defaults are the paper's linear set-up.
+
+    Columns come in random order and on random scales, so neither gives the causal order away.
+
+    Parameters
+    ----------
+    variables, domains, rows : int
+        `rows` is per domain.
+    edge_probability, changing_probability : float
+        For each pair of variables, and for each variable.
+    change : "mean", "noise", "weights" or "mixed"
+        "mixed" draws one of the three per variable. A root has no weights, so its noise changes instead.
+    nonlinear : bool
+        Pass each parent through a sine, cosine or sigmoid, as in the paper's nonlinear set-up.
+    shared_shift : float
+        The share of the mean shifts' variance that one common cause drives, the paper's g(C).
+    autocorrelation : float
+        The lag-one autocorrelation of the noise within a domain.
+    dag : array of shape (variables, variables), optional
+        Use this graph in place of a random one.
+    seed : int
+
+    Examples
+    --------
+    >>> mdss.simulate.sample(variables=4, domains=3, rows=50).data.shape
+    (150, 4)
+    """
+    if change not in CHANGES:
+        raise InputError(f"change must be one of {listed(CHANGES)}, not {change!r}.")
+    if min(variables, domains, rows) < 1:
+        raise InputError("variables, domains and rows must each be at least 1.")
+    shares = {"edge_probability": edge_probability, "changing_probability": changing_probability}
+    for name, value in {**shares, "shared_shift": shared_shift, "autocorrelation": autocorrelation}.items():
+        if not 0 <= value <= 1:
+            raise InputError(f"{name} must be from 0 to 1, not {value!r}.")
+
+    rng = np.random.default_rng(seed)
+    names = [f"X{i + 1}" for i in range(variables if dag is None else len(dag))]
+    graph = _random_dag(len(names), edge_probability, rng) if dag is None else as_graph(dag, names, "dag")
+    if not is_acyclic(graph):
+        raise InputError("dag has a cycle.")
+    changing = rng.random(len(names)) < changing_probability
+    common_cause = rng.uniform(-1, 1, (domains, 1))
+    values = np.zeros((len(names), domains, rows))
+    for child in causal_order(graph):
+        parents = np.flatnonzero(graph[:, child])
+        kind = (rng.choice(CHANGES[:3]) if change == "mixed" else change) if changing[child] else None
+        values[child] = _noise(domains, rows, autocorrelation, rng)
+        if kind == "mean":
+            own = np.sqrt(1 - shared_shift) * rng.uniform(-1, 1, (domains, 1))
+            values[child] += rng.uniform(1, 3) * (own + np.sqrt(shared_shift) * common_cause)
+        elif kind == "noise" or (kind == "weights" and not len(parents)):
+            values[child] *= rng.uniform(0.5, 2, (domains, 1))
+        for parent in parents:
+            weight: float | np.ndarray
+            weight = rng.choice([-1, 1]) * rng.uniform(0.5, 2 if len(names) <= STRONG_WEIGHT_VARIABLES else 1)
+            if kind == "weights":
+                weight = weight * rng.uniform(0.3, 1.7, (domains, 1))
+            values[child] += weight * (
+                LINKS[rng.integers(len(LINKS))](values[parent]) if nonlinear else values[parent]
+            )
+    values *= rng.uniform(0.5, 2, (len(names), 1, 1)) / values.std(axis=(1, 2), keepdims=True)
+    return _simulation(values, names, graph, changing)
+
+
+def toy(seed: int = 0) -> Simulation:
+    """The paper's toy case (A.9): V1 -> V2 -> V3 -> V4 with unit weights and noise, in ten domains.
+
+    The means of V1, V2 and V4 shift, those of V1 and V4 together, and V3 is stationary.
+
+    Examples
+    --------
+    >>> mdss.simulate.toy().changing
+    ['V1', 'V2', 'V4']
+    """
+    rng = np.random.default_rng(seed)
+    common_cause, own = rng.uniform(-1, 1, (2, 10, 1))
+    shifts = np.array([4 * common_cause, own, np.zeros_like(own), -4 * common_cause])
+    values = np.cumsum(shifts + rng.normal(size=(4, 10, 100)), axis=0)
+    return _simulation(values, ["V1", "V2", "V3", "V4"], np.eye(4, k=1), np.array([True, True, False, True]))
+
+
+def _random_dag(variables: int, edge_probability: float, rng: np.random.Generator) -> np.ndarray:
+    rank = rng.permutation(variables)
+    return (rank[:, None] < rank) & (rng.random((variables, variables)) < edge_probability)
+
+
+def _noise(domains: int, rows: int, autocorrelation: float, rng: np.random.Generator) -> np.ndarray:
+    noise = rng.normal(size=(domains, rows))
+    for row in range(1, rows) if autocorrelation else ():
+        noise[:, row] = autocorrelation * noise[:, row - 1] + np.sqrt(1 - autocorrelation**2) * noise[:, row]
+    return noise
+
+
+def _simulation(values: np.ndarray, names: list[str], graph: np.ndarray, changing: np.ndarray) -> Simulation:
+    data = pd.DataFrame(values.reshape(len(names), -1).T, columns=names)
+    labels = np.repeat(np.arange(values.shape[1]), values.shape[2])
+    return Simulation(
+        data, labels, graph.astype(int), [name for name, flag in zip(names, changing, strict=True) if flag]
+    )

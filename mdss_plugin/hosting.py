@@ -1,0 +1,50 @@
+"""All that an adapter may import, beside the package's public names."""
+
+from . import limits
+from .caching import Cache
+from .data.checks import Checked
+from .data.dataset import Dataset
+from .data.knowledge import from_matrices
+from .data.tables import require_labels
+from .discovery import solve
+from .errors import listed, refuse_unknown
+from .evaluation.comparison import Baseline
+from .graphs import Family, Parents, causal_order, cyclicity, is_acyclic, parents_of, with_parent, without
+from .method.study import prepare
+from .models.score import LocalScore
+from .options import Options
+from .progress import progress_bar
+from .search.candidates import promising_pairs
+from .search.colliders import shield_colliders
+from .search.orientation import OrientationProblem
+from .search.protocols import Found, Problem
+
+__all__ = [
+    "Baseline",
+    "Cache",
+    "Checked",
+    "Dataset",
+    "Family",
+    "Found",
+    "LocalScore",
+    "Options",
+    "OrientationProblem",
+    "Parents",
+    "Problem",
+    "causal_order",
+    "cyclicity",
+    "from_matrices",
+    "is_acyclic",
+    "limits",
+    "listed",
+    "parents_of",
+    "prepare",
+    "progress_bar",
+    "promising_pairs",
+    "refuse_unknown",
+    "require_labels",
+    "shield_colliders",
+    "solve",
+    "with_parent",
+    "without",
+]

@@ -1,1 +1,0 @@
-"""From what users hold to a checked data set."""

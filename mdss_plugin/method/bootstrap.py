@@ -1,0 +1,80 @@
+"""How often each edge, arrow and change comes back when the rows are resampled within domains.
+
+Each resample is half of every domain, drawn without replacement. That varies about the data as much as the
+classical bootstrap does, but repeats no row: repeats make stable mechanisms look as if they changed, and
+leak across the kernel score's folds.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+from ..constants import BLOCK_CORRELATION_TIMES, LEAST_HALVED_ROWS
+from ..data.dataset import Dataset, standardise
+from ..data.time_series import redundancy
+from ..options import Options
+from ..progress import progress_bar
+from ..search.protocols import Searcher
+from .algorithm import multiple_domain_score_search
+from .study import Study
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """Shares of the resamples, over the searched variables."""
+
+    edge: np.ndarray  # joined, either way
+    arrow: np.ndarray  # joined, and settled as i -> j
+    changing: np.ndarray
+
+
+def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequencies:
+    block = math.ceil(BLOCK_CORRELATION_TIMES * redundancy(dataset).mean)
+    quiet = replace(options, progress=False, n_jobs=1)
+    seeds = np.random.SeedSequence(options.seed).spawn(options.bootstrap)
+    runs = Parallel(options.n_jobs, return_as="generator")(
+        delayed(_rerun)(dataset, quiet, searcher, seed, block) for seed in seeds
+    )
+    totals: list = [0, 0, 0]
+    for found in progress_bar(options.progress, "Bootstrap", "resamples", runs, options.bootstrap):
+        totals = [total + part.astype(int) for total, part in zip(totals, found, strict=True)]
+    return Frequencies(*(total / options.bootstrap for total in totals))
+
+
+def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
+    """Half of ``range(count)``, rounded up and in order, in runs of `block` that wrap round."""
+    block = max(min(block, count // 4), 1)
+    runs = (np.arange(count) + rng.integers(count)) % count // block
+    return np.sort(np.argsort(rng.permutation(runs.max() + 1)[runs], kind="stable")[: (count + 1) // 2])
+
+
+def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset:
+    seed = int(rng.integers(2**63))
+    if dataset.time_order:
+        rows = [part.start + half_of(part.stop - part.start, block, rng) for part in dataset.blocks]
+    else:
+        shuffled = dataset.shuffled_within_domains(seed)
+        rows = [shuffled[part][::2] for part in dataset.blocks]
+    # Half of a tiny domain shows no spread, so half of those domains are taken whole.
+    if (tiny := dataset.counts < LEAST_HALVED_ROWS).any():
+        drawn = pd.unique(dataset.domain_of_row[dataset.shuffled(seed)])
+        for turn, domain in enumerate(drawn[tiny[drawn]]):
+            rows[domain] = dataset.starts[domain] + np.arange(0 if turn % 2 else dataset.counts[domain])
+    counts = np.array([len(part) for part in rows])
+    values = np.zeros((len(dataset.names), counts.sum()))
+    values[dataset.columns] = dataset.values[:, np.concatenate(rows)]
+    labels = [dataset.labels[domain] for domain in np.flatnonzero(counts)]
+    return standardise(dataset.names, labels, values, counts[counts > 0], dataset.time_order)
+
+
+def _rerun(
+    dataset: Dataset, options: Options, searcher: Searcher, seed: np.random.SeedSequence, block: int
+) -> tuple[np.ndarray, ...]:
+    study = Study.of(_resample(dataset, block, np.random.default_rng(seed)), options)
+    found = multiple_domain_score_search(study, searcher)
+    pdag = dataset.searched(study.dataset.restored(found.graph.pdag))
+    changing = [*study.dataset.columns[found.model.changing(found.graph.dag)], *study.dataset.domain_level]
+    return pdag | pdag.T, pdag & ~pdag.T, np.isin(dataset.columns, changing)

@@ -1,0 +1,94 @@
+"""The paper's Multiple-Domain Scores of a whole graph, as printed. Lower is better."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..constants import LAMBDA3
+from ..criteria.covariance import CovarianceScore
+from ..criteria.hsic import HsicScore
+from ..data.graphs import as_graph
+from ..errors import refuse_unknown
+from ..graphs import cyclicity, is_acyclic
+from ..models.base import Model
+from ..models.gaussian.moments import Moments
+from ..models.kernel.features import KernelFeatures
+from ..options import Options
+from .study import Study, prepare
+
+
+def mds_linear(
+    data: Any,
+    domains: Any,
+    graph: Any,
+    *,
+    changing: Sequence[str] | None = None,
+    lambda1: float = 1.0,
+    lambda2: float = 1.0,
+    lambda3: float = LAMBDA3,
+) -> float:
+    """Eq. 3, on columns scaled to mean 0 and to variance 1 within domains.
+
+    Parameters
+    ----------
+    data, domains
+        As in `discover`.
+    graph : array of shape (variables, variables), or a DataFrame with columns cause and effect
+        ``[i, j] = 1`` for ``i -> j``. It may be cyclic.
+    changing : sequence of names, optional
+        The paper's V_C. By default, the variables whose mechanism changes under `graph`.
+    lambda1, lambda2, lambda3 : float
+        The weights of I(not a DAG), of h(A) and of the dependence between mechanisms.
+
+    Examples
+    --------
+    >>> toy = mdss.simulate.toy()
+    >>> true, empty = (mdss.mds_linear(toy.data, toy.domains, dag) for dag in (toy.dag, 0 * toy.dag))
+    >>> bool(true < empty)
+    True
+    """
+    model, edges, marked = _prepare(data, domains, graph, changing, Options(model="linear"))
+    score = CovarianceScore(Moments(model.dataset, splines=False), marked, lambda3)
+    return _acyclicity(edges, lambda1, lambda2) - score.total(edges) + score.coupling(edges)
+
+
+def mds_nonlinear(
+    data: Any,
+    domains: Any,
+    graph: Any,
+    *,
+    changing: Sequence[str] | None = None,
+    lambda1: float = 1.0,
+    lambda2: float = 1.0,
+    lambda3: float = LAMBDA3,
+    seed: int = 0,
+) -> float:
+    """Eq. 4. The arguments are those of `mds_linear`, and `seed` draws the folds and landmarks.
+
+    Examples
+    --------
+    >>> toy = mdss.simulate.toy()
+    >>> true, empty = (mdss.mds_nonlinear(toy.data, toy.domains, dag) for dag in (toy.dag, 0 * toy.dag))
+    >>> bool(true < empty)
+    True
+    """
+    model, edges, marked = _prepare(data, domains, graph, changing, Options(model="kernel", seed=seed))
+    score = HsicScore(KernelFeatures(model.dataset, seed), marked, lambda3)
+    return _acyclicity(edges, lambda1, lambda2) - score.total(edges)
+
+
+def _prepare(
+    data: Any, domains: Any, graph: Any, changing: Sequence[str] | None, options: Options
+) -> tuple[Model, np.ndarray, np.ndarray]:
+    dataset = prepare(data, domains, options)[0].dataset
+    model, edges = Study.of(dataset, options).model, dataset.searched(as_graph(graph, dataset.names, "graph"))
+    if changing is None:
+        return model, edges, model.changing(edges)
+    names = [str(name) for name in changing]
+    refuse_unknown(names, dataset.names, "changing")
+    return model, edges, np.array([dataset.names[column] in names for column in dataset.columns], bool)
+
+
+def _acyclicity(graph: np.ndarray, lambda1: float, lambda2: float) -> float:
+    return 0.0 if is_acyclic(graph) else lambda1 + lambda2 * float(cyclicity(graph))

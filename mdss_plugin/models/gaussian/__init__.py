@@ -1,0 +1,1 @@
+"""Regressions with Gaussian noise, on lines and splines."""

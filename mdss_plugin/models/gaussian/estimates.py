@@ -1,0 +1,74 @@
+"""A changing mechanism's parameters in each domain, by least squares, with 95% intervals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import chdtri, stdtrit
+
+from ...graphs import Parents
+from .moments import Moments
+from .terms import Terms
+
+RIDGE = 1e-6
+LEVEL = 0.975
+
+
+def intervals_by_domain(
+    moments: Moments, terms: Terms, parents: Parents, kinds: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """For each parameter of these `kinds`, an array (3, domains) in the data's own units."""
+    dataset, child = moments.dataset, terms.children[0]
+    own = [0] * ("mean" in kinds) + list(range(1, len(parents) + 1)) * ("weights" in kinds)
+    estimates, errors, sd, freedom = _least_squares(*terms.statistics(moments), own, "noise" in kinds)
+    margins = stdtrit(freedom, LEVEL)[:, None] * errors
+    scale, centre = dataset.scales[child], dataset.centres[child]
+    levels = np.array([dataset.values[child, block.start] for block in dataset.blocks])
+
+    rows: dict[str, np.ndarray] = {}
+    for position, column in enumerate(own):
+        interval = estimates[:, position] + margins[:, position] * np.array([[0], [-1], [1]])
+        interval = np.where(dataset.knocked_out[child], levels * (column == 0), interval)
+        if column == 0:
+            rows["mean at average parents" if parents else "mean"] = centre + scale * interval
+            continue
+        parent = parents[column - 1]
+        name = dataset.names[dataset.columns[parent]]
+        if terms.spline_counts[0, column - 1]:
+            rows[f"size of the curve in {name}"] = scale * interval
+        else:
+            rows[f"weight of {name}"] = scale / dataset.scales[parent] * interval
+    if "noise" in kinds:
+        spread = np.sqrt(freedom / chdtri(freedom, [[1 - LEVEL], [LEVEL]]))
+        rows["noise sd"] = np.where(dataset.knocked_out[child], 0, scale * np.vstack([sd, sd * spread]))
+    return rows
+
+
+def _least_squares(
+    gram: np.ndarray, counts: np.ndarray, own: list[int], noise_changes: bool
+) -> tuple[np.ndarray, ...]:
+    """Fit the `own` columns per domain and the rest jointly.
+
+    Returns, per domain, the own coefficients, their errors, the noise sd and its degrees of freedom.
+    What a domain's rows cannot determine is NaN.
+    """
+    gram, counts = gram[:, :, 0].transpose(2, 0, 1), counts[0]
+    rest = [column for column in range(gram.shape[1]) if column not in own]
+    inverses = np.linalg.inv(gram[:, own][:, :, own] + RIDGE * np.eye(len(own)))
+    loadings = inverses @ gram[:, own][:, :, rest]
+    partial = gram[:, rest][:, :, rest] - gram[:, rest][:, :, own] @ loadings
+    joint = np.linalg.inv(partial.sum(axis=0)[:-1, :-1] + RIDGE * np.eye(len(rest) - 1))
+    contrast = np.append(-joint @ partial.sum(axis=0)[:-1, -1], 1)
+    squares = np.maximum(partial @ contrast @ contrast, 0)
+    freedom = np.maximum(counts - len(own), 0)
+    if not noise_changes:
+        squares, freedom = (
+            np.full_like(squares, squares.sum()),
+            np.full_like(freedom, freedom.sum() - len(joint)),
+        )
+    freedom = np.where(freedom >= 1, freedom, np.nan)
+    variances = squares / freedom
+    shared = joint @ np.tensordot(np.nan_to_num(variances), partial[:, :-1, :-1], 1) @ joint
+    leverages = inverses.diagonal(axis1=1, axis2=2)
+    errors = variances[:, None] * leverages + (loadings[..., :-1] @ shared * loadings[..., :-1]).sum(axis=-1)
+    estimates = np.where(leverages * RIDGE < 1e-3, loadings @ contrast, np.nan)
+    return estimates, np.sqrt(np.maximum(errors, 0)), np.sqrt(variances), freedom

@@ -1,0 +1,59 @@
+"""A spline basis for one variable, ordered from smooth to rough."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from ...constants import KNOT_QUANTILE
+
+GRID = 2_000
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Natural cubic splines, uncorrelated with each other and with a straight line."""
+
+    spline: CubicSpline
+    size: int
+
+    def __call__(self, column: np.ndarray) -> np.ndarray:
+        """Evaluate as an array of shape (size, rows)."""
+        return self.spline(np.clip(column, self.spline.x[0], self.spline.x[-1])).T
+
+
+def fit_basis(column: np.ndarray, most: int) -> Basis | None:
+    """Return up to `most` functions, or None where the column has too few values to bend."""
+    ordered = np.sort(column)
+    sample = _at_quantiles(ordered, np.linspace(KNOT_QUANTILE, 1 - KNOT_QUANTILE, min(GRID, len(column))))
+    levels = np.unique(sample)
+    if len(levels) < 3:
+        return None
+    if len(levels) <= most + 2:
+        knots = levels
+    else:
+        # Halfway between equal counts and equal widths, so that the tails can bend too.
+        shares = np.linspace(0, 1, most + 2)
+        knots = (2 * _at_quantiles(levels, shares) + levels[0] + shares * np.ptp(levels)) / 3
+    cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    design = cardinal(sample)
+    curvature = cardinal(np.linspace(knots[0], knots[-1], 200), 2)
+    # The Demmler-Reinsch basis: whiten on the data, then sort by roughness. The first two are the line.
+    variances, axes = np.linalg.eigh(design.T @ design / len(sample))
+    kept = variances > 1e-8 * variances[-1]
+    whitening = axes[:, kept] / np.sqrt(variances[kept])
+    line = np.linalg.qr((design @ whitening).T @ np.vander(sample - sample.mean(), 2), mode="complete")[0]
+    splines = whitening @ line[:, 2:]
+    weights = splines @ np.linalg.eigh((curvature @ splines).T @ (curvature @ splines))[1]
+    if not weights.size:
+        return None
+    return Basis(CubicSpline(knots, weights, bc_type="natural"), weights.shape[1])
+
+
+def _at_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The nearest values, the same from either end so that a change of sign changes nothing."""
+    last = len(ordered) - 1
+    lower = np.floor(np.minimum(shares, shares[::-1]) * last + 0.5 + 1e-9).astype(int)
+    middle = np.isclose(shares, 0.5)
+    picked = ordered[np.where(shares < 0.5, lower, last - lower)]
+    return np.where(middle, (ordered[last // 2] + ordered[last - last // 2]) / 2, picked)

@@ -1,0 +1,138 @@
+"""The terms of a regression: each parent as a straight line, or as a curve where that pays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...constants import JITTER, LEAST_ADDITIVE_SPLINES
+from .moments import Moments
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Which parents get a spline."""
+
+    always: bool  # or only where it pays
+    pairs: np.ndarray | None = None  # a symmetric mask of the pairs that may; None allows all
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The columns of a batch of regressions, in the layout of `mixed_model`.
+
+    `mixing` maps the features to those columns; None means that the features are the columns.
+    """
+
+    children: np.ndarray  # (batch,)
+    features: np.ndarray  # (batch, columns)
+    spline_counts: np.ndarray  # (batch, parents): spline functions per parent
+    mixing: np.ndarray | None = None  # (batch, columns, columns)
+
+    @property
+    def varying(self) -> int:
+        return self.spline_counts.shape[1]
+
+    def take(self, rows: slice | np.ndarray) -> "Terms":
+        mixing = None if self.mixing is None else self.mixing[rows]
+        return Terms(self.children[rows], self.features[rows], self.spline_counts[rows], mixing)
+
+    def statistics(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
+        """The Gram matrices and counts, less the domains in which the child was knocked out."""
+        features = self.features.T
+        gram = moments.gram[features[:, None], features[None]]
+        if self.mixing is not None:
+            mixing = self.mixing[:, None]
+            gram = (mixing @ gram.transpose(2, 3, 0, 1) @ mixing.swapaxes(-1, -2)).transpose(2, 3, 0, 1)
+        active = ~moments.dataset.knocked_out[self.children]
+        return (gram if active.all() else gram * active), moments.counts * active
+
+
+def straight_terms(moments: Moments, children: np.ndarray, parents: np.ndarray) -> Terms:
+    features = np.column_stack([np.full(len(children), moments.one), parents, children])
+    return Terms(children, features, np.zeros_like(parents))
+
+
+def curved_terms(
+    moments: Moments, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray
+) -> Terms:
+    """Give each parent its first `spline_counts` spline functions.
+
+    The term whose weight may change is then the parent's whole fitted curve, with unit variance.
+    """
+    batch, count = parents.shape
+    used = (np.arange(moments.spline_features.shape[1]) < spline_counts[:, :, None]).reshape(batch, -1)
+    packing = np.argsort(~used, axis=1, kind="stable")[:, : used.sum(axis=1).max()]
+    kept = np.take_along_axis(used, packing, axis=1)
+    extra = np.take_along_axis(moments.spline_features[parents].reshape(batch, -1), packing, axis=1)
+    inputs = np.hstack([parents, np.where(kept, extra, moments.zero)])
+    owners = np.hstack(
+        [np.tile(np.arange(count), (batch, 1)), packing // max(moments.spline_features.shape[1], 1)]
+    )
+
+    scatter = _scatter(moments, inputs)
+    weights = np.linalg.solve(scatter, moments.within[inputs, children[:, None]][..., None])[..., 0]
+    curves = weights[:, None, :] * (owners[:, None, :] == np.arange(count)[:, None])
+    curves /= np.sqrt(((curves @ scatter) * curves).sum(axis=-1, keepdims=True) / moments.rows) + 1e-300
+
+    # A curve takes its parent's column, and the line moves to that of the curve's last function.
+    mixing = np.tile(np.eye(inputs.shape[1] + 2), (batch, 1, 1))
+    row, parent = np.nonzero(spline_counts)
+    last = count + np.cumsum(spline_counts, axis=1)[row, parent]
+    mixing[row, last] = mixing[row, 1 + parent]
+    mixing[row, 1 + parent, 1:-1] = curves[row, parent]
+    return Terms(
+        children, np.column_stack([np.full(batch, moments.one), inputs, children]), spline_counts, mixing
+    )
+
+
+def choose_splines(
+    moments: Moments,
+    children: np.ndarray,
+    parents: np.ndarray,
+    allowed: np.ndarray,
+    costs: np.ndarray,
+    everyone: bool,
+) -> np.ndarray:
+    """Pick each parent's number of spline functions by forward selection, within domains.
+
+    ``costs[m - 1]`` is the price of m functions. With `everyone`, each `allowed` parent that can bend does.
+    """
+    (batch, count), most = parents.shape, moments.spline_features.shape[1]
+    blocks = moments.spline_features[parents]
+    scatter = _scatter(moments, np.column_stack([parents, blocks.reshape(batch, -1), children]))
+    scatter = _partial_out(scatter[:, count:, count:], scatter[:, :count, count:], scatter[:, :count, :count])
+    positions = np.arange(count * most).reshape(count, most)
+    spline_counts, undecided = np.zeros_like(parents), np.arange(batch)
+    available = (blocks != moments.zero) & allowed[:, :, None]
+    least = np.minimum(available.sum(axis=-1, keepdims=True), LEAST_ADDITIVE_SPLINES if everyone else 0)
+    available &= np.arange(1, most + 1) >= least
+    for _ in range(count):
+        own = scatter[:, positions[:, :, None], positions[:, None, :]] + JITTER * moments.rows * np.eye(most)
+        steps = np.linalg.solve(np.linalg.cholesky(own), scatter[:, positions, -1:])[..., 0]
+        explained = np.cumsum(steps**2, axis=-1) / scatter[:, -1:, -1:]
+        gains = -moments.rows / 2 * np.log(np.maximum(1 - explained, JITTER)) - costs
+        gains = np.where(available[undecided], gains, -np.inf).reshape(len(undecided), -1)
+        going = gains.max(axis=1) > (-np.inf if everyone else 0)
+        if not going.any():
+            break
+        undecided, scatter = undecided[going], scatter[going]
+        parent, last = np.divmod(gains[going].argmax(axis=1), most)
+        spline_counts[undecided, parent] = last + 1
+        available[undecided, parent] = False
+        taken = (np.arange(most) <= last[:, None])[:, :, None]
+        rows = np.take_along_axis(scatter, positions[parent][:, :, None], axis=1) * taken
+        pivot = own[going][np.arange(len(parent)), parent] * taken * taken.swapaxes(1, 2)
+        scatter = _partial_out(scatter, rows, pivot + ~taken * np.eye(most))
+    return spline_counts
+
+
+def _scatter(moments: Moments, features: np.ndarray) -> np.ndarray:
+    scatter = moments.within[features[:, :, None], features[:, None, :]]
+    diagonal = np.arange(features.shape[1])
+    scatter[:, diagonal, diagonal] += JITTER * moments.rows
+    return scatter
+
+
+def _partial_out(scatter: np.ndarray, rows: np.ndarray, pivot: np.ndarray) -> np.ndarray:
+    whitened = np.linalg.inv(np.linalg.cholesky(pivot)) @ rows
+    return scatter - whitened.swapaxes(1, 2) @ whitened

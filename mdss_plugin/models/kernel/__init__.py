@@ -1,0 +1,1 @@
+"""Regression in the feature space of Gaussian kernels."""

@@ -1,0 +1,1 @@
+"""What a search returns, and its forms as text, file and picture."""

@@ -1,0 +1,70 @@
+"""Each changing parameter by domain."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import InputError, listed
+from ..result import Result
+from .style import CHANGING, INK, LITERAL, MUTED, Picture, wrapped
+
+MOST_PANELS = 60
+MOST_DOMAIN_LABELS = 25
+PANEL_WIDTH = 3.3
+
+
+def draw_changes(result: Result, variables: list[str] | None = None) -> Any:
+    panels = _panels(result, variables)
+    if not panels:
+        figure = Picture(figsize=(5, 1), facecolor="white")
+        figure.text(0.5, 0.5, "No changing mechanism to show.", ha="center", va="center", color=INK)
+        return figure
+    columns = min(len(panels), max(3, math.isqrt(len(panels))))
+    rows, domains = math.ceil(len(panels) / columns), list(result.domains)
+    ticks = range(0, len(domains), math.ceil(len(domains) / MOST_DOMAIN_LABELS))
+    labels = [wrapped(domains[tick], 32, most_lines=1) for tick in ticks]
+    size = 1.2 + PANEL_WIDTH * columns, 0.4 + rows * (1.1 + 0.16 * len(ticks))
+    figure = Picture(figsize=size, facecolor="white", layout="constrained")
+    figure.suptitle("Estimates by domain, with 95% intervals; dotted: their median", size=10, color=MUTED)
+    for index, ((variable, parameter), table) in enumerate(panels):
+        ax = figure.add_subplot(rows, columns, index + 1)
+        _draw_panel(ax, table)
+        ax.set_yticks(ticks, labels if index % columns == 0 else [""] * len(ticks), **LITERAL)
+        ax.set_title(wrapped(variable, 34, 2), size=10, weight="bold", color=INK, **LITERAL)
+        ax.set_xlabel(wrapped(parameter, 38, 3), size=9, color=INK, **LITERAL)
+    return figure
+
+
+def _panels(result: Result, variables: list[str] | None) -> list[tuple[tuple[str, str], pd.DataFrame]]:
+    estimates = result.estimates
+    if variables is not None:
+        wanted = [variables] if isinstance(variables, str) else [str(name) for name in variables]
+        if stable := [name for name in wanted if name not in result.changing]:
+            raise InputError(
+                f"{listed(stable)} is not among the changing variables: {listed(result.changing)}."
+            )
+        estimates = estimates[estimates["variable"].isin(wanted)]
+    panels = list(estimates.groupby(["variable", "parameter"], sort=False))
+    if len(panels) > MOST_PANELS and estimates["variable"].nunique() > 1:
+        raise InputError(
+            f"{len(panels)} parameters change, and a figure holds {MOST_PANELS}. Choose some: "
+            "plot_changes(variables=[...])."
+        )
+    return panels
+
+
+def _draw_panel(ax: Any, table: pd.DataFrame) -> None:
+    places = np.arange(len(table))
+    few = len(table) <= MOST_DOMAIN_LABELS
+    if table["estimate"].notna().any():
+        ax.axvline(table["estimate"].median(), color=MUTED, linewidth=0.7, linestyle=":")
+    ax.hlines(places, table["lower"], table["upper"], color=CHANGING, linewidth=1.8 if few else 0.6)
+    ax.plot(table["estimate"], places, "o", color=INK, markersize=3.5 if few else 1.5)
+    ax.set_ylim(len(table) - 0.4, -0.6)
+    ax.grid(axis="y", color="#e6eaee", linewidth=0.6)
+    ax.set_axisbelow(True)
+    ax.locator_params(axis="x", nbins=5)
+    ax.tick_params(labelsize=8)
+    ax.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,126 @@
+"""What a search returns."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import plugins
+from . import exports, storage, summary
+from .writing import write_whole
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Result:
+    """The causal graph and its changing mechanisms. Every matrix has ``[i, j] = 1`` for ``i -> j``.
+
+    Attributes
+    ----------
+    names : list of str
+    dag : int array of shape (variables, variables)
+        The best graph, always acyclic.
+    pdag : int array of shape (variables, variables)
+        The same, with both entries set where the data do not settle the direction.
+    changing : list of str
+        The variables whose mechanism differs between domains.
+    edges : DataFrame
+        One row per edge of `dag`: cause, effect, strength, direction_probability and form.
+        After a bootstrap, also edge_frequency and direction_frequency.
+    changes : DataFrame indexed by variable
+        Whether the mean, noise and weights change, and the evidence in nats. After a bootstrap, frequency.
+    estimates : DataFrame
+        Each changing parameter per domain: variable, parameter, domain, estimate, lower, upper.
+    bootstrap : DataFrame or None
+        The two frequencies for every ordered pair that any resample joined.
+    domains : dict
+        The rows used of each domain, by its label as text.
+    dropped_rows : int
+    notes : list of str
+        The warnings about the data.
+    options, versions : dict
+        What the result was made with.
+
+    Examples
+    --------
+    >>> toy = mdss.simulate.toy()
+    >>> result = mdss.discover(toy.data, toy.domains)
+    >>> list(result.to_networkx().edges)
+    [('V1', 'V2'), ('V2', 'V3'), ('V3', 'V4')]
+    >>> result.plot().savefig("graph.png")
+    """
+
+    names: list[str]
+    dag: np.ndarray
+    pdag: np.ndarray
+    changing: list[str]
+    edges: pd.DataFrame
+    changes: pd.DataFrame
+    estimates: pd.DataFrame
+    bootstrap: pd.DataFrame | None
+    domains: dict[str, int]
+    dropped_rows: int
+    notes: list[str]
+    options: dict[str, Any]
+    versions: dict[str, str]
+
+    def __repr__(self) -> str:
+        return summary.as_text(self)
+
+    def _repr_html_(self) -> str:
+        from .plots.notebook import as_html
+
+        return as_html(self)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the graph in causal order, on `ax` or on a new figure of fitting size. Returns the figure."""
+        from .plots.graph import draw_graph
+
+        return draw_graph(self, ax)
+
+    def plot_changes(self, variables: list[str] | None = None) -> Any:
+        """Draw the changing parameters by domain, with 95% intervals. Returns the figure."""
+        from .plots.changes import draw_changes
+
+        return draw_changes(self, variables)
+
+    def to_networkx(self) -> Any:
+        """`dag` as a named ``DiGraph``. Nodes have `changing`; edges have `settled` and `edges`' columns."""
+        return exports.digraph(self)
+
+    def to_causallearn(self) -> Any:
+        """`pdag` as causal-learn's ``GeneralGraph``."""
+        return plugins.load("exports", "causal-learn", "export")(self.pdag, self.names)
+
+    def to_dot(self, path: str | PathLike[str] | None = None) -> str:
+        """Return the graph in Graphviz's DOT language, and write it to `path` if one is given."""
+        return _written(exports.dot(self), path)
+
+    def to_graphml(self, path: str | PathLike[str] | None = None) -> str:
+        """Return `to_networkx()` as GraphML, and write it to `path` if one is given."""
+        return _written(exports.graphml(self), path)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write everything as JSON, for `mdss_plugin.load`. A failed write leaves an older file whole."""
+        _written(storage.encode(vars(self)), path)
+
+
+def load(path: str | PathLike[str]) -> Result:
+    """Read a file that `Result.save` wrote.
+
+    Examples
+    --------
+    >>> toy = mdss.simulate.toy()
+    >>> result = mdss.discover(toy.data, toy.domains)
+    >>> result.save("result.json")
+    >>> mdss.load("result.json").names
+    ['V1', 'V2', 'V3', 'V4']
+    """
+    return Result(**storage.read(path))
+
+
+def _written(text: str, path: str | PathLike[str] | None) -> str:
+    if path is not None:
+        write_whole(path, text.encode())
+    return text

@@ -1,1 +1,0 @@
-"""The scores. None of them knows of a searcher."""

@@ -1,0 +1,1 @@
+"""What a searcher is given, and all the search code of our own."""

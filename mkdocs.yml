@@ -1,0 +1,33 @@
+site_name: mdss-plugin
+site_dir: output/site
+theme:
+  name: readthedocs
+  highlightjs: false  # it would be fetched from the network
+nav:
+  - index.md
+  - interface.md
+  - command-line.md
+  - causal-learn.md
+  - gcastle.md
+  - method.md
+  - limits.md
+  - benchmarks.md
+  - reference.md
+  - architecture.md
+  - Upstream:
+      - upstream/README.md
+      - upstream/causal-learn-defects.md
+      - upstream/causal-learn-pull-request.md
+      - upstream/gcastle-defects.md
+      - upstream/gcastle-pull-request.md
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            force_inspection: true  # mdss_adapters is installed from a folder of another name
+            show_root_heading: true
+            show_source: false
