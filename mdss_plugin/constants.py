@@ -8,6 +8,20 @@ the data e^3 = 20 times as likely. `limits` has the sizes past which a run is re
 
 #: Of each kind of change that a mechanism uses. Odds of 20 to 1 are "strong" evidence (Kass and Raftery).
 CHANGE_COST = 3.0
+#: Of one domain's departure from the baseline, beside the log of the number of domains: the same odds.
+DEPARTURE_COST = 3.0
+#: Of random intercepts in stage 2. It is negative: 4 to 1 that a mean differs, as in most real tables. At
+#: even odds a chance coincidence of two domains passes for invariance, and settles a wrong arrow.
+MEAN_PRIOR = -1.4
+#: Of letting the intercepts follow the parents' domain means. It caps what a mismatch of slopes can claim.
+CONTEXT_COST = 3.0
+#: The prior variance of that term's weights, on standardised columns: as large as a weight itself.
+CONTEXT_VARIANCE = 1.0
+#: Of noise that is not Gaussian, and of noise whose spread follows the parents. Each is about two free
+#: parameters, which gain 6 nats by luck once in 400 times.
+SHAPE_COST = SPREAD_COST = 6.0
+#: Stage 1 prices free intercepts at what luck gives this often, so that 100 variables show no false shift.
+FALSE_SHIFT_CHANCE = 1e-4
 #: Of letting a parent curve at all. Trying every size of basis is several tries, so it is above a change's.
 CURVE_COST = 4.0
 #: Of each spline function: twice AIC's price, since the functions are picked from the same data.
@@ -29,8 +43,26 @@ JITTER = 1e-9
 LEAST_VARIANCE_SHARE = 1e-3
 #: The prior on a domain's noise variance weighs between this many rows: from nearly flat to a point.
 NOISE_PRIOR_ROWS = (2.0, 1e4)
-#: The grid of variance ratios is refined until it can miss the maximum by less than this, in nats.
-GRID_ERROR = 0.05
+#: Points at which the likelihood of the intercepts' variance is computed. More change it by under 0.05 nats.
+MEAN_RATIO_STEPS = 12
+#: Rounding to a column's finest step is taken to add at most this share to its variance.
+MOST_ROUNDING_VARIANCE = 0.01
+#: Heavy tails alone make variances differ, so a change of noise must pass a robust test too. At this level
+#: a table of 50 variables fails it falsely once in 20 times.
+EQUAL_NOISE_CHANCE = 0.001
+#: Shifts count as driven together below this chance. A false alarm would throw all their evidence away.
+DRIVER_CHANCE = 0.003
+#: With fewer domains, not even a perfect rank correlation is rare.
+LEAST_DRIVER_DOMAINS = 5
+#: Parents under `min_strength` that are allowed for when a change is judged. Each costs a further fit.
+MOST_WEAK_PARENTS = 5
+#: Nats per row at which a misfit is plain: what an edge with a partial correlation of 0.1 would gain.
+PLAIN_MISFIT = 0.005
+#: Where all of a mechanism varies, the log odds of its direction have 2 to 3 times the variance that
+#: calibrated ones would, since the laws of the changes are only guesses. They are multiplied by this.
+VARYING_WEIGHT_TRUST = 0.4
+#: With less doubt than this, a second description could not open an arrow that the first is sure of.
+LEAST_DOUBT = 0.05
 #: Spline functions per parent. Eight follow a sine over three periods.
 MOST_SPLINES = 8
 #: Rows needed for each of them, the usual rule of thumb for a regression term.
@@ -41,10 +73,23 @@ LEAST_ADDITIVE_SPLINES = 2
 KNOT_QUANTILE = 0.005
 #: Rows on which residuals are examined. More would cost time and hardly sharpen a third or fourth moment.
 RESIDUAL_ROWS = 20_000
-#: Of the histogram of residuals, in standard deviations: fine enough to see the edge of bounded noise.
-SHAPE_BIN_WIDTH = 0.15
-#: What that histogram can gain on Gaussian noise by luck, in nats.
-CHANCE_SHAPE = 10.0
+#: Of the density of residuals, in standard deviations: fine enough to see the edge of bounded noise.
+SHAPE_BANDWIDTH = 0.12
+
+# Discrete children
+
+#: Of the prior on each intercept and each weight per sd: Gelman's weakly informative scale for a logit.
+LOGIT_PRIOR_SD = 2.5
+#: Of the prior on one domain's own shift of the logits: two sds then span odds from 1:20 to 20:1.
+LOGIT_SHIFT_SD = 1.5
+#: BDeu's equivalent sample sizes. Its answers depend on that choice, so both usual ones are averaged.
+TABLE_PRIOR_ROWS = (1.0, 10.0)
+#: Spline functions of a curved parent. A level says too little to pay for more than a hump or a step.
+DISCRETE_SPLINES = 3
+#: A regression with more weights is not tried: it would need thousands of rows per level, and seconds.
+MOST_LOGIT_WEIGHTS = 150
+#: With more discrete variables, the first search uses tables alone, which are ten times as quick.
+FEW_DISCRETE = 10
 
 # The kernel model
 
@@ -62,6 +107,17 @@ LANDMARK_ROWS, MOST_RANK, RANK_TOLERANCE = 300, 80, 1e-4
 
 # The data
 
+#: Up to this share, dropping incomplete rows costs less than filling them does.
+MOST_DROPPED_SHARE = 0.05
+#: With fewer shared rows than this, no test could join two variables, and only filled cells would.
+LEAST_ROWS_TOGETHER = 10
+#: Only a column at least this skewed within domains is transformed: the usual bound of "fairly symmetric".
+LEAST_SKEW = 0.5
+#: A transform makes a result harder to read. So it must gain more than luck gives, and this much per row.
+TRANSFORM_COST, LEAST_TRANSFORM_GAIN = 5.0, 0.01
+#: The weight of a column's own symmetry, against straight relations to the others. At Box and Cox's 1, a
+#: skewed cause that acts linearly would be bent; at 0, nothing would decide for a column with weak edges.
+SYMMETRY_WEIGHT = 0.1
 #: Below this share of its whole spread, a column's spread within domains is the rounding of float32.
 LEAST_WITHIN_SPREAD = 1e-7
 #: A column is knocked out in a domain if ties would make it constant there less often than this.
@@ -80,6 +136,9 @@ MOST_LAGS = 1_000
 
 # The search
 
+#: A further parent is scored only if a quick test credits it with this share of its price. The test treats
+#: the domains more crudely than the score, so it gets a wide margin.
+PROSPECT_SHARE = 0.5
 #: Scores are rounded to this step, so that rounding noise cannot decide a tie.
 RESOLUTION = 2.0**-24
 #: New partners per variable in each round of a narrowed search: twice a sparse graph's degree.
@@ -88,6 +147,9 @@ CANDIDATES_PER_ROUND = 6
 EXACT_EDGES, EXACT_PARENT_SETS = 15, 2048
 #: Beyond that, blocks of this many edges are sampled so many times; probabilities are then good to 0.1.
 BLOCK_EDGES, SWEEPS = 8, 50
+#: The reported DAG may give up this many nats for each arrow that then agrees with the other likely graphs.
+#: Among near ties that lowers the expected number of wrong arrows.
+CONSENSUS = 1.0
 #: Edges that are surer than this are not sampled again, and graphs closer than this, in nats, are tied.
 NEGLIGIBLE = 1e-3
 #: The bootstrap draws runs this many correlation times long; e^-3 of the dependence is then cut.

@@ -27,20 +27,23 @@ def discover(
     penalty: float = 1.0,
     min_strength: float = 0.1,
     max_parents: int | None = None,
-    missing: str = "drop",
+    missing: str = "auto",
     seed: int = 0,
     progress: bool | None = None,
     knowledge: Any = None,
     time_order: bool | None = None,
     bootstrap: int = 0,
     n_jobs: int | None = None,
+    reference: Any = None,
+    kinds: Mapping[str, str] | None = None,
 ) -> Result:
     """Find the causal graph, and the mechanisms that change, in data from several domains.
 
     Parameters
     ----------
     data : array or DataFrame of shape (rows, variables), or a list or dict of them, one per domain
-    domains : labels of shape (rows,), or the name of the column that holds them
+    domains : labels of shape (rows,), or the name of the column that holds them, or a list of such names
+        With several columns, each combination of their values is a domain.
         Leave it out when `data` has one table per domain.
     model : "auto", "linear", "additive" or "kernel"
         How a parent acts. "auto" picks a line or a spline per edge; "kernel" also sees interactions.
@@ -53,12 +56,14 @@ def discover(
     min_strength : float
         Edges with a lower partial correlation are dropped. 0 keeps all that the score pays for.
     max_parents : int, optional
-    missing : "drop" or "raise"
-        What to do with rows that have a missing value or label.
+    missing : "auto", "use", "drop" or "raise"
+        What to do with rows that have a missing value. "auto" drops them if that loses at most 5% of the
+        rows and no domain, and uses them otherwise. Rows without a domain label are never used.
     seed : int
     progress : bool, optional
         By default long runs show a bar in a terminal or notebook.
     knowledge : Knowledge, causal-learn's BackgroundKnowledge or gCastle's PrioriKnowledge, optional
+        Or the path of a file in Tetrad's text form.
     time_order : bool, optional
         True says that each domain's rows are a time series, and corrects for their autocorrelation.
         False says that they are not. By default they are taken as independent, with a warning if they
@@ -67,6 +72,11 @@ def discover(
         The number of resamples with which to count how often each finding comes back.
     n_jobs : int, optional
         joblib workers for restarts and resamples. It does not change the answer.
+    reference : a domain's label, optional
+        The domain with which `Result.shifts` compares the others. By default, what most domains share.
+        It does not change the graph.
+    kinds : mapping from column names to "numeric", "log", "binary", "ordinal" or "nominal", optional
+        Overrides what a column's type says. "numeric" takes the numbers as they are, with no transform.
 
     Raises
     ------

@@ -32,9 +32,9 @@ def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
         raise InputError(f"{option} must be one of {listed(choices)}, not {value!r}.")
 
 
-def refuse_unknown(mentioned: Iterable[str], columns: Sequence[str], what: str) -> None:
-    if unknown := sorted(set(mentioned).difference(columns)):
-        raise InputError(f"{what} names {listed(unknown)}, but the columns are {listed(columns)}.")
+def refuse_unknown(mentioned: Iterable[str], known: Sequence[str], what: str, noun: str = "columns") -> None:
+    if unknown := sorted(set(mentioned).difference(known)):
+        raise InputError(f"{what} names {listed(unknown)}, but the {noun} are {listed(known)}.")
 
 
 def listed(names: Iterable[object]) -> str:

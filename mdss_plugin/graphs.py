@@ -81,3 +81,13 @@ def _is_forced(a: int, b: int, fixed: np.ndarray, lines: np.ndarray, apart: np.n
         or apart[np.ix_(beside, beside)].any()
         or fixed[np.ix_(lines[a] & apart[b], fixed[:, b] & ~apart[a])].any()
     )
+
+
+def descendants(dag: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """One row per node in `nodes`, marking everything that it reaches."""
+    edges = dag.astype(np.float32)
+    reached = frontier = dag[nodes]
+    while frontier.any():
+        frontier = (frontier @ edges > 0) & ~reached
+        reached = reached | frontier
+    return reached

@@ -9,12 +9,21 @@ from .data.tables import require_labels
 from .discovery import solve
 from .errors import listed, refuse_unknown
 from .evaluation.comparison import Baseline
-from .graphs import Family, Parents, causal_order, cyclicity, is_acyclic, parents_of, with_parent, without
+from .graphs import (
+    Family,
+    Parents,
+    causal_order,
+    cyclicity,
+    is_acyclic,
+    parents_of,
+    with_parent,
+    without,
+)
 from .method.study import prepare
 from .models.score import LocalScore
 from .options import Options
 from .progress import progress_bar
-from .search.candidates import promising_pairs
+from .search.candidates import parent_sets, promising_pairs
 from .search.colliders import shield_colliders
 from .search.orientation import OrientationProblem
 from .search.protocols import Found, Problem
@@ -37,6 +46,7 @@ __all__ = [
     "is_acyclic",
     "limits",
     "listed",
+    "parent_sets",
     "parents_of",
     "prepare",
     "progress_bar",

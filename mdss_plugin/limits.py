@@ -4,6 +4,7 @@ from .errors import InputError
 
 VARIABLES = 500
 DOMAINS = 10_000
+LEVELS = 20  # of a discrete variable
 # Entries of the per-domain matrices, domains x columns^2: 800 MB.
 STATISTICS = 100_000_000
 KERNEL_VARIABLES = 50

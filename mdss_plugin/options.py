@@ -1,15 +1,18 @@
 """The options of a run, checked once for every entrance."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from .data.columns import COLUMN_KINDS
 from .errors import InputError, listed, require_choice
 
-MISSING_RULES = ("drop", "raise")
+RULES_FOR_GAPS = ("auto", "use")  # which can keep incomplete rows
+MISSING_RULES = ("drop", "raise", *RULES_FOR_GAPS)
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,15 @@ class Options:
     penalty: float = 1.0
     min_strength: float = 0.1
     max_parents: int | None = None
-    missing: str = "drop"
+    missing: str = "auto"
     seed: int = 0
     progress: bool | None = None
     knowledge: Any = None
     time_order: bool | None = None
     bootstrap: int = 0
     n_jobs: int | None = None
+    reference: Any = None
+    kinds: Mapping[str, str] | None = None
 
     @classmethod
     def named(cls, **options: Any) -> "Options":
@@ -53,6 +58,13 @@ class Options:
         for field in fields(self):
             if isinstance(value := getattr(self, field.name), np.generic):
                 object.__setattr__(self, field.name, value.item())
+        if self.reference is not None:
+            object.__setattr__(self, "reference", str(self.reference))
+        if self.kinds is not None:
+            self._require("kinds", isinstance(self.kinds, Mapping), "a mapping from column names to kinds")
+            object.__setattr__(self, "kinds", {str(name): kind for name, kind in self.kinds.items()})
+            for name, kind in self.kinds.items():
+                require_choice(f"The kind of column {name!r}", kind, COLUMN_KINDS)
         require_choice("missing", self.missing, MISSING_RULES)
         self._require("search", isinstance(self.search, str), "the name of a searcher")
         self._require("penalty", _is_below(self.penalty, math.inf) and self.penalty > 0, "a number above 0")

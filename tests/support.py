@@ -40,6 +40,23 @@ def edges(result):
     return set(zip(result.edges["cause"], result.edges["effect"], strict=True))
 
 
+def settled(result):
+    return set(map(tuple, result.edges.loc[result.edges["settled"], ["cause", "effect"]].to_numpy()))
+
+
+def joined(result):
+    return {"".join(sorted(pair)) for pair in edges(result)}
+
+
+def experiments(spread=0.5, seed=0, rows=300):
+    """a -> b -> c, with a control and one randomised experiment on each variable."""
+    arm = np.repeat(["control", "set a", "set b", "set c"], rows)
+    noise, table, signal = np.random.default_rng(seed).normal(size=(3, len(arm))), {}, 0
+    for name, own in zip("abc", noise, strict=True):
+        signal = table[name] = np.where(arm == f"set {name}", 2 + spread * own, signal + own)
+    return pd.DataFrame(table), arm
+
+
 def study_of(data, domains, **options):
     checked, settings = prepare(data, domains, Options(**options))
     return Study.of(checked.dataset, settings)

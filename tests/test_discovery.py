@@ -25,7 +25,15 @@ def test_the_toy_case(toy, toy_result):
     assert (toy_result.dag == toy.dag).all()
     assert (toy_result.pdag == toy.dag).all()
     assert toy_result.changing == ["V1", "V2", "V4"]
-    assert list(toy_result.edges) == ["cause", "effect", "strength", "direction_probability", "form"]
+    assert list(toy_result.edges) == [
+        "cause",
+        "effect",
+        "strength",
+        "direction_probability",
+        "form",
+        "settled",
+        "basis",
+    ]
     assert toy_result.changes[["mean", "noise", "weights"]].sum().tolist() == [3, 0, 0]
 
 
@@ -156,7 +164,7 @@ def test_auto_copes_with_awkward_noise_and_distant_domains(draw, spacing):
     assert result.changing == ["a"]
 
 
-@pytest.mark.parametrize(("count", "value"), [(4, -999), (25, -999), (1, 1e12), (1, 1e20)])
+@pytest.mark.parametrize(("count", "value"), [(4, -777), (25, -777), (1, 1e12), (1, 1e20)])
 def test_auto_sets_gross_outliers_aside(count, value):
     data, domains = collider()
     data.loc[:: 400 // count, "b"] = value

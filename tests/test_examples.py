@@ -30,6 +30,8 @@ QUICK = "--repeats 1 --jobs 1"
         ("toy_case.py", "SHD 0\n  V1 --> V2, V2 --> V3, V3 --> V4"),
         pytest.param("toy_case_rl.py", "MDS: SHD 0", marks=needs_rl),
         ("knowledge.py", "3 settled (->), 0 open"),
+        ("experiments.py", "Experiment 6: "),
+        ("benchmarks/against_release.py --help", "FOLDER"),
         ("bootstrap.py", "50 resamples"),
         (f"paper/ablation.py {QUICK}", "| Default, no stage 2 | 1 |"),
         (f"paper/searchers.py {QUICK} --searchers ges", "| Paper's recipe, ges | 1 |"),
@@ -51,6 +53,15 @@ def test_sachs_on_a_table_of_its_layout(run, tmp_path):
     assert "a  ->  c" in run("sachs.py .")
 
 
+def test_heart_on_a_table_of_its_layout(run, tmp_path):
+    data, domains = collider()
+    table = data.assign(
+        b=np.where(data["b"] > 0, "male", "female"), c=data["c"].drop(range(80)), domain=domains
+    )
+    table.rename(columns={"a": "age", "b": "sex"}).to_csv(tmp_path / "heart.csv", index=False)
+    assert "sex  ->  c" in run("heart.py heart.csv")
+
+
 def test_fmri_on_a_table_of_its_layout(run, tmp_path):
     problem = mdss.simulate.sample(autocorrelation=0.8)
     table = problem.data.set_axis(["PRC", "PHC", "ERC", "Sub", "CA1", "CA3DG"], axis=1)
@@ -63,3 +74,4 @@ def test_the_real_data_benchmark_on_a_folder_of_its_layout(run, tmp_path):
     data.assign(domain=domains).to_csv(tmp_path / "data.csv", index=False)
     (tmp_path / "truth.csv").write_text("cause,effect\na,c\nb,c\n")
     assert "| mdss | 0.0 |" in run("benchmarks/real_data.py . --shuffles 1")
+    assert "| 1 real data sets | | | 100% | 2 of 2 |" in run(f"benchmarks/beyond.py . {QUICK}")

@@ -6,6 +6,7 @@ from scipy.special import softmax
 from support import RandomScore, acyclic, orientations, random_dag
 
 import mdss_plugin as mdss
+from mdss_plugin.constants import CONSENSUS
 from mdss_plugin.search import orientation
 from mdss_plugin.search.orientation import OrientationProblem, best_orientation, weigh_orientations
 
@@ -27,7 +28,10 @@ def test_the_best_graph_and_the_probabilities_match_brute_force(seed, free_share
     problem = OrientationProblem(dag, free, dag.sum(axis=0).max() if bounded else 6, RandomScore(6, seed))
     best, probability = weigh_orientations(problem, seed=0)
     total, expected = brute_force(problem)
-    assert problem.total(best) == pytest.approx(total, abs=0.01)
+    assert problem.total(best_orientation(problem)) == pytest.approx(total)
+    graphs = (g for g in orientations(dag, free) if g.sum(axis=0).max() <= problem.max_parents)
+    agreeing = max(problem.total(graph) + CONSENSUS * (graph * expected).sum() for graph in graphs)
+    assert problem.total(best) + CONSENSUS * (best * expected).sum() == pytest.approx(agreeing)
     assert probability == pytest.approx(expected, abs=1e-9)
 
 

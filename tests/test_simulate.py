@@ -42,3 +42,25 @@ def test_only_the_chosen_parameter_differs_between_domains(change):
 def test_a_bad_argument_is_named(bad):
     with pytest.raises(mdss.InputError, match=next(iter(bad))):
         sample(**bad)
+
+
+@pytest.mark.parametrize("kind", ["hard", "soft"])
+def test_each_experiment_acts_on_its_target_alone(kind):
+    problem = sample(dag=np.eye(3, k=1), domains=4, rows=500, experiments=kind)
+    result = mdss.discover(problem.data, problem.domains, reference=0)
+    assert {int(row.domain): [row.variable] for row in result.shifts.itertuples()} == problem.targets
+    assert ("cut" in set(result.shifts["kind"])) == (kind == "hard")
+
+
+def test_a_driver_moves_all_means_together():
+    problem = sample(edge_probability=0, changing_probability=0, driver=2, rows=1000)
+    assert (abs(problem.data.groupby(problem.domains).mean().corr()) > 0.99).all(axis=None)
+    assert len(problem.changing) == 6
+
+
+@pytest.mark.parametrize(
+    ("noise", "shape"), [("skewed", [2**0.5, 3]), ("flat", [0, -1.2]), ("heavy", [0, 3])]
+)
+def test_the_noise_has_its_skew_and_kurtosis(noise, shape):
+    column = sample(1, 1, 200_000, noise=noise).data["X1"]
+    assert [column.skew(), column.kurt()] == pytest.approx(shape, abs=0.25)

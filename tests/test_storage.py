@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ def test_everything_survives_saving(tmp_path):
     result = mdss.discover(data, domains, bootstrap=2, knowledge=known, seed=np.int64(3))
     assert_round_trip(result, tmp_path / "result.json")
     document = json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
-    assert (document["format_version"], document["options"]["seed"]) == (1, 3)
+    assert (document["format_version"], document["options"]["seed"]) == (2, 3)
     assert document["versions"]["mdss-plugin"] == mdss.__version__
 
 
@@ -46,6 +47,7 @@ def test_a_file_of_format_version_1_opens_whole():
     assert result.estimates["estimate"].tolist() == pytest.approx([-2, -1, 0, 1, 2], abs=0.3)
     assert (len(result.bootstrap), result.dropped_rows, len(result.notes)) == (6, 1, 1)
     assert result.options["knowledge"]["forbidden"] == [["c", "a"]]
+    assert [len(table) for table in (result.shifts, result.absent_edges, result.columns)] == [0, 0, 0]
     assert "data:image/png" in result._repr_html_()
 
 
@@ -68,8 +70,11 @@ def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypa
     [
         (lambda text: text[:100], "not valid JSON"),
         (lambda text: "[]", "format mark"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace('"pdag"', '"other"'), "damaged.*pdag"),
+        (lambda text: re.sub('"edges": .*', '"edges": null,', text), "damaged"),
+        (lambda text: text.replace('"V1"', '"renamed"', 1), "damaged"),
+        (lambda text: re.sub('"options": .*', '"options": {},', text), "damaged"),
     ],
 )
 def test_a_file_that_cannot_be_loaded(toy_result, tmp_path, damage, message):

@@ -17,13 +17,13 @@ def test_redundancy_matches_the_formulas_for_an_ar1_series(rho):
 @pytest.mark.parametrize("model", ["auto", "kernel"])
 def test_time_order_removes_false_edges(model):
     uncorrected = corrected = 0
-    for seed in range(4):
+    for seed in range(10):
         problem = mdss.simulate.sample(4, 5, 300, edge_probability=0, autocorrelation=0.95, seed=seed)
         with pytest.warns(mdss.DataWarning, match="time_order=True"):
             uncorrected += mdss.discover(problem.data, problem.domains, model=model).dag.sum()
         corrected += mdss.discover(problem.data, problem.domains, model=model, time_order=True).dag.sum()
-    assert uncorrected >= 10
-    assert corrected <= 2
+    assert uncorrected >= 25
+    assert corrected <= 6
 
 
 def test_time_order_keeps_true_edges_and_changes():

@@ -120,7 +120,7 @@ def bic_exact_search(
     >>> mdss.metrics.shd(dag, toy.dag)
     0.0
     """
-    settings = {
+    settings: dict[str, Any] = {
         "search_method": search_method,
         "use_path_extension": use_path_extension,
         "use_k_cycle_heuristic": use_k_cycle_heuristic,

@@ -1,12 +1,20 @@
 """Our local score in the shapes that causal-learn's searchers call, with requests gathered in batches."""
 
 from collections.abc import Iterable, Sequence
-from itertools import combinations
 
 import numpy as np
 from causallearn.search.PermutationBased.gst import GST, GSTNode
 
-from mdss_plugin.hosting import Cache, Family, Parents, Problem, parents_of, with_parent, without
+from mdss_plugin.hosting import (
+    Cache,
+    Family,
+    LocalScore,
+    Parents,
+    Problem,
+    parents_of,
+    with_parent,
+    without,
+)
 
 from .host import placeholder_data
 
@@ -18,19 +26,15 @@ def required_bonus(problem: Problem) -> float:
     return 1000.0 + round(max(map(abs, problem.score.many([(v, ()) for v in range(problem.score.size)]))))
 
 
-def undominated_parents(problem: Problem, child: int) -> list[tuple[Parents, float]]:
-    """For exact search: the parent sets that beat all their subsets, with their losses, best first."""
-    constraints = problem.constraints
-    choices = parents_of(constraints.allowed, child)
-    sizes = range(min(len(choices), constraints.max_parents) + 1)
-    sets = [some for size in sizes for some in combinations(choices, size) if constraints.admits(child, some)]
+def undominated_parents(score: LocalScore, child: int, sets: list[Parents]) -> list[tuple[Parents, float]]:
+    """For exact search: the parent sets that beat their subsets, with their losses, best first."""
     best_within: dict[Parents, float] = {}
     kept = []
-    for parents, score in zip(sets, problem.score.many([(child, some) for some in sets]), strict=True):
+    for parents, value in zip(sets, score.many([(child, some) for some in sets]), strict=True):
         rival = max((best_within.get(without(parents, gone), -np.inf) for gone in parents), default=-np.inf)
-        best_within[parents] = max(score, rival)
-        if score > rival:
-            kept.append((parents, -score))
+        best_within[parents] = max(value, rival)
+        if value > rival:
+            kept.append((parents, -value))
     return sorted(kept, key=lambda entry: entry[1])
 
 
@@ -56,8 +60,16 @@ class OrderScore:
 
     score_nocache = score
 
+    def promising(self, child: int, parents: Sequence[int], available: list[int]) -> list[int]:
+        prospects = self._score.prospects([self._family(child, parents)]) if available else None
+        if prospects is None:
+            return available
+        return [
+            one for one in available if prospects[0, self._order[one]] > 0 or one in self._required[child]
+        ]
+
     def prefetch(self, child: int, parent_sets: Iterable[Sequence[int]]) -> None:
-        if self._score.batches_well:
+        if self._score.batches_for(self._order[child]):
             self._score.many(
                 [self._family(child, some) for some in parent_sets if len(some) <= self._max_parents]
             )
@@ -90,6 +102,7 @@ class BatchingTree(GST):
 
 class _BatchingNode(GSTNode):
     def grow(self, available: list[int], parents: list[int]) -> None:
+        available = self.tree.score.promising(self.tree.vertex, parents, available)
         larger = [[*parents, added] for added in available]
         smaller = [[parent for parent in parents if parent != gone] for gone in parents]  # for shrink
         self.tree.score.prefetch(self.tree.vertex, larger + smaller)
@@ -115,7 +128,7 @@ class EquivalenceScore:
 
     def score(self, child: int, parents: Iterable[int]) -> float:
         child, chosen = int(child), tuple(sorted(map(int, parents)))
-        if (child, chosen) not in self._score and self._score.batches_well:
+        if (child, chosen) not in self._score and self._score.batches_for(child):
             self._prefetch(child, chosen)
         return self._score(child, chosen) + sum(self._offsets[parent, child] for parent in chosen)
 

@@ -13,6 +13,7 @@ from mdss_plugin.hosting import (
     Problem,
     causal_order,
     limits,
+    parent_sets,
     progress_bar,
     promising_pairs,
     shield_colliders,
@@ -27,6 +28,7 @@ from .host_scores import BatchingTree, EquivalenceScore, OrderScore, undominated
 AUTO_EXACT_VARIABLES = 8
 ALL_PAIRS_VARIABLES = 12
 STARTS = 8
+SCORED_AHEAD = 200  # parent sets per variable; one small batch costs as much as thirty of them
 START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
 
 
@@ -47,7 +49,8 @@ class Ges:
 
 
 class Exact:
-    def __init__(self, **host_arguments: Any) -> None:
+    def __init__(self, screened: bool = False, **host_arguments: Any) -> None:
+        self._screened = screened
         # The host's default, A*, is several times slower on our score, whose best parents form many cycles.
         self._host_arguments = {"search_method": "dp", **host_arguments}
 
@@ -56,7 +59,8 @@ class Exact:
         limit = limits.EXACT_VARIABLES if score.batches_well else limits.EXACT_KERNEL_VARIABLES
         limits.refuse_above(limit, score.size, "variables for exact search", "Use search 'boss'.")
         children = progress_bar(problem.options.progress, "Exact search", "variables", range(score.size))
-        sets = [undominated_parents(problem, child) for child in children]
+        choices = parent_sets(problem, problem.constraints.allowed, self._screened)
+        sets = [undominated_parents(score, child, choices[child]) for child in children]
         search = private_copy(
             HOST,
             stock("bic_exact_search"),
@@ -108,6 +112,7 @@ class _OrderSearch:
         return dag, pairs
 
     def _run(self, problem: Problem, start: list[int], pairs: np.ndarray) -> np.ndarray:
+        parent_sets(problem, pairs, screened=True, most=SCORED_AHEAD)
         search = with_score(
             self.name,
             OrderScore(problem, start, pairs),
@@ -142,11 +147,12 @@ class Grasp(_OrderSearch):
 
 
 class Auto:
-    """Exact search where it is quick, and BOSS above that."""
+    """Exact search among the promising parent sets where that is quick, and BOSS above that."""
 
     def search(self, problem: Problem) -> np.ndarray | Found:
-        quick = problem.score.size <= AUTO_EXACT_VARIABLES and problem.score.batches_well
-        return (Exact() if quick else Boss()).search(problem)
+        size = problem.score.size
+        quick = size <= AUTO_EXACT_VARIABLES and all(map(problem.score.batches_for, range(size)))
+        return (Exact(screened=True) if quick else Boss()).search(problem)
 
 
 def _best(problem: Problem, dags: list[np.ndarray]) -> np.ndarray:

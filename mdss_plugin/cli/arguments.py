@@ -1,14 +1,18 @@
 """The flags of the ``mdss`` command."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__, plugins
 from ..criteria import CRITERIA
+from ..data.columns import DISCRETE_KINDS
 from ..errors import InputError
 from ..models import MODELS
 from ..options import MISSING_RULES, Options
+
+FLAGGED_KINDS = ("numeric", *DISCRETE_KINDS)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -16,7 +20,18 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See '{self.prog} --help'.")
 
 
-def parser() -> argparse.ArgumentParser:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    args = _parser().parse_args(argv)
+    if not args.files:  # they may follow --domain and its one column
+        args.files = [Path(word) for words in args.domain for word in words[1:]]
+        args.domain = [words[:1] for words in args.domain]
+    if not args.files:
+        raise InputError(f"the following arguments are required: FILE. See 'mdss {args.command} --help'.")
+    args.domain = list(dict.fromkeys(word for words in args.domain for word in words))
+    return args
+
+
+def _parser() -> argparse.ArgumentParser:
     main = _Parser(prog="mdss", description="Causal discovery from several domains.")
     main.add_argument("--version", action="version", version=f"mdss-plugin {__version__}")
     commands = main.add_subparsers(dest="command", required=True)
@@ -27,11 +42,14 @@ def parser() -> argparse.ArgumentParser:
         type=Path,
         required=True,
         metavar="DIR",
-        help="folder for result.json, edges.csv and graph.png",
+        help="folder for the result, its tables and its picture",
     )
+    discover.add_argument("--tetrad", type=Path, metavar="FILE", help="also write the graph in Tetrad's form")
 
     compare = _command(commands, "compare", "measure MDSS and the hosts' algorithms against a true graph")
-    compare.add_argument("--truth", type=Path, required=True, metavar="FILE", help="columns cause and effect")
+    compare.add_argument(
+        "--truth", type=Path, required=True, metavar="FILE", help="columns cause and effect, or Tetrad's form"
+    )
     methods = ", ".join(["mdss", *sorted(plugins.installed("baselines"))])
     compare.add_argument("--methods", nargs="+", metavar="NAME", help=f"of {methods} (default: all)")
     compare.add_argument("--timeout", type=float, default=60.0, help="seconds per baseline (default: 60)")
@@ -42,13 +60,18 @@ def parser() -> argparse.ArgumentParser:
 def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     # Abbreviations would stop working as flags are added.
     command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-    command.add_argument("files", nargs="+", type=Path, metavar="FILE", help="CSV, TSV, Parquet or Excel")
+    command.add_argument(
+        "files", nargs="*", type=Path, metavar="FILE", help="text, Parquet, Excel, Stata, SPSS"
+    )
     names = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
 
     data = command.add_argument_group("data")
     domains = data.add_mutually_exclusive_group()
     domains.add_argument(
-        "--domain", metavar="COLUMN", help="the domain labels; without it each file is a domain"
+        "--domain",
+        **{**names, "action": "append"},
+        default=[],
+        help="the domain labels, or several columns to combine; without it each file is a domain",
     )
     domains.add_argument(
         "--window", type=int, metavar="ROWS", help="cut each file into domains of this length"
@@ -56,15 +79,39 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     data.add_argument("--columns", **names, help="use only these")
     data.add_argument("--exclude", **names, default=[], help="leave these out")
     data.add_argument("--log", **{**names, "nargs": "*"}, help="take logs of these columns, or of all")
+    for kind in FLAGGED_KINDS:
+        data.add_argument(f"--{kind}", **names, default=[], help=f"take these columns as {kind}")
+    data.add_argument(
+        "--order",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("COLUMN", "LEVEL"),
+        help="an ordinal column, then its levels from the lowest",
+    )
+
+    data = command.add_argument_group("how the files were saved")
+    data.add_argument(
+        "--na-values", **{**names, "metavar": "MARK"}, default=[], help="marks of a missing cell"
+    )
+    data.add_argument("--sep", metavar="MARK", help="between columns: a character, 'tab' or 'space'")
+    data.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether there are column names"
+    )
     data.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
     data.add_argument("--decimal", choices=".,", default=".", metavar="MARK", help="'.' (default) or ','")
     data.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
 
     known = command.add_argument_group("knowledge (repeat a flag for more)")
     edge = {"nargs": 2, "action": "append", "default": [], "metavar": ("CAUSE", "EFFECT")}
+    known.add_argument("--knowledge", type=Path, metavar="FILE", help="tiers and edges in Tetrad's form")
     known.add_argument("--require", **edge, help="an edge that must be there")
     known.add_argument("--forbid", **edge, help="an edge that must not")
     known.add_argument("--tier", **{**names, "action": "append"}, default=[], help="one tier; earliest first")
+    known.add_argument("--root", **names, default=[], help="variables that no other variable causes")
+    known.add_argument(
+        "--target", **{**edge, "metavar": ("DOMAIN", "COLUMN")}, help="what an experiment acted on"
+    )
 
     search = command.add_argument_group("search")
     choices = {
@@ -84,6 +131,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
         "max_parents": ({"type": int}, "the most parents of one variable"),
         "time_order": (switch, "whether each domain's rows are a time series"),
         "bootstrap": ({"type": int, "metavar": "N"}, "resamples, to count how often each finding returns"),
+        "reference": ({"metavar": "DOMAIN"}, "the domain with which the others are compared"),
         "n_jobs": ({"type": int}, "parallel workers; -1 for all cores"),
         "seed": ({"type": int}, "for restarts, folds and resamples"),
         "progress": (switch, "show a progress bar"),

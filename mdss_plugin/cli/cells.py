@@ -1,8 +1,11 @@
 """Numbers and labels as people type them: read what is clear, and stop at what is not."""
 
+import unicodedata
+from collections.abc import Sequence
+
 import pandas as pd
 
-from ..data.tables import as_numbers
+from ..data.columns import as_numbers
 from ..errors import InputError, listed, warn
 
 WITH_COMMA = r"\s*[-+]?[\d. ]*,\d+(?:[eE][-+]?\d+)?\s*"
@@ -10,20 +13,48 @@ WITH_POINT = r"\s*[-+]?[\d, ]*\.[\d.,]+(?:[eE][-+]?\d+)?\s*"
 MISSING_LABELS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null")
 
 
-def numbers(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
-    """Convert the columns that the reader left as text."""
+def without_marks(table: pd.DataFrame, marks: Sequence[str]) -> pd.DataFrame:
+    """Make the cells missing that hold one of `marks`, as text or as a number."""
+    codes = pd.to_numeric(pd.Series(marks, dtype=object), errors="coerce").dropna()
+    for name, cells in table.items() if marks else ():
+        is_number = cells.dtype.kind in "iuf"
+        table[name] = cells.mask(
+            cells.isin(codes) if is_number else cells.astype(str).str.strip().isin(marks)
+        )
+    return table
+
+
+def cleaned(table: pd.DataFrame, decimal: str, categories: Sequence[str]) -> pd.DataFrame:
+    """Trim the columns that the reader left as text, and convert those that hold numbers."""
     table = table.copy()
-    for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
-        cells = column.dropna().astype(str)
-        if len(found := cells[cells.str.fullmatch(WITH_COMMA if decimal == "." else WITH_POINT)]):
-            remedy = "pass --decimal ','" if decimal == "." else "leave --decimal out"
-            raise InputError(
-                f"Column {name!r} has the value {found.iloc[0]!r}. If that is a decimal mark, {remedy}; "
-                "if it separates thousands, save the numbers without it."
-            )
-        if decimal == ",":
-            table[name] = column.map(lambda cell: cell.replace(",", ".") if isinstance(cell, str) else cell)
-    return pd.DataFrame(as_numbers(table), columns=table.columns)
+    for name, column in table.select_dtypes(include=["object", "string"]).items():
+        cells = column.astype(object).map(_trimmed)
+        text = cells.dropna().astype(str)
+        if name not in categories:
+            if len(found := text[text.str.fullmatch(WITH_COMMA if decimal == "." else WITH_POINT)]):
+                remedy = "pass --decimal ','" if decimal == "." else "leave --decimal out"
+                raise InputError(
+                    f"Column {name!r} has the value {found.iloc[0]!r}. If that is a decimal mark, {remedy}; "
+                    "if it separates thousands, save the numbers without it."
+                )
+            with_comma = text[text.str.fullmatch(WITH_COMMA)]
+            cells[with_comma.index] = with_comma.str.replace(",", ".")
+        numbers = as_numbers(cells)
+        table[name] = (
+            numbers if numbers.count() == cells.count() and not text.isin(["True", "False"]).any() else cells
+        )
+    return table
+
+
+def _trimmed(cell: object) -> object:
+    return unicodedata.normalize("NFC", cell).strip() or None if isinstance(cell, str) else cell
+
+
+def in_order(cells: pd.Series, levels: Sequence[str]) -> pd.Categorical:
+    spelt = cells.convert_dtypes().astype("string")
+    if absent := sorted(set(spelt.dropna()).difference(levels)):
+        raise InputError(f"--order lacks the level {listed(absent)} of column {cells.name!r}.")
+    return pd.Categorical(spelt.astype(object), list(dict.fromkeys(levels)), ordered=True)
 
 
 def domain_labels(cells: pd.Series) -> pd.Series:

@@ -1,39 +1,53 @@
 """Read tables from files, through pandas."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
+from pandas.io.common import get_handle
 
 from ..errors import InputError, listed, warn
-from .delimited import parse, separator_of
+from .delimited import parse
+from .dialect import Dialect
 
-EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
-PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+TYPED = {
+    ".parquet": pd.read_parquet,
+    ".pq": pd.read_parquet,
+    ".feather": pd.read_feather,
+    ".dta": partial(pd.read_stata, order_categoricals=False),  # labelled values need not have an order
+    ".sav": pd.read_spss,
+    ".zsav": pd.read_spss,
+}
+PACKAGES = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".ods": "odfpy"}
+PACKAGES |= {".sav": "pyreadstat", ".zsav": "pyreadstat", ".zst": "zstandard"}
+COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
-def read_table(
-    path: Path,
-    is_label: Callable[[str], bool],
-    *,
-    encoding: str = "utf-8",
-    decimal: str = ".",
-    skip_rows: int = 0,
-) -> pd.DataFrame:
-    """Read CSV, TSV, Parquet or the first sheet of a workbook. Columns of labels stay as they are spelt."""
+def stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() in COMPRESSED else path.stem
+
+
+def read_table(path: Path, is_label: Callable[[str], bool], dialect: Dialect) -> pd.DataFrame:
+    """Columns of labels stay as they are spelt. A named index, which Parquet can hold, stays the index."""
+    suffix = path.suffix.lower()
     try:
-        if path.suffix.lower() in PARQUET:
-            table = pd.read_parquet(path)
-            return table.reset_index(drop=not any(table.index.names)).rename(columns=str)
-        if path.suffix.lower() in EXCEL:
-            return parse(_first_sheet(path, skip_rows), ",", ".", is_label)
-        text = path.read_text(encoding).removeprefix("\ufeff").split("\n", skip_rows)[-1]
-        return parse(text, separator_of(text), decimal, is_label)
+        if suffix in TYPED:
+            return TYPED[suffix](path).rename(columns=str)
+        if suffix in WORKBOOKS:
+            return parse(_first_sheet(path, dialect), replace(dialect, separator=",", decimal="."), is_label)
+        with get_handle(path, "rb", compression="infer", is_text=False) as file:
+            text = StringIO(file.handle.read().decode(dialect.encoding), newline=None).read()
+        return parse(text.removeprefix("\ufeff").split("\n", dialect.skip_rows)[-1], dialect, is_label)
     except ImportError as error:
-        raise InputError(f"{path}: this format needs a reader. Install the files extra. {error}") from error
+        package = PACKAGES.get(suffix, "pyarrow")
+        raise InputError(f"{path}: this format needs a reader. Run: pip install {package}") from error
     except (UnicodeError, LookupError) as error:
         raise InputError(
-            f"{path} is not {encoding} text ({error}). Name its encoding, as in --encoding cp1252 or "
+            f"{path} is not {dialect.encoding} text ({error}). Name its encoding, as in --encoding cp1252 or "
             "--encoding utf-16, or save it as UTF-8 CSV, .xlsx or Parquet."
         ) from error
     except OSError as error:
@@ -46,10 +60,12 @@ def read_table(
         ) from error
 
 
-def _first_sheet(path: Path, skip_rows: int) -> str:
+def _first_sheet(path: Path, dialect: Dialect) -> str:
     with pd.ExcelFile(path) as workbook:
         first, *others = workbook.sheet_names
-        cells = workbook.parse(first, header=None, skiprows=skip_rows, dtype=object, keep_default_na=False)
+        cells = workbook.parse(
+            first, header=None, skiprows=dialect.skip_rows, dtype=object, keep_default_na=False
+        )
     if others:
         warn(f"Only the sheet {first!r} of {path} is read, not {listed(others)}.")
     return cells.to_csv(header=False, index=False, lineterminator="\n")

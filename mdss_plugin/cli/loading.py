@@ -6,63 +6,87 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..data.tables import stack
+from ..data.tables import combinations_of, stack
 from ..data.windowing import windows
 from ..errors import InputError, listed
+from ..options import RULES_FOR_GAPS
 from . import cells
-from .files import read_table
+from .dialect import NAMED_SEPARATORS, Dialect
+from .files import read_table, stem
 
 
 def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
-    if args.skip_rows < 0:
-        raise InputError(f"--skip-rows must be 0 or more, not {args.skip_rows}.")
     if len({path.resolve() for path in args.files}) < len(args.files):
         raise InputError("A file is given twice. Name each once.")
     tables = _read_files(args)
-    _require(args.exclude, list(dict.fromkeys(c for table in tables.values() for c in table)), "--exclude")
+    present = list(dict.fromkeys(name for table in tables.values() for name in table))
+    _require(args.exclude, present, "--exclude")
+    _require(args.columns or [], present, "--columns")
     chosen = {
         name: _select(table, args, path)
         for (name, table), path in zip(tables.items(), args.files, strict=True)
     }
 
-    data, labels = stack(chosen)
-    if args.domain is not None:
-        labels = pd.concat([table[args.domain] for table in tables.values()], ignore_index=True)
-        labels = cells.domain_labels(labels)
+    data, labels = stack(chosen, args.missing in RULES_FOR_GAPS)
+    if args.domain:
+        parts = pd.concat([table[args.domain] for table in tables.values()], ignore_index=True)
+        labels = combinations_of(parts.apply(cells.domain_labels))
     elif args.window is not None:
         numbers = np.concatenate([windows(table, args.window) for table in tables.values()])
         labels = labels + " " + (numbers + 1).astype(str)
-    data = cells.numbers(data, args.decimal)
+    return _as_declared(cells.without_marks(data, args.na_values), args), labels
+
+
+def _as_declared(data: pd.DataFrame, args: Namespace) -> pd.DataFrame:
+    ordered = {name: levels for name, *levels in args.order}
+    _require(list(ordered), list(data.columns), "--order")
+    data = cells.cleaned(data, args.decimal, [*args.nominal, *args.binary, *ordered])
+    for name in set(args.ordinal).intersection(data.select_dtypes("category")):
+        data[name] = data[name].cat.as_ordered()  # as the codes of a Stata or SPSS file have it
+    for name, levels in ordered.items():
+        data[name] = cells.in_order(data[name], levels)
     if args.log is not None:
+        numeric = list(data.select_dtypes("number").columns)
+        args.log = list(dict.fromkeys(args.log)) or numeric
         _require(args.log, list(data.columns), "--log")
-        logged = list(dict.fromkeys(args.log)) or list(data.columns)
-        if faulty := [name for name in logged if (data[name] <= 0).any()]:
+        if faulty := [name for name in args.log if name not in numeric or (data[name] <= 0).any()]:
             raise InputError(
-                f"Column {listed(faulty)} has values of 0 or less. Give --log only the other columns."
+                f"Column {listed(faulty)} has text, or values of 0 or less. Give --log only the others."
             )
-        data[logged] = np.log(data[logged])
-    return data, labels
+        data[args.log] = np.log(data[args.log])
+    return data
+
+
+def _dialect(args: Namespace) -> Dialect:
+    if args.skip_rows < 0:
+        raise InputError(f"--skip-rows must be 0 or more, not {args.skip_rows}.")
+    separator = NAMED_SEPARATORS.get(args.sep, args.sep)
+    if separator is not None and len(separator) != 1:
+        raise InputError(f"--sep must be one character, 'tab' or 'space', not {args.sep!r}.")
+    return Dialect(args.encoding, args.decimal, args.skip_rows, separator, args.header)
 
 
 def _read_files(args: Namespace) -> dict[str, pd.DataFrame]:
     """A column keeps the letter case of --domain or of the first file that has it, where that is clear."""
-    reading = {"encoding": args.encoding, "decimal": args.decimal, "skip_rows": args.skip_rows}
-    stems = [path.stem for path in args.files]
+    stems = [stem(path) for path in args.files]
     names = stems if len(set(stems)) == len(stems) else [str(path) for path in args.files]
-    spellings = {} if args.domain is None else {args.domain.casefold(): args.domain}
+    spellings = {name.casefold(): name for name in args.domain}
     label_names, tables = set(spellings), {}
+    mentioned = {name.casefold() for name in (*args.domain, *args.exclude, *(args.columns or ()))}
     for name, path in zip(names, args.files, strict=True):
-        table = read_table(path, lambda column: column.casefold() in label_names, **reading)
+        table = read_table(path, lambda column: column.casefold() in label_names, _dialect(args))
+        if levels := [level for level in table.index.names if level and str(level).casefold() in mentioned]:
+            table = table.reset_index(levels)
         clear = table.columns[~table.columns.str.casefold().duplicated(keep=False)]
         tables[name] = table.rename(columns={c: spellings.setdefault(c.casefold(), c) for c in clear})
     return tables
 
 
 def _select(table: pd.DataFrame, args: Namespace, path: Path) -> pd.DataFrame:
-    _require([] if args.domain is None else [args.domain], list(table.columns), f"--domain, in {path}")
-    _require(args.columns or [], list(table.columns), f"--columns, in {path}")
+    _require(args.domain, list(table.columns), f"--domain, in {path}")
+    left_out = {*args.domain, *args.exclude}
     wanted = dict.fromkeys(args.columns or table.columns)
-    return table[[name for name in wanted if name != args.domain and name not in args.exclude]]
+    return table[[name for name in wanted if name in table and name not in left_out]]
 
 
 def _require(wanted: list[str], present: list[str], flag: str) -> None:

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from ..data.knowledge import Knowledge
+from ..data import tetrad
+from ..data.knowledge import Knowledge, by_name
 from ..discovery import discover
 from ..errors import DataWarning, HostError, InputError, listed
 from ..evaluation.comparison import compare
 from ..options import Options
 from ..results.exports import edges_csv
 from ..results.writing import write_whole
-from .arguments import parser
+from .arguments import FLAGGED_KINDS, parse
+from .dialect import Dialect
 from .files import read_table
 from .loading import load_data
 
@@ -23,7 +25,7 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        args = parser().parse_args(argv)
+        args = parse(argv)
         with warnings.catch_warnings():
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
@@ -48,32 +50,52 @@ def _discover(args: Namespace) -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the summary has them
-        result = discover(data, labels, **_options(args))
+        result = discover(data, labels, **_options(args, list(data)))
     if args.log is not None:
-        result.notes.append(f"The values are logs in column {listed(args.log or result.names)}.")
+        result.notes.append(f"The values are logs in column {listed(args.log)}.")
     result.save(args.out / "result.json")
     write_whole(args.out / "edges.csv", edges_csv(result).encode())
     write_whole(args.out / "graph.png", png(result.plot(), dpi=150))
+    if args.tetrad:
+        result.to_tetrad(args.tetrad)
     _print(f"{result}\n\nWrote result.json, edges.csv and graph.png in {args.out}")
 
 
 def _compare(args: Namespace) -> None:
     data, labels = load_data(args)
-    truth = read_table(
-        args.truth, lambda column: column.lower() in ("cause", "effect"), encoding=args.encoding
-    )
+    truth = args.truth
+    if not tetrad.is_graph(truth):
+        truth = read_table(
+            truth, lambda column: column.lower() in ("cause", "effect"), Dialect(args.encoding)
+        )
     if args.out:
         args.out.mkdir(parents=True, exist_ok=True)
-    table = compare(data, labels, truth, methods=args.methods, timeout=args.timeout, **_options(args))
+    table = compare(
+        data, labels, truth, methods=args.methods, timeout=args.timeout, **_options(args, list(data))
+    )
     _print(table.to_string(index=False, float_format="{:.2f}".format, na_rep="-"))
     if args.out:
         write_whole(args.out / "comparison.csv", table.to_csv(index=False).encode())
 
 
-def _options(args: Namespace) -> dict[str, Any]:
-    knowledge = Knowledge(required=args.require, forbidden=args.forbid, tiers=args.tier)
-    flags = {field.name: getattr(args, field.name) for field in fields(Options) if field.name != "knowledge"}
-    return {**flags, "knowledge": knowledge}
+def _options(args: Namespace, names: list[str]) -> dict[str, Any]:
+    on_file = by_name(args.knowledge, names)
+    knowledge = Knowledge(
+        required=[*on_file.required, *args.require],
+        forbidden=[*on_file.forbidden, *args.forbid],
+        tiers=args.tier,
+        roots=args.root,
+        targets={
+            label: [name for domain, name in args.target if domain == label] for label, _ in args.target
+        },
+    )
+    kinds: dict[str, str] = {}
+    for kind in FLAGGED_KINDS:
+        for name in getattr(args, kind):
+            if kinds.setdefault(name, kind) != kind:
+                raise InputError(f"Column {name!r} is given to both --{kinds[name]} and --{kind}.")
+    given = {**vars(args), "knowledge": knowledge, "kinds": kinds or None}
+    return {field.name: given[field.name] for field in fields(Options)}
 
 
 def _print(text: str) -> None:

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from ..data.dataset import Dataset
 from ..data.knowledge import Constraints
+from ..errors import InputError, listed
 from ..graphs import reversible_edges
 from ..models.base import Model
 from ..search.orientation import OrientationProblem
@@ -13,6 +15,9 @@ from ..search.orientation import OrientationProblem
 class Criterion(ABC):
     def check_size(self, variables: int, domains: int) -> None:  # noqa: B027
         """Refuse data that are too large for this criterion, before any work."""
+
+    def check_data(self, dataset: Dataset) -> None:  # noqa: B027
+        """Refuse variables that this criterion cannot describe."""
 
     @abstractmethod
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem | None:
@@ -24,3 +29,11 @@ def reversible_in_augmented_graph(model: Model, dag: np.ndarray, constraints: Co
     augmented = np.pad(dag, (0, 1))
     augmented[-1, :-1] = model.changing(dag)
     return reversible_edges(augmented, ~np.pad(constraints.allowed.T, (0, 1)))[:-1, :-1]
+
+
+def refuse_nominal(dataset: Dataset, equation: str) -> None:
+    if nominal := [column.name for column in dataset.described if column.kind == "nominal"]:
+        raise InputError(
+            f"{equation} needs numbers, but column {listed(nominal)} is nominal. Use direction 'likelihood', "
+            "or leave that column out."
+        )

@@ -4,19 +4,23 @@ import numpy as np
 
 from ..caching import Cache
 from ..constants import JITTER, LAMBDA3
+from ..data.dataset import Dataset
 from ..data.knowledge import Constraints
 from ..graphs import Family, Parents, parents_of
 from ..models.base import Model
 from ..models.gaussian.moments import Moments
 from ..models.score import LocalScore
 from ..search.orientation import OrientationProblem
-from .base import Criterion, reversible_in_augmented_graph
+from .base import Criterion, refuse_nominal, reversible_in_augmented_graph
 
 CACHED_PARAMETERS = 1_000_000  # families x domains
 
 
 class Covariance(Criterion):
     """Eq. 3 fits each domain on its own, so the edges that invariance settled must stay put."""
+
+    def check_data(self, dataset: Dataset) -> None:
+        refuse_nominal(dataset, "Eq. 3")
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
         score = CovarianceScore(Moments(model.dataset, splines=False), model.changing(dag), LAMBDA3)
@@ -32,11 +36,8 @@ class CovarianceScore(LocalScore):
         self.changing, self._weight = changing, lambda3 / max(changing.sum(), 1)
         self._counts, self._knocked_out = moments.counts, moments.dataset.knocked_out
         variables = slice(self.size)
-        sums, ones = moments.gram[variables, moments.one].T, moments.gram[moments.one, moments.one]
-        self._means = sums / ones[:, None]
-        scatter = (
-            moments.gram[variables, variables].transpose(2, 0, 1) - sums[:, :, None] * self._means[:, None]
-        )
+        self._means = moments.means[variables].T
+        scatter = moments.scatter[variables, variables].transpose(2, 0, 1).copy()
         # A domain too small to fit by itself borrows one row's worth from the others.
         small = moments.counts <= self.size + 1
         scatter[small] += moments.within[variables, variables] / moments.rows

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from ..constants import LAMBDA3
+from ..data.dataset import Dataset
 from ..data.knowledge import Constraints
 from ..graphs import Family, Parents
 from ..models.base import Model
@@ -12,7 +13,7 @@ from ..models.kernel.model import KernelModel
 from ..models.kernel.score import held_out_likelihood, residual_scatter, ridge_weights
 from ..models.score import LocalScore
 from ..search.orientation import OrientationProblem
-from .base import Criterion, reversible_in_augmented_graph
+from .base import Criterion, refuse_nominal, reversible_in_augmented_graph
 
 
 class Hsic(Criterion):
@@ -20,6 +21,9 @@ class Hsic(Criterion):
 
     def check_size(self, variables: int, domains: int) -> None:
         KernelModel.check_size(variables, domains)
+
+    def check_data(self, dataset: Dataset) -> None:
+        refuse_nominal(dataset, "Eq. 4")
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
         score = HsicScore(KernelFeatures(model.dataset, model.options.seed), model.changing(dag), LAMBDA3)

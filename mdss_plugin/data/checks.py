@@ -1,5 +1,6 @@
 """The one door for data: every entrance checks its input here."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -7,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..constants import SUSPECT_KURTOSIS, WILD_KURTOSIS
+from ..constants import MOST_OUTLIER_SHARE, SUSPECT_KURTOSIS, WILD_KURTOSIS
 from ..errors import InputError, listed, warn
 from ..options import Options
+from .columns import Column
 from .dataset import Dataset, standardise
-from .outliers import gross_outliers
+from .gaps import LEAST_ROWS, fill_gaps, rows_to_use
+from .notes import notes_on
+from .outliers import explained, gross_outliers, repeated_code
 from .tables import Table
-from .time_series import lag_one_autocorrelation
+from .transforms import with_transforms
 
-LEAST_ROWS = 4
 LEAST_MEAN_DOMAIN_ROWS = 2
 COLLINEAR = 1e-13  # smallest eigenvalue of the correlation matrix
-PLAIN_AUTOCORRELATION = 0.4
-FEW_ROWS_PER_VARIABLE = 3
 ROWS_PER_COPY = 1024
 
 
@@ -31,10 +32,17 @@ class Checked:
 
 
 def check_data(
-    table: Table, options: Options, size_checks: Iterable[Callable[[int, int], None]], robust: bool
+    table: Table, options: Options, size_checks: Iterable[Callable[[int, int], None]], prepare: bool
 ) -> Checked:
-    """Each of `size_checks` gets the counts of variables and domains. `robust` sets gross outliers aside."""
-    rows, notes = _complete_rows(table, options.missing)
+    """Each of `size_checks` gets the counts of variables and domains.
+
+    With `prepare`, skewed columns are transformed, and codes such as -999 and gross outliers are set aside.
+    """
+    if (infinite := np.isinf(table.values).any(axis=0)).any():
+        names = listed(np.array(table.names, object)[infinite])
+        raise InputError(f"Column {names} holds infinity. Correct it or mark it missing.")
+    gaps, notes = _gaps(table, prepare and options.missing != "raise")
+    rows, dropping = rows_to_use(table, gaps, options.missing)
     codes, found = pd.factorize(table.labels.iloc[rows])
     labels, counts = [str(label) for label in found], np.bincount(codes)
     if len(alike := pd.Index(labels)[pd.Index(labels).duplicated()]):
@@ -43,50 +51,85 @@ def check_data(
     for check in size_checks:
         check(len(table.names), len(counts))
 
-    def standardised(kept: np.ndarray, counts: np.ndarray) -> Dataset:
-        return standardise(table.names, labels, _gather(table.values, kept), counts, bool(options.time_order))
-
-    grouped = rows[np.argsort(codes.astype(np.int16), kind="stable")]
-    dataset = standardised(grouped, counts)
-    gross = gross_outliers(dataset, table.values, grouped, SUSPECT_KURTOSIS if robust else WILD_KURTOSIS)
-    if gross.any():
-        culprits = listed(table.names[i] for i in np.sort(dataset.columns[gross.any(axis=1)]))
-        usual = ~gross.any(axis=0)
-        finding = f"{(~usual).sum()} of {len(rows)} rows with gross outliers in column {culprits}"
-        if robust:
-            notes.append(f"Set aside {finding}. Any model other than 'auto' keeps them.")
-            dataset = standardised(grouped[usual], np.bincount(dataset.domain_of_row[usual]))
-        else:
-            notes.append(f"Kept {finding}, which can bend the graph. Model 'auto' sets them aside.")
+    grouped, domains = (
+        rows[np.argsort(codes.astype(np.int16), kind="stable")],
+        np.repeat(np.arange(len(counts)), counts),
+    )
+    values = _gather(table.values, grouped)
+    if gaps.any():
+        values[gaps[grouped].T] = np.nan
+    columns = with_transforms(table.columns, values, domains) if prepare else table.columns
+    for row, column in zip(values, columns, strict=True):
+        if column.power != 1:
+            row[:] = column.transformed(row)
+    usual, on_outliers = _usual_rows(values, columns, domains, prepare)
+    if not usual.all():
+        values, counts = values[:, usual], np.bincount(domains[usual])
+    filled = np.isnan(values) if gaps.any() else None
+    if filled is not None and filled.any():
+        fill_gaps(values, columns, counts, options.seed)
+    dataset = standardise(columns, labels, values, counts, bool(options.time_order), filled)
     _refuse_collinear(dataset)
-    notes += _notes_on(dataset, options)
+    notes += dropping + on_outliers + notes_on(dataset, options)
     for note in notes:
         warn(note)
     return Checked(dataset, len(table.values) - len(rows), notes)
 
 
-def _complete_rows(table: Table, missing: str) -> tuple[np.ndarray, list[str]]:
-    unlabelled = table.labels.isna().to_numpy()
-    if np.isfinite(table.values).all() and not unlabelled.any():
-        return np.arange(len(unlabelled)), []
-    names = np.array(table.names, dtype=object)
-    if (infinite := np.isinf(table.values).any(axis=0)).any():
-        raise InputError(f"Column {listed(names[infinite])} holds infinity. Correct it or mark it missing.")
-    gaps = np.isnan(table.values)
-    places = [f"column {listed(names[gaps.any(axis=0)])}"] if gaps.any() else []
-    where = " and ".join(places + ["the domain labels"] * bool(unlabelled.any()))
-    if missing == "raise":
-        raise InputError(f"Values are missing in {where}. Fill them in, or set missing to 'drop'.")
-    if (empty := gaps.all(axis=0)).any():
-        raise InputError(f"Column {listed(names[empty])} has no values at all. Leave it out.")
-    complete = ~(gaps.any(axis=1) | unlabelled)
-    if complete.sum() < LEAST_ROWS:
-        raise InputError(f"Only {complete.sum()} rows are complete: values are missing in {where}.")
-    note = f"Dropped {(~complete).sum()} of {len(complete)} rows with missing values in {where}."
-    labels = table.labels[~unlabelled]
-    if lost := list(labels[~labels.isin(table.labels[complete])].unique()):
-        note += f" No row is left of domain {listed(lost)}."
-    return np.flatnonzero(complete), [note]
+def _gaps(table: Table, codes_are_gaps: bool) -> tuple[np.ndarray, list[str]]:
+    """The missing cells (rows x columns), and a note on each code that may stand for one."""
+    gaps, coded = np.isnan(table.values), defaultdict(list)
+    for index, column in enumerate(table.columns):
+        if not column.is_discrete and (code := repeated_code(table.values[:, index])) is not None:
+            coded[code, codes_are_gaps and not column.declared].append(column.name)
+            gaps[:, index] |= (table.values[:, index] == code) & (codes_are_gaps and not column.declared)
+    advice = {
+        True: "It is read as missing. If it is a real value, give the column the kind 'numeric' (--numeric).",
+        False: "If it stands for a missing value, make it NaN (--na-values).",
+    }
+    return gaps, [
+        f"The value {code:.10g} recurs far from all others in column {listed(names)}. {advice[as_gap]}"
+        for (code, as_gap), names in coded.items()
+    ]
+
+
+def _usual_rows(
+    values: np.ndarray, columns: list[Column], domains: np.ndarray, set_aside: bool
+) -> tuple[np.ndarray, list[str]]:
+    """Mark the rows to keep, which are all of them unless a few have gross outliers."""
+    least_kurtosis = SUSPECT_KURTOSIS if set_aside else WILD_KURTOSIS
+    marked = {
+        column.name: gross_outliers(row, domains)
+        for row, column in zip(values, columns, strict=True)
+        if not column.is_discrete and _kurtosis(row, domains) > least_kurtosis
+    }
+    outlying = np.any([np.zeros(len(domains), bool), *marked.values()], axis=0)
+    levels = (
+        np.nan_to_num(row + 1).astype(int) for row, c in zip(values, columns, strict=True) if c.is_discrete
+    )
+    for groups in (domains, *levels) if outlying.any() else ():
+        outlying &= ~explained(outlying, groups)
+    everything = np.ones(len(domains), bool)
+    if not outlying.any():
+        return everything, []
+    culprits = listed(name for name, rows in marked.items() if (rows & outlying).any())
+    finding = f"{outlying.sum()} of {len(domains)} rows with gross outliers in column {culprits}"
+    if outlying.mean() > MOST_OUTLIER_SHARE:
+        return everything, [
+            f"Kept {finding}: too many to set aside, and enough to bend the graph. Check them."
+        ]
+    if not set_aside:
+        return everything, [f"Kept {finding}, which can bend the graph. Model 'auto' sets them aside."]
+    return ~outlying, [f"Set aside {finding}. Any model other than 'auto' keeps them."]
+
+
+def _kurtosis(column: np.ndarray, domains: np.ndarray) -> float:
+    """Within domains."""
+    if np.isnan(column).any():
+        domains, column = domains[~np.isnan(column)], column[~np.isnan(column)]
+    centred = column - (np.bincount(domains, column) / np.maximum(np.bincount(domains), 1))[domains]
+    squares = (centred / (abs(centred).max() + 1e-300)) ** 2
+    return float(squares @ squares * len(squares) / (squares.sum() ** 2 + 1e-300))
 
 
 def _check_sizes(variables: int, counts: np.ndarray) -> None:
@@ -129,43 +172,10 @@ def _refuse_collinear(dataset: Dataset) -> None:
             involved = np.flatnonzero(abs(vectors[:, 0]) > 1e-5)
     if len(involved):
         names = listed(dataset.names[i] for i in np.sort(dataset.columns[involved]))
-        raise InputError(f"Columns {names} are exact linear functions of each other. Leave one out.")
-
-
-def _twins_within_domains(dataset: Dataset) -> list[str]:
-    sums = np.add.reduceat(dataset.values, dataset.starts, axis=1)
-    correlations = (dataset.products - sums / dataset.counts @ sums.T) / dataset.rows
-    pairs = np.argwhere(np.triu(abs(abs(correlations) - 1) < 1e-9, 1))
-    return [dataset.names[i] for i in np.unique(dataset.columns[pairs])]
-
-
-def _notes_on(dataset: Dataset, options: Options) -> list[str]:
-    notes = []
-    left_out = np.setdiff1d(np.arange(len(dataset.names)), dataset.columns)
-    if constant := [dataset.names[i] for i in np.setdiff1d(left_out, dataset.domain_level)]:
-        notes.append(f"Column {listed(constant)} is constant, and stays as an isolated node.")
-    if domain_level := [dataset.names[i] for i in dataset.domain_level]:
-        notes.append(
-            f"Column {listed(domain_level)} is constant within each domain, so its effects cannot be told "
-            "from the domain's. It stays as an isolated, changing node."
+        one_hot = len(involved) > 2 and dataset.discrete[involved].all()
+        advice = (
+            "If they mark the levels of one variable, merge them into one column of text."
+            if one_hot
+            else "Leave one out."
         )
-    if twins := _twins_within_domains(dataset):
-        notes.append(
-            f"Columns {listed(twins)} are exact linear functions of each other within every domain, like two "
-            "row counters, so their effects are hard to tell apart. Consider leaving one out."
-        )
-    if single := [dataset.labels[i] for i in np.flatnonzero(dataset.counts == 1)]:
-        notes.append(f"Domain {listed(single)} has one row only. If that is a total or a slip, remove it.")
-    if dataset.rows < FEW_ROWS_PER_VARIABLE * dataset.size:
-        notes.append(f"{dataset.rows} rows are few for {dataset.size} variables: some edges may be chance.")
-    if len(dataset.counts) == 1:
-        notes.append("There is one domain only, so this is a single-domain search and nothing can change.")
-    if options.time_order is None and (lag_one := lag_one_autocorrelation(dataset)) > max(
-        PLAIN_AUTOCORRELATION, 4 / np.sqrt(dataset.rows)
-    ):
-        notes.append(
-            f"Neighbouring rows are alike (autocorrelation {lag_one:.2f}), which adds false edges if they "
-            "are a time series. Then set time_order=True (--time-order); if they are merely sorted, set "
-            "time_order=False (--no-time-order)."
-        )
-    return notes
+        raise InputError(f"Columns {names} are exact linear functions of each other. {advice}")

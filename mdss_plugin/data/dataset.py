@@ -1,11 +1,15 @@
 """The standardised data that every score reads."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from ..constants import KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD
+from .columns import Column
 
 ROUNDING = 4 * np.finfo(float).eps
 
@@ -17,7 +21,7 @@ class Dataset:
     That order makes seeded searches and tie-breaks blind to the order in which columns came.
     """
 
-    names: list[str]  # of all the user's columns
+    described: list[Column]  # all the user's columns
     labels: list[str]  # of the domains
     columns: np.ndarray  # the user's position of each searched variable
     domain_level: np.ndarray  # the user's positions of columns that vary between domains only
@@ -26,9 +30,68 @@ class Dataset:
     centres: np.ndarray
     scales: np.ndarray
     knocked_out: np.ndarray  # variables x domains: held constant there
-    kurtosis: np.ndarray  # within domains
     products: np.ndarray  # values @ values.T
     time_order: bool
+    filled: np.ndarray | None  # variables x rows: the cells that were missing, and hold a random draw
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.described]
+
+    def column(self, variable: int) -> Column:
+        return self.described[self.columns[variable]]
+
+    @cached_property
+    def discrete(self) -> np.ndarray:
+        return np.array([self.described[column].is_discrete for column in self.columns], bool)
+
+    def unscaled(self, variable: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The values before standardising; for a discrete variable, its levels' codes."""
+        values = self.values[variable, rows] * self.scales[variable] + self.centres[variable]
+        return np.rint(values) if self.discrete[variable] else values
+
+    @cached_property
+    def unmeasured(self) -> np.ndarray:
+        """variables x domains: never observed there."""
+        if self.filled is None:
+            return np.zeros_like(self.knocked_out)
+        return np.logical_and.reduceat(self.filled, self.starts, axis=1)
+
+    def on_ranks(self) -> "Dataset":
+        """With each numeric variable replaced by its normal scores. Its units then mean nothing."""
+        values = np.where(self.discrete[:, None], self.values, normal_scores(self.values))
+        means = np.add.reduceat(values, self.starts, axis=1) / self.counts
+        spreads = np.sqrt((values**2).mean(axis=1) - means**2 @ self.counts / self.rows)
+        values /= np.where(self.discrete, 1, spreads)[:, None]
+        return replace(self, values=values, products=values @ values.T)
+
+    def subset(self, rows: np.ndarray, variables: Sequence[int] | None = None) -> "Dataset":
+        """These rows, in rising order. Its columns are `variables` or, by default, all the user's."""
+        described = self.described if variables is None else [self.column(variable) for variable in variables]
+        places = (
+            zip(self.columns, range(self.size), strict=True) if variables is None else enumerate(variables)
+        )
+        values, filled = np.zeros((len(described), len(rows))), np.zeros((len(described), len(rows)), bool)
+        for place, variable in places:
+            values[place] = (
+                self.unscaled(variable, rows) if self.discrete[variable] else self.values[variable, rows]
+            )
+            filled[place] = self.filled is not None and self.filled[variable, rows]
+        domains, counts = np.unique(self.domain_of_row[rows], return_counts=True)
+        part = standardise(
+            described, [self.labels[d] for d in domains], values, counts, self.time_order, filled
+        )
+        # Back to the units of this data set.
+        own = (
+            np.argsort(self.columns)[np.searchsorted(np.sort(self.columns), part.columns)]
+            if variables is None
+            else np.array(variables, int)[part.columns]
+        )
+        scales, centres = (
+            np.where(part.discrete, 1, self.scales[own]),
+            np.where(part.discrete, 0, self.centres[own]),
+        )
+        return replace(part, centres=centres + scales * part.centres, scales=scales * part.scales)
 
     @property
     def size(self) -> int:
@@ -50,6 +113,10 @@ class Dataset:
     def domain_of_row(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
+    def names_of(self, variables: np.ndarray) -> list[str]:
+        """In the user's order."""
+        return [self.names[column] for column in np.sort(self.columns[variables])]
+
     def shuffled(self, seed: int) -> np.ndarray:
         """The rows in a seeded order that is blind to the order in which rows and domains came."""
         content = np.einsum("v,vr,vr->r", np.sqrt(np.arange(2, self.size + 2)), self.values, self.values)
@@ -70,13 +137,23 @@ class Dataset:
         return whole
 
 
+def normal_scores(values: np.ndarray) -> np.ndarray:
+    """The standard normal quantiles of the ranks along the last axis."""
+    return ndtri(rankdata(values, axis=-1) / (values.shape[-1] + 1))
+
+
 def blocks_of(counts: np.ndarray) -> list[slice]:
     ends = np.cumsum(counts).tolist()
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
 def standardise(
-    names: list[str], labels: list[str], values: np.ndarray, counts: np.ndarray, time_order: bool
+    described: list[Column],
+    labels: list[str],
+    values: np.ndarray,
+    counts: np.ndarray,
+    time_order: bool,
+    filled: np.ndarray | None = None,
 ) -> Dataset:
     """Build a data set from finite `values` (variables x rows, grouped by domain), which it overwrites."""
     starts = np.cumsum(counts) - counts
@@ -110,7 +187,7 @@ def standardise(
     statistic = np.log(kurtosis[varying] * ((products[varying] / values.shape[1]) ** 2).sum(axis=1))
     columns = varying[np.argsort(statistic * 37 % 1, kind="stable")]
     return Dataset(
-        names=names,
+        described=described,
         labels=labels,
         columns=columns,
         domain_level=np.flatnonzero(flat.all(axis=1) & (spans > noise.max(axis=1))),
@@ -119,9 +196,9 @@ def standardise(
         centres=centres[columns],
         scales=scales[columns],
         knocked_out=knocked_out[columns],
-        kurtosis=kurtosis[columns],
         products=products[np.ix_(columns, columns)],
         time_order=time_order,
+        filled=filled[columns] if filled is not None and filled[columns].any() else None,
     )
 
 

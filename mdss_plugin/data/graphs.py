@@ -1,15 +1,19 @@
 """Read a graph that a user gives."""
 
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed, refuse_unknown
+from .tetrad import read_graph
 
 
 def as_graph(graph: Any, names: list[str], what: str) -> np.ndarray:
-    """Accept a square matrix, one labelled with the names, or a table with columns cause and effect."""
+    """Accept a square matrix, a labelled one, a table with columns cause and effect, or a Tetrad file."""
+    if isinstance(graph, str | PathLike):
+        graph = read_graph(graph, names)
     if isinstance(graph, pd.DataFrame):
         graph = _from_frame(graph, names, what)
     matrix = np.asarray(graph)

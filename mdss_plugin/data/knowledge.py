@@ -1,8 +1,9 @@
 """Background knowledge, by name, and the constraints that it puts on a search."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import permutations
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from ..errors import InputError, listed, refuse_unknown
 from ..graphs import Parents, on_or_below_cycles
 from ..plugins import host_knowledge
 from .dataset import Dataset
+from .gaps import never_together
+from .tetrad import read_knowledge
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +26,10 @@ class Knowledge:
         Forbidding an edge leaves its reverse allowed.
     tiers : sequence of sequences of column names
         Earliest first: no edge points from a later tier into an earlier one. Other columns are free.
+    roots : sequence of column names
+        Variables that no other variable causes, such as age and sex. They may still differ between domains.
+    targets : mapping from a domain's label to column names
+        What each experiment acted on. How it changed those mechanisms is still learnt from the data.
 
     Examples
     --------
@@ -33,19 +40,35 @@ class Knowledge:
     required: Sequence[tuple[str, str]] = ()
     forbidden: Sequence[tuple[str, str]] = ()
     tiers: Sequence[Sequence[str]] = ()
+    roots: Sequence[str] = ()
+    targets: Mapping[Any, Sequence[str]] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        for field in ("required", "forbidden", "tiers"):
-            shape = "lists of names" if field == "tiers" else "(cause, effect) pairs"
-            given = getattr(self, field)
+        for name in ("required", "forbidden", "tiers"):
+            shape = "lists of names" if name == "tiers" else "(cause, effect) pairs"
+            given = getattr(self, name)
             if not isinstance(given, Iterable):
-                raise InputError(f"{field} must be a list of {shape}, not {given!r}.")
+                raise InputError(f"{name} must be a list of {shape}, not {given!r}.")
             groups = list(given)
             for group in groups:
                 sized = hasattr(group, "__len__") and not isinstance(group, str)
-                if not sized or (field != "tiers" and len(group) != 2):
-                    raise InputError(f"{field} must be a list of {shape}, but it holds {group!r}.")
-            object.__setattr__(self, field, tuple(tuple(map(str, group)) for group in groups))
+                if not sized or (name != "tiers" and len(group) != 2):
+                    raise InputError(f"{name} must be a list of {shape}, but it holds {group!r}.")
+            object.__setattr__(self, name, tuple(tuple(map(str, group)) for group in groups))
+        if not isinstance(self.targets, Mapping):
+            raise InputError(
+                f"targets must map each domain's label to column names, not be {self.targets!r}."
+            )
+        object.__setattr__(self, "roots", _names(self.roots))
+        object.__setattr__(
+            self, "targets", {str(label): _names(names) for label, names in self.targets.items()}
+        )
+
+
+def _names(given: Any) -> tuple[str, ...]:
+    """One name stands for a list of it."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(map(str, given)) if several else () if given is None else (str(given),)
 
 
 @dataclass(frozen=True)
@@ -66,7 +89,10 @@ class Constraints:
 
 
 def by_name(knowledge: Any, names: list[str]) -> Knowledge:
-    """Accept our own knowledge or a host's."""
+    """Accept our own knowledge, a host's, or the path of a file in Tetrad's form."""
+    if isinstance(knowledge, str | PathLike):
+        edges = read_knowledge(knowledge, names)
+        return Knowledge(required=edges["required"], forbidden=edges["forbidden"])
     if knowledge is None or isinstance(knowledge, Knowledge):
         return knowledge or Knowledge()
     return host_knowledge(knowledge, names)
@@ -85,7 +111,8 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
     required, forbidden = _matrices(knowledge, dataset.names)
     for cause, effect in names[np.argwhere(required & forbidden)]:
         raise InputError(
-            f"The edge {cause!r} -> {effect!r} is required, but also forbidden or against the tiers."
+            f"The edge {cause!r} -> {effect!r} is required, but also forbidden, against the tiers or into "
+            "a root."
         )
     if (cyclic := on_or_below_cycles(required) & on_or_below_cycles(required.T)).any():
         raise InputError(f"The required edges form a cycle through {listed(names[cyclic])}.")
@@ -95,20 +122,48 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
         raise InputError(f"A required edge involves {listed(names[idle])}, which is constant within domains.")
 
 
+def check_labels(knowledge: Knowledge, reference: str | None, dataset: Dataset) -> None:
+    refuse_unknown(knowledge.targets, dataset.labels, "targets", "domains")
+    refuse_unknown((name for names in knowledge.targets.values() for name in names), dataset.names, "targets")
+    refuse_unknown([] if reference is None else [reference], dataset.labels, "reference", "domains")
+
+
+def idle_tier(knowledge: Knowledge) -> list[str]:
+    """A note, if there is only one tier."""
+    if len([tier for tier in knowledge.tiers if tier]) != 1:
+        return []
+    return [
+        "One tier alone restricts nothing, since columns in no tier are free. If nothing causes these "
+        "variables, name them as roots (--root)."
+    ]
+
+
+def targets_in(dataset: Dataset, knowledge: Knowledge | None) -> np.ndarray:
+    """Mark the known targets, in an array (variables, domains)."""
+    targeted = np.zeros((len(dataset.names), len(dataset.labels)), bool)
+    targets = knowledge.targets if knowledge else {}
+    for domain, label in enumerate(dataset.labels):
+        if label in targets:
+            targeted[:, domain] = [name in targets[label] for name in dataset.names]
+    return targeted[dataset.columns]
+
+
 def constraints_on(dataset: Dataset, knowledge: Knowledge, max_parents: int | None) -> Constraints:
     required, forbidden = map(dataset.searched, _matrices(knowledge, dataset.names))
     allowed = ~(forbidden | required.T | np.eye(dataset.size, dtype=bool))
+    allowed &= ~never_together(dataset) | required
     return Constraints(allowed, required, dataset.size if max_parents is None else max_parents)
 
 
 def _matrices(knowledge: Knowledge, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     position = {name: index for index, name in enumerate(names)}
-    groups = [*knowledge.required, *knowledge.forbidden, *knowledge.tiers]
+    groups = [*knowledge.required, *knowledge.forbidden, *knowledge.tiers, knowledge.roots]
     refuse_unknown((name for group in groups for name in group), names, "The knowledge")
     required, forbidden = np.zeros((2, len(names), len(names)), bool)
     for matrix, edges in ((required, knowledge.required), (forbidden, knowledge.forbidden)):
         for cause, effect in edges:
             matrix[position[cause], position[effect]] = True
+    forbidden[:, [position[name] for name in knowledge.roots]] = True
     for (rank, tier), (other_rank, other) in permutations(enumerate(knowledge.tiers), 2):
         if twice := sorted(set(tier) & set(other)):
             raise InputError(f"{listed(twice)} is in more than one tier.")

@@ -1,37 +1,50 @@
-"""Gross outliers, a few of which are enough to bend least squares."""
+"""Gross outliers, a few of which are enough to bend least squares, and codes such as -999."""
+
+import re
 
 import numpy as np
 import pandas as pd
 
-from ..constants import LEAST_OUTLIER_ROWS, MOST_OUTLIER_SHARE, OUTLIER_FENCES
-from .dataset import ROUNDING, Dataset
+from ..constants import LEAST_OUTLIER_ROWS, OUTLIER_FENCES
+
+ROUNDING = 4 * np.finfo(float).eps
+NINES = re.compile(r"-?9{2,}(\.9+)?")
 
 
-def gross_outliers(dataset: Dataset, table: np.ndarray, rows: np.ndarray, kurtosis: float) -> np.ndarray:
-    """Mark them in a variables x rows array, each judged against its own domain.
+def repeated_code(column: np.ndarray) -> float | None:
+    """A number such as -999 that recurs at one end of a column, far from all its other values."""
+    for end in (np.nanmin(column, initial=np.inf), np.nanmax(column, initial=-np.inf)):
+        if NINES.fullmatch(f"{end:.10g}") and (column == end).sum() > 1:
+            rest = column[~np.isnan(column) & (column != end)]
+            if len(rest) and abs(rest - end).min() > np.ptp(np.quantile(rest, [0.1, 0.9])) > 0:
+                return float(end)
+    return None
 
-    Only variables above `kurtosis` are looked at. `dataset` was made from ``table[rows]``, which is read here
-    because scaling by a wild value rounds all the others away.
-    """
-    marked = np.zeros(dataset.values.shape, bool)
-    suspects = np.flatnonzero(dataset.kurtosis > kurtosis)
-    if dataset.rows < LEAST_OUTLIER_ROWS or not len(suspects):
+
+def gross_outliers(column: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    """Mark them, each judged against its own domain. `column` may have NaN."""
+    marked = np.zeros(len(column), bool)
+    if np.isfinite(column).sum() < LEAST_OUTLIER_ROWS:
         return marked
-    domains = dataset.domain_of_row
-    for variable in suspects:
-        column = table[rows, dataset.columns[variable]]
-        centred = centred_on_medians(column, domains)
-        spreads = pd.Series(abs(centred)).groupby(domains).median().to_numpy()
-        typical = np.median(spreads)
-        if typical <= ROUNDING * np.median(abs(column)):  # mostly one value, as in a rare 0/1 column
-            continue
-        scaled = centred / np.maximum(spreads, typical)[domains]
-        for spans, tail in OUTLIER_FENCES:
-            low, high = np.quantile(scaled, [tail, 1 - tail])
-            marked[variable] |= abs(scaled - (low + high) / 2) > (spans + 0.5) * (high - low)
-    dropped = np.bincount(domains, marked.any(axis=0))
-    marked[:, (dropped > dataset.counts / 2)[domains]] = False
-    return marked & (marked.any(axis=0).mean() <= MOST_OUTLIER_SHARE)
+    centred = centred_on_medians(column, domains)
+    spreads = pd.Series(abs(centred)).groupby(domains).median().to_numpy()
+    typical = np.nanmedian(spreads)
+    if typical <= ROUNDING * np.nanmedian(abs(column)):  # mostly one value, as with many zeros
+        return marked
+    scaled = centred / np.fmax(spreads, typical)[domains]
+    for spans, tail in OUTLIER_FENCES:
+        low, high = np.nanquantile(scaled, [tail, 1 - tail])
+        marked |= abs(scaled - (low + high) / 2) > (spans + 0.5) * (high - low)
+    return marked
+
+
+def explained(outlying: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Mark the rows of each group, a domain or a level, that has the outliers because it is unusual.
+
+    It would lose a third of its rows, or several at twenty times the rate of the whole table.
+    """
+    lost, sizes = np.bincount(groups, outlying), np.bincount(groups)
+    return ((3 * lost >= sizes) | (lost > 1) & (lost >= 20 * outlying.mean() * sizes))[groups]
 
 
 def centred_on_medians(values: np.ndarray, domains: np.ndarray) -> np.ndarray:

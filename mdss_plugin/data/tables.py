@@ -8,20 +8,26 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..errors import InputError, listed
+from ..errors import InputError, listed, refuse_unknown
+from ..options import RULES_FOR_GAPS, Options
+from .columns import Column, encode
 
 
 @dataclass(frozen=True)
 class Table:
-    names: list[str]
+    columns: list[Column]
     values: np.ndarray  # rows x variables, float64, NaN where missing
     labels: pd.Series
 
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
 
-def assemble(data: Any, domains: Any, names: Sequence[Any] | None = None) -> Table:
+
+def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None) -> Table:
     """Check the shapes and types of `data` and `domains`. `names` replaces the column names."""
     if domains is None:
-        frame, labels = stack(_one_table_per_domain(data))
+        frame, labels = stack(_one_table_per_domain(data), options.missing in RULES_FOR_GAPS)
     else:
         frame, labels = _split_labels(_as_frame(data, "data"), domains)
         if isinstance(data, pd.DataFrame) and isinstance(domains, pd.Series):
@@ -33,55 +39,58 @@ def assemble(data: Any, domains: Any, names: Sequence[Any] | None = None) -> Tab
     if frame.empty:
         raise InputError(f"The data are empty: {len(frame)} rows and {frame.shape[1]} columns.")
     limits.refuse_above(limits.VARIABLES, frame.shape[1], "variables", "Choose fewer columns.")
-    return Table(list(frame.columns), as_numbers(frame), labels)
+    values, columns = encode(frame, options.kinds or {})
+    return Table(columns, values, labels)
 
 
 def require_labels(data: Any, domains: Any, score: str, how: str) -> None:
     """For the hosts' entrances, each of which takes the labels in its own way."""
-    if domains is None and not isinstance(data, list | tuple | Mapping):
+    if domains is None and not isinstance(data, list | tuple | Mapping) and getattr(data, "ndim", 2) != 3:
         raise InputError(f"{score} needs a domain label for each row: {how}.")
 
 
-def stack(tables: Mapping[Any, Any]) -> tuple[pd.DataFrame, pd.Series]:
+def stack(tables: Mapping[Any, Any], may_lack_columns: bool) -> tuple[pd.DataFrame, pd.Series]:
     """Join per-domain tables, aligned by column name."""
     frames = {label: _as_frame(table, f"domain {label!r}") for label, table in tables.items()}
     names = list(dict.fromkeys(name for frame in frames.values() for name in frame.columns))
     for label, frame in frames.items():
-        if absent := [name for name in names if name not in frame.columns]:
+        absent = [name for name in names if name not in frame.columns]
+        # A plain array has no names that would say which column it lacks.
+        if absent and not (
+            may_lack_columns and hasattr(tables[label], "columns") and len(absent) < len(names)
+        ):
             raise InputError(
-                f"Domain {label!r} has no column {listed(absent)}. Give every domain the same columns."
+                f"Domain {label!r} has no column {listed(absent)}. Give every domain the same columns or, if "
+                "it never measured that one, pass tables with column names and set missing to 'auto'."
             )
         if not len(frame):
             raise InputError(f"Domain {label!r} has no rows. Leave it out.")
+    _refuse_respelt(names, list(frames.values()))
     labels = pd.Series(list(frames), dtype=object).repeat([len(frame) for frame in frames.values()])
     return pd.concat(frames.values(), ignore_index=True)[names], labels.reset_index(drop=True)
 
 
-def as_numbers(frame: pd.DataFrame) -> np.ndarray:
-    """Convert to float64, or name every column that holds something else."""
-    converted, faults = {}, []
-    for name, column in frame.items():
-        if column.dtype.kind in "biuf":
-            continue
-        cells = column.astype(object)
-        numbers = pd.to_numeric(cells.where(cells.notna(), np.nan), errors="coerce")
-        bad = column.notna() & (numbers.isna() | (column.dtype.kind in "mMc") | (numbers.dtype.kind == "c"))
-        if bad.any():
-            faults.append(f"{name!r} (first: {str(cells[bad].iloc[0])[:40]!r})")
-        converted[name] = numbers
-    if faults:
-        raise InputError(
-            f"These columns hold values that are not numbers: {', '.join(faults)}. Recode them, or leave "
-            "them out with data.drop(columns=[...]) or, on the command line, --exclude. If one holds the "
-            "domain labels, name it as domains or --domain."
-        )
-    if converted:
-        frame = pd.DataFrame({name: converted.get(name, column) for name, column in frame.items()})
-    return frame.to_numpy(dtype=float, na_value=np.nan)
+def combinations_of(table: pd.DataFrame) -> pd.Series:
+    """One label per row, such as "drug=1, heat=0". It is missing where any of its parts is."""
+    table = table.reset_index(drop=True)
+    if table.shape[1] == 1:
+        return table.iloc[:, 0]
+    first, *others = (f"{name}=" + cells.convert_dtypes().astype("string") for name, cells in table.items())
+    return first.str.cat(others, sep=", ")
+
+
+def _refuse_respelt(names: list[str], frames: list[pd.DataFrame]) -> None:
+    """Two spellings of a name that never meet are one column, not two that some domains lack."""
+    spellings = pd.Series(names).groupby([name.strip().casefold() for name in names]).agg(list)
+    for alike in spellings:
+        if len(alike) > 1 and not any(set(alike) <= set(frame.columns) for frame in frames):
+            raise InputError(f"The domains spell one column in different ways: {listed(alike)}. Rename them.")
 
 
 def _one_table_per_domain(data: Any) -> Mapping[Any, Any]:
-    tables = dict(enumerate(data)) if isinstance(data, list | tuple) else data
+    tables = (
+        dict(enumerate(data)) if isinstance(data, list | tuple) or getattr(data, "ndim", 2) == 3 else data
+    )
     if not isinstance(tables, Mapping) or not tables:
         raise InputError(
             "domains is missing. Give one label per row or the name of the column that holds them, "
@@ -91,6 +100,8 @@ def _one_table_per_domain(data: Any) -> Mapping[Any, Any]:
 
 
 def _as_frame(table: Any, what: str) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame) and hasattr(table, "to_pandas"):  # pyarrow's and polars' tables
+        table = table.to_pandas()
     if not isinstance(table, pd.DataFrame):
         try:
             array = np.asanyarray(table)
@@ -118,6 +129,14 @@ def _split_labels(frame: pd.DataFrame, domains: Any) -> tuple[pd.DataFrame, pd.S
         if str(domains) not in frame.columns:
             raise InputError(f"There is no domain column {domains!r} among {listed(frame.columns)}.")
         return frame.drop(columns=str(domains)), frame[str(domains)].reset_index(drop=True)
+    if (
+        isinstance(domains, list | tuple)
+        and len(domains) != len(frame)
+        and 0 < len(domains) <= frame.shape[1]
+    ):
+        names = [str(name) for name in domains]
+        refuse_unknown(names, list(frame.columns), "domains")
+        return frame.drop(columns=names), combinations_of(frame[names])
     if isinstance(domains, list) and all(isinstance(label, list) for label in domains):
         domains = pd.DataFrame(domains)
     if getattr(domains, "ndim", 1) > 1:

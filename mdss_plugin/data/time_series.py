@@ -31,6 +31,15 @@ def lag_one_autocorrelation(dataset: Dataset) -> float:
 
 
 def redundancy(dataset: Dataset) -> Redundancy:
+    """The inflation by autocorrelation, times that by filled cells, which add noise and no information."""
+    serial = _serial_redundancy(dataset)
+    if dataset.filled is None:
+        return serial
+    seen = 1 - dataset.filled.mean()
+    return Redundancy(serial.mean * (1 / seen + 1 - seen), serial.covariance / seen**2)
+
+
+def _serial_redundancy(dataset: Dataset) -> Redundancy:
     """Bartlett's variance inflation, from the autocorrelation averaged over variables and domains."""
     if not dataset.time_order or not dataset.size:
         return Redundancy()

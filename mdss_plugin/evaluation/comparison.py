@@ -50,7 +50,9 @@ def compare(
     ----------
     data, domains
         As in `discover`. Every method gets the rows and columns that MDSS keeps, in the data's own units.
+        A baseline gets a discrete column as its levels' codes, and missing cells as MDSS filled them.
     truth : array of shape (variables, variables), or a DataFrame with columns cause and effect
+        Or the path of a graph in Tetrad's text form.
     methods : sequence of str, optional
         Of "mdss", "pc", "ges", "boss", "lingam", "notears", "rl", "cdnod-fisherz" and "cdnod-kci".
         By default all.
@@ -103,7 +105,8 @@ def _run_baseline(name: str, dataset: Dataset, worker: Worker, timeout: float, s
     except Exception as error:
         return [("", None, np.nan, _failure(error))]
     in_users_order = np.argsort(dataset.columns)
-    values = (dataset.values.T * dataset.scales + dataset.centres)[:, in_users_order]
+    own_units = [dataset.column(v).in_own_units(dataset.unscaled(v)) for v in in_users_order]
+    values = np.reshape(own_units, (dataset.size, dataset.rows)).T
     one = dataset.blocks[np.random.default_rng(seed).integers(len(dataset.blocks))]
     views = {"all domains": slice(None)} if uses_domains else {"pooled": slice(None), "one domain": one}
     limit = None if timeout == np.inf else timeout

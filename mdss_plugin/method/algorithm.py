@@ -6,46 +6,42 @@ from typing import Any
 
 import numpy as np
 
-from ..models.base import Model
 from ..search.colliders import shield_colliders
 from ..search.protocols import Found, Searcher
 from ..search.repair import conform
 from .directions import Oriented, orient
+from .mending import mend
 from .pruning import prune
 from .study import Study
 
 
 @dataclass(frozen=True)
 class Finding:
-    model: Model  # as refined in stage 1
+    study: Study  # with its model as refined
     graph: Oriented
     trace: Mapping[str, Any]  # the searcher's own account of stage 1
 
 
 def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
-    """Algorithm 2: find the skeleton, orient it, prune it."""
-    study, found = search_augmented_graph(study, searcher)
-    dag = found.dag
-    while True:
-        oriented = orient(dag, study, searcher)
-        dag = prune(oriented.dag, study)
-        if np.array_equal(dag, oriented.dag):
-            return Finding(study.model, oriented, found.trace)
+    """Algorithm 2: find the skeleton, orient it, prune it. Start again if the graph shows a better model."""
+    found = search_augmented_graph(study, searcher)
+    oriented = orient(found.dag, study, searcher)
+    model = study.model.refined(oriented.dag, lambda dag, score: shield_colliders(dag, study.problem(score)))
+    if model is not study.model:
+        return multiple_domain_score_search(replace(study, model=model), searcher)
+    if oriented.cues and oriented.cues.score:
+        mended = mend(oriented.dag, oriented.cues.score, study)
+        if not np.array_equal(mended | mended.T, oriented.dag | oriented.dag.T):
+            oriented = orient(mended, study, searcher)
+    while not np.array_equal(pruned := prune(oriented.dag, study), oriented.dag):
+        oriented = orient(pruned, study, searcher)
+    return Finding(study, oriented, found.trace)
 
 
-def search_augmented_graph(study: Study, searcher: Searcher) -> tuple[Study, Found]:
+def search_augmented_graph(study: Study, searcher: Searcher) -> Found:
     """Algorithm 1. The domain index is folded into the score, so no edge can point into it."""
     if study.dataset.size < 2:
-        return study, Found(np.zeros_like(study.constraints.required))
-    found = _search(study, searcher)
-    model = study.model.refined(found.dag, lambda dag, score: shield_colliders(dag, study.problem(score)))
-    if model is study.model:
-        return study, found
-    refined = replace(study, model=model)
-    return refined, _search(refined, searcher)
-
-
-def _search(study: Study, searcher: Searcher) -> Found:
+        return Found(np.zeros_like(study.constraints.required))
     problem = study.problem()
     answer = searcher.search(problem)
     found = answer if isinstance(answer, Found) else Found(answer)

@@ -13,7 +13,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from ..constants import BLOCK_CORRELATION_TIMES, LEAST_HALVED_ROWS
-from ..data.dataset import Dataset, standardise
+from ..data.dataset import Dataset
 from ..data.time_series import redundancy
 from ..options import Options
 from ..progress import progress_bar
@@ -63,11 +63,7 @@ def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset
         drawn = pd.unique(dataset.domain_of_row[dataset.shuffled(seed)])
         for turn, domain in enumerate(drawn[tiny[drawn]]):
             rows[domain] = dataset.starts[domain] + np.arange(0 if turn % 2 else dataset.counts[domain])
-    counts = np.array([len(part) for part in rows])
-    values = np.zeros((len(dataset.names), counts.sum()))
-    values[dataset.columns] = dataset.values[:, np.concatenate(rows)]
-    labels = [dataset.labels[domain] for domain in np.flatnonzero(counts)]
-    return standardise(dataset.names, labels, values, counts[counts > 0], dataset.time_order)
+    return dataset.subset(np.sort(np.concatenate(rows)))
 
 
 def _rerun(
@@ -76,5 +72,8 @@ def _rerun(
     study = Study.of(_resample(dataset, block, np.random.default_rng(seed)), options)
     found = multiple_domain_score_search(study, searcher)
     pdag = dataset.searched(study.dataset.restored(found.graph.pdag))
-    changing = [*study.dataset.columns[found.model.changing(found.graph.dag)], *study.dataset.domain_level]
+    changing = [
+        *study.dataset.columns[found.study.model.changing(found.graph.dag)],
+        *study.dataset.domain_level,
+    ]
     return pdag | pdag.T, pdag & ~pdag.T, np.isin(dataset.columns, changing)

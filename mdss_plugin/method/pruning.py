@@ -2,17 +2,23 @@
 
 import numpy as np
 
-from ..graphs import parents_of
+from ..graphs import families_of, parents_of, without
 from .study import Study
 
 
 def prune(dag: np.ndarray, study: Study) -> np.ndarray:
     """Drop, weakest first, each edge that the score does not pay for or that is under `min_strength`."""
-    pruned = dag.copy()
+    if (separable := study.model.separable_edges(dag) & ~study.constraints.required).any():
+        return dag & ~separable  # the rest is judged once it has been oriented anew
+    pruned, families = dag.copy(), families_of(dag)
+    study.model.score.many(
+        [(child, without(some, one)) for child, some in families for one in some]
+    )  # in one batch
     for child in range(len(dag)):
         while parents := parents_of(pruned, child):
-            strengths = study.model.mechanism(child, parents).strengths
-            weak = (study.model.score.gains(child, parents) < 0) | (strengths < study.options.min_strength)
+            mechanism = study.model.mechanism(child, parents)
+            strengths = mechanism.strengths
+            weak = (mechanism.gains < 0) | (strengths < study.options.min_strength)
             weak &= ~study.constraints.required[list(parents), child]
             if not weak.any():
                 break

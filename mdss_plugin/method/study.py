@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from ..criteria import CRITERIA
 from ..criteria.base import Criterion
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
-from ..data.knowledge import Constraints, Knowledge, by_name, constraints_on
+from ..data.knowledge import Constraints, Knowledge, by_name, check_labels, constraints_on, idle_tier
 from ..data.tables import assemble
-from ..errors import require_choice
-from ..models import MODELS
+from ..errors import require_choice, warn
+from ..models import MODELS, build_model
 from ..models.base import Model
 from ..models.score import LocalScore
 from ..options import Options
@@ -27,7 +28,7 @@ class Study:
     @classmethod
     def of(cls, dataset: Dataset, options: Options) -> "Study":
         constraints = constraints_on(dataset, options.knowledge or Knowledge(), options.max_parents)
-        return cls(MODELS[options.model](dataset, options), CRITERIA[options.direction], constraints)
+        return cls(build_model(dataset, options), CRITERIA[options.direction], constraints)
 
     @property
     def dataset(self) -> Dataset:
@@ -36,6 +37,11 @@ class Study:
     @property
     def options(self) -> Options:
         return self.model.options
+
+    @cached_property
+    def on_ranks(self) -> Model:
+        """A second description of the data: straight lines between the normal scores of the ranks."""
+        return build_model(self.dataset.on_ranks(), replace(self.options, model="linear"))
 
     def problem(self, score: LocalScore | None = None) -> Problem:
         """Stage 1, under the model's own score or another."""
@@ -50,5 +56,10 @@ def prepare(
     require_choice("direction", options.direction, CRITERIA)
     model, criterion = MODELS[options.model], CRITERIA[options.direction]
     size_checks = model.check_size, criterion.check_size
-    checked = check_data(assemble(data, domains, names), options, size_checks, model.sets_outliers_aside)
-    return checked, replace(options, knowledge=by_name(options.knowledge, checked.dataset.names))
+    checked = check_data(assemble(data, domains, options, names), options, size_checks, model.prepares_data)
+    knowledge = by_name(options.knowledge, checked.dataset.names)
+    criterion.check_data(checked.dataset)
+    check_labels(knowledge, options.reference, checked.dataset)
+    for note in (notes := idle_tier(knowledge)):
+        warn(note)
+    return replace(checked, notes=checked.notes + notes), replace(options, knowledge=knowledge)

@@ -48,7 +48,9 @@ def mds_linear(
     >>> bool(true < empty)
     True
     """
-    model, edges, marked = _prepare(data, domains, graph, changing, Options(model="linear"))
+    model, edges, marked = _prepare(
+        data, domains, graph, changing, Options(model="linear", direction="covariance")
+    )
     score = CovarianceScore(Moments(model.dataset, splines=False), marked, lambda3)
     return _acyclicity(edges, lambda1, lambda2) - score.total(edges) + score.coupling(edges)
 
@@ -73,7 +75,9 @@ def mds_nonlinear(
     >>> bool(true < empty)
     True
     """
-    model, edges, marked = _prepare(data, domains, graph, changing, Options(model="kernel", seed=seed))
+    model, edges, marked = _prepare(
+        data, domains, graph, changing, Options(model="kernel", direction="hsic", seed=seed)
+    )
     score = HsicScore(KernelFeatures(model.dataset, seed), marked, lambda3)
     return _acyclicity(edges, lambda1, lambda2) - score.total(edges)
 

@@ -1,9 +1,12 @@
 """The models of a mechanism, and their registry."""
 
+from ..data.dataset import Dataset
+from ..options import Options
 from .base import Model
 from .gaussian.auto import AutoModel
 from .gaussian.model import AdditiveModel, LinearModel
 from .kernel.model import KernelModel
+from .mixed import MixedModel
 
 MODELS: dict[str, type[Model]] = {
     "auto": AutoModel,
@@ -11,3 +14,9 @@ MODELS: dict[str, type[Model]] = {
     "additive": AdditiveModel,
     "kernel": KernelModel,
 }
+
+
+def build_model(dataset: Dataset, options: Options) -> Model:
+    """The model that `options` names, for the numeric variables. Discrete ones have their own."""
+    model = MODELS[options.model](dataset, options)
+    return MixedModel.around(model) if dataset.discrete.any() else model

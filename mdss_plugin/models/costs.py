@@ -1,18 +1,34 @@
 """The prices that depend on the size of the data."""
 
 import math
+from functools import lru_cache
 
-from ..constants import FEW_VARIABLES
+from scipy.special import fdtri
+
+from ..constants import FALSE_SHIFT_CHANCE, FEW_VARIABLES
 from ..options import Options
 
 
-def edge_cost(rows: float, variables: int, options: Options, margin: float = 0.0) -> float:
-    """``penalty * max(log(N) / 2 + 2 log(d / 6) + margin, least_gain)``: BIC, raised with the pairs tried."""
+def edge_cost(
+    rows: float, variables: int, options: Options, margin: float = 0.0, inflation: float = 1.0
+) -> float:
+    """``penalty * max(inflation (log(N) / 2 + 2 log(d / 6) + margin), least_gain)``.
+
+    That is BIC, raised with the number of pairs tried.
+    """
     multiplicity = 2 * math.log(max(variables / FEW_VARIABLES, 1))
     bic = math.log(max(rows, 2)) / 2 + multiplicity + margin
-    return options.penalty * max(bic, least_gain(rows, options))
+    return options.penalty * max(inflation * bic, least_gain(rows, options))
 
 
 def least_gain(rows: float, options: Options) -> float:
     """``-N / 2 log(1 - r^2)``: what a term with partial correlation r = `min_strength` adds to the fit."""
     return -rows / 2 * math.log1p(-(options.min_strength**2))
+
+
+@lru_cache(maxsize=64)
+def free_intercepts_cost(rows: float, domains: int) -> float:
+    """What one intercept per domain gains by luck once in ``1 / FALSE_SHIFT_CHANCE``, by the F test."""
+    freedom = max(rows - domains, 1)
+    ratio = fdtri(max(domains - 1, 1), freedom, 1 - FALSE_SHIFT_CHANCE)
+    return rows / 2 * math.log1p(max(domains - 1, 1) * ratio / freedom)

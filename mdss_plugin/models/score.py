@@ -21,10 +21,31 @@ class LocalScore(ABC):
     def __init__(self, size: int) -> None:
         self.size = size
         self._cache: Cache[Family, float] = Cache(MOST_CACHED)
+        self._prospects: Cache[Family, np.ndarray] = Cache(50 * MOST_CACHED // max(size, 1))
 
     @abstractmethod
     def evaluate(self, families: list[Family]) -> Sequence[float] | np.ndarray:
         """Score a batch of (child, parents) pairs, without the cache."""
+
+    def batches_for(self, child: int) -> bool:
+        """`batches_well`, for the families of one child."""
+        return self.batches_well
+
+    def estimate_prospects(self, families: list[Family]) -> np.ndarray | None:
+        """`prospects` without the cache. By default there are none, and only the score itself can tell."""
+        return None
+
+    def prospects(self, families: list[Family]) -> np.ndarray | None:
+        """A generous estimate of the gain from each variable as a further parent: (families, variables).
+
+        A search may skip an addition with a negative one.
+        """
+        self._prospects.make_room()
+        if new := [family for family in families if family not in self._prospects]:
+            if (estimates := self.estimate_prospects(new)) is None:
+                return None
+            self._prospects.update(zip(new, estimates.astype(np.float32), strict=True))
+        return np.array([self._prospects[family] for family in families])
 
     def __call__(self, child: int, parents: Parents) -> float:
         known = self._cache.get((child, parents))
@@ -47,3 +68,16 @@ class LocalScore(ABC):
         """What each parent adds to the score, given the others."""
         whole, *parts = self.many([(child, parents), *((child, without(parents, p)) for p in parents)])
         return whole - np.array(parts)
+
+
+class Sum(LocalScore):
+    """Several scores added up, and multiplied by `weight`."""
+
+    def __init__(self, *parts: LocalScore, weight: float = 1.0) -> None:
+        super().__init__(parts[0].size)
+        self._parts, self._weight = parts, weight
+        # Those parts that need the rows still gain from batches, which share their requests to the others.
+        self.batches_well = parts[0].batches_well
+
+    def evaluate(self, families: list[Family]) -> np.ndarray:
+        return self._weight * np.sum([part.many(families) for part in self._parts], axis=0)

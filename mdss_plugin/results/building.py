@@ -1,7 +1,9 @@
 """Put what the search found into the user's names, order and units."""
 
+import json
 from dataclasses import asdict
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,25 +12,28 @@ from ..data.checks import Checked
 from ..data.dataset import Dataset
 from ..data.knowledge import Knowledge
 from ..method.algorithm import Finding
+from ..method.basis import basis_of_arrows
 from ..method.bootstrap import Frequencies
-from ..method.directions import Oriented
+from ..method.caution import notes_on_misfit
 from ..models.mechanism import KINDS, Mechanism
 from .result import Result
+from .tables import table_of
 
 PACKAGES = ("mdss-plugin", "causal-learn", "numpy", "scipy", "pandas")
 RL_PACKAGES = ("gcastle", "torch")
 
 
 def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | None) -> Result:
-    dataset, options, found = checked.dataset, finding.model.options, finding.graph
-    mechanisms = finding.model.mechanisms(found.dag)
+    dataset, options, found = checked.dataset, finding.study.model.options, finding.graph
+    mechanisms = finding.study.model.mechanisms(found.dag)
     changes = _changes(dataset, mechanisms, frequencies)
+    changing = list(changes.index[changes["evidence"] > 0])
     return Result(
         names=dataset.names,
         dag=dataset.restored(found.dag).astype(int),
         pdag=dataset.restored(found.pdag).astype(int),
-        changing=list(changes.index[changes["evidence"] > 0]),
-        edges=_edges(dataset, found, mechanisms, frequencies),
+        changing=changing,
+        edges=_edges(finding, mechanisms, frequencies),
         changes=changes,
         estimates=_estimates(dataset, mechanisms),
         bootstrap=_pairs(dataset, frequencies.edge > 0, _frequency_columns(frequencies))
@@ -36,28 +41,44 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         else None,
         domains=dict(zip(dataset.labels, dataset.counts.tolist(), strict=True)),
         dropped_rows=checked.dropped_rows,
-        notes=checked.notes,
+        notes=[
+            *checked.notes,
+            *finding.study.model.notes(found.dag),
+            *notes_on_misfit(found.misfit, changing, finding.study),
+        ],
+        shifts=_shifts(dataset, mechanisms),
+        absent_edges=_absent_edges(dataset, mechanisms),
+        columns=_columns(dataset),
         options={**asdict(options), "knowledge": _knowledge(options.knowledge)},
         versions={name: version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
     )
 
 
-def _knowledge(knowledge: Knowledge) -> dict[str, list[list[str]]] | None:
-    fields = asdict(knowledge)
-    return (
-        {name: list(map(list, groups)) for name, groups in fields.items()} if any(fields.values()) else None
+def _columns(dataset: Dataset) -> pd.DataFrame:
+    filled = np.zeros(len(dataset.names), int)
+    filled[dataset.columns] = 0 if dataset.filled is None else dataset.filled.sum(axis=1)
+    described = zip(dataset.described, filled, strict=True)
+    return table_of(
+        "columns", [(c.name, c.kind, c.label, ", ".join(c.levels), count) for c, count in described]
     )
 
 
-def _edges(
-    dataset: Dataset, found: Oriented, mechanisms: list[Mechanism], frequencies: Frequencies | None
-) -> pd.DataFrame:
+def _knowledge(knowledge: Knowledge) -> dict[str, Any] | None:
+    fields = json.loads(json.dumps(asdict(knowledge)))  # with lists for tuples, as a loaded result has
+    fields = {name: value for name, value in fields.items() if value or name not in ("roots", "targets")}
+    return fields if any(fields.values()) else None
+
+
+def _edges(finding: Finding, mechanisms: list[Mechanism], frequencies: Frequencies | None) -> pd.DataFrame:
+    dataset, found = finding.study.dataset, finding.graph
     strengths, forms = np.zeros(found.dag.shape), np.full(found.dag.shape, "", dtype=object)
     for child, mechanism in enumerate(mechanisms):
         parents = found.dag[:, child]
         strengths[parents, child], forms[parents, child] = mechanism.strengths, mechanism.forms
     columns = {"strength": strengths, "direction_probability": found.probability, "form": forms}
-    return _pairs(dataset, found.dag, columns | (_frequency_columns(frequencies) if frequencies else {}))
+    columns |= _frequency_columns(frequencies) if frequencies else {}
+    columns |= {"settled": ~found.open, "basis": basis_of_arrows(found, finding.study)}
+    return _pairs(dataset, found.dag, columns)
 
 
 def _frequency_columns(frequencies: Frequencies) -> dict[str, np.ndarray]:
@@ -76,8 +97,8 @@ def _changes(dataset: Dataset, mechanisms: list[Mechanism], frequencies: Frequen
     evidence[dataset.domain_level] = np.inf
     kinds[dataset.domain_level, KINDS.index("mean")] = True
     for column, mechanism in zip(dataset.columns, mechanisms, strict=True):
-        evidence[column] = mechanism.evidence
-        kinds[column] = [mechanism.changes and kind in mechanism.kinds for kind in KINDS]
+        evidence[column] = mechanism.change.evidence
+        kinds[column] = [mechanism.changes and kind in mechanism.change.kinds for kind in KINDS]
     changes = pd.DataFrame(kinds, pd.Index(dataset.names, name="variable"), list(KINDS)).assign(
         evidence=evidence
     )
@@ -91,8 +112,31 @@ def _changes(dataset: Dataset, mechanisms: list[Mechanism], frequencies: Frequen
 def _estimates(dataset: Dataset, mechanisms: list[Mechanism]) -> pd.DataFrame:
     keys, intervals = [], [np.empty((3, 0))]
     for child in np.argsort(dataset.columns):
-        for parameter, interval in mechanisms[child].estimates.items() if mechanisms[child].changes else ():
+        for parameter, interval in (
+            mechanisms[child].change.estimates.items() if mechanisms[child].changes else ()
+        ):
             keys += [(dataset.names[dataset.columns[child]], parameter, label) for label in dataset.labels]
             intervals.append(interval)
     numbers = pd.DataFrame(np.hstack(intervals).T, columns=["estimate", "lower", "upper"])
     return pd.DataFrame(keys, columns=["variable", "parameter", "domain"]).join(numbers)
+
+
+def _shifts(dataset: Dataset, mechanisms: list[Mechanism]) -> pd.DataFrame:
+    rows = [
+        (dataset.labels[shift.domain], dataset.names[column], shift.kind, shift.size, shift.evidence)
+        for column, mechanism in zip(dataset.columns, mechanisms, strict=True)
+        if mechanism.changes
+        for shift in mechanism.change.shifts
+    ]
+    return table_of("shifts", rows).sort_values("size", ascending=False, kind="stable", ignore_index=True)
+
+
+def _absent_edges(dataset: Dataset, mechanisms: list[Mechanism]) -> pd.DataFrame:
+    found = sorted(
+        (domain, dataset.columns[parent], column)
+        for column, mechanism in zip(dataset.columns, mechanisms, strict=True)
+        if mechanism.changes
+        for domain, parent in mechanism.change.absent
+    )
+    names = dataset.names
+    return table_of("absent_edges", [(dataset.labels[domain], names[i], names[j]) for domain, i, j in found])

@@ -1,6 +1,6 @@
 """What a search returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .. import plugins
+from ..data.tetrad import graph_text
+from ..errors import refuse_unknown
 from . import exports, storage, summary
+from .tables import table_of
 from .writing import write_whole
 
 
@@ -26,19 +29,27 @@ class Result:
     changing : list of str
         The variables whose mechanism differs between domains.
     edges : DataFrame
-        One row per edge of `dag`: cause, effect, strength, direction_probability and form.
-        After a bootstrap, also edge_frequency and direction_frequency.
+        One row per edge of `dag`: cause, effect, strength, direction_probability, form, settled and
+        basis, which says what settled it. After a bootstrap, also edge_frequency and direction_frequency.
     changes : DataFrame indexed by variable
         Whether the mean, noise and weights change, and the evidence in nats. After a bootstrap, frequency.
     estimates : DataFrame
         Each changing parameter per domain: variable, parameter, domain, estimate, lower, upper.
+    shifts : DataFrame
+        One row per mechanism that departs in a domain, largest first: domain, variable, kind, size in
+        noise standard deviations, and evidence in nats.
+    absent_edges : DataFrame
+        The edges of `dag` that a domain lacks: domain, cause, effect.
+    columns : DataFrame
+        How each column was taken: variable, kind, searched_as (its name, or a formula such as "log(x)"),
+        levels (of a discrete column, or of a few whole numbers) and filled (the missing cells used).
     bootstrap : DataFrame or None
         The two frequencies for every ordered pair that any resample joined.
     domains : dict
         The rows used of each domain, by its label as text.
     dropped_rows : int
     notes : list of str
-        The warnings about the data.
+        The warnings about the data, and about how far the graph can be trusted.
     options, versions : dict
         What the result was made with.
 
@@ -64,6 +75,9 @@ class Result:
     notes: list[str]
     options: dict[str, Any]
     versions: dict[str, str]
+    shifts: pd.DataFrame = field(default_factory=lambda: table_of("shifts"))
+    absent_edges: pd.DataFrame = field(default_factory=lambda: table_of("absent_edges"))
+    columns: pd.DataFrame = field(default_factory=lambda: table_of("columns"))
 
     def __repr__(self) -> str:
         return summary.as_text(self)
@@ -72,6 +86,14 @@ class Result:
         from .plots.notebook import as_html
 
         return as_html(self)
+
+    def graph_in(self, domain: Any) -> np.ndarray:
+        """`dag`, less the edges that are cut or absent in the domain with this label."""
+        refuse_unknown([str(domain)], list(self.domains), "graph_in", "domains")
+        graph = self.dag.copy()
+        for edge in self.absent_edges[self.absent_edges["domain"] == str(domain)].itertuples():
+            graph[self.names.index(edge.cause), self.names.index(edge.effect)] = 0
+        return graph
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the graph in causal order, on `ax` or on a new figure of fitting size. Returns the figure."""
@@ -100,6 +122,10 @@ class Result:
     def to_graphml(self, path: str | PathLike[str] | None = None) -> str:
         """Return `to_networkx()` as GraphML, and write it to `path` if one is given."""
         return _written(exports.graphml(self), path)
+
+    def to_tetrad(self, path: str | PathLike[str] | None = None) -> str:
+        """Return `pdag` in Tetrad's text form, and write it to `path` if one is given."""
+        return _written(graph_text(self.pdag, self.names), path)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write everything as JSON, for `mdss_plugin.load`. A failed write leaves an older file whole."""

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ..caching import Cache
-from ..constants import BLOCK_EDGES, EXACT_EDGES, EXACT_PARENT_SETS, NEGLIGIBLE, SWEEPS
-from ..graphs import Family, is_acyclic, parents_of
+from ..constants import BLOCK_EDGES, CONSENSUS, EXACT_EDGES, EXACT_PARENT_SETS, NEGLIGIBLE, SWEEPS
+from ..graphs import Family, descendants, parents_of
 from ..models.score import LocalScore
 
 PREFETCHED_DEGREE = 5
@@ -46,7 +46,7 @@ def weigh_orientations(problem: OrientationProblem, seed: int) -> tuple[np.ndarr
     walk = _Walk(problem)
     walk.climb()
     turned = walk.sample(np.random.default_rng(seed))
-    walk.climb(bonus=NEGLIGIBLE * (2 * turned - 1))
+    walk.climb(bonus=CONSENSUS * (2 * turned - 1))
     probability = problem.start.astype(float)
     probability[walk.tails, walk.heads], probability[walk.heads, walk.tails] = 1 - turned, turned
     return walk.dag, probability
@@ -92,14 +92,18 @@ class _Walk:
         doubtful: set[int] = set()
         best, best_total = self.turned.copy(), self.problem.total(self.dag)
         for sweep, estimate in enumerate(estimates):
-            estimate[:] = self.turned
-            for edge in rng.permutation(sorted(doubtful if sweep else self.around)):
+            estimate[:], sums, visits = self.turned, np.zeros(len(estimate)), np.zeros(len(estimate))
+            for edge in rng.permutation(sorted(doubtful if sweep else self.around)).tolist():
+                if sweep and visits[edge]:
+                    continue
                 block = self.around[edge]
                 choices, weights = self._posterior(block)
                 marginals = weights @ choices
-                estimate[edge] = marginals[block.index(edge)]
+                sums[list(block)] += marginals
+                visits[list(block)] += 1
                 doubtful.update(np.compress(abs(marginals - 0.5) < 0.5 - NEGLIGIBLE, block).tolist())
-                self._move(block, choices[rng.choice(len(weights), p=weights)])
+                self._move(block, choices[np.searchsorted(weights.cumsum()[:-1], rng.random())])
+            np.divide(sums, visits, out=estimate, where=visits > 0)
             if not doubtful:
                 estimates[:] = estimate
                 break
@@ -144,16 +148,11 @@ class _Walk:
         nodes = np.union1d(tails, heads)
         rest = self.dag.copy()
         rest[tails, heads] = rest[heads, tails] = False
-        paths = _descendants(rest, nodes)[:, nodes]
+        paths = descendants(rest, nodes)[:, nodes]
         key = block, np.packbits(rest[:, nodes]).tobytes() + paths.tobytes()
 
         def enumerated() -> tuple[np.ndarray, np.ndarray]:
-            choices = (np.arange(2 ** len(block))[:, None] >> np.arange(len(block)) & 1).astype(bool)
-            graphs = np.tile(paths, (len(choices), 1, 1))
-            local_tails, local_heads = np.searchsorted(nodes, tails), np.searchsorted(nodes, heads)
-            graphs[:, local_tails, local_heads] |= ~choices
-            graphs[:, local_heads, local_tails] |= choices
-            choices = choices[is_acyclic(graphs)]
+            choices = _acyclic_choices(np.searchsorted(nodes, tails), np.searchsorted(nodes, heads), paths)
             return self._scored(choices, tails, heads, rest)
 
         return self._known.fetch(key, enumerated)
@@ -161,22 +160,27 @@ class _Walk:
     def _scored(
         self, choices: np.ndarray, tails: np.ndarray, heads: np.ndarray, rest: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        families: list[Family] = []
-        lookups = []
-        for node in np.union1d(tails, heads).tolist():
-            touching = np.flatnonzero((tails == node) | (heads == node))
-            others = (tails + heads - node)[touching].tolist()
-            incoming = choices[:, touching] == (tails[touching] == node)
-            codes, lookup = np.unique(incoming @ (1 << np.arange(len(touching))), return_inverse=True)
-            lookups.append(lookup + len(families))
-            fixed = list(parents_of(rest, node))
-            for code in codes.tolist():
-                chosen = [other for bit, other in enumerate(others) if code >> bit & 1]
-                families.append((node, tuple(sorted(fixed + chosen))))
-        admitted = np.array([len(parents) <= self.problem.max_parents for _, parents in families])
+        """Each node's parent set is coded by one bit for each edge of the block that points at it."""
+        nodes, bits = np.union1d(tails, heads), 1 << np.arange(len(tails))
+        turned, at_tail, at_head = (
+            choices @ bits,
+            (tails == nodes[:, None]) @ bits,
+            (heads == nodes[:, None]) @ bits,
+        )
+        codes = turned[:, None] & at_tail | ~turned[:, None] & at_head | np.arange(len(nodes)) << len(bits)
+        distinct, lookups = np.unique(codes, return_inverse=True)
+        fixed = [(node, parents_of(rest, node)) for node in nodes.tolist()]
+        families, sums = [], (tails + heads).tolist()
+        for code in distinct.tolist():
+            node, parents = fixed[code >> len(bits)]
+            chosen = [ends - node for bit, ends in enumerate(sums) if code >> bit & 1]
+            families.append((node, tuple(sorted([*parents, *chosen]))))
+        admitted = [
+            index for index, (_, parents) in enumerate(families) if len(parents) <= self.problem.max_parents
+        ]
         values = np.full(len(families), -np.inf)
-        values[admitted] = self.problem.score.many([families[i] for i in np.flatnonzero(admitted)])
-        scores = values[np.array(lookups)].sum(axis=0)
+        values[admitted] = self.problem.score.many([families[index] for index in admitted])
+        scores = values[lookups.reshape(codes.shape)].sum(axis=1)
         return choices[np.isfinite(scores)], scores[np.isfinite(scores)]
 
     def _is_small(self, part: np.ndarray) -> bool:
@@ -205,11 +209,19 @@ class _Walk:
         return families
 
 
-def _descendants(dag: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """One row per node in `nodes`, marking everything that it reaches."""
-    edges = dag.astype(np.float32)
-    reached = frontier = dag[nodes]
-    while frontier.any():
-        frontier = (frontier @ edges > 0) & ~reached
-        reached = reached | frontier
-    return reached
+def _acyclic_choices(tails: np.ndarray, heads: np.ndarray, paths: np.ndarray) -> np.ndarray:
+    """The ways to turn these edges that close no cycle, given the other `paths`: (choices, edges).
+
+    One edge is added at a time, with what each node reaches kept as bits.
+    """
+    bits = 1 << np.arange(len(paths))
+    reach, codes = (paths @ bits | bits)[None], np.zeros(1, int)
+    for edge, ends in enumerate(zip(tails.tolist(), heads.tolist(), strict=True)):
+        grown, marked = [], []
+        for turned, (tail, head) in enumerate((ends, ends[::-1])):
+            free = reach[:, head] & 1 << tail == 0
+            some = reach[free]
+            grown.append(some | (some >> tail & 1) * some[:, head, None])
+            marked.append(codes[free] | turned << edge)
+        reach, codes = np.concatenate(grown), np.concatenate(marked)
+    return (codes[:, None] >> np.arange(len(tails)) & 1).astype(bool)

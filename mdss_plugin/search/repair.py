@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..graphs import Family, Parents, causal_order, is_acyclic, parents_of, without
+from ..graphs import Family, causal_order, families_of, is_acyclic, parents_of, without
 from ..models.score import LocalScore
 from .protocols import Problem
 
@@ -29,20 +29,38 @@ class BestSubsetScore(LocalScore):
         self.batches_well = problem.score.batches_well
         self._score, self._constraints = problem.score, problem.constraints
 
+    def batches_for(self, child: int) -> bool:
+        return self._score.batches_for(child)
+
     def evaluate(self, families: list[Family]) -> list[float]:
-        self._score.many(families)  # in one batch
-        return [self._score(child, self._subset(child, parents)) for child, parents in families]
+        return self._score.many(self._subsets(families))
 
     def subgraph(self, dag: np.ndarray) -> np.ndarray:
         kept = np.zeros_like(dag)
-        for child in range(len(dag)):
-            kept[list(self._subset(child, parents_of(dag, child))), child] = True
+        for child, parents in self._subsets(families_of(dag)):
+            kept[list(parents), child] = True
         return kept
 
-    def _subset(self, child: int, parents: Parents) -> Parents:
-        while smaller := [without(parents, p) for p in parents if not self._constraints.required[p, child]]:
-            whole, *scores = self._score.many([(child, some) for some in (parents, *smaller)])
-            if whole >= max(scores) and len(parents) <= self._constraints.max_parents:
-                break
-            parents = smaller[np.argmax(scores)]
-        return parents
+    def _subsets(self, families: list[Family]) -> list[Family]:
+        """All families shed their parents in step, so that each round is one batch."""
+        best, required = list(families), self._constraints.required
+        unfinished = list(range(len(best)))
+        while rivals := {
+            index: [(child, without(parents, p)) for p in parents if not required[p, child]]
+            for index in unfinished
+            for child, parents in [best[index]]
+        }:
+            self._score.many(
+                [family for index, smaller in rivals.items() for family in (best[index], *smaller)]
+            )
+            unfinished = [
+                index for index, smaller in rivals.items() if smaller and self._shed(best, index, smaller)
+            ]
+        return best
+
+    def _shed(self, best: list[Family], index: int, smaller: list[Family]) -> bool:
+        whole, *scores = self._score.many([best[index], *smaller])
+        if whole >= max(scores) and len(best[index][1]) <= self._constraints.max_parents:
+            return False
+        best[index] = smaller[scores.index(max(scores))]
+        return True

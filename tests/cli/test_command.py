@@ -169,7 +169,10 @@ def test_missing_cells_are_counted_in_the_summary(capsys):
     ("arguments", "message"),
     [
         ("absent.csv", "absent.csv cannot be read"),
-        ("table.csv", "'site' (first: 'Aš')"),
+        ("table.csv --numeric site", "'site' (first: 'Aš')"),
+        ("table.csv --nominal site --ordinal site", "given to both"),
+        ("table.csv --order site B C", "lacks the level 'Aš'"),
+        ("--domain site", "required: FILE"),
         ("table.csv table.csv", "given twice"),
         ("table.csv --domain site --exclude A", "Did you mean 'a'?"),
         ("table.csv --domain site --exclude z", "no column 'z' (--exclude)"),
@@ -189,7 +192,7 @@ def test_an_error_is_one_line(capsys, arguments, message):
     [
         ("f.csv", "", "no table"),
         ("f.csv", "a,b,site\n", "no rows"),
-        ("f.csv", DATA.to_csv(index=False, header=False), "not column names"),
+        ("f.csv", TABLE.to_csv(index=False, header=False), "not column names"),
         ("f.csv", CSV.replace("a,b", "a,a", 1), "more than one column is named 'a'"),
         ("f.csv", CSV.replace(".", ","), "decimal commas"),
         ("f.csv", CSV.replace(",B\n", ",b\n", 1), "letter case"),
@@ -247,3 +250,111 @@ def test_compare(capsys, truth):
     )
     assert "mdss all domains 1.00 1.00 0.00" in capsys.readouterr().out
     assert pd.read_csv("o/comparison.csv")["SHD"].tolist() == [0]
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+@pytest.mark.parametrize("quoting", [0, 2])
+def test_the_row_labels_of_write_table(separator, quoting):
+    TABLE.rename(index=str).to_csv("r.txt", sep=separator, index_label=False, quoting=quoting)
+    assert_read_rightly("r.txt")
+
+
+def test_spaces_between_columns():
+    Path("aligned.txt").write_text(TABLE.to_string(index=False), "utf-8")
+    assert_read_rightly("aligned.txt")
+    TABLE.to_csv("commas.txt", sep=" ", decimal=",", index=False)
+    assert_read_rightly("commas.txt --sep space --decimal ,")
+
+
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_a_file_without_a_header(capsys):
+    TABLE.to_csv("bare.csv", header=False, index=False)
+    assert "--no-header" in error(capsys, "bare.csv --domain X4")
+    np.savetxt("bare.txt", DATA.assign(site=DOMAINS))
+    for arguments in "bare.csv --no-header", "bare.txt":
+        result = discover(f"{arguments} --domain X4")
+        assert (edges(result), sum(result.domains.values())) == ({("X1", "X3"), ("X2", "X3")}, 400)
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.zip", "t.csv.xz"])
+def test_compressed_text(name):
+    TABLE.to_csv(name, index=False)
+    assert_read_rightly(name)
+
+
+def test_stata():
+    TABLE.to_stata("t.dta", write_index=False, version=118)
+    assert_read_rightly("t.dta")
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "module", "package"),
+    [
+        ("t.sav", b"$FL2", "pyreadstat", "pyreadstat"),
+        ("t.xls", bytes.fromhex("d0cf11e0a1b11ae1"), "xlrd", "xlrd"),
+    ],
+)
+def test_a_missing_reader_is_named(capsys, monkeypatch, name, start, module, package):
+    monkeypatch.setitem(sys.modules, module, None)
+    Path(name).write_bytes(start)
+    assert f"pip install {package}" in error(capsys, name)
+
+
+def test_a_named_index_is_left_out_unless_it_is_asked_for():
+    pytest.importorskip("pyarrow")
+    TABLE.rename_axis("patient").set_index("site", append=True).to_parquet("t.parquet")
+    assert_read_rightly("t.parquet")
+
+
+@pytest.mark.parametrize("mark", ["?", "*", ".", "-999"])
+def test_marks_of_missing_cells(capsys, mark):
+    TABLE.assign(b=TABLE["b"].drop([3, 70])).to_csv("marks.txt", sep="\t", na_rep=mark, index=False)
+    if mark != "-999":
+        assert "--na-values" in error(capsys, "marks.txt --domain site")
+    assert discover(f"marks.txt --domain site --na-values {mark}").notes == [
+        "Dropped 2 of 400 rows with missing values in column 'b'."
+    ]
+
+
+@pytest.mark.parametrize(
+    "flags", ["two.csv --domain u v", "two.csv --domain u --domain v", "--domain u --domain v two.csv"]
+)
+def test_several_domain_columns(flags):
+    DATA.assign(u=DOMAINS % 2, v=DOMAINS // 2).to_csv("two.csv", index=False)
+    result = discover(flags)
+    assert (result.names, list(result.domains)[:2], len(result.domains)) == (
+        ["a", "b", "c"],
+        ["u=0, v=0", "u=1, v=0"],
+        5,
+    )
+
+
+def test_kinds_and_a_level_called_none():
+    rng = np.random.default_rng(0)
+    smoking, codes = rng.choice(["None", "Light", "Heavy "], 400), rng.integers(3, size=(3, 400))
+    TABLE.assign(smoking=smoking, p=codes[0], q=codes[1], r=codes[2] % 2).to_csv("kinds.csv", index=False)
+    result = discover(
+        "kinds.csv --domain site --nominal p --ordinal q --numeric r --order smoking None Light Heavy"
+    )
+    assert result.columns["kind"].tolist()[3:] == ["ordinal", "nominal", "ordinal", "numeric"]
+    assert (result.columns["levels"][3], result.notes) == ("None, Light, Heavy", [])
+
+
+def test_a_file_may_lack_a_column():
+    DATA[:200].to_csv("one.csv", index=False)
+    DATA[200:].drop(columns="b").to_csv("two.csv", index=False)
+    assert discover("one.csv two.csv").columns["filled"].tolist() == [0, 200, 0]
+
+
+def test_tetrads_files_and_the_flags_for_experiments(capsys):
+    Path("known.txt").write_text("/knowledge\nforbiddirect\nc a\n")
+    result = discover(
+        "table.csv --domain site --knowledge known.txt --root b --target B a --reference C --tetrad g.txt"
+    )
+    assert result.options["knowledge"] == {
+        **{"required": [], "forbidden": [["c", "a"]], "tiers": []},
+        **{"roots": ["b"], "targets": {"B": ["a"]}},
+    }
+    assert set(result.shifts["domain"]) == {"Aš", "B", "D", "E"}
+    assert main(["compare", "table.csv", "--domain=site", "--truth=g.txt", "--methods=mdss"]) == 0
+    assert "mdss all domains 1.00 1.00 0.00" in capsys.readouterr().out

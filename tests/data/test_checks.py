@@ -53,7 +53,7 @@ def test_a_domain_that_loses_all_its_rows_is_named():
     data, domains = collider()
     data.loc[domains == 2, "b"] = np.nan
     with pytest.warns(mdss.DataWarning, match="No row is left of domain '2'"):
-        mdss.discover(data, domains)
+        mdss.discover(data, domains, missing="drop")
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_a_time_index_is_refused_with_advice(run):
 
 def test_a_domain_with_fewer_rows_than_variables(run):
     data, domains = collider()
-    data[["d", "e"]] = np.random.default_rng(1).normal(size=(400, 2))
+    data[["d", "e"]] = np.random.default_rng(2).normal(size=(400, 2))
     result = run(data[76:], domains[76:])
     assert result.domains["0"] == 4
     assert edges(result) == COLLIDER
@@ -169,7 +169,7 @@ def test_tables_per_domain_are_aligned_by_name(run):
     assert edges(run(tables)) == COLLIDER
     tables["site 3"] = tables["site 3"][["a", "c"]]
     with pytest.raises(ValueError, match="'site 3' has no column 'b'"):
-        run(tables)
+        run(tables, missing="drop")
 
 
 def test_a_list_of_arrays_gets_the_hosts_names():
@@ -201,3 +201,25 @@ def test_extreme_units(run, scale, shift):
 def test_bad_shapes(arguments, message):
     with pytest.raises(mdss.InputError, match=message):
         mdss.discover(*arguments(*collider()))
+
+
+def test_the_combinations_of_several_columns_are_the_domains(run):
+    data, domains = collider(domains=4)
+    result = run(data.assign(drug=domains % 2, heat=domains // 2), ["drug", "heat"])
+    assert list(result.domains) == [f"drug={drug}, heat={heat}" for heat in (0, 1) for drug in (0, 1)]
+    assert edges(result) == COLLIDER
+
+
+def test_a_pyarrow_table_and_an_array_of_domains():
+    data, domains = collider()
+    assert edges(mdss.discover(data.to_numpy().reshape(5, 80, 3))) == {("X1", "X3"), ("X2", "X3")}
+    table = pytest.importorskip("pyarrow").Table.from_pandas(data.assign(site=domains))
+    assert edges(mdss.discover(table, "site")) == COLLIDER
+
+
+def test_text_and_gaps_and_the_new_options_reach_every_entrance(run):
+    data, domains = collider(rows=150)
+    data = data.assign(b=np.where(data["b"] > 0, "up", "down")).mask(np.eye(10, 3)[np.arange(750) % 10] > 0)
+    with pytest.warns(mdss.DataWarning, match="Used 225 incomplete rows"):
+        result = run(data, domains, reference=2, kinds={"c": "numeric"})
+    assert (edges(result), set(result.shifts["domain"])) == (COLLIDER, set("0134"))

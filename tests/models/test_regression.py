@@ -4,16 +4,17 @@ import itertools
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import integrate, optimize, stats
+from scipy.special import logsumexp
 from statsmodels.regression.mixed_linear_model import MixedLM
 from support import collider, family, study_of
 
 import mdss_plugin as mdss
-from mdss_plugin.constants import CHANGE_COST
-from mdss_plugin.models.gaussian import mixed_model
-from mdss_plugin.models.gaussian.scores import AugmentedScore
+from mdss_plugin.constants import CONTEXT_VARIANCE
+from mdss_plugin.models.gaussian import dense
 
 
 def regression(study, child, parents):
@@ -21,82 +22,94 @@ def regression(study, child, parents):
     return values[child], np.column_stack([np.ones(values.shape[1]), *values[list(parents)]])
 
 
-def dense_likelihood(y, design, domains, weight_ratio, mean_ratio):
-    """Generalised least squares, with the random effects in an N x N covariance."""
-    same = domains[:, None] == domains
-    shape = np.eye(len(y)) + same * weight_ratio * (design[:, 1:] @ design[:, 1:].T)
-    if np.isinf(mean_ratio):
-        design = np.column_stack([np.eye(domains.max() + 1)[domains], design[:, 1:]])
-    else:
-        shape = shape + same * mean_ratio
+def regressions_of(study, child, parents):
+    return study.model.likelihood.terms(child, parents).regressions(study.model.moments)
+
+
+def dense_likelihood(y, design, shape):
+    """Generalised least squares with an N x N covariance, and the log determinant of its information."""
     precision = np.linalg.inv(shape)
-    mean = design @ np.linalg.solve(design.T @ precision @ design, design.T @ precision @ y)
+    information = design.T @ precision @ design
+    mean = design @ np.linalg.solve(information, design.T @ precision @ y)
     variance = (y - mean) @ precision @ (y - mean) / len(y)
-    return stats.multivariate_normal(mean, variance * shape).logpdf(y)
+    return stats.multivariate_normal(mean, variance * shape).logpdf(y), np.linalg.slogdet(information)[1]
 
 
-def fitted(study, child, parents, weight_ratio, mean_ratio):
-    gram, counts = study.model.likelihood.terms(child, parents).statistics(study.model.moments)
-    ratios = np.array([[weight_ratio]]), np.array([[mean_ratio]])
-    return mixed_model.fit(gram, counts, len(parents), *ratios)
+def within(columns, domains):
+    indicators = np.eye(domains.max() + 1)[domains]
+    return columns - indicators @ np.linalg.lstsq(indicators, columns, rcond=None)[0]
 
 
 @given(
     seed=st.integers(0, 999),
     parents=st.sampled_from([(), (1,), (1, 3), (1, 2, 3)]),
     weight_ratio=st.sampled_from([0.0, 0.05, 3.0]),
-    mean_ratio=st.sampled_from([0.0, 0.1, 100.0, np.inf]),
+    mean_ratio=st.sampled_from([0.0, 0.1, 100.0]),
+    noise_spread=st.sampled_from([0.0, 0.7]),
+    context=st.booleans(),
 )
-def test_the_likelihood_equals_the_dense_one(seed, parents, weight_ratio, mean_ratio):
+def test_the_likelihood_equals_the_dense_one(seed, parents, weight_ratio, mean_ratio, noise_spread, context):
+    weight_ratio *= not context  # together, Mundlak's term takes the means less what w_c explains
     problem = mdss.simulate.sample(4, 4, 25, change="mixed", edge_probability=0.7, seed=seed)
     study = study_of(problem.data[7:], problem.domains[7:], model="linear")
-    domains = study.dataset.domain_of_row
-    dense = dense_likelihood(*regression(study, 0, parents), domains, weight_ratio, mean_ratio)
-    ours = fitted(study, 0, parents, weight_ratio, mean_ratio).log_likelihood[0].item()
-    assert ours == pytest.approx(dense, abs=1e-4)
+    domains, (y, design) = study.dataset.domain_of_row, regression(study, 0, parents)
+    precisions = np.exp(noise_spread * np.random.default_rng(seed).normal(size=4))
+    terms, centred = design[:, 1:], within(design[:, 1:], domains)
+    shape = np.diag(1 / precisions[domains])
+    shape += (domains[:, None] == domains) * (mean_ratio + weight_ratio * terms @ terms.T)
+    if context:
+        variance = np.var(within(y, domains) - centred @ np.linalg.lstsq(centred, y, rcond=None)[0])
+        shape += CONTEXT_VARIANCE / variance * (terms - centred) @ (terms - centred).T
+    expected, volume = dense_likelihood(y, design, shape)
+    # The shared parameters are integrated out under the information of one ordinary fit.
+    unit = np.linalg.slogdet(precisions[domains].mean() * centred.T @ centred)[1] + np.log(len(y))
+    expected -= (volume - unit) / 2
+
+    regressions = regressions_of(study, 0, parents)
+    absorbed = dense.absorb(regressions, precisions[None], np.array([weight_ratio]))
+    ours = dense.random_intercepts(regressions, absorbed, np.array([[mean_ratio]]), context)[-1].item()
+    assert ours == pytest.approx(expected, abs=1e-4)
 
 
-def test_changing_noise_is_a_student_t_per_domain():
-    problem = mdss.simulate.sample(3, 6, 40, change="noise", changing_probability=1, seed=1)
-    study = study_of(problem.data, problem.domains, model="linear")
-    y, design = regression(study, 0, (1, 2))
-    fit = fitted(study, 0, (1, 2), 0.05, 0.1)
-    squares = fit.squares[0].ravel()
-    rows, scale = mixed_model._noise_prior(squares, np.full(6, 40.0), np.array(squares.sum() / 240))
-    mean = design @ fit.coefficients[1].ravel()[:-1]
-    dense = 0
-    for block in study.dataset.blocks:
-        shape = np.eye(40) + 0.1 + 0.05 * design[block, 1:] @ design[block, 1:].T
-        dense += stats.multivariate_t(mean[block], shape * scale / rows, df=rows.item()).logpdf(y[block])
-    assert fit.log_likelihood[1].item() == pytest.approx(dense, abs=1e-4)
+def test_free_intercepts_are_least_squares_with_indicators():
+    study = study_of(*collider(rows=30), model="linear")
+    child, parents = family(study, "c", "a", "b")
+    y, design = regression(study, child, parents)
+    design = np.column_stack([np.eye(5)[study.dataset.domain_of_row], design[:, 1:]])
+    regressions = regressions_of(study, child, parents)
+    ours = dense.free_intercepts(regressions, dense.absorb(regressions, np.ones((1, 5))))
+    assert ours.item() == pytest.approx(sm.OLS(y, design).fit().llf, abs=1e-4)
 
 
-def test_random_intercepts_reach_the_maximum_that_statsmodels_finds():
+def test_random_intercepts_peak_where_statsmodels_does_and_are_averaged_under_the_half_cauchy():
     study = study_of(*collider(rows=30, domains=8), model="linear")
     child, parents = family(study, "a", "b")
-    reference = MixedLM(*regression(study, child, parents), study.dataset.domain_of_row).fit(reml=False)
-    best = optimize.minimize_scalar(
-        lambda log: -fitted(study, child, parents, 0.0, np.exp(log)).log_likelihood[0].item(), bounds=(-5, 5)
-    )
-    assert -best.fun == pytest.approx(reference.llf, abs=1e-3)
-    stage_two = study.model.likelihood(child, parents) + CHANGE_COST + np.log(240) / 2
-    assert stage_two == pytest.approx(reference.llf, abs=0.2)  # its grid of ratios is finite
+    regressions = regressions_of(study, child, parents)
+    absorbed = dense.absorb(regressions, np.ones((1, 8)))
+
+    def likelihood(sd):
+        return dense.random_intercepts(regressions, absorbed, np.array([[sd**2]])).item()
+
+    reference = MixedLM(*regression(study, child, parents), study.dataset.domain_of_row).fit(reml=True)
+    best = optimize.minimize_scalar(lambda sd: -likelihood(sd), bounds=(0.01, 10))
+    assert best.x**2 == pytest.approx(reference.cov_re.item() / reference.scale, rel=0.02)
+    mass = integrate.quad(lambda sd: np.exp(likelihood(sd) + best.fun) * stats.halfcauchy.pdf(sd), 0, 50)[0]
+    ours = dense.averaged_intercepts(regressions, absorbed).random[0].item()
+    assert ours == pytest.approx(np.log(mass) - best.fun, abs=0.05)
 
 
-@pytest.mark.parametrize("change", ["mean", "weights"])
-@pytest.mark.parametrize("seed", range(3))
-def test_the_augmented_score_is_the_best_penalised_dense_fit(change, seed):
-    problem = mdss.simulate.sample(dag=np.eye(2, k=1), domains=4, rows=50, change=change, seed=seed)
+def test_changing_noise_is_near_the_integral_over_log_normal_variances():
+    problem = mdss.simulate.sample(1, 12, 60, change="noise", changing_probability=1, seed=1)
     study = study_of(problem.data, problem.domains, model="linear")
-    child, parents = family(study, "X2", "X1")
-    rivals = [
-        dense_likelihood(*regression(study, child, parents), study.dataset.domain_of_row, weights, means)
-        - CHANGE_COST * (int(weights > 0) + int(means > 0))
-        - 3 * np.log(51) / 2 * (means > 0)
-        for weights, means in itertools.product(AugmentedScore.WEIGHT_RATIOS[:, 0], [0, np.inf])
-    ]
-    price = np.log(200) / 2 + 2 * 3 / (200 - 4 - 3)
-    assert study.model.score(child, parents) == pytest.approx(max(rivals) - price, abs=1e-3)
+    squares = study.dataset.values.reshape(12, 60).var(axis=1) * 60
+    logs, centre = np.linspace(-5, 5, 401), np.log(squares / 59).mean()
+    by_domain = -(59 * (np.log(2 * np.pi) + logs) + squares[:, None] * np.exp(-logs)) / 2
+    sds = stats.halfcauchy.ppf(np.linspace(0.03, 0.995, 200))
+    priors = stats.norm.logpdf(logs, centre, sds[:, None, None]) + np.log(logs[1] - logs[0])
+    expected = logsumexp(logsumexp(by_domain + priors, axis=-1).sum(axis=-1)) - np.log(len(sds))
+    expected -= by_domain.sum(axis=0).max()
+    assert expected > 30
+    assert dense.noise_by_domain(regressions_of(study, 0, ())).gain.item() == pytest.approx(expected, abs=2)
 
 
 def test_a_curve_is_least_squares_on_its_spline_functions():
@@ -108,9 +121,11 @@ def test_a_curve_is_least_squares_on_its_spline_functions():
     spline_counts = dict(zip(parents, terms.spline_counts[0], strict=True))
     assert spline_counts[family(study, "a")[0]] >= 2
     assert spline_counts[family(study, "b")[0]] == 0
-    *design, y = study.model.moments.sample[0][terms.features[0]]
-    dense = dense_likelihood(y, np.column_stack(design), study.dataset.domain_of_row, 0, 0.1)
-    assert fitted(study, child, parents, 0.0, 0.1).log_likelihood[0].item() == pytest.approx(dense, abs=1e-3)
+    *design, y = study.model.moments.sample.features[terms.features[0]]
+    expected = sm.OLS(y, np.column_stack([np.eye(5)[study.dataset.domain_of_row], *design])).fit().llf
+    regressions = terms.regressions(study.model.moments)
+    ours = dense.free_intercepts(regressions, dense.absorb(regressions, np.ones((1, 5))))
+    assert ours.item() == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("model", ["linear", "additive", "auto"])

@@ -1,20 +1,47 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
-from support import study_of
+from support import family, study_of
 
-from mdss_plugin.models.gaussian.residuals import robust_noise_gain
+from mdss_plugin.models.gaussian.noise_shape import sharp_negentropy, smooth_negentropy
+from mdss_plugin.models.gaussian.residuals import Residuals
 
 DOMAINS = np.repeat(np.arange(6), 300)
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 
 
-def test_the_robust_gain_follows_from_scipys_brown_forsythe_statistic():
-    column = np.random.default_rng(0).standard_t(4, 1800) * (1 + DOMAINS / 5)
-    model = study_of(column[:, None], DOMAINS, model="linear").model
-    ratio = stats.levene(*column.reshape(6, -1), center="median").statistic
-    gain = robust_noise_gain(model.moments, model.score.terms(0, ()))
-    assert gain == pytest.approx(5 / 2 * (ratio - 1 - np.log(ratio)))
+def residuals_of(data, child, *parents):
+    study = study_of(pd.DataFrame(data), DOMAINS, model="linear")
+    return Residuals(study.model.moments, study.model.score.terms(*family(study, child, *parents)))
+
+
+def test_the_chance_of_equal_noise_is_that_of_scipys_brown_forsythe_test():
+    column = np.random.default_rng(0).standard_t(4, 1800) * (1 + DOMAINS % 2 / 5)
+    expected = stats.levene(*column.reshape(6, -1), center="median").statistic
+    assert residuals_of({"x": column}, "x").chance_of_equal_noise() == pytest.approx(
+        stats.chi2.sf(5 * expected, 5)
+    )
+
+
+@pytest.mark.parametrize(
+    "law", [stats.norm(), stats.uniform(), stats.laplace(), stats.gamma(3), stats.expon()]
+)
+def test_negentropy_is_near_the_exact_one(law):
+    noise = stats.zscore(law.rvs((1, 20_000), random_state=0), axis=1)
+    used, exact = np.ones_like(noise, bool), stats.norm(0, law.std()).entropy() - law.entropy()
+    estimate = max(smooth_negentropy(noise, used).item(), sharp_negentropy(noise, used).item())
+    assert estimate == pytest.approx(exact, rel=0.4, abs=0.002)
+
+
+def test_a_spread_that_follows_the_parent_is_found_and_taken_out():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1800))
+    sd = np.exp(0.5 * np.tanh(x))
+    residuals = residuals_of({"x": x, "y": x + sd * noise}, "y", "x")
+    exact = np.log(np.mean(sd**2)) / 2 - np.log(sd).mean()
+    assert residuals.spread.gain.item() == pytest.approx(exact, rel=0.25)
+    assert stats.kurtosis(residuals.values[0]) > 0.5
+    assert abs(stats.kurtosis(residuals.noise[0])) < 0.3
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,77 +1,115 @@
 """Fit one mechanism: what changes in it, and how strong each parent is."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...constants import CHANGE_COST, CONTEXT_COST, DEPARTURE_COST, EQUAL_NOISE_CHANCE
 from ...graphs import Parents
-from ..mechanism import KINDS, Mechanism
-from . import mixed_model
+from ..algebra import least_squares
+from ..mechanism import KINDS, Change, Mechanism
+from . import dense, sparse
 from .estimates import intervals_by_domain
-from .moments import Moments
-from .residuals import robust_noise_gain
-from .scores import IndependentChangeScore
+from .regressions import Regressions
+from .residuals import Residuals
+from .scores import RegressionScore
+from .shifts import absent_parents, shifts_of
 from .terms import Terms
+
+_KINDS_OF_STATE = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0], [1, 1, 1], [1, 1, 1]], bool)
 
 
 @dataclass(frozen=True)
-class _Change:
-    """The likeliest way for a mechanism to change."""
-
-    evidence: float  # the log Bayes factor against no change, less the price
+class _Verdict:
+    evidence: float  # log odds of any change against none
     kinds: tuple[str, ...]
-    weight_ratio: float
+    cut: np.ndarray  # (domains,)
+    sparse: bool = False
 
 
-def fit_mechanism(score: IndependentChangeScore, child: int, parents: Parents) -> Mechanism:
-    terms, dataset = score.terms(child, parents), score.moments.dataset
-    change = _likeliest_change(score, terms)
-    evidence, kinds = change.evidence, change.kinds
-    if dataset.knocked_out[child].any():
-        evidence, kinds = math.inf, KINDS if parents else KINDS[:2]
-    return Mechanism(
-        forms=tuple("additive" if count else "linear" for count in terms.spline_counts[0]),
-        strengths=_strengths(score.moments, terms, change),
-        evidence=evidence,
-        kinds=kinds,
-        estimates=intervals_by_domain(score.moments, terms, parents, kinds),
+def fit_mechanism(
+    score: RegressionScore, child: int, parents: Parents, gains: np.ndarray, reference: int | None
+) -> Mechanism:
+    moments, terms = score.moments, score.terms(child, parents)
+    plain = regressions = terms.regressions(moments)
+    verdict, noise_may_change = _verdict(regressions, score.penalty, True), True
+    if verdict.evidence > 0:
+        # Heavy tails, or a spread that follows a shifting parent, make variances differ with no change.
+        residuals = Residuals(moments, terms)
+        noise_may_change = residuals.chance_of_equal_noise() < EQUAL_NOISE_CHANCE
+        if residuals.spread.gain[0]:
+            regressions = residuals.weighted_regressions()
+        if regressions is not plain or not noise_may_change:
+            verdict = _verdict(regressions, score.penalty, noise_may_change)
+    change = Change(verdict.evidence, verdict.kinds, verdict.sparse)
+    if moments.dataset.knocked_out[child].any():
+        change = Change(math.inf, KINDS if parents else KINDS[:2], sparse=True)
+    if change.evidence > 0:
+        usable = reference if reference is not None and regressions.active[0, reference] else None
+        regressions = regressions.with_fixed_curves()
+        departures = sparse.fit_departures(
+            regressions, score.penalty * DEPARTURE_COST, noise_may_change, usable
+        )
+        shifts = shifts_of(moments, terms, regressions, departures)
+        change = replace(
+            change,
+            estimates=intervals_by_domain(moments, terms, parents, change.kinds),
+            shifts=shifts,
+            absent=absent_parents(plain, parents, shifts) if "weights" in change.kinds else (),
+        )
+    forms = tuple(
+        "levels" if moments.level_counts[parent] else "additive" if count else "linear"
+        for parent, count in zip(parents, terms.spline_counts[0], strict=True)
+    )
+    uncut = plain.only(~verdict.cut) if verdict.cut.any() else plain
+    return Mechanism(forms, _strengths(uncut, terms, score.penalty), gains, change)
+
+
+def _verdict(regressions: Regressions, penalty: float, noise_may_change: bool) -> _Verdict:
+    """The log odds of change, summed over its kinds and over dense and sparse departures."""
+    price, uncut = penalty * CHANGE_COST, np.zeros(regressions.counts.shape[1], bool)
+    if regressions.active.sum() < 2:
+        return _Verdict(-price, (), uncut)
+    within = dense.fit_within(regressions, price if noise_may_change else math.inf, price)
+    intercepts = dense.averaged_intercepts(regressions, within.absorbed)
+    shifted = np.logaddexp(intercepts.random[0], intercepts.random[1] - penalty * CONTEXT_COST)
+    gains = np.concatenate([shifted - intercepts.shared[0], within.noise_gain, within.weight_gain]) - price
+    gains[~np.array([True, noise_may_change, regressions.varying > 0])] = -np.inf
+    some = np.logaddexp(0, gains).sum()
+    everywhere = some + math.log(-math.expm1(-max(some, 1e-300)))
+
+    unchanged = dense.absorb(regressions, np.ones_like(regressions.counts))
+    departures = sparse.fit_departures(regressions, penalty * DEPARTURE_COST, noise_may_change)
+    totals = (
+        departures.totals[:, 0] - dense.random_intercepts(regressions, unchanged, np.zeros((1, 1))).item()
+    )
+    evidence = float(np.logaddexp(everywhere, totals.max()))
+    states = departures.likelihoods[:, totals.argmax(), 0].argmax(axis=0)
+    if everywhere >= totals.max() or not states.any():
+        used, states = gains >= min(gains.max(), 0), np.zeros_like(states)
+    else:
+        used = _KINDS_OF_STATE[states].any(axis=0) & [True, noise_may_change, True]
+    kinds = tuple(kind for kind, flag in zip(KINDS, used, strict=True) if flag)
+    cut = states == sparse.STATES.index("cut")
+    return _Verdict(
+        evidence, kinds, cut if (regressions.active[0] & ~cut).any() else uncut, bool(states.any())
     )
 
 
-def _strengths(moments: Moments, terms: Terms, change: _Change) -> np.ndarray:
+def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.ndarray:
     """Each parent's partial correlation within domains; for a curve, the root of its partial R^2.
 
     Where the weights change, each domain has its own, so a weight that changes sign stays strong.
     """
-    gram, counts = terms.statistics(moments)
-    parents, changes = np.arange(terms.varying), change.evidence > 0
-    noise, ratio = changes and "noise" in change.kinds, np.array([[change.weight_ratio * changes]])
+    within = dense.fit_within(regressions, penalty * CHANGE_COST, penalty * CHANGE_COST)
+    parents = np.arange(terms.varying)
     owners = np.concatenate([parents, np.repeat(parents, terms.spline_counts[0])])
-    kept = np.ones((len(gram), len(parents) + 1))
-    kept[1:-1, 1:] = owners[:, None] != parents
-    reduced = gram * (kept[:, None] * kept)[..., None], np.repeat(counts, len(parents) + 1, axis=0)
-    fit = mixed_model.fit(*reduced, len(parents), ratio, mixed_model.FREE_INTERCEPTS)
-    squares = fit.squares[int(noise), 0, :, 0][:, counts[0] > 0]
-    log_variances = (
-        np.log(squares) @ counts[counts > 0] / counts.sum() if noise else np.log(squares.sum(axis=1))
+    kept = np.ones((len(owners) + 1, len(parents) + 1, 1))  # (columns, all parents and then all but one, 1)
+    kept[:-1, 1:, 0] = owners[:, None] != parents
+    reduced = replace(
+        regressions, scatter=regressions.scatter * kept[:, None] * kept, means=regressions.means * kept
     )
-    return np.sqrt(np.maximum(-np.expm1(log_variances[0] - log_variances[1:]), 0))
-
-
-def _likeliest_change(score: IndependentChangeScore, terms: Terms) -> _Change:
-    # One batch entry for each of: nothing changes, the mean, the weights, both.
-    mean, weights = np.array([0, 1, 0, 1]), np.array([0, 0, 1, 1]) * bool(terms.varying)
-    gram, counts = terms.statistics(score.moments)
-    ratios = score.WEIGHT_RATIOS[1:] * weights, score.MEAN_RATIOS[1:] * mean
-    batch = np.repeat(gram, 4, axis=2), np.repeat(counts, 4, axis=0)
-    scores, weight_ratios, _ = score.refine(*batch, terms.varying, *ratios)
-    noise_gains = scores[1] + score.change_cost - scores[0]
-    if noise_gains.max() > score.change_cost:
-        robust = robust_noise_gain(score.moments, terms)
-        if robust < score.change_cost:
-            scores[1] -= np.maximum(noise_gains - robust, 0)
-    unchanged, scores[0, (mean == 0) & (weights == 0)] = scores[0, 0], -np.inf
-    noise, best = divmod(int(scores.argmax()), 4)
-    kinds = tuple(kind for kind, used in zip(KINDS, (mean[best], noise, weights[best]), strict=True) if used)
-    return _Change(float(scores.max() - unchanged), kinds, float(weight_ratios[best]))
+    precisions = np.repeat(within.precisions, len(parents) + 1, axis=0)
+    squares = least_squares(dense.absorb(reduced, precisions, within.weight_ratio).scatter).squares
+    return np.sqrt(np.maximum(1 - squares[0] / squares[1:], 0))

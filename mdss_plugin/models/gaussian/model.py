@@ -1,15 +1,25 @@
 """The linear and additive models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from ... import limits
+from ...constants import MOST_WEAK_PARENTS
+from ...data.knowledge import targets_in
 from ...graphs import Parents
-from ..base import Model
+from ..base import Climb, Cues, Model
+from ..costs import edge_cost
 from ..mechanism import Mechanism
+from ..score import Sum
+from .drivers import notes_on_hidden_causes, shifting_together
 from .fitting import fit_mechanism
+from .misfit import mean_misfit
 from .moments import Moments
-from .scores import AugmentedScore, IndependentChangeScore
+from .noise_shape import NoiseShape
+from .scores import AugmentedScore, IndependentChangeScore, RegressionScore, WithinScore
+from .screening import addition_gains
 from .terms import Curves
 
 
@@ -17,24 +27,66 @@ from .terms import Curves
 class LinearModel(Model):
     """Every parent acts through a straight line."""
 
+    driven: tuple[int, ...] = ()  # the variables whose shifts were found to move together
+
     @property
     def curves(self) -> Curves | None:
         return None
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments(self.dataset, splines=self.curves is not None)
+        return Moments(
+            self.dataset, self.curves is not None, targets_in(self.dataset, self.options.knowledge)
+        )
 
     @cached_property
-    def score(self) -> AugmentedScore:
-        return AugmentedScore(self.moments, self.options, self.curves)
+    def score(self) -> RegressionScore:
+        if self.dataset.unmeasured.any() and not self.driven:
+            return self.likelihood  # one price for all intercepts would let a few known means pay for an edge
+        return (WithinScore if self.driven else AugmentedScore)(self.moments, self.options, self.curves)
 
     @cached_property
-    def likelihood(self) -> IndependentChangeScore:
-        return IndependentChangeScore(self.moments, self.options, self.curves)
+    def likelihood(self) -> RegressionScore:
+        return self.score if self.driven else IndependentChangeScore(self.moments, self.options, self.curves)
+
+    @cached_property
+    def shape(self) -> NoiseShape:
+        return NoiseShape(self.likelihood)
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
-        return fit_mechanism(self.likelihood, child, parents)
+        return fit_mechanism(
+            self.likelihood, child, parents, self.score.gains(child, parents), self.reference
+        )
+
+    def refined(self, dag: np.ndarray, climb: Climb) -> "LinearModel":
+        driven = () if self.driven else tuple(shifting_together(self.likelihood, dag).tolist())
+        return replace(self, driven=driven) if driven else self
+
+    def cues(self, dag: np.ndarray) -> Cues:
+        # Filled cells are Gaussian draws, whose shape says nothing of the data's.
+        if self.dataset.filled is not None or not self.shape.total(dag):
+            return Cues(self.likelihood)
+        return Cues(Sum(self.likelihood, self.shape), self.shape, Sum(self.score, self.shape))
+
+    def misfit(self, dag: np.ndarray) -> float:
+        return mean_misfit(self.likelihood, dag)
+
+    def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
+        price = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
+        *terms, _ = self.likelihood.terms(child, parents).features[0].tolist()
+        weak: list[int] = []
+        if self.dataset.filled is not None:  # one with gaps would cost the mechanism its rows
+            candidates = candidates & ~self.dataset.filled.any(axis=1)
+        while price < self.score.edge_cost and len(weak) < MOST_WEAK_PARENTS:
+            gains = addition_gains(self.moments, np.array([[*terms, *weak, child]]))[0][0] * candidates
+            gains[weak] = 0
+            if gains.max() <= price:
+                break
+            weak.append(int(gains.argmax()))
+        return tuple(weak)
+
+    def notes(self, dag: np.ndarray) -> list[str]:
+        return notes_on_hidden_causes(self.moments, dag, np.array(self.driven, int))
 
 
 @dataclass(frozen=True, eq=False)

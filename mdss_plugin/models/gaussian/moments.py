@@ -1,73 +1,135 @@
 """Per-domain statistics: all that the regression scores need of the rows."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ... import limits
-from ...constants import MOST_SPLINES, RESIDUAL_ROWS, ROWS_PER_SPLINE
+from ...constants import JITTER, MOST_ROUNDING_VARIANCE, MOST_SPLINES, RESIDUAL_ROWS, ROWS_PER_SPLINE
 from ...data.dataset import Dataset
 from ...data.time_series import redundancy
-from .splines import fit_basis
+from .splines import fit_basis, fit_contrasts
 
 ROWS_PER_PIECE = 4096
 
 
+@dataclass(frozen=True)
+class Sample:
+    """The rows on which residuals are examined, grouped by domain."""
+
+    features: np.ndarray  # (features, rows)
+    domains: np.ndarray  # (rows,)
+    counts: np.ndarray  # (domains,)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Sum (..., rows) within each domain, giving (..., domains)."""
+        return np.add.reduceat(values, np.cumsum(self.counts) - self.counts, axis=-1)
+
+    def spread_out(self, values: np.ndarray) -> np.ndarray:
+        """Repeat (..., domains) for each row, giving (..., rows)."""
+        return np.repeat(values, self.counts, axis=-1)
+
+
 class Moments:
-    """Cross-products, per domain, of the features: the variables, a one, a zero and the spline bases.
+    """The means and scatter, per domain, of the features: the variables, a zero and the spline bases.
 
     Attributes
     ----------
-    gram : array (features, features, domains)
+    means : array (features, domains)
+    scatter : array (features, features, domains)
+        About the domains' own means.
     within : array (features, features)
-        The scatter about the domains' own means, summed over domains.
-    counts : array (domains,)
-        Rows per domain. For rows in time order, the independent rows that they equal.
-    spline_features : int array (variables + 2, most functions)
-        The features of each variable's spline basis, padded with the zero feature.
+        The scatter summed over domains.
+    counts, mean_counts : arrays (domains,)
+        Rows per domain. For rows in time order, the independent rows that they equal: in the scatter, and
+        in the means.
+    targeted : bool array (variables, domains)
+        Where a variable is known to have been intervened on.
+    spline_features : int array (variables + 1, most functions)
+        The features of each variable's spline basis, padded with the zero feature. For a nominal
+        variable they are contrasts of its levels.
+    level_counts : int array (variables + 1,)
+        How many such contrasts a variable has. A regression on it takes them all.
     """
 
-    def __init__(self, dataset: Dataset, splines: bool) -> None:
+    def __init__(self, dataset: Dataset, splines: bool, targeted: np.ndarray | None = None) -> None:
         self.dataset = dataset
-        self.one, self.zero = dataset.size, dataset.size + 1
+        self.targeted = np.zeros_like(dataset.knocked_out) if targeted is None else targeted
+        self.zero = dataset.size
         most = _affordable_splines(dataset) if splines else 0
-        self._bases = [fit_basis(column, most) if most else None for column in dataset.values]
-        self.spline_features = np.full((self.zero + 1, most), self.zero)
+        nominal = np.array(
+            [dataset.column(variable).kind == "nominal" for variable in range(dataset.size)], bool
+        )
+        self._bases = [
+            fit_contrasts(column) if by_level else fit_basis(column, most) if most else None
+            for column, by_level in zip(dataset.values, nominal, strict=True)
+        ]
+        sizes = np.array([basis.size if basis else 0 for basis in self._bases], int)
+        self.level_counts = np.append(sizes * nominal, 0)
+        self.spline_features = np.full((self.zero + 1, max(most, self.level_counts.max())), self.zero)
         width = self.zero + 1
         for features, basis in zip(self.spline_features, self._bases, strict=False):
             if basis:
                 features[: basis.size] = width + np.arange(basis.size)
                 width += basis.size
 
+        advice = "Merge domains or levels, or choose fewer columns."
+        limits.refuse_above(
+            2 * limits.STATISTICS, len(dataset.counts) * width**2, "for domains x levels^2", advice
+        )
+
         inflation = redundancy(dataset)
-        mean_weights = np.maximum(dataset.counts / inflation.mean, 1)
+        self.mean_counts = np.maximum(dataset.counts / inflation.mean, 1)
         self.counts = np.maximum(dataset.counts - inflation.mean, 0) / inflation.covariance + 1
         self.rows = float(self.counts.sum())
-        self.gram = np.empty((width, width, len(dataset.counts)))
-        self.within = np.zeros((width, width))
+        self.means = np.empty((width, len(dataset.counts)))
+        self.scatter = np.empty((width, width, len(dataset.counts)))
         for domain, block in enumerate(dataset.blocks):
-            means, scatter = self._mean_and_scatter(block, width)
-            scatter /= inflation.covariance
-            self.within += scatter
-            self.gram[:, :, domain] = scatter + np.outer(mean_weights[domain] * means, means)
+            self.means[:, domain], scatter = self._mean_and_scatter(block, width)
+            self.scatter[:, :, domain] = scatter / inflation.covariance
+        self.within = self.scatter.sum(axis=-1)
 
     @cached_property
-    def sample(self) -> tuple[np.ndarray, np.ndarray]:
-        """The features of all rows, or of a sample where there are very many, and the rows' domains."""
-        dataset = self.dataset
-        rows = (
-            dataset.shuffled(0)[:RESIDUAL_ROWS] if dataset.rows > RESIDUAL_ROWS else np.arange(dataset.rows)
-        )
-        return self._features(dataset.values[:, rows]), dataset.domain_of_row[rows]
+    def sample(self) -> Sample:
+        """All rows or, where there are very many, as equal a number from each domain as it has."""
+        dataset, rows = self.dataset, np.arange(self.dataset.rows)
+        if dataset.rows > RESIDUAL_ROWS:
+            place = rows - dataset.starts[dataset.domain_of_row]
+            most = max(np.partition(place, RESIDUAL_ROWS)[RESIDUAL_ROWS], ROWS_PER_SPLINE)
+            rows = dataset.shuffled_within_domains(0)[place < most]
+        domains = dataset.domain_of_row[rows]
+        return Sample(self._features(dataset.values[:, rows]), domains, np.bincount(domains))
+
+    @cached_property
+    def least_variances(self) -> np.ndarray:
+        """``step^2 / 12`` for each variable: what rounding to its finest step adds to a variance."""
+        steps = np.diff(np.sort(self.sample.features[: self.zero]))
+        finest = np.where(steps > 1e-12, steps, np.inf).min(axis=1, initial=np.inf)
+        return np.clip(finest**2 / 12, JITTER, MOST_ROUNDING_VARIANCE)
+
+    @cached_property
+    def unknown_means(self) -> np.ndarray:
+        """(variables + 1, domains): the variance of a mean that was never measured there, and 0 elsewhere."""
+        means, measured = self.means[: self.zero], ~self.dataset.unmeasured
+        count = measured.sum(axis=1, keepdims=True)
+        centre = (means * measured).sum(axis=1, keepdims=True) / count
+        spread = ((means - centre) ** 2 * measured).sum(axis=1, keepdims=True) / np.maximum(count - 1, 1)
+        return np.pad(np.where(count > 1, spread, 1) * ~measured, ((0, 1), (0, 0)))
+
+    def features_of(self, variable: int, count: int, rows: np.ndarray | slice) -> np.ndarray:
+        """A variable and its first `count` spline functions in these rows, of shape (1 + count, rows)."""
+        column, basis = self.dataset.values[variable, rows], self._bases[variable]
+        return np.vstack([column, basis(column)[:count]]) if basis and count else column[None]
 
     def _features(self, values: np.ndarray) -> np.ndarray:
         splines = [basis(column) for basis, column in zip(self._bases, values, strict=True) if basis]
-        return np.vstack([values, np.ones(values.shape[1]), np.zeros(values.shape[1]), *splines])
+        return np.vstack([values, np.zeros(values.shape[1]), *splines])
 
     def _mean_and_scatter(self, block: slice, width: int) -> tuple[np.ndarray, np.ndarray]:
         values = self.dataset.values[:, block]
         origin = np.zeros(width)  # near the mean, so that nothing cancels
-        origin[: self.one], origin[self.one] = values.mean(axis=1), 1
+        origin[: self.zero] = values.mean(axis=1)
         sums, products = np.zeros(width), np.zeros((width, width))
         for start in range(0, values.shape[1], ROWS_PER_PIECE):
             features = self._features(values[:, start : start + ROWS_PER_PIECE])

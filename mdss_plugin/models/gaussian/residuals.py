@@ -1,41 +1,111 @@
 """What the rows show of a regression's noise, and its first two moments do not."""
 
-import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc
 
+from ...constants import SPREAD_COST
 from ...data.outliers import centred_on_medians
-from . import mixed_model
+from .dense import noise_by_domain
 from .moments import Moments
+from .regressions import Regressions
 from .terms import Terms
 
 
-def robust_noise_gain(moments: Moments, terms: Terms) -> float:
-    """The evidence that the noise's spread changes, from the Brown-Forsythe statistic.
+@dataclass(frozen=True)
+class Spread:
+    """Noise whose variance depends on the parents: ``log variance = b t + c t^2``, t = tanh(signal)."""
 
-    Heavy tails alone make variances differ between domains; they do not fool this.
-    """
-    residuals, domains, _ = sampled_residuals(moments, terms)
-    counts = np.bincount(domains)
-    freedom = np.count_nonzero(counts) - 1
-    if freedom < 1 or len(residuals) <= freedom + 1:
-        return 0.0
-    distances = abs(centred_on_medians(residuals, domains))
-    means = (np.bincount(domains, distances) / np.maximum(counts, 1))[domains]
-    within = ((distances - means) ** 2).sum() / (len(distances) - freedom - 1) + 1e-300
-    statistic = ((means - distances.mean()) ** 2).sum() / within * moments.rows / moments.dataset.rows
-    ratio = max(statistic / freedom, 1)
-    return float(freedom / 2 * (ratio - 1 - math.log(ratio)))
+    log_variances: np.ndarray  # (batch, rows): 0 where that does not pay
+    gain: np.ndarray  # (batch,): in log likelihood per row, less its price
 
 
-def sampled_residuals(moments: Moments, terms: Terms) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Residuals of the sampled rows about their domains' means, those domains, and each one's variance."""
-    gram, counts = terms.statistics(moments)
-    fit = mixed_model.fit(gram, counts, terms.varying, np.zeros((1, 1)), mixed_model.FREE_INTERCEPTS)
-    coefficients = fit.coefficients[0, 0, 0, 0]
-    means = coefficients @ gram[0, :, 0] / np.maximum(gram[0, 0, 0], 1)
-    weights = coefficients if terms.mixing is None else coefficients @ terms.mixing[0]
-    features, domains = moments.sample
-    residuals = weights @ features[terms.features[0]] - means[domains]
-    used = counts[0, domains] > 1
-    return residuals[used], domains[used], fit.squares[0, 0, 0, 0] / np.maximum(counts[0], 1)
+class Residuals:
+    """Of a batch of regressions, on the rows of `Moments.sample`. Arrays have the axes (batch, rows)."""
+
+    def __init__(self, moments: Moments, terms: Terms) -> None:
+        self._moments, self._terms, self._sample = moments, terms, moments.sample
+        self._regressions = regressions = terms.regressions(moments)
+        self._columns = terms.columns(moments)
+        self.used = self._sample.spread_out(regressions.counts > 1)
+        #: The independent rows that the used ones equal.
+        self.rows = np.maximum(self.used.sum(axis=-1) * moments.rows / moments.dataset.rows, 1)
+
+        contrasts = np.repeat(regressions.pooled.contrast[..., None], len(moments.counts), axis=-1)
+        own = np.zeros_like(contrasts)
+        own[: terms.varying], own[-1] = -regressions.own.weights, 1
+        contrasts = np.where(regressions.prefers_own, own, contrasts)
+        values = np.einsum("ibr,ibr->br", self._columns, self._sample.spread_out(contrasts))
+        #: About each domain's own mean, and under its own weights where those pay.
+        self.values = self.centred(values) * self.used
+
+    @cached_property
+    def standardised(self) -> np.ndarray:
+        """With variance 1 in every domain, as far as its rows tell its variance."""
+        counts = self._sample.counts
+        precisions = noise_by_domain(self._regressions).precisions * counts / np.maximum(counts - 1, 1)
+        return self._unit(self.values * self._sample.spread_out(np.sqrt(precisions)))
+
+    @cached_property
+    def spread(self) -> Spread:
+        """One scoring step of the gamma regression of the squared residuals, within domains."""
+        signal = np.einsum("ibr,ib->br", self._columns[:-1], self._regressions.pooled.coefficients)
+        signal -= signal.mean(axis=-1, keepdims=True)
+        bounded = np.tanh(signal / (signal.std(axis=-1, keepdims=True) + 1e-9))
+        features = np.array([bounded, bounded**2])
+        centred, squares = self.centred(features) * self.used, self.standardised**2
+        gram = np.einsum("ibr,jbr->bij", centred, centred) + np.eye(2)
+        slopes = np.linalg.solve(gram, np.einsum("ibr,br->bi", centred, squares)[..., None])[..., 0]
+        gain = -np.log(self.mean(squares * np.exp(-np.einsum("ibr,bi->br", centred, slopes))) + 1e-300) / 2
+        # Heavy tails make squares scatter more, and so make a chance gain larger.
+        gain -= SPREAD_COST * np.maximum((self.mean(squares**2) - 1) / 2, 1) / self.rows
+        gain = np.where(squares.any(axis=-1), np.maximum(gain, 0), 0)
+        return Spread(np.einsum("ibr,bi->br", features, slopes * (gain > 0)[:, None]), gain)
+
+    @property
+    def noise(self) -> np.ndarray:
+        """`standardised`, and freed of a spread that depends on the parents."""
+        return self._unit(self.standardised * np.exp(-self.centred(self.spread.log_variances) / 2))
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Over the used rows."""
+        return (values * self.used).sum(axis=-1) / np.maximum(self.used.sum(axis=-1), 1)
+
+    def weighted_regressions(self) -> Regressions:
+        """The regressions with each row weighted by the precision that its parents give it."""
+        moments, sample, weights = self._moments, self._sample, np.exp(-self.spread.log_variances)
+        totals = sample.sums(weights)
+        means = sample.sums(self._columns * weights) / totals
+        centred = self._columns - sample.spread_out(means)
+        scatter = np.array([sample.sums(centred * (column * weights)) for column in centred])
+        counts = np.maximum(moments.counts * sample.counts / moments.dataset.counts, 1)
+        scatter *= counts / sample.counts
+        mean_counts = moments.mean_counts * totals / moments.dataset.counts
+        return self._terms.summarised(moments, scatter, means, counts, mean_counts)
+
+    def chance_of_equal_noise(self) -> float:
+        """A p-value that the first regression's noise is alike in all domains, which heavy tails do not fool.
+
+        It is the Brown-Forsythe test or, corrected for their number, its contrasts of one domain with all.
+        """
+        used = self.used[0]
+        values = (self.values * np.exp(-self.spread.log_variances / 2))[0, used]
+        domains = np.unique(self._sample.domains[used], return_inverse=True)[1]
+        counts = np.bincount(domains)
+        if len(counts) < 2:
+            return 1.0
+        distances = abs(centred_on_medians(values, domains))
+        means = np.bincount(domains, distances) / counts
+        within = ((distances - means[domains]) ** 2).sum() / (len(values) - len(counts)) + 1e-300
+        parts = counts * (means - distances.mean()) ** 2 / within * self.rows[0] / len(values)
+        single = (parts / (1 - counts / len(values))).max()
+        return float(min(chdtrc(len(counts) - 1, parts.sum()), len(counts) * chdtrc(1, single)))
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        """Less each domain's mean."""
+        return values - self._sample.spread_out(self._sample.sums(values) / self._sample.counts)
+
+    def _unit(self, values: np.ndarray) -> np.ndarray:
+        return values / np.sqrt(self.mean(values**2) + 1e-300)[:, None]

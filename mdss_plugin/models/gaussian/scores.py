@@ -2,45 +2,66 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
-from ...constants import CHANGE_COST, CURVE_COST, GRID_ERROR, SPLINE_COST
+from ...constants import (
+    CHANGE_COST,
+    CONTEXT_COST,
+    CURVE_COST,
+    DEPARTURE_COST,
+    MEAN_PRIOR,
+    PROSPECT_SHARE,
+    SPLINE_COST,
+)
 from ...graphs import Family, Parents
 from ...options import Options
-from ..costs import edge_cost, least_gain
+from ..algebra import log_sum_exp
+from ..costs import edge_cost, free_intercepts_cost, least_gain
 from ..score import LocalScore
-from . import mixed_model
+from . import dense, sparse
 from .moments import Moments
-from .terms import Curves, Terms, choose_splines, curved_terms, straight_terms
+from .regressions import Regressions, small_sample_cost
+from .screening import addition_gains
+from .terms import Curves, Terms, choose_splines, terms_of
 
 SMALL_REQUEST = 40
-ENTRIES_PER_BATCH = 60_000  # keeps the working arrays in the processor's cache
+ENTRIES_PER_BATCH = 150_000  # keeps the working arrays in the processor's cache
 
 
 class RegressionScore(LocalScore):
-    """The best way for the domain to act on a mechanism, and the best form for each parent."""
+    """A likelihood, less the price of the parents, with the best form for each of them."""
 
     def __init__(self, moments: Moments, options: Options, curves: Curves | None) -> None:
         super().__init__(moments.dataset.size)
-        may_curve = curves.pairs if curves else None
+        pairs = curves.pairs if curves else None
         # Padded, since the zero feature stands in for absent parents.
-        self._may_curve = np.pad(np.ones((self.size,) * 2, bool) if may_curve is None else may_curve, (0, 2))
+        self.may_curve = np.pad(
+            np.full((self.size,) * 2, bool(curves)) if pairs is None else pairs, (0, 1), constant_values=True
+        )
         self.moments = moments
-        self.edge_cost = edge_cost(moments.rows, self.size, options)
-        self.change_cost = options.penalty * CHANGE_COST
+        self._freedom = moments.rows - len(moments.counts)
+        # Fitted intercepts use up rows, yet a chance correlation is credited for all of them.
+        self.edge_cost = edge_cost(
+            moments.rows, self.size, options, inflation=moments.rows / max(self._freedom, 1)
+        )
         self.penalty = options.penalty
-        self._always_curved = curves is not None and curves.always
+        self._curves = curves
+        self._level_cost = options.penalty * math.log(max(moments.rows, 2)) / 2
         # Like an edge, a curve must explain enough to matter, however many rows there are.
-        entry = 0 if self._always_curved else max(CURVE_COST, least_gain(moments.rows, options))
+        entry = 0 if curves and curves.always else max(CURVE_COST, least_gain(moments.rows, options))
         costs = options.penalty * (entry + SPLINE_COST * np.arange(1, moments.spline_features.shape[1] + 1))
         self._spline_costs = np.concatenate([[0], costs])
+        self._spline_counts: dict[Family, tuple[int, ...]] = {}  # of the cached families that have a curve
 
     @abstractmethod
-    def best_change(self, gram: np.ndarray, counts: np.ndarray, varying: int) -> np.ndarray:
-        """The log likelihood less the cost of change, under the best kinds of change."""
+    def marginal(self, regressions: Regressions) -> np.ndarray:
+        """The log likelihood of each regression, averaged over the ways in which it may change."""
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
+        if not self._cache:
+            self._spline_counts.clear()
         sizes = np.array([len(parents) for _, parents in families])
         most = int(sizes.max())
         children = np.array([child for child, _ in families])
@@ -53,111 +74,141 @@ class RegressionScore(LocalScore):
         for width in set(widths.tolist()):
             rows = np.flatnonzero(widths == width)
             best, spline_counts = self._best_forms(children[rows], padded[rows, :width])
-            scores[rows] += best - self._small_sample_cost(sizes[rows] + spline_counts.sum(axis=1) + 1)
+            for row, counts in zip(
+                rows[(curved := spline_counts.any(axis=1))], spline_counts[curved], strict=True
+            ):
+                self._spline_counts[families[row]] = tuple(counts[: sizes[row]].tolist())
+            scores[rows] += best - small_sample_cost(
+                sizes[rows] + spline_counts.sum(axis=1) + 1, self._freedom
+            )
         return scores
+
+    def estimate_prospects(self, families: list[Family]) -> np.ndarray:
+        self.many(families)
+        moments, rows = self.moments, []
+        for child, parents in families:
+            counts = zip(parents, self._spline_counts.get((child, parents), ()), strict=False)
+            rows.append(
+                [*parents, *(f for parent, count in counts for f in moments.spline_features[parent, :count])]
+            )
+        rows = [[*row, child] for row, (child, _) in zip(rows, families, strict=True)]
+        return self.addition_gains(rows) - PROSPECT_SHARE * self.edge_cost
+
+    def addition_gains(self, regressions: list[list[int]]) -> np.ndarray:
+        """What each variable promises to each regression, given as the features of its terms and child."""
+        moments, width = self.moments, max(map(len, regressions))
+        features = np.array([[moments.zero] * (width - len(row)) + row for row in regressions])
+        gains, levels = np.empty((len(features), self.size)), moments.level_counts[:-1]
+        for batch in _batches(len(features), width * self.size * len(moments.counts) // 4):
+            lines, sums = addition_gains(moments, features[batch])
+            curves = (sums - PROSPECT_SHARE * self._spline_costs[1:]).max(axis=-1, initial=0)
+            curves *= self.may_curve[np.minimum(features[batch, -1], self.size), :-1]
+            contrasts = sums.max(axis=-1, initial=0) - PROSPECT_SHARE * self._level_cost * levels
+            gains[batch] = lines + np.where(levels, contrasts, curves)
+        return gains
 
     def terms(self, child: int, parents: Parents) -> Terms:
         """The regression that this score picks for one family."""
-        children, inputs = np.array([child]), np.array([parents], dtype=int)
-        if self._proposed_splines(children, inputs).any():
-            spline_counts = self._best_forms(children, inputs)[1]
-            if spline_counts.any():
-                return curved_terms(self.moments, children, inputs, spline_counts)
-        return straight_terms(self.moments, children, inputs)
+        return next(self.terms_in_batches([(child, parents)], 1))[1]
 
-    def change_costs(self, weight_ratios: np.ndarray, mean_ratios: np.ndarray) -> np.ndarray:
-        """The price of each entry of a `mixed_model.Fit`."""
-        kinds = (weight_ratios > 0)[:, :, None].astype(int) + (mean_ratios > 0).T
-        return self.change_cost * np.array([kinds, kinds + 1])
+    def terms_in_batches(
+        self, families: list[Family], entries_each: int
+    ) -> Iterator[tuple[np.ndarray, Terms]]:
+        """`terms` for many families: their positions in the list, and their regressions."""
+        self.many(families)
+        sizes = np.array([len(parents) for _, parents in families])
+        for size in set(sizes.tolist()):
+            rows = np.flatnonzero(sizes == size)
+            children = np.array([families[row][0] for row in rows])
+            parents = np.array([families[row][1] for row in rows], int)
+            counts = np.array([self._spline_counts.get(families[row], (0,) * size) for row in rows], int)
+            for group in np.flatnonzero(counts.any(axis=1)), np.flatnonzero(~counts.any(axis=1)):
+                for batch in _batches(len(group), entries_each):
+                    some = group[batch]
+                    yield rows[some], terms_of(self.moments, children[some], parents[some], counts[some])
 
-    def _small_sample_cost(self, parameters: np.ndarray) -> np.ndarray:
-        """AICc's correction. Without it, a fit with nearly as many weights as rows beats any price."""
-        freedom = self.moments.rows - len(self.moments.counts) - parameters - 1
-        return parameters * (parameters + 1) / np.maximum(freedom, 0.01)
+    def _with_departures(self, likelihood: np.ndarray, regressions: Regressions) -> np.ndarray:
+        if len(self.moments.counts) == 1:
+            return likelihood
+        departures = sparse.fit_departures(regressions, self.penalty * DEPARTURE_COST)
+        return np.logaddexp(likelihood, departures.totals.max(axis=0))
 
     def _proposed_splines(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
-        spline_counts = np.zeros_like(parents)
-        if spline_features := parents.shape[1] * self.moments.spline_features.shape[1]:
+        spline_counts = self.moments.level_counts[parents]
+        if self._curves and (spline_features := parents.shape[1] * self.moments.spline_features.shape[1]):
             for batch in _batches(len(children), spline_features**2 // 4):
-                allowed = self._may_curve[parents[batch], children[batch, None]]
-                choice = allowed, self._spline_costs[1:], self._always_curved
+                allowed = self.may_curve[parents[batch], children[batch, None]]
+                choice = allowed, self._spline_costs[1:], self._curves.always
                 spline_counts[batch] = choose_splines(self.moments, children[batch], parents[batch], *choice)
         return spline_counts
 
     def _best_forms(self, children: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        spline_counts = self._proposed_splines(children, parents)
-        if not spline_counts.any():
-            return self._score(straight_terms(self.moments, children, parents)), spline_counts
-        curved = spline_counts.any(axis=1)
-        straight = ~curved if self._always_curved else np.ones_like(curved)
-        scores = np.full(len(children), -np.inf)
-        scores[straight] = self._score(straight_terms(self.moments, children[straight], parents[straight]))
-        widths = spline_counts.sum(axis=1)
-        by_width = np.flatnonzero(curved)[np.argsort(widths[curved], kind="stable")]
-        for batch in _batches(len(by_width), int(widths.max() + parents.shape[1]) ** 2 * 4):
-            rows = by_width[batch]
-            terms = curved_terms(self.moments, children[rows], parents[rows], spline_counts[rows])
-            rivals = self._score(terms) - self._spline_costs[spline_counts[rows]].sum(axis=1)
-            spline_counts[rows[rivals <= scores[rows]]] = 0
-            scores[rows] = np.maximum(scores[rows], rivals)
-        return scores, spline_counts
+        """The better of the proposed curves and none: its score, and its spline counts (batch, parents)."""
+        plain, proposed = self.moments.level_counts[parents], self._proposed_splines(children, parents)
+        curved = (proposed != plain).any(axis=1)
+        straight = ~curved if self._curves and self._curves.always else np.ones_like(curved)
+        # In one request, since a batch costs far more than a family.
+        rows = np.concatenate([np.flatnonzero(straight), np.flatnonzero(curved)])
+        values = self._score_forms(
+            children[rows], parents[rows], np.vstack([plain[straight], proposed[curved]])
+        )
+        scores = np.full((2, len(children)), -np.inf)
+        scores[0, straight], scores[1, curved] = np.split(values, [straight.sum()])
+        return scores.max(axis=0), np.where((scores[1] > scores[0])[:, None], proposed, plain)
 
-    def _score(self, terms: Terms) -> np.ndarray:
-        scores = np.empty(len(terms.children))
-        for rows in _batches(len(scores), terms.features.shape[1] ** 2 * len(self.moments.counts)):
-            scores[rows] = self.best_change(*terms.take(rows).statistics(self.moments), terms.varying)
+    def _score_forms(
+        self, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray
+    ) -> np.ndarray:
+        widths, levels = spline_counts.sum(axis=1), self.moments.level_counts[parents]
+        scores = -np.where(levels, levels * self._level_cost, self._spline_costs[spline_counts]).sum(axis=1)
+        domains, lines = len(self.moments.counts), np.flatnonzero(widths == 0)
+        curves = np.argsort(widths, kind="stable")[len(lines) :]
+        if len(widths) <= SMALL_REQUEST and len(curves):
+            lines, curves = lines[:0], np.arange(len(widths))
+        for rows, width in (lines, 0), (curves, int(widths.max(initial=0))):
+            for batch in _batches(len(rows), (width + parents.shape[1] + 1) ** 2 * domains):
+                some = rows[batch]
+                regressions = terms_of(
+                    self.moments, children[some], parents[some], spline_counts[some]
+                ).regressions(self.moments)
+                scores[some] += self.marginal(regressions) + regressions.offset
         return scores
 
 
 class AugmentedScore(RegressionScore):
-    """Stage 1: BIC on the graph with the domain index as a root, which is folded into each local score.
+    """Stage 1: the graph with the domain index as a root, which is folded into each local score.
 
     Changing intercepts are free parameters here. So shifts that move together cannot pay for an edge.
     """
 
-    WEIGHT_RATIOS = np.array([[0.0], [0.05], [1.0]])
-    MEAN_RATIOS = np.array([[0.0], [np.inf]])
+    def marginal(self, regressions: Regressions) -> np.ndarray:
+        price = self.penalty * CHANGE_COST
+        within = dense.fit_within(regressions, price, price)
+        shared = dense.random_intercepts(regressions, within.absorbed, np.zeros((1, 1)))[0, 0]
+        free = dense.free_intercepts(regressions, within.absorbed)
+        free -= self.penalty * free_intercepts_cost(self.moments.rows, len(self.moments.counts))
+        return self._with_departures(np.logaddexp(shared, free) + within.averaging, regressions)
 
-    def best_change(self, gram: np.ndarray, counts: np.ndarray, varying: int) -> np.ndarray:
-        scores = mixed_model.fit(gram, counts, varying, self.WEIGHT_RATIOS, self.MEAN_RATIOS).log_likelihood
-        scores -= self.change_costs(self.WEIGHT_RATIOS, self.MEAN_RATIOS)
-        prices = np.log1p(counts) / 2
-        scores[..., 1] -= self.penalty * (prices.sum(axis=1) - prices.max(axis=1))
-        return scores.max(axis=(0, 1, 3))
+
+class WithinScore(RegressionScore):
+    """Both stages, where the domains' means cannot be trusted: every intercept is free, at no price."""
+
+    def marginal(self, regressions: Regressions) -> np.ndarray:
+        price = self.penalty * CHANGE_COST
+        within = dense.fit_within(regressions, price, price)
+        return dense.free_intercepts(regressions, within.absorbed) + within.averaging
 
 
 class IndependentChangeScore(RegressionScore):
     """Stage 2: the marginal likelihood when each mechanism's changes are independent random draws."""
 
-    WEIGHT_RATIOS = np.array([0, 0.003, 0.03, 0.3, 3, 30])[:, None]
-    MEAN_RATIOS = np.array([0, 0.01, 0.1, 1, 10, 100, 1e3, 1e4, 1e6, 1e8])[:, None]
-
-    def best_change(self, gram: np.ndarray, counts: np.ndarray, varying: int) -> np.ndarray:
-        return self.refine(gram, counts, varying, self.WEIGHT_RATIOS, self.MEAN_RATIOS)[0].max(axis=0)
-
-    def refine(
-        self, gram: np.ndarray, counts: np.ndarray, varying: int, weights: np.ndarray, means: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Search a grid of ratios, then ever finer ones around its best point.
-
-        Returns the scores with shared and with changing noise, and the best weight and mean ratios.
-        """
-        batch = np.arange(len(counts))
-        step = math.log(10)
-        while True:
-            scores = mixed_model.fit(gram, counts, varying, weights, means).log_likelihood
-            scores -= self.change_costs(weights, means)
-            grid = scores.max(axis=0).swapaxes(0, 1).reshape(len(batch), -1)
-            row, column = np.divmod(grid.argmax(axis=1), len(means))
-            weights = np.broadcast_to(weights, (len(weights), len(batch)))[row, batch]
-            means = np.broadcast_to(means, (len(means), len(batch)))[column, batch]
-            # Missing the best log ratio by half a step costs about domains * step^2 / 16.
-            if counts.shape[1] * step**2 / 16 < GRID_ERROR or not (weights.any() or means.any()):
-                return scores.max(axis=(1, 3)), weights, means
-            step /= 3
-            factors = np.exp([-step, 0.0, step])[:, None]
-            weights = weights * (factors if weights.any() else np.ones((1, 1)))
-            means = means * factors
+    def marginal(self, regressions: Regressions) -> np.ndarray:
+        price, mean, context = self.penalty * np.array([CHANGE_COST, MEAN_PRIOR, CONTEXT_COST])
+        within = dense.fit_within(regressions, price, price)
+        intercepts = dense.averaged_intercepts(regressions, within.absorbed)
+        ways = np.array([intercepts.shared, intercepts.random - mean])
+        ways[:, 1] -= context + 1e300 * (regressions.own.rank.sum(axis=-1) == 0)
+        return self._with_departures(log_sum_exp(ways.reshape(4, -1)) + within.averaging, regressions)
 
 
 def _batches(count: int, entries_each: int) -> list[slice]:

@@ -1,4 +1,4 @@
-"""A spline basis for one variable, ordered from smooth to rough."""
+"""What a variable needs beside its own column: splines, from smooth to rough, or contrasts of its levels."""
 
 from dataclasses import dataclass
 
@@ -57,3 +57,28 @@ def _at_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
     middle = np.isclose(shares, 0.5)
     picked = ordered[np.where(shares < 0.5, lower, last - lower)]
     return np.where(middle, (ordered[last // 2] + ordered[last - last // 2]) / 2, picked)
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """What a nominal variable needs beside its own column, for each level to have its own effect."""
+
+    bounds: np.ndarray  # (levels - 1,): between the values that stand for the levels
+    table: np.ndarray  # (size, levels)
+
+    @property
+    def size(self) -> int:
+        return len(self.table)
+
+    def __call__(self, column: np.ndarray) -> np.ndarray:
+        return self.table[:, np.searchsorted(self.bounds, column)]
+
+
+def fit_contrasts(column: np.ndarray) -> Contrasts | None:
+    """They have unit variance, and are uncorrelated with each other and with the column."""
+    values, counts = np.unique(column, return_counts=True)
+    if len(values) < 3:
+        return None
+    roots = np.sqrt(counts / len(column))[:, None]
+    table = np.linalg.qr(roots * np.vander(values, 2), mode="complete")[0][:, 2:] / roots
+    return Contrasts((values[1:] + values[:-1]) / 2, table.T)

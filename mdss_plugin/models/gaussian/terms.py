@@ -6,6 +6,7 @@ import numpy as np
 
 from ...constants import JITTER, LEAST_ADDITIVE_SPLINES
 from .moments import Moments
+from .regressions import Regressions
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Curves:
 
 @dataclass(frozen=True)
 class Terms:
-    """The columns of a batch of regressions, in the layout of `mixed_model`.
+    """The columns of a batch of regressions, in the layout of `Regressions`.
 
     `mixing` maps the features to those columns; None means that the features are the columns.
     """
@@ -36,29 +37,61 @@ class Terms:
         mixing = None if self.mixing is None else self.mixing[rows]
         return Terms(self.children[rows], self.features[rows], self.spline_counts[rows], mixing)
 
+    def regressions(self, moments: Moments) -> Regressions:
+        """Less the domains in which the child was knocked out."""
+        return self.summarised(moments, *self.statistics(moments), moments.counts, moments.mean_counts)
+
     def statistics(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
-        """The Gram matrices and counts, less the domains in which the child was knocked out."""
+        """The columns' scatter (q, q, batch, domains) and means (q, batch, domains)."""
         features = self.features.T
-        gram = moments.gram[features[:, None], features[None]]
-        if self.mixing is not None:
-            mixing = self.mixing[:, None]
-            gram = (mixing @ gram.transpose(2, 3, 0, 1) @ mixing.swapaxes(-1, -2)).transpose(2, 3, 0, 1)
+        scatter, means = moments.scatter[features[:, None], features[None]], moments.means[features]
+        if self.mixing is None:
+            return scatter, means
+        mixing = self.mixing[:, None]
+        scatter = (mixing @ scatter.transpose(2, 3, 0, 1) @ mixing.swapaxes(-1, -2)).transpose(2, 3, 0, 1)
+        return np.ascontiguousarray(scatter), (self.mixing @ means.swapaxes(0, 1)).swapaxes(0, 1)
+
+    def summarised(
+        self,
+        moments: Moments,
+        scatter: np.ndarray,
+        means: np.ndarray,
+        counts: np.ndarray,
+        mean_counts: np.ndarray,
+    ) -> Regressions:
+        """Regressions on these columns from given statistics. It overwrites `scatter`."""
+        np.einsum("ii...->i...", scatter)[...] += JITTER * counts
         active = ~moments.dataset.knocked_out[self.children]
-        return (gram if active.all() else gram * active), moments.counts * active
+        regressions = Regressions(
+            scatter=scatter,
+            means=means,
+            counts=counts * active,
+            mean_counts=mean_counts * active,
+            varying=self.varying,
+            least_variance=moments.least_variances[self.children],
+            targeted=moments.targeted[self.children],
+        )
+        regressions = regressions if active.all() else regressions.only(active)
+        if not moments.dataset.unmeasured.any():
+            return regressions
+        unknown = moments.unknown_means
+        return regressions.with_unknown_means(
+            unknown[self.features[:, : self.varying].T], unknown[self.children] > 0
+        )
+
+    def columns(self, moments: Moments) -> np.ndarray:
+        """The values in the rows of `moments.sample`, of shape (columns, batch, rows)."""
+        columns = moments.sample.features[self.features]
+        return (columns if self.mixing is None else self.mixing @ columns).swapaxes(0, 1)
 
 
-def straight_terms(moments: Moments, children: np.ndarray, parents: np.ndarray) -> Terms:
-    features = np.column_stack([np.full(len(children), moments.one), parents, children])
-    return Terms(children, features, np.zeros_like(parents))
-
-
-def curved_terms(
-    moments: Moments, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray
-) -> Terms:
+def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray) -> Terms:
     """Give each parent its first `spline_counts` spline functions.
 
     The term whose weight may change is then the parent's whole fitted curve, with unit variance.
     """
+    if not spline_counts.any():
+        return Terms(children, np.column_stack([parents, children]), spline_counts)
     batch, count = parents.shape
     used = (np.arange(moments.spline_features.shape[1]) < spline_counts[:, :, None]).reshape(batch, -1)
     packing = np.argsort(~used, axis=1, kind="stable")[:, : used.sum(axis=1).max()]
@@ -75,14 +108,12 @@ def curved_terms(
     curves /= np.sqrt(((curves @ scatter) * curves).sum(axis=-1, keepdims=True) / moments.rows) + 1e-300
 
     # A curve takes its parent's column, and the line moves to that of the curve's last function.
-    mixing = np.tile(np.eye(inputs.shape[1] + 2), (batch, 1, 1))
+    mixing = np.tile(np.eye(inputs.shape[1] + 1), (batch, 1, 1))
     row, parent = np.nonzero(spline_counts)
-    last = count + np.cumsum(spline_counts, axis=1)[row, parent]
-    mixing[row, last] = mixing[row, 1 + parent]
-    mixing[row, 1 + parent, 1:-1] = curves[row, parent]
-    return Terms(
-        children, np.column_stack([np.full(batch, moments.one), inputs, children]), spline_counts, mixing
-    )
+    last = count - 1 + np.cumsum(spline_counts, axis=1)[row, parent]
+    mixing[row, last] = mixing[row, parent]
+    mixing[row, parent, :-1] = curves[row, parent]
+    return Terms(children, np.column_stack([inputs, children]), spline_counts, mixing)
 
 
 def choose_splines(
@@ -96,6 +127,7 @@ def choose_splines(
     """Pick each parent's number of spline functions by forward selection, within domains.
 
     ``costs[m - 1]`` is the price of m functions. With `everyone`, each `allowed` parent that can bend does.
+    A nominal parent always gets all its contrasts.
     """
     (batch, count), most = parents.shape, moments.spline_features.shape[1]
     blocks = moments.spline_features[parents]
@@ -106,12 +138,16 @@ def choose_splines(
     available = (blocks != moments.zero) & allowed[:, :, None]
     least = np.minimum(available.sum(axis=-1, keepdims=True), LEAST_ADDITIVE_SPLINES if everyone else 0)
     available &= np.arange(1, most + 1) >= least
+    forced = moments.level_counts[parents][:, :, None]
+    available = np.where(forced > 0, np.arange(1, most + 1) == forced, available)
     for _ in range(count):
         own = scatter[:, positions[:, :, None], positions[:, None, :]] + JITTER * moments.rows * np.eye(most)
         steps = np.linalg.solve(np.linalg.cholesky(own), scatter[:, positions, -1:])[..., 0]
         explained = np.cumsum(steps**2, axis=-1) / scatter[:, -1:, -1:]
         gains = -moments.rows / 2 * np.log(np.maximum(1 - explained, JITTER)) - costs
-        gains = np.where(available[undecided], gains, -np.inf).reshape(len(undecided), -1)
+        gains = np.where(
+            available[undecided], np.where(forced[undecided] > 0, np.inf, gains), -np.inf
+        ).reshape(len(undecided), -1)
         going = gains.max(axis=1) > (-np.inf if everyone else 0)
         if not going.any():
             break

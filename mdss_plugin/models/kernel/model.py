@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ... import limits
-from ...graphs import Parents
-from ..base import Model
+from ...graphs import Parents, with_parent
+from ..base import Cues, Model
 from ..gaussian.auto import AutoModel
 from ..mechanism import Mechanism
 from ..score import LocalScore
@@ -42,12 +42,38 @@ class KernelModel(Model):
         # The partial correlation that would give a linear edge the same gain in likelihood.
         gains = np.maximum(self.score.gains(child, parents) + self.score.edge_cost, 0)
         knocked_out = self.dataset.knocked_out[child].any()
-        return replace(
-            self.splines.mechanism(child, parents),
+        evidence = math.inf if knocked_out else self.score.evidence(child, parents)
+        return Mechanism(
             forms=("kernel",) * len(parents),
             strengths=np.sqrt(-np.expm1(-2 * gains / self.score.rows)),
-            evidence=math.inf if knocked_out else self.score.evidence(child, parents),
+            gains=self.score.gains(child, parents),
+            change=replace(self.splines.mechanism(child, parents).change, evidence=evidence),
         )
+
+    def cues(self, dag: np.ndarray) -> Cues:
+        return replace(self.splines.cues(dag), score=None)  # the skeleton is the kernel score's
+
+    def misfit(self, dag: np.ndarray) -> float:
+        return self.splines.misfit(dag)
+
+    def notes(self, dag: np.ndarray) -> list[str]:
+        return self.splines.notes(dag)
+
+    def separable_edges(self, dag: np.ndarray) -> np.ndarray:
+        """The weakest edge whose ends are independent, both ways, once their common neighbours are given.
+
+        The kernel score is not the same for equivalent graphs, and can prefer a shielded collider to a chain.
+        """
+        joined, gains = dag | dag.T, np.zeros(dag.shape)
+        for pair in np.argwhere(dag & (joined @ joined)):
+            given = joined[pair].all(axis=0) | dag[:, pair].any(axis=1)
+            given[pair] = False
+            others = tuple(np.flatnonzero(given).tolist())
+            ends = pair.tolist(), pair.tolist()[::-1]
+            gains[tuple(pair)] = max(
+                self.score(a, with_parent(others, b)) - self.score(a, others) for a, b in ends
+            )
+        return (gains < 0) & (gains == gains.min(initial=0))
 
     def trusted_edges(self, dag: np.ndarray) -> np.ndarray:
         """Not those into a variable of whose parents splines see under half, as in an interaction."""

@@ -1,0 +1,56 @@
+"""What a user should be told about a data set before trusting a search on it."""
+
+import numpy as np
+
+from ..errors import listed
+from ..options import Options
+from .dataset import Dataset
+from .gaps import never_together
+from .time_series import lag_one_autocorrelation
+
+PLAIN_AUTOCORRELATION = 0.4
+FEW_ROWS_PER_VARIABLE = 3
+
+
+def _twins_within_domains(dataset: Dataset) -> list[str]:
+    sums = np.add.reduceat(dataset.values, dataset.starts, axis=1)
+    correlations = (dataset.products - sums / dataset.counts @ sums.T) / dataset.rows
+    pairs = np.argwhere(np.triu(abs(abs(correlations) - 1) < 1e-9, 1))
+    return [dataset.names[i] for i in np.unique(dataset.columns[pairs])]
+
+
+def notes_on(dataset: Dataset, options: Options) -> list[str]:
+    notes = []
+    left_out = np.setdiff1d(np.arange(len(dataset.names)), dataset.columns)
+    if constant := [dataset.names[i] for i in np.setdiff1d(left_out, dataset.domain_level)]:
+        notes.append(f"Column {listed(constant)} is constant, and stays as an isolated node.")
+    if domain_level := [dataset.names[i] for i in dataset.domain_level]:
+        notes.append(
+            f"Column {listed(domain_level)} is constant within each domain, so its effects cannot be told "
+            "from the domain's. It stays as an isolated, changing node."
+        )
+    if twins := _twins_within_domains(dataset):
+        notes.append(
+            f"Columns {listed(twins)} are exact linear functions of each other within every domain, like two "
+            "row counters, so their effects are hard to tell apart. Consider leaving one out."
+        )
+    if single := [dataset.labels[i] for i in np.flatnonzero(dataset.counts == 1)]:
+        notes.append(f"Domain {listed(single)} has one row only. If that is a total or a slip, remove it.")
+    if dataset.rows < FEW_ROWS_PER_VARIABLE * dataset.size:
+        notes.append(f"{dataset.rows} rows are few for {dataset.size} variables: some edges may be chance.")
+    if pairs := np.argwhere(np.triu(never_together(dataset))).tolist():
+        shown = listed(" with ".join(dataset.names_of(np.array(pair))) for pair in pairs)
+        notes.append(
+            f"These pairs were never, or hardly ever, seen together, so no edge can join them: {shown}."
+        )
+    if len(dataset.counts) == 1:
+        notes.append("There is one domain only, so this is a single-domain search and nothing can change.")
+    if options.time_order is None and (lag_one := lag_one_autocorrelation(dataset)) > max(
+        PLAIN_AUTOCORRELATION, 4 / np.sqrt(dataset.rows)
+    ):
+        notes.append(
+            f"Neighbouring rows are alike (autocorrelation {lag_one:.2f}), which adds false edges if they "
+            "are a time series. Then set time_order=True (--time-order); if they are merely sorted, set "
+            "time_order=False (--no-time-order)."
+        )
+    return notes

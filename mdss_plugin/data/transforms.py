@@ -1,0 +1,109 @@
+"""Choose a monotone transform for each skewed column that is never negative."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..constants import (
+    LEAST_SKEW,
+    LEAST_TRANSFORM_GAIN,
+    LEAST_VARIANCE_SHARE,
+    RESIDUAL_ROWS,
+    SYMMETRY_WEIGHT,
+    TRANSFORM_COST,
+)
+from .columns import Column
+
+POWERS = (1.0, 0.5, 0.0)  # as it is, the square root, the log: those that a reader knows
+PASSES = 2
+MOST_OTHERS = 20  # columns on which one is regressed: those most like it
+
+
+def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarray) -> list[Column]:
+    """Box and Cox's choice, one column at a time, given the others as they are then transformed.
+
+    `values` is columns x rows, with NaN where missing; `domains` codes each row.
+    """
+    free = [i for i, column in enumerate(columns) if not column.levels and not column.declared]
+    if not (free := [i for i in free if not (values[i] < 0).any()]):
+        return columns
+    step = -(-len(domains) // RESIDUAL_ROWS)
+    values, domains = values[:, ::step], domains[::step]
+    rivals = {
+        i: [_Rival(each, values[i], domains) for each in _rivals(columns[i], values[i])]
+        for i in free
+        if _skew(_centred(values[i], domains)) > LEAST_SKEW
+    }
+    if not rivals:
+        return columns
+    raw = np.array(
+        [_drawn_in(_centred(c.transformed(v), domains)) for c, v in zip(columns, values, strict=True)]
+    )
+    # Two starts, since columns that need the same treatment can hold each other back.
+    starts = [{i: some[0] for i, some in rivals.items()}]
+    starts.append({i: max(some, key=lambda rival: rival.own_fit) for i, some in rivals.items()})
+    chosen = max((_climb(start, rivals, raw.copy()) for start in starts), key=lambda end: end[0])[1]
+    return [chosen[i].column if i in chosen else column for i, column in enumerate(columns)]
+
+
+class _Rival:
+    """One transform of one column."""
+
+    def __init__(self, column: Column, values: np.ndarray, domains: np.ndarray) -> None:
+        transformed, self.seen = column.transformed(values), ~np.isnan(values)
+        centred = _centred(transformed, domains)
+        self.column, self.values = column, _drawn_in(centred)
+        values, domains, centred = values[self.seen], domains[self.seen], centred[self.seen]
+        # The Gaussian log likelihood: -sum_c n_c / 2 log(variance_c) + sum log |dy/dx|.
+        counts, spread = np.bincount(domains), abs(transformed[self.seen] @ centred) / len(values)
+        variances = (np.bincount(domains, centred**2) + LEAST_VARIANCE_SHARE * counts + 1) / (counts + 1)
+        slopes = (column.power - 1) * np.log(values + column.offset) if column.power != 1 else np.zeros(1)
+        jacobian = len(values) * (slopes.mean() + np.log((column.power or 1) / spread))
+        price = (TRANSFORM_COST + LEAST_TRANSFORM_GAIN * len(values)) * (column.power != 1)
+        self.own_fit = SYMMETRY_WEIGHT * (jacobian - counts @ np.log(variances) / 2) - price
+
+    def dependence(self, others: np.ndarray) -> float:
+        """``-n / 2 log(1 - R^2)``, of a linear regression on `others` (columns, rows)."""
+        values, others = self.values[self.seen], others[:, self.seen]
+        residuals = values - np.linalg.lstsq(others @ others.T, others @ values, rcond=1e-10)[0] @ others
+        return -len(values) / 2 * np.log(residuals @ residuals / (values @ values + 1e-300) + 1e-12)
+
+
+def _climb(
+    chosen: dict[int, _Rival], rivals: dict[int, list[_Rival]], current: np.ndarray
+) -> tuple[float, dict[int, _Rival]]:
+    """Return the sum of the columns' fits, and the choices. It overwrites `current`, the table's values."""
+    current[list(chosen)], fits = [rival.values for rival in chosen.values()], {}
+    for index, some in list(rivals.items()) * PASSES:
+        likeness = abs(current @ current[index])
+        likeness[index] = -1
+        others = current[np.argsort(-likeness)[: min(len(current) - 1, current.shape[1] // 20, MOST_OTHERS)]]
+        scores = [rival.own_fit + rival.dependence(others) for rival in some]
+        chosen[index], fits[index] = some[int(np.argmax(scores))], max(scores)
+        current[index] = chosen[index].values
+    return sum(fits.values()), chosen
+
+
+def _rivals(column: Column, values: np.ndarray) -> list[Column]:
+    # For counts this gives log(x + 1). A smaller offset would tear the zeros away from the rest.
+    offset = float(np.quantile(values[values > 0], 0.05, method="lower")) if (values == 0).any() else 0.0
+    return [replace(column, power=power, offset=offset * (power != 1)) for power in POWERS]
+
+
+def _centred(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    """Less each domain's mean, and scaled to a variance of 1."""
+    centred = values - pd.Series(values).groupby(domains).transform("mean").to_numpy()
+    centred /= np.nanmax(abs(centred), initial=0) + 1e-300
+    return centred / (np.sqrt(np.nanmean(centred**2)) + 1e-300)
+
+
+def _drawn_in(centred: np.ndarray) -> np.ndarray:
+    """With the extremes clipped, so that wild values make neither skew nor dependence. NaN becomes 0."""
+    clipped = np.clip(centred, *np.nanquantile(centred, [0.01, 0.99]))
+    return np.nan_to_num(clipped - np.nanmean(clipped))
+
+
+def _skew(centred: np.ndarray) -> float:
+    values = _drawn_in(centred)[~np.isnan(centred)]
+    return float(np.mean(values**3) / (np.mean(values**2) ** 1.5 + 1e-300))

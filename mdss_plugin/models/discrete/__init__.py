@@ -1,0 +1,1 @@
+"""The mechanisms of binary, ordinal and nominal variables."""

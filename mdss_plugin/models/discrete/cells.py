@@ -1,0 +1,92 @@
+"""A discrete child's rows, gathered into cells that share a domain and their parents' values."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.linalg import helmert
+from scipy.special import ndtri
+
+from ...data.time_series import redundancy
+from ...graphs import Parents
+from ..gaussian.moments import Moments
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Grouped by domain. A domain in which the child was knocked out has counts of 0."""
+
+    counts: np.ndarray  # (cells, levels)
+    domains: np.ndarray  # (cells,)
+    rows: np.ndarray  # (cells,): one row of the data set from each
+    configurations: np.ndarray | None  # (cells,): a number for the parents' values, if all are discrete
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.flatnonzero(np.diff(self.domains, prepend=-1))
+
+    def by_domain(self, values: np.ndarray) -> np.ndarray:
+        """Sum (cells, ...) to (domains, ...)."""
+        return np.add.reduceat(values, self.starts)
+
+
+class Levels:
+    """The codes of the discrete variables, and the scores through which parents act on each."""
+
+    def __init__(self, moments: Moments) -> None:
+        self.dataset = dataset = moments.dataset
+        self._weight = 1 / redundancy(dataset).covariance
+        variables = np.flatnonzero(dataset.discrete).tolist()
+        self.present = {v: np.unique(dataset.unscaled(v)).astype(int) for v in variables}
+        self.codes = {v: np.searchsorted(self.present[v], dataset.unscaled(v)) for v in variables}
+        #: By variable, (levels, M): a change of 1 in predictor m adds column m to the levels' logits.
+        self.scores = {v: _scores(np.bincount(self.codes[v]), dataset.column(v).kind) for v in variables}
+
+    def cells(self, child: int, parents: Parents) -> Cells:
+        dataset, levels = self.dataset, len(self.present[child])
+        weights = self._weight * ~dataset.knocked_out[child]
+        if not dataset.discrete[list(parents)].all():
+            counts = np.eye(levels)[self.codes[child]] * weights[dataset.domain_of_row, None]
+            return Cells(counts, dataset.domain_of_row, np.arange(dataset.rows), None)
+        configurations, size = np.zeros(dataset.rows, int), 1
+        for parent in parents:
+            configurations, size = (
+                configurations * len(self.present[parent]) + self.codes[parent],
+                size * len(self.present[parent]),
+            )
+            if size > dataset.rows:
+                found, configurations = np.unique(configurations, return_inverse=True)
+                size = len(found)
+        keys = dataset.domain_of_row * size + configurations
+        if len(weights) * size <= 20 * dataset.rows:  # counting is far quicker than sorting
+            occupied = np.bincount(keys) > 0
+            cell = (np.cumsum(occupied) - 1)[keys]
+        else:
+            cell = np.unique(keys, return_inverse=True)[1]
+        rows = np.empty(cell.max() + 1, int)
+        rows[cell] = np.arange(dataset.rows)
+        counts = np.bincount(cell * levels + self.codes[child], minlength=len(rows) * levels).reshape(
+            -1, levels
+        )
+        domains = dataset.domain_of_row[rows]
+        return Cells(
+            counts * weights[domains, None],
+            domains,
+            rows,
+            np.unique(configurations[rows], return_inverse=True)[1],
+        )
+
+
+@cache
+def contrasts(levels: int) -> np.ndarray:
+    """(levels, levels - 1). They treat all levels alike, and with two a predictor is their log odds."""
+    return -helmert(levels).T / np.sqrt(2)
+
+
+def _scores(counts: np.ndarray, kind: str) -> np.ndarray:
+    """For an ordinal variable, the mean of a standard normal in each level's share; else contrasts."""
+    if kind != "ordinal" or len(counts) == 2:
+        return contrasts(len(counts))
+    bounds = ndtri(np.cumsum(counts)[:-1] / counts.sum())
+    densities = np.pad(np.exp(-(bounds**2) / 2) / np.sqrt(2 * np.pi), 1)
+    return (-np.diff(densities) * counts.sum() / counts)[:, None]

@@ -1,0 +1,124 @@
+"""Fit one discrete mechanism: what changes in it, where, and how strong each parent is."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from ...constants import CHANGE_COST, LOGIT_SHIFT_SD
+from ...graphs import Parents
+from ..mechanism import Change, Mechanism, Shift
+from .departures import CUT, SHIFTED, STATE_NAMES, Departures
+from .logit import Logit, optimum
+from .score import DiscreteScore, Law
+
+Z = 1.96
+
+
+def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Mechanism:
+    """A strength is the partial correlation that would give a line the same gain in likelihood."""
+    moments, gains, laws = score.moments, score.gains(child, parents), score.laws(child, parents)
+    best = max(laws, key=lambda law: law.marginal(score.penalty))
+    fitted = np.maximum(gains + score.edge_cost + math.log(max(moments.rows, 2)) / 2, 0)
+    strengths = np.sqrt(-np.expm1(-2 * fitted / moments.rows))
+
+    price = score.penalty * CHANGE_COST
+    unchanged = max(law.departures.unchanged - law.price for law in laws)
+    dense = max(law.departures.dense - law.price for law in laws) - price
+    sparse = max(law.departures.sparse - law.price for law in laws)
+    regression = max(laws, key=lambda law: (law.logit is not None, law.marginal(score.penalty))).logit
+    slopes = _weight_gain(regression) - price if regression and parents and best.logit else -math.inf
+    evidence = float(np.logaddexp(np.logaddexp(dense, sparse) - unchanged, slopes))
+    knocked_out = moments.dataset.knocked_out[child]
+    evidence = math.inf if knocked_out.any() else evidence if len(knocked_out) > 1 else -price
+    if evidence <= 0:
+        return Mechanism(best.forms, strengths, gains, Change(evidence, ("mean",)))
+
+    shifts = _shifts(score, child, parents, reference)
+    cut = [shift.domain for shift in shifts if shift.kind == "cut"]
+    is_sparse = bool(sparse > dense or knocked_out.any())
+    reweighted = bool(parents) and (
+        slopes > 0 or (is_sparse and any(shift.kind != "mean" for shift in shifts))
+    )
+    change = Change(
+        evidence,
+        ("mean", "weights") if reweighted else ("mean",),
+        is_sparse,
+        _shares(score, child, regression, bool(parents)) if regression else {},
+        shifts,
+        tuple((domain, parent) for domain in cut for parent in parents if reweighted),
+    )
+    return Mechanism(best.forms, strengths, gains, change)
+
+
+def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> tuple[Shift, ...]:
+    """A size is ``sqrt(2 KL)`` per row: the shift, in noise sds, that would part two Gaussians as far."""
+    prices = score.prices(child)
+    if reference is not None:
+        prices[reference] = 1e9
+    law: Law = max(score.laws(child, parents, prices), key=lambda law: law.departures.sparse - law.price)
+    departures: Departures = law.departures
+    sizes = np.sqrt(2 * np.maximum(departures.evidence + np.minimum(prices, 1e3), 0) / score.moments.counts)
+    states = np.maximum(departures.states, SHIFTED) if parents else np.full(len(prices), SHIFTED)
+    shifts = [
+        Shift(domain, STATE_NAMES[states[domain]], float(sizes[domain]), float(departures.evidence[domain]))
+        for domain in np.flatnonzero(departures.evidence > 0).tolist()
+    ]
+    dataset, codes = score.moments.dataset, score.levels.codes[child]
+    usual = (
+        np.bincount(codes[~dataset.knocked_out[child][dataset.domain_of_row]], minlength=codes.max() + 1)
+        + 0.5
+    )
+    for domain in np.flatnonzero(dataset.knocked_out[child]).tolist():
+        surprise = -math.log(usual[codes[dataset.starts[domain]]] / usual.sum())
+        shifts.append(Shift(domain, STATE_NAMES[CUT], math.sqrt(2 * surprise), math.inf))
+    return tuple(shifts)
+
+
+def _weight_gain(logit: Logit) -> float:
+    """The gain from weights that differ at random between domains, from a score test on each weight."""
+    cells, domains = logit.cells, len(logit.cells.starts)
+    fit = logit.fit(np.full(domains, LOGIT_SHIFT_SD**-2), np.ones(domains))
+    terms, variances = logit.terms[:, :, None], fit.variances[:, None]
+    centred = (
+        terms - (cells.by_domain(terms * variances) / (cells.by_domain(variances) + 1e-9))[cells.domains]
+    )
+    pulls, information = (
+        cells.by_domain(centred * fit.residuals[:, None]),
+        cells.by_domain(centred**2 * variances),
+    )
+    usable = information > 2  # below that, one row can decide the test
+    freedom = np.maximum(usable.sum(axis=0) - 1, 1)
+    ratios = np.maximum((pulls**2 / (information + 1e-9) * usable).sum(axis=0) / freedom, 1)
+    return float((freedom / 2 * (ratios - 1 - np.log(ratios))).max() - math.log(ratios.size) - 1)
+
+
+def _shares(score: DiscreteScore, child: int, logit: Logit, adjusted: bool) -> dict[str, np.ndarray]:
+    """Each level's probability in each domain, with a 95% interval by the delta method on its log odds."""
+    domains, levels = len(logit.cells.starts), len(logit.scores)
+    precisions = np.full(domains, (4 * LOGIT_SHIFT_SD) ** -2)  # weak, so that they are hardly shrunk
+    fit = logit.fit(precisions, np.ones(domains))
+    top = optimum(fit, precisions[None])
+    shares = softmax(logit.contrasts @ top.shared[0, : levels - 1] + top.own[0] @ logit.scores.T, axis=1)
+    slopes = (np.eye(levels) - shares[:, None]) / np.maximum(1 - shares, 1e-9)[
+        ..., None
+    ]  # of log odds in the logits
+    own, shared = (
+        slopes @ logit.scores,
+        np.pad(slopes @ logit.contrasts, ((0, 0), (0, 0), (0, logit.size - levels + 1))),
+    )
+    inverses = np.linalg.inv(fit.own_information + precisions[0] * np.eye(logit.rank))
+    shared -= own @ inverses @ fit.cross_information.swapaxes(1, 2)
+    errors = np.sqrt((shared @ top.covariance[0] * shared).sum(axis=-1) + (own @ inverses * own).sum(axis=-1))
+    odds = np.log(shares + 1e-300) - np.log(np.maximum(1 - shares, 1e-300))
+    intervals = expit(odds + Z * errors * np.array([0, -1, 1])[:, None, None])
+
+    dataset = score.moments.dataset
+    held = np.eye(levels)[score.levels.codes[child][dataset.starts]]
+    intervals = np.where(dataset.knocked_out[child][:, None], held, intervals)
+    names = [dataset.column(child).levels[code] for code in score.levels.present[child]]
+    return {
+        f"share of {name}" + " at average parents" * adjusted: intervals[..., level]
+        for level, name in enumerate(names)
+        if level or levels > 2
+    }

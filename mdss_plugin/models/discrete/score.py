@@ -1,0 +1,152 @@
+"""The score of a discrete child, for both stages."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...constants import (
+    CURVE_COST,
+    DEPARTURE_COST,
+    DISCRETE_SPLINES,
+    MEAN_PRIOR,
+    MOST_LOGIT_WEIGHTS,
+    PROSPECT_SHARE,
+)
+from ...graphs import Family, Parents
+from ..algebra import log_sum_exp
+from ..gaussian.scores import RegressionScore
+from ..score import LocalScore
+from .cells import Cells, Levels
+from .departures import Departures, logit_departures, table_departures
+from .logit import Logit
+
+
+@dataclass(frozen=True)
+class Law:
+    """One description of the child given its parents."""
+
+    departures: Departures
+    price: float
+    forms: tuple[str, ...]
+    logit: Logit | None = None
+
+    def marginal(self, penalty: float) -> float:
+        ways = [
+            self.departures.unchanged,
+            self.departures.sparse,
+            self.departures.dense - penalty * MEAN_PRIOR,
+        ]
+        return float(log_sum_exp(np.array(ways))) - self.price
+
+
+class DiscreteScore(LocalScore):
+    """A marginal likelihood. `gaussian`, on indicators of the levels, screens the candidate parents."""
+
+    batches_well = False
+
+    def __init__(
+        self, gaussian: RegressionScore, shifts_everywhere: bool = False, tables_only: bool = False
+    ) -> None:
+        """With `tables_only`, discrete parents get no regression, which is far slower than a table."""
+        super().__init__(gaussian.size)
+        self._gaussian, self._everywhere, self._tables_only = gaussian, shifts_everywhere, tables_only
+        self.moments, self.penalty = gaussian.moments, gaussian.penalty
+        self.levels = Levels(self.moments)
+        # The priors charge each weight about what BIC would. This is the rest of an edge's price.
+        self.edge_cost = gaussian.edge_cost - math.log(max(self.moments.rows, 2)) / 2
+
+    def evaluate(self, families: list[Family]) -> list[float]:
+        return [
+            max(law.marginal(self.penalty) for law in self.laws(child, parents))
+            - self.edge_cost * len(parents)
+            for child, parents in families
+        ]
+
+    def estimate_prospects(self, families: list[Family]) -> np.ndarray:
+        moments, rows = self.moments, []
+        for child, parents in families:
+            terms = [feature for parent in parents for feature in self._indicators(parent)]
+            rows += [[*terms, indicator] for indicator in self._indicators(child)]
+        counts = np.array([1 + moments.level_counts[child] for child, _ in families])
+        gains = np.add.reduceat(self._gaussian.addition_gains(rows), np.cumsum(counts) - counts)
+        return gains - PROSPECT_SHARE * (
+            self.edge_cost + counts[:, None] * math.log(max(moments.rows, 2)) / 2
+        )
+
+    def prices(self, child: int) -> np.ndarray:
+        """Of a departure in each domain."""
+        active = ~self.moments.dataset.knocked_out[child]
+        price = self.penalty * DEPARTURE_COST + math.log(active.sum())
+        return np.where(active & (active.sum() > 1), price * ~self.moments.targeted[child], 1e9)
+
+    def laws(self, child: int, parents: Parents, prices: np.ndarray | None = None) -> list[Law]:
+        """With `prices` for the departures, every domain that departs is looked for."""
+        cells, laws, thorough = self.levels.cells(child, parents), [], prices is not None
+        prices = self.prices(child) if prices is None else prices
+        if cells.configurations is not None and not self._everywhere:
+            possible = math.prod(len(self.levels.present[parent]) for parent in parents)
+            laws.append(Law(table_departures(cells, possible, prices), 0.0, ("table",) * len(parents)))
+        if laws and self._tables_only:
+            return laws
+        counts = self.moments.level_counts[list(parents)]
+        if (len(parents) + counts.sum()) * self.levels.scores[child].shape[1] > MOST_LOGIT_WEIGHTS:
+            hopeless = Departures(-10 * self.moments.rows, -np.inf, np.zeros(len(prices), int), -prices)
+            return laws or [Law(hopeless, 0.0, ("logistic",) * len(parents))]
+        laws.append(line := self._regression(child, parents, cells, counts, prices, thorough))
+        if cells.configurations is None and (curved := self._curved(child, parents, line)).any():
+            laws.append(
+                self._regression(
+                    child, parents, cells, np.where(curved, DISCRETE_SPLINES, counts), prices, thorough
+                )
+            )
+        return laws
+
+    def _regression(
+        self,
+        child: int,
+        parents: Parents,
+        cells: Cells,
+        counts: np.ndarray,
+        prices: np.ndarray,
+        thorough: bool,
+    ) -> Law:
+        features = [
+            self.moments.features_of(parent, count, cells.rows)
+            for parent, count in zip(parents, counts, strict=True)
+        ]
+        logit = Logit(
+            cells, np.vstack([np.empty((0, len(cells.rows))), *features]).T, self.levels.scores[child]
+        )
+        curved = counts > self.moments.level_counts[list(parents)]
+        forms = tuple("additive" if flag else "logistic" for flag in curved)
+        return Law(
+            logit_departures(logit, prices, self._everywhere, thorough),
+            self._curve_cost * curved.sum(),
+            forms,
+            logit,
+        )
+
+    @property
+    def _curve_cost(self) -> float:
+        return max(self.penalty * CURVE_COST, self.edge_cost)
+
+    def _curved(self, child: int, parents: Parents, line: Law) -> np.ndarray:
+        """Mark the numeric parents whose splines a score test on the line's residuals finds worth a fit."""
+        fit, curved = line.departures.fit, np.zeros(len(parents), bool)
+        for place, parent in enumerate(parents):
+            if (
+                fit is not None
+                and not self.moments.dataset.discrete[parent]
+                and self._gaussian.may_curve[parent, child]
+            ):
+                splines = self.moments.features_of(parent, DISCRETE_SPLINES, slice(None))[1:]
+                gain = ((splines @ fit.residuals) ** 2 / (splines**2 @ fit.variances + 1)).sum() / 2
+                curved[place] = gain > self._curve_cost + len(splines) * fit.residuals.shape[1]
+        return curved
+
+    def _indicators(self, variable: int) -> list[int]:
+        return [
+            variable,
+            *self.moments.spline_features[variable, : self.moments.level_counts[variable]].tolist(),
+        ]

@@ -1,0 +1,74 @@
+"""Hidden causes that many variables share: one that moves whole domains, and one that acts on each row."""
+
+import numpy as np
+from scipy.special import chdtrc
+from scipy.stats import rankdata
+
+from ...constants import DRIVER_CHANCE, LEAST_DRIVER_DOMAINS
+from ...errors import listed
+from ...graphs import families_of
+from .moments import Moments
+from .scores import RegressionScore
+
+FACTOR_STEPS = 30
+
+
+def shifting_together(score: RegressionScore, dag: np.ndarray) -> np.ndarray:
+    """The variables whose intercepts are rank-correlated over the domains, or none.
+
+    The test sums ``(K - 1) rho^2`` over the pairs. It leaves out the strongest of those joined by an edge,
+    which one wrong arrow would explain.
+    """
+    moments, nobody = score.moments, np.zeros(0, int)
+    domains = len(moments.counts)
+    if domains < LEAST_DRIVER_DOMAINS:
+        return nobody
+    intercepts, shifting = np.zeros((len(dag), domains)), np.zeros(len(dag), bool)
+    for rows, terms in score.terms_in_batches(families_of(dag), domains):
+        regressions = terms.regressions(moments)
+        means = np.einsum("ib,ibk->bk", regressions.pooled.contrast, regressions.means)
+        weights = regressions.mean_counts
+        means -= ((weights * means).sum(axis=-1) / weights.sum(axis=-1))[:, None]
+        intercepts[rows] = means * regressions.active
+        spread = (weights * means**2).sum(axis=-1) * regressions.rows / regressions.pooled.squares
+        shifting[rows] = chdtrc(domains - 1, spread) < DRIVER_CHANCE
+    ranks = rankdata(intercepts[shifting], axis=1) - (domains + 1) / 2
+    ranks /= np.linalg.norm(ranks, axis=1, keepdims=True)
+    squares = (domains - 1) * np.triu(ranks @ ranks.T, 1) ** 2
+    joined = np.triu((dag | dag.T)[np.ix_(shifting, shifting)])
+    pairs = len(ranks) * (len(ranks) - 1) // 2 - joined.any()
+    if not pairs or chdtrc(pairs, squares.sum() - squares[joined].max(initial=0)) > DRIVER_CHANCE:
+        return nobody
+    involvement = (squares + squares.T).sum(axis=0)
+    return np.flatnonzero(shifting)[involvement >= min(np.sort(involvement)[-2], 2 * len(ranks))]
+
+
+def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> int:
+    """How many edges join variables that are uncorrelated within domains, given one fitted common factor."""
+    scatter = moments.within[: len(dag), : len(dag)]
+    correlations = scatter / np.sqrt(np.outer(scatter.diagonal(), scatter.diagonal()))
+    off_diagonal, loadings = correlations - np.eye(len(dag)), np.linalg.eigh(correlations)[1][:, -1]
+    for _ in range(FACTOR_STEPS):  # least squares on the correlations off the diagonal, damped
+        fitted = off_diagonal @ loadings / (loadings @ loadings - loadings**2 + 1e-9)
+        loadings = np.clip((loadings + fitted) / 2, -0.99, 0.99)
+    unique = np.sqrt(1 - loadings**2)
+    left = (correlations - np.outer(loadings, loadings)) / np.outer(unique, unique)
+    return int((dag & (abs(left) < max(3 / np.sqrt(moments.rows), 0.1))).sum())
+
+
+def notes_on_hidden_causes(moments: Moments, dag: np.ndarray, driven: np.ndarray) -> list[str]:
+    notes = []
+    if len(driven):
+        notes.append(
+            f"The shifts of {listed(moments.dataset.names_of(driven))} move together, as if one trait of the "
+            "domain drove them. So edges and arrows rest on the variation within domains alone."
+        )
+    # An observed hub would explain fewer edges than there are variables.
+    if dag.sum() > len(dag) and (explained := explained_by_one_factor(moments, dag)) > max(
+        len(dag), dag.sum() / 2
+    ):
+        notes.append(
+            f"One hidden common factor would explain {explained} of the {dag.sum()} edges, so they may not "
+            "be causal. If you have a measure of it, such as size, load or batch, add that column."
+        )
+    return notes

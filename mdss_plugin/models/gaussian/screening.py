@@ -1,0 +1,43 @@
+"""A quick estimate of what each variable would add to a regression, so that hopeless ones need no score."""
+
+import numpy as np
+
+from ...constants import JITTER
+from .moments import Moments
+
+
+def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Score tests of each variable against the residuals of regressions on `features` (batch, q), in nats.
+
+    Returns the gain of a line, with one weight or one per domain, of shape (batch, variables); and what its
+    first m spline functions add to that, of shape (batch, variables, m).
+    """
+    terms, children, size = features[:, :-1], features[:, -1], moments.zero
+    products = moments.within[terms]  # (batch, terms, all features)
+    gram = np.take_along_axis(products, terms[:, None], axis=2) + JITTER * moments.rows * np.eye(
+        terms.shape[1]
+    )
+    loadings = np.linalg.inv(gram) @ products
+    whole = moments.within.diagonal() + JITTER * moments.rows
+    left = np.maximum(whole - (products * loadings).sum(axis=1), JITTER * moments.rows)  # unexplained scatter
+    batch = np.arange(len(features))
+    contrast = np.concatenate([-loadings[batch, :, children], np.ones((len(batch), 1))], axis=1)[:, None]
+
+    scatter = moments.scatter[:, :size][features]  # (batch, q, variables, domains)
+    crossed = (contrast @ scatter.reshape(*features.shape, -1)).reshape(len(batch), size, -1)
+    own = moments.scatter[features[:, :, None], features[:, None]]
+    squares = np.einsum("bi,bijk,bj->bk", contrast[:, 0], own, contrast[:, 0])
+    usual = left[batch, children, None] / moments.rows
+    precisions = (moments.counts + 4) / (np.maximum(squares, 0) + 4 * usual)  # shrunk, for tiny domains
+    precisions *= ~moments.dataset.knocked_out[np.minimum(children, size - 1)] | (children[:, None] >= size)
+    spreads = moments.scatter[np.arange(size), np.arange(size)] + JITTER * moments.counts
+    information = precisions[:, None] * spreads * (left / whole)[:, :size, None]
+    pulls = precisions[:, None] * crossed
+    shared = pulls.sum(axis=-1) ** 2 / information.sum(axis=-1)
+    freedom = max(len(moments.counts) - 1, 1)
+    ratio = np.maximum(((pulls**2 / (information + 1e-300)).sum(axis=-1) - shared) / freedom, 1)
+
+    with_residuals = (contrast @ moments.within[features])[:, 0] ** 2 / left / usual
+    lines = np.maximum(shared, with_residuals[:, :size]) / 2
+    lines += np.maximum(freedom / 2 * (ratio - 1 - np.log(ratio)) - 1, 0)
+    return lines, np.cumsum(with_residuals[:, moments.spline_features[:size]], axis=-1) / 2

@@ -1,0 +1,47 @@
+"""Fit a mechanism on the rows in which the child and all its parents were observed."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..constants import LEAST_ROWS_TOGETHER
+from ..graphs import Parents
+from .mechanism import Change, Mechanism
+
+if TYPE_CHECKING:
+    from .base import Model
+
+
+def fit_on_rows(model: "Model", child: int, parents: Parents, rows: np.ndarray) -> Mechanism:
+    """Where those rows are too few, the filled cells stand in, and no change is claimed."""
+    dataset, family = model.dataset, [*parents, child]
+    enough = len(rows) >= LEAST_ROWS_TOGETHER * len(family)
+    part = dataset.subset(rows, family) if enough else dataset
+    if not enough or part.size < len(family):
+        return replace(model.fit(child, parents), change=Change())
+    *places, place = np.argsort(part.columns).tolist()  # of the family's members in `part`
+    mechanism = model.on(part).fit(place, tuple(sorted(places)))
+
+    ranks = np.argsort(np.argsort(places)).astype(int)
+    domains = [dataset.labels.index(label) for label in part.labels] if mechanism.changes else []
+    estimates = {}
+    for name, intervals in mechanism.change.estimates.items() if domains else ():
+        estimates[name] = np.full((3, len(dataset.labels)), np.nan)
+        estimates[name][:, domains] = intervals
+    change = replace(
+        mechanism.change,
+        estimates=estimates,
+        shifts=tuple(
+            replace(shift, domain=domains[shift.domain]) for shift in mechanism.change.shifts if domains
+        ),
+        absent=tuple(
+            (domains[at], parents[places.index(one)]) for at, one in mechanism.change.absent if domains
+        ),
+    )
+    return Mechanism(
+        tuple(mechanism.forms[rank] for rank in ranks),
+        mechanism.strengths[ranks],
+        mechanism.gains[ranks],
+        change,
+    )

@@ -1,0 +1,18 @@
+"""The columns of the tables that a result may have no rows for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+COLUMNS: dict[str, dict[str, type]] = {
+    "shifts": {"domain": object, "variable": object, "kind": object, "size": float, "evidence": float},
+    "absent_edges": {"domain": object, "cause": object, "effect": object},
+    "columns": {"variable": object, "kind": object, "searched_as": object, "levels": object, "filled": int},
+}
+
+
+def table_of(name: str, rows: Sequence[Sequence[Any]] = ()) -> pd.DataFrame:
+    columns = enumerate(COLUMNS[name].items())
+    return pd.DataFrame({column: np.array([row[i] for row in rows], kind) for i, (column, kind) in columns})

@@ -1,0 +1,89 @@
+"""Missing cells, and variables that some domains never measured."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import COLLIDER, collider, edges, joined
+
+import mdss_plugin as mdss
+
+pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+
+
+def with_gaps(data, share, seed=0):
+    return data.mask(np.random.default_rng(seed).random(data.shape) < share)
+
+
+def test_scattered_gaps_cost_no_row_and_few_edges():
+    problem = mdss.simulate.sample(12, 5, 200, edge_probability=0.2, missing=0.2)
+    result = mdss.discover(problem.data, problem.domains, model="linear")
+    whole = mdss.simulate.sample(12, 5, 200, edge_probability=0.2).data
+    assert result.changing == mdss.discover(whole, problem.domains, model="linear").changing
+    assert result.dropped_rows == 0
+    assert mdss.metrics.shd(result.dag, problem.dag) <= 2
+    assert "20% of the cells are missing" in result.notes[0]
+    assert result.columns["filled"].tolist() == problem.data.isna().sum().tolist()
+
+
+@pytest.mark.parametrize(
+    ("missing", "rows", "dropped"), [("auto", 20, 20), ("auto", 21, 0), ("use", 1, 0), ("drop", 60, 60)]
+)
+def test_auto_drops_up_to_a_twentieth_of_the_rows(missing, rows, dropped):
+    data, domains = collider()
+    data.loc[6 * np.arange(rows), "b"] = np.nan
+    result = mdss.discover(data, domains, missing=missing)
+    assert (result.dropped_rows, edges(result)) == (dropped, COLLIDER)
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_filled_cells_are_no_evidence(seed):
+    noise = pd.DataFrame(np.random.default_rng(seed).normal(size=(1000, 5)))
+    result = mdss.discover(with_gaps(noise, 0.5, seed + 10), np.arange(1000) % 5)
+    assert (joined(result), result.changing) == (set(), [])
+
+
+def test_a_strength_comes_from_the_rows_that_have_its_variables():
+    data, domains = collider(rows=200)
+    data = with_gaps(data, 0.2)
+    used, dropped = (mdss.discover(data, domains, missing=rule).edges for rule in ("use", "drop"))
+    assert used["strength"].to_numpy() == pytest.approx(dropped["strength"].to_numpy())
+
+
+def test_sites_that_measured_different_things():
+    chain = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 3)).cumsum(axis=1), columns=list("abc"))
+    result = mdss.discover(
+        {site: chain[site::4][["a", "b"] if site < 2 else ["b", "c"]] for site in range(4)}
+    )
+    assert (joined(result), result.changing, sum(result.domains.values())) == ({"ab", "bc"}, [], 800)
+    assert "seen together, so no edge can join them: 'a with c'" in result.notes[1]
+
+
+def test_a_site_without_a_cause_is_no_change_in_its_effect():
+    data, domains = collider(rows=200)
+    data.loc[domains == 4, "a"] = np.nan
+    result = mdss.discover(data, domains, bootstrap=2)
+    assert (edges(result), result.changing) == (COLLIDER, ["a"])
+    assert result.estimates["estimate"].isna().tolist() == [False] * 4 + [True]
+
+
+def test_categories_may_have_gaps():
+    problem = mdss.simulate.sample(
+        dag=np.eye(4, k=1), domains=5, rows=300, discrete=0.7, missing=0.15, seed=1
+    )
+    assert joined(mdss.discover(problem.data, problem.domains)) == {"X1X2", "X2X3", "X3X4"}
+
+
+def test_a_blank_label_gets_the_advice_that_keeps_the_controls():
+    data, domains = collider()
+    result = mdss.discover(data, np.where(domains == 0, None, domains))
+    assert "If a blank label marks the controls, fill it in" in result.notes[0]
+
+
+@pytest.mark.parametrize("share", [0.005, 0.02, 0.3])
+def test_a_repeated_code_is_named_and_read_as_missing(share):
+    data, domains = collider(rows=200)
+    data = with_gaps(data, share)
+    result = mdss.discover(data.fillna(-999), domains)
+    assert "The value -999 recurs" in result.notes[0]
+    pd.testing.assert_frame_equal(result.edges, mdss.discover(data, domains).edges)
+    assert "--na-values" in mdss.discover(data.fillna(-999), domains, model="linear").notes[0]
