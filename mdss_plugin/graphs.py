@@ -91,3 +91,8 @@ def descendants(dag: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         frontier = (frontier @ edges > 0) & ~reached
         reached = reached | frontier
     return reached
+
+
+def further_parents(dag: np.ndarray, child: int) -> np.ndarray:
+    """Mark the nodes from which a new edge into `child` would close no cycle."""
+    return ~descendants(dag, np.array([child]))[0] & ~dag[:, child] & (np.arange(len(dag)) != child)

@@ -51,10 +51,8 @@ def check_data(
     for check in size_checks:
         check(len(table.names), len(counts))
 
-    grouped, domains = (
-        rows[np.argsort(codes.astype(np.int16), kind="stable")],
-        np.repeat(np.arange(len(counts)), counts),
-    )
+    grouped = rows[np.argsort(codes.astype(np.int16), kind="stable")]
+    domains = np.repeat(np.arange(len(counts)), counts)
     values = _gather(table.values, grouped)
     if gaps.any():
         values[gaps[grouped].T] = np.nan
@@ -81,8 +79,9 @@ def _gaps(table: Table, codes_are_gaps: bool) -> tuple[np.ndarray, list[str]]:
     gaps, coded = np.isnan(table.values), defaultdict(list)
     for index, column in enumerate(table.columns):
         if not column.is_discrete and (code := repeated_code(table.values[:, index])) is not None:
-            coded[code, codes_are_gaps and not column.declared].append(column.name)
-            gaps[:, index] |= (table.values[:, index] == code) & (codes_are_gaps and not column.declared)
+            as_gap = codes_are_gaps and not column.declared
+            coded[code, as_gap].append(column.name)
+            gaps[:, index] |= (table.values[:, index] == code) & as_gap
     advice = {
         True: "It is read as missing. If it is a real value, give the column the kind 'numeric' (--numeric).",
         False: "If it stands for a missing value, make it NaN (--na-values).",

@@ -67,12 +67,13 @@ class Dataset:
 
     def subset(self, rows: np.ndarray, variables: Sequence[int] | None = None) -> "Dataset":
         """These rows, in rising order. Its columns are `variables` or, by default, all the user's."""
-        described = self.described if variables is None else [self.column(variable) for variable in variables]
-        places = (
-            zip(self.columns, range(self.size), strict=True) if variables is None else enumerate(variables)
-        )
-        values, filled = np.zeros((len(described), len(rows))), np.zeros((len(described), len(rows)), bool)
-        for place, variable in places:
+        chosen = list(range(self.size) if variables is None else variables)
+        places = self.columns if variables is None else np.arange(len(chosen))
+        described = self.described if variables is None else [self.column(variable) for variable in chosen]
+        values = np.zeros((len(described), len(rows)))
+        filled, variable_at = np.zeros(values.shape, bool), np.zeros(len(described), int)
+        variable_at[places] = chosen
+        for place, variable in zip(places, chosen, strict=True):
             values[place] = (
                 self.unscaled(variable, rows) if self.discrete[variable] else self.values[variable, rows]
             )
@@ -82,15 +83,9 @@ class Dataset:
             described, [self.labels[d] for d in domains], values, counts, self.time_order, filled
         )
         # Back to the units of this data set.
-        own = (
-            np.argsort(self.columns)[np.searchsorted(np.sort(self.columns), part.columns)]
-            if variables is None
-            else np.array(variables, int)[part.columns]
-        )
-        scales, centres = (
-            np.where(part.discrete, 1, self.scales[own]),
-            np.where(part.discrete, 0, self.centres[own]),
-        )
+        own = variable_at[part.columns]
+        scales = np.where(part.discrete, 1, self.scales[own])
+        centres = np.where(part.discrete, 0, self.centres[own])
         return replace(part, centres=centres + scales * part.centres, scales=scales * part.scales)
 
     @property

@@ -82,11 +82,9 @@ def fill_gaps(values: np.ndarray, columns: list[Column], counts: np.ndarray, see
     This is stochastic EM on each domain's means and covariance, shrunk to the pooled ones. A discrete column
     enters as indicators, and its level is drawn as in linear discriminant analysis.
     """
-    gaps, domains, rng = (
-        np.isnan(values),
-        np.repeat(np.arange(len(counts)), counts),
-        np.random.default_rng(seed),
-    )
+    gaps = np.isnan(values)
+    domains = np.repeat(np.arange(len(counts)), counts)
+    rng = np.random.default_rng(seed)
     starts = np.cumsum(counts) - counts
     for row, gap in zip(values, gaps, strict=True):
         row[gap] = rng.choice(row[~gap], gap.sum())
@@ -101,19 +99,15 @@ def fill_gaps(values: np.ndarray, columns: list[Column], counts: np.ndarray, see
             at = domains[rows]
             offsets = features[:, rows].T - means[at]
             offsets[:, own] = 0
-            pull, stiffness = (
-                np.einsum("rij,rj->ri", precisions[:, own][at], offsets),
-                precisions[:, own, own],
-            )
+            pull = np.einsum("rij,rj->ri", precisions[:, own][at], offsets)
+            stiffness = precisions[:, own, own]
             if variable.levels is None:
                 drawn = (
                     means[at, own]
                     - (pull - rng.normal(size=pull.shape) * np.sqrt(stiffness[at, 0])) / stiffness[at, 0]
                 )
-                features[own, rows], values[variable.index, rows] = (
-                    drawn.T,
-                    variable.centre + variable.scale * drawn[:, 0],
-                )
+                features[own, rows] = drawn.T
+                values[variable.index, rows] = variable.centre + variable.scale * drawn[:, 0]
                 continue
             away = variable.levels - means[:, None, own]  # (domains, levels, features)
             others = stiffness - np.linalg.inv(covariances[:, own, own])
@@ -128,22 +122,18 @@ def fill_gaps(values: np.ndarray, columns: list[Column], counts: np.ndarray, see
             features[own, rows], values[variable.index, rows] = variable.levels[codes].T, codes
         rate = 1 / max(sweep + 2 - SWEEPS // 2, 1)
         new_means, new_covariances = _moments(features, counts, seen)
-        means, covariances = (
-            means + rate * (new_means - means),
-            covariances + rate * (new_covariances - covariances),
-        )
+        means = means + rate * (new_means - means)
+        covariances = covariances + rate * (new_covariances - covariances)
 
 
 def _features(values: np.ndarray, columns: list[Column]) -> tuple[list[_Variable], np.ndarray]:
     variables: list[_Variable] = []
     blocks = []
     for index, (row, column) in enumerate(zip(values, columns, strict=True)):
-        start, levels, centre, scale = (
-            variables[-1].features.stop if variables else 0,
-            None,
-            row.mean(),
-            np.ptp(row) or 1.0,
-        )
+        start = variables[-1].features.stop if variables else 0
+        levels = None
+        centre = row.mean()
+        scale = np.ptp(row) or 1.0
         scale *= ((row - centre) / scale).std() or 1.0
         if column.is_discrete:
             indicators = np.eye(max(len(column.levels), 2))[:, 1:]

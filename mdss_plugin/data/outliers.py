@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..constants import LEAST_OUTLIER_ROWS, OUTLIER_FENCES
+from .dataset import ROUNDING
 
-ROUNDING = 4 * np.finfo(float).eps
 NINES = re.compile(r"-?9{2,}(\.9+)?")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..caching import Cache
 from ..data.dataset import Dataset
-from ..graphs import Family, Parents, descendants, families_of
+from ..graphs import Family, Parents, families_of, further_parents
 from ..options import Options
 from .mechanism import Mechanism
 from .observed import fit_on_rows
@@ -125,8 +125,7 @@ class Model(ABC):
         mechanism = self.mechanism(child, parents)
         if not mechanism.changes:
             return mechanism
-        candidates = ~descendants(dag, np.array([child]))[0] & ~dag[:, child] & (np.arange(len(dag)) != child)
-        if not (weak := self.weak_parents(child, parents, candidates)):
+        if not (weak := self.weak_parents(child, parents, further_parents(dag, child))):
             return mechanism
         change = self.mechanism(child, tuple(sorted(parents + weak))).change
         if change.evidence > 0 and not set(change.kinds) < set(mechanism.change.kinds):

@@ -3,10 +3,16 @@
 import math
 from functools import lru_cache
 
+import numpy as np
 from scipy.special import fdtri
 
 from ..constants import FALSE_SHIFT_CHANCE, FEW_VARIABLES
 from ..options import Options
+
+
+def weight_cost(rows: float) -> float:
+    """``log(N) / 2``: BIC's price of one parameter."""
+    return math.log(max(rows, 2)) / 2
 
 
 def edge_cost(
@@ -17,13 +23,18 @@ def edge_cost(
     That is BIC, raised with the number of pairs tried.
     """
     multiplicity = 2 * math.log(max(variables / FEW_VARIABLES, 1))
-    bic = math.log(max(rows, 2)) / 2 + multiplicity + margin
+    bic = weight_cost(rows) + multiplicity + margin
     return options.penalty * max(inflation * bic, least_gain(rows, options))
 
 
 def least_gain(rows: float, options: Options) -> float:
     """``-N / 2 log(1 - r^2)``: what a term with partial correlation r = `min_strength` adds to the fit."""
     return -rows / 2 * math.log1p(-(options.min_strength**2))
+
+
+def strengths_of(gains: np.ndarray, rows: float) -> np.ndarray:
+    """The inverse of `least_gain`: the partial correlations that would give a line these gains."""
+    return np.sqrt(-np.expm1(-2 * np.maximum(gains, 0) / rows))
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,5 @@
 """A table with discrete variables: each child gets the likelihood of its kind."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,8 +8,9 @@ import numpy as np
 
 from ..constants import FEW_DISCRETE
 from ..data.dataset import Dataset
-from ..graphs import Family, Parents, descendants, parents_of, with_parent
+from ..graphs import Family, Parents, further_parents, parents_of, with_parent
 from .base import Climb, Cues, Model
+from .costs import weight_cost
 from .discrete.fitting import fit_discrete
 from .discrete.score import DiscreteScore
 from .gaussian.model import LinearModel
@@ -138,12 +138,11 @@ class MixedModel(Model):
     def _needs_regression(self, dag: np.ndarray, child: int) -> bool:
         """Whether one beats the table by an edge's price, on the child's parents or with a likely extra."""
         parents, full = parents_of(dag, child), self.discrete.full
-        excluded = descendants(dag, np.array([child]))[0] | dag[:, child] | (np.arange(len(dag)) == child)
-        prospects = np.where(excluded, 0, full.estimate_prospects([(child, parents)])[0])
+        prospects = np.where(further_parents(dag, child), full.estimate_prospects([(child, parents)])[0], 0)
         rivals = [
             with_parent(parents, other)
             for other in np.argsort(-prospects)[:2].tolist()
             if prospects[other] > 0
         ]
         best = max(full.many([(child, some) for some in (parents, *rivals)]))
-        return best > self.discrete.tables(child, parents) + full.edge_cost + math.log(self.dataset.rows) / 2
+        return best > self.discrete.tables(child, parents) + full.edge_cost + weight_cost(self.dataset.rows)

@@ -162,11 +162,9 @@ class _Walk:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each node's parent set is coded by one bit for each edge of the block that points at it."""
         nodes, bits = np.union1d(tails, heads), 1 << np.arange(len(tails))
-        turned, at_tail, at_head = (
-            choices @ bits,
-            (tails == nodes[:, None]) @ bits,
-            (heads == nodes[:, None]) @ bits,
-        )
+        turned = choices @ bits
+        at_tail = (tails == nodes[:, None]) @ bits
+        at_head = (heads == nodes[:, None]) @ bits
         codes = turned[:, None] & at_tail | ~turned[:, None] & at_head | np.arange(len(nodes)) << len(bits)
         distinct, lookups = np.unique(codes, return_inverse=True)
         fixed = [(node, parents_of(rest, node)) for node in nodes.tolist()]

@@ -50,10 +50,8 @@ class Levels:
             return Cells(counts, dataset.domain_of_row, np.arange(dataset.rows), None)
         configurations, size = np.zeros(dataset.rows, int), 1
         for parent in parents:
-            configurations, size = (
-                configurations * len(self.present[parent]) + self.codes[parent],
-                size * len(self.present[parent]),
-            )
+            configurations = configurations * len(self.present[parent]) + self.codes[parent]
+            size = size * len(self.present[parent])
             if size > dataset.rows:
                 found, configurations = np.unique(configurations, return_inverse=True)
                 size = len(found)

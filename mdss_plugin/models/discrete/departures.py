@@ -47,10 +47,8 @@ def logit_departures(logit: Logit, prices: np.ndarray, everywhere: bool, thoroug
 
     Unless `thorough`, the search for sparse departures ends once they cannot rival the dense ones.
     """
-    domains, cut = (
-        len(prices),
-        own_marginals(logit.cells) if logit.terms.size else np.full(len(prices), -np.inf),
-    )
+    domains = len(prices)
+    cut = own_marginals(logit.cells) if logit.terms.size else np.full(len(prices), -np.inf)
     used, states = np.ones(domains), np.zeros(domains, int)
     priors = np.tile(np.append(SHARED, SHIFT_SDS**-2)[:, None], domains)
     fit = free = logit.fit(priors[0], used)

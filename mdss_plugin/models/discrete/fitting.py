@@ -7,6 +7,7 @@ from scipy.special import expit, softmax
 
 from ...constants import CHANGE_COST, LOGIT_SHIFT_SD
 from ...graphs import Parents
+from ..costs import strengths_of, weight_cost
 from ..mechanism import Change, Mechanism, Shift
 from .departures import CUT, SHIFTED, STATE_NAMES, Departures
 from .logit import Logit, optimum
@@ -19,8 +20,7 @@ def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: 
     """A strength is the partial correlation that would give a line the same gain in likelihood."""
     moments, gains, laws = score.moments, score.gains(child, parents), score.laws(child, parents)
     best = max(laws, key=lambda law: law.marginal(score.penalty))
-    fitted = np.maximum(gains + score.edge_cost + math.log(max(moments.rows, 2)) / 2, 0)
-    strengths = np.sqrt(-np.expm1(-2 * fitted / moments.rows))
+    strengths = strengths_of(gains + score.edge_cost + weight_cost(moments.rows), moments.rows)
 
     price = score.penalty * CHANGE_COST
     unchanged = max(law.departures.unchanged - law.price for law in laws)
@@ -83,10 +83,8 @@ def _weight_gain(logit: Logit) -> float:
     centred = (
         terms - (cells.by_domain(terms * variances) / (cells.by_domain(variances) + 1e-9))[cells.domains]
     )
-    pulls, information = (
-        cells.by_domain(centred * fit.residuals[:, None]),
-        cells.by_domain(centred**2 * variances),
-    )
+    pulls = cells.by_domain(centred * fit.residuals[:, None])
+    information = cells.by_domain(centred**2 * variances)
     usable = information > 2  # below that, one row can decide the test
     freedom = np.maximum(usable.sum(axis=0) - 1, 1)
     ratios = np.maximum((pulls**2 / (information + 1e-9) * usable).sum(axis=0) / freedom, 1)
@@ -103,10 +101,8 @@ def _shares(score: DiscreteScore, child: int, logit: Logit, adjusted: bool) -> d
     slopes = (np.eye(levels) - shares[:, None]) / np.maximum(1 - shares, 1e-9)[
         ..., None
     ]  # of log odds in the logits
-    own, shared = (
-        slopes @ logit.scores,
-        np.pad(slopes @ logit.contrasts, ((0, 0), (0, 0), (0, logit.size - levels + 1))),
-    )
+    own = slopes @ logit.scores
+    shared = np.pad(slopes @ logit.contrasts, ((0, 0), (0, 0), (0, logit.size - levels + 1)))
     inverses = np.linalg.inv(fit.own_information + precisions[0] * np.eye(logit.rank))
     shared -= own @ inverses @ fit.cross_information.swapaxes(1, 2)
     errors = np.sqrt((shared @ top.covariance[0] * shared).sum(axis=-1) + (own @ inverses * own).sum(axis=-1))

@@ -66,10 +66,8 @@ class Logit:
         self._totals = cells.counts.sum(axis=1)
         # What each parameter, and then d_c, adds to each level's logit: (levels, Q + M, cells).
         self._design = np.empty((levels, self.size + self.rank, count))
-        self._design[:, : levels - 1], self._design[:, self.size :] = (
-            self.contrasts[..., None],
-            scores[..., None],
-        )
+        self._design[:, : levels - 1] = self.contrasts[..., None]
+        self._design[:, self.size :] = scores[..., None]
         self._design[:, levels - 1 : self.size] = (terms.T[None, :, None] * scores[:, None, :, None]).reshape(
             levels, -1, count
         )
@@ -144,10 +142,8 @@ def optimum(point: Quadratic, precisions: np.ndarray) -> Optimum:
     step = (covariance @ (pull[:, None] - (loadings @ own_pull).sum(axis=1)))[..., 0]
     own_step = (inverses @ own_pull - loadings.swapaxes(-1, -2) @ step[:, None, :, None])[..., 0]
 
-    start, gain = (
-        _log_posterior(point, precisions),
-        (step @ pull + (own_step * own_pull[..., 0]).sum(axis=(1, 2))) / 2,
-    )
+    start = _log_posterior(point, precisions)
+    gain = (step @ pull + (own_step * own_pull[..., 0]).sum(axis=(1, 2))) / 2
     sharpening = own / precisions[..., None, None]
     return Optimum(point.shared + step, point.own + own_step, covariance, sharpening, start, gain)
 

@@ -15,6 +15,7 @@ from ...constants import (
 )
 from ...graphs import Family, Parents
 from ..algebra import log_sum_exp
+from ..costs import weight_cost
 from ..gaussian.scores import RegressionScore
 from ..score import LocalScore
 from .cells import Cells, Levels
@@ -54,7 +55,7 @@ class DiscreteScore(LocalScore):
         self.moments, self.penalty = gaussian.moments, gaussian.penalty
         self.levels = Levels(self.moments)
         # The priors charge each weight about what BIC would. This is the rest of an edge's price.
-        self.edge_cost = gaussian.edge_cost - math.log(max(self.moments.rows, 2)) / 2
+        self.edge_cost = gaussian.edge_cost - weight_cost(self.moments.rows)
 
     def evaluate(self, families: list[Family]) -> list[float]:
         return [
@@ -70,9 +71,7 @@ class DiscreteScore(LocalScore):
             rows += [[*terms, indicator] for indicator in self._indicators(child)]
         counts = np.array([1 + moments.level_counts[child] for child, _ in families])
         gains = np.add.reduceat(self._gaussian.addition_gains(rows), np.cumsum(counts) - counts)
-        return gains - PROSPECT_SHARE * (
-            self.edge_cost + counts[:, None] * math.log(max(moments.rows, 2)) / 2
-        )
+        return gains - PROSPECT_SHARE * (self.edge_cost + counts[:, None] * weight_cost(moments.rows))
 
     def prices(self, child: int) -> np.ndarray:
         """Of a departure in each domain."""

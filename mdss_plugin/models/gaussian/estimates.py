@@ -76,10 +76,8 @@ def _least_squares(regressions: Regressions, own: list[int], noise_changes: bool
     squares = np.maximum(partial @ contrast @ contrast, 0)
     freedom = np.maximum(counts - len(own), 0)
     if not noise_changes:
-        squares, freedom = (
-            np.full_like(squares, squares.sum()),
-            np.full_like(freedom, freedom.sum() - len(joint)),
-        )
+        squares = np.full_like(squares, squares.sum())
+        freedom = np.full_like(freedom, freedom.sum() - len(joint))
     freedom = np.where(freedom >= 1, freedom, np.nan)
     variances = squares / freedom
     shared = joint @ np.tensordot(np.nan_to_num(variances), partial[:, :-1, :-1], 1) @ joint

@@ -1,6 +1,5 @@
 """The scores of the linear, additive and auto models, for stage 1 and for stage 2."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 
@@ -18,7 +17,7 @@ from ...constants import (
 from ...graphs import Family, Parents
 from ...options import Options
 from ..algebra import log_sum_exp
-from ..costs import edge_cost, free_intercepts_cost, least_gain
+from ..costs import edge_cost, free_intercepts_cost, least_gain, weight_cost
 from ..score import LocalScore
 from . import dense, sparse
 from .moments import Moments
@@ -48,7 +47,7 @@ class RegressionScore(LocalScore):
         )
         self.penalty = options.penalty
         self._curves = curves
-        self._level_cost = options.penalty * math.log(max(moments.rows, 2)) / 2
+        self._level_cost = options.penalty * weight_cost(moments.rows)
         # Like an edge, a curve must explain enough to matter, however many rows there are.
         entry = 0 if curves and curves.always else max(CURVE_COST, least_gain(moments.rows, options))
         costs = options.penalty * (entry + SPLINE_COST * np.arange(1, moments.spline_features.shape[1] + 1))

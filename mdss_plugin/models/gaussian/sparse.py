@@ -158,11 +158,9 @@ def _starts(regressions: Regressions, reference: int | None) -> Baseline:
 
 def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
     """Over the active domains: (..., batch, domains) to (..., batch)."""
-    ordered, count, batch = (
-        np.sort(np.where(active, values, np.inf)),
-        active.sum(axis=-1),
-        np.arange(len(active)),
-    )
+    ordered = np.sort(np.where(active, values, np.inf))
+    count = active.sum(axis=-1)
+    batch = np.arange(len(active))
     return (ordered[..., batch, (count - 1) // 2] + ordered[..., batch, count // 2]) / 2
 
 

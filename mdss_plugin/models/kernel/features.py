@@ -27,10 +27,8 @@ class KernelFeatures:
         """Centred Nystroem features, one row per data row, with landmarks from a pivoted Cholesky."""
         if not variables:
             return np.empty((self.dataset.rows, 0))
-        sample, values = (
-            self._sample[:, variables] / KERNEL_WIDTH,
-            self._values[list(variables)].T / KERNEL_WIDTH,
-        )
+        sample = self._sample[:, variables] / KERNEL_WIDTH
+        values = self._values[list(variables)].T / KERNEL_WIDTH
         lower, pivots, rank, _ = lapack.dpstrf(_gaussian(sample, sample), tol=RANK_TOLERANCE, lower=True)
         rank = min(rank, MOST_RANK)
         landmarks = sample[pivots[:rank] - 1]

@@ -9,6 +9,7 @@ import numpy as np
 from ... import limits
 from ...graphs import Parents, with_parent
 from ..base import Cues, Model
+from ..costs import strengths_of
 from ..gaussian.auto import AutoModel
 from ..mechanism import Mechanism
 from ..score import LocalScore
@@ -39,14 +40,13 @@ class KernelModel(Model):
         return self.splines.likelihood
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
-        # The partial correlation that would give a linear edge the same gain in likelihood.
-        gains = np.maximum(self.score.gains(child, parents) + self.score.edge_cost, 0)
+        gains = self.score.gains(child, parents)
         knocked_out = self.dataset.knocked_out[child].any()
         evidence = math.inf if knocked_out else self.score.evidence(child, parents)
         return Mechanism(
             forms=("kernel",) * len(parents),
-            strengths=np.sqrt(-np.expm1(-2 * gains / self.score.rows)),
-            gains=self.score.gains(child, parents),
+            strengths=strengths_of(gains + self.score.edge_cost, self.score.rows),
+            gains=gains,
             change=replace(self.splines.mechanism(child, parents).change, evidence=evidence),
         )
 
