@@ -4,7 +4,7 @@ from importlib.metadata import version as _version
 
 from . import metrics, simulate
 from .data.knowledge import Knowledge
-from .data.windowing import windows
+from .data.time.labelling import segments, windows
 from .discovery import discover
 from .errors import DataWarning, HostError, InputError
 from .evaluation.comparison import compare
@@ -27,6 +27,7 @@ __all__ = [
     "mds_nonlinear",
     "metrics",
     "register",
+    "segments",
     "simulate",
     "unregister",
     "windows",

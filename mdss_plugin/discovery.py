@@ -36,6 +36,8 @@ def discover(
     n_jobs: int | None = None,
     reference: Any = None,
     kinds: Mapping[str, str] | None = None,
+    time: Any = None,
+    lags: int = 0,
 ) -> Result:
     """Find the causal graph, and the mechanisms that change, in data from several domains.
 
@@ -65,7 +67,7 @@ def discover(
     knowledge : Knowledge, causal-learn's BackgroundKnowledge or gCastle's PrioriKnowledge, optional
         Or the path of a file in Tetrad's text form.
     time_order : bool, optional
-        True says that each domain's rows are a time series, and corrects for their autocorrelation.
+        True says that each domain's rows are a time series, and allows for each variable's memory.
         False says that they are not. By default they are taken as independent, with a warning if they
         plainly are not.
     bootstrap : int
@@ -77,6 +79,12 @@ def discover(
         It does not change the graph.
     kinds : mapping from column names to "numeric", "log", "binary", "ordinal" or "nominal", optional
         Overrides what a column's type says. "numeric" takes the numbers as they are, with no transform.
+    time : the name of a column, or one value per row, optional
+        Numbers, dates or ISO text, in any order. Mechanisms may then drift or jump, and `domains` may be
+        left out. Time is cut into periods where the data change, and each period is a domain of the result.
+    lags : int
+        List the causes up to this many steps back, in `Result.lagged`. Without `time`, each domain's rows
+        must be in time order.
 
     Raises
     ------

@@ -2,12 +2,12 @@
 
 from . import limits
 from .caching import Cache
-from .data.checks import Checked
+from .data.checks import LEAST_MEAN_DOMAIN_ROWS, Checked
 from .data.dataset import Dataset
 from .data.knowledge import from_matrices
 from .data.tables import require_labels
 from .discovery import solve
-from .errors import listed, refuse_unknown
+from .errors import listed, refuse_unknown, warn
 from .evaluation.comparison import Baseline
 from .graphs import (
     Family,
@@ -29,6 +29,7 @@ from .search.orientation import OrientationProblem
 from .search.protocols import Found, Problem
 
 __all__ = [
+    "LEAST_MEAN_DOMAIN_ROWS",
     "Baseline",
     "Cache",
     "Checked",
@@ -55,6 +56,7 @@ __all__ = [
     "require_labels",
     "shield_colliders",
     "solve",
+    "warn",
     "with_parent",
     "without",
 ]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from . import limits
 from .data.columns import COLUMN_KINDS
 from .errors import InputError, listed, require_choice
 
@@ -34,6 +35,13 @@ class Options:
     n_jobs: int | None = None
     reference: Any = None
     kinds: Mapping[str, str] | None = None
+    time: Any = None
+    lags: int = 0
+
+    @property
+    def in_time(self) -> bool:
+        """Whether the rows are known to be a series."""
+        return self.time is not None or bool(self.time_order or self.lags)
 
     @classmethod
     def named(cls, **options: Any) -> "Options":
@@ -69,11 +77,15 @@ class Options:
         self._require("search", isinstance(self.search, str), "the name of a searcher")
         self._require("penalty", _is_below(self.penalty, math.inf) and self.penalty > 0, "a number above 0")
         self._require("min_strength", _is_below(self.min_strength, 1), "at least 0 and below 1")
-        for name in ("seed", "bootstrap") + (() if self.max_parents is None else ("max_parents",)):
+        for name in ("seed", "bootstrap", "lags") + (() if self.max_parents is None else ("max_parents",)):
             value = getattr(self, name)
             self._require(name, _is_whole(value) and value >= 0, "a whole number, 0 or more")
         for name in ("progress", "time_order"):
             self._require(name, getattr(self, name) in (None, True, False), "True, False or None")
+        limits.refuse_above(limits.LAGS, self.lags, "lags", "Average the rows over longer steps.")
+        self._require(
+            "time_order", self.time_order is not False or not self.in_time, "left out with time or lags"
+        )
         jobs = self.n_jobs
         self._require(
             "n_jobs", jobs is None or (_is_whole(jobs) and jobs != 0), "a count of workers, or -1 for all"

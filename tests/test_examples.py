@@ -32,6 +32,8 @@ QUICK = "--repeats 1 --jobs 1"
         ("knowledge.py", "3 settled (->), 0 open"),
         ("experiments.py", "Experiment 6: "),
         ("benchmarks/against_release.py --help", "FOLDER"),
+        ("macroeconomy.py", "lagged cause"),
+        ("benchmarks/series.py --help", "against_cdnod"),
         ("bootstrap.py", "50 resamples"),
         (f"paper/ablation.py {QUICK}", "| Default, no stage 2 | 1 |"),
         (f"paper/searchers.py {QUICK} --searchers ges", "| Paper's recipe, ges | 1 |"),

@@ -9,7 +9,7 @@ from causallearn.utils.DAG2CPDAG import dag2cpdag
 from support import AWKWARD_NAMES, COLLIDER, collider
 
 import mdss_plugin as mdss
-from mdss_plugin.results.exports import edges_csv
+from mdss_plugin.results.exports import as_csv
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,7 @@ def test_names_stay_text_in_dot(awkward):
 
 
 def test_names_stay_text_in_a_spreadsheet(awkward):
-    rows = list(csv.reader(StringIO(edges_csv(awkward))))
+    rows = list(csv.reader(StringIO(as_csv(awkward.edges))))
     assert [row[:2] for row in rows[1:]] == [["'=1+1", 'a"b'], ['a"b', "$x_$"], ["$x_$", "<b>"]]
 
 

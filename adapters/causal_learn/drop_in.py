@@ -10,7 +10,7 @@ from causallearn.graph.GeneralGraph import GeneralGraph
 from mdss_plugin import InputError, Result
 from mdss_plugin.hosting import Checked, Dataset, Options, from_matrices, prepare, require_labels, solve
 
-from .graphs import general_graph, matrix_of
+from .graphs import augmented, general_graph, matrix_of
 from .host import stock
 from .searchers import Boss, Exact, Ges, Grasp
 
@@ -152,7 +152,7 @@ def _prepare(
     """Translate the host's arguments. As in the host, they win over the same thing in `parameters`."""
     given = dict(parameters or {})
     domains, in_parameters = given.pop("domains", None), given.pop("lambda_value", None)
-    require_labels(data, domains, score_func, "parameters={'domains': labels}")
+    require_labels(data, domains, given.get("time"), score_func, "parameters={'domains': labels}")
     if (weight := in_parameters if lambda_value is None else lambda_value) is not None:
         if not weight > 0:
             raise InputError(f"lambda_value must be above 0, not {weight!r}.")
@@ -185,8 +185,7 @@ def _graph_of(result: Result) -> GeneralGraph:
 
 
 def _augmented(result: Result) -> GeneralGraph:
-    pdag = np.pad(result.pdag, (0, 1))
-    pdag[-1, :-1] = [name in result.changing for name in result.names]
+    pdag = augmented(result)
     numbered = result.names == [f"X{i + 1}" for i in range(len(result.names))]
     name = f"X{len(pdag)}" if numbered else "domain"  # cdnod numbers the index like any other node
     while name in result.names:

@@ -6,6 +6,8 @@ import numpy as np
 from causallearn.graph.GeneralGraph import GeneralGraph
 from causallearn.graph.GraphNode import GraphNode
 
+from mdss_plugin import Result
+
 TAIL, ARROW = -1, 1
 
 
@@ -27,3 +29,10 @@ def matrix_of(graph: GeneralGraph) -> np.ndarray:
     """The inverse of `general_graph`. An edge with two arrowheads counts as open."""
     ends = graph.graph
     return (ends == TAIL) | ((ends == ARROW) & (ends.T == ARROW))
+
+
+def augmented(result: Result) -> np.ndarray:
+    """`pdag` with the domain index as last node, which points at the mechanisms that change."""
+    pdag = np.pad(result.pdag, (0, 1))
+    pdag[-1, :-1] = [name in result.changing for name in result.names]
+    return pdag

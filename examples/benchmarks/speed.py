@@ -4,14 +4,11 @@ To include the peer, install andrey-core in an environment of its own and set PE
 """
 
 import os
-import subprocess
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from causallearn.search.ScoreBased.GES import ges
-from timing import discover, mixed, report, timed, with_peak_memory
+from timing import ask_peer, discover, mixed, report, timed, with_peak_memory
 
 import mdss_plugin as mdss
 
@@ -85,12 +82,8 @@ def _stock_ges(problem: mdss.simulate.Simulation) -> tuple[float, float]:
 
 
 def _peer(problem: mdss.simulate.Simulation) -> tuple[float, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        exchange = Path(folder) / "exchange.npz"
-        np.savez(exchange, data=np.column_stack([problem.data, problem.domains]))
-        subprocess.run([os.environ["PEER_PYTHON"], Path(__file__).with_name("peer.py"), exchange], check=True)
-        with np.load(exchange) as answer:
-            return float(answer["seconds"]), mdss.metrics.shd(answer["graph"], problem.dag)
+    seconds, graph = ask_peer("peer.py", data=np.column_stack([problem.data, problem.domains]))
+    return seconds, mdss.metrics.shd(graph, problem.dag)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Two cures for autocorrelated rows: an effective sample size, which `time_order` uses, and prewhitening."""
+"""Two cures for autocorrelated rows: each variable's own past, which `time_order` uses, and prewhitening."""
 
 import argparse
 
@@ -29,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=30)
     repeats = parser.parse_args().repeats
-    print("| Mean SHD (changing errors) | Uncorrected | Effective sample size | Prewhitening |")
+    print("| Mean SHD (changing errors) | Uncorrected | `time_order=True` | One filter for all columns |")
     print("|---|---|---|---|")
     for name, (nonlinear, autocorrelation, noise) in CASES.items():
         errors = np.zeros((repeats, 3, 2))

@@ -1,12 +1,17 @@
 """Shared by the benchmarks. Every speed is a ratio of two times taken in the same run."""
 
 import argparse
+import os
 import resource
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 
 import mdss_plugin as mdss
@@ -41,6 +46,16 @@ def _measured(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     answer = function(*args)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return answer, peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def ask_peer(script: str, **arrays: Any) -> tuple[float, np.ndarray]:
+    """Run a script beside this one with PEER_PYTHON. Returns its seconds and its graph."""
+    with tempfile.TemporaryDirectory() as folder:
+        exchange = Path(folder) / "exchange.npz"
+        np.savez(exchange, **arrays)
+        subprocess.run([os.environ["PEER_PYTHON"], Path(__file__).with_name(script), exchange], check=True)
+        with np.load(exchange) as answer:
+            return float(answer["seconds"]), answer["graph"]
 
 
 def report(description: str | None, parts: Iterable[Callable[[], Iterable[tuple[str, str]]]]) -> None:

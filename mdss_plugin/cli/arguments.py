@@ -28,6 +28,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if not args.files:
         raise InputError(f"the following arguments are required: FILE. See 'mdss {args.command} --help'.")
     args.domain = list(dict.fromkeys(word for words in args.domain for word in words))
+    if args.date_format and not args.time:
+        raise InputError("--date-format needs --time, which names the column of dates.")
+    args.keys = args.domain + [args.time] * bool(args.time)  # the columns that are not variables
     return args
 
 
@@ -76,6 +79,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     domains.add_argument(
         "--window", type=int, metavar="ROWS", help="cut each file into domains of this length"
     )
+    data.add_argument("--time", metavar="COLUMN", help="numbers or dates, along which mechanisms may move")
     data.add_argument("--columns", **names, help="use only these")
     data.add_argument("--exclude", **names, default=[], help="leave these out")
     data.add_argument("--log", **{**names, "nargs": "*"}, help="take logs of these columns, or of all")
@@ -100,6 +104,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     )
     data.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
     data.add_argument("--decimal", choices=".,", default=".", metavar="MARK", help="'.' (default) or ','")
+    data.add_argument("--date-format", metavar="FORMAT", help="of the --time column, such as %%d/%%m/%%Y")
     data.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
 
     known = command.add_argument_group("knowledge (repeat a flag for more)")
@@ -130,6 +135,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
         "min_strength": ({"type": float}, "drop edges with a lower partial correlation"),
         "max_parents": ({"type": int}, "the most parents of one variable"),
         "time_order": (switch, "whether each domain's rows are a time series"),
+        "lags": ({"type": int, "metavar": "N"}, "list the causes up to this many steps back"),
         "bootstrap": ({"type": int, "metavar": "N"}, "resamples, to count how often each finding returns"),
         "reference": ({"metavar": "DOMAIN"}, "the domain with which the others are compared"),
         "n_jobs": ({"type": int}, "parallel workers; -1 for all cores"),

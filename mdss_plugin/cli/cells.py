@@ -73,3 +73,22 @@ def domain_labels(cells: pd.Series) -> pd.Series:
     if len(equal := spellings[values.notna() & values.duplicated(keep=False)]):
         warn(f"The labels {listed(equal)} are equal as numbers, but are taken as different domains.")
     return labels
+
+
+def times(cells: pd.Series, form: str | None, decimal: str) -> pd.Series:
+    """Without a `form`, text is left for `discover` to read."""
+    if cells.dtype.kind in "Mm" or isinstance(cells.dtype, pd.PeriodDtype):
+        return cells
+    text = cells.convert_dtypes().astype("string").str.strip()
+    text = text.mask(text.isin(["", *MISSING_LABELS]))
+    if form is None:
+        return text.str.replace(",", ".") if decimal == "," and text.str.fullmatch(WITH_COMMA).any() else text
+    try:
+        dates = pd.to_datetime(text, format=form, errors="coerce", utc=True)
+    except ValueError as error:
+        raise InputError(f"--date-format {form!r} is no format of dates: {error}.") from error
+    if len(unread := text[dates.isna()].dropna()):
+        raise InputError(
+            f"The time {cells.name!r} has the value {unread.iloc[0]!r}, which does not fit {form!r}."
+        )
+    return dates

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.tables import combinations_of, stack
-from ..data.windowing import windows
+from ..data.time.labelling import windows
 from ..errors import InputError, listed
 from ..options import RULES_FOR_GAPS
 from . import cells
@@ -15,7 +15,8 @@ from .dialect import NAMED_SEPARATORS, Dialect
 from .files import read_table, stem
 
 
-def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
+    """The variables, the domain labels and the times."""
     if len({path.resolve() for path in args.files}) < len(args.files):
         raise InputError("A file is given twice. Name each once.")
     tables = _read_files(args)
@@ -34,7 +35,13 @@ def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
     elif args.window is not None:
         numbers = np.concatenate([windows(table, args.window) for table in tables.values()])
         labels = labels + " " + (numbers + 1).astype(str)
-    return _as_declared(cells.without_marks(data, args.na_values), args), labels
+    times = None
+    if args.time:
+        times = pd.concat([table[[args.time]] for table in tables.values()], ignore_index=True)
+        times = cells.times(
+            cells.without_marks(times, args.na_values)[args.time], args.date_format, args.decimal
+        )
+    return _as_declared(cells.without_marks(data, args.na_values), args), labels, times
 
 
 def _as_declared(data: pd.DataFrame, args: Namespace) -> pd.DataFrame:
@@ -67,12 +74,12 @@ def _dialect(args: Namespace) -> Dialect:
 
 
 def _read_files(args: Namespace) -> dict[str, pd.DataFrame]:
-    """A column keeps the letter case of --domain or of the first file that has it, where that is clear."""
+    """A column keeps the letter case of its flag or of the first file that has it, where that is clear."""
     stems = [stem(path) for path in args.files]
     names = stems if len(set(stems)) == len(stems) else [str(path) for path in args.files]
-    spellings = {name.casefold(): name for name in args.domain}
+    spellings = {name.casefold(): name for name in args.keys}
     label_names, tables = set(spellings), {}
-    mentioned = {name.casefold() for name in (*args.domain, *args.exclude, *(args.columns or ()))}
+    mentioned = {name.casefold() for name in (*args.keys, *args.exclude, *(args.columns or ()))}
     for name, path in zip(names, args.files, strict=True):
         table = read_table(path, lambda column: column.casefold() in label_names, _dialect(args))
         if levels := [level for level in table.index.names if level and str(level).casefold() in mentioned]:
@@ -84,7 +91,8 @@ def _read_files(args: Namespace) -> dict[str, pd.DataFrame]:
 
 def _select(table: pd.DataFrame, args: Namespace, path: Path) -> pd.DataFrame:
     _require(args.domain, list(table.columns), f"--domain, in {path}")
-    left_out = {*args.domain, *args.exclude}
+    _require(args.keys, list(table.columns), f"--time, in {path}")
+    left_out = {*args.keys, *args.exclude}
     wanted = dict.fromkeys(args.columns or table.columns)
     return table[[name for name in wanted if name in table and name not in left_out]]
 

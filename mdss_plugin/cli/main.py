@@ -13,7 +13,7 @@ from ..discovery import discover
 from ..errors import DataWarning, HostError, InputError, listed
 from ..evaluation.comparison import compare
 from ..options import Options
-from ..results.exports import edges_csv
+from ..results.exports import as_csv
 from ..results.writing import write_whole
 from .arguments import FLAGGED_KINDS, parse
 from .dialect import Dialect
@@ -46,23 +46,28 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _discover(args: Namespace) -> None:
     from ..results.plots.style import png
 
-    data, labels = load_data(args)
+    data, labels, times = load_data(args)
     args.out.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the summary has them
-        result = discover(data, labels, **_options(args, list(data)))
+        result = discover(data, labels, **_options(args, list(data), times))
     if args.log is not None:
         result.notes.append(f"The values are logs in column {listed(args.log)}.")
     result.save(args.out / "result.json")
-    write_whole(args.out / "edges.csv", edges_csv(result).encode())
-    write_whole(args.out / "graph.png", png(result.plot(), dpi=150))
+    files = {"edges.csv": as_csv(result.edges).encode()}
+    if args.lags:
+        files["lagged.csv"] = as_csv(result.lagged).encode()
+    files["graph.png"] = png(result.plot(), dpi=150)
+    for name, content in files.items():
+        write_whole(args.out / name, content)
     if args.tetrad:
         result.to_tetrad(args.tetrad)
-    _print(f"{result}\n\nWrote result.json, edges.csv and graph.png in {args.out}")
+    *first, last = "result.json", *files
+    _print(f"{result}\n\nWrote {', '.join(first)} and {last} in {args.out}")
 
 
 def _compare(args: Namespace) -> None:
-    data, labels = load_data(args)
+    data, labels, times = load_data(args)
     truth = args.truth
     if not tetrad.is_graph(truth):
         truth = read_table(
@@ -71,14 +76,14 @@ def _compare(args: Namespace) -> None:
     if args.out:
         args.out.mkdir(parents=True, exist_ok=True)
     table = compare(
-        data, labels, truth, methods=args.methods, timeout=args.timeout, **_options(args, list(data))
+        data, labels, truth, methods=args.methods, timeout=args.timeout, **_options(args, list(data), times)
     )
     _print(table.to_string(index=False, float_format="{:.2f}".format, na_rep="-"))
     if args.out:
         write_whole(args.out / "comparison.csv", table.to_csv(index=False).encode())
 
 
-def _options(args: Namespace, names: list[str]) -> dict[str, Any]:
+def _options(args: Namespace, names: list[str], times: Any) -> dict[str, Any]:
     on_file = by_name(args.knowledge, names)
     knowledge = Knowledge(
         required=[*on_file.required, *args.require],
@@ -94,7 +99,7 @@ def _options(args: Namespace, names: list[str]) -> dict[str, Any]:
         for name in getattr(args, kind):
             if kinds.setdefault(name, kind) != kind:
                 raise InputError(f"Column {name!r} is given to both --{kinds[name]} and --{kind}.")
-    given = {**vars(args), "knowledge": knowledge, "kinds": kinds or None}
+    given = {**vars(args), "knowledge": knowledge, "kinds": kinds or None, "time": times}
     return {field.name: given[field.name] for field in fields(Options)}
 
 

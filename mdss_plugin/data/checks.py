@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from .gaps import LEAST_ROWS, fill_gaps, rows_to_use
 from .notes import notes_on
 from .outliers import explained, gross_outliers, repeated_code
 from .tables import Table
+from .time.arrangement import Arranged, arrange_in_time
 from .transforms import with_transforms
 
 LEAST_MEAN_DOMAIN_ROWS = 2
@@ -29,6 +30,7 @@ class Checked:
     dataset: Dataset
     dropped_rows: int
     notes: list[str]  # the warnings that were issued
+    domains: pd.DataFrame  # as in `Arranged`
 
 
 def check_data(
@@ -51,27 +53,53 @@ def check_data(
     for check in size_checks:
         check(len(table.names), len(counts))
 
-    grouped = rows[np.argsort(codes.astype(np.int16), kind="stable")]
-    domains = np.repeat(np.arange(len(counts)), counts)
+    times = _times(table, options)
+    order = (
+        np.argsort(codes.astype(np.int16), kind="stable")
+        if times is None
+        else np.lexsort((times[rows], codes))
+    )
+    grouped = rows[order]
+    units = np.repeat(np.arange(len(counts)), counts)
     values = _gather(table.values, grouped)
     if gaps.any():
         values[gaps[grouped].T] = np.nan
-    columns = with_transforms(table.columns, values, domains) if prepare else table.columns
+    columns = with_transforms(table.columns, values, units) if prepare else table.columns
     for row, column in zip(values, columns, strict=True):
         if column.power != 1:
             row[:] = column.transformed(row)
-    usual, on_outliers = _usual_rows(values, columns, domains, prepare)
+    usual, on_outliers = _usual_rows(values, columns, units, prepare)
     if not usual.all():
-        values, counts = values[:, usual], np.bincount(domains[usual])
-    filled = np.isnan(values) if gaps.any() else None
-    if filled is not None and filled.any():
-        fill_gaps(values, columns, counts, options.seed)
-    dataset = standardise(columns, labels, values, counts, bool(options.time_order), filled)
+        values, units, grouped = values[:, usual], units[usual], grouped[usual]
+    if times is None:
+        arranged = Arranged.without_time(values, columns, units, labels)
+    else:
+        arranged = arrange_in_time(values, columns, units, labels, times[grouped], options)
+    dataset = _completed(arranged, bool(gaps.any()), options)
     _refuse_collinear(dataset)
-    notes += dropping + on_outliers + notes_on(dataset, options)
+    notes += dropping + on_outliers + arranged.notes + notes_on(dataset, options)
     for note in notes:
         warn(note)
-    return Checked(dataset, len(table.values) - len(rows), notes)
+    return Checked(dataset, len(table.values) - len(rows), notes, arranged.domains)
+
+
+def _times(table: Table, options: Options) -> np.ndarray | None:
+    """Without given times, rows count on within their domain. So a row that is dropped leaves a gap."""
+    if table.times is not None:
+        return table.times.to_numpy()
+    if not options.in_time:
+        return None
+    places = pd.Series(range(len(table.labels))).groupby(pd.factorize(table.labels)[0])
+    return (places.transform("first") + places.cumcount()).to_numpy()
+
+
+def _completed(arranged: Arranged, has_gaps: bool, options: Options) -> Dataset:
+    values, columns, counts = arranged.values, arranged.columns, arranged.counts
+    filled = np.isnan(values) if has_gaps else None
+    if filled is not None and filled.any():
+        fill_gaps(values, columns, counts, options.seed)
+    dataset = standardise(columns, list(arranged.domains["domain"]), values, counts, options.in_time, filled)
+    return replace(dataset, serial=arranged.serial, times=arranged.times).present()
 
 
 def _gaps(table: Table, codes_are_gaps: bool) -> tuple[np.ndarray, list[str]]:
@@ -138,8 +166,8 @@ def _check_sizes(variables: int, counts: np.ndarray) -> None:
     if rows < LEAST_MEAN_DOMAIN_ROWS * domains:
         raise InputError(
             f"domains has {domains} different labels for {rows} rows, like a time index or an ID. A domain "
-            "needs several rows: cut a series into windows with mdss_plugin.windows(rows, size) or, on the "
-            "command line, --window."
+            "needs several rows. If these are times, give them as time= (--time). Or cut a series into "
+            "windows with mdss_plugin.windows(rows, size) or --window."
         )
     merge = "Merge domains, or choose fewer columns."
     limits.refuse_above(limits.DOMAINS, domains, "domains", merge)

@@ -53,6 +53,17 @@ class Column:
         ) - self.offset
 
 
+@dataclass(frozen=True)
+class Context(Column):
+    """A column that we add for rows in time. It is only ever a parent."""
+
+    #: "past"; "shared", the mean of all units at that time; "cycle"; "trend", the time within a domain; or
+    #: "drift", the same where time was cut into periods, each of which has a slope of its own.
+    role: str = "past"
+    source: int = -1  # the user's position of the column that it comes from
+    lag: float = 0  # in steps; for a cycle, its length
+
+
 def encode(frame: pd.DataFrame, kinds: Mapping[str, str]) -> tuple[np.ndarray, list[Column]]:
     """Return rows x columns of float64, with NaN where a value is missing and a level's code for a level."""
     refuse_unknown(kinds, list(frame.columns), "kinds")
@@ -161,6 +172,6 @@ def _advice(faults: list[tuple[str, object]]) -> str:
         f"These columns hold values that are not numbers: {shown}. Nor are they categories, which have up "
         f"to {limits.LEVELS} repeated levels and no numbers among words. If such a value marks a missing "
         "cell, make it NaN (--na-values). If it is a level, name the column in kinds (--nominal). If the "
-        "column holds the domain labels, name it as domains (--domain). Otherwise leave it out with "
-        "data.drop(columns=[...]) (--exclude)."
+        "column holds the domain labels or the times, name it as domains (--domain) or as time (--time). "
+        "Otherwise leave it out with data.drop(columns=[...]) (--exclude)."
     )

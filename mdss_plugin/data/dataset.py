@@ -9,7 +9,8 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from ..constants import KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD
-from .columns import Column
+from .columns import Column, Context
+from .time.redundancy import INDEPENDENT, Redundancy
 
 ROUNDING = 4 * np.finfo(float).eps
 
@@ -33,6 +34,9 @@ class Dataset:
     products: np.ndarray  # values @ values.T
     time_order: bool
     filled: np.ndarray | None  # variables x rows: the cells that were missing, and hold a random draw
+    serial: Redundancy = INDEPENDENT  # by the dependence between rows that their context leaves
+    times: np.ndarray | None = None  # of each row, where all domains share effects of the time
+    wide: "Dataset | None" = None  # the same rows with their `Context`, which comes after these variables
 
     @cached_property
     def names(self) -> list[str]:
@@ -44,6 +48,33 @@ class Dataset:
     @cached_property
     def discrete(self) -> np.ndarray:
         return np.array([self.described[column].is_discrete for column in self.columns], bool)
+
+    @cached_property
+    def is_context(self) -> np.ndarray:
+        return np.array([isinstance(self.described[column], Context) for column in self.columns], bool)
+
+    @cached_property
+    def redundancy(self) -> Redundancy:
+        """`serial`, times the inflation by filled cells, which add noise and no information."""
+        seen = 1.0 if self.filled is None else 1 - self.filled.mean()
+        return Redundancy(self.serial.mean * (1 / seen + 1 - seen), self.serial.covariance / seen**2)
+
+    def present(self) -> "Dataset":
+        """Without the context, which `wide` keeps."""
+        described = [column for column in self.described if not isinstance(column, Context)]
+        if len(described) == len(self.described):
+            return self
+        size = self.size - self.is_context.sum()
+        by_variable = ("columns", "values", "centres", "scales", "knocked_out")
+        return replace(
+            self,
+            **{name: getattr(self, name)[:size] for name in by_variable},
+            described=described,
+            domain_level=self.domain_level[self.domain_level < len(described)],
+            products=self.products[:size, :size],
+            filled=self.filled[:size] if self.filled is not None and self.filled[:size].any() else None,
+            wide=self if 0 < size < self.size else None,
+        )
 
     def unscaled(self, variable: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The values before standardising; for a discrete variable, its levels' codes."""
@@ -59,6 +90,8 @@ class Dataset:
 
     def on_ranks(self) -> "Dataset":
         """With each numeric variable replaced by its normal scores. Its units then mean nothing."""
+        if self.wide:
+            return self.wide.on_ranks().present()
         values = np.where(self.discrete[:, None], self.values, normal_scores(self.values))
         means = np.add.reduceat(values, self.starts, axis=1) / self.counts
         spreads = np.sqrt((values**2).mean(axis=1) - means**2 @ self.counts / self.rows)
@@ -67,6 +100,8 @@ class Dataset:
 
     def subset(self, rows: np.ndarray, variables: Sequence[int] | None = None) -> "Dataset":
         """These rows, in rising order. Its columns are `variables` or, by default, all the user's."""
+        if self.wide and variables is None:
+            return self.wide.subset(rows).present()
         chosen = list(range(self.size) if variables is None else variables)
         places = self.columns if variables is None else np.arange(len(chosen))
         described = self.described if variables is None else [self.column(variable) for variable in chosen]
@@ -86,7 +121,8 @@ class Dataset:
         own = variable_at[part.columns]
         scales = np.where(part.discrete, 1, self.scales[own])
         centres = np.where(part.discrete, 0, self.centres[own])
-        return replace(part, centres=centres + scales * part.centres, scales=scales * part.scales)
+        part = replace(part, centres=centres + scales * part.centres, scales=scales * part.scales)
+        return replace(part, serial=self.serial, times=None if self.times is None else self.times[rows])
 
     @property
     def size(self) -> int:
@@ -180,7 +216,8 @@ def standardise(
     products = values @ values.T
     # The late digits of a statistic that ignores units, so that the order tells nothing of causes.
     statistic = np.log(kurtosis[varying] * ((products[varying] / values.shape[1]) ** 2).sum(axis=1))
-    columns = varying[np.argsort(statistic * 37 % 1, kind="stable")]
+    last = [isinstance(described[index], Context) for index in varying]
+    columns = varying[np.lexsort((statistic * 37 % 1, last))]
     return Dataset(
         described=described,
         labels=labels,

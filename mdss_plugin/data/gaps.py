@@ -22,7 +22,8 @@ def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> tuple[np.ndarra
         return np.arange(len(gaps)), []
     names = np.array(table.names, dtype=object)
     columns = [f"column {listed(names[gaps.any(axis=0)])}"] if gaps.any() else []
-    where = " and ".join(columns + ["the domain labels"] * bool(unlabelled.any()))
+    keys = "the domain labels" if table.times is None else "the times or the domain labels"
+    where = " and ".join(columns + [keys] * bool(unlabelled.any()))
     if missing == "raise":
         raise InputError(f"Values are missing in {where}. Fill them in, or set missing to 'auto'.")
     if unlabelled.all():
@@ -36,7 +37,7 @@ def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> tuple[np.ndarra
     if gaps.any() and (missing == "use" or (missing == "auto" and costly)):
         kept = ~(gaps.all(axis=1) | unlabelled)
         lost = list(labels[~labels.isin(table.labels[kept])].unique())
-        where = "the domain labels" if unlabelled.any() else "every column"
+        where = keys if unlabelled.any() else "every column"
         notes.append(
             f"Used {gaps[kept].any(axis=1).sum()} incomplete rows of {kept.sum()}: {gaps[kept].mean():.0%} "
             f"of the cells are missing, in {columns[0]}. Each edge and change is confirmed on the rows that "
@@ -48,7 +49,9 @@ def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> tuple[np.ndarra
         note = f"Dropped {(~kept).sum()} of {len(kept)} rows with missing values in {where}."
         note += f" No row is left of domain {listed(lost)}." * bool(lost)
         notes.append(
-            note + " If a blank label marks the controls, fill it in to keep them." * bool(unlabelled.any())
+            note
+            + " If a blank label marks the controls, fill it in to keep them."
+            * bool(unlabelled.any() and table.times is None)
         )
     return np.flatnonzero(kept), notes
 

@@ -1,12 +1,13 @@
 """Background knowledge, by name, and the constraints that it puts on a search."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 from os import PathLike
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError, listed, refuse_unknown
 from ..graphs import Parents, on_or_below_cycles
@@ -122,10 +123,17 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
         raise InputError(f"A required edge involves {listed(names[idle])}, which is constant within domains.")
 
 
-def check_labels(knowledge: Knowledge, reference: str | None, dataset: Dataset) -> None:
-    refuse_unknown(knowledge.targets, dataset.labels, "targets", "domains")
-    refuse_unknown((name for names in knowledge.targets.values() for name in names), dataset.names, "targets")
-    refuse_unknown([] if reference is None else [reference], dataset.labels, "reference", "domains")
+def in_periods(
+    knowledge: Knowledge, reference: str | None, domains: pd.DataFrame, names: list[str]
+) -> tuple[Knowledge, str | None]:
+    """Check the labels. A domain that time has cut stands for all its periods or, as reference, its first."""
+    periods = {label: [label] for label in domains["domain"]}
+    periods |= domains[domains["unit"] != domains["domain"]].groupby("unit")["domain"].agg(list).to_dict()
+    refuse_unknown(knowledge.targets, list(periods), "targets", "domains")
+    refuse_unknown((name for some in knowledge.targets.values() for name in some), names, "targets")
+    refuse_unknown([] if reference is None else [reference], list(periods), "reference", "domains")
+    targets = {period: some for label, some in knowledge.targets.items() for period in periods[label]}
+    return replace(knowledge, targets=targets), None if reference is None else periods[reference][0]
 
 
 def idle_tier(knowledge: Knowledge) -> list[str]:

@@ -6,10 +6,22 @@ from ..errors import listed
 from ..options import Options
 from .dataset import Dataset
 from .gaps import never_together
-from .time_series import lag_one_autocorrelation
 
 PLAIN_AUTOCORRELATION = 0.4
 FEW_ROWS_PER_VARIABLE = 3
+ROWS_INSPECTED = 50_000
+
+
+def _lag_one_autocorrelation(dataset: Dataset) -> float:
+    """The mean over variables, within domains, from the first rows of the data."""
+    lagged, squares = np.zeros(dataset.size), np.full(dataset.size, 1e-12)
+    for block in dataset.blocks:
+        if block.start < ROWS_INSPECTED:
+            part = dataset.values[:, block][:, :ROWS_INSPECTED]
+            part = part - part.mean(axis=1, keepdims=True)
+            lagged += (part[:, 1:] * part[:, :-1]).sum(axis=1)
+            squares += (part**2).sum(axis=1)
+    return float((lagged / squares).sum() / max(dataset.size, 1))
 
 
 def _twins_within_domains(dataset: Dataset) -> list[str]:
@@ -43,14 +55,17 @@ def notes_on(dataset: Dataset, options: Options) -> list[str]:
         notes.append(
             f"These pairs were never, or hardly ever, seen together, so no edge can join them: {shown}."
         )
-    if len(dataset.counts) == 1:
+    if len(dataset.counts) == 1 and options.time is None:
         notes.append("There is one domain only, so this is a single-domain search and nothing can change.")
-    if options.time_order is None and (lag_one := lag_one_autocorrelation(dataset)) > max(
-        PLAIN_AUTOCORRELATION, 4 / np.sqrt(dataset.rows)
+    if (
+        options.time_order is None
+        and not options.in_time
+        and (lag_one := _lag_one_autocorrelation(dataset))
+        > max(PLAIN_AUTOCORRELATION, 4 / np.sqrt(dataset.rows))
     ):
         notes.append(
             f"Neighbouring rows are alike (autocorrelation {lag_one:.2f}), which adds false edges if they "
-            "are a time series. Then set time_order=True (--time-order); if they are merely sorted, set "
-            "time_order=False (--no-time-order)."
+            "are a time series. Then give their times as time= (--time), or set time_order=True "
+            "(--time-order); if they are merely sorted, set time_order=False (--no-time-order)."
         )
     return notes

@@ -11,13 +11,15 @@ from .. import limits
 from ..errors import InputError, listed, refuse_unknown
 from ..options import RULES_FOR_GAPS, Options
 from .columns import Column, encode
+from .time.reading import read_times
 
 
 @dataclass(frozen=True)
 class Table:
     columns: list[Column]
     values: np.ndarray  # rows x variables, float64, NaN where missing
-    labels: pd.Series
+    labels: pd.Series  # missing where a row has no label or no time
+    times: pd.Series | None = None
 
     @property
     def names(self) -> list[str]:
@@ -26,12 +28,16 @@ class Table:
 
 def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None) -> Table:
     """Check the shapes and types of `data` and `domains`. `names` replaces the column names."""
-    if domains is None:
+    if domains is None and options.time is not None and _is_one_table(data):
+        frame = _as_frame(data, "data")
+        labels = pd.Series("", range(len(frame)))
+    elif domains is None:
         frame, labels = stack(_one_table_per_domain(data), options.missing in RULES_FOR_GAPS)
     else:
         frame, labels = _split_labels(_as_frame(data, "data"), domains)
         if isinstance(data, pd.DataFrame) and isinstance(domains, pd.Series):
-            _refuse_other_row_order(data.index, domains.index)
+            _refuse_other_row_order(data.index, domains.index, "domains")
+    frame, times = _split_times(frame, options.time, data)
     if names is not None:
         if len(names) != frame.shape[1]:
             raise InputError(f"There are {len(names)} names for {frame.shape[1]} columns.")
@@ -40,12 +46,16 @@ def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | N
         raise InputError(f"The data are empty: {len(frame)} rows and {frame.shape[1]} columns.")
     limits.refuse_above(limits.VARIABLES, frame.shape[1], "variables", "Choose fewer columns.")
     values, columns = encode(frame, options.kinds or {})
-    return Table(columns, values, labels)
+    return Table(columns, values, labels if times is None else labels.mask(times.isna()), times)
 
 
-def require_labels(data: Any, domains: Any, score: str, how: str) -> None:
+def name_of_time(time: Any) -> str:
+    return str(getattr(time, "name", None) or "time") if _is_per_row(time) else str(time)
+
+
+def require_labels(data: Any, domains: Any, time: Any, score: str, how: str) -> None:
     """For the hosts' entrances, each of which takes the labels in its own way."""
-    if domains is None and not isinstance(data, list | tuple | Mapping) and getattr(data, "ndim", 2) != 3:
+    if domains is None and time is None and _is_one_table(data):
         raise InputError(f"{score} needs a domain label for each row: {how}.")
 
 
@@ -87,6 +97,14 @@ def _refuse_respelt(names: list[str], frames: list[pd.DataFrame]) -> None:
             raise InputError(f"The domains spell one column in different ways: {listed(alike)}. Rename them.")
 
 
+def _is_one_table(data: Any) -> bool:
+    return not isinstance(data, list | tuple | Mapping) and getattr(data, "ndim", 2) != 3
+
+
+def _is_per_row(given: Any) -> bool:
+    return hasattr(given, "__len__") and not isinstance(given, str)
+
+
 def _one_table_per_domain(data: Any) -> Mapping[Any, Any]:
     tables = (
         dict(enumerate(data)) if isinstance(data, list | tuple) or getattr(data, "ndim", 2) == 3 else data
@@ -94,7 +112,7 @@ def _one_table_per_domain(data: Any) -> Mapping[Any, Any]:
     if not isinstance(tables, Mapping) or not tables:
         raise InputError(
             "domains is missing. Give one label per row or the name of the column that holds them, "
-            "or pass the data as a list or dict of tables, one per domain."
+            "or pass the data as a list or dict of tables, one per domain. For one series, give time."
         )
     return tables
 
@@ -125,7 +143,7 @@ def _as_frame(table: Any, what: str) -> pd.DataFrame:
 
 
 def _split_labels(frame: pd.DataFrame, domains: Any) -> tuple[pd.DataFrame, pd.Series]:
-    if isinstance(domains, str) or not hasattr(domains, "__len__"):
+    if not _is_per_row(domains):
         if str(domains) not in frame.columns:
             raise InputError(f"There is no domain column {domains!r} among {listed(frame.columns)}.")
         return frame.drop(columns=str(domains)), frame[str(domains)].reset_index(drop=True)
@@ -154,10 +172,29 @@ def _split_labels(frame: pd.DataFrame, domains: Any) -> tuple[pd.DataFrame, pd.S
     return frame, pd.Series(labels).reset_index(drop=True)
 
 
-def _refuse_other_row_order(rows: pd.Index, index: pd.Index) -> None:
+def _split_times(frame: pd.DataFrame, time: Any, data: Any) -> tuple[pd.DataFrame, pd.Series | None]:
+    if time is None:
+        return frame, None
+    name = name_of_time(time)
+    if not _is_per_row(time):
+        if name not in frame.columns and name not in frame.index.names:
+            raise InputError(f"There is no time column {name!r} among {listed(frame.columns)}.")
+        time = frame[name] if name in frame.columns else frame.index.get_level_values(name)
+    elif isinstance(data, pd.DataFrame) and isinstance(time, pd.Series):
+        _refuse_other_row_order(data.index, time.index, "time")
+    if np.shape(time) not in ((len(frame),), (len(frame), 1)):
+        raise InputError(
+            f"time must be one value for each of {len(frame)} rows, not of shape {np.shape(time)}."
+        )
+    if isinstance(time, pd.Series) and time.equals(frame.get(name)):
+        frame = frame.drop(columns=name)
+    return frame, read_times(pd.DataFrame(time).iloc[:, 0].reset_index(drop=True), name)
+
+
+def _refuse_other_row_order(rows: pd.Index, index: pd.Index, what: str) -> None:
     """Pandas users expect a match by index and numpy users by position: stop where the two differ."""
     if not rows.equals(index) and rows.isin(index).all():
         raise InputError(
-            "domains has the data's index in another order. Pass domains.loc[data.index] to match "
-            "by index, or domains.to_numpy() to match by position."
+            f"{what} has the data's index in another order. Pass {what}.loc[data.index] to match "
+            f"by index, or {what}.to_numpy() to match by position."
         )

@@ -29,6 +29,9 @@ class Simulation:
     dag: np.ndarray  # [i, j] = 1 for i -> j
     changing: list[str]
     targets: dict[int, list[str]] = field(default_factory=dict)  # by label: what each experiment acted on
+    time: np.ndarray | None = None  # one step number per row
+    lagged: list[tuple[str, str, int]] = field(default_factory=list)  # (cause, effect, lag), less own pasts
+    breaks: list[int] = field(default_factory=list)  # the first time of each new regime
 
 
 def sample(
@@ -91,17 +94,19 @@ def sample(
     require_choice("change", change, CHANGES)
     require_choice("noise", noise, NOISES)
     require_choice("experiments", EXPERIMENTS[0] if experiments is None else experiments, EXPERIMENTS)
-    if min(variables, domains, rows) < 1:
-        raise InputError("variables, domains and rows must each be at least 1.")
-    shares = {"edge_probability": edge_probability, "changing_probability": changing_probability}
-    shares |= {"shared_shift": shared_shift, "autocorrelation": autocorrelation}
-    for name, value in {**shares, "discrete": discrete, "missing": missing}.items():
-        if not 0 <= value <= 1:
-            raise InputError(f"{name} must be from 0 to 1, not {value!r}.")
+    check_ranges(
+        {"variables": variables, "domains": domains, "rows": rows},
+        edge_probability=edge_probability,
+        changing_probability=changing_probability,
+        shared_shift=shared_shift,
+        autocorrelation=autocorrelation,
+        discrete=discrete,
+        missing=missing,
+    )
 
     rng = np.random.default_rng(seed)
     names = [f"X{i + 1}" for i in range(variables if dag is None else len(dag))]
-    graph = _random_dag(len(names), edge_probability, rng) if dag is None else as_graph(dag, names, "dag")
+    graph = random_dag(len(names), edge_probability, rng) if dag is None else as_graph(dag, names, "dag")
     if not is_acyclic(graph):
         raise InputError("dag has a cycle.")
     changing = (rng.random(len(names)) < changing_probability) & (experiments is None)
@@ -138,7 +143,7 @@ def sample(
     values *= rng.uniform(0.5, 2, (len(names), 1, 1)) / values.std(axis=(1, 2), keepdims=True)
     changing |= driver != 0
     changing[targeted] |= experiments is not None
-    problem = _simulation(values, names, graph, changing)
+    problem = simulation_of(values, names, graph, changing)
     data = problem.data.assign(**levels)
     targets = {domain: [names[child]] for domain, child in enumerate(targeted, 1) if experiments}
     return replace(
@@ -160,10 +165,20 @@ def toy(seed: int = 0) -> Simulation:
     common_cause, own = rng.uniform(-1, 1, (2, 10, 1))
     shifts = np.array([4 * common_cause, own, np.zeros_like(own), -4 * common_cause])
     values = np.cumsum(shifts + rng.normal(size=(4, 10, 100)), axis=0)
-    return _simulation(values, ["V1", "V2", "V3", "V4"], np.eye(4, k=1), np.array([True, True, False, True]))
+    return simulation_of(
+        values, ["V1", "V2", "V3", "V4"], np.eye(4, k=1), np.array([True, True, False, True])
+    )
 
 
-def _random_dag(variables: int, edge_probability: float, rng: np.random.Generator) -> np.ndarray:
+def check_ranges(sizes: dict[str, int], **shares: float) -> None:
+    if min(sizes.values()) < 1:
+        raise InputError("{}, {} and {} must each be at least 1.".format(*sizes))
+    for name, value in shares.items():
+        if not 0 <= value <= 1:
+            raise InputError(f"{name} must be from 0 to 1, not {value!r}.")
+
+
+def random_dag(variables: int, edge_probability: float, rng: np.random.Generator) -> np.ndarray:
     rank = rng.permutation(variables)
     return (rank[:, None] < rank) & (rng.random((variables, variables)) < edge_probability)
 
@@ -193,7 +208,10 @@ def _noise(
     return noise
 
 
-def _simulation(values: np.ndarray, names: list[str], graph: np.ndarray, changing: np.ndarray) -> Simulation:
+def simulation_of(
+    values: np.ndarray, names: list[str], graph: np.ndarray, changing: np.ndarray
+) -> Simulation:
+    """`values` has the shape (variables, domains, rows)."""
     data = pd.DataFrame(values.reshape(len(names), -1).T, columns=names)
     labels = np.repeat(np.arange(values.shape[1]), values.shape[2])
     return Simulation(

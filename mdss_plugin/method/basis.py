@@ -41,6 +41,8 @@ def _cues(graph: Oriented, study: Study) -> Iterator[tuple[str, np.ndarray]]:
     if graph.cues and graph.cues.shape:
         shaped = np.array(graph.cues.shape.many(families_of(dag))) > 0
         yield "noise shape", shaped | shaped[:, None]
+    remembering = np.array([study.model.has_context(*family) for family in families_of(dag)], bool)
+    yield "time", remembering | remembering[:, None]
     # What is left was settled by a change too faint to report, in one of its ends.
     yield "invariance", dag
 

@@ -6,6 +6,7 @@ leak across the kernel score's folds.
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from joblib import Parallel, delayed
 
 from ..constants import BLOCK_CORRELATION_TIMES, LEAST_HALVED_ROWS
 from ..data.dataset import Dataset
-from ..data.time_series import redundancy
+from ..models.mechanism import lagged_by_column
 from ..options import Options
 from ..progress import progress_bar
 from ..search.protocols import Searcher
@@ -29,19 +30,27 @@ class Frequencies:
     edge: np.ndarray  # joined, either way
     arrow: np.ndarray  # joined, and settled as i -> j
     changing: np.ndarray
+    lagged: dict[tuple[int, int, int], float]  # keyed as by `lagged_by_column`
 
 
 def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequencies:
-    block = math.ceil(BLOCK_CORRELATION_TIMES * redundancy(dataset).mean)
+    block = math.ceil(BLOCK_CORRELATION_TIMES * dataset.redundancy.mean)
     quiet = replace(options, progress=False, n_jobs=1)
     seeds = np.random.SeedSequence(options.seed).spawn(options.bootstrap)
     runs = Parallel(options.n_jobs, return_as="generator")(
         delayed(_rerun)(dataset, quiet, searcher, seed, block) for seed in seeds
     )
-    totals: list = [0, 0, 0]
-    for found in progress_bar(options.progress, "Bootstrap", "resamples", runs, options.bootstrap):
-        totals = [total + part.astype(int) for total, part in zip(totals, found, strict=True)]
-    return Frequencies(*(total / options.bootstrap for total in totals))
+    totals = np.zeros((2, dataset.size, dataset.size))
+    changing, lagged = np.zeros(dataset.size), Counter[tuple[int, int, int]]()
+    for pdag, changes, causes in progress_bar(
+        options.progress, "Bootstrap", "resamples", runs, options.bootstrap
+    ):
+        totals += pdag | pdag.T, pdag & ~pdag.T
+        changing += changes
+        lagged.update(causes)
+    edge, arrow = totals / options.bootstrap
+    shares = {key: count / options.bootstrap for key, count in lagged.items()}
+    return Frequencies(edge, arrow, changing / options.bootstrap, shares)
 
 
 def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
@@ -68,12 +77,11 @@ def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset
 
 def _rerun(
     dataset: Dataset, options: Options, searcher: Searcher, seed: np.random.SeedSequence, block: int
-) -> tuple[np.ndarray, ...]:
+) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int]]]:
+    """The resample's PDAG, its changing variables and its lagged causes."""
     study = Study.of(_resample(dataset, block, np.random.default_rng(seed)), options)
-    found = multiple_domain_score_search(study, searcher)
-    pdag = dataset.searched(study.dataset.restored(found.graph.pdag))
-    changing = [
-        *study.dataset.columns[found.study.model.changing(found.graph.dag)],
-        *study.dataset.domain_level,
-    ]
-    return pdag | pdag.T, pdag & ~pdag.T, np.isin(dataset.columns, changing)
+    found, half = multiple_domain_score_search(study, searcher), study.dataset
+    mechanisms = found.study.model.mechanisms(found.graph.dag)
+    changing = [*half.columns[[mechanism.changes for mechanism in mechanisms]], *half.domain_level]
+    lagged = lagged_by_column(half, mechanisms, options.lags)
+    return dataset.searched(half.restored(found.graph.pdag)), np.isin(dataset.columns, changing), list(lagged)

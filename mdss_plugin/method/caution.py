@@ -7,7 +7,6 @@ from scipy.special import expit, logit
 
 from ..constants import LEAST_DOUBT, PLAIN_MISFIT, VARYING_WEIGHT_TRUST
 from ..data.gaps import shares_together
-from ..data.time_series import redundancy
 from ..errors import listed
 from ..graphs import families_of
 from ..models.base import Model
@@ -18,7 +17,7 @@ from .study import Study
 
 def doubt_about(misfit: float, study: Study) -> float:
     """From 0, where the model fits, to 1, where a mechanism misses as much as a weak edge would add."""
-    return min(misfit * redundancy(study.dataset).covariance / study.dataset.rows / PLAIN_MISFIT, 1.0)
+    return min(misfit * study.dataset.redundancy.covariance / study.dataset.rows / PLAIN_MISFIT, 1.0)
 
 
 def cautious(probability: np.ndarray, problem: OrientationProblem, misfit: float, study: Study) -> np.ndarray:

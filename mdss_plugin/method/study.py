@@ -9,8 +9,8 @@ from ..criteria import CRITERIA
 from ..criteria.base import Criterion
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
-from ..data.knowledge import Constraints, Knowledge, by_name, check_labels, constraints_on, idle_tier
-from ..data.tables import assemble
+from ..data.knowledge import Constraints, Knowledge, by_name, constraints_on, idle_tier, in_periods
+from ..data.tables import assemble, name_of_time
 from ..errors import require_choice, warn
 from ..models import MODELS, build_model
 from ..models.base import Model
@@ -59,7 +59,9 @@ def prepare(
     checked = check_data(assemble(data, domains, options, names), options, size_checks, model.prepares_data)
     knowledge = by_name(options.knowledge, checked.dataset.names)
     criterion.check_data(checked.dataset)
-    check_labels(knowledge, options.reference, checked.dataset)
+    knowledge, reference = in_periods(knowledge, options.reference, checked.domains, checked.dataset.names)
     for note in (notes := idle_tier(knowledge)):
         warn(note)
-    return replace(checked, notes=checked.notes + notes), replace(options, knowledge=knowledge)
+    time = None if options.time is None else name_of_time(options.time)
+    options = replace(options, knowledge=knowledge, reference=reference, time=time)
+    return replace(checked, notes=checked.notes + notes), options

@@ -7,6 +7,7 @@ from .gaussian.auto import AutoModel
 from .gaussian.model import AdditiveModel, LinearModel
 from .kernel.model import KernelModel
 from .mixed import MixedModel
+from .temporal.model import TemporalModel
 
 MODELS: dict[str, type[Model]] = {
     "auto": AutoModel,
@@ -18,5 +19,7 @@ MODELS: dict[str, type[Model]] = {
 
 def build_model(dataset: Dataset, options: Options) -> Model:
     """The model that `options` names, for the numeric variables. Discrete ones have their own."""
+    if dataset.wide:
+        return TemporalModel.around(build_model(dataset.wide, options), dataset)
     model = MODELS[options.model](dataset, options)
     return MixedModel.around(model) if dataset.discrete.any() else model

@@ -99,6 +99,10 @@ class Model(ABC):
         mechanism = self.mechanism(child, parents)
         return mechanism.is_linear and not mechanism.changes
 
+    def has_context(self, child: int, parents: Parents) -> bool:
+        """Whether this mechanism also depends on the past, a trend or a cycle."""
+        return False
+
     def mechanism(self, child: int, parents: Parents) -> Mechanism:
         return self._fits.fetch((child, parents), lambda: self._fit_where_observed(child, parents))
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..data.dataset import Dataset
+
 KINDS = ("mean", "noise", "weights")
 #: Forms that fit about as well backwards: a line, and one effect per level or per combination of levels.
 STRAIGHT_FORMS = ("linear", "levels", "logistic", "table")
@@ -35,6 +37,16 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Lagged:
+    """A cause some steps back, which may be the variable itself."""
+
+    cause: int
+    lag: int
+    strength: float
+    weight: float  # in the data's units
+
+
+@dataclass(frozen=True)
 class Mechanism:
     """`forms`, `strengths` and `gains` have one entry per parent."""
 
@@ -42,6 +54,8 @@ class Mechanism:
     strengths: np.ndarray  # partial correlations, from 0 to 1
     gains: np.ndarray  # what each parent adds to stage 1's score, given the others
     change: Change = Change()
+    lagged: tuple[Lagged, ...] = ()
+    by_time: Change = Change()  # in a panel: with the times as the domains
 
     @property
     def changes(self) -> bool:
@@ -50,3 +64,16 @@ class Mechanism:
     @property
     def is_linear(self) -> bool:
         return all(form in STRAIGHT_FORMS for form in self.forms)
+
+
+def lagged_by_column(
+    dataset: Dataset, mechanisms: list[Mechanism], lags: int
+) -> dict[tuple[int, int, int], Lagged]:
+    """The causes up to `lags` steps back, by (cause, effect, lag), with the user's positions of columns."""
+    columns = dataset.columns.tolist()
+    return {
+        (columns[cause.cause], effect, cause.lag): cause
+        for effect, mechanism in zip(columns, mechanisms, strict=True)
+        for cause in mechanism.lagged
+        if cause.lag <= lags
+    }

@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..constants import LEAST_ROWS_TOGETHER
+from ..data.dataset import Dataset
 from ..graphs import Parents
 from .mechanism import Change, Mechanism
 
 if TYPE_CHECKING:
     from .base import Model
+
+
+def fit_family(model: "Model", family: Dataset) -> Mechanism:
+    """Fit the last column of `family` on the others."""
+    *parents, child = np.argsort(family.columns).tolist()
+    return model.on(family).mechanism(child, tuple(sorted(parents)))
 
 
 def fit_on_rows(model: "Model", child: int, parents: Parents, rows: np.ndarray) -> Mechanism:
@@ -20,8 +27,8 @@ def fit_on_rows(model: "Model", child: int, parents: Parents, rows: np.ndarray) 
     part = dataset.subset(rows, family) if enough else dataset
     if not enough or part.size < len(family):
         return replace(model.fit(child, parents), change=Change())
-    *places, place = np.argsort(part.columns).tolist()  # of the family's members in `part`
-    mechanism = model.on(part).fit(place, tuple(sorted(places)))
+    places = np.argsort(part.columns).tolist()[:-1]  # of the parents in `part`
+    mechanism = fit_family(model, part)
 
     ranks = np.argsort(np.argsort(places)).astype(int)
     domains = [dataset.labels.index(label) for label in part.labels] if mechanism.changes else []

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,8 @@ from ..method.algorithm import Finding
 from ..method.basis import basis_of_arrows
 from ..method.bootstrap import Frequencies
 from ..method.caution import notes_on_misfit
-from ..models.mechanism import KINDS, Mechanism
+from ..models.mechanism import KINDS, Change, Mechanism, lagged_by_column
+from .periods import dated, periods_of
 from .result import Result
 from .tables import table_of
 
@@ -28,6 +29,8 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
     mechanisms = finding.study.model.mechanisms(found.dag)
     changes = _changes(dataset, mechanisms, frequencies)
     changing = list(changes.index[changes["evidence"] > 0])
+    periods = periods_of(checked)
+    departures = _departures(dataset, mechanisms, list(periods["domain"][len(dataset.labels) :]))
     return Result(
         names=dataset.names,
         dag=dataset.restored(found.dag).astype(int),
@@ -35,20 +38,22 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         changing=changing,
         edges=_edges(finding, mechanisms, frequencies),
         changes=changes,
-        estimates=_estimates(dataset, mechanisms),
+        estimates=dated(_estimates(departures), periods),
         bootstrap=_pairs(dataset, frequencies.edge > 0, _frequency_columns(frequencies))
         if frequencies
         else None,
-        domains=dict(zip(dataset.labels, dataset.counts.tolist(), strict=True)),
+        domains=dict(zip(dataset.labels, checked.domains["rows"].tolist(), strict=True)),
         dropped_rows=checked.dropped_rows,
         notes=[
             *checked.notes,
             *finding.study.model.notes(found.dag),
             *notes_on_misfit(found.misfit, changing, finding.study),
         ],
-        shifts=_shifts(dataset, mechanisms),
+        shifts=dated(_shifts(departures), periods),
         absent_edges=_absent_edges(dataset, mechanisms),
         columns=_columns(dataset),
+        lagged=_lagged(dataset, mechanisms, options.lags, frequencies),
+        periods=periods,
         options={**asdict(options), "knowledge": _knowledge(options.knowledge)},
         versions={name: version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
     )
@@ -109,24 +114,37 @@ def _changes(dataset: Dataset, mechanisms: list[Mechanism], frequencies: Frequen
     return changes
 
 
-def _estimates(dataset: Dataset, mechanisms: list[Mechanism]) -> pd.DataFrame:
-    keys, intervals = [], [np.empty((3, 0))]
+class _Departure(NamedTuple):
+    variable: str
+    change: Change
+    labels: list[str]  # of the domains or, in a panel, the times between which it changes
+    suffix: str = ""  # to the names of its parameters
+
+
+def _departures(dataset: Dataset, mechanisms: list[Mechanism], times: list[str]) -> list[_Departure]:
+    found = []
     for child in np.argsort(dataset.columns):
-        for parameter, interval in (
-            mechanisms[child].change.estimates.items() if mechanisms[child].changes else ()
-        ):
-            keys += [(dataset.names[dataset.columns[child]], parameter, label) for label in dataset.labels]
+        name, mechanism = dataset.column(child).name, mechanisms[child]
+        found.append(_Departure(name, mechanism.change, dataset.labels))
+        found.append(_Departure(name, mechanism.by_time, times, ", by time"))
+    return [departure for departure in found if departure.change.evidence > 0]
+
+
+def _estimates(departures: list[_Departure]) -> pd.DataFrame:
+    keys, intervals = [], [np.empty((3, 0))]
+    for variable, change, labels, suffix in departures:
+        for parameter, interval in change.estimates.items():
+            keys += [(variable, parameter + suffix, label) for label in labels]
             intervals.append(interval)
     numbers = pd.DataFrame(np.hstack(intervals).T, columns=["estimate", "lower", "upper"])
     return pd.DataFrame(keys, columns=["variable", "parameter", "domain"]).join(numbers)
 
 
-def _shifts(dataset: Dataset, mechanisms: list[Mechanism]) -> pd.DataFrame:
+def _shifts(departures: list[_Departure]) -> pd.DataFrame:
     rows = [
-        (dataset.labels[shift.domain], dataset.names[column], shift.kind, shift.size, shift.evidence)
-        for column, mechanism in zip(dataset.columns, mechanisms, strict=True)
-        if mechanism.changes
-        for shift in mechanism.change.shifts
+        (labels[shift.domain], variable, shift.kind, shift.size, shift.evidence)
+        for variable, change, labels, _ in departures
+        for shift in change.shifts
     ]
     return table_of("shifts", rows).sort_values("size", ascending=False, kind="stable", ignore_index=True)
 
@@ -140,3 +158,13 @@ def _absent_edges(dataset: Dataset, mechanisms: list[Mechanism]) -> pd.DataFrame
     )
     names = dataset.names
     return table_of("absent_edges", [(dataset.labels[domain], names[i], names[j]) for domain, i, j in found])
+
+
+def _lagged(
+    dataset: Dataset, mechanisms: list[Mechanism], lags: int, frequencies: Frequencies | None
+) -> pd.DataFrame:
+    found, names = sorted(lagged_by_column(dataset, mechanisms, lags).items()), dataset.names
+    table = table_of("lagged", [(names[i], names[j], lag, c.strength, c.weight) for (i, j, lag), c in found])
+    if not frequencies:
+        return table
+    return table.assign(edge_frequency=np.array([frequencies.lagged.get(key, 0) for key, _ in found], float))

@@ -4,6 +4,11 @@ import csv
 import re
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
+from ..data.tetrad import graph_text
+from .view import view_of
+
 if TYPE_CHECKING:
     from .result import Result
 
@@ -11,22 +16,18 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-def edge_records(result: "Result") -> list[dict[str, Any]]:
-    """The rows of `edges`, each with a flag that says whether its direction is settled."""
-    position = {name: index for index, name in enumerate(result.names)}
-    return [
-        {**edge, "settled": not result.pdag[position[edge["effect"]], position[edge["cause"]]]}
-        for edge in result.edges.to_dict("records")
-    ]
-
-
 def digraph(result: "Result") -> Any:
     import networkx
 
-    graph = networkx.DiGraph()
-    graph.add_nodes_from((name, {"changing": name in result.changing}) for name in result.names)
-    graph.add_edges_from((edge.pop("cause"), edge.pop("effect"), edge) for edge in edge_records(result))
+    graph, view = networkx.DiGraph(), view_of(result)
+    graph.add_nodes_from(view.nodes.items())
+    graph.add_edges_from((edge.pop("cause"), edge.pop("effect"), edge) for edge in view.edges)
     return graph
+
+
+def tetrad(result: "Result") -> str:
+    view = view_of(result)
+    return graph_text(view.matrix(open_both_ways=True), list(view.nodes))
 
 
 def graphml(result: "Result") -> str:
@@ -38,25 +39,28 @@ def graphml(result: "Result") -> str:
 
 def dot(result: "Result") -> str:
     lines = ["digraph mdss {", "  rankdir=LR;", "  node [shape=box];"]
-    for name in result.names:
-        style = ', style="filled,bold", fillcolor="#fdd9a8"' if name in result.changing else ""
+    view = view_of(result)
+    for name, node in view.nodes.items():
+        style = ', style="filled,bold", fillcolor="#fdd9a8"' * node["changing"] + ", style=dotted" * (
+            "lag" in node
+        )
         # Graphviz expands HTML entities even in quoted labels.
         lines.append(f"  {_quoted(name)} [label={_quoted(name.replace('&', '&amp;'))}{style}];")
-    for edge in edge_records(result):
+    for edge in view.edges:
         style = "" if edge["settled"] else ", dir=none, style=dashed"
         width = f"penwidth={0.5 + 3 * edge['strength']:.2f}"
         lines.append(f"  {_quoted(edge['cause'])} -> {_quoted(edge['effect'])} [{width}{style}];")
     return "\n".join([*lines, "}\n"])
 
 
-def edges_csv(result: "Result") -> str:
+def as_csv(table: pd.DataFrame) -> str:
     """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
-    edges = result.edges.copy()
-    for column in ("cause", "effect"):
-        edges[column] = [
-            f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name for name in edges[column]
+    table = table.copy()
+    for column in {"cause", "effect", "variable", "domain"}.intersection(table):
+        table[column] = [
+            f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name for name in table[column]
         ]
-    return edges.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    return table.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
 
 
 def _quoted(text: str) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .. import plugins
-from ..data.tetrad import graph_text
 from ..errors import refuse_unknown
 from . import exports, storage, summary
+from .periods import jumps_in
 from .tables import table_of
 from .writing import write_whole
 
@@ -43,6 +43,12 @@ class Result:
     columns : DataFrame
         How each column was taken: variable, kind, searched_as (its name, or a formula such as "log(x)"),
         levels (of a discrete column, or of a few whole numbers) and filled (the missing cells used).
+    lagged : DataFrame
+        The causes up to `lags` steps back, a variable's own past among them: cause, effect, lag, strength
+        and weight. After a bootstrap, also edge_frequency.
+    periods : DataFrame
+        With `time`, the stretch that each domain covers: domain, unit (the user's label), start and end.
+        `shifts` and `estimates` then have start and end too.
     bootstrap : DataFrame or None
         The two frequencies for every ordered pair that any resample joined.
     domains : dict
@@ -78,6 +84,13 @@ class Result:
     shifts: pd.DataFrame = field(default_factory=lambda: table_of("shifts"))
     absent_edges: pd.DataFrame = field(default_factory=lambda: table_of("absent_edges"))
     columns: pd.DataFrame = field(default_factory=lambda: table_of("columns"))
+    lagged: pd.DataFrame = field(default_factory=lambda: table_of("lagged"))
+    periods: pd.DataFrame = field(default_factory=lambda: table_of("periods"))
+
+    @property
+    def jumps(self) -> pd.DataFrame:
+        """Which parameter jumped at each break: time, unit, variable, parameter, before, after, evidence."""
+        return jumps_in(self.estimates, self.periods)
 
     def __repr__(self) -> str:
         return summary.as_text(self)
@@ -108,7 +121,10 @@ class Result:
         return draw_changes(self, variables)
 
     def to_networkx(self) -> Any:
-        """`dag` as a named ``DiGraph``. Nodes have `changing`; edges have `settled` and `edges`' columns."""
+        """`dag` as a named ``DiGraph``. Nodes have `changing`; edges have `settled` and `edges`' columns.
+
+        A lagged cause is a node of its own, such as "x:2" for x two steps back, so the graph stays acyclic.
+        """
         return exports.digraph(self)
 
     def to_causallearn(self) -> Any:
@@ -125,7 +141,7 @@ class Result:
 
     def to_tetrad(self, path: str | PathLike[str] | None = None) -> str:
         """Return `pdag` in Tetrad's text form, and write it to `path` if one is given."""
-        return _written(graph_text(self.pdag, self.names), path)
+        return _written(exports.tetrad(self), path)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write everything as JSON, for `mdss_plugin.load`. A failed write leaves an older file whole."""

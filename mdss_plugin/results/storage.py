@@ -19,6 +19,7 @@ VERSION = 2
 PLAIN = ("names", "changing", "domains", "dropped_rows", "notes", "options", "versions")
 MATRICES = ("dag", "pdag")
 TABLES = ("edges", "changes", "estimates", "bootstrap", *COLUMNS)
+OPTIONAL = {1: tuple(COLUMNS), 2: ("lagged", "periods")}  # the tables that each version may lack
 
 
 def encode(fields: dict[str, Any]) -> str:
@@ -45,7 +46,7 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
         fields = {name: document[name] for name in PLAIN}
         size = len(fields["names"])
         fields |= {name: np.array(document[name], int).reshape(size, size) for name in MATRICES}
-        stored = [name for name in TABLES if found > 1 or name not in COLUMNS]  # version 1 leaves those empty
+        stored = [name for name in TABLES if name in document or name not in OPTIONAL[found]]
         fields |= {name: document[name] and _decode_table(document[name]) for name in stored}
         fields["changes"] = fields["changes"].set_index("variable")
         _check(fields)
@@ -69,7 +70,8 @@ def _check(fields: dict[str, Any]) -> None:
         and set(fields["changing"]) <= set(names)
         and {*KINDS, "evidence"} <= set(fields["changes"]),
         "the estimates": set(fields["estimates"]["variable"]) <= set(names)
-        and set(fields["estimates"]["domain"]) <= set(fields["domains"]),
+        and set(fields["estimates"]["domain"])
+        <= {*fields["domains"], *fields.get("periods", {"domain": ()})["domain"]},
         "the options": set(fields["options"])
         >= {"model", "search", "direction", "min_strength", "time_order", "bootstrap"},
         "the counts": isinstance(sum(fields["domains"].values(), fields["dropped_rows"]), int),
@@ -80,7 +82,7 @@ def _check(fields: dict[str, Any]) -> None:
         mentioned = set(
             table[list({"variable", "cause", "effect"}.intersection(COLUMNS[name]))].to_numpy().ravel()
         )
-        facts[f"the table {name}"] = list(table) == list(COLUMNS[name]) and mentioned <= set(names)
+        facts[f"the table {name}"] = set(table) >= set(COLUMNS[name]) and mentioned <= set(names)
     if broken := [what for what, holds in facts.items() if not holds]:
         raise ValueError(f"{broken[0]} and the rest of it disagree")
 
@@ -89,14 +91,23 @@ def _encode_table(table: pd.DataFrame) -> dict[str, Any]:
     """JSON has no infinity or NaN, so those are written as text in columns of type float."""
     columns = {}
     for name, column in (table.reset_index() if table.index.name else table).items():
-        kind = {"f": "float", "b": "bool", "i": "int"}.get(column.dtype.kind, "str")
-        values = [str(v) if kind == "float" and not math.isfinite(v) else v for v in column.tolist()]
+        kind = {"f": "float", "b": "bool", "i": "int", "M": "date"}.get(column.dtype.kind, "str")
+        values = [
+            str(v) if kind == "date" or (kind == "float" and not math.isfinite(v)) else v
+            for v in column.tolist()
+        ]
         columns[name] = {"type": kind, "values": values}
     return columns
 
 
 def _decode_table(columns: dict[str, Any]) -> pd.DataFrame:
-    types = {"float": float, "bool": bool, "int": int, "str": object}
+    types: dict[str, Any] = {
+        "float": float,
+        "bool": bool,
+        "int": int,
+        "str": object,
+        "date": "datetime64[us]",
+    }
     return pd.DataFrame(
         {name: np.array(column["values"], types[column["type"]]) for name, column in columns.items()}
     )

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..data.columns import DISCRETE_KINDS
+from ..data.time.reading import spelt
 from ..models.mechanism import KINDS
-from .exports import edge_records
+from .view import edge_records
 
 if TYPE_CHECKING:
     from .result import Result
 
 MOST_EDGES = 25
 MOST_CHANGES = 12
+MOST_BREAKS = 6
 MOST_DOMAINS = 12
 MOST_NAMES = 15
 PROBABILITY_COVERS = (
@@ -30,12 +32,14 @@ def as_text(result: "Result") -> str:
         f"{_count(sum(result.domains.values()), 'row')}{dropped}",
         f"model {options['model']}, search {options['search']}, direction {options['direction']}"
         + (", rows in time order" if options["time_order"] else "")
+        + (f", in time by {printable(options['time'])}" if options.get("time") else "")
+        + (f", {_count(options['lags'], 'lag')}" if options.get("lags") else "")
         + (f", {_count(options['bootstrap'], 'resample')}" if options["bootstrap"] else ""),
         *_domains(result),
         *_columns(result),
     ]
     notes = [f"Note: {note}" for note in result.notes]
-    parts = heading, notes, _changes(result), _edges(result), _limits(result)
+    parts = heading, notes, _changes(result), _jumps(result), _edges(result), _lagged(result), _limits(result)
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
@@ -88,9 +92,44 @@ def _edges(result: "Result") -> list[str]:
     return [title, *_aligned(rows), *rest]
 
 
+def _lagged(result: "Result") -> list[str]:
+    if not result.options.get("lags"):
+        return []
+    lagged = result.lagged.sort_values("strength", ascending=False, kind="stable")
+    own = lagged["cause"] == lagged["effect"]
+    headings = {"strength": "strength", "weight": "weight", "edge_frequency": "edge returns"}
+    shown = [column for column in headings if column in lagged]
+    rows = [["", "", "", "lag", *map(headings.__getitem__, shown)]]
+    for edge in lagged[~own][:MOST_CHANGES].to_dict("records"):
+        numbers = [f"{edge[column]:{'+.3g' if column == 'weight' else '.2f'}}" for column in shown]
+        rows.append([printable(edge["cause"]), "->", printable(edge["effect"]), str(edge["lag"]), *numbers])
+    count = int((~own).sum())
+    lines = [_count(count, "lagged cause"), *_aligned(rows)] if count else ["No lagged causes."]
+    lines += [f"  and {count - MOST_CHANGES} weaker ones, in result.lagged"] * (count > MOST_CHANGES)
+    return lines + [f"  their own past acts on: {_some(lagged.loc[own, 'effect'].unique())}"] * bool(
+        own.any()
+    )
+
+
+def _jumps(result: "Result") -> list[str]:
+    if not len(jumps := result.jumps):
+        return []
+    breaks = jumps.groupby(["time", "unit"]).agg(names=("variable", "unique"), evidence=("evidence", "max"))
+    clearest = breaks.nlargest(MOST_BREAKS, "evidence").sort_index().reset_index()
+    several = result.periods["unit"].nunique() > 1
+    rows = [
+        [time, printable(unit or "all units") * several, _some(names)]
+        for time, unit, names in zip(
+            spelt(clearest["time"].to_numpy()), clearest["unit"], clearest["names"], strict=True
+        )
+    ]
+    rest = [f"  and {len(breaks) - MOST_BREAKS} fainter ones, in result.jumps"] * (len(breaks) > MOST_BREAKS)
+    return [f"{_count(len(breaks), 'break')} in time, and what moved there", *_aligned(rows), *rest]
+
+
 def _changes(result: "Result") -> list[str]:
     if not result.changing:
-        return ["No mechanism changes between domains."]
+        return [f"No mechanism changes {'in time or ' * bool(len(result.periods))}between domains."]
     largest = result.shifts.drop_duplicates("variable").set_index("variable")
     departing = result.shifts["variable"].value_counts()
     ranked = [*largest.index, *(name for name in result.changing if name not in largest.index)]

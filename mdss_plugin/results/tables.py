@@ -10,6 +10,8 @@ COLUMNS: dict[str, dict[str, type]] = {
     "shifts": {"domain": object, "variable": object, "kind": object, "size": float, "evidence": float},
     "absent_edges": {"domain": object, "cause": object, "effect": object},
     "columns": {"variable": object, "kind": object, "searched_as": object, "levels": object, "filled": int},
+    "lagged": {"cause": object, "effect": object, "lag": int, "strength": float, "weight": float},
+    "periods": {"domain": object, "unit": object, "start": float, "end": float},  # or dates
 }
 
 

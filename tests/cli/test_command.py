@@ -358,3 +358,34 @@ def test_tetrads_files_and_the_flags_for_experiments(capsys):
     assert set(result.shifts["domain"]) == {"Aš", "B", "D", "E"}
     assert main(["compare", "table.csv", "--domain=site", "--truth=g.txt", "--methods=mdss"]) == 0
     assert "mdss all domains 1.00 1.00 0.00" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("form", "flags"),
+    [("%Y-%m-%d", ""), ("%d.%m.%Y", "--date-format %d.%m.%Y"), ("%Y%m%d", "--date-format %Y%m%d")],
+)
+def test_times_and_lags(form, flags):
+    problem = mdss.simulate.series(3, 400, lags=1, breaks=1, seed=1)
+    days = pd.date_range("2020", periods=400)
+    problem.data.assign(Day=days.strftime(form))[::-1].to_csv("series.csv", index=False)
+    result = discover(f"series.csv --time day --lags 1 {flags}")
+    expected = mdss.discover(problem.data, time=days, lags=1)
+    assert result.domains == expected.domains
+    assert pd.read_csv("out/lagged.csv")["weight"].tolist() == pytest.approx(
+        expected.lagged["weight"].tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--time day", "--date-format"),
+        ("--time day --date-format %Y", "does not fit"),
+        ("--time day --date-format %Q", "no format"),
+        ("--time hour", "no column 'hour' (--time"),
+        ("--date-format %Y", "needs --time"),
+    ],
+)
+def test_unclear_times(capsys, flags, cause):
+    DATA[:12].assign(day=[f"01/{month}/2020" for month in range(1, 13)]).to_csv("series.csv", index=False)
+    assert cause in error(capsys, f"series.csv {flags}")

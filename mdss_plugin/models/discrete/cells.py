@@ -7,7 +7,6 @@ import numpy as np
 from scipy.linalg import helmert
 from scipy.special import ndtri
 
-from ...data.time_series import redundancy
 from ...graphs import Parents
 from ..gaussian.moments import Moments
 
@@ -35,7 +34,7 @@ class Levels:
 
     def __init__(self, moments: Moments) -> None:
         self.dataset = dataset = moments.dataset
-        self._weight = 1 / redundancy(dataset).covariance
+        self._weight = 1 / dataset.redundancy.covariance
         variables = np.flatnonzero(dataset.discrete).tolist()
         self.present = {v: np.unique(dataset.unscaled(v)).astype(int) for v in variables}
         self.codes = {v: np.searchsorted(self.present[v], dataset.unscaled(v)) for v in variables}

@@ -124,8 +124,11 @@ def random_intercepts(
     if context:
         between, log_volume = np.repeat(between, 2, axis=2), np.repeat(log_volume, 2, axis=0)
         variance = CONTEXT_VARIANCE * regressions.rows / regressions.pooled.squares
-        for term in range(regressions.varying):
-            log_volume[1] += np.log(integrate_out(between[:, :, 1], term, variance))
+        # The mean of the child's own past is all but the child's mean, so the context has no such term.
+        for term, present in enumerate(
+            np.broadcast_to(regressions.present, (regressions.varying, len(variance)))
+        ):
+            log_volume[1] += np.log(integrate_out(between[:, :, 1], term, variance * present))
     return _likelihood(regressions, between + absorbed.scatter[:, :, None, None], log_volume)
 
 

@@ -32,6 +32,7 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> np.ndarray:
         intercepts[rows] = means * regressions.active
         spread = (weights * means**2).sum(axis=-1) * regressions.rows / regressions.pooled.squares
         shifting[rows] = chdtrc(domains - 1, spread) < DRIVER_CHANCE
+    shifting[moments.present :] = False
     ranks = rankdata(intercepts[shifting], axis=1) - (domains + 1) / 2
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True)
     squares = (domains - 1) * np.triu(ranks @ ranks.T, 1) ** 2
@@ -57,7 +58,7 @@ def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> int:
 
 
 def notes_on_hidden_causes(moments: Moments, dag: np.ndarray, driven: np.ndarray) -> list[str]:
-    notes = []
+    notes, dag = [], dag[: moments.present, : moments.present]
     if len(driven):
         notes.append(
             f"The shifts of {listed(moments.dataset.names_of(driven))} move together, as if one trait of the "

@@ -8,7 +8,6 @@ import numpy as np
 from ... import limits
 from ...constants import JITTER, MOST_ROUNDING_VARIANCE, MOST_SPLINES, RESIDUAL_ROWS, ROWS_PER_SPLINE
 from ...data.dataset import Dataset
-from ...data.time_series import redundancy
 from .splines import fit_basis, fit_contrasts
 
 ROWS_PER_PIECE = 4096
@@ -44,6 +43,8 @@ class Moments:
     counts, mean_counts : arrays (domains,)
         Rows per domain. For rows in time order, the independent rows that they equal: in the scatter, and
         in the means.
+    present : int
+        The number of variables before the context.
     targeted : bool array (variables, domains)
         Where a variable is known to have been intervened on.
     spline_features : int array (variables + 1, most functions)
@@ -56,7 +57,7 @@ class Moments:
     def __init__(self, dataset: Dataset, splines: bool, targeted: np.ndarray | None = None) -> None:
         self.dataset = dataset
         self.targeted = np.zeros_like(dataset.knocked_out) if targeted is None else targeted
-        self.zero = dataset.size
+        self.zero, self.present = dataset.size, dataset.size - dataset.is_context.sum()
         most = _affordable_splines(dataset) if splines else 0
         nominal = np.array(
             [dataset.column(variable).kind == "nominal" for variable in range(dataset.size)], bool
@@ -79,7 +80,7 @@ class Moments:
             2 * limits.STATISTICS, len(dataset.counts) * width**2, "for domains x levels^2", advice
         )
 
-        inflation = redundancy(dataset)
+        inflation = dataset.redundancy
         self.mean_counts = np.maximum(dataset.counts / inflation.mean, 1)
         self.counts = np.maximum(dataset.counts - inflation.mean, 0) / inflation.covariance + 1
         self.rows = float(self.counts.sum())
@@ -88,6 +89,7 @@ class Moments:
         for domain, block in enumerate(dataset.blocks):
             self.means[:, domain], scatter = self._mean_and_scatter(block, width)
             self.scatter[:, :, domain] = scatter / inflation.covariance
+        self._own_drift = self._remove_own_drift()
         self.within = self.scatter.sum(axis=-1)
 
     @cached_property
@@ -99,7 +101,10 @@ class Moments:
             most = max(np.partition(place, RESIDUAL_ROWS)[RESIDUAL_ROWS], ROWS_PER_SPLINE)
             rows = dataset.shuffled_within_domains(0)[place < most]
         domains = dataset.domain_of_row[rows]
-        return Sample(self._features(dataset.values[:, rows]), domains, np.bincount(domains))
+        features = self._features(dataset.values[:, rows])
+        for clock, slopes in self._own_drift.items():
+            features -= slopes[:, domains] * (features[clock] - self.means[clock, domains])
+        return Sample(features, domains, np.bincount(domains))
 
     @cached_property
     def least_variances(self) -> np.ndarray:
@@ -121,6 +126,21 @@ class Moments:
         """A variable and its first `count` spline functions in these rows, of shape (1 + count, rows)."""
         column, basis = self.dataset.values[variable, rows], self._bases[variable]
         return np.vstack([column, basis(column)[:count]]) if basis and count else column[None]
+
+    def _remove_own_drift(self) -> dict[int, np.ndarray]:
+        """Give each period the pooled slopes in time, or a drifting mean would pass for a changing weight.
+
+        Returns what is taken off the slopes (features, domains), by the feature that holds the time.
+        """
+        removed = {}
+        for clock in range(self.present, self.zero):
+            if getattr(self.dataset.column(clock), "role", "") == "drift":
+                spreads = self.scatter[clock, clock] + 1e-300
+                own = self.scatter[clock] / spreads
+                pooled = (own @ spreads / spreads.sum())[:, None]
+                self.scatter += (pooled[:, None] * pooled - own[:, None] * own) * spreads
+                removed[clock] = own - pooled
+        return removed
 
     def _features(self, values: np.ndarray) -> np.ndarray:
         splines = [basis(column) for basis, column in zip(self._bases, values, strict=True) if basis]

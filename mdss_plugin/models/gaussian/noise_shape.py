@@ -38,7 +38,9 @@ class NoiseShape(LocalScore):
             shape = np.maximum(shape - SHAPE_COST / residuals.rows, 0) * noise.any(axis=-1)
             active = ~moments.dataset.knocked_out[terms.children]
             gains[rows] = active @ moments.counts * (shape + residuals.spread.gain)
-        return gains * ~moments.dataset.discrete[[child for child, _ in families]]
+        return (
+            gains * ~(moments.dataset.discrete | moments.dataset.is_context)[[child for child, _ in families]]
+        )
 
 
 def smooth_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:

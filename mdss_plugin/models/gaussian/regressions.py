@@ -33,6 +33,7 @@ class Regressions:
     varying: int  # the number of terms whose weights may change
     least_variance: np.ndarray  # (batch,): that of the child's rounding
     targeted: np.ndarray  # (batch, domains): known to have been intervened on
+    present: np.ndarray | bool = True  # (varying terms, batch): the user's own columns, not their context
     offset: np.ndarray | float = 0.0  # (batch,): to be added to each log likelihood
 
     @cached_property

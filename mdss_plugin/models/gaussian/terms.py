@@ -70,6 +70,7 @@ class Terms:
             varying=self.varying,
             least_variance=moments.least_variances[self.children],
             targeted=moments.targeted[self.children],
+            present=moments.present > self.features[:, : self.varying].T,
         )
         regressions = regressions if active.all() else regressions.only(active)
         if not moments.dataset.unmeasured.any():

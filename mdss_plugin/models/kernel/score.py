@@ -8,7 +8,6 @@ import numpy as np
 
 from ...caching import Cache
 from ...constants import DOMAIN_SHARES, KERNEL_CHANCE_GAIN, KERNEL_RIDGE, NOISE_FLOOR
-from ...data.time_series import redundancy
 from ...graphs import Family, Parents
 from ...options import Options
 from ..costs import edge_cost
@@ -25,7 +24,7 @@ class KernelScore(LocalScore):
         dataset = features.dataset
         super().__init__(dataset.size)
         self.features = features
-        self._redundancy = redundancy(dataset).covariance
+        self._redundancy = dataset.redundancy.covariance
         self.rows = dataset.rows / self._redundancy
         self.edge_cost = edge_cost(self.rows, self.size, options, KERNEL_CHANCE_GAIN)
         self.change_cost = options.penalty * KERNEL_CHANCE_GAIN

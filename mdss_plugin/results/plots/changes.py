@@ -1,10 +1,12 @@
-"""Each changing parameter by domain."""
+"""Each changing parameter by domain, or along time."""
 
 import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import setp
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from ...errors import InputError, listed
 from ..result import Result
@@ -12,6 +14,7 @@ from .style import CHANGING, INK, LITERAL, MUTED, Picture, wrapped
 
 MOST_PANELS = 60
 MOST_DOMAIN_LABELS = 25
+MOST_NAMED_UNITS = 6
 PANEL_WIDTH = 3.3
 
 
@@ -22,18 +25,32 @@ def draw_changes(result: Result, variables: list[str] | None = None) -> Any:
         figure.text(0.5, 0.5, "No changing mechanism to show.", ha="center", va="center", color=INK)
         return figure
     columns = min(len(panels), max(3, math.isqrt(len(panels))))
-    rows, domains = math.ceil(len(panels) / columns), list(result.domains)
+    rows = math.ceil(len(panels) / columns)
+    units = result.periods.set_index("domain")["unit"]
+    in_time = [
+        units.reindex(table["domain"]).dropna().duplicated().any() or len(units) == 1 for _, table in panels
+    ]
+    domains = list(result.domains)
     ticks = range(0, len(domains), math.ceil(len(domains) / MOST_DOMAIN_LABELS))
     labels = [wrapped(domains[tick], 32, most_lines=1) for tick in ticks]
-    size = 1.2 + PANEL_WIDTH * columns, 0.4 + rows * (1.1 + 0.16 * len(ticks))
+    size = 1.2 + PANEL_WIDTH * columns, 0.4 + rows * (2.4 if all(in_time) else 1.1 + 0.16 * len(ticks))
     figure = Picture(figsize=size, facecolor="white", layout="constrained")
-    figure.suptitle("Estimates by domain, with 95% intervals; dotted: their median", size=10, color=MUTED)
+    where = "period" if all(in_time) else "domain"
+    figure.suptitle(f"Estimates by {where}, with 95% intervals; dotted: their median", size=10, color=MUTED)
     for index, ((variable, parameter), table) in enumerate(panels):
         ax = figure.add_subplot(rows, columns, index + 1)
-        _draw_panel(ax, table)
-        ax.set_yticks(ticks, labels if index % columns == 0 else [""] * len(ticks), **LITERAL)
         ax.set_title(wrapped(variable, 34, 2), size=10, weight="bold", color=INK, **LITERAL)
-        ax.set_xlabel(wrapped(parameter, 38, 3), size=9, color=INK, **LITERAL)
+        if in_time[index]:
+            _draw_in_time(ax, table.join(units, on="domain"))
+            ax.set_xlabel(wrapped(result.options["time"], 38, 1), size=9, color=INK, **LITERAL)
+            ax.set_ylabel(wrapped(parameter, 26, 3), size=9, color=INK, **LITERAL)
+        else:
+            _draw_panel(ax, table)
+            named = index % columns == 0 or in_time[index - 1]
+            ax.set_yticks(ticks, labels if named else [""] * len(ticks), **LITERAL)
+            ax.set_xlabel(wrapped(parameter, 38, 3), size=9, color=INK, **LITERAL)
+        ax.tick_params(labelsize=8)
+        ax.spines[["top", "right"]].set_visible(False)
     return figure
 
 
@@ -66,5 +83,24 @@ def _draw_panel(ax: Any, table: pd.DataFrame) -> None:
     ax.grid(axis="y", color="#e6eaee", linewidth=0.6)
     ax.set_axisbelow(True)
     ax.locator_params(axis="x", nbins=5)
-    ax.tick_params(labelsize=8)
-    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _draw_in_time(ax: Any, table: pd.DataFrame) -> None:
+    """One line per unit, level over each period."""
+    units = table.groupby("unit", sort=False)
+    if table["estimate"].notna().any():
+        ax.axhline(table["estimate"].median(), color=MUTED, linewidth=0.7, linestyle=":")
+    for index, (_, rows) in enumerate(units):
+        times, colour = (
+            rows[["start", "end"]].to_numpy().ravel(),
+            CHANGING if len(units) == 1 else f"C{index}",
+        )
+        estimate, lower, upper = (rows[name].to_numpy().repeat(2) for name in ("estimate", "lower", "upper"))
+        ax.fill_between(times, lower, upper, color=colour, alpha=0.25, linewidth=0)
+        ax.plot(times, estimate, color=colour, linewidth=1.2)
+    if 1 < len(units) <= MOST_NAMED_UNITS:
+        legend = ax.legend(ax.lines[-len(units) :], [wrapped(unit, 14, 1) for unit, _ in units], fontsize=7)
+        setp(legend.get_texts(), **LITERAL)
+    if table["start"].dtype.kind == "M":
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))

@@ -10,8 +10,8 @@ from matplotlib.patches import FancyBboxPatch, Patch, PathPatch, Polygon
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
-from ..exports import edge_records
 from ..result import Result
+from ..view import view_of
 from .layout import Layout, arrange
 from .style import CHANGING, CHANGING_FILL, INK, LITERAL, MUTED, STABLE_FILL, Picture, wrapped
 
@@ -25,14 +25,21 @@ PORT = 0.125  # of a box's height for each edge on one side
 MARGIN = 0.2
 LEGEND_HEIGHT, LEGEND_WIDTH = 0.55, 6.2
 OPEN_COLOUR = "#2f7fc1"
+OWN_PAST = "↺"
+PAST_STYLE = {"facecolor": "white", "linestyle": ":"}
 DASHES = (0, (2.5, 1.5))
 
 
 def draw_graph(result: Result, ax: Any = None) -> Any:
-    labels = [wrapped(name, NAME_WIDTH) for name in result.names]
+    view = view_of(result, own_past=False)
+    names, dag = list(view.nodes), view.matrix()
+    remembering = set(result.lagged.loc[result.lagged["cause"] == result.lagged["effect"], "effect"])
+    labels = [
+        _label(name, node) + f" {OWN_PAST}" * (name in remembering) for name, node in view.nodes.items()
+    ]
     sizes = np.array([_box_size(label) for label in labels])
-    sizes[:, 1] = np.maximum(sizes[:, 1], PORT * np.maximum(result.dag.sum(axis=0), result.dag.sum(axis=1)))
-    layout = arrange(result.dag.astype(bool), sizes[:, 1])
+    sizes[:, 1] = np.maximum(sizes[:, 1], PORT * np.maximum(dag.sum(axis=0), dag.sum(axis=1)))
+    layout = arrange(dag, sizes[:, 1])
     column_widths = np.zeros(layout.columns.max() + 1)
     np.maximum.at(column_widths, layout.columns[: len(labels)], sizes[:, 0])
     gap = max(COLUMN_GAP, np.ptp(layout.heights) / 10)
@@ -41,7 +48,7 @@ def draw_graph(result: Result, ax: Any = None) -> Any:
 
     reach = np.pad(sizes / 2, ((0, len(points) - len(sizes)), (0, 0)))
     low, high = (points - reach).min(axis=0) - MARGIN, (points + reach).max(axis=0) + MARGIN
-    spare = max(LEGEND_WIDTH - (high[0] - low[0]), 0) / 2
+    spare = max(LEGEND_WIDTH * (1 + bool(remembering) / 3) - (high[0] - low[0]), 0) / 2
     low, high = low - [spare, LEGEND_HEIGHT], high + np.array([spare, 0])
     if ax is None:
         ax = Picture(figsize=tuple(high - low), facecolor="white").add_axes((0, 0, 1, 1))
@@ -50,22 +57,28 @@ def draw_graph(result: Result, ax: Any = None) -> Any:
     ax.set_axis_off()
 
     ports = _ports(layout, points, sizes)
-    for edge in edge_records(result):
-        pair = result.names.index(edge["cause"]), result.names.index(edge["effect"])
+    for edge in view.edges:
+        pair = names.index(edge["cause"]), names.index(edge["effect"])
         route = layout.routes[pair]
         through = np.vstack([ports[pair, 0], points[route[1:-1]], ports[pair, -1]])
         sides = points[route, :1] + column_widths[layout.columns[route], None] / 2 * [-1, 1]
         _draw_edge(ax, through, sides, edge, scale)
-    for name, label, centre, size in zip(result.names, labels, points, sizes, strict=False):
-        style = _node_style(name in result.changing, scale)
+    for node, label, centre, size in zip(view.nodes.values(), labels, points, sizes, strict=False):
+        style = _node_style(node["changing"], scale) | (PAST_STYLE if "lag" in node else {})
         ax.add_patch(
             FancyBboxPatch(centre - size / 2, *size, boxstyle="round,pad=0,rounding_size=0.07", **style)
         )
         ax.text(
             *centre, label, ha="center", va="center", size=FONT_SIZE * scale, color=INK, zorder=4, **LITERAL
         )
-    _draw_legend(ax, scale)
+    _draw_legend(ax, scale, bool(remembering))
     return ax.figure
+
+
+def _label(name: str, node: dict[str, Any]) -> str:
+    if "lag" not in node:
+        return wrapped(name, NAME_WIDTH)
+    return f"{wrapped(node['variable'], NAME_WIDTH)}\n{node['lag']} step{'s' * (node['lag'] > 1)} back"
 
 
 def _box_size(label: str) -> tuple[float, float]:
@@ -116,7 +129,7 @@ def _edge_style(strength: float, settled: bool, scale: float) -> dict[str, Any]:
     return {"color": colour, "linestyle": dashes, "linewidth": (0.4 + 2.8 * strength) * scale}
 
 
-def _draw_legend(ax: Any, scale: float) -> None:
+def _draw_legend(ax: Any, scale: float, own_past: bool) -> None:
     handles = [
         Patch(label="mechanism changes", **_node_style(True, scale)),
         Patch(label="mechanism is stable", **_node_style(False, scale)),
@@ -127,6 +140,13 @@ def _draw_legend(ax: Any, scale: float) -> None:
         Line2D([], [], label="strength 0.2", **_edge_style(0.2, True, scale)),
         Line2D([], [], label="strength 0.9", **_edge_style(0.9, True, scale)),
     ]
+    if own_past:
+        handles.append(Line2D([], [], linestyle="", label=f"{OWN_PAST} its own past acts on it"))
     ax.legend(
-        handles=handles, loc="lower center", ncols=3, frameon=False, fontsize=9 * scale, markerscale=scale
+        handles=handles,
+        loc="lower center",
+        ncols=3 + own_past,
+        frameon=False,
+        fontsize=9 * scale,
+        markerscale=scale,
     )

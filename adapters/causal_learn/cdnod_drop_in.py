@@ -1,0 +1,84 @@
+"""causal-learn's ``cdnod``, answered by MDSS."""
+
+import inspect
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from causallearn.graph.GraphClass import CausalGraph
+
+from mdss_plugin import InputError, Knowledge, discover
+from mdss_plugin.hosting import LEAST_MEAN_DOMAIN_ROWS, Options, listed, warn
+
+from .graphs import augmented, general_graph
+from .knowledge import convert
+
+FOR_TESTS = ("alpha", "indep_test", "stable", "uc_rule", "uc_priority", "correction_name", "verbose")
+
+
+def cdnod(
+    data: Any,
+    c_indx: Any,
+    alpha: float = 0.05,
+    indep_test: str = "fisherz",
+    stable: bool = True,
+    uc_rule: int = 0,
+    uc_priority: int = 2,
+    mvcdnod: bool = False,
+    correction_name: str = "MV_Crtn_Fisher_Z",
+    background_knowledge: Any = None,
+    verbose: bool = False,
+    show_progress: bool = True,
+    **kwargs: Any,
+) -> CausalGraph:
+    """causal-learn's ``cdnod``. Its `G` has the index as last node, and its `mdss` is the `Result`.
+
+    `c_indx` holds times if it has fewer than two rows per value, and domain labels otherwise. Further
+    keywords may be options of `mdss_plugin.discover`.
+
+    Examples
+    --------
+    >>> from mdss_adapters.causal_learn import cdnod
+    >>> toy = mdss.simulate.toy()
+    >>> cdnod(toy.data, toy.domains[:, None]).G.graph[-1].tolist()  # -1: the index points at that node
+    [-1, -1, 0, -1, 0]
+    """
+    given, defaults = dict(locals()), inspect.signature(cdnod).parameters
+    options = {field.name: kwargs.pop(field.name) for field in fields(Options) if field.name in kwargs}
+    if idle := [name for name in FOR_TESTS if given[name] != defaults[name].default] + list(kwargs):
+        warn(f"MDSS uses a score and no tests, so it ignores {listed(idle)}. For fewer edges, raise penalty.")
+    if np.ndim(data) != 2 or np.shape(c_indx) not in ((len(data),), (len(data), 1)):
+        raise InputError(
+            f"data must be a table, and c_indx one value for each of its rows. They have the shapes "
+            f"{np.shape(data)} and {np.shape(c_indx)}."
+        )
+    nodes = [f"X{i + 1}" for i in range(np.shape(data)[1] + 1)]
+    if background_knowledge is not None:
+        if "knowledge" in options:
+            raise InputError("Give background_knowledge or knowledge, not both.")
+        options["knowledge"] = _by_position(convert(background_knowledge, nodes), data, nodes)
+    options = {
+        "missing": "use" if mvcdnod else "auto",
+        "progress": None if show_progress else False,
+        **options,
+    }
+
+    index = pd.DataFrame(c_indx).iloc[:, 0].to_numpy()
+    if "time" not in options and len(index) < LEAST_MEAN_DOMAIN_ROWS * len(pd.unique(index)):
+        result = discover(data, time=index, **options)
+    else:
+        result = discover(data, index, **options)
+    answer = CausalGraph(len(result.names) + 1)
+    answer.G, answer.mdss = general_graph(augmented(result), nodes[: len(result.names) + 1]), result
+    return answer
+
+
+def _by_position(known: Knowledge, data: Any, nodes: list[str]) -> Knowledge:
+    """The host numbers the nodes, whatever the columns are called. Rules on the index have no use."""
+    names = dict(zip(nodes[:-1], map(str, getattr(data, "columns", nodes)), strict=False))
+    required, forbidden = (
+        [(names[a], names[b]) for a, b in pairs if a in names and b in names]
+        for pairs in (known.required, known.forbidden)
+    )
+    return Knowledge(required=required, forbidden=forbidden)

@@ -1,0 +1,1 @@
+"""Rows in time: their order, their memory, and the periods and cycles in them."""

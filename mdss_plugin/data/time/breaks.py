@@ -1,0 +1,136 @@
+"""Find the times at which the innovations' means, spreads or correlations change.
+
+Each of those is the mean of one feature. Splitting n rows into n_1 and n_2 gains, for one feature,
+``g = n_1 n_2 / n (difference of the means)^2 / (2 variance)``. Few features change at once, so a split is
+worth ``sum(max(g - log(features), 0))``. Splits are found by seeded binary segmentation.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import median_filter, uniform_filter1d
+
+from ...constants import BREAK_COST, LEAST_PERIOD_ROWS, MOST_BREAK_PAIRS, MOST_BREAK_PLACES, WILD_INNOVATION
+
+ROUNDS = 3
+LOCAL_ROWS = 2 * LEAST_PERIOD_ROWS + 1
+
+
+def find_breaks(
+    innovations: np.ndarray, stamps: np.ndarray, all_rows: int, penalty: float, most: int
+) -> np.ndarray:
+    """The first stamp of each new period of a unit. `innovations` (variables, rows) is NaN where missing."""
+    if len(stamps) < 2 * LEAST_PERIOD_ROWS or not len(innovations) or most < 1:
+        return stamps[:0]
+    places = np.flatnonzero(np.diff(stamps, prepend=-1))
+    places = places[:: math.ceil(len(places) / MOST_BREAK_PLACES)]
+    sums = _Sums.of(_features(innovations), places, len(stamps))
+    price, bounds = penalty * (math.log(all_rows) + BREAK_COST), [0, len(places)]
+    for _ in range(ROUNDS):
+        if not (
+            new := [split for start, end in pairwise(bounds) for split in sums.splits(start, end, price)]
+        ):
+            break
+        bounds = sums.polished(sorted(bounds + new), price, most)
+    return stamps[places[bounds[1:-1]]]
+
+
+def _features(innovations: np.ndarray) -> Iterator[np.ndarray]:
+    """Whitened, and bounded about their local level, so that neither drift nor outliers set their scale."""
+    seen = ~np.isnan(innovations)
+    values = np.nan_to_num(
+        innovations
+        - np.nansum(innovations, axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    )
+    steps = np.diff(values) / math.sqrt(2)
+    scales = np.sqrt((steps**2).mean(axis=1, keepdims=True)) + 1e-300
+    steps, values = steps / scales, values / scales
+    eigenvalues, vectors = np.linalg.eigh(steps @ steps.T / steps.shape[1])
+    floor = len(values) / steps.shape[1]  # the noise in an eigenvalue
+    values = vectors / np.sqrt(np.maximum(eigenvalues, 0) + floor) @ vectors.T @ values
+    level = np.array([median_filter(row, LOCAL_ROWS) for row in values])
+    values = level + np.clip(values - level, -WILD_INNOVATION, WILD_INNOVATION)
+    yield from values * seen
+    noise = values - uniform_filter1d(values, LOCAL_ROWS)
+    sizes = abs(noise)
+    sizes -= (sizes * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    yield from (sizes := sizes * seen)
+    # A weight that changes makes the sizes of its two ends go together.
+    first, second = np.triu_indices(len(values), 1)
+    bounded = np.tanh(noise) * seen
+    for pair in np.argsort(-abs(sizes @ sizes.T)[first, second])[:MOST_BREAK_PAIRS]:
+        yield bounded[first[pair]] * bounded[second[pair]]
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Running sums up to each place at which a period may start."""
+
+    rows: np.ndarray  # (places + 1,)
+    values: np.ndarray  # (places + 1, features)
+    variances: np.ndarray  # (places + 1, features): of half the squared steps, which a break hardly moves
+
+    @classmethod
+    def of(cls, features: Iterator[np.ndarray], places: np.ndarray, count: int) -> "_Sums":
+        sums = [
+            np.add.reduceat([feature, np.diff(feature, prepend=feature[1]) ** 2 / 2], places, axis=1)
+            for feature in features
+        ]
+        values, variances = np.pad(np.cumsum(np.transpose(sums, (1, 2, 0)), axis=1), ((0, 0), (1, 0), (0, 0)))
+        return cls(np.append(places, count), values, variances)
+
+    def best(self, start: int, end: int) -> tuple[float, int]:
+        """The worth of the best split of these places, and where it is."""
+        whole, before = (
+            self.rows[end] - self.rows[start],
+            (self.rows[start + 1 : end] - self.rows[start])[:, None],
+        )
+        allowed = np.minimum(before, whole - before)[:, 0] >= LEAST_PERIOD_ROWS
+        if not allowed.any():
+            return -math.inf, start
+        excess = self.values[start + 1 : end] - self.values[start]
+        excess -= before / whole * (self.values[end] - self.values[start])
+        # Each side has its own variance, drawn towards that of all rows.
+        usual = 2 * LEAST_PERIOD_ROWS * self.variances[-1] / self.rows[-1] + 1e-12
+        left, right = (
+            (sums + usual) / (rows + 2 * LEAST_PERIOD_ROWS) * (whole - rows) ** 2 * rows / whole**2
+            for sums, rows in (
+                (self.variances[start + 1 : end] - self.variances[start], before),
+                (self.variances[end] - self.variances[start + 1 : end], whole - before),
+            )
+        )
+        gains = excess**2 / (left + right) / 2
+        worth = np.where(allowed, np.maximum(gains - math.log(gains.shape[1]), 0).sum(axis=1), -math.inf)
+        return float(worth.max()), start + 1 + int(worth.argmax())
+
+    def splits(self, start: int, end: int, price: float) -> list[int]:
+        """Scan overlapping stretches of every length. Take the best splits whose stretch holds no other."""
+        found, length = [], end - start
+        while length >= 2 and length * self.rows[-1] >= 2 * LEAST_PERIOD_ROWS * (len(self.rows) - 1):
+            for low in {*range(start, end - length, length // 2), end - length}:
+                found.append((*self.best(low, low + length), low, low + length))
+            length //= 2
+        chosen: list[int] = []
+        for worth, split, low, high in sorted(found, reverse=True):
+            if worth > price and not any(low < other < high for other in chosen):
+                chosen.append(split)
+        return chosen
+
+    def polished(self, bounds: list[int], price: float, most: int) -> list[int]:
+        """Drop, weakest first, the breaks that do not pay between their neighbours, and move the others."""
+        worth = [
+            math.inf,
+            *(self.best(low, high)[0] for low, high in zip(bounds, bounds[2:], strict=False)),
+            math.inf,
+        ]
+        while min(worth) <= price or len(bounds) - 2 > most:
+            weakest = worth.index(min(worth))
+            del bounds[weakest], worth[weakest]
+            for index in {weakest - 1, weakest}.difference([0, len(bounds) - 1]):
+                worth[index], bounds[index] = self.best(bounds[index - 1], bounds[index + 1])
+        for index in range(1, len(bounds) - 1):
+            bounds[index] = self.best(bounds[index - 1], bounds[index + 1])[1]
+        return bounds

@@ -1,0 +1,82 @@
+"""What time does in a table: its memory, cycles, shared effects and breaks."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...constants import MEMORY_LAGS, MOST_PASTLESS_SHARE
+from .breaks import find_breaks
+from .cycles import find_cycles, without_waves
+from .memory import Autoregression, windows_by_size
+from .panels import share_time_effects, time_effects
+from .redundancy import Redundancy, serial_redundancy
+from .timeline import Timeline, centred
+
+
+@dataclass(frozen=True)
+class Series:
+    """A table on a timeline. Each step returns it with one more part of time's structure found."""
+
+    values: np.ndarray  # (variables, rows): standardised, interpolated, and less the parts found so far
+    seen: np.ndarray  # the cells that were not missing
+    timeline: Timeline
+    periods: np.ndarray  # (rows,): a rising number for each unit, or each of its periods
+    depth: int  # the most lags that may be looked at
+    effects: np.ndarray | None = None  # (variables, rows): of the time, where all units share some
+    cycles: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, values: np.ndarray, timeline: Timeline, most_lags: int = MEMORY_LAGS) -> "Series":
+        seen, rows = ~np.isnan(values), np.arange(values.shape[1])
+        whole = np.array(
+            [
+                np.interp(rows, rows[known], row[known]) if known.any() else 0.0 * rows
+                for row, known in zip(values, seen, strict=True)
+            ]
+        )
+        spans = np.ptp(whole, axis=1, keepdims=True) + 1e-300
+        whole = centred((whole - whole[:, :1]) / spans, timeline.units)
+        spreads = whole.std(axis=1, keepdims=True)
+        kept = [(timeline.history >= lags).mean() for lags in range(1, most_lags + 1)]
+        # The first lag matters most, so it may cost twice as many rows.
+        depth = sum(share >= 1 - MOST_PASTLESS_SHARE * (1 + (lag == 0)) for lag, share in enumerate(kept))
+        return cls(
+            np.where(spreads > 1e-9, whole / (spreads + 1e-300), 0), seen, timeline, timeline.units, depth
+        )
+
+    def autoregression(self) -> Autoregression:
+        return Autoregression(self.values, self.timeline, self.periods, self.depth)
+
+    def with_time_effects(self) -> "Series":
+        fit = self.autoregression()
+        if not share_time_effects(fit.innovations([]), self.timeline.stamps[fit.rows]):
+            return self
+        effects = time_effects(self.values, self.timeline)
+        return replace(self, values=self.values - effects, effects=effects)
+
+    def with_cycles(self) -> "Series":
+        cycles = find_cycles(self.values, self.timeline)
+        return replace(self, values=without_waves(self.values, cycles, self.timeline), cycles=tuple(cycles))
+
+    def with_breaks(self, penalty: float, most_periods: int) -> "Series":
+        fit, timeline = self.autoregression(), self.timeline
+        innovations = np.where(
+            self.seen[:, fit.rows], fit.innovations(windows_by_size(timeline.units)), np.nan
+        )
+        innovations = innovations[self.values.any(axis=1)]
+        starts, units = np.diff(timeline.units, prepend=-1) > 0, timeline.units[fit.rows]
+        most = most_periods // starts.sum() - 1
+        bounds = np.append(np.flatnonzero(starts), len(starts))
+        for part in np.split(np.arange(len(units)), np.flatnonzero(np.diff(units)) + 1):
+            breaks = find_breaks(
+                innovations[:, part], timeline.stamps[fit.rows[part]], len(starts), penalty, most
+            )
+            low, high = bounds[units[part[0]] :][:2]
+            starts[low + np.searchsorted(timeline.stamps[low:high], breaks)] = True
+        return replace(self, periods=np.cumsum(starts) - 1)
+
+    def memory(self) -> tuple[int, Redundancy]:
+        """The lags that some variable needs, and the dependence that they leave."""
+        fit = self.autoregression()
+        left = fit.innovations([])[self.values.any(axis=1)]
+        return fit.needed_depth, serial_redundancy(left, self.periods[fit.rows])

@@ -1,0 +1,98 @@
+"""A score over the present variables, in which each family brings its context with it."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ...caching import Cache
+from ...constants import PROSPECT_SHARE
+from ...graphs import Family, Parents, families_of, with_parent
+from ..base import Model
+from ..costs import edge_cost
+from ..gaussian.model import LinearModel
+from ..score import MOST_CACHED, LocalScore
+from .selection import Selection
+
+ADDITIONS = 2  # tries at a term that a straight line misses
+
+
+class Widening:
+    """Gives each family its context: what `selection` chooses, and what else `model`'s score then wants."""
+
+    def __init__(self, model: Model, selection: Selection) -> None:
+        self.model, self.selection = model, selection
+        self._wide: Cache[Family, Parents] = Cache(MOST_CACHED)
+        self._edge_cost = edge_cost(selection.rows, model.dataset.size, model.options)
+
+    def __call__(self, families: list[Family]) -> list[Family]:
+        self._wide.make_room()
+        if new := [family for family in dict.fromkeys(families) if family not in self._wide]:
+            chosen = self.selection.choose(new)
+            wide = [(child, parents + terms) for (child, parents), terms in zip(new, chosen, strict=True)]
+            self._wide.update(zip(new, (parents for _, parents in self._completed(wide)), strict=True))
+        return [(family[0], self._wide[family]) for family in families]
+
+    def graph(self, dag: np.ndarray) -> np.ndarray:
+        wide = np.zeros((self.model.dataset.size,) * 2, bool)
+        for child, parents in self(families_of(dag)):
+            wide[list(parents), child] = True
+        return wide
+
+    def refund(self, parents: Parents) -> float:
+        """The model prices context like an edge. But it is needed however weak it is, so it pays less."""
+        context = [parent for parent in parents if parent >= self.selection.size]
+        return len(context) * self._edge_cost - self.selection.optional[context].sum() * self.selection.price
+
+    def innovation_prospects(self, families: list[Family]) -> np.ndarray:
+        """A slow variable's present adds little until its past is given too, as it is in its innovation."""
+        score = self._on_innovations.score
+        gains = score.addition_gains([[*parents, child] for child, parents in families])
+        return gains - PROSPECT_SHARE * score.edge_cost
+
+    @cached_property
+    def _on_innovations(self) -> LinearModel:
+        values = self.selection.innovations
+        dataset = replace(self.model.dataset.present(), values=values, products=values @ values.T)
+        return LinearModel(dataset, self.model.options)
+
+    def _completed(self, families: list[Family]) -> list[Family]:
+        """Add the curved and nominal terms."""
+        score, tried = self.model.score, list(range(len(families)))
+        for _ in range(ADDITIONS):
+            if not tried or (prospects := score.prospects([families[index] for index in tried])) is None:
+                break
+            rivals = {}
+            for index, gains in zip(tried, prospects * self.selection.optional, strict=True):
+                child, parents = families[index]
+                gains[list(parents)] = 0
+                if gains.max() > (1 - PROSPECT_SHARE) * self._edge_cost:
+                    rivals[index] = child, with_parent(parents, int(gains.argmax()))
+            scores = score.many(list(rivals.values()))
+            tried = [
+                index for index, value in zip(rivals, scores, strict=True) if value > score(*families[index])
+            ]
+            for index in tried:
+                families[index] = rivals[index]
+        return families
+
+
+class InContext(LocalScore):
+    """`wide` is a score over the context too. With `priced` it has charged for each parent."""
+
+    def __init__(self, wide: LocalScore, widening: Widening, priced: bool = True) -> None:
+        super().__init__(widening.selection.size)
+        self._wide, self._widening, self._priced = wide, widening, priced
+        self.batches_well = wide.batches_well
+
+    def batches_for(self, child: int) -> bool:
+        return self._wide.batches_for(child)
+
+    def evaluate(self, families: list[Family]) -> np.ndarray:
+        wide = self._widening(families)
+        return np.add(self._wide.many(wide), [self._priced * self._widening.refund(some) for _, some in wide])
+
+    def estimate_prospects(self, families: list[Family]) -> np.ndarray | None:
+        if (prospects := self._wide.prospects(self._widening(families))) is None:
+            return None
+        return np.maximum(prospects[:, : self.size], self._widening.innovation_prospects(families))

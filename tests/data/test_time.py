@@ -1,0 +1,63 @@
+"""The parts of time's structure, each against a plain formula."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from mdss_plugin.data.time.cycles import find_cycles
+from mdss_plugin.data.time.memory import forward_selection
+from mdss_plugin.data.time.panels import time_effects
+from mdss_plugin.data.time.redundancy import serial_redundancy
+from mdss_plugin.data.time.timeline import centred, timeline_of
+
+
+@pytest.mark.parametrize("rho", [0, 0.5, 0.8])
+def test_redundancy_matches_the_formulas_for_an_ar1_series(rho):
+    series = lfilter([1], [1, -rho], np.random.default_rng(0).normal(size=(3, 40_000)))
+    found = serial_redundancy(series, np.arange(40_000) // 10_000)
+    assert found.mean == pytest.approx((1 + rho) / (1 - rho), rel=0.1)
+    assert found.covariance == pytest.approx((1 + rho**2) / (1 - rho**2), rel=0.1)
+
+
+@given(st.integers(0, 1000))
+def test_forward_selection_is_that_of_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    columns = rng.normal(size=(6, 6)) @ rng.normal(size=(6, 80))
+
+    def fit(terms):
+        return -40 * np.log(np.linalg.lstsq(columns[terms].T, columns[0], rcond=None)[1][0])
+
+    found = forward_selection(columns @ columns.T, 0, np.arange(6) > 0, 80, 3)
+    for count, term in enumerate(found):
+        assert term == max(set(range(1, 6)).difference(found[:count]), key=lambda t: fit([*found[:count], t]))
+
+
+def test_time_effects_are_those_of_a_two_way_regression():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"unit": np.arange(80) // 8, "t": np.arange(80) % 8, "x": rng.normal(size=80)})
+    table = table[rng.random(80) < 0.8]
+    units = table["unit"].to_numpy()
+    values = table[["x"]].to_numpy().T
+    left = centred(values - time_effects(values, timeline_of(units, table["t"].to_numpy())), units)
+    assert left[0] == pytest.approx(smf.ols("x ~ C(unit) + C(t)", table).fit().resid.to_numpy(), abs=1e-4)
+
+
+def test_history_stops_at_units_gaps_and_repeats():
+    units, times = np.repeat([0, 1], [6, 5]), np.array([0, 1, 2, 5, 6, 7, 8, 9, 9, 10, 11.0])
+    assert timeline_of(units, times).history.tolist() == [0, 1, 2, 0, 1, 2, 0, 0, 0, 0, 1]
+
+
+def test_months_are_even_steps():
+    timeline = timeline_of(np.zeros(36, int), pd.date_range("2020", periods=36, freq="MS").to_numpy())
+    assert (timeline.history[-1], timeline.notes) == (35, [])
+
+
+@pytest.mark.parametrize("length", [7, 24, 30.4])
+def test_a_cycle_is_found_beside_a_random_walk(length):
+    noise, steps = np.random.default_rng(0).normal(size=(2, 2000)), np.arange(2000.0)
+    series = np.array([noise[0] + np.sin(2 * np.pi * steps / length), noise[1].cumsum()])
+    assert find_cycles(series, timeline_of(np.zeros(2000, int), steps)) == pytest.approx([length], rel=0.002)
