@@ -6,8 +6,10 @@ theme:
 nav:
   - index.md
   - interface.md
+  - time.md
   - command-line.md
   - causal-learn.md
+  - cdnod.md
   - gcastle.md
   - method.md
   - limits.md

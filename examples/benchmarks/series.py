@@ -37,10 +37,8 @@ def accuracy() -> Rows:
                 settled.sum(),
             )
         shd, changing, right, arrows = totals / [PROBLEMS, PROBLEMS, 1, 1]
-        yield (
-            name,
-            f"SHD {shd:.2f}, {changing:.1%} changing errors, {right:.0f} of {arrows:.0f} settled arrows right",
-        )
+        on_arrows = f"{right:.0f} of {arrows:.0f} settled arrows right"
+        yield name, f"SHD {shd:.2f}, {changing:.1%} changing errors, {on_arrows}"
 
 
 def lagged() -> Rows:
