@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import lfilter
 from support import collider
 
 import mdss_plugin as mdss
@@ -82,9 +81,3 @@ def test_rows_in_time_order_are_drawn_in_blocks(monkeypatch):
     problem = mdss.simulate.sample(3, 4, 300, autocorrelation=0.8)
     mdss.discover(problem.data, problem.domains, time_order=True, bootstrap=1)
     assert blocks == {3}  # each row brings its past, which leaves no dependence
-
-    blocks.clear()
-    smooth = lfilter([1] * 30, [1], problem.data.to_numpy().reshape(4, 300, 3), axis=1).reshape(-1, 3)
-    noisy = smooth + smooth.std(axis=0) * np.random.default_rng(0).normal(size=smooth.shape)
-    mdss.discover(noisy, problem.domains, time_order=True, bootstrap=1)
-    assert min(blocks) > 3

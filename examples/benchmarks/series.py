@@ -6,6 +6,8 @@ To include the peer, install tigramite in an environment of its own and set PEER
 import os
 import warnings
 from collections.abc import Iterator
+from contextlib import redirect_stderr
+from io import StringIO
 
 import numpy as np
 from causallearn.search.ConstraintBased.CDNOD import cdnod
@@ -14,7 +16,7 @@ from timing import ask_peer, discover, report, timed, with_peak_memory
 import mdss_plugin as mdss
 
 Rows = Iterator[tuple[str, str]]
-PROBLEMS = 30
+PROBLEMS, CDNOD_PROBLEMS = 30, 5
 KINDS = {
     "Means that drift, 2,000 steps": {"steps": 2000, "drift": True},
     "Four breaks, 2,000 steps": {"steps": 2000, "breaks": 4},
@@ -52,13 +54,17 @@ def lagged() -> Rows:
 
 
 def against_cdnod() -> Rows:
-    problem = mdss.simulate.series(drift=True)
-    seconds, shd = discover(problem, time=problem.time)
-    index = problem.time[:, None].astype(float)
-    theirs, found = timed(cdnod, problem.data.to_numpy(), index, indep_test="kci", show_progress=False)
-    their_shd = mdss.metrics.shd(found.G.graph[:-1, :-1] == -1, problem.dag)
-    outcome = f"{theirs / seconds:.0f} times as fast, SHD {shd:.1f} against {their_shd:.1f}"
-    yield "Against `cdnod` with `kci`, 1,000 drifting steps", outcome
+    """The time of `cdnod` depends much on the graph, so both are summed over several."""
+    ours, theirs = np.zeros((2, 2))
+    for seed in range(CDNOD_PROBLEMS):
+        problem = mdss.simulate.series(drift=True, seed=seed)
+        ours += discover(problem, time=problem.time)
+        with redirect_stderr(StringIO()):
+            seconds, found = timed(cdnod, problem.data.to_numpy(), problem.time[:, None], indep_test="kci")
+        theirs += seconds, mdss.metrics.shd(found.G.graph[:-1, :-1] == -1, problem.dag)
+    errors = f"SHD {ours[1] / CDNOD_PROBLEMS:.1f} against {theirs[1] / CDNOD_PROBLEMS:.1f}"
+    outcome = f"{theirs[0] / ours[0]:.0f} times as fast, {errors}"
+    yield f"Against `cdnod` with `kci`, {CDNOD_PROBLEMS} problems of 1,000 drifting steps", outcome
 
 
 def steps() -> Rows:
