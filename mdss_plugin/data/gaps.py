@@ -27,7 +27,8 @@ def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> tuple[np.ndarra
     if missing == "raise":
         raise InputError(f"Values are missing in {where}. Fill them in, or set missing to 'auto'.")
     if unlabelled.all():
-        raise InputError("No row has a domain label. Fill them in, or name another column.")
+        key = "a domain label" if table.times is None else "a time and, if there are domains, a label"
+        raise InputError(f"No row has {key}. Fill them in, or name another column.")
     if (empty := gaps[~unlabelled].all(axis=0)).any():
         raise InputError(f"Column {listed(names[empty])} has no values at all. Leave it out.")
     kept, labels = ~(gaps.any(axis=1) | unlabelled), table.labels[~unlabelled]
