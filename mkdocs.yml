@@ -5,7 +5,10 @@ theme:
   highlightjs: false  # it would be fetched from the network
 nav:
   - index.md
+  - tutorial.md
   - interface.md
+  - effects.md
+  - pictures.md
   - time.md
   - command-line.md
   - causal-learn.md

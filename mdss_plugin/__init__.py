@@ -10,12 +10,14 @@ from .errors import DataWarning, HostError, InputError
 from .evaluation.comparison import compare
 from .method.whole_graph import mds_linear, mds_nonlinear
 from .plugins import register, unregister
+from .results.effect import Effect
 from .results.result import Result, load
 
 __version__ = _version("mdss-plugin")
 
 __all__ = [
     "DataWarning",
+    "Effect",
     "HostError",
     "InputError",
     "Knowledge",

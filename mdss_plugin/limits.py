@@ -1,4 +1,4 @@
-"""The sizes past which a run is refused before it starts."""
+"""The sizes past which a request is refused."""
 
 from .errors import InputError
 
@@ -14,6 +14,9 @@ KERNEL_DOMAINS = 1_000
 EXACT_VARIABLES = 15
 EXACT_KERNEL_VARIABLES = 10
 RL_VARIABLES = 20
+# Past these, `Result.effect` refuses an effect that depends on the open edges concerned.
+PARENT_SETS = 64  # that one variable's open edges allow
+ADMISSIBLE_GRAPHS = 20_000
 
 
 def refuse_above(limit: int, count: int, what: str, advice: str) -> None:

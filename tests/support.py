@@ -2,7 +2,7 @@
 
 import re
 from importlib.util import find_spec
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 from pathlib import Path
 
 import networkx as nx
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import mdss_plugin as mdss
 from mdss_plugin.method.study import Study, prepare
 from mdss_plugin.models.score import LocalScore
 from mdss_plugin.options import Options
@@ -55,6 +56,12 @@ def experiments(spread=0.5, seed=0, rows=300):
     for name, own in zip("abc", noise, strict=True):
         signal = table[name] = np.where(arm == f"set {name}", 2 + spread * own, signal + own)
     return pd.DataFrame(table), arm
+
+
+def given_graph(table, domain, pairs, **options):
+    """The result when these edges, and no others, are known."""
+    others = [pair for pair in permutations(table.columns.drop(domain), 2) if pair not in pairs]
+    return mdss.discover(table, domain, knowledge=mdss.Knowledge(required=pairs, forbidden=others), **options)
 
 
 def study_of(data, domains, **options):

@@ -2,20 +2,23 @@
 
 import doctest
 import inspect
-import os
 import re
+import shlex
 import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from support import HAS_RL, ROOT, blocks
+from scripts import output_of
+from support import HAS_RL, ROOT, blocks, edges, settled
 
 import mdss_plugin as mdss
 from mdss_adapters import causal_learn
+from mdss_plugin.cli.main import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 REPORTED_RELEASES = {"causal-learn": "0.1.4.8", "gcastle": "1.0.4"}
 
 
@@ -23,7 +26,9 @@ def name(page):
     return str(page.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python") and page != TUTORIAL], ids=name
+)
 def test_python_blocks(page, tmp_path):
     code = "\n".join(blocks(page, "python"))
     if "castle" in code and not HAS_RL:
@@ -32,19 +37,32 @@ def test_python_blocks(page, tmp_path):
     if host != page.stem and version(host) != REPORTED_RELEASES[host]:
         pytest.skip("the report is about another release")
     (tmp_path / "page.py").write_text(code, "utf-8")
-    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    output_of(tmp_path / "page.py", [], tmp_path)
 
 
-def test_commands(tmp_path):
-    subprocess.run(
-        [sys.executable, ROOT / "examples" / "demo_data.py", tmp_path / "output" / "demo"], check=True
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_the_tutorial_finds_what_it_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(TUTORIAL, "python")), {})
+    result = mdss.load("result.json")
+    assert (
+        settled(result)
+        == edges(result)
+        == {("age", "pressure"), ("smoker", "pressure"), ("pressure", "stroke")}
     )
-    commands = [block for page in PAGES for block in blocks(page, "sh") if block.startswith("mdss ")]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    assert commands
-    for command in commands:
-        subprocess.run(["sh", "-ec", command], cwd=tmp_path, env={**os.environ, "PATH": path}, check=True)
+    assert set(result.shifts["variable"] + " " + result.shifts["domain"]) == {"age harbour", "pressure east"}
+    for pair, truth in {("smoker", "pressure"): 9, ("age", "stroke"): 0.06}.items():
+        assert result.effect(*pair).lower < truth < result.effect(*pair).upper
+    assert "log odds of yes" in Path("report.html").read_text("utf-8")
+
+
+def test_commands(tmp_path, monkeypatch):
+    output_of(ROOT / "examples" / "demo_data.py", ["output/demo"], tmp_path)
+    monkeypatch.chdir(tmp_path)
+    shown = "".join(block for page in PAGES for block in blocks(page, "sh") if block.startswith("mdss "))
+    assert shown
+    for command in shown.replace("\\\n", "").splitlines():
+        assert main(shlex.split(command)[1:]) == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

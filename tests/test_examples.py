@@ -1,8 +1,6 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
+from scripts import output_of
 from support import ROOT, collider, needs_rl
 
 import mdss_plugin as mdss
@@ -10,14 +8,7 @@ import mdss_plugin as mdss
 
 @pytest.fixture
 def run(tmp_path):
-    def output_of(command):
-        script, *arguments = command.split()
-        line = [sys.executable, ROOT / "examples" / script, *arguments]
-        done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return output_of
+    return lambda command: output_of(ROOT / "examples" / command.split()[0], command.split()[1:], tmp_path)
 
 
 QUICK = "--repeats 1 --jobs 1"
@@ -40,6 +31,7 @@ QUICK = "--repeats 1 --jobs 1"
         (f"paper/sweeps.py {QUICK} --points 1", "sweeps.png"),
         (f"paper/tables.py {QUICK} --slow-repeats 0 --baselines pc", "| pc, pooled | 1 |"),
         ("benchmarks/time_order.py --repeats 1", "| Linear, autocorrelated noise |"),
+        (f"benchmarks/intervals.py {QUICK}", "| Weights change too |"),
         ("benchmarks/speed.py --help", "fifty_variables"),
         ("benchmarks/nonlinear_speed.py --help", "against_cdnod"),
         pytest.param("benchmarks/rl.py --help", "learning", marks=needs_rl),

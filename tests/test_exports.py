@@ -31,6 +31,7 @@ def test_networkx(result):
     assert set(graph.edges) == COLLIDER
     assert dict(graph.nodes(data="changing")) == {"a": True, "b": False, "c": False}
     assert graph.edges["a", "c"]["settled"] is True
+    assert (nx.to_numpy_array(graph) == result.dag).all()
 
 
 def test_causal_learn(result):

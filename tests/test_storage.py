@@ -51,7 +51,7 @@ def test_a_file_of_format_version_1_opens_whole():
     assert "data:image/png" in result._repr_html_()
 
 
-@pytest.mark.parametrize("method", ["save", "to_dot", "to_graphml"])
+@pytest.mark.parametrize("method", ["save", "to_dot", "to_graphml", "to_html"])
 def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypatch, method):
     def full_disk(_descriptor):
         raise OSError(28, "No space left on device")
@@ -74,6 +74,10 @@ def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypa
         (lambda text: text.replace('"pdag"', '"other"'), "damaged.*pdag"),
         (lambda text: re.sub('"edges": .*', '"edges": null,', text), "damaged"),
         (lambda text: text.replace('"V1"', '"renamed"', 1), "damaged"),
+        (lambda text: re.sub('"equations": .*', '"equations": []', text), "damaged"),
+        (lambda text: re.sub('"weights": {"cause.*', '"weights": null,', text), "damaged"),
+        (lambda text: text.replace('"covariance": [[[', '"covariance": [[[1, '), "damaged"),
+        (lambda text: text.replace('"weight_lower"', '"other"'), "damaged"),
         (lambda text: re.sub('"options": .*', '"options": {},', text), "damaged"),
     ],
 )

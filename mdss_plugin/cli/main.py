@@ -54,10 +54,10 @@ def _discover(args: Namespace) -> None:
     if args.log is not None:
         result.notes.append(f"The values are logs in column {listed(args.log)}.")
     result.save(args.out / "result.json")
-    files = {"edges.csv": as_csv(result.edges).encode()}
-    if args.lags:
-        files["lagged.csv"] = as_csv(result.lagged).encode()
+    tables = ["edges", "weights", "shifts", *["lagged"] * bool(args.lags)]
+    files = {f"{name}.csv": as_csv(getattr(result, name)).encode() for name in tables}
     files["graph.png"] = png(result.plot(), dpi=150)
+    files["report.html"] = result.to_html().encode()
     for name, content in files.items():
         write_whole(args.out / name, content)
     if args.tetrad:

@@ -52,6 +52,10 @@ class Column:
             np.maximum(values, 0) ** (1 / self.power) if self.power else np.exp(values.clip(max=700))
         ) - self.offset
 
+    def stretch(self, values: np.ndarray) -> np.ndarray:
+        """The derivative of `in_own_units`."""
+        return (self.in_own_units(values) + self.offset) ** (1 - self.power) / (self.power or 1)
+
 
 @dataclass(frozen=True)
 class Context(Column):

@@ -43,7 +43,6 @@ class Lagged:
     cause: int
     lag: int
     strength: float
-    weight: float  # in the data's units
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,15 @@ class Mechanism:
     change: Change = Change()
     lagged: tuple[Lagged, ...] = ()
     by_time: Change = Change()  # in a panel: with the times as the domains
+    context: Mapping[int, str] = field(default_factory=dict)  # the form of each term from `Dataset.wide`
 
     @property
     def changes(self) -> bool:
         return self.change.evidence > 0
+
+    @property
+    def changes_beyond_mean(self) -> bool:
+        return self.changes and self.change.kinds != ("mean",)
 
     @property
     def is_linear(self) -> bool:

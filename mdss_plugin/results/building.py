@@ -19,6 +19,7 @@ from ..models.mechanism import KINDS, Change, Mechanism, lagged_by_column
 from .periods import dated, periods_of
 from .result import Result
 from .tables import table_of
+from .weights import fit_equations, leading
 
 PACKAGES = ("mdss-plugin", "causal-learn", "numpy", "scipy", "pandas")
 RL_PACKAGES = ("gcastle", "torch")
@@ -31,12 +32,13 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
     changing = list(changes.index[changes["evidence"] > 0])
     periods = periods_of(checked)
     departures = _departures(dataset, mechanisms, list(periods["domain"][len(dataset.labels) :]))
+    fitted = fit_equations(dataset, found, mechanisms, options.lags)
     return Result(
         names=dataset.names,
         dag=dataset.restored(found.dag).astype(int),
         pdag=dataset.restored(found.pdag).astype(int),
         changing=changing,
-        edges=_edges(finding, mechanisms, frequencies),
+        edges=_weighted(_edges(finding, mechanisms, frequencies), fitted.weights),
         changes=changes,
         estimates=dated(_estimates(departures), periods),
         bootstrap=_pairs(dataset, frequencies.edge > 0, _frequency_columns(frequencies))
@@ -52,8 +54,11 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         shifts=dated(_shifts(departures), periods),
         absent_edges=_absent_edges(dataset, mechanisms),
         columns=_columns(dataset),
-        lagged=_lagged(dataset, mechanisms, options.lags, frequencies),
+        lagged=_lagged(dataset, mechanisms, options.lags, frequencies, fitted.weights),
         periods=periods,
+        weights=fitted.weights,
+        curves=fitted.curves,
+        equations=fitted.equations,
         options={**asdict(options), "knowledge": _knowledge(options.knowledge)},
         versions={name: version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
     )
@@ -84,6 +89,15 @@ def _edges(finding: Finding, mechanisms: list[Mechanism], frequencies: Frequenci
     columns |= _frequency_columns(frequencies) if frequencies else {}
     columns |= {"settled": ~found.open, "basis": basis_of_arrows(found, finding.study)}
     return _pairs(dataset, found.dag, columns)
+
+
+def _weighted(edges: pd.DataFrame, weights: pd.DataFrame) -> pd.DataFrame:
+    first = leading(weights)
+    rows = [
+        first[cause, effect, 0][:3] for cause, effect in zip(edges["cause"], edges["effect"], strict=True)
+    ]
+    weight, lower, upper = np.reshape(rows, (-1, 3)).T
+    return edges.assign(weight=weight, weight_lower=lower, weight_upper=upper)
 
 
 def _frequency_columns(frequencies: Frequencies) -> dict[str, np.ndarray]:
@@ -161,10 +175,16 @@ def _absent_edges(dataset: Dataset, mechanisms: list[Mechanism]) -> pd.DataFrame
 
 
 def _lagged(
-    dataset: Dataset, mechanisms: list[Mechanism], lags: int, frequencies: Frequencies | None
+    dataset: Dataset,
+    mechanisms: list[Mechanism],
+    lags: int,
+    frequencies: Frequencies | None,
+    weights: pd.DataFrame,
 ) -> pd.DataFrame:
     found, names = sorted(lagged_by_column(dataset, mechanisms, lags).items()), dataset.names
-    table = table_of("lagged", [(names[i], names[j], lag, c.strength, c.weight) for (i, j, lag), c in found])
+    first, keys = leading(weights), [(names[i], names[j], lag) for (i, j, lag), _ in found]
+    rows = [(*key, cause.strength, first[key][0]) for key, (_, cause) in zip(keys, found, strict=True)]
+    table = table_of("lagged", rows)
     if not frequencies:
         return table
     return table.assign(edge_frequency=np.array([frequencies.lagged.get(key, 0) for key, _ in found], float))

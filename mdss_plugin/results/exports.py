@@ -1,6 +1,7 @@
 """A result's graph in other programs' formats. Names stay plain text in each."""
 
 import csv
+import math
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -16,12 +17,15 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-def digraph(result: "Result") -> Any:
+def digraph(result: "Result", domain: str | None) -> Any:
     import networkx
 
-    graph, view = networkx.DiGraph(), view_of(result)
+    graph, view = networkx.DiGraph(), view_of(result, domain=domain)
     graph.add_nodes_from(view.nodes.items())
-    graph.add_edges_from((edge.pop("cause"), edge.pop("effect"), edge) for edge in view.edges)
+    for edge in view.edges:
+        # networkx would put an attribute called "weight" into adjacency matrices and lengths of paths.
+        attributes = {"signed_weight" if name == "weight" else name: value for name, value in edge.items()}
+        graph.add_edge(attributes.pop("cause"), attributes.pop("effect"), **attributes)
     return graph
 
 
@@ -30,26 +34,26 @@ def tetrad(result: "Result") -> str:
     return graph_text(view.matrix(open_both_ways=True), list(view.nodes))
 
 
-def graphml(result: "Result") -> str:
+def graphml(result: "Result", domain: str | None) -> str:
     import networkx
 
-    text = "\n".join(networkx.generate_graphml(digraph(result)))
+    text = "\n".join(networkx.generate_graphml(digraph(result, domain)))
     return NOT_IN_XML.sub(lambda match: f"\\x{ord(match[0]):02x}", text) + "\n"
 
 
-def dot(result: "Result") -> str:
+def dot(result: "Result", domain: str | None) -> str:
     lines = ["digraph mdss {", "  rankdir=LR;", "  node [shape=box];"]
-    view = view_of(result)
+    view = view_of(result, domain=domain)
     for name, node in view.nodes.items():
-        style = ', style="filled,bold", fillcolor="#fdd9a8"' * node["changing"] + ", style=dotted" * (
-            "lag" in node
-        )
+        style = ', style="filled,bold", fillcolor="#fdd9a8"' * node["changing"]
+        style += ", style=dotted" * ("lag" in node) + ", shape=ellipse" * ("is_domain" in node)
         # Graphviz expands HTML entities even in quoted labels.
         lines.append(f"  {_quoted(name)} [label={_quoted(name.replace('&', '&amp;'))}{style}];")
     for edge in view.edges:
-        style = "" if edge["settled"] else ", dir=none, style=dashed"
-        width = f"penwidth={0.5 + 3 * edge['strength']:.2f}"
-        lines.append(f"  {_quoted(edge['cause'])} -> {_quoted(edge['effect'])} [{width}{style}];")
+        style = f"penwidth={0.5 + 3 * edge['strength']:.2f}" if "strength" in edge else "color=gray"
+        style += "" if edge["settled"] else ", dir=none, style=dashed"
+        style += f', label="{edge["weight"]:+.3g}"' if math.isfinite(edge.get("weight", math.nan)) else ""
+        lines.append(f"  {_quoted(edge['cause'])} -> {_quoted(edge['effect'])} [{style}];")
     return "\n".join([*lines, "}\n"])
 
 

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .. import plugins
+from ..effects.equation import Equation
 from ..errors import refuse_unknown
 from . import exports, storage, summary
+from .effect import Effect, total_effect
 from .periods import jumps_in
 from .tables import table_of
 from .writing import write_whole
@@ -29,8 +31,12 @@ class Result:
     changing : list of str
         The variables whose mechanism differs between domains.
     edges : DataFrame
-        One row per edge of `dag`: cause, effect, strength, direction_probability, form, settled and
-        basis, which says what settled it. After a bootstrap, also edge_frequency and direction_frequency.
+        One row per edge of `dag`: cause, effect, strength, direction_probability, form, settled, basis
+        (what settled it), and the signed weight with its 95% interval, weight_lower and weight_upper.
+        After a bootstrap, also edge_frequency and direction_frequency.
+    weights : DataFrame
+        Every weight, with each contrast of a nominal variable and the lagged causes: cause, effect, lag,
+        weight, lower, upper and unit. An edge's first row is the one in `edges`.
     changes : DataFrame indexed by variable
         Whether the mean, noise and weights change, and the evidence in nats. After a bootstrap, frequency.
     estimates : DataFrame
@@ -49,6 +55,8 @@ class Result:
     periods : DataFrame
         With `time`, the stretch that each domain covers: domain, unit (the user's label), start and end.
         `shifts` and `estimates` then have start and end too.
+    curves : DataFrame
+        The points that `plot_mechanism` draws: variable, level, parent, domain, x and y.
     bootstrap : DataFrame or None
         The two frequencies for every ordered pair that any resample joined.
     domains : dict
@@ -65,6 +73,8 @@ class Result:
     >>> result = mdss.discover(toy.data, toy.domains)
     >>> list(result.to_networkx().edges)
     [('V1', 'V2'), ('V2', 'V3'), ('V3', 'V4')]
+    >>> round(result.effect("V1", "V4").estimate)
+    1
     >>> result.plot().savefig("graph.png")
     """
 
@@ -86,6 +96,9 @@ class Result:
     columns: pd.DataFrame = field(default_factory=lambda: table_of("columns"))
     lagged: pd.DataFrame = field(default_factory=lambda: table_of("lagged"))
     periods: pd.DataFrame = field(default_factory=lambda: table_of("periods"))
+    weights: pd.DataFrame = field(default_factory=lambda: table_of("weights"))
+    curves: pd.DataFrame = field(default_factory=lambda: table_of("curves"))
+    equations: list[Equation] = field(default_factory=list)  # what `effect` is computed from
 
     @property
     def jumps(self) -> pd.DataFrame:
@@ -108,11 +121,36 @@ class Result:
             graph[self.names.index(edge.cause), self.names.index(edge.effect)] = 0
         return graph
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the graph in causal order, on `ax` or on a new figure of fitting size. Returns the figure."""
+    def effect(self, cause: Any, outcome: Any, domain: Any = None) -> Effect:
+        """The total effect of `cause` on `outcome`, adjusted for the domain: over all, or in one `domain`.
+
+        Raises
+        ------
+        InputError
+            Where it cannot be had, with the reason.
+        """
+        return total_effect(self, str(cause), str(outcome), None if domain is None else str(domain))
+
+    def plot(self, ax: Any = None, around: Any = None) -> Any:
+        """Draw the graph in causal order, on `ax` or on a new figure of fitting size. Returns the figure.
+
+        With `around`, a variable's name or a list of them, only the edges at those variables are drawn.
+        """
         from .plots.graph import draw_graph
 
-        return draw_graph(self, ax)
+        return draw_graph(self, ax, around)
+
+    def plot_shifts(self) -> Any:
+        """Draw `shifts` as a map of domains by variables. Returns the figure."""
+        from .plots.shifts import draw_shifts
+
+        return draw_shifts(self)
+
+    def plot_mechanism(self, variable: Any) -> Any:
+        """Draw a variable against each parent, with one fitted curve per domain. Returns the figure."""
+        from .plots.mechanism import draw_mechanism
+
+        return draw_mechanism(self, str(variable))
 
     def plot_changes(self, variables: list[str] | None = None) -> Any:
         """Draw the changing parameters by domain, with 95% intervals. Returns the figure."""
@@ -120,24 +158,32 @@ class Result:
 
         return draw_changes(self, variables)
 
-    def to_networkx(self) -> Any:
+    def to_networkx(self, domain: str | None = None) -> Any:
         """`dag` as a named ``DiGraph``. Nodes have `changing`; edges have `settled` and `edges`' columns.
 
+        With `domain`, a node of that name points at what changes. DoWhy needs it, to adjust for the domain.
+        The weight is called `signed_weight`, since networkx would take `weight` for a length.
         A lagged cause is a node of its own, such as "x:2" for x two steps back, so the graph stays acyclic.
         """
-        return exports.digraph(self)
+        return exports.digraph(self, domain)
 
     def to_causallearn(self) -> Any:
         """`pdag` as causal-learn's ``GeneralGraph``."""
         return plugins.load("exports", "causal-learn", "export")(self.pdag, self.names)
 
-    def to_dot(self, path: str | PathLike[str] | None = None) -> str:
+    def to_dot(self, path: str | PathLike[str] | None = None, domain: str | None = None) -> str:
         """Return the graph in Graphviz's DOT language, and write it to `path` if one is given."""
-        return _written(exports.dot(self), path)
+        return _written(exports.dot(self, domain), path)
 
-    def to_graphml(self, path: str | PathLike[str] | None = None) -> str:
-        """Return `to_networkx()` as GraphML, and write it to `path` if one is given."""
-        return _written(exports.graphml(self), path)
+    def to_graphml(self, path: str | PathLike[str] | None = None, domain: str | None = None) -> str:
+        """Return `to_networkx(domain)` as GraphML, and write it to `path` if one is given."""
+        return _written(exports.graphml(self, domain), path)
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """Return a report as one page that needs no network, and write it to `path` if one is given."""
+        from .report import as_page
+
+        return _written(as_page(self), path)
 
     def to_tetrad(self, path: str | PathLike[str] | None = None) -> str:
         """Return `pdag` in Tetrad's text form, and write it to `path` if one is given."""

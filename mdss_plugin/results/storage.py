@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..effects.equation import Equation, Input, Slopes
 from ..errors import InputError
-from ..graphs import is_acyclic
-from ..models.mechanism import KINDS
+from .integrity import check_parts
 from .tables import COLUMNS
 
 FORMAT = "mdss-result"
@@ -19,7 +19,10 @@ VERSION = 2
 PLAIN = ("names", "changing", "domains", "dropped_rows", "notes", "options", "versions")
 MATRICES = ("dag", "pdag")
 TABLES = ("edges", "changes", "estimates", "bootstrap", *COLUMNS)
-OPTIONAL = {1: tuple(COLUMNS), 2: ("lagged", "periods")}  # the tables that each version may lack
+OPTIONAL = {
+    1: tuple(COLUMNS),
+    2: ("lagged", "periods", "weights", "curves"),
+}  # the tables that each version may lack
 
 
 def encode(fields: dict[str, Any]) -> str:
@@ -27,6 +30,7 @@ def encode(fields: dict[str, Any]) -> str:
     document |= {name: fields[name] for name in PLAIN}
     document |= {name: fields[name].tolist() for name in MATRICES}
     document |= {name: None if fields[name] is None else _encode_table(fields[name]) for name in TABLES}
+    document["equations"] = [_encode_equation(equation) for equation in fields["equations"]]
     lines = [f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
@@ -49,42 +53,41 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
         stored = [name for name in TABLES if name in document or name not in OPTIONAL[found]]
         fields |= {name: document[name] and _decode_table(document[name]) for name in stored}
         fields["changes"] = fields["changes"].set_index("variable")
-        _check(fields)
+        if "weights" in fields:
+            fields["equations"] = [_decode_equation(equation) for equation in document["equations"]]
+        check_parts(fields)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error
     return fields
 
 
-def _check(fields: dict[str, Any]) -> None:
-    """Raise unless the parts agree with each other, so that damage shows now and not on printing."""
-    names, dag, edges = fields["names"], fields["dag"], fields["edges"]
-    pairs = [(names[i], names[j]) for i, j in np.argwhere(dag)]
-    facts = {
-        "the names": len(set(names)) == len(names) and all(isinstance(name, str) for name in names),
-        "the edges": sorted(zip(edges["cause"], edges["effect"], strict=True)) == sorted(pairs)
-        and {"strength", "direction_probability", "form"} <= set(edges),
-        "the graph": is_acyclic(dag != 0)
-        and (fields["pdag"] >= dag).all()
-        and (fields["pdag"] <= dag + dag.T).all(),
-        "the changes": list(fields["changes"].index) == names
-        and set(fields["changing"]) <= set(names)
-        and {*KINDS, "evidence"} <= set(fields["changes"]),
-        "the estimates": set(fields["estimates"]["variable"]) <= set(names)
-        and set(fields["estimates"]["domain"])
-        <= {*fields["domains"], *fields.get("periods", {"domain": ()})["domain"]},
-        "the options": set(fields["options"])
-        >= {"model", "search", "direction", "min_strength", "time_order", "bootstrap"},
-        "the counts": isinstance(sum(fields["domains"].values(), fields["dropped_rows"]), int),
-        "the notes": isinstance(fields["notes"], list),
+def _encode_equation(equation: Equation) -> dict[str, Any]:
+    """Each array has one entry for all domains, and then one for each that is listed. NaN becomes null."""
+    parts = zip(Slopes._fields, zip(equation.overall, *equation.by_domain.values(), strict=True), strict=True)
+    return {
+        "child": equation.child,
+        "inputs": equation.inputs,
+        "bends": equation.bends,
+        "domains": list(equation.by_domain),
+        **{
+            name: np.where(np.isfinite(arrays), np.array(arrays, object), np.array(None)).tolist()
+            for name, arrays in parts
+        },
     }
-    for name in set(COLUMNS).intersection(fields):
-        table = fields[name]
-        mentioned = set(
-            table[list({"variable", "cause", "effect"}.intersection(COLUMNS[name]))].to_numpy().ravel()
-        )
-        facts[f"the table {name}"] = set(table) >= set(COLUMNS[name]) and mentioned <= set(names)
-    if broken := [what for what, holds in facts.items() if not holds]:
-        raise ValueError(f"{broken[0]} and the rest of it disagree")
+
+
+def _decode_equation(stored: dict[str, Any]) -> Equation:
+    inputs, count, outputs = len(stored["inputs"]), 1 + len(stored["domains"]), len(stored["response"][0])
+    shapes = (inputs, outputs), (inputs * outputs,) * 2, (inputs, outputs), (outputs, outputs)
+    arrays = [
+        np.array(stored[name], float).reshape(count, *shape)
+        for name, shape in zip(Slopes._fields, shapes, strict=True)
+    ]
+    overall, *own = map(Slopes, *arrays)
+    by_domain = dict(zip(stored["domains"], own, strict=True))
+    return Equation(
+        stored["child"], tuple(Input(*each) for each in stored["inputs"]), overall, by_domain, stored["bends"]
+    )
 
 
 def _encode_table(table: pd.DataFrame) -> dict[str, Any]:

@@ -4,19 +4,30 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..data.columns import DISCRETE_KINDS
 from ..data.time.reading import spelt
 from ..models.mechanism import KINDS
-from .view import edge_records
+from .view import edge_records, lagged_records
+from .weights import leading
+from .wording import counted, interval, printable
 
 if TYPE_CHECKING:
     from .result import Result
 
-MOST_EDGES = 25
-MOST_CHANGES = 12
-MOST_BREAKS = 6
+# These keep the summary to about one screen.
+MOST_EDGES = 12
+MOST_CHANGES = 6
+MOST_BREAKS = 4
 MOST_DOMAINS = 12
 MOST_NAMES = 15
+SHARES = {
+    "strength": "strength",
+    "direction_probability": "P(direction)",
+    "edge_frequency": "edge returns",
+    "direction_frequency": "arrow returns",
+}
 PROBABILITY_COVERS = (
     "P(direction) takes the edges as given. It allows for chance and, in part, for a model that fits badly. "
     "It does not allow for hidden common causes, feedback or selected rows."
@@ -25,27 +36,45 @@ PROBABILITY_COVERS = (
 
 def as_text(result: "Result") -> str:
     """What threatens the result comes first, then the largest shifts, then the edges."""
-    options = result.options
-    dropped = f" ({result.dropped_rows:,} dropped)" if result.dropped_rows else ""
-    heading = [
-        f"MDSS on {_count(len(result.names), 'variable')}, {_count(len(result.domains), 'domain')}, "
-        f"{_count(sum(result.domains.values()), 'row')}{dropped}",
-        f"model {options['model']}, search {options['search']}, direction {options['direction']}"
-        + (", rows in time order" if options["time_order"] else "")
-        + (f", in time by {printable(options['time'])}" if options.get("time") else "")
-        + (f", {_count(options['lags'], 'lag')}" if options.get("lags") else "")
-        + (f", {_count(options['bootstrap'], 'resample')}" if options["bootstrap"] else ""),
-        *_domains(result),
-        *_columns(result),
-    ]
     notes = [f"Note: {note}" for note in result.notes]
-    parts = heading, notes, _changes(result), _jumps(result), _edges(result), _lagged(result), _limits(result)
+    parts = [heading(result), notes, _changes(result), _jumps(result), _edges(result), _lagged(result)]
+    parts.append([*_domains(result), *_columns(result), *_limits(result)])
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
-def printable(name: str) -> str:
-    """Spell out line breaks and other control characters."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in name)
+def heading(result: "Result") -> list[str]:
+    options = result.options
+    dropped = f" ({result.dropped_rows:,} dropped)" if result.dropped_rows else ""
+    return [
+        f"MDSS on {counted(len(result.names), 'variable')}, {counted(len(result.domains), 'domain')}, "
+        f"{counted(sum(result.domains.values()), 'row')}{dropped}",
+        f"model {options['model']}, search {options['search']}, direction {options['direction']}"
+        + (", rows in time order" if options["time_order"] else "")
+        + (f", in time by {printable(options['time'])}" if options.get("time") else "")
+        + (f", {counted(options['lags'], 'lag')}" if options.get("lags") else "")
+        + (f", {counted(options['bootstrap'], 'resample')}" if options["bootstrap"] else ""),
+    ]
+
+
+def edge_table(result: "Result", lagged: bool = False) -> list[dict[str, str]]:
+    """The edges or the lagged causes as text, strongest first, by the heading of each column."""
+    first, rows = leading(result.weights), []
+    for edge in sorted(
+        lagged_records(result) if lagged else edge_records(result), key=lambda e: -e["strength"]
+    ):
+        row = {
+            "cause": printable(edge["cause"]),
+            "": "->" if edge.get("settled", True) else "--",
+            "effect": printable(edge["effect"]),
+        }
+        row |= {"lag": str(edge["lag"])} if lagged else {}
+        found = first.get((edge["cause"], edge["effect"], edge.get("lag", 0)))
+        row |= {"weight (95%)": interval(*found[:3])} if found else {}
+        row |= {title: f"{edge[column]:.2f}" for column, title in SHARES.items() if column in edge}
+        row |= {column: edge[column] for column in ("form", "basis") if column in edge}
+        rows.append(row | ({"unit": printable(found[3])} if found else {}))
+    used = [title for title in (rows[0] if rows else ()) if any(row[title] for row in rows)]
+    return [{title: row[title] for title in used} for row in rows]
 
 
 def _domains(result: "Result") -> list[str]:
@@ -74,41 +103,34 @@ def _some(names: Sequence[str]) -> str:
 
 
 def _edges(result: "Result") -> list[str]:
-    edges = sorted(edge_records(result), key=lambda edge: -edge["strength"])
-    if not edges:
+    if not (rows := edge_table(result)):
         return ["No edges."]
-    headings = {"strength": "strength", "direction_probability": "P(direction)"}
-    if result.bootstrap is not None:
-        headings |= {"edge_frequency": "edge returns", "direction_frequency": "arrow returns"}
-    rows = [["", "", "", *headings.values(), "form", "basis" * ("basis" in edges[0])]]
-    for edge in edges[:MOST_EDGES]:
-        pair = [printable(edge["cause"]), "->" if edge["settled"] else "--", printable(edge["effect"])]
-        rows.append(
-            [*pair, *(f"{edge[column]:.2f}" for column in headings), edge["form"], edge.get("basis", "")]
-        )
-    undecided = sum(not edge["settled"] for edge in edges)
-    title = f"{_count(len(edges), 'edge')}: {len(edges) - undecided} settled (->), {undecided} open (--)"
-    rest = [f"  and {len(edges) - MOST_EDGES} weaker ones, in result.edges"] * (len(edges) > MOST_EDGES)
-    return [title, *_aligned(rows), *rest]
+    undecided = sum(row[""] == "--" for row in rows)
+    title = f"{counted(len(rows), 'edge')}: {len(rows) - undecided} settled (->), {undecided} open (--)"
+    return [title, *_strongest(rows, MOST_EDGES, "edges")]
 
 
 def _lagged(result: "Result") -> list[str]:
     if not result.options.get("lags"):
         return []
-    lagged = result.lagged.sort_values("strength", ascending=False, kind="stable")
-    own = lagged["cause"] == lagged["effect"]
-    headings = {"strength": "strength", "weight": "weight", "edge_frequency": "edge returns"}
-    shown = [column for column in headings if column in lagged]
-    rows = [["", "", "", "lag", *map(headings.__getitem__, shown)]]
-    for edge in lagged[~own][:MOST_CHANGES].to_dict("records"):
-        numbers = [f"{edge[column]:{'+.3g' if column == 'weight' else '.2f'}}" for column in shown]
-        rows.append([printable(edge["cause"]), "->", printable(edge["effect"]), str(edge["lag"]), *numbers])
-    count = int((~own).sum())
-    lines = [_count(count, "lagged cause"), *_aligned(rows)] if count else ["No lagged causes."]
-    lines += [f"  and {count - MOST_CHANGES} weaker ones, in result.lagged"] * (count > MOST_CHANGES)
-    return lines + [f"  their own past acts on: {_some(lagged.loc[own, 'effect'].unique())}"] * bool(
-        own.any()
-    )
+    rows = edge_table(result, lagged=True)
+    others = [row for row in rows if row["cause"] != row["effect"]]
+    lines = ["No lagged causes."]
+    if others:
+        lines = [counted(len(others), "lagged cause"), *_strongest(others, MOST_CHANGES, "lagged")]
+    own = list(dict.fromkeys(row["effect"] for row in rows if row["cause"] == row["effect"]))
+    return lines + [f"  their own past acts on: {_some(own)}"] * bool(own)
+
+
+def _strongest(rows: list[dict[str, str]], most: int, attribute: str) -> list[str]:
+    """A unit would make the lines too long, so it gets a line of its own, and counts as half a row."""
+    room = np.cumsum([1 + bool(row.get("unit")) / 2 for row in rows])
+    most, titles = int((room <= most).sum()), [title for title in rows[0] if title != "unit"]
+    head, *lines = _aligned([["", "", "", *titles[3:]], *([row[t] for t in titles] for row in rows[:most])])
+    shown = [head]
+    for line, row in zip(lines, rows, strict=False):
+        shown += [line, *[f"      (weight: {row.get('unit')})"] * bool(row.get("unit"))]
+    return shown + [f"  and {len(rows) - most} weaker ones, in result.{attribute}"] * (len(rows) > most)
 
 
 def _jumps(result: "Result") -> list[str]:
@@ -124,7 +146,7 @@ def _jumps(result: "Result") -> list[str]:
         )
     ]
     rest = [f"  and {len(breaks) - MOST_BREAKS} fainter ones, in result.jumps"] * (len(breaks) > MOST_BREAKS)
-    return [f"{_count(len(breaks), 'break')} in time, and what moved there", *_aligned(rows), *rest]
+    return [f"{counted(len(breaks), 'break')} in time, and what moved there", *_aligned(rows), *rest]
 
 
 def _changes(result: "Result") -> list[str]:
@@ -143,7 +165,7 @@ def _changes(result: "Result") -> list[str]:
             where = f"{shift['size']:,.1f} sd in {printable(shift['domain'])} ({shift['kind']})"
             where += f", less in {others} more" * bool(others)
         rows.append([printable(name), kinds, f"evidence {change['evidence']:,.1f}", *returns, where])
-    title = _count(len(ranked), "changing mechanism") + ", largest shift first" * (len(largest) > 1)
+    title = counted(len(ranked), "changing mechanism") + ", largest shift first" * (len(largest) > 1)
     rest = [f"  and {len(ranked) - MOST_CHANGES} more, in result.changes and result.shifts"]
     return [title, *_aligned(rows), *rest * (len(ranked) > MOST_CHANGES)]
 
@@ -160,7 +182,3 @@ def _limits(result: "Result") -> list[str]:
 def _aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -12,6 +12,23 @@ COLUMNS: dict[str, dict[str, type]] = {
     "columns": {"variable": object, "kind": object, "searched_as": object, "levels": object, "filled": int},
     "lagged": {"cause": object, "effect": object, "lag": int, "strength": float, "weight": float},
     "periods": {"domain": object, "unit": object, "start": float, "end": float},  # or dates
+    "weights": {
+        "cause": object,
+        "effect": object,
+        "lag": int,
+        "weight": float,
+        "lower": float,
+        "upper": float,
+        "unit": object,
+    },
+    "curves": {
+        "variable": object,
+        "level": object,
+        "parent": object,
+        "domain": object,
+        "x": float,
+        "y": float,
+    },
 }
 
 

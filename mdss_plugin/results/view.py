@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..errors import InputError, refuse_unknown
+from .weights import leading
+
 if TYPE_CHECKING:
     from .result import Result
 
@@ -14,7 +17,7 @@ class View:
     """It is acyclic, since a cause some steps back is a node of its own, with `lag` and `variable`."""
 
     nodes: dict[str, dict[str, Any]]  # the attributes of each, by name
-    edges: list[dict[str, Any]]  # each with cause, effect, strength and settled
+    edges: list[dict[str, Any]]  # each with cause, effect and settled
 
     def matrix(self, open_both_ways: bool = False) -> np.ndarray:
         position = {name: index for index, name in enumerate(self.nodes)}
@@ -23,6 +26,13 @@ class View:
             cause, effect = position[edge["cause"]], position[edge["effect"]]
             matrix[cause, effect], matrix[effect, cause] = True, open_both_ways and not edge["settled"]
         return matrix
+
+    def around(self, names: list[str]) -> "View":
+        """Only the edges at these variables, and their ends."""
+        refuse_unknown(names, list(self.nodes), "around")
+        edges = [edge for edge in self.edges if edge["cause"] in names or edge["effect"] in names]
+        kept = {*names, *(edge[end] for edge in edges for end in ("cause", "effect"))}
+        return View({name: node for name, node in self.nodes.items() if name in kept}, edges)
 
 
 def edge_records(result: "Result") -> list[dict[str, Any]]:
@@ -34,14 +44,29 @@ def edge_records(result: "Result") -> list[dict[str, Any]]:
     ]
 
 
-def view_of(result: "Result", own_past: bool = True) -> View:
+def lagged_records(result: "Result") -> list[dict[str, Any]]:
+    """The rows of `lagged`, with the bounds of each weight."""
+    first, records = leading(result.weights), result.lagged.to_dict("records")
+    for edge in records:
+        if found := first.get((edge["cause"], edge["effect"], edge["lag"])):
+            edge["weight_lower"], edge["weight_upper"] = found[1:3]
+    return records
+
+
+def view_of(result: "Result", own_past: bool = True, domain: str | None = None) -> View:
+    """With `domain`, it has a node of that name, which points at what changes."""
     nodes: dict[str, dict[str, Any]] = {name: {"changing": name in result.changing} for name in result.names}
     edges = edge_records(result)
-    for edge in result.lagged.to_dict("records"):
+    for edge in lagged_records(result):
         if own_past or edge["cause"] != edge["effect"]:
             name = f"{edge['cause']}:{edge['lag']}"  # as Tetrad has it
             while name in result.names:
                 name += "_"
             nodes[name] = {"changing": False, "variable": edge["cause"], "lag": edge["lag"]}
             edges.append({**edge, "cause": name, "settled": True})
+    if domain is not None:
+        if not isinstance(domain, str) or domain in nodes:
+            raise InputError(f"domain must be a new name for the node of the domains, not {domain!r}.")
+        nodes[domain] = {"changing": False, "is_domain": True}
+        edges += [{"cause": domain, "effect": name, "settled": True} for name in result.changing]
     return View(nodes, edges)

@@ -19,7 +19,17 @@ class Basis:
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
         """Evaluate as an array of shape (size, rows)."""
-        return self.spline(np.clip(column, self.spline.x[0], self.spline.x[-1])).T
+        return self.spline(self._inside(column)).T
+
+    def slopes(self, column: np.ndarray) -> np.ndarray:
+        return self.spline(self._inside(column), 1).T
+
+    def continued(self, column: np.ndarray) -> np.ndarray:
+        """Straight on beyond the outer knots, where a plain call is level."""
+        return self(column) + self.slopes(column) * (column - self._inside(column))
+
+    def _inside(self, column: np.ndarray) -> np.ndarray:
+        return np.clip(column, self.spline.x[0], self.spline.x[-1])
 
 
 def fit_basis(column: np.ndarray, most: int) -> Basis | None:

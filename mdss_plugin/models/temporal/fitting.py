@@ -45,9 +45,7 @@ def lagged_causes(model: "TemporalModel", child: int, terms: Parents, whole: Mec
             curved
             or _is_echo(weights * units, covariance * np.outer(units, units), place, pairs, selection.price)
         ):
-            found.append(
-                Lagged(cause, int(lag), float(whole.strengths[place]), float(weights[place] * units[place]))
-            )
+            found.append(Lagged(cause, int(lag), float(whole.strengths[place])))
     return tuple(found)
 
 

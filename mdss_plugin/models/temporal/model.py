@@ -51,6 +51,7 @@ class TemporalModel(Model):
             np.minimum(whole.gains[:count], self.score.gains(child, parents)) - surcharges,
             change,
             lagged=lagged_causes(self, child, terms, whole),
+            context=dict(zip(terms[count:], whole.forms[count:], strict=True)),
         )
         return with_changes_over_time(mechanism, self, child, terms, whole)
 

@@ -10,10 +10,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from ...errors import InputError, listed
 from ..result import Result
-from .style import CHANGING, INK, LITERAL, MUTED, Picture, wrapped
+from .style import CHANGING, INK, LITERAL, MUTED, Picture, message, wrapped
 
 MOST_PANELS = 60
-MOST_DOMAIN_LABELS = 25
+MOST_DOMAIN_LABELS = 30
+NAMED_EXTREMES = 3
 MOST_NAMED_UNITS = 6
 PANEL_WIDTH = 3.3
 
@@ -21,19 +22,16 @@ PANEL_WIDTH = 3.3
 def draw_changes(result: Result, variables: list[str] | None = None) -> Any:
     panels = _panels(result, variables)
     if not panels:
-        figure = Picture(figsize=(5, 1), facecolor="white")
-        figure.text(0.5, 0.5, "No changing mechanism to show.", ha="center", va="center", color=INK)
-        return figure
+        return message("No changing mechanism to show.")
     columns = min(len(panels), max(3, math.isqrt(len(panels))))
     rows = math.ceil(len(panels) / columns)
     units = result.periods.set_index("domain")["unit"]
     in_time = [
         units.reindex(table["domain"]).dropna().duplicated().any() or len(units) == 1 for _, table in panels
     ]
-    domains = list(result.domains)
-    ticks = range(0, len(domains), math.ceil(len(domains) / MOST_DOMAIN_LABELS))
-    labels = [wrapped(domains[tick], 32, most_lines=1) for tick in ticks]
-    size = 1.2 + PANEL_WIDTH * columns, 0.4 + rows * (2.4 if all(in_time) else 1.1 + 0.16 * len(ticks))
+    domains = max(len(table) for _, table in panels)
+    height = 2.6 if all(in_time) or domains > MOST_DOMAIN_LABELS else 1.1 + 0.16 * domains
+    size = 1.2 + PANEL_WIDTH * columns, 0.4 + rows * max(height, 2.4 * any(in_time))
     figure = Picture(figsize=size, facecolor="white", layout="constrained")
     where = "period" if all(in_time) else "domain"
     figure.suptitle(f"Estimates by {where}, with 95% intervals; dotted: their median", size=10, color=MUTED)
@@ -45,9 +43,7 @@ def draw_changes(result: Result, variables: list[str] | None = None) -> Any:
             ax.set_xlabel(wrapped(result.options["time"], 38, 1), size=9, color=INK, **LITERAL)
             ax.set_ylabel(wrapped(parameter, 26, 3), size=9, color=INK, **LITERAL)
         else:
-            _draw_panel(ax, table)
-            named = index % columns == 0 or in_time[index - 1]
-            ax.set_yticks(ticks, labels if named else [""] * len(ticks), **LITERAL)
+            _draw_panel(ax, table, named=index % columns == 0 or any(in_time))
             ax.set_xlabel(wrapped(parameter, 38, 3), size=9, color=INK, **LITERAL)
         ax.tick_params(labelsize=8)
         ax.spines[["top", "right"]].set_visible(False)
@@ -72,9 +68,18 @@ def _panels(result: Result, variables: list[str] | None) -> list[tuple[tuple[str
     return panels
 
 
-def _draw_panel(ax: Any, table: pd.DataFrame) -> None:
+def _draw_panel(ax: Any, table: pd.DataFrame, named: bool) -> None:
+    """Where the domains are too many to name, they are ranked, and only the extremes are named."""
+    if few := len(table) <= MOST_DOMAIN_LABELS:
+        ax.set_yticks(
+            range(len(table)), [wrapped(label, 32, 1) * named for label in table["domain"]], **LITERAL
+        )
+    else:
+        table = table.dropna(subset="estimate").sort_values("estimate")
+        ax.set_yticks([])
+        ax.set_ylabel(f"{len(table):,} domains, ranked", size=8, color=MUTED)
+        _name_extremes(ax, [wrapped(label, 16, 1) for label in table["domain"]])
     places = np.arange(len(table))
-    few = len(table) <= MOST_DOMAIN_LABELS
     if table["estimate"].notna().any():
         ax.axvline(table["estimate"].median(), color=MUTED, linewidth=0.7, linestyle=":")
     ax.hlines(places, table["lower"], table["upper"], color=CHANGING, linewidth=1.8 if few else 0.6)
@@ -83,6 +88,13 @@ def _draw_panel(ax: Any, table: pd.DataFrame) -> None:
     ax.grid(axis="y", color="#e6eaee", linewidth=0.6)
     ax.set_axisbelow(True)
     ax.locator_params(axis="x", nbins=5)
+
+
+def _name_extremes(ax: Any, labels: list[str]) -> None:
+    """In the two corners that a ranked plot leaves empty."""
+    style = {"transform": ax.transAxes, "size": 7, "color": INK, "zorder": 5, **LITERAL}
+    ax.text(0.99, 0.99, "\n".join(["lowest:", *labels[:NAMED_EXTREMES]]), ha="right", va="top", **style)
+    ax.text(0.02, 0.02, "\n".join(["highest:", *labels[::-1][:NAMED_EXTREMES]]), va="bottom", **style)
 
 
 def _draw_in_time(ax: Any, table: pd.DataFrame) -> None:

@@ -1,55 +1,61 @@
 """The causal graph. Coordinates are inches, so that boxes fit their text."""
 
-from itertools import pairwise
+import math
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyBboxPatch, Patch, PathPatch, Polygon
-from matplotlib.path import Path
+from matplotlib.patches import FancyBboxPatch, Patch
 from matplotlib.textpath import text_to_path
 
 from ..result import Result
 from ..view import view_of
+from ..wording import counted
+from .edges import Looks
 from .layout import Layout, arrange
-from .style import CHANGING, CHANGING_FILL, INK, LITERAL, MUTED, STABLE_FILL, Picture, wrapped
+from .style import CHANGING, CHANGING_FILL, INK, LITERAL, MUTED, STABLE_FILL, Picture, sized, wrapped
 
 FONT_SIZE = 10
 NAME_WIDTH = 18  # characters
 LINE_HEIGHT = 0.17
 PADDING = 0.16
-COLUMN_GAP = 0.7
-HEAD = 0.12
-PORT = 0.125  # of a box's height for each edge on one side
+COLUMN_GAP = 0.6
+PORT = 0.16  # of a box's height for each edge on one side
 MARGIN = 0.2
-LEGEND_HEIGHT, LEGEND_WIDTH = 0.55, 6.2
-OPEN_COLOUR = "#2f7fc1"
+LEGEND_ROW, LEGEND_WIDTH = 0.2, 7.0
 OWN_PAST = "↺"
 PAST_STYLE = {"facecolor": "white", "linestyle": ":"}
-DASHES = (0, (2.5, 1.5))
 
 
-def draw_graph(result: Result, ax: Any = None) -> Any:
+def draw_graph(result: Result, ax: Any = None, around: Any = None) -> Any:
     view = view_of(result, own_past=False)
+    if around is not None:
+        view = view.around([str(name) for name in np.atleast_1d(around)] or result.names)
     names, dag = list(view.nodes), view.matrix()
     remembering = set(result.lagged.loc[result.lagged["cause"] == result.lagged["effect"], "effect"])
-    labels = [
-        _label(name, node) + f" {OWN_PAST}" * (name in remembering) for name, node in view.nodes.items()
-    ]
+    remembering &= set(names)
+    largest = result.shifts.groupby("variable")["size"].max()
+    labels = [_label(name, node, name in remembering, largest.get(name)) for name, node in view.nodes.items()]
+    looks = Looks(view.edges, result)
     sizes = np.array([_box_size(label) for label in labels])
     sizes[:, 1] = np.maximum(sizes[:, 1], PORT * np.maximum(dag.sum(axis=0), dag.sum(axis=1)))
     layout = arrange(dag, sizes[:, 1])
     column_widths = np.zeros(layout.columns.max() + 1)
     np.maximum.at(column_widths, layout.columns[: len(labels)], sizes[:, 0])
-    gap = max(COLUMN_GAP, np.ptp(layout.heights) / 10)
+    gap = max(COLUMN_GAP, np.ptp(layout.heights) / 10) + looks.room
     centres = np.cumsum(column_widths + gap) - gap - column_widths / 2
     points = np.column_stack([centres[layout.columns], layout.heights.max() - layout.heights])
 
     reach = np.pad(sizes / 2, ((0, len(points) - len(sizes)), (0, 0)))
     low, high = (points - reach).min(axis=0) - MARGIN, (points + reach).max(axis=0) + MARGIN
-    spare = max(LEGEND_WIDTH * (1 + bool(remembering) / 3) - (high[0] - low[0]), 0) / 2
-    low, high = low - [spare, LEGEND_HEIGHT], high + np.array([spare, 0])
+    spare = max(LEGEND_WIDTH - (high[0] - low[0]), 0) / 2
+    marks = any(name in largest for name in names), bool(remembering)
+    low, high = (
+        low - [spare, LEGEND_ROW * math.ceil(len(_node_key(*marks, 1) + looks.key(1)) / 3) + 0.15],
+        high + np.array([spare, 0]),
+    )
     if ax is None:
         ax = Picture(figsize=tuple(high - low), facecolor="white").add_axes((0, 0, 1, 1))
     scale = float((ax.get_window_extent().size / ax.figure.dpi / (high - low)).min())
@@ -62,7 +68,7 @@ def draw_graph(result: Result, ax: Any = None) -> Any:
         route = layout.routes[pair]
         through = np.vstack([ports[pair, 0], points[route[1:-1]], ports[pair, -1]])
         sides = points[route, :1] + column_widths[layout.columns[route], None] / 2 * [-1, 1]
-        _draw_edge(ax, through, sides, edge, scale)
+        looks.draw(ax, through, sides, edge, scale)
     for node, label, centre, size in zip(view.nodes.values(), labels, points, sizes, strict=False):
         style = _node_style(node["changing"], scale) | (PAST_STYLE if "lag" in node else {})
         ax.add_patch(
@@ -71,14 +77,17 @@ def draw_graph(result: Result, ax: Any = None) -> Any:
         ax.text(
             *centre, label, ha="center", va="center", size=FONT_SIZE * scale, color=INK, zorder=4, **LITERAL
         )
-    _draw_legend(ax, scale, bool(remembering))
+    handles = _node_key(*marks, scale) + looks.key(scale)
+    ax.legend(
+        handles=handles, loc="lower center", ncols=3, frameon=False, fontsize=9 * scale, markerscale=scale
+    )
     return ax.figure
 
 
-def _label(name: str, node: dict[str, Any]) -> str:
-    if "lag" not in node:
-        return wrapped(name, NAME_WIDTH)
-    return f"{wrapped(node['variable'], NAME_WIDTH)}\n{node['lag']} step{'s' * (node['lag'] > 1)} back"
+def _label(name: str, node: dict[str, Any], remembers: bool, shift: float | None) -> str:
+    if "lag" in node:
+        return f"{wrapped(node['variable'], NAME_WIDTH)}\n{counted(node['lag'], 'step')} back"
+    return wrapped(name, NAME_WIDTH) + f" {OWN_PAST}" * remembers + (f"\nΔ {sized(shift)}" if shift else "")
 
 
 def _box_size(label: str) -> tuple[float, float]:
@@ -102,51 +111,15 @@ def _ports(
     return ports
 
 
-def _draw_edge(ax: Any, through: np.ndarray, sides: np.ndarray, edge: dict[str, Any], scale: float) -> None:
-    """Run level through each column, and swing over in the gaps, so that no box is crossed."""
-    tip = through[-1]
-    sides[-1, 0] -= HEAD
-    vertices, codes = [tuple(through[0])], [Path.MOVETO]
-    for (start, (_, left)), (end, (right, _)) in pairwise(zip(through[:, 1], sides, strict=True)):
-        middle = (left + right) / 2
-        vertices += [(left, start), (middle, start), (middle, end), (right, end)]
-        codes += [Path.LINETO, Path.CURVE4, Path.CURVE4, Path.CURVE4]
-    path = Path([*vertices, (tip[0] - 0.9 * HEAD * edge["settled"], tip[1])], [*codes, Path.LINETO])
-    ax.add_patch(PathPatch(path, fill=False, **_edge_style(edge["strength"], edge["settled"], scale)))
-    if edge["settled"]:
-        half = 0.035 + 0.025 * edge["strength"]
-        head = tip + np.array([[0, 0], [-HEAD, half], [-HEAD, -half]])
-        ax.add_patch(Polygon(head, facecolor=INK, edgecolor="none", zorder=2))
-
-
 def _node_style(changing: bool, scale: float) -> dict[str, Any]:
     fill, line, width = (CHANGING_FILL, CHANGING, 2.0) if changing else (STABLE_FILL, MUTED, 0.7)
     return {"facecolor": fill, "edgecolor": line, "linewidth": width * scale, "zorder": 3}
 
 
-def _edge_style(strength: float, settled: bool, scale: float) -> dict[str, Any]:
-    colour, dashes = (INK, "solid") if settled else (OPEN_COLOUR, DASHES)
-    return {"color": colour, "linestyle": dashes, "linewidth": (0.4 + 2.8 * strength) * scale}
-
-
-def _draw_legend(ax: Any, scale: float, own_past: bool) -> None:
-    handles = [
+def _node_key(shifts: bool, own_past: bool, scale: float) -> list[Artist]:
+    texts = ["Δ largest shift, in noise sds"] * shifts + [f"{OWN_PAST} its own past acts on it"] * own_past
+    return [
         Patch(label="mechanism changes", **_node_style(True, scale)),
         Patch(label="mechanism is stable", **_node_style(False, scale)),
-        Line2D(
-            [], [], label="direction settled", marker=">", markevery=[-1], **_edge_style(0.4, True, scale)
-        ),
-        Line2D([], [], label="direction open", **_edge_style(0.4, False, scale)),
-        Line2D([], [], label="strength 0.2", **_edge_style(0.2, True, scale)),
-        Line2D([], [], label="strength 0.9", **_edge_style(0.9, True, scale)),
+        *(Line2D([], [], linestyle="", label=text) for text in texts),
     ]
-    if own_past:
-        handles.append(Line2D([], [], linestyle="", label=f"{OWN_PAST} its own past acts on it"))
-    ax.legend(
-        handles=handles,
-        loc="lower center",
-        ncols=3 + own_past,
-        frameon=False,
-        fontsize=9 * scale,
-        markerscale=scale,
-    )

@@ -1,12 +1,13 @@
 """What the pictures share."""
 
 import textwrap
+from base64 import b64encode
 from io import BytesIO
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from ..summary import printable
+from ..wording import printable
 
 INK, MUTED, CHANGING, CHANGING_FILL, STABLE_FILL = "#27313a", "#7c8791", "#c2610c", "#fdd9a8", "#eef2f6"
 # Users' names are text: never mathtext, never TeX.
@@ -25,6 +26,22 @@ def png(figure: Any, dpi: float = 120) -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format="png", dpi=min(dpi, MOST_PIXELS / max(figure.get_size_inches())))
     return buffer.getvalue()
+
+
+def data_address(figure: Any) -> str:
+    """For the ``src`` of an image, which then needs no file."""
+    return f"data:image/png;base64,{b64encode(png(figure)).decode()}"
+
+
+def message(text: str) -> Picture:
+    """In place of a picture that would be empty."""
+    figure = Picture(figsize=(5, 1), facecolor="white")
+    figure.text(0.5, 0.5, text, ha="center", va="center", color=INK)
+    return figure
+
+
+def sized(shift: float) -> str:
+    return f"{shift:.1f}" if shift < 9.95 else f"{shift:.0f}" if shift < 999.5 else f"{shift:.0e}"
 
 
 def wrapped(name: str, width: int, most_lines: int = 4) -> str:

@@ -1,0 +1,97 @@
+"""How often the 95% intervals of weights and of total effects hold the truth, given the true graph."""
+
+import argparse
+import warnings
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.special import expit
+
+import mdss_plugin as mdss
+
+SIZE = 6
+DESIGNS: dict[str, dict[str, Any]] = {
+    "Means and noise change": {},
+    "The same, with a shared driver": {"driver": 1.5},
+    "Weights change too": {"varying": 0.3},
+    "Weights change, with a shared driver": {"varying": 0.3, "driver": 1.5},
+    "A driver, in 60 domains of 10 rows": {"driver": 1.5, "domains": 60, "rows": 10},
+    "Weights change, in 3 domains": {"varying": 0.3, "domains": 3, "rows": 300},
+    "The last variable is binary, with a driver": {"binary": True, "driver": 1.5},
+    "The last variable follows curves": {"curved": True},
+    "A fifth of the cells missing": {"missing": 0.2},
+}
+
+
+def problem(
+    seed: int,
+    domains: int = 10,
+    rows: int = 100,
+    driver: float = 0,
+    varying: float = 0,
+    binary: bool = False,
+    curved: bool = False,
+    missing: float = 0,
+) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame]:
+    """The table, its labels and the true weights [cause, effect]: of a changing one, its law's mean."""
+    rng = np.random.default_rng(seed)
+    signs, edges = rng.choice([-1, 1], (SIZE, SIZE)), np.triu(rng.random((SIZE, SIZE)) < 0.4, 1)
+    weights, trait = edges * signs * rng.uniform(0.4, 1, edges.shape), rng.normal(size=(domains, 1))
+    values = np.zeros((SIZE, domains, rows))
+    for child in range(SIZE):
+        shifts, spreads, reweighted = rng.random(3) < (0.6, 0.3, varying)
+        own = weights[:, child, None, None] * (1 + 0.4 * reweighted * rng.normal(size=(SIZE, domains, 1)))
+        is_last, terms = child == SIZE - 1, values
+        if curved and is_last:
+            terms = values + 2 * np.sin(values)
+            weights[:, child] *= 1 + 2 * np.cos(values).mean(axis=(1, 2))
+        signal = (own * terms).sum(axis=0) + shifts * rng.normal(size=(domains, 1))
+        signal += driver * rng.choice([-1, 1]) * trait
+        noise = rng.normal(size=signal.shape) * rng.uniform(0.5, 2, (domains, 1)) ** spreads
+        values[child] = rng.random(signal.shape) < expit(signal) if binary and is_last else signal + noise
+    scales = np.append(rng.uniform(0.5, 2, SIZE - 1), 1 if binary else 3)
+    names, order = [f"X{i}" for i in range(SIZE)], rng.permutation(SIZE)
+    table = pd.DataFrame(values.reshape(SIZE, -1).T * scales, columns=names).iloc[:, order]
+    truth = pd.DataFrame(weights * scales / scales[:, None], names, names)
+    return table.mask(rng.random(table.shape) < missing), np.repeat(np.arange(domains), rows), truth
+
+
+def covered(seed: int, design: dict[str, Any]) -> tuple[list[bool], list[bool]]:
+    """For each edge, and for each pair that a longer path joins."""
+    warnings.simplefilter("ignore", mdss.DataWarning)
+    table, labels, truth = problem(seed, **design)
+    pairs = list(permutations(truth, 2))
+    required, forbidden = (
+        [pair for pair in pairs if bool(truth.loc[pair]) == flag] for flag in (True, False)
+    )
+    known = mdss.Knowledge(required=required, forbidden=forbidden)
+    result = mdss.discover(table, labels, knowledge=known, progress=False)
+    weights = [
+        edge.weight_lower <= truth.loc[edge.cause, edge.effect] <= edge.weight_upper
+        for edge in result.edges.itertuples()
+    ]
+    totals = pd.DataFrame(np.linalg.inv(np.eye(SIZE) - truth), truth.index, truth.columns)
+    effects = [result.effect(*p) for p in pairs if abs(totals.loc[p] - truth.loc[p]) > 1e-9]
+    return weights, [each.lower <= totals.loc[each.cause, each.outcome] <= each.upper for each in effects]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=-1)
+    args = parser.parse_args()
+    print("| Data | Weights | Total effects |\n|---|---|---|")
+    for name, design in DESIGNS.items():
+        runs = Parallel(args.jobs)(delayed(covered)(seed, design) for seed in range(args.repeats))
+        shares = [np.concatenate(part) for part in zip(*runs, strict=True)]
+        print(
+            f"| {name} | " + " | ".join(f"{hits.mean():.1%} of {len(hits):,}" for hits in shares) + " |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Signed weights of the edges, and the total effects that follow from them."""

@@ -1,0 +1,74 @@
+"""Whether the parts of a loaded result agree with each other, and which of them it lacks."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..effects.equation import Equation
+from ..errors import InputError
+from ..graphs import is_acyclic
+from ..models.mechanism import KINDS
+from .tables import COLUMNS
+
+if TYPE_CHECKING:
+    from .result import Result
+
+
+def require_fits(result: "Result", what: str) -> None:
+    if not len(result.columns):
+        raise InputError(f"{what} needs fits that an earlier release did not save. Run discover again.")
+
+
+def check_parts(fields: dict[str, Any]) -> None:
+    """Raise unless the parts agree with each other, so that damage shows now and not on printing."""
+    names, dag, edges = fields["names"], fields["dag"], fields["edges"]
+    pairs = [(names[i], names[j]) for i, j in np.argwhere(dag)]
+    facts = {
+        "the names": len(set(names)) == len(names) and all(isinstance(name, str) for name in names),
+        "the edges": sorted(zip(edges["cause"], edges["effect"], strict=True)) == sorted(pairs)
+        and {"strength", "direction_probability", "form"} <= set(edges),
+        "the graph": is_acyclic(dag != 0)
+        and (fields["pdag"] >= dag).all()
+        and (fields["pdag"] <= dag + dag.T).all(),
+        "the changes": list(fields["changes"].index) == names
+        and set(fields["changing"]) <= set(names)
+        and {*KINDS, "evidence"} <= set(fields["changes"]),
+        "the estimates": set(fields["estimates"]["variable"]) <= set(names)
+        and set(fields["estimates"]["domain"])
+        <= {*fields["domains"], *fields.get("periods", {"domain": ()})["domain"]},
+        "the options": set(fields["options"])
+        >= {"model", "search", "direction", "min_strength", "time_order", "bootstrap"},
+        "the counts": isinstance(sum(fields["domains"].values(), fields["dropped_rows"]), int),
+        "the notes": isinstance(fields["notes"], list),
+    }
+    for name in set(COLUMNS).intersection(fields):
+        table = fields[name]
+        mentioned = set(
+            table[list({"variable", "cause", "effect"}.intersection(COLUMNS[name]))].to_numpy().ravel()
+        )
+        facts[f"the table {name}"] = set(table) >= set(COLUMNS[name]) and mentioned <= set(names)
+    if "weight" in edges:
+        weights, pdag = fields["weights"], fields["pdag"]
+        facts["the weights"] = {"weight_lower", "weight_upper"} <= set(edges) and set(pairs) <= set(
+            zip(weights["cause"], weights["effect"], strict=True)
+        )
+        facts["the equations"] = _agree(fields["equations"], fields["columns"], names, dag, pdag)
+        facts["the curves"] = set(fields["curves"]["parent"]) <= {"", *names}
+    if broken := [what for what, holds in facts.items() if not holds]:
+        raise ValueError(f"{broken[0]} and the rest of it disagree")
+
+
+def _agree(
+    equations: list[Equation], columns: pd.DataFrame, names: list[str], dag: np.ndarray, pdag: np.ndarray
+) -> bool:
+    """Whether each variable's first equation has its parents, and the others only admissible ones."""
+    labels = np.array(names, object)
+    best = {name: frozenset(labels[column > 0]) for name, column in zip(names, dag.T, strict=True)}
+    possible = {name: frozenset(labels[column > 0]) for name, column in zip(names, pdag.T, strict=True)}
+    first = {equation.child: equation for equation in reversed(equations)}
+    return (
+        list(columns["variable"]) == names
+        and all(first[name].parents == best[name] for name in labels[(dag + dag.T).any(axis=0)])
+        and all(equation.parents <= possible[equation.child] for equation in equations)
+    )

@@ -1,0 +1,129 @@
+"""Weights against statsmodels, and against the truth where the model is not a plain line."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+from support import experiments, given_graph
+
+import mdss_plugin as mdss
+
+pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+BOUNDS = ["weight", "weight_lower", "weight_upper"]
+
+
+def causes(seed=0, domains=5, rows=200):
+    rng = np.random.default_rng(seed)
+    site = np.repeat(np.arange(domains), rows)
+    a, b = rng.normal(size=(2, len(site)))
+    return pd.DataFrame({"a": 3 * a + site, "b": b + a / 2, "site": site}), rng
+
+
+def fitted(table, parents="ab", **options):
+    edges = [(parent, "y") for parent in parents] + [("a", "b")] * (parents == "ab")
+    return given_graph(table[[*parents, "y", "site"]], "site", edges, **options)
+
+
+def into_y(result):
+    return result.edges.query("effect == 'y'").set_index("cause")[BOUNDS]
+
+
+def test_a_negative_effect_shows_as_one():
+    a, noise = np.random.default_rng(0).normal(size=(2, 400))
+    table = pd.DataFrame({"a": a, "y": -2 * a + noise, "site": np.arange(400) % 4})
+    result = fitted(table, "a")
+    weight, lower, upper = into_y(result).loc["a"]
+    assert lower < weight < upper < -1.8
+    assert lower < -2 < upper
+    assert f"{weight:+.2f} (" in str(result)
+    assert result.to_networkx().edges["a", "y"]["signed_weight"] == weight
+
+
+@given(st.integers(0, 999), st.floats(1e-3, 1e3))
+def test_lines_agree_with_statsmodels(seed, unit):
+    table, rng = causes(seed, rows=40)
+    table["y"] = unit * (table["a"] - 2 * table["b"] + table["site"] ** 2 + rng.normal(size=len(table)))
+    result = fitted(table, model="linear", penalty=3)
+    reference = smf.ols("y ~ a + b + C(site)", table).fit(cov_type="HC2", use_t=True)
+    expected = pd.concat([reference.params, reference.conf_int()], axis=1).loc[["a", "b"]]
+    assert into_y(result).to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-5)
+
+
+def test_only_complete_rows_count():
+    table, rng = causes()
+    table["y"] = table["a"] - table["b"] + rng.normal(size=len(table))
+    table.loc[rng.random(len(table)) < 0.3, "b"] = np.nan
+    reference = smf.ols("y ~ a + b + C(site)", table).fit().params
+    assert into_y(fitted(table))["weight"].tolist() == pytest.approx(reference[["a", "b"]].tolist(), rel=1e-5)
+
+
+def test_log_odds_agree_with_statsmodels():
+    table, rng = causes()
+    table["y"] = 1 * (rng.random(len(table)) < expit(table["a"] / 3 - table["b"] - table["site"]))
+    reference = smf.logit("y ~ a + b + C(site)", table).fit(disp=False)
+    expected = pd.concat([reference.params, reference.conf_int()], axis=1).loc[["a", "b"]]
+    result = fitted(table)
+    assert into_y(result).to_numpy() == pytest.approx(expected.to_numpy(), rel=0.04)
+    assert set(result.weights.query("effect == 'y'")["unit"]) == {"log odds of 1"}
+
+
+def test_each_contrast_of_a_nominal_variable():
+    table, rng = causes(rows=400)
+    logits = np.outer(table["b"], [0, 1, -0.5]) + rng.gumbel([1, 0.5, 0], size=(len(table), 3))
+    table["k"] = np.array(["p", "q", "r"])[logits.argmax(axis=1)]
+    table["y"] = table["k"].map({"p": 0, "q": 1, "r": -3}) + rng.normal(size=len(table))
+    result = given_graph(table.drop(columns="a"), "site", [("b", "k"), ("k", "y")])
+    weights = result.weights.set_index("unit")["weight"]
+    levels = smf.ols("y ~ k + C(site)", table).fit().params
+    assert weights[["for q against p", "for r against p"]].tolist() == pytest.approx(
+        levels.filter(like="k[").tolist()
+    )
+    odds = smf.mnlogit("code ~ b", table.assign(code=logits.argmax(axis=1))).fit(disp=False).params.loc["b"]
+    units = ["log odds of q against p", "log odds of r against p"]
+    assert weights[units].tolist() == pytest.approx(odds.tolist(), abs=0.02)
+    assert into_y(result).loc["k", "weight"] == weights["for r against p"]
+
+
+def test_a_curve_gives_its_average_slope():
+    table, rng = causes()
+    table["y"] = table["b"] ** 2 + np.sin(2 * table["b"]) + table["b"] + rng.normal(size=len(table)) / 2
+    weight, lower, upper = into_y(fitted(table, "b")).loc["b"]
+    assert weight == pytest.approx((2 * table["b"] + 2 * np.cos(2 * table["b"]) + 1).mean(), abs=0.05)
+    assert lower < 1 + 2 * np.exp(-2 * 1.25) < upper
+
+
+def test_a_weight_is_in_the_datas_units_after_a_transform():
+    table, rng = causes()
+    table["y"] = 100 * np.exp(table["b"] / 2 + rng.normal(size=len(table)) / 3)
+    result = fitted(table, "b", kinds={"y": "log"})
+    assert into_y(result).loc["b", "weight"] == pytest.approx(table["y"].mean() / 2, rel=0.05)
+
+
+def test_a_changing_weight_gives_its_mean_and_the_interval_of_a_mean():
+    table, rng = causes(rows=2000)
+    own = np.array([0.2, 0.6, 1.0, 1.9, 2.3])
+    table["y"] = own[table["site"]] * table["b"] + rng.normal(size=len(table)) / 3
+    result = fitted(table, "b")
+    reference = smf.ols("own ~ 1", pd.DataFrame({"own": own})).fit()
+    expected = [own.mean(), *reference.conf_int().iloc[0]]
+    assert into_y(result).loc["b"].tolist() == pytest.approx(expected, abs=0.02)
+    assert [result.effect("b", "y", site).estimate for site in range(5)] == pytest.approx(own, abs=0.03)
+
+
+def test_an_experiment_does_not_dilute_the_edge_that_it_cuts():
+    result = mdss.discover(*experiments())
+    assert result.edges["weight"].tolist() == pytest.approx([1, 1], abs=0.08)
+    assert result.effect("a", "c", "set b").upper == 0
+    assert result.effect("a", "c", "control").estimate == pytest.approx(1, abs=0.12)
+
+
+def test_a_lagged_weight_and_its_interval():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    table = pd.DataFrame({"x": 10 * x, "y": 2 * np.roll(x, 1) + noise})
+    result = mdss.discover(table, time=np.arange(1000), lags=1)
+    (row,) = result.weights.itertuples()
+    assert (row.cause, row.effect, row.lag, row.weight) == ("x", "y", 1, result.lagged["weight"][0])
+    assert 0.19 < row.lower < 0.2 < row.upper < 0.21
