@@ -33,6 +33,9 @@ def test_the_toy_case(toy, toy_result):
         "form",
         "settled",
         "basis",
+        "weight",
+        "weight_lower",
+        "weight_upper",
     ]
     assert toy_result.changes[["mean", "noise", "weights"]].sum().tolist() == [3, 0, 0]
 

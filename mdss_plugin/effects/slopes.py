@@ -20,7 +20,7 @@ def average_slopes(design: Design, fit: Regression, response: np.ndarray, fitted
     if design.bends:
         by_row = (design.owners[:, None] * fit.weights.T) @ design.rates  # (inputs, outputs, rows)
         influence = (by_row - values[..., None] * design.stretch[:, None]) / stretch[:, None, None]
-        influence = influence.reshape(values.size, -1) / len(design.child)
+        influence = influence.reshape(values.size, len(design.child)) / len(design.child)
         covariance = covariance + influence @ influence.T * design.inflation
     known = fitted_on.determines(contrasts) & (fit.freedom >= 1)
     values = np.where(known[:, None], values, np.nan)
