@@ -40,7 +40,7 @@ class Recipes:
 
 def _cut_domains(mechanism: Mechanism) -> list[int]:
     """Among weights that differ everywhere, one near 0 is no experiment, and belongs in their mean."""
-    shifts = mechanism.change.shifts if mechanism.changes else ()
+    shifts = mechanism.change.shifts if "weights" in mechanism.change.kinds else ()
     is_experiment = mechanism.change.sparse or all(shift.kind != "replaced" for shift in shifts)
     return [shift.domain for shift in shifts if shift.kind == "cut" and is_experiment]
 

@@ -18,7 +18,7 @@ MOST_PANELS = 12
 MOST_DRAWN_EDGES = 300
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #27313a;
-  max-width: 1100px; margin: 2em auto; padding: 0 1em; }
+  max-width: 1400px; margin: 2em auto; padding: 0 1em; }
 h1 { font-size: 1.6em; margin-bottom: 0; }
 h2 { font-size: 1.2em; margin-top: 2em; border-bottom: 1px solid #d5dbe1; }
 p, li { max-width: 52em; }
@@ -152,7 +152,7 @@ def _text(text: str) -> str:
 def _picture(figure: Any, description: str) -> str:
     """It shrinks to fit the page, but only so far that its text can still be read."""
     pixels = 96 * figure.get_figwidth()
-    style = f"width:{pixels:.0f}px;max-width:100%;min-width:{0.7 * pixels:.0f}px"
+    style = f"width:{pixels:.0f}px;max-width:100%;min-width:{0.6 * pixels:.0f}px"
     return f'<div><img alt="{description}" style="{style}" src="{data_address(figure)}"></div>'
 
 

@@ -18,6 +18,6 @@ def interval(estimate: float, lower: float, upper: float) -> str:
         return "unknown"
     if upper == lower:
         return f"{estimate:.3g}"
-    decimals = 1 - math.floor(math.log10(upper - lower))
+    decimals = 1 - math.floor(math.log10((upper - lower) / 3))
     style = f",.{max(decimals, 0)}f" if -6 < decimals < 7 else ".3g"
     return f"{estimate:+{style}} ({lower:{style}} to {upper:{style}})"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import setp
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from ...errors import InputError, listed
 from ..result import Result
@@ -30,9 +31,9 @@ def draw_changes(result: Result, variables: list[str] | None = None) -> Any:
         units.reindex(table["domain"]).dropna().duplicated().any() or len(units) == 1 for _, table in panels
     ]
     domains = max(len(table) for _, table in panels)
-    height = 2.6 if all(in_time) or domains > MOST_DOMAIN_LABELS else 1.1 + 0.16 * domains
+    height = 2.6 if all(in_time) or domains > MOST_DOMAIN_LABELS else 1.25 + 0.16 * domains
     size = 1.2 + PANEL_WIDTH * columns, 0.4 + rows * max(height, 2.4 * any(in_time))
-    figure = Picture(figsize=size, facecolor="white", layout="constrained")
+    figure = Picture(figsize=size, facecolor="white", layout=ConstrainedLayoutEngine(h_pad=0.12))
     where = "period" if all(in_time) else "domain"
     figure.suptitle(f"Estimates by {where}, with 95% intervals; dotted: their median", size=10, color=MUTED)
     for index, ((variable, parameter), table) in enumerate(panels):

@@ -12,7 +12,7 @@ from ..result import Result
 from .style import CHANGING, INK, LITERAL, MUTED, Picture, message, sized, wrapped
 
 MOST_LINES = 50  # rows or columns
-CELL_WIDTH, CELL_HEIGHT = 0.5, 0.27
+CELL_WIDTH, CELL_HEIGHT = 0.55, 0.27
 SMALL_SHIFT, LARGE_SHIFT = 0.2, 3.0  # the colours span at least this, so that small shifts look small
 MARKS = {"mean": "", "noise": "n", "mean and noise": "+n", "cut": "c", "replaced": "r"}
 KEY = "Plain: the mean moves.  n: the noise.  +n: both.\nc: cut from its parents.  r: other weights."

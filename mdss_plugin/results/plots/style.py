@@ -41,7 +41,7 @@ def message(text: str) -> Picture:
 
 
 def sized(shift: float) -> str:
-    return f"{shift:.1f}" if shift < 9.95 else f"{shift:.0f}" if shift < 999.5 else f"{shift:.0e}"
+    return f"{shift:{'.1f' if shift < 9.95 else '.0f' if shift < 1e5 else '.0e'}}"
 
 
 def wrapped(name: str, width: int, most_lines: int = 4) -> str:
