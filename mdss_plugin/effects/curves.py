@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import softmax
 
+from ..constants import LEAST_ROWS_TOGETHER
 from .design import Term
-from .family import FamilyFit
+from .family import FamilyFit, Recipe
 
 MOST_DOMAINS = 30  # more curves could not be told apart
 POINTS = 15
@@ -20,13 +21,14 @@ def curves_of(fit: FamilyFit, parents: int) -> list[Points]:
     Without parents, x is -1, 0 and 1, and y lies that many standard deviations from the domain's mean.
     """
     design, child = fit.design, Term(fit.dataset, fit.recipe.child)
-    places = np.unique(np.linspace(0, len(design.counts) - 1, MOST_DOMAINS).round().astype(int))
+    places, cut = _drawn(design.counts), fit.recipe.cut
     weights = np.array(
         [fit.mixing.T @ fit.own[p][1].weights if fit.own else fit.pooled.weights for p in places]
     )
     intercepts = np.array(
         [fit.own[p][1].intercepts[0] if fit.own else fit.pooled.intercepts[p] for p in places]
     )
+    flat = FamilyFit(fit.dataset, Recipe(fit.recipe.child, {}, ~cut, False)) if cut.any() else None
     average, start, found = design.features.mean(axis=1), 0, []
     for term in fit.terms[:parents]:
         own = slice(start, start := start + term.owners.shape[1])
@@ -36,12 +38,28 @@ def curves_of(fit: FamilyFit, parents: int) -> list[Points]:
         features[..., own] = term.features(grid.ravel()).T.reshape(*grid.shape, -1)
         x = term.column.in_own_units(term.unscaled(grid))
         found.append(_points(fit, places, term.column.name, x, features @ weights, intercepts))
+        if flat:
+            found.append(_level(flat, term.column.name, np.linspace(x.min(), x.max(), x.shape[1])))
     if not parents:
         steps = np.array([-1.0, 0, 1] if design.scores is None else [0.0])
         spreads = np.sqrt(design.means(design.within(design.child) ** 2))[places, None]
         signal = (average @ weights)[:, None] + (spreads * steps)[..., None]
         found.append(_points(fit, places, "", np.tile(steps, (len(places), 1)), signal, intercepts))
+        found += [_level(flat, "", steps)] if flat else []
     return found
+
+
+def _drawn(counts: np.ndarray) -> np.ndarray:
+    """The places of the domains to draw: evenly spread, and none of a few rows beside far larger ones."""
+    places = np.flatnonzero(counts >= min(LEAST_ROWS_TOGETHER, counts.max() / 3))
+    return places[np.unique(np.linspace(0, len(places) - 1, MOST_DOMAINS).round().astype(int))]
+
+
+def _level(flat: FamilyFit, parent: str, x: np.ndarray) -> Points:
+    """Where the child is cut from its parents, or held constant."""
+    places = _drawn(flat.design.counts)
+    signal = np.zeros((len(places), len(x), flat.pooled.weights.shape[1]))
+    return _points(flat, places, parent, np.tile(x, (len(places), 1)), signal, flat.pooled.intercepts[places])
 
 
 def _grid(fit: FamilyFit, term: Term, column: np.ndarray, count: int) -> np.ndarray:

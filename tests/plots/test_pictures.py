@@ -129,3 +129,8 @@ def test_many_domains_are_ranked_and_their_extremes_named():
     estimates = result.estimates.query("variable == 'a'").set_index("domain")["estimate"]
     assert ax.lines[-1].get_xdata().tolist() == sorted(estimates)
     assert [text.get_text().split()[1] for text in ax.texts] == [estimates.idxmin(), estimates.idxmax()]
+
+
+def test_a_cut_domain_is_drawn_level():
+    *kept, cut = mdss.discover(*experiments()).plot_mechanism("c").axes[0].lines
+    assert (len(kept), cut.get_ydata().tolist()) == (3, pytest.approx([2, 2], abs=0.1))

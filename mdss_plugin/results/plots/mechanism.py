@@ -15,7 +15,7 @@ from ..result import Result
 from .style import INK, LITERAL, MUTED, Picture, wrapped
 
 PANEL_WIDTH, PANEL_HEIGHT = 3.3, 2.7
-LEGEND_ROWS = 15
+LEGEND_ROWS = 11
 
 
 def draw_mechanism(result: Result, variable: str) -> Any:
@@ -57,18 +57,17 @@ def draw_mechanism(result: Result, variable: str) -> Any:
             handles, labels, loc="outside right center", fontsize=8, frameon=False, ncols=ncols
         )
         setp(legend.get_texts(), **LITERAL)
-    figure.suptitle(_title(result, variable, is_root, len(domains)), size=10, color=MUTED, **LITERAL)
+    figure.suptitle(
+        _title(result, variable, is_root, points["x"].any(), len(domains)), size=10, color=MUTED, **LITERAL
+    )
     return figure
 
 
-def _title(result: Result, variable: str, is_root: bool, shown: int) -> str:
+def _title(result: Result, variable: str, is_root: bool, has_bars: bool, shown: int) -> str:
     verdict = "changes" if variable in result.changing else "is stable"
     verdict = f"{wrapped(variable, 30, 1)}: the mechanism {verdict}"
-    what = (
-        "It has no parents. Bars: one standard deviation"
-        if is_root
-        else "The other parents are at their means"
-    )
+    what = "It has no parents" if is_root else "Any other parents are at their means"
+    what += "; bars: one standard deviation" * (is_root and has_bars)
     return f"{verdict}\n{what}" + f"; {shown} of {len(result.domains):,} domains" * (
         shown < len(result.domains)
     )
