@@ -31,7 +31,7 @@ def test_the_report_has_every_part_and_needs_no_network(toy_result, tmp_path):
     text = " ".join(page.texts)
     assert f"mdss-plugin {mdss.__version__}" in text
     assert "min_strength=0.1" in text
-    assert f"{toy_result.edges['weight'][0]:+.2f} (" in text
+    assert f"{toy_result.edges['weight'][0]:+.3f} (" in text
 
 
 @pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")

@@ -38,7 +38,7 @@ def test_a_negative_effect_shows_as_one():
     weight, lower, upper = into_y(result).loc["a"]
     assert lower < weight < upper < -1.8
     assert lower < -2 < upper
-    assert f"{weight:+.2f} (" in str(result)
+    assert f"{weight:+.3f} (" in str(result)
     assert result.to_networkx().edges["a", "y"]["signed_weight"] == weight
 
 
