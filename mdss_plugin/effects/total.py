@@ -37,16 +37,17 @@ def trace(equations: Mapping[str, Equation], cause: str, outcome: str, domain: s
         steps.append((equation.child, causes, push, slopes, response))
 
     pulls = {name: np.full(len(values), float(name == outcome)) for name, values in moved.items()}
-    variance, dilution = 0.0, 0.0
+    errors = []
     for child, causes, push, slopes, response in reversed(steps):
         pull = response @ pulls[child]
-        own, freedom = _variance(np.outer(push, pull), slopes)
-        variance, dilution = variance + own, dilution + own**2 / freedom
+        errors.append(_variance(np.outer(push, pull), slopes))
         bounds = np.cumsum([len(moved[name]) for name in causes])[:-1]
         for name, part in zip(causes, np.split(slopes.values @ pull, bounds), strict=True):
             pulls[name] += part
-    estimate = float(moved[outcome][0])
-    half = float(margin(variance, variance**2 / dilution)) if dilution else 0.0  # Welch and Satterthwaite
+    estimate, (variances, freedoms) = float(moved[outcome][0]), np.transpose(errors)
+    half = 0.0
+    if variance := variances.sum():  # with Welch and Satterthwaite's degrees of freedom
+        half = float(margin(variance, 1 / ((variances / variance) ** 2 / freedoms).sum()))
     return Traced(estimate, estimate - half, estimate + half, tuple(on_paths))
 
 
