@@ -58,7 +58,10 @@ def draw_mechanism(result: Result, variable: str) -> Any:
         )
         setp(legend.get_texts(), **LITERAL)
     figure.suptitle(
-        _title(result, variable, is_root, bool(points["x"].any()), len(domains)), size=10, color=MUTED, **LITERAL
+        _title(result, variable, is_root, bool(points["x"].any()), len(domains)),
+        size=10,
+        color=MUTED,
+        **LITERAL,
     )
     return figure
 
