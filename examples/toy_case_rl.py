@@ -13,7 +13,7 @@ mdss.register("gcastle")
 
 # Stock RL's defaults take about an hour, so it gets a small network and fewer epochs.
 small = {"num_stacks": 1, "num_heads": 2, "hidden_dim": 16, "input_dimension": 16}
-stock = RL(score_type="BIC", nb_epoch=200, lambda_iter_num=20, **small)
+stock = RL(score_type="BIC", nb_epoch=100, lambda_iter_num=10, **small)
 stock.learn(toy.data.to_numpy())
 
 ours = RL(score_type="MDS")

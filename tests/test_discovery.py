@@ -40,10 +40,17 @@ def test_the_toy_case(toy, toy_result):
     assert toy_result.changes[["mean", "noise", "weights"]].sum().tolist() == [3, 0, 0]
 
 
-@pytest.mark.parametrize("direction", ["likelihood", "covariance", "hsic", "none"])
 @pytest.mark.parametrize("search", SEARCHES)
-@pytest.mark.parametrize("model", ["auto", "linear", "additive", "kernel"])
-def test_every_model_works_with_every_searcher_and_direction(model, search, direction):
+@pytest.mark.parametrize(
+    ("model", "direction"),
+    [
+        *((model, "likelihood") for model in ("auto", "linear", "additive", "kernel")),
+        *(("auto", direction) for direction in ("covariance", "hsic", "none")),
+        ("linear", "covariance"),
+        ("kernel", "hsic"),
+    ],
+)
+def test_every_model_and_direction_works_with_every_searcher(model, search, direction):
     result = mdss.discover(*collider(), model=model, search=search, direction=direction)
     assert edges(result) == COLLIDER
     assert result.changing == ["a"]

@@ -20,7 +20,7 @@ def test_importing_loads_no_host_and_the_default_search_no_torch():
 print(sorted({"causallearn", "mdss_adapters", "matplotlib"} & set(sys.modules)))
 mdss.discover(toy.data, toy.domains)
 mdss.unregister()
-print(sorted({"torch", "castle"} & set(sys.modules)))
+print(sorted({"torch", "castle", "sklearn"} & set(sys.modules)))
 """
     assert output_of(code) == "[]\n[]"
 

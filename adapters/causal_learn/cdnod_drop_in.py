@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from causallearn.graph.GraphClass import CausalGraph
 
 from mdss_plugin import InputError, Knowledge, discover
 from mdss_plugin.hosting import LEAST_MEAN_DOMAIN_ROWS, Options, listed, warn
@@ -31,7 +30,7 @@ def cdnod(
     verbose: bool = False,
     show_progress: bool = True,
     **kwargs: Any,
-) -> CausalGraph:
+) -> Any:
     """causal-learn's ``cdnod``. Its `G` has the index as last node, and its `mdss` is the `Result`.
 
     `c_indx` holds times if it has fewer than two rows per value, and domain labels otherwise. Further
@@ -69,6 +68,8 @@ def cdnod(
         result = discover(data, time=index, **options)
     else:
         result = discover(data, index, **options)
+    from causallearn.graph.GraphClass import CausalGraph  # it loads scikit-learn, which takes seconds
+
     answer = CausalGraph(len(result.names) + 1)
     answer.G, answer.mdss = general_graph(augmented(result), nodes[: len(result.names) + 1]), result
     return answer
