@@ -34,6 +34,8 @@ KERNEL_CHANCE_GAIN = 8.0
 LAMBDA3 = 0.001
 #: An arrow is settled from this probability: at most one in ten should be wrong.
 SETTLED = 0.9
+#: The upper end of a 95% interval: as a share, and as a standard normal's quantile.
+INTERVAL_LEVEL, INTERVAL_Z = 0.975, 1.96
 
 # The regression models
 

@@ -54,6 +54,12 @@ class Dataset:
         return np.array([isinstance(self.described[column], Context) for column in self.columns], bool)
 
     @cached_property
+    def clocks(self) -> list[int]:
+        """The variables that hold the time, in which each period has a slope of its own."""
+        described = enumerate(map(self.column, range(self.size)))
+        return [v for v, column in described if isinstance(column, Context) and column.role == "drift"]
+
+    @cached_property
     def redundancy(self) -> Redundancy:
         """`serial`, times the inflation by filled cells, which add noise and no information."""
         seen = 1.0 if self.filled is None else 1 - self.filled.mean()

@@ -28,8 +28,9 @@ class Term:
     def column(self) -> Column:
         """Of a lagged term, the column whose past it is."""
         column = self.dataset.column(self.variable)
-        is_past = isinstance(column, Context) and column.role == "past"
-        return self.dataset.described[column.source] if isinstance(column, Context) and is_past else column
+        if isinstance(column, Context) and column.role == "past":
+            return self.dataset.described[column.source]
+        return column
 
     @cached_property
     def inputs(self) -> list[Input]:
@@ -157,7 +158,7 @@ def design_of(
 ) -> tuple[Design, list[Term]]:
     """`curved` has the variables on which to regress, and `left_out` marks domains."""
     rows, inflation = _usable_rows(dataset, [*curved, child], left_out)
-    clocks = [v for v in curved if getattr(dataset.column(v), "role", "") == "drift"]
+    clocks = [clock for clock in dataset.clocks if clock in curved]
     most = DISCRETE_SPLINES if dataset.discrete[child] else MOST_SPLINES
     most = max(min(most, len(rows) // ROWS_PER_SPLINE // max(sum(curved.values()), 1)), 1)
     terms, columns = [], []

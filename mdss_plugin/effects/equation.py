@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-LEVEL = 0.975  # the upper end of a 95% interval
+from ..constants import INTERVAL_LEVEL
 
 
 class Input(NamedTuple):
@@ -57,4 +57,4 @@ class Equation(NamedTuple):
 
 def margin(variance: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
     """Half the width of Student's 95% interval."""
-    return stdtrit(freedom, LEVEL) * np.sqrt(np.maximum(variance, 0))
+    return stdtrit(freedom, INTERVAL_LEVEL) * np.sqrt(np.maximum(variance, 0))

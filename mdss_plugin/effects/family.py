@@ -43,8 +43,9 @@ class FamilyFit:
     @cached_property
     def own(self) -> list[tuple[Design, Regression]]:
         """Where the weights vary, each domain's fit on the features that `mixing` gives."""
-        mixed = self.design.mixed(self.mixing)
-        parts = [mixed.in_domain(place) for place in range(len(mixed.counts)) if self.recipe.varying]
+        if not self.recipe.varying:
+            return []
+        parts = map(self.design.mixed(self.mixing).in_domain, range(len(self.design.counts)))
         return [(part, regress(part)) for part in parts]
 
     def equation(self) -> Equation:
@@ -65,7 +66,7 @@ class FamilyFit:
             tuple(inputs[place][0] for place in causes),
             overall.of(causes),
             {dataset.labels[domain]: slopes.of(causes) for domain, slopes in by_domain.items()},
-            any(term.basis for term in self.terms if term.inputs[0] in {inputs[p][0] for p in causes}),
+            any(inputs[place][1].basis for place in causes),
         )
 
     def _slopes(self) -> tuple[Slopes, list[Slopes]]:

@@ -54,21 +54,18 @@ def _weights_vary(mechanism: Mechanism) -> bool:
 
 def other_parent_sets(dag: np.ndarray, undecided: np.ndarray, child: int) -> list[Parents]:
     """The admissible ones beside `dag`'s own. There are none past the limit."""
-    lines = undecided | undecided.T
-    if not lines[child].any():
+    if not (neighbours := tuple(np.flatnonzero(undecided[child] | undecided[:, child]).tolist())):
         return []
-    kept, own = parents_of(dag & ~undecided, child), parents_of(dag, child)
-    found = islice(
-        _choices(dag, parents_of(lines, child), parents_of(undecided, child)), 2 * limits.PARENT_SETS
-    )
+    own, open_parents = parents_of(dag, child), parents_of(undecided, child)
+    kept = set(own).difference(open_parents)
+    found = islice(_choices(dag, neighbours, open_parents), 2 * limits.PARENT_SETS)
     sets = dict.fromkeys(tuple(sorted((*kept, *some))) for some in found)
     return [parents for parents in sets if parents != own] if len(sets) < limits.PARENT_SETS else []
 
 
 def _choices(dag: np.ndarray, neighbours: Parents, parents: Parents) -> Iterator[Parents]:
     """Open neighbours may become parents together unless that makes a collider which `dag` lacks."""
-    joined = (dag | dag.T)[np.ix_(neighbours, neighbours)]
-    for clique in nx.enumerate_all_cliques(nx.Graph(joined)):
+    for clique in nx.enumerate_all_cliques(nx.Graph(dag[np.ix_(neighbours, neighbours)])):
         yield tuple(neighbours[place] for place in clique)
     for size in range(len(parents) + 1):
         yield from combinations(parents, size)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.signal import lfilter
 
 from ..errors import InputError
 from .simulate import Simulation, check_ranges, random_dag, simulation_of
@@ -59,6 +58,8 @@ def series(
     )
     if not 0 <= min(breaks, lags) <= max(breaks, lags) < steps:
         raise InputError(f"breaks and lags must each be from 0 to {steps - 1}.")
+    from scipy.signal import lfilter  # it would add half a second to every import of this package
+
     rng = np.random.default_rng(seed)
     dag = random_dag(variables, edge_probability, rng)
     total_effects = np.linalg.inv(np.eye(variables) - dag * _signed(rng, 0.5, 1, dag.shape))

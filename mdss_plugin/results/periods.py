@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ..constants import CHANGE_COST
+from ..constants import CHANGE_COST, INTERVAL_Z
 from ..data.checks import Checked
 from ..data.time.panels import times_of
 from ..data.time.reading import spelt
 from .tables import COLUMNS, table_of
-
-Z = 1.96
 
 
 def periods_of(checked: Checked) -> pd.DataFrame:
@@ -38,7 +36,7 @@ def jumps_in(estimates: pd.DataFrame, periods: pd.DataFrame) -> pd.DataFrame:
     The evidence is ``z^2 / 2``, less a change's price and the log of the number of tests.
     """
     table = estimates[["variable", "parameter", "domain", "estimate"]].assign(
-        variance=((estimates["upper"] - estimates["lower"]) / 2 / Z) ** 2
+        variance=((estimates["upper"] - estimates["lower"]) / 2 / INTERVAL_Z) ** 2
     )
     table = table.merge(periods.astype({"domain": table["domain"].dtype}), on="domain")
     before = table.groupby(["unit", "variable", "parameter"])[["estimate", "variance"]].shift()

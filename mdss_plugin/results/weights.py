@@ -27,14 +27,13 @@ class Fitted:
 
 def fit_equations(dataset: Dataset, graph: Oriented, mechanisms: list[Mechanism], lags: int) -> Fitted:
     wide, recipes = dataset.wide or dataset, Recipes(dataset, graph.dag, mechanisms)
-    described = dict(zip(dataset.names, dataset.described, strict=True))
     equations, rows, curves = [], [], []
     for child in np.argsort(dataset.columns).tolist():
         parents = parents_of(graph.dag, child)
         fit = FamilyFit(wide, recipes(child, parents))
         equations.append(equation := fit.equation())
         listed = {(dataset.column(c.cause).name, c.lag) for c in mechanisms[child].lagged if c.lag <= lags}
-        rows += [row for row in _rows(equation, described) if not row[2] or (row[0], row[2]) in listed]
+        rows += [row for row in _rows(equation, dataset) if not row[2] or (row[0], row[2]) in listed]
         curves += curves_of(fit, len(parents))
         others = other_parent_sets(graph.dag, graph.open, child)
         equations += [FamilyFit(wide, recipes(child, some)).equation() for some in others]
@@ -50,11 +49,11 @@ def leading(weights: pd.DataFrame) -> dict[tuple[str, str, int], tuple[float, fl
     return {row[:3]: row[3:] for row in reversed(list(rows))}
 
 
-def unit_of(cause: Column, effect: Column, cause_level: str = "", effect_level: str = "") -> str:
+def _unit(cause: Column, effect: Column, cause_level: str, effect_level: str) -> str:
     """What a weight measures. It is empty between two numeric variables."""
     outcome = "log odds of the next level" if effect.kind == "ordinal" else ""
     if effect.kind in ("binary", "nominal"):
-        outcome = f"log odds of {effect_level or effect.levels[1]}"
+        outcome = f"log odds of {effect_level}"
         outcome += f" against {effect.levels[0]}" * (effect.kind == "nominal")
     step = "per level" if cause.kind == "ordinal" else ""
     if cause.kind in ("binary", "nominal"):
@@ -62,15 +61,16 @@ def unit_of(cause: Column, effect: Column, cause_level: str = "", effect_level: 
     return ", ".join(filter(None, (outcome, step)))
 
 
-def _rows(equation: Equation, described: dict[str, Column]) -> list[tuple[Any, ...]]:
+def _rows(equation: Equation, dataset: Dataset) -> list[tuple[Any, ...]]:
     """Where an edge has several contrasts, the clearest comes first."""
-    slopes, child = equation.overall, described[equation.child]
+    slopes, child = equation.overall, dataset.described[dataset.names.index(equation.child)]
     margins = margin(slopes.variances, slopes.freedom)
     clarity = np.nan_to_num(abs(slopes.values) / (margins + 1e-300))
     rows = []
     for (place, output), value in np.ndenumerate(slopes.values):
         name, lag, level = equation.inputs[place]
-        unit = unit_of(described[name], child, level, child.levels[output + 1] if child.is_discrete else "")
+        position, outcome = dataset.names.index(name), child.levels[output + 1] if child.is_discrete else ""
+        unit = _unit(dataset.described[position], child, level, outcome)
         bounds = value - margins[place, output], value + margins[place, output]
-        rows.append((lag, list(described).index(name), -clarity[place, output], name, value, *bounds, unit))
+        rows.append((lag, position, -clarity[place, output], name, value, *bounds, unit))
     return [(name, child.name, lag, *rest) for lag, _, _, name, *rest in sorted(rows)]

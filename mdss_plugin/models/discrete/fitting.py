@@ -5,15 +5,13 @@ import math
 import numpy as np
 from scipy.special import expit, softmax
 
-from ...constants import CHANGE_COST, LOGIT_SHIFT_SD
+from ...constants import CHANGE_COST, INTERVAL_Z, LOGIT_SHIFT_SD
 from ...graphs import Parents
 from ..costs import strengths_of, weight_cost
 from ..mechanism import Change, Mechanism, Shift
 from .departures import CUT, SHIFTED, STATE_NAMES, Departures
 from .logit import Logit, optimum
 from .score import DiscreteScore, Law
-
-Z = 1.96
 
 
 def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Mechanism:
@@ -107,7 +105,7 @@ def _shares(score: DiscreteScore, child: int, logit: Logit, adjusted: bool) -> d
     shared -= own @ inverses @ fit.cross_information.swapaxes(1, 2)
     errors = np.sqrt((shared @ top.covariance[0] * shared).sum(axis=-1) + (own @ inverses * own).sum(axis=-1))
     odds = np.log(shares + 1e-300) - np.log(np.maximum(1 - shares, 1e-300))
-    intervals = expit(odds + Z * errors * np.array([0, -1, 1])[:, None, None])
+    intervals = expit(odds + INTERVAL_Z * errors * np.array([0, -1, 1])[:, None, None])
 
     dataset = score.moments.dataset
     held = np.eye(levels)[score.levels.codes[child][dataset.starts]]

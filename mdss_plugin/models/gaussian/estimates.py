@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri, stdtrit
 
+from ...constants import INTERVAL_LEVEL
 from ...graphs import Parents
 from .moments import Moments
 from .regressions import Regressions
 from .terms import Terms
 
 RIDGE = 1e-6  # only so that what the rows cannot determine is finite until it is marked
-LEVEL = 0.975
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def intervals_by_domain(
     dataset, child = moments.dataset, terms.children[0]
     own = [0] * ("mean" in kinds) + list(range(1, len(parents) + 1)) * ("weights" in kinds)
     fit = _least_squares(terms.regressions(moments).with_fixed_curves(), own, "noise" in kinds)
-    margins = stdtrit(fit.freedom, LEVEL)[:, None] * fit.errors
+    margins = stdtrit(fit.freedom, INTERVAL_LEVEL)[:, None] * fit.errors
     scale, centre = dataset.scales[child], dataset.centres[child]
     levels = np.array([dataset.values[child, block.start] for block in dataset.blocks])
 
@@ -57,7 +57,7 @@ def intervals_by_domain(
         else:
             rows[f"weight of {name}{unit}"] = scale / dataset.scales[parent] * interval
     if "noise" in kinds:
-        spread = np.sqrt(fit.freedom / chdtri(fit.freedom, [[1 - LEVEL], [LEVEL]]))
+        spread = np.sqrt(fit.freedom / chdtri(fit.freedom, [[1 - INTERVAL_LEVEL], [INTERVAL_LEVEL]]))
         rows[f"noise sd{unit}"] = np.where(
             dataset.knocked_out[child], 0, scale * np.vstack([fit.sd, fit.sd * spread])
         )

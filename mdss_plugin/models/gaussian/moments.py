@@ -133,13 +133,12 @@ class Moments:
         Returns what is taken off the slopes (features, domains), by the feature that holds the time.
         """
         removed = {}
-        for clock in range(self.present, self.zero):
-            if getattr(self.dataset.column(clock), "role", "") == "drift":
-                spreads = self.scatter[clock, clock] + 1e-300
-                own = self.scatter[clock] / spreads
-                pooled = (own @ spreads / spreads.sum())[:, None]
-                self.scatter += (pooled[:, None] * pooled - own[:, None] * own) * spreads
-                removed[clock] = own - pooled
+        for clock in self.dataset.clocks:
+            spreads = self.scatter[clock, clock] + 1e-300
+            own = self.scatter[clock] / spreads
+            pooled = (own @ spreads / spreads.sum())[:, None]
+            self.scatter += (pooled[:, None] * pooled - own[:, None] * own) * spreads
+            removed[clock] = own - pooled
         return removed
 
     def _features(self, values: np.ndarray) -> np.ndarray:
