@@ -168,6 +168,8 @@ MOST_WAVES = 6
 #: A further parent is scored only if a quick test credits it with this share of its price. The test treats
 #: the domains more crudely than the score, so it gets a wide margin.
 PROSPECT_SHARE = 0.5
+#: In quick estimates a domain's noise borrows so many rows from the others', which gives it a finite variance.
+NOISE_SHRINKAGE_ROWS = 4
 #: Scores are rounded to this step, so that rounding noise cannot decide a tie.
 RESOLUTION = 2.0**-24
 #: New partners per variable in each round of a narrowed search: twice a sparse graph's degree.
@@ -176,10 +178,12 @@ CANDIDATES_PER_ROUND = 6
 EXACT_EDGES, EXACT_PARENT_SETS = 15, 2048
 #: Beyond that, blocks of this many edges are sampled so many times; probabilities are then good to 0.1.
 BLOCK_EDGES, SWEEPS = 8, 50
+#: A block has at most so many edges at one variable, since each doubles the parent sets to be scored.
+BLOCK_DEGREE = 4
 #: The reported DAG may give up this many nats for each arrow that then agrees with the other likely graphs.
 #: Among near ties that lowers the expected number of wrong arrows.
 CONSENSUS = 1.0
-#: Edges that are surer than this are not sampled again, and graphs closer than this, in nats, are tied.
+#: Edges that are surer than this are not sampled again.
 NEGLIGIBLE = 1e-3
 #: The bootstrap draws runs this many correlation times long; e^-3 of the dependence is then cut.
 BLOCK_CORRELATION_TIMES = 3

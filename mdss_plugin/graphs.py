@@ -1,5 +1,6 @@
 """Graph basics. A graph is a boolean matrix with ``[i, j]`` set for ``i -> j``."""
 
+import heapq
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +15,23 @@ def parents_of(graph: np.ndarray, child: int) -> Parents:
 
 
 def families_of(graph: np.ndarray) -> list[Family]:
-    return [(child, parents_of(graph, child)) for child in range(len(graph))]
+    parents: list[list[int]] = [[] for _ in graph]
+    for cause, effect in np.argwhere(graph).tolist():
+        parents[effect].append(cause)
+    return list(enumerate(map(tuple, parents)))
+
+
+def graph_of(families: Sequence[Family]) -> np.ndarray:
+    """The inverse of `families_of`."""
+    graph = np.zeros((len(families),) * 2, bool)
+    for child, parents in families:
+        graph[list(parents), child] = True
+    return graph
+
+
+def sharing_a_child(dag: np.ndarray) -> np.ndarray:
+    edges = dag.astype(np.float32)  # numpy multiplies these a hundred times as fast as booleans
+    return (edges @ edges.T > 0) & ~np.eye(len(dag), dtype=bool)
 
 
 def without(parents: Parents, dropped: int) -> Parents:
@@ -46,15 +63,23 @@ def cyclicity(graphs: np.ndarray) -> np.ndarray:
 
 def causal_order(dag: np.ndarray, preference: Sequence[int] | None = None) -> list[int]:
     """Order the nodes parents first, and otherwise as early as `preference` lists them."""
-    waiting = dag.sum(axis=0)
-    left = list(range(len(dag)) if preference is None else preference)
-    order = []
-    while left:
-        node = next(node for node in left if not waiting[node])
-        left.remove(node)
-        order.append(node)
-        waiting = waiting - dag[node]
+    listed = list(range(len(dag)) if preference is None else preference)
+    places, waiting = np.argsort(listed).tolist(), dag.sum(axis=0).tolist()
+    ready, order = [place for place, node in enumerate(listed) if not waiting[node]], []
+    children = families_of(dag.T)
+    while ready:
+        order.append(listed[heapq.heappop(ready)])
+        for child in children[order[-1]][1]:
+            waiting[child] -= 1
+            if not waiting[child]:
+                heapq.heappush(ready, places[child])
     return order
+
+
+def forward_pairs(dag: np.ndarray, preference: Sequence[int] | None = None) -> np.ndarray:
+    """Mark ``[i, j]`` where i comes before j in `causal_order`."""
+    rank = np.argsort(causal_order(dag, preference))
+    return rank[:, None] < rank
 
 
 def reversible_edges(dag: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -63,7 +88,7 @@ def reversible_edges(dag: np.ndarray, known: np.ndarray) -> np.ndarray:
     Colliders are fixed first, and then whatever Meek's four rules derive.
     """
     apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))
-    fixed = dag & (known | (apart.astype(float) @ dag > 0))
+    fixed = dag & (known | (apart.astype(np.float32) @ dag.astype(np.float32) > 0))
     while True:
         loose = dag & ~fixed
         lines = loose | loose.T
@@ -83,16 +108,10 @@ def _is_forced(a: int, b: int, fixed: np.ndarray, lines: np.ndarray, apart: np.n
     )
 
 
-def descendants(dag: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """One row per node in `nodes`, marking everything that it reaches."""
-    edges = dag.astype(np.float32)
-    reached = frontier = dag[nodes]
-    while frontier.any():
-        frontier = (frontier @ edges > 0) & ~reached
-        reached = reached | frontier
-    return reached
-
-
 def further_parents(dag: np.ndarray, child: int) -> np.ndarray:
     """Mark the nodes from which a new edge into `child` would close no cycle."""
-    return ~descendants(dag, np.array([child]))[0] & ~dag[:, child] & (np.arange(len(dag)) != child)
+    reached = frontier = np.arange(len(dag)) == child
+    while frontier.any():
+        frontier = dag[frontier].any(axis=0) & ~reached
+        reached = reached | frontier
+    return ~reached & ~dag[:, child]

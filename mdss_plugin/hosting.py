@@ -1,7 +1,6 @@
 """All that an adapter may import, beside the package's public names."""
 
 from . import limits
-from .caching import Cache
 from .data.checks import LEAST_MEAN_DOMAIN_ROWS, Checked
 from .data.dataset import Dataset
 from .data.knowledge import from_matrices
@@ -14,24 +13,28 @@ from .graphs import (
     Parents,
     causal_order,
     cyclicity,
+    families_of,
+    forward_pairs,
+    graph_of,
     is_acyclic,
     parents_of,
+    sharing_a_child,
     with_parent,
     without,
 )
 from .method.study import prepare
-from .models.score import LocalScore
+from .models.score import LocalScore, Sum
 from .options import Options
 from .progress import progress_bar
 from .search.candidates import parent_sets, promising_pairs
 from .search.colliders import shield_colliders
-from .search.orientation import OrientationProblem
-from .search.protocols import Found, Problem
+from .search.parents import BestParents
+from .search.protocols import Found, OrientationProblem, Problem
 
 __all__ = [
     "LEAST_MEAN_DOMAIN_ROWS",
     "Baseline",
-    "Cache",
+    "BestParents",
     "Checked",
     "Dataset",
     "Family",
@@ -41,9 +44,13 @@ __all__ = [
     "OrientationProblem",
     "Parents",
     "Problem",
+    "Sum",
     "causal_order",
     "cyclicity",
+    "families_of",
+    "forward_pairs",
     "from_matrices",
+    "graph_of",
     "is_acyclic",
     "limits",
     "listed",
@@ -54,6 +61,7 @@ __all__ = [
     "promising_pairs",
     "refuse_unknown",
     "require_labels",
+    "sharing_a_child",
     "shield_colliders",
     "solve",
     "warn",

@@ -9,7 +9,7 @@ from ..data.knowledge import Constraints
 from ..errors import InputError, listed
 from ..graphs import reversible_edges
 from ..models.base import Model
-from ..search.orientation import OrientationProblem
+from ..search.protocols import OrientationProblem
 
 
 class Criterion(ABC):

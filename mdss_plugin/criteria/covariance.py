@@ -10,7 +10,7 @@ from ..graphs import Family, Parents, parents_of
 from ..models.base import Model
 from ..models.gaussian.moments import Moments
 from ..models.score import LocalScore
-from ..search.orientation import OrientationProblem
+from ..search.protocols import OrientationProblem
 from .base import Criterion, refuse_nominal, reversible_in_augmented_graph
 
 CACHED_PARAMETERS = 1_000_000  # families x domains

@@ -12,7 +12,7 @@ from ..models.kernel.features import KernelFeatures, median_distance
 from ..models.kernel.model import KernelModel
 from ..models.kernel.score import held_out_likelihood, residual_scatter, ridge_weights
 from ..models.score import LocalScore
-from ..search.orientation import OrientationProblem
+from ..search.protocols import OrientationProblem
 from .base import Criterion, refuse_nominal, reversible_in_augmented_graph
 
 

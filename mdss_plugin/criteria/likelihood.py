@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data.knowledge import Constraints
 from ..models.base import Model
-from ..search.orientation import OrientationProblem
+from ..search.protocols import OrientationProblem
 from .base import Criterion, reversible_in_augmented_graph
 
 

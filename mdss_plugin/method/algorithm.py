@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import plugins
 from ..search.colliders import shield_colliders
-from ..search.protocols import Found, Searcher
+from ..search.protocols import Found, Orienter, Searcher
 from ..search.repair import conform
 from .directions import Oriented, orient
 from .mending import mend
@@ -25,16 +26,19 @@ class Finding:
 def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
     """Algorithm 2: find the skeleton, orient it, prune it. Start again if the graph shows a better model."""
     found = search_augmented_graph(study, searcher)
-    oriented = orient(found.dag, study, searcher)
-    model = study.model.refined(oriented.dag, lambda dag, score: shield_colliders(dag, study.problem(score)))
+    orienter = searcher if isinstance(searcher, Orienter) else plugins.load("searchers", "auto", "search")()
+    oriented = orient(found.dag, study, orienter)
+    model = study.model.refined(
+        oriented.dag, lambda dag, score: shield_colliders(dag, study.problem(score), orienter)
+    )
     if model is not study.model:
         return multiple_domain_score_search(replace(study, model=model), searcher)
     if oriented.cues and oriented.cues.score:
-        mended = mend(oriented.dag, oriented.cues.score, study)
+        mended = mend(oriented.dag, oriented.cues.score, study, orienter)
         if not np.array_equal(mended | mended.T, oriented.dag | oriented.dag.T):
-            oriented = orient(mended, study, searcher)
+            oriented = orient(mended, study, orienter)
     while not np.array_equal(pruned := prune(oriented.dag, study), oriented.dag):
-        oriented = orient(pruned, study, searcher)
+        oriented = orient(pruned, study, orienter)
     return Finding(study, oriented, found.trace)
 
 

@@ -11,7 +11,8 @@ from ..errors import listed
 from ..graphs import families_of
 from ..models.base import Model
 from ..models.score import Sum
-from ..search.orientation import OrientationProblem, weigh_orientations
+from ..search.marginals import arrow_probabilities
+from ..search.protocols import OrientationProblem
 from .study import Study
 
 
@@ -29,11 +30,11 @@ def cautious(probability: np.ndarray, problem: OrientationProblem, misfit: float
     seed, doubt = study.options.seed, doubt_about(misfit, study)
     if misfit:
         tempered = replace(problem, score=Sum(problem.score, weight=1 / (1 + misfit)))
-        probability = weigh_orientations(tempered, seed)[1]
+        probability = arrow_probabilities(tempered, seed)
     if any(column.power != 1 for column in study.dataset.described):
         doubt = 1.0  # a transform is a guess, on which ranks do not depend
     if doubt >= LEAST_DOUBT:
-        second = weigh_orientations(replace(problem, score=study.on_ranks.likelihood), seed)[1]
+        second = arrow_probabilities(replace(problem, score=study.on_ranks.likelihood), seed)
         even = (problem.start | problem.start.T) / 2
         probability = probability + doubt * (np.median([probability, second, even], axis=0) - probability)
     discounts = _discounts(problem.start, study.model)

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..constants import SETTLED
+from ..constants import CONSENSUS, NEGLIGIBLE, SETTLED
 from ..criteria.base import reversible_in_augmented_graph
 from ..criteria.likelihood import Likelihood
-from ..graphs import families_of, reversible_edges
+from ..graphs import families_of, is_acyclic, reversible_edges
 from ..models.base import Cues
-from ..search.orientation import best_orientation, weigh_orientations
-from ..search.protocols import Orienter, Searcher
+from ..models.score import ArrowBonus, Sum
+from ..search.marginals import arrow_probabilities
+from ..search.protocols import OrientationProblem, Orienter
 from .caution import cautious
 from .study import Study
 
@@ -28,7 +29,7 @@ class Oriented:
         return self.dag | self.open.T
 
 
-def orient(dag: np.ndarray, study: Study, searcher: Searcher) -> Oriented:
+def orient(dag: np.ndarray, study: Study, orienter: Orienter) -> Oriented:
     setting = study.model, dag, study.constraints
     problem = study.criterion(*setting)
     if problem is None:
@@ -37,18 +38,33 @@ def orient(dag: np.ndarray, study: Study, searcher: Searcher) -> Oriented:
     # Whatever criterion picks the graph, only a likelihood can give probabilities.
     is_likelihood = problem.score is study.model.likelihood
     weighing = problem if is_likelihood else Likelihood()(*setting)
-    cues = study.model.cues(best_orientation(weighing))
-    weighing = replace(weighing, score=cues.likelihood)
-    best, probability = weigh_orientations(weighing, study.options.seed)
-    misfit, free = study.model.misfit(best), best & (weighing.free | weighing.free.T)
-    probability = cautious(probability, replace(weighing, start=best, free=free), misfit, study)
-    if isinstance(searcher, Orienter):
-        best = searcher.orient(weighing if is_likelihood else problem, study.options)
-    elif not is_likelihood:
-        best = best_orientation(problem)
+    best = orienter.orient(weighing, study.options)
+    cues = study.model.cues(best)
+    weighing = replace(weighing.starting_at(best), score=cues.likelihood)
+    if cues.shape:
+        weighing = weighing.starting_at(orienter.orient(weighing, study.options))
+    probability = arrow_probabilities(weighing, study.options.seed)
+    best = _consensus(weighing, probability, orienter, study)
+    misfit = study.model.misfit(best)
+    probability = cautious(probability, weighing.starting_at(best), misfit, study)
+    if not is_likelihood:
+        best = orienter.orient(problem, study.options)
     return Oriented(
         best, probability, best & (probability < SETTLED) | _tied(best, study, cues), cues, misfit
     )
+
+
+def _consensus(
+    problem: OrientationProblem, probability: np.ndarray, orienter: Orienter, study: Study
+) -> np.ndarray:
+    """Where the best graph has an arrow that most likely graphs lack, search again with a bonus for theirs."""
+    if not (problem.start & (probability < 1 / 2 - NEGLIGIBLE)).any():
+        return problem.start
+    problem = replace(problem, score=Sum(problem.score, ArrowBonus(CONSENSUS * probability)))
+    majority = problem.start & (probability >= 1 / 2) | (problem.start.T & (probability > 1 / 2))
+    if is_acyclic(majority) and majority.sum(axis=0).max() <= problem.max_parents:
+        problem = problem.starting_at(max(problem.start, majority, key=problem.total))
+    return orienter.orient(problem, study.options)
 
 
 def _tied(dag: np.ndarray, study: Study, cues: Cues) -> np.ndarray:

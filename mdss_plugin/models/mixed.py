@@ -26,6 +26,10 @@ class ByChild(LocalScore):
         self._scores = scores
         self.batches_well = all(score.batches_well or isinstance(score, DiscreteScore) for score in scores)
 
+    @cached_property
+    def sketch(self) -> LocalScore:
+        return ByChild([score.sketch for score in self._scores])
+
     def batches_for(self, child: int) -> bool:
         return self._scores[child].batches_well
 

@@ -27,6 +27,11 @@ class LocalScore(ABC):
     def evaluate(self, families: list[Family]) -> Sequence[float] | np.ndarray:
         """Score a batch of (child, parents) pairs, without the cache."""
 
+    @property
+    def sketch(self) -> "LocalScore":
+        """A rougher and quicker score, on which a large search can find its way. By default, this one."""
+        return self
+
     def batches_for(self, child: int) -> bool:
         """`batches_well`, for the families of one child."""
         return self.batches_well
@@ -52,6 +57,7 @@ class LocalScore(ABC):
         return self.many([(child, parents)])[0] if known is None else known
 
     def __contains__(self, family: Family) -> bool:
+        """Whether it can be had without new work, so that nothing is saved by waiting for a batch."""
         return family in self._cache
 
     def many(self, families: Sequence[Family]) -> list[float]:
@@ -79,5 +85,19 @@ class Sum(LocalScore):
         # Those parts that need the rows still gain from batches, which share their requests to the others.
         self.batches_well = parts[0].batches_well
 
+    def batches_for(self, child: int) -> bool:
+        return self._parts[0].batches_for(child)
+
     def evaluate(self, families: list[Family]) -> np.ndarray:
         return self._weight * np.sum([part.many(families) for part in self._parts], axis=0)
+
+
+class ArrowBonus(LocalScore):
+    """``bonus[i, j]`` for each arrow ``i -> j``."""
+
+    def __init__(self, bonus: np.ndarray) -> None:
+        super().__init__(len(bonus))
+        self._bonus = bonus
+
+    def evaluate(self, families: list[Family]) -> list[float]:
+        return [self._bonus[list(parents), child].sum() for child, parents in families]

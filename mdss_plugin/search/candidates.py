@@ -1,7 +1,5 @@
 """Narrow a large search to the pairs that can matter, and widen it again where that was too narrow."""
 
-import math
-
 import numpy as np
 
 from ..constants import CANDIDATES_PER_ROUND
@@ -9,9 +7,9 @@ from ..graphs import Parents, families_of, with_parent, without
 from .protocols import Problem
 
 
-def promising_pairs(problem: Problem, dag: np.ndarray, tried: np.ndarray) -> np.ndarray:
-    """For each variable, the untried partners that would most improve its score as a further parent."""
-    untried = (problem.constraints.allowed | problem.constraints.allowed.T) & ~tried
+def promising_pairs(problem: Problem, dag: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+    """Mark, both ways, the `eligible` further parents that would most improve each variable's score."""
+    untried = (eligible & ~dag).T
     families = families_of(dag)
     if (prospects := problem.score.prospects(families)) is not None:
         untried &= _among_best(np.where(untried, prospects, -np.inf), 2 * CANDIDATES_PER_ROUND)
@@ -28,18 +26,14 @@ def _among_best(gains: np.ndarray, count: int) -> np.ndarray:
     return (gains >= np.sort(gains, axis=1)[:, -min(count, len(gains)), None]) & (gains > 0)
 
 
-def parent_sets(
-    problem: Problem, pairs: np.ndarray, screened: bool, most: float = math.inf
-) -> list[list[Parents]]:
-    """Each variable's admissible parent sets among `pairs`, smallest first, scored in a few large batches.
+def parent_sets(problem: Problem, screened: bool) -> list[list[Parents]]:
+    """Each variable's admissible parent sets, smallest first, scored in a few large batches.
 
-    With `screened`, only those that promising steps lead to. A variable stops before it has `most`,
-    or at once if there is such a bound and batches save it nothing.
+    With `screened`, only those that promising steps lead to.
     """
     constraints = problem.constraints
-    sets: list[dict[Parents, None]] = [{} for _ in pairs]
-    choices, level = (pairs & constraints.allowed).T, families_of(constraints.required)
-    level = [family for family in level if most == math.inf or problem.score.batches_for(family[0])]
+    sets: list[dict[Parents, None]] = [{} for _ in constraints.allowed]
+    choices, level = constraints.allowed.T, families_of(constraints.required)
     while level:
         # Two parents whose effects cancel look promising only beside a third, so subsets count too.
         subsets = [(c, without(some, p)) for c, some in level for p in some if not constraints.required[p, c]]
@@ -47,17 +41,12 @@ def parent_sets(
         for child, parents in subsets + level:
             sets[child][parents] = None
         prospects = problem.score.prospects(level) if screened else None
-        larger: list[dict[Parents, None]] = [{} for _ in pairs]
+        larger: list[dict[Parents, None]] = [{} for _ in sets]
         for index, (child, parents) in enumerate(level):
             others = np.flatnonzero(choices[child] & (prospects is None or prospects[index] > 0)).tolist()
             if len(parents) < constraints.max_parents:
                 larger[child].update(
                     (with_parent(parents, one), None) for one in others if one not in parents
                 )
-        level = [
-            (child, some)
-            for child, new in enumerate(larger)
-            if len(sets[child]) + len(new) <= most
-            for some in new
-        ]
+        level = [(child, some) for child, new in enumerate(larger) for some in new]
     return [sorted(found, key=len) for found in sets]

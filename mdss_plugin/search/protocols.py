@@ -1,7 +1,7 @@
 """What a searcher is given and what it must return."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from ..data.knowledge import Constraints
 from ..models.score import LocalScore
 from ..options import Options
-from .orientation import OrientationProblem
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,24 @@ class Problem:
     score: LocalScore
     constraints: Constraints
     options: Options  # a searcher heeds seed, progress and n_jobs
+
+
+@dataclass(frozen=True)
+class OrientationProblem:
+    """Stage 2: find the acyclic orientation of a fixed skeleton with the highest `total`."""
+
+    start: np.ndarray  # a DAG
+    free: np.ndarray  # those of its edges that may be turned
+    max_parents: int
+    score: LocalScore
+    #: A cost, never negative, that does not split over variables.
+    coupling: Callable[[np.ndarray], float] | None = None
+
+    def total(self, dag: np.ndarray) -> float:
+        return self.score.total(dag) - (self.coupling(dag) if self.coupling else 0.0)
+
+    def starting_at(self, dag: np.ndarray) -> "OrientationProblem":
+        return replace(self, start=dag, free=dag & (self.free | self.free.T))
 
 
 @dataclass(frozen=True)
@@ -36,7 +53,7 @@ class Searcher(Protocol):
 
 @runtime_checkable
 class Orienter(Protocol):
-    """A searcher that has this method does stage 2 as well."""
+    """A searcher that has this method does stage 2 as well. For any other, the default one does it."""
 
     def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
         """Return ``problem.start`` with some of its free edges turned round, still acyclic."""

@@ -8,7 +8,7 @@ import mdss_plugin as mdss
 from mdss_adapters.gcastle.rewards import CYCLICITY_UNIT, DirectionReward, SkeletonReward
 from mdss_adapters.gcastle.searcher import PolicyGradient
 from mdss_plugin.graphs import cyclicity
-from mdss_plugin.search.orientation import OrientationProblem
+from mdss_plugin.search.protocols import OrientationProblem
 
 if HAS_RL:
     import torch

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...constants import (
     CURVE_COST,
     DEPARTURE_COST,
     MEAN_PRIOR,
+    NOISE_SHRINKAGE_ROWS,
     PROSPECT_SHARE,
     SPLINE_COST,
 )
@@ -45,7 +47,7 @@ class RegressionScore(LocalScore):
         self.edge_cost = edge_cost(
             moments.rows, self.size, options, inflation=moments.rows / max(self._freedom, 1)
         )
-        self.penalty = options.penalty
+        self.penalty, self._options = options.penalty, options
         self._curves = curves
         self._level_cost = options.penalty * weight_cost(moments.rows)
         # Like an edge, a curve must explain enough to matter, however many rows there are.
@@ -53,6 +55,10 @@ class RegressionScore(LocalScore):
         costs = options.penalty * (entry + SPLINE_COST * np.arange(1, moments.spline_features.shape[1] + 1))
         self._spline_costs = np.concatenate([[0], costs])
         self._spline_counts: dict[Family, tuple[int, ...]] = {}  # of the cached families that have a curve
+
+    @cached_property
+    def sketch(self) -> LocalScore:
+        return SketchScore(self.moments, self._options, self._curves)
 
     @abstractmethod
     def marginal(self, regressions: Regressions) -> np.ndarray:
@@ -172,6 +178,17 @@ class RegressionScore(LocalScore):
                 ).regressions(self.moments)
                 scores[some] += self.marginal(regressions) + regressions.offset
         return scores
+
+
+class SketchScore(RegressionScore):
+    """BIC within domains. Each has its own intercept and noise and, where they pay, its own weights."""
+
+    def marginal(self, regressions: Regressions) -> np.ndarray:
+        own, counts = regressions.own, regressions.counts
+        usual = NOISE_SHRINKAGE_ROWS * (regressions.pooled.squares / regressions.rows)[:, None]
+        pooled = -(counts + NOISE_SHRINKAGE_ROWS) / 2 * np.log(regressions.pooled_squares + usual)
+        apart = -(counts + NOISE_SHRINKAGE_ROWS) / 2 * np.log(own.squares + usual) - own.price
+        return (np.maximum(pooled, apart) + NOISE_SHRINKAGE_ROWS / 2 * np.log(usual)).sum(axis=-1)
 
 
 class AugmentedScore(RegressionScore):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...constants import JITTER
+from ...constants import JITTER, NOISE_SHRINKAGE_ROWS
 from .moments import Moments
 
 
@@ -28,7 +28,7 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
     own = moments.scatter[features[:, :, None], features[:, None]]
     squares = np.einsum("bi,bijk,bj->bk", contrast[:, 0], own, contrast[:, 0])
     usual = left[batch, children, None] / moments.rows
-    precisions = (moments.counts + 4) / (np.maximum(squares, 0) + 4 * usual)  # shrunk, for tiny domains
+    precisions = (moments.counts + NOISE_SHRINKAGE_ROWS) / (np.maximum(squares, 0) + NOISE_SHRINKAGE_ROWS * usual)
     precisions *= ~moments.dataset.knocked_out[np.minimum(children, size - 1)] | (children[:, None] >= size)
     spreads = moments.scatter[np.arange(size), np.arange(size)] + JITTER * moments.counts
     information = precisions[:, None] * spreads * (left / whole)[:, :size, None]

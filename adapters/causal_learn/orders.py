@@ -1,0 +1,153 @@
+"""Run causal-learn's BOSS or GRaSP on a score of each variable given its predecessors."""
+
+import random
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from mdss_plugin.hosting import Family, LocalScore, families_of, graph_of, with_parent, without
+
+from ..rebinding import attribute, private_copy
+from .graphs import matrix_of
+from .host import HOST, placeholder_data, stock, with_score
+
+#: The partners that one move may pass, either way. Longer ways take several moves, or a hub would be scored
+#: as the child of all its neighbours.
+REACH = 8
+
+
+@dataclass(frozen=True)
+class Orders:
+    """Either stage, as a search over orders. Only the predecessors that `pairs` marks count."""
+
+    score: LocalScore
+    pairs: np.ndarray
+    required: np.ndarray
+    max_parents: int
+    coupling: Callable[[np.ndarray], float] | None = None
+    selects: bool = False
+
+    def search(self, name: str, start: list[int], seed: int, **host_arguments: Any) -> np.ndarray:
+        walk, function = _Walk(self, start), stock(name)
+        # Without the step to a CPDAG, the directions that our score prefers survive.
+        names = {"GST": walk.tree, "dag2cpdag": lambda dag: dag, "random": random.Random(seed)}
+        if name == "boss":
+            names["better_mutation"] = walk.localised(
+                attribute(HOST, function.__globals__, "better_mutation")
+            )
+        else:
+            host_order = attribute(HOST, function.__globals__, "Order")
+            to_start = SimpleNamespace(shuffle=lambda order: order.sort(key=walk.place.__getitem__))
+            names["Order"] = type(
+                "Order", (host_order,), {"__init__": private_copy(HOST, host_order.__init__, random=to_start)}
+            )
+        # The host asks the score itself only for first values, which it overwrites.
+        unused = SimpleNamespace(data=placeholder_data(len(start)), score=lambda *_: 0.0)
+        search = with_score(name, unused, ["dfs"] if name == "grasp" else [], **names)
+        return matrix_of(search(**{"verbose": False, **host_arguments}))
+
+
+class _Walk:
+    """One run. It answers for the host's grow-shrink trees, and gathers the requests of many moves."""
+
+    def __init__(self, orders: Orders, start: list[int]) -> None:
+        self.orders, self.place = orders, np.argsort(start).tolist()
+        self.candidates = [set(some) for _, some in families_of(orders.pairs)]
+        self.partners = [some for _, some in families_of(orders.pairs | orders.pairs.T)]
+        self.required = [set(some) for _, some in families_of(orders.required)]
+        self.before = [self._before(variable) for variable in range(len(start))]
+        self.started, self.settled, self.waiting = False, set[int](), dict[int, list[Family]]()
+        orders.score.many(list(enumerate(self.before)))
+
+    def tree(self, child: int, _score: Any) -> SimpleNamespace:
+        def trace(prefix: list[int], parents: list[int]) -> float:
+            score, family = (
+                self.orders.score,
+                (child, tuple(sorted(self.candidates[child].intersection(prefix)))),
+            )
+            value = self._value(family)
+            parents += (score.chosen([family])[0] if self.orders.selects and value > -np.inf else family)[1]
+            return value
+
+        return SimpleNamespace(trace=trace)
+
+    def localised(self, host_mutation: Callable[..., bool]) -> Callable[..., bool]:
+        """The host's move of one variable, among its partners alone: no other score can change.
+
+        A move that needs new scores waits for the next sweep, so that all such moves share their batches.
+        """
+
+        def mutation(variable: int, order: list[int], _trees: Any) -> bool:
+            if not self.started:
+                self.started = order.sort(key=self.place.__getitem__) is None
+            if variable in self.settled:
+                return False
+            score = self.orders.score
+            if variable in self.waiting:
+                score.many([family for families in self.waiting.values() for family in families])
+                self.waiting.clear()
+            near = sorted(self.partners[variable], key=self.place.__getitem__)
+            at = bisect_left(near, self.place[variable], key=self.place.__getitem__)
+            near, at = near[max(at - REACH, 0) : at + REACH], min(at, REACH)
+            own, others = self._families(variable, near)
+            if unknown := [
+                f for f in (*own, *others) if self._admits(*f) and score.batches_for(f[0]) and f not in score
+            ]:
+                self.waiting[variable] = unknown
+                return True
+            values = [self._value(f) - self._coupling(variable, near, j) for j, f in enumerate(own)]
+            trees = {variable: SimpleNamespace(trace=lambda prefix: values[len(prefix)])}
+            for other, *pair in zip(near, others[::2], others[1::2], strict=True):
+                both = [*map(self._value, pair)]
+                trees[other] = SimpleNamespace(trace=lambda prefix, both=both: both[variable in prefix])
+            local = [*near[:at], variable, *near[at:]]
+            self.settled.add(variable)
+            if not host_mutation(variable, local, trees):
+                return False
+            self._move(variable, order, near, at, local.index(variable))
+            return True
+
+        return mutation
+
+    def _families(self, variable: int, near: list[int]) -> tuple[list[Family], list[Family]]:
+        """The variable's at each place among `near`, and each of theirs without it and with it."""
+        own, others = [tuple(one for one in self.before[variable] if one not in near)], []
+        for other in near:
+            own.append(with_parent(own[-1], other) if other in self.candidates[variable] else own[-1])
+            rest = without(self.before[other], variable)
+            others += [
+                (other, rest),
+                (other, with_parent(rest, variable) if variable in self.candidates[other] else rest),
+            ]
+        return [(variable, some) for some in own], others
+
+    def _move(self, variable: int, order: list[int], near: list[int], old: int, new: int) -> None:
+        order.remove(variable)
+        order.insert(order.index(near[new]) if new < old else order.index(near[new - 1]) + 1, variable)
+        self.place = np.argsort(order).tolist()
+        for moved in (variable, *near[min(old, new) : max(old, new)]):
+            self.before[moved] = self._before(moved)
+            self.settled.difference_update(
+                range(len(order)) if self.orders.coupling else (moved, *self.partners[moved])
+            )
+
+    def _coupling(self, variable: int, near: list[int], place: int) -> float:
+        if not self.orders.coupling:
+            return 0.0
+        graph = graph_of(list(enumerate(self.before)))
+        graph[near, variable] = earlier = np.arange(len(near)) < place
+        graph[variable, near] = ~earlier
+        return self.orders.coupling(graph)
+
+    def _before(self, child: int) -> tuple[int, ...]:
+        return tuple(sorted(one for one in self.candidates[child] if self.place[one] < self.place[child]))
+
+    def _admits(self, child: int, predecessors: Sequence[int]) -> bool:
+        return len(predecessors) <= self.orders.max_parents and self.required[child].issubset(predecessors)
+
+    def _value(self, family: Family) -> float:
+        return self.orders.score(*family) if self._admits(*family) else -np.inf

@@ -1,0 +1,164 @@
+"""The probability of each arrow: a sum over the acyclic orientations of a fixed skeleton.
+
+A connected part with few free edges is summed whole. A larger one is covered by small overlapping blocks,
+each summed with the rest held still, in a Gibbs sampler.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ..caching import Cache
+from ..constants import BLOCK_DEGREE, BLOCK_EDGES, EXACT_EDGES, EXACT_PARENT_SETS, NEGLIGIBLE, SWEEPS
+from ..graphs import Family, families_of
+from .protocols import OrientationProblem
+
+Block = tuple[int, ...]  # indices of free edges
+
+
+def arrow_probabilities(problem: OrientationProblem, seed: int) -> np.ndarray:
+    """A matrix with the probability of each ``i -> j``. The start should be a good orientation."""
+    turned = _Sampler(problem).chances_of_turning(np.random.default_rng(seed))
+    probability, (tails, heads) = problem.start.astype(float), np.nonzero(problem.free)
+    probability[tails, heads], probability[heads, tails] = 1 - turned, turned
+    return probability
+
+
+@dataclass
+class _Alternatives:
+    """The acyclic orientations of a block."""
+
+    turned: np.ndarray  # (orientations, edges)
+    families: list[Family]  # those that occur
+    members: np.ndarray  # (orientations, nodes): positions in `families`
+    weights: np.ndarray | None = None  # (orientations,): their probabilities
+
+
+class _Sampler:
+    def __init__(self, problem: OrientationProblem) -> None:
+        self.problem, self.ends = problem, np.argwhere(problem.free).tolist()
+        self.turned = np.zeros(len(self.ends), bool)
+        self.parents = [set(parents) for _, parents in families_of(problem.start)]
+        self.edges_at: list[list[int]] = [[] for _ in self.parents]
+        self._known: Cache[tuple, _Alternatives] = Cache()
+        part_of_node, parts = connected_components(problem.start, directed=False)[1], dict[int, list[int]]()
+        for edge, (tail, head) in enumerate(self.ends):
+            for edges in self.edges_at[tail], self.edges_at[head], parts.setdefault(part_of_node[tail], []):
+                edges.append(edge)
+        self.whole = [tuple(part) for part in parts.values() if self._is_small(part)]
+        self.around = {
+            e: self._block_around(e) for part in parts.values() if not self._is_small(part) for e in part
+        }
+
+    def chances_of_turning(self, rng: np.random.Generator) -> np.ndarray:
+        blocks = dict.fromkeys([*self.whole, *self.around.values()])
+        self.problem.score.many([family for block in blocks for family in self._alternatives(block).families])
+        estimates, doubtful = np.zeros((SWEEPS + 1, len(self.ends))), set[int]()
+        for sweep, estimate in enumerate(estimates):
+            estimate[:], sums, visits = self.turned, np.zeros(len(estimate)), np.zeros(len(estimate))
+            for edge in rng.permutation(sorted(doubtful if sweep else self.around)).tolist():
+                if sweep and visits[edge]:
+                    continue
+                block = list(self.around[edge])
+                turned, weights = self._posterior(self.around[edge])
+                sums[block] += (marginals := weights @ turned)
+                visits[block] += 1
+                doubtful.update(np.compress(abs(marginals - self.turned[block]) > NEGLIGIBLE, block).tolist())
+                self._move(block, turned[np.searchsorted(weights.cumsum()[:-1], rng.random())])
+            np.divide(sums, visits, out=estimate, where=visits > 0)
+        chances = estimates[1:].mean(axis=0)  # the first sweep only finds the edges in doubt
+        for part in self.whole:
+            turned, weights = self._posterior(part)
+            chances[list(part)] = weights @ turned
+        return np.clip(chances, 0, 1)
+
+    def _move(self, block: list[int], turned: np.ndarray) -> None:
+        for edge in np.compress(turned != self.turned[block], block).tolist():
+            tail, head = self.ends[edge]
+            self.parents[head] ^= {tail}
+            self.parents[tail] ^= {head}
+        self.turned[block] = turned
+
+    def _posterior(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        found = self._alternatives(block)
+        if found.weights is None:
+            scores = np.array(self.problem.score.many(found.families))[found.members].sum(axis=1)
+            weights = np.exp(scores - scores.max())
+            found.weights = weights / weights.sum()
+        return found.turned, found.weights
+
+    def _alternatives(self, block: Block) -> _Alternatives:
+        ends = [self.ends[edge] for edge in block]
+        outside = {node: set(self.parents[node]) for pair in ends for node in pair}
+        for tail, head in ends:
+            outside[tail].discard(head)
+            outside[head].discard(tail)
+        bits, above = {node: 1 << place for place, node in enumerate(outside)}, dict[int, int]()
+        # The block's nodes above each node, as bits, by paths outside the block. Parents are done first.
+        stack = list(outside)
+        while stack:
+            parents = outside.get(stack[-1], self.parents[stack[-1]])
+            if undone := [parent for parent in parents if parent not in above]:
+                stack += undone
+                continue
+            node = stack.pop()
+            above[node] = bits.get(node, 0)
+            for parent in parents:
+                above[node] |= above[parent]
+        key = block, *((frozenset(parents), above[node]) for node, parents in outside.items())
+        return self._known.fetch(
+            key, lambda: self._enumerated(ends, outside, [above[node] for node in outside])
+        )
+
+    def _enumerated(
+        self, ends: list[list[int]], outside: dict[int, set[int]], above: list[int]
+    ) -> _Alternatives:
+        """One edge is added at a time. A node's parents are coded by a bit for each edge that points at it."""
+        nodes, ancestors, codes = list(outside), np.array([above]), np.zeros((1, len(above)), int)
+        for bit, pair in enumerate(ends):
+            grown, marked = [], []
+            for tail, head in (places := [nodes.index(node) for node in pair]), places[::-1]:
+                acyclic = ancestors[:, tail] >> head & 1 == 0
+                some = ancestors[acyclic]
+                grown.append(some | (some >> head & 1) * some[:, tail, None])
+                marked.append(codes[acyclic])
+                marked[-1][:, head] |= 1 << bit
+            ancestors, codes = np.concatenate(grown), np.concatenate(marked)
+        counts = (codes[..., None] >> np.arange(len(ends)) & 1).sum(axis=-1) + [*map(len, outside.values())]
+        codes = codes[counts.max(axis=1) <= self.problem.max_parents]
+        distinct, members = np.unique(codes | np.arange(len(nodes)) << len(ends), return_inverse=True)
+        families = [
+            (
+                node,
+                tuple(
+                    sorted(
+                        [
+                            *outside[node],
+                            *(sum(pair) - node for bit, pair in enumerate(ends) if code >> bit & 1),
+                        ]
+                    )
+                ),
+            )
+            for code in distinct.tolist()
+            for node in [nodes[code >> len(ends)]]
+        ]
+        turned = codes[:, [nodes.index(tail) for tail, _ in ends]] >> np.arange(len(ends)) & 1
+        return _Alternatives(turned.astype(bool), families, members.reshape(codes.shape))
+
+    def _is_small(self, part: list[int]) -> bool:
+        degrees = Counter(node for edge in part for node in self.ends[edge]).values()
+        return len(part) <= EXACT_EDGES and sum(2**degree for degree in degrees) <= EXACT_PARENT_SETS
+
+    def _block_around(self, edge: int) -> Block:
+        block, degrees = [edge], Counter(self.ends[edge])
+        for member in block:  # grows breadth first
+            for other in (other for node in self.ends[member] for other in self.edges_at[node]):
+                room = len(block) < BLOCK_EDGES and all(
+                    degrees[node] < BLOCK_DEGREE for node in self.ends[other]
+                )
+                if room and other not in block:
+                    block.append(other)
+                    degrees.update(self.ends[other])
+        return tuple(sorted(block))
