@@ -112,9 +112,11 @@ class Exact:
         score = problem.score
         limit = limits.EXACT_VARIABLES if score.batches_well else limits.EXACT_KERNEL_VARIABLES
         limits.refuse_above(limit, score.size, "variables for exact search", "Use search 'boss'.")
-        children = progress_bar(problem.options.progress, "Exact search", "variables", range(score.size))
-        choices = parent_sets(problem, self._screened)
-        return self._best([_undominated(score, child, choices[child]) for child in children])
+        choices = list(enumerate(parent_sets(problem, self._screened)))
+        if score.size <= AUTO_EXACT_VARIABLES:  # more take long enough to want the bar
+            score.many([(child, parents) for child, sets in choices for parents in sets])
+        bar = progress_bar(problem.options.progress, "Exact search", "variables", choices)
+        return self._best([_undominated(score, child, sets) for child, sets in bar])
 
     def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
         if problem.coupling:

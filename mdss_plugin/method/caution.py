@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from ..constants import LEAST_DOUBT, PLAIN_MISFIT, VARYING_WEIGHT_TRUST
 from ..data.gaps import shares_together
 from ..errors import listed
-from ..graphs import families_of
+from ..graphs import families_of, parents_of
 from ..models.base import Model
 from ..models.score import Sum
 from ..search.marginals import arrow_probabilities
@@ -52,8 +52,8 @@ def _discounts(dag: np.ndarray, model: Model) -> np.ndarray:
     """
     discounts, filled = np.ones(len(dag)), model.dataset.filled
     shares = shares_together(model.dataset) / (1 if filled is None else 1 - filled.mean()) ** 2
-    for child, parents in families_of(dag):
-        change, family = model.mechanism(child, parents).change, [*parents, child]
+    for child, mechanism in enumerate(model.fitted(families_of(dag))):
+        change, family = mechanism.change, [*parents_of(dag, child), child]
         discounts[child] = np.clip(shares[np.ix_(family, family)].min(), 1e-9, 1)
         if change.evidence > 0 and "weights" in change.kinds and not change.sparse:
             discounts[child] *= VARYING_WEIGHT_TRUST

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..graphs import families_of, parents_of, without
+from ..graphs import families_of, parents_of
 from .study import Study
 
 
@@ -10,10 +10,8 @@ def prune(dag: np.ndarray, study: Study) -> np.ndarray:
     """Drop, weakest first, each edge that the score does not pay for or that is under `min_strength`."""
     if (separable := study.model.separable_edges(dag) & ~study.constraints.required).any():
         return dag & ~separable  # the rest is judged once it has been oriented anew
-    pruned, families = dag.copy(), families_of(dag)
-    study.model.score.many(
-        [(child, without(some, one)) for child, some in families for one in some]
-    )  # in one batch
+    pruned = dag.copy()
+    study.model.fitted(families_of(dag))  # in one batch
     for child in range(len(dag)):
         while parents := parents_of(pruned, child):
             mechanism = study.model.mechanism(child, parents)

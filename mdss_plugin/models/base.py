@@ -35,6 +35,7 @@ class Model(ABC):
     dataset: Dataset
     options: Options
     _fits: Cache[Family, Mechanism] = field(default_factory=Cache, init=False, repr=False)
+    _graphs: Cache[bytes, list[Mechanism]] = field(default_factory=Cache, init=False, repr=False)
 
     #: Whether skewed columns are transformed, and gross outliers set aside, before the search.
     prepares_data: ClassVar[bool] = False
@@ -62,6 +63,10 @@ class Model(ABC):
     @abstractmethod
     def fit(self, child: int, parents: Parents) -> Mechanism:
         """Estimate one mechanism."""
+
+    def fit_many(self, families: list[Family]) -> list[Mechanism]:
+        """Override it where a batch is quicker."""
+        return [self.fit(*family) for family in families]
 
     def refined(self, dag: np.ndarray, climb: Climb) -> "Model":
         """The model with which to search again, now that this one has led to `dag`. By default, itself.
@@ -104,35 +109,52 @@ class Model(ABC):
         return False
 
     def mechanism(self, child: int, parents: Parents) -> Mechanism:
-        return self._fits.fetch((child, parents), lambda: self._fit_where_observed(child, parents))
+        return self.fitted([(child, parents)])[0]
+
+    def fitted(self, families: list[Family]) -> list[Mechanism]:
+        """`fit_many` with a cache. Filled cells are no evidence, so a family is fitted on its complete rows."""
+        self._fits.make_room()
+        whole = []
+        for family in [family for family in families if family not in self._fits]:
+            if (rows := self._complete_rows(*family)) is None:
+                whole.append(family)
+            else:
+                self._fits[family] = fit_on_rows(self, *family, rows)
+        if whole:
+            self._fits.update(zip(whole, self.fit_many(whole), strict=True))
+        return [self._fits[family] for family in families]
 
     def mechanisms(self, dag: np.ndarray) -> list[Mechanism]:
-        return [self._allowing_for_weak_parents(dag, *family) for family in families_of(dag)]
+        """A shift in a parent that is too weak to report still reaches the child, and is no change in it."""
+        return self._graphs.fetch(np.packbits(dag).tobytes(), lambda: self._allowing_for_weak_parents(dag))
 
     def changing(self, dag: np.ndarray) -> np.ndarray:
         """One flag per variable."""
         return np.array([mechanism.changes for mechanism in self.mechanisms(dag)], bool)
 
-    def _fit_where_observed(self, child: int, parents: Parents) -> Mechanism:
-        """Filled cells are no evidence, so a family with any is fitted on its complete rows."""
-        family, filled = [*parents, child], self.dataset.filled
-        if filled is None or not filled[family].any():
-            return self.fit(child, parents)
-        return fit_on_rows(self, child, parents, np.flatnonzero(~filled[family].any(axis=0)))
-
     def on(self, dataset: Dataset) -> "Model":
         """This kind of model on other data, without what it has learnt from these."""
         return type(self)(dataset, self.options)
 
-    def _allowing_for_weak_parents(self, dag: np.ndarray, child: int, parents: Parents) -> Mechanism:
-        """A shift in a parent that is too weak to report still reaches the child, and is no change in it."""
-        mechanism = self.mechanism(child, parents)
-        if not mechanism.changes:
-            return mechanism
-        if not (weak := self.weak_parents(child, parents, further_parents(dag, child))):
-            return mechanism
-        change = self.mechanism(child, tuple(sorted(parents + weak))).change
-        if change.evidence > 0 and not set(change.kinds) < set(mechanism.change.kinds):
-            return mechanism
-        absent = tuple(pair for pair in change.absent if pair[1] in parents)
-        return replace(mechanism, change=replace(change, absent=absent))
+    def _complete_rows(self, child: int, parents: Parents) -> np.ndarray | None:
+        """None, if all are."""
+        filled = self.dataset.filled
+        if filled is None or not (gaps := filled[[*parents, child]].any(axis=0)).any():
+            return None
+        return np.flatnonzero(~gaps)
+
+    def _allowing_for_weak_parents(self, dag: np.ndarray) -> list[Mechanism]:
+        families = families_of(dag)
+        mechanisms = self.fitted(families)
+        wider = [
+            (child, tuple(sorted(parents + weak)))
+            for child, parents in families
+            if mechanisms[child].changes
+            and (weak := self.weak_parents(child, parents, further_parents(dag, child)))
+        ]
+        for (child, _), rival in zip(wider, self.fitted(wider), strict=True):
+            change = rival.change
+            if change.evidence <= 0 or set(change.kinds) < set(mechanisms[child].change.kinds):
+                absent = tuple(pair for pair in change.absent if dag[pair[1], child])
+                mechanisms[child] = replace(mechanisms[child], change=replace(change, absent=absent))
+        return mechanisms

@@ -92,6 +92,11 @@ class MixedModel(Model):
             return fit_discrete(self.discrete.full, child, parents, self.reference)
         return self.numeric.fit(child, parents)
 
+    def fit_many(self, families: list[Family]) -> list[Mechanism]:
+        numeric = [family for family in families if not self.dataset.discrete[family[0]]]
+        fits = dict(zip(numeric, self.numeric.fit_many(numeric), strict=True))
+        return [fits.get(family) or self.fit(*family) for family in families]
+
     def on(self, dataset: Dataset) -> Model:
         return self.around(self.numeric.on(dataset))
 

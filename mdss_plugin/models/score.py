@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -72,8 +73,14 @@ class LocalScore(ABC):
 
     def gains(self, child: int, parents: Parents) -> np.ndarray:
         """What each parent adds to the score, given the others."""
-        whole, *parts = self.many([(child, parents), *((child, without(parents, p)) for p in parents)])
-        return whole - np.array(parts)
+        return self.gains_of([(child, parents)])[0]
+
+    def gains_of(self, families: list[Family]) -> list[np.ndarray]:
+        smaller = [[(child, without(parents, gone)) for gone in parents] for child, parents in families]
+        self.many([*families, *chain(*smaller)])
+        return [
+            self(*whole) - np.array(self.many(parts)) for whole, parts in zip(families, smaller, strict=True)
+        ]
 
 
 class Sum(LocalScore):

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from .weights import fit_equations, leading
 
 PACKAGES = ("mdss-plugin", "causal-learn", "numpy", "scipy", "pandas")
 RL_PACKAGES = ("gcastle", "torch")
+_version = cache(version)
 
 
 def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | None) -> Result:
@@ -60,7 +62,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         curves=fitted.curves,
         equations=fitted.equations,
         options={**asdict(options), "knowledge": _knowledge(options.knowledge)},
-        versions={name: version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
+        versions={name: _version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
     )
 
 

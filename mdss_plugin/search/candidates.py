@@ -27,20 +27,16 @@ def _among_best(gains: np.ndarray, count: int) -> np.ndarray:
 
 
 def parent_sets(problem: Problem, screened: bool) -> list[list[Parents]]:
-    """Each variable's admissible parent sets, smallest first, scored in a few large batches.
-
-    With `screened`, only those that promising steps lead to.
-    """
+    """Each variable's admissible parent sets, smallest first; if `screened`, only the promising ones."""
     constraints = problem.constraints
     sets: list[dict[Parents, None]] = [{} for _ in constraints.allowed]
     choices, level = constraints.allowed.T, families_of(constraints.required)
     while level:
         # Two parents whose effects cancel look promising only beside a third, so subsets count too.
         subsets = [(c, without(some, p)) for c, some in level for p in some if not constraints.required[p, c]]
-        problem.score.many(level + subsets)
         for child, parents in subsets + level:
             sets[child][parents] = None
-        prospects = problem.score.prospects(level) if screened else None
+        prospects = problem.score.sketch.prospects(level) if screened else None
         larger: list[dict[Parents, None]] = [{} for _ in sets]
         for index, (child, parents) in enumerate(level):
             others = np.flatnonzero(choices[child] & (prospects is None or prospects[index] > 0)).tolist()

@@ -51,7 +51,7 @@ class Within:
     averaging: np.ndarray
 
 
-def fit_within(regressions: Regressions, noise_price: float, weight_price: float) -> Within:
+def fit_within(regressions: Regressions, noise_price: np.ndarray | float, weight_price: float) -> Within:
     """Decide u_c and v. The prices are the prior log odds against each kind of change."""
     noise = noise_by_domain(regressions)
     noisy = noise.gain > noise_price
@@ -171,7 +171,7 @@ def _averaging_cost(variance: np.ndarray, draws: np.ndarray) -> np.ndarray:
     return np.minimum(np.log(np.sqrt(8 * variance / (np.pi * np.maximum(draws, 1))) / (1 + variance)), 0)
 
 
-def _averaged(gain: np.ndarray, price: float) -> np.ndarray:
+def _averaged(gain: np.ndarray, price: np.ndarray | float) -> np.ndarray:
     """``log(1 - p + p e^gain)``, where p has the log odds ``-price``."""
     return np.logaddexp(0, gain - price) - np.logaddexp(0, -price)
 

@@ -24,7 +24,7 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> np.ndarray:
     if domains < LEAST_DRIVER_DOMAINS:
         return nobody
     intercepts, shifting = np.zeros((len(dag), domains)), np.zeros(len(dag), bool)
-    for rows, terms in score.terms_in_batches(families_of(dag), domains):
+    for rows, terms in score.terms_in_batches(families_of(dag)):
         regressions = terms.regressions(moments)
         means = np.einsum("ib,ibk->bk", regressions.pooled.contrast, regressions.means)
         weights = regressions.mean_counts

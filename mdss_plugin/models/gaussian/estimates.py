@@ -26,12 +26,12 @@ class _ByDomain:
 
 
 def intervals_by_domain(
-    moments: Moments, terms: Terms, parents: Parents, kinds: Sequence[str]
+    moments: Moments, terms: Terms, regressions: Regressions, parents: Parents, kinds: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """For each parameter of these `kinds`, an array (3, domains) in the data's own units."""
     dataset, child = moments.dataset, terms.children[0]
     own = [0] * ("mean" in kinds) + list(range(1, len(parents) + 1)) * ("weights" in kinds)
-    fit = _least_squares(terms.regressions(moments).with_fixed_curves(), own, "noise" in kinds)
+    fit = _least_squares(regressions.of_first(len(parents)), own, "noise" in kinds)
     margins = stdtrit(fit.freedom, INTERVAL_LEVEL)[:, None] * fit.errors
     scale, centre = dataset.scales[child], dataset.centres[child]
     levels = np.array([dataset.values[child, block.start] for block in dataset.blocks])

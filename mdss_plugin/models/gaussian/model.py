@@ -8,13 +8,13 @@ import numpy as np
 from ... import limits
 from ...constants import MOST_WEAK_PARENTS
 from ...data.knowledge import targets_in
-from ...graphs import Parents
+from ...graphs import Family, Parents
 from ..base import Climb, Cues, Model
 from ..costs import edge_cost
 from ..mechanism import Mechanism
 from ..score import Sum
 from .drivers import notes_on_hidden_causes, shifting_together
-from .fitting import fit_mechanism
+from .fitting import fit_mechanisms
 from .misfit import mean_misfit
 from .moments import Moments
 from .noise_shape import NoiseShape
@@ -54,9 +54,10 @@ class LinearModel(Model):
         return NoiseShape(self.likelihood)
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
-        return fit_mechanism(
-            self.likelihood, child, parents, self.score.gains(child, parents), self.reference
-        )
+        return self.fit_many([(child, parents)])[0]
+
+    def fit_many(self, families: list[Family]) -> list[Mechanism]:
+        return fit_mechanisms(self.likelihood, families, self.score.gains_of(families), self.reference)
 
     def refined(self, dag: np.ndarray, climb: Climb) -> "LinearModel":
         driven = () if self.driven else tuple(shifting_together(self.likelihood, dag).tolist())

@@ -25,6 +25,17 @@ class Sample:
         """Sum (..., rows) within each domain, giving (..., domains)."""
         return np.add.reduceat(values, np.cumsum(self.counts) - self.counts, axis=-1)
 
+    def medians(self, values: np.ndarray) -> np.ndarray:
+        """Like `sums`."""
+        starts, medians = (
+            np.cumsum(self.counts) - self.counts,
+            np.empty((*values.shape[:-1], len(self.counts))),
+        )
+        for count in set(self.counts.tolist()):
+            alike = self.counts == count
+            medians[..., alike] = np.median(values[..., starts[alike, None] + np.arange(count)], axis=-1)
+        return medians
+
     def spread_out(self, values: np.ndarray) -> np.ndarray:
         """Repeat (..., domains) for each row, giving (..., rows)."""
         return np.repeat(values, self.counts, axis=-1)

@@ -27,7 +27,7 @@ class NoiseShape(LocalScore):
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
         moments, gains = self._gaussian.moments, np.zeros(len(families))
-        for rows, terms in self._gaussian.terms_in_batches(families, len(moments.sample.domains)):
+        for rows, terms in self._gaussian.terms_in_batches(families, with_rows=True):
             residuals = Residuals(moments, terms)
             noise, used = residuals.noise, residuals.used
             # Rounded values are a comb, which the fine kernel would take for a shape.

@@ -61,9 +61,7 @@ class Regressions:
 
     @cached_property
     def own(self) -> OwnFits:
-        fit = least_squares(
-            (self if len(self.means) == self.varying + 1 else self.with_fixed_curves()).scatter
-        )
+        fit = least_squares(self.of_first(self.varying).scatter)
         determined = (fit.pivots > 10 * JITTER * self.counts + 1e-200).sum(axis=0)
         rank = np.minimum(determined, np.maximum(self.counts - 1, 0))
         price = rank / 2 * np.log1p(self.counts) + small_sample_cost(rank, self.counts - 2)
@@ -73,6 +71,19 @@ class Regressions:
     def prefers_own(self) -> np.ndarray:
         """The domains whose own weights pay their price against the pooled ones."""
         return self.counts / 2 * np.log(self.pooled_squares / self.own.squares) > self.own.price + 1e-6
+
+    def take(self, rows: np.ndarray | list[int]) -> "Regressions":
+        """Some of the batch."""
+        return Regressions(
+            self.scatter[:, :, rows],
+            self.means[:, rows],
+            self.counts[rows],
+            self.mean_counts[rows],
+            self.varying,
+            self.least_variance[rows],
+            self.targeted[rows],
+            np.broadcast_to(self.present, (self.varying, len(self.counts)))[:, rows],
+        )
 
     def only(self, domains: np.ndarray) -> "Regressions":
         """With all but the marked `domains` left out."""
@@ -93,10 +104,13 @@ class Regressions:
             self, mean_counts=self.mean_counts / np.where(child_unknown, 1e6, widening), offset=offset
         )
 
-    def with_fixed_curves(self) -> "Regressions":
-        """Without the further terms, so that each curve keeps the shape that all domains gave it."""
-        columns = np.array([*range(self.varying), -1])
-        return replace(self, scatter=self.scatter[columns[:, None], columns], means=self.means[columns])
+    def of_first(self, count: int) -> "Regressions":
+        """With so many terms. Without the further ones, each curve keeps the shape that all domains gave it."""
+        if len(self.means) == count + 1:
+            return self
+        columns = np.array([*range(count), -1])
+        scatter, means = self.scatter[columns[:, None], columns], self.means[columns]
+        return replace(self, scatter=scatter, means=means, varying=count, present=True)
 
     def grams(self) -> np.ndarray:
         """``[1 X y]'[1 X y]`` of the first regression, of shape (q + 1, q + 1, domains)."""

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ...constants import SPREAD_COST
-from ...data.outliers import centred_on_medians
 from .dense import noise_by_domain
 from .moments import Moments
 from .regressions import Regressions
@@ -27,7 +26,7 @@ class Residuals:
 
     def __init__(self, moments: Moments, terms: Terms) -> None:
         self._moments, self._terms, self._sample = moments, terms, moments.sample
-        self._regressions = regressions = terms.regressions(moments)
+        self.regressions = regressions = terms.regressions(moments)
         self._columns = terms.columns(moments)
         self.used = self._sample.spread_out(regressions.counts > 1)
         #: The independent rows that the used ones equal.
@@ -45,13 +44,13 @@ class Residuals:
     def standardised(self) -> np.ndarray:
         """With variance 1 in every domain, as far as its rows tell its variance."""
         counts = self._sample.counts
-        precisions = noise_by_domain(self._regressions).precisions * counts / np.maximum(counts - 1, 1)
+        precisions = noise_by_domain(self.regressions).precisions * counts / np.maximum(counts - 1, 1)
         return self._unit(self.values * self._sample.spread_out(np.sqrt(precisions)))
 
     @cached_property
     def spread(self) -> Spread:
         """One scoring step of the gamma regression of the squared residuals, within domains."""
-        signal = np.einsum("ibr,ib->br", self._columns[:-1], self._regressions.pooled.coefficients)
+        signal = np.einsum("ibr,ib->br", self._columns[:-1], self.regressions.pooled.coefficients)
         signal -= signal.mean(axis=-1, keepdims=True)
         bounded = np.tanh(signal / (signal.std(axis=-1, keepdims=True) + 1e-9))
         features = np.array([bounded, bounded**2])
@@ -85,23 +84,22 @@ class Residuals:
         mean_counts = moments.mean_counts * totals / moments.dataset.counts
         return self._terms.summarised(moments, scatter, means, counts, mean_counts)
 
-    def chance_of_equal_noise(self) -> float:
-        """A p-value that the first regression's noise is alike in all domains, which heavy tails do not fool.
+    def chance_of_equal_noise(self) -> np.ndarray:
+        """A p-value that each regression's noise is alike in all domains, which heavy tails do not fool.
 
         It is the Brown-Forsythe test or, corrected for their number, its contrasts of one domain with all.
         """
-        used = self.used[0]
-        values = (self.values * np.exp(-self.spread.log_variances / 2))[0, used]
-        domains = np.unique(self._sample.domains[used], return_inverse=True)[1]
-        counts = np.bincount(domains)
-        if len(counts) < 2:
-            return 1.0
-        distances = abs(centred_on_medians(values, domains))
-        means = np.bincount(domains, distances) / counts
-        within = ((distances - means[domains]) ** 2).sum() / (len(values) - len(counts)) + 1e-300
-        parts = counts * (means - distances.mean()) ** 2 / within * self.rows[0] / len(values)
-        single = (parts / (1 - counts / len(values))).max()
-        return float(min(chdtrc(len(counts) - 1, parts.sum()), len(counts) * chdtrc(1, single)))
+        sample, values = self._sample, self.values * np.exp(-self.spread.log_variances / 2)
+        counts = sample.counts * (self.regressions.counts > 1)  # (batch, domains)
+        groups, rows = (counts > 0).sum(axis=-1), np.maximum(counts.sum(axis=-1), 1)
+        distances = abs(values - sample.spread_out(sample.medians(values)))
+        means = sample.sums(distances) / sample.counts
+        within = ((distances - sample.spread_out(means)) ** 2).sum(axis=-1) / np.maximum(rows - groups, 1)
+        parts = counts * (means - self.mean(distances)[:, None]) ** 2
+        parts *= (self.rows / rows / (within + 1e-300))[:, None]
+        single = (parts / np.maximum(1 - counts / rows[:, None], 1e-9)).max(axis=-1)
+        chances = np.minimum(chdtrc(groups - 1, parts.sum(axis=-1)), groups * chdtrc(1, single))
+        return np.where(groups > 1, chances, 1.0)
 
     def centred(self, values: np.ndarray) -> np.ndarray:
         """Less each domain's mean."""

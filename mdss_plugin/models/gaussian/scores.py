@@ -22,13 +22,11 @@ from ..algebra import log_sum_exp
 from ..costs import edge_cost, free_intercepts_cost, least_gain, weight_cost
 from ..score import LocalScore
 from . import dense, sparse
+from .batching import of_like_width, slices
 from .moments import Moments
 from .regressions import Regressions, small_sample_cost
 from .screening import addition_gains
 from .terms import Curves, Terms, choose_splines, terms_of
-
-SMALL_REQUEST = 40
-ENTRIES_PER_BATCH = 150_000  # keeps the working arrays in the processor's cache
 
 
 class RegressionScore(LocalScore):
@@ -67,18 +65,10 @@ class RegressionScore(LocalScore):
     def evaluate(self, families: list[Family]) -> np.ndarray:
         if not self._cache:
             self._spline_counts.clear()
-        sizes = np.array([len(parents) for _, parents in families])
-        most = int(sizes.max())
-        children = np.array([child for child, _ in families])
-        # The zero feature as a parent changes nothing, which lets small requests share one pass.
-        padded = np.array(
-            [parents + (self.moments.zero,) * (most - len(parents)) for _, parents in families], int
-        )
-        widths = np.full_like(sizes, most) if len(families) <= SMALL_REQUEST else sizes
+        children, padded, sizes = self._as_arrays(families)
         scores = -self.edge_cost * sizes
-        for width in set(widths.tolist()):
-            rows = np.flatnonzero(widths == width)
-            best, spline_counts = self._best_forms(children[rows], padded[rows, :width])
+        for rows in of_like_width(sizes + 1, len(self.moments.counts)):
+            best, spline_counts = self._best_forms(children[rows], padded[rows, : sizes[rows[0]]])
             for row, counts in zip(
                 rows[(curved := spline_counts.any(axis=1))], spline_counts[curved], strict=True
             ):
@@ -104,7 +94,7 @@ class RegressionScore(LocalScore):
         moments, width = self.moments, max(map(len, regressions))
         features = np.array([[moments.zero] * (width - len(row)) + row for row in regressions])
         gains, levels = np.empty((len(features), self.size)), moments.level_counts[:-1]
-        for batch in _batches(len(features), width * self.size * len(moments.counts) // 4):
+        for batch in slices(len(features), width * self.size * len(moments.counts) // 4):
             lines, sums = addition_gains(moments, features[batch])
             curves = (sums - PROSPECT_SHARE * self._spline_costs[1:]).max(axis=-1, initial=0)
             curves *= self.may_curve[np.minimum(features[batch, -1], self.size), :-1]
@@ -114,23 +104,33 @@ class RegressionScore(LocalScore):
 
     def terms(self, child: int, parents: Parents) -> Terms:
         """The regression that this score picks for one family."""
-        return next(self.terms_in_batches([(child, parents)], 1))[1]
+        self(child, parents)
+        counts = self._spline_counts.get((child, parents), (0,) * len(parents))
+        return terms_of(self.moments, np.array([child]), np.array([parents], int), np.array([counts], int))
 
     def terms_in_batches(
-        self, families: list[Family], entries_each: int
+        self, families: list[Family], with_rows: bool = False
     ) -> Iterator[tuple[np.ndarray, Terms]]:
-        """`terms` for many families: their positions in the list, and their regressions."""
+        """`terms` for many families: their positions in the list, and their padded regressions."""
         self.many(families)
-        sizes = np.array([len(parents) for _, parents in families])
-        for size in set(sizes.tolist()):
-            rows = np.flatnonzero(sizes == size)
-            children = np.array([families[row][0] for row in rows])
-            parents = np.array([families[row][1] for row in rows], int)
-            counts = np.array([self._spline_counts.get(families[row], (0,) * size) for row in rows], int)
-            for group in np.flatnonzero(counts.any(axis=1)), np.flatnonzero(~counts.any(axis=1)):
-                for batch in _batches(len(group), entries_each):
-                    some = group[batch]
-                    yield rows[some], terms_of(self.moments, children[some], parents[some], counts[some])
+        children, parents, sizes = self._as_arrays(families)
+        counts = np.zeros_like(parents)
+        for row, family in zip(counts, families, strict=True):
+            row[: len(family[1])] = self._spline_counts.get(family, 0)
+        for rows in of_like_width(sizes + counts.sum(axis=1) + 1, len(self.moments.counts)):
+            for batch in slices(len(rows), len(self.moments.sample.domains) * with_rows):
+                some, width = rows[batch], sizes[rows[batch]].max()
+                yield (
+                    some,
+                    terms_of(self.moments, children[some], parents[some, :width], counts[some, :width]),
+                )
+
+    def _as_arrays(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Children, parents and their number. The zero feature pads the parents, and changes nothing."""
+        sizes = [len(parents) for _, parents in families]
+        padding = (self.moments.zero,) * max(sizes, default=0)
+        padded = np.array([parents + padding[len(parents) :] for _, parents in families], int)
+        return np.array([child for child, _ in families], int), padded, np.array(sizes, int)
 
     def _with_departures(self, likelihood: np.ndarray, regressions: Regressions) -> np.ndarray:
         if len(self.moments.counts) == 1:
@@ -138,20 +138,23 @@ class RegressionScore(LocalScore):
         departures = sparse.fit_departures(regressions, self.penalty * DEPARTURE_COST)
         return np.logaddexp(likelihood, departures.totals.max(axis=0))
 
-    def _proposed_splines(self, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    def _proposed_splines(self, children: np.ndarray, parents: np.ndarray, always: bool) -> np.ndarray:
         spline_counts = self.moments.level_counts[parents]
-        if self._curves and (spline_features := parents.shape[1] * self.moments.spline_features.shape[1]):
-            for batch in _batches(len(children), spline_features**2 // 4):
+        if spline_features := parents.shape[1] * self.moments.spline_features.shape[1]:
+            for batch in slices(len(children), spline_features**2 // 4):
                 allowed = self.may_curve[parents[batch], children[batch, None]]
-                choice = allowed, self._spline_costs[1:], self._curves.always
+                choice = allowed, self._spline_costs[1:], always
                 spline_counts[batch] = choose_splines(self.moments, children[batch], parents[batch], *choice)
         return spline_counts
 
     def _best_forms(self, children: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The better of the proposed curves and none: its score, and its spline counts (batch, parents)."""
-        plain, proposed = self.moments.level_counts[parents], self._proposed_splines(children, parents)
+        plain = self.moments.level_counts[parents]
+        if not self._curves:
+            return self._score_forms(children, parents, plain), plain
+        proposed = self._proposed_splines(children, parents, self._curves.always)
         curved = (proposed != plain).any(axis=1)
-        straight = ~curved if self._curves and self._curves.always else np.ones_like(curved)
+        straight = ~curved if self._curves.always else np.ones_like(curved)
         # In one request, since a batch costs far more than a family.
         rows = np.concatenate([np.flatnonzero(straight), np.flatnonzero(curved)])
         values = self._score_forms(
@@ -166,17 +169,10 @@ class RegressionScore(LocalScore):
     ) -> np.ndarray:
         widths, levels = spline_counts.sum(axis=1), self.moments.level_counts[parents]
         scores = -np.where(levels, levels * self._level_cost, self._spline_costs[spline_counts]).sum(axis=1)
-        domains, lines = len(self.moments.counts), np.flatnonzero(widths == 0)
-        curves = np.argsort(widths, kind="stable")[len(lines) :]
-        if len(widths) <= SMALL_REQUEST and len(curves):
-            lines, curves = lines[:0], np.arange(len(widths))
-        for rows, width in (lines, 0), (curves, int(widths.max(initial=0))):
-            for batch in _batches(len(rows), (width + parents.shape[1] + 1) ** 2 * domains):
-                some = rows[batch]
-                regressions = terms_of(
-                    self.moments, children[some], parents[some], spline_counts[some]
-                ).regressions(self.moments)
-                scores[some] += self.marginal(regressions) + regressions.offset
+        for rows in of_like_width(widths + parents.shape[1] + 1, len(self.moments.counts)):
+            terms = terms_of(self.moments, children[rows], parents[rows], spline_counts[rows])
+            regressions = terms.regressions(self.moments)
+            scores[rows] += self.marginal(regressions) + regressions.offset
         return scores
 
 
@@ -225,8 +221,3 @@ class IndependentChangeScore(RegressionScore):
         ways = np.array([intercepts.shared, intercepts.random - mean])
         ways[:, 1] -= context + 1e300 * (regressions.own.rank.sum(axis=-1) == 0)
         return self._with_departures(log_sum_exp(ways.reshape(4, -1)) + within.averaging, regressions)
-
-
-def _batches(count: int, entries_each: int) -> list[slice]:
-    size = max(ENTRIES_PER_BATCH // max(entries_each, 1), 1)
-    return [slice(start, start + size) for start in range(0, count, size)]

@@ -28,7 +28,9 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
     own = moments.scatter[features[:, :, None], features[:, None]]
     squares = np.einsum("bi,bijk,bj->bk", contrast[:, 0], own, contrast[:, 0])
     usual = left[batch, children, None] / moments.rows
-    precisions = (moments.counts + NOISE_SHRINKAGE_ROWS) / (np.maximum(squares, 0) + NOISE_SHRINKAGE_ROWS * usual)
+    precisions = (moments.counts + NOISE_SHRINKAGE_ROWS) / (
+        np.maximum(squares, 0) + NOISE_SHRINKAGE_ROWS * usual
+    )
     precisions *= ~moments.dataset.knocked_out[np.minimum(children, size - 1)] | (children[:, None] >= size)
     spreads = moments.scatter[np.arange(size), np.arange(size)] + JITTER * moments.counts
     information = precisions[:, None] * spreads * (left / whole)[:, :size, None]

@@ -40,6 +40,13 @@ class Departures:
     squares: np.ndarray  # the residuals' sum of squares about that mean
     variances: np.ndarray  # (states, ...): of the noise
 
+    def of_one(self, row: int, terms: int) -> "Departures":
+        """One of the batch, without the padding after its `terms`."""
+        contrast, *rest = (array[..., [row]] for array in vars(self.baseline).values())
+        arrays = self.likelihoods, self.shifts, self.squares, self.variances
+        baseline = Baseline(contrast[[*range(terms), -1]], *rest)
+        return Departures(baseline, *(array[..., [row], :] for array in arrays))
+
     @property
     def totals(self) -> np.ndarray:
         """The log likelihood summed over assignments in which some domain departs: (candidates, batch)."""
@@ -50,7 +57,10 @@ class Departures:
 
 
 def fit_departures(
-    regressions: Regressions, price: float, noise_may_change: bool = True, reference: int | None = None
+    regressions: Regressions,
+    price: float,
+    noise_may_change: np.ndarray | bool = True,
+    reference: int | None = None,
 ) -> Departures:
     """Alternate between assigning domains to states and refitting the baseline.
 
@@ -67,7 +77,11 @@ class _States:
     """The log likelihood of each domain in each state. What no baseline affects is computed once."""
 
     def __init__(
-        self, regressions: Regressions, price: float, noise_may_change: bool, reference: int | None
+        self,
+        regressions: Regressions,
+        price: float,
+        noise_may_change: np.ndarray | bool,
+        reference: int | None,
     ) -> None:
         self.regressions = regressions
         self.counts = counts = np.maximum(regressions.counts, 1)
@@ -81,7 +95,7 @@ class _States:
         self.noise_price = np.log(np.pi * np.maximum(counts / (4 * np.pi), 1) ** 0.5)
         self.noise_price += small_sample_cost(2, counts)
         self.mean_price = np.log(np.pi * (np.maximum(self.mean_counts, 1) / (2 * np.pi)) ** 0.5)
-        self.noise_may_change = noise_may_change
+        self.same_noise = np.logical_not(noise_may_change).reshape(-1, 1)
         # Without parents that vary, being cut or replaced is the same as another state.
         self.weights_price = np.where(regressions.own.rank > 0, 0, 1e300)
 
@@ -113,10 +127,10 @@ class _States:
         likelihoods[5] = self._own_noise(regressions.own.squares, self.own_variance, variance)
         likelihoods[5] -= self._own_mean(shifts, self.own_variance, variance)
         likelihoods[5] -= regressions.own.price + self.weights_price
-        if not self.noise_may_change:
+        if self.same_noise.any():
             # A cut or replaced domain must then earn its state by its weights alone.
-            likelihoods[4:] -= np.maximum(likelihoods[3] - likelihoods[1], 0)
-            likelihoods[2:4] = -1e300
+            likelihoods[4:] -= np.maximum(likelihoods[3] - likelihoods[1], 0) * self.same_noise
+            likelihoods[2:4] = np.where(self.same_noise, -1e300, likelihoods[2:4])
         likelihoods[1:] -= self.price
         return Departures(baseline, likelihoods, shifts, squares, variances)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...data.dataset import Dataset
-from ...graphs import Parents
+from ...graphs import Family, Parents
 from ..base import Climb, Cues, Model
 from ..mechanism import Mechanism
 from ..score import LocalScore
@@ -55,6 +55,11 @@ class TemporalModel(Model):
         )
         return with_changes_over_time(mechanism, self, child, terms, whole)
 
+    def fit_many(self, families: list[Family]) -> list[Mechanism]:
+        self.wide.fitted(self.widening(families))
+        self.score.gains_of(families)
+        return super().fit_many(families)
+
     def refined(self, dag: np.ndarray, climb: Climb) -> Model:
         def climb_in_context(_: np.ndarray, score: LocalScore) -> np.ndarray:
             return self.widening.graph(climb(dag, InContext(score, self.widening)))
@@ -98,5 +103,5 @@ class TemporalModel(Model):
     def _terms(self, child: int, parents: Parents) -> Parents:
         return self.widening([(child, parents)])[0][1]
 
-    def _fit_where_observed(self, child: int, parents: Parents) -> Mechanism:
-        return self.fit(child, parents)  # `wide` sees to it
+    def _complete_rows(self, child: int, parents: Parents) -> None:
+        return None  # `wide` sees to it
