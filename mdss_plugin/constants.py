@@ -168,12 +168,15 @@ MOST_WAVES = 6
 #: A further parent is scored only if a quick test credits it with this share of its price. The test treats
 #: the domains more crudely than the score, so it gets a wide margin.
 PROSPECT_SHARE = 0.5
-#: In quick estimates a domain's noise borrows so many rows from the others', which gives it a finite variance.
+#: In quick estimates a domain's noise borrows so many rows from the others, so that its variance is finite.
 NOISE_SHRINKAGE_ROWS = 4
 #: Scores are rounded to this step, so that rounding noise cannot decide a tie.
 RESOLUTION = 2.0**-24
 #: New partners per variable in each round of a narrowed search: twice a sparse graph's degree.
 CANDIDATES_PER_ROUND = 6
+#: The squared sizes of the families at the ends of the edges that a repair turns add up to at most this much
+#: per variable: about what a sparse graph needs. A smaller graph gets the allowance of so many variables.
+SHIELD_EFFORT, SHIELD_VARIABLES = 200, 30
 #: Orientations are enumerated up to this many free edges and parent sets, which takes about 0.1 s.
 EXACT_EDGES, EXACT_PARENT_SETS = 15, 2048
 #: Beyond that, blocks of this many edges are sampled so many times; probabilities are then good to 0.1.
@@ -184,7 +187,7 @@ BLOCK_DEGREE = 4
 #: Among near ties that lowers the expected number of wrong arrows.
 CONSENSUS = 1.0
 #: Edges that are surer than this are not sampled again.
-NEGLIGIBLE = 1e-3
+NEGLIGIBLE = 0.01
 #: The bootstrap draws runs this many correlation times long; e^-3 of the dependence is then cut.
 BLOCK_CORRELATION_TIMES = 3
 #: Half of a smaller domain would have no spread.

@@ -35,7 +35,7 @@ def sharing_a_child(dag: np.ndarray) -> np.ndarray:
 
 
 def without(parents: Parents, dropped: int) -> Parents:
-    return tuple(parent for parent in parents if parent != dropped)
+    return tuple([parent for parent in parents if parent != dropped])
 
 
 def with_parent(parents: Parents, added: int) -> Parents:

@@ -2,7 +2,7 @@
 
 from .errors import InputError
 
-VARIABLES = 500
+VARIABLES = 1_000
 DOMAINS = 10_000
 PERIODS = 1_000  # into which time is cut; past that, the weakest breaks are left out
 LAGS = 24

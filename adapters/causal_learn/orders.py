@@ -4,15 +4,15 @@ import random
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from mdss_plugin.hosting import Family, LocalScore, families_of, graph_of, with_parent, without
+from mdss_plugin.hosting import BestParents, Family, LocalScore, families_of, graph_of, with_parent, without
 
 from ..rebinding import attribute, private_copy
-from .graphs import matrix_of
 from .host import HOST, placeholder_data, stock, with_score
 
 #: The partners that one move may pass, either way. Longer ways take several moves, or a hub would be scored
@@ -24,17 +24,25 @@ REACH = 8
 class Orders:
     """Either stage, as a search over orders. Only the predecessors that `pairs` marks count."""
 
-    score: LocalScore
+    score: LocalScore  # if it is `BestParents`, the graph holds the parents that it chooses
     pairs: np.ndarray
     required: np.ndarray
     max_parents: int
     coupling: Callable[[np.ndarray], float] | None = None
-    selects: bool = False
+    #: The variables that may have a better place at the start. By default, all.
+    restless: np.ndarray | None = None
 
     def search(self, name: str, start: list[int], seed: int, **host_arguments: Any) -> np.ndarray:
         walk, function = _Walk(self, start), stock(name)
-        # Without the step to a CPDAG, the directions that our score prefers survive.
-        names = {"GST": walk.tree, "dag2cpdag": lambda dag: dag, "random": random.Random(seed)}
+        edges: list[tuple[int, int]] = []
+        names = {
+            "GST": walk.tree,
+            "random": random.Random(seed),
+            # The host's own graph takes cubic time to fill, and its CPDAG would lose our directions.
+            "GraphNode": int,
+            "GeneralGraph": lambda _: SimpleNamespace(add_directed_edge=lambda *ends: edges.append(ends)),
+            "dag2cpdag": lambda _: None,
+        }
         if name == "boss":
             names["better_mutation"] = walk.localised(
                 attribute(HOST, function.__globals__, "better_mutation")
@@ -48,7 +56,10 @@ class Orders:
         # The host asks the score itself only for first values, which it overwrites.
         unused = SimpleNamespace(data=placeholder_data(len(start)), score=lambda *_: 0.0)
         search = with_score(name, unused, ["dfs"] if name == "grasp" else [], **names)
-        return matrix_of(search(**{"verbose": False, **host_arguments}))
+        search(**{"verbose": False, "node_names": range(len(start)), **host_arguments})
+        dag = np.zeros_like(self.pairs)
+        dag[tuple(np.array(edges, int).reshape(-1, 2).T)] = True
+        return dag
 
 
 class _Walk:
@@ -60,17 +71,19 @@ class _Walk:
         self.partners = [some for _, some in families_of(orders.pairs | orders.pairs.T)]
         self.required = [set(some) for _, some in families_of(orders.required)]
         self.before = [self._before(variable) for variable in range(len(start))]
-        self.started, self.settled, self.waiting = False, set[int](), dict[int, list[Family]]()
-        orders.score.many(list(enumerate(self.before)))
+        self.settled = set() if orders.restless is None else set(np.flatnonzero(~orders.restless).tolist())
+        self.started, self.waiting = False, set[int]()
+        self.wanted: list[Family] = list(enumerate(self.before))
 
     def tree(self, child: int, _score: Any) -> SimpleNamespace:
         def trace(prefix: list[int], parents: list[int]) -> float:
-            score, family = (
-                self.orders.score,
-                (child, tuple(sorted(self.candidates[child].intersection(prefix)))),
-            )
+            self._fetch()
+            score = self.orders.score
+            family = child, tuple(sorted(self.candidates[child].intersection(prefix)))
             value = self._value(family)
-            parents += (score.chosen([family])[0] if self.orders.selects and value > -np.inf else family)[1]
+            parents += (
+                score.chosen([family])[0] if isinstance(score, BestParents) and value > -np.inf else family
+            )[1]
             return value
 
         return SimpleNamespace(trace=trace)
@@ -83,21 +96,17 @@ class _Walk:
 
         def mutation(variable: int, order: list[int], _trees: Any) -> bool:
             if not self.started:
-                self.started = order.sort(key=self.place.__getitem__) is None
+                order.sort(key=self.place.__getitem__)
+                self.started = True
             if variable in self.settled:
                 return False
-            score = self.orders.score
             if variable in self.waiting:
-                score.many([family for families in self.waiting.values() for family in families])
-                self.waiting.clear()
-            near = sorted(self.partners[variable], key=self.place.__getitem__)
-            at = bisect_left(near, self.place[variable], key=self.place.__getitem__)
-            near, at = near[max(at - REACH, 0) : at + REACH], min(at, REACH)
+                self._fetch()
+            near, at = self._within_reach(variable)
             own, others = self._families(variable, near)
-            if unknown := [
-                f for f in (*own, *others) if self._admits(*f) and score.batches_for(f[0]) and f not in score
-            ]:
-                self.waiting[variable] = unknown
+            if unknown := [family for family in (*own, *others) if self._is_worth_waiting(family)]:
+                self.waiting.add(variable)
+                self.wanted += unknown
                 return True
             values = [self._value(f) - self._coupling(variable, near, j) for j, f in enumerate(own)]
             trees = {variable: SimpleNamespace(trace=lambda prefix: values[len(prefix)])}
@@ -112,6 +121,23 @@ class _Walk:
             return True
 
         return mutation
+
+    def _fetch(self) -> None:
+        if self.wanted:
+            self.orders.score.many(self.wanted)
+            self.waiting, self.wanted = set(), []
+
+    def _is_worth_waiting(self, family: Family) -> bool:
+        score = self.orders.score
+        return self._admits(*family) and score.batches_for(family[0]) and family not in score
+
+    def _within_reach(self, variable: int) -> tuple[list[int], int]:
+        """The partners that it may pass, in order, and how many of them come before it."""
+        near = sorted(self.partners[variable], key=self.place.__getitem__)
+        at = bisect_left(near, self.place[variable], key=self.place.__getitem__)
+        earlier = [*takewhile(lambda one: one not in self.required[variable], near[:at][::-1][:REACH])]
+        later = takewhile(lambda one: variable not in self.required[one], near[at : at + REACH])
+        return [*reversed(earlier), *later], len(earlier)
 
     def _families(self, variable: int, near: list[int]) -> tuple[list[Family], list[Family]]:
         """The variable's at each place among `near`, and each of theirs without it and with it."""

@@ -62,8 +62,8 @@ class _OrderSearch:
             starts = _further_starts(dag, required, problem.options.seed)
             jobs = Parallel(min(effective_n_jobs(problem.options.n_jobs), max(len(starts), 1)))
             dags = [dag, *jobs(delayed(self._run)(rough, start, pairs) for start in starts)]
-            best = self._widen(rough, max(dags, key=problem.score.total), pairs, bar)[0]
-        # Two parents of one child need not look promising, yet a move between orders may have to join them.
+            if (best := max(dags, key=problem.score.total)) is not dag:
+                best = self._widen(rough, best, pairs, bar)[0]
         return best if few else shield_colliders(best, problem, self)
 
     def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
@@ -83,14 +83,17 @@ class _OrderSearch:
         while (more := _further_pairs(problem, dag, pairs)).any():
             bar.update()
             pairs = pairs | more
-            dag = max(dag, self._run(problem, causal_order(dag), pairs), key=problem.score.total)
+            wider = self._run(problem, causal_order(dag), pairs, more.any(axis=0))
+            if problem.score.total(wider) <= problem.score.total(dag) + 1e-6:
+                break
+            dag = wider
         return dag, pairs
 
-    def _run(self, problem: Problem, start: list[int], pairs: np.ndarray) -> np.ndarray:
-        pairs = pairs & problem.constraints.allowed
-        orders = Orders(
-            BestParents(problem, pairs), pairs, problem.constraints.required, len(pairs), selects=True
-        )
+    def _run(
+        self, problem: Problem, start: list[int], pairs: np.ndarray, restless: np.ndarray | None = None
+    ) -> np.ndarray:
+        pairs, required = pairs & problem.constraints.allowed, problem.constraints.required
+        orders = Orders(BestParents(problem, pairs), pairs, required, len(pairs), restless=restless)
         return orders.search(self.name, start, problem.options.seed, **self._host_arguments)
 
 

@@ -57,7 +57,7 @@ def orient(dag: np.ndarray, study: Study, orienter: Orienter) -> Oriented:
 def _consensus(
     problem: OrientationProblem, probability: np.ndarray, orienter: Orienter, study: Study
 ) -> np.ndarray:
-    """Where the best graph has an arrow that most likely graphs lack, search again with a bonus for theirs."""
+    """If the best graph has an arrow that most likely graphs lack, search again with a bonus for theirs."""
     if not (problem.start & (probability < 1 / 2 - NEGLIGIBLE)).any():
         return problem.start
     problem = replace(problem, score=Sum(problem.score, ArrowBonus(CONSENSUS * probability)))

@@ -112,7 +112,7 @@ class Model(ABC):
         return self.fitted([(child, parents)])[0]
 
     def fitted(self, families: list[Family]) -> list[Mechanism]:
-        """`fit_many` with a cache. Filled cells are no evidence, so a family is fitted on its complete rows."""
+        """`fit_many` with a cache, and on each family's complete rows, since filled cells are no evidence."""
         self._fits.make_room()
         whole = []
         for family in [family for family in families if family not in self._fits]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..constants import SHIELD_EFFORT, SHIELD_VARIABLES
 from ..graphs import forward_pairs, sharing_a_child
 from .candidates import promising_pairs
 from .parents import BestParents
@@ -12,10 +13,17 @@ from .repair import conform
 def shield_colliders(dag: np.ndarray, problem: Problem, orienter: Orienter) -> np.ndarray:
     """Join the parents of each collider, orient that skeleton, and keep the edges that then pay."""
     dag, score, allowed = conform(dag, problem), BestParents(problem), problem.constraints.allowed
+    effort = SHIELD_EFFORT * max(len(dag), SHIELD_VARIABLES)
     while True:
-        later = allowed & forward_pairs(dag)
-        joined = dag | later & (sharing_a_child(dag) | promising_pairs(problem, dag, later & ~dag))
-        turning = OrientationProblem(joined, joined & allowed.T, len(dag), score)
+        later = allowed & forward_pairs(dag) & ~dag
+        promising = later & promising_pairs(problem, dag, later)
+        joined = dag | promising | later & sharing_a_child(dag)
+        # Turning an edge rescores the families at its ends, so in a dense graph only the cheapest are tried.
+        widths = (joined.sum(axis=0) + 1) ** 2
+        costs = (widths[:, None] + widths)[joined]
+        free = joined & allowed.T
+        free[joined] &= costs <= np.sort(costs)[np.cumsum(np.sort(costs)) <= effort].max(initial=0)
+        turning = OrientationProblem(dag | promising | free, free, len(dag), score)
         mended = score.subgraph(orienter.orient(turning, problem.options))
         if problem.score.total(mended) <= problem.score.total(dag) + 1e-6:
             return dag

@@ -57,7 +57,7 @@ class _Sampler:
         self.problem.score.many([family for block in blocks for family in self._alternatives(block).families])
         estimates, doubtful = np.zeros((SWEEPS + 1, len(self.ends))), set[int]()
         for sweep, estimate in enumerate(estimates):
-            estimate[:], sums, visits = self.turned, np.zeros(len(estimate)), np.zeros(len(estimate))
+            estimate[:], sums, visits = estimates[sweep - 1], np.zeros(len(estimate)), np.zeros(len(estimate))
             for edge in rng.permutation(sorted(doubtful if sweep else self.around)).tolist():
                 if sweep and visits[edge]:
                     continue
@@ -115,7 +115,7 @@ class _Sampler:
     def _enumerated(
         self, ends: list[list[int]], outside: dict[int, set[int]], above: list[int]
     ) -> _Alternatives:
-        """One edge is added at a time. A node's parents are coded by a bit for each edge that points at it."""
+        """Edges are added one at a time. A node's code has a bit for each edge that points at it."""
         nodes, ancestors, codes = list(outside), np.array([above]), np.zeros((1, len(above)), int)
         for bit, pair in enumerate(ends):
             grown, marked = [], []
@@ -126,24 +126,14 @@ class _Sampler:
                 marked.append(codes[acyclic])
                 marked[-1][:, head] |= 1 << bit
             ancestors, codes = np.concatenate(grown), np.concatenate(marked)
-        counts = (codes[..., None] >> np.arange(len(ends)) & 1).sum(axis=-1) + [*map(len, outside.values())]
-        codes = codes[counts.max(axis=1) <= self.problem.max_parents]
+        counts = (codes[..., None] >> np.arange(len(ends)) & 1).sum(axis=-1)
+        codes = codes[np.add(counts, [*map(len, outside.values())]).max(axis=1) <= self.problem.max_parents]
         distinct, members = np.unique(codes | np.arange(len(nodes)) << len(ends), return_inverse=True)
-        families = [
-            (
-                node,
-                tuple(
-                    sorted(
-                        [
-                            *outside[node],
-                            *(sum(pair) - node for bit, pair in enumerate(ends) if code >> bit & 1),
-                        ]
-                    )
-                ),
-            )
-            for code in distinct.tolist()
-            for node in [nodes[code >> len(ends)]]
-        ]
+        families = []
+        for code in distinct.tolist():
+            node = nodes[code >> len(ends)]
+            inside = [sum(pair) - node for bit, pair in enumerate(ends) if code >> bit & 1]
+            families.append((node, tuple(sorted([*outside[node], *inside]))))
         turned = codes[:, [nodes.index(tail) for tail, _ in ends]] >> np.arange(len(ends)) & 1
         return _Alternatives(turned.astype(bool), families, members.reshape(codes.shape))
 

@@ -1,13 +1,15 @@
 """Choose a variable's parents among its predecessors, by growing the set and then shrinking it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..caching import Cache
-from ..graphs import Family, Parents, families_of, graph_of, parents_of, with_parent, without
+from ..graphs import Family, Parents, families_of, graph_of, with_parent
 from ..models.score import LocalScore, Sum
 from .protocols import Problem
+
+Need = tuple[list[Family], bool]  # families to score, and whether their additions are wanted too
 
 
 class BestParents(LocalScore):
@@ -21,18 +23,18 @@ class BestParents(LocalScore):
         super().__init__(problem.score.size)
         # A cache of its own, so that the course of a search does not depend on what others have scored.
         self._score, self._source = Sum(problem.score), problem.score
-        self._pairs, self._most = pairs, problem.constraints.max_parents
+        self._candidates = None if pairs is None else [list(some) for _, some in families_of(pairs)]
         self._required = [parents for _, parents in families_of(problem.constraints.required)]
-        self._additions: Cache[Family, list[Parents]] = Cache()
+        self._most = problem.constraints.max_parents
+        self._additions: Cache[Family, list[int]] = Cache()
+        self._shrunk: Cache[Family, Parents] = Cache()
         self._chosen: Cache[Family, Parents] = Cache()
-        self._unscored: list[Family] = []
-        self._unranked: list[Family] = []
 
     def batches_for(self, child: int) -> bool:
         return self._source.batches_for(child)
 
     def __contains__(self, family: Family) -> bool:
-        return self._choose(*family)
+        return family in self._chosen or next(self._steps(*family), None) is None
 
     def evaluate(self, families: list[Family]) -> list[float]:
         return self._score.many(self.chosen(families))
@@ -41,56 +43,54 @@ class BestParents(LocalScore):
         return graph_of(self.chosen(families_of(dag)))
 
     def chosen(self, families: Sequence[Family]) -> list[Family]:
-        self._chosen.make_room()
-        self._additions.make_room()
-        self._unscored, self._unranked, waiting = [], [], families
-        while waiting := [family for family in waiting if not self._choose(*family)]:
-            self._score.many(self._unscored + self._unranked)
-            self._rank(list(dict.fromkeys(self._unranked)))
-            self._unscored, self._unranked = [], []
+        for cache in self._additions, self._shrunk, self._chosen:
+            cache.make_room()
+        runs = [self._steps(*family) for family in families if family not in self._chosen]
+        while needs := {run: need for run in runs if (need := next(run, None))}:
+            self._score.many([family for some, _ in needs.values() for family in some])
+            self._rank([*dict.fromkeys(some[0] for some, to_rank in needs.values() if to_rank)])
+            runs = list(needs)
         return [(family[0], self._chosen[family]) for family in families]
 
-    def _choose(self, child: int, given: Parents) -> bool:
-        """Go as far as the known scores lead, and note what the next step needs."""
-        if (child, given) in self._chosen:
-            return True
-        score, parents = self._score, given if self._pairs is None else self._grown(child, set(given))
-        while parents is not None:
-            smaller = [(child, without(parents, p)) for p in parents if p not in self._required[child]]
-            if unscored := [family for family in (*smaller, (child, parents)) if family not in score]:
-                self._unscored += unscored
-                break
-            best = max(smaller, key=lambda family: score(*family), default=(child, parents))
-            if score(*best) <= score(child, parents) and len(parents) <= self._most:
-                self._chosen[child, given] = parents
-                return True
-            parents = best[1]
-        return False
-
-    def _grown(self, child: int, given: set[int]) -> Parents | None:
-        score, parents = self._score, self._required[child]
-        while (additions := self._additions.get((child, parents))) is not None:
-            for larger in filter(given.issuperset, additions):
-                if (child, larger) not in score:
-                    self._unranked.append((child, larger))
-                    return None
+    def _steps(self, child: int, given: Parents) -> Iterator[Need]:
+        score, required = self._score, self._required[child]
+        parents = given if self._candidates is None else required
+        while self._candidates:
+            if (child, parents) not in self._additions:
+                yield [(child, parents)], True
+            for other in filter(given.__contains__, self._additions[child, parents]):
+                if (child, larger := with_parent(parents, other)) not in score:
+                    yield [(child, larger)], True
                 if score(child, larger) > score(child, parents):
                     parents = larger
                     break
             else:
-                return parents
-        self._unranked.append((child, parents))
-        return None
+                break
+        grown = parents
+        while (child, grown) not in self._shrunk:
+            rivals = [
+                (child, parents[:i] + parents[i + 1 :])
+                for i, one in enumerate(parents)
+                if one not in required
+            ]
+            rivals = [(child, parents)] * (len(parents) <= self._most) + rivals
+            if unscored := [family for family in rivals if family not in score]:
+                yield unscored, False
+            best = max(rivals, key=lambda family: score(*family))[1]
+            if best == parents:
+                self._shrunk[child, grown] = best
+            parents = best
+        self._chosen[child, given] = self._shrunk[child, grown]
 
     def _rank(self, families: list[Family]) -> None:
-        """List each family's promising additions, best first. Where scoring is cheap, the estimate is good."""
+        """List each family's promising additions, best first: by estimates, or where it is slow by score."""
         score, prospects = self._score, self._source.prospects(families) if families else None
         for index, (child, parents) in enumerate(families):
-            others = [one for one in parents_of(self._pairs, child) if one not in parents]
-            if prospects is not None:
-                gains = prospects[index, others].tolist()
-                others = [one for gain, one in sorted(zip(gains, others), reverse=True) if gain > 0]
-            larger = [with_parent(parents, one) for one in others if len(parents) < self._most]
+            others = (self._candidates or [])[child] * (len(parents) < self._most)
+            gains = [1.0] * len(others) if prospects is None else prospects[index, others].tolist()
+            found = {
+                one: gain for one, gain in zip(others, gains, strict=True) if gain > 0 and one not in parents
+            }
             if not self.batches_for(child):
-                larger.sort(key=lambda some: -score(child, some))
-            self._additions[child, parents] = larger
+                found = {one: score(child, with_parent(parents, one)) for one in found}
+            self._additions[child, parents] = sorted(found, key=found.__getitem__, reverse=True)

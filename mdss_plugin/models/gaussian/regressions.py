@@ -105,7 +105,7 @@ class Regressions:
         )
 
     def of_first(self, count: int) -> "Regressions":
-        """With so many terms. Without the further ones, each curve keeps the shape that all domains gave it."""
+        """With so many terms. Without further ones, each curve keeps the shape that all domains gave it."""
         if len(self.means) == count + 1:
             return self
         columns = np.array([*range(count), -1])
