@@ -35,6 +35,7 @@ from .host_scores import EquivalenceScore
 from .orders import Orders
 
 # How much searching is done. Each bound is where the thorough way stops being about as quick as the other.
+ALL_SETS_VARIABLES = 6
 AUTO_EXACT_VARIABLES = 8
 ALL_PAIRS_VARIABLES = 12
 STARTS = 8
@@ -70,6 +71,7 @@ class _OrderSearch:
         if problem.coupling and self.name != "boss":  # only a move of one variable can carry it
             return Boss().orient(problem, options)
         fixed = problem.start & ~problem.free
+        # As a `Sum`, the score has a cache of its own, and even `BestParents` keeps every edge.
         orders = Orders(
             Sum(problem.score), problem.start | problem.free.T, fixed, problem.max_parents, problem.coupling
         )
@@ -159,7 +161,7 @@ class Auto:
 
     def _for(self, score: LocalScore) -> Exact | Boss:
         quick = score.size <= AUTO_EXACT_VARIABLES and all(map(score.batches_for, range(score.size)))
-        return Exact(screened=True) if quick else Boss()
+        return Exact(screened=score.size > ALL_SETS_VARIABLES) if quick else Boss()
 
 
 class Ges(Auto):

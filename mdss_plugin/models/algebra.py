@@ -4,6 +4,7 @@ The matrix axes come first, so that each step is one pass over long runs of memo
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ ROUNDING = 1e-14
 
 @dataclass(frozen=True)
 class LeastSquares:
-    coefficients: np.ndarray  # (terms, ...)
+    upper: np.ndarray  # (terms, q, ...): above the diagonal, the normal equations in unit triangular form
     squares: np.ndarray  # (...): the residual sum of squares
     pivots: np.ndarray  # (terms, ...): their product is the determinant of X'X
 
@@ -21,22 +22,30 @@ class LeastSquares:
     def log_determinant(self) -> np.ndarray:
         return np.log(self.pivots).sum(axis=0)
 
-    @property
+    @cached_property
+    def coefficients(self) -> np.ndarray:
+        """(terms, ...), by back substitution."""
+        solution = self.upper[:, -1].copy()
+        for term in range(len(solution) - 1, 0, -1):
+            solution[:term] -= self.upper[:term, term] * solution[term]
+        return solution
+
+    @cached_property
     def contrast(self) -> np.ndarray:
         """``(-coefficients, 1)``, which turns a row (x, y) into its residual."""
         return np.concatenate([-self.coefficients, np.ones_like(self.squares)[None]])
 
 
 def least_squares(gram: np.ndarray) -> LeastSquares:
-    """Regress y on X by Gauss-Jordan elimination. `gram` is ``[X y]'[X y]``, of shape (q, q, ...)."""
+    """Regress y on X by Gaussian elimination. `gram` is ``[X y]'[X y]``, of shape (q, q, ...)."""
     terms = len(gram) - 1
     work = gram.copy()
     pivots = ROUNDING * abs(np.einsum("ii...->i...", gram)) + 1e-300
     for term in range(terms):
-        row = work[term, term + 1 :] / np.maximum(work[term, term], pivots[term], out=pivots[term])
-        work[:, term + 1 :] -= work[:, term, None] * row
-        work[term, term + 1 :] = row
-    return LeastSquares(work[:terms, terms], np.maximum(work[terms, terms], pivots[terms]), pivots[:terms])
+        rest = slice(term + 1, None)
+        work[term, rest] /= np.maximum(work[term, term], pivots[term], out=pivots[term])
+        work[rest, rest] -= work[rest, term, None] * work[term, rest]
+    return LeastSquares(work[:terms], np.maximum(work[terms, terms], pivots[terms]), pivots[:terms])
 
 
 def integrate_out(gram: np.ndarray, term: int, variance: np.ndarray) -> np.ndarray:

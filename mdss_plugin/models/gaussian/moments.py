@@ -97,6 +97,8 @@ class Moments:
         self.rows = float(self.counts.sum())
         self.means = np.empty((width, len(dataset.counts)))
         self.scatter = np.empty((width, width, len(dataset.counts)))
+        # Few rows are all kept for `sample`, and one call for them is quicker than one for each domain.
+        self._kept = self._features(dataset.values) if dataset.rows <= RESIDUAL_ROWS else None
         for domain, block in enumerate(dataset.blocks):
             self.means[:, domain], scatter = self._mean_and_scatter(block, width)
             self.scatter[:, :, domain] = scatter / inflation.covariance
@@ -107,14 +109,14 @@ class Moments:
     def sample(self) -> Sample:
         """All rows or, where there are very many, as equal a number from each domain as it has."""
         dataset, rows = self.dataset, np.arange(self.dataset.rows)
-        if dataset.rows > RESIDUAL_ROWS:
+        if self._kept is None:
             place = rows - dataset.starts[dataset.domain_of_row]
             most = max(np.partition(place, RESIDUAL_ROWS)[RESIDUAL_ROWS], ROWS_PER_SPLINE)
             rows = dataset.shuffled_within_domains(0)[place < most]
         domains = dataset.domain_of_row[rows]
-        features = self._features(dataset.values[:, rows])
+        features = self._features(dataset.values[:, rows]) if self._kept is None else self._kept
         for clock, slopes in self._own_drift.items():
-            features -= slopes[:, domains] * (features[clock] - self.means[clock, domains])
+            features = features - slopes[:, domains] * (features[clock] - self.means[clock, domains])
         return Sample(features, domains, np.bincount(domains))
 
     @cached_property
@@ -132,6 +134,12 @@ class Moments:
         centre = (means * measured).sum(axis=1, keepdims=True) / count
         spread = ((means - centre) ** 2 * measured).sum(axis=1, keepdims=True) / np.maximum(count - 1, 1)
         return np.pad(np.where(count > 1, spread, 1) * ~measured, ((0, 1), (0, 0)))
+
+    def gram(self, features: np.ndarray) -> np.ndarray:
+        """`within` for each row of `features` (batch, q), made invertible: (batch, q, q)."""
+        return self.within[features[:, :, None], features[:, None]] + JITTER * self.rows * np.eye(
+            features.shape[1]
+        )
 
     def features_of(self, variable: int, count: int, rows: np.ndarray | slice) -> np.ndarray:
         """A variable and its first `count` spline functions in these rows, of shape (1 + count, rows)."""
@@ -161,9 +169,12 @@ class Moments:
         origin = np.zeros(width)  # near the mean, so that nothing cancels
         origin[: self.zero] = values.mean(axis=1)
         sums, products = np.zeros(width), np.zeros((width, width))
-        for start in range(0, values.shape[1], ROWS_PER_PIECE):
-            features = self._features(values[:, start : start + ROWS_PER_PIECE])
-            features -= origin[:, None]
+        for start in range(block.start, block.stop, ROWS_PER_PIECE):
+            rows = slice(start, min(start + ROWS_PER_PIECE, block.stop))
+            piece = (
+                self._features(self.dataset.values[:, rows]) if self._kept is None else self._kept[:, rows]
+            )
+            features = piece - origin[:, None]
             sums += features.sum(axis=1)
             products += features @ features.T
         shifts = sums / values.shape[1]

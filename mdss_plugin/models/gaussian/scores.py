@@ -23,10 +23,11 @@ from ..costs import edge_cost, free_intercepts_cost, least_gain, weight_cost
 from ..score import LocalScore
 from . import dense, sparse
 from .batching import of_like_width, slices
+from .curves import choose_splines
 from .moments import Moments
 from .regressions import Regressions, small_sample_cost
 from .screening import addition_gains
-from .terms import Curves, Terms, choose_splines, terms_of
+from .terms import Curves, Terms, terms_of
 
 
 class RegressionScore(LocalScore):
@@ -141,7 +142,7 @@ class RegressionScore(LocalScore):
     def _proposed_splines(self, children: np.ndarray, parents: np.ndarray, always: bool) -> np.ndarray:
         spline_counts = self.moments.level_counts[parents]
         if spline_features := parents.shape[1] * self.moments.spline_features.shape[1]:
-            for batch in slices(len(children), spline_features**2 // 4):
+            for batch in slices(len(children), spline_features**2 // 16):
                 allowed = self.may_curve[parents[batch], children[batch, None]]
                 choice = allowed, self._spline_costs[1:], always
                 spline_counts[batch] = choose_splines(self.moments, children[batch], parents[batch], *choice)

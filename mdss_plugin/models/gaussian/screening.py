@@ -14,10 +14,7 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
     """
     terms, children, size = features[:, :-1], features[:, -1], moments.zero
     products = moments.within[terms]  # (batch, terms, all features)
-    gram = np.take_along_axis(products, terms[:, None], axis=2) + JITTER * moments.rows * np.eye(
-        terms.shape[1]
-    )
-    loadings = np.linalg.inv(gram) @ products
+    loadings = np.linalg.inv(moments.gram(terms)) @ products
     whole = moments.within.diagonal() + JITTER * moments.rows
     left = np.maximum(whole - (products * loadings).sum(axis=1), JITTER * moments.rows)  # unexplained scatter
     batch = np.arange(len(features))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicSpline, PPoly
 
 from ...constants import KNOT_QUANTILE
 
@@ -14,7 +14,7 @@ GRID = 2_000
 class Basis:
     """Natural cubic splines, uncorrelated with each other and with a straight line."""
 
-    spline: CubicSpline
+    spline: PPoly
     size: int
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
@@ -57,14 +57,14 @@ def fit_basis(column: np.ndarray, most: int) -> Basis | None:
     weights = splines @ np.linalg.eigh((curvature @ splines).T @ (curvature @ splines))[1]
     if not weights.size:
         return None
-    return Basis(CubicSpline(knots, weights, bc_type="natural"), weights.shape[1])
+    return Basis(PPoly.construct_fast(cardinal.c @ weights, knots), weights.shape[1])
 
 
 def _at_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The nearest values, the same from either end so that a change of sign changes nothing."""
     last = len(ordered) - 1
     lower = np.floor(np.minimum(shares, shares[::-1]) * last + 0.5 + 1e-9).astype(int)
-    middle = np.isclose(shares, 0.5)
+    middle = abs(shares - 0.5) < 1e-9
     picked = ordered[np.where(shares < 0.5, lower, last - lower)]
     return np.where(middle, (ordered[last // 2] + ordered[last - last // 2]) / 2, picked)
 

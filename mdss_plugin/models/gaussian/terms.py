@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...constants import JITTER, LEAST_ADDITIVE_SPLINES
+from ...constants import JITTER
 from .moments import Moments
 from .regressions import Regressions
 
@@ -103,7 +103,7 @@ def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline
         [np.tile(np.arange(count), (batch, 1)), packing // max(moments.spline_features.shape[1], 1)]
     )
 
-    scatter = _scatter(moments, inputs)
+    scatter = moments.gram(inputs)
     weights = np.linalg.solve(scatter, moments.within[inputs, children[:, None]][..., None])[..., 0]
     curves = weights[:, None, :] * (owners[:, None, :] == np.arange(count)[:, None])
     curves /= np.sqrt(((curves @ scatter) * curves).sum(axis=-1, keepdims=True) / moments.rows) + 1e-300
@@ -115,61 +115,3 @@ def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline
     mixing[row, last] = mixing[row, parent]
     mixing[row, parent, :-1] = curves[row, parent]
     return Terms(children, np.column_stack([inputs, children]), spline_counts, mixing)
-
-
-def choose_splines(
-    moments: Moments,
-    children: np.ndarray,
-    parents: np.ndarray,
-    allowed: np.ndarray,
-    costs: np.ndarray,
-    everyone: bool,
-) -> np.ndarray:
-    """Pick each parent's number of spline functions by forward selection, within domains.
-
-    ``costs[m - 1]`` is the price of m functions. With `everyone`, each `allowed` parent that can bend does.
-    A nominal parent always gets all its contrasts.
-    """
-    (batch, count), most = parents.shape, moments.spline_features.shape[1]
-    blocks = moments.spline_features[parents]
-    scatter = _scatter(moments, np.column_stack([parents, blocks.reshape(batch, -1), children]))
-    scatter = _partial_out(scatter[:, count:, count:], scatter[:, :count, count:], scatter[:, :count, :count])
-    positions = np.arange(count * most).reshape(count, most)
-    spline_counts, undecided = np.zeros_like(parents), np.arange(batch)
-    available = (blocks != moments.zero) & allowed[:, :, None]
-    least = np.minimum(available.sum(axis=-1, keepdims=True), LEAST_ADDITIVE_SPLINES if everyone else 0)
-    available &= np.arange(1, most + 1) >= least
-    forced = moments.level_counts[parents][:, :, None]
-    available = np.where(forced > 0, np.arange(1, most + 1) == forced, available)
-    for _ in range(count):
-        own = scatter[:, positions[:, :, None], positions[:, None, :]] + JITTER * moments.rows * np.eye(most)
-        steps = np.linalg.solve(np.linalg.cholesky(own), scatter[:, positions, -1:])[..., 0]
-        explained = np.cumsum(steps**2, axis=-1) / scatter[:, -1:, -1:]
-        gains = -moments.rows / 2 * np.log(np.maximum(1 - explained, JITTER)) - costs
-        gains = np.where(
-            available[undecided], np.where(forced[undecided] > 0, np.inf, gains), -np.inf
-        ).reshape(len(undecided), -1)
-        going = gains.max(axis=1) > (-np.inf if everyone else 0)
-        if not going.any():
-            break
-        undecided, scatter = undecided[going], scatter[going]
-        parent, last = np.divmod(gains[going].argmax(axis=1), most)
-        spline_counts[undecided, parent] = last + 1
-        available[undecided, parent] = False
-        taken = (np.arange(most) <= last[:, None])[:, :, None]
-        rows = np.take_along_axis(scatter, positions[parent][:, :, None], axis=1) * taken
-        pivot = own[going][np.arange(len(parent)), parent] * taken * taken.swapaxes(1, 2)
-        scatter = _partial_out(scatter, rows, pivot + ~taken * np.eye(most))
-    return spline_counts
-
-
-def _scatter(moments: Moments, features: np.ndarray) -> np.ndarray:
-    scatter = moments.within[features[:, :, None], features[:, None, :]]
-    diagonal = np.arange(features.shape[1])
-    scatter[:, diagonal, diagonal] += JITTER * moments.rows
-    return scatter
-
-
-def _partial_out(scatter: np.ndarray, rows: np.ndarray, pivot: np.ndarray) -> np.ndarray:
-    whitened = np.linalg.inv(np.linalg.cholesky(pivot)) @ rows
-    return scatter - whitened.swapaxes(1, 2) @ whitened
