@@ -1,7 +1,7 @@
-# Where torch has no build for your Python, leave rl out: make test EXTRAS=dev,files,dask
+# Where torch has no build for your Python, leave rl out: make test EXTRAS=dev,files,dask,pgmpy
 PYTHON ?= python3
 VENV ?= .venv
-EXTRAS ?= dev,files,dask,rl
+EXTRAS ?= dev,files,dask,pgmpy,rl
 BIN := $(VENV)/bin
 
 .PHONY: demo test docs

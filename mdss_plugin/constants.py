@@ -32,6 +32,8 @@ FEW_VARIABLES = 6
 KERNEL_CHANCE_GAIN = 8.0
 #: The paper's weight of the dependence between mechanisms, in Eq. 3 and Eq. 4.
 LAMBDA3 = 0.001
+#: More than Eq. 3 or Eq. 4 can gain from one cell, since `JITTER` and `NOISE_FLOOR` bound every variance.
+MOST_GAIN_PER_CELL = 1000.0
 #: An arrow is settled from this probability: at most one in ten should be wrong.
 SETTLED = 0.9
 #: The upper end of a 95% interval: as a share, and as a standard normal's quantile.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import plugins
+from .constants import LAMBDA3
 from .data.checks import Checked
 from .data.knowledge import check_knowledge
 from .method.algorithm import multiple_domain_score_search
@@ -38,6 +39,7 @@ def discover(
     kinds: Mapping[str, str] | None = None,
     time: Any = None,
     lags: int = 0,
+    lambda3: float = LAMBDA3,
 ) -> Result:
     """Find the causal graph, and the mechanisms that change, in data from several domains.
 
@@ -49,7 +51,7 @@ def discover(
         Leave it out when `data` has one table per domain.
     model : "auto", "linear", "additive" or "kernel"
         How a parent acts. "auto" picks a line or a spline per edge; "kernel" also sees interactions.
-    search : "auto", "ges", "boss", "grasp", "exact" or "rl"
+    search : "auto", "ges", "boss", "grasp", "exact", "rl" or "hill-climb"
         "auto" is exact search on few variables and BOSS with restarts above that.
     direction : "likelihood", "covariance", "hsic" or "none"
         What orients the skeleton: a model of independent changes, the paper's Eq. 3 or Eq. 4, or nothing.
@@ -85,6 +87,8 @@ def discover(
     lags : int
         List the causes up to this many steps back, in `Result.lagged`. Without `time`, each domain's rows
         must be in time order.
+    lambda3 : float
+        The weight of the dependence between mechanisms, under the directions "covariance" and "hsic".
 
     Raises
     ------

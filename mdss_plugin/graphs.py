@@ -115,3 +115,28 @@ def further_parents(dag: np.ndarray, child: int) -> np.ndarray:
         frontier = dag[frontier].any(axis=0) & ~reached
         reached = reached | frontier
     return ~reached & ~dag[:, child]
+
+
+def unextendable(pdag: np.ndarray) -> np.ndarray:
+    """Mark what Dor and Tarsi's peeling leaves: no node, if a DAG extends `pdag` with no new collider."""
+    left, joined, lines = np.ones(len(pdag), bool), pdag | pdag.T, pdag & pdag.T
+    waiting, near = set(range(len(pdag))), joined | np.eye(len(pdag), dtype=bool)
+    while waiting:
+        node = waiting.pop()
+        around = joined[node] & left
+        if not (pdag[node] & ~lines[node] & left).any() and near[lines[node] & left][:, around].all():
+            left[node] = False
+            waiting.update(np.flatnonzero(around).tolist())
+    return left
+
+
+def extendable(pdag: np.ndarray, dag: np.ndarray) -> np.ndarray:
+    """`pdag` with as few of `dag`'s further arrows as it needs to have an extension."""
+    pdag = pdag.copy()
+    while (left := unextendable(pdag)).any():
+        apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool)) & left
+        sinks = np.flatnonzero(left & ~dag[:, left].any(axis=1))
+        colliding = [pdag[sink] & left & apart[:, dag[:, sink]].any(axis=1) for sink in sinks]
+        fewest = np.argmin(np.sum(colliding, axis=1))
+        pdag[sinks[fewest], colliding[fewest]] = False
+    return pdag

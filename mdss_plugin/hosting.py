@@ -13,8 +13,8 @@ from .graphs import (
     Parents,
     causal_order,
     cyclicity,
+    extendable,
     families_of,
-    forward_pairs,
     graph_of,
     is_acyclic,
     parents_of,
@@ -22,14 +22,14 @@ from .graphs import (
     with_parent,
     without,
 )
-from .method.study import prepare
-from .models.score import LocalScore, Sum
+from .method.study import Study, prepare
+from .models.score import LocalScore, OneByOne, Sum
 from .options import Options
 from .progress import progress_bar
-from .search.candidates import parent_sets, promising_pairs
+from .search.candidates import promising_pairs
 from .search.colliders import shield_colliders
 from .search.parents import BestParents
-from .search.protocols import Found, OrientationProblem, Problem
+from .search.protocols import Found, OrientationProblem, Problem, orienter_for
 
 __all__ = [
     "LEAST_MEAN_DOMAIN_ROWS",
@@ -40,21 +40,23 @@ __all__ = [
     "Family",
     "Found",
     "LocalScore",
+    "OneByOne",
     "Options",
     "OrientationProblem",
     "Parents",
     "Problem",
+    "Study",
     "Sum",
     "causal_order",
     "cyclicity",
+    "extendable",
     "families_of",
-    "forward_pairs",
     "from_matrices",
     "graph_of",
     "is_acyclic",
     "limits",
     "listed",
-    "parent_sets",
+    "orienter_for",
     "parents_of",
     "prepare",
     "progress_bar",

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import limits
+from .constants import LAMBDA3
 from .data.columns import COLUMN_KINDS
 from .errors import InputError, listed, require_choice
 
@@ -37,6 +38,7 @@ class Options:
     kinds: Mapping[str, str] | None = None
     time: Any = None
     lags: int = 0
+    lambda3: float = LAMBDA3
 
     @property
     def in_time(self) -> bool:
@@ -77,6 +79,7 @@ class Options:
         self._require("search", isinstance(self.search, str), "the name of a searcher")
         self._require("penalty", _is_below(self.penalty, math.inf) and self.penalty > 0, "a number above 0")
         self._require("min_strength", _is_below(self.min_strength, 1), "at least 0 and below 1")
+        self._require("lambda3", _is_below(self.lambda3, math.inf), "a number, 0 or more")
         for name in ("seed", "bootstrap", "lags") + (() if self.max_parents is None else ("max_parents",)):
             value = getattr(self, name)
             self._require(name, _is_whole(value) and value >= 0, "a whole number, 0 or more")

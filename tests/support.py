@@ -18,7 +18,17 @@ from mdss_plugin.options import Options
 ROOT = Path(__file__).parent.parent
 HAS_RL = bool(find_spec("castle") and find_spec("torch"))
 needs_rl = pytest.mark.skipif(not HAS_RL, reason="needs the rl extra")
-SEARCHES = ["auto", "ges", "boss", "grasp", "exact", pytest.param("rl", marks=needs_rl)]
+HAS_PGMPY = bool(find_spec("pgmpy"))
+needs_pgmpy = pytest.mark.skipif(not HAS_PGMPY, reason="needs the pgmpy extra")
+SEARCHES = [
+    "auto",
+    "ges",
+    "boss",
+    "grasp",
+    "exact",
+    pytest.param("hill-climb", marks=needs_pgmpy),
+    pytest.param("rl", marks=needs_rl),
+]
 COLLIDER = {("a", "c"), ("b", "c")}
 AWKWARD_NAMES = ["=1+1", 'a"b', "$x_$", "<b>"]
 
@@ -119,3 +129,13 @@ class RandomScore(LocalScore):
 
     def evaluate(self, families):
         return [self.table[child, sum(1 << parent for parent in parents)] for child, parents in families]
+
+
+def has_extension(pdag, dag):
+    """By brute force: whether the open edges can be directed with no cycle and no new collider."""
+    apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))
+
+    def colliders(arrows):
+        return (arrows[:, None] & arrows & apart[:, :, None]).sum()
+
+    return any(colliders(g) == colliders(pdag & ~pdag.T) for g in orientations(dag, dag & pdag.T))

@@ -81,3 +81,11 @@ def test_rows_in_time_order_are_drawn_in_blocks(monkeypatch):
     problem = mdss.simulate.sample(3, 4, 300, autocorrelation=0.8)
     mdss.discover(problem.data, problem.domains, time_order=True, bootstrap=1)
     assert blocks == {3}  # each row brings its past, which leaves no dependence
+
+
+def test_restarts_and_resamples_run_under_the_multiprocessing_backend():
+    problem = mdss.simulate.sample(9, 3, 40, edge_probability=0.1)
+    options = {"model": "linear", "bootstrap": 2}
+    with joblib.parallel_config("multiprocessing"):
+        result = mdss.discover(problem.data, problem.domains, n_jobs=2, **options)
+    assert result.edges.equals(mdss.discover(problem.data, problem.domains, **options).edges)

@@ -1,6 +1,7 @@
 import os
 import time
 from concurrent.futures import BrokenExecutor
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from causallearn.search.ScoreBased.GES import ges
 from support import HAS_RL, collider
 
 import mdss_plugin as mdss
+from mdss_plugin import plugins
 from mdss_plugin.evaluation.worker import Worker
 
 TRUTH = pd.DataFrame({"cause": ["a", "b"], "effect": ["c", "c"]})
@@ -83,3 +85,16 @@ def test_the_worker_outlives_a_hang_and_a_crash():
 def test_bad_arguments(arguments, message):
     with pytest.raises(mdss.InputError, match=message):
         mdss.compare(*collider(), **{"truth": TRUTH, **arguments})
+
+
+@pytest.mark.parametrize("name", ["flop", "multigroup-lingam", "permscore"])
+def test_a_peer_runs_if_it_is_installed_and_says_so_if_not(name):
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.uniform(-2, 2, (3, 600))
+    data = pd.DataFrame({"c": a + b + noise, "a": a, "b": b})
+    [row] = mdss.compare(data, np.arange(600) % 2, TRUTH, methods=[name]).itertuples()
+    package = plugins.load("baselines", name, "method").needs
+    if find_spec(package):
+        assert (row.status, row.SHD) == ("ok", 0)
+    else:
+        assert row.status == f"failed: not installed. Run: pip install {package}"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from support import position, study_of
 
-from mdss_plugin.search.orientation import best_orientation
+from mdss_adapters.causal_learn.searchers import Auto
 
 DOMAINS = np.repeat(np.arange(20), 100)
 
@@ -16,7 +16,7 @@ def turned_forwards(direction, x, y):
     backwards[position(study, "y", "x")] = True
     problem = study.criterion(study.model, backwards, study.constraints)
     assert problem.free.sum() == 1
-    return (best_orientation(problem) == backwards.T).all()
+    return (Auto().orient(problem, study.options) == backwards.T).all()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -31,3 +31,15 @@ def test_equation_4_turns_an_edge_towards_the_better_fit(seed):
     rng = np.random.default_rng(seed)
     x, e = rng.normal(size=(2, 2000)) + 0.5 * rng.normal(size=(2, 20))[:, DOMAINS]
     assert turned_forwards("hsic", x, 2 * np.cos(1.5 * x) + 0.3 * e)
+
+
+@pytest.mark.parametrize("direction", ["covariance", "hsic"])
+def test_lambda3_weighs_the_dependence(toy, direction):
+    def total(lambda3):
+        study = study_of(toy.data, toy.domains, model="linear", direction=direction, lambda3=lambda3)
+        dag = study.dataset.searched(toy.dag > 0)
+        return study.criterion(study.model, dag, study.constraints).total(dag)
+
+    none, once, twice = map(total, (0, 10, 20))
+    assert none - once == pytest.approx(once - twice)
+    assert none - once > 1e-3

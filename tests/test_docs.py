@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from scripts import output_of
-from support import HAS_RL, ROOT, blocks, edges, settled
+from support import HAS_PGMPY, HAS_RL, ROOT, blocks, edges, settled
 
 import mdss_plugin as mdss
 from mdss_adapters import causal_learn
@@ -33,6 +33,8 @@ def test_python_blocks(page, tmp_path):
     code = "\n".join(blocks(page, "python"))
     if "castle" in code and not HAS_RL:
         pytest.skip("needs the rl extra")
+    if "pgmpy" in code and not HAS_PGMPY:
+        pytest.skip("needs the pgmpy extra")
     host = page.stem.removesuffix("-defects")
     if host != page.stem and version(host) != REPORTED_RELEASES[host]:
         pytest.skip("the report is about another release")

@@ -3,9 +3,9 @@ from itertools import combinations
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import acyclic, orientations, random_dag
+from support import acyclic, has_extension, orientations, random_dag
 
-from mdss_plugin.graphs import causal_order, cyclicity, is_acyclic, reversible_edges
+from mdss_plugin.graphs import causal_order, cyclicity, extendable, is_acyclic, reversible_edges, unextendable
 
 SEEDS = st.integers(0, 10**6)
 
@@ -42,3 +42,14 @@ def test_the_causal_order_puts_parents_first(seed):
     order = causal_order(dag)
     assert sorted(order) == list(range(8))
     assert not np.tril(dag[np.ix_(order, order)]).any()
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.3, 0.6, 1.0]))
+@settings(max_examples=60)
+def test_arrows_are_added_only_where_no_extension_exists(seed, open_share):
+    dag = random_dag(6, 0.45, seed)
+    pdag = dag | (dag & (np.random.default_rng(seed + 1).random(dag.shape) < open_share)).T
+    mended = extendable(pdag, dag)
+    assert has_extension(pdag, dag) == (not unextendable(pdag).any()) == (mended == pdag).all()
+    assert has_extension(mended, dag)
+    assert (dag <= mended).all()

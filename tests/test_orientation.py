@@ -6,9 +6,11 @@ from scipy.special import softmax
 from support import RandomScore, acyclic, orientations, random_dag
 
 import mdss_plugin as mdss
-from mdss_plugin.constants import CONSENSUS
-from mdss_plugin.search import orientation
-from mdss_plugin.search.orientation import OrientationProblem, best_orientation, weigh_orientations
+from mdss_adapters.causal_learn.searchers import Boss, Exact, Grasp
+from mdss_plugin.method import marginals
+from mdss_plugin.method.marginals import arrow_probabilities
+from mdss_plugin.options import Options
+from mdss_plugin.search.protocols import OrientationProblem
 
 SEEDS = st.integers(0, 10**6)
 
@@ -21,27 +23,42 @@ def brute_force(problem):
     return totals.max(), np.tensordot(softmax(totals), graphs, 1)
 
 
-@given(SEEDS, st.sampled_from([1.0, 0.6]), st.booleans())
-def test_the_best_graph_and_the_probabilities_match_brute_force(seed, free_share, bounded):
+def random_problem(seed, free_share, bounded):
     dag = random_dag(6, 0.5, seed)
     free = dag & (np.random.default_rng(seed + 1).random(dag.shape) < free_share)
-    problem = OrientationProblem(dag, free, dag.sum(axis=0).max() if bounded else 6, RandomScore(6, seed))
-    best, probability = weigh_orientations(problem, seed=0)
+    return OrientationProblem(dag, free, dag.sum(axis=0).max() if bounded else 6, RandomScore(6, seed))
+
+
+PROBLEMS = st.builds(random_problem, SEEDS, st.sampled_from([1.0, 0.6]), st.booleans())
+
+
+@given(PROBLEMS)
+def test_the_best_graph_and_the_probabilities_match_brute_force(problem):
     total, expected = brute_force(problem)
-    assert problem.total(best_orientation(problem)) == pytest.approx(total)
-    graphs = (g for g in orientations(dag, free) if g.sum(axis=0).max() <= problem.max_parents)
-    agreeing = max(problem.total(graph) + CONSENSUS * (graph * expected).sum() for graph in graphs)
-    assert problem.total(best) + CONSENSUS * (best * expected).sum() == pytest.approx(agreeing)
-    assert probability == pytest.approx(expected, abs=1e-9)
+    assert problem.total(Exact().orient(problem, Options())) == pytest.approx(total)
+    assert arrow_probabilities(problem, seed=0) == pytest.approx(expected, abs=1e-9)
 
 
-@given(SEEDS)
-def test_a_cost_that_does_not_split_is_minimised_too(seed):
-    dag = random_dag(5, 0.5, seed) | np.eye(5, k=1, dtype=bool)
-    dag = np.triu(dag | dag.T)
-    weights = np.random.default_rng(seed).random((5, 5))
-    problem = OrientationProblem(dag, dag, 5, RandomScore(5, seed), lambda g: (g * weights).sum() ** 2 / 2)
-    assert problem.total(best_orientation(problem)) == pytest.approx(brute_force(problem)[0])
+@pytest.mark.parametrize("searcher", [Boss, Grasp, Exact])
+@given(PROBLEMS)
+def test_the_hosts_only_turn_free_edges_and_lose_nothing(searcher, problem):
+    found = searcher().orient(problem, Options())
+    assert any((found == graph).all() for graph in orientations(problem.start, problem.free))
+    assert found.sum(axis=0).max() <= problem.max_parents
+    assert problem.total(found) >= problem.total(problem.start)
+
+
+@pytest.mark.parametrize("searcher", [Boss, Grasp, Exact])
+def test_a_cost_that_does_not_split_is_minimised_too(searcher):
+    optima = 0
+    for seed in range(10):
+        dag = np.triu(random_dag(5, 0.5, seed) | np.eye(5, k=1, dtype=bool))
+        weights = np.random.default_rng(seed).random((5, 5))
+        problem = OrientationProblem(
+            dag, dag, 5, RandomScore(5, seed), lambda g, w=weights: (g * w).sum() ** 2
+        )
+        optima += problem.total(searcher().orient(problem, Options())) > brute_force(problem)[0] - 1e-6
+    assert optima >= 9  # it is a local search, here on scores with no structure
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -49,16 +66,15 @@ def test_sampling_by_blocks_comes_close_to_enumeration(monkeypatch, seed):
     dag = random_dag(9, 0.4, seed)
     dag[tuple(np.argwhere(dag)[14:].T)] = False
     problem = OrientationProblem(dag, dag, 9, RandomScore(9, seed))
-    exact_best, exact = weigh_orientations(problem, seed=0)
-    monkeypatch.setattr(orientation, "EXACT_EDGES", 0)
-    best, sampled = weigh_orientations(problem, seed=0)
-    assert abs(sampled - exact).max() < 0.1
-    assert problem.total(best) > problem.total(exact_best) - 0.5
+    problem = problem.starting_at(Boss().orient(problem, Options()))
+    exact = arrow_probabilities(problem, seed=0)
+    monkeypatch.setattr(marginals, "EXACT_EDGES", 0)
+    assert abs(arrow_probabilities(problem, seed=0) - exact).max() < 0.1
 
 
 def test_a_dense_skeleton_is_oriented():
     problem = mdss.simulate.sample(14, edge_probability=0.5, change="mixed", seed=1)
     result = mdss.discover(problem.data, problem.domains, model="linear")
-    assert problem.dag.sum() > 2 * orientation.EXACT_EDGES
+    assert problem.dag.sum() > 2 * marginals.EXACT_EDGES
     assert acyclic(result.dag)
     assert mdss.metrics.shd(result.dag, problem.dag) <= 4

@@ -8,7 +8,7 @@ import numpy as np
 from causallearn.graph.GeneralGraph import GeneralGraph
 
 from mdss_plugin import InputError, Result
-from mdss_plugin.hosting import Checked, Dataset, Options, from_matrices, prepare, require_labels, solve
+from mdss_plugin.hosting import Checked, Dataset, Options, from_matrices, prepare, require_labels, solve, warn
 
 from .graphs import augmented, general_graph, matrix_of
 from .host import stock
@@ -38,7 +38,7 @@ def ges(
     >>> ges(toy.data, "local_score_MDS", parameters={"domains": toy.domains})["mdss"].changing
     ['V1', 'V2', 'V4']
     """
-    if score_func not in SCORES:
+    if not _is_ours(score_func, parameters):
         return stock("ges")(X, score_func, maxP, parameters, node_names, cov, n, lambda_value)
     if X is None or cov is not None or n is not None:
         raise InputError(f"{score_func} needs the rows in X, not cov and n, which hide the domains.")
@@ -65,7 +65,7 @@ def boss(
     >>> boss(toy.data, "local_score_MDS", {"domains": toy.domains}).mdss.changing
     ['V1', 'V2', 'V4']
     """
-    if score_func not in SCORES:
+    if not _is_ours(score_func, parameters):
         return stock("boss")(X, score_func, parameters, verbose, node_names)
     return _graph_of(
         solve(*_prepare("boss", X, score_func, parameters, node_names, verbose=verbose), Boss()).result
@@ -89,7 +89,7 @@ def grasp(
     >>> grasp(toy.data, "local_score_MDS", parameters={"domains": toy.domains}).mdss.changing
     ['V1', 'V2', 'V4']
     """
-    if score_func not in SCORES:
+    if not _is_ours(score_func, parameters):
         return stock("grasp")(X, score_func, depth, parameters, verbose, node_names)
     prepared = _prepare("grasp", X, score_func, parameters, node_names, verbose=verbose)
     return _graph_of(solve(*prepared, Grasp(depth=depth)).result)
@@ -139,6 +139,12 @@ def bic_exact_search(
     return solution.result.dag.astype(float), {**solution.trace, "mdss": solution.result}
 
 
+def _is_ours(score_func: Any, parameters: Any) -> bool:
+    if score_func not in SCORES and isinstance(parameters, Mapping) and "domains" in parameters:
+        warn(f"The score {score_func!r} ignores domains, and pools the rows. Use score_func={BOTH_STAGES!r}.")
+    return score_func in SCORES
+
+
 def _prepare(
     search: str,
     data: Any,
@@ -154,9 +160,9 @@ def _prepare(
     domains, in_parameters = given.pop("domains", None), given.pop("lambda_value", None)
     require_labels(data, domains, given.get("time"), score_func, "parameters={'domains': labels}")
     if (weight := in_parameters if lambda_value is None else lambda_value) is not None:
-        if not weight > 0:
-            raise InputError(f"lambda_value must be above 0, not {weight!r}.")
-        given["penalty"] = 2 * weight  # the host's plain BIC is 0.5
+        if not weight >= 0:
+            raise InputError(f"lambda_value must be 0 or more, not {weight!r}.")
+        given["penalty"] = max(2 * weight, 1e-9)  # the host's plain BIC is 0.5, and a penalty is above 0
     if max_parents is not None:
         given["max_parents"] = max_parents
     if not verbose:

@@ -7,6 +7,7 @@ from causallearn.graph.GeneralGraph import GeneralGraph
 from causallearn.graph.GraphNode import GraphNode
 
 from mdss_plugin import Result
+from mdss_plugin.hosting import extendable
 
 TAIL, ARROW = -1, 1
 
@@ -33,6 +34,6 @@ def matrix_of(graph: GeneralGraph) -> np.ndarray:
 
 def augmented(result: Result) -> np.ndarray:
     """`pdag` with the domain index as last node, which points at the mechanisms that change."""
-    pdag = np.pad(result.pdag, (0, 1))
-    pdag[-1, :-1] = [name in result.changing for name in result.names]
-    return pdag
+    pdag, dag = np.pad(result.pdag > 0, (0, 1)), np.pad(result.dag > 0, (0, 1))
+    pdag[-1, :-1] = dag[-1, :-1] = [name in result.changing for name in result.names]
+    return extendable(pdag, dag)

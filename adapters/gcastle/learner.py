@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mdss_plugin.hosting import Options, prepare, require_labels, solve
+from mdss_plugin.hosting import Options, prepare, require_labels, solve, warn
 
 from ..rebinding import attribute
 from .host import HOST, public_module, root_logger_kept
@@ -44,6 +44,8 @@ def learn(self: Any, data: Any, columns: Any = None, dag: Any = None, **kwargs: 
     The whole `Result` is then in `mdss_result`. `dag`, which the host only logs against, is not used.
     """
     if self.score_type not in SCORE_TYPES:
+        if "domains" in kwargs:
+            warn(f"score_type {self.score_type!r} ignores domains, and pools the rows. Use {BOTH_STAGES!r}.")
         STOCK["learn"](self, data, columns, dag, **kwargs)
         return
     domains = kwargs.pop("domains", None)

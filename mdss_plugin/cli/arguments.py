@@ -134,6 +134,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
         "penalty": ({"type": float}, "higher gives a sparser graph"),
         "min_strength": ({"type": float}, "drop edges with a lower partial correlation"),
         "max_parents": ({"type": int}, "the most parents of one variable"),
+        "lambda3": ({"type": float}, "the weight of the dependence term in covariance and hsic"),
         "time_order": (switch, "whether each domain's rows are a time series"),
         "lags": ({"type": int, "metavar": "N"}, "list the causes up to this many steps back"),
         "bootstrap": ({"type": int, "metavar": "N"}, "resamples, to count how often each finding returns"),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..caching import Cache
-from ..constants import JITTER, LAMBDA3
+from ..constants import JITTER
 from ..data.dataset import Dataset
 from ..data.knowledge import Constraints
 from ..graphs import Family, Parents, parents_of
@@ -23,7 +23,9 @@ class Covariance(Criterion):
         refuse_nominal(dataset, "Eq. 3")
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
-        score = CovarianceScore(Moments(model.dataset, splines=False), model.changing(dag), LAMBDA3)
+        score = CovarianceScore(
+            Moments(model.dataset, splines=False), model.changing(dag), model.options.lambda3
+        )
         free = reversible_in_augmented_graph(model, dag, constraints)
         return OrientationProblem(dag, free, constraints.max_parents, score, score.coupling)
 

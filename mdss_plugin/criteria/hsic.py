@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from ..constants import LAMBDA3
 from ..data.dataset import Dataset
 from ..data.knowledge import Constraints
 from ..graphs import Family, Parents
@@ -26,7 +25,8 @@ class Hsic(Criterion):
         refuse_nominal(dataset, "Eq. 4")
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
-        score = HsicScore(KernelFeatures(model.dataset, model.options.seed), model.changing(dag), LAMBDA3)
+        features = KernelFeatures(model.dataset, model.options.seed)
+        score = HsicScore(features, model.changing(dag), model.options.lambda3)
         free = reversible_in_augmented_graph(model, dag, constraints)
         return OrientationProblem(dag, free, constraints.max_parents, score)
 

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
 from io import StringIO
 from typing import Any
 
@@ -33,6 +35,7 @@ class Baseline:
 
     run: Callable[[np.ndarray, np.ndarray], np.ndarray]
     uses_domains: bool = False
+    needs: str | None = None  # a package that no extra of ours brings
 
 
 def compare(
@@ -54,8 +57,8 @@ def compare(
     truth : array of shape (variables, variables), or a DataFrame with columns cause and effect
         Or the path of a graph in Tetrad's text form.
     methods : sequence of str, optional
-        Of "mdss", "pc", "ges", "boss", "lingam", "notears", "rl", "cdnod-fisherz" and "cdnod-kci".
-        By default all.
+        Of "mdss", "pc", "ges", "boss", "lingam", "notears", "rl", "cdnod-fisherz" and "cdnod-kci", and
+        of the peers "multigroup-lingam", "permscore" and "flop". By default all, less peers not installed.
     timeout : float
         Seconds for each run of a baseline.
     **options
@@ -90,7 +93,7 @@ def compare(
                 result = solve(checked, replace(settings, progress=False), searcher).result
                 runs = [("all domains", result.dag, time.perf_counter() - start, "ok")]
             else:
-                runs = _run_baseline(name, checked.dataset, worker, timeout, settings.seed)
+                runs = _run_baseline(name, checked.dataset, worker, timeout, settings.seed, methods is None)
             for seen, graph, seconds, status in runs:
                 measured = [
                     np.nan if graph is None else measure(graph, true) for measure in MEASURES.values()
@@ -99,11 +102,15 @@ def compare(
     return pd.DataFrame(rows, columns=["method", "data", *MEASURES, "seconds", "status"])
 
 
-def _run_baseline(name: str, dataset: Dataset, worker: Worker, timeout: float, seed: int) -> list[tuple]:
+def _run_baseline(
+    name: str, dataset: Dataset, worker: Worker, timeout: float, seed: int, optional: bool
+) -> list[tuple]:
     try:
-        uses_domains = worker.call(None, _uses_domains, name)
+        uses_domains, absent = worker.call(None, _load, name)
     except Exception as error:
         return [("", None, np.nan, _failure(error))]
+    if absent:
+        return [] if optional else [("", None, np.nan, f"failed: not installed. Run: pip install {absent}")]
     in_users_order = np.argsort(dataset.columns)
     own_units = [dataset.column(v).in_own_units(dataset.unscaled(v)) for v in in_users_order]
     values = np.reshape(own_units, (dataset.size, dataset.rows)).T
@@ -113,7 +120,7 @@ def _run_baseline(name: str, dataset: Dataset, worker: Worker, timeout: float, s
     runs: list[tuple] = []
     for seen, rows in views.items():
         try:
-            worker.call(None, _uses_domains, name)  # so that a new process's imports are not timed
+            worker.call(None, _load, name)  # so that a new process's imports are not timed
             graph, seconds = worker.call(limit, _timed, name, values[rows], dataset.domain_of_row[rows], seed)
             position = np.argsort(in_users_order)
             runs.append((seen, dataset.restored(graph[np.ix_(position, position)]), seconds, "ok"))
@@ -128,8 +135,14 @@ def _failure(error: Exception) -> str:
     return f"failed: {type(error).__name__}: {' '.join(str(error).split())}"
 
 
-def _uses_domains(name: str) -> bool:
-    return plugins.load("baselines", name, "method").uses_domains
+def _load(name: str) -> tuple[bool, str | None]:
+    """Whether the baseline uses the domains, and the package that it lacks."""
+    baseline = plugins.load("baselines", name, "method")
+    if baseline.needs and not find_spec(baseline.needs):
+        return baseline.uses_domains, baseline.needs
+    if baseline.needs:
+        import_module(baseline.needs)
+    return baseline.uses_domains, None
 
 
 def _timed(name: str, values: np.ndarray, domains: np.ndarray, seed: int) -> tuple[np.ndarray, float]:

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import plugins
 from ..search.colliders import shield_colliders
-from ..search.protocols import Found, Orienter, Searcher
+from ..search.protocols import Found, Searcher, orienter_for
 from ..search.repair import conform
-from .directions import Oriented, orient
-from .mending import mend
+from .directions import Oriented, turn, weigh
 from .pruning import prune
 from .study import Study
 
@@ -26,20 +24,23 @@ class Finding:
 def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
     """Algorithm 2: find the skeleton, orient it, prune it. Start again if the graph shows a better model."""
     found = search_augmented_graph(study, searcher)
-    orienter = searcher if isinstance(searcher, Orienter) else plugins.load("searchers", "auto", "search")()
-    oriented = orient(found.dag, study, orienter)
+    orienter = orienter_for(searcher)
+    turned = turn(found.dag, study, orienter)
     model = study.model.refined(
-        oriented.dag, lambda dag, score: shield_colliders(dag, study.problem(score), orienter)
+        turned.dag, lambda dag, score: shield_colliders(dag, study.problem(score), orienter)
     )
     if model is not study.model:
         return multiple_domain_score_search(replace(study, model=model), searcher)
-    if oriented.cues and oriented.cues.score:
-        mended = mend(oriented.dag, oriented.cues.score, study, orienter)
-        if not np.array_equal(mended | mended.T, oriented.dag | oriented.dag.T):
-            oriented = orient(mended, study, orienter)
-    while not np.array_equal(pruned := prune(oriented.dag, study), oriented.dag):
-        oriented = orient(pruned, study, orienter)
-    return Finding(study, oriented, found.trace)
+    if turned.cues and turned.cues.score:  # the noise's shape has shown an order that stage 1 could not see
+        mended = shield_colliders(turned.dag, study.problem(turned.cues.score), orienter)
+        if not np.array_equal(mended | mended.T, turned.dag | turned.dag.T):
+            turned = turn(mended, study, orienter)
+    while True:
+        if np.array_equal(pruned := prune(turned.dag, study), turned.dag):
+            oriented = weigh(turned, study, orienter)
+            if np.array_equal(pruned := prune(oriented.dag, study), oriented.dag):
+                return Finding(study, oriented, found.trace)
+        turned = turn(pruned, study, orienter)
 
 
 def search_augmented_graph(study: Study, searcher: Searcher) -> Found:

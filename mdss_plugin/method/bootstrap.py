@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
 
 from ..constants import BLOCK_CORRELATION_TIMES, LEAST_HALVED_ROWS
 from ..data.dataset import Dataset
@@ -37,7 +38,8 @@ def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequen
     block = math.ceil(BLOCK_CORRELATION_TIMES * dataset.redundancy.mean)
     quiet = replace(options, progress=False, n_jobs=1)
     seeds = np.random.SeedSequence(options.seed).spawn(options.bootstrap)
-    runs = Parallel(options.n_jobs, return_as="generator")(
+    streams = get_active_backend()[0].supports_return_generator  # which the progress bar needs
+    runs = Parallel(options.n_jobs, return_as="generator" if streams else "list")(
         delayed(_rerun)(dataset, quiet, searcher, seed, block) for seed in seeds
     )
     totals = np.zeros((2, dataset.size, dataset.size))

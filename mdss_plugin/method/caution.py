@@ -11,8 +11,8 @@ from ..errors import listed
 from ..graphs import families_of, parents_of
 from ..models.base import Model
 from ..models.score import Sum
-from ..search.marginals import arrow_probabilities
 from ..search.protocols import OrientationProblem
+from .marginals import arrow_probabilities
 from .study import Study
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from ..constants import CONSENSUS, NEGLIGIBLE, SETTLED
 from ..criteria.base import reversible_in_augmented_graph
 from ..criteria.likelihood import Likelihood
-from ..graphs import families_of, is_acyclic, reversible_edges
+from ..graphs import families_of, is_acyclic, reversible_edges, unextendable
 from ..models.base import Cues
 from ..models.score import ArrowBonus, Sum
-from ..search.marginals import arrow_probabilities
 from ..search.protocols import OrientationProblem, Orienter
 from .caution import cautious
+from .marginals import arrow_probabilities
 from .study import Study
 
 
@@ -29,29 +29,59 @@ class Oriented:
         return self.dag | self.open.T
 
 
-def orient(dag: np.ndarray, study: Study, orienter: Orienter) -> Oriented:
+@dataclass(frozen=True)
+class Turned:
+    """The best orientation, before the costly sum over all the others."""
+
+    dag: np.ndarray
+    weighing: OrientationProblem | None = None  # by the likelihood, and starting at its own best
+    cues: Cues | None = None
+    by_likelihood: bool = True
+
+
+def turn(dag: np.ndarray, study: Study, orienter: Orienter) -> Turned:
     setting = study.model, dag, study.constraints
-    problem = study.criterion(*setting)
-    if problem is None:
-        undecided = reversible_in_augmented_graph(*setting)
-        return Oriented(dag, dag + (undecided.T * 0.5 - undecided * 0.5), undecided)
+    if (problem := study.criterion(*setting)) is None:
+        return Turned(dag)
     # Whatever criterion picks the graph, only a likelihood can give probabilities.
-    is_likelihood = problem.score is study.model.likelihood
-    weighing = problem if is_likelihood else Likelihood()(*setting)
-    best = orienter.orient(weighing, study.options)
-    cues = study.model.cues(best)
+    by_likelihood = problem.score is study.model.likelihood
+    weighing = problem if by_likelihood else Likelihood()(*setting)
+    cues = study.model.cues(best := _searched(weighing, orienter, study))
     weighing = replace(weighing.starting_at(best), score=cues.likelihood)
     if cues.shape:
-        weighing = weighing.starting_at(orienter.orient(weighing, study.options))
+        weighing = weighing.starting_at(_searched(weighing, orienter, study))
+    best = weighing.start if by_likelihood else _searched(problem, orienter, study)
+    return Turned(best, weighing, cues, by_likelihood)
+
+
+def weigh(turned: Turned, study: Study, orienter: Orienter) -> Oriented:
+    weighing, cues = turned.weighing, turned.cues
+    if weighing is None or cues is None:
+        undecided = reversible_in_augmented_graph(study.model, turned.dag, study.constraints)
+        return Oriented(turned.dag, turned.dag + (undecided.T * 0.5 - undecided * 0.5), undecided)
     probability = arrow_probabilities(weighing, study.options.seed)
-    best = _consensus(weighing, probability, orienter, study)
-    misfit = study.model.misfit(best)
-    probability = cautious(probability, weighing.starting_at(best), misfit, study)
-    if not is_likelihood:
-        best = orienter.orient(problem, study.options)
-    return Oriented(
-        best, probability, best & (probability < SETTLED) | _tied(best, study, cues), cues, misfit
-    )
+    likeliest = _consensus(weighing, probability, orienter, study)
+    misfit, best = study.model.misfit(likeliest), likeliest if turned.by_likelihood else turned.dag
+    probability = cautious(probability, weighing.starting_at(likeliest), misfit, study)
+    undecided = best & (probability < SETTLED) | _tied(best, study, cues)
+    return Oriented(best, probability, _coherent(best, undecided, probability, study), cues, misfit)
+
+
+def _coherent(dag: np.ndarray, undecided: np.ndarray, probability: np.ndarray, study: Study) -> np.ndarray:
+    """In ``a -> b - c <- d`` either direction makes a collider. Open the least sure arrow that mends it."""
+    while (stuck := unextendable(dag | undecided.T)).any():
+        inside = dag & stuck & stuck[:, None]
+        lines = (inside & undecided).any(axis=0) | (inside & undecided).any(axis=1)
+        arrows = np.argwhere(inside & ~undecided & lines & study.constraints.allowed.T).tolist()
+        for cause, effect in sorted(arrows, key=lambda pair: probability[tuple(pair)]):
+            wider = undecided.copy()
+            wider[cause, effect] = True
+            if not unextendable(dag | wider.T)[effect]:
+                undecided = wider
+                break
+        else:
+            break
+    return undecided
 
 
 def _consensus(
@@ -64,7 +94,11 @@ def _consensus(
     majority = problem.start & (probability >= 1 / 2) | (problem.start.T & (probability > 1 / 2))
     if is_acyclic(majority) and majority.sum(axis=0).max() <= problem.max_parents:
         problem = problem.starting_at(max(problem.start, majority, key=problem.total))
-    return orienter.orient(problem, study.options)
+    return _searched(problem, orienter, study)
+
+
+def _searched(problem: OrientationProblem, orienter: Orienter, study: Study) -> np.ndarray:
+    return orienter.orient(problem, study.options) if problem.free.any() else problem.start
 
 
 def _tied(dag: np.ndarray, study: Study, cues: Cues) -> np.ndarray:

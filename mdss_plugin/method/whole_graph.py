@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..constants import LAMBDA3
+from ..constants import LAMBDA3, MOST_GAIN_PER_CELL
 from ..criteria.covariance import CovarianceScore
 from ..criteria.hsic import HsicScore
 from ..data.graphs import as_graph
@@ -24,7 +24,7 @@ def mds_linear(
     graph: Any,
     *,
     changing: Sequence[str] | None = None,
-    lambda1: float = 1.0,
+    lambda1: float | None = None,
     lambda2: float = 1.0,
     lambda3: float = LAMBDA3,
 ) -> float:
@@ -40,6 +40,7 @@ def mds_linear(
         The paper's V_C. By default, the variables whose mechanism changes under `graph`.
     lambda1, lambda2, lambda3 : float
         The weights of I(not a DAG), of h(A) and of the dependence between mechanisms.
+        By default `lambda1` is more than any fit can gain, so that a cyclic graph never beats a DAG.
 
     Examples
     --------
@@ -52,7 +53,7 @@ def mds_linear(
         data, domains, graph, changing, Options(model="linear", direction="covariance")
     )
     score = CovarianceScore(Moments(model.dataset, splines=False), marked, lambda3)
-    return _acyclicity(edges, lambda1, lambda2) - score.total(edges) + score.coupling(edges)
+    return _acyclicity(edges, model, lambda1, lambda2) - score.total(edges) + score.coupling(edges)
 
 
 def mds_nonlinear(
@@ -61,7 +62,7 @@ def mds_nonlinear(
     graph: Any,
     *,
     changing: Sequence[str] | None = None,
-    lambda1: float = 1.0,
+    lambda1: float | None = None,
     lambda2: float = 1.0,
     lambda3: float = LAMBDA3,
     seed: int = 0,
@@ -79,7 +80,7 @@ def mds_nonlinear(
         data, domains, graph, changing, Options(model="kernel", direction="hsic", seed=seed)
     )
     score = HsicScore(KernelFeatures(model.dataset, seed), marked, lambda3)
-    return _acyclicity(edges, lambda1, lambda2) - score.total(edges)
+    return _acyclicity(edges, model, lambda1, lambda2) - score.total(edges)
 
 
 def _prepare(
@@ -94,5 +95,6 @@ def _prepare(
     return model, edges, np.array([dataset.names[column] in names for column in dataset.columns], bool)
 
 
-def _acyclicity(graph: np.ndarray, lambda1: float, lambda2: float) -> float:
-    return 0.0 if is_acyclic(graph) else lambda1 + lambda2 * float(cyclicity(graph))
+def _acyclicity(graph: np.ndarray, model: Model, lambda1: float | None, lambda2: float) -> float:
+    fixed = MOST_GAIN_PER_CELL * model.dataset.values.size if lambda1 is None else lambda1
+    return 0.0 if is_acyclic(graph) else fixed + lambda2 * float(cyclicity(graph))

@@ -15,16 +15,20 @@ def weight_cost(rows: float) -> float:
     return math.log(max(rows, 2)) / 2
 
 
+def multiplicity_cost(variables: int) -> float:
+    """``2 log(d / 6)``: what luck gains from more variables to try."""
+    return 2 * math.log(max(variables / FEW_VARIABLES, 1))
+
+
 def edge_cost(
     rows: float, variables: int, options: Options, margin: float = 0.0, inflation: float = 1.0
 ) -> float:
-    """``penalty * max(inflation (log(N) / 2 + 2 log(d / 6) + margin), least_gain)``.
+    """``max(penalty inflation (log(N) / 2 + 2 log(d / 6) + margin), least_gain)``.
 
     That is BIC, raised with the number of pairs tried.
     """
-    multiplicity = 2 * math.log(max(variables / FEW_VARIABLES, 1))
-    bic = weight_cost(rows) + multiplicity + margin
-    return options.penalty * max(inflation * bic, least_gain(rows, options))
+    bic = weight_cost(rows) + multiplicity_cost(variables) + margin
+    return max(options.penalty * inflation * bic, least_gain(rows, options))
 
 
 def least_gain(rows: float, options: Options) -> float:

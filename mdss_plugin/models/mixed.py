@@ -39,7 +39,7 @@ class ByChild(LocalScore):
     def prospects(self, families: list[Family]) -> np.ndarray | None:
         if not self.batches_well:
             return None
-        return self._each(families, np.empty((len(families), self.size)), LocalScore.prospects)
+        return self._each(families, np.empty((len(families), self.size)), lambda s, f: s.prospects(f))
 
     def _each(self, families: list[Family], answers: np.ndarray, ask: Callable[..., object]) -> np.ndarray:
         owners = [self._scores[child] for child, _ in families]

@@ -1,14 +1,14 @@
 """What every decomposable score shares: a cache, and requests in batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
 
 from ..caching import Cache
 from ..constants import RESOLUTION
-from ..graphs import Family, Parents, families_of, without
+from ..graphs import Family, Parents, families_of, parents_of, with_parent, without
 
 MOST_CACHED = 1_000_000
 
@@ -98,6 +98,9 @@ class Sum(LocalScore):
     def evaluate(self, families: list[Family]) -> np.ndarray:
         return self._weight * np.sum([part.many(families) for part in self._parts], axis=0)
 
+    def prospects(self, families: list[Family]) -> np.ndarray | None:
+        return self._parts[0].prospects(families)
+
 
 class ArrowBonus(LocalScore):
     """``bonus[i, j]`` for each arrow ``i -> j``."""
@@ -108,3 +111,22 @@ class ArrowBonus(LocalScore):
 
     def evaluate(self, families: list[Family]) -> list[float]:
         return [self._bonus[list(parents), child].sum() for child, parents in families]
+
+
+class OneByOne:
+    """For a host that asks for one family at a time: guess what comes next, and score that as a batch."""
+
+    def __init__(self, score: LocalScore, candidates: np.ndarray) -> None:
+        self._score, self._candidates = score, candidates
+        self._last_miss: dict[int, Parents] = {}
+
+    def __call__(self, child: int, parents: Iterable[int]) -> float:
+        chosen = tuple(sorted(parents))
+        if (child, chosen) not in self._score and self._score.batches_for(child):
+            last, self._last_miss[child] = self._last_miss.get(child, ()), chosen
+            base = tuple(parent for parent in chosen if parent in last)
+            # Two requests that differ in one parent show that the host is trying every addition to the rest.
+            if len(last) == len(chosen) == len(base) + 1:
+                others = [other for other in parents_of(self._candidates, child) if other not in base]
+                self._score.many([(child, with_parent(base, other)) for other in others])
+        return self._score(child, chosen)

@@ -10,6 +10,7 @@ import pandas as pd
 from .. import plugins
 from ..effects.equation import Equation
 from ..errors import refuse_unknown
+from ..graphs import extendable
 from . import exports, storage, summary
 from .effect import Effect, total_effect
 from .periods import jumps_in
@@ -168,8 +169,12 @@ class Result:
         return exports.digraph(self, domain)
 
     def to_causallearn(self) -> Any:
-        """`pdag` as causal-learn's ``GeneralGraph``."""
-        return plugins.load("exports", "causal-learn", "export")(self.pdag, self.names)
+        """`pdag` as causal-learn's ``GeneralGraph``, which its ``pdag2dag`` can always extend.
+
+        Where every way to direct the open edges makes a collider, it has that collider of `dag`.
+        """
+        pdag = extendable(self.pdag > 0, self.dag > 0)
+        return plugins.load("exports", "causal-learn", "export")(pdag, self.names)
 
     def to_dot(self, path: str | PathLike[str] | None = None, domain: str | None = None) -> str:
         """Return the graph in Graphviz's DOT language, and write it to `path` if one is given."""

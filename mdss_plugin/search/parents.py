@@ -22,7 +22,7 @@ class BestParents(LocalScore):
     def __init__(self, problem: Problem, pairs: np.ndarray | None = None) -> None:
         super().__init__(problem.score.size)
         # A cache of its own, so that the course of a search does not depend on what others have scored.
-        self._score, self._source = Sum(problem.score), problem.score
+        self._score = Sum(problem.score)
         self._candidates = None if pairs is None else [list(some) for _, some in families_of(pairs)]
         self._required = [parents for _, parents in families_of(problem.constraints.required)]
         self._most = problem.constraints.max_parents
@@ -31,7 +31,7 @@ class BestParents(LocalScore):
         self._chosen: Cache[Family, Parents] = Cache()
 
     def batches_for(self, child: int) -> bool:
-        return self._source.batches_for(child)
+        return self._score.batches_for(child)
 
     def __contains__(self, family: Family) -> bool:
         return family in self._chosen or next(self._steps(*family), None) is None
@@ -84,7 +84,7 @@ class BestParents(LocalScore):
 
     def _rank(self, families: list[Family]) -> None:
         """List each family's promising additions, best first: by estimates, or where it is slow by score."""
-        score, prospects = self._score, self._source.prospects(families) if families else None
+        score, prospects = self._score, self._score.prospects(families) if families else None
         for index, (child, parents) in enumerate(families):
             others = (self._candidates or [])[child] * (len(parents) < self._most)
             gains = [1.0] * len(others) if prospects is None else prospects[index, others].tolist()

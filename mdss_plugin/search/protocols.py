@@ -6,6 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from .. import plugins
 from ..data.knowledge import Constraints
 from ..models.score import LocalScore
 from ..options import Options
@@ -57,3 +58,7 @@ class Orienter(Protocol):
 
     def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
         """Return ``problem.start`` with some of its free edges turned round, still acyclic."""
+
+
+def orienter_for(searcher: Searcher) -> Orienter:
+    return searcher if isinstance(searcher, Orienter) else plugins.load("searchers", "auto", "search")()

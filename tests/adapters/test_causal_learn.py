@@ -1,6 +1,8 @@
 import inspect
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
@@ -10,13 +12,17 @@ from causallearn.search.PermutationBased.BOSS import boss
 from causallearn.search.PermutationBased.GRaSP import grasp
 from causallearn.search.ScoreBased.ExactSearch import bic_exact_search
 from causallearn.search.ScoreBased.GES import ges
-from support import RandomScore, all_dags, collider
+from causallearn.utils.PDAG2DAG import pdag2dag
+from support import RandomScore, all_dags, collider, has_extension
 
 import mdss_plugin as mdss
 from mdss_adapters import causal_learn as drop_in
+from mdss_adapters.causal_learn.graphs import matrix_of
 from mdss_adapters.causal_learn.host import MODULES
-from mdss_adapters.causal_learn.searchers import Exact
+from mdss_adapters.causal_learn.searchers import Boss, Exact, Ges, Grasp
 from mdss_plugin.data.knowledge import Constraints
+from mdss_plugin.discovery import solve
+from mdss_plugin.method.study import prepare
 from mdss_plugin.options import Options
 from mdss_plugin.search.protocols import Problem
 
@@ -118,6 +124,57 @@ def test_the_hosts_arguments_keep_their_meaning():
     assert not lines(drop_in.boss(X, "local_score_MDS", {"domains": DOMAINS, "lambda_value": 100}))
 
 
+def test_lambda_value_prices_parameters_and_leaves_the_least_strength_alone():
+    cause, noise = np.random.default_rng(0).normal(size=(2, 20_000))
+    data, given = np.column_stack([cause, 0.17 * cause + noise]), {"domains": np.arange(20_000) % 2}
+    for weight in (0, 2):
+        assert (
+            len(lines(drop_in.ges(data, "local_score_MDS", parameters=given, lambda_value=weight)["G"])) == 1
+        )
+
+
+@pytest.mark.parametrize("search", [drop_in.ges, drop_in.boss, drop_in.grasp])
+def test_domains_with_a_stock_score_get_a_warning(search):
+    with pytest.warns(mdss.DataWarning, match="ignores domains"):
+        search(X, parameters={"domains": DOMAINS, "lambda_value": 2})
+
+
+@pytest.mark.parametrize(
+    ("searcher", "expected"),
+    [(Boss, "better_mutation"), (Grasp, "tuck"), (Exact, "dp_shortest_path"), (Ges, "dp_shortest_path")],
+)
+def test_the_hosts_searchers_do_stage_two(toy, searcher, expected):
+    """Stage 1 hands over the toy's chain backwards, and the host's own code turns it round."""
+    checked, options = prepare(toy.data, toy.domains, Options())
+    called = set()
+
+    def note(frame, *_):
+        if frame.f_globals.get("__name__", "").startswith("causallearn.search"):
+            called.add(frame.f_code.co_name)
+
+    class Backwards(searcher):
+        def search(self, problem):
+            return checked.dataset.searched(toy.dag.T > 0)
+
+    sys.setprofile(note)
+    try:
+        result = solve(checked, options, Backwards()).result
+    finally:
+        sys.setprofile(None)
+    assert expected in called
+    assert (result.dag == toy.dag).all()
+
+
+def test_a_graph_whose_open_edges_must_collide_is_still_extended(toy_result):
+    dag = np.array([[0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0], [0, 0, 1, 0]])
+    pdag = dag.copy()
+    pdag[2, 1] = 1
+    assert not has_extension(pdag > 0, dag > 0)
+    graph = replace(toy_result, dag=dag, pdag=pdag).to_causallearn()
+    assert (matrix_of(graph) == dag).all()
+    assert (matrix_of(pdag2dag(graph)) == dag).all()
+
+
 def test_exact_search_heeds_its_two_graphs():
     allowed, included = 1 - np.eye(3), np.zeros((3, 3))
     allowed[1, 2] = allowed[2, 1] = 0
@@ -141,7 +198,7 @@ def test_exact_search_matches_brute_force(seed):
         ({"parameters": {"domains": DOMAINS, "search": "boss"}}, "conflicts"),
         ({"node_names": ["p"]}, "1 names for 3 columns"),
         ({"cov": np.eye(3), "n": 400}, "needs the rows"),
-        ({"lambda_value": 0}, "lambda_value"),
+        ({"lambda_value": -1}, "lambda_value"),
     ],
 )
 def test_bad_arguments(arguments, message):
@@ -164,4 +221,4 @@ def test_a_host_without_our_hook_is_reported_with_its_version(monkeypatch):
 
 def test_an_unknown_host():
     with pytest.raises(ValueError, match="'causal-learn', 'gcastle'"):
-        mdss.register("pgmpy")
+        mdss.register("tetrad")

@@ -91,6 +91,11 @@ def test_the_hosts_own_score_types_are_untouched(toy):
     assert answer(HostRL) == before
 
 
+def test_domains_with_a_stock_score_get_a_warning(toy):
+    with pytest.warns(mdss.DataWarning, match="ignores domains"):
+        RL(**SMALL).learn(toy.data.to_numpy(), domains=toy.domains)
+
+
 def test_the_seed_decides_the_graph_and_it_is_acyclic():
     problem = mdss.simulate.sample(8, edge_probability=0.5)
     first, again, other = (

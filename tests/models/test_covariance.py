@@ -52,3 +52,10 @@ def test_by_default_the_changing_variables_are_found():
 def test_bad_arguments(graph, changing, message):
     with pytest.raises(ValueError, match=message):
         mdss.mds_linear(PROBLEM.data, PROBLEM.domains, graph, changing=changing)
+
+
+@pytest.mark.parametrize("score", [mdss.mds_linear, mdss.mds_nonlinear])
+def test_by_default_no_cycle_beats_even_the_empty_graph(toy, score):
+    assert (
+        score(toy.data, toy.domains, 0 * toy.dag) < score(toy.data, toy.domains, toy.dag + toy.dag.T) < np.inf
+    )

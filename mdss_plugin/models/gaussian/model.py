@@ -10,7 +10,7 @@ from ...constants import MOST_WEAK_PARENTS
 from ...data.knowledge import targets_in
 from ...graphs import Family, Parents
 from ..base import Climb, Cues, Model
-from ..costs import edge_cost
+from ..costs import edge_cost, multiplicity_cost
 from ..mechanism import Mechanism
 from ..score import Sum
 from .drivers import notes_on_hidden_causes, shifting_together
@@ -65,7 +65,7 @@ class LinearModel(Model):
 
     def cues(self, dag: np.ndarray) -> Cues:
         # Filled cells are Gaussian draws, whose shape says nothing of the data's.
-        if self.dataset.filled is not None or not self.shape.total(dag):
+        if self.dataset.filled is not None or self.shape.total(dag) <= multiplicity_cost(len(dag)):
             return Cues(self.likelihood)
         return Cues(Sum(self.likelihood, self.shape), self.shape, Sum(self.score, self.shape))
 

@@ -50,8 +50,9 @@ class RegressionScore(LocalScore):
         self._curves = curves
         self._level_cost = options.penalty * weight_cost(moments.rows)
         # Like an edge, a curve must explain enough to matter, however many rows there are.
-        entry = 0 if curves and curves.always else max(CURVE_COST, least_gain(moments.rows, options))
-        costs = options.penalty * (entry + SPLINE_COST * np.arange(1, moments.spline_features.shape[1] + 1))
+        least = max(options.penalty * CURVE_COST, least_gain(moments.rows, options))
+        entry = 0 if curves and curves.always else least
+        costs = entry + options.penalty * SPLINE_COST * np.arange(1, moments.spline_features.shape[1] + 1)
         self._spline_costs = np.concatenate([[0], costs])
         self._spline_counts: dict[Family, tuple[int, ...]] = {}  # of the cached families that have a curve
 

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from ..caching import Cache
 from ..constants import BLOCK_DEGREE, BLOCK_EDGES, EXACT_EDGES, EXACT_PARENT_SETS, NEGLIGIBLE, SWEEPS
 from ..graphs import Family, families_of
-from .protocols import OrientationProblem
+from ..search.protocols import OrientationProblem
 
 Block = tuple[int, ...]  # indices of free edges
 

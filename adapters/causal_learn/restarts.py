@@ -1,0 +1,105 @@
+"""causal-learn's BOSS and GRaSP from several starts, for both stages."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+from mdss_plugin.hosting import (
+    BestParents,
+    Options,
+    OrientationProblem,
+    Problem,
+    Sum,
+    causal_order,
+    progress_bar,
+    promising_pairs,
+    sharing_a_child,
+    shield_colliders,
+)
+
+from .orders import Orders
+
+# How much searching is done. Each bound is where the thorough way stops being about as quick as the other.
+ALL_PAIRS_VARIABLES = 12
+STARTS = 8
+START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
+
+
+class _OrderSearch:
+    """Run one of the host's searches over orders from several starts, and keep the best graph."""
+
+    name: str
+
+    def __init__(self, **host_arguments: Any) -> None:
+        self._host_arguments = host_arguments
+
+    def search(self, problem: Problem) -> np.ndarray:
+        size, required = problem.score.size, problem.constraints.required
+        few = size <= ALL_PAIRS_VARIABLES and problem.score.batches_well
+        rough = problem if few else replace(problem, score=problem.score.sketch)
+        pairs = np.ones((size, size), bool) if few else required | required.T
+        with progress_bar(problem.options.progress, self.name.upper(), "runs") as bar:
+            pairs |= _further_pairs(rough, required, pairs)
+            # A variable with many partners is cheapest at the front.
+            first = causal_order(required, np.argsort(-pairs.sum(axis=0), kind="stable").tolist())
+            dag, pairs = self._widen(rough, self._run(rough, first, pairs), pairs, bar)
+            starts = _further_starts(dag, required, problem.options.seed)
+            jobs = Parallel(min(effective_n_jobs(problem.options.n_jobs), max(len(starts), 1)))
+            dags = [dag, *jobs(delayed(self._run)(rough, start, pairs) for start in starts)]
+            if (best := max(dags, key=problem.score.total)) is not dag:
+                best = self._widen(rough, best, pairs, bar)[0]
+        return best if few else shield_colliders(best, problem, self)
+
+    def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
+        if problem.coupling and self.name != "boss":  # only a move of one variable can carry it
+            return Boss().orient(problem, options)
+        fixed = problem.start & ~problem.free
+        # As a `Sum`, the score has a cache of its own, and even `BestParents` keeps every edge.
+        orders = Orders(
+            Sum(problem.score), problem.start | problem.free.T, fixed, problem.max_parents, problem.coupling
+        )
+        starts = [causal_order(problem.start), *_further_starts(problem.start, problem.start, options.seed)]
+        dags = [orders.search(self.name, start, options.seed, **self._host_arguments) for start in starts]
+        return max(dags, key=problem.total)
+
+    def _widen(
+        self, problem: Problem, dag: np.ndarray, pairs: np.ndarray, bar: Any
+    ) -> tuple[np.ndarray, ...]:
+        while (more := _further_pairs(problem, dag, pairs)).any():
+            bar.update()
+            pairs = pairs | more
+            wider = self._run(problem, causal_order(dag), pairs, np.asarray(more.any(axis=0)))
+            if problem.score.total(wider) <= problem.score.total(dag) + 1e-6:
+                break
+            dag = wider
+        return dag, pairs
+
+    def _run(
+        self, problem: Problem, start: list[int], pairs: np.ndarray, restless: np.ndarray | None = None
+    ) -> np.ndarray:
+        pairs, required = pairs & problem.constraints.allowed, problem.constraints.required
+        orders = Orders(BestParents(problem, pairs), pairs, required, len(pairs), restless=restless)
+        return orders.search(self.name, start, problem.options.seed, **self._host_arguments)
+
+
+class Boss(_OrderSearch):
+    name = "boss"
+
+
+class Grasp(_OrderSearch):
+    name = "grasp"
+
+
+def _further_pairs(problem: Problem, dag: np.ndarray, tried: np.ndarray) -> np.ndarray:
+    """Two parents of one child need not look promising, yet a move between orders may have to join them."""
+    untried = (problem.constraints.allowed | problem.constraints.allowed.T) & ~tried
+    return promising_pairs(problem, dag, untried) | sharing_a_child(dag) & untried
+
+
+def _further_starts(dag: np.ndarray, kept: np.ndarray, seed: int) -> list[list[int]]:
+    """Random orders that obey the `kept` edges: as many as a graph like `dag` can afford."""
+    rng, starts = np.random.default_rng(seed), min(STARTS, START_BUDGET // max(len(dag), dag.sum() // 2))
+    weights = (1 + dag.sum(axis=0) + dag.sum(axis=1)) ** 2
+    return [causal_order(kept, np.argsort(rng.exponential(1 / weights)).tolist()) for _ in range(starts - 1)]

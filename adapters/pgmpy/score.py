@@ -1,0 +1,66 @@
+"""Stage 1's score as a pgmpy structure score."""
+
+import inspect
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+from pgmpy.structure_score import BaseStructureScore
+
+from mdss_plugin import InputError
+from mdss_plugin.hosting import OneByOne, Options, Study, prepare, refuse_unknown
+
+
+class MDS(BaseStructureScore):
+    """The score on the graph augmented with the domain index. The arguments are those of `discover`.
+
+    The domain's column, and any other that is constant within domains, gets no edges.
+
+    Examples
+    --------
+    >>> from pgmpy.causal_discovery import HillClimbSearch
+    >>> from mdss_adapters.pgmpy import MDS
+    >>> toy = mdss.simulate.toy()
+    >>> table = toy.data.assign(site=toy.domains)
+    >>> search = HillClimbSearch(MDS(table, "site"), return_type="dag", show_progress=False)
+    >>> len(search.fit(table).causal_graph_.edges)
+    3
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        domains: Any = None,
+        model: str = "auto",
+        penalty: float = 1.0,
+        min_strength: float = 0.1,
+        missing: str = "auto",
+        kinds: Mapping[str, str] | None = None,
+        time_order: bool | None = None,
+        seed: int = 0,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
+        # The host's own constructor would replace `data` and keep a cache that neither pickles nor clones.
+        super(BaseStructureScore, self).__init__()
+        self.__dict__.update(given)
+        checked, options = prepare(given.pop("data"), given.pop("domains"), Options(**given))
+        problem, dataset = Study.of(checked.dataset, options).problem(), checked.dataset
+        self._score, self._allowed = (
+            OneByOne(problem.score, problem.constraints.allowed),
+            problem.constraints.allowed,
+        )
+        self._places = {dataset.names[column]: place for place, column in enumerate(dataset.columns)}
+        self.variables = list(dict.fromkeys([*dataset.names, *map(str, getattr(data, "columns", ()))]))
+
+    def local_score(self, variable: Hashable, parents: Iterable[Hashable]) -> float:
+        caller = inspect.currentframe()
+        if caller and caller.f_back and caller.f_back.f_globals.get("__name__", "").endswith(".GES"):
+            raise InputError(
+                "pgmpy's GES needs a score that is equal across equivalent graphs, and can loop for ever on "
+                "this one. Use HillClimbSearch."
+            )
+        names = [str(name) for name in (variable, *parents)]
+        refuse_unknown(names, self.variables, "The search")
+        child, *places = map(self._places.get, names)
+        usable = [] if child is None else [p for p in places if p is not None and self._allowed[p, child]]
+        # Any other edge costs a nat and gains nothing.
+        return (0.0 if child is None else self._score(child, usable)) - (len(places) - len(usable))

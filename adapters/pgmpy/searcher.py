@@ -1,0 +1,32 @@
+"""pgmpy's hill climbing behind the searcher protocol."""
+
+import numpy as np
+import pandas as pd
+from pgmpy.causal_discovery import ExpertKnowledge, HillClimbSearch
+from pgmpy.structure_score import BaseStructureScore
+
+from mdss_plugin.hosting import OneByOne, Problem, limits, orienter_for, shield_colliders
+
+
+class HillClimb:
+    """It turns one edge at a time, and so stops short of the best order. Stage 2 is left to the default."""
+
+    def search(self, problem: Problem) -> np.ndarray:
+        size, constraints = problem.score.size, problem.constraints
+        limits.refuse_above(
+            limits.HILL_CLIMB_VARIABLES, size, "variables for hill climbing", "Use search 'boss'."
+        )
+        placeholder = pd.DataFrame(np.zeros((2, size)))  # the host reads only its labels
+        score = BaseStructureScore(placeholder)
+        score.local_score = OneByOne(problem.score, constraints.allowed)
+        masks = ~constraints.allowed, constraints.required
+        forbidden, required = (list(map(tuple, np.argwhere(mask).tolist())) for mask in masks)
+        search = HillClimbSearch(
+            score,
+            max_indegree=constraints.max_parents,
+            expert_knowledge=ExpertKnowledge(forbidden_edges=forbidden, required_edges=required),
+            return_type="dag",
+            show_progress=bool(problem.options.progress),
+        )
+        dag = search.fit(placeholder).adjacency_matrix_.to_numpy() > 0
+        return shield_colliders(dag, problem, orienter_for(self))
