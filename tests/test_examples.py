@@ -32,6 +32,8 @@ QUICK = "--repeats 1 --jobs 1"
         (f"paper/tables.py {QUICK} --slow-repeats 0 --baselines ges", "| ges, pooled | 1 |"),
         ("benchmarks/time_order.py --repeats 1", "| Linear, autocorrelated noise |"),
         (f"benchmarks/intervals.py {QUICK}", "| Weights change too |"),
+        ("benchmarks/peers.py --help", "--repeats"),
+        ("benchmarks/searchers.py --help", "dependence"),
         ("benchmarks/speed.py --help", "fifty_variables"),
         ("benchmarks/nonlinear_speed.py --help", "against_cdnod"),
         pytest.param("benchmarks/rl.py --help", "learning", marks=needs_rl),

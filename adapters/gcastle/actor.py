@@ -13,8 +13,8 @@ ORDER_SHARPNESS = 25
 NETWORK_GAIN = 0.2  # an untrained network's output would fix directions at random
 
 
-def mended_actor(host_actor: Any, reward: Reward) -> type:
-    """Subclass the host's actor to draw only the reward's active bits."""
+def mended_actor(host_actor: Any, reward: Reward, with_network: bool) -> type:
+    """Subclass the host's actor to draw the reward's active bits, from biases and depths that it learns."""
     active, first_share = reward.active, reward.first_share
     # Even a sure policy gets about one bit per graph wrong, and so keeps exploring.
     limit = math.log(active.sum() + 3)
@@ -34,10 +34,18 @@ def mended_actor(host_actor: Any, reward: Reward) -> type:
             self.opt1.add_param_group({"params": [self.pair_biases], "lr": PAIR_RATE * self.lr1_start})
             self.opt1.add_param_group({"params": [self.depths], "lr": DEPTH_RATE * self.lr1_start})
             self.lr1_scheduler = torch.optim.lr_scheduler.ExponentialLR(self.opt1, self.lr1_scheduler.gamma)
-            self.decoder.register_forward_hook(self._draw)
+            if with_network:
+                self.decoder.register_forward_hook(
+                    lambda _, __, output: self._draw(torch.stack(output[1], dim=1))
+                )
+            else:
+                self.encoder.forward = lambda _: None
+                self.decoder.forward = lambda _: self._draw(
+                    self.depths.new_zeros(self.batch_size, *active.shape)
+                )
 
-        def _draw(self, _decoder: Any, _inputs: Any, output: Any) -> tuple:
-            logits = NETWORK_GAIN * torch.stack(output[1], dim=1) + self.pair_biases
+        def _draw(self, from_network: torch.Tensor) -> tuple:
+            logits = NETWORK_GAIN * from_network + self.pair_biases
             logits = limit * torch.tanh(logits / limit)
             if reward.bits_are_edges:
                 logits = logits + self._order_logits(len(logits))

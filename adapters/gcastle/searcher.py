@@ -19,6 +19,12 @@ DEFAULTS = {
     "lambda_iter_num": 5,
     "nb_epoch": 5000,
 }
+#: The host's network does not improve the search, so it runs only for a user who sets one of these.
+NETWORK_SETTINGS = {
+    *("encoder_type", "hidden_dim", "input_dimension", "num_heads", "num_stacks", "residual"),
+    *("decoder_type", "decoder_activation", "decoder_hidden_dim"),
+    *("use_bias", "use_bias_constant", "bias_initial_value"),
+}
 SKELETON_RUNS = 4
 DIRECTION_RUNS = 2
 PATIENCE_PER_VARIABLE = 8  # epochs without a better DAG
@@ -59,8 +65,9 @@ class PolicyGradient:
         if not reward.active.any():
             return reward.best
         epochs = self._settings.get("nb_epoch")
+        with_network = not NETWORK_SETTINGS.isdisjoint(self._settings)
         patience = None if epochs else PATIENCE_PER_VARIABLE * len(reward.active)
         with progress_bar(options.progress, stage, "epochs", total=epochs) as bar:
             for seed in np.random.SeedSequence(options.seed).generate_state(1 if epochs else runs).tolist():
-                train(reward, with_defaults(self._settings), seed, patience, bar)
+                train(reward, with_defaults(self._settings), with_network, seed, patience, bar)
         return reward.best

@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from mdss_plugin.hosting import LocalScore
+
 from ..rebinding import attribute, private_copy
 from .actor import mended_actor
 from .host import HOST, LOCK, rl_module, root_logger_kept
 from .rewards import Reward
 
 
-def train(reward: Reward, settings: dict[str, Any], seed: int, patience: int | None, bar: Any) -> None:
+def train(
+    reward: Reward, settings: dict[str, Any], with_network: bool, seed: int, patience: int | None, bar: Any
+) -> None:
     """One run with a fresh actor. It ends early once `patience` epochs bring no better DAG."""
 
     def epochs(planned: Iterable[int]) -> Iterator[int]:
@@ -27,8 +31,8 @@ def train(reward: Reward, settings: dict[str, Any], seed: int, patience: int | N
     module, size = rl_module(), len(reward.active)
     host = attribute(HOST, module, "RL")
     names: dict[str, Any] = {
-        "Actor": mended_actor(attribute(HOST, module, "Actor"), reward),
-        "DataGenerator_read_data": lambda *_: _NodeCodes(seed),
+        "Actor": mended_actor(attribute(HOST, module, "Actor"), reward, with_network),
+        "DataGenerator_read_data": lambda *_: _PairGains(reward.score, seed),
         "set_seed": lambda _: None,
         "tqdm": epochs,
     }
@@ -47,21 +51,28 @@ def train(reward: Reward, settings: dict[str, Any], seed: int, patience: int | N
             private_copy(HOST, attribute(HOST, host, "_rl"), **names)(learner, None)
 
 
-class _NodeCodes:
-    """The encoder's input: a fixed random vector per variable, while the data act through the reward.
-
-    The host feeds fresh rows in every epoch, by which the network can hardly tell the variables apart.
-    """
+class _PairGains:
+    """The encoder's input: what each variable adds to the score of each other, and gets from it."""
 
     inputdata = None
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, score: LocalScore, seed: int) -> None:
+        self._score, self._seed, self._batch = score, seed, np.empty(0)
 
     def train_batch(self, batch_size: int, variables: int, dimension: int) -> np.ndarray:
-        return np.tile(
-            np.random.default_rng(self._seed).normal(size=(variables, dimension)), (batch_size, 1, 1)
-        )
+        if not self._batch.size:
+            pairs = [
+                (child, (cause,) * (cause != child))
+                for cause in range(variables)
+                for child in range(variables)
+            ]
+            scores = np.reshape(self._score.many(pairs), (variables, variables))
+            gains = np.arcsinh(scores - scores.diagonal())
+            projection = np.random.default_rng(self._seed).normal(size=(2 * variables, dimension))
+            features = np.hstack([gains, gains.T]) @ projection
+            features -= features.mean(axis=0)
+            self._batch = np.tile(features / (features.std() + 1e-9), (batch_size, 1, 1))
+        return self._batch
 
 
 @contextmanager

@@ -16,12 +16,15 @@ from timing import discover, mixed, timed, with_peak_memory
 
 import mdss_plugin as mdss
 
-SIZES = {6: 20, 50: 3}  # variables: problems
+CASES = {(6, "auto"): 30, (50, "auto"): 4, (50, "linear"): 4}  # (variables, model): problems
 
 
-def seconds_by_size() -> dict[int, float]:
+def seconds_by_size() -> dict[tuple[int, str], float]:
     discover(mixed(10))  # so that no timing includes an import
-    return {size: sum(discover(mixed(size, seed))[0] for seed in range(n)) / n for size, n in SIZES.items()}
+    return {
+        (size, model): sum(discover(mixed(size, seed), model=model)[0] for seed in range(count)) / count
+        for (size, model), count in CASES.items()
+    }
 
 
 def seconds_on(path: Path) -> float:
@@ -40,11 +43,12 @@ def main() -> None:
         subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent, env=environment)
     )
     print("| Measurement | Result |\n|---|---|")
-    for size, seconds in seconds_by_size().items():
-        print(f"| {size} variables, against that release | {seconds / theirs[size]:.2f} times the time |")
+    for (size, model), seconds in seconds_by_size().items():
+        ratio = seconds / theirs[size, model]
+        print(f"| `{model}`, {size} variables, against that release | {ratio:.2f} times the time |")
     for folder in args.tables:
         seconds, megabytes = with_peak_memory(seconds_on, folder / "data.csv")
-        outcome = f"{seconds / theirs[50]:.2f} times the time, {megabytes:.0f} MB"
+        outcome = f"{seconds / theirs[50, 'auto']:.2f} times the time, {megabytes:.0f} MB"
         print(f"| {folder.name}, against that release on 50 variables | {outcome} |")
     warnings.simplefilter("ignore", mdss.DataWarning)
     few, many = (

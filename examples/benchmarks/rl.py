@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from timing import discover, mixed, report, timed, with_peak_memory
 
 import mdss_plugin as mdss
+from mdss_adapters.causal_learn.searchers import Exact
 from mdss_adapters.gcastle import RL
 
 # Stage 1's raw answer, before pruning, has no public entrance.
@@ -18,21 +18,32 @@ from mdss_plugin.options import Options
 from mdss_plugin.search.protocols import Problem
 
 Rows = Iterator[tuple[str, str]]
-EPOCHS = 300
+EPOCHS, NETWORK_PROBLEMS = 300, 6
 STOCK_EPOCHS, TIMED_EPOCHS = 20_000, 50
 
 
 def learning() -> Rows:
     leads = []
     for seed in range(10):
-        simulated = mixed(10 + seed % 3, seed)
-        checked, options = prepare(simulated.data, simulated.domains, Options(model="linear", progress=False))
-        study = Study.of(checked.dataset, options)
-        problem = Problem(study.model.score, study.constraints, replace(options, seed=seed))
+        problem = _stage_one(mixed(10 + seed % 3, seed), seed)
         learnt = problem.score.total(PolicyGradient(nb_epoch=EPOCHS).search(problem))
         leads.append(learnt - _best_uniform_dag(problem, np.random.default_rng(seed)))
     wins = f"better in {sum(lead > 0 for lead in leads)} of 10, by a median of {np.median(leads):.0f} nats"
     yield f"The policy against as many uniformly drawn DAGs, 10 to 12 variables, {EPOCHS} epochs", wins
+
+
+def network() -> Rows:
+    """Setting any of the network's sizes switches it on."""
+    searchers = {"without gCastle's network": PolicyGradient(), "with it": PolicyGradient(num_stacks=1)}
+    totals = np.zeros((len(searchers), 2))
+    for seed in range(NETWORK_PROBLEMS):
+        problem = _stage_one(mixed(10, seed), seed)
+        best = problem.score.total(Exact().search(problem).dag)
+        for row, searcher in zip(totals, searchers.values(), strict=True):
+            seconds, dag = timed(searcher.search, problem)
+            row += best - problem.score.total(dag), seconds
+    for name, (nats, seconds) in zip(searchers, totals / NETWORK_PROBLEMS, strict=True):
+        yield f"Stage 1 on 10 variables, {name}", f"{nats:.1f} nats below the optimum, {seconds:.0f} s"
 
 
 def cost() -> Rows:
@@ -53,6 +64,13 @@ def memory() -> Rows:
     yield "Peak memory after 2,000 epochs against 200", f"{long / short - 1:+.1%}"
 
 
+def _stage_one(simulated: mdss.simulate.Simulation, seed: int) -> Problem:
+    checked, options = prepare(
+        simulated.data, simulated.domains, Options(model="linear", seed=seed, progress=False)
+    )
+    return Study.of(checked.dataset, options).problem()
+
+
 def _best_uniform_dag(problem: Problem, rng: np.random.Generator) -> float:
     """Uniform bits are never acyclic at this size, so each draw is kept to a random order."""
     reward, size, best = SkeletonReward(problem), problem.score.size, -np.inf
@@ -64,4 +82,4 @@ def _best_uniform_dag(problem: Problem, rng: np.random.Generator) -> float:
 
 
 if __name__ == "__main__":
-    report(__doc__, [learning, cost, memory])
+    report(__doc__, [learning, network, cost, memory])

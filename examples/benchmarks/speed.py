@@ -1,10 +1,12 @@
 """The speed of the linear and default models.
 
-To include the peer, install andrey-core in an environment of its own and set PEER_PYTHON to its python.
+To include the peers, install flopsearch here, and andrey-core in an environment that PEER_PYTHON names.
 """
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 from causallearn.search.ScoreBased.GES import ges
@@ -31,20 +33,28 @@ def fifty_variables() -> Rows:
     problems = [mixed(50, seed) for seed in range(3)]
     seconds, shd = np.mean([discover(problem, model="linear") for problem in problems], axis=0)
     yield "`linear`, 50 variables", f"{seconds:.1f} s, SHD {shd:.1f}"
-    rivals = {"stock `ges`": _stock_ges, **({"`andrey.boss`": _peer} if "PEER_PYTHON" in os.environ else {})}
+    rivals = {"stock `ges`": _stock_ges}
+    rivals |= {"FLOP": _flop} if find_spec("flopsearch") else {}
+    rivals |= {"`andrey.boss`": _peer} if "PEER_PYTHON" in os.environ else {}
     for name, rival in rivals.items():
         theirs, their_shd = np.mean([rival(problem) for problem in problems], axis=0)
-        yield f"{name} on the same data", f"{theirs / seconds:.1f} times as long, SHD {their_shd:.1f}"
+        yield f"{name} on the same data", f"{theirs / seconds:.3g} times as long, SHD {their_shd:.1f}"
 
 
-def two_hundred_variables() -> Rows:
-    small = np.mean([discover(mixed(50, seed), model="linear")[0] for seed in range(3)])
-    problem = mixed(200)
-    (seconds, shd), megabytes = with_peak_memory(lambda: discover(problem, model="linear"))
-    outcome = (
-        f"{seconds / small:.1f} times as long, {megabytes:.0f} MB, SHD {shd:.0f} of {problem.dag.sum()} edges"
-    )
-    yield "200 variables against 50", outcome
+def a_thousand_variables() -> Rows:
+    small, problem = discover(mixed(200))[0], mixed(1000)
+    (seconds, shd), megabytes = with_peak_memory(lambda: discover(problem))
+    outcome = f"{seconds / small:.1f} times as long, {megabytes:.0f} MB, SHD {shd:.0f} of {problem.dag.sum():,} edges"
+    yield "1,000 variables against 200", outcome
+
+
+def dense_graphs() -> Rows:
+    for variables, seeds in (40, range(3)), (100, range(2)):
+        sparse, hub, factor = (
+            sum(discover(draw(variables, seed))[0] for seed in seeds) for draw in (mixed, _hub, _factor)
+        )
+        outcome = f"{hub / sparse:.1f} and {factor / sparse:.1f} times as long"
+        yield f"One hub, and one hidden factor, against a sparse graph, {variables} variables", outcome
 
 
 def rows() -> Rows:
@@ -72,6 +82,23 @@ def default_model() -> Rows:
         yield f"`auto` against `linear`, {variables} variables", f"{auto / linear:.1f} times as long"
 
 
+def _hub(variables: int, seed: int) -> mdss.simulate.Simulation:
+    star = np.zeros((variables, variables), int)
+    star[0, 1:] = 1
+    return mdss.simulate.sample(dag=star, change="mixed", seed=seed)
+
+
+def _factor(variables: int, seed: int) -> mdss.simulate.Simulation:
+    whole = _hub(variables + 1, seed)
+    seen = ~whole.dag.any(axis=1)
+    return replace(whole, data=whole.data.loc[:, seen], dag=whole.dag[np.ix_(seen, seen)])
+
+
+def _flop(problem: mdss.simulate.Simulation) -> tuple[float, float]:
+    [row] = mdss.compare(problem.data, problem.domains, problem.dag, methods=["flop"]).itertuples()
+    return row.seconds, row.SHD
+
+
 def _best_of_three(problem: mdss.simulate.Simulation) -> float:
     return min(discover(problem, model="linear")[0] for _ in range(3))
 
@@ -87,4 +114,7 @@ def _peer(problem: mdss.simulate.Simulation) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    report(__doc__, [inside_ges, fifty_variables, two_hundred_variables, rows, domains, default_model])
+    report(
+        __doc__,
+        [inside_ges, fifty_variables, dense_graphs, a_thousand_variables, rows, domains, default_model],
+    )

@@ -143,12 +143,15 @@ def test_the_users_settings_win(actors):
     assert (actor.hidden_dim, actor.batch_size, actor.lr1_start, actor.num_stacks) == (24, 8, 0.005, 1)
 
 
-def test_the_encoder_trains_and_no_epoch_keeps_its_computation_graph(actors):
+@pytest.mark.parametrize("network", [{}, {"num_stacks": 1}])
+def test_the_network_trains_on_request_and_no_epoch_keeps_its_computation_graph(actors, network):
     data, domains = collider()
-    RL(score_type="augmented", nb_epoch=3).learn(data, domains=domains)
+    RL(score_type="augmented", nb_epoch=3, **network).learn(data, domains=domains)
     [(actor, first)] = actors
     weights = zip(first, actor.opt1.param_groups[0]["params"], strict=True)
-    assert sum((before != after).sum() for before, after in weights) > 2000
+    moved = sum((before != after).sum() for before, after in weights)
+    assert moved > 2000 if network else moved == 0
+    assert actor.depths.abs().sum() > 0
     assert (actor.log_softmax, actor.graph_batch, actor.avg_baseline.grad_fn) == (None, None, None)
 
 

@@ -7,6 +7,7 @@ from scipy.interpolate import CubicSpline
 from support import study_of
 
 import mdss_plugin as mdss
+from mdss_adapters.causal_learn.searchers import Auto
 from mdss_plugin.models.gaussian.splines import fit_basis
 from mdss_plugin.search.colliders import shield_colliders
 
@@ -43,7 +44,9 @@ def test_the_curve_that_skewed_noise_makes_backwards_is_vetoed():
     study = study_of(data, domains)
     backwards = study.dataset.searched(np.array([[False, False], [True, False]]))
     assert study.model.score.total(backwards) > study.model.score.total(backwards.T)
-    refined = study.model.refined(backwards, lambda dag, score: shield_colliders(dag, study.problem(score)))
+    refined = study.model.refined(
+        backwards, lambda dag, score: shield_colliders(dag, study.problem(score), Auto())
+    )
     assert not refined.may_curve.any()
     assert study.model.may_curve is None
     assert mdss.discover(data, domains).edges["form"].tolist() == ["linear"]
