@@ -44,7 +44,8 @@ def fifty_variables() -> Rows:
 def a_thousand_variables() -> Rows:
     small, problem = discover(mixed(200))[0], mixed(1000)
     (seconds, shd), megabytes = with_peak_memory(lambda: discover(problem))
-    outcome = f"{seconds / small:.1f} times as long, {megabytes:.0f} MB, SHD {shd:.0f} of {problem.dag.sum():,} edges"
+    errors = f"SHD {shd:.0f} of {problem.dag.sum():,} edges"
+    outcome = f"{seconds / small:.1f} times as long, {megabytes:.0f} MB, {errors}"
     yield "1,000 variables against 200", outcome
 
 

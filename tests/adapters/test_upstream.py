@@ -47,7 +47,8 @@ def run_patched(code, host, package, repository, folder):
     source = Path(find_spec(package).origin).parent
     shutil.copytree(source, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
     subprocess.run(["git", "init", "-q"], cwd=repository, check=True)
-    subprocess.run(["git", "apply", upstream / f"{host}.patch"], cwd=repository, check=True)
+    not_installed = "--exclude=docs/*/index.rst"
+    subprocess.run(["git", "apply", not_installed, upstream / f"{host}.patch"], cwd=repository, check=True)
     (folder / "tests" / "__init__.py").touch()
     done = subprocess.run(
         [sys.executable, "-c", advertised + code], cwd=folder, capture_output=True, text=True
