@@ -273,7 +273,7 @@ def test_a_bad_option_is_named(option):
 @pytest.mark.parametrize(
     ("variables", "domains", "options", "message"),
     [
-        (501, 2, {}, "501 variables: the limit is 500"),
+        (1001, 2, {}, "1,001 variables: the limit is 1,000"),
         (2, 10_001, {}, "10,001 domains: the limit is 10,000"),
         (400, 700, {"model": "linear"}, r"domains x variables\^2: the limit is 100,000,000"),
         (400, 200, {}, "with curves: the limit is 25,000,000"),

@@ -1,5 +1,6 @@
 """Functions with the signatures of the host's. Any score that is not ours goes to the host untouched."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -167,7 +168,12 @@ def _prepare(
         given["max_parents"] = max_parents
     if not verbose:
         given.setdefault("progress", False)
-    return prepare(data, domains, Options.for_host(search, score_func == STAGE_ONE, given), names)
+    options = Options.for_host(search, score_func == STAGE_ONE, given)
+    if weight is not None and options.penalty > 1:
+        # `penalty` also multiplies the gain that `min_strength` asks for, which the host's weight must not.
+        lowered = math.sqrt(1 - (1 - options.min_strength**2) ** (1 / options.penalty))
+        options = replace(options, min_strength=lowered)
+    return prepare(data, domains, options, names)
 
 
 def _within(options: Options, names: list[str], super_graph: Any, include_graph: Any) -> Options:

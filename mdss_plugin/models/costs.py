@@ -23,12 +23,12 @@ def multiplicity_cost(variables: int) -> float:
 def edge_cost(
     rows: float, variables: int, options: Options, margin: float = 0.0, inflation: float = 1.0
 ) -> float:
-    """``max(penalty inflation (log(N) / 2 + 2 log(d / 6) + margin), least_gain)``.
+    """``penalty * max(inflation (log(N) / 2 + 2 log(d / 6) + margin), least_gain)``.
 
     That is BIC, raised with the number of pairs tried.
     """
     bic = weight_cost(rows) + multiplicity_cost(variables) + margin
-    return max(options.penalty * inflation * bic, least_gain(rows, options))
+    return options.penalty * max(inflation * bic, least_gain(rows, options))
 
 
 def least_gain(rows: float, options: Options) -> float:

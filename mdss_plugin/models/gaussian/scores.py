@@ -50,9 +50,8 @@ class RegressionScore(LocalScore):
         self._curves = curves
         self._level_cost = options.penalty * weight_cost(moments.rows)
         # Like an edge, a curve must explain enough to matter, however many rows there are.
-        least = max(options.penalty * CURVE_COST, least_gain(moments.rows, options))
-        entry = 0 if curves and curves.always else least
-        costs = entry + options.penalty * SPLINE_COST * np.arange(1, moments.spline_features.shape[1] + 1)
+        entry = 0 if curves and curves.always else max(CURVE_COST, least_gain(moments.rows, options))
+        costs = options.penalty * (entry + SPLINE_COST * np.arange(1, moments.spline_features.shape[1] + 1))
         self._spline_costs = np.concatenate([[0], costs])
         self._spline_counts: dict[Family, tuple[int, ...]] = {}  # of the cached families that have a curve
 
@@ -119,7 +118,7 @@ class RegressionScore(LocalScore):
         counts = np.zeros_like(parents)
         for row, family in zip(counts, families, strict=True):
             row[: len(family[1])] = self._spline_counts.get(family, 0)
-        for rows in of_like_width(sizes + counts.sum(axis=1) + 1, len(self.moments.counts)):
+        for rows in of_like_width(sizes + counts.sum(axis=-1) + 1, len(self.moments.counts)):
             for batch in slices(len(rows), len(self.moments.sample.domains) * with_rows):
                 some, width = rows[batch], sizes[rows[batch]].max()
                 yield (
