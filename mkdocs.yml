@@ -14,6 +14,7 @@ nav:
   - causal-learn.md
   - cdnod.md
   - gcastle.md
+  - pgmpy.md
   - method.md
   - limits.md
   - benchmarks.md

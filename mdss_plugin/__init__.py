@@ -1,4 +1,4 @@
-"""Causal discovery from several domains, as a score for causal-learn's and gCastle's searchers."""
+"""Causal discovery from several domains, as a score for causal-learn's, gCastle's and pgmpy's searchers."""
 
 from importlib.metadata import version as _version
 

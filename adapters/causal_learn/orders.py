@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from operator import setitem
 from types import SimpleNamespace
 from typing import Any
 
@@ -33,32 +34,25 @@ class Orders:
     restless: np.ndarray | None = None
 
     def search(self, name: str, start: list[int], seed: int, **host_arguments: Any) -> np.ndarray:
-        walk, function = _Walk(self, start), stock(name)
-        edges: list[tuple[int, int]] = []
+        walk, dag = _Walk(self, start), np.zeros_like(self.pairs)
         names = {
             "GST": walk.tree,
             "random": random.Random(seed),
             # The host's own graph takes cubic time to fill, and its CPDAG would lose our directions.
             "GraphNode": int,
-            "GeneralGraph": lambda _: SimpleNamespace(add_directed_edge=lambda *ends: edges.append(ends)),
+            "GeneralGraph": lambda _: SimpleNamespace(add_directed_edge=lambda *ends: setitem(dag, ends, 1)),
             "dag2cpdag": lambda _: None,
         }
+        hook = attribute(HOST, stock(name).__globals__, "better_mutation" if name == "boss" else "Order")
         if name == "boss":
-            names["better_mutation"] = walk.localised(
-                attribute(HOST, function.__globals__, "better_mutation")
-            )
+            names["better_mutation"] = walk.localised(hook)
         else:
-            host_order = attribute(HOST, function.__globals__, "Order")
-            to_start = SimpleNamespace(shuffle=lambda order: order.sort(key=walk.place.__getitem__))
-            names["Order"] = type(
-                "Order", (host_order,), {"__init__": private_copy(HOST, host_order.__init__, random=to_start)}
-            )
+            at_start = private_copy(HOST, hook.__init__, random=SimpleNamespace(shuffle=walk.arrange))
+            names["Order"] = type("Order", (hook,), {"__init__": at_start})
         # The host asks the score itself only for first values, which it overwrites.
         unused = SimpleNamespace(data=placeholder_data(len(start)), score=lambda *_: 0.0)
         search = with_score(name, unused, ["dfs"] if name == "grasp" else [], **names)
         search(**{"verbose": False, "node_names": range(len(start)), **host_arguments})
-        dag = np.zeros_like(self.pairs)
-        dag[tuple(np.array(edges, int).reshape(-1, 2).T)] = True
         return dag
 
 
@@ -75,15 +69,19 @@ class _Walk:
         self.started, self.waiting = False, set[int]()
         self.wanted: list[Family] = list(enumerate(self.before))
 
+    def arrange(self, order: list[int]) -> None:
+        """Put the host's first order as the start has it."""
+        order.sort(key=self.place.__getitem__)
+        self.started = True
+
     def tree(self, child: int, _score: Any) -> SimpleNamespace:
         def trace(prefix: list[int], parents: list[int]) -> float:
             self._fetch()
-            score = self.orders.score
             family = child, tuple(sorted(self.candidates[child].intersection(prefix)))
-            value = self._value(family)
-            parents += (
-                score.chosen([family])[0] if isinstance(score, BestParents) and value > -np.inf else family
-            )[1]
+            value, score = self._value(family), self.orders.score
+            if isinstance(score, BestParents) and value > -np.inf:
+                [family] = score.chosen([family])
+            parents += family[1]
             return value
 
         return SimpleNamespace(trace=trace)
@@ -96,8 +94,7 @@ class _Walk:
 
         def mutation(variable: int, order: list[int], _trees: Any) -> bool:
             if not self.started:
-                order.sort(key=self.place.__getitem__)
-                self.started = True
+                self.arrange(order)
             if variable in self.settled:
                 return False
             if variable in self.waiting:
@@ -145,10 +142,8 @@ class _Walk:
         for other in near:
             own.append(with_parent(own[-1], other) if other in self.candidates[variable] else own[-1])
             rest = without(self.before[other], variable)
-            others += [
-                (other, rest),
-                (other, with_parent(rest, variable) if variable in self.candidates[other] else rest),
-            ]
+            joined = with_parent(rest, variable) if variable in self.candidates[other] else rest
+            others += [(other, rest), (other, joined)]
         return [(variable, some) for some in own], others
 
     def _move(self, variable: int, order: list[int], near: list[int], old: int, new: int) -> None:
@@ -157,9 +152,7 @@ class _Walk:
         self.place = np.argsort(order).tolist()
         for moved in (variable, *near[min(old, new) : max(old, new)]):
             self.before[moved] = self._before(moved)
-            self.settled.difference_update(
-                range(len(order)) if self.orders.coupling else (moved, *self.partners[moved])
-            )
+            self.settled -= self.settled if self.orders.coupling else {moved, *self.partners[moved]}
 
     def _coupling(self, variable: int, near: list[int], place: int) -> float:
         if not self.orders.coupling:
