@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from operator import setitem
 from types import SimpleNamespace
 from typing import Any
 
@@ -40,7 +39,9 @@ class Orders:
             "random": random.Random(seed),
             # The host's own graph takes cubic time to fill, and its CPDAG would lose our directions.
             "GraphNode": int,
-            "GeneralGraph": lambda _: SimpleNamespace(add_directed_edge=lambda *ends: setitem(dag, ends, 1)),
+            "GeneralGraph": lambda _: SimpleNamespace(
+                add_directed_edge=lambda *ends: dag.__setitem__(ends, True)
+            ),
             "dag2cpdag": lambda _: None,
         }
         hook = attribute(HOST, stock(name).__globals__, "better_mutation" if name == "boss" else "Order")
