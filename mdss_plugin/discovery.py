@@ -66,8 +66,9 @@ def discover(
     seed : int
     progress : bool, optional
         By default long runs show a bar in a terminal or notebook.
-    knowledge : Knowledge, causal-learn's BackgroundKnowledge or gCastle's PrioriKnowledge, optional
-        Or the path of a file in Tetrad's text form.
+    knowledge : Knowledge, optional
+        Or causal-learn's BackgroundKnowledge, gCastle's PrioriKnowledge, pgmpy's ExpertKnowledge, or the
+        path of a file in Tetrad's text form.
     time_order : bool, optional
         True says that each domain's rows are a time series, and allows for each variable's memory.
         False says that they are not. By default they are taken as independent, with a warning if they

@@ -33,10 +33,6 @@ class Terms:
     def varying(self) -> int:
         return self.spline_counts.shape[1]
 
-    def take(self, rows: slice | np.ndarray) -> "Terms":
-        mixing = None if self.mixing is None else self.mixing[rows]
-        return Terms(self.children[rows], self.features[rows], self.spline_counts[rows], mixing)
-
     def regressions(self, moments: Moments) -> Regressions:
         """Less the domains in which the child was knocked out."""
         return self.summarised(moments, *self.statistics(moments), moments.counts, moments.mean_counts)
