@@ -25,6 +25,7 @@ from .orders import Orders
 ALL_PAIRS_VARIABLES = 12
 STARTS = 8
 START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
+LEAST_ROUND_GAIN = 20.0  # nats, or two or three edges' price; the collider repair finds such leftovers
 
 
 class _OrderSearch:
@@ -38,6 +39,8 @@ class _OrderSearch:
     def search(self, problem: Problem) -> np.ndarray:
         size, required = problem.score.size, problem.constraints.required
         few = size <= ALL_PAIRS_VARIABLES and problem.score.batches_well
+        if problem.earlier is not None and not few and problem.score.sketch is not problem.score:
+            return shield_colliders(problem.earlier, problem, self)
         rough = problem if few else replace(problem, score=problem.score.sketch)
         pairs = np.ones((size, size), bool) if few else required | required.T
         with progress_bar(problem.options.progress, self.name.upper(), "runs") as bar:
@@ -71,9 +74,10 @@ class _OrderSearch:
             bar.update()
             pairs = pairs | more
             wider = self._run(problem, causal_order(dag), pairs, np.asarray(more.any(axis=0)))
-            if problem.score.total(wider) <= problem.score.total(dag) + 1e-6:
+            gain = problem.score.total(wider) - problem.score.total(dag)
+            dag = wider if gain > 1e-6 else dag
+            if gain < LEAST_ROUND_GAIN:
                 break
-            dag = wider
         return dag, pairs
 
     def _run(

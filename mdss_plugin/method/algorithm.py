@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..search.colliders import shield_colliders
-from ..search.protocols import Found, Searcher, orienter_for
+from ..search.protocols import Found, Orienter, Searcher, orienter_for
 from ..search.repair import conform
-from .directions import Oriented, turn, weigh
+from .directions import Oriented, Turned, agreeing_with, turn, weigh
+from .marginals import arrow_probabilities
 from .pruning import prune
 from .study import Study
 
@@ -21,33 +22,44 @@ class Finding:
     trace: Mapping[str, Any]  # the searcher's own account of stage 1
 
 
-def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
+def multiple_domain_score_search(
+    study: Study, searcher: Searcher, earlier: np.ndarray | None = None
+) -> Finding:
     """Algorithm 2: find the skeleton, orient it, prune it. Start again if the graph shows a better model."""
-    found = search_augmented_graph(study, searcher)
+    found = search_augmented_graph(study, searcher, earlier)
     orienter = orienter_for(searcher)
     turned = turn(found.dag, study, orienter)
     model = study.model.refined(
         turned.dag, lambda dag, score: shield_colliders(dag, study.problem(score), orienter)
     )
     if model is not study.model:
-        return multiple_domain_score_search(replace(study, model=model), searcher)
+        return multiple_domain_score_search(replace(study, model=model), searcher, found.dag)
     if turned.cues and turned.cues.score:  # the noise's shape has shown an order that stage 1 could not see
         mended = shield_colliders(turned.dag, study.problem(turned.cues.score), orienter)
         if not np.array_equal(mended | mended.T, turned.dag | turned.dag.T):
             turned = turn(mended, study, orienter)
-    while True:
-        if np.array_equal(pruned := prune(turned.dag, study), turned.dag):
-            oriented = weigh(turned, study, orienter)
-            if np.array_equal(pruned := prune(oriented.dag, study), oriented.dag):
-                return Finding(study, oriented, found.trace)
+    turned, probability = _pruned(turned, None, study, orienter), None
+    if turned.weighing:
+        edges, probability = turned.dag.sum(), arrow_probabilities(turned.weighing, study.options.seed)
+        turned = _pruned(agreeing_with(probability, turned, study, orienter), probability, study, orienter)
+        probability = probability if turned.dag.sum() == edges else None
+    return Finding(study, weigh(turned, probability, study), found.trace)
+
+
+def _pruned(turned: Turned, probability: np.ndarray | None, study: Study, orienter: Orienter) -> Turned:
+    """Prune and orient in turn, until every edge pays. Near ties follow `probability`, if it is known."""
+    while not np.array_equal(pruned := prune(turned.dag, study), turned.dag):
         turned = turn(pruned, study, orienter)
+        if probability is not None:
+            turned = agreeing_with(probability, turned, study, orienter)
+    return turned
 
 
-def search_augmented_graph(study: Study, searcher: Searcher) -> Found:
+def search_augmented_graph(study: Study, searcher: Searcher, earlier: np.ndarray | None) -> Found:
     """Algorithm 1. The domain index is folded into the score, so no edge can point into it."""
     if study.dataset.size < 2:
         return Found(np.zeros_like(study.constraints.required))
-    problem = study.problem()
+    problem = replace(study.problem(), earlier=earlier)
     answer = searcher.search(problem)
     found = answer if isinstance(answer, Found) else Found(answer)
     return replace(found, dag=conform(np.asarray(found.dag, bool), problem))

@@ -21,14 +21,16 @@ def doubt_about(misfit: float, study: Study) -> float:
     return min(misfit * study.dataset.redundancy.covariance / study.dataset.rows / PLAIN_MISFIT, 1.0)
 
 
-def cautious(probability: np.ndarray, problem: OrientationProblem, misfit: float, study: Study) -> np.ndarray:
+def cautious(
+    probability: np.ndarray | None, problem: OrientationProblem, misfit: float, study: Study
+) -> np.ndarray:
     """Temper the likelihood by the misfit, and then heed a second description as far as there is doubt.
 
     Evidence counts only in units of what the model fails to explain, so more rows do not make a wrong
     model surer. Of two probabilities the one nearer to 1/2 holds, and two that disagree give 1/2.
     """
     seed, doubt = study.options.seed, doubt_about(misfit, study)
-    if misfit:
+    if misfit or probability is None:
         tempered = replace(problem, score=Sum(problem.score, weight=1 / (1 + misfit)))
         probability = arrow_probabilities(tempered, seed)
     if any(column.power != 1 for column in study.dataset.described):

@@ -12,7 +12,6 @@ from ..models.base import Cues
 from ..models.score import ArrowBonus, Sum
 from ..search.protocols import OrientationProblem, Orienter
 from .caution import cautious
-from .marginals import arrow_probabilities
 from .study import Study
 
 
@@ -54,15 +53,28 @@ def turn(dag: np.ndarray, study: Study, orienter: Orienter) -> Turned:
     return Turned(best, weighing, cues, by_likelihood)
 
 
-def weigh(turned: Turned, study: Study, orienter: Orienter) -> Oriented:
-    weighing, cues = turned.weighing, turned.cues
+def agreeing_with(probability: np.ndarray, turned: Turned, study: Study, orienter: Orienter) -> Turned:
+    """If the best graph has an arrow that most likely graphs lack, search again with a bonus for theirs."""
+    weighing = turned.weighing
+    if weighing is None or not (weighing.start & (probability < 1 / 2 - NEGLIGIBLE)).any():
+        return turned
+    problem = replace(weighing, score=Sum(weighing.score, ArrowBonus(CONSENSUS * probability)))
+    majority = problem.start & (probability >= 1 / 2) | (problem.start.T & (probability > 1 / 2))
+    if is_acyclic(majority) and majority.sum(axis=0).max() <= problem.max_parents:
+        problem = problem.starting_at(max(problem.start, majority, key=problem.total))
+    likeliest = _searched(problem, orienter, study)
+    best = likeliest if turned.by_likelihood else turned.dag
+    return replace(turned, dag=best, weighing=weighing.starting_at(likeliest))
+
+
+def weigh(turned: Turned, probability: np.ndarray | None, study: Study) -> Oriented:
+    """Say how sure each arrow is. `probability` is the plain sum for this skeleton, if that is at hand."""
+    best, weighing, cues = turned.dag, turned.weighing, turned.cues
     if weighing is None or cues is None:
-        undecided = reversible_in_augmented_graph(study.model, turned.dag, study.constraints)
-        return Oriented(turned.dag, turned.dag + (undecided.T * 0.5 - undecided * 0.5), undecided)
-    probability = arrow_probabilities(weighing, study.options.seed)
-    likeliest = _consensus(weighing, probability, orienter, study)
-    misfit, best = study.model.misfit(likeliest), likeliest if turned.by_likelihood else turned.dag
-    probability = cautious(probability, weighing.starting_at(likeliest), misfit, study)
+        undecided = reversible_in_augmented_graph(study.model, best, study.constraints)
+        return Oriented(best, best + (undecided.T * 0.5 - undecided * 0.5), undecided)
+    misfit = study.model.misfit(weighing.start)
+    probability = cautious(probability, weighing, misfit, study)
     undecided = best & (probability < SETTLED) | _tied(best, study, cues)
     return Oriented(best, probability, _coherent(best, undecided, probability, study), cues, misfit)
 
@@ -82,19 +94,6 @@ def _coherent(dag: np.ndarray, undecided: np.ndarray, probability: np.ndarray, s
         else:
             break
     return undecided
-
-
-def _consensus(
-    problem: OrientationProblem, probability: np.ndarray, orienter: Orienter, study: Study
-) -> np.ndarray:
-    """If the best graph has an arrow that most likely graphs lack, search again with a bonus for theirs."""
-    if not (problem.start & (probability < 1 / 2 - NEGLIGIBLE)).any():
-        return problem.start
-    problem = replace(problem, score=Sum(problem.score, ArrowBonus(CONSENSUS * probability)))
-    majority = problem.start & (probability >= 1 / 2) | (problem.start.T & (probability > 1 / 2))
-    if is_acyclic(majority) and majority.sum(axis=0).max() <= problem.max_parents:
-        problem = problem.starting_at(max(problem.start, majority, key=problem.total))
-    return _searched(problem, orienter, study)
 
 
 def _searched(problem: OrientationProblem, orienter: Orienter, study: Study) -> np.ndarray:

@@ -6,6 +6,7 @@ each summed with the rest held still, in a Gibbs sampler.
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -26,13 +27,42 @@ def arrow_probabilities(problem: OrientationProblem, seed: int) -> np.ndarray:
     return probability
 
 
-@dataclass
-class _Alternatives:
-    """The acyclic orientations of a block."""
+@dataclass(frozen=True)
+class _Orientations:
+    """The acyclic orientations of a block, whose nodes are numbered from 0."""
 
     turned: np.ndarray  # (orientations, edges)
-    families: list[Family]  # those that occur
+    families: list[Family]  # those that occur, with the parents inside the block
     members: np.ndarray  # (orientations, nodes): positions in `families`
+
+
+def _orientations(ends: tuple[tuple[int, int], ...], above: tuple[int, ...]) -> _Orientations:
+    """Edges are added one at a time. A node's code has a bit for each edge that points at it."""
+    ancestors, codes = np.array([above]), np.zeros((1, len(above)), int)
+    for bit, pair in enumerate(ends):
+        grown, marked = [], []
+        for tail, head in pair, pair[::-1]:
+            acyclic = ancestors[:, tail] >> head & 1 == 0
+            some = ancestors[acyclic]
+            grown.append(some | (some >> head & 1) * some[:, tail, None])
+            marked.append(codes[acyclic])
+            marked[-1][:, head] |= 1 << bit
+        ancestors, codes = np.concatenate(grown), np.concatenate(marked)
+    distinct, members = np.unique(codes | np.arange(len(above)) << len(ends), return_inverse=True)
+    families = []
+    for code in distinct.tolist():
+        node = code >> len(ends)
+        families.append((node, tuple(sum(pair) - node for bit, pair in enumerate(ends) if code >> bit & 1)))
+    turned = codes[:, [tail for tail, _ in ends]] >> np.arange(len(ends)) & 1
+    return _Orientations(turned.astype(bool), families, members.reshape(codes.shape).astype(np.int16))
+
+
+@dataclass
+class _Alternatives:
+    """A block's orientations, with the rest of the graph as it stands."""
+
+    orientations: _Orientations
+    families: list[Family]  # in full
     weights: np.ndarray | None = None  # (orientations,): their probabilities
 
 
@@ -43,6 +73,7 @@ class _Sampler:
         self.parents = [set(parents) for _, parents in families_of(problem.start)]
         self.edges_at: list[list[int]] = [[] for _ in self.parents]
         self._known: Cache[tuple, _Alternatives] = Cache()
+        self._shapes: Cache[tuple, _Orientations] = Cache()
         part_of_node, parts = connected_components(problem.start, directed=False)[1], dict[int, list[int]]()
         for edge, (tail, head) in enumerate(self.ends):
             for edges in self.edges_at[tail], self.edges_at[head], parts.setdefault(part_of_node[tail], []):
@@ -54,7 +85,7 @@ class _Sampler:
 
     def chances_of_turning(self, rng: np.random.Generator) -> np.ndarray:
         blocks = dict.fromkeys([*self.whole, *self.around.values()])
-        self.problem.score.many([family for block in blocks for family in self._alternatives(block).families])
+        self._scores([family for block in blocks for family in self._alternatives(block).families])
         estimates, doubtful = np.zeros((SWEEPS + 1, len(self.ends))), set[int]()
         for sweep, estimate in enumerate(estimates):
             estimate[:], sums, visits = estimates[sweep - 1], np.zeros(len(estimate)), np.zeros(len(estimate))
@@ -84,10 +115,16 @@ class _Sampler:
     def _posterior(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         found = self._alternatives(block)
         if found.weights is None:
-            scores = np.array(self.problem.score.many(found.families))[found.members].sum(axis=1)
+            scores = self._scores(found.families)[found.orientations.members].sum(axis=1)
             weights = np.exp(scores - scores.max())
             found.weights = weights / weights.sum()
-        return found.turned, found.weights
+        return found.orientations.turned, found.weights
+
+    def _scores(self, families: list[Family]) -> np.ndarray:
+        admitted = [len(parents) <= self.problem.max_parents for _, parents in families]
+        scores = np.full(len(families), -np.inf)
+        scores[admitted] = self.problem.score.many([*compress(families, admitted)])
+        return scores
 
     def _alternatives(self, block: Block) -> _Alternatives:
         ends = [self.ends[edge] for edge in block]
@@ -95,47 +132,34 @@ class _Sampler:
         for tail, head in ends:
             outside[tail].discard(head)
             outside[head].discard(tail)
+        above = self._above(outside)
+
+        def completed() -> _Alternatives:
+            nodes = list(outside)
+            shape = tuple((nodes.index(tail), nodes.index(head)) for tail, head in ends), above
+            inside = self._shapes.fetch(shape, lambda: _orientations(*shape))
+            families = [
+                (nodes[child], tuple(sorted([*outside[nodes[child]], *map(nodes.__getitem__, parents)])))
+                for child, parents in inside.families
+            ]
+            return _Alternatives(inside, families)
+
+        return self._known.fetch((block, above, *map(frozenset, outside.values())), completed)
+
+    def _above(self, outside: dict[int, set[int]]) -> tuple[int, ...]:
+        """For each of a block's nodes, itself and those that reach it by paths outside the block, as bits."""
         bits, above = {node: 1 << place for place, node in enumerate(outside)}, dict[int, int]()
-        # The block's nodes above each node, as bits, by paths outside the block. Parents are done first.
         stack = list(outside)
-        while stack:
-            parents = outside.get(stack[-1], self.parents[stack[-1]])
-            if undone := [parent for parent in parents if parent not in above]:
+        while stack:  # parents are done first
+            parents = outside.get(node := stack[-1], self.parents[node])
+            if undone := parents.difference(above):
                 stack += undone
                 continue
-            node = stack.pop()
-            above[node] = bits.get(node, 0)
+            reaching = bits.get(stack.pop(), 0)
             for parent in parents:
-                above[node] |= above[parent]
-        key = block, *((frozenset(parents), above[node]) for node, parents in outside.items())
-        return self._known.fetch(
-            key, lambda: self._enumerated(ends, outside, [above[node] for node in outside])
-        )
-
-    def _enumerated(
-        self, ends: list[list[int]], outside: dict[int, set[int]], above: list[int]
-    ) -> _Alternatives:
-        """Edges are added one at a time. A node's code has a bit for each edge that points at it."""
-        nodes, ancestors, codes = list(outside), np.array([above]), np.zeros((1, len(above)), int)
-        for bit, pair in enumerate(ends):
-            grown, marked = [], []
-            for tail, head in (places := [nodes.index(node) for node in pair]), places[::-1]:
-                acyclic = ancestors[:, tail] >> head & 1 == 0
-                some = ancestors[acyclic]
-                grown.append(some | (some >> head & 1) * some[:, tail, None])
-                marked.append(codes[acyclic])
-                marked[-1][:, head] |= 1 << bit
-            ancestors, codes = np.concatenate(grown), np.concatenate(marked)
-        counts = (codes[..., None] >> np.arange(len(ends)) & 1).sum(axis=-1)
-        codes = codes[np.add(counts, [*map(len, outside.values())]).max(axis=1) <= self.problem.max_parents]
-        distinct, members = np.unique(codes | np.arange(len(nodes)) << len(ends), return_inverse=True)
-        families = []
-        for code in distinct.tolist():
-            node = nodes[code >> len(ends)]
-            inside = [sum(pair) - node for bit, pair in enumerate(ends) if code >> bit & 1]
-            families.append((node, tuple(sorted([*outside[node], *inside]))))
-        turned = codes[:, [nodes.index(tail) for tail, _ in ends]] >> np.arange(len(ends)) & 1
-        return _Alternatives(turned.astype(bool), families, members.reshape(codes.shape))
+                reaching |= above[parent]
+            above[node] = reaching
+        return tuple(above[node] for node in outside)
 
     def _is_small(self, part: list[int]) -> bool:
         degrees = Counter(node for edge in part for node in self.ends[edge]).values()

@@ -19,6 +19,8 @@ class Problem:
     score: LocalScore
     constraints: Constraints
     options: Options  # a searcher heeds seed, progress and n_jobs
+    #: The answer under a similar score, if there is one. A large search may go on from there.
+    earlier: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

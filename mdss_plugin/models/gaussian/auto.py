@@ -1,6 +1,6 @@
 """The default model: a line or a curve for each edge, whichever pays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,9 +31,7 @@ class AutoModel(AdditiveModel):
         if self.may_curve is not None or not curved.any() or not (with_shape := self.cues(dag).score):
             return super().refined(dag, climb)
         confirmed = self._curved_pairs(climb(dag, with_shape))
-        return (
-            replace(self, may_curve=confirmed) if (curved & ~confirmed).any() else super().refined(dag, climb)
-        )
+        return self._with(may_curve=confirmed) if (curved & ~confirmed).any() else super().refined(dag, climb)
 
     def _curved_pairs(self, dag: np.ndarray) -> np.ndarray:
         curved = np.zeros_like(dag)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,12 @@ class LinearModel(Model):
 
     def refined(self, dag: np.ndarray, climb: Climb) -> "LinearModel":
         driven = () if self.driven else tuple(shifting_together(self.likelihood, dag).tolist())
-        return replace(self, driven=driven) if driven else self
+        return self._with(driven=driven) if driven else self
+
+    def _with(self, **changes: Any) -> "LinearModel":
+        changed = replace(self, **changes)
+        vars(changed)["moments"] = self.moments  # no refinement alters them
+        return changed
 
     def cues(self, dag: np.ndarray) -> Cues:
         # Filled cells are Gaussian draws, whose shape says nothing of the data's.
