@@ -25,7 +25,7 @@ from .orders import Orders
 ALL_PAIRS_VARIABLES = 12
 STARTS = 8
 START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
-LEAST_ROUND_GAIN = 20.0  # nats, or two or three edges' price; the collider repair finds such leftovers
+LEAST_GAIN_PER_PAIR = 1.0  # nats, which chance gives a pair; the collider repair finds what is left
 
 
 class _OrderSearch:
@@ -76,7 +76,7 @@ class _OrderSearch:
             wider = self._run(problem, causal_order(dag), pairs, np.asarray(more.any(axis=0)))
             gain = problem.score.total(wider) - problem.score.total(dag)
             dag = wider if gain > 1e-6 else dag
-            if gain < LEAST_ROUND_GAIN:
+            if gain < LEAST_GAIN_PER_PAIR * more.sum() / 2:
                 break
         return dag, pairs
 

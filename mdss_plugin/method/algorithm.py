@@ -34,8 +34,10 @@ def multiple_domain_score_search(
     )
     if model is not study.model:
         return multiple_domain_score_search(replace(study, model=model), searcher, found.dag)
-    if turned.cues and turned.cues.score:  # the noise's shape has shown an order that stage 1 could not see
-        mended = shield_colliders(turned.dag, study.problem(turned.cues.score), orienter)
+    if (cues := turned.cues) and cues.score:  # the noise's shape shows an order that stage 1 could not see
+        shaped = cues.shaped(turned.dag)
+        near = shaped | (turned.dag | turned.dag.T)[shaped].any(axis=0)
+        mended = shield_colliders(turned.dag, study.problem(cues.score), orienter, near)
         if not np.array_equal(mended | mended.T, turned.dag | turned.dag.T):
             turned = turn(mended, study, orienter)
     turned, probability = _pruned(turned, None, study, orienter), None

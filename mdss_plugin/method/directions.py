@@ -106,6 +106,5 @@ def _tied(dag: np.ndarray, study: Study, cues: Cues) -> np.ndarray:
     Counting graphs can make such an edge look sure: a hub with ten neighbours points at each in 10 of 11.
     """
     asymmetric = np.array([not study.model.is_symmetric(*family) for family in families_of(dag)], bool)
-    if cues.shape:
-        asymmetric |= np.array(cues.shape.many(families_of(dag))) > 0
+    asymmetric |= cues.shaped(dag)
     return reversible_edges(dag, asymmetric | asymmetric[:, None] | ~study.constraints.allowed.T)

@@ -6,7 +6,6 @@ each summed with the rest held still, in a Gibbs sampler.
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -27,42 +26,41 @@ def arrow_probabilities(problem: OrientationProblem, seed: int) -> np.ndarray:
     return probability
 
 
-@dataclass(frozen=True)
 class _Orientations:
-    """The acyclic orientations of a block, whose nodes are numbered from 0."""
+    """Every orientation of a block's edges, cyclic or not. Its nodes are numbered from 0."""
 
-    turned: np.ndarray  # (orientations, edges)
-    families: list[Family]  # those that occur, with the parents inside the block
-    members: np.ndarray  # (orientations, nodes): positions in `families`
+    def __init__(self, ends: list[list[int]]) -> None:
+        self.nodes = [*dict.fromkeys(node for pair in ends for node in pair)]
+        places, bits = [[*map(self.nodes.index, pair)] for pair in ends], np.arange(len(ends))
+        self.turned = np.arange(2 ** len(ends))[:, None] >> bits & 1 > 0  # (orientations, edges)
+        self._parents = np.zeros((len(self.nodes), len(self.turned)), np.int32)  # as bits
+        for (tail, head), turned in zip(places, self.turned.T, strict=True):
+            self._parents[head] |= ~turned * (1 << tail)
+            self._parents[tail] |= turned * (1 << head)
+        codes = self._parents | np.arange(len(self.nodes))[:, None] << len(self.nodes)
+        distinct, members = np.unique(codes, return_inverse=True)
+        #: (nodes, orientations): positions in `families`, which hold only the parents inside the block.
+        self.members = members.reshape(codes.shape).astype(np.int16)
+        self.families = [
+            (self.nodes[code >> len(self.nodes)], [n for i, n in enumerate(self.nodes) if code >> i & 1])
+            for code in distinct.tolist()
+        ]
 
-
-def _orientations(ends: tuple[tuple[int, int], ...], above: tuple[int, ...]) -> _Orientations:
-    """Edges are added one at a time. A node's code has a bit for each edge that points at it."""
-    ancestors, codes = np.array([above]), np.zeros((1, len(above)), int)
-    for bit, pair in enumerate(ends):
-        grown, marked = [], []
-        for tail, head in pair, pair[::-1]:
-            acyclic = ancestors[:, tail] >> head & 1 == 0
-            some = ancestors[acyclic]
-            grown.append(some | (some >> head & 1) * some[:, tail, None])
-            marked.append(codes[acyclic])
-            marked[-1][:, head] |= 1 << bit
-        ancestors, codes = np.concatenate(grown), np.concatenate(marked)
-    distinct, members = np.unique(codes | np.arange(len(above)) << len(ends), return_inverse=True)
-    families = []
-    for code in distinct.tolist():
-        node = code >> len(ends)
-        families.append((node, tuple(sum(pair) - node for bit, pair in enumerate(ends) if code >> bit & 1)))
-    turned = codes[:, [tail for tail, _ in ends]] >> np.arange(len(ends)) & 1
-    return _Orientations(turned.astype(bool), families, members.reshape(codes.shape).astype(np.int16))
+    def acyclic(self, above: tuple[int, ...]) -> np.ndarray:
+        """Mark them by Warshall's closure, given each node's ancestors by paths outside the block."""
+        ancestors = self._parents | np.array(above, np.int32)[:, None]
+        for node, own in enumerate(ancestors):
+            ancestors |= (ancestors >> node & 1) * own
+        return np.logical_not((ancestors >> np.arange(len(above))[:, None] & 1).any(axis=0))
 
 
 @dataclass
 class _Alternatives:
-    """A block's orientations, with the rest of the graph as it stands."""
+    """A block's acyclic orientations, with the rest of the graph as it stands."""
 
-    orientations: _Orientations
-    families: list[Family]  # in full
+    turned: np.ndarray  # (orientations, edges)
+    families: dict[int, Family]  # those that occur and are within the bound on parents, by position
+    members: np.ndarray  # (nodes, orientations): those positions
     weights: np.ndarray | None = None  # (orientations,): their probabilities
 
 
@@ -73,7 +71,7 @@ class _Sampler:
         self.parents = [set(parents) for _, parents in families_of(problem.start)]
         self.edges_at: list[list[int]] = [[] for _ in self.parents]
         self._known: Cache[tuple, _Alternatives] = Cache()
-        self._shapes: Cache[tuple, _Orientations] = Cache()
+        self._orientations: Cache[Block, _Orientations] = Cache()
         part_of_node, parts = connected_components(problem.start, directed=False)[1], dict[int, list[int]]()
         for edge, (tail, head) in enumerate(self.ends):
             for edges in self.edges_at[tail], self.edges_at[head], parts.setdefault(part_of_node[tail], []):
@@ -85,7 +83,7 @@ class _Sampler:
 
     def chances_of_turning(self, rng: np.random.Generator) -> np.ndarray:
         blocks = dict.fromkeys([*self.whole, *self.around.values()])
-        self._scores([family for block in blocks for family in self._alternatives(block).families])
+        self.problem.score.many([f for block in blocks for f in self._alternatives(block).families.values()])
         estimates, doubtful = np.zeros((SWEEPS + 1, len(self.ends))), set[int]()
         for sweep, estimate in enumerate(estimates):
             estimate[:], sums, visits = estimates[sweep - 1], np.zeros(len(estimate)), np.zeros(len(estimate))
@@ -115,39 +113,34 @@ class _Sampler:
     def _posterior(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         found = self._alternatives(block)
         if found.weights is None:
-            scores = self._scores(found.families)[found.orientations.members].sum(axis=1)
-            weights = np.exp(scores - scores.max())
+            scores = np.full(found.members.max() + 1, -np.inf)
+            scores[[*found.families]] = self.problem.score.many([*found.families.values()])
+            totals = scores[found.members].sum(axis=0)
+            weights = np.exp(totals - totals.max())
             found.weights = weights / weights.sum()
-        return found.orientations.turned, found.weights
-
-    def _scores(self, families: list[Family]) -> np.ndarray:
-        admitted = [len(parents) <= self.problem.max_parents for _, parents in families]
-        scores = np.full(len(families), -np.inf)
-        scores[admitted] = self.problem.score.many([*compress(families, admitted)])
-        return scores
+        return found.turned, found.weights
 
     def _alternatives(self, block: Block) -> _Alternatives:
         ends = [self.ends[edge] for edge in block]
-        outside = {node: set(self.parents[node]) for pair in ends for node in pair}
+        inside = self._orientations.fetch(block, lambda: _Orientations(ends))
+        outside = {node: set(self.parents[node]) for node in inside.nodes}
         for tail, head in ends:
             outside[tail].discard(head)
             outside[head].discard(tail)
         above = self._above(outside)
 
         def completed() -> _Alternatives:
-            nodes = list(outside)
-            shape = tuple((nodes.index(tail), nodes.index(head)) for tail, head in ends), above
-            inside = self._shapes.fetch(shape, lambda: _orientations(*shape))
-            families = [
-                (nodes[child], tuple(sorted([*outside[nodes[child]], *map(nodes.__getitem__, parents)])))
-                for child, parents in inside.families
-            ]
-            return _Alternatives(inside, families)
+            members, families = inside.members[:, acyclic := inside.acyclic(above)], {}
+            for position in np.flatnonzero(np.bincount(members.ravel())).tolist():
+                child, parents = inside.families[position]
+                if len(parents) + len(outside[child]) <= self.problem.max_parents:
+                    families[position] = child, tuple(sorted([*outside[child], *parents]))
+            return _Alternatives(inside.turned[acyclic], families, members)
 
         return self._known.fetch((block, above, *map(frozenset, outside.values())), completed)
 
     def _above(self, outside: dict[int, set[int]]) -> tuple[int, ...]:
-        """For each of a block's nodes, itself and those that reach it by paths outside the block, as bits."""
+        """For each of a block's nodes, those that reach it by paths outside the block, as bits."""
         bits, above = {node: 1 << place for place, node in enumerate(outside)}, dict[int, int]()
         stack = list(outside)
         while stack:  # parents are done first
@@ -159,7 +152,7 @@ class _Sampler:
             for parent in parents:
                 reaching |= above[parent]
             above[node] = reaching
-        return tuple(above[node] for node in outside)
+        return tuple(above[node] ^ bit for node, bit in bits.items())
 
     def _is_small(self, part: list[int]) -> bool:
         degrees = Counter(node for edge in part for node in self.ends[edge]).values()

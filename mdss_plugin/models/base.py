@@ -27,6 +27,10 @@ class Cues:
     shape: LocalScore | None = None  # the part of it that the noise's shape adds
     score: LocalScore | None = None  # stage 1's score with that part added
 
+    def shaped(self, dag: np.ndarray) -> np.ndarray:
+        """Mark the variables whose noise has a shape that pays."""
+        return np.array(self.shape.many(families_of(dag))) > 0 if self.shape else np.zeros(len(dag), bool)
+
 
 @dataclass(frozen=True, eq=False)
 class Model(ABC):

@@ -10,9 +10,15 @@ from .protocols import OrientationProblem, Orienter, Problem
 from .repair import conform
 
 
-def shield_colliders(dag: np.ndarray, problem: Problem, orienter: Orienter) -> np.ndarray:
-    """Join the parents of each collider, orient that skeleton, and keep the edges that then pay."""
+def shield_colliders(
+    dag: np.ndarray, problem: Problem, orienter: Orienter, among: np.ndarray | None = None
+) -> np.ndarray:
+    """Join the parents of each collider, orient that skeleton, and keep the edges that then pay.
+
+    With `among`, only the pairs that have an end among those variables are joined or turned.
+    """
     dag, score, allowed = conform(dag, problem), BestParents(problem), problem.constraints.allowed
+    allowed = allowed if among is None else allowed & (among | among[:, None])
     effort = SHIELD_EFFORT * max(len(dag), SHIELD_VARIABLES)
     while True:
         later = allowed & forward_pairs(dag) & ~dag

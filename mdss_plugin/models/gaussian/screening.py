@@ -16,7 +16,7 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
     products = moments.within[terms]  # (batch, terms, all features)
     loadings = np.linalg.inv(moments.gram(terms)) @ products
     whole = moments.within.diagonal() + JITTER * moments.rows
-    left = np.maximum(whole - (products * loadings).sum(axis=1), JITTER * moments.rows)  # unexplained scatter
+    left = np.maximum(whole - np.einsum("btf,btf->bf", products, loadings), JITTER * moments.rows)  # scatter
     batch = np.arange(len(features))
     contrast = np.concatenate([-loadings[batch, :, children], np.ones((len(batch), 1))], axis=1)[:, None]
 
@@ -30,11 +30,12 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
     )
     precisions *= ~moments.dataset.knocked_out[np.minimum(children, size - 1)] | (children[:, None] >= size)
     spreads = moments.scatter[np.arange(size), np.arange(size)] + JITTER * moments.counts
-    information = precisions[:, None] * spreads * (left / whole)[:, :size, None]
-    pulls = precisions[:, None] * crossed
-    shared = pulls.sum(axis=-1) ** 2 / information.sum(axis=-1)
+    # Per domain, the score is precision * crossed, and the information precision * spread * unexplained.
+    unexplained, weights = (left / whole)[:, :size], precisions[..., None]
+    shared = (crossed @ weights)[..., 0] ** 2 / (precisions @ spreads.T) / unexplained
+    apart = (crossed**2 / spreads @ weights)[..., 0] / unexplained
     freedom = max(len(moments.counts) - 1, 1)
-    ratio = np.maximum(((pulls**2 / (information + 1e-300)).sum(axis=-1) - shared) / freedom, 1)
+    ratio = np.maximum((apart - shared) / freedom, 1)
 
     with_residuals = (contrast @ moments.within[features])[:, 0] ** 2 / left / usual
     lines = np.maximum(shared, with_residuals[:, :size]) / 2
