@@ -39,7 +39,7 @@ class _OrderSearch:
     def search(self, problem: Problem) -> np.ndarray:
         size, required = problem.score.size, problem.constraints.required
         few = size <= ALL_PAIRS_VARIABLES and problem.score.batches_well
-        if problem.earlier is not None and not few and problem.score.sketch is not problem.score:
+        if problem.earlier is not None and not few:
             return shield_colliders(problem.earlier, problem, self)
         rough = problem if few else replace(problem, score=problem.score.sketch)
         pairs = np.ones((size, size), bool) if few else required | required.T

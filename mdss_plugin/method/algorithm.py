@@ -33,7 +33,9 @@ def multiple_domain_score_search(
         turned.dag, lambda dag, score: shield_colliders(dag, study.problem(score), orienter)
     )
     if model is not study.model:
-        return multiple_domain_score_search(replace(study, model=model), searcher, found.dag)
+        before, after = (each.score.sketch.total(found.dag) for each in (study.model, model))
+        earlier = found.dag if abs(after - before) < 1e-3 else None
+        return multiple_domain_score_search(replace(study, model=model), searcher, earlier)
     if (cues := turned.cues) and cues.score:  # the noise's shape shows an order that stage 1 could not see
         shaped = cues.shaped(turned.dag)
         near = shaped | (turned.dag | turned.dag.T)[shaped].any(axis=0)

@@ -19,7 +19,7 @@ class Problem:
     score: LocalScore
     constraints: Constraints
     options: Options  # a searcher heeds seed, progress and n_jobs
-    #: The answer under a similar score, if there is one. A large search may go on from there.
+    #: The answer under an earlier score with the same sketch, if any. A search on that need not be repeated.
     earlier: np.ndarray | None = None
 
 
