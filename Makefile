@@ -27,6 +27,8 @@ $(VENV)/.base: setup.cfg constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -q -c constraints.txt -e .
 	touch $@
 
+# pip would compile on one core, and the packages' own tests as well.
 $(VENV)/.with-$(EXTRAS): setup.cfg constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -q -c constraints.txt -e '.[$(EXTRAS)]'
+	$(BIN)/python -m pip install -q --no-compile -c constraints.txt -e '.[$(EXTRAS)]'
+	-$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib mdss_plugin adapters
 	touch $@ $(VENV)/.base

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -78,3 +80,15 @@ def test_a_dense_skeleton_is_oriented():
     assert problem.dag.sum() > 2 * marginals.EXACT_EDGES
     assert acyclic(result.dag)
     assert mdss.metrics.shd(result.dag, problem.dag) <= 4
+
+
+def test_a_shared_driver_does_not_repeat_the_rough_search(monkeypatch):
+    problem = mdss.simulate.sample(13, 30, 15, edge_probability=0.1, driver=1.0)
+    search, widen, calls = Boss.search, Boss._widen, []
+    monkeypatch.setattr(Boss, "search", lambda *args: calls.append("search") or search(*args))
+    monkeypatch.setattr(Boss, "_widen", lambda *args: calls.append("rough") or widen(*args))
+    result = mdss.discover(problem.data, problem.domains, model="linear")
+    assert "move together" in " ".join(result.notes)
+    assert (calls[:2], calls[-1]) == (["search", "rough"], "search")
+    monkeypatch.setattr(Boss, "search", lambda boss, task: search(boss, replace(task, earlier=None)))
+    assert (mdss.discover(problem.data, problem.domains, model="linear").dag == result.dag).all()

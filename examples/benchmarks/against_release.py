@@ -16,7 +16,7 @@ from timing import discover, mixed, timed, with_peak_memory
 
 import mdss_plugin as mdss
 
-CASES = {(6, "auto"): 30, (50, "auto"): 4, (50, "linear"): 4}  # (variables, model): problems
+CASES = {(6, "auto"): 30, (50, "auto"): 8, (50, "linear"): 8}  # (variables, model): problems
 
 
 def seconds_by_size() -> dict[tuple[int, str], float]:

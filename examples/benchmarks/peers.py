@@ -51,7 +51,7 @@ def row_of(name: str, cases: Iterator[Case]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, help="as for real_data.py")
-    parser.add_argument("--repeats", type=int, default=10, help="problems of each simulated kind")
+    parser.add_argument("--repeats", type=int, default=20, help="problems of each simulated kind")
     args = parser.parse_args()
     warnings.simplefilter("ignore", mdss.DataWarning)
     print("| Data | MDSS | Best peer | Which |\n|---|---|---|---|")

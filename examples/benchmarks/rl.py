@@ -18,7 +18,7 @@ from mdss_plugin.options import Options
 from mdss_plugin.search.protocols import Problem
 
 Rows = Iterator[tuple[str, str]]
-EPOCHS, NETWORK_PROBLEMS = 300, 6
+EPOCHS, NETWORK_PROBLEMS = 300, 16
 STOCK_EPOCHS, TIMED_EPOCHS = 20_000, 50
 
 

@@ -50,7 +50,7 @@ def a_thousand_variables() -> Rows:
 
 
 def dense_graphs() -> Rows:
-    for variables, seeds in (40, range(3)), (100, range(2)):
+    for variables, seeds in (40, range(6)), (100, range(5)):
         sparse, hub, factor = (
             sum(discover(draw(variables, seed))[0] for seed in seeds) for draw in (mixed, _hub, _factor)
         )

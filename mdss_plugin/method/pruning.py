@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..graphs import families_of, parents_of
+from ..graphs import parents_of
 from .study import Study
 
 
@@ -11,7 +11,7 @@ def prune(dag: np.ndarray, study: Study) -> np.ndarray:
     if (separable := study.model.separable_edges(dag) & ~study.constraints.required).any():
         return dag & ~separable  # the rest is judged once it has been oriented anew
     pruned = dag.copy()
-    study.model.fitted(families_of(dag))  # in one batch
+    study.model.mechanisms(dag)  # in one batch, which the result can use if no edge goes
     for child in range(len(dag)):
         while parents := parents_of(pruned, child):
             mechanism = study.model.mechanism(child, parents)

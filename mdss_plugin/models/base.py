@@ -18,6 +18,8 @@ from .score import LocalScore
 #: Takes a DAG and a score, and returns a DAG near it that the score likes better.
 Climb = Callable[[np.ndarray, LocalScore], np.ndarray]
 
+FITTED_AT_ONCE = 10  # variables; it changes no answer
+
 
 @dataclass(frozen=True)
 class Cues:
@@ -149,16 +151,18 @@ class Model(ABC):
 
     def _allowing_for_weak_parents(self, dag: np.ndarray) -> list[Mechanism]:
         families = families_of(dag)
-        mechanisms = self.fitted(families)
+        # On few variables, fitting all in one batch is quicker than finding out first which change.
+        at_once = len(dag) <= FITTED_AT_ONCE and all(map(self.score.batches_for, range(len(dag))))
+        changes = [True] * len(dag) if at_once else [each.changes for each in self.fitted(families)]
         wider = [
             (child, tuple(sorted(parents + weak)))
             for child, parents in families
-            if mechanisms[child].changes
-            and (weak := self.weak_parents(child, parents, further_parents(dag, child)))
+            if changes[child] and (weak := self.weak_parents(child, parents, further_parents(dag, child)))
         ]
-        for (child, _), rival in zip(wider, self.fitted(wider), strict=True):
-            change = rival.change
-            if change.evidence <= 0 or set(change.kinds) < set(mechanisms[child].change.kinds):
+        mechanisms = self.fitted(families + wider)[: len(dag)]
+        for child, parents in wider:
+            change, own = self.mechanism(child, parents).change, mechanisms[child]
+            if own.changes and (change.evidence <= 0 or set(change.kinds) < set(own.change.kinds)):
                 absent = tuple(pair for pair in change.absent if dag[pair[1], child])
-                mechanisms[child] = replace(mechanisms[child], change=replace(change, absent=absent))
+                mechanisms[child] = replace(own, change=replace(change, absent=absent))
         return mechanisms

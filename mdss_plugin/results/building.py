@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
     dataset, options, found = checked.dataset, finding.study.model.options, finding.graph
     mechanisms = finding.study.model.mechanisms(found.dag)
     changes = _changes(dataset, mechanisms, frequencies)
-    changing = list(changes.index[changes["evidence"] > 0])
+    changing = list(compress(dataset.names, changes["evidence"].to_numpy() > 0))
     periods = periods_of(checked)
     departures = _departures(dataset, mechanisms, list(periods["domain"][len(dataset.labels) :]))
     fitted = fit_equations(dataset, found, mechanisms, options.lags)
@@ -40,7 +41,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         dag=dataset.restored(found.dag).astype(int),
         pdag=dataset.restored(found.pdag).astype(int),
         changing=changing,
-        edges=_weighted(_edges(finding, mechanisms, frequencies), fitted.weights),
+        edges=_edges(finding, mechanisms, frequencies, fitted.weights),
         changes=changes,
         estimates=dated(_estimates(departures), periods),
         bootstrap=_pairs(dataset, frequencies.edge > 0, _frequency_columns(frequencies))
@@ -81,7 +82,9 @@ def _knowledge(knowledge: Knowledge) -> dict[str, Any] | None:
     return fields if any(fields.values()) else None
 
 
-def _edges(finding: Finding, mechanisms: list[Mechanism], frequencies: Frequencies | None) -> pd.DataFrame:
+def _edges(
+    finding: Finding, mechanisms: list[Mechanism], frequencies: Frequencies | None, weights: pd.DataFrame
+) -> pd.DataFrame:
     dataset, found = finding.study.dataset, finding.graph
     strengths, forms = np.zeros(found.dag.shape), np.full(found.dag.shape, "", dtype=object)
     for child, mechanism in enumerate(mechanisms):
@@ -90,16 +93,11 @@ def _edges(finding: Finding, mechanisms: list[Mechanism], frequencies: Frequenci
     columns = {"strength": strengths, "direction_probability": found.probability, "form": forms}
     columns |= _frequency_columns(frequencies) if frequencies else {}
     columns |= {"settled": ~found.open, "basis": basis_of_arrows(found, finding.study)}
+    first, intervals = leading(weights), np.zeros((3, *found.dag.shape))
+    for cause, effect in np.argwhere(found.dag).tolist():
+        intervals[:, cause, effect] = first[dataset.column(cause).name, dataset.column(effect).name, 0][:3]
+    columns |= dict(zip(("weight", "weight_lower", "weight_upper"), intervals, strict=True))
     return _pairs(dataset, found.dag, columns)
-
-
-def _weighted(edges: pd.DataFrame, weights: pd.DataFrame) -> pd.DataFrame:
-    first = leading(weights)
-    rows = [
-        first[cause, effect, 0][:3] for cause, effect in zip(edges["cause"], edges["effect"], strict=True)
-    ]
-    weight, lower, upper = np.reshape(rows, (-1, 3)).T
-    return edges.assign(weight=weight, weight_lower=lower, weight_upper=upper)
 
 
 def _frequency_columns(frequencies: Frequencies) -> dict[str, np.ndarray]:
@@ -120,14 +118,12 @@ def _changes(dataset: Dataset, mechanisms: list[Mechanism], frequencies: Frequen
     for column, mechanism in zip(dataset.columns, mechanisms, strict=True):
         evidence[column] = mechanism.change.evidence
         kinds[column] = [mechanism.changes and kind in mechanism.change.kinds for kind in KINDS]
-    changes = pd.DataFrame(kinds, pd.Index(dataset.names, name="variable"), list(KINDS)).assign(
-        evidence=evidence
-    )
+    changes = {**dict(zip(KINDS, kinds.T, strict=True)), "evidence": evidence}
     if frequencies:
         shares = (evidence > 0).astype(float)
         shares[dataset.columns] = frequencies.changing
         changes["frequency"] = shares
-    return changes
+    return pd.DataFrame(changes, pd.Index(dataset.names, name="variable"))
 
 
 class _Departure(NamedTuple):
@@ -162,7 +158,7 @@ def _shifts(departures: list[_Departure]) -> pd.DataFrame:
         for variable, change, labels, _ in departures
         for shift in change.shifts
     ]
-    return table_of("shifts", rows).sort_values("size", ascending=False, kind="stable", ignore_index=True)
+    return table_of("shifts", sorted(rows, key=lambda row: -row[3]))
 
 
 def _absent_edges(dataset: Dataset, mechanisms: list[Mechanism]) -> pd.DataFrame:
