@@ -57,7 +57,8 @@ class _PairGains:
     inputdata = None
 
     def __init__(self, score: LocalScore, seed: int) -> None:
-        self._score, self._seed, self._batch = score, seed, np.empty(0)
+        self._score, self._seed = score, seed
+        self._batch: np.ndarray = np.empty(0)
 
     def train_batch(self, batch_size: int, variables: int, dimension: int) -> np.ndarray:
         if not self._batch.size:

@@ -37,7 +37,7 @@ class Series:
         spans = np.ptp(whole, axis=1, keepdims=True) + 1e-300
         whole = centred((whole - whole[:, :1]) / spans, timeline.units)
         spreads = whole.std(axis=1, keepdims=True)
-        kept = [(timeline.history >= lags).mean() for lags in range(1, most_lags + 1)]
+        kept = [float((timeline.history >= lags).mean()) for lags in range(1, most_lags + 1)]
         # The first lag matters most, so it may cost twice as many rows.
         depth = sum(share >= 1 - MOST_PASTLESS_SHARE * (1 + (lag == 0)) for lag, share in enumerate(kept))
         return cls(
@@ -65,7 +65,7 @@ class Series:
         )
         innovations = innovations[self.values.any(axis=1)]
         starts, units = np.diff(timeline.units, prepend=-1) > 0, timeline.units[fit.rows]
-        most = most_periods // starts.sum() - 1
+        most = most_periods // int(starts.sum()) - 1
         bounds = np.append(np.flatnonzero(starts), len(starts))
         for part in np.split(np.arange(len(units)), np.flatnonzero(np.diff(units)) + 1):
             breaks = find_breaks(

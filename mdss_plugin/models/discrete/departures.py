@@ -49,7 +49,8 @@ def logit_departures(logit: Logit, prices: np.ndarray, everywhere: bool, thoroug
     """
     domains = len(prices)
     cut = own_marginals(logit.cells) if logit.terms.size else np.full(len(prices), -np.inf)
-    used, states = np.ones(domains), np.zeros(domains, int)
+    used = np.ones(domains)
+    states: np.ndarray = np.zeros(domains, int)
     priors = np.tile(np.append(SHARED, SHIFT_SDS**-2)[:, None], domains)
     fit = free = logit.fit(priors[0], used)
     tops = optimum(fit, priors)
@@ -61,7 +62,8 @@ def logit_departures(logit: Logit, prices: np.ndarray, everywhere: bool, thoroug
     if everywhere:
         return Departures(-np.inf, -np.inf, states, -prices, float(tops.marginal[-2]), free)
 
-    evidence, bar = np.zeros(domains), -np.inf if thorough else dense
+    evidence: np.ndarray = np.zeros(domains)
+    bar = -np.inf if thorough else dense
     for turn in range(ROUNDS + 1):
         gains = np.array([_shift_gains(fit), cut - fit.likelihoods]) - prices
         kept = states == KEPT
@@ -102,7 +104,8 @@ def table_departures(cells: Cells, possible: int, prices: np.ndarray) -> Departu
 
     own = np.array([own_marginals(cells), cells.by_domain(dirichlet(cells.counts, prior))]) - prices
     own[1] -= np.inf if possible == 1 else 0  # without parents, the two states are one
-    states, evidence = np.zeros(len(prices), int), np.zeros(len(prices))
+    states: np.ndarray = np.zeros(len(prices), int)
+    evidence: np.ndarray = np.zeros(len(prices))
     for turn in range(ROUNDS + 1):
         whole, kept = dirichlet(pooled, prior), states == KEPT
         total = whole.sum() + averaging + np.logaddexp(*own)[~kept].sum()
