@@ -27,7 +27,7 @@ $(VENV)/.base: setup.cfg constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -q -c constraints.txt -e .
 	touch $@
 
-# pip would compile on one core, and the packages' own tests as well.
+# pip would compile on one core, and the packages' own tests as well. A file that does not compile does no harm.
 $(VENV)/.with-$(EXTRAS): setup.cfg constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -q --no-compile -c constraints.txt -e '.[$(EXTRAS)]'
 	-$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib mdss_plugin adapters

@@ -16,7 +16,8 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
     products = moments.within[terms]  # (batch, terms, all features)
     loadings = np.linalg.inv(moments.gram(terms)) @ products
     whole = moments.within.diagonal() + JITTER * moments.rows
-    left = np.maximum(whole - np.einsum("btf,btf->bf", products, loadings), JITTER * moments.rows)  # scatter
+    explained = np.einsum("btf,btf->bf", products, loadings)
+    left = np.maximum(whole - explained, JITTER * moments.rows)  # unexplained scatter
     batch = np.arange(len(features))
     contrast = np.concatenate([-loadings[batch, :, children], np.ones((len(batch), 1))], axis=1)[:, None]
 
