@@ -149,3 +149,22 @@ def test_among_arrows_with_a_probability_near_p_about_p_are_right():
         assert right[inside].mean() == pytest.approx(
             mean, abs=0.02 + 2.5 * np.sqrt(mean * (1 - mean) / inside.sum())
         )
+
+
+def test_an_edge_between_counts_stays():
+    def draw(rng):
+        x = rng.poisson(3 * rng.gamma(4, 0.25, 14_000))
+        y = rng.poisson((1.8 + 0.35 * x) * rng.gamma(8, 1 / 8, 14_000))
+        return np.log1p([x, y]), rng.integers(3, size=14_000)
+
+    assert [joined(result) for result in arrows(draw, 3)[0]] == [{"xy"}] * 3
+
+
+@pytest.mark.parametrize("known", [{}, {"roots": ["x"]}, {"tiers": [["x"], ["y"]]}])
+def test_an_edge_into_an_outcome_with_a_floor_stays(known):
+    def draw(rng):
+        x = rng.random(800) < 0.5
+        return (x, np.maximum(x + rng.normal(size=800) - 0.5, 0)), np.arange(800) % 4
+
+    results = arrows(draw, 4, knowledge=mdss.Knowledge(**known))[0]
+    assert [joined(result) for result in results] == [{"xy"}] * 4

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..graphs import causal_order, forward_pairs
 from ..search.colliders import shield_colliders
+from ..search.parents import BestParents
 from ..search.protocols import Found, Orienter, Searcher, orienter_for
 from ..search.repair import conform
 from .directions import Oriented, Turned, agreeing_with, turn, weigh
@@ -39,7 +41,11 @@ def multiple_domain_score_search(
     if (cues := turned.cues) and cues.score:  # the noise's shape shows an order that stage 1 could not see
         shaped = cues.shaped(turned.dag)
         near = shaped | (turned.dag | turned.dag.T)[shaped].any(axis=0)
-        mended = shield_colliders(turned.dag, study.problem(cues.score), orienter, near)
+        ordered = shield_colliders(turned.dag, study.problem(cues.score), orienter, near)
+        # A parent blurs a pile or a comb in its child, so the shape may give the order but not the edges.
+        joined = ordered | turned.dag | turned.dag.T
+        earlier = joined & forward_pairs(ordered, causal_order(turned.dag)) & study.constraints.allowed
+        mended = BestParents(study.problem()).subgraph(earlier)
         if not np.array_equal(mended | mended.T, turned.dag | turned.dag.T):
             turned = turn(mended, study, orienter)
     turned, probability = _pruned(turned, None, study, orienter), None
