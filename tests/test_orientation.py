@@ -92,3 +92,11 @@ def test_a_shared_driver_does_not_repeat_the_rough_search(monkeypatch):
     assert (calls[:2], calls[-1]) == (["search", "rough"], "search")
     monkeypatch.setattr(Boss, "search", lambda boss, task: search(boss, replace(task, earlier=None)))
     assert (mdss.discover(problem.data, problem.domains, model="linear").dag == result.dag).all()
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_score_that_is_not_finite_never_reaches_a_host(value):
+    problem = random_problem(0, 1.0, False)
+    problem.score.table[:, 1:] = value
+    with pytest.raises(mdss.InputError, match="NaN or infinite"):
+        Boss().orient(problem, Options())

@@ -13,7 +13,7 @@ from ..errors import InputError, listed, warn
 from ..options import Options
 from .columns import Column
 from .dataset import Dataset, standardise
-from .gaps import LEAST_ROWS, fill_gaps, rows_to_use
+from .gaps import LEAST_ROWS, complete_traits, fill_gaps, rows_to_use
 from .notes import notes_on
 from .outliers import explained, gross_outliers, repeated_code
 from .tables import Table
@@ -64,6 +64,7 @@ def check_data(
     values = _gather(table.values, grouped)
     if gaps.any():
         values[gaps[grouped].T] = np.nan
+        complete_traits(values, counts)
     columns = with_transforms(table.columns, values, units) if prepare else table.columns
     for row, column in zip(values, columns, strict=True):
         if column.power != 1:

@@ -57,6 +57,17 @@ def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> tuple[np.ndarra
     return np.flatnonzero(kept), notes
 
 
+def complete_traits(values: np.ndarray, counts: np.ndarray) -> None:
+    """Keep constant each column of `values` (columns x rows) that is so in every domain that has it.
+
+    Random draws would make it vary. A domain that lacks it takes a value of another, which nothing reads.
+    """
+    starts = np.cumsum(counts) - counts
+    low, high = np.fmin.reduceat(values, starts, axis=1), np.fmax.reduceat(values, starts, axis=1)
+    for column in np.flatnonzero(~(high > low).any(axis=1)):
+        values[column] = np.repeat(np.nan_to_num(low[column], nan=np.fmin.reduce(low[column])), counts)
+
+
 def shares_together(dataset: Dataset) -> np.ndarray:
     """variables x variables: the share of the rows that have both."""
     if dataset.filled is None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..caching import Cache
 from ..constants import RESOLUTION
+from ..errors import InputError
 from ..graphs import Family, Parents, families_of, parents_of, with_parent, without
 
 MOST_CACHED = 1_000_000
@@ -65,6 +66,11 @@ class LocalScore(ABC):
         self._cache.make_room()
         if new := [family for family in dict.fromkeys(families) if family not in self._cache]:
             scores = np.rint(np.asarray(self.evaluate(new)) / RESOLUTION) * RESOLUTION
+            if not np.isfinite(scores).all():  # GES would return an empty graph, and BOSS would never end
+                raise InputError(
+                    "A score came out as NaN or infinite, so the search was stopped. Look for a column that "
+                    "hardly varies within domains, or that few rows have, and leave it out."
+                )
             self._cache.update(zip(new, scores.tolist(), strict=True))
         return [self._cache[family] for family in families]
 

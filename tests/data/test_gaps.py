@@ -87,3 +87,14 @@ def test_a_repeated_code_is_named_and_read_as_missing(share):
     assert "The value -999 recurs" in result.notes[0]
     pd.testing.assert_frame_equal(result.edges, mdss.discover(data, domains).edges)
     assert "--na-values" in mdss.discover(data.fillna(-999), domains, model="linear").notes[0]
+
+
+@pytest.mark.parametrize("in_time", [False, True])
+@pytest.mark.parametrize("traits", [[1, 2, 4, 7, 3, np.nan], [1, 4, np.nan], ["a", "b", "c", None]])
+def test_a_trait_of_the_site_that_one_site_lacks_is_an_isolated_node(traits, in_time):
+    data, sites = collider(rows=150, domains=len(traits))
+    data["trait"] = pd.Series(traits)[sites].to_numpy()
+    data["kind"] = np.random.default_rng(0).choice(list("xyz"), len(data))
+    result = mdss.discover(data, sites, time_order=in_time)
+    assert joined(result) == {"ac", "bc"}
+    assert "'trait' is constant within each domain" in " ".join(result.notes)
