@@ -39,6 +39,41 @@ SETTLED = 0.9
 #: The upper end of a 95% interval: as a share, and as a standard normal's quantile.
 INTERVAL_LEVEL, INTERVAL_Z = 0.975, 1.96
 
+# The probabilities of directions
+
+#: The partial correlation that real tables show even without an edge. No number of rows can beat it, so they
+#: count as 1 / 0.03^2 = 1,100 at most.
+STRAY_CORRELATION = 0.03
+#: The prior sd of an edge's partial correlation. Real tables are dense, and most of their edges are weak.
+TYPICAL_EDGE = 0.15
+#: The domains' means count as at most so many independent points, since traits of a domain move many together.
+MOST_DOMAIN_POINTS = 2
+#: The variance of a mechanism's shifts over that of its noise: equally likely, from invisible to dominant.
+SHIFT_RATIOS = tuple(10 ** (step / 2) for step in range(-6, 4))
+#: On real tables about one in twenty of the surest arrows is wrong, so the plain score claims no more.
+MOST_SURE_BY_LINES = 0.95
+#: The weight of the model's own likelihood where the model is seen to fit. The check can pass a wrong model,
+#: so a cue that only the likelihood sees gives 0.95 at most.
+MODEL_TRUST = 0.9
+#: How often the check of the model fails a table that the model describes.
+FALSE_MISFIT_CHANCE = 0.01
+#: The share of the variables that may fail it, so that one odd column does not cost a large table its cues.
+MOST_MISFIT_SHARE = 0.05
+#: A noise is tested against so many earlier variables. Farther ones would mostly dilute the test.
+CHECKED_VARIABLES = 10
+#: No continuous law puts more rows on one value. A Gaussian rounded to a quarter of its sd just does.
+MOST_TIED_SHARE = 0.1
+#: Above this partial correlation the noise is under a twentieth of the signal, as in a rounded formula.
+COMPUTED_STRENGTH = 0.999
+#: Candidate parents whose subsets are all scored. Each doubles the work, and the likelihood is the slower.
+LINE_PARENTS, LIKELIHOOD_PARENTS = 10, 6
+#: Up to here the sum over orders is exact, in about 0.05 s.
+EXACT_ORDER_VARIABLES = 14
+#: Above that, so many chains make so many sweeps, the first third unrecorded. Probabilities are good to 0.05.
+CHAINS, SWEEPS = 32, 24
+#: A smaller lead in probability turns no edge of `dag`.
+NEGLIGIBLE = 0.02
+
 # The regression models
 
 #: Variance added to every column. It keeps exact fits finite, and lies far below any measured noise.
@@ -60,13 +95,6 @@ DRIVER_CHANCE = 0.003
 LEAST_DRIVER_DOMAINS = 5
 #: Parents under `min_strength` that are allowed for when a change is judged. Each costs a further fit.
 MOST_WEAK_PARENTS = 5
-#: Nats per row at which a misfit is plain: what an edge with a partial correlation of 0.1 would gain.
-PLAIN_MISFIT = 0.005
-#: Where all of a mechanism varies, the log odds of its direction have 2 to 3 times the variance that
-#: calibrated ones would, since the laws of the changes are only guesses. They are multiplied by this.
-VARYING_WEIGHT_TRUST = 0.4
-#: With less doubt than this, a second description could not open an arrow that the first is sure of.
-LEAST_DOUBT = 0.05
 #: Spline functions per parent. Eight follow a sine over three periods.
 MOST_SPLINES = 8
 #: Rows needed for each of them, the usual rule of thumb for a regression term.
@@ -179,17 +207,6 @@ CANDIDATES_PER_ROUND = 6
 #: The squared sizes of the families at the ends of the edges that a repair turns add up to at most this much
 #: per variable: about what a sparse graph needs. A smaller graph gets the allowance of so many variables.
 SHIELD_EFFORT, SHIELD_VARIABLES = 200, 30
-#: Orientations are enumerated up to this many free edges and parent sets, which takes about 0.1 s.
-EXACT_EDGES, EXACT_PARENT_SETS = 15, 2048
-#: Beyond that, blocks of this many edges are sampled so many times; probabilities are then good to 0.1.
-BLOCK_EDGES, SWEEPS = 8, 50
-#: A block has at most so many edges at one variable, since each doubles the parent sets to be scored.
-BLOCK_DEGREE = 4
-#: The reported DAG may give up this many nats for each arrow that then agrees with the other likely graphs.
-#: Among near ties that lowers the expected number of wrong arrows.
-CONSENSUS = 1.0
-#: Edges that are surer than this are not sampled again.
-NEGLIGIBLE = 0.01
 #: The bootstrap draws runs this many correlation times long; e^-3 of the dependence is then cut.
 BLOCK_CORRELATION_TIMES = 3
 #: Half of a smaller domain would have no spread.

@@ -13,6 +13,8 @@ from ..search.protocols import OrientationProblem
 
 
 class Criterion(ABC):
+    orients = True  # whether there is a stage 2
+
     def check_size(self, variables: int, domains: int) -> None:  # noqa: B027
         """Refuse data that are too large for this criterion, before any work."""
 
@@ -22,6 +24,12 @@ class Criterion(ABC):
     @abstractmethod
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem | None:
         """Which edges of `dag` may turn, and the score that decides. None leaves them all as they are."""
+
+    def following(
+        self, probability: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
+    ) -> OrientationProblem | None:
+        """The same, once the probability of each arrow is known. The paper's criteria do not heed it."""
+        return None
 
 
 def reversible_in_augmented_graph(model: Model, dag: np.ndarray, constraints: Constraints) -> np.ndarray:

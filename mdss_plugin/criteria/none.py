@@ -8,5 +8,7 @@ from .base import Criterion
 
 
 class EquivalenceClass(Criterion):
+    orients = False
+
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> None:
         return None

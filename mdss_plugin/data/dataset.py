@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from ..constants import KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD
+from ..constants import KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD, RESIDUAL_ROWS, ROWS_PER_SPLINE
 from .columns import Column, Context
 from .time.redundancy import INDEPENDENT, Redundancy
 
@@ -94,15 +94,38 @@ class Dataset:
             return np.zeros_like(self.knocked_out)
         return np.logical_and.reduceat(self.filled, self.starts, axis=1)
 
-    def on_ranks(self) -> "Dataset":
-        """With each numeric variable replaced by its normal scores. Its units then mean nothing."""
+    def observed(self, family: list[int]) -> np.ndarray:
+        """Mark the rows in which a family was measured, and its last member not held constant."""
+        rows = ~self.knocked_out[family[-1], self.domain_of_row]
+        return rows if self.filled is None else rows & ~self.filled[family].any(axis=0)
+
+    @cached_property
+    def sample_rows(self) -> np.ndarray:
+        """All rows or, where there are very many, as equal a number from each domain as it has."""
         if self.wide:
-            return self.wide.on_ranks().present()
-        values = np.where(self.discrete[:, None], self.values, normal_scores(self.values))
-        means = np.add.reduceat(values, self.starts, axis=1) / self.counts
-        spreads = np.sqrt((values**2).mean(axis=1) - means**2 @ self.counts / self.rows)
-        values /= np.where(self.discrete, 1, spreads)[:, None]
-        return replace(self, values=values, products=values @ values.T)
+            return self.wide.sample_rows
+        rows = np.arange(self.rows)
+        if self.rows <= RESIDUAL_ROWS:
+            return rows
+        place = rows - self.starts[self.domain_of_row]
+        most = max(np.partition(place, RESIDUAL_ROWS)[RESIDUAL_ROWS], ROWS_PER_SPLINE)
+        return self.shuffled_within_domains(0)[place < most]
+
+    @cached_property
+    def sample(self) -> "Dataset":
+        """The `sample_rows`, on which ranks and residuals are examined."""
+        if len(rows := self.sample_rows) == self.rows:
+            return replace(self)
+        values = self.values[:, rows]
+        return replace(
+            self,
+            values=values,
+            counts=np.bincount(self.domain_of_row[rows]),
+            products=values @ values.T,
+            filled=None if self.filled is None else self.filled[:, rows],
+            times=None if self.times is None else self.times[rows],
+            wide=self.wide and self.wide.sample,
+        )
 
     def subset(self, rows: np.ndarray, variables: Sequence[int] | None = None) -> "Dataset":
         """These rows, in rising order. Its columns are `variables` or, by default, all the user's."""
@@ -149,6 +172,10 @@ class Dataset:
     @cached_property
     def domain_of_row(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def within(self, values: np.ndarray) -> np.ndarray:
+        """(..., rows) less each domain's mean."""
+        return values - np.repeat(np.add.reduceat(values, self.starts, axis=-1) / self.counts, self.counts, -1)
 
     def names_of(self, variables: np.ndarray) -> list[str]:
         """In the user's order."""

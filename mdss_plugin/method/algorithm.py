@@ -1,19 +1,17 @@
 """Multiple-Domain Score Search."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..graphs import causal_order, forward_pairs
-from ..search.colliders import shield_colliders
-from ..search.parents import BestParents
-from ..search.protocols import Found, Orienter, Searcher, orienter_for
+from ..search.protocols import Found, OrientationProblem, Orienter, Searcher, orienter_for
 from ..search.repair import conform
-from .directions import Oriented, Turned, agreeing_with, turn, weigh
-from .marginals import arrow_probabilities
+from .directions import Oriented, equivalence_class, settle, weigh
 from .pruning import prune
+from .reordering import reordered_by_shape
 from .study import Study
 
 
@@ -24,52 +22,43 @@ class Finding:
     trace: Mapping[str, Any]  # the searcher's own account of stage 1
 
 
-def multiple_domain_score_search(
-    study: Study, searcher: Searcher, earlier: np.ndarray | None = None
-) -> Finding:
-    """Algorithm 2: find the skeleton, orient it, prune it. Start again if the graph shows a better model."""
-    found = search_augmented_graph(study, searcher, earlier)
-    orienter = orienter_for(searcher)
-    turned = turn(found.dag, study, orienter)
-    model = study.model.refined(
-        turned.dag, lambda dag, score: shield_colliders(dag, study.problem(score), orienter)
-    )
-    if model is not study.model:
+def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
+    """Algorithm 2: find the skeleton, orient it, prune it. Then say how sure each arrow is."""
+    study, found = search_augmented_graph(study, searcher)
+    orienter, criterion = orienter_for(searcher), study.criterion
+    dag = reordered_by_shape(found.dag, study, orienter) if criterion.orients else found.dag
+    dag = orient_and_prune(dag, partial(criterion, study.model), study, orienter)
+    if not criterion.orients:
+        return Finding(study, equivalence_class(dag, study), found.trace)
+    evidence = weigh(dag, study)
+    dag = orient_and_prune(dag, partial(criterion.following, evidence.probability, study.model), study, orienter)
+    return Finding(study, settle(dag, evidence, study), found.trace)
+
+
+def search_augmented_graph(study: Study, searcher: Searcher) -> tuple[Study, Found]:
+    """Algorithm 1. The domain index is folded into the score, so no edge can point into it.
+
+    The search is repeated if its graph shows a better model.
+    """
+    found, earlier = Found(np.zeros_like(study.constraints.required)), None
+    while study.dataset.size > 1:
+        problem = replace(study.problem(), earlier=earlier)
+        answer = searcher.search(problem)
+        found = answer if isinstance(answer, Found) else Found(answer)
+        found = replace(found, dag=conform(np.asarray(found.dag, bool), problem))
+        if (model := study.model.refined(found.dag)) is study.model:
+            break
         before, after = (each.score.sketch.total(found.dag) for each in (study.model, model))
-        earlier = found.dag if abs(after - before) < 1e-3 else None
-        return multiple_domain_score_search(replace(study, model=model), searcher, earlier)
-    if (cues := turned.cues) and cues.score:  # the noise's shape shows an order that stage 1 could not see
-        shaped = cues.shaped(turned.dag)
-        near = shaped | (turned.dag | turned.dag.T)[shaped].any(axis=0)
-        ordered = shield_colliders(turned.dag, study.problem(cues.score), orienter, near)
-        # A parent blurs a pile or a comb in its child, so the shape may give the order but not the edges.
-        joined = ordered | turned.dag | turned.dag.T
-        earlier = joined & forward_pairs(ordered, causal_order(turned.dag)) & study.constraints.allowed
-        mended = BestParents(study.problem()).subgraph(earlier)
-        if not np.array_equal(mended | mended.T, turned.dag | turned.dag.T):
-            turned = turn(mended, study, orienter)
-    turned, probability = _pruned(turned, None, study, orienter), None
-    if turned.weighing:
-        edges, probability = turned.dag.sum(), arrow_probabilities(turned.weighing, study.options.seed)
-        turned = _pruned(agreeing_with(probability, turned, study, orienter), probability, study, orienter)
-        probability = probability if turned.dag.sum() == edges else None
-    return Finding(study, weigh(turned, probability, study), found.trace)
+        study, earlier = replace(study, model=model), found.dag if abs(after - before) < 1e-3 else None
+    return study, found
 
 
-def _pruned(turned: Turned, probability: np.ndarray | None, study: Study, orienter: Orienter) -> Turned:
-    """Prune and orient in turn, until every edge pays. Near ties follow `probability`, if it is known."""
-    while not np.array_equal(pruned := prune(turned.dag, study), turned.dag):
-        turned = turn(pruned, study, orienter)
-        if probability is not None:
-            turned = agreeing_with(probability, turned, study, orienter)
-    return turned
-
-
-def search_augmented_graph(study: Study, searcher: Searcher, earlier: np.ndarray | None) -> Found:
-    """Algorithm 1. The domain index is folded into the score, so no edge can point into it."""
-    if study.dataset.size < 2:
-        return Found(np.zeros_like(study.constraints.required))
-    problem = replace(study.problem(), earlier=earlier)
-    answer = searcher.search(problem)
-    found = answer if isinstance(answer, Found) else Found(answer)
-    return replace(found, dag=conform(np.asarray(found.dag, bool), problem))
+def orient_and_prune(
+    dag: np.ndarray, criterion: Callable[..., OrientationProblem | None], study: Study, orienter: Orienter
+) -> np.ndarray:
+    """Steps 2 and 3 in turn, until every edge pays."""
+    while True:
+        problem = criterion(dag, study.constraints)
+        oriented = orienter.orient(problem, study.options) if problem and problem.free.any() else dag
+        if np.array_equal(dag := prune(oriented, study), oriented):
+            return dag

@@ -1,4 +1,4 @@
-"""Say what settled each arrow."""
+"""Say which cue fixes each arrow."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -6,45 +6,46 @@ from itertools import product
 import numpy as np
 
 from ..criteria.base import reversible_in_augmented_graph
-from ..graphs import families_of, reversible_edges
+from ..data.knowledge import targets_in
+from ..graphs import reversible_edges
 from ..models.mechanism import STRAIGHT_FORMS, Mechanism
-from .directions import Oriented
 from .study import Study
 
 
-def basis_of_arrows(graph: Oriented, study: Study) -> np.ndarray:
-    """The first cue that fixes each settled arrow, by itself or through Meek's rules. Open edges get ""."""
-    dag = graph.dag
+def basis_of_arrows(dag: np.ndarray, study: Study, trusted: np.ndarray) -> np.ndarray:
+    """The first cue that fixes each edge, by itself or through Meek's rules, or "" if none does.
+
+    `trusted` marks the pairs on which the model is seen to fit.
+    """
     basis = np.where(dag & ~study.constraints.allowed.T, "knowledge", "").astype(object)
     fixed = np.zeros_like(dag)
-    for name, marked in _cues(graph, study):
+    for name, marked in _cues(dag, study, trusted):
         fixed = dag & ~reversible_edges(dag, fixed | marked)
         basis[fixed & (basis == "")] = name
-    return np.where(graph.open, "", basis)
+    return basis
 
 
-def _cues(graph: Oriented, study: Study) -> Iterator[tuple[str, np.ndarray]]:
+def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """From those that assume least to those that assume most."""
-    dag, mechanisms = graph.dag, study.model.mechanisms(graph.dag)
+    model, mechanisms = study.model, study.model.mechanisms(dag)
     yield "collider", np.zeros_like(dag)
     yield "knowledge", ~study.constraints.allowed.T
-    yield (
-        "invariance",
-        ~reversible_in_augmented_graph(study.model, dag, study.constraints) | _apart(mechanisms),
-    )
+    yield "invariance", ~reversible_in_augmented_graph(model, dag, study.constraints) | _apart(mechanisms)
     curved = np.zeros_like(dag)
     for child, mechanism in enumerate(mechanisms):
         curved[dag[:, child], child] = [form not in STRAIGHT_FORMS for form in mechanism.forms]
-    yield "curve", curved
-    changing = np.array([mechanism.changes for mechanism in mechanisms], bool)
+    yield "curve", curved & trusted
+    changing = model.changing(dag)
     yield "independent change", changing & changing[:, None]
-    if graph.cues and graph.cues.shape:
-        shaped = np.array(graph.cues.shape.many(families_of(dag))) > 0
-        yield "noise shape", shaped | shaped[:, None]
-    remembering = np.array([study.model.has_context(*family) for family in families_of(dag)], bool)
-    yield "time", remembering | remembering[:, None]
-    # What is left was settled by a change too faint to report, in one of its ends.
-    yield "invariance", dag
+    if trusted.any():
+        yield "noise shape", _at(model.cues(dag).shaped(dag)) & trusted
+    yield "time", _at(np.array([mechanism.remembers for mechanism in mechanisms], bool)) & trusted
+    yield "invariance", _at(changing | targets_in(study.dataset, study.options.knowledge).any(axis=1))
+
+
+def _at(variables: np.ndarray) -> np.ndarray:
+    """Mark the pairs with an end among the marked variables."""
+    return variables | variables[:, None]
 
 
 def _apart(mechanisms: list[Mechanism]) -> np.ndarray:

@@ -1,110 +1,130 @@
-"""Step 2 of Algorithm 2: orient the skeleton, and say which arrows are settled."""
+"""How sure each arrow is. One rule says what may count: the model's likelihood only where it is seen to fit."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress, product
 
 import numpy as np
 
-from ..constants import CONSENSUS, NEGLIGIBLE, SETTLED
+from ..constants import (
+    COMPUTED_STRENGTH,
+    EXACT_ORDER_VARIABLES,
+    LIKELIHOOD_PARENTS,
+    LINE_PARENTS,
+    MODEL_TRUST,
+    MOST_SURE_BY_LINES,
+    SETTLED,
+)
 from ..criteria.base import reversible_in_augmented_graph
-from ..criteria.likelihood import Likelihood
-from ..graphs import families_of, is_acyclic, reversible_edges, unextendable
-from ..models.base import Cues
-from ..models.score import ArrowBonus, Sum
-from ..search.protocols import OrientationProblem, Orienter
-from .caution import cautious
+from ..data.knowledge import Constraints, targets_in
+from ..graphs import sharing_a_child
+from ..models.costs import edge_cost
+from ..models.lines import LineScore
+from ..models.score import LocalScore
+from .basis import basis_of_arrows
+from .diagnosis import Diagnosis, diagnose
+from .orders import OrderScore, Request, Tabulate, precedence
 from .study import Study
+
+
+@dataclass(frozen=True)
+class Evidence:
+    probability: np.ndarray  # [i, j]: of i -> j, if the two are joined
+    unaided: np.ndarray  # the same without the knowledge of directions
+    diagnosis: Diagnosis
 
 
 @dataclass(frozen=True)
 class Oriented:
     dag: np.ndarray
-    probability: np.ndarray  # [i, j]: of i -> j, given the skeleton
-    open: np.ndarray  # the edges of `dag` whose direction is not settled
-    cues: Cues | None = None  # what the probabilities lean on, if stage 2 was run
-    misfit: float = 0.0  # of the model, under the likeliest orientation
+    probability: np.ndarray  # [i, j]: of i -> j
+    basis: np.ndarray  # [i, j]: what settled that arrow, or ""
+    evidence: Evidence | None = None  # if stage 2 was run
+
+    @property
+    def open(self) -> np.ndarray:
+        """The edges of `dag` whose direction is not settled."""
+        return self.dag & (self.basis == "")
 
     @property
     def pdag(self) -> np.ndarray:
         return self.dag | self.open.T
 
 
-@dataclass(frozen=True)
-class Turned:
-    """The best orientation, before the costly sum over all the others."""
-
-    dag: np.ndarray
-    weighing: OrientationProblem | None = None  # by the likelihood, and starting at its own best
-    cues: Cues | None = None
-    by_likelihood: bool = True
+def equivalence_class(dag: np.ndarray, study: Study) -> Oriented:
+    """Without stage 2, an edge is open if the augmented graph's class leaves it so."""
+    undecided = reversible_in_augmented_graph(study.model, dag, study.constraints)
+    basis = basis_of_arrows(dag, study, np.zeros_like(dag))
+    return Oriented(dag, dag + (undecided.T * 0.5 - undecided * 0.5), np.where(undecided, "", basis))
 
 
-def turn(dag: np.ndarray, study: Study, orienter: Orienter) -> Turned:
-    setting = study.model, dag, study.constraints
-    if (problem := study.criterion(*setting)) is None:
-        return Turned(dag)
-    # Whatever criterion picks the graph, only a likelihood can give probabilities.
-    by_likelihood = problem.score is study.model.likelihood
-    weighing = problem if by_likelihood else Likelihood()(*setting)
-    cues = study.model.cues(best := _searched(weighing, orienter, study))
-    weighing = replace(weighing.starting_at(best), score=cues.likelihood)
-    if cues.shape:
-        weighing = weighing.starting_at(_searched(weighing, orienter, study))
-    best = weighing.start if by_likelihood else _searched(problem, orienter, study)
-    return Turned(best, weighing, cues, by_likelihood)
+def weigh(dag: np.ndarray, study: Study) -> Evidence:
+    """Average over causal orders under the plain score and, where the model fits, under its likelihood."""
+    dataset, model, known = study.dataset, study.model, study.constraints
+    diagnosis = diagnose(model, dag)
+    if not dag.any():
+        return Evidence(np.zeros(dag.shape), np.zeros(dag.shape), diagnosis)
+    lines = LineScore(dataset, targets_in(dataset, study.options.knowledge), use_means=not model.driven)
+    likelihood = partial(_tabulated, model.cues(dag).likelihood, study)
+    # Turning an edge may join any two members of a family. A plain score may want other edges as well.
+    joined, correlations = dag | dag.T, lines.partial_correlations
+    blanket = joined | sharing_a_child(dag)
+    closeness = correlations + blanket + joined
+    plausible = blanket | (correlations > lines.chance_correlation) | (len(dag) <= EXACT_ORDER_VARIABLES)
+
+    def averaged(constraints: Constraints) -> np.ndarray:
+        def under(tabulate: Tabulate, candidates: np.ndarray, most: int) -> np.ndarray:
+            score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
+            return precedence(score, dag, study.options.seed)
+
+        probability = under(lines.tables, plausible, LINE_PARENTS).clip(1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES)
+        if diagnosis.fits:
+            cued = under(likelihood, blanket, LIKELIHOOD_PARENTS)
+            probability += MODEL_TRUST * diagnosis.trusted * (cued - probability)
+        return np.where(constraints.allowed ^ constraints.allowed.T, constraints.allowed, probability)
+
+    probability = averaged(known)
+    if not (dag & ~known.allowed.T).any():
+        return Evidence(probability, probability, diagnosis)
+    either_way = Constraints(known.allowed | known.allowed.T, np.zeros_like(dag), known.max_parents)
+    return Evidence(probability, averaged(either_way), diagnosis)
 
 
-def agreeing_with(probability: np.ndarray, turned: Turned, study: Study, orienter: Orienter) -> Turned:
-    """If the best graph has an arrow that most likely graphs lack, search again with a bonus for theirs."""
-    weighing = turned.weighing
-    if weighing is None or not (weighing.start & (probability < 1 / 2 - NEGLIGIBLE)).any():
-        return turned
-    problem = replace(weighing, score=Sum(weighing.score, ArrowBonus(CONSENSUS * probability)))
-    majority = problem.start & (probability >= 1 / 2) | (problem.start.T & (probability > 1 / 2))
-    if is_acyclic(majority) and majority.sum(axis=0).max() <= problem.max_parents:
-        problem = problem.starting_at(max(problem.start, majority, key=problem.total))
-    likeliest = _searched(problem, orienter, study)
-    best = likeliest if turned.by_likelihood else turned.dag
-    return replace(turned, dag=best, weighing=weighing.starting_at(likeliest))
+def settle(dag: np.ndarray, evidence: Evidence, study: Study) -> Oriented:
+    """An arrow needs a high probability and a cue.
 
-
-def weigh(turned: Turned, probability: np.ndarray | None, study: Study) -> Oriented:
-    """Say how sure each arrow is. `probability` is the plain sum for this skeleton, if that is at hand."""
-    best, weighing, cues = turned.dag, turned.weighing, turned.cues
-    if weighing is None or cues is None:
-        undecided = reversible_in_augmented_graph(study.model, best, study.constraints)
-        return Oriented(best, best + (undecided.T * 0.5 - undecided * 0.5), undecided)
-    misfit = study.model.misfit(weighing.start)
-    probability = cautious(probability, weighing, misfit, study)
-    undecided = best & (probability < SETTLED) | _tied(best, study, cues)
-    return Oriented(best, probability, _coherent(best, undecided, probability, study), cues, misfit)
-
-
-def _coherent(dag: np.ndarray, undecided: np.ndarray, probability: np.ndarray, study: Study) -> np.ndarray:
-    """In ``a -> b - c <- d`` either direction makes a collider. Open the least sure arrow that mends it."""
-    while (stuck := unextendable(dag | undecided.T)).any():
-        inside = dag & stuck & stuck[:, None]
-        lines = (inside & undecided).any(axis=0) | (inside & undecided).any(axis=1)
-        arrows = np.argwhere(inside & ~undecided & lines & study.constraints.allowed.T).tolist()
-        for cause, effect in sorted(arrows, key=lambda pair: probability[tuple(pair)]):
-            wider = undecided.copy()
-            wider[cause, effect] = True
-            if not unextendable(dag | wider.T)[effect]:
-                undecided = wider
-                break
-        else:
-            break
-    return undecided
-
-
-def _searched(problem: OrientationProblem, orienter: Orienter, study: Study) -> np.ndarray:
-    return orienter.orient(problem, study.options) if problem.free.any() else problem.start
-
-
-def _tied(dag: np.ndarray, study: Study, cues: Cues) -> np.ndarray:
-    """Edges that a Markov-equivalent graph with the very same likelihood turns round.
-
-    Counting graphs can make such an edge look sure: a hub with ten neighbours points at each in 10 of 11.
+    Counting orders alone can make one look sure: a hub with ten neighbours comes before each in 19 of 20.
     """
-    asymmetric = np.array([not study.model.is_symmetric(*family) for family in families_of(dag)], bool)
-    asymmetric |= cues.shaped(dag)
-    return reversible_edges(dag, asymmetric | asymmetric[:, None] | ~study.constraints.allowed.T)
+    computed, free = computed_pairs(dag, study), study.constraints.allowed.T
+    twins = (computed | computed.T).any(axis=0)  # an edge at one of them may belong to the other
+    probability = np.where(computed & free, 0.5, evidence.probability)
+    sure = (probability >= SETTLED) & ~((twins | twins[:, None]) & free)
+    basis = basis_of_arrows(dag, study, evidence.diagnosis.trusted)
+    return Oriented(dag, probability, np.where(sure, basis, ""), evidence)
+
+
+def computed_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
+    """Mark the edges with next to no noise. A formula reads as well backwards, and rounding would decide."""
+    computed = np.zeros_like(dag)
+    for child, mechanism in enumerate(study.model.mechanisms(dag)):
+        computed[dag[:, child], child] = mechanism.strengths > COMPUTED_STRENGTH
+    return computed
+
+
+def _tabulated(likelihood: LocalScore, study: Study, requests: list[Request]) -> list[np.ndarray]:
+    """An edge pays only its Occam price here: `min_strength` is for display."""
+    dataset, options = study.dataset.wide or study.dataset, study.options
+    prices = (
+        edge_cost(dataset.rows / dataset.redundancy.covariance, dataset.size, each)
+        for each in (options, replace(options, min_strength=0))
+    )
+    refund = np.subtract(*prices)
+    tables = [
+        [
+            (child, tuple(sorted((*kept, *compress(optional, taken[::-1])))))
+            for taken in product((False, True), repeat=len(optional))
+        ]
+        for child, kept, optional in requests
+    ]
+    likelihood.many([family for table in tables for family in table])
+    return [likelihood.many(table) + refund * np.array([len(some) for _, some in table]) for table in tables]

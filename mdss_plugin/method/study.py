@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from ..criteria import CRITERIA
@@ -37,11 +36,6 @@ class Study:
     @property
     def options(self) -> Options:
         return self.model.options
-
-    @cached_property
-    def on_ranks(self) -> Model:
-        """A second description of the data: straight lines between the normal scores of the ranks."""
-        return build_model(self.dataset.on_ranks(), replace(self.options, model="linear"))
 
     def problem(self, score: LocalScore | None = None) -> Problem:
         """Stage 1, under the model's own score or another."""

@@ -3,8 +3,7 @@
 from ..data.dataset import Dataset
 from ..options import Options
 from .base import Model
-from .gaussian.auto import AutoModel
-from .gaussian.model import AdditiveModel, LinearModel
+from .gaussian.model import AdditiveModel, AutoModel, LinearModel
 from .kernel.model import KernelModel
 from .mixed import MixedModel
 from .temporal.model import TemporalModel

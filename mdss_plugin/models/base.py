@@ -1,7 +1,6 @@
 """What the method needs of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -11,19 +10,16 @@ from ..caching import Cache
 from ..data.dataset import Dataset
 from ..graphs import Family, Parents, families_of, further_parents
 from ..options import Options
-from .mechanism import Mechanism
+from .mechanism import Mechanism, Noise
 from .observed import fit_on_rows
 from .score import LocalScore
-
-#: Takes a DAG and a score, and returns a DAG near it that the score likes better.
-Climb = Callable[[np.ndarray, LocalScore], np.ndarray]
 
 FITTED_AT_ONCE = 10  # variables; it changes no answer
 
 
 @dataclass(frozen=True)
 class Cues:
-    """What stage 2 may lean on, once a first orientation has shown what the data are like."""
+    """Stage 2's score, once a first graph has shown what the noise is like."""
 
     likelihood: LocalScore
     shape: LocalScore | None = None  # the part of it that the noise's shape adds
@@ -74,7 +70,7 @@ class Model(ABC):
         """Override it where a batch is quicker."""
         return [self.fit(*family) for family in families]
 
-    def refined(self, dag: np.ndarray, climb: Climb) -> "Model":
+    def refined(self, dag: np.ndarray) -> "Model":
         """The model with which to search again, now that this one has led to `dag`. By default, itself.
 
         It is asked again of the new model, so each refinement must happen only once.
@@ -82,12 +78,17 @@ class Model(ABC):
         return self
 
     def cues(self, dag: np.ndarray) -> Cues:
-        """Check what `likelihood` assumes against `dag`, its best orientation. By default, trust it."""
+        """Check what `likelihood` assumes against `dag`. By default, trust it."""
         return Cues(self.likelihood)
 
-    def misfit(self, dag: np.ndarray) -> float:
-        """The nats that a typical mechanism of `dag` would gain from what the model leaves out."""
-        return 0.0
+    def noise(self, child: int, parents: Parents) -> Noise | None:
+        """What a mechanism leaves unexplained. Without it the model is never seen to fit."""
+        return None
+
+    @property
+    def driven(self) -> tuple[int, ...]:
+        """The variables whose shifts were found to move together."""
+        return ()
 
     def notes(self, dag: np.ndarray) -> list[str]:
         """What a user should know about how far `dag`, the final graph, can be trusted."""
@@ -104,15 +105,6 @@ class Model(ABC):
     def separable_edges(self, dag: np.ndarray) -> np.ndarray:
         """Mark the edges that `score` pays for only in this orientation. By default it has no such bias."""
         return np.zeros_like(dag)
-
-    def is_symmetric(self, child: int, parents: Parents) -> bool:
-        """Whether this mechanism is a stable line, which `likelihood` fits as well backwards."""
-        mechanism = self.mechanism(child, parents)
-        return mechanism.is_linear and not mechanism.changes
-
-    def has_context(self, child: int, parents: Parents) -> bool:
-        """Whether this mechanism also depends on the past, a trend or a cycle."""
-        return False
 
     def mechanism(self, child: int, parents: Parents) -> Mechanism:
         return self.fitted([(child, parents)])[0]

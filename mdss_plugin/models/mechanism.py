@@ -56,6 +56,7 @@ class Mechanism:
     lagged: tuple[Lagged, ...] = ()
     by_time: Change = Change()  # in a panel: with the times as the domains
     context: Mapping[int, str] = field(default_factory=dict)  # the form of each term from `Dataset.wide`
+    remembers: bool = False  # whether it depends on the past, a trend or a cycle
 
     @property
     def changes(self) -> bool:
@@ -65,9 +66,15 @@ class Mechanism:
     def changes_beyond_mean(self) -> bool:
         return self.changes and self.change.kinds != ("mean",)
 
-    @property
-    def is_linear(self) -> bool:
-        return all(form in STRAIGHT_FORMS for form in self.forms)
+
+@dataclass(frozen=True)
+class Noise:
+    """Functions of what a mechanism leaves unexplained. Under the model their means depend on nothing earlier."""
+
+    rows: np.ndarray  # of `Dataset.sample`
+    groups: np.ndarray  # (rows,): each has a fitted mean of its own
+    values: np.ndarray  # (functions, rows)
+    variances: np.ndarray  # of `values` under the model, in a shape that broadcasts to theirs
 
 
 def lagged_by_column(

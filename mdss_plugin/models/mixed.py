@@ -9,12 +9,13 @@ import numpy as np
 from ..constants import FEW_DISCRETE
 from ..data.dataset import Dataset
 from ..graphs import Family, Parents, further_parents, parents_of, with_parent
-from .base import Climb, Cues, Model
+from .base import Cues, Model
 from .costs import weight_cost
 from .discrete.fitting import fit_discrete
+from .discrete.noise import discrete_noise
 from .discrete.score import DiscreteScore
 from .gaussian.model import LinearModel
-from .mechanism import Mechanism
+from .mechanism import Mechanism, Noise
 from .score import LocalScore
 
 
@@ -100,20 +101,26 @@ class MixedModel(Model):
     def on(self, dataset: Dataset) -> Model:
         return self.around(self.numeric.on(dataset))
 
-    def refined(self, dag: np.ndarray, climb: Climb) -> Model:
+    def refined(self, dag: np.ndarray) -> Model:
         if outgrown := {child for child in self.tabled if self._needs_regression(dag, child)}:
             return replace(
                 self, tabled=self.tabled - outgrown if 2 * len(outgrown) < len(self.tabled) else frozenset()
             )
-        numeric = self.numeric.refined(dag, lambda start, score: climb(start, self._completed(score)))
+        numeric = self.numeric.refined(dag)
         return self if numeric is self.numeric else replace(self, numeric=numeric)
 
     def cues(self, dag: np.ndarray) -> Cues:
         cues = self.numeric.cues(dag)
         return Cues(self._completed(cues.likelihood), cues.shape, cues.score and self._completed(cues.score))
 
-    def misfit(self, dag: np.ndarray) -> float:
-        return self.numeric.misfit(dag)
+    def noise(self, child: int, parents: Parents) -> Noise | None:
+        if self.dataset.discrete[child]:
+            return discrete_noise(self.discrete.full, child, parents)
+        return self.numeric.noise(child, parents)
+
+    @property
+    def driven(self) -> tuple[int, ...]:
+        return self.numeric.driven
 
     def notes(self, dag: np.ndarray) -> list[str]:
         return self.numeric.notes(dag)
@@ -127,15 +134,10 @@ class MixedModel(Model):
     def trusted_edges(self, dag: np.ndarray) -> np.ndarray:
         return self.numeric.trusted_edges(dag & ~self.dataset.discrete) | dag & self.dataset.discrete
 
-    def is_symmetric(self, child: int, parents: Parents) -> bool:
-        if isinstance(self.numeric, LinearModel) or self.dataset.discrete[child]:
-            return super().is_symmetric(child, parents)
-        return self.numeric.is_symmetric(child, parents)
-
     def _completed(self, numeric: LocalScore) -> LocalScore:
         """`numeric`, with a discrete score for each discrete child."""
         scores = self.discrete
-        full = scores.within if isinstance(self.numeric, LinearModel) and self.numeric.driven else scores.full
+        full = scores.within if self.driven else scores.full
         discrete = [
             scores.tables if child in self.tabled and full is scores.full else full
             for child in range(numeric.size)

@@ -14,9 +14,8 @@ from ..data.checks import Checked
 from ..data.dataset import Dataset
 from ..data.knowledge import Knowledge
 from ..method.algorithm import Finding
-from ..method.basis import basis_of_arrows
 from ..method.bootstrap import Frequencies
-from ..method.caution import notes_on_misfit
+from ..method.notes import notes_on_arrows
 from ..models.mechanism import KINDS, Change, Mechanism, lagged_by_column
 from .periods import dated, periods_of
 from .result import Result
@@ -52,7 +51,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         notes=[
             *checked.notes,
             *finding.study.model.notes(found.dag),
-            *notes_on_misfit(found.misfit, changing, finding.study),
+            *notes_on_arrows(found, finding.study),
         ],
         shifts=dated(_shifts(departures), periods),
         absent_edges=_absent_edges(dataset, mechanisms),
@@ -92,7 +91,7 @@ def _edges(
         strengths[parents, child], forms[parents, child] = mechanism.strengths, mechanism.forms
     columns = {"strength": strengths, "direction_probability": found.probability, "form": forms}
     columns |= _frequency_columns(frequencies) if frequencies else {}
-    columns |= {"settled": ~found.open, "basis": basis_of_arrows(found, finding.study)}
+    columns |= {"settled": ~found.open, "basis": found.basis}
     first, intervals = leading(weights), np.zeros((3, *found.dag.shape))
     for cause, effect in np.argwhere(found.dag).tolist():
         intervals[:, cause, effect] = first[dataset.column(cause).name, dataset.column(effect).name, 0][:3]

@@ -137,7 +137,7 @@ class DiscreteScore(LocalScore):
             if (
                 fit is not None
                 and not self.moments.dataset.discrete[parent]
-                and self._gaussian.may_curve[parent, child]
+                and self._gaussian.curves
             ):
                 splines = self.moments.features_of(parent, DISCRETE_SPLINES, slice(None))[1:]
                 gain = ((splines @ fit.residuals) ** 2 / (splines**2 @ fit.variances + 1)).sum() / 2

@@ -11,20 +11,19 @@ def choose_splines(
     moments: Moments,
     children: np.ndarray,
     parents: np.ndarray,
-    allowed: np.ndarray,
     costs: np.ndarray,
     everyone: bool,
 ) -> np.ndarray:
     """Pick each parent's number of spline functions by forward selection, within domains.
 
-    ``costs[m - 1]`` is the price of m functions. With `everyone`, each `allowed` parent that can bend does.
+    ``costs[m - 1]`` is the price of m functions. With `everyone`, each parent that can bend does.
     A nominal parent always gets all its contrasts.
     """
     (batch, count), most = parents.shape, moments.spline_features.shape[1]
     blocks = moments.spline_features[parents]
     positions = np.arange(count * most).reshape(count, most)
     spline_counts, undecided = np.zeros_like(parents), np.arange(batch)
-    available = (blocks != moments.zero) & allowed[:, :, None]
+    available = blocks != moments.zero
     least = np.minimum(available.sum(axis=-1, keepdims=True), LEAST_ADDITIVE_SPLINES if everyone else 0)
     available &= np.arange(1, most + 1) >= least
     forced = moments.level_counts[parents][:, :, None]

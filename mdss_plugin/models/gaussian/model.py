@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -10,15 +9,15 @@ from ... import limits
 from ...constants import MOST_WEAK_PARENTS
 from ...data.knowledge import targets_in
 from ...graphs import Family, Parents
-from ..base import Climb, Cues, Model
+from ..base import Cues, Model
 from ..costs import edge_cost, multiplicity_cost
-from ..mechanism import Mechanism
+from ..mechanism import Mechanism, Noise
 from ..score import Sum
 from .drivers import notes_on_hidden_causes, shifting_together
 from .fitting import fit_mechanisms
-from .misfit import mean_misfit
 from .moments import Moments
 from .noise_shape import NoiseShape
+from .residuals import Residuals
 from .scores import AugmentedScore, IndependentChangeScore, RegressionScore, WithinScore
 from .screening import addition_gains
 from .terms import Curves
@@ -28,7 +27,7 @@ from .terms import Curves
 class LinearModel(Model):
     """Every parent acts through a straight line."""
 
-    driven: tuple[int, ...] = ()  # the variables whose shifts were found to move together
+    driven: tuple[int, ...] = ()
 
     @property
     def curves(self) -> Curves | None:
@@ -60,13 +59,11 @@ class LinearModel(Model):
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
         return fit_mechanisms(self.likelihood, families, self.score.gains_of(families), self.reference)
 
-    def refined(self, dag: np.ndarray, climb: Climb) -> "LinearModel":
-        driven = () if self.driven else tuple(shifting_together(self.likelihood, dag).tolist())
-        return self._with(driven=driven) if driven else self
-
-    def _with(self, **changes: Any) -> "LinearModel":
-        changed = replace(self, **changes)
-        vars(changed)["moments"] = self.moments  # no refinement alters them
+    def refined(self, dag: np.ndarray) -> "LinearModel":
+        if self.driven or not (driven := tuple(shifting_together(self.likelihood, dag).tolist())):
+            return self
+        changed = replace(self, driven=driven)
+        vars(changed)["moments"] = self.moments  # which stay as they are
         return changed
 
     def cues(self, dag: np.ndarray) -> Cues:
@@ -75,8 +72,15 @@ class LinearModel(Model):
             return Cues(self.likelihood)
         return Cues(Sum(self.likelihood, self.shape), self.shape, Sum(self.score, self.shape))
 
-    def misfit(self, dag: np.ndarray) -> float:
-        return mean_misfit(self.likelihood, dag)
+    def noise(self, child: int, parents: Parents) -> Noise | None:
+        """A bounded odd and an even function of it, once domains and parents have had their say on its size."""
+        sample, residuals = self.dataset.sample, Residuals(self.moments, self.likelihood.terms(child, parents))
+        if not len(rows := np.flatnonzero(residuals.used[0] & sample.observed([*parents, child]))):
+            return None
+        odd = np.tanh((noise := residuals.noise[0, rows]) / 2)
+        # Less its mean slope, or under skewed noise an error in a weight would pass for a dependence.
+        values = np.array([odd, odd**2 - (odd - odd**3).mean() * noise])
+        return Noise(rows, sample.domain_of_row[rows], values, values.var(axis=1, keepdims=True) + 1e-9)
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
         price = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
@@ -110,3 +114,14 @@ class AdditiveModel(LinearModel):
     @property
     def curves(self) -> Curves:
         return Curves(always=True)
+
+
+@dataclass(frozen=True, eq=False)
+class AutoModel(AdditiveModel):
+    """The default: a line or a curve for each edge, whichever pays."""
+
+    prepares_data = True
+
+    @property
+    def curves(self) -> Curves:
+        return Curves(always=False)

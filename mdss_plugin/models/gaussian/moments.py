@@ -107,14 +107,8 @@ class Moments:
 
     @cached_property
     def sample(self) -> Sample:
-        """All rows or, where there are very many, as equal a number from each domain as it has."""
-        dataset, rows = self.dataset, np.arange(self.dataset.rows)
-        if self._kept is None:
-            place = rows - dataset.starts[dataset.domain_of_row]
-            most = max(np.partition(place, RESIDUAL_ROWS)[RESIDUAL_ROWS], ROWS_PER_SPLINE)
-            rows = dataset.shuffled_within_domains(0)[place < most]
-        domains = dataset.domain_of_row[rows]
-        features = self._features(dataset.values[:, rows]) if self._kept is None else self._kept
+        sample, domains = self.dataset.sample, self.dataset.sample.domain_of_row
+        features = self._features(sample.values) if self._kept is None else self._kept
         for clock, slopes in self._own_drift.items():
             features = features - slopes[:, domains] * (features[clock] - self.means[clock, domains])
         return Sample(features, domains, np.bincount(domains))

@@ -35,11 +35,6 @@ class RegressionScore(LocalScore):
 
     def __init__(self, moments: Moments, options: Options, curves: Curves | None) -> None:
         super().__init__(moments.dataset.size)
-        pairs = curves.pairs if curves else None
-        # Padded, since the zero feature stands in for absent parents.
-        self.may_curve = np.pad(
-            np.full((self.size,) * 2, bool(curves)) if pairs is None else pairs, (0, 1), constant_values=True
-        )
         self.moments = moments
         self._freedom = moments.rows - len(moments.counts)
         # Fitted intercepts use up rows, yet a chance correlation is credited for all of them.
@@ -47,7 +42,7 @@ class RegressionScore(LocalScore):
             moments.rows, self.size, options, inflation=moments.rows / max(self._freedom, 1)
         )
         self.penalty, self._options = options.penalty, options
-        self._curves = curves
+        self.curves = curves
         self._level_cost = options.penalty * weight_cost(moments.rows)
         # Like an edge, a curve must explain enough to matter, however many rows there are.
         entry = 0 if curves and curves.always else max(CURVE_COST, least_gain(moments.rows, options))
@@ -57,7 +52,7 @@ class RegressionScore(LocalScore):
 
     @cached_property
     def sketch(self) -> LocalScore:
-        return SketchScore(self.moments, self._options, self._curves)
+        return SketchScore(self.moments, self._options, self.curves)
 
     @abstractmethod
     def marginal(self, regressions: Regressions) -> np.ndarray:
@@ -98,7 +93,7 @@ class RegressionScore(LocalScore):
         for batch in slices(len(features), width * self.size * len(moments.counts) // 4):
             lines, sums = addition_gains(moments, features[batch])
             curves = (sums - PROSPECT_SHARE * self._spline_costs[1:]).max(axis=-1, initial=0)
-            curves *= self.may_curve[np.minimum(features[batch, -1], self.size), :-1]
+            curves *= self.curves is not None
             contrasts = sums.max(axis=-1, initial=0) - PROSPECT_SHARE * self._level_cost * levels
             gains[batch] = lines + np.where(levels, contrasts, curves)
         return gains
@@ -143,19 +138,18 @@ class RegressionScore(LocalScore):
         spline_counts = self.moments.level_counts[parents]
         if spline_features := parents.shape[1] * self.moments.spline_features.shape[1]:
             for batch in slices(len(children), spline_features**2 // 16):
-                allowed = self.may_curve[parents[batch], children[batch, None]]
-                choice = allowed, self._spline_costs[1:], always
+                choice = self._spline_costs[1:], always
                 spline_counts[batch] = choose_splines(self.moments, children[batch], parents[batch], *choice)
         return spline_counts
 
     def _best_forms(self, children: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The better of the proposed curves and none: its score, and its spline counts (batch, parents)."""
         plain = self.moments.level_counts[parents]
-        if not self._curves:
+        if not self.curves:
             return self._score_forms(children, parents, plain), plain
-        proposed = self._proposed_splines(children, parents, self._curves.always)
+        proposed = self._proposed_splines(children, parents, self.curves.always)
         curved = (proposed != plain).any(axis=1)
-        straight = ~curved if self._curves.always else np.ones_like(curved)
+        straight = ~curved if self.curves.always else np.ones_like(curved)
         # In one request, since a batch costs far more than a family.
         rows = np.concatenate([np.flatnonzero(straight), np.flatnonzero(curved)])
         values = self._score_forms(

@@ -14,7 +14,6 @@ class Curves:
     """Which parents get a spline."""
 
     always: bool  # or only where it pays
-    pairs: np.ndarray | None = None  # a symmetric mask of the pairs that may; None allows all
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from ... import limits
 from ...graphs import Parents, with_parent
 from ..base import Cues, Model
 from ..costs import strengths_of
-from ..gaussian.auto import AutoModel
-from ..mechanism import Mechanism
+from ..gaussian.model import AutoModel
+from ..mechanism import Mechanism, Noise
 from ..score import LocalScore
 from .features import KernelFeatures
 from .score import KernelScore
@@ -53,8 +53,8 @@ class KernelModel(Model):
     def cues(self, dag: np.ndarray) -> Cues:
         return replace(self.splines.cues(dag), score=None)  # the skeleton is the kernel score's
 
-    def misfit(self, dag: np.ndarray) -> float:
-        return self.splines.misfit(dag)
+    def noise(self, child: int, parents: Parents) -> Noise | None:
+        return self.splines.noise(child, parents)
 
     def notes(self, dag: np.ndarray) -> list[str]:
         return self.splines.notes(dag)
@@ -79,6 +79,3 @@ class KernelModel(Model):
         """Not those into a variable of whose parents splines see under half, as in an interaction."""
         fits = zip(self.splines.mechanisms(dag), self.mechanisms(dag), strict=True)
         return dag & np.array([(spline.strengths >= own.strengths / 2).all() for spline, own in fits], bool)
-
-    def is_symmetric(self, child: int, parents: Parents) -> bool:
-        return self.splines.mechanism(child, parents).is_linear and not self.mechanism(child, parents).changes

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...data.dataset import Dataset
 from ...graphs import Family, Parents
-from ..base import Climb, Cues, Model
-from ..mechanism import Mechanism
+from ..base import Cues, Model
+from ..mechanism import Mechanism, Noise
 from ..score import LocalScore
 from .fitting import lagged_causes, notes_on_time, with_changes_over_time
 from .score import InContext, Widening
@@ -52,6 +52,7 @@ class TemporalModel(Model):
             change,
             lagged=lagged_causes(self, child, terms, whole),
             context=dict(zip(terms[count:], whole.forms[count:], strict=True)),
+            remembers=bool(self.selection.optional[list(terms)].any()),
         )
         return with_changes_over_time(mechanism, self, child, terms, whole)
 
@@ -60,11 +61,8 @@ class TemporalModel(Model):
         self.score.gains_of(families)
         return super().fit_many(families)
 
-    def refined(self, dag: np.ndarray, climb: Climb) -> Model:
-        def climb_in_context(_: np.ndarray, score: LocalScore) -> np.ndarray:
-            return self.widening.graph(climb(dag, InContext(score, self.widening)))
-
-        wide = self.wide.refined(self.widening.graph(dag), climb_in_context)
+    def refined(self, dag: np.ndarray) -> Model:
+        wide = self.wide.refined(self.widening.graph(dag))
         return self if wide is self.wide else replace(self, wide=wide)
 
     def cues(self, dag: np.ndarray) -> Cues:
@@ -75,8 +73,12 @@ class TemporalModel(Model):
             cues.score and InContext(cues.score, self.widening),
         )
 
-    def misfit(self, dag: np.ndarray) -> float:
-        return self.wide.misfit(self.widening.graph(dag))
+    def noise(self, child: int, parents: Parents) -> Noise | None:
+        return self.wide.noise(child, self._terms(child, parents))
+
+    @property
+    def driven(self) -> tuple[int, ...]:
+        return self.wide.driven
 
     def notes(self, dag: np.ndarray) -> list[str]:
         graph = self.widening.graph(dag)
@@ -91,14 +93,6 @@ class TemporalModel(Model):
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
         padded = np.pad(candidates, (0, self.wide.dataset.size - len(candidates)))
         return self.wide.weak_parents(child, self._terms(child, parents), padded)
-
-    def is_symmetric(self, child: int, parents: Parents) -> bool:
-        return self.wide.is_symmetric(child, self._terms(child, parents)) and not self.has_context(
-            child, parents
-        )
-
-    def has_context(self, child: int, parents: Parents) -> bool:
-        return bool(self.selection.optional[list(self._terms(child, parents))].any())
 
     def _terms(self, child: int, parents: Parents) -> Parents:
         return self.widening([(child, parents)])[0][1]

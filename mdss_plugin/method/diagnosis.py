@@ -1,0 +1,97 @@
+"""Whether the model is seen to fit: each variable's noise must be independent of all that comes before it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy.sparse import csr_array
+from scipy.special import chdtrc
+from scipy.stats import rankdata
+
+from ..constants import CHECKED_VARIABLES, FALSE_MISFIT_CHANCE, MOST_MISFIT_SHARE, MOST_TIED_SHARE
+from ..data.dataset import Dataset
+from ..graphs import families_of, further_parents
+from ..models.base import Model
+from ..models.mechanism import Noise
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """One flag per variable."""
+
+    dependent: np.ndarray  # its noise depends on its parents or on earlier variables
+    tied: np.ndarray  # it is numeric, yet many rows have one value: a bound, a pile of zeros, a coarse scale
+
+    @property
+    def fits(self) -> bool:
+        """As a whole. Where a table fails in places, the variables that pass mostly do so for lack of rows."""
+        return bool((self.dependent | self.tied).sum() <= MOST_MISFIT_SHARE * len(self.tied))
+
+    @property
+    def trusted(self) -> np.ndarray:
+        """Mark the pairs on which the model's likelihood may speak."""
+        passed = ~(self.dependent | self.tied) & self.fits
+        return passed & passed[:, None]
+
+
+def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
+    sample = model.dataset.sample
+    ranks = (2 * rankdata(sample.values, axis=1) - 1) / sample.rows - 1  # from -1 to 1
+    joined, chances = dag | dag.T, np.ones(len(dag))
+    for child, parents in families_of(dag):
+        if others := [*parents, *_nearest_earlier(dag, joined, child)][:CHECKED_VARIABLES]:
+            noise = model.noise(child, parents)
+            chances[child] = _chance(noise, ranks[others], len(parents), sample) if noise else 0
+    tied = [not sample.discrete[v] and _commonest_share(sample, v) > MOST_TIED_SHARE for v in range(len(dag))]
+    return Diagnosis(chances * len(dag) < FALSE_MISFIT_CHANCE, np.array(tied, bool))
+
+
+def _nearest_earlier(dag: np.ndarray, joined: np.ndarray, child: int) -> list[int]:
+    """The variables that are neither parents nor descendants, the nearest in the skeleton first."""
+    reached, closeness = np.arange(len(dag)) == child, np.zeros(len(dag))
+    for _ in range(3):
+        reached = reached | joined[reached].any(axis=0)
+        closeness += reached
+    order = np.argsort(-closeness, kind="stable")
+    return order[further_parents(dag, child)[order]].tolist()
+
+
+def _chance(noise: Noise, ranks: np.ndarray, parents: int, sample: Dataset) -> float:
+    """The least p-value of many score tests, times their number (Bonferroni).
+
+    Each function of the noise is tested against a cubic in each row of `ranks`, and against each product of
+    two of the first `parents` rows.
+    """
+    if not len(noise.rows):
+        return 0.0
+    cubics = np.moveaxis(legvander(ranks[:, noise.rows], 3)[..., 1:] * np.sqrt([3, 5, 7]), -1, 1).copy()
+    first, second = np.triu_indices(min(parents, len(ranks)), 1)
+    chances = np.concatenate(
+        [
+            chdtrc(features.shape[1], _score_statistics(features, noise) / sample.serial.covariance).ravel()
+            for features in (cubics, cubics[first, :1] * cubics[second, :1])
+            if len(features)
+        ]
+    )
+    return float(chances.min() * len(chances))
+
+
+def _score_statistics(features: np.ndarray, noise: Noise) -> np.ndarray:
+    """Rao's ``u' I^-1 u``, with u = F r and I = F diag(variances) F' + 1, of shape (tests, functions).
+
+    F is `features` (tests, terms, rows) less its groups' means. The 1 keeps a row or two from deciding.
+    """
+    groups = csr_array((np.ones(len(noise.groups)), (noise.groups, np.arange(len(noise.groups)))))
+    flat = features.reshape(-1, features.shape[-1])
+    means = (groups @ flat.T).T / np.maximum(groups.sum(axis=1), 1)
+    features = (flat - means[:, noise.groups]).reshape(features.shape)
+    pulls = (features @ noise.values.T).swapaxes(1, 2)  # (tests, functions, terms)
+    information = (features[:, None] * noise.variances[:, None]) @ features[:, None].swapaxes(-1, -2)
+    information += np.eye(features.shape[1])
+    return (pulls * np.linalg.solve(information, pulls[..., None])[..., 0]).sum(axis=-1)
+
+
+def _commonest_share(sample: Dataset, variable: int) -> float:
+    """Among the rows in which it was measured, and not held constant by an experiment."""
+    values = sample.values[variable, sample.observed([variable])]
+    return float(np.unique(values, return_counts=True)[1].max(initial=0) / max(len(values), 1))

@@ -1,0 +1,136 @@
+"""The plain score: straight lines, which fit Markov-equivalent graphs equally well, and the domains' means.
+
+For a child with k of its d - 1 possible parents it is the sum of::
+
+    -n / 2 log(noise)                                the line between normal scores, within domains
+    -k / 2 log(1 + n TYPICAL_EDGE^2)                 Occam's factor for the weights
+    log B(k + 1, d - k)                              every number of parents is equally likely
+    log sum_r exp(-m / 2 (log v_r + shift / v_r))    the means, with v_r = (r + 1 / rows) noise
+
+`shift` is the variance over domains of the mean residual. Shifts add up on the columns' own scales, which
+ranks would bend, so that last line is fitted there. Neither n nor m grows without bound.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import betaln
+
+from ..constants import JITTER, MOST_DOMAIN_POINTS, SHIFT_RATIOS, STRAY_CORRELATION, TYPICAL_EDGE
+from ..data.dataset import Dataset, normal_scores
+from ..graphs import Parents
+from .algebra import log_sum_exp
+from .temporal.selection import Selection
+
+
+@dataclass(frozen=True)
+class _Domains:
+    """Some domains, as a regression sees them. The matrices are variables x variables."""
+
+    share: float  # of all rows
+    ranks: np.ndarray  # the covariance of the normal scores within domains
+    values: np.ndarray  # the same of the columns themselves
+    means: np.ndarray  # (variables, domains): of those columns
+    sampling: float  # the variance of such a mean, over that of a row
+
+
+class LineScore:
+    """`targeted` (variables, domains) marks the experiments, in which a variable has a line of its own."""
+
+    def __init__(self, dataset: Dataset, targeted: np.ndarray, use_means: bool) -> None:
+        dataset = dataset.sample
+        self._dataset, self._targeted = dataset, targeted | dataset.knocked_out
+        wide = dataset.wide or dataset
+        self._ranks, self._values = (_columns(dataset, each) for each in (normal_scores(wide.values), wide.values))
+        self._rows = 1 / (dataset.redundancy.covariance / dataset.rows + STRAY_CORRELATION**2)
+        parents = np.arange(dataset.size)
+        self._priors = betaln(parents + 1, dataset.size - parents)
+        self._priors -= parents / 2 * np.log1p(self._rows * TYPICAL_EDGE**2)
+        contrasts = len(dataset.counts) - 1
+        self._points_each = use_means * min(MOST_DOMAIN_POINTS / max(contrasts, 1), 1)
+        self._all = self._part(list(range(dataset.size)), np.ones(len(dataset.counts), bool))
+
+    @property
+    def partial_correlations(self) -> np.ndarray:
+        """Their sizes, given all other variables. The ridge keeps them steady where rows are few."""
+        size = self._dataset.size
+        precision = np.linalg.inv(self._all.ranks + size / self._dataset.rows * np.eye(size))
+        return abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
+
+    @property
+    def chance_correlation(self) -> float:
+        """Three standard errors. A smaller one cannot pay for an edge among many variables."""
+        return 3 / self._rows**0.5
+
+    def tables(self, requests: list[tuple[int, Parents, Parents]]) -> list[np.ndarray]:
+        """For each child, the score with its kept parents and each subset of the optional ones, by its bits."""
+        return [self._table(*request) for request in requests]
+
+    def _table(self, child: int, kept: Parents, optional: Parents) -> np.ndarray:
+        family, aimed = [*kept, *optional, child], self._targeted[child]
+        if aimed.any():
+            parts = [self._part(family, domains) for domains in (~aimed, aimed) if domains.any()]
+        else:
+            block, whole = np.ix_(family, family), self._all
+            parts = [replace(whole, ranks=whole.ranks[block], values=whole.values[block], means=whole.means[family])]
+        parents = np.array([len(kept)])
+        for _ in optional:
+            parents = np.append(parents, parents + 1)
+        scores = self._priors[parents]
+        for part in parts:
+            scores -= part.share * self._rows / 2 * np.log(_residual_variances(part.ranks[None], len(kept))[0])
+        if not aimed.all() and (points := self._points_each * ((~aimed).sum() - 1)):
+            usual = parts[0]
+            noise, shift = _residual_variances(np.array([usual.values, np.cov(usual.means).reshape(usual.values.shape)]), len(kept))
+            variances = (np.array(SHIFT_RATIOS)[:, None] + usual.sampling) * noise
+            scores += log_sum_exp(-points / 2 * (np.log(variances) + shift / variances))
+        return scores
+
+    def _part(self, variables: list[int], domains: np.ndarray) -> _Domains:
+        dataset = self._dataset
+        rows, counts = np.flatnonzero(domains[dataset.domain_of_row]), dataset.counts[domains]
+        covariances = []
+        for columns in self._ranks, self._values:
+            chosen = columns[np.ix_(variables, rows)]
+            means = np.add.reduceat(chosen, np.cumsum(counts) - counts, axis=1) / counts
+            chosen -= np.repeat(means, counts, axis=1)
+            covariances.append(chosen @ chosen.T / len(rows) + JITTER * np.eye(len(variables)))
+        sampling = float((dataset.redundancy.mean / counts).mean())
+        return _Domains(len(rows) / dataset.rows, covariances[0], covariances[1], means, sampling)
+
+
+def _residual_variances(covariances: np.ndarray, kept: int) -> np.ndarray:
+    """Regress the last variable on the first `kept`, and on each subset of the others.
+
+    The weights come from the first of `covariances` (matrices, q, q), and the residual's variance is taken
+    under each: (matrices, subsets). One variable x after another is either dropped or partialled out of the
+    rest z, by ``cov(z - w x) = C_zz - w C_xz - C_zx w' + w C_xx w'``.
+    """
+    stack = covariances[:, None]  # (matrices, subsets, q, q)
+    for place in range(covariances.shape[-1] - 1):
+        rest, own = stack[..., 1:, 1:], stack[..., :1, :1]
+        weights = stack[0, :, 1:, :1] / np.maximum(own[0], JITTER)
+        half = weights * (stack[..., :1, 1:] - own * weights.swapaxes(-1, -2) / 2)
+        partial = rest - half - half.swapaxes(-1, -2)
+        stack = partial if place < kept else np.concatenate([rest, partial], axis=1)
+    return np.maximum(stack[..., 0, 0], JITTER)
+
+
+def _columns(dataset: Dataset, values: np.ndarray) -> np.ndarray:
+    """One number per variable and row, with unit variance within domains and with what time explains taken off.
+
+    `values` has the context too. A nominal variable becomes the contrast of its levels that the other columns
+    explain best.
+    """
+    wide = dataset.wide or dataset
+    nominal = np.array([wide.column(variable).kind == "nominal" for variable in range(wide.size)])
+    if nominal.any() and not nominal.all():
+        values, others = values.copy(), wide.within(values[~nominal])
+        for variable in np.flatnonzero(nominal):
+            codes = np.unique(wide.values[variable], return_inverse=True)[1]
+            roots = np.sqrt(np.bincount(codes))
+            sums = np.array([np.bincount(codes, other) for other in others])  # (others, levels)
+            values[variable] = (np.linalg.svd(sums / roots, full_matrices=False)[2][0] / roots)[codes]
+    if dataset.wide:
+        values = Selection(replace(wide, values=values, products=values @ values.T), 1.0).innovations
+    return values / np.sqrt(wide.within(values).var(axis=1, keepdims=True) + JITTER)
