@@ -46,10 +46,12 @@ INTERVAL_LEVEL, INTERVAL_Z = 0.975, 1.96
 STRAY_CORRELATION = 0.03
 #: The prior sd of an edge's partial correlation. Real tables are dense, and most of their edges are weak.
 TYPICAL_EDGE = 0.15
-#: The domains' means count as at most so many independent points, since traits of a domain move many together.
+#: The domains' means count as at most so many independent points, since one trait can move many.
 MOST_DOMAIN_POINTS = 2
 #: The variance of a mechanism's shifts over that of its noise: equally likely, from invisible to dominant.
 SHIFT_RATIOS = tuple(10 ** (step / 2) for step in range(-6, 4))
+#: Domains that the plain score may set aside as experiments on one variable. More cost as much as a trait.
+MOST_EXPERIMENTS = 3
 #: On real tables about one in twenty of the surest arrows is wrong, so the plain score claims no more.
 MOST_SURE_BY_LINES = 0.95
 #: The weight of the model's own likelihood where the model is seen to fit. The check can pass a wrong model,
@@ -65,14 +67,15 @@ CHECKED_VARIABLES = 10
 MOST_TIED_SHARE = 0.1
 #: Above this partial correlation the noise is under a twentieth of the signal, as in a rounded formula.
 COMPUTED_STRENGTH = 0.999
-#: Candidate parents whose subsets are all scored. Each doubles the work, and the likelihood is the slower.
-LINE_PARENTS, LIKELIHOOD_PARENTS = 10, 6
+#: Candidate parents whose subsets are all scored. Each doubles the work, so under the slower likelihood only
+#: neighbours take a variable past the first figure.
+LEAST_CANDIDATES, MOST_CANDIDATES = 6, 10
 #: Up to here the sum over orders is exact, in about 0.05 s.
 EXACT_ORDER_VARIABLES = 14
 #: Above that, so many chains make so many sweeps, the first third unrecorded. Probabilities are good to 0.05.
 CHAINS, SWEEPS = 32, 24
-#: A smaller lead in probability turns no edge of `dag`.
-NEGLIGIBLE = 0.02
+#: With no cue to trust, an edge of `dag` turns below this. Counting orders alone gives 1/3 in a short chain.
+LEAST_IN_DAG = 0.25
 
 # The regression models
 

@@ -5,7 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from support import collider, joined, settled
+from hypothesis import given
+from hypothesis import strategies as st
+from support import collider, edges, experiments, joined, random_dag, settled
 
 import mdss_plugin as mdss
 from mdss_plugin.simulate import sample
@@ -42,9 +44,10 @@ def test_a_trait_of_each_subject_settles_no_arrow_and_gets_a_note():
         x, y, z = rng.normal(size=60)[who] * [[1], [2], [1]] + rng.normal(size=(3, 240))
         return (x, y + 0.7 * x, z), who
 
-    results, _, wrong = arrows(draw, 15)
-    assert wrong <= 1
-    assert sum("move together" in str(result) for result in results) >= 13
+    results = arrows(draw, 15)[0]
+    noted = [result for result in results if "move together" in str(result)]
+    assert len(noted) >= 13
+    assert not any(WRONG in settled(result) for result in noted)
     assert sum(joined(result) == {"xy"} for result in results) >= 12
 
 
@@ -115,7 +118,11 @@ def test_a_spread_that_follows_the_cause_is_no_shape_and_no_change():
 def test_an_interaction_that_the_model_misses_is_said():
     data, domains = collider(rows=300)
     data["c"] += data["a"] * data["b"]
-    assert "fits only roughly" in mdss.discover(data, domains).notes[-1]
+    result = mdss.discover(data, domains)
+    assert "Interactions, hidden causes" in result.notes[-1]
+    assert result.model_fits is False
+    assert "not seen to fit" in str(result)
+    assert "not seen to fit" in result.to_html()
 
 
 def test_the_basis_names_the_cue():
@@ -168,3 +175,125 @@ def test_an_edge_into_an_outcome_with_a_floor_stays(known):
 
     results = arrows(draw, 4, knowledge=mdss.Knowledge(**known))[0]
     assert [joined(result) for result in results] == [{"xy"}] * 4
+
+
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+@given(st.integers(0, 999), st.sampled_from(["roots", "tiers", "forbidden"]))
+def test_true_knowledge_never_removes_a_strong_true_edge(seed, kind):
+    rng, names, site = np.random.default_rng(seed), np.array(list("abcd")), np.arange(1200) % 3
+    dag, values = np.triu(random_dag(4, 0.6, seed) | random_dag(4, 0.6, seed).T), np.zeros((1200, 4))
+    forms = [lambda v: v, np.exp, lambda v: v > 0, lambda v: v.clip(0), lambda v: rng.poisson(np.exp(v / 2))]
+    for child in range(4):
+        signal = values @ (dag[:, child] * rng.uniform(0.6, 0.9, 4)) + rng.normal(size=1200)
+        column = forms[rng.integers(len(forms))](signal / signal.std())
+        values[:, child] = column / np.std(column) if child == 3 else (column - column.mean()) / column.std()
+    table = pd.DataFrame(values - values.min(axis=0), columns=names)
+    known = {
+        "roots": names[~dag.any(axis=0)],
+        "tiers": names[:, None],
+        "forbidden": names[np.argwhere(dag.T)],
+    }
+    unaided = mdss.discover(table, site).edges.query("strength > 0.25")
+    strong = {"".join(sorted(pair)) for pair in zip(unaided["cause"], unaided["effect"], strict=True)}
+    true = {"".join(pair) for pair in names[np.argwhere(dag)]}
+    assert strong & true <= joined(
+        mdss.discover(table, site, knowledge=mdss.Knowledge(**{kind: known[kind]}))
+    )
+
+
+def test_a_ceiling_reverses_no_arrow_and_gets_a_note():
+    def draw(rng):
+        site = np.arange(800) % 4
+        x = rng.normal(size=800) + 0.5 * rng.normal(size=4)[site]
+        return (x, np.minimum(x + rng.normal(size=800), 0.5)), site
+
+    results, _, wrong = arrows(draw, 8)
+    assert wrong == 0
+    assert all("Column 'y' piles up at one value" in " ".join(result.notes) for result in results)
+
+
+def test_a_coarse_scale_is_no_cue():
+    def draw(rng):
+        x, noise = rng.normal(size=(2, 2000))
+        return (x, np.digitize(x + 2 * noise, [-1, 1, 2, 3]) * 1.0), np.arange(2000) % 2
+
+    results, right, wrong = arrows(draw, 5)
+    assert (right, wrong, {result.model_fits for result in results}) == (0, 0, {False})
+
+
+def test_a_column_computed_from_another_leaves_their_edges_open():
+    def draw(rng):
+        run = np.arange(1200) % 3
+        feed = rng.normal(size=1200) + rng.normal(size=3)[run]
+        flow = feed + rng.normal(size=1200)
+        return (flow, 50 - 2.4 * flow + 0.005 * rng.normal(size=1200), feed), run
+
+    for result in arrows(draw, 4)[0]:
+        assert ("xy" in joined(result), settled(result)) == (True, set())
+        assert "nearly a function of the other" in result.notes[-1]
+
+
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_feedback_settles_no_false_arrow_and_is_named(seed):
+    rng, who, weights = np.random.default_rng(seed), np.arange(3000) % 10, np.zeros((4, 4))
+    weights[[0, 1, 2, 3], [2, 3, 3, 2]] = 0.7, 0.7, 0.4, 0.4
+    noise = (rng.exponential(size=(3000, 4)) - 1) * rng.uniform(0.7, 1.4, (10, 4))[who]
+    result = mdss.discover(
+        pd.DataFrame(noise @ np.linalg.inv(np.eye(4) - weights), columns=list("abpq")), who
+    )
+    assert settled(result) <= {("a", "p"), ("b", "q")}
+    assert "feedback" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("told", [False, True])
+def test_an_experiment_keeps_its_force_where_the_model_does_not_fit(told):
+    table, arm = experiments()
+    if not told:  # a cut is then no cue, so the experiments add to a variable
+        table = pd.DataFrame(np.random.default_rng(0).normal(size=table.shape), columns=list("abc"))
+        table = (table + 2 * (arm[:, None] == ["set a", "set b", "set c"])).cumsum(axis=1)
+    table["c"] = table["c"].round()
+    known = mdss.Knowledge(targets={f"set {name}": name for name in "abc"} if told else {})
+    result = mdss.discover(table, arm, knowledge=known)
+    assert (result.model_fits, settled(result)) == (False, {("a", "b"), ("b", "c")})
+
+
+def test_a_known_target_orients_an_edge_that_no_mean_shows():
+    arm, (x, noise) = np.arange(1000) % 2, np.random.default_rng(0).normal(size=(2, 1000))
+    table = pd.DataFrame({"x": x, "y": np.rint(x * (1 - arm) + noise * np.sqrt(1 + arm))})
+    assert not settled(mdss.discover(table, arm))
+    assert settled(mdss.discover(table, arm, knowledge=mdss.Knowledge(targets={1: "y"}))) == {RIGHT}
+
+
+@pytest.mark.parametrize("shifting", [False, True])
+def test_a_hub_needs_a_cue_however_many_neighbours_it_has(shifting):
+    site, values = np.arange(1500) % 5, np.random.default_rng(0).normal(size=(1500, 21))
+    values[:, 0] += shifting * site
+    values[:, 1:] += values[:, :1]
+    result = mdss.discover(values, site, model="linear")
+    assert (len(result.edges), len(settled(result))) == (20, 20 * shifting)
+    assert "give tiers or roots" in str(result).replace("\n", " ") or shifting
+
+
+def test_a_weak_edge_that_min_strength_hides_makes_no_collider_sure():
+    a, b, c = np.random.default_rng(0).normal(size=(3, 20_000))
+    table = pd.DataFrame({"a": a, "b": b, "c": a + b + c})
+    unhidden, result = (mdss.discover(table, np.arange(20_000) % 2, min_strength=s) for s in (0, 0.3))
+    assert edges(result) == {("a", "c"), ("b", "c")}
+    assert result.edges["direction_probability"].tolist() == pytest.approx(
+        unhidden.edges["direction_probability"].tolist(), abs=1e-3
+    )
+
+
+def test_knowledge_that_overrules_the_data_gets_a_count():
+    data, domains = collider()
+    result = mdss.discover(data, domains, knowledge=mdss.Knowledge(required=[("c", "a"), ("b", "c")]))
+    assert "rules out 1 of the 2 arrows" in result.notes[-1]
+    assert "'a -> c'" in result.notes[-1]
+    assert not mdss.discover(data, domains, knowledge=mdss.Knowledge(roots=["a", "b"])).notes
+
+
+def test_the_model_is_seen_to_fit_the_data_that_it_describes():
+    designs = [{"noise": "skewed"}, {"experiments": "hard"}, {"change": "mixed"}, {"nonlinear": True}]
+    problems = [mdss.simulate.sample(5, 4, 200, seed=seed, **each) for each in designs for seed in range(4)]
+    assert sum(mdss.discover(problem.data, problem.domains).model_fits for problem in problems) >= 15

@@ -9,6 +9,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from scripts import output_of
 from support import HAS_PGMPY, HAS_RL, ROOT, blocks, edges, settled
@@ -65,6 +66,13 @@ def test_commands(tmp_path, monkeypatch):
     assert shown
     for command in shown.replace("\\\n", "").splitlines():
         assert main(shlex.split(command)[1:]) == 0
+
+
+def test_the_demos_story_makes_sense(tmp_path):
+    output_of(ROOT / "examples" / "demo_data.py", ["."], tmp_path)
+    result = mdss.discover(pd.read_csv(tmp_path / "data.csv"), "site")
+    assert settled(result) == set(pd.read_csv(tmp_path / "truth.csv").itertuples(index=False, name=None))
+    assert result.effect("weeds", "yield").upper < 0 < result.effect("growth", "yield").lower
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

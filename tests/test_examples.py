@@ -70,4 +70,5 @@ def test_the_real_data_benchmark_on_a_folder_of_its_layout(run, tmp_path):
     data.assign(domain=domains).to_csv(tmp_path / "data.csv", index=False)
     (tmp_path / "truth.csv").write_text("cause,effect\na,c\nb,c\n")
     assert "| mdss | 0.0 |" in run("benchmarks/real_data.py . --shuffles 1")
+    assert "| **All** | 2 | 1 |" in run("benchmarks/real_arrows.py . --jobs 1")
     assert "| 1 real data sets | | | 100% | 2 of 2 |" in run(f"benchmarks/beyond.py . {QUICK}")

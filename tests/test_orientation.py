@@ -4,13 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import softmax
 from support import RandomScore, acyclic, orientations, random_dag
 
 import mdss_plugin as mdss
 from mdss_adapters.causal_learn.searchers import Boss, Exact, Grasp
-from mdss_plugin.method import marginals
-from mdss_plugin.method.marginals import arrow_probabilities
 from mdss_plugin.options import Options
 from mdss_plugin.search.protocols import OrientationProblem
 
@@ -21,8 +18,7 @@ def brute_force(problem):
     graphs = [
         g for g in orientations(problem.start, problem.free) if g.sum(axis=0).max() <= problem.max_parents
     ]
-    totals = np.array([problem.total(graph) for graph in graphs])
-    return totals.max(), np.tensordot(softmax(totals), graphs, 1)
+    return max(map(problem.total, graphs))
 
 
 def random_problem(seed, free_share, bounded):
@@ -35,10 +31,8 @@ PROBLEMS = st.builds(random_problem, SEEDS, st.sampled_from([1.0, 0.6]), st.bool
 
 
 @given(PROBLEMS)
-def test_the_best_graph_and_the_probabilities_match_brute_force(problem):
-    total, expected = brute_force(problem)
-    assert problem.total(Exact().orient(problem, Options())) == pytest.approx(total)
-    assert arrow_probabilities(problem, seed=0) == pytest.approx(expected, abs=1e-9)
+def test_the_best_graph_matches_brute_force(problem):
+    assert problem.total(Exact().orient(problem, Options())) == pytest.approx(brute_force(problem))
 
 
 @pytest.mark.parametrize("searcher", [Boss, Grasp, Exact])
@@ -59,25 +53,14 @@ def test_a_cost_that_does_not_split_is_minimised_too(searcher):
         problem = OrientationProblem(
             dag, dag, 5, RandomScore(5, seed), lambda g, w=weights: (g * w).sum() ** 2
         )
-        optima += problem.total(searcher().orient(problem, Options())) > brute_force(problem)[0] - 1e-6
+        optima += problem.total(searcher().orient(problem, Options())) > brute_force(problem) - 1e-6
     assert optima >= 9  # it is a local search, here on scores with no structure
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_sampling_by_blocks_comes_close_to_enumeration(monkeypatch, seed):
-    dag = random_dag(9, 0.4, seed)
-    dag[tuple(np.argwhere(dag)[14:].T)] = False
-    problem = OrientationProblem(dag, dag, 9, RandomScore(9, seed))
-    problem = problem.starting_at(Boss().orient(problem, Options()))
-    exact = arrow_probabilities(problem, seed=0)
-    monkeypatch.setattr(marginals, "EXACT_EDGES", 0)
-    assert abs(arrow_probabilities(problem, seed=0) - exact).max() < 0.1
 
 
 def test_a_dense_skeleton_is_oriented():
     problem = mdss.simulate.sample(14, edge_probability=0.5, change="mixed", seed=1)
     result = mdss.discover(problem.data, problem.domains, model="linear")
-    assert problem.dag.sum() > 2 * marginals.EXACT_EDGES
+    assert problem.dag.sum() > 30
     assert acyclic(result.dag)
     assert mdss.metrics.shd(result.dag, problem.dag) <= 4
 

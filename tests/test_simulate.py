@@ -47,7 +47,8 @@ def test_a_bad_argument_is_named(bad):
 @pytest.mark.parametrize("kind", ["hard", "soft"])
 def test_each_experiment_acts_on_its_target_alone(kind):
     problem = sample(dag=np.eye(3, k=1), domains=4, rows=500, experiments=kind)
-    result = mdss.discover(problem.data, problem.domains, reference=0)
+    known = mdss.Knowledge(tiers=[["X1"], ["X2"], ["X3"]])
+    result = mdss.discover(problem.data, problem.domains, reference=0, knowledge=known)
     assert {int(row.domain): [row.variable] for row in result.shifts.itertuples()} == problem.targets
     assert ("cut" in set(result.shifts["kind"])) == (kind == "hard")
 

@@ -29,7 +29,7 @@ def test_everything_survives_saving(tmp_path):
     result = mdss.discover(data, domains, bootstrap=2, knowledge=known, seed=np.int64(3))
     assert_round_trip(result, tmp_path / "result.json")
     document = json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
-    assert (document["format_version"], document["options"]["seed"]) == (2, 3)
+    assert (document["format_version"], document["options"]["seed"]) == (3, 3)
     assert document["versions"]["mdss-plugin"] == mdss.__version__
 
 
@@ -51,6 +51,21 @@ def test_a_file_of_format_version_1_opens_whole():
     assert "data:image/png" in result._repr_html_()
 
 
+def test_a_file_of_format_version_2_opens_whole_and_gives_its_effects(tmp_path):
+    result = mdss.load(ROOT / "tests" / "saved" / "version_2.json")
+    assert (result.changing, len(result.weights), result.model_fits) == (["a", "c"], 4, None)
+    result.save(tmp_path / "again.json")
+    for question, figures in {
+        ("a", "c"): (1.422914154, 0.123423269, 2.722405039),
+        ("a", "c", 2): (1.965435393, 1.810541790, 2.120328997),
+        ("a", "b"): (0.980665545, 0.762872883, 1.198458206),
+        ("y", "x"): (0, 0, 0.569411895),
+    }.items():
+        for effect in result.effect(*question), mdss.load(tmp_path / "again.json").effect(*question):
+            assert (effect.estimate, effect.lower, effect.upper) == pytest.approx(figures)
+    assert result.plot_mechanism("c").axes
+
+
 @pytest.mark.parametrize("method", ["save", "to_dot", "to_graphml", "to_html"])
 def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypatch, method):
     def full_disk(_descriptor):
@@ -70,7 +85,7 @@ def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypa
     [
         (lambda text: text[:100], "not valid JSON"),
         (lambda text: "[]", "format mark"),
-        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "version 3.*Upgrade"),
+        (lambda text: text.replace('"format_version": 3', '"format_version": 4'), "version 4.*Upgrade"),
         (lambda text: text.replace('"pdag"', '"other"'), "damaged.*pdag"),
         (lambda text: re.sub('"edges": .*', '"edges": null,', text), "damaged"),
         (lambda text: text.replace('"V1"', '"renamed"', 1), "damaged"),

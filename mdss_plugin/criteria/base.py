@@ -26,9 +26,9 @@ class Criterion(ABC):
         """Which edges of `dag` may turn, and the score that decides. None leaves them all as they are."""
 
     def following(
-        self, probability: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
+        self, preference: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
     ) -> OrientationProblem | None:
-        """The same, once the probability of each arrow is known. The paper's criteria do not heed it."""
+        """The same, once it is known what each arrow is worth. The paper's criteria do not heed it."""
         return None
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..constants import NEGLIGIBLE
 from ..data.knowledge import Constraints
+from ..graphs import is_acyclic
 from ..models.base import Model
 from ..models.score import ArrowBonus
 from ..search.protocols import OrientationProblem
@@ -20,10 +20,12 @@ class Likelihood(Criterion):
         return OrientationProblem(dag, free, constraints.max_parents, model.cues(dag).likelihood)
 
     def following(
-        self, probability: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
+        self, preference: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
     ) -> OrientationProblem | None:
-        """The orientation with the most arrows that are expected to be right. A tie leaves an edge as it is."""
-        bonus = probability + NEGLIGIBLE * dag
-        if not (dag & (bonus < bonus.T)).any():
+        """The orientation with the most arrows that are expected to be right."""
+        if not (worse := dag & (preference < preference.T)).any():
             return None
-        return replace(self(model, dag, constraints), score=ArrowBonus(bonus))
+        problem = replace(self(model, dag, constraints), score=ArrowBonus(preference))
+        best = dag ^ (worse & problem.free) ^ (worse & problem.free).T
+        admissible = is_acyclic(best) and best.sum(axis=0).max() <= constraints.max_parents
+        return problem.starting_at(best) if admissible else problem

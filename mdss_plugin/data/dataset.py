@@ -175,7 +175,9 @@ class Dataset:
 
     def within(self, values: np.ndarray) -> np.ndarray:
         """(..., rows) less each domain's mean."""
-        return values - np.repeat(np.add.reduceat(values, self.starts, axis=-1) / self.counts, self.counts, -1)
+        return values - np.repeat(
+            np.add.reduceat(values, self.starts, axis=-1) / self.counts, self.counts, -1
+        )
 
     def names_of(self, variables: np.ndarray) -> list[str]:
         """In the user's order."""

@@ -68,17 +68,12 @@ def complete_traits(values: np.ndarray, counts: np.ndarray) -> None:
         values[column] = np.repeat(np.nan_to_num(low[column], nan=np.fmin.reduce(low[column])), counts)
 
 
-def shares_together(dataset: Dataset) -> np.ndarray:
-    """variables x variables: the share of the rows that have both."""
-    if dataset.filled is None:
-        return np.ones((dataset.size, dataset.size))
-    seen = (~dataset.filled).astype(np.float32)
-    return seen @ seen.T / dataset.rows
-
-
 def never_together(dataset: Dataset) -> np.ndarray:
     """Mark the pairs with too few shared rows to tell whether they are joined."""
-    too_few = shares_together(dataset) * dataset.rows < min(LEAST_ROWS_TOGETHER, dataset.rows) - 0.5
+    if dataset.filled is None:
+        return np.zeros((dataset.size,) * 2, bool)
+    seen = (~dataset.filled).astype(np.float32)
+    too_few = seen @ seen.T < min(LEAST_ROWS_TOGETHER, dataset.rows) - 0.5
     return too_few & ~np.eye(dataset.size, dtype=bool)
 
 

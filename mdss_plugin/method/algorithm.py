@@ -9,7 +9,7 @@ import numpy as np
 
 from ..search.protocols import Found, OrientationProblem, Orienter, Searcher, orienter_for
 from ..search.repair import conform
-from .directions import Oriented, equivalence_class, settle, weigh
+from .directions import Oriented, equivalence_class, preference, settle, weigh
 from .pruning import prune
 from .reordering import reordered_by_shape
 from .study import Study
@@ -31,7 +31,8 @@ def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
     if not criterion.orients:
         return Finding(study, equivalence_class(dag, study), found.trace)
     evidence = weigh(dag, study)
-    dag = orient_and_prune(dag, partial(criterion.following, evidence.probability, study.model), study, orienter)
+    following = partial(criterion.following, preference(dag, evidence, study), study.model)
+    dag = orient_and_prune(dag, following, study, orienter)
     return Finding(study, settle(dag, evidence, study), found.trace)
 
 

@@ -24,7 +24,7 @@ class Diagnosis:
 
     @property
     def fits(self) -> bool:
-        """As a whole. Where a table fails in places, the variables that pass mostly do so for lack of rows."""
+        """As a whole. Where a table fails in places, those that pass mostly lack the rows to fail."""
         return bool((self.dependent | self.tied).sum() <= MOST_MISFIT_SHARE * len(self.tied))
 
     @property
@@ -43,7 +43,7 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
             noise = model.noise(child, parents)
             chances[child] = _chance(noise, ranks[others], len(parents), sample) if noise else 0
     tied = [not sample.discrete[v] and _commonest_share(sample, v) > MOST_TIED_SHARE for v in range(len(dag))]
-    return Diagnosis(chances * len(dag) < FALSE_MISFIT_CHANCE, np.array(tied, bool))
+    return Diagnosis(chances * len(dag) < FALSE_MISFIT_CHANCE, np.array(tied, bool) & joined.any(axis=0))
 
 
 def _nearest_earlier(dag: np.ndarray, joined: np.ndarray, child: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""How sure each arrow is. One rule says what may count: the model's likelihood only where it is seen to fit."""
+"""How sure each arrow is. The model's own likelihood counts only where the model is seen to fit."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,10 +9,12 @@ import numpy as np
 from ..constants import (
     COMPUTED_STRENGTH,
     EXACT_ORDER_VARIABLES,
-    LIKELIHOOD_PARENTS,
-    LINE_PARENTS,
+    LEAST_CANDIDATES,
+    LEAST_IN_DAG,
     MODEL_TRUST,
+    MOST_CANDIDATES,
     MOST_SURE_BY_LINES,
+    RESOLUTION,
     SETTLED,
 )
 from ..criteria.base import reversible_in_augmented_graph
@@ -73,13 +75,15 @@ def weigh(dag: np.ndarray, study: Study) -> Evidence:
     plausible = blanket | (correlations > lines.chance_correlation) | (len(dag) <= EXACT_ORDER_VARIABLES)
 
     def averaged(constraints: Constraints) -> np.ndarray:
-        def under(tabulate: Tabulate, candidates: np.ndarray, most: int) -> np.ndarray:
+        def under(tabulate: Tabulate, candidates: np.ndarray, most: np.ndarray | int) -> np.ndarray:
             score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
             return precedence(score, dag, study.options.seed)
 
-        probability = under(lines.tables, plausible, LINE_PARENTS).clip(1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES)
+        probability = under(lines.tables, plausible, MOST_CANDIDATES).clip(
+            1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES
+        )
         if diagnosis.fits:
-            cued = under(likelihood, blanket, LIKELIHOOD_PARENTS)
+            cued = under(likelihood, blanket, joined.sum(axis=0).clip(LEAST_CANDIDATES, MOST_CANDIDATES))
             probability += MODEL_TRUST * diagnosis.trusted * (cued - probability)
         return np.where(constraints.allowed ^ constraints.allowed.T, constraints.allowed, probability)
 
@@ -88,6 +92,16 @@ def weigh(dag: np.ndarray, study: Study) -> Evidence:
         return Evidence(probability, probability, diagnosis)
     either_way = Constraints(known.allowed | known.allowed.T, np.zeros_like(dag), known.max_parents)
     return Evidence(probability, averaged(either_way), diagnosis)
+
+
+def preference(dag: np.ndarray, evidence: Evidence, study: Study) -> np.ndarray:
+    """What each arrow is worth in the reported graph: its probability.
+
+    Where the model does not fit, or no cue bears on an edge, that says less, and `dag` gets a head start.
+    """
+    trusted = evidence.diagnosis.trusted
+    cued = trusted & (basis_of_arrows(dag, study, trusted) != "")
+    return evidence.probability + dag * np.where(cued, RESOLUTION, 1 - 2 * LEAST_IN_DAG)
 
 
 def settle(dag: np.ndarray, evidence: Evidence, study: Study) -> Oriented:
@@ -114,11 +128,10 @@ def computed_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
 def _tabulated(likelihood: LocalScore, study: Study, requests: list[Request]) -> list[np.ndarray]:
     """An edge pays only its Occam price here: `min_strength` is for display."""
     dataset, options = study.dataset.wide or study.dataset, study.options
-    prices = (
-        edge_cost(dataset.rows / dataset.redundancy.covariance, dataset.size, each)
-        for each in (options, replace(options, min_strength=0))
+    rows = dataset.rows / dataset.redundancy.covariance
+    refund = edge_cost(rows, dataset.size, options) - edge_cost(
+        rows, dataset.size, replace(options, min_strength=0)
     )
-    refund = np.subtract(*prices)
     tables = [
         [
             (child, tuple(sorted((*kept, *compress(optional, taken[::-1])))))

@@ -19,26 +19,28 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
 
     if not diagnosis.fits and diagnosis.dependent.any():
         notes.append(
-            f"The model does not fit column {listed(dataset.names_of(diagnosis.dependent))}: the noise depends "
-            "on the causes or on earlier variables. Interactions, hidden causes or feedback can do that."
+            f"The model does not fit column {listed(dataset.names_of(diagnosis.dependent))}: the noise "
+            "depends on earlier variables. Interactions, hidden causes or feedback can do that."
         )
     if diagnosis.tied.any():
         notes.append(
-            f"Column {listed(dataset.names_of(diagnosis.tied))} piles up at one value, as at a bound, at zero "
-            "or on a coarse scale. That is no cue to a direction, and a shift in one of its causes can pass for "
-            "a change in it."
+            f"Column {listed(dataset.names_of(diagnosis.tied))} piles up at one value, as at a bound, at "
+            "zero or on a coarse scale. That is no cue to a direction, and a shift in one of its causes can "
+            "pass for a change in it."
         )
     if (computed := computed_pairs(graph.dag, study) & graph.open).any():
         notes.append(
-            f"One column is nearly a function of the other in {pairs(computed, '--')}, as if it were computed "
-            "from it. The data cannot tell which way, so the edges at both are open."
+            f"One column is nearly a function of the other in {pairs(computed, '--')}, as if computed from "
+            "it. The data cannot tell which way, so the edges at both are open."
         )
     decided = graph.dag & ~study.constraints.allowed.T
-    agreed, overruled = (decided & (each >= SETTLED) for each in (graph.evidence.unaided, graph.evidence.unaided.T))
+    agreed, overruled = (
+        decided & (each >= SETTLED) for each in (graph.evidence.unaided, graph.evidence.unaided.T)
+    )
     if overruled.any():
         notes.append(
-            f"The knowledge rules out {overruled.sum()} of the {(agreed | overruled).sum()} arrows that it bears "
-            f"on and that the data alone would have settled: {pairs(overruled.T, '->')}. If the knowledge is "
-            "right, trust the other arrows that much less."
+            f"The knowledge rules out {overruled.sum()} of the {(agreed | overruled).sum()} arrows that it "
+            f"bears on and that the data alone would have settled: {pairs(overruled.T, '->')}. If the "
+            "knowledge is right, trust the other arrows that much less."
         )
     return notes

@@ -34,19 +34,25 @@ class OrderScore:
 
     @classmethod
     def of(
-        cls, tabulate: Tabulate, closeness: np.ndarray, most: int, dag: np.ndarray, constraints: Constraints
+        cls,
+        tabulate: Tabulate,
+        closeness: np.ndarray,
+        most: np.ndarray | int,
+        dag: np.ndarray,
+        constraints: Constraints,
     ) -> "OrderScore":
-        """Sum over the subsets of each variable's `most` closest candidates, which have a `closeness` above 0.
+        """Sum over the subsets of each variable's `most` closest candidates, whose `closeness` is above 0.
 
-        A hub's further neighbours count one by one, with what they add to its parents in `dag` or to all those
-        candidates. The figure that favours `dag` holds, or two that say the same would both be paid for turning.
+        A hub's further neighbours count one by one, with what they add alone, to its parents in `dag` or to
+        all those candidates. The figure that favours `dag` holds, so that a sum of them invents no rival.
         """
         optional = (closeness > 0) & constraints.allowed & ~constraints.required
         ranks = np.argsort(np.argsort(-closeness * optional, axis=0, kind="stable"), axis=0)
         tabulated = optional & (ranks < most)
         kept, further = dag & ~tabulated, np.argwhere(optional & ~tabulated & (dag | dag.T)).tolist()
         requests = [(v, parents_of(kept, v), parents_of(tabulated, v)) for v in range(len(dag))]
-        singles = [(v, without(parents_of(g, v), u), (u,)) for g in (dag, dag | tabulated) for u, v in further]
+        given = constraints.required, dag, dag | tabulated
+        singles = [(v, without(parents_of(each, v), u), (u,)) for each in given for u, v in further]
         answers = tabulate(requests + singles)
 
         tables = np.full((len(dag), 2 ** tabulated.sum(axis=0).max()), -CERTAIN)
@@ -54,15 +60,15 @@ class OrderScore:
             table[: len(scores)] = scores - scores[0]
             table[len(fixed) + members(len(table)).sum(axis=1) > constraints.max_parents] = -CERTAIN
         linear = CERTAIN * constraints.required
-        gains = np.diff(np.reshape(answers[len(dag) :], (2, -1, 2)))[..., 0].T
-        for (parent, child), both in zip(further, gains, strict=True):
-            linear[parent, child] = np.logaddexp(0, max(both) if dag[parent, child] else min(both))
+        gains = np.diff(np.reshape(answers[len(dag) :], (len(given), -1, 2)))[..., 0].T
+        for (parent, child), some in zip(further, gains, strict=True):
+            linear[parent, child] = np.logaddexp(0, max(some) if dag[parent, child] else min(some))
         bits = (1 << tabulated.cumsum(axis=0)) // 2 * tabulated
         return cls(_summed_over_subsets(tables), bits, linear)
 
 
 def precedence(score: OrderScore, start: np.ndarray, seed: int) -> np.ndarray:
-    """``[i, j]``: the probability that i comes before j. It is 1/2 where a large graph does not couple them."""
+    """``[i, j]``: the probability that i comes before j. In a large graph, only for candidates."""
     if len(start) <= EXACT_ORDER_VARIABLES:
         return _summed(score)
     return _sampled(score, start, np.random.default_rng(seed))
@@ -84,7 +90,7 @@ def _summed(score: OrderScore) -> np.ndarray:
     """Exactly, by the forward and backward sums over sets of Koivisto (UAI 2006), in d 2^d steps."""
     size = len(score.bits)
     inside, variables = members(2**size), np.arange(size)
-    # (sets, variables): the log weight of a variable that comes straight after a set, and the set that results.
+    # (sets, variables): the log weight of a variable straight after a set, and the set that results.
     steps = np.where(inside, -np.inf, score.tables[variables, inside @ score.bits] + inside @ score.linear)
     toggled = np.arange(2**size)[:, None] ^ 1 << variables
     layers = [np.flatnonzero(inside.sum(axis=1) == count) for count in range(size + 1)]

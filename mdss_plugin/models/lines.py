@@ -5,10 +5,11 @@ For a child with k of its d - 1 possible parents it is the sum of::
     -n / 2 log(noise)                                the line between normal scores, within domains
     -k / 2 log(1 + n TYPICAL_EDGE^2)                 Occam's factor for the weights
     log B(k + 1, d - k)                              every number of parents is equally likely
-    log sum_r exp(-m / 2 (log v_r + shift / v_r))    the means, with v_r = (r + 1 / rows) noise
+    log sum exp(-m / 2 (log v + s_j / v) - 3 j)      the means, over j and v = (ratio + 1 / rows) noise
 
-`shift` is the variance over domains of the mean residual. Shifts add up on the columns' own scales, which
-ranks would bend, so that last line is fitted there. Neither n nor m grows without bound.
+s_j is the variance over domains of the mean residual, with j domains set aside as experiments. Shifts add up
+on the columns' own scales, which ranks would bend, so that last line is fitted there. Neither n nor m grows
+without bound.
 """
 
 from dataclasses import dataclass, replace
@@ -16,7 +17,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betaln
 
-from ..constants import JITTER, MOST_DOMAIN_POINTS, SHIFT_RATIOS, STRAY_CORRELATION, TYPICAL_EDGE
+from ..constants import (
+    DEPARTURE_COST,
+    JITTER,
+    MOST_DOMAIN_POINTS,
+    MOST_EXPERIMENTS,
+    SHIFT_RATIOS,
+    STRAY_CORRELATION,
+    TYPICAL_EDGE,
+)
 from ..data.dataset import Dataset, normal_scores
 from ..graphs import Parents
 from .algebra import log_sum_exp
@@ -41,7 +50,9 @@ class LineScore:
         dataset = dataset.sample
         self._dataset, self._targeted = dataset, targeted | dataset.knocked_out
         wide = dataset.wide or dataset
-        self._ranks, self._values = (_columns(dataset, each) for each in (normal_scores(wide.values), wide.values))
+        self._ranks, self._values = (
+            _columns(dataset, each) for each in (normal_scores(wide.values), wide.values)
+        )
         self._rows = 1 / (dataset.redundancy.covariance / dataset.rows + STRAY_CORRELATION**2)
         parents = np.arange(dataset.size)
         self._priors = betaln(parents + 1, dataset.size - parents)
@@ -63,7 +74,7 @@ class LineScore:
         return 3 / self._rows**0.5
 
     def tables(self, requests: list[tuple[int, Parents, Parents]]) -> list[np.ndarray]:
-        """For each child, the score with its kept parents and each subset of the optional ones, by its bits."""
+        """For each child, the score with its kept parents and each subset of the optional ones."""
         return [self._table(*request) for request in requests]
 
     def _table(self, child: int, kept: Parents, optional: Parents) -> np.ndarray:
@@ -72,18 +83,25 @@ class LineScore:
             parts = [self._part(family, domains) for domains in (~aimed, aimed) if domains.any()]
         else:
             block, whole = np.ix_(family, family), self._all
-            parts = [replace(whole, ranks=whole.ranks[block], values=whole.values[block], means=whole.means[family])]
+            parts = [
+                replace(
+                    whole, ranks=whole.ranks[block], values=whole.values[block], means=whole.means[family]
+                )
+            ]
         parents = np.array([len(kept)])
         for _ in optional:
             parents = np.append(parents, parents + 1)
         scores = self._priors[parents]
         for part in parts:
-            scores -= part.share * self._rows / 2 * np.log(_residual_variances(part.ranks[None], len(kept))[0])
+            noise = _residuals(part.ranks, part.means[:, :0], len(kept))[0]
+            scores -= part.share * self._rows / 2 * np.log(noise)
         if not aimed.all() and (points := self._points_each * ((~aimed).sum() - 1)):
-            usual = parts[0]
-            noise, shift = _residual_variances(np.array([usual.values, np.cov(usual.means).reshape(usual.values.shape)]), len(kept))
-            variances = (np.array(SHIFT_RATIOS)[:, None] + usual.sampling) * noise
-            scores += log_sum_exp(-points / 2 * (np.log(variances) + shift / variances))
+            noise, shifts = _residuals(parts[0].values, parts[0].means, len(kept))
+            variances = (np.array(SHIFT_RATIOS)[:, None] + parts[0].sampling) * noise
+            spreads = _trimmed_variances(shifts)[:, None]  # (domains set aside, 1, subsets)
+            ways = -points / 2 * (np.log(variances) + spreads / variances)
+            ways -= DEPARTURE_COST * np.arange(len(spreads))[:, None, None]
+            scores += log_sum_exp(ways.reshape(-1, len(noise)))
         return scores
 
     def _part(self, variables: list[int], domains: np.ndarray) -> _Domains:
@@ -91,7 +109,7 @@ class LineScore:
         rows, counts = np.flatnonzero(domains[dataset.domain_of_row]), dataset.counts[domains]
         covariances = []
         for columns in self._ranks, self._values:
-            chosen = columns[np.ix_(variables, rows)]
+            chosen = columns[np.array(variables)[:, None], rows]
             means = np.add.reduceat(chosen, np.cumsum(counts) - counts, axis=1) / counts
             chosen -= np.repeat(means, counts, axis=1)
             covariances.append(chosen @ chosen.T / len(rows) + JITTER * np.eye(len(variables)))
@@ -99,25 +117,33 @@ class LineScore:
         return _Domains(len(rows) / dataset.rows, covariances[0], covariances[1], means, sampling)
 
 
-def _residual_variances(covariances: np.ndarray, kept: int) -> np.ndarray:
+def _residuals(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[np.ndarray, np.ndarray]:
     """Regress the last variable on the first `kept`, and on each subset of the others.
 
-    The weights come from the first of `covariances` (matrices, q, q), and the residual's variance is taken
-    under each: (matrices, subsets). One variable x after another is either dropped or partialled out of the
-    rest z, by ``cov(z - w x) = C_zz - w C_xz - C_zx w' + w C_xx w'``.
+    Returns the residual's variance (subsets,) and its means (subsets, domains). One variable x after another
+    is either dropped or partialled out of the rest z, by ``z <- z - x cov(z, x) / var(x)``.
     """
-    stack = covariances[:, None]  # (matrices, subsets, q, q)
-    for place in range(covariances.shape[-1] - 1):
-        rest, own = stack[..., 1:, 1:], stack[..., :1, :1]
-        weights = stack[0, :, 1:, :1] / np.maximum(own[0], JITTER)
-        half = weights * (stack[..., :1, 1:] - own * weights.swapaxes(-1, -2) / 2)
-        partial = rest - half - half.swapaxes(-1, -2)
-        stack = partial if place < kept else np.concatenate([rest, partial], axis=1)
-    return np.maximum(stack[..., 0, 0], JITTER)
+    stack = np.hstack([covariance, means])[None]  # (subsets, q, q + domains)
+    for place in range(len(covariance) - 1):
+        rest = stack[:, 1:, 1:]
+        partial = rest - stack[:, 1:, :1] / np.maximum(stack[:, :1, :1], JITTER) * stack[:, :1, 1:]
+        stack = partial if place < kept else np.concatenate([rest, partial])
+    return np.maximum(stack[:, 0, 0], JITTER), stack[:, 0, 1:]
+
+
+def _trimmed_variances(shifts: np.ndarray) -> np.ndarray:
+    """Of (subsets, domains), without the 0, 1, ... domains farthest from the mean of the rest. Most stay."""
+    left, rows, variances = np.ones(shifts.shape), np.arange(len(shifts)), []
+    for aside in range(min(MOST_EXPERIMENTS, (shifts.shape[1] - 1) // 2) + 1):
+        count = shifts.shape[1] - aside
+        squares = left * (shifts - np.einsum("sk,sk->s", shifts, left)[:, None] / count) ** 2
+        variances.append(squares.sum(axis=1) / (count - 1))
+        left[rows, squares.argmax(axis=1)] = 0
+    return np.array(variances)
 
 
 def _columns(dataset: Dataset, values: np.ndarray) -> np.ndarray:
-    """One number per variable and row, with unit variance within domains and with what time explains taken off.
+    """One number per variable and row, less what time explains, with unit variance within domains.
 
     `values` has the context too. A nominal variable becomes the contrast of its levels that the other columns
     explain best.

@@ -69,7 +69,7 @@ class Mechanism:
 
 @dataclass(frozen=True)
 class Noise:
-    """Functions of what a mechanism leaves unexplained. Under the model their means depend on nothing earlier."""
+    """Functions of what a mechanism leaves unexplained. Under the model nothing earlier predicts them."""
 
     rows: np.ndarray  # of `Dataset.sample`
     groups: np.ndarray  # (rows,): each has a fitted mean of its own

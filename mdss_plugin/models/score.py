@@ -90,11 +90,11 @@ class LocalScore(ABC):
 
 
 class Sum(LocalScore):
-    """Several scores added up, and multiplied by `weight`."""
+    """Several scores added up."""
 
-    def __init__(self, *parts: LocalScore, weight: float = 1.0) -> None:
+    def __init__(self, *parts: LocalScore) -> None:
         super().__init__(parts[0].size)
-        self._parts, self._weight = parts, weight
+        self._parts = parts
         # Those parts that need the rows still gain from batches, which share their requests to the others.
         self.batches_well = parts[0].batches_well
 
@@ -102,7 +102,7 @@ class Sum(LocalScore):
         return self._parts[0].batches_for(child)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        return self._weight * np.sum([part.many(families) for part in self._parts], axis=0)
+        return np.sum([part.many(families) for part in self._parts], axis=0)
 
     def prospects(self, families: list[Family]) -> np.ndarray | None:
         return self._parts[0].prospects(families)

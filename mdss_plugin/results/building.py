@@ -61,6 +61,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         weights=fitted.weights,
         curves=fitted.curves,
         equations=fitted.equations,
+        model_fits=found.evidence.diagnosis.fits if found.evidence else None,
         options={**asdict(options), "knowledge": _knowledge(options.knowledge)},
         versions={name: _version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
     )

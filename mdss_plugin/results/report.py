@@ -10,7 +10,7 @@ from ..constants import SETTLED
 from ..models.mechanism import KINDS
 from .plots.style import data_address
 from .result import Result
-from .summary import PROBABILITY_COVERS, edge_table, heading
+from .summary import PROBABILITY_COVERS, edge_table, heading, standing
 from .wording import counted, printable
 
 MOST_ROWS = 50  # of a table that the pictures sum up
@@ -69,6 +69,8 @@ def _notes(result: Result) -> Iterator[str]:
 
 
 def _graph(result: Result) -> Iterator[str]:
+    if len(result.edges) and standing(result):
+        yield _text(standing(result))
     if len(result.edges) + len(result.lagged) > MOST_DRAWN_EDGES:
         yield _text("The graph is too large for one picture. result.plot(around=...) draws a part of it.")
     else:
@@ -130,7 +132,8 @@ def _method(result: Result) -> Iterator[str]:
     yield _text(
         f"Multiple-Domain Score Search was run on {rows} from {counted(len(result.domains), 'domain')}. It "
         "finds the edges and the changing mechanisms on a graph in which the domain may act on every "
-        f"variable, and then orients the edges. An arrow is settled from a probability of {SETTLED}. Edges "
+        f"variable, and then orients the edges. The probability of a direction is an average over causal "
+        f"orders, and an arrow is settled from {SETTLED}. Edges "
         f"with a partial correlation under {options['min_strength']} were dropped.{resamples}{weights} "
         "The method assumes one acyclic graph for all domains, and no hidden common cause but the domain."
     )

@@ -63,6 +63,9 @@ class Result:
     domains : dict
         The rows used of each domain, by its label as text.
     dropped_rows : int
+    model_fits : bool or None
+        Whether the model passed its check, so that curves and the noise could settle arrows.
+        None where no check was made.
     notes : list of str
         The warnings about the data, and about how far the graph can be trusted.
     options, versions : dict
@@ -100,6 +103,7 @@ class Result:
     weights: pd.DataFrame = field(default_factory=lambda: table_of("weights"))
     curves: pd.DataFrame = field(default_factory=lambda: table_of("curves"))
     equations: list[Equation] = field(default_factory=list)  # what `effect` is computed from
+    model_fits: bool | None = None
 
     @property
     def jumps(self) -> pd.DataFrame:

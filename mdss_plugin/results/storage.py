@@ -15,19 +15,20 @@ from .integrity import check_parts
 from .tables import COLUMNS
 
 FORMAT = "mdss-result"
-VERSION = 2
+VERSION = 3
 PLAIN = ("names", "changing", "domains", "dropped_rows", "notes", "options", "versions")
 MATRICES = ("dag", "pdag")
 TABLES = ("edges", "changes", "estimates", "bootstrap", *COLUMNS)
 OPTIONAL = {
     1: tuple(COLUMNS),
     2: ("lagged", "periods", "weights", "curves"),
+    3: (),
 }  # the tables that each version may lack
 
 
 def encode(fields: dict[str, Any]) -> str:
     document = {"format": FORMAT, "format_version": VERSION}
-    document |= {name: fields[name] for name in PLAIN}
+    document |= {name: fields[name] for name in (*PLAIN, "model_fits")}
     document |= {name: fields[name].tolist() for name in MATRICES}
     document |= {name: None if fields[name] is None else _encode_table(fields[name]) for name in TABLES}
     document["equations"] = [_encode_equation(equation) for equation in fields["equations"]]
@@ -48,7 +49,7 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
         )
     try:
         fields = {name: document[name] for name in PLAIN}
-        size = len(fields["names"])
+        fields["model_fits"], size = document["model_fits"] if found > 2 else None, len(fields["names"])
         fields |= {name: np.array(document[name], int).reshape(size, size) for name in MATRICES}
         stored = [name for name in TABLES if name in document or name not in OPTIONAL[found]]
         fields |= {name: document[name] and _decode_table(document[name]) for name in stored}

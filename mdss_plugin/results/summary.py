@@ -28,10 +28,12 @@ SHARES = {
     "edge_frequency": "edge returns",
     "direction_frequency": "arrow returns",
 }
-PROBABILITY_COVERS = (
-    "P(direction) takes the edges as given. It allows for chance and, in part, for a model that fits badly. "
-    "It does not allow for hidden common causes, feedback or selected rows."
-)
+PROBABILITY_COVERS = "P(direction) does not allow for hidden common causes, feedback or selected rows."
+VERDICTS_ON_FIT = {
+    True: "The model was seen to fit, so curves, the noise and changing weights count towards directions.",
+    False: "The model was not seen to fit, as is usual on real data. So directions rest only on straight "
+    "lines, the domains' means and knowledge.",
+}
 
 
 def as_text(result: "Result") -> str:
@@ -107,7 +109,19 @@ def _edges(result: "Result") -> list[str]:
         return ["No edges."]
     undecided = sum(row[""] == "--" for row in rows)
     title = f"{counted(len(rows), 'edge')}: {len(rows) - undecided} settled (->), {undecided} open (--)"
-    return [title, *_strongest(rows, MOST_EDGES, "edges")]
+    return [title, *_strongest(rows, MOST_EDGES, "edges"), *textwrap.wrap(standing(result), 100)]
+
+
+def standing(result: "Result") -> str:
+    """What the directions rest on, and how to settle the open ones."""
+    sentences = [] if result.model_fits is None else [VERDICTS_ON_FIT[result.model_fits]]
+    if undecided := int((result.pdag - result.dag).sum()):
+        share = "most" if 2 * undecided > len(result.edges) else "some"
+        sentences.append(
+            f"The data do not settle the direction of {share} edges. Knowing what comes first will: give "
+            "tiers or roots, as knowledge= (--tier, --root)."
+        )
+    return " ".join(sentences)
 
 
 def _lagged(result: "Result") -> list[str]:

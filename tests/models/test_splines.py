@@ -1,15 +1,11 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
-from support import study_of
 
 import mdss_plugin as mdss
-from mdss_adapters.causal_learn.searchers import Auto
 from mdss_plugin.models.gaussian.splines import fit_basis
-from mdss_plugin.search.colliders import shield_colliders
 
 
 @given(st.integers(0, 10**6), st.integers(1, 8))
@@ -38,15 +34,10 @@ def test_it_is_level_beyond_its_knots_and_absent_for_two_values():
     assert fit_basis(np.arange(100.0) % 2, 4) is None
 
 
-def test_the_curve_that_skewed_noise_makes_backwards_is_vetoed():
-    x, e = np.random.default_rng(0).exponential(size=(2, 2000))
-    data, domains = pd.DataFrame({"x": x, "y": x - e}), np.arange(2000) % 4
-    study = study_of(data, domains)
-    backwards = study.dataset.searched(np.array([[False, False], [True, False]]))
-    assert study.model.score.total(backwards) > study.model.score.total(backwards.T)
-    refined = study.model.refined(
-        backwards, lambda dag, score: shield_colliders(dag, study.problem(score), Auto())
-    )
-    assert not refined.may_curve.any()
-    assert study.model.may_curve is None
-    assert mdss.discover(data, domains).edges["form"].tolist() == ["linear"]
+def test_skewed_noise_leaves_no_false_curve_and_no_false_edge():
+    problems = [
+        mdss.simulate.sample(7, 2, 400, changing_probability=0, noise="skewed", seed=s) for s in range(2)
+    ]
+    results = [mdss.discover(problem.data, problem.domains) for problem in problems]
+    assert {form for result in results for form in result.edges["form"]} == {"linear"}
+    assert sum(mdss.metrics.shd(r.dag, p.dag) for r, p in zip(results, problems, strict=True)) == 0

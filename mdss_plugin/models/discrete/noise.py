@@ -30,6 +30,7 @@ def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise 
     rows = np.flatnonzero(usable & uncut[sample.domain_of_row])
     # With a numeric parent each cell is one row, with a weight of 1 / redundancy.
     residuals, variances = (
-        each[dataset.sample_rows[rows]].T * dataset.redundancy.covariance for each in (fit.residuals, fit.variances)
+        each[dataset.sample_rows[rows]].T * dataset.redundancy.covariance
+        for each in (fit.residuals, fit.variances)
     )
     return Noise(rows, sample.domain_of_row[rows], residuals, variances)

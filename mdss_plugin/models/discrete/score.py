@@ -134,11 +134,7 @@ class DiscreteScore(LocalScore):
         """Mark the numeric parents whose splines a score test on the line's residuals finds worth a fit."""
         fit, curved = line.departures.fit, np.zeros(len(parents), bool)
         for place, parent in enumerate(parents):
-            if (
-                fit is not None
-                and not self.moments.dataset.discrete[parent]
-                and self._gaussian.curves
-            ):
+            if fit is not None and not self.moments.dataset.discrete[parent] and self._gaussian.curves:
                 splines = self.moments.features_of(parent, DISCRETE_SPLINES, slice(None))[1:]
                 gain = ((splines @ fit.residuals) ** 2 / (splines**2 @ fit.variances + 1)).sum() / 2
                 curved[place] = gain > self._curve_cost + len(splines) * fit.residuals.shape[1]

@@ -73,8 +73,11 @@ class LinearModel(Model):
         return Cues(Sum(self.likelihood, self.shape), self.shape, Sum(self.score, self.shape))
 
     def noise(self, child: int, parents: Parents) -> Noise | None:
-        """A bounded odd and an even function of it, once domains and parents have had their say on its size."""
-        sample, residuals = self.dataset.sample, Residuals(self.moments, self.likelihood.terms(child, parents))
+        """A bounded odd and an even function of it, freed of what domains and parents do to its size."""
+        sample, residuals = (
+            self.dataset.sample,
+            Residuals(self.moments, self.likelihood.terms(child, parents)),
+        )
         if not len(rows := np.flatnonzero(residuals.used[0] & sample.observed([*parents, child]))):
             return None
         odd = np.tanh((noise := residuals.noise[0, rows]) / 2)
