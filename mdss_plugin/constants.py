@@ -52,6 +52,8 @@ MOST_DOMAIN_POINTS = 2
 SHIFT_RATIOS = tuple(10 ** (step / 2) for step in range(-6, 4))
 #: Domains that the plain score may set aside as experiments on one variable. More cost as much as a trait.
 MOST_EXPERIMENTS = 3
+#: Among so few domains, one that cuts an edge would bend the pooled line, so it is also fitted without each.
+FEW_DOMAINS = 6
 #: On real tables about one in twenty of the surest arrows is wrong, so the plain score claims no more.
 MOST_SURE_BY_LINES = 0.95
 #: The weight of the model's own likelihood where the model is seen to fit. The check can pass a wrong model,

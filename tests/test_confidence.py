@@ -249,10 +249,7 @@ def test_feedback_settles_no_false_arrow_and_is_named(seed):
 @pytest.mark.parametrize("told", [False, True])
 def test_an_experiment_keeps_its_force_where_the_model_does_not_fit(told):
     table, arm = experiments()
-    if not told:  # a cut is then no cue, so the experiments add to a variable
-        table = pd.DataFrame(np.random.default_rng(0).normal(size=table.shape), columns=list("abc"))
-        table = (table + 2 * (arm[:, None] == ["set a", "set b", "set c"])).cumsum(axis=1)
-    table["c"] = table["c"].round()
+    table["c"] = table["c"].clip(upper=1.5)
     known = mdss.Knowledge(targets={f"set {name}": name for name in "abc"} if told else {})
     result = mdss.discover(table, arm, knowledge=known)
     assert (result.model_fits, settled(result)) == (False, {("a", "b"), ("b", "c")})

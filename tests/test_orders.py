@@ -80,23 +80,33 @@ def lines_of(seed, size=4):
 def test_the_plain_score_is_its_formula(seed):
     dataset, lines = lines_of(seed)
     n, m = 1 / (1 / 200 + constants.STRAY_CORRELATION**2), constants.MOST_DOMAIN_POINTS
-    dummies = np.eye(5)[dataset.domain_of_row]
 
-    def regression(values, parents):
-        values = values.T / (values.T - dummies @ dummies.T @ values.T / 40).std(axis=0)
-        design = np.column_stack([dummies, values[:, parents]])
-        weights = np.linalg.lstsq(design, values[:, 3], rcond=None)[0]
-        return np.var(values[:, 3] - design @ weights), weights[:5].var(ddof=1)
+    def regression(values, parents, domains):
+        """Its noise and its intercepts."""
+        scales, rows = dataset.within(values).std(axis=1), np.isin(dataset.domain_of_row, domains)
+        table = (values.T / scales)[rows]
+        design = np.column_stack([dataset.domain_of_row[rows, None] == domains, table[:, parents]])
+        weights = np.linalg.lstsq(design, table[:, 3], rcond=None)[0]
+        return np.var(table[:, 3] - design @ weights), weights[: len(domains)]
 
-    expected = []
-    for parents in ([0, *some] for some in subsets([1, 2])):
-        k, (noise, shift) = len(parents), regression(dataset.values, parents)
+    def means(noise, shifts):
         variances = (np.array(constants.SHIFT_RATIOS) + 1 / 40) * noise
+        return logsumexp(-m / 2 * (np.log(variances) + shifts.var(ddof=1) / variances)) - 3 * (
+            5 - len(shifts)
+        )
+
+    expected, every, ranks = [], np.arange(5), norm.ppf(rankdata(dataset.values, axis=1) / 201)
+    for parents in ([0, *some] for some in subsets([1, 2])):
+        ways = [means(*regression(dataset.values, parents, np.delete(every, gone))) for gone in every]
+        k, (noise, shifts) = len(parents), regression(dataset.values, parents, every)
+        while len(shifts) > 2:
+            ways.append(means(noise, shifts))
+            shifts = np.delete(shifts, abs(shifts - shifts.mean()).argmax())
         expected.append(
-            -n / 2 * np.log(regression(norm.ppf(rankdata(dataset.values, axis=1) / 201), parents)[0])
+            -n / 2 * np.log(regression(ranks, parents, every)[0])
             - k / 2 * np.log1p(n * constants.TYPICAL_EDGE**2)
             + betaln(k + 1, 4 - k)
-            + logsumexp(-m / 2 * (np.log(variances) + shift / variances))
+            + logsumexp(ways)
         )
     assert lines.tables([(3, (0,), (1, 2))])[0] == pytest.approx(expected, abs=1e-4)
 

@@ -19,6 +19,7 @@ from scipy.special import betaln
 
 from ..constants import (
     DEPARTURE_COST,
+    FEW_DOMAINS,
     JITTER,
     MOST_DOMAIN_POINTS,
     MOST_EXPERIMENTS,
@@ -95,14 +96,15 @@ class LineScore:
         for part in parts:
             noise = _residuals(part.ranks, part.means[:, :0], len(kept))[0]
             scores -= part.share * self._rows / 2 * np.log(noise)
-        if not aimed.all() and (points := self._points_each * ((~aimed).sum() - 1)):
-            noise, shifts = _residuals(parts[0].values, parts[0].means, len(kept))
-            variances = (np.array(SHIFT_RATIOS)[:, None] + parts[0].sampling) * noise
-            spreads = _trimmed_variances(shifts)[:, None]  # (domains set aside, 1, subsets)
-            ways = -points / 2 * (np.log(variances) + spreads / variances)
-            ways -= DEPARTURE_COST * np.arange(len(spreads))[:, None, None]
-            scores += log_sum_exp(ways.reshape(-1, len(noise)))
-        return scores
+        usual = np.flatnonzero(~aimed)
+        if (points := self._points_each * (len(usual) - 1)) <= 0:
+            return scores
+        ways = [_means_likelihood(parts[0], len(kept), points, min(MOST_EXPERIMENTS, (len(usual) - 1) // 2))]
+        if 2 < len(usual) <= FEW_DOMAINS:
+            for domain in usual:
+                others = self._part(family, ~aimed & (np.arange(len(aimed)) != domain))
+                ways.append(_means_likelihood(others, len(kept), points, 0) - DEPARTURE_COST)
+        return scores + log_sum_exp(np.array(ways))
 
     def _part(self, variables: list[int], domains: np.ndarray) -> _Domains:
         dataset = self._dataset
@@ -131,15 +133,18 @@ def _residuals(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[np
     return np.maximum(stack[:, 0, 0], JITTER), stack[:, 0, 1:]
 
 
-def _trimmed_variances(shifts: np.ndarray) -> np.ndarray:
-    """Of (subsets, domains), without the 0, 1, ... domains farthest from the mean of the rest. Most stay."""
-    left, rows, variances = np.ones(shifts.shape), np.arange(len(shifts)), []
-    for aside in range(min(MOST_EXPERIMENTS, (shifts.shape[1] - 1) // 2) + 1):
+def _means_likelihood(part: _Domains, kept: int, points: float, most_aside: int) -> np.ndarray:
+    """By subset of parents. The domain farthest from the mean of the rest is set aside, time after time."""
+    noise, shifts = _residuals(part.values, part.means, kept)
+    variances = (np.array(SHIFT_RATIOS)[:, None] + part.sampling) * noise
+    left, subsets, ways = np.ones(shifts.shape), np.arange(len(shifts)), []
+    for aside in range(most_aside + 1):
         count = shifts.shape[1] - aside
         squares = left * (shifts - np.einsum("sk,sk->s", shifts, left)[:, None] / count) ** 2
-        variances.append(squares.sum(axis=1) / (count - 1))
-        left[rows, squares.argmax(axis=1)] = 0
-    return np.array(variances)
+        spread = squares.sum(axis=1) / (count - 1)
+        ways.append(-points / 2 * (np.log(variances) + spread / variances) - aside * DEPARTURE_COST)
+        left[subsets, squares.argmax(axis=1)] = 0
+    return log_sum_exp(np.vstack(ways))
 
 
 def _columns(dataset: Dataset, values: np.ndarray) -> np.ndarray:
