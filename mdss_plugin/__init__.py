@@ -5,7 +5,7 @@ from importlib.metadata import version as _version
 from . import metrics, simulate
 from .data.knowledge import Knowledge
 from .data.time.labelling import segments, windows
-from .discovery import discover
+from .discovery import discover, fit
 from .errors import DataWarning, HostError, InputError
 from .evaluation.comparison import compare
 from .method.whole_graph import mds_linear, mds_nonlinear
@@ -24,6 +24,7 @@ __all__ = [
     "Result",
     "compare",
     "discover",
+    "fit",
     "load",
     "mds_linear",
     "mds_nonlinear",

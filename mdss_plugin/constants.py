@@ -63,14 +63,17 @@ MODEL_TRUST = 0.9
 FALSE_MISFIT_CHANCE = 0.01
 #: The share of the variables that may fail it, so that one odd column does not cost a large table its cues.
 MOST_MISFIT_SHARE = 0.05
+#: The table also fails if its tests together exceed their mean by this share and by so many sds. The tests
+#: overlap, so simulated tables that the model describes reach 4 sds; the share spares a large table.
+DIFFUSE_MISFIT = (0.5, 5.0)
 #: A noise is tested against so many earlier variables. Farther ones would mostly dilute the test.
 CHECKED_VARIABLES = 10
 #: No continuous law puts more rows on one value. A Gaussian rounded to a quarter of its sd just does.
 MOST_TIED_SHARE = 0.1
 #: Above this partial correlation the noise is under a twentieth of the signal, as in a rounded formula.
 COMPUTED_STRENGTH = 0.999
-#: Candidate parents whose subsets are all scored. Each doubles the work, so under the slower likelihood only
-#: neighbours take a variable past the first figure.
+#: Candidate parents whose subsets are all scored. Each doubles the work, so a slow score stops at the first
+#: figure, unless a variable has more neighbours.
 LEAST_CANDIDATES, MOST_CANDIDATES = 6, 10
 #: Up to here the sum over orders is exact, in about 0.05 s.
 EXACT_ORDER_VARIABLES = 14
@@ -110,8 +113,31 @@ LEAST_ADDITIVE_SPLINES = 2
 KNOT_QUANTILE = 0.005
 #: Rows on which residuals are examined. More would cost time and hardly sharpen a third or fourth moment.
 RESIDUAL_ROWS = 20_000
+#: In thinning weighted rows, those above this quantile are all kept, or one huge weight would leave no rows.
+HEAVY_QUANTILE = 0.9
 #: Of the density of residuals, in standard deviations: fine enough to see the edge of bounded noise.
 SHAPE_BANDWIDTH = 0.12
+
+# The fitted model
+
+#: The prior sd of a weak parent's weight, in noise sds: the default `min_strength`, under which it lies.
+WEAK_WEIGHT_SD = 0.1
+#: An equation takes all variables that are known to come first if they need at most so many weights.
+MOST_EARLIER_PARENTS = 12
+#: Spline functions of a fitted curve. Effects need its slopes, which the search's last functions only blur.
+FITTED_SPLINES = 6
+#: The noise is kept as the means of so many equally likely ranges. They hold 99.8% of a Gaussian's variance.
+NOISE_QUANTILES = 100
+#: Rows for an effect, and for each draw of the weights. Their own error is well under that of real data.
+SIMULATED_ROWS, ROWS_PER_DRAW = 32_768, 4_096
+#: Draws of the weights. They are orthogonal, so the width of an interval is good to a few per cent.
+COEFFICIENT_DRAWS = 64
+#: Half the step, in sds, over which a slope is taken. Only a long one moves a mediator's level.
+NUDGE, LEVEL_NUDGE = 0.01, 0.25
+#: Ways of turning a cause's open edges that are tried for the range of an effect.
+MOST_PARENT_SETS = 256
+#: How often `fit` objects to a true graph, for each kind of objection.
+FALSE_OBJECTION_CHANCE = 0.02
 
 # Discrete children
 
@@ -146,6 +172,11 @@ LANDMARK_ROWS, MOST_RANK, RANK_TOLERANCE = 300, 80, 1e-4
 
 #: Up to this share, dropping incomplete rows costs less than filling them does.
 MOST_DROPPED_SHARE = 0.05
+#: Fillings of the missing cells. Their mean keeps an eighth of the variance that one random filling adds.
+FILLINGS = 8
+#: Sweeps over the columns before the first filling, and between two. With half of the information missing,
+#: they leave a millionth of the start, and a correlation of 0.03.
+FIRST_SWEEPS, SWEEPS_BETWEEN_FILLINGS = 20, 5
 #: With fewer shared rows than this, no test could join two variables, and only filled cells would.
 LEAST_ROWS_TOGETHER = 10
 #: Only a column at least this skewed within domains is transformed: the usual bound of "fairly symmetric".

@@ -2,20 +2,24 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from . import plugins
 from .constants import LAMBDA3
 from .data.checks import Checked
-from .data.knowledge import check_knowledge
+from .data.graphs import as_dag
+from .data.knowledge import check_knowledge, from_matrices
+from .errors import InputError
 from .method.algorithm import multiple_domain_score_search
 from .method.bootstrap import bootstrap as resample
 from .method.study import Study, prepare
-from .options import Options
+from .options import NO_SEARCH, Options
 from .results.building import build_result
 from .results.result import Result
-from .search.protocols import Searcher
+from .search.protocols import Problem, Searcher
 
 
 def discover(
@@ -40,6 +44,8 @@ def discover(
     time: Any = None,
     lags: int = 0,
     lambda3: float = LAMBDA3,
+    sample_weight: Any = None,
+    clusters: Any = None,
 ) -> Result:
     """Find the causal graph, and the mechanisms that change, in data from several domains.
 
@@ -90,6 +96,10 @@ def discover(
         must be in time order.
     lambda3 : float
         The weight of the dependence between mechanisms, under the directions "covariance" and "hsic".
+    sample_weight : the name of a column, or one number per row, optional
+        The inverse of each row's chance of being sampled. Their scale does not matter.
+    clusters : the name of a column, or one label per row, optional
+        Rows with one label, such as a household's, are not independent.
 
     Raises
     ------
@@ -105,6 +115,42 @@ def discover(
     options = Options(**{name: value for name, value in locals().items() if name not in ("data", "domains")})
     searcher = plugins.load("searchers", search, "search")()
     return solve(*prepare(data, domains, options), searcher).result
+
+
+def fit(data: Any, domains: Any = None, *, graph: Any, **options: Any) -> Result:
+    """Fit a graph that you already have, with no search. `Result.objections` says where the data disagree.
+
+    Parameters
+    ----------
+    data, domains
+        As in `discover`.
+    graph : a table with the columns cause and effect, or a list of such pairs
+        Or a networkx graph, a host's graph, a matrix with ``[i, j] = 1`` for ``i -> j``, or the path of a
+        graph in Tetrad's text form. It must be acyclic, with a direction for every edge.
+    **options
+        Those of `discover`, less `search`.
+
+    Examples
+    --------
+    >>> toy = mdss.simulate.toy()
+    >>> result = mdss.fit(toy.data, toy.domains, graph=[("V1", "V2"), ("V2", "V3")])
+    >>> result.objections[["first", "second", "kind"]].values.tolist()
+    [['V3', 'V4', 'missing edge']]
+    """
+    if "search" in options:
+        raise InputError("fit does not search, so it takes no search=. To search, use discover.")
+    checked, settings = prepare(data, domains, Options.named(**options, search=NO_SEARCH))
+    names, known = checked.dataset.names, settings.knowledge
+    keys = domains if isinstance(domains, list | tuple) else [getattr(domains, "name", domains)]
+    dag = as_dag(graph, names, ignored={key for key in keys if isinstance(key, str)}.difference(names))
+    edges = [*known.required, *from_matrices(dag, 0 * dag, names).required]
+    settings = replace(settings, knowledge=replace(known, required=list(dict.fromkeys(edges))))
+    return solve(checked, settings, _Given()).result
+
+
+class _Given:
+    def search(self, problem: Problem) -> np.ndarray:
+        return problem.constraints.required
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,14 @@ def forward_pairs(dag: np.ndarray, preference: Sequence[int] | None = None) -> n
     return rank[:, None] < rank
 
 
+def ancestors_in(dag: np.ndarray) -> np.ndarray:
+    """Mark ``[i, j]`` where a directed path leads from i to j."""
+    above = dag.T.copy()
+    for node in causal_order(dag):
+        above[node] |= above[dag[:, node]].any(axis=0)
+    return above.T
+
+
 def reversible_edges(dag: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Mark the edges that some Markov-equivalent DAG turns round while it keeps the `known` ones.
 

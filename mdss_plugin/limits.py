@@ -15,9 +15,6 @@ EXACT_VARIABLES = 15
 EXACT_KERNEL_VARIABLES = 10
 RL_VARIABLES = 20
 HILL_CLIMB_VARIABLES = 100
-# Past these, `Result.effect` refuses an effect that depends on the open edges concerned.
-PARENT_SETS = 64  # that one variable's open edges allow
-ADMISSIBLE_GRAPHS = 20_000
 
 
 def refuse_above(limit: int, count: int, what: str, advice: str) -> None:

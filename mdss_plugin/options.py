@@ -14,6 +14,7 @@ from .data.columns import COLUMN_KINDS
 from .errors import InputError, listed, require_choice
 
 RULES_FOR_GAPS = ("auto", "use")  # which can keep incomplete rows
+NO_SEARCH = "given"  # the search of `fit`, whose graph is the required edges
 MISSING_RULES = ("drop", "raise", *RULES_FOR_GAPS)
 
 
@@ -39,6 +40,8 @@ class Options:
     time: Any = None
     lags: int = 0
     lambda3: float = LAMBDA3
+    sample_weight: Any = None
+    clusters: Any = None
 
     @property
     def in_time(self) -> bool:
@@ -89,6 +92,11 @@ class Options:
         self._require(
             "time_order", self.time_order is not False or not self.in_time, "left out with time or lags"
         )
+        if self.in_time and (self.sample_weight is not None or self.clusters is not None):
+            raise InputError(
+                "sample_weight and clusters cannot be combined with time, time_order or lags. For a panel, "
+                "give its units as the domains. For repeated surveys, give the waves as the domains."
+            )
         jobs = self.n_jobs
         self._require(
             "n_jobs", jobs is None or (_is_whole(jobs) and jobs != 0), "a count of workers, or -1 for all"

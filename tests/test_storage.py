@@ -16,9 +16,11 @@ def assert_round_trip(result, path):
     for name, value in vars(result).items():
         if isinstance(value, pd.DataFrame):
             pd.testing.assert_frame_equal(getattr(loaded, name), value, check_exact=True)
-        else:
+        elif name != "model":
             np.testing.assert_equal(getattr(loaded, name), value)
     assert str(loaded) == str(result)
+    loaded.save(again := path.with_name("again.json"))
+    assert again.read_text() == path.read_text()
 
 
 @pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
@@ -31,6 +33,24 @@ def test_everything_survives_saving(tmp_path):
     document = json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
     assert (document["format_version"], document["options"]["seed"]) == (3, 3)
     assert document["versions"]["mdss-plugin"] == mdss.__version__
+
+
+def test_the_saved_model_does_not_grow_with_the_rows(tmp_path):
+    for rows in 100, 3000:
+        mdss.discover(*collider(rows)).save(tmp_path / f"{rows}.json")
+    assert (tmp_path / "3000.json").stat().st_size < 1.1 * (tmp_path / "100.json").stat().st_size
+
+
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_a_loaded_model_of_mixed_columns_gives_the_same_effects(tmp_path):
+    problem = mdss.simulate.sample(dag=np.eye(4, k=1), domains=3, rows=200, change="mixed", nonlinear=True)
+    table = problem.data.assign(
+        X2=problem.data["X2"] > problem.data["X2"].median(), X4=np.exp(problem.data["X4"])
+    )
+    result = mdss.fit(table, problem.domains, graph=problem.dag, kinds={"X4": "log"})
+    assert_round_trip(result, tmp_path / "result.json")
+    for question in ("X1", "X4"), ("X1", "X2", 1), ("X3", "X4", 2):
+        assert mdss.load(tmp_path / "result.json").effect(*question) == result.effect(*question)
 
 
 def test_an_empty_result_survives_saving(tmp_path):
@@ -64,6 +84,8 @@ def test_a_file_of_format_version_2_opens_whole_and_gives_its_effects(tmp_path):
         for effect in result.effect(*question), mdss.load(tmp_path / "again.json").effect(*question):
             assert (effect.estimate, effect.lower, effect.upper) == pytest.approx(figures)
     assert result.plot_mechanism("c").axes
+    with pytest.raises(mdss.InputError, match="Run discover again"):
+        result.effect("a", "c", values=(0, 1))
 
 
 @pytest.mark.parametrize("method", ["save", "to_dot", "to_graphml", "to_html"])
@@ -89,9 +111,9 @@ def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypa
         (lambda text: text.replace('"pdag"', '"other"'), "damaged.*pdag"),
         (lambda text: re.sub('"edges": .*', '"edges": null,', text), "damaged"),
         (lambda text: text.replace('"V1"', '"renamed"', 1), "damaged"),
-        (lambda text: re.sub('"equations": .*', '"equations": []', text), "damaged"),
+        (lambda text: re.sub('"model": {"var.*|"model": {"mech.*', '"model": null', text), "damaged"),
         (lambda text: re.sub('"weights": {"cause.*', '"weights": null,', text), "damaged"),
-        (lambda text: text.replace('"covariance": [[[', '"covariance": [[[1, '), "damaged"),
+        (lambda text: text.replace('"quantiles": [', '"quantiles": ["one", '), "damaged"),
         (lambda text: text.replace('"weight_lower"', '"other"'), "damaged"),
         (lambda text: re.sub('"options": .*', '"options": {},', text), "damaged"),
     ],

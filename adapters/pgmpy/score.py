@@ -37,6 +37,8 @@ class MDS(BaseStructureScore):
         kinds: Mapping[str, str] | None = None,
         time_order: bool | None = None,
         seed: int = 0,
+        sample_weight: Any = None,
+        clusters: Any = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         # The host's own constructor would replace `data` and keep a cache that neither pickles nor clones.

@@ -30,7 +30,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     args.domain = list(dict.fromkeys(word for words in args.domain for word in words))
     if args.date_format and not args.time:
         raise InputError("--date-format needs --time, which names the column of dates.")
-    args.keys = args.domain + [args.time] * bool(args.time)  # the columns that are not variables
+    # The columns that are not variables.
+    args.keys = args.domain + [name for name in (args.time, args.sample_weight, args.clusters) if name]
+    if odd := [words for words in getattr(args, "effect", ()) if len(words) not in (2, 4)]:
+        raise InputError(f"--effect takes CAUSE OUTCOME, or those and two values, not {' '.join(odd[0])!r}.")
     return args
 
 
@@ -40,19 +43,36 @@ def _parser() -> argparse.ArgumentParser:
     commands = main.add_subparsers(dest="command", required=True)
 
     discover = _command(commands, "discover", "find the causal graph and the mechanisms that change")
-    discover.add_argument(
-        "--out",
-        type=Path,
-        required=True,
-        metavar="DIR",
-        help="folder for the result, its tables and its picture",
-    )
-    discover.add_argument("--tetrad", type=Path, metavar="FILE", help="also write the graph in Tetrad's form")
+    fit = _command(commands, "fit", "fit a graph that you have, and say where the data disagree")
+    graph: dict[str, Any] = {
+        "type": Path,
+        "required": True,
+        "metavar": "FILE",
+        "help": "columns cause and effect, or Tetrad's form",
+    }
+    fit.add_argument("--graph", **graph)
+    for command in discover, fit:
+        command.add_argument(
+            "--out",
+            type=Path,
+            required=True,
+            metavar="DIR",
+            help="folder for the result, its tables and its picture",
+        )
+        command.add_argument(
+            "--tetrad", type=Path, metavar="FILE", help="also write the graph in Tetrad's form"
+        )
+        command.add_argument(
+            "--effect",
+            nargs="+",
+            action="append",
+            default=[],
+            metavar="WORD",
+            help="CAUSE OUTCOME [FROM TO]: a total effect to list. Repeat the flag for more",
+        )
 
     compare = _command(commands, "compare", "measure MDSS and the hosts' algorithms against a true graph")
-    compare.add_argument(
-        "--truth", type=Path, required=True, metavar="FILE", help="columns cause and effect, or Tetrad's form"
-    )
+    compare.add_argument("--truth", **graph)
     methods = ", ".join(["mdss", *sorted(plugins.installed("baselines"))])
     compare.add_argument("--methods", nargs="+", metavar="NAME", help=f"of {methods} (default: all)")
     compare.add_argument("--timeout", type=float, default=60.0, help="seconds per baseline (default: 60)")
@@ -80,6 +100,10 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
         "--window", type=int, metavar="ROWS", help="cut each file into domains of this length"
     )
     data.add_argument("--time", metavar="COLUMN", help="numbers or dates, along which mechanisms may move")
+    data.add_argument(
+        "--sample-weight", metavar="COLUMN", help="the inverse of each row's chance of being sampled"
+    )
+    data.add_argument("--clusters", metavar="COLUMN", help="labels of rows that are not independent")
     data.add_argument("--columns", **names, help="use only these")
     data.add_argument("--exclude", **names, default=[], help="leave these out")
     data.add_argument("--log", **{**names, "nargs": "*"}, help="take logs of these columns, or of all")
@@ -143,6 +167,8 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
         "seed": ({"type": int}, "for restarts, folds and resamples"),
         "progress": (switch, "show a progress bar"),
     }
+    if name == "fit":
+        del flags["search"]
     for option, (settings, text) in flags.items():
         default = getattr(Options, option)
         if option in choices:

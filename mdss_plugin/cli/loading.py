@@ -15,8 +15,8 @@ from .dialect import NAMED_SEPARATORS, Dialect
 from .files import read_table, stem
 
 
-def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
-    """The variables, the domain labels and the times."""
+def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series, dict[str, pd.Series]]:
+    """The variables, the domain labels, and those options that are columns."""
     if len({path.resolve() for path in args.files}) < len(args.files):
         raise InputError("A file is given twice. Name each once.")
     tables = _read_files(args)
@@ -35,13 +35,17 @@ def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series, pd.Series | Non
     elif args.window is not None:
         numbers = np.concatenate([windows(table, args.window) for table in tables.values()])
         labels = labels + " " + (numbers + 1).astype(str)
-    times = None
-    if args.time:
-        times = pd.concat([table[[args.time]] for table in tables.values()], ignore_index=True)
-        times = cells.times(
-            cells.without_marks(times, args.na_values)[args.time], args.date_format, args.decimal
-        )
-    return _as_declared(cells.without_marks(data, args.na_values), args), labels, times
+    readers = {
+        "time": lambda column: cells.times(column, args.date_format, args.decimal),
+        "sample_weight": lambda column: cells.cleaned(column.to_frame(), args.decimal, []).iloc[:, 0],
+        "clusters": lambda column: column,
+    }
+    keys = {}
+    for option, read in readers.items():
+        if name := getattr(args, option):
+            column = pd.concat([table[[name]] for table in tables.values()], ignore_index=True)
+            keys[option] = read(cells.without_marks(column, args.na_values)[name])
+    return _as_declared(cells.without_marks(data, args.na_values), args), labels, keys
 
 
 def _as_declared(data: pd.DataFrame, args: Namespace) -> pd.DataFrame:
@@ -78,7 +82,7 @@ def _read_files(args: Namespace) -> dict[str, pd.DataFrame]:
     stems = [stem(path) for path in args.files]
     names = stems if len(set(stems)) == len(stems) else [str(path) for path in args.files]
     spellings = {name.casefold(): name for name in args.keys}
-    label_names, tables = set(spellings), {}
+    label_names, tables = {name.casefold() for name in args.keys if name != args.sample_weight}, {}
     mentioned = {name.casefold() for name in (*args.keys, *args.exclude, *(args.columns or ()))}
     for name, path in zip(names, args.files, strict=True):
         table = read_table(path, lambda column: column.casefold() in label_names, _dialect(args))
@@ -91,7 +95,9 @@ def _read_files(args: Namespace) -> dict[str, pd.DataFrame]:
 
 def _select(table: pd.DataFrame, args: Namespace, path: Path) -> pd.DataFrame:
     _require(args.domain, list(table.columns), f"--domain, in {path}")
-    _require(args.keys, list(table.columns), f"--time, in {path}")
+    for option in "time", "sample_weight", "clusters":
+        if name := getattr(args, option):
+            _require([name], list(table.columns), f"--{option.replace('_', '-')}, in {path}")
     left_out = {*args.keys, *args.exclude}
     wanted = dict.fromkeys(args.columns or table.columns)
     return table[[name for name in wanted if name in table and name not in left_out]]

@@ -5,12 +5,16 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
+from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from ..data import tetrad
 from ..data.knowledge import Knowledge, by_name
-from ..discovery import discover
-from ..errors import DataWarning, HostError, InputError, listed
+from ..discovery import discover, fit
+from ..errors import DataWarning, HostError, InputError, listed, refuse_unknown
 from ..evaluation.comparison import compare
 from ..options import Options
 from ..results.exports import as_csv
@@ -21,6 +25,8 @@ from .files import read_table
 from .loading import load_data
 
 INTERRUPTED = 130
+OPTIONAL_FILES = ("lagged.csv", "objections.csv", "effects.csv")
+EFFECT_COLUMNS = ["cause", "outcome", "contrast", "unit", "estimate", "lower", "upper"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            (_discover if args.command == "discover" else _compare)(args)
+            (_compare if args.command == "compare" else _solve)(args)
     except (InputError, HostError, ImportError) as error:
         _say("error", error)
         return 2
@@ -43,47 +49,64 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _discover(args: Namespace) -> None:
+def _solve(args: Namespace) -> None:
     from ..results.plots.style import png
 
-    data, labels, times = load_data(args)
+    data, labels, keys = load_data(args)
+    refuse_unknown((name for words in args.effect for name in words[:2]), list(data), "--effect")
+    run = partial(fit, graph=_graph(args.graph, args)) if args.command == "fit" else discover
     args.out.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the summary has them
-        result = discover(data, labels, **_options(args, list(data), times))
+        result = run(data, labels, **_options(args, list(data), keys))
     if args.log is not None:
         result.notes.append(f"The values are logs in column {listed(args.log)}.")
     result.save(args.out / "result.json")
-    tables = ["edges", "weights", "shifts", *["lagged"] * bool(args.lags)]
+    tables = [
+        "edges",
+        "weights",
+        "shifts",
+        *["lagged"] * bool(args.lags),
+        *["objections"] * (args.command == "fit"),
+    ]
     files = {f"{name}.csv": as_csv(getattr(result, name)).encode() for name in tables}
+    effects = [
+        result.effect(cause, outcome, values=values or None) for cause, outcome, *values in args.effect
+    ]
+    if effects:
+        files["effects.csv"] = as_csv(pd.DataFrame(effects)[EFFECT_COLUMNS]).encode()
     files["graph.png"] = png(result.plot(), dpi=150)
-    files["report.html"] = result.to_html().encode()
+    files["report.html"] = result.to_html(effects=effects).encode()
     for name, content in files.items():
         write_whole(args.out / name, content)
+    for name in set(OPTIONAL_FILES).difference(files):  # an earlier run's would pass for this one's
+        (args.out / name).unlink(missing_ok=True)
     if args.tetrad:
         result.to_tetrad(args.tetrad)
     *first, last = "result.json", *files
-    _print(f"{result}\n\nWrote {', '.join(first)} and {last} in {args.out}")
+    _print("\n\n".join(map(str, [result, *effects, f"Wrote {', '.join(first)} and {last} in {args.out}"])))
 
 
 def _compare(args: Namespace) -> None:
-    data, labels, times = load_data(args)
-    truth = args.truth
-    if not tetrad.is_graph(truth):
-        truth = read_table(
-            truth, lambda column: column.lower() in ("cause", "effect"), Dialect(args.encoding)
-        )
+    data, labels, keys = load_data(args)
+    truth = _graph(args.truth, args)
     if args.out:
         args.out.mkdir(parents=True, exist_ok=True)
     table = compare(
-        data, labels, truth, methods=args.methods, timeout=args.timeout, **_options(args, list(data), times)
+        data, labels, truth, methods=args.methods, timeout=args.timeout, **_options(args, list(data), keys)
     )
     _print(table.to_string(index=False, float_format="{:.2f}".format, na_rep="-"))
     if args.out:
         write_whole(args.out / "comparison.csv", table.to_csv(index=False).encode())
 
 
-def _options(args: Namespace, names: list[str], times: Any) -> dict[str, Any]:
+def _graph(path: Path, args: Namespace) -> Any:
+    if tetrad.is_graph(path):
+        return path
+    return read_table(path, lambda column: column.lower() in ("cause", "effect"), Dialect(args.encoding))
+
+
+def _options(args: Namespace, names: list[str], keys: dict[str, Any]) -> dict[str, Any]:
     on_file = by_name(args.knowledge, names)
     knowledge = Knowledge(
         required=[*on_file.required, *args.require],
@@ -99,8 +122,8 @@ def _options(args: Namespace, names: list[str], times: Any) -> dict[str, Any]:
         for name in getattr(args, kind):
             if kinds.setdefault(name, kind) != kind:
                 raise InputError(f"Column {name!r} is given to both --{kinds[name]} and --{kind}.")
-    given = {**vars(args), "knowledge": knowledge, "kinds": kinds or None, "time": times}
-    return {field.name: given[field.name] for field in fields(Options)}
+    given = {**vars(args), "knowledge": knowledge, "kinds": kinds or None, **keys}
+    return {field.name: given[field.name] for field in fields(Options) if field.name in given}
 
 
 def _print(text: str) -> None:

@@ -22,6 +22,7 @@ class Hsic(Criterion):
         KernelModel.check_size(variables, domains)
 
     def check_data(self, dataset: Dataset) -> None:
+        KernelModel.check_data(dataset)
         refuse_nominal(dataset, "Eq. 4")
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:

@@ -12,10 +12,12 @@ from ..constants import MOST_OUTLIER_SHARE, SUSPECT_KURTOSIS, WILD_KURTOSIS
 from ..errors import InputError, listed, warn
 from ..options import Options
 from .columns import Column
-from .dataset import Dataset, standardise
-from .gaps import LEAST_ROWS, complete_traits, fill_gaps, rows_to_use
+from .dataset import Dataset, Gaps, standardise
+from .filling import draw_fillings
+from .gaps import LEAST_ROWS, complete_traits, rows_to_use
 from .notes import notes_on
 from .outliers import explained, gross_outliers, repeated_code
+from .sampling import Sampling
 from .tables import Table
 from .time.arrangement import Arranged, arrange_in_time
 from .transforms import with_transforms
@@ -40,10 +42,12 @@ def check_data(
 
     With `prepare`, skewed columns are transformed, and codes such as -999 and gross outliers are set aside.
     """
+    given, table = len(table.values), table.weighted_rows()
     if (infinite := np.isinf(table.values).any(axis=0)).any():
         names = listed(np.array(table.names, object)[infinite])
         raise InputError(f"Column {names} holds infinity. Correct it or mark it missing.")
     gaps, notes = _gaps(table, prepare and options.missing != "raise")
+    notes += [f"Dropped {given - len(gaps)} of {given} rows with a weight of 0."] * (given > len(gaps))
     rows, dropping = rows_to_use(table, gaps, options.missing)
     codes, found = pd.factorize(table.labels.iloc[rows])
     labels, counts = [str(label) for label in found], np.bincount(codes)
@@ -76,12 +80,12 @@ def check_data(
         arranged = Arranged.without_time(values, columns, units, labels)
     else:
         arranged = arrange_in_time(values, columns, units, labels, times[grouped], options)
-    dataset = _completed(arranged, bool(gaps.any()), options)
+    dataset = _completed(arranged, table.sampling[grouped], bool(gaps.any()), options)
     _refuse_collinear(dataset)
     notes += dropping + on_outliers + arranged.notes + notes_on(dataset, options)
     for note in notes:
         warn(note)
-    return Checked(dataset, len(table.values) - len(rows), notes, arranged.domains)
+    return Checked(dataset, given - len(rows), notes, arranged.domains)
 
 
 def _times(table: Table, options: Options) -> np.ndarray | None:
@@ -94,13 +98,17 @@ def _times(table: Table, options: Options) -> np.ndarray | None:
     return (places.transform("first") + places.cumcount()).to_numpy()
 
 
-def _completed(arranged: Arranged, has_gaps: bool, options: Options) -> Dataset:
+def _completed(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: Options) -> Dataset:
     values, columns, counts = arranged.values, arranged.columns, arranged.counts
-    filled = np.isnan(values) if has_gaps else None
-    if filled is not None and filled.any():
-        fill_gaps(values, columns, counts, options.seed)
-    dataset = standardise(columns, list(arranged.domains["domain"]), values, counts, options.in_time, filled)
-    return replace(dataset, serial=arranged.serial, times=arranged.times).present()
+    gaps = None
+    if has_gaps and (missing := np.isnan(values)).any():
+        gaps = Gaps(missing, draw_fillings(values, columns, counts, sampling, options.seed))
+        values[missing] = np.concatenate([draws[0] for draws in gaps.draws])
+    dataset = standardise(columns, list(arranged.domains["domain"]), values, counts, options.in_time, gaps)
+    dependence = (
+        sampling.design_effect(dataset.values, counts) if sampling and dataset.size else arranged.serial
+    )
+    return replace(dataset, dependence=dependence, times=arranged.times, sampling=sampling).present()
 
 
 def _gaps(table: Table, codes_are_gaps: bool) -> tuple[np.ndarray, list[str]]:

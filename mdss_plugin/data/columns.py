@@ -161,9 +161,7 @@ def _levels(cells: pd.Series, name: str, kind: str, declared: bool = False) -> t
         else:
             levels.sort(key=lambda level: (str(level).casefold() not in NEGATIVE_WORDS, str(level)))
     if kind == "nominal" and len(levels) > 2:
-        # By frequency and then by first row, so that no answer depends on what the levels are called.
-        met = list(cells.dropna().unique())
-        levels.sort(key=lambda level: (-counts[counts.index == level].iloc[0], met.index(level)))
+        levels.sort(key=lambda level: -counts[counts.index == level].iloc[0])  # the commonest is the baseline
     codes = pd.Index(levels, dtype=object).get_indexer(cells.astype(object)).astype(float)
     spelt = tuple(f"{level:g}" if isinstance(level, float) else str(level) for level in levels)
     column = Column(name, kind if len(levels) > 2 else "binary", spelt, declared=declared)

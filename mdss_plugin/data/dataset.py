@@ -1,18 +1,40 @@
 """The standardised data that every score reads."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from ..constants import KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD, RESIDUAL_ROWS, ROWS_PER_SPLINE
+from ..constants import HEAVY_QUANTILE, KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD, RESIDUAL_ROWS, ROWS_PER_SPLINE
 from .columns import Column, Context
+from .sampling import Sampling
 from .time.redundancy import INDEPENDENT, Redundancy
 
 ROUNDING = 4 * np.finfo(float).eps
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """The missing cells, and several random fillings of them."""
+
+    missing: np.ndarray  # variables x rows
+    draws: list[np.ndarray]  # for each variable: (fillings, its missing cells)
+
+    def of(self, variables: Iterable[int], rows: np.ndarray | slice = slice(None)) -> "Gaps | None":
+        """None if these have no gap."""
+        chosen = list(variables)
+        if not (missing := self.missing[chosen][:, rows]).any():
+            return None
+        places = (self.missing[chosen].cumsum(axis=1) - 1)[:, rows]
+        return Gaps(
+            missing, [self.draws[v][:, at[gap]] for v, at, gap in zip(chosen, places, missing, strict=True)]
+        )
+
+    def rescaled(self, factors: np.ndarray, offsets: np.ndarray) -> "Gaps":
+        return Gaps(self.missing, [d * f + o for d, f, o in zip(self.draws, factors, offsets, strict=True)])
 
 
 @dataclass(frozen=True)
@@ -31,10 +53,10 @@ class Dataset:
     centres: np.ndarray
     scales: np.ndarray
     knocked_out: np.ndarray  # variables x domains: held constant there
-    products: np.ndarray  # values @ values.T
     time_order: bool
-    filled: np.ndarray | None  # variables x rows: the cells that were missing, and hold a random draw
-    serial: Redundancy = INDEPENDENT  # by the dependence between rows that their context leaves
+    gaps: Gaps | None  # `values` has the first of its fillings
+    sampling: Sampling = field(default_factory=Sampling)
+    dependence: Redundancy = INDEPENDENT  # between rows: by the sampling, or in time beyond their context
     times: np.ndarray | None = None  # of each row, where all domains share effects of the time
     wide: "Dataset | None" = None  # the same rows with their `Context`, which comes after these variables
 
@@ -59,11 +81,59 @@ class Dataset:
         described = enumerate(map(self.column, range(self.size)))
         return [v for v, column in described if isinstance(column, Context) and column.role == "drift"]
 
+    @property
+    def filled(self) -> np.ndarray | None:
+        """variables x rows: the cells that were missing."""
+        return self.gaps.missing if self.gaps else None
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Of the rows, with a mean of 1 in each domain."""
+        return self.sampling.weights_within(self.counts)
+
+    @cached_property
+    def products(self) -> np.ndarray:
+        return self.values @ self.values.T
+
+    def fillings(self, variables: list[int] | slice = slice(None)) -> Iterator[np.ndarray]:
+        """The values of these variables under each filling, or once if they have no gap."""
+        values = self.values[variables]
+        yield values
+        if gaps := self.gaps and self.gaps.of(np.arange(self.size)[variables]):
+            for cells in np.hstack(gaps.draws)[1:]:
+                values = values.copy()
+                values[gaps.missing] = cells
+                yield values
+
+    @cached_property
+    def stacked(self) -> "Dataset":
+        """Each row once for every filling, one after the other. They count as much as they did before."""
+        if not self.gaps and not (self.wide and self.wide.gaps):
+            return replace(self)
+        if self.wide:
+            return self.wide.stacked.present()
+        values = np.stack(list(self.fillings()), axis=-1)
+        copies, single = values.shape[-1], self.redundancy
+        rows = np.repeat(np.arange(self.rows), copies)
+        return replace(
+            self._of_rows(rows, values.reshape(self.size, -1), None),
+            dependence=Redundancy(copies * single.mean, copies * single.covariance),
+        )
+
+    def _of_rows(self, rows: np.ndarray, values: np.ndarray, gaps: Gaps | None) -> "Dataset":
+        counts, times = (
+            np.bincount(self.domain_of_row[rows]),
+            None if self.times is None else self.times[rows],
+        )
+        return replace(
+            self, values=values, counts=counts, gaps=gaps, sampling=self.sampling[rows], times=times
+        )
+
     @cached_property
     def redundancy(self) -> Redundancy:
-        """`serial`, times the inflation by filled cells, which add noise and no information."""
+        """`dependence`, times the inflation by filled cells, which add noise and no information."""
         seen = 1.0 if self.filled is None else 1 - self.filled.mean()
-        return Redundancy(self.serial.mean * (1 / seen + 1 - seen), self.serial.covariance / seen**2)
+        return Redundancy(self.dependence.mean * (1 / seen + 1 - seen), self.dependence.covariance / seen**2)
 
     def present(self) -> "Dataset":
         """Without the context, which `wide` keeps."""
@@ -77,8 +147,7 @@ class Dataset:
             **{name: getattr(self, name)[:size] for name in by_variable},
             described=described,
             domain_level=self.domain_level[self.domain_level < len(described)],
-            products=self.products[:size, :size],
-            filled=self.filled[:size] if self.filled is not None and self.filled[:size].any() else None,
+            gaps=self.gaps and self.gaps.of(range(size)),
             wide=self if 0 < size < self.size else None,
         )
 
@@ -101,31 +170,44 @@ class Dataset:
 
     @cached_property
     def sample_rows(self) -> np.ndarray:
-        """All rows or, where there are very many, as equal a number from each domain as it has."""
+        """Rows that need no weights and, where there are very many, as equal a number from each domain."""
         if self.wide:
             return self.wide.sample_rows
-        rows = np.arange(self.rows)
-        if self.rows <= RESIDUAL_ROWS:
+        if self.sampling.weights is None and self.rows <= RESIDUAL_ROWS:
+            return np.arange(self.rows)
+        rows = self.shuffled_within_domains(0)
+        if self.sampling.weights is not None:  # each is kept with a chance in proportion to its weight
+            heavy = [
+                np.quantile(self.weights[block], HEAVY_QUANTILE, method="higher") for block in self.blocks
+            ]
+            chances = np.minimum(self.weights[rows] / np.repeat(heavy, self.counts), 1)
+            chances = np.concatenate(
+                [np.diff(np.ceil(chances[block].cumsum()), prepend=0) for block in self.blocks]
+            )
+            rows = rows[chances > 0]
+        if len(rows) <= RESIDUAL_ROWS:
             return rows
-        place = rows - self.starts[self.domain_of_row]
-        most = max(np.partition(place, RESIDUAL_ROWS)[RESIDUAL_ROWS], ROWS_PER_SPLINE)
-        return self.shuffled_within_domains(0)[place < most]
+        counts = np.bincount(self.domain_of_row[rows])
+        place = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return rows[place < max(np.partition(place, RESIDUAL_ROWS)[RESIDUAL_ROWS], ROWS_PER_SPLINE)]
 
     @cached_property
     def sample(self) -> "Dataset":
         """The `sample_rows`, on which ranks and residuals are examined."""
-        if len(rows := self.sample_rows) == self.rows:
+        if self.wide:
+            return self.wide.sample.present()
+        if self.sampling.weights is None and self.rows <= RESIDUAL_ROWS:
             return replace(self)
-        values = self.values[:, rows]
-        return replace(
-            self,
-            values=values,
-            counts=np.bincount(self.domain_of_row[rows]),
-            products=values @ values.T,
-            filled=None if self.filled is None else self.filled[:, rows],
-            times=None if self.times is None else self.times[rows],
-            wide=self.wide and self.wide.sample,
+        rows = self.sample_rows
+        sample = self._of_rows(rows, self.values[:, rows], self.gaps and self.gaps.of(range(self.size), rows))
+        # Thinning has paid for the weights already.
+        left = (
+            max(len(rows) / self.rows, 1 / self.dependence.covariance)
+            if self.sampling.weights is not None
+            else 1
         )
+        dependence = Redundancy(max(self.dependence.mean * left, 1), self.dependence.covariance * left)
+        return replace(sample, sampling=Sampling(), dependence=dependence)
 
     def subset(self, rows: np.ndarray, variables: Sequence[int] | None = None) -> "Dataset":
         """These rows, in rising order. Its columns are `variables` or, by default, all the user's."""
@@ -134,24 +216,24 @@ class Dataset:
         chosen = list(range(self.size) if variables is None else variables)
         places = self.columns if variables is None else np.arange(len(chosen))
         described = self.described if variables is None else [self.column(variable) for variable in chosen]
-        values = np.zeros((len(described), len(rows)))
-        filled, variable_at = np.zeros(values.shape, bool), np.zeros(len(described), int)
+        # A column that is not searched stays constant.
+        variable_at, searched = np.zeros(len(described), int), np.isin(np.arange(len(described)), places)
         variable_at[places] = chosen
-        for place, variable in zip(places, chosen, strict=True):
-            values[place] = (
-                self.unscaled(variable, rows) if self.discrete[variable] else self.values[variable, rows]
-            )
-            filled[place] = self.filled is not None and self.filled[variable, rows]
+        values = self.values[variable_at[:, None], rows] * searched[:, None]
         domains, counts = np.unique(self.domain_of_row[rows], return_counts=True)
+        gaps = self.gaps and self.gaps.of(variable_at, rows)
         part = standardise(
-            described, [self.labels[d] for d in domains], values, counts, self.time_order, filled
+            described, [self.labels[d] for d in domains], values, counts, self.time_order, gaps
         )
-        # Back to the units of this data set.
-        own = variable_at[part.columns]
-        scales = np.where(part.discrete, 1, self.scales[own])
-        centres = np.where(part.discrete, 0, self.centres[own])
-        part = replace(part, centres=centres + scales * part.centres, scales=scales * part.scales)
-        return replace(part, serial=self.serial, times=None if self.times is None else self.times[rows])
+        scales, centres = self.scales[variable_at[part.columns]], self.centres[variable_at[part.columns]]
+        return replace(
+            part,
+            centres=centres + scales * part.centres,  # in the units of this data set
+            scales=scales * part.scales,
+            sampling=self.sampling[rows],
+            dependence=self.dependence,
+            times=None if self.times is None else self.times[rows],
+        )
 
     @property
     def size(self) -> int:
@@ -219,7 +301,7 @@ def standardise(
     values: np.ndarray,
     counts: np.ndarray,
     time_order: bool,
-    filled: np.ndarray | None = None,
+    gaps: Gaps | None = None,
 ) -> Dataset:
     """Build a data set from finite `values` (variables x rows, grouped by domain), which it overwrites."""
     starts = np.cumsum(counts) - counts
@@ -253,20 +335,22 @@ def standardise(
     statistic = np.log(kurtosis[varying] * ((products[varying] / values.shape[1]) ** 2).sum(axis=1))
     last = [isinstance(described[index], Context) for index in varying]
     columns = varying[np.lexsort((statistic * 37 % 1, last))]
-    return Dataset(
+    centres, scales, gaps = centres[columns], scales[columns], gaps and gaps.of(columns)
+    dataset = Dataset(
         described=described,
         labels=labels,
         columns=columns,
         domain_level=np.flatnonzero(flat.all(axis=1) & (spans > noise.max(axis=1))),
         values=_moved_to_front(values, columns),
         counts=counts,
-        centres=centres[columns],
-        scales=scales[columns],
+        centres=centres,
+        scales=scales,
         knocked_out=knocked_out[columns],
-        products=products[np.ix_(columns, columns)],
         time_order=time_order,
-        filled=filled[columns] if filled is not None and filled[columns].any() else None,
+        gaps=gaps and gaps.rescaled(1 / scales, -centres / scales),
     )
+    vars(dataset)["products"] = products[np.ix_(columns, columns)]  # which took a pass over all rows
+    return dataset
 
 
 def _moved_to_front(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Read a graph that a user gives."""
 
+from collections.abc import Collection
 from os import PathLike
 from typing import Any
 
@@ -7,15 +8,46 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed, refuse_unknown
+from ..graphs import on_or_below_cycles
 from .tetrad import read_graph
 
 
-def as_graph(graph: Any, names: list[str], what: str) -> np.ndarray:
-    """Accept a square matrix, a labelled one, a table with columns cause and effect, or a Tetrad file."""
+def as_dag(graph: Any, names: list[str], ignored: Collection[str]) -> np.ndarray:
+    """`as_graph`, which must be acyclic."""
+    dag = as_graph(graph, names, "graph", ignored)
+    if len(both := np.argwhere(dag & dag.T)):
+        raise InputError(
+            f"graph joins {listed(np.array(names)[both[0]])} both ways, which is a cycle or an edge "
+            "without a direction. Give it one."
+        )
+    if (cyclic := on_or_below_cycles(dag) & on_or_below_cycles(dag.T)).any():
+        raise InputError(f"graph has a cycle through {listed(np.array(names)[cyclic])}.")
+    return dag
+
+
+def as_graph(graph: Any, names: list[str], what: str, ignored: Collection[str] = ()) -> np.ndarray:
+    """Accept a matrix, a table or list of causes and effects, another library's graph, or a Tetrad file.
+
+    The edges from `ignored`, such as a node for the domain, are passed over.
+    """
     if isinstance(graph, str | PathLike):
         graph = read_graph(graph, names)
+    elif hasattr(graph, "get_node_names"):  # causal-learn's, in which -1 is a tail
+        ends, nodes = graph.graph, graph.get_node_names()
+        marked = (ends != 0) & ((ends == -1) | (ends.T != -1))
+        numbered = nodes == [f"X{place + 1}" for place in range(len(names))] and not set(nodes) <= set(names)
+        graph = marked if numbered else [(nodes[i], nodes[j]) for i, j in np.argwhere(marked)]
+    elif hasattr(graph, "is_directed"):  # networkx's, or pgmpy's
+        present = [
+            node for node, own in graph.nodes(data=True) if not own.get("lag") and not own.get("is_domain")
+        ]
+        refuse_unknown({*map(str, present)}.difference(ignored), names, what)
+        edges = [(cause, effect) for cause, effect in graph.edges() if cause in present]
+        graph = edges if graph.is_directed() else edges + [pair[::-1] for pair in edges]
+    if isinstance(graph, list | set | tuple) and all(map(_is_pair_of_names, graph)):
+        graph = pd.DataFrame(list(graph), columns=["cause", "effect"])
     if isinstance(graph, pd.DataFrame):
-        graph = _from_frame(graph, names, what)
+        graph = _from_frame(graph, names, what, ignored)
     matrix = np.asarray(graph)
     if matrix.shape != (len(names), len(names)) or matrix.dtype.kind not in "biuf":
         raise InputError(
@@ -29,7 +61,11 @@ def as_graph(graph: Any, names: list[str], what: str) -> np.ndarray:
     return matrix != 0
 
 
-def _from_frame(frame: pd.DataFrame, names: list[str], what: str) -> np.ndarray:
+def _is_pair_of_names(row: Any) -> bool:
+    return isinstance(row, list | tuple) and len(row) == 2 and any(isinstance(each, str) for each in row)
+
+
+def _from_frame(frame: pd.DataFrame, names: list[str], what: str, ignored: Collection[str]) -> np.ndarray:
     labelled = frame.rename(index=str, columns=str)
     if set(labelled.index) == set(labelled.columns) == set(names):
         return labelled.loc[names, names].to_numpy()
@@ -41,6 +77,7 @@ def _from_frame(frame: pd.DataFrame, names: list[str], what: str) -> np.ndarray:
             return frame.to_numpy()
         raise InputError(f"{what} needs the columns cause and effect, or one per variable: {listed(names)}.")
     pairs = [(str(cause), str(effect)) for cause, effect in edges[["cause", "effect"]].to_numpy(object)]
+    pairs = [pair for pair in pairs if pair[0] not in ignored]
     refuse_unknown((name for pair in pairs for name in pair), names, what)
     matrix = np.zeros((len(names), len(names)), bool)
     for cause, effect in pairs:

@@ -9,7 +9,11 @@ from .gaps import never_together
 
 PLAIN_AUTOCORRELATION = 0.4
 FEW_ROWS_PER_VARIABLE = 3
-ROWS_INSPECTED = 50_000
+ROWS_INSPECTED, MOST_COMPARED = 50_000, 30  # rows and columns
+#: With this share of repeats, chance gains about a third more than it should.
+MANY_REPEATS = 0.15
+#: Where chance leaves fewer distinct rows than this, strong edges alone would make many repeats.
+ALL_BUT_UNIQUE = 0.95
 
 
 def _lag_one_autocorrelation(dataset: Dataset) -> float:
@@ -31,6 +35,18 @@ def _twins_within_domains(dataset: Dataset) -> list[str]:
     return [dataset.names[i] for i in np.unique(dataset.columns[pairs])]
 
 
+def _repeated_share(dataset: Dataset) -> float:
+    """The share of rows that equal another, beyond what columns shuffled one by one would give by chance."""
+    if dataset.discrete.all() or dataset.sampling.clusters is not None or dataset.time_order:
+        return 0.0
+    values, rng = dataset.values[:MOST_COMPARED, :ROWS_INSPECTED], np.random.default_rng(0)
+    mixing = rng.normal(size=(len(values), 1))
+    real, by_chance = (
+        len(np.unique((mixing * each).sum(axis=0))) for each in (values, rng.permuted(values, axis=1))
+    )
+    return (by_chance - real) / values.shape[1] if by_chance > ALL_BUT_UNIQUE * values.shape[1] else 0.0
+
+
 def notes_on(dataset: Dataset, options: Options) -> list[str]:
     notes = []
     left_out = np.setdiff1d(np.arange(len(dataset.names)), dataset.columns)
@@ -45,6 +61,11 @@ def notes_on(dataset: Dataset, options: Options) -> list[str]:
         notes.append(
             f"Columns {listed(twins)} are exact linear functions of each other within every domain, like two "
             "row counters, so their effects are hard to tell apart. Consider leaving one out."
+        )
+    if (share := _repeated_share(dataset)) > MANY_REPEATS:
+        notes.append(
+            f"{share:.0%} of the rows repeat another row, which makes chance look like evidence. Remove the "
+            "repeats or, if they are real, give each set one label in clusters= (--clusters)."
         )
     if single := [dataset.labels[i] for i in np.flatnonzero(dataset.counts == 1)]:
         notes.append(f"Domain {listed(single)} has one row only. If that is a total or a slip, remove it.")

@@ -1,7 +1,7 @@
 """Bring every accepted form of input to one numeric table with a domain label per row."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from .. import limits
 from ..errors import InputError, listed, refuse_unknown
 from ..options import RULES_FOR_GAPS, Options
 from .columns import Column, encode
+from .sampling import Sampling, read_sampling
 from .time.reading import read_times
 
 
@@ -20,10 +21,18 @@ class Table:
     values: np.ndarray  # rows x variables, float64, NaN where missing
     labels: pd.Series  # missing where a row has no label or no time
     times: pd.Series | None = None
+    sampling: Sampling = field(default_factory=Sampling)
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def weighted_rows(self) -> "Table":
+        """Without the rows of weight 0, which stand for nobody."""
+        if self.sampling.weights is None or (kept := self.sampling.weights > 0).all():
+            return self
+        labels = self.labels[kept].reset_index(drop=True)
+        return Table(self.columns, self.values[kept], labels, None, self.sampling[kept])
 
 
 def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None) -> Table:
@@ -37,7 +46,13 @@ def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | N
         frame, labels = _split_labels(_as_frame(data, "data"), domains)
         if isinstance(data, pd.DataFrame) and isinstance(domains, pd.Series):
             _refuse_other_row_order(data.index, domains.index, "domains")
-    frame, times = _split_times(frame, options.time, data)
+    given = {what: getattr(options, what) for what in ("time", "sample_weight", "clusters")}
+    keys = {
+        what: _per_row(frame, labels, data, what, each) for what, each in given.items() if each is not None
+    }
+    frame = frame.drop(columns=[key.name for key in keys.values() if key.equals(frame.get(key.name))])
+    times = read_times(keys["time"].reset_index(drop=True), keys["time"].name) if "time" in keys else None
+    sampling = read_sampling(keys.get("sample_weight"), keys.get("clusters"))
     if names is not None:
         if len(names) != frame.shape[1]:
             raise InputError(f"There are {len(names)} names for {frame.shape[1]} columns.")
@@ -46,11 +61,14 @@ def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | N
         raise InputError(f"The data are empty: {len(frame)} rows and {frame.shape[1]} columns.")
     limits.refuse_above(limits.VARIABLES, frame.shape[1], "variables", "Choose fewer columns.")
     values, columns = encode(frame, options.kinds or {})
-    return Table(columns, values, labels if times is None else labels.mask(times.isna()), times)
+    return Table(columns, values, labels if times is None else labels.mask(times.isna()), times, sampling)
 
 
-def name_of_time(time: Any) -> str:
-    return str(getattr(time, "name", None) or "time") if _is_per_row(time) else str(time)
+def name_of(given: Any, what: str) -> str | None:
+    """Of the column that an option such as `time` stands for."""
+    if given is None:
+        return None
+    return str(getattr(given, "name", None) or what) if _is_per_row(given) else str(given)
 
 
 def require_labels(data: Any, domains: Any, time: Any, score: str, how: str) -> None:
@@ -172,23 +190,20 @@ def _split_labels(frame: pd.DataFrame, domains: Any) -> tuple[pd.DataFrame, pd.S
     return frame, pd.Series(labels).reset_index(drop=True)
 
 
-def _split_times(frame: pd.DataFrame, time: Any, data: Any) -> tuple[pd.DataFrame, pd.Series | None]:
-    if time is None:
-        return frame, None
-    name = name_of_time(time)
-    if not _is_per_row(time):
-        if name not in frame.columns and name not in frame.index.names:
-            raise InputError(f"There is no time column {name!r} among {listed(frame.columns)}.")
-        time = frame[name] if name in frame.columns else frame.index.get_level_values(name)
-    elif isinstance(data, pd.DataFrame) and isinstance(time, pd.Series):
-        _refuse_other_row_order(data.index, time.index, "time")
-    if np.shape(time) not in ((len(frame),), (len(frame), 1)):
+def _per_row(frame: pd.DataFrame, labels: pd.Series, data: Any, what: str, given: Any) -> pd.Series:
+    """An option that is a column's name or one value per row, as a column beside `frame`."""
+    name = name_of(given, what)
+    if not _is_per_row(given):
+        if name not in (*frame.columns, *frame.index.names, labels.name):
+            raise InputError(f"There is no {what} column {name!r} among {listed(frame.columns)}.")
+        given = frame.get(name, frame.index.get_level_values(name) if name in frame.index.names else labels)
+    elif isinstance(data, pd.DataFrame) and isinstance(given, pd.Series):
+        _refuse_other_row_order(data.index, given.index, what)
+    if np.shape(given) not in ((len(frame),), (len(frame), 1)):
         raise InputError(
-            f"time must be one value for each of {len(frame)} rows, not of shape {np.shape(time)}."
+            f"{what} must be one value for each of {len(frame)} rows, not of shape {np.shape(given)}."
         )
-    if isinstance(time, pd.Series) and time.equals(frame.get(name)):
-        frame = frame.drop(columns=name)
-    return frame, read_times(pd.DataFrame(time).iloc[:, 0].reset_index(drop=True), name)
+    return pd.DataFrame(given).iloc[:, 0].set_axis(frame.index).rename(name)
 
 
 def _refuse_other_row_order(rows: pd.Index, index: pd.Index, what: str) -> None:

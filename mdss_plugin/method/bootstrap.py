@@ -64,6 +64,10 @@ def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
 
 def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset:
     seed = int(rng.integers(2**63))
+    if (clusters := dataset.sampling.clusters) is not None:
+        drawn = pd.unique(clusters[dataset.shuffled(seed)])
+        # Large clusters are met first, so they are taken in turn with those that are left out.
+        return dataset.subset(np.flatnonzero(np.isin(clusters, drawn[seed % 2 :: 2])))
     if dataset.time_order:
         rows = [part.start + half_of(part.stop - part.start, block, rng) for part in dataset.blocks]
     else:

@@ -8,7 +8,13 @@ from scipy.sparse import csr_array
 from scipy.special import chdtrc
 from scipy.stats import rankdata
 
-from ..constants import CHECKED_VARIABLES, FALSE_MISFIT_CHANCE, MOST_MISFIT_SHARE, MOST_TIED_SHARE
+from ..constants import (
+    CHECKED_VARIABLES,
+    DIFFUSE_MISFIT,
+    FALSE_MISFIT_CHANCE,
+    MOST_MISFIT_SHARE,
+    MOST_TIED_SHARE,
+)
 from ..data.dataset import Dataset
 from ..graphs import families_of, further_parents
 from ..models.base import Model
@@ -17,15 +23,18 @@ from ..models.mechanism import Noise
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """One flag per variable."""
+    """The arrays have one flag per variable."""
 
     dependent: np.ndarray  # its noise depends on its parents or on earlier variables
     tied: np.ndarray  # it is numeric, yet many rows have one value: a bound, a pile of zeros, a coarse scale
+    diffuse: bool = False  # of the whole table: many tests lean the wrong way, though none need fail
 
     @property
     def fits(self) -> bool:
         """As a whole. Where a table fails in places, those that pass mostly lack the rows to fail."""
-        return bool((self.dependent | self.tied).sum() <= MOST_MISFIT_SHARE * len(self.tied))
+        return not self.diffuse and bool(
+            (self.dependent | self.tied).sum() <= MOST_MISFIT_SHARE * len(self.tied)
+        )
 
     @property
     def trusted(self) -> np.ndarray:
@@ -37,13 +46,24 @@ class Diagnosis:
 def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
     sample = model.dataset.sample
     ranks = (2 * rankdata(sample.values, axis=1) - 1) / sample.rows - 1  # from -1 to 1
-    joined, chances = dag | dag.T, np.ones(len(dag))
+    joined, chances, totals = dag | dag.T, np.ones(len(dag)), np.zeros(2)
     for child, parents in families_of(dag):
-        if others := [*parents, *_nearest_earlier(dag, joined, child)][:CHECKED_VARIABLES]:
-            noise = model.noise(child, parents)
-            chances[child] = _chance(noise, ranks[others], len(parents), sample) if noise else 0
+        if not (others := [*parents, *_nearest_earlier(dag, joined, child)][:CHECKED_VARIABLES]):
+            continue
+        if not (noise := model.noise(child, parents)) or not len(noise.rows):
+            chances[child] = 0
+            continue
+        statistics, freedom = _tests(noise, ranks[others], len(parents))
+        statistics /= sample.dependence.covariance
+        chances[child] = chdtrc(freedom, statistics).min() * len(statistics)  # Bonferroni's bound
+        totals += statistics.sum(), freedom.sum()
+    excess, share, sds = totals[0] - totals[1], *DIFFUSE_MISFIT
     tied = [not sample.discrete[v] and _commonest_share(sample, v) > MOST_TIED_SHARE for v in range(len(dag))]
-    return Diagnosis(chances * len(dag) < FALSE_MISFIT_CHANCE, np.array(tied, bool) & joined.any(axis=0))
+    return Diagnosis(
+        chances * len(dag) < FALSE_MISFIT_CHANCE,
+        np.array(tied, bool) & joined.any(axis=0),
+        bool(excess > max(share * totals[1], sds * np.sqrt(2 * totals[1]))),
+    )
 
 
 def _nearest_earlier(dag: np.ndarray, joined: np.ndarray, child: int) -> list[int]:
@@ -56,24 +76,18 @@ def _nearest_earlier(dag: np.ndarray, joined: np.ndarray, child: int) -> list[in
     return order[further_parents(dag, child)[order]].tolist()
 
 
-def _chance(noise: Noise, ranks: np.ndarray, parents: int, sample: Dataset) -> float:
-    """The least p-value of many score tests, times their number (Bonferroni).
+def _tests(noise: Noise, ranks: np.ndarray, parents: int) -> np.ndarray:
+    """Chi-squared statistics and their degrees of freedom: (2, tests).
 
     Each function of the noise is tested against a cubic in each row of `ranks`, and against each product of
     two of the first `parents` rows.
     """
-    if not len(noise.rows):
-        return 0.0
     cubics = np.moveaxis(legvander(ranks[:, noise.rows], 3)[..., 1:] * np.sqrt([3, 5, 7]), -1, 1).copy()
     first, second = np.triu_indices(min(parents, len(ranks)), 1)
-    chances = np.concatenate(
-        [
-            chdtrc(features.shape[1], _score_statistics(features, noise) / sample.serial.covariance).ravel()
-            for features in (cubics, cubics[first, :1] * cubics[second, :1])
-            if len(features)
-        ]
+    groups = [features for features in (cubics, cubics[first, :1] * cubics[second, :1]) if len(features)]
+    return np.hstack(
+        [np.broadcast_arrays(_score_statistics(each, noise).ravel(), each.shape[1]) for each in groups]
     )
-    return float(chances.min() * len(chances))
 
 
 def _score_statistics(features: np.ndarray, noise: Noise) -> np.ndarray:

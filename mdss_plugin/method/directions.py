@@ -1,6 +1,6 @@
 """How sure each arrow is. The model's own likelihood counts only where the model is seen to fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress, product
 
@@ -19,8 +19,8 @@ from ..constants import (
 )
 from ..criteria.base import reversible_in_augmented_graph
 from ..data.knowledge import Constraints, targets_in
-from ..graphs import sharing_a_child
-from ..models.costs import edge_cost
+from ..graphs import is_acyclic, sharing_a_child
+from ..models.costs import display_cost
 from ..models.lines import LineScore
 from ..models.score import LocalScore
 from .basis import basis_of_arrows
@@ -67,12 +67,12 @@ def weigh(dag: np.ndarray, study: Study) -> Evidence:
     if not dag.any():
         return Evidence(np.zeros(dag.shape), np.zeros(dag.shape), diagnosis)
     lines = LineScore(dataset, targets_in(dataset, study.options.knowledge), use_means=not model.driven)
-    likelihood = partial(_tabulated, model.cues(dag).likelihood, study)
+    likelihood, small = model.cues(dag).likelihood, len(dag) <= EXACT_ORDER_VARIABLES
     # Turning an edge may join any two members of a family. A plain score may want other edges as well.
     joined, correlations = dag | dag.T, lines.partial_correlations
     blanket = joined | sharing_a_child(dag)
     closeness = correlations + blanket + joined
-    plausible = blanket | (correlations > lines.chance_correlation) | (len(dag) <= EXACT_ORDER_VARIABLES)
+    plausible = blanket | (correlations > lines.chance_correlation) | small
 
     def averaged(constraints: Constraints) -> np.ndarray:
         def under(tabulate: Tabulate, candidates: np.ndarray, most: np.ndarray | int) -> np.ndarray:
@@ -83,15 +83,19 @@ def weigh(dag: np.ndarray, study: Study) -> Evidence:
             1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES
         )
         if diagnosis.fits:
-            cued = under(likelihood, blanket, joined.sum(axis=0).clip(LEAST_CANDIDATES, MOST_CANDIDATES))
+            # Only where scores are cheap can more than a variable's neighbours fill its table.
+            cheap = np.array([small and likelihood.batches_for(child) for child in range(len(dag))])
+            most = np.where(
+                cheap, MOST_CANDIDATES, joined.sum(axis=0).clip(LEAST_CANDIDATES, MOST_CANDIDATES)
+            )
+            cued = under(partial(_tabulated, likelihood, study), blanket, most)
             probability += MODEL_TRUST * diagnosis.trusted * (cued - probability)
         return np.where(constraints.allowed ^ constraints.allowed.T, constraints.allowed, probability)
 
     probability = averaged(known)
     if not (dag & ~known.allowed.T).any():
         return Evidence(probability, probability, diagnosis)
-    either_way = Constraints(known.allowed | known.allowed.T, np.zeros_like(dag), known.max_parents)
-    return Evidence(probability, averaged(either_way), diagnosis)
+    return Evidence(probability, averaged(study.unaided.constraints), diagnosis)
 
 
 def preference(dag: np.ndarray, evidence: Evidence, study: Study) -> np.ndarray:
@@ -117,6 +121,24 @@ def settle(dag: np.ndarray, evidence: Evidence, study: Study) -> Oriented:
     return Oriented(dag, probability, np.where(sure, basis, ""), evidence)
 
 
+def unaided_arrows(graph: Oriented, study: Study) -> np.ndarray:
+    """Among the edges that knowledge decides, mark the arrows that the data alone would have settled."""
+    decided = graph.dag & ~study.constraints.allowed.T
+    if graph.evidence is None or not decided.any():
+        return np.zeros_like(decided)
+    sure = (decided | decided.T) & (graph.evidence.unaided >= SETTLED)
+    if not (against := decided & sure.T).any():
+        return sure
+    turned = graph.dag ^ against ^ against.T
+    cued = (
+        basis_of_arrows(
+            turned if is_acyclic(turned) else graph.dag, study.unaided, graph.evidence.diagnosis.trusted
+        )
+        != ""
+    )
+    return sure & (cued | cued.T)
+
+
 def computed_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
     """Mark the edges with next to no noise. A formula reads as well backwards, and rounding would decide."""
     computed = np.zeros_like(dag)
@@ -127,11 +149,7 @@ def computed_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
 
 def _tabulated(likelihood: LocalScore, study: Study, requests: list[Request]) -> list[np.ndarray]:
     """An edge pays only its Occam price here: `min_strength` is for display."""
-    dataset, options = study.dataset.wide or study.dataset, study.options
-    rows = dataset.rows / dataset.redundancy.covariance
-    refund = edge_cost(rows, dataset.size, options) - edge_cost(
-        rows, dataset.size, replace(options, min_strength=0)
-    )
+    refund = display_cost(study.dataset, study.options)
     tables = [
         [
             (child, tuple(sorted((*kept, *compress(optional, taken[::-1])))))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..constants import SETTLED
 from ..errors import listed
-from .directions import Oriented, computed_pairs
+from ..options import NO_SEARCH
+from .directions import Oriented, computed_pairs, unaided_arrows
 from .study import Study
 
 
@@ -33,13 +33,12 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
             f"One column is nearly a function of the other in {pairs(computed, '--')}, as if computed from "
             "it. The data cannot tell which way, so the edges at both are open."
         )
-    decided = graph.dag & ~study.constraints.allowed.T
-    agreed, overruled = (
-        decided & (each >= SETTLED) for each in (graph.evidence.unaided, graph.evidence.unaided.T)
-    )
-    if overruled.any():
+    unaided = unaided_arrows(graph, study)
+    if (
+        overruled := graph.dag & unaided.T
+    ).any() and study.options.search != NO_SEARCH:  # there they are objections
         notes.append(
-            f"The knowledge rules out {overruled.sum()} of the {(agreed | overruled).sum()} arrows that it "
+            f"The knowledge rules out {overruled.sum()} of the {unaided.sum()} arrows that it "
             f"bears on and that the data alone would have settled: {pairs(overruled.T, '->')}. If the "
             "knowledge is right, trust the other arrows that much less."
         )

@@ -9,12 +9,12 @@ from ..criteria.base import Criterion
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
 from ..data.knowledge import Constraints, Knowledge, by_name, constraints_on, idle_tier, in_periods
-from ..data.tables import assemble, name_of_time
+from ..data.tables import assemble, name_of
 from ..errors import require_choice, warn
 from ..models import MODELS, build_model
 from ..models.base import Model
 from ..models.score import LocalScore
-from ..options import Options
+from ..options import NO_SEARCH, Options
 from ..search.protocols import Problem
 
 
@@ -27,6 +27,8 @@ class Study:
     @classmethod
     def of(cls, dataset: Dataset, options: Options) -> "Study":
         constraints = constraints_on(dataset, options.knowledge or Knowledge(), options.max_parents)
+        if options.search == NO_SEARCH:
+            constraints = replace(constraints, allowed=constraints.required)
         return cls(build_model(dataset, options), CRITERIA[options.direction], constraints)
 
     @property
@@ -36,6 +38,11 @@ class Study:
     @property
     def options(self) -> Options:
         return self.model.options
+
+    @property
+    def unaided(self) -> "Study":
+        """Without the knowledge of edges and directions."""
+        return replace(self, constraints=constraints_on(self.dataset, Knowledge(), self.options.max_parents))
 
     def problem(self, score: LocalScore | None = None) -> Problem:
         """Stage 1, under the model's own score or another."""
@@ -53,9 +60,12 @@ def prepare(
     checked = check_data(assemble(data, domains, options, names), options, size_checks, model.prepares_data)
     knowledge = by_name(options.knowledge, checked.dataset.names)
     criterion.check_data(checked.dataset)
+    model.check_data(checked.dataset)
     knowledge, reference = in_periods(knowledge, options.reference, checked.domains, checked.dataset.names)
     for note in (notes := idle_tier(knowledge)):
         warn(note)
-    time = None if options.time is None else name_of_time(options.time)
-    options = replace(options, knowledge=knowledge, reference=reference, time=time)
+    keys: dict[str, Any] = {
+        what: name_of(getattr(options, what), what) for what in ("time", "sample_weight", "clusters")
+    }
+    options = replace(options, knowledge=knowledge, reference=reference, **keys)
     return replace(checked, notes=checked.notes + notes), options

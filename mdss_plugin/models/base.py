@@ -41,10 +41,16 @@ class Model(ABC):
 
     #: Whether skewed columns are transformed, and gross outliers set aside, before the search.
     prepares_data: ClassVar[bool] = False
+    #: Whether the fitted equations may take a curve that the search passed over.
+    may_curve: ClassVar[bool] = False
 
     @staticmethod  # noqa: B027
     def check_size(variables: int, domains: int) -> None:
         """Refuse data that are too large for this model, before any work."""
+
+    @staticmethod  # noqa: B027
+    def check_data(dataset: Dataset) -> None:
+        """Refuse data that this model cannot describe."""
 
     @property
     @abstractmethod
@@ -155,6 +161,5 @@ class Model(ABC):
         for child, parents in wider:
             change, own = self.mechanism(child, parents).change, mechanisms[child]
             if own.changes and (change.evidence <= 0 or set(change.kinds) < set(own.change.kinds)):
-                absent = tuple(pair for pair in change.absent if dag[pair[1], child])
-                mechanisms[child] = replace(own, change=replace(change, absent=absent))
+                mechanisms[child] = replace(own, change=change)
         return mechanisms

@@ -1,12 +1,14 @@
 """The prices that depend on the size of the data."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from scipy.special import fdtri
 
 from ..constants import FALSE_SHIFT_CHANCE, FEW_VARIABLES
+from ..data.dataset import Dataset
 from ..options import Options
 
 
@@ -29,6 +31,13 @@ def edge_cost(
     """
     bic = weight_cost(rows) + multiplicity_cost(variables) + margin
     return options.penalty * max(inflation * bic, least_gain(rows, options))
+
+
+def display_cost(dataset: Dataset, options: Options) -> float:
+    """The part of an edge's price that is there for `min_strength` alone."""
+    dataset = dataset.wide or dataset
+    rows, plain = dataset.rows / dataset.redundancy.covariance, replace(options, min_strength=0)
+    return edge_cost(rows, dataset.size, options) - edge_cost(rows, dataset.size, plain)
 
 
 def least_gain(rows: float, options: Options) -> float:

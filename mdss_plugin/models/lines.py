@@ -48,7 +48,7 @@ class LineScore:
     """`targeted` (variables, domains) marks the experiments, in which a variable has a line of its own."""
 
     def __init__(self, dataset: Dataset, targeted: np.ndarray, use_means: bool) -> None:
-        dataset = dataset.sample
+        dataset = dataset.sample.stacked
         self._dataset, self._targeted = dataset, targeted | dataset.knocked_out
         wide = dataset.wide or dataset
         self._ranks, self._values = (
@@ -163,5 +163,5 @@ def _columns(dataset: Dataset, values: np.ndarray) -> np.ndarray:
             sums = np.array([np.bincount(codes, other) for other in others])  # (others, levels)
             values[variable] = (np.linalg.svd(sums / roots, full_matrices=False)[2][0] / roots)[codes]
     if dataset.wide:
-        values = Selection(replace(wide, values=values, products=values @ values.T), 1.0).innovations
+        values = Selection(replace(wide, values=values), 1.0).innovations
     return values / np.sqrt(wide.within(values).var(axis=1, keepdims=True) + JITTER)

@@ -30,10 +30,7 @@ class Change:
     evidence: float = -math.inf  # log odds that it does
     kinds: tuple[str, ...] = ()  # those of `KINDS` that differ, if any does
     sparse: bool = False  # whether some domains keep one baseline exactly, while the others depart
-    #: By parameter, in the data's units: an array (3, domains) of estimates, lower and upper bounds.
-    estimates: Mapping[str, np.ndarray] = field(default_factory=dict)
     shifts: tuple[Shift, ...] = ()
-    absent: tuple[tuple[int, int], ...] = ()  # (domain, parent): the parent has no effect there
 
 
 @dataclass(frozen=True)
@@ -61,10 +58,6 @@ class Mechanism:
     @property
     def changes(self) -> bool:
         return self.change.evidence > 0
-
-    @property
-    def changes_beyond_mean(self) -> bool:
-        return self.changes and self.change.kinds != ("mean",)
 
 
 @dataclass(frozen=True)

@@ -32,20 +32,10 @@ def fit_on_rows(model: "Model", child: int, parents: Parents, rows: np.ndarray) 
 
     ranks = np.argsort(np.argsort(places)).astype(int)
     domains = [dataset.labels.index(label) for label in part.labels] if mechanism.changes else []
-    estimates = {}
-    for name, intervals in mechanism.change.estimates.items() if domains else ():
-        estimates[name] = np.full((3, len(dataset.labels)), np.nan)
-        estimates[name][:, domains] = intervals
-    change = replace(
-        mechanism.change,
-        estimates=estimates,
-        shifts=tuple(
-            replace(shift, domain=domains[shift.domain]) for shift in mechanism.change.shifts if domains
-        ),
-        absent=tuple(
-            (domains[at], parents[places.index(one)]) for at, one in mechanism.change.absent if domains
-        ),
+    shifts = tuple(
+        replace(shift, domain=domains[shift.domain]) for shift in mechanism.change.shifts if domains
     )
+    change = replace(mechanism.change, shifts=shifts)
     return Mechanism(
         tuple(mechanism.forms[rank] for rank in ranks),
         mechanism.strengths[ranks],

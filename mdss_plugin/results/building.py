@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,12 @@ from ..data.knowledge import Knowledge
 from ..method.algorithm import Finding
 from ..method.bootstrap import Frequencies
 from ..method.notes import notes_on_arrows
-from ..models.mechanism import KINDS, Change, Mechanism, lagged_by_column
+from ..method.objections import objections_to
+from ..models.mechanism import KINDS, Mechanism, lagged_by_column
+from .fitted import fit_tables
 from .periods import dated, periods_of
 from .result import Result
-from .tables import table_of
-from .weights import fit_equations, leading
+from .tables import leading, table_of
 
 PACKAGES = ("mdss-plugin", "causal-learn", "numpy", "scipy", "pandas")
 RL_PACKAGES = ("gcastle", "torch")
@@ -33,8 +34,8 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
     changes = _changes(dataset, mechanisms, frequencies)
     changing = list(compress(dataset.names, changes["evidence"].to_numpy() > 0))
     periods = periods_of(checked)
-    departures = _departures(dataset, mechanisms, list(periods["domain"][len(dataset.labels) :]))
-    fitted = fit_equations(dataset, found, mechanisms, options.lags)
+    times = list(periods["domain"][len(dataset.labels) :])
+    fitted = fit_tables(finding, times)
     return Result(
         names=dataset.names,
         dag=dataset.restored(found.dag).astype(int),
@@ -42,7 +43,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         changing=changing,
         edges=_edges(finding, mechanisms, frequencies, fitted.weights),
         changes=changes,
-        estimates=dated(_estimates(departures), periods),
+        estimates=dated(fitted.estimates, periods),
         bootstrap=_pairs(dataset, frequencies.edge > 0, _frequency_columns(frequencies))
         if frequencies
         else None,
@@ -53,14 +54,15 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
             *finding.study.model.notes(found.dag),
             *notes_on_arrows(found, finding.study),
         ],
-        shifts=dated(_shifts(departures), periods),
-        absent_edges=_absent_edges(dataset, mechanisms),
+        shifts=dated(_shifts(dataset, mechanisms, times), periods),
+        absent_edges=fitted.absent_edges,
         columns=_columns(dataset),
         lagged=_lagged(dataset, mechanisms, options.lags, frequencies, fitted.weights),
         periods=periods,
         weights=fitted.weights,
         curves=fitted.curves,
-        equations=fitted.equations,
+        model=fitted.model,
+        objections=table_of("objections", objections_to(found, finding.study)),
         model_fits=found.evidence.diagnosis.fits if found.evidence else None,
         options={**asdict(options), "knowledge": _knowledge(options.knowledge)},
         versions={name: _version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
@@ -126,50 +128,15 @@ def _changes(dataset: Dataset, mechanisms: list[Mechanism], frequencies: Frequen
     return pd.DataFrame(changes, pd.Index(dataset.names, name="variable"))
 
 
-class _Departure(NamedTuple):
-    variable: str
-    change: Change
-    labels: list[str]  # of the domains or, in a panel, the times between which it changes
-    suffix: str = ""  # to the names of its parameters
-
-
-def _departures(dataset: Dataset, mechanisms: list[Mechanism], times: list[str]) -> list[_Departure]:
-    found = []
-    for child in np.argsort(dataset.columns):
-        name, mechanism = dataset.column(child).name, mechanisms[child]
-        found.append(_Departure(name, mechanism.change, dataset.labels))
-        found.append(_Departure(name, mechanism.by_time, times, ", by time"))
-    return [departure for departure in found if departure.change.evidence > 0]
-
-
-def _estimates(departures: list[_Departure]) -> pd.DataFrame:
-    keys, intervals = [], [np.empty((3, 0))]
-    for variable, change, labels, suffix in departures:
-        for parameter, interval in change.estimates.items():
-            keys += [(variable, parameter + suffix, label) for label in labels]
-            intervals.append(interval)
-    numbers = pd.DataFrame(np.hstack(intervals).T, columns=["estimate", "lower", "upper"])
-    return pd.DataFrame(keys, columns=["variable", "parameter", "domain"]).join(numbers)
-
-
-def _shifts(departures: list[_Departure]) -> pd.DataFrame:
+def _shifts(dataset: Dataset, mechanisms: list[Mechanism], times: list[str]) -> pd.DataFrame:
+    """Between the domains and, in a panel, between the `times`."""
     rows = [
-        (labels[shift.domain], variable, shift.kind, shift.size, shift.evidence)
-        for variable, change, labels, _ in departures
-        for shift in change.shifts
+        (labels[shift.domain], dataset.column(child).name, shift.kind, shift.size, shift.evidence)
+        for child in np.argsort(dataset.columns)
+        for change, labels in ((mechanisms[child].change, dataset.labels), (mechanisms[child].by_time, times))
+        for shift in change.shifts * (change.evidence > 0)
     ]
     return table_of("shifts", sorted(rows, key=lambda row: -row[3]))
-
-
-def _absent_edges(dataset: Dataset, mechanisms: list[Mechanism]) -> pd.DataFrame:
-    found = sorted(
-        (domain, dataset.columns[parent], column)
-        for column, mechanism in zip(dataset.columns, mechanisms, strict=True)
-        if mechanism.changes
-        for domain, parent in mechanism.change.absent
-    )
-    names = dataset.names
-    return table_of("absent_edges", [(dataset.labels[domain], names[i], names[j]) for domain, i, j in found])
 
 
 def _lagged(

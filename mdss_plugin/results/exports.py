@@ -3,21 +3,19 @@
 import csv
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from ..data.tetrad import graph_text
+from .record import Record
 from .view import view_of
-
-if TYPE_CHECKING:
-    from .result import Result
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-def digraph(result: "Result", domain: str | None) -> Any:
+def digraph(result: Record, domain: str | None) -> Any:
     import networkx
 
     graph, view = networkx.DiGraph(), view_of(result, domain=domain)
@@ -29,19 +27,19 @@ def digraph(result: "Result", domain: str | None) -> Any:
     return graph
 
 
-def tetrad(result: "Result") -> str:
+def tetrad(result: Record) -> str:
     view = view_of(result)
     return graph_text(view.matrix(open_both_ways=True), list(view.nodes))
 
 
-def graphml(result: "Result", domain: str | None) -> str:
+def graphml(result: Record, domain: str | None) -> str:
     import networkx
 
     text = "\n".join(networkx.generate_graphml(digraph(result, domain)))
     return NOT_IN_XML.sub(lambda match: f"\\x{ord(match[0]):02x}", text) + "\n"
 
 
-def dot(result: "Result", domain: str | None) -> str:
+def dot(result: Record, domain: str | None) -> str:
     lines = ["digraph mdss {", "  rankdir=LR;", "  node [shape=box];"]
     view = view_of(result, domain=domain)
     for name, node in view.nodes.items():
@@ -60,7 +58,16 @@ def dot(result: "Result", domain: str | None) -> str:
 def as_csv(table: pd.DataFrame) -> str:
     """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = table.copy()
-    for column in {"cause", "effect", "variable", "domain"}.intersection(table):
+    for column in {
+        "cause",
+        "effect",
+        "outcome",
+        "variable",
+        "domain",
+        "first",
+        "second",
+        "contrast",
+    }.intersection(table):
         table[column] = [
             f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name for name in table[column]
         ]

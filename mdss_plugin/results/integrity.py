@@ -1,21 +1,19 @@
 """Whether the parts of a loaded result agree with each other, and which of them it lacks."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..effects.equation import Equation
 from ..errors import InputError
 from ..graphs import is_acyclic
 from ..models.mechanism import KINDS
+from ..structural.model import StructuralModel
+from .record import Record
 from .tables import COLUMNS
-
-if TYPE_CHECKING:
-    from .result import Result
+from .version_2.equation import Equation
 
 
-def require_fits(result: "Result", what: str) -> None:
+def require_fits(result: Record, what: str) -> None:
     if not len(result.columns):
         raise InputError(f"{what} needs fits that an earlier release did not save. Run discover again.")
 
@@ -45,7 +43,9 @@ def check_parts(fields: dict[str, Any]) -> None:
     for name in set(COLUMNS).intersection(fields):
         table = fields[name]
         mentioned = set(
-            table[list({"variable", "cause", "effect"}.intersection(COLUMNS[name]))].to_numpy().ravel()
+            table[list({"variable", "cause", "effect", "first", "second"}.intersection(COLUMNS[name]))]
+            .to_numpy()
+            .ravel()
         )
         facts[f"the table {name}"] = set(table) >= set(COLUMNS[name]) and mentioned <= set(names)
     if "weight" in edges:
@@ -53,22 +53,30 @@ def check_parts(fields: dict[str, Any]) -> None:
         facts["the weights"] = {"weight_lower", "weight_upper"} <= set(edges) and set(pairs) <= set(
             zip(weights["cause"], weights["effect"], strict=True)
         )
-        facts["the equations"] = _agree(fields["equations"], fields["columns"], names, dag, pdag)
+        facts["the columns"] = list(fields["columns"]["variable"]) == names
+        if model := fields.get("model"):
+            facts["the model"] = _has_edges(model, names, pairs)
+        else:
+            facts["the equations"] = _agree(fields["equations"], names, dag, pdag)
         facts["the curves"] = set(fields["curves"]["parent"]) <= {"", *names}
     if broken := [what for what, holds in facts.items() if not holds]:
         raise ValueError(f"{broken[0]} and the rest of it disagree")
 
 
-def _agree(
-    equations: list[Equation], columns: pd.DataFrame, names: list[str], dag: np.ndarray, pdag: np.ndarray
-) -> bool:
+def _has_edges(model: StructuralModel, names: list[str], pairs: list[tuple[str, str]]) -> bool:
+    named = {place: name for name, place in model.places.items()}
+    edges = {
+        (named[i], named[j]) for i, j, term in model.graph.edges(data="term") if i in named and not term.weak
+    }
+    return edges == set(pairs) and set(named) <= set(model.mechanisms) and set(model.places) <= set(names)
+
+
+def _agree(equations: list[Equation], names: list[str], dag: np.ndarray, pdag: np.ndarray) -> bool:
     """Whether each variable's first equation has its parents, and the others only admissible ones."""
     labels = np.array(names, object)
     best = {name: frozenset(labels[column > 0]) for name, column in zip(names, dag.T, strict=True)}
     possible = {name: frozenset(labels[column > 0]) for name, column in zip(names, pdag.T, strict=True)}
     first = {equation.child: equation for equation in reversed(equations)}
-    return (
-        list(columns["variable"]) == names
-        and all(first[name].parents == best[name] for name in labels[(dag + dag.T).any(axis=0)])
-        and all(equation.parents <= possible[equation.child] for equation in equations)
+    return all(first[name].parents == best[name] for name in labels[(dag + dag.T).any(axis=0)]) and all(
+        equation.parents <= possible[equation.child] for equation in equations
     )

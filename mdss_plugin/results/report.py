@@ -8,9 +8,14 @@ import pandas as pd
 
 from ..constants import SETTLED
 from ..models.mechanism import KINDS
+from ..options import NO_SEARCH
+from .effect import Effect
+from .plots.changes import draw_changes
+from .plots.graph import draw_graph
+from .plots.shifts import draw_shifts
 from .plots.style import data_address
-from .result import Result
-from .summary import PROBABILITY_COVERS, edge_table, heading, standing
+from .record import Record
+from .summary import PROBABILITY_COVERS, edge_table, heading, standing, verdict_on_graph
 from .wording import counted, printable
 
 MOST_ROWS = 50  # of a table that the pictures sum up
@@ -33,10 +38,12 @@ tr:nth-child(even) { background: #f4f6f8; }
 """
 
 
-def as_page(result: Result) -> str:
+def as_page(result: Record, effects: list[Effect]) -> str:
     title, settings = heading(result)
     sections = {
         "Read this first": _notes(result),
+        "Effects": map(_effect, effects),
+        "Does the graph fit?": _objections(result),
         "Graph": _graph(result),
         "Edges": _edges(result),
         "Lagged causes": _table(edge_table(result, lagged=True)),
@@ -58,7 +65,7 @@ def as_page(result: Result) -> str:
     )
 
 
-def _notes(result: Result) -> Iterator[str]:
+def _notes(result: Record) -> Iterator[str]:
     notes = list(result.notes)
     if not len(result.columns):
         notes.append(
@@ -68,16 +75,27 @@ def _notes(result: Result) -> Iterator[str]:
         yield "<ul>" + "".join(f"<li>{escape(printable(note))}</li>" for note in notes) + "</ul>"
 
 
-def _graph(result: Result) -> Iterator[str]:
+def _effect(effect: Effect) -> str:
+    title, *details = map(escape, str(effect).splitlines())
+    return f"<p><b>{title}</b><br>{'<br>'.join(details)}</p>"
+
+
+def _objections(result: Record) -> Iterator[str]:
+    if verdict := verdict_on_graph(result):
+        yield _text(verdict)
+        yield from _frame(result.objections, "objections")
+
+
+def _graph(result: Record) -> Iterator[str]:
     if len(result.edges) and standing(result):
         yield _text(standing(result))
     if len(result.edges) + len(result.lagged) > MOST_DRAWN_EDGES:
         yield _text("The graph is too large for one picture. result.plot(around=...) draws a part of it.")
     else:
-        yield _picture(result.plot(), "The causal graph")
+        yield _picture(draw_graph(result, None, None), "The causal graph")
 
 
-def _edges(result: Result) -> Iterator[str]:
+def _edges(result: Record) -> Iterator[str]:
     if not len(result.edges):
         yield _text("No edges were found.")
         return
@@ -90,7 +108,7 @@ def _edges(result: Result) -> Iterator[str]:
     yield _text(PROBABILITY_COVERS)
 
 
-def _changes(result: Result) -> Iterator[str]:
+def _changes(result: Record) -> Iterator[str]:
     if not result.changing:
         yield _text("No mechanism changes.")
         return
@@ -103,38 +121,44 @@ def _changes(result: Result) -> Iterator[str]:
     ranked = list(dict.fromkeys([*result.shifts["variable"], *changes.index]))
     panels = result.estimates.groupby("variable")["parameter"].nunique().reindex(ranked).dropna()
     if drawn := list(panels.index[panels.cumsum() <= MOST_PANELS]) or list(panels.index[:1]):
-        yield _picture(result.plot_changes([name for name in drawn if name in result.changing]), "Estimates")
+        yield _picture(draw_changes(result, [name for name in drawn if name in result.changing]), "Estimates")
         if len(drawn) < len(panels):
             yield _text(
                 "These are the variables with the largest shifts. result.plot_changes draws the others."
             )
 
 
-def _shifts(result: Result) -> Iterator[str]:
+def _shifts(result: Record) -> Iterator[str]:
     if len(result.shifts):
         baseline = result.options.get("reference") or "what most domains share"
         yield _text(
             f"Where a mechanism departs from {baseline}. A variable that only follows a cause is left out."
         )
-        yield _picture(result.plot_shifts(), "Shifts by domain and variable")
+        yield _picture(draw_shifts(result), "Shifts by domain and variable")
         yield from _frame(result.shifts[["domain", "variable", "kind", "size", "evidence"]], "shifts", 15)
 
 
-def _method(result: Result) -> Iterator[str]:
+def _method(result: Record) -> Iterator[str]:
     options, rows = result.options, counted(sum(result.domains.values()), "row")
     resamples = f" The search was repeated on {options['bootstrap']} halves of the rows." * bool(
         options["bootstrap"]
     )
     weights = bool(len(result.weights)) * (
-        " Weights were then fitted within domains, by least squares or logistic regression. Where they "
+        " Weights were then fitted within domains, by least squares or logistic regression, with the weaker "
+        "parents kept. Where they "
         "differ between domains their random-effects mean is given. Their intervals take the graph as given."
     )
-    yield _text(
+    search = (
         f"Multiple-Domain Score Search was run on {rows} from {counted(len(result.domains), 'domain')}. It "
         "finds the edges and the changing mechanisms on a graph in which the domain may act on every "
         f"variable, and then orients the edges. The probability of a direction is an average over causal "
         f"orders, and an arrow is settled from {SETTLED}. Edges "
-        f"with a partial correlation under {options['min_strength']} were dropped.{resamples}{weights} "
+        f"with a partial correlation under {options['min_strength']} were dropped."
+    )
+    if options["search"] == NO_SEARCH:
+        search = f"The graph was given, and fitted to {rows} from {counted(len(result.domains), 'domain')}."
+    yield _text(
+        f"{search}{resamples}{weights} "
         "The method assumes one acyclic graph for all domains, and no hidden common cause but the domain."
     )
     shown = {

@@ -1,25 +1,23 @@
 """What a search returns."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import plugins
-from ..effects.equation import Equation
-from ..errors import refuse_unknown
+from ..errors import InputError, refuse_unknown
 from ..graphs import extendable
 from . import exports, storage, summary
-from .effect import Effect, total_effect
-from .periods import jumps_in
-from .tables import table_of
+from .effect import Effect, effect_in
+from .record import Record
 from .writing import write_whole
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Result:
+class Result(Record):
     """The causal graph and its changing mechanisms. Every matrix has ``[i, j] = 1`` for ``i -> j``.
 
     Attributes
@@ -63,6 +61,8 @@ class Result:
     domains : dict
         The rows used of each domain, by its label as text.
     dropped_rows : int
+    objections : DataFrame
+        After `fit`, where the data disagree with the graph: first, second, kind, strength and evidence.
     model_fits : bool or None
         Whether the model passed its check, so that curves and the noise could settle arrows.
         None where no check was made.
@@ -82,34 +82,6 @@ class Result:
     >>> result.plot().savefig("graph.png")
     """
 
-    names: list[str]
-    dag: np.ndarray
-    pdag: np.ndarray
-    changing: list[str]
-    edges: pd.DataFrame
-    changes: pd.DataFrame
-    estimates: pd.DataFrame
-    bootstrap: pd.DataFrame | None
-    domains: dict[str, int]
-    dropped_rows: int
-    notes: list[str]
-    options: dict[str, Any]
-    versions: dict[str, str]
-    shifts: pd.DataFrame = field(default_factory=lambda: table_of("shifts"))
-    absent_edges: pd.DataFrame = field(default_factory=lambda: table_of("absent_edges"))
-    columns: pd.DataFrame = field(default_factory=lambda: table_of("columns"))
-    lagged: pd.DataFrame = field(default_factory=lambda: table_of("lagged"))
-    periods: pd.DataFrame = field(default_factory=lambda: table_of("periods"))
-    weights: pd.DataFrame = field(default_factory=lambda: table_of("weights"))
-    curves: pd.DataFrame = field(default_factory=lambda: table_of("curves"))
-    equations: list[Equation] = field(default_factory=list)  # what `effect` is computed from
-    model_fits: bool | None = None
-
-    @property
-    def jumps(self) -> pd.DataFrame:
-        """Which parameter jumped at each break: time, unit, variable, parameter, before, after, evidence."""
-        return jumps_in(self.estimates, self.periods)
-
     def __repr__(self) -> str:
         return summary.as_text(self)
 
@@ -126,15 +98,19 @@ class Result:
             graph[self.names.index(edge.cause), self.names.index(edge.effect)] = 0
         return graph
 
-    def effect(self, cause: Any, outcome: Any, domain: Any = None) -> Effect:
+    def effect(self, cause: Any, outcome: Any, domain: Any = None, *, values: Any = None) -> Effect:
         """The total effect of `cause` on `outcome`, adjusted for the domain: over all, or in one `domain`.
+
+        With two `values` of the cause, it is the outcome's mean under the second less that under the first;
+        for a binary outcome, a difference of probabilities. Without, it is per unit or level of the cause,
+        and in log odds for a discrete outcome.
 
         Raises
         ------
         InputError
             Where it cannot be had, with the reason.
         """
-        return total_effect(self, str(cause), str(outcome), None if domain is None else str(domain))
+        return effect_in(self, str(cause), str(outcome), None if domain is None else str(domain), values)
 
     def plot(self, ax: Any = None, around: Any = None) -> Any:
         """Draw the graph in causal order, on `ax` or on a new figure of fitting size. Returns the figure.
@@ -188,11 +164,23 @@ class Result:
         """Return `to_networkx(domain)` as GraphML, and write it to `path` if one is given."""
         return _written(exports.graphml(self, domain), path)
 
-    def to_html(self, path: str | PathLike[str] | None = None) -> str:
-        """Return a report as one page that needs no network, and write it to `path` if one is given."""
+    def to_html(self, path: str | PathLike[str] | None = None, effects: Iterable[Any] = ()) -> str:
+        """Return a report as one page that needs no network, and write it to `path` if one is given.
+
+        It lists the `effects`, each a pair (cause, outcome) or an answer of `effect`.
+        """
         from .report import as_page
 
-        return _written(as_page(self), path)
+        listed = list(effects)
+        if odd := [
+            e for e in listed if not (isinstance(e, Effect) or (isinstance(e, list | tuple) and len(e) == 2))
+        ]:
+            raise InputError(
+                f"effects must hold (cause, outcome) pairs or answers of effect, not {odd[0]!r}."
+            )
+        return _written(
+            as_page(self, [e if isinstance(e, Effect) else self.effect(*e) for e in listed]), path
+        )
 
     def to_tetrad(self, path: str | PathLike[str] | None = None) -> str:
         """Return `pdag` in Tetrad's text form, and write it to `path` if one is given."""

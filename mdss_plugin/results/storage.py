@@ -9,21 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..effects.equation import Equation, Input, Slopes
 from ..errors import InputError
 from .integrity import check_parts
+from .saved_model import decode_model, encode_model
 from .tables import COLUMNS
+from .version_2.storage import decode_equation, encode_equation
 
 FORMAT = "mdss-result"
 VERSION = 3
 PLAIN = ("names", "changing", "domains", "dropped_rows", "notes", "options", "versions")
 MATRICES = ("dag", "pdag")
 TABLES = ("edges", "changes", "estimates", "bootstrap", *COLUMNS)
-OPTIONAL = {
-    1: tuple(COLUMNS),
-    2: ("lagged", "periods", "weights", "curves"),
-    3: (),
-}  # the tables that each version may lack
+#: The tables that each version may lack. A table that a later release adds to version 3 may be absent too.
+OPTIONAL = {1: tuple(COLUMNS), 2: ("lagged", "periods", "weights", "curves", "objections"), 3: ()}
 
 
 def encode(fields: dict[str, Any]) -> str:
@@ -31,7 +29,8 @@ def encode(fields: dict[str, Any]) -> str:
     document |= {name: fields[name] for name in (*PLAIN, "model_fits")}
     document |= {name: fields[name].tolist() for name in MATRICES}
     document |= {name: None if fields[name] is None else _encode_table(fields[name]) for name in TABLES}
-    document["equations"] = [_encode_equation(equation) for equation in fields["equations"]]
+    document["equations"] = [encode_equation(equation) for equation in fields["equations"]]
+    document["model"] = fields["model"] and encode_model(fields["model"])
     lines = [f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
@@ -55,40 +54,13 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
         fields |= {name: document[name] and _decode_table(document[name]) for name in stored}
         fields["changes"] = fields["changes"].set_index("variable")
         if "weights" in fields:
-            fields["equations"] = [_decode_equation(equation) for equation in document["equations"]]
+            fields["equations"] = [decode_equation(equation) for equation in document["equations"]]
+        if found > 2 and document["model"] is not None:
+            fields["model"] = decode_model(document["model"], len(fields["domains"]))
         check_parts(fields)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error
     return fields
-
-
-def _encode_equation(equation: Equation) -> dict[str, Any]:
-    """Each array has one entry for all domains, and then one for each that is listed. NaN becomes null."""
-    parts = zip(Slopes._fields, zip(equation.overall, *equation.by_domain.values(), strict=True), strict=True)
-    return {
-        "child": equation.child,
-        "inputs": equation.inputs,
-        "bends": equation.bends,
-        "domains": list(equation.by_domain),
-        **{
-            name: np.where(np.isfinite(arrays), np.array(arrays, object), np.array(None)).tolist()
-            for name, arrays in parts
-        },
-    }
-
-
-def _decode_equation(stored: dict[str, Any]) -> Equation:
-    inputs, count, outputs = len(stored["inputs"]), 1 + len(stored["domains"]), len(stored["response"][0])
-    shapes = (inputs, outputs), (inputs * outputs,) * 2, (inputs, outputs), (outputs, outputs)
-    arrays = [
-        np.array(stored[name], float).reshape(count, *shape)
-        for name, shape in zip(Slopes._fields, shapes, strict=True)
-    ]
-    overall, *own = map(Slopes, *arrays)
-    by_domain = dict(zip(stored["domains"], own, strict=True))
-    return Equation(
-        stored["child"], tuple(Input(*each) for each in stored["inputs"]), overall, by_domain, stored["bends"]
-    )
 
 
 def _encode_table(table: pd.DataFrame) -> dict[str, Any]:

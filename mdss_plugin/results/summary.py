@@ -2,19 +2,17 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..data.columns import DISCRETE_KINDS
 from ..data.time.reading import spelt
 from ..models.mechanism import KINDS
+from ..options import NO_SEARCH
+from .record import Record
+from .tables import leading
 from .view import edge_records, lagged_records
-from .weights import leading
 from .wording import counted, interval, printable
-
-if TYPE_CHECKING:
-    from .result import Result
 
 # These keep the summary to about one screen.
 MOST_EDGES = 12
@@ -28,6 +26,7 @@ SHARES = {
     "edge_frequency": "edge returns",
     "direction_frequency": "arrow returns",
 }
+OBJECTION_SIGNS = {"missing edge": "--", "idle edge": "->", "reversed arrow": "->"}
 PROBABILITY_COVERS = "P(direction) does not allow for hidden common causes, feedback or selected rows."
 VERDICTS_ON_FIT = {
     True: "The model was seen to fit, so curves, the noise and changing weights count towards directions.",
@@ -36,15 +35,23 @@ VERDICTS_ON_FIT = {
 }
 
 
-def as_text(result: "Result") -> str:
+def as_text(result: Record) -> str:
     """What threatens the result comes first, then the largest shifts, then the edges."""
     notes = [f"Note: {note}" for note in result.notes]
-    parts = [heading(result), notes, _changes(result), _jumps(result), _edges(result), _lagged(result)]
+    parts = [
+        heading(result),
+        notes,
+        _objections(result),
+        _changes(result),
+        _jumps(result),
+        _edges(result),
+        _lagged(result),
+    ]
     parts.append([*_domains(result), *_columns(result), *_limits(result)])
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
-def heading(result: "Result") -> list[str]:
+def heading(result: Record) -> list[str]:
     options = result.options
     dropped = f" ({result.dropped_rows:,} dropped)" if result.dropped_rows else ""
     return [
@@ -54,11 +61,13 @@ def heading(result: "Result") -> list[str]:
         + (", rows in time order" if options["time_order"] else "")
         + (f", in time by {printable(options['time'])}" if options.get("time") else "")
         + (f", {counted(options['lags'], 'lag')}" if options.get("lags") else "")
+        + (f", weighted by {printable(options['sample_weight'])}" if options.get("sample_weight") else "")
+        + (f", clustered by {printable(options['clusters'])}" if options.get("clusters") else "")
         + (f", {counted(options['bootstrap'], 'resample')}" if options["bootstrap"] else ""),
     ]
 
 
-def edge_table(result: "Result", lagged: bool = False) -> list[dict[str, str]]:
+def edge_table(result: Record, lagged: bool = False) -> list[dict[str, str]]:
     """The edges or the lagged causes as text, strongest first, by the heading of each column."""
     first, rows = leading(result.weights), []
     for edge in sorted(
@@ -79,12 +88,40 @@ def edge_table(result: "Result", lagged: bool = False) -> list[dict[str, str]]:
     return [{title: row[title] for title in used} for row in rows]
 
 
-def _domains(result: "Result") -> list[str]:
+def verdict_on_graph(result: Record) -> str:
+    """After `fit`; otherwise empty."""
+    if result.options["search"] != NO_SEARCH:
+        return ""
+    if not len(result.objections):
+        return "The data raise no objection to the graph. Other graphs may fit as well."
+    counts = result.objections["kind"].value_counts(sort=False)
+    return f"The data object to the graph: {', '.join(counted(n, kind) for kind, n in counts.items())}."
+
+
+def _objections(result: Record) -> list[str]:
+    rows = [
+        [
+            printable(first),
+            OBJECTION_SIGNS[kind],
+            printable(second),
+            kind,
+            f"strength {strength:.2f}",
+            f"evidence {evidence:,.1f}",
+        ]
+        for first, second, kind, strength, evidence in result.objections[:MOST_CHANGES].to_numpy()
+    ]
+    rest = [f"  and {len(result.objections) - len(rows)} more, in result.objections"] * (
+        len(result.objections) > len(rows)
+    )
+    return [verdict, *_aligned(rows), *rest] if (verdict := verdict_on_graph(result)) else []
+
+
+def _domains(result: Record) -> list[str]:
     sizes = ", ".join(f"{printable(label)} ({rows:,})" for label, rows in result.domains.items())
     return textwrap.wrap(f"domains (rows): {sizes}", 100) if len(result.domains) <= MOST_DOMAINS else []
 
 
-def _columns(result: "Result") -> list[str]:
+def _columns(result: Record) -> list[str]:
     """How the columns were taken, unless all were plain numbers."""
     columns = result.columns
     numeric = columns["kind"] == "numeric"
@@ -104,7 +141,7 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(map(printable, list(names)[:MOST_NAMES])) + rest
 
 
-def _edges(result: "Result") -> list[str]:
+def _edges(result: Record) -> list[str]:
     if not (rows := edge_table(result)):
         return ["No edges."]
     undecided = sum(row[""] == "--" for row in rows)
@@ -112,9 +149,11 @@ def _edges(result: "Result") -> list[str]:
     return [title, *_strongest(rows, MOST_EDGES, "edges"), *textwrap.wrap(standing(result), 100)]
 
 
-def standing(result: "Result") -> str:
+def standing(result: Record) -> str:
     """What the directions rest on, and how to settle the open ones."""
-    sentences = [] if result.model_fits is None else [VERDICTS_ON_FIT[result.model_fits]]
+    sentences = (
+        [] if result.model_fits is None or verdict_on_graph(result) else [VERDICTS_ON_FIT[result.model_fits]]
+    )
     if undecided := int((result.pdag - result.dag).sum()):
         share = "most" if 2 * undecided > len(result.edges) else "some"
         sentences.append(
@@ -124,7 +163,7 @@ def standing(result: "Result") -> str:
     return " ".join(sentences)
 
 
-def _lagged(result: "Result") -> list[str]:
+def _lagged(result: Record) -> list[str]:
     if not result.options.get("lags"):
         return []
     rows = edge_table(result, lagged=True)
@@ -147,7 +186,7 @@ def _strongest(rows: list[dict[str, str]], most: int, attribute: str) -> list[st
     return shown + [f"  and {len(rows) - most} weaker ones, in result.{attribute}"] * (len(rows) > most)
 
 
-def _jumps(result: "Result") -> list[str]:
+def _jumps(result: Record) -> list[str]:
     if not len(jumps := result.jumps):
         return []
     breaks = jumps.groupby(["time", "unit"]).agg(names=("variable", "unique"), evidence=("evidence", "max"))
@@ -163,7 +202,7 @@ def _jumps(result: "Result") -> list[str]:
     return [f"{counted(len(breaks), 'break')} in time, and what moved there", *_aligned(rows), *rest]
 
 
-def _changes(result: "Result") -> list[str]:
+def _changes(result: Record) -> list[str]:
     if not result.changing:
         return [f"No mechanism changes {'in time or ' * bool(len(result.periods))}between domains."]
     largest = result.shifts.drop_duplicates("variable").set_index("variable")
@@ -184,8 +223,10 @@ def _changes(result: "Result") -> list[str]:
     return [title, *_aligned(rows), *rest * (len(ranked) > MOST_CHANGES)]
 
 
-def _limits(result: "Result") -> list[str]:
-    lines = []
+def _limits(result: Record) -> list[str]:
+    lines: list[str] = []
+    if verdict_on_graph(result):
+        return lines
     if result.dag.any():
         lines += textwrap.wrap(PROBABILITY_COVERS, 100)
     if least := result.options["min_strength"]:

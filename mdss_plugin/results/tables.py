@@ -21,6 +21,7 @@ COLUMNS: dict[str, dict[str, type]] = {
         "upper": float,
         "unit": object,
     },
+    "objections": {"first": object, "second": object, "kind": object, "strength": float, "evidence": float},
     "curves": {
         "variable": object,
         "level": object,
@@ -35,3 +36,9 @@ COLUMNS: dict[str, dict[str, type]] = {
 def table_of(name: str, rows: Sequence[Sequence[Any]] = ()) -> pd.DataFrame:
     columns = enumerate(COLUMNS[name].items())
     return pd.DataFrame({column: np.array([row[i] for row in rows], kind) for i, (column, kind) in columns})
+
+
+def leading(weights: pd.DataFrame) -> dict[tuple[str, str, int], tuple[float, float, float, str]]:
+    """The first weight of each (cause, effect, lag), with its bounds and its unit."""
+    rows = zip(*(weights[name].tolist() for name in COLUMNS["weights"]), strict=True)
+    return {row[:3]: row[3:] for row in reversed(list(rows))}

@@ -1,15 +1,13 @@
 """A result's graph as nodes and edges, with its lagged causes, for the exports and the picture."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, refuse_unknown
-from .weights import leading
-
-if TYPE_CHECKING:
-    from .result import Result
+from .record import Record
+from .tables import leading
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class View:
         return View({name: node for name, node in self.nodes.items() if name in kept}, edges)
 
 
-def edge_records(result: "Result") -> list[dict[str, Any]]:
+def edge_records(result: Record) -> list[dict[str, Any]]:
     """The rows of `edges`, each with a flag that says whether its direction is settled."""
     position = {name: index for index, name in enumerate(result.names)}
     return [
@@ -44,7 +42,7 @@ def edge_records(result: "Result") -> list[dict[str, Any]]:
     ]
 
 
-def lagged_records(result: "Result") -> list[dict[str, Any]]:
+def lagged_records(result: Record) -> list[dict[str, Any]]:
     """The rows of `lagged`, with the bounds of each weight."""
     first, records = leading(result.weights), result.lagged.to_dict("records")
     for edge in records:
@@ -53,7 +51,7 @@ def lagged_records(result: "Result") -> list[dict[str, Any]]:
     return records
 
 
-def view_of(result: "Result", own_past: bool = True, domain: str | None = None) -> View:
+def view_of(result: Record, own_past: bool = True, domain: str | None = None) -> View:
     """With `domain`, it has a node of that name, which points at what changes."""
     nodes: dict[str, dict[str, Any]] = {name: {"changing": name in result.changing} for name in result.names}
     edges = edge_records(result)

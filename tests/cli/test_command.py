@@ -389,3 +389,29 @@ def test_times_and_lags(form, flags):
 def test_unclear_times(capsys, flags, cause):
     DATA[:12].assign(day=[f"01/{month}/2020" for month in range(1, 13)]).to_csv("series.csv", index=False)
     assert cause in error(capsys, f"series.csv {flags}")
+
+
+def test_fit_lists_objections_and_the_effects_that_are_named(capsys):
+    Path("graph.csv").write_text("Cause;Effect\na;c\n")
+    flags = "fit table.csv --domain site --graph graph.csv --out out --effect a c -1 1 --effect c a"
+    assert main(flags.split()) == 0
+    printed, effects = capsys.readouterr().out, pd.read_csv("out/effects.csv")
+    assert "The data object to the graph: 1 missing edge." in printed
+    assert "For a = 1 against -1" in printed
+    assert "For a = 1 against -1" in Path("out/report.html").read_text("utf-8")
+    assert effects["estimate"].tolist() == pytest.approx([2, 0], abs=0.3)
+    assert pd.read_csv("out/objections.csv")["kind"].tolist() == ["missing edge"]
+    discover("table.csv --domain site")
+    assert not {"effects.csv", "objections.csv"} & {path.name for path in Path("out").iterdir()}
+    assert "names 'z'" in error(capsys, "table.csv --domain site --effect a z")
+    assert "--effect takes" in error(capsys, "table.csv --domain site --effect a c 1")
+
+
+def test_weights_and_clusters_from_a_file(capsys):
+    table = TABLE.assign(w=np.resize([1.5, 2, 4.25], 400), home=[f"h{row // 2}" for row in range(400)])
+    table.to_csv("survey.csv", index=False, sep=";", decimal=",")
+    result = discover("survey.csv --domain site --decimal , --sample-weight w --clusters home")
+    pd.testing.assert_frame_equal(
+        result.edges, mdss.discover(table, "site", sample_weight="w", clusters="home").edges
+    )
+    assert "no column 'x' (--clusters" in error(capsys, "survey.csv --domain site --clusters x")

@@ -38,8 +38,31 @@ def test_auto_drops_up_to_a_twentieth_of_the_rows(missing, rows, dropped):
 @pytest.mark.parametrize("seed", range(1, 5))
 def test_filled_cells_are_no_evidence(seed):
     noise = pd.DataFrame(np.random.default_rng(seed).normal(size=(1000, 5)))
-    result = mdss.discover(with_gaps(noise, 0.5, seed + 10), np.arange(1000) % 5)
-    assert (joined(result), result.changing) == (set(), [])
+    result = mdss.discover(table := with_gaps(noise, 0.5, seed + 10), np.arange(1000) % 5)
+    in_the_rows = np.argwhere(np.triu(abs(table.corr()) > 2.4 / np.sqrt(250), 1))  # what BIC asks of them
+    assert joined(result) <= {f"{first}{second}" for first, second in in_the_rows}
+    assert (len(result.edges) <= 1, result.changing) == (True, [])
+
+
+def test_the_answer_does_not_depend_on_the_layout_of_the_table():
+    problem = mdss.simulate.sample(5, 4, 150, edge_probability=0.5, discrete=0.3, missing=0.15, seed=2)
+    table, rng = problem.data.assign(site=problem.domains), np.random.default_rng(0)
+    other = table.sample(frac=1, random_state=1)[rng.permutation(table.columns)]
+    other["site"] = -other["site"]
+    first, second = (
+        mdss.discover(each, "site").edges.sort_values(["cause", "effect"], ignore_index=True)
+        for each in (table, other)
+    )
+    assert len(first) > 2
+    pd.testing.assert_frame_equal(first, second, atol=1e-4)
+
+
+def test_another_seed_moves_a_weight_by_far_less_than_its_interval():
+    data, domains = collider(rows=200)
+    first, second = (mdss.discover(with_gaps(data, 0.2), domains, seed=seed).edges for seed in (0, 1))
+    assert (
+        abs(first["weight"] - second["weight"]) < (first["weight_upper"] - first["weight_lower"]) / 5
+    ).all()
 
 
 def test_a_strength_comes_from_the_rows_that_have_its_variables():

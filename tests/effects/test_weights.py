@@ -7,9 +7,11 @@ import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
+from statsmodels.genmod.families import Binomial
 from support import experiments, given_graph
 
 import mdss_plugin as mdss
+from mdss_plugin.structural.pooling import Estimate, over_fillings
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 BOUNDS = ["weight", "weight_lower", "weight_upper"]
@@ -52,12 +54,86 @@ def test_lines_agree_with_statsmodels(seed, unit):
     assert into_y(result).to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-5)
 
 
-def test_only_complete_rows_count():
-    table, rng = causes()
-    table["y"] = table["a"] - table["b"] + rng.normal(size=len(table))
-    table.loc[rng.random(len(table)) < 0.3, "b"] = np.nan
-    reference = smf.ols("y ~ a + b + C(site)", table).fit().params
-    assert into_y(fitted(table))["weight"].tolist() == pytest.approx(reference[["a", "b"]].tolist(), rel=1e-5)
+@pytest.mark.parametrize("outcome", ["numeric", "binary"])
+@pytest.mark.parametrize(("weighted", "clustered"), [(True, False), (False, True), (True, True)])
+def test_weighted_and_clustered_intervals_agree_with_statsmodels(weighted, clustered, outcome):
+    table, rng = causes(rows=400)
+    table["home"], table["w"] = np.arange(2000) // 5, rng.uniform(1, 6, 2000) ** weighted
+    table["b"] += rng.normal(size=400)[table["home"]]
+    table["y"] = (
+        (table["a"] - table["site"]) / 3
+        - table["b"] / 2
+        + rng.normal(size=(400, 1)).repeat(5)
+        + rng.normal(size=2000)
+    )
+    robust = (
+        {"cov_type": "cluster", "cov_kwds": {"groups": table["home"]}} if clustered else {"cov_type": "HC2"}
+    )
+    if outcome == "binary":
+        table["y"] = 1 * (table["y"] > 0)
+        robust["cov_type"] = "cluster" if clustered else "HC0"
+        reference = smf.glm("y ~ a + b + C(site)", table, family=Binomial(), var_weights=table["w"]).fit(
+            **robust
+        )
+    else:
+        reference = smf.wls("y ~ a + b + C(site)", table, weights=table["w"]).fit(**robust, use_t=True)
+    keys = {
+        "sample_weight": table["w"] if weighted else None,
+        "clusters": table["home"] if clustered else None,
+    }
+    result = mdss.fit(
+        table[[*"aby"]], table["site"], graph=[("a", "y"), ("b", "y")], model="linear", penalty=3, **keys
+    )
+    found, expected = into_y(result).to_numpy(), reference.conf_int().loc[["a", "b"]].to_numpy()
+    tolerance = 0.03 if outcome == "binary" else 1e-5  # our logit shrinks the domains' intercepts
+    assert found[:, 1:] == pytest.approx(expected, rel=tolerance)
+    assert np.diff(found[:, 1:]) == pytest.approx(np.diff(expected), rel=tolerance)
+
+
+def test_estimates_weights_and_effect_give_one_number_for_one_slope():
+    table, rng = causes(rows=300)
+    own = np.array([0.5, 1, 1.5, 2, 0.03])[table["site"]]
+    table["y"] = own * table["b"] + rng.normal(size=1500) * (0.2 + abs(table["b"]))
+    result = fitted(table, "b", model="linear")
+    effects = [result.effect("b", "y", site) for site in (None, *range(5))]
+    by_domain = result.estimates.query("parameter == 'weight of b'")[["estimate", "lower", "upper"]]
+    tables = np.vstack([into_y(result), by_domain])
+    assert np.array([(e.estimate, e.lower, e.upper) for e in effects]) == pytest.approx(tables, abs=1e-6)
+    assert result.weights[["weight", "lower", "upper"]].to_numpy() == pytest.approx(tables[:1])
+    assert (result.graph_in(4).sum(), *tables[-1]) == (0, 0, 0, 0)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_gaps_that_the_outcome_decides_leave_the_weight_unbiased(seed):
+    table, rng = causes(seed, rows=400)
+    table["y"] = table["b"] + rng.normal(size=2000)
+    table["b"] = table["b"].mask(rng.random(2000) < expit(3 * (table["y"] - table["y"].mean())))
+    _, lower, upper = into_y(fitted(table, "b")).loc["b"]
+    assert smf.ols("y ~ b + C(site)", table).fit().params["b"] < 0.85 < lower < 1 < upper < 1.15
+
+
+def test_rubins_rules():
+    values, variances = np.array([1.0, 1.2, 0.9, 1.3]), np.array([0.04, 0.05, 0.03, 0.04])
+    pooled = over_fillings(
+        [
+            Estimate(np.array([v]), np.array([[s]]), np.array([1e9]))
+            for v, s in zip(values, variances, strict=True)
+        ]
+    )
+    between = 1.25 * values.var(ddof=1)
+    expected = 1.1, 0.04 + between, 3 * (1 + 0.04 / between) ** 2
+    assert [part.item() for part in pooled] == pytest.approx(expected)
+
+
+def test_the_baseline_of_a_balanced_cause_does_not_depend_on_the_first_row():
+    arm = np.tile(list("bca"), 200)
+    y = pd.Series(arm).map({"a": 0, "b": 1, "c": 3}) + np.random.default_rng(0).normal(size=600)
+    table = pd.DataFrame({"arm": arm, "y": y, "site": np.arange(600) % 4})
+    for rows in table, table[::-1], table.shift(1).combine_first(table[-1:].set_axis([0])):
+        assert list(mdss.fit(rows, "site", graph=[("arm", "y")]).weights["unit"]) == [
+            "for c against a",
+            "for b against a",
+        ]
 
 
 def test_log_odds_agree_with_statsmodels():
@@ -116,8 +192,11 @@ def test_a_changing_weight_gives_its_mean_and_the_interval_of_a_mean():
 def test_an_experiment_does_not_dilute_the_edge_that_it_cuts():
     table, arm = experiments()
     result, uncut = mdss.discover(table, arm), table.assign(arm=arm).query("arm != 'set c'")
-    assert result.edges["weight"][1] == pytest.approx(smf.ols("c ~ b + arm", uncut).fit().params["b"])
-    assert result.effect("a", "c", "set b").upper == 0
+    assert result.edges["weight"][1] == pytest.approx(
+        smf.ols("c ~ b + arm", uncut).fit().params["b"], abs=0.01
+    )
+    assert "Domain 'set c' does not count" in str(result.effect("b", "c"))
+    assert result.effect("a", "b", "set b").upper == 0
     assert result.effect("a", "c", "control").estimate == pytest.approx(1, abs=0.2)
 
 

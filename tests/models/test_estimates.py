@@ -30,13 +30,16 @@ def test_changing_means_match_statsmodels():
 def test_changing_weights_match_statsmodels():
     centred = X - X.mean()
     y = (1 + DOMAINS / 4) * centred + NOISE
-    fit = OLS(y, np.column_stack([MEMBERS * centred[:, None], np.ones(800)])).fit()
-    expected = np.column_stack([fit.params, fit.conf_int()])[:4]
+    fits = [
+        OLS(y[rows], np.column_stack([X[rows], np.ones(200)])).fit(cov_type="HC2", use_t=True)
+        for rows in MEMBERS.T > 0
+    ]
+    expected = np.array([[fit.params[0], *fit.conf_int()[0]] for fit in fits])
     assert estimates(y, "weight of x") == pytest.approx(expected, abs=1e-4)
 
 
 def test_changing_noise_has_chi_squared_intervals():
     y = X + (1 + DOMAINS) * NOISE
-    squares = MEMBERS.T @ OLS(y, np.column_stack([np.ones(800), X])).fit().resid ** 2
-    expected = np.sqrt(squares[:, None] / [200, *stats.chi2(200).ppf([0.975, 0.025])])
+    squares = MEMBERS.T @ OLS(y, np.column_stack([MEMBERS, X])).fit().resid ** 2
+    expected = np.sqrt(squares[:, None] / [199, *stats.chi2(199).ppf([0.975, 0.025])])
     assert estimates(y, "noise sd") == pytest.approx(expected, rel=1e-4)

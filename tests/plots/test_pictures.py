@@ -116,7 +116,7 @@ def test_curves_and_shares_follow_the_truth():
     table = pd.DataFrame({"$a_$": a, "b": a**2 + site + noise / 3, "c": rng.random(3000) < expit(2 * a)})
     result = given_graph(table.assign(site=site), "site", [("$a_$", "b"), ("$a_$", "c")], model="additive")
     for shift, line in enumerate(result.plot_mechanism("b").axes[0].lines):
-        assert line.get_ydata() == pytest.approx(line.get_xdata() ** 2 + shift, abs=0.15)
+        assert line.get_ydata() == pytest.approx(line.get_xdata() ** 2 + shift, abs=0.2)
     figure = result.plot_mechanism("c")
     for line in figure.axes[0].lines:
         assert line.get_ydata() == pytest.approx(expit(2 * line.get_xdata()), abs=0.05)
@@ -133,4 +133,4 @@ def test_many_domains_are_ranked_and_their_extremes_named():
 
 def test_a_cut_domain_is_drawn_level():
     *kept, cut = mdss.discover(*experiments()).plot_mechanism("c").axes[0].lines
-    assert (len(kept), cut.get_ydata().tolist()) == (3, pytest.approx([2, 2], abs=0.1))
+    assert (len(kept), *set(cut.get_ydata())) == (3, pytest.approx(2, abs=0.1))

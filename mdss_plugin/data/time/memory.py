@@ -1,6 +1,7 @@
 """Each variable's regression on the past of all: ``x_j(t) = sum_k sum_i b_jik x_i(t - k) + innovation``."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,22 +20,27 @@ def past_term_cost(rows: float, groups: int, terms: int) -> float:
 
 
 def forward_selection(
-    gram: np.ndarray, target: int, candidates: np.ndarray, rows: float, price: float
+    gram: np.ndarray,
+    target: int,
+    candidates: np.ndarray,
+    rows: float,
+    price: float,
+    given: Sequence[int] = (),
 ) -> list[int]:
-    """Add the marked `candidates` to a regression one by one, while the best gains more than `price`."""
+    """Add the marked `candidates` one by one to a regression on `given`, while the best gains `price`."""
     left, cross = gram.diagonal() + JITTER * rows, gram[target].copy()  # scatter given the chosen ones
     chosen: list[int] = []
     directions = np.empty((0, len(gram)))
-    while len(chosen) < min(MOST_PAST_TERMS, rows / 4):
+    while (held := len(chosen) < len(given)) or len(chosen) < min(len(given) + MOST_PAST_TERMS, rows / 4):
         shares = candidates * cross**2 / (left * left[target])
         shares[chosen] = 0
-        best = int(shares.argmax())
-        if -(rows - len(chosen)) / 2 * math.log(max(1 - shares[best], JITTER)) <= price:
+        best = given[len(chosen)] if held else int(shares.argmax())
+        if not held and -(rows - len(chosen)) / 2 * math.log(max(1 - shares[best], JITTER)) <= price:
             break
         direction = (gram[best] - directions[:, best] @ directions) / math.sqrt(left[best])
         left, cross = np.maximum(left - direction**2, JITTER * rows), cross - direction[target] * direction
         chosen, directions = [*chosen, best], np.vstack([directions, direction])
-    return chosen
+    return chosen[len(given) :]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ class Cells:
 
     counts: np.ndarray  # (cells, levels)
     domains: np.ndarray  # (cells,)
-    rows: np.ndarray  # (cells,): one row of the data set from each
+    rows: np.ndarray  # (cells,): one row of `Dataset.stacked` from each
     configurations: np.ndarray | None  # (cells,): a number for the parents' values, if all are discrete
 
     @cached_property
@@ -33,8 +33,8 @@ class Levels:
     """The codes of the discrete variables, and the scores through which parents act on each."""
 
     def __init__(self, moments: Moments) -> None:
-        self.dataset = dataset = moments.dataset
-        self._weight = 1 / dataset.redundancy.covariance
+        self.dataset = dataset = moments.dataset.stacked
+        self.copies, self._filled = dataset.rows // moments.dataset.rows, moments.dataset.filled
         variables = np.flatnonzero(dataset.discrete).tolist()
         self.present = {v: np.unique(dataset.unscaled(v)).astype(int) for v in variables}
         self.codes = {v: np.searchsorted(self.present[v], dataset.unscaled(v)) for v in variables}
@@ -43,10 +43,21 @@ class Levels:
 
     def cells(self, child: int, parents: Parents) -> Cells:
         dataset, levels = self.dataset, len(self.present[child])
-        weights = self._weight * ~dataset.knocked_out[child]
+        weights = (
+            dataset.weights
+            / dataset.redundancy.covariance
+            * ~dataset.knocked_out[child, dataset.domain_of_row]
+        )
         if not dataset.discrete[list(parents)].all():
-            counts = np.eye(levels)[self.codes[child]] * weights[dataset.domain_of_row, None]
-            return Cells(counts, dataset.domain_of_row, np.arange(dataset.rows), None)
+            rows = np.arange(dataset.rows)
+            if self._filled is not None:  # a row without a gap in this family needs only one copy
+                whole = ~self._filled[[*parents, child]].any(axis=0).repeat(self.copies)
+                rows, weights = (
+                    rows[~whole | (rows % self.copies == 0)],
+                    np.where(whole, self.copies, 1) * weights,
+                )
+            counts = np.eye(levels)[self.codes[child][rows]] * weights[rows, None]
+            return Cells(counts, dataset.domain_of_row[rows], rows, None)
         configurations, size = np.zeros(dataset.rows, int), 1
         for parent in parents:
             configurations = configurations * len(self.present[parent]) + self.codes[parent]
@@ -55,23 +66,16 @@ class Levels:
                 found, configurations = np.unique(configurations, return_inverse=True)
                 size = len(found)
         keys = dataset.domain_of_row * size + configurations
-        if len(weights) * size <= 20 * dataset.rows:  # counting is far quicker than sorting
+        if len(dataset.counts) * size <= 20 * dataset.rows:  # counting is far quicker than sorting
             occupied = np.bincount(keys) > 0
             cell = (np.cumsum(occupied) - 1)[keys]
         else:
             cell = np.unique(keys, return_inverse=True)[1]
         rows = np.empty(cell.max() + 1, int)
         rows[cell] = np.arange(dataset.rows)
-        counts = np.bincount(cell * levels + self.codes[child], minlength=len(rows) * levels).reshape(
-            -1, levels
-        )
-        domains = dataset.domain_of_row[rows]
-        return Cells(
-            counts * weights[domains, None],
-            domains,
-            rows,
-            np.unique(configurations[rows], return_inverse=True)[1],
-        )
+        counts = np.bincount(cell * levels + self.codes[child], weights, len(rows) * levels)
+        distinct = np.unique(configurations[rows], return_inverse=True)[1]
+        return Cells(counts.reshape(-1, levels), dataset.domain_of_row[rows], rows, distinct)
 
 
 @cache

@@ -3,14 +3,13 @@
 import math
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from ...constants import CHANGE_COST, INTERVAL_Z, LOGIT_SHIFT_SD
+from ...constants import CHANGE_COST, LOGIT_SHIFT_SD
 from ...graphs import Parents
 from ..costs import strengths_of, weight_cost
 from ..mechanism import Change, Mechanism, Shift
 from .departures import CUT, SHIFTED, STATE_NAMES, Departures
-from .logit import Logit, optimum
+from .logit import Logit
 from .score import DiscreteScore, Law
 
 
@@ -33,19 +32,11 @@ def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: 
         return Mechanism(best.forms, strengths, gains, Change(evidence, ("mean",)))
 
     shifts = _shifts(score, child, parents, reference)
-    cut = [shift.domain for shift in shifts if shift.kind == "cut"]
     is_sparse = bool(sparse > dense or knocked_out.any())
     reweighted = bool(parents) and (
         slopes > 0 or (is_sparse and any(shift.kind != "mean" for shift in shifts))
     )
-    change = Change(
-        evidence,
-        ("mean", "weights") if reweighted else ("mean",),
-        is_sparse,
-        _shares(score, child, regression, bool(parents)) if regression else {},
-        shifts,
-        tuple((domain, parent) for domain in cut for parent in parents if reweighted),
-    )
+    change = Change(evidence, ("mean", "weights") if reweighted else ("mean",), is_sparse, shifts)
     return Mechanism(best.forms, strengths, gains, change)
 
 
@@ -62,7 +53,7 @@ def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int |
         Shift(domain, STATE_NAMES[states[domain]], float(sizes[domain]), float(departures.evidence[domain]))
         for domain in np.flatnonzero(departures.evidence > 0).tolist()
     ]
-    dataset, codes = score.moments.dataset, score.levels.codes[child]
+    dataset, codes = score.levels.dataset, score.levels.codes[child]
     usual = (
         np.bincount(codes[~dataset.knocked_out[child][dataset.domain_of_row]], minlength=codes.max() + 1)
         + 0.5
@@ -87,32 +78,3 @@ def _weight_gain(logit: Logit) -> float:
     freedom = np.maximum(usable.sum(axis=0) - 1, 1)
     ratios = np.maximum((pulls**2 / (information + 1e-9) * usable).sum(axis=0) / freedom, 1)
     return float((freedom / 2 * (ratios - 1 - np.log(ratios))).max() - math.log(ratios.size) - 1)
-
-
-def _shares(score: DiscreteScore, child: int, logit: Logit, adjusted: bool) -> dict[str, np.ndarray]:
-    """Each level's probability in each domain, with a 95% interval by the delta method on its log odds."""
-    domains, levels = len(logit.cells.starts), len(logit.scores)
-    precisions = np.full(domains, (4 * LOGIT_SHIFT_SD) ** -2)  # weak, so that they are hardly shrunk
-    fit = logit.fit(precisions, np.ones(domains))
-    top = optimum(fit, precisions[None])
-    shares = softmax(logit.contrasts @ top.shared[0, : levels - 1] + top.own[0] @ logit.scores.T, axis=1)
-    slopes = (np.eye(levels) - shares[:, None]) / np.maximum(1 - shares, 1e-9)[
-        ..., None
-    ]  # of log odds in the logits
-    own = slopes @ logit.scores
-    shared = np.pad(slopes @ logit.contrasts, ((0, 0), (0, 0), (0, logit.size - levels + 1)))
-    inverses = np.linalg.inv(fit.own_information + precisions[0] * np.eye(logit.rank))
-    shared -= own @ inverses @ fit.cross_information.swapaxes(1, 2)
-    errors = np.sqrt((shared @ top.covariance[0] * shared).sum(axis=-1) + (own @ inverses * own).sum(axis=-1))
-    odds = np.log(shares + 1e-300) - np.log(np.maximum(1 - shares, 1e-300))
-    intervals = expit(odds + INTERVAL_Z * errors * np.array([0, -1, 1])[:, None, None])
-
-    dataset = score.moments.dataset
-    held = np.eye(levels)[score.levels.codes[child][dataset.starts]]
-    intervals = np.where(dataset.knocked_out[child][:, None], held, intervals)
-    names = [dataset.column(child).levels[code] for code in score.levels.present[child]]
-    return {
-        f"share of {name}" + " at average parents" * adjusted: intervals[..., level]
-        for level, name in enumerate(names)
-        if level or levels > 2
-    }

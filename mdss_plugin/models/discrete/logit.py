@@ -57,9 +57,11 @@ class Optimum:
 
 
 class Logit:
-    def __init__(self, cells: Cells, terms: np.ndarray, scores: np.ndarray) -> None:
-        """`terms` (cells, p) are the x, and `scores` (levels, M) is S."""
-        self.cells, self.terms, self.scores = cells, terms, scores
+    def __init__(
+        self, cells: Cells, terms: np.ndarray, scores: np.ndarray, offsets: np.ndarray | float = 0.0
+    ) -> None:
+        """`terms` (cells, p) are the x, `scores` (levels, M) is S, and `offsets` add to the logits."""
+        self.cells, self.terms, self.scores, self._offsets = cells, terms, scores, offsets
         (count, width), (levels, self.rank) = terms.shape, scores.shape
         self.size = levels - 1 + width * self.rank
         self.contrasts = contrasts(levels)
@@ -100,6 +102,7 @@ class Logit:
     def _expand(self, shared: np.ndarray, own: np.ndarray, used: np.ndarray) -> Quadratic:
         cells, size = self.cells, self.size
         logits = shared @ self._design[:, :size] + (self.scores @ own.T)[:, cells.domains]  # (levels, cells)
+        logits += self._offsets
         logits -= logits.max(axis=0)
         probabilities = np.exp(logits)
         probabilities /= (norm := probabilities.sum(axis=0))

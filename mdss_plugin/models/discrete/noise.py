@@ -12,13 +12,13 @@ from .score import DiscreteScore
 def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise | None:
     """Discrete parents get a full table in each domain, which leaves only the earlier variables to test."""
     dataset, sample = score.moments.dataset, score.moments.dataset.sample
-    usable = sample.observed([*parents, child])
+    usable, stacked = sample.observed([*parents, child]), dataset.sample_rows * score.levels.copies
     if dataset.discrete[list(parents)].all():
         rows = np.flatnonzero(usable)
         keys = np.vstack([sample.values[list(parents)], sample.domain_of_row])[:, rows]
         cells, counts = np.unique(keys, axis=1, return_inverse=True, return_counts=True)[1:]
         cells = cells.ravel()
-        scores = score.levels.scores[child][score.levels.codes[child][dataset.sample_rows[rows]]].T
+        scores = score.levels.scores[child][score.levels.codes[child][stacked[rows]]].T
         residuals = np.array([row - (np.bincount(cells, row) / counts)[cells] for row in scores])
         variances = np.array([np.bincount(cells, row**2) / np.maximum(counts - 1, 1) for row in residuals])
         return Noise(rows, cells, residuals, variances[:, cells])
@@ -28,9 +28,7 @@ def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise 
     uncut = law.departures.states != CUT
     fit = law.logit.fit(np.full(len(uncut), LOGIT_SHIFT_SD**-2), uncut.astype(float))
     rows = np.flatnonzero(usable & uncut[sample.domain_of_row])
-    # With a numeric parent each cell is one row, with a weight of 1 / redundancy.
-    residuals, variances = (
-        each[dataset.sample_rows[rows]].T * dataset.redundancy.covariance
-        for each in (fit.residuals, fit.variances)
-    )
+    cells = np.searchsorted(law.logit.cells.rows, stacked[rows])  # with a numeric parent, each is one row
+    weights = law.logit.cells.counts[cells].sum(axis=1)
+    residuals, variances = fit.residuals[cells].T / weights, fit.variances[cells].T / weights
     return Noise(rows, sample.domain_of_row[rows], residuals, variances)

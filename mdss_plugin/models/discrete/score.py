@@ -93,7 +93,7 @@ class DiscreteScore(LocalScore):
             hopeless = Departures(-10 * self.moments.rows, -np.inf, np.zeros(len(prices), int), -prices)
             return laws or [Law(hopeless, 0.0, ("logistic",) * len(parents))]
         laws.append(line := self._regression(child, parents, cells, counts, prices, thorough))
-        if cells.configurations is None and (curved := self._curved(child, parents, line)).any():
+        if cells.configurations is None and (curved := self._curved(parents, cells, line)).any():
             laws.append(
                 self._regression(
                     child, parents, cells, np.where(curved, DISCRETE_SPLINES, counts), prices, thorough
@@ -111,7 +111,7 @@ class DiscreteScore(LocalScore):
         thorough: bool,
     ) -> Law:
         features = [
-            self.moments.features_of(parent, count, cells.rows)
+            self.moments.features_of(parent, count, self.levels.dataset.values[parent, cells.rows])
             for parent, count in zip(parents, counts, strict=True)
         ]
         logit = Logit(
@@ -130,12 +130,13 @@ class DiscreteScore(LocalScore):
     def _curve_cost(self) -> float:
         return max(self.penalty * CURVE_COST, self.edge_cost)
 
-    def _curved(self, child: int, parents: Parents, line: Law) -> np.ndarray:
+    def _curved(self, parents: Parents, cells: Cells, line: Law) -> np.ndarray:
         """Mark the numeric parents whose splines a score test on the line's residuals finds worth a fit."""
         fit, curved = line.departures.fit, np.zeros(len(parents), bool)
         for place, parent in enumerate(parents):
             if fit is not None and not self.moments.dataset.discrete[parent] and self._gaussian.curves:
-                splines = self.moments.features_of(parent, DISCRETE_SPLINES, slice(None))[1:]
+                column = self.levels.dataset.values[parent, cells.rows]
+                splines = self.moments.features_of(parent, DISCRETE_SPLINES, column)[1:]
                 gain = ((splines @ fit.residuals) ** 2 / (splines**2 @ fit.variances + 1)).sum() / 2
                 curved[place] = gain > self._curve_cost + len(splines) * fit.residuals.shape[1]
         return curved

@@ -10,11 +10,10 @@ from ...graphs import Family
 from ..algebra import least_squares
 from ..mechanism import KINDS, Change, Mechanism
 from . import dense, sparse
-from .estimates import intervals_by_domain
 from .regressions import Regressions
 from .residuals import Residuals
 from .scores import RegressionScore
-from .shifts import absent_parents, shifts_of
+from .shifts import shifts_of
 from .terms import Terms
 from .verdicts import Verdict, verdicts_on
 
@@ -67,20 +66,14 @@ def _detailed(verdict: Verdict, score: RegressionScore, family: Family, referenc
     if change.evidence <= 0:
         return change
     terms, regressions = score.terms(*family), verdict.regressions.take([verdict.row])
-    plain, regressions = terms.regressions(moments), regressions.of_first(len(parents))
+    regressions = regressions.of_first(len(parents))
     usable = reference if reference is not None and regressions.active[0, reference] else None
     if usable is None and not terms.spline_counts.any():
         departures = verdict.departures.of_one(verdict.row, len(parents))
     else:
         price = score.penalty * DEPARTURE_COST
         departures = sparse.fit_departures(regressions, price, verdict.noise_may_change, usable)
-    shifts = shifts_of(moments, terms, regressions, departures)
-    return replace(
-        change,
-        estimates=intervals_by_domain(moments, terms, plain, parents, change.kinds),
-        shifts=shifts,
-        absent=absent_parents(plain, parents, shifts) if "weights" in change.kinds else (),
-    )
+    return replace(change, shifts=shifts_of(moments, terms, regressions, departures))
 
 
 def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.ndarray:

@@ -123,7 +123,7 @@ class AdditiveModel(LinearModel):
 class AutoModel(AdditiveModel):
     """The default: a line or a curve for each edge, whichever pays."""
 
-    prepares_data = True
+    prepares_data = may_curve = True
 
     @property
     def curves(self) -> Curves:

@@ -95,20 +95,28 @@ class Moments:
         self.mean_counts = np.maximum(dataset.counts / inflation.mean, 1)
         self.counts = np.maximum(dataset.counts - inflation.mean, 0) / inflation.covariance + 1
         self.rows = float(self.counts.sum())
-        self.means = np.empty((width, len(dataset.counts)))
-        self.scatter = np.empty((width, width, len(dataset.counts)))
+        self.means = np.zeros((width, len(dataset.counts)))
+        self.scatter = np.zeros((width, width, len(dataset.counts)))
         # Few rows are all kept for `sample`, and one call for them is quicker than one for each domain.
-        self._kept = self._features(dataset.values) if dataset.rows <= RESIDUAL_ROWS else None
-        for domain, block in enumerate(dataset.blocks):
-            self.means[:, domain], scatter = self._mean_and_scatter(block, width)
-            self.scatter[:, :, domain] = scatter / inflation.covariance
+        self._kept, fillings = None, 0
+        for values in dataset.fillings():
+            features = self._features(values) if dataset.rows <= RESIDUAL_ROWS else None
+            self._kept, fillings = self._kept if fillings else features, fillings + 1
+            for domain, block in enumerate(dataset.blocks):
+                means, scatter = self._mean_and_scatter(values, features, block)
+                self.means[:, domain] += means
+                self.scatter[:, :, domain] += scatter
+        self.means /= fillings
+        self.scatter /= fillings * inflation.covariance
         self._own_drift = self._remove_own_drift()
         self.within = self.scatter.sum(axis=-1)
 
     @cached_property
     def sample(self) -> Sample:
         sample, domains = self.dataset.sample, self.dataset.sample.domain_of_row
-        features = self._features(sample.values) if self._kept is None else self._kept
+        features = (
+            self._features(sample.values) if self._kept is None else self._kept[:, self.dataset.sample_rows]
+        )
         for clock, slopes in self._own_drift.items():
             features = features - slopes[:, domains] * (features[clock] - self.means[clock, domains])
         return Sample(features, domains, np.bincount(domains))
@@ -135,9 +143,9 @@ class Moments:
             features.shape[1]
         )
 
-    def features_of(self, variable: int, count: int, rows: np.ndarray | slice) -> np.ndarray:
-        """A variable and its first `count` spline functions in these rows, of shape (1 + count, rows)."""
-        column, basis = self.dataset.values[variable, rows], self._bases[variable]
+    def features_of(self, variable: int, count: int, column: np.ndarray) -> np.ndarray:
+        """Values of a variable with its first `count` spline functions, of shape (1 + count, rows)."""
+        basis = self._bases[variable]
         return np.vstack([column, basis(column)[:count]]) if basis and count else column[None]
 
     def _remove_own_drift(self) -> dict[int, np.ndarray]:
@@ -158,20 +166,23 @@ class Moments:
         splines = [basis(column) for basis, column in zip(self._bases, values, strict=True) if basis]
         return np.vstack([values, np.zeros(values.shape[1]), *splines])
 
-    def _mean_and_scatter(self, block: slice, width: int) -> tuple[np.ndarray, np.ndarray]:
-        values = self.dataset.values[:, block]
-        origin = np.zeros(width)  # near the mean, so that nothing cancels
-        origin[: self.zero] = values.mean(axis=1)
-        sums, products = np.zeros(width), np.zeros((width, width))
+    def _mean_and_scatter(
+        self, values: np.ndarray, features: np.ndarray | None, block: slice
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of one domain's weighted rows."""
+        origin = np.zeros(len(self.means))  # near the mean, so that nothing cancels
+        origin[: self.zero] = values[:, block].mean(axis=1)
+        sums, products = np.zeros(len(origin)), np.zeros((len(origin),) * 2)
         for start in range(block.start, block.stop, ROWS_PER_PIECE):
             rows = slice(start, min(start + ROWS_PER_PIECE, block.stop))
-            piece = (
-                self._features(self.dataset.values[:, rows]) if self._kept is None else self._kept[:, rows]
-            )
-            features = piece - origin[:, None]
-            sums += features.sum(axis=1)
-            products += features @ features.T
-        shifts = sums / values.shape[1]
+            piece = (self._features(values[:, rows]) if features is None else features[:, rows]) - origin[
+                :, None
+            ]
+            roots = np.sqrt(self.dataset.weights[rows])
+            piece *= roots
+            sums += piece @ roots
+            products += piece @ piece.T
+        shifts = sums / (block.stop - block.start)
         return origin + shifts, products - np.outer(sums, shifts)
 
 

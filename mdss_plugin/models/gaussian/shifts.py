@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from ...constants import JITTER
-from ...graphs import Parents
 from ..algebra import least_squares, log_sum_exp, quadratic_forms
 from ..mechanism import Shift
 from .moments import Moments
@@ -67,24 +65,3 @@ def _joining(regressions: Regressions, kept: np.ndarray) -> np.ndarray:
     return np.where(
         kept, -np.inf, joint - profile_likelihood(np.maximum(least_squares(gram).squares, floor * rows), rows)
     )
-
-
-def absent_parents(
-    regressions: Regressions, parents: Parents, shifts: tuple[Shift, ...]
-) -> tuple[tuple[int, int], ...]:
-    """The pairs (domain, parent) with no effect: in a cut, or where a domain's own weight shows none.
-
-    For that, the weight must fail BIC there, and lie two standard errors below half its usual size.
-    """
-    own, counts, count = regressions.own, np.maximum(regressions.counts[0], 1), len(parents)
-    scatter = regressions.scatter[:count, :count, 0].transpose(2, 0, 1) + JITTER * np.eye(count)
-    freedom = counts - 1 - own.rank[0]
-    errors = np.sqrt(
-        abs(np.linalg.pinv(scatter).diagonal(axis1=1, axis2=2).T) * own.squares[0] / np.maximum(freedom, 1)
-    )
-    weights = abs(own.weights[:, 0])
-    present = weights**2 > np.log1p(counts) * errors**2
-    usual = (weights * present).sum(axis=1, keepdims=True) / np.maximum(present.sum(axis=1, keepdims=True), 1)
-    absent = ~present & (weights + 2 * errors < usual / 2) & (freedom >= 1)
-    absent[:, [shift.domain for shift in shifts if shift.kind == "cut"]] = True
-    return tuple((domain, parents[place]) for domain, place in np.argwhere(absent.T).tolist())

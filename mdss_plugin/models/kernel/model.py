@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ... import limits
+from ...data.dataset import Dataset
+from ...errors import InputError
 from ...graphs import Parents, with_parent
 from ..base import Cues, Model
 from ..costs import strengths_of
@@ -26,6 +28,14 @@ class KernelModel(Model):
         advice = "Use model 'auto' with direction 'likelihood'."
         limits.refuse_above(limits.KERNEL_VARIABLES, variables, "variables for kernel methods", advice)
         limits.refuse_above(limits.KERNEL_DOMAINS, domains, "domains for kernel methods", advice)
+
+    @staticmethod
+    def check_data(dataset: Dataset) -> None:
+        if dataset.sampling:
+            raise InputError(
+                "Kernel methods cannot use sample_weight or clusters. Use model 'auto' with direction "
+                "'likelihood'."
+            )
 
     @cached_property
     def splines(self) -> AutoModel:

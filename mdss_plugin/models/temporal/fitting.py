@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...constants import CHANGE_COST
-from ...data.dataset import standardise
+from ...data.dataset import Dataset, Gaps, standardise
 from ...data.time.panels import times_of
 from ...data.time.reading import spelt
 from ...data.time.timeline import centred
@@ -91,21 +91,25 @@ def with_changes_over_time(
 
 
 def _change_between_times(model: "TemporalModel", child: int, terms: Parents) -> Change:
-    """The same mechanism with the times as its domains, once each unit's means are taken off."""
-    wide, family = model.wide.dataset, [*terms, child]
+    turned = with_times_as_domains(model.wide.dataset, [*terms, child])
+    if turned.size <= len(terms):
+        return Change()
+    plain = replace(model.wide, options=replace(model.options, knowledge=None, reference=None))
+    return fit_family(plain, turned).change
+
+
+def with_times_as_domains(wide: Dataset, family: list[int]) -> Dataset:
+    """These columns of a panel, once each unit's means are taken off."""
     assert wide.times is not None
     distinct, places = times_of(wide.times)
     values = np.array([wide.unscaled(variable) for variable in family])
     numeric = ~wide.discrete[family]
     values[numeric] = centred(values[numeric], wide.domain_of_row) + wide.centres[family][numeric, None]
     rows = np.argsort(places, kind="stable")
-    columns = [wide.column(variable) for variable in family]
-    filled = None if wide.filled is None else wide.filled[family][:, rows]
-    turned = standardise(columns, spelt(distinct), values[:, rows], np.bincount(places), False, filled)
-    if turned.size < len(family):
-        return Change()
-    plain = replace(model.wide, options=replace(model.options, knowledge=None, reference=None))
-    return fit_family(plain, turned).change
+    values, columns = values[:, rows], [wide.column(variable) for variable in family]
+    if gaps := wide.gaps and wide.gaps.of(family, rows):  # with the first filling alone
+        gaps = Gaps(gaps.missing, [row[None, gap] for row, gap in zip(values, gaps.missing, strict=True)])
+    return standardise(columns, spelt(distinct), values, np.bincount(places), False, gaps)
 
 
 def notes_on_time(model: "TemporalModel", dag: np.ndarray, graph: np.ndarray) -> list[str]:

@@ -39,9 +39,7 @@ class TemporalModel(Model):
     def fit(self, child: int, parents: Parents) -> Mechanism:
         terms, count = self._terms(child, parents), len(parents)
         whole = self.wide.mechanism(child, terms)
-        change = replace(
-            whole.change, absent=tuple(pair for pair in whole.change.absent if pair[1] in parents)
-        )
+        change = whole.change
         if change.kinds == ("mean",):  # a random walk's level differs between any two stretches
             change = replace(change, evidence=change.evidence - self.selection.wandering_cost(child, child))
         surcharges = [self.selection.wandering_cost(parent, child) for parent in parents]

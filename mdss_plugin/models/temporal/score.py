@@ -53,7 +53,8 @@ class Widening:
     @cached_property
     def _on_innovations(self) -> LinearModel:
         values = self.selection.innovations
-        dataset = replace(self.model.dataset.present(), values=values, products=values @ values.T)
+        present = self.model.dataset.present()
+        dataset = replace(present, values=values, gaps=None, dependence=present.redundancy, wide=None)
         return LinearModel(dataset, self.model.options)
 
     def _completed(self, families: list[Family]) -> list[Family]:

@@ -10,7 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from ...errors import InputError, listed
-from ..result import Result
+from ..record import Record
 from .style import CHANGING, INK, LITERAL, MUTED, Picture, message, wrapped
 
 MOST_PANELS = 60
@@ -20,7 +20,7 @@ MOST_NAMED_UNITS = 6
 PANEL_WIDTH = 3.3
 
 
-def draw_changes(result: Result, variables: list[str] | None = None) -> Any:
+def draw_changes(result: Record, variables: list[str] | None = None) -> Any:
     panels = _panels(result, variables)
     if not panels:
         return message("No changing mechanism to show.")
@@ -51,7 +51,7 @@ def draw_changes(result: Result, variables: list[str] | None = None) -> Any:
     return figure
 
 
-def _panels(result: Result, variables: list[str] | None) -> list[tuple[tuple[str, str], pd.DataFrame]]:
+def _panels(result: Record, variables: list[str] | None) -> list[tuple[tuple[str, str], pd.DataFrame]]:
     estimates = result.estimates
     if variables is not None:
         wanted = [variables] if isinstance(variables, str) else [str(name) for name in variables]

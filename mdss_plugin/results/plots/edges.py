@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch, Polygon
 from matplotlib.path import Path
 
-from ..result import Result
+from ..record import Record
 from .style import INK
 
 HEAD, SIGN_ROOM, FREQUENCY_ROOM = 0.12, 0.16, 0.3  # inches before the effect's box
@@ -20,7 +20,7 @@ SIGNS = {1: ("#1f5fa8", "+", "raises"), -1: ("#b3261e", "_", "lowers"), 0: (INK,
 
 
 class Looks:
-    def __init__(self, edges: list[dict[str, Any]], result: Result) -> None:
+    def __init__(self, edges: list[dict[str, Any]], result: Record) -> None:
         self._nominal = set(result.columns.loc[result.columns["kind"] == "nominal", "variable"])
         self._signs = {self._sign(edge) for edge in edges if "weight" in edge}
         self._resampled = any("edge_frequency" in edge for edge in edges)

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, Patch
 from matplotlib.textpath import text_to_path
 
-from ..result import Result
+from ..record import Record
 from ..view import view_of
 from ..wording import counted
 from .edges import Looks
@@ -29,7 +29,7 @@ OWN_PAST = "↺"
 PAST_STYLE = {"facecolor": "white", "linestyle": ":"}
 
 
-def draw_graph(result: Result, ax: Any = None, around: Any = None) -> Any:
+def draw_graph(result: Record, ax: Any = None, around: Any = None) -> Any:
     view = view_of(result, own_past=False)
     if around is not None:
         view = view.around([str(name) for name in np.atleast_1d(around)] or result.names)

@@ -11,14 +11,14 @@ from matplotlib.lines import Line2D
 
 from ...errors import InputError, refuse_unknown
 from ..integrity import require_fits
-from ..result import Result
+from ..record import Record
 from .style import INK, LITERAL, MUTED, Picture, wrapped
 
 PANEL_WIDTH, PANEL_HEIGHT = 3.3, 2.7
 LEGEND_ROWS = 11
 
 
-def draw_mechanism(result: Result, variable: str) -> Any:
+def draw_mechanism(result: Record, variable: str) -> Any:
     refuse_unknown([variable], result.names, "plot_mechanism")
     require_fits(result, "plot_mechanism")
     if not len(points := result.curves[result.curves["variable"] == variable]):
@@ -66,7 +66,7 @@ def draw_mechanism(result: Result, variable: str) -> Any:
     return figure
 
 
-def _title(result: Result, variable: str, is_root: bool, has_bars: bool, shown: int) -> str:
+def _title(result: Record, variable: str, is_root: bool, has_bars: bool, shown: int) -> str:
     verdict = "changes" if variable in result.changing else "is stable"
     verdict = f"{wrapped(variable, 30, 1)}: the mechanism {verdict}"
     what = "It has no parents" if is_root else "Any other parents are at their means"

@@ -8,7 +8,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from ..integrity import require_fits
-from ..result import Result
+from ..record import Record
 from .style import CHANGING, INK, LITERAL, MUTED, Picture, message, sized, wrapped
 
 MOST_LINES = 50  # rows or columns
@@ -18,7 +18,7 @@ MARKS = {"mean": "", "noise": "n", "mean and noise": "+n", "cut": "c", "replaced
 KEY = "Plain: the mean moves.  n: the noise.  +n: both.\nc: cut from its parents.  r: other weights."
 
 
-def draw_shifts(result: Result) -> Any:
+def draw_shifts(result: Record) -> Any:
     require_fits(result, "plot_shifts")
     if not len(shifts := result.shifts):
         return message("No domain departs far from the others.")

@@ -3,9 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
-
-from ..constants import INTERVAL_LEVEL
 
 
 class Input(NamedTuple):
@@ -53,8 +50,3 @@ class Equation(NamedTuple):
 
     def slopes(self, domain: str | None) -> Slopes:
         return self.overall if domain is None else self.by_domain.get(domain, self.overall)
-
-
-def margin(variance: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
-    """Half the width of Student's 95% interval."""
-    return stdtrit(freedom, INTERVAL_LEVEL) * np.sqrt(np.maximum(variance, 0))

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 import networkx as nx
 import numpy as np
 
-from .. import limits
-from ..errors import InputError
+from ...errors import InputError
 from .equation import Equation
 
 Graph = dict[str, Equation]  # by child
-ADVICE = "Settle some of them with knowledge=."
+MOST_GRAPHS = 20_000
+ADVICE = "Run discover again, which gives a range however many there are."
 
 
 class Admissible:
@@ -31,7 +31,7 @@ class Admissible:
         """Choose parents for the outcome, then for those of them that the cause might reach, and so on."""
         reached = nx.descendants(self._possible, cause)
         stack: list[tuple[Graph, nx.DiGraph]] = [({}, nx.DiGraph())]
-        for _ in range(limits.ADMISSIBLE_GRAPHS):
+        for _ in range(MOST_GRAPHS):
             if not stack:
                 return
             graph, turned = stack.pop()

@@ -6,14 +6,14 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from .equation import Equation, Slopes, margin
+from ...structural.pooling import margin
+from .equation import Equation, Slopes
 
 
 @dataclass(frozen=True)
 class Traced:
     estimate: float
-    lower: float
-    upper: float
+    margin: float
     passed: tuple[Equation, ...] = ()  # those of the variables on the paths, after the cause
 
 
@@ -25,7 +25,7 @@ def trace(equations: Mapping[str, Equation], cause: str, outcome: str, domain: s
     """
     on_paths = list(_on_paths(equations, cause, outcome))
     if not on_paths:
-        return Traced(0.0, 0.0, 0.0)
+        return Traced(0.0, 0.0)
     moved, steps = {cause: np.ones(1)}, []
     for equation in on_paths:
         used = [p for p, each in enumerate(equation.inputs) if not each.lag and each.variable in moved]
@@ -48,7 +48,7 @@ def trace(equations: Mapping[str, Equation], cause: str, outcome: str, domain: s
     half = 0.0
     if variance := variances.sum():  # with Welch and Satterthwaite's degrees of freedom
         half = float(margin(variance, 1 / ((variances / variance) ** 2 / freedoms).sum()))
-    return Traced(estimate, estimate - half, estimate + half, tuple(on_paths))
+    return Traced(estimate, half, tuple(on_paths))
 
 
 def _variance(gradient: np.ndarray, slopes: Slopes) -> tuple[float, float]:

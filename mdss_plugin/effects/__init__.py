@@ -1,1 +1,0 @@
-"""Signed weights of the edges, and the total effects that follow from them."""

@@ -1,0 +1,47 @@
+"""What a result holds. The modules that print, draw, export and save it read this, and not each other."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..structural.model import StructuralModel
+from .periods import jumps_in
+from .tables import table_of
+from .version_2.equation import Equation
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Record:
+    """See `Result` for the meaning of each field."""
+
+    names: list[str]
+    dag: np.ndarray
+    pdag: np.ndarray
+    changing: list[str]
+    edges: pd.DataFrame
+    changes: pd.DataFrame
+    estimates: pd.DataFrame
+    bootstrap: pd.DataFrame | None
+    domains: dict[str, int]
+    dropped_rows: int
+    notes: list[str]
+    options: dict[str, Any]
+    versions: dict[str, str]
+    shifts: pd.DataFrame = field(default_factory=lambda: table_of("shifts"))
+    absent_edges: pd.DataFrame = field(default_factory=lambda: table_of("absent_edges"))
+    columns: pd.DataFrame = field(default_factory=lambda: table_of("columns"))
+    lagged: pd.DataFrame = field(default_factory=lambda: table_of("lagged"))
+    periods: pd.DataFrame = field(default_factory=lambda: table_of("periods"))
+    weights: pd.DataFrame = field(default_factory=lambda: table_of("weights"))
+    curves: pd.DataFrame = field(default_factory=lambda: table_of("curves"))
+    equations: list[Equation] = field(default_factory=list)  # in place of `model`, from format version 2
+    model_fits: bool | None = None
+    model: StructuralModel | None = None
+    objections: pd.DataFrame = field(default_factory=lambda: table_of("objections"))
+
+    @property
+    def jumps(self) -> pd.DataFrame:
+        """Which parameter jumped at each break: time, unit, variable, parameter, before, after, evidence."""
+        return jumps_in(self.estimates, self.periods)

@@ -1,0 +1,90 @@
+"""The fitted model as JSON values. It holds weights and quantiles of the noise, and no row of the data."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.columns import Column
+from ..structural.mechanism import FittedMechanism
+from ..structural.model import StructuralModel
+from ..structural.pooling import Estimate
+from ..structural.variable import Term, Variable
+
+COLUMN_FIELDS = ("name", "kind", "levels", "power", "offset")
+
+
+def encode_model(model: StructuralModel) -> dict[str, Any]:
+    return _plain(
+        {**_fields(model), "variables": model.variables, "mechanisms": list(model.mechanisms.values())}
+    )
+
+
+def decode_model(stored: dict[str, Any], domains: int) -> StructuralModel:
+    """Each array is given the shape that the rest implies, so that damage shows now."""
+    variables = [_variable(**each) for each in stored["variables"]]
+    mechanisms: dict[int, FittedMechanism] = {}
+    for each in stored["mechanisms"]:
+        if any(variable not in mechanisms for variable, *_ in each["terms"]):
+            raise ValueError("the mechanisms are not in causal order")
+        mechanisms[each["child"]] = _mechanism(each, variables, domains)
+    return StructuralModel(
+        variables, mechanisms, _array(stored["shares"], domains), _array(stored["rows"], domains)
+    )
+
+
+def _mechanism(stored: dict[str, Any], variables: list[Variable], domains: int) -> FittedMechanism:
+    terms, scores = tuple(Term(*term) for term in stored["terms"]), variables[stored["child"]].scores
+    levels, outputs = (1, 1) if scores is None else scores.shape
+    size = outputs * sum(variables[term.variable].width(term.curved) for term in terms)
+    varying = len(stored["mean_departure"][0]) if stored["mean_departure"] else 0
+    return FittedMechanism(
+        variables=variables,
+        child=stored["child"],
+        terms=terms,
+        pooled=_estimate(stored["pooled"], size),
+        loadings=_array(stored["loadings"], size, varying),
+        mean_departure=_estimate(stored["mean_departure"], varying) if varying else None,
+        departures={int(domain): _estimate(own, varying) for domain, own in stored["departures"].items()},
+        absent=_array(stored["absent"], domains, len(terms)) > 0,
+        intercepts=_array(stored["intercepts"], 2, domains, levels),
+        sds=_array(stored["sds"], 2, domains),
+        quantiles=_array(stored["quantiles"], len(stored["quantiles"]) or 1),
+        for_mean=stored["for_mean"] and _mechanism(stored["for_mean"], variables, domains),
+    )
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """The model's variables are written once, and not with each mechanism."""
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.name != "variables"}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Column):
+        return [_plain(getattr(value, name)) for name in COLUMN_FIELDS]
+    if is_dataclass(value):
+        return _plain(_fields(value))
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _array(stored: Any, *shape: int) -> np.ndarray:
+    if not np.isfinite(array := np.array(stored, float).reshape(shape)).all():
+        raise ValueError("the model has a number that is not finite")
+    return array
+
+
+def _estimate(stored: list, size: int) -> Estimate:
+    values, covariance, freedom = stored
+    return Estimate(_array(values, size), _array(covariance, size, size), _array(freedom, size))
+
+
+def _variable(column: list, span: list, knots: list | None, heights: list | None, **rest: Any) -> Variable:
+    name, kind, levels, power, offset = column
+    splines: dict[str, Any] = (
+        {"knots": _array(knots, -1), "heights": _array(heights, len(knots), -1)} if knots else {}
+    )
+    return Variable(Column(name, kind, tuple(levels), power, offset), span=tuple(span), **splines, **rest)

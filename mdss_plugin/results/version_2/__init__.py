@@ -1,0 +1,1 @@
+"""Total effects from the slopes that a file of format version 2 holds in place of a fitted model."""

@@ -1,0 +1,50 @@
+"""Fit every mechanism of a graph once, and keep what the result's tables need of the rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..constants import WEAK_WEIGHT_SD
+from ..data.dataset import Dataset
+from ..method.algorithm import Finding
+from ..models.mechanism import Change
+from ..models.temporal.fitting import with_times_as_domains
+from .fitting import Fit, Recipe
+from .mechanism import FittedMechanism
+from .model import StructuralModel
+from .recipes import Recipes
+from .variable import Term
+
+
+def fits_of(finding: Finding) -> Iterator[Fit]:
+    """In causal order, and one at a time, since each holds a copy of its rows."""
+    recipes, weak_sd = Recipes(finding), max(WEAK_WEIGHT_SD, finding.study.options.min_strength)
+    return (Fit(recipes.dataset, recipes.variables, recipe, weak_sd) for recipe in recipes.recipes)
+
+
+def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralModel:
+    totals = np.bincount(dataset.domain_of_row, dataset.sampling.weights)
+    return StructuralModel(
+        mechanisms[0].variables if mechanisms else [],
+        {mechanism.child: mechanism for mechanism in mechanisms},
+        totals / totals.sum(),
+        dataset.counts / dataset.redundancy.covariance,
+    )
+
+
+def between_times(fit: Fit, change: Change) -> Fit:
+    """A panel's mechanism with the times as its domains, which then need no means of their own as terms."""
+    wide = fit.dataset
+    kept = [
+        t.variable
+        for t in fit.recipe.terms
+        if not t.weak and getattr(wide.column(t.variable), "role", "") != "shared"
+    ]
+    turned = with_times_as_domains(wide, family := [*kept, fit.recipe.child])
+    variables = [
+        replace(fit.variables[family[column]], centre=centre, scale=scale)
+        for column, centre, scale in zip(turned.columns, turned.centres, turned.scales, strict=True)
+    ]
+    *parents, child = np.argsort(turned.columns).tolist()
+    return Fit(turned, variables, Recipe(child, tuple(map(Term, parents)), change), WEAK_WEIGHT_SD)

@@ -1,0 +1,252 @@
+"""Fit one mechanism on the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..constants import JITTER, NOISE_QUANTILES
+from ..data.dataset import Dataset
+from ..models.mechanism import Change
+from .design import Design
+from .families import UNDETERMINED, Categorical, Gaussian
+from .mechanism import FittedMechanism
+from .pooling import Estimate, over_domains, over_fillings
+from .variable import Term, Variable
+
+MOST_SCORING_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the search says about a mechanism."""
+
+    child: int
+    terms: tuple[Term, ...]
+    change: Change
+    clock: int | None = None  # the variable in which each domain has a slope of its own
+
+    def changes(self, kind: str) -> bool:
+        return self.change.evidence > 0 and kind in self.change.kinds
+
+    @property
+    def cut(self) -> list[int]:
+        """The experiments. Among weights that differ everywhere, one near 0 is none, and still counts."""
+        shifts = self.change.shifts if self.changes("weights") else ()
+        is_experiment = self.change.sparse or all(shift.kind != "replaced" for shift in shifts)
+        return [shift.domain for shift in shifts if shift.kind == "cut" and is_experiment]
+
+    @property
+    def weights_vary(self) -> bool:
+        """Apart from the experiments."""
+        kinds = {shift.kind for shift in self.change.shifts} & {"cut", "replaced"}
+        return self.changes("weights") and not (self.change.sparse and kinds == {"cut"})
+
+
+class Fit:
+    """A mechanism beside the rows on which it is fitted. `design` has each row once for every filling."""
+
+    def __init__(
+        self, dataset: Dataset, variables: Sequence[Variable], recipe: Recipe, weak_sd: float
+    ) -> None:
+        self.dataset, self.recipe, self.variable = dataset, recipe, variables[recipe.child]
+        self.variables, self._weak_sd = variables, weak_sd
+        scores, inflation = self.variable.scores, dataset.dependence.covariance if dataset.time_order else 1.0
+        self._family = Gaussian(inflation) if scores is None else Categorical(inflation, scores)
+        self._outputs = 1 if scores is None else scores.shape[1]
+
+        members = [*(term.variable for term in recipe.terms), recipe.child]
+        *self.parents, child = np.stack(list(dataset.fillings(members)), axis=-1).reshape(len(members), -1)
+        self.copies = len(child) // dataset.rows
+        rows = np.repeat(np.arange(dataset.rows), self.copies)
+        parts = [
+            variables[t.variable].features(x, t.curved)
+            for t, x in zip(recipe.terms, self.parents, strict=True)
+        ]
+        self.owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts]).astype(int)
+        self.design = Design(
+            child if scores is None else self.variable.codes(child),
+            np.vstack([np.empty((0, len(rows))), *parts]),
+            dataset.domain_of_row[rows],
+            dataset.sampling[rows],
+            None if recipe.clock is None else dataset.values[recipe.clock, rows],
+            np.zeros((self._outputs, len(rows))),
+        )
+        cut = dataset.knocked_out[recipe.child] | np.isin(np.arange(len(dataset.counts)), recipe.cut)
+        self.cut = dataset.knocked_out[recipe.child] if cut.all() else cut
+
+    @cached_property
+    def independent_rows(self) -> np.ndarray:
+        """(domains,): what the rows are worth in which the child and its edges were measured."""
+        dataset, family = (
+            self.dataset,
+            [*(t.variable for t in self.recipe.terms if not t.weak), self.recipe.child],
+        )
+        seen = np.ones(dataset.rows) if dataset.filled is None else ~dataset.filled[family].any(axis=0)
+        return np.bincount(dataset.domain_of_row, seen) / dataset.dependence.covariance
+
+    @cached_property
+    def rows_for_means(self) -> np.ndarray:
+        """The same for a mean, and NaN where there are none."""
+        dependence, rows = self.dataset.dependence, self.independent_rows
+        return np.where(rows > 0, rows * dependence.covariance / dependence.mean, np.nan)
+
+    @cached_property
+    def mechanism(self) -> FittedMechanism:
+        law = self._with_noise(self._equation(self.design))
+        if self.variable.column.power == 1 or not len(self.owners):
+            return law
+        return replace(law, for_mean=self._equation(self._working_response(law), law.absent))
+
+    @cached_property
+    def _prior_sds(self) -> np.ndarray:
+        return np.array([self._weak_sd if term.weak else np.inf for term in self.recipe.terms])[self.owners]
+
+    def _equation(self, design: Design, absent: np.ndarray | None = None) -> FittedMechanism:
+        """The weights and the intercepts. Where at most the noise changes, the domains share one."""
+        terms, domains = self.recipe.terms, len(self.cut)
+        uncut = design.take(~self.cut[design.domain_of_row]) if self.cut.any() else design
+        pooled = self._fitted(uncut, self._prior_sds)
+        mechanism = FittedMechanism(
+            variables=self.variables,
+            child=self.recipe.child,
+            terms=terms,
+            pooled=pooled,
+            loadings=np.zeros((len(pooled.values), 0)),
+            mean_departure=None,
+            departures={},
+            absent=np.repeat(self.cut[:, None], len(terms), axis=1),
+            intercepts=np.zeros((2, domains, 1)),
+            sds=np.zeros((2, domains)),
+            quantiles=np.zeros(1),
+        )
+        if self.recipe.weights_vary and np.isinf(self._prior_sds).any():
+            mechanism = self._with_departures(mechanism, uncut)
+        mechanism = mechanism if absent is None else replace(mechanism, absent=absent)
+        signals, stable = (
+            self.signals(mechanism),
+            not (self.recipe.changes("mean") or self.recipe.changes("weights")),
+        )
+        intercepts = [self._family.intercepts(design, signals[0], stable)] * 2
+        if mechanism.absent.any() or mechanism.departures:
+            intercepts[1] = self._family.intercepts(design, signals[1], stable)
+        return replace(mechanism, intercepts=np.array(intercepts))
+
+    def _working_response(self, law: FittedMechanism) -> Design:
+        """``z = eta + (y - mean(eta)) / mean'(eta)``, on which least squares solves the quasi-likelihood.
+
+        That is Wedderburn's (Biometrika 61, 1974). With gamma's variance for a log and Poisson's for a root,
+        the rows keep their weights.
+        """
+        design, variable, uncut = self.design, self.variable, ~self.cut[self.design.domain_of_row]
+        observed, signal = variable.own_units(design.child), self.signals(law)[1, 0]
+        linear = design.by_row(law.intercepts[1, :, 0]) + signal
+        for _ in range(MOST_SCORING_STEPS):
+            slopes = variable.column.stretch(linear * variable.scale + variable.centre) * variable.scale
+            slopes = np.maximum(slopes, variable.column.power * slopes.mean() / 5)  # a root's is 0 at 0
+            steps = (observed - variable.own_units(linear)) / slopes
+            working = replace(design, child=linear + steps)
+            errors = replace(design, child=steps).take(uncut)
+            move = self._family.fit(errors, self._prior_sds).values @ design.within(design.features) * uncut
+            move += design.by_row(design.means(steps))
+            if abs(move).mean() < 1e-3:
+                break
+            linear = linear + move.clip(-1, 1)
+        return working
+
+    def shape(self, place: int, weights: np.ndarray) -> np.ndarray:
+        """(features,): one term's curve or contrast under `weights`, with a variance of 1 within domains."""
+        shape, own = np.zeros(len(self.owners)), self.owners == place
+        shape[own] = np.linalg.svd(weights.reshape(len(own), -1)[own])[0][:, 0]
+        shape *= np.sign(shape @ weights.reshape(len(own), -1)[:, 0]) or 1
+        return shape / (self.design.within(shape @ self.design.features).std() + JITTER)
+
+    def _fitted(self, design: Design, prior_sds: np.ndarray) -> Estimate:
+        fillings = [design.take(slice(copy, None, self.copies)) for copy in range(self.copies)]
+        return over_fillings(
+            [self._family.fit(each, prior_sds) for each in (fillings if self.copies > 1 else [design])]
+        )
+
+    def _with_departures(self, mechanism: FittedMechanism, design: Design) -> FittedMechanism:
+        """Each domain gets its own weight for each edge. A curve keeps the shape that all domains gave it."""
+        pooled, identity = mechanism.pooled, np.eye(len(self.owners))
+        varying = [
+            (place, direction)
+            for place, term in enumerate(mechanism.terms)
+            if not term.weak
+            for direction in (
+                [self.shape(place, pooled.values)] if term.curved else identity[self.owners == place]
+            )
+        ]
+        places, directions = map(np.array, zip(*varying, strict=True))
+        design = design.departing_from(pooled.values.reshape(-1, self._outputs), directions.T)
+        own = [
+            self._fitted(design.take(slice(start, start + count)), np.full(len(places), np.inf))
+            for start, count in zip(design.starts, design.counts, strict=True)
+        ]
+        variances = np.array([each.covariance.diagonal() for each in own])  # (domains, departures)
+        known = variances < UNDETERMINED**0.5
+        # The pooled variance along these directions, given the other weights, gives way to the domains'.
+        loadings = np.kron(directions.T, np.eye(self._outputs))
+        precision = np.linalg.pinv(pooled.covariance, hermitian=True)
+        taken = np.linalg.pinv(loadings.T @ precision @ loadings, hermitian=True)
+        mean = over_domains(
+            own, known, Estimate(np.zeros(len(taken)), taken, np.full(len(taken), pooled.freedom.min()))
+        )
+
+        sizes = abs(np.linalg.pinv(loadings) @ pooled.values + [each.values for each in own])
+        lacking = _without_effect(sizes, np.sqrt(variances), design.counts[:, None] / self.copies, known)
+        absent = mechanism.absent.copy()
+        for place in np.unique(places):
+            absent[design.domains, place] = lacking[:, places.repeat(self._outputs) == place].all(axis=1)
+        return replace(
+            mechanism,
+            pooled=pooled._replace(covariance=pooled.covariance - loadings @ taken @ loadings.T),
+            loadings=loadings,
+            mean_departure=mean,
+            departures=dict(zip(design.domains.tolist(), own, strict=True)),
+            absent=absent,
+        )
+
+    def signals(self, mechanism: FittedMechanism) -> np.ndarray:
+        """(2, outputs, rows): under the overall weights, and under each domain's own."""
+        design = self.design
+        signals = np.array([mechanism.signal(design.features, mechanism.weights(None).values)] * 2)
+        for domain in {*mechanism.departures, *np.flatnonzero(self.cut).tolist()}:
+            rows = slice(design.starts[domain], design.starts[domain] + design.counts[domain])
+            signals[1, :, rows] = mechanism.signal(design.features[:, rows], mechanism.weights(domain).values)
+        return signals
+
+    def _with_noise(self, mechanism: FittedMechanism) -> FittedMechanism:
+        """One sd for all domains, unless the noise changes."""
+        design, signals = self.design, self.signals(mechanism)
+        if self.variable.column.is_discrete:
+            return mechanism
+        residuals = design.within(design.child - signals[1, 0])
+        rows = design.counts / self.copies
+        variances = design.means(residuals**2) * rows / np.maximum(rows - 1, 1)
+        usual = np.average(variances, weights=(rows - 1 + JITTER) * ~self.cut)
+        own = np.where((rows > 1) & (self.cut | self.recipe.changes("noise")), variances, usual)
+        mechanism = replace(mechanism, sds=np.sqrt([np.where(self.cut, usual, own), own]))
+
+        used = design.by_row(~self.cut & (rows > 1))
+        noise = (residuals / design.by_row(np.sqrt(own) + JITTER))[used]
+        return (
+            replace(mechanism, quantiles=_quantiles(noise, design.weights[used])) if used.any() else mechanism
+        )
+
+
+def _without_effect(sizes: np.ndarray, errors: np.ndarray, rows: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Mark the weights (domains, k) that fail BIC, and lie two standard errors below half the usual."""
+    present = known & (sizes**2 > np.log1p(rows) * errors**2)
+    usual = (sizes * present).sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+    return known & ~present & (sizes + 2 * errors < usual / 2)
+
+
+def _quantiles(noise: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The means of equally likely ranges, with a variance of 1. Each range has two rows or more."""
+    order, count = np.argsort(noise), int(np.clip(len(noise) // 2, 1, NOISE_QUANTILES))
+    mass, moment = (np.append(0, np.cumsum(each[order])) for each in (weights, weights * noise))
+    means = np.diff(np.interp(np.linspace(0, mass[-1], count + 1), mass, moment))
+    return (means - means.mean()) / (means.std() + JITTER)

@@ -1,0 +1,96 @@
+"""One variable's law in each domain. It predicts and is sampled, and holds no row of the data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from .pooling import Estimate
+from .variable import Term, Variable
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMechanism:
+    """``signal = weights . features``. In domain c,
+
+    a numeric child is ``intercept_c + signal + sd_c noise``, and
+    a discrete one has the logits ``intercepts_c + scores signal``.
+
+    Weights are flattened from (features, outputs). Where they differ between domains, domain c has
+    ``pooled + loadings departure_c``. "Overall" stands for their mean, with no edge cut.
+    """
+
+    variables: Sequence[Variable]  # all of the model's
+    child: int
+    terms: tuple[Term, ...]
+    pooled: Estimate  # if there are departures, less the variance that they take over
+    loadings: np.ndarray  # (weights, departures)
+    mean_departure: Estimate | None
+    departures: Mapping[int, Estimate]  # by domain
+    absent: np.ndarray  # (domains, terms): without effect there
+    intercepts: np.ndarray  # (2, domains, 1 or levels): under the overall weights, and under each domain's
+    sds: np.ndarray  # (2, domains): of the noise, likewise
+    quantiles: np.ndarray  # of the noise, with mean 0 and variance 1: the means of equally likely ranges
+    #: For a child searched as its log or root: the same equation, fitted to its mean in the data's units.
+    #: The mean of a log says little of that, unless the noise has one shape for all values of the parents.
+    for_mean: "FittedMechanism | None" = None
+
+    @property
+    def variable(self) -> Variable:
+        return self.variables[self.child]
+
+    @property
+    def outputs(self) -> int:
+        return 1 if (scores := self.variable.scores) is None else scores.shape[1]
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """(features,): the place of each one's term."""
+        return np.repeat(
+            np.arange(len(self.terms)), [self.variables[t.variable].width(t.curved) for t in self.terms]
+        ).astype(int)
+
+    def weights(self, domain: int | None) -> Estimate:
+        """In one domain, or overall."""
+        values, covariance, freedom = self.pooled
+        if departure := self.mean_departure if domain is None else self.departures.get(domain):
+            values = values + self.loadings @ departure.values
+            covariance = covariance + self.loadings @ departure.covariance @ self.loadings.T
+            freedom = np.where(
+                self.loadings.any(axis=1), departure.freedom[abs(self.loadings).argmax(axis=1)], freedom
+            )
+        if domain is None:
+            return Estimate(values, covariance, freedom)
+        present = ~self.absent[domain, self.owners].repeat(self.outputs)
+        return Estimate(values * present, covariance * np.outer(present, present), freedom)
+
+    def features(self, values: Mapping[int, np.ndarray] | np.ndarray, rows: int) -> np.ndarray:
+        """(features, rows), from the values of each variable."""
+        parts = [self.variables[t.variable].features(values[t.variable], t.curved) for t in self.terms]
+        return np.vstack([np.empty((0, rows)), *parts])
+
+    def signal(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(outputs, rows)."""
+        return weights.reshape(-1, self.outputs).T @ features
+
+    def shares(self, signal: np.ndarray, domains: np.ndarray, own: bool) -> np.ndarray:
+        """Of a discrete child's levels: (levels, rows). With `own`, `signal` has each domain's weights."""
+        return softmax(self.intercepts[int(own)].T[:, domains] + self.variable.scores @ signal, axis=0)
+
+    def sample(self, signal: np.ndarray, domains: np.ndarray, own: bool, chances: np.ndarray) -> np.ndarray:
+        """Standardised values, at the quantiles `chances`. The same chances give common random numbers."""
+        if self.variable.column.is_discrete:
+            below = self.shares(signal, domains, own).cumsum(axis=0)[:-1] < chances
+            return self.variable.standardised(below.sum(axis=0))
+        noise = self.quantiles[(chances * len(self.quantiles)).astype(int)]
+        return self.intercepts[int(own), domains, 0] + signal[0] + self.sds[int(own), domains] * noise
+
+    def predict(
+        self, signal: np.ndarray, domains: np.ndarray, own: bool, in_log_odds: bool = False
+    ) -> np.ndarray:
+        """The mean in the data's units or, for levels, of their codes: (outputs, rows). See `for_mean`."""
+        if (scores := self.variable.scores) is not None:
+            return signal if in_log_odds else scores.T @ self.shares(signal, domains, own)
+        return self.variable.own_units(self.intercepts[int(own), domains, 0] + signal)

@@ -1,0 +1,145 @@
+"""What a fitted mechanism says in the data's units: each edge's weight, and each domain's parameters."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri, expit, logit
+
+from ..constants import INTERVAL_LEVEL, INTERVAL_Z, NUDGE
+from .families import UNDETERMINED
+from .fitting import Fit
+from .pooling import TINY, Estimate, margin
+
+SIDES = np.array([0, -1, 1])  # an estimate, and the ends of its interval
+
+
+class Weight(NamedTuple):
+    place: int  # of its term
+    level: int  # of a nominal cause, against the first; otherwise 0
+    output: int
+    interval: np.ndarray  # by `SIDES`
+
+
+def weights_of(fit: Fit, places: list[int]) -> Iterator[Weight]:
+    """The mean effect of one step in each of these terms, with the others held. For levels, in log odds."""
+    mechanism, design = fit.mechanism.for_mean or fit.mechanism, fit.design
+    estimate, rows = mechanism.weights(None), np.flatnonzero(~fit.cut[design.domain_of_row])
+    shares, domains = design.weights[rows] / design.weights[rows].sum(), design.domain_of_row[rows]
+    natural = design.features[:, rows]
+    signal, pivot = mechanism.signal(natural, estimate.values), (natural @ shares)[:, None]
+
+    def predicted(own: np.ndarray, changed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outcome in each row, and the gradient of its mean in the weights of one output."""
+        moved = signal + estimate.values.reshape(len(own), -1)[own].T @ (changed - natural[own])
+        outcome, child = mechanism.predict(moved, domains, False, in_log_odds=True), fit.variable
+        rates = shares * (1 if child.column.is_discrete else child.scale)
+        if child.column.power != 1:
+            rates = rates * child.column.stretch(child.column.transformed(outcome[0]))
+        gradient = (natural - pivot) @ rates
+        gradient[own] = (changed - pivot[own]) @ rates
+        return outcome, gradient
+
+    for place in places:
+        term, own = mechanism.terms[place], fit.owners == place
+        cause, values = fit.variables[term.variable], fit.parents[place][rows]
+        steps = {0: cause.one_step(values, NUDGE)}
+        if cause.column.kind == "nominal":
+            levels = cause.standardised(np.arange(len(cause.column.levels))[:, None] * np.ones(len(rows)))
+            steps = {level: (levels[0], levels[level], 1.0) for level in range(1, len(levels))}
+        for level, (low, high, distance) in steps.items():
+            (before, lower), (after, upper) = (
+                predicted(own, cause.features(x, term.curved)) for x in (low, high)
+            )
+            for output, slopes in enumerate((after - before) / distance):
+                gradient = np.outer(upper - lower, np.arange(mechanism.outputs) == output).ravel() / distance
+                sampling = shares @ (slopes - shares @ slopes) ** 2 / fit.independent_rows.sum()
+                yield Weight(place, level, output, _interval(shares @ slopes, estimate, gradient, sampling))
+
+
+def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
+    """For each parameter that changes, an array (3, domains) by `SIDES`. What no rows determine is NaN."""
+    recipe, child, mechanism = fit.recipe, fit.variable, fit.mechanism
+    edges = [p for p, t in enumerate(recipe.terms) if not t.weak and not fit.variables[t.variable].in_context]
+    own = [mechanism.weights(domain) for domain in range(len(fit.cut))]
+    adjusted, unit = (
+        " at average parents" * bool(recipe.terms),
+        f" on {child.column.label}" * (child.column.power != 1),
+    )
+    if child.column.is_discrete:
+        return {f"share of {level}{adjusted}": shares for level, shares in _shares(fit, own).items()}
+    found = {}
+    if recipe.changes("mean"):
+        found[("mean" if child.column.power == 1 else "typical value") + adjusted] = child.own_units(
+            _levels(fit, own)
+        )
+    for place in edges * recipe.changes("weights"):
+        cause = fit.variables[recipe.terms[place].variable]
+        name, gradient = f"weight of {cause.column.label}", (fit.owners == place) / cause.scale
+        if (nominal := cause.column.kind == "nominal") or recipe.terms[place].curved:
+            name = f"size of the {'effect of' if nominal else 'curve in'} {cause.column.label}"
+            features = fit.design.within(fit.design.features * (fit.owners == place)[:, None])
+            gradient = features @ (fit.shape(place, mechanism.pooled.values) @ features) / features.shape[1]
+        found[name + unit] = child.scale * np.transpose(
+            [_interval(gradient @ w.values, w, gradient) for w in own]
+        )
+    if recipe.changes("noise"):
+        freedom = np.where(fit.independent_rows >= 2, fit.independent_rows - 1, np.nan)
+        factors = np.sqrt(freedom / chdtri(freedom, [[1 - INTERVAL_LEVEL], [INTERVAL_LEVEL]]))
+        found[f"noise sd{unit}"] = child.scale * mechanism.sds[1] * np.vstack([freedom / freedom, factors])
+    return found
+
+
+def _interval(
+    value: float, estimate: Estimate, gradient: np.ndarray, more_variance: float = 0.0
+) -> np.ndarray:
+    unknown = estimate.covariance.diagonal() > UNDETERMINED**0.5
+    variance, freedom = estimate.along(gradient) if len(gradient) else (0.0, np.inf)
+    if unknown.any() and variance > UNDETERMINED**0.25 * (gradient @ gradient):
+        return np.full(3, np.nan)
+    return value + SIDES * margin(variance + more_variance, freedom)
+
+
+def _distances(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """The features' mean over all rows, and how far each domain's is from it: (domains, features)."""
+    means = fit.design.means(fit.design.features)
+    average = means @ fit.design.sums(1.0) / len(fit.design.child)
+    return average, average - means.T
+
+
+def _levels(fit: Fit, own: list[Estimate]) -> np.ndarray:
+    """A numeric child at average parents."""
+    mechanism, (average, distances) = fit.mechanism, _distances(fit)
+    variances = mechanism.sds[1] ** 2 / fit.rows_for_means
+    return np.transpose(
+        [
+            _interval(intercept + average @ weights.values + 0 * variance, weights, distance, variance)
+            for intercept, weights, distance, variance in zip(
+                mechanism.intercepts[1, :, 0], own, distances, variances, strict=True
+            )
+        ]
+    )
+
+
+def _shares(fit: Fit, own: list[Estimate]) -> dict[str, np.ndarray]:
+    """Each level's probability at average parents, with an interval by the delta method on its log odds."""
+    mechanism, design, scores, (average, distances) = (
+        fit.mechanism,
+        fit.design,
+        fit.variable.scores,
+        _distances(fit),
+    )
+    assert scores is not None
+    signal = np.hstack([mechanism.signal(average[:, None], weights.values) for weights in own])
+    shares = mechanism.shares(signal, np.arange(len(own)), True)  # (levels, domains)
+    in_rows = mechanism.shares(fit.signals(mechanism)[1], design.domain_of_row, True)
+    variances = 1 / (fit.rows_for_means * design.means(in_rows * (1 - in_rows)) + TINY)
+    for domain, weights in enumerate(own):
+        slopes = (scores - shares[:, domain] @ scores) / np.maximum(1 - shares[:, [domain]], 1e-9)
+        gradients = (distances[domain][:, None] * slopes[:, None]).reshape(len(scores), -1)
+        variances[:, domain] += (gradients @ weights.covariance * gradients).sum(axis=1)
+    intervals = expit(logit(shares) + INTERVAL_Z * np.sqrt(variances) * SIDES[:, None, None])
+    held = design.child[design.starts] == np.arange(len(scores))[:, None]
+    intervals = np.where(fit.dataset.knocked_out[fit.recipe.child], held, intervals)
+    names = fit.variable.column.levels
+    return {name: intervals[:, level] for level, name in enumerate(names) if level or len(names) > 2}

@@ -1,0 +1,133 @@
+"""Which terms each equation gets: the graph's edges, and the weaker parents that the picture hides."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..constants import CURVE_COST, FITTED_SPLINES, JITTER, MOST_EARLIER_PARENTS, ROWS_PER_SPLINE
+from ..data.columns import Context
+from ..data.dataset import Dataset
+from ..data.time.memory import forward_selection, past_term_cost
+from ..data.time.timeline import centred
+from ..graphs import ancestors_in, causal_order, is_acyclic, parents_of
+from ..method.algorithm import Finding
+from ..models import MODELS
+from ..models.gaussian.splines import fit_basis
+from ..models.mechanism import STRAIGHT_FORMS, Change
+from .fitting import Recipe
+from .variable import Term, Variable
+
+
+def variable_of(dataset: Dataset, index: int) -> Variable:
+    column, lag = dataset.column(index), 0
+    if in_context := isinstance(column, Context):
+        lag = int(column.lag) if column.role == "past" else 0
+        column = dataset.described[column.source] if lag else column
+    low, high = np.quantile(dataset.sample.values[index], [0.01, 0.99]).tolist()
+    return Variable(
+        column, float(dataset.centres[index]), float(dataset.scales[index]), (low, high), lag, in_context
+    )
+
+
+class Recipes:
+    """`recipes` has the context first, and then the variables in causal order."""
+
+    def __init__(self, finding: Finding) -> None:
+        study, graph = finding.study, finding.graph
+        self.dataset = dataset = study.dataset.wide or study.dataset
+        self.variables = [variable_of(dataset, index) for index in range(dataset.size)]
+        self._penalty = study.options.penalty
+        self._may_curve = MODELS[study.options.model].may_curve
+
+        allowed, dag = study.constraints.allowed, graph.dag
+        known = allowed & ~allowed.T & is_acyclic(dag | allowed & ~allowed.T)
+        order, settled = causal_order(dag | known), ancestors_in(dag & ~graph.open | known)
+        mechanisms, present, earlier = study.model.mechanisms(dag), [], np.zeros(dataset.size, bool)
+        for child in order:
+            mechanism = mechanisms[child]
+            forms = dict(zip(parents_of(dag, child), mechanism.forms, strict=True)) | dict(mechanism.context)
+            clocks = [clock for clock in dataset.clocks if forms.pop(clock, None)]
+            first = np.pad(settled[:, child], (0, dataset.size - len(dag)), constant_values=True)
+            terms = self._forms(child, {v: form not in STRAIGHT_FORMS for v, form in forms.items()})
+            candidates = earlier & np.pad(allowed[:, child], (0, dataset.size - len(dag)))
+            terms += self._weak_parents(child, [*forms, *clocks], candidates, first)
+            terms = [term._replace(settled=bool(first[term.variable])) for term in terms]
+            present.append(Recipe(child, tuple(terms), mechanism.change, *clocks))
+            earlier[child] = True
+
+        self.recipes, earlier[:] = [], False
+        for child in sorted(
+            {t.variable for recipe in present for t in recipe.terms if t.variable >= len(dag)}
+        ):
+            terms = self._weak_parents(child, [], earlier, np.zeros_like(earlier))
+            self.recipes.append(
+                Recipe(child, tuple(t._replace(weak=False) for t in terms), Change(np.inf, ("mean",)))
+            )
+            earlier[child] = True
+        self.recipes += present
+
+    def _weak_parents(
+        self, child: int, parents: list[int], candidates: np.ndarray, first: np.ndarray
+    ) -> list[Term]:
+        """All that are known to come `first`, if they are few, and of the others those that pay BIC's price.
+
+        A test alone would leave out effects of a standard error or two, and the intervals would not hold.
+        """
+        candidates = candidates.copy()
+        candidates[parents] = False
+        sure = np.flatnonzero(candidates & first).tolist()
+        scores = self.variables[child].scores
+        room = MOST_EARLIER_PARENTS // (1 if scores is None else scores.shape[1])
+        sure *= sum(self.variables[v].width(False) for v in sure) <= room
+        if candidates.sum() > len(sure):
+            rows = self.dataset.rows / self.dataset.redundancy.covariance
+            price = past_term_cost(rows, 0, self.dataset.size)
+            sure += forward_selection(self._gram * rows, child, candidates, rows, price, [*parents, *sure])
+        return [Term(variable, weak=True) for variable in sure]
+
+    def _forms(self, child: int, curved: dict[int, bool]) -> list[Term]:
+        """A curve too slight for the graph still bends an effect, so it need pay only for its functions."""
+        sample = self.dataset.sample
+        if self._may_curve and curved and not sample.discrete[child]:
+            straight = [v for v, bends in curved.items() if not bends and self._bends(v)]
+            rows = np.flatnonzero(sample.observed([*curved, child]))
+
+            def columns(variable: int, bends: bool) -> np.ndarray:
+                features = self.variables[variable].features(sample.values[variable, rows], bends)
+                return centred(features, sample.domain_of_row[rows])
+
+            given, outcome = (
+                np.vstack([columns(v, bends and self._bends(v)) for v, bends in curved.items()]),
+                columns(child, False)[0],
+            )
+            for variable in straight if len(rows) > ROWS_PER_SPLINE * len(given) else ():
+                splines = columns(variable, True)[1:]
+                without, with_curve = (
+                    _squares(each, outcome) for each in (given, np.vstack([given, splines]))
+                )
+                gain = len(rows) / sample.dependence.covariance / 2 * np.log(without / with_curve)
+                curved[variable] = gain > self._penalty * (CURVE_COST + len(splines))
+        return [Term(variable, bool(bends and self._bends(variable))) for variable, bends in curved.items()]
+
+    def _bends(self, index: int) -> bool:
+        """Give a variable its splines, if it can have any."""
+        variable, sample = self.variables[index], self.dataset.sample
+        if variable.knots is None and variable.column.kind not in ("binary", "nominal"):
+            most = int(np.clip(sample.rows // ROWS_PER_SPLINE // 4, 1, FITTED_SPLINES))
+            if basis := fit_basis(sample.values[index], most):
+                knots = basis.spline.x
+                self.variables[index] = replace(variable, knots=knots, heights=basis(knots).T)
+        return self.variables[index].knots is not None
+
+    @cached_property
+    def _gram(self) -> np.ndarray:
+        """The covariance within domains."""
+        stacked = self.dataset.sample.stacked
+        centred = stacked.within(stacked.values)
+        return centred @ centred.T / stacked.rows
+
+
+def _squares(features: np.ndarray, outcome: np.ndarray) -> float:
+    gram, crossed = features @ features.T + JITTER * len(outcome) * np.eye(len(features)), features @ outcome
+    return max(outcome @ outcome - crossed @ np.linalg.solve(gram, crossed), JITTER)

@@ -1,0 +1,76 @@
+"""A variable of the fitted model, and how it enters an equation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from ..data.columns import Column
+from ..models.gaussian.splines import Basis
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """The model's values are standardised: ``(searched value - centre) / scale``, a level being its code."""
+
+    column: Column  # for a lagged copy, the column whose past it is
+    centre: float
+    scale: float
+    span: tuple[float, float]  # within which nearly all its values lie
+    lag: int = 0
+    in_context: bool = False  # the past, a cycle or an effect of the time
+    knots: np.ndarray | None = None  # of its splines, if it ever acts through a curve
+    heights: np.ndarray | None = None  # (knots, functions): their values there
+
+    @cached_property
+    def basis(self) -> Basis:
+        assert self.heights is not None
+        return Basis(CubicSpline(self.knots, self.heights, bc_type="natural"), self.heights.shape[1])
+
+    @property
+    def scores(self) -> np.ndarray | None:
+        """(levels, outputs) of a discrete variable: what a unit of each output adds to each level's logit."""
+        if not self.column.is_discrete:
+            return None
+        count = len(self.column.levels)
+        return np.eye(count)[:, 1:] if self.column.kind == "nominal" else np.arange(float(count))[:, None]
+
+    def codes(self, values: np.ndarray) -> np.ndarray:
+        return np.rint(values * self.scale + self.centre).astype(int)
+
+    def standardised(self, own: np.ndarray) -> np.ndarray:
+        """From the data's units, or from codes."""
+        return (self.column.transformed(own) - self.centre) / self.scale
+
+    def own_units(self, values: np.ndarray) -> np.ndarray:
+        return self.column.in_own_units(values * self.scale + self.centre)
+
+    def features(self, values: np.ndarray, curved: bool) -> np.ndarray:
+        """(features, rows): a line, a line with splines, or indicators of each level but the first."""
+        if self.column.kind == "nominal":
+            return (self.codes(values) == np.arange(1, len(self.column.levels))[:, None]) * 1.0
+        return np.vstack([values, self.basis.continued(values)]) if curved else values[None]
+
+    def width(self, curved: bool) -> int:
+        return (
+            len(self.column.levels) - 1 if self.column.kind == "nominal" else 1 + (curved and self.basis.size)
+        )
+
+    def one_step(self, values: np.ndarray, nudge: float) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each row a little lower and higher, or one level apart, and their mean distance in own units."""
+        if self.column.is_discrete:
+            lower = np.minimum(self.codes(values), len(self.column.levels) - 2)
+            return self.standardised(lower), self.standardised(lower + 1), 1.0
+        low, high = values - nudge, values + nudge
+        return low, high, float((self.own_units(high) - self.own_units(low)).mean())
+
+
+class Term(NamedTuple):
+    """One parent of a mechanism."""
+
+    variable: int
+    curved: bool = False
+    weak: bool = False  # not an edge of the reported graph
+    settled: bool = True  # known to come first
