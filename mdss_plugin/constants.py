@@ -4,6 +4,13 @@ Prices are in nats, the unit of a natural log likelihood: a term that costs 3 na
 the data e^3 = 20 times as likely. `limits` has the sizes past which a run is refused.
 """
 
+# Floating point
+
+#: Added to what may be 0, so that a log or a quotient stays finite.
+TINY = 1e-300
+#: The price of what cannot be. Infinity would give NaN where it meets a 0 or another infinity.
+IMPOSSIBLE = 1e300
+
 # Prices
 
 #: Of each kind of change that a mechanism uses. Odds of 20 to 1 are "strong" evidence (Kass and Raftery).
@@ -14,9 +21,9 @@ DEPARTURE_COST = 3.0
 #: even odds a chance coincidence of two domains passes for invariance, and settles a wrong arrow.
 MEAN_PRIOR = -1.4
 #: Of letting the intercepts follow the parents' domain means. It caps what a mismatch of slopes can claim.
-CONTEXT_COST = 3.0
+MUNDLAK_COST = 3.0
 #: The prior variance of that term's weights, on standardised columns: as large as a weight itself.
-CONTEXT_VARIANCE = 1.0
+MUNDLAK_VARIANCE = 1.0
 #: Of noise that is not Gaussian, and of noise whose spread follows the parents. Each is about two free
 #: parameters, which gain 6 nats by luck once in 400 times.
 SHAPE_COST = SPREAD_COST = 6.0
@@ -233,7 +240,7 @@ MOST_WAVES = 6
 
 #: A further parent is scored only if a quick test credits it with this share of its price. The test treats
 #: the domains more crudely than the score, so it gets a wide margin.
-PROSPECT_SHARE = 0.5
+SCREENING_SHARE = 0.5
 #: In quick estimates a domain's noise borrows so many rows from the others, so that its variance is finite.
 NOISE_SHRINKAGE_ROWS = 4
 #: Scores are rounded to this step, so that rounding noise cannot decide a tie.

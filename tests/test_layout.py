@@ -2,6 +2,7 @@
 
 import ast
 
+import networkx as nx
 from support import ROOT
 
 import mdss_plugin as mdss
@@ -35,3 +36,14 @@ def test_a_full_cache_starts_afresh():
     cache = Cache(capacity=3)
     assert [cache.fetch(key, lambda key=key: -key) for key in (1, 2, 3, 1, 4)] == [-1, -2, -3, -1, -4]
     assert cache == {4: -4}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    imports = nx.DiGraph()
+    for path, node in nodes("mdss_plugin/results") + nodes("mdss_plugin/structural"):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            targets = [base] if node.module else [base / alias.name for alias in node.names]
+            imports.add_edges_from((path.with_suffix(""), target) for target in targets)
+    assert len(imports) > 30
+    assert list(nx.simple_cycles(imports)) == []

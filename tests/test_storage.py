@@ -16,7 +16,7 @@ def assert_round_trip(result, path):
     for name, value in vars(result).items():
         if isinstance(value, pd.DataFrame):
             pd.testing.assert_frame_equal(getattr(loaded, name), value, check_exact=True)
-        elif name != "model":
+        elif name != "fitted_model":
             np.testing.assert_equal(getattr(loaded, name), value)
     assert str(loaded) == str(result)
     loaded.save(again := path.with_name("again.json"))
@@ -111,7 +111,7 @@ def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypa
         (lambda text: text.replace('"pdag"', '"other"'), "damaged.*pdag"),
         (lambda text: re.sub('"edges": .*', '"edges": null,', text), "damaged"),
         (lambda text: text.replace('"V1"', '"renamed"', 1), "damaged"),
-        (lambda text: re.sub('"model": {"var.*|"model": {"mech.*', '"model": null', text), "damaged"),
+        (lambda text: re.sub('"fitted_model": .*', '"fitted_model": null', text), "damaged"),
         (lambda text: re.sub('"weights": {"cause.*', '"weights": null,', text), "damaged"),
         (lambda text: text.replace('"quantiles": [', '"quantiles": ["one", '), "damaged"),
         (lambda text: text.replace('"weight_lower"', '"other"'), "damaged"),

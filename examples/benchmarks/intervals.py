@@ -64,11 +64,7 @@ def covered(seed: int, design: dict[str, Any]) -> tuple[list[bool], list[bool]]:
     warnings.simplefilter("ignore", mdss.DataWarning)
     table, labels, truth = problem(seed, **design)
     pairs = list(permutations(truth, 2))
-    required, forbidden = (
-        [pair for pair in pairs if bool(truth.loc[pair]) == flag] for flag in (True, False)
-    )
-    known = mdss.Knowledge(required=required, forbidden=forbidden)
-    result = mdss.discover(table, labels, knowledge=known, progress=False)
+    result = mdss.fit(table, labels, graph=truth, progress=False)
     weights = [
         edge.weight_lower <= truth.loc[edge.cause, edge.effect] <= edge.weight_upper
         for edge in result.edges.itertuples()
@@ -80,7 +76,7 @@ def covered(seed: int, design: dict[str, Any]) -> tuple[list[bool], list[bool]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--repeats", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
     print("| Data | Weights | Total effects |\n|---|---|---|")

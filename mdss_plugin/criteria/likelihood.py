@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.knowledge import Constraints
-from ..graphs import is_acyclic
+from ..graphs import families_of, is_acyclic
 from ..models.base import Model
+from ..models.costs import edge_cost, strengths_of
 from ..models.score import ArrowBonus
 from ..search.protocols import OrientationProblem
 from .base import Criterion, reversible_in_augmented_graph
@@ -14,7 +15,7 @@ from .base import Criterion, reversible_in_augmented_graph
 
 class Likelihood(Criterion):
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
-        free = model.trusted_edges(dag) & constraints.allowed.T
+        free = dag & ~_unseen_by_splines(model, dag) & constraints.allowed.T
         if (dag & ~free).any():
             free |= reversible_in_augmented_graph(model, dag, constraints)
         return OrientationProblem(dag, free, constraints.max_parents, model.cues(dag).likelihood)
@@ -29,3 +30,13 @@ class Likelihood(Criterion):
         best = dag ^ (worse & problem.free) ^ (worse & problem.free).T
         admissible = is_acyclic(best) and best.sum(axis=0).max() <= constraints.max_parents
         return problem.starting_at(best) if admissible else problem
+
+
+def _unseen_by_splines(model: Model, dag: np.ndarray) -> np.ndarray:
+    """Mark the variables with a kernel parent of which splines see under half, as in an interaction."""
+    unseen, rows = np.zeros(len(dag), bool), model.dataset.rows
+    for child, parents in families_of(dag):
+        if not model.score.batches_for(child) and "kernel" in model.mechanism(child, parents).forms:
+            gains = model.likelihood.gains(child, parents) + edge_cost(rows, len(dag), model.options)
+            unseen[child] = (strengths_of(gains, rows) < model.mechanism(child, parents).strengths / 2).any()
+    return unseen

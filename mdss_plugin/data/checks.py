@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..constants import MOST_OUTLIER_SHARE, SUSPECT_KURTOSIS, WILD_KURTOSIS
+from ..constants import MOST_OUTLIER_SHARE, SUSPECT_KURTOSIS, TINY, WILD_KURTOSIS
 from ..errors import InputError, listed, warn
 from ..options import Options
 from .columns import Column
-from .dataset import Dataset, Gaps, standardise
-from .filling import draw_fillings
+from .dataset import Dataset, standardise
+from .filling import Gaps, draw_fillings
 from .gaps import LEAST_ROWS, complete_traits, rows_to_use
 from .notes import notes_on
 from .outliers import explained, gross_outliers, repeated_code
@@ -164,8 +164,8 @@ def _kurtosis(column: np.ndarray, domains: np.ndarray) -> float:
     if np.isnan(column).any():
         domains, column = domains[~np.isnan(column)], column[~np.isnan(column)]
     centred = column - (np.bincount(domains, column) / np.maximum(np.bincount(domains), 1))[domains]
-    squares = (centred / (abs(centred).max() + 1e-300)) ** 2
-    return float(squares @ squares * len(squares) / (squares.sum() ** 2 + 1e-300))
+    squares = (centred / (abs(centred).max() + TINY)) ** 2
+    return float(squares @ squares * len(squares) / (squares.sum() ** 2 + TINY))
 
 
 def _check_sizes(variables: int, counts: np.ndarray) -> None:

@@ -1,6 +1,6 @@
 """The standardised data that every score reads."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,33 +8,14 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from ..constants import HEAVY_QUANTILE, KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD, RESIDUAL_ROWS, ROWS_PER_SPLINE
+from ..constants import KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD, RESIDUAL_ROWS, ROWS_PER_SPLINE
 from .columns import Column, Context
+from .filling import Gaps
 from .sampling import Sampling
 from .time.redundancy import INDEPENDENT, Redundancy
 
 ROUNDING = 4 * np.finfo(float).eps
-
-
-@dataclass(frozen=True)
-class Gaps:
-    """The missing cells, and several random fillings of them."""
-
-    missing: np.ndarray  # variables x rows
-    draws: list[np.ndarray]  # for each variable: (fillings, its missing cells)
-
-    def of(self, variables: Iterable[int], rows: np.ndarray | slice = slice(None)) -> "Gaps | None":
-        """None if these have no gap."""
-        chosen = list(variables)
-        if not (missing := self.missing[chosen][:, rows]).any():
-            return None
-        places = (self.missing[chosen].cumsum(axis=1) - 1)[:, rows]
-        return Gaps(
-            missing, [self.draws[v][:, at[gap]] for v, at, gap in zip(chosen, places, missing, strict=True)]
-        )
-
-    def rescaled(self, factors: np.ndarray, offsets: np.ndarray) -> "Gaps":
-        return Gaps(self.missing, [d * f + o for d, f, o in zip(self.draws, factors, offsets, strict=True)])
+HASH_FACTOR = 37  # any would do that scrambles the order, and does not blow up rounding
 
 
 @dataclass(frozen=True)
@@ -176,15 +157,7 @@ class Dataset:
         if self.sampling.weights is None and self.rows <= RESIDUAL_ROWS:
             return np.arange(self.rows)
         rows = self.shuffled_within_domains(0)
-        if self.sampling.weights is not None:  # each is kept with a chance in proportion to its weight
-            heavy = [
-                np.quantile(self.weights[block], HEAVY_QUANTILE, method="higher") for block in self.blocks
-            ]
-            chances = np.minimum(self.weights[rows] / np.repeat(heavy, self.counts), 1)
-            chances = np.concatenate(
-                [np.diff(np.ceil(chances[block].cumsum()), prepend=0) for block in self.blocks]
-            )
-            rows = rows[chances > 0]
+        rows = rows[self.sampling[rows].thinned(self.counts)]
         if len(rows) <= RESIDUAL_ROWS:
             return rows
         counts = np.bincount(self.domain_of_row[rows])
@@ -202,9 +175,9 @@ class Dataset:
         sample = self._of_rows(rows, self.values[:, rows], self.gaps and self.gaps.of(range(self.size), rows))
         # Thinning has paid for the weights already.
         left = (
-            max(len(rows) / self.rows, 1 / self.dependence.covariance)
-            if self.sampling.weights is not None
-            else 1
+            1.0
+            if self.sampling.weights is None
+            else max(len(rows) / self.rows, 1 / self.dependence.covariance)
         )
         dependence = Redundancy(max(self.dependence.mean * left, 1), self.dependence.covariance * left)
         return replace(sample, sampling=Sampling(), dependence=dependence)
@@ -331,10 +304,10 @@ def standardise(
 
     values[flat.all(axis=1)] = 0
     products = values @ values.T
-    # The late digits of a statistic that ignores units, so that the order tells nothing of causes.
+    # A hash of a statistic that ignores units: its fraction, once it is scaled up, tells nothing of causes.
     statistic = np.log(kurtosis[varying] * ((products[varying] / values.shape[1]) ** 2).sum(axis=1))
     last = [isinstance(described[index], Context) for index in varying]
-    columns = varying[np.lexsort((statistic * 37 % 1, last))]
+    columns = varying[np.lexsort((statistic * HASH_FACTOR % 1, last))]
     centres, scales, gaps = centres[columns], scales[columns], gaps and gaps.of(columns)
     dataset = Dataset(
         described=described,

@@ -1,12 +1,34 @@
 """Fill the missing cells several times, by data augmentation (Tanner and Wong, JASA 82, 1987)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..constants import FILLINGS, FIRST_SWEEPS, SWEEPS_BETWEEN_FILLINGS
+from ..constants import FILLINGS, FIRST_SWEEPS, SWEEPS_BETWEEN_FILLINGS, TINY
 from .columns import Column
 from .sampling import Sampling
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """The missing cells, and several random fillings of them."""
+
+    missing: np.ndarray  # variables x rows
+    draws: list[np.ndarray]  # for each variable: (fillings, its missing cells)
+
+    def of(self, variables: Iterable[int], rows: np.ndarray | slice = slice(None)) -> "Gaps | None":
+        """None if these have no gap."""
+        chosen = list(variables)
+        if not (missing := self.missing[chosen][:, rows]).any():
+            return None
+        places = (self.missing[chosen].cumsum(axis=1) - 1)[:, rows]
+        return Gaps(
+            missing, [self.draws[v][:, at[gap]] for v, at, gap in zip(chosen, places, missing, strict=True)]
+        )
+
+    def rescaled(self, factors: np.ndarray, offsets: np.ndarray) -> "Gaps":
+        return Gaps(self.missing, [d * f + o for d, f, o in zip(self.draws, factors, offsets, strict=True)])
 
 
 @dataclass(frozen=True)
@@ -90,7 +112,7 @@ def _augment(
             others = stiffness - np.linalg.inv(covariances[:, own, own])
             tally = np.zeros(away.shape[:2])
             np.add.at(tally, (domains, values[variable.index].astype(int)), resampled)
-            prior = np.log(tally + tally.sum(axis=0) / len(domains) + 1e-300)
+            prior = np.log(tally + tally.sum(axis=0) / len(domains) + TINY)
             prior -= np.einsum("kli,kij,klj->kl", away, others, away) / 2
             logits = prior[at] - np.einsum("rli,ri->rl", away[at], pull)
             codes = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..constants import HEAVY_QUANTILE
 from ..errors import InputError
 from .columns import as_numbers
 from .time.redundancy import Redundancy
@@ -33,6 +34,16 @@ class Sampling:
             return np.ones(counts.sum())
         means = np.add.reduceat(self.weights, np.cumsum(counts) - counts) / counts
         return self.weights / np.repeat(means, counts)
+
+    def thinned(self, counts: np.ndarray) -> np.ndarray:
+        """Mark rows that need no weights: a systematic sample of each domain, in proportion to them."""
+        if self.weights is None:
+            return np.ones(counts.sum(), bool)
+        kept = []
+        for weights in np.split(self.weights, np.cumsum(counts)[:-1]):
+            chances = np.minimum(weights / np.quantile(weights, HEAVY_QUANTILE, method="higher"), 1)
+            kept.append(np.diff(np.ceil(chances.cumsum() - 1e-9), prepend=0) > 0)
+        return np.concatenate(kept)
 
     def design_effect(self, values: np.ndarray, counts: np.ndarray) -> Redundancy:
         """Kish's: the variance of a weighted total over clusters, against that of independent rows.

@@ -11,6 +11,7 @@ from ..constants import (
     LEAST_VARIANCE_SHARE,
     RESIDUAL_ROWS,
     SYMMETRY_WEIGHT,
+    TINY,
     TRANSFORM_COST,
 )
 from .columns import Column
@@ -67,7 +68,7 @@ class _Rival:
         """``-n / 2 log(1 - R^2)``, of a linear regression on `others` (columns, rows)."""
         values, others = self.values[self.seen], others[:, self.seen]
         residuals = values - np.linalg.lstsq(others @ others.T, others @ values, rcond=1e-10)[0] @ others
-        return -len(values) / 2 * np.log(residuals @ residuals / (values @ values + 1e-300) + 1e-12)
+        return -len(values) / 2 * np.log(residuals @ residuals / (values @ values + TINY) + 1e-12)
 
 
 def _climb(
@@ -94,8 +95,8 @@ def _rivals(column: Column, values: np.ndarray) -> list[Column]:
 def _centred(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
     """Less each domain's mean, and scaled to a variance of 1."""
     centred = values - pd.Series(values).groupby(domains).transform("mean").to_numpy()
-    centred /= np.nanmax(abs(centred), initial=0) + 1e-300
-    return centred / (np.sqrt(np.nanmean(centred**2)) + 1e-300)
+    centred /= np.nanmax(abs(centred), initial=0) + TINY
+    return centred / (np.sqrt(np.nanmean(centred**2)) + TINY)
 
 
 def _drawn_in(centred: np.ndarray) -> np.ndarray:
@@ -106,4 +107,4 @@ def _drawn_in(centred: np.ndarray) -> np.ndarray:
 
 def _skew(centred: np.ndarray) -> float:
     values = _drawn_in(centred)[~np.isnan(centred)]
-    return float(np.mean(values**3) / (np.mean(values**2) ** 1.5 + 1e-300))
+    return float(np.mean(values**3) / (np.mean(values**2) ** 1.5 + TINY))

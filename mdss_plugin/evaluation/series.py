@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..constants import TINY
 from ..errors import InputError
 from .simulate import Simulation, check_ranges, random_dag, simulation_of
 
@@ -87,7 +88,7 @@ def series(
     past, values = _past_weights(lags, total_effects, rng), inputs @ total_effects
     for step in range(1, steps) if lags else ():
         values[step] += (values[step - 1 :: -1][:lags] @ past[:step]).sum(axis=0) @ total_effects
-    values *= rng.uniform(0.5, 2, variables) / (values.std(axis=(0, 1)) + 1e-300)
+    values *= rng.uniform(0.5, 2, variables) / (values.std(axis=(0, 1)) + TINY)
     names = [f"X{i + 1}" for i in range(variables)]
     return replace(
         simulation_of(values.T, names, dag, changing),

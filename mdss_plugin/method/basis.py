@@ -31,10 +31,7 @@ def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[
     yield "collider", np.zeros_like(dag)
     yield "knowledge", ~study.constraints.allowed.T
     yield "invariance", ~reversible_in_augmented_graph(model, dag, study.constraints) | _apart(mechanisms)
-    curved = np.zeros_like(dag)
-    for child, mechanism in enumerate(mechanisms):
-        curved[dag[:, child], child] = [form not in STRAIGHT_FORMS for form in mechanism.forms]
-    yield "curve", curved & trusted
+    yield "curve", dag & ~model.edges_with(dag, STRAIGHT_FORMS) & trusted
     changing = model.changing(dag)
     yield "independent change", changing & changing[:, None]
     if trusted.any():

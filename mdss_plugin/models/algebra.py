@@ -8,6 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..constants import TINY
+
 #: A pivot below this share of its diagonal entry is rounding noise.
 ROUNDING = 1e-14
 
@@ -40,7 +42,7 @@ def least_squares(gram: np.ndarray) -> LeastSquares:
     """Regress y on X by Gaussian elimination. `gram` is ``[X y]'[X y]``, of shape (q, q, ...)."""
     terms = len(gram) - 1
     work = gram.copy()
-    pivots = ROUNDING * abs(np.einsum("ii...->i...", gram)) + 1e-300
+    pivots = ROUNDING * abs(np.einsum("ii...->i...", gram)) + TINY
     for term in range(terms):
         rest = slice(term + 1, None)
         work[term, rest] /= np.maximum(work[term, term], pivots[term], out=pivots[term])

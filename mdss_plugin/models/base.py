@@ -1,6 +1,7 @@
 """What the method needs of a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -44,8 +45,8 @@ class Model(ABC):
     #: Whether the fitted equations may take a curve that the search passed over.
     may_curve: ClassVar[bool] = False
 
-    @staticmethod  # noqa: B027
-    def check_size(variables: int, domains: int) -> None:
+    @classmethod  # noqa: B027
+    def check_size(cls, variables: int, domains: int) -> None:
         """Refuse data that are too large for this model, before any work."""
 
     @staticmethod  # noqa: B027
@@ -100,17 +101,9 @@ class Model(ABC):
         """What a user should know about how far `dag`, the final graph, can be trusted."""
         return []
 
-    def trusted_edges(self, dag: np.ndarray) -> np.ndarray:
-        """Mark the edges that `likelihood` describes well enough to turn against their equivalence class."""
-        return dag
-
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
         """The marked `candidates` that plainly act on `child`, though by less than `min_strength`."""
         return ()
-
-    def separable_edges(self, dag: np.ndarray) -> np.ndarray:
-        """Mark the edges that `score` pays for only in this orientation. By default it has no such bias."""
-        return np.zeros_like(dag)
 
     def mechanism(self, child: int, parents: Parents) -> Mechanism:
         return self.fitted([(child, parents)])[0]
@@ -131,6 +124,13 @@ class Model(ABC):
     def mechanisms(self, dag: np.ndarray) -> list[Mechanism]:
         """A shift in a parent that is too weak to report still reaches the child, and is no change in it."""
         return self._graphs.fetch(np.packbits(dag).tobytes(), lambda: self._allowing_for_weak_parents(dag))
+
+    def edges_with(self, dag: np.ndarray, forms: Collection[str]) -> np.ndarray:
+        """Mark the edges that have one of these forms."""
+        marked = np.zeros_like(dag)
+        for child, mechanism in enumerate(self.mechanisms(dag)):
+            marked[dag[:, child], child] = [form in forms for form in mechanism.forms]
+        return marked
 
     def changing(self, dag: np.ndarray) -> np.ndarray:
         """One flag per variable."""

@@ -23,7 +23,7 @@ class LocalScore(ABC):
     def __init__(self, size: int) -> None:
         self.size = size
         self._cache: Cache[Family, float] = Cache(MOST_CACHED)
-        self._prospects: Cache[Family, np.ndarray] = Cache(50 * MOST_CACHED // max(size, 1))
+        self._expected_gains: Cache[Family, np.ndarray] = Cache(50 * MOST_CACHED // max(size, 1))
 
     @abstractmethod
     def evaluate(self, families: list[Family]) -> Sequence[float] | np.ndarray:
@@ -38,21 +38,21 @@ class LocalScore(ABC):
         """`batches_well`, for the families of one child."""
         return self.batches_well
 
-    def estimate_prospects(self, families: list[Family]) -> np.ndarray | None:
-        """`prospects` without the cache. By default there are none, and only the score itself can tell."""
+    def estimate_gains(self, families: list[Family]) -> np.ndarray | None:
+        """`expected_gains` without the cache. By default only the score itself can tell."""
         return None
 
-    def prospects(self, families: list[Family]) -> np.ndarray | None:
+    def expected_gains(self, families: list[Family]) -> np.ndarray | None:
         """A generous estimate of the gain from each variable as a further parent: (families, variables).
 
         A search may skip an addition with a negative one.
         """
-        self._prospects.make_room()
-        if new := [family for family in families if family not in self._prospects]:
-            if (estimates := self.estimate_prospects(new)) is None:
+        self._expected_gains.make_room()
+        if new := [family for family in families if family not in self._expected_gains]:
+            if (estimates := self.estimate_gains(new)) is None:
                 return None
-            self._prospects.update(zip(new, estimates.astype(np.float32), strict=True))
-        return np.array([self._prospects[family] for family in families])
+            self._expected_gains.update(zip(new, estimates.astype(np.float32), strict=True))
+        return np.array([self._expected_gains[family] for family in families])
 
     def __call__(self, child: int, parents: Parents) -> float:
         known = self._cache.get((child, parents))
@@ -104,8 +104,8 @@ class Sum(LocalScore):
     def evaluate(self, families: list[Family]) -> np.ndarray:
         return np.sum([part.many(families) for part in self._parts], axis=0)
 
-    def prospects(self, families: list[Family]) -> np.ndarray | None:
-        return self._parts[0].prospects(families)
+    def expected_gains(self, families: list[Family]) -> np.ndarray | None:
+        return self._parts[0].expected_gains(families)
 
 
 class ArrowBonus(LocalScore):

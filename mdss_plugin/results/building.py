@@ -61,7 +61,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         periods=periods,
         weights=fitted.weights,
         curves=fitted.curves,
-        model=fitted.model,
+        fitted_model=fitted.model,
         objections=table_of("objections", objections_to(found, finding.study)),
         model_fits=found.evidence.diagnosis.fits if found.evidence else None,
         options={**asdict(options), "knowledge": _knowledge(options.knowledge)},

@@ -71,7 +71,7 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, valu
     refuse_unknown([] if domain is None else [domain], list(result.domains), "effect", "domains")
     require_fits(result, "effect")
     _refuse_ends(result, cause, outcome, values)
-    if (model := result.model) is None:
+    if (model := result.fitted_model) is None:
         return _spanning(cause, outcome, domain, *total_effects(result, cause, outcome, domain))
 
     ends, place = (
@@ -132,10 +132,14 @@ def _spanning(
 def _refuse_ends(result: Record, cause: str, outcome: str, values: Any) -> None:
     if cause == outcome:
         raise InputError(f"effect needs two variables, but got {cause!r} twice.")
-    if values is not None and result.model is None:
+    if values is not None and result.fitted_model is None:
         raise InputError("values= needs a model that an earlier release did not save. Run discover again.")
     kinds = dict(zip(result.columns["variable"], result.columns["kind"], strict=True))
-    fitted = result.model.places if result.model else {equation.child for equation in result.equations}
+    fitted = (
+        result.fitted_model.places
+        if result.fitted_model
+        else {equation.child for equation in result.equations}
+    )
     for name in cause, outcome:
         if name not in fitted:
             raise InputError(

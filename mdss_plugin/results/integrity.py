@@ -54,7 +54,7 @@ def check_parts(fields: dict[str, Any]) -> None:
             zip(weights["cause"], weights["effect"], strict=True)
         )
         facts["the columns"] = list(fields["columns"]["variable"]) == names
-        if model := fields.get("model"):
+        if model := fields.get("fitted_model"):
             facts["the model"] = _has_edges(model, names, pairs)
         else:
             facts["the equations"] = _agree(fields["equations"], names, dag, pdag)

@@ -38,7 +38,7 @@ class Record:
     curves: pd.DataFrame = field(default_factory=lambda: table_of("curves"))
     equations: list[Equation] = field(default_factory=list)  # in place of `model`, from format version 2
     model_fits: bool | None = None
-    model: StructuralModel | None = None
+    fitted_model: StructuralModel | None = None
     objections: pd.DataFrame = field(default_factory=lambda: table_of("objections"))
 
     @property

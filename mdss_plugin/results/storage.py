@@ -30,7 +30,7 @@ def encode(fields: dict[str, Any]) -> str:
     document |= {name: fields[name].tolist() for name in MATRICES}
     document |= {name: None if fields[name] is None else _encode_table(fields[name]) for name in TABLES}
     document["equations"] = [encode_equation(equation) for equation in fields["equations"]]
-    document["model"] = fields["model"] and encode_model(fields["model"])
+    document["fitted_model"] = fields["fitted_model"] and encode_model(fields["fitted_model"])
     lines = [f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
@@ -55,8 +55,8 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
         fields["changes"] = fields["changes"].set_index("variable")
         if "weights" in fields:
             fields["equations"] = [decode_equation(equation) for equation in document["equations"]]
-        if found > 2 and document["model"] is not None:
-            fields["model"] = decode_model(document["model"], len(fields["domains"]))
+        if found > 2 and document["fitted_model"] is not None:
+            fields["fitted_model"] = decode_model(document["fitted_model"], len(fields["domains"]))
         check_parts(fields)
     except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error

@@ -11,8 +11,8 @@ def promising_pairs(problem: Problem, dag: np.ndarray, eligible: np.ndarray) -> 
     """Mark, both ways, the `eligible` further parents that would most improve each variable's score."""
     untried = (eligible & ~dag).T
     families = families_of(dag)
-    if (prospects := problem.score.prospects(families)) is not None:
-        untried &= _among_best(np.where(untried, prospects, -np.inf), 2 * CANDIDATES_PER_ROUND)
+    if (expected := problem.score.expected_gains(families)) is not None:
+        untried &= _among_best(np.where(untried, expected, -np.inf), 2 * CANDIDATES_PER_ROUND)
     gains = np.full(dag.shape, -np.inf)
     larger = [
         (child, with_parent(families[child][1], other)) for child, other in np.argwhere(untried).tolist()

@@ -84,10 +84,10 @@ class BestParents(LocalScore):
 
     def _rank(self, families: list[Family]) -> None:
         """List each family's promising additions, best first: by estimates, or where it is slow by score."""
-        score, prospects = self._score, self._score.prospects(families) if families else None
+        score, expected = self._score, self._score.expected_gains(families) if families else None
         for index, (child, parents) in enumerate(families):
             others = (self._candidates or [])[child] * (len(parents) < self._most)
-            gains = [1.0] * len(others) if prospects is None else prospects[index, others].tolist()
+            gains = [1.0] * len(others) if expected is None else expected[index, others].tolist()
             found = {
                 one: gain for one, gain in zip(others, gains, strict=True) if gain > 0 and one not in parents
             }

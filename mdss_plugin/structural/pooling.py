@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from ..constants import INTERVAL_LEVEL
+from ..constants import INTERVAL_LEVEL, TINY
 
-TINY = np.finfo(float).tiny ** 0.5  # its square is still above 0
+LEAST_VARIANCE = TINY**0.5  # its square is still above 0
 
 
 class Estimate(NamedTuple):
@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
 
     def along(self, gradient: np.ndarray) -> tuple[float, float]:
         """The variance of ``gradient @ values``, and its degrees of freedom (Satterthwaite, 1946)."""
-        parts = gradient**2 * self.covariance.diagonal() + TINY
+        parts = gradient**2 * self.covariance.diagonal() + LEAST_VARIANCE
         return float(gradient @ self.covariance @ gradient), float(parts.sum() / (parts / self.freedom).sum())
 
 
@@ -36,7 +36,9 @@ def over_fillings(estimates: list[Estimate]) -> Estimate:
     deviations = values - values.mean(axis=0)
     between = (1 + 1 / count) * deviations.T @ deviations / (count - 1)
     total = covariances.mean(axis=0) + between
-    missing = np.minimum(between.diagonal() / (total.diagonal() + TINY), 0.99)  # the share of the information
+    missing = np.minimum(
+        between.diagonal() / (total.diagonal() + LEAST_VARIANCE), 0.99
+    )  # the share of the information
     freedom = 1 / (missing**2 / (count - 1) + 1 / (freedoms[0] * (1 - missing)))
     return Estimate(values.mean(axis=0), total, np.maximum(freedom, 1))
 
@@ -55,7 +57,7 @@ def over_domains(estimates: list[Estimate], known: np.ndarray, fallback: Estimat
     )
     variances = known * np.array([each.covariance.diagonal() for each in estimates])
     # A tiny domain's own variance can be far too low by luck, so it is drawn towards the usual one.
-    usual = variances.sum(axis=0) / known.sum(axis=0) + TINY
+    usual = variances.sum(axis=0) / known.sum(axis=0) + LEAST_VARIANCE
     precisions = known * (freedom + 2) / (freedom * variances + 2 * usual) * usual
     shares = precisions / precisions.sum(axis=0)
     excess = (shares * (values - (shares * values).sum(axis=0)) ** 2).sum(axis=0)
@@ -68,7 +70,7 @@ def over_domains(estimates: list[Estimate], known: np.ndarray, fallback: Estimat
     influence = shares * (values - mean) / np.sqrt(np.maximum(1 - shares, 1e-9))
     within, covariance = (shares**2 * variances).sum(axis=0), influence.T @ influence
     np.fill_diagonal(covariance, total := np.maximum(covariance.diagonal(), within))
-    heterogeneity = 1 - within / (total + TINY)
+    heterogeneity = 1 - within / (total + LEAST_VARIANCE)
     inverse_freedom = heterogeneity**2 / np.maximum(1 / (shares**2).sum(axis=0) - 1, 1)
     inverse_freedom += (1 - heterogeneity) ** 2 / (freedom * known).sum(axis=0)
     return Estimate(

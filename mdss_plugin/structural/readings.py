@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, expit, logit
 
-from ..constants import INTERVAL_LEVEL, INTERVAL_Z, NUDGE
+from ..constants import INTERVAL_LEVEL, INTERVAL_Z, NUDGE, TINY
 from .families import UNDETERMINED
 from .fitting import Fit
-from .pooling import TINY, Estimate, margin
+from .pooling import Estimate, margin
 
 SIDES = np.array([0, -1, 1])  # an estimate, and the ends of its interval
 

@@ -13,7 +13,7 @@ from statsmodels.regression.mixed_linear_model import MixedLM
 from support import collider, family, study_of
 
 import mdss_plugin as mdss
-from mdss_plugin.constants import CONTEXT_VARIANCE
+from mdss_plugin.constants import MUNDLAK_VARIANCE
 from mdss_plugin.models.gaussian import dense
 
 
@@ -46,10 +46,10 @@ def within(columns, domains):
     weight_ratio=st.sampled_from([0.0, 0.05, 3.0]),
     mean_ratio=st.sampled_from([0.0, 0.1, 100.0]),
     noise_spread=st.sampled_from([0.0, 0.7]),
-    context=st.booleans(),
+    mundlak=st.booleans(),
 )
-def test_the_likelihood_equals_the_dense_one(seed, parents, weight_ratio, mean_ratio, noise_spread, context):
-    weight_ratio *= not context  # together, Mundlak's term takes the means less what w_c explains
+def test_the_likelihood_equals_the_dense_one(seed, parents, weight_ratio, mean_ratio, noise_spread, mundlak):
+    weight_ratio *= not mundlak  # together, Mundlak's term takes the means less what w_c explains
     problem = mdss.simulate.sample(4, 4, 25, change="mixed", edge_probability=0.7, seed=seed)
     study = study_of(problem.data[7:], problem.domains[7:], model="linear")
     domains, (y, design) = study.dataset.domain_of_row, regression(study, 0, parents)
@@ -57,17 +57,17 @@ def test_the_likelihood_equals_the_dense_one(seed, parents, weight_ratio, mean_r
     terms, centred = design[:, 1:], within(design[:, 1:], domains)
     shape = np.diag(1 / precisions[domains])
     shape += (domains[:, None] == domains) * (mean_ratio + weight_ratio * terms @ terms.T)
-    if context:
+    if mundlak:
         variance = np.var(within(y, domains) - centred @ np.linalg.lstsq(centred, y, rcond=None)[0])
-        shape += CONTEXT_VARIANCE / variance * (terms - centred) @ (terms - centred).T
+        shape += MUNDLAK_VARIANCE / variance * (terms - centred) @ (terms - centred).T
     expected, volume = dense_likelihood(y, design, shape)
     # The shared parameters are integrated out under the information of one ordinary fit.
     unit = np.linalg.slogdet(precisions[domains].mean() * centred.T @ centred)[1] + np.log(len(y))
     expected -= (volume - unit) / 2
 
     regressions = regressions_of(study, 0, parents)
-    absorbed = dense.absorb(regressions, precisions[None], np.array([weight_ratio]))
-    ours = dense.random_intercepts(regressions, absorbed, np.array([[mean_ratio]]), context)[-1].item()
+    marginalised = dense.marginalise(regressions, precisions[None], np.array([weight_ratio]))
+    ours = dense.random_intercepts(regressions, marginalised, np.array([[mean_ratio]]), mundlak)[-1].item()
     assert ours == pytest.approx(expected, abs=1e-4)
 
 
@@ -77,7 +77,7 @@ def test_free_intercepts_are_least_squares_with_indicators():
     y, design = regression(study, child, parents)
     design = np.column_stack([np.eye(5)[study.dataset.domain_of_row], design[:, 1:]])
     regressions = regressions_of(study, child, parents)
-    ours = dense.free_intercepts(regressions, dense.absorb(regressions, np.ones((1, 5))))
+    ours = dense.free_intercepts(regressions, dense.marginalise(regressions, np.ones((1, 5))))
     assert ours.item() == pytest.approx(sm.OLS(y, design).fit().llf, abs=1e-4)
 
 
@@ -85,16 +85,16 @@ def test_random_intercepts_peak_where_statsmodels_does_and_are_averaged_under_th
     study = study_of(*collider(rows=30, domains=8), model="linear")
     child, parents = family(study, "a", "b")
     regressions = regressions_of(study, child, parents)
-    absorbed = dense.absorb(regressions, np.ones((1, 8)))
+    marginalised = dense.marginalise(regressions, np.ones((1, 8)))
 
     def likelihood(sd):
-        return dense.random_intercepts(regressions, absorbed, np.array([[sd**2]])).item()
+        return dense.random_intercepts(regressions, marginalised, np.array([[sd**2]])).item()
 
     reference = MixedLM(*regression(study, child, parents), study.dataset.domain_of_row).fit(reml=True)
     best = optimize.minimize_scalar(lambda sd: -likelihood(sd), bounds=(0.01, 10))
     assert best.x**2 == pytest.approx(reference.cov_re.item() / reference.scale, rel=0.02)
     mass = integrate.quad(lambda sd: np.exp(likelihood(sd) + best.fun) * stats.halfcauchy.pdf(sd), 0, 50)[0]
-    ours = dense.averaged_intercepts(regressions, absorbed).random[0].item()
+    ours = dense.averaged_intercepts(regressions, marginalised).random[0].item()
     assert ours == pytest.approx(np.log(mass) - best.fun, abs=0.05)
 
 
@@ -124,7 +124,7 @@ def test_a_curve_is_least_squares_on_its_spline_functions():
     *design, y = study.model.moments.sample.features[terms.features[0]]
     expected = sm.OLS(y, np.column_stack([np.eye(5)[study.dataset.domain_of_row], *design])).fit().llf
     regressions = terms.regressions(study.model.moments)
-    ours = dense.free_intercepts(regressions, dense.absorb(regressions, np.ones((1, 5))))
+    ours = dense.free_intercepts(regressions, dense.marginalise(regressions, np.ones((1, 5))))
     assert ours.item() == pytest.approx(expected, abs=1e-3)
 
 

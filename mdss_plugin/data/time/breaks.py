@@ -13,7 +13,14 @@ from itertools import pairwise
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from ...constants import BREAK_COST, LEAST_PERIOD_ROWS, MOST_BREAK_PAIRS, MOST_BREAK_PLACES, WILD_INNOVATION
+from ...constants import (
+    BREAK_COST,
+    LEAST_PERIOD_ROWS,
+    MOST_BREAK_PAIRS,
+    MOST_BREAK_PLACES,
+    TINY,
+    WILD_INNOVATION,
+)
 
 ROUNDS = 3
 LOCAL_ROWS = 2 * LEAST_PERIOD_ROWS + 1
@@ -46,7 +53,7 @@ def _features(innovations: np.ndarray) -> Iterator[np.ndarray]:
         - np.nansum(innovations, axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
     )
     steps = np.diff(values) / math.sqrt(2)
-    scales = np.sqrt((steps**2).mean(axis=1, keepdims=True)) + 1e-300
+    scales = np.sqrt((steps**2).mean(axis=1, keepdims=True)) + TINY
     steps, values = steps / scales, values / scales
     eigenvalues, vectors = np.linalg.eigh(steps @ steps.T / steps.shape[1])
     floor = len(values) / steps.shape[1]  # the noise in an eigenvalue

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import median_filter
 
-from ...constants import CYCLE_COST, LEAST_CYCLES, MOST_WAVES
+from ...constants import CYCLE_COST, LEAST_CYCLES, MOST_WAVES, TINY
 from .timeline import Timeline, centred
 
 NEIGHBOURS = 51  # frequencies whose median is the background
@@ -54,5 +54,5 @@ def _refined(values: np.ndarray, peak: int) -> float:
     """The wave's length, from a parabola through the top of a finer periodogram."""
     fine = abs(fft.fft(values, PADDING * len(values))) ** 2
     top = PADDING * (peak - 1) + int(fine[PADDING * (peak - 1) : PADDING * (peak + 1)].argmax())
-    before, at, after = np.log(fine[top - 1 : top + 2] + 1e-300)
+    before, at, after = np.log(fine[top - 1 : top + 2] + TINY)
     return PADDING * len(values) / (top + np.clip((before - after) / (2 * (before - 2 * at + after)), -1, 1))

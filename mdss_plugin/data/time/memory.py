@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...constants import FEW_VARIABLES, JITTER, LEAST_PERIOD_ROWS, MOST_PAST_TERMS
+from ...constants import FEW_VARIABLES, JITTER, LEAST_PERIOD_ROWS, MOST_PAST_TERMS, TINY
 from .timeline import Timeline, centred
 
 
@@ -96,7 +96,7 @@ def _fit(columns: np.ndarray) -> tuple[np.ndarray, float]:
     """The weights and the residual sum of squares of the last column on the others."""
     gram = columns @ columns.T + JITTER * columns.shape[1] * np.eye(len(columns))
     weights = np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
-    return weights, max(gram[-1, -1] - weights @ gram[:-1, -1], 1e-300)
+    return weights, max(gram[-1, -1] - weights @ gram[:-1, -1], TINY)
 
 
 def windows_by_size(units: np.ndarray) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from ...constants import MOST_AUTOCORRELATIONS
+from ...constants import MOST_AUTOCORRELATIONS, TINY
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ def serial_redundancy(values: np.ndarray, groups: np.ndarray) -> Redundancy:
     """Bartlett's, from the autocorrelation within groups, averaged over the variables (variables, rows)."""
     if not values.size:
         return INDEPENDENT
-    scaled = values / (values.std(axis=1, keepdims=True) + 1e-300)
+    scaled = values / (values.std(axis=1, keepdims=True) + TINY)
     parts = np.split(scaled, np.flatnonzero(np.diff(groups)) + 1, axis=1)
     lags = int(np.clip(max(part.shape[1] for part in parts) // 4, 2, MOST_AUTOCORRELATIONS))
     products = np.zeros(lags)
@@ -31,7 +31,7 @@ def serial_redundancy(values: np.ndarray, groups: np.ndarray) -> Redundancy:
         length = fft.next_fast_len(part.shape[1] + lags)
         power = abs(fft.rfft(part - part.mean(axis=1, keepdims=True), length)) ** 2
         products += fft.irfft(power.sum(axis=0), length)[:lags]
-    correlations = products[1:] / (products[0] + 1e-300)
+    correlations = products[1:] / (products[0] + TINY)
     # Only the first lobe counts, since the rest would add up chance.
     first_lobe = correlations[np.cumprod(correlations > 2 / np.sqrt(values.size)).astype(bool)]
     return Redundancy(float(1 + 2 * first_lobe.sum()), float(1 + 2 * (first_lobe**2).sum()))

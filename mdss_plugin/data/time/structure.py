@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...constants import MEMORY_LAGS, MOST_PASTLESS_SHARE
+from ...constants import MEMORY_LAGS, MOST_PASTLESS_SHARE, TINY
 from .breaks import find_breaks
 from .cycles import find_cycles, without_waves
 from .memory import Autoregression, windows_by_size
@@ -34,14 +34,14 @@ class Series:
                 for row, known in zip(values, seen, strict=True)
             ]
         )
-        spans = np.ptp(whole, axis=1, keepdims=True) + 1e-300
+        spans = np.ptp(whole, axis=1, keepdims=True) + TINY
         whole = centred((whole - whole[:, :1]) / spans, timeline.units)
         spreads = whole.std(axis=1, keepdims=True)
         kept = [float((timeline.history >= lags).mean()) for lags in range(1, most_lags + 1)]
         # The first lag matters most, so it may cost twice as many rows.
         depth = sum(share >= 1 - MOST_PASTLESS_SHARE * (1 + (lag == 0)) for lag, share in enumerate(kept))
         return cls(
-            np.where(spreads > 1e-9, whole / (spreads + 1e-300), 0), seen, timeline, timeline.units, depth
+            np.where(spreads > 1e-9, whole / (spreads + TINY), 0), seen, timeline, timeline.units, depth
         )
 
     def autoregression(self) -> Autoregression:

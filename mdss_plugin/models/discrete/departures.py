@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from ...constants import LOGIT_SHIFT_SD, TABLE_PRIOR_ROWS
+from ...constants import LOGIT_SHIFT_SD, TABLE_PRIOR_ROWS, TINY
 from ..algebra import log_sum_exp
 from .cells import Cells
 from .logit import SHARED, Logit, Quadratic, optimum
@@ -129,4 +129,4 @@ def _joining(evidence: np.ndarray, kept: np.ndarray) -> np.ndarray:
 def _summed(total: float, states: np.ndarray, evidence: np.ndarray) -> float:
     """Add to one assignment's `total` those with further departures, and leave out the one with none."""
     further = np.logaddexp(0, np.minimum(evidence[states == KEPT], 0)).sum()
-    return float(total + (further if states.any() else np.log(np.expm1(max(further, 1e-300)))))
+    return float(total + (further if states.any() else np.log(np.expm1(max(further, TINY)))))

@@ -11,7 +11,7 @@ from ...constants import (
     DISCRETE_SPLINES,
     MEAN_PRIOR,
     MOST_LOGIT_WEIGHTS,
-    PROSPECT_SHARE,
+    SCREENING_SHARE,
 )
 from ...graphs import Family, Parents
 from ..algebra import log_sum_exp
@@ -64,14 +64,14 @@ class DiscreteScore(LocalScore):
             for child, parents in families
         ]
 
-    def estimate_prospects(self, families: list[Family]) -> np.ndarray:
+    def estimate_gains(self, families: list[Family]) -> np.ndarray:
         moments, rows = self.moments, []
         for child, parents in families:
             terms = [feature for parent in parents for feature in self._indicators(parent)]
             rows += [[*terms, indicator] for indicator in self._indicators(child)]
         counts = np.array([1 + moments.level_counts[child] for child, _ in families])
         gains = np.add.reduceat(self._gaussian.addition_gains(rows), np.cumsum(counts) - counts)
-        return gains - PROSPECT_SHARE * (self.edge_cost + counts[:, None] * weight_cost(moments.rows))
+        return gains - SCREENING_SHARE * (self.edge_cost + counts[:, None] * weight_cost(moments.rows))
 
     def prices(self, child: int) -> np.ndarray:
         """Of a departure in each domain."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...constants import JITTER, LEAST_ADDITIVE_SPLINES, PROSPECT_SHARE
+from ...constants import JITTER, LEAST_ADDITIVE_SPLINES, SCREENING_SHARE
 from ..algebra import least_squares
 from .moments import Moments
 
@@ -69,7 +69,9 @@ def _may_gain(
     pulls = crossed[:, count] - (loadings * gram[:, :count, count:]).sum(axis=1)
     squares = least_squares(gram.transpose(1, 2, 0)).squares[:, None]
     shares = (pulls**2 / np.maximum(left, JITTER * moments.rows) / squares).reshape(available.shape)
-    return (available & (moments.rows / 2 * shares.cumsum(axis=-1) > PROSPECT_SHARE * costs)).any(axis=(1, 2))
+    return (available & (moments.rows / 2 * shares.cumsum(axis=-1) > SCREENING_SHARE * costs)).any(
+        axis=(1, 2)
+    )
 
 
 def _partial_out(scatter: np.ndarray, rows: np.ndarray, pivot: np.ndarray) -> np.ndarray:

@@ -15,10 +15,11 @@ from scipy.interpolate import CubicSpline
 from scipy.special import digamma, gammaln
 
 from ...constants import (
-    CONTEXT_VARIANCE,
     LEAST_VARIANCE_SHARE,
     MEAN_RATIO_STEPS,
+    MUNDLAK_VARIANCE,
     NOISE_PRIOR_ROWS,
+    TINY,
 )
 from ..algebra import integrate_out, least_squares, log_sum_exp, weighted_sums
 from .regressions import Regressions, profile_likelihood
@@ -28,7 +29,7 @@ _INTERPOLATION = CubicSpline(_GRID, np.eye(len(_GRID)))(np.linspace(0, 1, 4 * le
 
 
 @dataclass(frozen=True)
-class Absorbed:
+class Marginalised:
     """Regressions with each domain weighted by u_c, and its w_c integrated out."""
 
     scatter: np.ndarray  # (q, q, batch): summed over domains
@@ -42,7 +43,7 @@ class Absorbed:
 class Within:
     """What the rows say about their domains' own means. Gains are log Bayes factors against no change."""
 
-    absorbed: Absorbed
+    marginalised: Marginalised
     precisions: np.ndarray  # (batch, domains): u_c, with a geometric mean of 1
     weight_ratio: np.ndarray  # (batch,): v
     noise_gain: np.ndarray
@@ -59,27 +60,29 @@ def fit_within(regressions: Regressions, noise_price: np.ndarray | float, weight
     averaging = _averaged(noise.gain, noise_price) - noisy * noise.plain_gain
 
     ratio = _weight_ratio(regressions, precisions)
-    absorbed, weight_gain = absorb(regressions, precisions), np.zeros(len(ratio))
+    marginalised, weight_gain = marginalise(regressions, precisions), np.zeros(len(ratio))
     if ratio.any():
-        rival = absorb(regressions, precisions, ratio)
-        weight_gain = free_intercepts(regressions, rival) - free_intercepts(regressions, absorbed)
+        rival = marginalise(regressions, precisions, ratio)
+        weight_gain = free_intercepts(regressions, rival) - free_intercepts(regressions, marginalised)
         weight_gain += np.where(
-            ratio > 0, _averaging_cost(ratio + 1e-300, regressions.own.rank.sum(axis=-1)), 0
+            ratio > 0, _averaging_cost(ratio + TINY, regressions.own.rank.sum(axis=-1)), 0
         )
         ratio = ratio * (varied := weight_gain > weight_price)
         averaging += _averaged(weight_gain, weight_price) - varied * weight_gain
         if varied.any():
-            absorbed = Absorbed(
-                np.where(varied, rival.scatter, absorbed.scatter),
-                np.where(varied[:, None], rival.means, absorbed.means),
-                np.where(varied[:, None], rival.mean_variances, absorbed.mean_variances),
-                absorbed.mean_precisions,
-                np.where(varied, rival.log_volume, absorbed.log_volume),
+            marginalised = Marginalised(
+                np.where(varied, rival.scatter, marginalised.scatter),
+                np.where(varied[:, None], rival.means, marginalised.means),
+                np.where(varied[:, None], rival.mean_variances, marginalised.mean_variances),
+                marginalised.mean_precisions,
+                np.where(varied, rival.log_volume, marginalised.log_volume),
             )
-    return Within(absorbed, precisions, ratio, noise.gain, weight_gain, averaging)
+    return Within(marginalised, precisions, ratio, noise.gain, weight_gain, averaging)
 
 
-def absorb(regressions: Regressions, precisions: np.ndarray, ratio: np.ndarray | None = None) -> Absorbed:
+def marginalise(
+    regressions: Regressions, precisions: np.ndarray, ratio: np.ndarray | None = None
+) -> Marginalised:
     """Weight domains by `precisions` (batch, domains), and integrate out w_c with v = `ratio` (batch,)."""
     mean_precisions = precisions * regressions.mean_rows
     log_volume = -(regressions.counts * np.log(precisions)).sum(axis=-1)
@@ -88,7 +91,7 @@ def absorb(regressions: Regressions, precisions: np.ndarray, ratio: np.ndarray |
     log_volume -= (len(regressions.means) - 1) * np.log(weight)
     if ratio is None:
         scatter = weighted_sums(regressions.scatter, precisions[None])[:, :, 0]
-        return Absorbed(scatter, regressions.means, 1 / mean_precisions, mean_precisions, log_volume)
+        return Marginalised(scatter, regressions.means, 1 / mean_precisions, mean_precisions, log_volume)
     # With the means as a border, one Woodbury step updates them and their variance too.
     size = len(regressions.scatter)
     bordered = np.empty((size + 1, size + 1, *precisions.shape))
@@ -98,38 +101,38 @@ def absorb(regressions: Regressions, precisions: np.ndarray, ratio: np.ndarray |
     for term in range(regressions.varying):
         log_volume = log_volume + np.log(integrate_out(bordered, term, ratio[:, None])).sum(axis=-1)
     scatter = bordered[:size, :size].sum(axis=-1)
-    return Absorbed(scatter, bordered[size, :size], -bordered[size, size], mean_precisions, log_volume)
+    return Marginalised(scatter, bordered[size, :size], -bordered[size, size], mean_precisions, log_volume)
 
 
-def free_intercepts(regressions: Regressions, absorbed: Absorbed) -> np.ndarray:
+def free_intercepts(regressions: Regressions, marginalised: Marginalised) -> np.ndarray:
     """The log likelihood when each domain's intercept is a parameter of its own, of shape (batch,)."""
-    return _likelihood(regressions, absorbed.scatter, absorbed.log_volume)
+    return _likelihood(regressions, marginalised.scatter, marginalised.log_volume)
 
 
 def random_intercepts(
-    regressions: Regressions, absorbed: Absorbed, ratios: np.ndarray, context: bool = False
+    regressions: Regressions, marginalised: Marginalised, ratios: np.ndarray, mundlak: bool = False
 ) -> np.ndarray:
     """The log likelihood for each r in `ratios` (sets, batch). Returns (1 or 2, sets, batch).
 
-    With `context` there is a second row, in which ``a_c`` gains ``g . (the domain's means of the terms)``,
-    with g ~ N(0, CONTEXT_VARIANCE I): Mundlak's term.
+    With `mundlak` there is a second row, in which ``a_c`` gains ``g . (the domain's means of the terms)``,
+    with g ~ N(0, MUNDLAK_VARIANCE I): Mundlak's term.
     """
-    variances = absorbed.mean_variances + ratios[..., None]
-    design = np.concatenate([np.ones_like(absorbed.means[:1]), absorbed.means])
+    variances = marginalised.mean_variances + ratios[..., None]
+    design = np.concatenate([np.ones_like(marginalised.means[:1]), marginalised.means])
     between = weighted_sums(design[:, None] * design, regressions.active / variances)
     ones, sums = between[0, 0], between[0, 1:]
     between = (between[1:, 1:] - sums[:, None] * (sums / ones))[:, :, None]
-    growth = (np.log(absorbed.mean_precisions * variances) * regressions.active).sum(axis=-1)
-    log_volume = (absorbed.log_volume + growth + np.log(ones / regressions.rows))[None]
-    if context:
+    growth = (np.log(marginalised.mean_precisions * variances) * regressions.active).sum(axis=-1)
+    log_volume = (marginalised.log_volume + growth + np.log(ones / regressions.rows))[None]
+    if mundlak:
         between, log_volume = np.repeat(between, 2, axis=2), np.repeat(log_volume, 2, axis=0)
-        variance = CONTEXT_VARIANCE * regressions.rows / regressions.pooled.squares
+        variance = MUNDLAK_VARIANCE * regressions.rows / regressions.pooled.squares
         # The mean of the child's own past is all but the child's mean, so the context has no such term.
         for term, present in enumerate(
             np.broadcast_to(regressions.present, (regressions.varying, len(variance)))
         ):
             log_volume[1] += np.log(integrate_out(between[:, :, 1], term, variance * present))
-    return _likelihood(regressions, between + absorbed.scatter[:, :, None, None], log_volume)
+    return _likelihood(regressions, between + marginalised.scatter[:, :, None, None], log_volume)
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,7 @@ class Intercepts:
     random: np.ndarray  # averaged over r
 
 
-def averaged_intercepts(regressions: Regressions, absorbed: Absorbed) -> Intercepts:
+def averaged_intercepts(regressions: Regressions, marginalised: Marginalised) -> Intercepts:
     """Average over r, where ``sqrt(r)`` is half-Cauchy: a shift is typically one noise sd, but may be huge.
 
     The likelihood is smooth in log r. So it is computed on a short grid, and interpolated for the sum.
@@ -150,7 +153,7 @@ def averaged_intercepts(regressions: Regressions, absorbed: Absorbed) -> Interce
     low, high = np.log(0.1 / regressions.mean_counts.max(axis=-1)), np.log(30 * (1 + largest))
     ratios = np.exp(low + (high - low) * _GRID[:, None])
     ratios = np.concatenate([np.zeros_like(ratios[:1]), ratios])
-    likelihoods = random_intercepts(regressions, absorbed, ratios, context=True)
+    likelihoods = random_intercepts(regressions, marginalised, ratios, mundlak=True)
     density = likelihoods[:, 1:] + np.log(np.sqrt(ratios[1:]) / (1 + ratios[1:]) / np.pi)  # of log r
     fine = (_INTERPOLATION @ density).swapaxes(0, 1)
     return Intercepts(likelihoods[:, 0], log_sum_exp(fine) + np.log((high - low) / (len(fine) - 1)))
@@ -189,8 +192,8 @@ def _weight_ratio(regressions: Regressions, precisions: np.ndarray) -> np.ndarra
     information = precisions * np.einsum(
         "iibk->bk", regressions.scatter[: regressions.varying, : regressions.varying]
     )
-    total = information.sum(axis=-1) + 1e-300
-    scale = np.maximum(total - (information**2).sum(axis=-1) / total, 1e-300)
+    total = information.sum(axis=-1) + TINY
+    scale = np.maximum(total - (information**2).sum(axis=-1) / total, TINY)
     beyond_chance = (freedom > 0) & (spread > freedom + 2 * np.sqrt(2 * freedom))
     return np.where(beyond_chance, spread - freedom, 0) / scale
 
@@ -212,7 +215,7 @@ def noise_by_domain(regressions: Regressions) -> Noise:
     shared = profile_likelihood(squares.sum(axis=-1), total)
 
     rows = np.maximum(freedom, 1)
-    shares = np.minimum(freedom, 30) + 1e-300  # tiny domains count for less, large ones alike
+    shares = np.minimum(freedom, 30) + TINY  # tiny domains count for less, large ones alike
     shares /= shares.sum(axis=-1, keepdims=True)
     floor = LEAST_VARIANCE_SHARE * (squares.sum(axis=-1) / total)[:, None]
     logs = np.log(squares / rows + floor) + 1 / rows + 1 / (3 * rows**2)  # less the bias of a log

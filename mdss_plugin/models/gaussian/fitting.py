@@ -91,6 +91,6 @@ def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.nda
     rows, kept = np.tile(np.arange(batch), len(parents) + 1), kept.reshape(len(kept), -1, 1)
     copies = regressions.take(rows)
     reduced = replace(copies, scatter=copies.scatter * kept[:, None] * kept, means=copies.means * kept)
-    absorbed = dense.absorb(reduced, within.precisions[rows], within.weight_ratio[rows])
-    squares = least_squares(absorbed.scatter).squares.reshape(-1, batch)
+    marginalised = dense.marginalise(reduced, within.precisions[rows], within.weight_ratio[rows])
+    squares = least_squares(marginalised.scatter).squares.reshape(-1, batch)
     return np.sqrt(np.maximum(1 - squares[0] / squares[1:], 0))

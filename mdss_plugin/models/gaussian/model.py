@@ -1,7 +1,8 @@
-"""The linear and additive models."""
+"""The linear, additive and auto models."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,14 +25,18 @@ from .terms import Curves
 
 
 @dataclass(frozen=True, eq=False)
-class LinearModel(Model):
-    """Every parent acts through a straight line."""
+class RegressionModel(Model):
+    """What the three share. They differ in `curves` alone."""
 
+    curves: ClassVar[Curves | None]
     driven: tuple[int, ...] = ()
 
-    @property
-    def curves(self) -> Curves | None:
-        return None
+    @classmethod
+    def check_size(cls, variables: int, domains: int) -> None:
+        if cls.curves:  # each variable then has at least one spline function beside it
+            what = "for domains x variables^2 with curves"
+            advice = "Merge domains, or choose fewer columns. Or use model 'linear'."
+            limits.refuse_above(limits.STATISTICS // 4, domains * variables**2, what, advice)
 
     @cached_property
     def moments(self) -> Moments:
@@ -59,7 +64,7 @@ class LinearModel(Model):
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
         return fit_mechanisms(self.likelihood, families, self.score.gains_of(families), self.reference)
 
-    def refined(self, dag: np.ndarray) -> "LinearModel":
+    def refined(self, dag: np.ndarray) -> Model:
         if self.driven or not (driven := tuple(shifting_together(self.likelihood, dag).tolist())):
             return self
         changed = replace(self, driven=driven)
@@ -103,28 +108,20 @@ class LinearModel(Model):
         return notes_on_hidden_causes(self.moments, dag, np.array(self.driven, int))
 
 
-@dataclass(frozen=True, eq=False)
-class AdditiveModel(LinearModel):
+class LinearModel(RegressionModel):
+    """Every parent acts through a straight line."""
+
+    curves = None
+
+
+class AdditiveModel(RegressionModel):
     """Every parent acts through a spline."""
 
-    @staticmethod
-    def check_size(variables: int, domains: int) -> None:
-        # Each variable has at least one spline function beside it.
-        what = "for domains x variables^2 with curves"
-        advice = "Merge domains, or choose fewer columns. Or use model 'linear'."
-        limits.refuse_above(limits.STATISTICS // 4, domains * variables**2, what, advice)
-
-    @property
-    def curves(self) -> Curves:
-        return Curves(always=True)
+    curves = Curves(always=True)
 
 
-@dataclass(frozen=True, eq=False)
-class AutoModel(AdditiveModel):
+class AutoModel(RegressionModel):
     """The default: a line or a curve for each edge, whichever pays."""
 
+    curves = Curves(always=False)
     prepares_data = may_curve = True
-
-    @property
-    def curves(self) -> Curves:
-        return Curves(always=False)

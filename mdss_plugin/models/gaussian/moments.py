@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ... import limits
-from ...constants import JITTER, MOST_ROUNDING_VARIANCE, MOST_SPLINES, RESIDUAL_ROWS, ROWS_PER_SPLINE
+from ...constants import JITTER, MOST_ROUNDING_VARIANCE, MOST_SPLINES, RESIDUAL_ROWS, ROWS_PER_SPLINE, TINY
 from ...data.dataset import Dataset
 from .splines import fit_basis, fit_contrasts
 
@@ -155,7 +155,7 @@ class Moments:
         """
         removed = {}
         for clock in self.dataset.clocks:
-            spreads = self.scatter[clock, clock] + 1e-300
+            spreads = self.scatter[clock, clock] + TINY
             own = self.scatter[clock] / spreads
             pooled = (own @ spreads / spreads.sum())[:, None]
             self.scatter += (pooled[:, None] * pooled - own[:, None] * own) * spreads

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...constants import JITTER
+from ...constants import JITTER, TINY
 from ..algebra import LeastSquares, least_squares, quadratic_forms
 
 
@@ -121,7 +121,7 @@ class Regressions:
 
     def squares(self, contrasts: np.ndarray) -> np.ndarray:
         """Residual sums of squares about each domain's mean: (q, sets, batch) to (sets, batch, domains)."""
-        return np.maximum(quadratic_forms(self.scatter, contrasts), JITTER * self.counts + 1e-300)
+        return np.maximum(quadratic_forms(self.scatter, contrasts), JITTER * self.counts + TINY)
 
 
 def small_sample_cost(parameters: np.ndarray | int, rows: np.ndarray | float) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc
 
-from ...constants import SPREAD_COST
+from ...constants import SPREAD_COST, TINY
 from .dense import noise_by_domain
 from .moments import Moments
 from .regressions import Regressions
@@ -57,7 +57,7 @@ class Residuals:
         centred, squares = self.centred(features) * self.used, self.standardised**2
         gram = np.einsum("ibr,jbr->bij", centred, centred) + np.eye(2)
         slopes = np.linalg.solve(gram, np.einsum("ibr,br->bi", centred, squares)[..., None])[..., 0]
-        gain = -np.log(self.mean(squares * np.exp(-np.einsum("ibr,bi->br", centred, slopes))) + 1e-300) / 2
+        gain = -np.log(self.mean(squares * np.exp(-np.einsum("ibr,bi->br", centred, slopes))) + TINY) / 2
         # Heavy tails make squares scatter more, and so make a chance gain larger.
         gain -= SPREAD_COST * np.maximum((self.mean(squares**2) - 1) / 2, 1) / self.rows
         gain = np.where(squares.any(axis=-1), np.maximum(gain, 0), 0)
@@ -96,7 +96,7 @@ class Residuals:
         means = sample.sums(distances) / sample.counts
         within = ((distances - sample.spread_out(means)) ** 2).sum(axis=-1) / np.maximum(rows - groups, 1)
         parts = counts * (means - self.mean(distances)[:, None]) ** 2
-        parts *= (self.rows / rows / (within + 1e-300))[:, None]
+        parts *= (self.rows / rows / (within + TINY))[:, None]
         single = (parts / np.maximum(1 - counts / rows[:, None], 1e-9)).max(axis=-1)
         chances = np.minimum(chdtrc(groups - 1, parts.sum(axis=-1)), groups * chdtrc(1, single))
         return np.where(groups > 1, chances, 1.0)
@@ -106,4 +106,4 @@ class Residuals:
         return values - self._sample.spread_out(self._sample.sums(values) / self._sample.counts)
 
     def _unit(self, values: np.ndarray) -> np.ndarray:
-        return values / np.sqrt(self.mean(values**2) + 1e-300)[:, None]
+        return values / np.sqrt(self.mean(values**2) + TINY)[:, None]

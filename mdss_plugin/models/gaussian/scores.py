@@ -8,12 +8,13 @@ import numpy as np
 
 from ...constants import (
     CHANGE_COST,
-    CONTEXT_COST,
     CURVE_COST,
     DEPARTURE_COST,
+    IMPOSSIBLE,
     MEAN_PRIOR,
+    MUNDLAK_COST,
     NOISE_SHRINKAGE_ROWS,
-    PROSPECT_SHARE,
+    SCREENING_SHARE,
     SPLINE_COST,
 )
 from ...graphs import Family, Parents
@@ -74,7 +75,7 @@ class RegressionScore(LocalScore):
             )
         return scores
 
-    def estimate_prospects(self, families: list[Family]) -> np.ndarray:
+    def estimate_gains(self, families: list[Family]) -> np.ndarray:
         self.many(families)
         moments, rows = self.moments, []
         for child, parents in families:
@@ -83,7 +84,7 @@ class RegressionScore(LocalScore):
                 [*parents, *(f for parent, count in counts for f in moments.spline_features[parent, :count])]
             )
         rows = [[*row, child] for row, (child, _) in zip(rows, families, strict=True)]
-        return self.addition_gains(rows) - PROSPECT_SHARE * self.edge_cost
+        return self.addition_gains(rows) - SCREENING_SHARE * self.edge_cost
 
     def addition_gains(self, regressions: list[list[int]]) -> np.ndarray:
         """What each variable promises to each regression, given as the features of its terms and child."""
@@ -92,9 +93,9 @@ class RegressionScore(LocalScore):
         gains, levels = np.empty((len(features), self.size)), moments.level_counts[:-1]
         for batch in slices(len(features), width * self.size * len(moments.counts) // 4):
             lines, sums = addition_gains(moments, features[batch])
-            curves = (sums - PROSPECT_SHARE * self._spline_costs[1:]).max(axis=-1, initial=0)
+            curves = (sums - SCREENING_SHARE * self._spline_costs[1:]).max(axis=-1, initial=0)
             curves *= self.curves is not None
-            contrasts = sums.max(axis=-1, initial=0) - PROSPECT_SHARE * self._level_cost * levels
+            contrasts = sums.max(axis=-1, initial=0) - SCREENING_SHARE * self._level_cost * levels
             gains[batch] = lines + np.where(levels, contrasts, curves)
         return gains
 
@@ -191,8 +192,8 @@ class AugmentedScore(RegressionScore):
     def marginal(self, regressions: Regressions) -> np.ndarray:
         price = self.penalty * CHANGE_COST
         within = dense.fit_within(regressions, price, price)
-        shared = dense.random_intercepts(regressions, within.absorbed, np.zeros((1, 1)))[0, 0]
-        free = dense.free_intercepts(regressions, within.absorbed)
+        shared = dense.random_intercepts(regressions, within.marginalised, np.zeros((1, 1)))[0, 0]
+        free = dense.free_intercepts(regressions, within.marginalised)
         free -= self.penalty * free_intercepts_cost(self.moments.rows, len(self.moments.counts))
         return self._with_departures(np.logaddexp(shared, free) + within.averaging, regressions)
 
@@ -203,16 +204,16 @@ class WithinScore(RegressionScore):
     def marginal(self, regressions: Regressions) -> np.ndarray:
         price = self.penalty * CHANGE_COST
         within = dense.fit_within(regressions, price, price)
-        return dense.free_intercepts(regressions, within.absorbed) + within.averaging
+        return dense.free_intercepts(regressions, within.marginalised) + within.averaging
 
 
 class IndependentChangeScore(RegressionScore):
     """Stage 2: the marginal likelihood when each mechanism's changes are independent random draws."""
 
     def marginal(self, regressions: Regressions) -> np.ndarray:
-        price, mean, context = self.penalty * np.array([CHANGE_COST, MEAN_PRIOR, CONTEXT_COST])
+        price, mean, mundlak = self.penalty * np.array([CHANGE_COST, MEAN_PRIOR, MUNDLAK_COST])
         within = dense.fit_within(regressions, price, price)
-        intercepts = dense.averaged_intercepts(regressions, within.absorbed)
+        intercepts = dense.averaged_intercepts(regressions, within.marginalised)
         ways = np.array([intercepts.shared, intercepts.random - mean])
-        ways[:, 1] -= context + 1e300 * (regressions.own.rank.sum(axis=-1) == 0)
+        ways[:, 1] -= mundlak + IMPOSSIBLE * (regressions.own.rank.sum(axis=-1) == 0)
         return self._with_departures(log_sum_exp(ways.reshape(4, -1)) + within.averaging, regressions)

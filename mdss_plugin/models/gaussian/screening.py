@@ -9,6 +9,15 @@ from .moments import Moments
 def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Score tests of each variable against the residuals of regressions on `features` (batch, q), in nats.
 
+    With r the residuals, z a candidate less what the regression's terms explain of it, and u_c the noise's
+    precision in domain c, Rao's statistics are::
+
+        shared = (sum_c u_c z_c' r_c)^2 / sum_c u_c z_c' z_c      one weight for all domains
+        apart  = sum_c u_c (z_c' r_c)^2 / z_c' z_c                one for each
+
+    A line gains ``shared / 2``, and ``(K - 1) / 2 (q - 1 - log q) - 1`` more where the ratio
+    ``q = (apart - shared) / (K - 1)`` shows that its weight varies. Each spline function gains like a line.
+
     Returns the gain of a line, with one weight or one per domain, of shape (batch, variables); and what its
     first m spline functions add to that, of shape (batch, variables, m).
     """

@@ -8,7 +8,7 @@ from ..algebra import least_squares, log_sum_exp, quadratic_forms
 from ..mechanism import Shift
 from .moments import Moments
 from .regressions import Regressions, profile_likelihood
-from .sparse import STATES, Departures
+from .sparse import CUT, KEPT, MEAN, STATES, Departures
 from .terms import Terms
 
 
@@ -21,9 +21,9 @@ def shifts_of(
     """
     best = departures.totals[:, 0].argmax()
     likelihoods, baseline = departures.likelihoods[:, best, 0], departures.baseline
-    departing, states = log_sum_exp(likelihoods[1:]), 1 + likelihoods[1:].argmax(axis=0)
+    departing, states = log_sum_exp(likelihoods[MEAN:]), MEAN + likelihoods[MEAN:].argmax(axis=0)
     evidence = departing - np.maximum(
-        likelihoods[0], _joining(regressions, (departing <= likelihoods[0]) & regressions.active[0])
+        likelihoods[KEPT], _joining(regressions, (departing <= likelihoods[KEPT]) & regressions.active[0])
     )
     variances = departures.variances[states, best, 0, np.arange(len(states))]
     spreads = departures.squares[best, 0] / np.maximum(regressions.counts[0], 1)
@@ -38,10 +38,10 @@ def shifts_of(
             knocked_out, quadratic_forms(scatter, contrast[:, None, None])[0, 0] / moments.counts, spreads
         )
         means = np.where(knocked_out, contrast @ centres[:, 0] - baseline.intercept[best, 0], means)
-        evidence[knocked_out], states[knocked_out], variances[knocked_out] = math.inf, STATES.index("cut"), 0
+        evidence[knocked_out], states[knocked_out], variances[knocked_out] = math.inf, CUT, 0
 
     usual = baseline.variance[best, 0]
-    slopes = np.maximum(spreads - variances, 0) * (states >= STATES.index("cut"))
+    slopes = np.maximum(spreads - variances, 0) * (states >= CUT)
     sizes = np.sqrt((means**2 + slopes + (np.sqrt(variances) - math.sqrt(usual)) ** 2) / usual)
     return tuple(
         Shift(domain, STATES[states[domain]], float(sizes[domain]), float(evidence[domain]))

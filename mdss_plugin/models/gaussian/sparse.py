@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...constants import IMPOSSIBLE, TINY
 from ..algebra import least_squares, log_sum_exp, weighted_sums
 from .regressions import Regressions, small_sample_cost
 
 #: A domain keeps the baseline; has its own mean, noise or both; has both with w = 0; has everything.
 STATES = ("kept", "mean", "noise", "mean and noise", "cut", "replaced")
+KEPT, MEAN, NOISE, MEAN_AND_NOISE, CUT, REPLACED = range(len(STATES))
 _SHARES_MEAN = np.array([1.0, 0, 1, 0, 0, 0])
 _SHARES_NOISE = np.array([1.0, 1, 0, 0, 0, 0])
 _SHARES_WEIGHTS = np.array([1.0, 1, 1, 1, 0, 0])
@@ -50,7 +52,7 @@ class Departures:
     @property
     def totals(self) -> np.ndarray:
         """The log likelihood summed over assignments in which some domain departs: (candidates, batch)."""
-        anything, kept = log_sum_exp(self.likelihoods).sum(axis=-1), self.likelihoods[0].sum(axis=-1)
+        anything, kept = log_sum_exp(self.likelihoods).sum(axis=-1), self.likelihoods[KEPT].sum(axis=-1)
         return (
             anything + np.log(-np.expm1(np.minimum(kept - anything, -1e-12))) - self.baseline.log_volume / 2
         )
@@ -88,16 +90,16 @@ class _States:
         self.mean_counts = regressions.mean_rows
         self.floor = regressions.least_variance[:, None]
         naming = price + np.log(regressions.active.sum(axis=-1, keepdims=True))
-        self.price = np.where(regressions.active, naming * ~regressions.targeted, 1e300)
+        self.price = np.where(regressions.active, naming * ~regressions.targeted, IMPOSSIBLE)
         if reference is not None:
-            self.price[:, reference] = 1e300
+            self.price[:, reference] = IMPOSSIBLE
         # Laplace's term for a log variance, whose posterior has the variance 2 / n.
         self.noise_price = np.log(np.pi * np.maximum(counts / (4 * np.pi), 1) ** 0.5)
         self.noise_price += small_sample_cost(2, counts)
         self.mean_price = np.log(np.pi * (np.maximum(self.mean_counts, 1) / (2 * np.pi)) ** 0.5)
         self.same_noise = np.logical_not(noise_may_change).reshape(-1, 1)
         # Without parents that vary, being cut or replaced is the same as another state.
-        self.weights_price = np.where(regressions.own.rank > 0, 0, 1e300)
+        self.weights_price = np.where(regressions.own.rank > 0, 0, IMPOSSIBLE)
 
         spread = regressions.scatter[-1, -1]
         self.cut_variance = np.maximum(spread / counts, self.floor)
@@ -113,25 +115,33 @@ class _States:
         )
         whole = squares + regressions.mean_counts * shifts**2
         variances = np.empty((len(STATES), *squares.shape))
-        variances[:2], variances[4], variances[5] = variance, self.cut_variance, self.own_variance
-        variances[2], variances[3] = np.maximum(np.array([whole, squares]) / self.counts, self.floor)
+        variances[[KEPT, MEAN]], variances[CUT], variances[REPLACED] = (
+            variance,
+            self.cut_variance,
+            self.own_variance,
+        )
+        variances[NOISE], variances[MEAN_AND_NOISE] = np.maximum(
+            np.array([whole, squares]) / self.counts, self.floor
+        )
 
         likelihoods = np.empty_like(variances)
         constant = regressions.counts * np.log(2 * np.pi * variance)
-        likelihoods[0] = -(constant + whole / variance) / 2
-        likelihoods[1] = -(constant + squares / variance) / 2 - self._own_mean(shifts, variance, variance)
-        likelihoods[2] = self._own_noise(whole, variances[2], variance)
-        likelihoods[3] = self._own_noise(squares, variances[3], variance)
-        likelihoods[3] -= self._own_mean(shifts, variances[3], variance)
-        likelihoods[4] = self.cut
-        likelihoods[5] = self._own_noise(regressions.own.squares, self.own_variance, variance)
-        likelihoods[5] -= self._own_mean(shifts, self.own_variance, variance)
-        likelihoods[5] -= regressions.own.price + self.weights_price
+        likelihoods[KEPT] = -(constant + whole / variance) / 2
+        likelihoods[MEAN] = -(constant + squares / variance) / 2 - self._own_mean(shifts, variance, variance)
+        likelihoods[NOISE] = self._own_noise(whole, variances[NOISE], variance)
+        likelihoods[MEAN_AND_NOISE] = self._own_noise(squares, variances[MEAN_AND_NOISE], variance)
+        likelihoods[MEAN_AND_NOISE] -= self._own_mean(shifts, variances[MEAN_AND_NOISE], variance)
+        likelihoods[CUT] = self.cut
+        likelihoods[REPLACED] = self._own_noise(regressions.own.squares, self.own_variance, variance)
+        likelihoods[REPLACED] -= self._own_mean(shifts, self.own_variance, variance)
+        likelihoods[REPLACED] -= regressions.own.price + self.weights_price
         if self.same_noise.any():
             # A cut or replaced domain must then earn its state by its weights alone.
-            likelihoods[4:] -= np.maximum(likelihoods[3] - likelihoods[1], 0) * self.same_noise
-            likelihoods[2:4] = np.where(self.same_noise, -1e300, likelihoods[2:4])
-        likelihoods[1:] -= self.price
+            likelihoods[CUT:] -= (
+                np.maximum(likelihoods[MEAN_AND_NOISE] - likelihoods[MEAN], 0) * self.same_noise
+            )
+            likelihoods[NOISE:CUT] = np.where(self.same_noise, -IMPOSSIBLE, likelihoods[NOISE:CUT])
+        likelihoods[MEAN:] -= self.price
         return Departures(baseline, likelihoods, shifts, squares, variances)
 
     def _own_noise(self, squares: np.ndarray, variance: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
@@ -156,8 +166,8 @@ def _starts(regressions: Regressions, reference: int | None) -> Baseline:
 
     batch = np.arange(len(sound))
     if reference is None:
-        explained = np.log(regressions.scatter[-1, -1] / own.squares + 1e-300) * (own.rank > 0)
-        best = np.where(sound, explained - own.price / np.maximum(regressions.counts, 1), -1e300)
+        explained = np.log(regressions.scatter[-1, -1] / own.squares + TINY) * (own.rank > 0)
+        best = np.where(sound, explained - own.price / np.maximum(regressions.counts, 1), -IMPOSSIBLE)
         chosen = (best + 1e-6 * regressions.counts + 1e-9 * variances).argmax(axis=-1)
     else:
         chosen = np.full(len(batch), reference)
@@ -181,14 +191,16 @@ def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
 def _refit(regressions: Regressions, departures: Departures, first: bool) -> Baseline:
     """Weighted least squares, in which each domain informs what its likeliest state shares."""
     likelihoods = departures.likelihoods
-    margins = np.where(regressions.active, likelihoods.max(axis=0) - likelihoods[0], np.inf)
+    margins = np.where(regressions.active, likelihoods.max(axis=0) - likelihoods[KEPT], np.inf)
     states = likelihoods.argmax(axis=0)
-    states[margins == margins.min(axis=-1, keepdims=True)] = 0  # some domain must keep the baseline
+    states[margins == margins.min(axis=-1, keepdims=True)] = KEPT  # some domain must keep the baseline
     if first:
         # A domain that is left out is fitted worse, and so stays out. One candidate takes the faint ones in.
         faint = margins[-1] < FAINT_SHARE * np.where(regressions.active, margins[-1], 0).max(axis=-1)[:, None]
-        states[-1][faint] = 0
-    own_variance = np.where(states == 2, departures.variances[2], departures.variances[3])
+        states[-1][faint] = KEPT
+    own_variance = np.where(
+        states == NOISE, departures.variances[NOISE], departures.variances[MEAN_AND_NOISE]
+    )
     shares_noise, shares_mean = _SHARES_NOISE[states], _SHARES_MEAN[states] * regressions.mean_counts
     precisions = np.where(shares_noise, 1, departures.baseline.variance[..., None] / own_variance)
 

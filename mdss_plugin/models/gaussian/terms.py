@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...constants import JITTER
+from ...constants import JITTER, TINY
 from .moments import Moments
 from .regressions import Regressions
 
@@ -101,7 +101,7 @@ def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline
     scatter = moments.gram(inputs)
     weights = np.linalg.solve(scatter, moments.within[inputs, children[:, None]][..., None])[..., 0]
     curves = weights[:, None, :] * (owners[:, None, :] == np.arange(count)[:, None])
-    curves /= np.sqrt(((curves @ scatter) * curves).sum(axis=-1, keepdims=True) / moments.rows) + 1e-300
+    curves /= np.sqrt(((curves @ scatter) * curves).sum(axis=-1, keepdims=True) / moments.rows) + TINY
 
     # A curve takes its parent's column, and the line moves to that of the curve's last function.
     mixing = np.tile(np.eye(inputs.shape[1] + 1), (batch, 1, 1))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...constants import CHANGE_COST, CONTEXT_COST, DEPARTURE_COST
+from ...constants import CHANGE_COST, DEPARTURE_COST, MUNDLAK_COST, TINY
 from ..mechanism import KINDS, Change
 from . import dense, sparse
 from .regressions import Regressions
@@ -31,14 +31,14 @@ def verdicts_on(
         np.array([np.ones_like(has_parents), noise_may_change, has_parents]),
     )
     within = dense.fit_within(regressions, np.where(noise_may_change, price, np.inf), price)
-    intercepts = dense.averaged_intercepts(regressions, within.absorbed)
-    with_context = np.logaddexp(intercepts.random[0], intercepts.random[1] - penalty * CONTEXT_COST)
-    gains = np.array([with_context - intercepts.shared[0], within.noise_gain, within.weight_gain]) - price
+    intercepts = dense.averaged_intercepts(regressions, within.marginalised)
+    with_mundlak = np.logaddexp(intercepts.random[0], intercepts.random[1] - penalty * MUNDLAK_COST)
+    gains = np.array([with_mundlak - intercepts.shared[0], within.noise_gain, within.weight_gain]) - price
     gains = np.where(possible, gains, -np.inf)  # (kinds, batch)
     some = np.logaddexp(0, gains).sum(axis=0)
-    everywhere = some + np.log(-np.expm1(-np.maximum(some, 1e-300)))
+    everywhere = some + np.log(-np.expm1(-np.maximum(some, TINY)))
 
-    unchanged = dense.absorb(regressions, np.ones_like(regressions.counts))
+    unchanged = dense.marginalise(regressions, np.ones_like(regressions.counts))
     departures = sparse.fit_departures(regressions, penalty * DEPARTURE_COST, noise_may_change)
     totals = departures.totals - dense.random_intercepts(regressions, unchanged, np.zeros((1, 1)))[0]
     verdicts = []
@@ -51,7 +51,7 @@ def verdicts_on(
             used = gains[:, row] >= min(gains[:, row].max(), 0)
         kinds = tuple(kind for kind, flag in zip(KINDS, used, strict=True) if flag)
         change = Change(float(np.logaddexp(everywhere[row], totals[best, row])), kinds, bool(states.any()))
-        cut = states == sparse.STATES.index("cut")
+        cut = states == sparse.CUT
         verdicts.append(
             Verdict(
                 change if active.sum() > 1 else Change(-price),

@@ -9,7 +9,7 @@ import numpy as np
 from ... import limits
 from ...data.dataset import Dataset
 from ...errors import InputError
-from ...graphs import Parents, with_parent
+from ...graphs import Parents
 from ..base import Cues, Model
 from ..costs import strengths_of
 from ..gaussian.model import AutoModel
@@ -23,8 +23,8 @@ from .score import KernelScore
 class KernelModel(Model):
     """Edges and changes come from the kernel score. It is no likelihood, so directions come from splines."""
 
-    @staticmethod
-    def check_size(variables: int, domains: int) -> None:
+    @classmethod
+    def check_size(cls, variables: int, domains: int) -> None:
         advice = "Use model 'auto' with direction 'likelihood'."
         limits.refuse_above(limits.KERNEL_VARIABLES, variables, "variables for kernel methods", advice)
         limits.refuse_above(limits.KERNEL_DOMAINS, domains, "domains for kernel methods", advice)
@@ -68,24 +68,3 @@ class KernelModel(Model):
 
     def notes(self, dag: np.ndarray) -> list[str]:
         return self.splines.notes(dag)
-
-    def separable_edges(self, dag: np.ndarray) -> np.ndarray:
-        """The weakest edge whose ends are independent, both ways, once their common neighbours are given.
-
-        The kernel score is not the same for equivalent graphs, and can prefer a shielded collider to a chain.
-        """
-        joined, gains = dag | dag.T, np.zeros(dag.shape)
-        for pair in np.argwhere(dag & (joined @ joined)):
-            given = joined[pair].all(axis=0) | dag[:, pair].any(axis=1)
-            given[pair] = False
-            others = tuple(np.flatnonzero(given).tolist())
-            ends = pair.tolist(), pair.tolist()[::-1]
-            gains[tuple(pair)] = max(
-                self.score(a, with_parent(others, b)) - self.score(a, others) for a, b in ends
-            )
-        return (gains < 0) & (gains == gains.min(initial=0))
-
-    def trusted_edges(self, dag: np.ndarray) -> np.ndarray:
-        """Not those into a variable of whose parents splines see under half, as in an interaction."""
-        fits = zip(self.splines.mechanisms(dag), self.mechanisms(dag), strict=True)
-        return dag & np.array([(spline.strengths >= own.strengths / 2).all() for spline, own in fits], bool)

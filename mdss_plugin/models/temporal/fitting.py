@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...constants import CHANGE_COST
-from ...data.dataset import Dataset, Gaps, standardise
+from ...data.dataset import Dataset, standardise
+from ...data.filling import Gaps
 from ...data.time.panels import times_of
 from ...data.time.reading import spelt
 from ...data.time.timeline import centred
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 def lagged_causes(model: "TemporalModel", child: int, terms: Parents, whole: Mechanism) -> tuple[Lagged, ...]:
     """The past that pays an edge's price, less the echoes of the noise's memory."""
-    selection, scales = model.selection, model.wide.dataset.scales
+    selection, scales = model.selection, model.inner.dataset.scales
     weights, covariance = selection.regression(child, terms)
     places = {
         (term, 0) if term < selection.size else (selection.sources[term], selection.terms[term].lag): place
@@ -91,10 +92,10 @@ def with_changes_over_time(
 
 
 def _change_between_times(model: "TemporalModel", child: int, terms: Parents) -> Change:
-    turned = with_times_as_domains(model.wide.dataset, [*terms, child])
+    turned = with_times_as_domains(model.inner.dataset, [*terms, child])
     if turned.size <= len(terms):
         return Change()
-    plain = replace(model.wide, options=replace(model.options, knowledge=None, reference=None))
+    plain = replace(model.inner, options=replace(model.options, knowledge=None, reference=None))
     return fit_family(plain, turned).change
 
 
@@ -140,7 +141,7 @@ def notes_on_time(model: "TemporalModel", dag: np.ndarray, graph: np.ndarray) ->
         for v, term in selection.terms.items()
         for child, terms in families_of(graph)
         if term.role == "trend" and v in terms and model.options.time is None
-        if model.wide.score.gains(child, terms)[terms.index(v)] > selection.wandering_cost(child, child)
+        if model.inner.score.gains(child, terms)[terms.index(v)] > selection.wandering_cost(child, child)
     ]
     if drifting:
         notes.append(

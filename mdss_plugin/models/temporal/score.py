@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...caching import Cache
-from ...constants import PROSPECT_SHARE
+from ...constants import SCREENING_SHARE
 from ...graphs import Family, Parents, families_of, with_parent
 from ..base import Model
 from ..costs import edge_cost
@@ -44,11 +44,11 @@ class Widening:
         context = [parent for parent in parents if parent >= self.selection.size]
         return len(context) * self._edge_cost - self.selection.optional[context].sum() * self.selection.price
 
-    def innovation_prospects(self, families: list[Family]) -> np.ndarray:
+    def innovation_gains(self, families: list[Family]) -> np.ndarray:
         """A slow variable's present adds little until its past is given too, as it is in its innovation."""
         score = self._on_innovations.score
         gains = score.addition_gains([[*parents, child] for child, parents in families])
-        return gains - PROSPECT_SHARE * score.edge_cost
+        return gains - SCREENING_SHARE * score.edge_cost
 
     @cached_property
     def _on_innovations(self) -> LinearModel:
@@ -61,13 +61,13 @@ class Widening:
         """Add the curved and nominal terms."""
         score, tried = self.model.score, list(range(len(families)))
         for _ in range(ADDITIONS):
-            if not tried or (prospects := score.prospects([families[index] for index in tried])) is None:
+            if not tried or (expected := score.expected_gains([families[index] for index in tried])) is None:
                 break
             rivals = {}
-            for index, gains in zip(tried, prospects * self.selection.optional, strict=True):
+            for index, gains in zip(tried, expected * self.selection.optional, strict=True):
                 child, parents = families[index]
                 gains[list(parents)] = 0
-                if gains.max() > (1 - PROSPECT_SHARE) * self._edge_cost:
+                if gains.max() > (1 - SCREENING_SHARE) * self._edge_cost:
                     rivals[index] = child, with_parent(parents, int(gains.argmax()))
             scores = score.many(list(rivals.values()))
             tried = [
@@ -93,7 +93,7 @@ class InContext(LocalScore):
         wide = self._widening(families)
         return np.add(self._wide.many(wide), [self._priced * self._widening.refund(some) for _, some in wide])
 
-    def estimate_prospects(self, families: list[Family]) -> np.ndarray | None:
-        if (prospects := self._wide.prospects(self._widening(families))) is None:
+    def estimate_gains(self, families: list[Family]) -> np.ndarray | None:
+        if (expected := self._wide.expected_gains(self._widening(families))) is None:
             return None
-        return np.maximum(prospects[:, : self.size], self._widening.innovation_prospects(families))
+        return np.maximum(expected[:, : self.size], self._widening.innovation_gains(families))

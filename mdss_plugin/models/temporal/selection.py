@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...constants import JITTER, PROSPECT_SHARE
+from ...constants import JITTER, SCREENING_SHARE, TINY
 from ...data.columns import Context
 from ...data.dataset import Dataset
 from ...data.time.memory import forward_selection, past_term_cost
@@ -94,7 +94,7 @@ class Selection:
                 child,
                 self.optional,
                 self.rows,
-                PROSPECT_SHARE * self.price,
+                SCREENING_SHARE * self.price,
             )
             pools.append(
                 found + [v for v, source in self.sources.items() if source == child and self.optional[v]]
@@ -120,7 +120,7 @@ class Selection:
         inverse = np.linalg.inv(gram)
         while len(batch):
             # The squared partial correlation of each term with the child, which is the last column.
-            own = np.maximum(inverse[:, diagonal, diagonal], 1e-300)
+            own = np.maximum(inverse[:, diagonal, diagonal], TINY)
             shares = np.where(
                 kept[batch] & self.optional[columns[batch]], inverse[:, -1] ** 2 / own / own[:, -1:], np.inf
             )

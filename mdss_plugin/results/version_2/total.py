@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
+from ...constants import TINY
 from ...structural.pooling import margin
 from .equation import Equation, Slopes
 
@@ -53,7 +54,7 @@ def trace(equations: Mapping[str, Equation], cause: str, outcome: str, domain: s
 
 def _variance(gradient: np.ndarray, slopes: Slopes) -> tuple[float, float]:
     """Of one family's part, with its degrees of freedom."""
-    parts = gradient**2 * slopes.variances + 1e-300
+    parts = gradient**2 * slopes.variances + TINY
     variance = gradient.ravel() @ slopes.covariance @ gradient.ravel()
     return float(variance), float(parts.sum() / (parts / slopes.freedom).sum())
 

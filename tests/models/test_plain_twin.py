@@ -1,0 +1,77 @@
+"""Short, slow twins of the batched scores: one family at a time, from the rows."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from support import study_of
+
+import mdss_plugin as mdss
+from mdss_plugin.constants import FALSE_SHIFT_CHANCE, NOISE_SHRINKAGE_ROWS
+
+PARENTS = st.sampled_from([(), (1,), (2,), (1, 3), (1, 2, 3)])
+
+
+def residuals(y, *columns):
+    design = np.column_stack(columns)
+    return y - design @ np.linalg.lstsq(design, y, rcond=None)[0]
+
+
+def aicc(weights, rows):
+    return weights * (weights + 1) / (rows - weights - 1)
+
+
+def price(parents, rows, domains):
+    """BIC for each edge, on the rows that the intercepts leave, and AICc's correction."""
+    return parents * np.log(rows) / 2 * rows / (rows - domains) + aicc(parents + 1, rows - domains)
+
+
+def rough_score(y, x, domains):
+    """Each domain has its own intercept and noise, and its own weights where they pay BIC's price."""
+    pooled, total = residuals(y, x, np.eye(domains.max() + 1)[domains]), 0
+    prior = NOISE_SHRINKAGE_ROWS * pooled.var()
+    for domain in np.unique(domains):
+        rows, k = domains == domain, x.shape[1]
+        n, own = rows.sum(), residuals(y[rows], x[rows], np.ones(rows.sum()))
+        shared, apart = (-(n + NOISE_SHRINKAGE_ROWS) / 2 * np.log(e @ e + prior) for e in (pooled[rows], own))
+        total += max(
+            shared, apart - k / 2 * np.log1p(n) - aicc(k, n - 2)
+        ) + NOISE_SHRINKAGE_ROWS / 2 * np.log(prior)
+    return total - price(x.shape[1], len(y), domains.max() + 1)
+
+
+def stage_one_score(y, x, domains):
+    """Where only means change: one intercept, or one for each domain at what chance could gain by that."""
+    n, k = len(y), domains.max() + 1
+    shared, free = (
+        stats.norm.logpdf(e, 0, e.std()).sum()
+        for e in (residuals(y, x, np.ones(n)), residuals(y, x, np.eye(k)[domains]))
+    )
+    by_chance = n / 2 * np.log1p((k - 1) / (n - k) * stats.f.isf(FALSE_SHIFT_CHANCE, k - 1, n - k))
+    return np.logaddexp(shared, free - by_chance) - price(x.shape[1], n, k)
+
+
+def both(problem, parents):
+    study = study_of(problem.data, problem.domains, model="linear", min_strength=0)
+    values = study.dataset.values
+    return study.model.score, (values[0], values[list(parents)].T, study.dataset.domain_of_row)
+
+
+@given(st.integers(0, 999), PARENTS)
+def test_the_rough_score(seed, parents):
+    score, rows = both(
+        mdss.simulate.sample(4, 5, 40, change="mixed", edge_probability=0.6, seed=seed), parents
+    )
+    assert score.sketch(0, parents) == pytest.approx(rough_score(*rows), abs=1e-4)
+
+
+@pytest.mark.parametrize("changing", [0, 1])
+@given(st.integers(0, 999), PARENTS)
+def test_stage_ones_score(changing, seed, parents):
+    """The twin leaves out the small weights of the other ways to change, which are worth a nat or two."""
+    problem = mdss.simulate.sample(4, 20, 100, changing_probability=0, edge_probability=0.6, seed=seed)
+    shifts = changing * 3 * np.random.default_rng(seed).normal(size=(20, 4))[problem.domains]
+    problem.data.loc[:] += shifts * problem.data.std().to_numpy()
+    score, rows = both(problem, parents)
+    assert score(0, parents) == pytest.approx(stage_one_score(*rows), abs=2)
