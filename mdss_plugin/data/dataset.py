@@ -189,10 +189,8 @@ class Dataset:
         chosen = list(range(self.size) if variables is None else variables)
         places = self.columns if variables is None else np.arange(len(chosen))
         described = self.described if variables is None else [self.column(variable) for variable in chosen]
-        # A column that is not searched stays constant.
-        variable_at, searched = np.zeros(len(described), int), np.isin(np.arange(len(described)), places)
-        variable_at[places] = chosen
-        values = self.values[variable_at[:, None], rows] * searched[:, None]
+        variable_at, values = np.zeros(len(described), int), np.zeros((len(described), len(rows)))
+        variable_at[places], values[places] = chosen, self.values[np.array(chosen, int)[:, None], rows]
         domains, counts = np.unique(self.domain_of_row[rows], return_counts=True)
         gaps = self.gaps and self.gaps.of(variable_at, rows)
         part = standardise(

@@ -94,7 +94,7 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, valu
         for rival in rivals
         if abs(rival.estimate - best.estimate) > NEGLIGIBLE * best.margin or not rival.margin
     ]
-    parents = {model.variables[term.variable] for term in model.mechanisms[ends[0]].terms}
+    parents = {model.variables[term.variable] for term in model.mechanisms[ends[0]].terms} - {last}
     return _spanning(
         cause,
         outcome,
