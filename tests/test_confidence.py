@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from support import collider, edges, experiments, joined, random_dag, settled
 
 import mdss_plugin as mdss
+from mdss_plugin.method.diagnosis import diagnose
+from mdss_plugin.method.study import Study, prepare
+from mdss_plugin.options import Options
 from mdss_plugin.simulate import sample
 
 RIGHT, WRONG = ("x", "y"), ("y", "x")
@@ -253,6 +256,7 @@ def test_an_experiment_keeps_its_force_where_the_model_does_not_fit(told):
     known = mdss.Knowledge(targets={f"set {name}": name for name in "abc"} if told else {})
     result = mdss.discover(table, arm, knowledge=known)
     assert (result.model_fits, settled(result)) == (False, {("a", "b"), ("b", "c")})
+    assert result.edges["direction_probability"].max() <= 0.95
 
 
 def test_a_known_target_orients_an_edge_that_no_mean_shows():
@@ -294,3 +298,17 @@ def test_the_model_is_seen_to_fit_the_data_that_it_describes():
     designs = [{"noise": "skewed"}, {"experiments": "hard"}, {"change": "mixed"}, {"nonlinear": True}]
     problems = [mdss.simulate.sample(5, 4, 200, seed=seed, **each) for each in designs for seed in range(4)]
     assert sum(mdss.discover(problem.data, problem.domains).model_fits for problem in problems) >= 15
+
+
+def test_a_diffuse_misfit_that_no_one_test_shows_is_seen():
+    values = np.random.default_rng(0).normal(size=(1000, 8))
+    for child in range(1, 8):
+        values[:, child] *= np.exp(0.087 * np.tanh(values[:, :child]).sum(axis=1))
+    cleaned, options = prepare(values, np.arange(1000) % 2, Options())
+    diagnosis = diagnose(Study.of(cleaned.dataset, options).model, np.zeros((8, 8), bool))
+    assert (diagnosis.dependent.any(), diagnosis.fits) == (False, False)
+
+
+def test_the_noises_shape_mends_an_order_that_cost_an_edge():
+    problem = sample(8, 4, 200, noise="mixed", seed=8)
+    assert mdss.discover(problem.data, problem.domains).dag.tolist() == problem.dag.tolist()

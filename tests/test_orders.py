@@ -73,7 +73,7 @@ def test_neighbours_beyond_the_table_are_exact_where_their_gains_add_up():
 def lines_of(seed, size=4):
     problem = mdss.simulate.sample(size, 5, 40, edge_probability=0.6, noise="skewed", seed=seed)
     dataset = study_of(problem.data, problem.domains, model="linear").dataset
-    return dataset, LineScore(dataset, np.zeros_like(dataset.knocked_out), use_means=True)
+    return dataset, LineScore(dataset, np.zeros_like(dataset.knocked_out))
 
 
 @given(st.integers(0, 999))
@@ -111,9 +111,9 @@ def test_the_plain_score_is_its_formula(seed):
     assert lines.tables([(3, (0,), (1, 2))])[0] == pytest.approx(expected, abs=1e-4)
 
 
-def test_without_the_means_equivalent_graphs_score_alike():
-    dataset = lines_of(0)[0]
-    lines, classes = LineScore(dataset, np.zeros_like(dataset.knocked_out), use_means=False), {}
+def test_without_the_means_equivalent_graphs_score_alike(monkeypatch):
+    monkeypatch.setattr("mdss_plugin.models.lines.MOST_DOMAIN_POINTS", 0)
+    lines, classes = lines_of(0)[1], {}
     for dag in all_dags(4):
         joined = dag | dag.T
         colliders = [

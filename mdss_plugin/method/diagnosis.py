@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from scipy.sparse import csr_array
 from scipy.special import chdtrc
 from scipy.stats import rankdata
 
@@ -16,6 +15,7 @@ from ..constants import (
     MOST_TIED_SHARE,
 )
 from ..data.dataset import Dataset
+from ..data.time.timeline import centred
 from ..graphs import families_of, further_parents
 from ..models.base import Model
 from ..models.mechanism import Noise
@@ -95,10 +95,7 @@ def _score_statistics(features: np.ndarray, noise: Noise) -> np.ndarray:
 
     F is `features` (tests, terms, rows) less its groups' means. The 1 keeps a row or two from deciding.
     """
-    groups = csr_array((np.ones(len(noise.groups)), (noise.groups, np.arange(len(noise.groups)))))
-    flat = features.reshape(-1, features.shape[-1])
-    means = (groups @ flat.T).T / np.maximum(groups.sum(axis=1), 1)
-    features = (flat - means[:, noise.groups]).reshape(features.shape)
+    features = centred(features.reshape(-1, features.shape[-1]), noise.groups).reshape(features.shape)
     pulls = (features @ noise.values.T).swapaxes(1, 2)  # (tests, functions, terms)
     information = (features[:, None] * noise.variances[:, None]) @ features[:, None].swapaxes(-1, -2)
     information += np.eye(features.shape[1])

@@ -66,7 +66,7 @@ def weigh(dag: np.ndarray, study: Study) -> Evidence:
     diagnosis = diagnose(model, dag)
     if not dag.any():
         return Evidence(np.zeros(dag.shape), np.zeros(dag.shape), diagnosis)
-    lines = LineScore(dataset, targets_in(dataset, study.options.knowledge), use_means=not model.driven)
+    lines = LineScore(dataset, targets_in(dataset, study.options.knowledge))
     likelihood, small = model.cues(dag).likelihood, len(dag) <= EXACT_ORDER_VARIABLES
     # Turning an edge may join any two members of a family. A plain score may want other edges as well.
     joined, correlations = dag | dag.T, lines.partial_correlations

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from ..graphs import parents_of, with_parent
-from ..models.base import Model
+from ..graphs import parents_of
 from .study import Study
 
 
 def prune(dag: np.ndarray, study: Study) -> np.ndarray:
     """Drop, weakest first, each edge that the score does not pay for or that is under `min_strength`."""
-    if (separable := _separable_edges(dag, study.model) & ~study.constraints.required).any():
-        return dag & ~separable  # the rest is judged once it has been oriented anew
+    study.model.mechanisms(dag)  # one batch is quicker, and the fits are kept
     pruned = dag.copy()
     for child in range(len(dag)):
         while parents := parents_of(pruned, child):
@@ -22,20 +20,3 @@ def prune(dag: np.ndarray, study: Study) -> np.ndarray:
                 break
             pruned[parents[np.where(weak, strengths, np.inf).argmin()], child] = False
     return pruned
-
-
-def _separable_edges(dag: np.ndarray, model: Model) -> np.ndarray:
-    """The weakest kernel edge whose ends are independent, both ways, once their common neighbours are given.
-
-    The kernel score is not the same for equivalent graphs, and can prefer a shielded collider to a chain.
-    """
-    joined, gains = dag | dag.T, np.zeros(dag.shape)
-    for pair in np.argwhere(model.edges_with(dag, ["kernel"])):
-        if (given := joined[pair].all(axis=0)).any():
-            given |= dag[:, pair].any(axis=1)
-            given[pair] = False
-            others, ends = tuple(np.flatnonzero(given).tolist()), (pair.tolist(), pair.tolist()[::-1])
-            gains[tuple(pair)] = max(
-                model.score(a, with_parent(others, b)) - model.score(a, others) for a, b in ends
-            )
-    return (gains < 0) & (gains == gains.min(initial=0))

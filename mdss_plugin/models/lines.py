@@ -47,7 +47,7 @@ class _Domains:
 class LineScore:
     """`targeted` (variables, domains) marks the experiments, in which a variable has a line of its own."""
 
-    def __init__(self, dataset: Dataset, targeted: np.ndarray, use_means: bool) -> None:
+    def __init__(self, dataset: Dataset, targeted: np.ndarray) -> None:
         dataset = dataset.sample.stacked
         self._dataset, self._targeted = dataset, targeted | dataset.knocked_out
         wide = dataset.wide or dataset
@@ -59,7 +59,7 @@ class LineScore:
         self._priors = betaln(parents + 1, dataset.size - parents)
         self._priors -= parents / 2 * np.log1p(self._rows * TYPICAL_EDGE**2)
         contrasts = len(dataset.counts) - 1
-        self._points_each = use_means * min(MOST_DOMAIN_POINTS / max(contrasts, 1), 1)
+        self._points_each = min(MOST_DOMAIN_POINTS / max(contrasts, 1), 1)
         self._all = self._part(list(range(dataset.size)), np.ones(len(dataset.counts), bool))
 
     @property

@@ -35,7 +35,8 @@ COLUMNS: dict[str, dict[str, type]] = {
 
 def table_of(name: str, rows: Sequence[Sequence[Any]] = ()) -> pd.DataFrame:
     columns = enumerate(COLUMNS[name].items())
-    return pd.DataFrame({column: np.array([row[i] for row in rows], kind) for i, (column, kind) in columns})
+    arrays = {column: np.array([row[i] for row in rows], kind) for i, (column, kind) in columns}
+    return pd.DataFrame(arrays, copy=False)
 
 
 def leading(weights: pd.DataFrame) -> dict[tuple[str, str, int], tuple[float, float, float, str]]:

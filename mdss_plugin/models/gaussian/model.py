@@ -85,9 +85,8 @@ class RegressionModel(Model):
         )
         if not len(rows := np.flatnonzero(residuals.used[0] & sample.observed([*parents, child]))):
             return None
-        odd = np.tanh((noise := residuals.noise[0, rows]) / 2)
-        # Less its mean slope, or under skewed noise an error in a weight would pass for a dependence.
-        values = np.array([odd, odd**2 - (odd - odd**3).mean() * noise])
+        odd = np.tanh(residuals.noise[0, rows] / 2)
+        values = np.array([odd, odd**2])
         return Noise(rows, sample.domain_of_row[rows], values, values.var(axis=1, keepdims=True) + 1e-9)
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:

@@ -114,7 +114,7 @@ class Regressions:
 
     def grams(self) -> np.ndarray:
         """``[1 X y]'[1 X y]`` of the first regression, of shape (q + 1, q + 1, domains)."""
-        means = np.insert(self.means[:, 0], 0, 1, axis=0)
+        means = np.vstack([np.ones(self.means.shape[-1]), self.means[:, 0]])
         grams = self.mean_counts[0] * means[:, None] * means
         grams[1:, 1:] += self.scatter[:, :, 0]
         return grams
