@@ -95,10 +95,11 @@ def _score_statistics(features: np.ndarray, noise: Noise) -> np.ndarray:
 
     F is `features` (tests, terms, rows) less its groups' means. The 1 keeps a row or two from deciding.
     """
-    features = centred(features.reshape(-1, features.shape[-1]), noise.groups).reshape(features.shape)
+    _, terms, rows = features.shape
+    features = centred(features.reshape(-1, rows), noise.groups).reshape(features.shape)
     pulls = (features @ noise.values.T).swapaxes(1, 2)  # (tests, functions, terms)
     information = (features[:, None] * noise.variances[:, None]) @ features[:, None].swapaxes(-1, -2)
-    information += np.eye(features.shape[1])
+    information += np.eye(terms)
     return (pulls * np.linalg.solve(information, pulls[..., None])[..., 0]).sum(axis=-1)
 
 

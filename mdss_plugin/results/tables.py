@@ -35,8 +35,7 @@ COLUMNS: dict[str, dict[str, type]] = {
 
 def table_of(name: str, rows: Sequence[Sequence[Any]] = ()) -> pd.DataFrame:
     columns = enumerate(COLUMNS[name].items())
-    arrays = {column: np.array([row[i] for row in rows], kind) for i, (column, kind) in columns}
-    return pd.DataFrame(arrays, copy=False)
+    return pd.DataFrame({column: np.array([row[i] for row in rows], kind) for i, (column, kind) in columns})
 
 
 def leading(weights: pd.DataFrame) -> dict[tuple[str, str, int], tuple[float, float, float, str]]:
