@@ -53,6 +53,11 @@ def test_each_kind_of_objection(graph, expected, tmp_path):
     assert objections(mdss.load(tmp_path / "result.json")) == expected
 
 
+def test_one_missing_edge_is_listed_once(toy):
+    result = mdss.fit(toy.data, toy.domains, graph=[("V1", "V2"), ("V2", "V3")])
+    assert objections(result) == [("V3", "V4", "missing edge")]
+
+
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [

@@ -5,8 +5,6 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import mdss_plugin as mdss
 
@@ -65,7 +63,6 @@ def check(seed, folder):
 
 
 @pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
-@settings(max_examples=60)
-@given(seed=st.integers(0, 10**6))
-def test_a_small_odd_table(seed, tmp_path_factory):
-    check(seed, tmp_path_factory.mktemp("odd"))
+@pytest.mark.parametrize("seed", [*range(60), 1727, 2214])  # the last two leave a column without a value
+def test_a_small_odd_table(seed, tmp_path):
+    check(seed, tmp_path)

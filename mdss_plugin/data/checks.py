@@ -102,6 +102,10 @@ def _completed(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: 
     values, columns, counts = arranged.values, arranged.columns, arranged.counts
     gaps = None
     if has_gaps and (missing := np.isnan(values)).any():
+        if empty := [column.name for column, cells in zip(columns, missing, strict=True) if cells.all()]:
+            raise InputError(
+                f"Column {listed(empty)} has no value in the rows that can be used. Leave it out."
+            )
         gaps = Gaps(missing, draw_fillings(values, columns, counts, sampling, options.seed))
         values[missing] = np.concatenate([draws[0] for draws in gaps.draws])
     dataset = standardise(columns, list(arranged.domains["domain"]), values, counts, options.in_time, gaps)

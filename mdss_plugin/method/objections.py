@@ -48,7 +48,8 @@ def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarra
     """Given its parents, a variable must be independent of all that it does not cause.
 
     A further parent must pay an edge's price, raised to what chance gives the best of all the pairs tried.
-    It must do so both alone and beside the others, so that one missing edge is not listed as several.
+    So that one missing edge is not listed as several, it must do so both alone and beside the others, and
+    no clearer edge that is missing at its own end may explain it.
     """
     dataset, further = study.dataset, study.constraints.allowed & ~dag & ~ancestors_in(dag).T
     rows = dataset.rows / dataset.redundancy.covariance
@@ -64,5 +65,6 @@ def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarra
             beside_others = study.model.mechanism(child, parents).gains[parents.index(added)]
             strengths[added, child] = alone.strengths[larger.index(added)]
             evidence[added, child] = min(alone.gains[larger.index(added)], beside_others) - surcharge
-    evidence *= strengths >= study.options.min_strength
+    explained = (further & ~wider).T & (evidence.max(axis=0)[:, None] > evidence)
+    evidence *= (strengths >= study.options.min_strength) & ~explained
     return strengths, evidence * ((evidence > evidence.T) | np.triu(evidence == evidence.T))

@@ -133,7 +133,7 @@ class Moments:
         """(variables + 1, domains): the variance of a mean that was never measured there, and 0 elsewhere."""
         means, measured = self.means[: self.zero], ~self.dataset.unmeasured
         count = measured.sum(axis=1, keepdims=True)
-        centre = (means * measured).sum(axis=1, keepdims=True) / count
+        centre = (means * measured).sum(axis=1, keepdims=True) / np.maximum(count, 1)
         spread = ((means - centre) ** 2 * measured).sum(axis=1, keepdims=True) / np.maximum(count - 1, 1)
         return np.pad(np.where(count > 1, spread, 1) * ~measured, ((0, 1), (0, 0)))
 
