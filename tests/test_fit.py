@@ -64,6 +64,7 @@ def test_one_missing_edge_is_listed_once(toy):
         ({"graph": [("a", "b"), ("b", "c"), ("c", "a")]}, "cycle through 'a', 'b', 'c'"),
         ({"graph": nx.Graph([("a", "c")])}, "without a direction"),
         ({"graph": [("a", "a")]}, "to itself"),
+        ({"graph": [("a", None)]}, "without an effect"),
         ({"graph": [("a", "z")]}, "names 'z'"),
         ({"graph": nx.DiGraph({"z": []})}, "names 'z'"),
         ({"graph": MATRIX, "search": "ges"}, "does not search"),

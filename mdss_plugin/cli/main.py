@@ -103,7 +103,12 @@ def _compare(args: Namespace) -> None:
 def _graph(path: Path, args: Namespace) -> Any:
     if tetrad.is_graph(path):
         return path
-    return read_table(path, lambda column: column.lower() in ("cause", "effect"), Dialect(args.encoding))
+    try:
+        return read_table(path, lambda column: column.lower() in ("cause", "effect"), Dialect(args.encoding))
+    except InputError as error:
+        raise InputError(
+            f"{error} This is the graph, which --skip-rows and --sep do not touch: start it with its header."
+        ) from error
 
 
 def _options(args: Namespace, names: list[str], keys: dict[str, Any]) -> dict[str, Any]:

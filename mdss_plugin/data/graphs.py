@@ -76,6 +76,8 @@ def _from_frame(frame: pd.DataFrame, names: list[str], what: str, ignored: Colle
         if isinstance(frame.columns, pd.RangeIndex):
             return frame.to_numpy()
         raise InputError(f"{what} needs the columns cause and effect, or one per variable: {listed(names)}.")
+    if edges[["cause", "effect"]].isna().any(axis=None):
+        raise InputError(f"{what} has a row without a cause or without an effect.")
     pairs = [(str(cause), str(effect)) for cause, effect in edges[["cause", "effect"]].to_numpy(object)]
     pairs = [pair for pair in pairs if pair[0] not in ignored]
     refuse_unknown((name for pair in pairs for name in pair), names, what)

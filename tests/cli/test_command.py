@@ -407,6 +407,12 @@ def test_fit_lists_objections_and_the_effects_that_are_named(capsys):
     assert "--effect takes" in error(capsys, "table.csv --domain site --effect a c 1")
 
 
+def test_a_title_above_a_graph_is_named(capsys):
+    Path("graph.csv").write_text("Our graph\ncause,effect\na,c\n")
+    assert main(["fit", "table.csv", "--domain", "site", "--graph", "graph.csv"]) != 0
+    assert "start it with its header" in capsys.readouterr().err
+
+
 def test_weights_and_clusters_from_a_file(capsys):
     table = TABLE.assign(w=np.resize([1.5, 2, 4.25], 400), home=[f"h{row // 2}" for row in range(400)])
     table.to_csv("survey.csv", index=False, sep=";", decimal=",")
