@@ -409,7 +409,7 @@ def test_fit_lists_objections_and_the_effects_that_are_named(capsys):
 
 def test_a_title_above_a_graph_is_named(capsys):
     Path("graph.csv").write_text("Our graph\ncause,effect\na,c\n")
-    assert main(["fit", "table.csv", "--domain", "site", "--graph", "graph.csv"]) != 0
+    assert main(["fit", "table.csv", "--domain", "site", "--graph", "graph.csv", "--out", "out"]) != 0
     assert "start it with its header" in capsys.readouterr().err
 
 
