@@ -12,3 +12,4 @@ class Dialect:
     skip_rows: int = 0
     separator: str | None = None  # None: found from the text
     header: bool | None = None  # None: found from the first row
+    missing_marks: tuple[str, ...] = ()

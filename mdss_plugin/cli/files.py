@@ -12,19 +12,22 @@ from pandas.io.common import get_handle
 from ..errors import InputError, listed, warn
 from .delimited import parse
 from .dialect import Dialect
+from .labelled import read_labelled
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TYPED = {
     ".parquet": pd.read_parquet,
     ".pq": pd.read_parquet,
     ".feather": pd.read_feather,
+}
+LABELLED: dict[str, Callable[..., pd.DataFrame]] = {
     ".dta": partial(pd.read_stata, order_categoricals=False),  # labelled values need not have an order
     ".sav": pd.read_spss,
     ".zsav": pd.read_spss,
 }
 PACKAGES = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".ods": "odfpy"}
 PACKAGES |= {".sav": "pyreadstat", ".zsav": "pyreadstat", ".zst": "zstandard"}
-COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
+COMPRESSED = (".gz", ".gzip", ".bz2", ".xz", ".zip", ".zst")
 
 
 def stem(path: Path) -> str:
@@ -33,8 +36,11 @@ def stem(path: Path) -> str:
 
 def read_table(path: Path, is_label: Callable[[str], bool], dialect: Dialect) -> pd.DataFrame:
     """Columns of labels stay as they are spelt. A named index, which Parquet can hold, stays the index."""
-    suffix = path.suffix.lower()
+    packing = path.suffix.lower() * (path.suffix.lower() in COMPRESSED)
+    suffix = Path(path.stem if packing else path).suffix.lower()
     try:
+        if suffix in LABELLED:
+            return read_labelled(partial(LABELLED[suffix], path), is_label, dialect.missing_marks)
         if suffix in TYPED:
             return TYPED[suffix](path).rename(columns=str)
         if suffix in WORKBOOKS:
@@ -43,7 +49,7 @@ def read_table(path: Path, is_label: Callable[[str], bool], dialect: Dialect) ->
             text = StringIO(file.handle.read().decode(dialect.encoding), newline=None).read()
         return parse(text.removeprefix("\ufeff").split("\n", dialect.skip_rows)[-1], dialect, is_label)
     except ImportError as error:
-        package = PACKAGES.get(suffix, "pyarrow")
+        package = PACKAGES.get(suffix) or PACKAGES.get(packing, "pyarrow")
         raise InputError(f"{path}: this format needs a reader. Run: pip install {package}") from error
     except (UnicodeError, LookupError) as error:
         raise InputError(
@@ -55,6 +61,8 @@ def read_table(path: Path, is_label: Callable[[str], bool], dialect: Dialect) ->
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:  # each reader has its own errors for a damaged file
+        if packing:
+            raise InputError(f"{path} cannot be read while it is packed ({error}). Unpack it.") from error
         raise InputError(
             f"{path} is damaged, or not the format that its name says ({error}). Mend it, or save it again."
         ) from error
@@ -63,8 +71,8 @@ def read_table(path: Path, is_label: Callable[[str], bool], dialect: Dialect) ->
 def _first_sheet(path: Path, dialect: Dialect) -> str:
     with pd.ExcelFile(path) as workbook:
         first, *others = workbook.sheet_names
-        cells = workbook.parse(
-            first, header=None, skiprows=dialect.skip_rows, dtype=object, keep_default_na=False
+        cells = pd.read_excel(
+            workbook, first, header=None, skiprows=dialect.skip_rows, dtype=object, keep_default_na=False
         )
     if others:
         warn(f"Only the sheet {first!r} of {path} is read, not {listed(others)}.")

@@ -74,7 +74,7 @@ def _dialect(args: Namespace) -> Dialect:
     separator = NAMED_SEPARATORS.get(args.sep, args.sep)
     if separator is not None and len(separator) != 1:
         raise InputError(f"--sep must be one character, 'tab' or 'space', not {args.sep!r}.")
-    return Dialect(args.encoding, args.decimal, args.skip_rows, separator, args.header)
+    return Dialect(args.encoding, args.decimal, args.skip_rows, separator, args.header, tuple(args.na_values))
 
 
 def _read_files(args: Namespace) -> dict[str, pd.DataFrame]:

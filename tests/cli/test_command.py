@@ -2,6 +2,7 @@ import subprocess
 import sys
 import unicodedata
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -282,9 +283,50 @@ def test_compressed_text(name):
     assert_read_rightly(name)
 
 
-def test_stata():
-    TABLE.to_stata("t.dta", write_index=False, version=118)
-    assert_read_rightly("t.dta")
+@pytest.mark.parametrize("name", ["t.dta", "t.dta.gz"])
+def test_stata(name):
+    TABLE.to_stata(name, write_index=False, version=118)
+    assert_read_rightly(name)
+
+
+def test_parquet_that_names_its_compression():
+    pytest.importorskip("pyarrow")
+    TABLE.to_parquet("t.parquet.gzip", compression="gzip")
+    assert_read_rightly("t.parquet.gzip")
+
+
+def test_an_archive_of_several_files_is_not_called_damaged(capsys):
+    with ZipFile("t.zip", "w") as archive:
+        archive.write("table.csv")
+        archive.writestr("__MACOSX/._table.csv", "")
+    assert "Unpack it" in error(capsys, "t.zip")
+
+
+def write_labelled(name, codes, labels):
+    table = pd.DataFrame({"site": DOMAINS, "x": codes, "y": 2 * (codes % 99) + DATA["b"] / DATA["b"].std()})
+    if name.endswith("dta"):
+        table.to_stata(name, write_index=False, value_labels={"x": labels})
+    else:
+        pytest.importorskip("pyreadstat").write_sav(table, name, variable_value_labels={"x": labels})
+
+
+@pytest.mark.parametrize("name", ["t.dta", "t.sav"])
+def test_labelled_levels_keep_the_order_of_their_codes(name):
+    codes = np.random.default_rng(0).choice([1, 2, 3, 99], len(DATA))
+    write_labelled(name, codes, {1: "low", 2: "medium", 3: "high", 99: "refused"})
+    result = discover(f"{name} --domain site --ordinal x --require x y --na-values 99 --missing drop")
+    assert result.columns["levels"][0] == "low, medium, high"
+    assert result.edges["weight"].item() == pytest.approx(2, abs=0.2)
+
+
+@pytest.mark.parametrize(("name", "mark"), [("t.dta", "99"), ("t.sav", "refused")])
+def test_a_partly_labelled_column_holds_numbers(name, mark, capsys):
+    write_labelled(name, np.random.default_rng(0).choice([*range(18, 30), 99], len(DATA)), {99: "refused"})
+    result = discover(f"{name} --domain site --require x y --na-values {mark}")
+    assert result.edges["weight"].item() == pytest.approx(2, abs=0.1)
+    assert "Only some codes" not in capsys.readouterr().err
+    discover(f"{name} --domain site")
+    assert "If 'refused' means a missing value" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
