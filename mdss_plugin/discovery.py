@@ -12,6 +12,7 @@ from .constants import LAMBDA3
 from .data.checks import Checked
 from .data.graphs import as_dag
 from .data.knowledge import check_knowledge, from_matrices
+from .data.tables import key_columns
 from .errors import InputError
 from .method.algorithm import multiple_domain_score_search
 from .method.bootstrap import bootstrap as resample
@@ -141,8 +142,7 @@ def fit(data: Any, domains: Any = None, *, graph: Any, **options: Any) -> Result
         raise InputError("fit does not search, so it takes no search=. To search, use discover.")
     checked, settings = prepare(data, domains, Options.named(**options, search=NO_SEARCH))
     names, known = checked.dataset.names, settings.knowledge
-    keys = domains if isinstance(domains, list | tuple) else [getattr(domains, "name", domains)]
-    dag = as_dag(graph, names, ignored={key for key in keys if isinstance(key, str)}.difference(names))
+    dag = as_dag(graph, names, ignored=key_columns(domains, settings, names))
     edges = [*known.required, *from_matrices(dag, 0 * dag, names).required]
     settings = replace(settings, knowledge=replace(known, required=list(dict.fromkeys(edges))))
     return solve(checked, settings, _Given()).result

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """The data or an option cannot be used; the message names the cause."""
 
 
+class UnknownNameError(InputError):
+    """Something names a column or a domain that the data lack."""
+
+
 class HostError(RuntimeError):
     """The installed host lacks something that an adapter hooks into."""
 
@@ -34,7 +38,7 @@ def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
 
 def refuse_unknown(mentioned: Iterable[str], known: Sequence[str], what: str, noun: str = "columns") -> None:
     if unknown := sorted(set(mentioned).difference(known)):
-        raise InputError(f"{what} names {listed(unknown)}, but the {noun} are {listed(known)}.")
+        raise UnknownNameError(f"{what} names {listed(unknown)}, but the {noun} are {listed(known)}.")
 
 
 def listed(names: Iterable[object]) -> str:

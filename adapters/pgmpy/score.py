@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 from pgmpy.structure_score import BaseStructureScore
 
 from mdss_plugin import InputError
@@ -50,8 +51,12 @@ class MDS(BaseStructureScore):
             OneByOne(problem.score, problem.constraints.allowed),
             problem.constraints.allowed,
         )
-        self._places = {dataset.names[column]: place for place, column in enumerate(dataset.columns)}
-        self.variables = list(dict.fromkeys([*dataset.names, *map(str, getattr(data, "columns", ()))]))
+        columns = {name: column for column, name in enumerate(dataset.names)}
+        if isinstance(data, np.ndarray):  # pgmpy calls its columns x0, x1, ...
+            columns |= {f"x{column}": column for column in columns.values()}
+        places = {column: place for place, column in enumerate(dataset.columns)}
+        self._places = {name: places[column] for name, column in columns.items() if column in places}
+        self.variables = list(dict.fromkeys([*columns, *map(str, getattr(data, "columns", ()))]))
 
     def local_score(self, variable: Hashable, parents: Iterable[Hashable]) -> float:
         caller = inspect.currentframe()

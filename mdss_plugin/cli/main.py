@@ -112,7 +112,7 @@ def _graph(path: Path, args: Namespace) -> Any:
 
 
 def _options(args: Namespace, names: list[str], keys: dict[str, Any]) -> dict[str, Any]:
-    on_file = by_name(args.knowledge, names)
+    on_file = by_name(args.knowledge, names, args.keys)
     knowledge = Knowledge(
         required=[*on_file.required, *args.require],
         forbidden=[*on_file.forbidden, *args.forbid],

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listed, refuse_unknown
+from ..errors import InputError, UnknownNameError, listed, refuse_unknown
 from ..graphs import Parents, on_or_below_cycles
 from ..plugins import host_knowledge
 from .dataset import Dataset
@@ -89,14 +89,27 @@ class Constraints:
         )
 
 
-def by_name(knowledge: Any, names: list[str]) -> Knowledge:
-    """Accept our own knowledge, a host's, or the path of a file in Tetrad's form."""
-    if isinstance(knowledge, str | PathLike):
-        edges = read_knowledge(knowledge, names)
-        return Knowledge(required=edges["required"], forbidden=edges["forbidden"])
+def by_name(knowledge: Any, names: list[str], keys: Sequence[str] = ()) -> Knowledge:
+    """Accept our own knowledge, a host's, or the path of a file in Tetrad's form.
+
+    The last two list every column of a table, so their rules on `keys`, such as the domain, are passed over.
+    """
     if knowledge is None or isinstance(knowledge, Knowledge):
         return knowledge or Knowledge()
-    return host_knowledge(knowledge, names)
+    if isinstance(knowledge, str | PathLike):
+        edges = read_knowledge(knowledge, [*names, *keys])
+        known = Knowledge(required=edges["required"], forbidden=edges["forbidden"])
+    else:
+        try:  # without the keys first, since a host's knowledge may go by position
+            known = host_knowledge(knowledge, names)
+        except UnknownNameError:
+            known = host_knowledge(knowledge, [*names, *keys])
+    return replace(
+        known,
+        required=[pair for pair in known.required if set(keys).isdisjoint(pair)],
+        forbidden=[pair for pair in known.forbidden if set(keys).isdisjoint(pair)],
+        tiers=[[name for name in tier if name not in keys] for tier in known.tiers],
+    )
 
 
 def from_matrices(required: np.ndarray, forbidden: np.ndarray, names: list[str]) -> Knowledge:

@@ -71,6 +71,14 @@ def name_of(given: Any, what: str) -> str | None:
     return str(getattr(given, "name", None) or what) if _is_per_row(given) else str(given)
 
 
+def key_columns(domains: Any, options: Options, variables: list[str]) -> list[str]:
+    """The names of the columns that hold the domain, the time, the weights and the clusters."""
+    several = isinstance(domains, list | tuple) and len(domains) <= limits.VARIABLES
+    given = [*(domains if several else [domains]), options.time, options.sample_weight, options.clusters]
+    names = (getattr(each, "name", each) for each in given)
+    return list(dict.fromkeys(name for name in names if isinstance(name, str) and name not in variables))
+
+
 def require_labels(data: Any, domains: Any, time: Any, score: str, how: str) -> None:
     """For the hosts' entrances, each of which takes the labels in its own way."""
     if domains is None and time is None and _is_one_table(data):

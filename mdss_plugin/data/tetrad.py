@@ -8,12 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError, listed
+from ..errors import InputError, listed, warn
 
 GRAPH_MARK = "graph nodes:"
 EDGE = re.compile(r"(?:\d+\.\s+)?(\S+)\s+([-o<]-[-o>])\s+(\S+).*")
 TIER = re.compile(r"(\d+)([*-]{0,2})")
-SECTIONS = ("addtemporal", "forbiddirect", "requiredirect")
+WORD = re.compile(r'"([^"]+)"|(\S+)')
+RULES = {
+    "forbiddirect": "forbidden",
+    "requiredirect": "required",
+    "forbiddengroup": "forbidden",
+    "requiredgroup": "required",
+}
+SECTIONS = ("addtemporal", *RULES)
 
 Pairs = list[tuple[str, str]]
 
@@ -45,48 +52,63 @@ def read_graph(path: str | PathLike[str], names: list[str]) -> np.ndarray:
     if "graph edges:" not in headings:
         raise InputError(f"{path} is not a graph in Tetrad's form: it has no line 'Graph Edges:'.")
     graph = np.zeros((len(names),) * 2, bool)
+    nodes = ";".join(text for _, text in lines[: headings.index("graph edges:")])
+    if latent := re.findall(r"(?<=[;,])\s*\((\S+?)\)(?=[;,]|$)", nodes):
+        warn(f"{path} has the latent node {listed(latent)}. Its edges are left out.")
     for where, text in lines[headings.index("graph edges:") + 1 :]:
         if text.endswith(":"):  # attributes and triples follow the edges
             break
         if not (edge := EDGE.fullmatch(text)) or edge[2] not in ("-->", "<--"):
             raise InputError(f"{where}: {text!r} is not a directed edge such as '1. a --> b'.")
+        if edge[1] in latent or edge[3] in latent:
+            continue
         ends = [names.index(_matching(word, names, where)[0]) for word in (edge[1], edge[3])]
         graph[tuple(ends if edge[2] == "-->" else ends[::-1])] = True
     return graph
 
 
 def read_knowledge(path: str | PathLike[str], names: list[str]) -> dict[str, Pairs]:
-    """The required and the forbidden edges. The file's tiers become forbidden edges."""
-    lines = _lines(path)
-    if not lines or lines[0][1].lower() != "/knowledge":
-        raise InputError(f"{path} is not knowledge in Tetrad's form: it does not start with '/knowledge'.")
+    """The required and the forbidden edges. Tiers become forbidden edges, and a requirement lifts a ban."""
+    lines = iter(line for line in _lines(path) if line[1].lower() != "/knowledge")
     edges: dict[str, Pairs] = {"required": [], "forbidden": []}
     tiers, section = [], ""
-    for where, text in lines[1:]:
-        first, *rest = text.split()
+
+    def columns(words: list[str], where: str) -> list[str]:
+        return [name for word in words for name in _matching(word, names, where)]
+
+    for where, text in lines:
+        first, *rest = _words(text)
         if text.lower() in SECTIONS:
             section = text.lower()
         elif section == "addtemporal" and (tier := TIER.fullmatch(first)):
-            tiers += [
-                (int(tier[1]), tier[2], name) for word in rest for name in _matching(word, names, where)
-            ]
-        elif section in SECTIONS[1:] and len(rest) == 1:
-            pairs = product(_matching(first, names, where), _matching(rest[0], names, where))
-            edges["required" if section == "requiredirect" else "forbidden"] += [
-                p for p in pairs if p[0] != p[1]
-            ]
+            tiers += [(int(tier[1]), tier[2], name) for name in columns(rest, where)]
+        elif section.endswith("direct") and len(rest) == 1:
+            edges[RULES[section]] += product(columns([first], where), columns(rest, where))
+        elif section.endswith("group") and (below := next(lines, None)):  # causes, then their effects
+            effects = columns(_words(below[1]), below[0])
+            edges[RULES[section]] += product(columns([first, *rest], where), effects)
         else:
             raise InputError(
-                f"{where}: {text!r} is not a numbered tier, a pair of names or one of {listed(SECTIONS)}."
+                f"{where}: {text!r} is not Tetrad's knowledge. That has tiers, pairs of names or "
+                f"pairs of lines, under one of {listed(SECTIONS)}."
             )
+    if not _lines(path):
+        raise InputError(f"{path} is empty, so it is not knowledge in Tetrad's form.")
     for (rank, marks, cause), (other, _, effect) in product(tiers, repeat=2):
         if cause == effect and rank != other:
             raise InputError(f"{path}: {cause!r} is in more than one tier.")
         # "*" forbids edges within a tier, and "-" those that skip the next tier.
         barred = rank > other or ("*" in marks and rank == other) or ("-" in marks and other > rank + 1)
-        if barred and cause != effect:
-            edges["forbidden"].append((cause, effect))
-    return edges
+        edges["forbidden"] += [(cause, effect)] * barred
+    lifted = {"required": set(), "forbidden": set(edges["required"])}
+    return {
+        kind: [pair for pair in pairs if pair[0] != pair[1] and pair not in lifted[kind]]
+        for kind, pairs in edges.items()
+    }
+
+
+def _words(text: str) -> list[str]:
+    return [quoted or bare for quoted, bare in WORD.findall(text)]
 
 
 def _lines(path: str | PathLike[str]) -> list[tuple[str, str]]:

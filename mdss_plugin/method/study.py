@@ -9,7 +9,7 @@ from ..criteria.base import Criterion
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
 from ..data.knowledge import Constraints, Knowledge, by_name, constraints_on, idle_tier, in_periods
-from ..data.tables import assemble, name_of
+from ..data.tables import assemble, key_columns, name_of
 from ..errors import require_choice, warn
 from ..models import MODELS, build_model
 from ..models.base import Model
@@ -58,7 +58,9 @@ def prepare(
     model, criterion = MODELS[options.model], CRITERIA[options.direction]
     size_checks = model.check_size, criterion.check_size
     checked = check_data(assemble(data, domains, options, names), options, size_checks, model.prepares_data)
-    knowledge = by_name(options.knowledge, checked.dataset.names)
+    knowledge = by_name(
+        options.knowledge, checked.dataset.names, key_columns(domains, options, checked.dataset.names)
+    )
     criterion.check_data(checked.dataset)
     model.check_data(checked.dataset)
     knowledge, reference = in_periods(knowledge, options.reference, checked.domains, checked.dataset.names)

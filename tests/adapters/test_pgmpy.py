@@ -44,6 +44,18 @@ def test_labels_need_not_be_text_and_a_constant_column_gets_no_edge():
         assert found(climber(MDS(table, DOMAINS)), table) == {(5, 7), (6, 7)}
 
 
+def test_an_array_goes_in():
+    rows = DATA.to_numpy()
+    assert found(climber(MDS(rows, DOMAINS)), rows) == {("x0", "x2"), ("x1", "x2")}
+
+
+def test_knowledge_may_name_the_domains_column():
+    space = ExpertKnowledge(search_space=[("site", "a"), ("a", "c")])
+    assert edges(mdss.discover(TABLE, "site", knowledge=space)) == {("a", "c")}
+    tiers = ExpertKnowledge(temporal_order=[["site", "c"], ["a", "b"]])
+    assert {("c", "a"), ("c", "b")} <= edges(mdss.discover(TABLE, "site", knowledge=tiers))
+
+
 def test_it_pickles_and_clones():
     search = climber(MDS(TABLE, "site", model="linear"))
     assert found(search) == found(clone(search)) == found(pickle.loads(pickle.dumps(search))) == COLLIDER

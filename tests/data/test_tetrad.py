@@ -35,6 +35,28 @@ def test_tiers_their_marks_and_stars_in_names(file):
     assert {">".join(pair) for pair in known["forbidden"]} == set(expected.split(","))
 
 
+def test_groups_quotes_and_a_requirement_that_lifts_a_ban(file):
+    text = 'forbiddengroup\na b\nx1 "heart rate"\nrequiredgroup\na\nx*\n'
+    assert tetrad.read_knowledge(file(text), NAMES) == {
+        "required": [("a", "x1"), ("a", "x2")],
+        "forbidden": [("a", "heart rate"), ("b", "x1"), ("b", "heart rate")],
+    }
+
+
+def test_a_latent_node_is_left_out_with_a_warning(file):
+    text = "Graph Nodes:\n(L1);a;b;(L2)\n\nGraph Edges:\n1. a --> b\n2. L1 --> a\n3. b --> L2\n"
+    with pytest.warns(mdss.DataWarning, match="'L1', 'L2'"):
+        assert tetrad.read_graph(file(text), ["a", "b"]).tolist() == [[False, True], [False, False]]
+
+
+def test_rules_on_the_domains_column_are_passed_over(file):
+    data, domains = collider()
+    path = file("/knowledge\naddtemporal\n1 site c\n2 b\nrequiredirect\nsite b\n")
+    assert settled(mdss.discover(data[["b", "c"]].assign(site=domains), "site", knowledge=path)) == {
+        ("c", "b")
+    }
+
+
 def test_discover_takes_the_path(file):
     data, domains = collider()
     path = file("/knowledge\naddtemporal\n1 c\n2 b\n")
@@ -47,7 +69,9 @@ def test_discover_takes_the_path(file):
         (tetrad.read_graph, "Graph Edges:\n1. a o-> b", "line 2: .* not a directed edge"),
         (tetrad.read_graph, "Graph Edges:\n1. a --> z", "line 2 names 'z'"),
         (tetrad.read_graph, "a,b", "no line 'Graph Edges:'"),
-        (tetrad.read_knowledge, "1 a", "does not start with"),
+        (tetrad.read_knowledge, "1 a", "line 1: '1 a' is not Tetrad's"),
+        (tetrad.read_knowledge, "", "is empty"),
+        (tetrad.read_knowledge, "forbiddengroup\na b", "line 2: .* pairs of lines"),
         (tetrad.read_knowledge, "/knowledge\nforbiddirect\na", "line 3: 'a' is not"),
         (tetrad.read_knowledge, "/knowledge\naddtemporal\n1 a\n2 a", "more than one tier"),
     ],
