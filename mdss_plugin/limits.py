@@ -5,7 +5,7 @@ from .errors import InputError
 VARIABLES = 1_000
 DOMAINS = 10_000
 PERIODS = 1_000  # into which time is cut; past that, the weakest breaks are left out
-LAGS = 24
+LAGS = 120
 LEVELS = 20  # of a discrete variable
 # Entries of the per-domain matrices, domains x columns^2: 800 MB.
 STATISTICS = 100_000_000

@@ -124,7 +124,7 @@ def test_odd_steps_are_named(times, note):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"lags": 25}, "limit is 24"),
+        ({"lags": 121}, "limit is 120"),
         ({"lags": 1, "time_order": False}, "time_order"),
         ({"lags": 15}, "fewer lags"),
     ],

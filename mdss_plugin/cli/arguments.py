@@ -7,12 +7,13 @@ from typing import Any, NoReturn
 
 from .. import __version__, plugins
 from ..criteria import CRITERIA
-from ..data.columns import DISCRETE_KINDS
+from ..data.columns import COLUMN_KINDS
 from ..errors import InputError
 from ..models import MODELS
 from ..options import MISSING_RULES, Options
+from . import explain
 
-FLAGGED_KINDS = ("numeric", *DISCRETE_KINDS)
+FLAGGED_KINDS = tuple(kind for kind in COLUMN_KINDS if kind != "log")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -22,6 +23,8 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     args = _parser().parse_args(argv)
+    if args.command == "explain":
+        return args
     if not args.files:  # they may follow --domain and its one column
         args.files = [Path(word) for words in args.domain for word in words[1:]]
         args.domain = [words[:1] for words in args.domain]
@@ -77,6 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--methods", nargs="+", metavar="NAME", help=f"of {methods} (default: all)")
     compare.add_argument("--timeout", type=float, default=60.0, help="seconds per baseline (default: 60)")
     compare.add_argument("--out", type=Path, metavar="DIR", help="folder for comparison.csv")
+    explain.add_flags(commands.add_parser("explain", help=explain.PURPOSE, allow_abbrev=False))
     return main
 
 

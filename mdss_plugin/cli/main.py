@@ -19,6 +19,7 @@ from ..evaluation.comparison import compare
 from ..options import Options
 from ..results.exports import as_csv
 from ..results.writing import write_whole
+from . import explain
 from .arguments import FLAGGED_KINDS, parse
 from .dialect import Dialect
 from .files import read_table
@@ -35,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            (_compare if args.command == "compare" else _solve)(args)
+            {"compare": _compare, "explain": _explain}.get(args.command, _solve)(args)
     except (InputError, HostError, ImportError) as error:
         _say("error", error)
         return 2
@@ -85,6 +86,10 @@ def _solve(args: Namespace) -> None:
         result.to_tetrad(args.tetrad)
     *first, last = "result.json", *files
     _print("\n\n".join(map(str, [result, *effects, f"Wrote {', '.join(first)} and {last} in {args.out}"])))
+
+
+def _explain(args: Namespace) -> None:
+    _print(explain.run(args))
 
 
 def _compare(args: Namespace) -> None:

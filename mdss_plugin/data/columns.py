@@ -1,7 +1,7 @@
 """Decide what kind of variable each column is, and code it as numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ class Column:
     power: float = 1.0  # a numeric column x is searched as (x + offset)^power, or as log(x + offset) for 0
     offset: float = 0.0
     declared: bool = False  # the user named its kind
+    dtype: str = "float64"  # as the user gave it; "category:int64" for a Categorical of whole numbers
 
     @property
     def is_discrete(self) -> bool:
@@ -78,7 +79,8 @@ def encode(frame: pd.DataFrame, kinds: Mapping[str, str]) -> tuple[np.ndarray, l
         except _UnreadableError as fault:
             faults.append(fault.args)
             continue
-        columns.append(column)
+        inner = f":{cells.cat.categories.dtype}" if isinstance(cells.dtype, pd.CategoricalDtype) else ""
+        columns.append(replace(column, dtype=f"{cells.dtype}{inner}"))
         if values is not None:
             converted[name] = values
     if faults:
