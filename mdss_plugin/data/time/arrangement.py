@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ... import limits
-from ...constants import MEMORY_LAGS
 from ...errors import InputError, listed
 from ...options import Options
 from ..columns import Column, Context
+from .constants import MEMORY_LAGS
 from .cycles import waves
 from .panels import is_accompanied
 from .reading import spelt

@@ -13,14 +13,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from ...constants import (
-    BREAK_COST,
-    LEAST_PERIOD_ROWS,
-    MOST_BREAK_PAIRS,
-    MOST_BREAK_PLACES,
-    TINY,
-    WILD_INNOVATION,
-)
+from ...constants import TINY
+from .constants import BREAK_COST, LEAST_PERIOD_ROWS, MOST_BREAK_PAIRS, MOST_BREAK_PLACES, WILD_INNOVATION
 
 ROUNDS = 3
 LOCAL_ROWS = 2 * LEAST_PERIOD_ROWS + 1

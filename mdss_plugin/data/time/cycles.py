@@ -6,7 +6,8 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import median_filter
 
-from ...constants import CYCLE_COST, LEAST_CYCLES, MOST_WAVES, TINY
+from ...constants import TINY
+from .constants import CYCLE_COST, LEAST_CYCLES, MOST_WAVES
 from .timeline import Timeline, centred
 
 NEIGHBOURS = 51  # frequencies whose median is the background

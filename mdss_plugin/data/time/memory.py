@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...constants import FEW_VARIABLES, JITTER, LEAST_PERIOD_ROWS, MOST_PAST_TERMS, TINY
+from ...constants import FEW_VARIABLES, JITTER, TINY
+from .constants import LEAST_PERIOD_ROWS, MOST_PAST_TERMS
 from .timeline import Timeline, centred
 
 

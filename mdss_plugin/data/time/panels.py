@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import fdtrc
 
 from ... import limits
-from ...constants import FALSE_SHIFT_CHANCE, MOST_PASTLESS_SHARE, WILD_INNOVATION
+from ...constants import FALSE_SHIFT_CHANCE
+from .constants import MOST_PASTLESS_SHARE, WILD_INNOVATION
 from .timeline import Timeline, centred, group_means
 
 SWEEPS = 20

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from ...constants import MOST_AUTOCORRELATIONS, TINY
+from ...constants import TINY
+from .constants import MOST_AUTOCORRELATIONS
 
 
 @dataclass(frozen=True)

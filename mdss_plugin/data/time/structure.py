@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...constants import MEMORY_LAGS, MOST_PASTLESS_SHARE, TINY
+from ...constants import TINY
 from .breaks import find_breaks
+from .constants import MEMORY_LAGS, MOST_PASTLESS_SHARE
 from .cycles import find_cycles, without_waves
 from .memory import Autoregression, windows_by_size
 from .panels import share_time_effects, time_effects

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...constants import GAP_STEPS, MOST_PASTLESS_SHARE, UNEVEN_GAP_STEPS
+from .constants import GAP_STEPS, MOST_PASTLESS_SHARE, UNEVEN_GAP_STEPS
 
 
 @dataclass(frozen=True)
