@@ -158,6 +158,10 @@ TABLE_PRIOR_ROWS = (1.0, 10.0)
 DISCRETE_SPLINES = 3
 #: A regression with more weights is not tried: it would need thousands of rows per level, and seconds.
 MOST_LOGIT_WEIGHTS = 150
+#: The range of a count's overdispersion: from as good as Poisson, to nearly all zeros.
+DISPERSIONS = (1e-3, 50.0)
+#: Groups of rows with like predictions, in which a count's law meets a Gaussian. Deciles are usual.
+COUNT_GROUPS = 10
 #: With more discrete variables, the first search uses tables alone, which are ten times as quick.
 FEW_DISCRETE = 10
 

@@ -87,7 +87,7 @@ def discover(
     reference : a domain's label, optional
         The domain with which `Result.shifts` compares the others. By default, what most domains share.
         It does not change the graph.
-    kinds : mapping from column names to "numeric", "log", "binary", "ordinal" or "nominal", optional
+    kinds : mapping from column names to "numeric", "log", "binary", "ordinal", "nominal" or "count"
         Overrides what a column's type says. "numeric" takes the numbers as they are, with no transform.
     time : the name of a column, or one value per row, optional
         Numbers, dates or ISO text, in any order. Mechanisms may then drift or jump, and `domains` may be

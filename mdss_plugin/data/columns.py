@@ -10,7 +10,7 @@ from .. import limits
 from ..errors import InputError, listed, refuse_unknown
 
 DISCRETE_KINDS = ("binary", "ordinal", "nominal")
-COLUMN_KINDS = ("numeric", "log", *DISCRETE_KINDS)
+COLUMN_KINDS = ("numeric", "log", *DISCRETE_KINDS, "count")
 #: Words for no and yes. They put "yes" second, which gives a weight its expected sign.
 NEGATIVE_WORDS = ("no", "n", "false", "f", "absent", "negative", "neg", "none", "off", "low", "control")
 FEW_VALUES = 7  # the longest usual rating scale
@@ -22,7 +22,7 @@ class Column:
     """How one of the user's columns is taken."""
 
     name: str
-    kind: str = "numeric"  # or one of `DISCRETE_KINDS`
+    kind: str = "numeric"  # or "count", or one of `DISCRETE_KINDS`
     levels: tuple[
         str, ...
     ] = ()  # in the order of their codes; also of a numeric column of a few whole numbers
@@ -118,8 +118,19 @@ def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray 
         return _levels(cells if cells.dtype.kind == "b" else numbers, name, "binary")
     if kind == "log" and (values <= 0).any():
         raise InputError(f"Column {name!r} has values of 0 or less, so it has no log. Leave its kind out.")
+    if kind == "count" and (odd := (values < 0) | (values > np.floor(values))).any():
+        raise InputError(
+            f"Column {name!r} is no count: it holds {values[odd][0]:g}. Counts are whole numbers from 0. If "
+            "that marks a missing cell, make it NaN (--na-values). Otherwise leave the column's kind out."
+        )
     whole = tuple(f"{value:g}" for value in few) if len(few) > 2 and not any(v % 1 for v in few) else ()
-    column = Column(name, levels=whole, power=float(kind != "log"), declared=kind is not None)
+    column = Column(
+        name,
+        kind if kind == "count" else "numeric",
+        whole,
+        power=float(kind != "log"),
+        declared=kind is not None,
+    )
     return None if numbers is cells else values, column
 
 

@@ -53,6 +53,19 @@ class Dataset:
         return np.array([self.described[column].is_discrete for column in self.columns], bool)
 
     @cached_property
+    def counted(self) -> np.ndarray:
+        return np.array([self.described[c].kind == "count" for c in self.columns], bool) & ~self.is_context
+
+    @property
+    def continuous(self) -> np.ndarray:
+        """The variables whose noise is taken as Gaussian."""
+        return ~(self.discrete | self.counted)
+
+    def counts_of(self, variable: int) -> np.ndarray:
+        """A count in its own units. Filled cells are rounded."""
+        return np.rint(self.column(variable).in_own_units(self.unscaled(variable))).clip(min=0)
+
+    @cached_property
     def is_context(self) -> np.ndarray:
         return np.array([isinstance(self.described[column], Context) for column in self.columns], bool)
 

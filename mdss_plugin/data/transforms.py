@@ -1,4 +1,7 @@
-"""Choose a monotone transform for each skewed column that is never negative."""
+"""Choose a monotone transform for each skewed column that is never negative, and tell the counts.
+
+The choice is Box and Cox's, one column at a time, given the others as they are then transformed.
+"""
 
 from dataclasses import replace
 
@@ -15,6 +18,7 @@ from ..constants import (
     TRANSFORM_COST,
 )
 from .columns import Column
+from .counts import gain_as_count, may_be_count
 
 POWERS = (1.0, 0.5, 0.0)  # as it is, the square root, the log: those that a reader knows
 PASSES = 2
@@ -22,21 +26,19 @@ MOST_OTHERS = 20  # columns on which one is regressed: those most like it
 
 
 def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarray) -> list[Column]:
-    """Box and Cox's choice, one column at a time, given the others as they are then transformed.
-
-    `values` is columns x rows, with NaN where missing; `domains` codes each row.
-    """
-    free = [i for i, column in enumerate(columns) if not column.levels and not column.declared]
+    """`values` is columns x rows, with NaN where missing; `domains` codes each row."""
+    free = [i for i, c in enumerate(columns) if not c.is_discrete and (c.kind == "count" or not c.declared)]
     if not (free := [i for i in free if not (values[i] < 0).any()]):
         return columns
+    whole = [i for i in free if not columns[i].declared and may_be_count(values[i])]
     step = -(-len(domains) // RESIDUAL_ROWS)
     values, domains = values[:, ::step], domains[::step]
     rivals = {
         i: [_Rival(each, values[i], domains) for each in _rivals(columns[i], values[i])]
         for i in free
-        if _skew(_centred(values[i], domains)) > LEAST_SKEW
+        if not columns[i].levels and _skew(_centred(values[i], domains)) > LEAST_SKEW
     }
-    if not rivals:
+    if not rivals and not whole:
         return columns
     raw = np.array(
         [_drawn_in(_centred(c.transformed(v), domains)) for c, v in zip(columns, values, strict=True)]
@@ -45,7 +47,35 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
     starts = [{i: some[0] for i, some in rivals.items()}]
     starts.append({i: max(some, key=lambda rival: rival.own_fit) for i, some in rivals.items()})
     chosen = max((_climb(start, rivals, raw.copy()) for start in starts), key=lambda end: end[0])[1]
-    return [chosen[i].column if i in chosen else column for i, column in enumerate(columns)]
+    columns = list(columns)
+    for index, rival in chosen.items():
+        columns[index], raw[index] = rival.column, rival.values
+    for index in whole:
+        if _is_count(columns[index], values[index], _most_like(raw, index), domains):
+            columns[index] = replace(columns[index], kind="count")
+    return columns
+
+
+def _is_count(column: Column, values: np.ndarray, others: np.ndarray, domains: np.ndarray) -> bool:
+    """Like a transform, a count's law must pay its price. It is judged given the domain and the `others`."""
+    seen = ~np.isnan(values)
+    values, others, domains = values[seen], others[:, seen], domains[seen]
+    means = pd.Series(scaled := column.transformed(values)).groupby(domains).transform("mean").to_numpy()
+    return gain_as_count(column, values, means + _explained(scaled - means, others)) > _price(len(values))
+
+
+def _price(rows: int) -> float:
+    return TRANSFORM_COST + LEAST_TRANSFORM_GAIN * rows
+
+
+def _explained(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.linalg.lstsq(others @ others.T, others @ values, rcond=1e-10)[0] @ others
+
+
+def _most_like(table: np.ndarray, index: int) -> np.ndarray:
+    likeness = abs(table @ table[index])
+    likeness[index] = -1
+    return table[np.argsort(-likeness)[: min(len(table) - 1, table.shape[1] // 20, MOST_OTHERS)]]
 
 
 class _Rival:
@@ -61,13 +91,13 @@ class _Rival:
         variances = (np.bincount(domains, centred**2) + LEAST_VARIANCE_SHARE * counts + 1) / (counts + 1)
         slopes = (column.power - 1) * np.log(values + column.offset) if column.power != 1 else np.zeros(1)
         jacobian = len(values) * (slopes.mean() + np.log((column.power or 1) / spread))
-        price = (TRANSFORM_COST + LEAST_TRANSFORM_GAIN * len(values)) * (column.power != 1)
+        price = _price(len(values)) * (column.power != 1)
         self.own_fit = SYMMETRY_WEIGHT * (jacobian - counts @ np.log(variances) / 2) - price
 
     def dependence(self, others: np.ndarray) -> float:
         """``-n / 2 log(1 - R^2)``, of a linear regression on `others` (columns, rows)."""
         values, others = self.values[self.seen], others[:, self.seen]
-        residuals = values - np.linalg.lstsq(others @ others.T, others @ values, rcond=1e-10)[0] @ others
+        residuals = values - _explained(values, others)
         return -len(values) / 2 * np.log(residuals @ residuals / (values @ values + TINY) + 1e-12)
 
 
@@ -77,9 +107,7 @@ def _climb(
     """Return the sum of the columns' fits, and the choices. It overwrites `current`, the table's values."""
     current[list(chosen)], fits = [rival.values for rival in chosen.values()], {}
     for index, some in list(rivals.items()) * PASSES:
-        likeness = abs(current @ current[index])
-        likeness[index] = -1
-        others = current[np.argsort(-likeness)[: min(len(current) - 1, current.shape[1] // 20, MOST_OTHERS)]]
+        others = _most_like(current, index)
         scores = [rival.own_fit + rival.dependence(others) for rival in some]
         chosen[index], fits[index] = some[int(np.argmax(scores))], max(scores)
         current[index] = chosen[index].values

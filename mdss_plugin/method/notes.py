@@ -22,9 +22,9 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
             f"The model does not fit column {listed(dataset.names_of(diagnosis.dependent))}: the noise "
             "depends on earlier variables. Interactions, hidden causes or feedback can do that."
         )
-    if diagnosis.tied.any():
+    if (piled := diagnosis.tied & dataset.continuous).any():
         notes.append(
-            f"Column {listed(dataset.names_of(diagnosis.tied))} piles up at one value, as at a bound, at "
+            f"Column {listed(dataset.names_of(piled))} piles up at one value, as at a bound, at "
             "zero or on a coarse scale. That is no cue to a direction, and a shift in one of its causes can "
             "pass for a change in it."
         )

@@ -21,4 +21,4 @@ def build_model(dataset: Dataset, options: Options) -> Model:
     if dataset.wide:
         return TemporalModel.around(build_model(dataset.wide, options), dataset)
     model = MODELS[options.model](dataset, options)
-    return MixedModel.around(model) if dataset.discrete.any() else model
+    return model if dataset.continuous.all() else MixedModel.around(model)

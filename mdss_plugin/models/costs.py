@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import fdtri
 
-from ..constants import FALSE_SHIFT_CHANCE, FEW_VARIABLES
+from ..constants import CHANGE_COST, FALSE_SHIFT_CHANCE, FEW_VARIABLES, MEAN_PRIOR
 from ..data.dataset import Dataset
 from ..options import Options
 
@@ -56,3 +56,8 @@ def free_intercepts_cost(rows: float, domains: int) -> float:
     freedom = max(rows - domains, 1)
     ratio = fdtri(max(domains - 1, 1), freedom, 1 - FALSE_SHIFT_CHANCE)
     return rows / 2 * math.log1p(max(domains - 1, 1) * ratio / freedom)
+
+
+def mean_price(penalty: float) -> float:
+    """Of random intercepts. Its base is negative, so `penalty` adds what it adds to a change's price."""
+    return MEAN_PRIOR + (penalty - 1) * CHANGE_COST

@@ -10,7 +10,7 @@ from ..data.dataset import Dataset
 
 KINDS = ("mean", "noise", "weights")
 #: Forms that fit about as well backwards: a line, and one effect per level or per combination of levels.
-STRAIGHT_FORMS = ("linear", "levels", "logistic", "table")
+STRAIGHT_FORMS = ("linear", "levels", "logistic", "log-linear", "table")
 
 
 @dataclass(frozen=True)

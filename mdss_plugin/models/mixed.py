@@ -1,4 +1,4 @@
-"""A table with discrete variables: each child gets the likelihood of its kind."""
+"""A table with categories or counts: each child gets the likelihood of its kind."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -80,12 +80,12 @@ class MixedModel(Wrapper):
         )
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
-        if self.dataset.discrete[child]:
+        if not self.dataset.continuous[child]:
             return fit_discrete(self.discrete.full, child, parents, self.reference)
         return self.inner.fit(child, parents)
 
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
-        numeric = [family for family in families if not self.dataset.discrete[family[0]]]
+        numeric = [family for family in families if self.dataset.continuous[family[0]]]
         fits = dict(zip(numeric, self.inner.fit_many(numeric), strict=True))
         return [fits.get(family) or self.fit(*family) for family in families]
 
@@ -100,7 +100,7 @@ class MixedModel(Wrapper):
         return super().refined(dag)
 
     def noise(self, child: int, parents: Parents) -> Noise | None:
-        if self.dataset.discrete[child]:
+        if not self.dataset.continuous[child]:
             return discrete_noise(self.discrete.full, child, parents)
         return super().noise(child, parents)
 
@@ -115,7 +115,7 @@ class MixedModel(Wrapper):
             for child in range(score.size)
         ]
         return ByChild(
-            [own if flag else score for own, flag in zip(discrete, self.dataset.discrete, strict=True)],
+            [score if flag else own for own, flag in zip(discrete, self.dataset.continuous, strict=True)],
             score.batches_well,
         )
 

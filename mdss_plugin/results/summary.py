@@ -125,7 +125,7 @@ def _columns(result: Record) -> list[str]:
     """How the columns were taken, unless all were plain numbers."""
     columns = result.columns
     numeric = columns["kind"] == "numeric"
-    groups = {kind: columns.loc[columns["kind"] == kind, "variable"] for kind in DISCRETE_KINDS}
+    groups = {kind: columns.loc[columns["kind"] == kind, "variable"] for kind in (*DISCRETE_KINDS, "count")}
     groups["transformed"] = columns.loc[columns["searched_as"] != columns["variable"], "searched_as"]
     lines = [f"{kind}: {_some(names)}" for kind, names in groups.items() if len(names)]
     if len(whole := columns.loc[numeric & (columns["levels"] != ""), "variable"]):

@@ -8,7 +8,8 @@ from scipy.special import softmax
 from ..constants import JITTER, LOGIT_PRIOR_SD, LOGIT_SHIFT_SD, MOST_LOGIT_WEIGHTS
 from ..models.discrete.cells import Cells
 from ..models.discrete.departures import SHIFT_SDS
-from ..models.discrete.logit import SHARED, Logit, optimum
+from ..models.discrete.glm import SHARED, optimum
+from ..models.discrete.logit import Logit
 from .design import Design
 from .pooling import Estimate
 

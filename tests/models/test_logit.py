@@ -9,10 +9,12 @@ from scipy import stats
 from scipy.special import log_expit, logsumexp, softmax
 
 from mdss_plugin.constants import LOGIT_PRIOR_SD, TABLE_PRIOR_ROWS
-from mdss_plugin.models.discrete import logit as module
+from mdss_plugin.models.discrete import glm as module
 from mdss_plugin.models.discrete.cells import Cells, contrasts
+from mdss_plugin.models.discrete.counts import NegativeBinomial
 from mdss_plugin.models.discrete.departures import table_departures
-from mdss_plugin.models.discrete.logit import SHARED, Logit, optimum
+from mdss_plugin.models.discrete.glm import SHARED, optimum
+from mdss_plugin.models.discrete.logit import Logit
 
 ROWS = 300
 DOMAINS = np.repeat(np.arange(3), ROWS // 3)
@@ -81,3 +83,22 @@ def test_a_table_is_the_product_of_its_predictions_row_by_row():
         expected.append(total - np.log(len(TABLE_PRIOR_ROWS)))
     cells = Cells(counts, np.arange(6) // 2, np.arange(6), np.arange(6) % 2)
     assert table_departures(cells, 2, np.full(3, 4.0)).unchanged == pytest.approx(logsumexp(expected))
+
+
+@pytest.mark.parametrize("dispersion", [0.1, 0.5, 3])
+def test_a_count_reaches_the_maximum_of_statsmodels(dispersion):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(ROWS, 2))
+    counts = rng.poisson(
+        np.exp(1 + x @ [0.6, -0.3] + 0.4 * DOMAINS) * rng.gamma(1 / dispersion, dispersion, ROWS)
+    )
+    reference = sm.NegativeBinomial(counts, np.column_stack([np.eye(3)[DOMAINS], x])).fit(
+        disp=False, maxiter=200
+    )
+    glm = NegativeBinomial(Cells(np.ones((ROWS, 1)), DOMAINS, np.arange(ROWS), None), x, counts * 1.0)
+    fit = maximum(glm, 1e-6)
+    assert glm.dispersion == pytest.approx(reference.params[-1], rel=0.03)
+    assert fit.likelihoods.sum() == pytest.approx(reference.llf, abs=0.02)
+    assert fit.shared[1:] == pytest.approx(reference.params[3:5], abs=0.003)
+    errors = np.sqrt(optimum(fit, np.full((1, 3), 1e-6)).covariance[0].diagonal()[1:])
+    assert errors == pytest.approx(reference.bse[3:5], rel=0.1)

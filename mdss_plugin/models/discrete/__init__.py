@@ -1,1 +1,1 @@
-"""The mechanisms of binary, ordinal and nominal variables."""
+"""The mechanisms of binary, ordinal and nominal variables, and of counts."""

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import ndtri
+from scipy.special import gammaln, ndtri
 
 from ...graphs import Parents
 from ..gaussian.moments import Moments
@@ -28,9 +28,20 @@ class Cells:
         """Sum (cells, ...) to (domains, ...)."""
         return np.add.reduceat(values, self.starts)
 
+    def own_marginals(self) -> np.ndarray:
+        """Each domain's likelihood with shares of its own, under Jeffreys' prior: (domains,)."""
+        return dirichlet(self.by_domain(self.counts), 0.5)
+
+
+def dirichlet(counts: np.ndarray, prior: np.ndarray | float) -> np.ndarray:
+    """``log B(counts + prior) - log B(prior)`` over the last axis, with the same `prior` for every level."""
+    levels = counts.shape[-1]
+    cells = (gammaln(counts + prior) - gammaln(prior)).sum(axis=-1)
+    return cells - gammaln(counts.sum(axis=-1) + levels * prior) + gammaln(levels * prior)
+
 
 class Levels:
-    """The codes of the discrete variables, and the scores through which parents act on each."""
+    """The codes of the discrete variables, the scores through which parents act on each, and the counts."""
 
     def __init__(self, moments: Moments) -> None:
         self.dataset = dataset = moments.dataset.stacked
@@ -38,17 +49,19 @@ class Levels:
         variables = np.flatnonzero(dataset.discrete).tolist()
         self.present = {v: np.unique(dataset.unscaled(v)).astype(int) for v in variables}
         self.codes = {v: np.searchsorted(self.present[v], dataset.unscaled(v)) for v in variables}
+        self.values = {v: dataset.counts_of(v) for v in np.flatnonzero(dataset.counted).tolist()}
         #: By variable, (levels, M): a change of 1 in predictor m adds column m to the levels' logits.
         self.scores = {v: _scores(np.bincount(self.codes[v]), dataset.column(v).kind) for v in variables}
 
     def cells(self, child: int, parents: Parents) -> Cells:
-        dataset, levels = self.dataset, len(self.present[child])
+        dataset, counted = self.dataset, self.dataset.counted[child]
+        levels = 1 if counted else len(self.present[child])
         weights = (
             dataset.weights
             / dataset.redundancy.covariance
             * ~dataset.knocked_out[child, dataset.domain_of_row]
         )
-        if not dataset.discrete[list(parents)].all():
+        if counted or not dataset.discrete[list(parents)].all():
             rows = np.arange(dataset.rows)
             if self._filled is not None:  # a row without a gap in this family needs only one copy
                 whole = ~self._filled[[*parents, child]].any(axis=0).repeat(self.copies)
@@ -56,7 +69,7 @@ class Levels:
                     rows[~whole | (rows % self.copies == 0)],
                     np.where(whole, self.copies, 1) * weights,
                 )
-            counts = np.eye(levels)[self.codes[child][rows]] * weights[rows, None]
+            counts = weights[rows, None] * (1 if counted else np.eye(levels)[self.codes[child][rows]])
             return Cells(counts, dataset.domain_of_row[rows], rows, None)
         configurations, size = np.zeros(dataset.rows, int), 1
         for parent in parents:

@@ -1,17 +1,16 @@
 """The marginal likelihood of a discrete mechanism, under each way in which domains may depart from it.
 
-The law of the child given its parents is a logistic regression or, if they are all discrete, a full table.
+The law of the child given its parents is a regression or, if they are all discrete, a full table.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
 
 from ...constants import LOGIT_SHIFT_SD, TABLE_PRIOR_ROWS, TINY
 from ..algebra import log_sum_exp
-from .cells import Cells
-from .logit import SHARED, Logit, Quadratic, optimum
+from .cells import Cells, dirichlet
+from .glm import SHARED, Glm, Quadratic, optimum
 
 KEPT, SHIFTED, CUT, REPLACED = range(4)
 STATE_NAMES = ("kept", "mean", "cut", "replaced")
@@ -30,33 +29,21 @@ class Departures:
     fit: Quadratic | None = None  # of the regression, with the domains' shifts where they have any
 
 
-def dirichlet(counts: np.ndarray, prior: np.ndarray | float) -> np.ndarray:
-    """``log B(counts + prior) - log B(prior)`` over the last axis, with the same `prior` for every level."""
-    levels = counts.shape[-1]
-    cells = (gammaln(counts + prior) - gammaln(prior)).sum(axis=-1)
-    return cells - gammaln(counts.sum(axis=-1) + levels * prior) + gammaln(levels * prior)
-
-
-def own_marginals(cells: Cells) -> np.ndarray:
-    """Each domain's likelihood if it is cut, with shares of its own under Jeffreys' prior: (domains,)."""
-    return dirichlet(cells.by_domain(cells.counts), 0.5)
-
-
-def logit_departures(logit: Logit, prices: np.ndarray, everywhere: bool, thorough: bool) -> Departures:
+def glm_departures(glm: Glm, prices: np.ndarray, everywhere: bool, thorough: bool) -> Departures:
     """`prices` (domains,) are those of a departure. With `everywhere`, only dense shifts are considered.
 
     Unless `thorough`, the search for sparse departures ends once they cannot rival the dense ones.
     """
     domains = len(prices)
-    cut = own_marginals(logit.cells) if logit.terms.size else np.full(len(prices), -np.inf)
+    cut = glm.own_marginals() if glm.terms.size else np.full(len(prices), -np.inf)
     used = np.ones(domains)
     states: np.ndarray = np.zeros(domains, int)
     priors = np.tile(np.append(SHARED, SHIFT_SDS**-2)[:, None], domains)
-    fit = free = logit.fit(priors[0], used)
+    fit = free = glm.fit(priors[0], used)
     tops = optimum(fit, priors)
     unchanged = total = float(tops.marginal[0])
     if everywhere or tops.marginal.max() > unchanged + 2:  # too far for the quadratic about no shift
-        free = logit.fit(np.full(domains, LOGIT_SHIFT_SD**-2), used, fit)
+        free = glm.fit(np.full(domains, LOGIT_SHIFT_SD**-2), used, fit)
         tops = optimum(free, priors)
     dense = float(log_sum_exp(tops.marginal[1:])) - np.log(len(SHIFT_SDS))
     if everywhere:
@@ -73,7 +60,7 @@ def logit_departures(logit: Logit, prices: np.ndarray, everywhere: bool, thoroug
             break
         states = np.where(joining, SHIFTED + gains.argmax(axis=0), states)
         precisions = np.where(states == SHIFTED, LOGIT_SHIFT_SD**-2, SHARED)
-        fit = logit.fit(precisions, (states != CUT).astype(float), fit)
+        fit = glm.fit(precisions, (states != CUT).astype(float), fit)
         total = (
             optimum(fit, precisions[None]).marginal[0]
             + cut[states == CUT].sum()
@@ -102,7 +89,7 @@ def table_departures(cells: Cells, possible: int, prices: np.ndarray) -> Departu
     averaging = float(log_sum_exp(marginals)) - marginals.max() - np.log(len(priors))
     unchanged = marginals.max() + averaging
 
-    own = np.array([own_marginals(cells), cells.by_domain(dirichlet(cells.counts, prior))]) - prices
+    own = np.array([cells.own_marginals(), cells.by_domain(dirichlet(cells.counts, prior))]) - prices
     own[1] -= np.inf if possible == 1 else 0  # without parents, the two states are one
     states: np.ndarray = np.zeros(len(prices), int)
     evidence: np.ndarray = np.zeros(len(prices))

@@ -9,7 +9,7 @@ from ...graphs import Parents
 from ..costs import strengths_of, weight_cost
 from ..mechanism import Change, Mechanism, Shift
 from .departures import CUT, SHIFTED, STATE_NAMES, Departures
-from .logit import Logit
+from .glm import Glm
 from .score import DiscreteScore, Law
 
 
@@ -23,8 +23,8 @@ def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: 
     unchanged = max(law.departures.unchanged - law.price for law in laws)
     dense = max(law.departures.dense - law.price for law in laws) - price
     sparse = max(law.departures.sparse - law.price for law in laws)
-    regression = max(laws, key=lambda law: (law.logit is not None, law.marginal(score.penalty))).logit
-    slopes = _weight_gain(regression) - price if regression and parents and best.logit else -math.inf
+    regression = max(laws, key=lambda law: (law.glm is not None, law.marginal(score.penalty))).glm
+    slopes = _weight_gain(regression) - price if regression and parents and best.glm else -math.inf
     evidence = float(np.logaddexp(np.logaddexp(dense, sparse) - unchanged, slopes))
     knocked_out = moments.dataset.knocked_out[child]
     evidence = math.inf if knocked_out.any() else evidence if len(knocked_out) > 1 else -price
@@ -53,22 +53,19 @@ def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int |
         Shift(domain, STATE_NAMES[states[domain]], float(sizes[domain]), float(departures.evidence[domain]))
         for domain in np.flatnonzero(departures.evidence > 0).tolist()
     ]
-    dataset, codes = score.levels.dataset, score.levels.codes[child]
-    usual = (
-        np.bincount(codes[~dataset.knocked_out[child][dataset.domain_of_row]], minlength=codes.max() + 1)
-        + 0.5
-    )
+    dataset = score.levels.dataset
+    values, free = dataset.values[child], ~dataset.knocked_out[child][dataset.domain_of_row]
     for domain in np.flatnonzero(dataset.knocked_out[child]).tolist():
-        surprise = -math.log(usual[codes[dataset.starts[domain]]] / usual.sum())
-        shifts.append(Shift(domain, STATE_NAMES[CUT], math.sqrt(2 * surprise), math.inf))
+        share = ((values[free] == values[dataset.starts[domain]]).sum() + 0.5) / (free.sum() + 1)
+        shifts.append(Shift(domain, STATE_NAMES[CUT], math.sqrt(-2 * math.log(share)), math.inf))
     return tuple(shifts)
 
 
-def _weight_gain(logit: Logit) -> float:
+def _weight_gain(glm: Glm) -> float:
     """The gain from weights that differ at random between domains, from a score test on each weight."""
-    cells, domains = logit.cells, len(logit.cells.starts)
-    fit = logit.fit(np.full(domains, LOGIT_SHIFT_SD**-2), np.ones(domains))
-    terms, variances = logit.terms[:, :, None], fit.variances[:, None]
+    cells, domains = glm.cells, len(glm.cells.starts)
+    fit = glm.fit(np.full(domains, LOGIT_SHIFT_SD**-2), np.ones(domains))
+    terms, variances = glm.terms[:, :, None], fit.variances[:, None]
     centred = (
         terms - (cells.by_domain(terms * variances) / (cells.by_domain(variances) + 1e-9))[cells.domains]
     )

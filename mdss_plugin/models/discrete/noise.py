@@ -13,7 +13,7 @@ def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise 
     """Discrete parents get a full table in each domain, which leaves only the earlier variables to test."""
     dataset, sample = score.moments.dataset, score.moments.dataset.sample
     usable, stacked = sample.observed([*parents, child]), dataset.sample_rows * score.levels.copies
-    if dataset.discrete[list(parents)].all():
+    if dataset.discrete[[*parents, child]].all():
         rows = np.flatnonzero(usable)
         keys = np.vstack([sample.values[list(parents)], sample.domain_of_row])[:, rows]
         cells, counts = np.unique(keys, axis=1, return_inverse=True, return_counts=True)[1:]
@@ -23,12 +23,12 @@ def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise 
         variances = np.array([np.bincount(cells, row**2) / np.maximum(counts - 1, 1) for row in residuals])
         return Noise(rows, cells, residuals, variances[:, cells])
     law = max(score.laws(child, parents, score.prices(child)), key=lambda law: law.marginal(score.penalty))
-    if law.logit is None:
+    if law.glm is None:
         return None
     uncut = law.departures.states != CUT
-    fit = law.logit.fit(np.full(len(uncut), LOGIT_SHIFT_SD**-2), uncut.astype(float))
+    fit = law.glm.fit(np.full(len(uncut), LOGIT_SHIFT_SD**-2), uncut.astype(float))
     rows = np.flatnonzero(usable & uncut[sample.domain_of_row])
-    cells = np.searchsorted(law.logit.cells.rows, stacked[rows])  # with a numeric parent, each is one row
-    weights = law.logit.cells.counts[cells].sum(axis=1)
+    cells = np.searchsorted(law.glm.cells.rows, stacked[rows])  # here each is one row
+    weights = law.glm.cells.counts[cells].sum(axis=1)
     residuals, variances = fit.residuals[cells].T / weights, fit.variances[cells].T / weights
     return Noise(rows, sample.domain_of_row[rows], residuals, variances)

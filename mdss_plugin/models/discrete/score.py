@@ -1,4 +1,4 @@
-"""The score of a discrete child, for both stages."""
+"""The score of a categorical child or a count, for both stages."""
 
 import math
 from dataclasses import dataclass
@@ -9,17 +9,18 @@ from ...constants import (
     CURVE_COST,
     DEPARTURE_COST,
     DISCRETE_SPLINES,
-    MEAN_PRIOR,
     MOST_LOGIT_WEIGHTS,
     SCREENING_SHARE,
 )
 from ...graphs import Family, Parents
 from ..algebra import log_sum_exp
-from ..costs import weight_cost
+from ..costs import mean_price, weight_cost
 from ..gaussian.scores import RegressionScore
 from ..score import LocalScore
 from .cells import Cells, Levels
-from .departures import Departures, logit_departures, table_departures
+from .counts import NegativeBinomial
+from .departures import Departures, glm_departures, table_departures
+from .glm import Glm
 from .logit import Logit
 
 
@@ -30,13 +31,13 @@ class Law:
     departures: Departures
     price: float
     forms: tuple[str, ...]
-    logit: Logit | None = None
+    glm: Glm | None = None
 
     def marginal(self, penalty: float) -> float:
         ways = [
             self.departures.unchanged,
             self.departures.sparse,
-            self.departures.dense - penalty * MEAN_PRIOR,
+            self.departures.dense - mean_price(penalty),
         ]
         return float(log_sum_exp(np.array(ways))) - self.price
 
@@ -89,7 +90,7 @@ class DiscreteScore(LocalScore):
         if laws and self._tables_only:
             return laws
         counts = self.moments.level_counts[list(parents)]
-        if (len(parents) + counts.sum()) * self.levels.scores[child].shape[1] > MOST_LOGIT_WEIGHTS:
+        if (len(parents) + counts.sum()) * self._outputs(child) > MOST_LOGIT_WEIGHTS:
             hopeless = Departures(-10 * self.moments.rows, -np.inf, np.zeros(len(prices), int), -prices)
             return laws or [Law(hopeless, 0.0, ("logistic",) * len(parents))]
         laws.append(line := self._regression(child, parents, cells, counts, prices, thorough))
@@ -114,16 +115,19 @@ class DiscreteScore(LocalScore):
             self.moments.features_of(parent, count, self.levels.dataset.values[parent, cells.rows])
             for parent, count in zip(parents, counts, strict=True)
         ]
-        logit = Logit(
-            cells, np.vstack([np.empty((0, len(cells.rows))), *features]).T, self.levels.scores[child]
+        terms, counted = np.vstack([np.empty((0, len(cells.rows))), *features]).T, child in self.levels.values
+        glm = (
+            NegativeBinomial(cells, terms, self.levels.values[child][cells.rows])
+            if counted
+            else Logit(cells, terms, self.levels.scores[child])
         )
         curved = counts > self.moments.level_counts[list(parents)]
-        forms = tuple("additive" if flag else "logistic" for flag in curved)
+        forms = tuple("additive" if flag else "log-linear" if counted else "logistic" for flag in curved)
         return Law(
-            logit_departures(logit, prices, self._everywhere, thorough),
+            glm_departures(glm, prices, self._everywhere, thorough),
             self._curve_cost * curved.sum(),
             forms,
-            logit,
+            glm,
         )
 
     @property
@@ -140,6 +144,9 @@ class DiscreteScore(LocalScore):
                 gain = ((splines @ fit.residuals) ** 2 / (splines**2 @ fit.variances + 1)).sum() / 2
                 curved[place] = gain > self._curve_cost + len(splines) * fit.residuals.shape[1]
         return curved
+
+    def _outputs(self, child: int) -> int:
+        return 1 if child in self.levels.values else self.levels.scores[child].shape[1]
 
     def _indicators(self, variable: int) -> list[int]:
         return [

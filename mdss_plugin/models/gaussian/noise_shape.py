@@ -39,7 +39,8 @@ class NoiseShape(LocalScore):
             active = ~moments.dataset.knocked_out[terms.children]
             gains[rows] = active @ moments.counts * (shape + residuals.spread.gain)
         return (
-            gains * ~(moments.dataset.discrete | moments.dataset.is_context)[[child for child, _ in families]]
+            gains
+            * (moments.dataset.continuous & ~moments.dataset.is_context)[[child for child, _ in families]]
         )
 
 

@@ -11,7 +11,6 @@ from ...constants import (
     CURVE_COST,
     DEPARTURE_COST,
     IMPOSSIBLE,
-    MEAN_PRIOR,
     MUNDLAK_COST,
     NOISE_SHRINKAGE_ROWS,
     SCREENING_SHARE,
@@ -20,7 +19,7 @@ from ...constants import (
 from ...graphs import Family, Parents
 from ...options import Options
 from ..algebra import log_sum_exp
-from ..costs import edge_cost, free_intercepts_cost, least_gain, weight_cost
+from ..costs import edge_cost, free_intercepts_cost, least_gain, mean_price, weight_cost
 from ..score import LocalScore
 from . import dense, sparse
 from .batching import of_like_width, slices
@@ -211,9 +210,9 @@ class IndependentChangeScore(RegressionScore):
     """Stage 2: the marginal likelihood when each mechanism's changes are independent random draws."""
 
     def marginal(self, regressions: Regressions) -> np.ndarray:
-        price, mean, mundlak = self.penalty * np.array([CHANGE_COST, MEAN_PRIOR, MUNDLAK_COST])
+        price, mundlak = self.penalty * CHANGE_COST, self.penalty * MUNDLAK_COST
         within = dense.fit_within(regressions, price, price)
         intercepts = dense.averaged_intercepts(regressions, within.marginalised)
-        ways = np.array([intercepts.shared, intercepts.random - mean])
+        ways = np.array([intercepts.shared, intercepts.random - mean_price(self.penalty)])
         ways[:, 1] -= mundlak + IMPOSSIBLE * (regressions.own.rank.sum(axis=-1) == 0)
         return self._with_departures(log_sum_exp(ways.reshape(4, -1)) + within.averaging, regressions)

@@ -1,0 +1,36 @@
+"""Tell which columns of whole numbers are better described as counts."""
+
+import numpy as np
+from scipy.stats import nbinom, norm
+
+from ..constants import COUNT_GROUPS, DISPERSIONS, TINY
+from .columns import Column
+
+
+def may_be_count(values: np.ndarray) -> bool:
+    """Whole numbers that reach down to 1 and 0. Larger ones lose nothing as numbers, after a transform."""
+    return bool(
+        np.nanmin(values, initial=1) == 0 and (values == 1).any() and not (values > np.floor(values)).any()
+    )
+
+
+def gain_as_count(column: Column, values: np.ndarray, predictions: np.ndarray) -> float:
+    """The log likelihood of a negative binomial, less that of the transformed column as a rounded Gaussian.
+
+    Rows with like `predictions` form a group. Both laws get a mean for each group, and one spread.
+    """
+    bounds = np.quantile(predictions, np.arange(1, COUNT_GROUPS) / COUNT_GROUPS)
+    groups = np.unique(np.searchsorted(bounds, predictions.round(9), "right"), return_inverse=True)[1]
+    sizes, scaled = np.bincount(groups), column.transformed(values)
+    means, centres = (np.bincount(groups, each) / sizes for each in (values, scaled))
+    spread = (scaled - centres[groups]).std() + 1e-9
+    (groups, values), times = np.unique([groups, values.astype(int)], axis=1, return_counts=True)
+    low, high = (
+        (column.transformed(np.maximum(values + half, 1e-9 - column.offset)) - centres[groups]) / spread
+        for half in (-0.5, 0.5)
+    )
+    gaussian = np.log(np.maximum(norm.cdf(high) - norm.cdf(low), norm.sf(low) - norm.sf(high)) + TINY)
+    phi = np.geomspace(*DISPERSIONS, 40)[:, None]
+    return float(
+        (nbinom.logpmf(values, 1 / phi, 1 / (1 + phi * means[groups])) @ times).max() - gaussian @ times
+    )
