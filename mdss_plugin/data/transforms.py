@@ -105,7 +105,9 @@ def _climb(
     chosen: dict[int, _Rival], rivals: dict[int, list[_Rival]], current: np.ndarray
 ) -> tuple[float, dict[int, _Rival]]:
     """Return the sum of the columns' fits, and the choices. It overwrites `current`, the table's values."""
-    current[list(chosen)], fits = [rival.values for rival in chosen.values()], {}
+    fits = {}
+    for index, rival in chosen.items():
+        current[index] = rival.values
     for index, some in list(rivals.items()) * PASSES:
         others = _most_like(current, index)
         scores = [rival.own_fit + rival.dependence(others) for rival in some]
