@@ -7,6 +7,7 @@ import pytest
 from support import COLLIDER, SEARCHES, acyclic, collider, edges
 
 import mdss_plugin as mdss
+from mdss_plugin.method.study import prepare
 from mdss_plugin.options import Options
 
 DOMAINS = np.repeat(np.arange(8), 100)
@@ -283,8 +284,26 @@ def test_a_bad_option_is_named(option):
         (2, 1_001, {"direction": "hsic"}, "kernel methods: the limit is 1,000"),
     ],
 )
-def test_limits(variables, domains, options, message):
+def test_limits_come_before_the_filling_of_gaps(variables, domains, options, message, monkeypatch):
+    monkeypatch.delattr("mdss_plugin.data.checks.draw_fillings")
     rows = max(2 * domains, 100)
     data = np.random.default_rng(0).normal(size=(rows, variables))
+    data[::3, 0] = np.nan
     with pytest.raises(mdss.InputError, match=message):
         mdss.discover(data, np.arange(rows) % domains, **options)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_the_limit_on_levels_comes_before_the_filling_of_gaps(ordered, monkeypatch):
+    monkeypatch.delattr("mdss_plugin.data.checks.draw_fillings")
+    codes = np.random.default_rng(0).integers(-1, 20, (30, 2000))
+    data = pd.DataFrame(dict(enumerate(pd.Categorical.from_codes(row, range(20), ordered) for row in codes)))
+    with pytest.raises(mdss.InputError, match=r"domains x levels\^2: the limit is 200,000,000"):
+        mdss.discover(data, np.arange(2000) % 1000)
+
+
+def test_a_constant_column_does_not_count_towards_a_searchers_limit():
+    data = np.column_stack([*noise(10), DOMAINS])
+    with pytest.warns(mdss.DataWarning, match="constant within each domain"):
+        checked, _ = prepare(data, DOMAINS, Options(search="exact", model="kernel"))
+    assert checked.dataset.size == 10

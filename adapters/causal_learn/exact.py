@@ -30,10 +30,13 @@ class Exact:
         # The host's default, A*, is several times slower on our score, whose best parents form many cycles.
         self._host_arguments = {"search_method": "dp", **host_arguments}
 
+    @staticmethod
+    def check_size(variables: int, batches_well: bool) -> None:
+        limit = limits.EXACT_VARIABLES if batches_well else limits.EXACT_KERNEL_VARIABLES
+        limits.refuse_above(limit, variables, "variables for exact search", "Use search 'boss'.")
+
     def search(self, problem: Problem) -> Found:
         score, constraints = problem.score, problem.constraints
-        limit = limits.EXACT_VARIABLES if score.batches_well else limits.EXACT_KERNEL_VARIABLES
-        limits.refuse_above(limit, score.size, "variables for exact search", "Use search 'boss'.")
         families = _families(constraints.allowed, constraints.required, constraints.max_parents)
         steps = range(0, len(families), FAMILIES_PER_STEP)
         for start in progress_bar(problem.options.progress, "Exact search", "steps", steps):

@@ -51,9 +51,13 @@ class PolicyGradient:
         rl_module()  # so that a missing extra is reported before any work
         self._settings = settings
 
+    @staticmethod
+    def check_size(variables: int, batches_well: bool) -> None:
+        limits.refuse_above(
+            limits.RL_VARIABLES, variables, "variables for the RL search", "Use search 'boss'."
+        )
+
     def search(self, problem: Problem) -> np.ndarray:
-        size = problem.score.size
-        limits.refuse_above(limits.RL_VARIABLES, size, "variables for the RL search", "Use search 'boss'.")
         return self._learn(SkeletonReward(problem), problem.options, "RL, skeleton", SKELETON_RUNS)
 
     def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:

@@ -11,11 +11,14 @@ from mdss_plugin.hosting import OneByOne, Problem, limits, orienter_for, shield_
 class HillClimb:
     """It turns one edge at a time, and so stops short of the best order. Stage 2 is left to the default."""
 
+    @staticmethod
+    def check_size(variables: int, batches_well: bool) -> None:
+        limits.refuse_above(
+            limits.HILL_CLIMB_VARIABLES, variables, "variables for hill climbing", "Use search 'boss'."
+        )
+
     def search(self, problem: Problem) -> np.ndarray:
         size, constraints = problem.score.size, problem.constraints
-        limits.refuse_above(
-            limits.HILL_CLIMB_VARIABLES, size, "variables for hill climbing", "Use search 'boss'."
-        )
         placeholder = pd.DataFrame(np.zeros((2, size)))  # the host reads only its labels
         score = BaseStructureScore(placeholder)
         score.local_score = OneByOne(problem.score, constraints.allowed)

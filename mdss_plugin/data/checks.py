@@ -1,7 +1,7 @@
 """The one door for data: every entrance checks its input here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +11,8 @@ from .. import limits
 from ..constants import MOST_OUTLIER_SHARE, SUSPECT_KURTOSIS, TINY, WILD_KURTOSIS
 from ..errors import InputError, listed, warn
 from ..options import Options
-from .columns import Column
-from .dataset import Dataset, standardise
+from .columns import DISCRETE_KINDS, Column
+from .dataset import Dataset, blocks_of, standardise
 from .filling import Gaps, draw_fillings
 from .gaps import LEAST_ROWS, complete_traits, rows_to_use
 from .notes import notes_on
@@ -36,9 +36,9 @@ class Checked:
 
 
 def check_data(
-    table: Table, options: Options, size_checks: Iterable[Callable[[int, int], None]], prepare: bool
+    table: Table, options: Options, check_size: Callable[[int, int, int], None], prepare: bool
 ) -> Checked:
-    """Each of `size_checks` gets the counts of variables and domains.
+    """`check_size` gets the counts of columns, of those that vary within domains, and of domains.
 
     With `prepare`, skewed columns are transformed, and codes such as -999 and gross outliers are set aside.
     """
@@ -54,8 +54,6 @@ def check_data(
     if len(alike := pd.Index(labels)[pd.Index(labels).duplicated()]):
         raise InputError(f"domains has the label {listed(alike)} in more than one type. Convert them to one.")
     _check_sizes(len(table.names), counts)
-    for check in size_checks:
-        check(len(table.names), len(counts))
 
     times = _times(table, options)
     order = (
@@ -66,9 +64,11 @@ def check_data(
     grouped = rows[order]
     units = np.repeat(np.arange(len(counts)), counts)
     values = _gather(table.values, grouped)
-    if gaps.any():
+    if has_gaps := bool(gaps.any()) and bool(gaps[rows].any()):
         values[gaps[grouped].T] = np.nan
         complete_traits(values, counts)
+    check_size(len(values), _varying(values, counts), len(counts))
+    _check_levels(table.columns, len(counts), has_gaps)
     columns = with_transforms(table.columns, values, units) if prepare else table.columns
     for row, column in zip(values, columns, strict=True):
         if column.power != 1:
@@ -80,7 +80,8 @@ def check_data(
         arranged = Arranged.without_time(values, columns, units, labels)
     else:
         arranged = arrange_in_time(values, columns, units, labels, times[grouped], options)
-    dataset = _completed(arranged, table.sampling[grouped], bool(gaps.any()), options)
+        _check_levels(arranged.columns, len(arranged.counts), has_gaps)
+    dataset = _completed(arranged, table.sampling[grouped], has_gaps, options)
     _refuse_collinear(dataset)
     notes += dropping + on_outliers + arranged.notes + notes_on(dataset, options)
     for note in notes:
@@ -185,6 +186,19 @@ def _check_sizes(variables: int, counts: np.ndarray) -> None:
     merge = "Merge domains, or choose fewer columns."
     limits.refuse_above(limits.DOMAINS, domains, "domains", merge)
     limits.refuse_above(limits.STATISTICS, domains * variables**2, "for domains x variables^2", merge)
+
+
+def _check_levels(columns: list[Column], domains: int, has_gaps: bool) -> None:
+    """The scores and the fillings keep a matrix over all indicators of levels for each domain."""
+    by_level = DISCRETE_KINDS if has_gaps else ("nominal",)
+    width = sum(max(len(column.levels) - 1, 1) if column.kind in by_level else 1 for column in columns)
+    advice = "Merge domains or levels, or choose fewer columns."
+    limits.refuse_above(2 * limits.STATISTICS, domains * width**2, "for domains x levels^2", advice)
+
+
+def _varying(values: np.ndarray, counts: np.ndarray) -> int:
+    blocks = blocks_of(counts)
+    return sum(any(np.fmax.reduce(row[b]) > np.fmin.reduce(row[b]) for b in blocks) for row in values)
 
 
 def _gather(table: np.ndarray, rows: np.ndarray) -> np.ndarray:

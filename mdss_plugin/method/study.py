@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .. import plugins
 from ..criteria import CRITERIA
 from ..criteria.base import Criterion
 from ..data.checks import Checked, check_data
@@ -56,8 +57,16 @@ def prepare(
     require_choice("model", options.model, MODELS)
     require_choice("direction", options.direction, CRITERIA)
     model, criterion = MODELS[options.model], CRITERIA[options.direction]
-    size_checks = model.check_size, criterion.check_size
-    checked = check_data(assemble(data, domains, options, names), options, size_checks, model.prepares_data)
+    unlimited = options.search in (NO_SEARCH, Options.search)  # so a score alone loads no host
+    searcher = None if unlimited else plugins.load("searchers", options.search, "search")
+
+    def check_size(columns: int, searched: int, domains: int) -> None:
+        model.check_size(columns, domains)
+        criterion.check_size(columns, domains)
+        if check := getattr(searcher, "check_size", None):
+            check(searched, model.batches_well)
+
+    checked = check_data(assemble(data, domains, options, names), options, check_size, model.prepares_data)
     knowledge = by_name(
         options.knowledge, checked.dataset.names, key_columns(domains, options, checked.dataset.names)
     )

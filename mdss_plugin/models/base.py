@@ -44,6 +44,8 @@ class Model(ABC):
     prepares_data: ClassVar[bool] = False
     #: Whether the fitted equations may take a curve that the search passed over.
     may_curve: ClassVar[bool] = False
+    #: As of its `score`, for a searcher's limit on variables.
+    batches_well: ClassVar[bool] = True
 
     @classmethod  # noqa: B027
     def check_size(cls, variables: int, domains: int) -> None:

@@ -86,11 +86,6 @@ class Moments:
                 features[: basis.size] = width + np.arange(basis.size)
                 width += basis.size
 
-        advice = "Merge domains or levels, or choose fewer columns."
-        limits.refuse_above(
-            2 * limits.STATISTICS, len(dataset.counts) * width**2, "for domains x levels^2", advice
-        )
-
         inflation = dataset.redundancy
         self.mean_counts = np.maximum(dataset.counts / inflation.mean, 1)
         self.counts = np.maximum(dataset.counts - inflation.mean, 0) / inflation.covariance + 1
@@ -187,5 +182,6 @@ class Moments:
 
 
 def _affordable_splines(dataset: Dataset) -> int:
-    by_memory = int(np.sqrt(limits.STATISTICS / len(dataset.counts)) / max(dataset.size, 1)) - 1
+    contrasts = sum(len(column.levels) - 2 for column in dataset.described if column.kind == "nominal")
+    by_memory = int((np.sqrt(limits.STATISTICS / len(dataset.counts)) - contrasts) / max(dataset.size, 1)) - 1
     return max(1, min(MOST_SPLINES, dataset.rows // ROWS_PER_SPLINE, by_memory))

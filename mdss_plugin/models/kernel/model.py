@@ -23,6 +23,8 @@ from .score import KernelScore
 class KernelModel(Model):
     """Edges and changes come from the kernel score. It is no likelihood, so directions come from splines."""
 
+    batches_well = KernelScore.batches_well
+
     @classmethod
     def check_size(cls, variables: int, domains: int) -> None:
         advice = "Use model 'auto' with direction 'likelihood'."
