@@ -137,12 +137,18 @@ FITTED_SPLINES = 6
 NOISE_QUANTILES = 100
 #: Rows for an effect, and for each draw of the weights. Their own error is well under that of real data.
 SIMULATED_ROWS, ROWS_PER_DRAW = 32_768, 4_096
+#: Values that one simulation may compute: about a second, and 130 MB. Large models get fewer rows.
+SIMULATED_VALUES = 2**24
+#: A series has settled when this share of its start is left, and is followed for at most so many steps.
+FORGOTTEN, MOST_SETTLING_STEPS = 0.003, 200
 #: Draws of the weights. They are orthogonal, so the width of an interval is good to a few per cent.
 COEFFICIENT_DRAWS = 64
 #: Half the step, in sds, over which a slope is taken. Only a long one moves a mediator's level.
 NUDGE, LEVEL_NUDGE = 0.01, 0.25
 #: Ways of turning a cause's open edges that are tried for the range of an effect.
 MOST_PARENT_SETS = 256
+#: Causal orders that are tried for the range of other answers. Each costs a factorisation.
+MOST_RIVAL_ORDERS = 64
 #: How often `fit` objects to a true graph, for each kind of objection.
 FALSE_OBJECTION_CHANCE = 0.02
 

@@ -40,6 +40,8 @@ class Dataset:
     dependence: Redundancy = INDEPENDENT  # between rows: by the sampling, or in time beyond their context
     times: np.ndarray | None = None  # of each row, where all domains share effects of the time
     wide: "Dataset | None" = None  # the same rows with their `Context`, which comes after these variables
+    #: The columns that are constant within every domain, by the user's position: their value in each.
+    traits: dict[int, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:
@@ -332,6 +334,7 @@ def standardise(
         knocked_out=knocked_out[columns],
         time_order=time_order,
         gaps=gaps and gaps.rescaled(1 / scales, -centres / scales),
+        traits={index: low[index] for index in np.flatnonzero(flat.all(axis=1)).tolist()},
     )
     vars(dataset)["products"] = products[np.ix_(columns, columns)]  # which took a pass over all rows
     return dataset

@@ -2,25 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ..constants import SIMULATED_ROWS
+from .. import limits
 from ..errors import InputError, listed, refuse_unknown
 from ..structural.effect import Interval, Question, total_effect, undetermined
 from ..structural.model import StructuralModel
-from ..structural.open_edges import open_neighbours, rival_effects
+from ..structural.open_edges import rival_effects
 from ..structural.variable import Variable
+from .asking import NEGLIGIBLE, fitted_model, own_value, place_of, refuse_constant, unit_of
 from .integrity import require_fits
 from .record import Record
 from .version_2.effect import total_effects
-from .wording import interval, printable
-
-#: A rival that differs by less than this share of the interval's half-width is the simulation's own noise.
-NEGLIGIBLE = 0.25
-NUMBERS_OF_WORDS = {"False": 0.0, "True": 1.0}
+from .wording import counted, interval, printable
 
 
 @dataclass(frozen=True)
@@ -42,6 +39,8 @@ class Effect:
         What is done to the cause, and in what the outcome is measured.
     adjusted_for : tuple of str
         The variables that are allowed for, beside the domain.
+    lag : int
+        The steps from the cause to the outcome.
     """
 
     cause: str
@@ -55,9 +54,11 @@ class Effect:
     contrast: str = ""
     unit: str = ""
     adjusted_for: tuple[str, ...] = ()
+    lag: int = 0
 
     def __repr__(self) -> str:
         where = "" if self.domain is None else f" in {self.domain}"
+        where += f", {counted(self.lag, 'step')} later" * bool(self.lag)
         figures = interval(self.estimate, self.lower, self.upper)
         lines = [f"Total effect of {self.cause} on {self.outcome}{where}: {figures}"]
         if self.contrast:
@@ -66,46 +67,47 @@ class Effect:
         return "\n".join(map(printable, [*lines, *(f"Note: {note}" for note in self.notes)]))
 
 
-def effect_in(result: Record, cause: str, outcome: str, domain: str | None, values: Any) -> Effect:
+def effect_in(result: Record, cause: str, outcome: str, domain: str | None, values: Any, lag: Any) -> Effect:
     refuse_unknown([cause, outcome], result.names, "effect")
-    refuse_unknown([] if domain is None else [domain], list(result.domains), "effect", "domains")
+    place = None if domain is None else place_of(result, domain, "effect")
     require_fits(result, "effect")
     _refuse_ends(result, cause, outcome, values)
+    _refuse_lag(result, lag)
     if (model := result.fitted_model) is None:
         return _spanning(cause, outcome, domain, *total_effects(result, cause, outcome, domain))
 
-    ends, place = (
-        (model.places[cause], model.places[outcome]),
-        None if domain is None else list(result.domains).index(domain),
-    )
+    ends = model.places[cause], model.places[outcome]
     first, last = (model.variables[end] for end in ends)
-    question = Question(*ends, None if values is None else _standardised(first, values))
-    if unknown := undetermined(model, question, place):
+    question = Question(*ends, None if values is None else _standardised(first, values), place, int(lag))
+    path = question.path(model)
+    if unknown := undetermined(path, {cause, *(m.variable.column.name for m in path)}, place):
         raise InputError(
             f"The rows{'' if domain is None else f' of domain {domain!r}'} do not determine the weights into "
             f"{listed(m.variable.column.name for m in unknown)}: they are too few, a cause is constant, or "
             "levels are too many."
         )
-    population = model.simulate([*ends, *open_neighbours(model, ends[0])], place, SIMULATED_ROWS)
-    best = total_effect(model, question, population)
-    rivals = rival_effects(model, question, population, best, result.model_fits is not False)
+    best = total_effect(model, question)
+    rivals = rival_effects(model, question, best, result.model_fits is not False)
     rivals = [
         rival
         for rival in rivals
         if abs(rival.estimate - best.estimate) > NEGLIGIBLE * best.margin or not rival.margin
     ]
-    parents = {model.variables[term.variable] for term in model.mechanisms[ends[0]].terms} - {last}
+    parents = {model.variables[term.variable] for term in model.mechanisms[ends[0]].terms} - {
+        None if lag else last
+    }
     return _spanning(
         cause,
         outcome,
         domain,
         [best, *rivals],
-        _notes(model, question, list(result.domains), place),
+        _notes(model, question, list(result.domains), best),
         _contrast(first, values),
-        _unit(last, values is None),
+        unit_of(last, values is None),
         tuple(
             name for name in result.names if any(v.column.name == name and not v.in_context for v in parents)
         ),
+        question.lag,
     )
 
 
@@ -132,8 +134,8 @@ def _spanning(
 def _refuse_ends(result: Record, cause: str, outcome: str, values: Any) -> None:
     if cause == outcome:
         raise InputError(f"effect needs two variables, but got {cause!r} twice.")
-    if values is not None and result.fitted_model is None:
-        raise InputError("values= needs a model that an earlier release did not save. Run discover again.")
+    if values is not None:
+        fitted_model(result, "values=")
     kinds = dict(zip(result.columns["variable"], result.columns["kind"], strict=True))
     fitted = (
         result.fitted_model.places
@@ -141,11 +143,7 @@ def _refuse_ends(result: Record, cause: str, outcome: str, values: Any) -> None:
         else {equation.child for equation in result.equations}
     )
     for name in cause, outcome:
-        if name not in fitted:
-            raise InputError(
-                f"Column {name!r} does not vary within any domain, so its effects cannot be told from the "
-                "domain's."
-            )
+        refuse_constant(name, fitted)
     for name, advice in (outcome, "Merge its levels into two."), (cause, "Name two of them in values=."):
         if kinds[name] == "nominal" and (name == outcome or values is None):
             raise InputError(
@@ -153,60 +151,39 @@ def _refuse_ends(result: Record, cause: str, outcome: str, values: Any) -> None:
             )
 
 
+def _refuse_lag(result: Record, lag: Any) -> None:
+    if isinstance(lag, bool) or not isinstance(lag, Integral) or lag < 0:
+        raise InputError(f"lag must be a whole number of steps, 0 or more, not {lag!r}.")
+    if lag:
+        limits.refuse_above(limits.STEPS, int(lag), "steps of lag", "Take longer steps of time.")
+        fitted_model(result, "lag=")
+        if not any(result.options.get(name) for name in ("time", "time_order", "lags")):
+            raise InputError("lag= needs rows in time. Run discover with time= and lags=.")
+
+
 def _standardised(cause: Variable, values: Any) -> tuple[float, float]:
     if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != 2:
         raise InputError(f"values must be two values of the cause, such as (0, 1), not {values!r}.")
-    before, after = (float(cause.standardised(np.array(_own(cause, value)))) for value in values)
+    before, after = (
+        float(cause.standardised(np.array(own_value(cause, value, "values")))) for value in values
+    )
     return before, after
-
-
-def _own(cause: Variable, value: Any) -> float:
-    """A number in the data's units, or a level's code. The command gives both as text."""
-    column, number = cause.column, _number(value)
-    if column.is_discrete:
-        for code, level in enumerate(column.levels):
-            if str(value) == level or (str(value) not in column.levels and number == _number(level)):
-                return code
-        raise InputError(
-            f"values has {value!r}, but the levels of {column.name!r} are {listed(column.levels)}."
-        )
-    if not math.isfinite(number):
-        raise InputError(f"values has {value!r}, but column {column.name!r} holds finite numbers.")
-    if column.power != 1 and (number + column.offset < 0 or number + column.offset == column.power == 0):
-        raise InputError(f"values has {value!r}, but column {column.name!r} is fitted as {column.label}.")
-    return number
-
-
-def _number(value: Any) -> float:
-    try:
-        return float(value if isinstance(value, Real) else NUMBERS_OF_WORDS.get(str(value), str(value)))
-    except ValueError:
-        return math.nan
 
 
 def _contrast(cause: Variable, values: Any) -> str:
     column = cause.column
     if values is None and column.kind != "binary":
         return f"one more {'level' if column.is_discrete else 'unit'} of {column.name}"
-    own = (0, 1) if values is None else [_own(cause, value) for value in values]
+    own = (0, 1) if values is None else [own_value(cause, value, "values") for value in values]
     before, after = (column.levels[int(each)] if column.is_discrete else f"{each:.6g}" for each in own)
     return f"{column.name} = {after} against {before}"
 
 
-def _unit(outcome: Variable, as_slope: bool) -> str:
-    name, levels = outcome.column.name, outcome.column.levels
-    if outcome.column.kind == "binary":
-        return f"{'log odds' if as_slope else 'probability'} of {name} = {levels[1]}"
-    if outcome.column.kind == "ordinal":
-        return f"{'log odds of the next level' if as_slope else 'levels'} of {name} ({', '.join(levels)})"
-    return f"units of {name}"
-
-
-def _notes(model: StructuralModel, question: Question, labels: list[str], domain: int | None) -> list[str]:
-    notes, path, cause = [], model.between(question.cause, question.outcome), model.variables[question.cause]
-    if not path:
-        notes.append("No directed path joins them in the best graph.")
-    for mechanism in path if domain is None else ():
+def _notes(model: StructuralModel, question: Question, labels: list[str], best: Interval) -> list[str]:
+    notes, path, cause = [], question.path(model), model.variables[question.cause]
+    if not path or (question.lag and not any(best)):
+        notes.append(f"No directed path {'of this lag ' * bool(question.lag)}joins them in the best graph.")
+    for mechanism in path if question.domain is None else ():
         if left_out := [
             labels[d] for d in np.flatnonzero(mechanism.absent.all(axis=1)) if d not in mechanism.departures
         ]:
@@ -215,16 +192,16 @@ def _notes(model: StructuralModel, question: Question, labels: list[str], domain
                 f"{mechanism.variable.column.name!r}, since its causes have no effect there, as in an "
                 "experiment."
             )
-    low, high = cause.span
-    if not cause.column.is_discrete and any(
-        abs(v - (low + high) / 2) > high - low for v in question.values or ()
-    ):
+    if any(map(cause.is_far, question.values or ())):
         notes.append("A value lies far outside the data, so the effect rests on the model's form alone.")
-    if any(
-        variable.in_context
-        for m in path
-        for term in m.terms
-        if (variable := model.variables[term.variable]).lag
+    if question.lag:
+        notes.append("The cause is changed for one step. After it, it has the values that it would have had.")
+    elif any(
+        model.variables[t.variable].lag
+        for m in model.between(question.cause, question.outcome, True)
+        for t in m.terms
     ):
-        notes.append("It is the effect within one time step, with the past held fixed.")
+        notes.append(
+            "It is the effect within one time step, with the past held fixed. lag= gives later ones."
+        )
     return notes

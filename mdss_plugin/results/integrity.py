@@ -68,7 +68,11 @@ def _has_edges(model: StructuralModel, names: list[str], pairs: list[tuple[str, 
     edges = {
         (named[i], named[j]) for i, j, term in model.graph.edges(data="term") if i in named and not term.weak
     }
-    return edges == set(pairs) and set(named) <= set(model.mechanisms) and set(model.places) <= set(names)
+    return (
+        edges == set(pairs)
+        and set(named) <= set(model.mechanisms)
+        and {*model.places, *(column.name for column, _ in model.traits)} == set(names)
+    )
 
 
 def _agree(equations: list[Equation], names: list[str], dag: np.ndarray, pdag: np.ndarray) -> bool:

@@ -1,17 +1,21 @@
 """What a search returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import plugins
 from ..errors import InputError, refuse_unknown
 from ..graphs import extendable
 from . import exports, storage, summary
+from .attribution import Attribution, attribution_in
 from .effect import Effect, effect_in
+from .intervention import simulated_rows
+from .questions import questions_in
 from .record import Record
 from .writing import write_whole
 
@@ -98,19 +102,65 @@ class Result(Record):
             graph[self.names.index(edge.cause), self.names.index(edge.effect)] = 0
         return graph
 
-    def effect(self, cause: Any, outcome: Any, domain: Any = None, *, values: Any = None) -> Effect:
+    def effect(
+        self, cause: Any, outcome: Any, domain: Any = None, *, values: Any = None, lag: int = 0
+    ) -> Effect:
         """The total effect of `cause` on `outcome`, adjusted for the domain: over all, or in one `domain`.
 
         With two `values` of the cause, it is the outcome's mean under the second less that under the first;
         for a binary outcome, a difference of probabilities. Without, it is per unit or level of the cause,
-        and in log odds for a discrete outcome.
+        and in log odds for a discrete outcome. With `lag`, the cause is changed for one step of a series, and
+        the outcome is read so many steps later.
 
         Raises
         ------
         InputError
             Where it cannot be had, with the reason.
         """
-        return effect_in(self, str(cause), str(outcome), None if domain is None else str(domain), values)
+        return effect_in(self, str(cause), str(outcome), None if domain is None else str(domain), values, lag)
+
+    def intervene(
+        self, do: Mapping[Any, Any], domain: Any = None, *, rows: int = 1000, seed: int = 0
+    ) -> pd.DataFrame:
+        """Simulate `rows` in which the variables of `do` are set: in one `domain`, or in all by their shares.
+
+        They have the data's own units, levels and dtypes. With an empty `do` they are the domain as it is.
+        In a series the values are held until it has settled. The same `seed` gives the same units, so two
+        calls can be compared row by row.
+
+        Warns
+        -----
+        DataWarning
+            Where a value lies far outside the data, or open edges change the answer.
+        """
+        return simulated_rows(self, do, domain, rows, seed)
+
+    def attribute(self, outcome: Any, domain: Any, reference: Any = None) -> Attribution:
+        """Split the outcome's mean in `domain`, less that in `reference`, among the mechanisms.
+
+        By default the reference is that of `discover`, the period before, or the other of two domains.
+
+        Returns
+        -------
+        DataFrame
+            variable, contribution, lower and upper, largest first, by Shapley's rule and with 95% intervals.
+            Where open edges matter, also least and greatest. Its `attrs` have the `observed` difference, the
+            part that is `explained` and `unexplained`, and `notes`. Printing shows them.
+        """
+        return attribution_in(self, str(outcome), domain, reference)
+
+    @property
+    def questions(self) -> pd.DataFrame:
+        """The open edges, by how many others an answer would settle: first, second, settles, experiment."""
+        return questions_in(self)
+
+    def plot_attribution(self, outcome: Any, domain: Any = None, reference: Any = None) -> Any:
+        """Draw `attribute` as a waterfall. `outcome` may be its answer. Returns the figure."""
+        from .plots.attribution import draw_attribution
+
+        return draw_attribution(
+            outcome if isinstance(outcome, Attribution) else self.attribute(outcome, domain, reference)
+        )
 
     def plot(self, ax: Any = None, around: Any = None) -> Any:
         """Draw the graph in causal order, on `ax` or on a new figure of fitting size. Returns the figure.

@@ -11,7 +11,7 @@ from ..structural.model import StructuralModel
 from ..structural.pooling import Estimate
 from ..structural.variable import Term, Variable
 
-COLUMN_FIELDS = ("name", "kind", "levels", "power", "offset")
+COLUMN_FIELDS = ("name", "kind", "levels", "power", "offset", "dtype")
 
 
 def encode_model(model: StructuralModel) -> dict[str, Any]:
@@ -28,8 +28,9 @@ def decode_model(stored: dict[str, Any], domains: int) -> StructuralModel:
         if any(variable not in mechanisms for variable, *_ in each["terms"]):
             raise ValueError("the mechanisms are not in causal order")
         mechanisms[each["child"]] = _mechanism(each, variables, domains)
+    traits = [(_column(*column), _array(values, domains)) for column, values in stored["traits"]]
     return StructuralModel(
-        variables, mechanisms, _array(stored["shares"], domains), _array(stored["rows"], domains)
+        variables, mechanisms, _array(stored["shares"], domains), _array(stored["rows"], domains), traits
     )
 
 
@@ -50,6 +51,10 @@ def _mechanism(stored: dict[str, Any], variables: list[Variable], domains: int) 
         intercepts=_array(stored["intercepts"], 2, domains, levels),
         sds=_array(stored["sds"], 2, domains),
         quantiles=_array(stored["quantiles"], len(stored["quantiles"]) or 1),
+        centres=_array(stored["centres"], domains, size // outputs),
+        errors=_array(stored["errors"], domains, levels),
+        rows=_array(stored["rows"], domains),
+        observed=_array(stored["observed"], domains),
         for_mean=stored["for_mean"] and _mechanism(stored["for_mean"], variables, domains),
     )
 
@@ -83,8 +88,11 @@ def _estimate(stored: list, size: int) -> Estimate:
 
 
 def _variable(column: list, span: list, knots: list | None, heights: list | None, **rest: Any) -> Variable:
-    name, kind, levels, power, offset = column
     splines: dict[str, Any] = (
         {"knots": _array(knots, -1), "heights": _array(heights, len(knots), -1)} if knots else {}
     )
-    return Variable(Column(name, kind, tuple(levels), power, offset), span=tuple(span), **splines, **rest)
+    return Variable(_column(*column), span=tuple(span), **splines, **rest)
+
+
+def _column(name: str, kind: str, levels: list[str], power: float, offset: float, dtype: str) -> Column:
+    return Column(name, kind, tuple(levels), power, offset, dtype=dtype)

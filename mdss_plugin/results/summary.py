@@ -9,10 +9,11 @@ from ..data.columns import DISCRETE_KINDS
 from ..data.time.reading import spelt
 from ..models.mechanism import KINDS
 from ..options import NO_SEARCH
+from .questions import questions_in
 from .record import Record
 from .tables import leading
 from .view import edge_records, lagged_records
-from .wording import counted, interval, printable
+from .wording import aligned, counted, interval, printable
 
 # These keep the summary to about one screen.
 MOST_EDGES = 12
@@ -20,6 +21,7 @@ MOST_CHANGES = 6
 MOST_BREAKS = 4
 MOST_DOMAINS = 12
 MOST_NAMES = 15
+MOST_QUESTIONS = 3
 SHARES = {
     "strength": "strength",
     "direction_probability": "P(direction)",
@@ -113,7 +115,7 @@ def _objections(result: Record) -> list[str]:
     rest = [f"  and {len(result.objections) - len(rows)} more, in result.objections"] * (
         len(result.objections) > len(rows)
     )
-    return [verdict, *_aligned(rows), *rest] if (verdict := verdict_on_graph(result)) else []
+    return [verdict, *aligned(rows), *rest] if (verdict := verdict_on_graph(result)) else []
 
 
 def _domains(result: Record) -> list[str]:
@@ -160,7 +162,17 @@ def standing(result: Record) -> str:
             f"The data do not settle the direction of {share} edges. Knowing what comes first will: give "
             "tiers or roots, as knowledge= (--tier, --root)."
         )
+        sentences.append(_first_questions(result))
     return " ".join(sentences)
+
+
+def _first_questions(result: Record) -> str:
+    first = questions_in(result)[:MOST_QUESTIONS]
+    pairs = ", ".join(f"{printable(a)} -- {printable(b)}" for a, b in first[["first", "second"]].to_numpy())
+    return (
+        f"Most would be settled by the direction of {pairs} (--require), or by an experiment on "
+        f"{printable(first['experiment'][0])}. result.questions ranks them all."
+    )
 
 
 def _lagged(result: Record) -> list[str]:
@@ -179,7 +191,7 @@ def _strongest(rows: list[dict[str, str]], most: int, attribute: str) -> list[st
     """A unit would make the lines too long, so it gets a line of its own, and counts as half a row."""
     room = np.cumsum([1 + bool(row.get("unit")) / 2 for row in rows])
     most, titles = int((room <= most).sum()), [title for title in rows[0] if title != "unit"]
-    head, *lines = _aligned([["", "", "", *titles[3:]], *([row[t] for t in titles] for row in rows[:most])])
+    head, *lines = aligned([["", "", "", *titles[3:]], *([row[t] for t in titles] for row in rows[:most])])
     shown = [head]
     for line, row in zip(lines, rows, strict=False):
         shown += [line, *[f"      (weight: {row.get('unit')})"] * bool(row.get("unit"))]
@@ -199,7 +211,7 @@ def _jumps(result: Record) -> list[str]:
         )
     ]
     rest = [f"  and {len(breaks) - MOST_BREAKS} fainter ones, in result.jumps"] * (len(breaks) > MOST_BREAKS)
-    return [f"{counted(len(breaks), 'break')} in time, and what moved there", *_aligned(rows), *rest]
+    return [f"{counted(len(breaks), 'break')} in time, and what moved there", *aligned(rows), *rest]
 
 
 def _changes(result: Record) -> list[str]:
@@ -220,7 +232,7 @@ def _changes(result: Record) -> list[str]:
         rows.append([printable(name), kinds, f"evidence {change['evidence']:,.1f}", *returns, where])
     title = counted(len(ranked), "changing mechanism") + ", largest shift first" * (len(largest) > 1)
     rest = [f"  and {len(ranked) - MOST_CHANGES} more, in result.changes and result.shifts"]
-    return [title, *_aligned(rows), *rest * (len(ranked) > MOST_CHANGES)]
+    return [title, *aligned(rows), *rest * (len(ranked) > MOST_CHANGES)]
 
 
 def _limits(result: Record) -> list[str]:
@@ -232,8 +244,3 @@ def _limits(result: Record) -> list[str]:
     if least := result.options["min_strength"]:
         lines.append(f"Edges weaker than min_strength = {least:g} are not reported.")
     return lines
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -21,3 +21,8 @@ def interval(estimate: float, lower: float, upper: float) -> str:
     decimals = 1 - math.floor(math.log10((upper - lower) / 3))
     style = f",.{max(decimals, 0)}f" if -6 < decimals < 7 else ".3g"
     return f"{estimate:+{style}} ({lower:{style}} to {upper:{style}})"
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

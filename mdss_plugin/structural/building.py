@@ -30,6 +30,7 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
         {mechanism.child: mechanism for mechanism in mechanisms},
         totals / totals.sum(),
         dataset.counts / dataset.redundancy.covariance,
+        [(dataset.described[c], each) for c, each in dataset.traits.items() if c < len(dataset.names)],
     )
 
 

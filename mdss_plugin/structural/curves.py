@@ -66,9 +66,7 @@ def _points(fit: Fit, domains: np.ndarray, parent: str, x: np.ndarray, signal: n
     if child.scores is None:
         y = child.own_units(signal + mechanism.intercepts[1, domains, None])
     else:
-        y = mechanism.shares(signal.reshape(x.size, -1).T, domains.repeat(x.shape[1]), True).T.reshape(
-            *x.shape, -1
-        )
+        y = mechanism.shares(signal.reshape(x.size, -1).T, domains.repeat(x.shape[1])).T.reshape(*x.shape, -1)
         y, levels = (
             (y, list(child.column.levels)) if child.column.kind == "nominal" else (y @ child.scores, levels)
         )

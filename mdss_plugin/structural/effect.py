@@ -1,16 +1,16 @@
-"""The total effect of one variable on another, by simulating the model twice with the same random numbers."""
+"""The total effect of one variable on another: the difference between two arms of one simulation."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import ortho_group
 
-from ..constants import COEFFICIENT_DRAWS, INTERVAL_Z, LEVEL_NUDGE, NUDGE, ROWS_PER_DRAW
+from ..constants import INTERVAL_Z, LEVEL_NUDGE, NUDGE, ROWS_PER_DRAW, SIMULATED_ROWS
 from .families import UNDETERMINED
+from .laws import Law, Values, orthogonal_normals
 from .mechanism import FittedMechanism
-from .model import Population, StructuralModel
-from .pooling import margin
+from .model import StructuralModel
+from .simulation import Simulation
 
 
 class Interval(NamedTuple):
@@ -23,99 +23,75 @@ class Question:
     cause: int
     outcome: int
     values: tuple[float, float] | None  # standardised. None asks for the slope, in log odds for levels
+    domain: int | None = None
+    lag: int = 0
 
-    def step(self, model: StructuralModel, population: Population) -> tuple[np.ndarray, np.ndarray, float]:
+    def path(self, model: StructuralModel) -> list[FittedMechanism]:
+        return model.between(self.cause, self.outcome, self.lag > 0)
+
+    def simulation(self, model: StructuralModel, *others: int) -> Simulation:
+        """Of the two ends and these `others`, as they are."""
+        needed = model.behind([self.cause, self.outcome, *others], self.lag > 0)
+        return Simulation.of(model, needed, self.domain, SIMULATED_ROWS, own=self.domain is not None)
+
+    def step(self, model: StructuralModel, natural: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """The cause in each row before and after, and what to divide the difference by."""
-        natural = population.values[self.cause]
         if self.values:
             return np.full_like(natural, self.values[0]), np.full_like(natural, self.values[1]), 1.0
-        stepped = any(
-            each.variable.column.is_discrete for each in model.between(self.cause, self.outcome)[:-1]
-        )
+        mediators = [m for m in self.path(model) if m.child != self.outcome or self.lag]
+        stepped = any(each.variable.column.is_discrete for each in mediators)
         return model.variables[self.cause].one_step(natural, LEVEL_NUDGE if stepped else NUDGE)
 
+    def reading(self, law: Law, values: Values) -> np.ndarray:
+        if self.values or not law.mechanism.variable.column.is_discrete:
+            return law.mean(values)
+        return np.diff(law.predictor(values)[:2], axis=0)[0]
 
-def undetermined(model: StructuralModel, question: Question, domain: int | None) -> list[FittedMechanism]:
-    """The mechanisms on the paths that have a weight, of the cause or its effects, that no rows fix."""
-    path = model.between(question.cause, question.outcome)
-    moved = {question.cause, *(mechanism.child for mechanism in path)}
+
+def undetermined(path: list[FittedMechanism], moved: set[str], domain: int | None) -> list[FittedMechanism]:
+    """The mechanisms that have a weight, of a `moved` variable or of its past, that no rows fix."""
     found = []
     for mechanism in path:
-        used = np.array([term.variable in moved for term in mechanism.terms])[mechanism.owners]
-        if (
-            mechanism.weights(domain).covariance.diagonal()[used.repeat(mechanism.outputs)]
-            > UNDETERMINED**0.5
-        ).any():
+        used = np.array([mechanism.variables[t.variable].column.name in moved for t in mechanism.terms], bool)
+        variances = mechanism.weights(domain).covariance.diagonal()
+        if (variances[used[mechanism.owners].repeat(mechanism.outputs)] > UNDETERMINED**0.5).any():
             found.append(mechanism)
     return found
 
 
-def total_effect(model: StructuralModel, question: Question, population: Population) -> Interval:
-    """The interval comes from draws of the weights, and from the rows' being a sample."""
-    if not (path := model.between(question.cause, question.outcome)):
+def total_effect(model: StructuralModel, question: Question) -> Interval:
+    """The cause is set for one step, and then has the values that it would have had.
+
+    The interval comes from draws of the weights, and from the rows' being a sample.
+    """
+    if not (path := {mechanism.child for mechanism in question.path(model)}):
         return Interval(0.0, 0.0)
-    path[-1] = path[-1].for_mean or path[-1]
-    estimates = [mechanism.weights(population.domain) for mechanism in path]
-    exact = [np.zeros_like(each.values) for each in estimates]
+    arms, distances = 3 if question.lag else 2, []
+
+    def setting(natural: np.ndarray, step: int) -> np.ndarray:
+        """The arms are before, after and, where there are later steps, the untouched series."""
+        if step:
+            return natural[:, -1:]
+        before, after, distance = question.step(model, natural)
+        distances.append(distance)
+        return np.hstack([before, after, natural][:arms])
+
+    def differences(simulation: Simulation, drawn: bool = False) -> np.ndarray:
+        """(draws, rows)."""
+        laws, outcome = dict(simulation.laws), simulation.laws[question.outcome].for_mean()
+        if drawn:
+            outcome, normals = outcome.with_drawn_weights(orthogonal_normals()), orthogonal_normals()
+            laws |= {c: laws[c].with_drawn_weights(normals) for c in reversed(laws) if c in path}
+        found = replace(simulation, laws=laws).read(question.reading, outcome, arms)
+        return (found[:, 1] - found[:, 0]) / distances[-1]
+
+    whole = replace(question.simulation(model), do={question.cause: setting}, steps=question.lag)
+    whole, part = whole.affordable(SIMULATED_ROWS, arms), whole.affordable(ROWS_PER_DRAW, arms, drawn=True)
     # What two runs with other noise in the mediators share is how the effect varies with the rows' traits.
-    rolled = {each.child: np.roll(population.chances[each.child], 1) for each in path}
-    differences, again = (
-        _Contrast(model, question, each, path)(exact)
-        for each in (population, replace(population, chances=rolled))
-    )
-    rows = model.rows.sum() if population.domain is None else model.rows[population.domain]
-    sampling = max(np.cov(differences, again)[0, 1], 0) / rows
-
-    # Each mechanism's draws have exactly its covariance, so one weight gets exactly its own interval.
-    rng, errors = np.random.default_rng(0), []
-    count = max(COEFFICIENT_DRAWS, *(len(each.values) for each in estimates))
-    for _, covariance, freedom in estimates:
-        known = covariance.diagonal() < UNDETERMINED**0.5
-        variances, axes = np.linalg.eigh(covariance * np.outer(known, known))
-        normal = ortho_group.rvs(count, random_state=rng)[:, : len(axes)] * count**0.5
-        errors.append(normal * np.sqrt(np.maximum(variances, 0)) @ axes.T * margin(1.0, freedom) / INTERVAL_Z)
-    contrast = _Contrast(model, question, population.head(ROWS_PER_DRAW), path)
-    middle = contrast(exact).mean()
-    drawn = np.array([contrast(list(some)).mean() for some in zip(*errors, strict=True)])
+    once, again = differences(whole)[0], differences(replace(whole, rerolled=frozenset(path)))[0]
+    rows = model.rows.sum() if question.domain is None else model.rows[question.domain]
+    sampling = max(np.cov(once, again)[0, 1], 0) / rows
+    errors = differences(part, drawn=True).mean(axis=1) - differences(part).mean()
     return Interval(
-        float((differences + again).mean() / 2),
-        float(INTERVAL_Z * np.sqrt(((drawn - middle) ** 2).mean() + sampling)),
+        float((once + again).mean() / 2), float(INTERVAL_Z * np.sqrt((errors**2).mean() + sampling))
     )
-
-
-class _Contrast:
-    """Called with an error in each mechanism's weights, it gives the effect in each row."""
-
-    def __init__(
-        self, model: StructuralModel, question: Question, population: Population, path: list[FittedMechanism]
-    ) -> None:
-        self._question, self._population, self._path = question, population, path
-        *self._arms, self._distance = question.step(model, population)
-        self._weights = [mechanism.weights(population.domain).values for mechanism in path]
-        self._features = [
-            mechanism.features(population.values, len(population.domains)) for mechanism in path
-        ]
-
-    def __call__(self, errors: list[np.ndarray]) -> np.ndarray:
-        before, after = (self._outcome(arm, errors) for arm in self._arms)
-        return (after - before) / self._distance
-
-    def _outcome(self, arm: np.ndarray, errors: list[np.ndarray]) -> np.ndarray:
-        population, moved = self._population, {self._question.cause: arm}
-        for mechanism, weights, natural, error in zip(
-            self._path, self._weights, self._features, errors, strict=True
-        ):
-            features = natural.copy()
-            for place, term in enumerate(mechanism.terms):
-                if term.variable in moved:
-                    variable = mechanism.variables[term.variable]
-                    features[mechanism.owners == place] = variable.features(moved[term.variable], term.curved)
-            # An error in a weight turns the line about the mean, which the rows fix.
-            signal = mechanism.signal(features, weights + error) - mechanism.signal(
-                natural.mean(axis=1)[:, None], error
-            )
-            if mechanism.child != self._question.outcome:
-                moved[mechanism.child] = population.drawn(mechanism, signal)
-        return mechanism.predict(
-            signal, population.domains, population.domain is not None, not self._question.values
-        )[0]

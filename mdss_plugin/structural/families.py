@@ -62,6 +62,11 @@ class Gaussian:
         means = design.means(design.child - signal[0])
         return np.where(shared, np.average(means, weights=design.sums(1.0)), means)[:, None]
 
+    def variances(self, design: Design, predictor: np.ndarray) -> np.ndarray:
+        """(domains, 1): of an intercept, times the rows. Each domain borrows one row's worth from all."""
+        own = design.means(design.within(design.child - predictor[0]) ** 2)
+        return (own + np.average(own, weights=design.counts) / design.counts)[:, None]
+
 
 @dataclass(frozen=True)
 class Categorical:
@@ -154,3 +159,11 @@ class Categorical:
             steps = (wanted * rows - expected) / (2 * spread + 1e-9)
             intercepts += steps.clip(-1, 1)
         return intercepts.T
+
+    def variances(self, design: Design, predictor: np.ndarray) -> np.ndarray:
+        """(domains, levels): of independent errors in the logits, times the rows.
+
+        ``(1 - mean p) / mean(p (1 - p))`` is exact for two levels, and for any number without parents.
+        """
+        shares = softmax(predictor, axis=0)
+        return ((1 - design.means(shares)) / (design.means(shares * (1 - shares)) + 1 / design.counts)).T

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..constants import JITTER, NOISE_QUANTILES
 from ..data.dataset import Dataset
-from ..models.mechanism import Change
+from ..models.mechanism import KINDS, Change
 from .design import Design
 from .families import UNDETERMINED, Categorical, Gaussian
 from .mechanism import FittedMechanism
@@ -95,7 +95,7 @@ class Fit:
     @cached_property
     def mechanism(self) -> FittedMechanism:
         law = self._with_noise(self._equation(self.design))
-        if self.variable.column.power == 1 or not len(self.owners):
+        if self.variable.column.power == 1:
             return law
         return replace(law, for_mean=self._equation(self._working_response(law), law.absent))
 
@@ -104,8 +104,14 @@ class Fit:
         return np.array([self._weak_sd if term.weak else np.inf for term in self.recipe.terms])[self.owners]
 
     def _equation(self, design: Design, absent: np.ndarray | None = None) -> FittedMechanism:
-        """The weights and the intercepts. Where at most the noise changes, the domains share one."""
-        terms, domains = self.recipe.terms, len(self.cut)
+        """The weights and the intercepts. Where at most the noise changes, the domains share one.
+
+        With `absent` it is the equation `for_mean`, which the noise of a log moves too.
+        """
+        terms, domains, sizes = self.recipe.terms, len(self.cut), design.sums(1.0)
+        moving = ("mean", "weights") if absent is None else KINDS
+        stable = not (any(map(self.recipe.changes, moving)) or self.cut.any())
+        centres, rows = design.means(design.features).T, np.nan_to_num(self.rows_for_means)
         uncut = design.take(~self.cut[design.domain_of_row]) if self.cut.any() else design
         pooled = self._fitted(uncut, self._prior_sds)
         mechanism = FittedMechanism(
@@ -120,18 +126,35 @@ class Fit:
             intercepts=np.zeros((2, domains, 1)),
             sds=np.zeros((2, domains)),
             quantiles=np.zeros(1),
+            centres=np.where(stable, sizes @ centres / sizes.sum(), centres),
+            errors=np.zeros((domains, 1)),
+            rows=rows,
+            observed=design.means(
+                self.design.child
+                if self.variable.column.is_discrete
+                else self.variable.own_units(self.design.child)
+            ),
         )
         if self.recipe.weights_vary and np.isinf(self._prior_sds).any():
             mechanism = self._with_departures(mechanism, uncut)
         mechanism = mechanism if absent is None else replace(mechanism, absent=absent)
-        signals, stable = (
-            self.signals(mechanism),
-            not (self.recipe.changes("mean") or self.recipe.changes("weights")),
-        )
+        signals = self.signals(mechanism)
         intercepts = [self._family.intercepts(design, signals[0], stable)] * 2
         if mechanism.absent.any() or mechanism.departures:
             intercepts[1] = self._family.intercepts(design, signals[1], stable)
-        return replace(mechanism, intercepts=np.array(intercepts))
+        variances = self._family.variances(
+            design, mechanism.predictor(signals[1], design.by_row(intercepts[1].T))
+        )
+        if stable:
+            variances, rows = (
+                np.tile(sizes @ variances / sizes.sum(), (domains, 1)),
+                np.full(domains, rows.sum()),
+            )
+        return replace(
+            mechanism,
+            intercepts=np.array(intercepts),
+            errors=np.sqrt(variances / np.maximum(rows, 1)[:, None]),
+        )
 
     def _working_response(self, law: FittedMechanism) -> Design:
         """``z = eta + (y - mean(eta)) / mean'(eta)``, on which least squares solves the quasi-likelihood.

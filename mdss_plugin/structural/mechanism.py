@@ -33,6 +33,10 @@ class FittedMechanism:
     intercepts: np.ndarray  # (2, domains, 1 or levels): under the overall weights, and under each domain's
     sds: np.ndarray  # (2, domains): of the noise, likewise
     quantiles: np.ndarray  # of the noise, with mean 0 and variance 1: the means of equally likely ranges
+    centres: np.ndarray  # (domains, features): the features' means over the rows that fix each intercept
+    errors: np.ndarray  # (domains, 1 or levels): the standard error of the law's level at those means
+    rows: np.ndarray  # (domains,): what the measured rows are worth for a mean
+    observed: np.ndarray  # (domains,): the child's mean in the data's units
     #: For a child searched as its log or root: the same equation, fitted to its mean in the data's units.
     #: The mean of a log says little of that, unless the noise has one shape for all values of the parents.
     for_mean: "FittedMechanism | None" = None
@@ -66,31 +70,29 @@ class FittedMechanism:
         present = ~self.absent[domain, self.owners].repeat(self.outputs)
         return Estimate(values * present, covariance * np.outer(present, present), freedom)
 
-    def features(self, values: Mapping[int, np.ndarray] | np.ndarray, rows: int) -> np.ndarray:
-        """(features, rows), from the values of each variable."""
-        parts = [self.variables[t.variable].features(values[t.variable], t.curved) for t in self.terms]
-        return np.vstack([np.empty((0, rows)), *parts])
-
     def signal(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(outputs, rows)."""
         return weights.reshape(-1, self.outputs).T @ features
 
-    def shares(self, signal: np.ndarray, domains: np.ndarray, own: bool) -> np.ndarray:
-        """Of a discrete child's levels: (levels, rows). With `own`, `signal` has each domain's weights."""
-        return softmax(self.intercepts[int(own)].T[:, domains] + self.variable.scores @ signal, axis=0)
+    def predictor(self, signal: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+        """(1 or levels, ...), from `signal` (outputs, ...) and intercepts that broadcast to it."""
+        if (scores := self.variable.scores) is None:
+            return intercepts + signal
+        return intercepts + np.tensordot(scores, signal, 1)
 
-    def sample(self, signal: np.ndarray, domains: np.ndarray, own: bool, chances: np.ndarray) -> np.ndarray:
+    def shares(self, signal: np.ndarray, domains: np.ndarray) -> np.ndarray:
+        """Of a discrete child's levels: (levels, rows). `signal` has each domain's own weights."""
+        return softmax(self.predictor(signal, self.intercepts[1].T[:, domains]), axis=0)
+
+    def sample(self, predictor: np.ndarray, sds: np.ndarray, chances: np.ndarray) -> np.ndarray:
         """Standardised values, at the quantiles `chances`. The same chances give common random numbers."""
         if self.variable.column.is_discrete:
-            below = self.shares(signal, domains, own).cumsum(axis=0)[:-1] < chances
+            below = softmax(predictor, axis=0).cumsum(axis=0)[:-1] < chances
             return self.variable.standardised(below.sum(axis=0))
-        noise = self.quantiles[(chances * len(self.quantiles)).astype(int)]
-        return self.intercepts[int(own), domains, 0] + signal[0] + self.sds[int(own), domains] * noise
+        return predictor[0] + sds * self.quantiles[(chances * len(self.quantiles)).astype(int)]
 
-    def predict(
-        self, signal: np.ndarray, domains: np.ndarray, own: bool, in_log_odds: bool = False
-    ) -> np.ndarray:
-        """The mean in the data's units or, for levels, of their codes: (outputs, rows). See `for_mean`."""
-        if (scores := self.variable.scores) is not None:
-            return signal if in_log_odds else scores.T @ self.shares(signal, domains, own)
-        return self.variable.own_units(self.intercepts[int(own), domains, 0] + signal)
+    def mean(self, predictor: np.ndarray) -> np.ndarray:
+        """In the data's units or, for levels, of their codes. See `for_mean`."""
+        if self.variable.column.is_discrete:
+            return np.tensordot(np.arange(len(predictor)), softmax(predictor, axis=0), 1)
+        return self.variable.own_units(predictor[0])

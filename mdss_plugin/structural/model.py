@@ -7,6 +7,7 @@ from functools import cached_property
 import networkx as nx
 import numpy as np
 
+from ..data.columns import Column
 from .mechanism import FittedMechanism
 from .variable import Variable
 
@@ -17,6 +18,9 @@ class StructuralModel:
     mechanisms: Mapping[int, FittedMechanism]  # by child, in causal order
     shares: np.ndarray  # (domains,): of the population
     rows: np.ndarray  # (domains,): the independent rows that each was worth
+    traits: Sequence[
+        tuple[Column, np.ndarray]
+    ]  # the columns without a mechanism, and their value in each domain
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -33,45 +37,37 @@ class StructuralModel:
         )
         return graph
 
-    def between(self, cause: int, outcome: int) -> list[FittedMechanism]:
-        """The mechanisms on the paths, after the cause and in causal order."""
-        passed = nx.descendants(self.graph, cause) & {outcome, *nx.ancestors(self.graph, outcome)}
-        return [mechanism for child, mechanism in self.mechanisms.items() if child in passed]
+    @cached_property
+    def open_edges(self) -> list[tuple[int, int]]:
+        """Those of the reported graph."""
+        return [(a, b) for a, b, term in self.graph.edges(data="term") if not (term.settled or term.weak)]
 
-    def simulate(self, wanted: Iterable[int], domain: int | None, rows: int, seed: int = 0) -> "Population":
-        """These variables and their ancestors, in one domain or in all of them under the overall weights."""
-        needed = set(wanted)
-        for child in reversed(list(self.mechanisms)):
-            needed.update(term.variable for term in self.mechanisms[child].terms if child in needed)
-        rng = np.random.default_rng(seed)
-        domains = np.searchsorted(self.shares.cumsum()[:-1], rng.permutation(rows) / rows, "right")
-        population = Population(domain, domains if domain is None else np.full(rows, domain), {}, {})
-        for child, mechanism in self.mechanisms.items():
-            if child in needed:
-                population.chances[child] = (
-                    np.random.default_rng([seed, 1 + child]).permutation(rows) + 0.5
-                ) / rows
-                features = mechanism.features(population.values, rows)
-                population.values[child] = population.drawn(
-                    mechanism, mechanism.signal(features, mechanism.weights(domain).values)
-                )
-        return population
+    @cached_property
+    def sources(self) -> dict[int, int]:
+        """For each lagged copy, the variable whose past it is."""
+        copies = (self.variables[child] for child in self.mechanisms)
+        return {
+            child: self.places[copy.column.name]
+            for child, copy in zip(self.mechanisms, copies, strict=True)
+            if copy.lag and copy.column.name in self.places
+        }
 
+    @cached_property
+    def flow(self) -> nx.DiGraph:
+        """What acts on what, at any lag. The edges into the context only describe how it is distributed."""
+        flow = self.graph.copy()
+        flow.remove_edges_from([edge for edge in self.graph.edges if self.variables[edge[1]].in_context])
+        flow.add_edges_from((source, copy) for copy, source in self.sources.items())
+        return flow
 
-@dataclass(frozen=True)
-class Population:
-    """Simulated rows, with the random numbers that made them."""
+    def between(self, cause: int, outcome: int, later: bool = False) -> list[FittedMechanism]:
+        """The mechanisms on the paths after the cause, in causal order: within one step, or `later` too."""
+        graph = self.flow if later else self.graph
+        passed = nx.descendants(graph, cause) & {outcome, *nx.ancestors(graph, outcome)}
+        return [m for child, m in self.mechanisms.items() if child in passed and not m.variable.in_context]
 
-    domain: int | None
-    domains: np.ndarray  # (rows,)
-    values: dict[int, np.ndarray]  # by variable, standardised
-    chances: dict[int, np.ndarray]
-
-    def drawn(self, mechanism: FittedMechanism, signal: np.ndarray) -> np.ndarray:
-        return mechanism.sample(signal, self.domains, self.domain is not None, self.chances[mechanism.child])
-
-    def head(self, rows: int) -> "Population":
-        values, chances = (
-            {v: each[:rows] for v, each in table.items()} for table in (self.values, self.chances)
-        )
-        return Population(self.domain, self.domains[:rows], values, chances)
+    def behind(self, wanted: Iterable[int], later: bool = False) -> list[FittedMechanism]:
+        """All that it takes to simulate these variables, in causal order: for one step, or `later` too."""
+        graph = (nx.compose(self.graph, self.flow) if later else self.graph).reverse(copy=False)
+        needed = {variable for layer in nx.bfs_layers(graph, list(wanted)) for variable in layer}
+        return [mechanism for child, mechanism in self.mechanisms.items() if child in needed]

@@ -10,11 +10,14 @@ from itertools import combinations, compress
 import networkx as nx
 import numpy as np
 
-from ..constants import JITTER, MOST_PARENT_SETS
+from ..constants import JITTER, MOST_PARENT_SETS, ROWS_PER_DRAW
 from ..data.time.timeline import centred
 from .effect import Interval, Question
-from .model import Population, StructuralModel
+from .laws import Law, Values
+from .model import StructuralModel
 from .pooling import margin
+from .rival_orders import Rivals
+from .simulation import Simulation
 
 
 def open_neighbours(model: StructuralModel, cause: int) -> list[int]:
@@ -22,10 +25,10 @@ def open_neighbours(model: StructuralModel, cause: int) -> list[int]:
     return sorted(tail + head - cause for tail, head, term in edges if not term.settled)
 
 
-def rival_effects(
-    model: StructuralModel, question: Question, population: Population, best: Interval, fits: bool
-) -> list[Interval]:
+def rival_effects(model: StructuralModel, question: Question, best: Interval, fits: bool) -> list[Interval]:
     """Unless the model `fits`, its missing edges rule out no collider, and any open edge may turn."""
+    if question.lag:
+        return _later(model, question, best, fits)
     cause, outcome, graph = question.cause, question.outcome, model.graph
     settled = nx.subgraph_view(graph, filter_edge=lambda tail, head: graph.edges[tail, head]["term"].settled)
     if nx.has_path(settled, outcome, cause):
@@ -34,8 +37,9 @@ def rival_effects(
     if not (neighbours := open_neighbours(model, cause)):
         return rivals
     own = frozenset(graph.pred[cause]).intersection(neighbours)
-    fixed = [v for v in population.values if v in settled.pred[cause] or model.variables[v].in_context]
-    regression = _Adjusted(model, question, population, fixed, neighbours)
+    simulation = question.simulation(model, *neighbours)
+    fixed = [v for v in simulation.laws if v in settled.pred[cause] or model.variables[v].in_context]
+    regression = _Adjusted(model, question, simulation, fixed, neighbours)
     # Where the best graph has a path, only the difference from it is taken from a straight line.
     offset = best.estimate - regression(own).estimate if outcome not in own and best.margin else 0.0
     above = {v: nx.ancestors(settled, v) for v in neighbours}
@@ -50,6 +54,32 @@ def rival_effects(
             found = regression(parents)
             rivals.append(found._replace(estimate=found.estimate + offset))
     return rivals
+
+
+def _later(model: StructuralModel, question: Question, best: Interval, fits: bool) -> list[Interval]:
+    """Over several steps the other variables' parents matter too, so whole orders are tried."""
+    cause, outcome = question.cause, question.outcome
+    if not (rivals := Rivals(model, [cause, outcome], fits)).open_edges:
+        return []
+    rivals.simulate([question.domain])
+    simulation, held = question.simulation(model).affordable(ROWS_PER_DRAW, 1), rivals.owners == cause
+    values, law = simulation.run(), simulation.laws[outcome]
+    *arms, distance = question.step(model, values[cause][0, 0])
+    before, after = (model.variables[cause].features(arm, False).mean(axis=1) for arm in arms)
+    inputs = np.zeros(len(held))
+    inputs[held] = (after - before) / distance * rivals.units[outcome] / _per_log_odds(question, law, values)
+    changes = rivals.changes(lambda lines: lines.response(inputs, question.lag, held, lasting=False))
+    return [
+        best._replace(estimate=best.estimate + change)
+        for change in changes[:, rivals.owners == outcome][:, 0].tolist()
+    ]
+
+
+def _per_log_odds(question: Question, law: Law, values: Values) -> float:
+    """Where the effect is in log odds, how far one of them moves the outcome's mean: by its variance."""
+    if question.values or not (variable := law.mechanism.variable).column.is_discrete:
+        return 1.0
+    return float((variable.own_units(values[question.outcome]) - law.mean(values)).var())
 
 
 def _subsets(items: list[int]) -> Iterator[frozenset[int]]:
@@ -71,33 +101,28 @@ class _Adjusted:
         self,
         model: StructuralModel,
         question: Question,
-        population: Population,
+        simulation: Simulation,
         fixed: list[int],
         optional: list[int],
     ) -> None:
         def features(variable: int, values: np.ndarray) -> np.ndarray:
             return model.variables[variable].features(values, variable in curved)
 
+        values, law = simulation.run(), simulation.laws[question.outcome]
         curved = {term.variable for _, _, term in model.graph.edges(data="term") if term.curved}
         members, self._always = [question.cause, *fixed, *optional], [question.cause, *fixed]
-        parts = [features(member, population.values[member]) for member in members]
+        parts = [features(member, values[member][0, 0]) for member in members]
         self._owners = np.repeat(members, [len(part) for part in parts])
-        before, after, distance = question.step(model, population)
+        before, after, distance = question.step(model, values[question.cause][0, 0])
         self._contrast = (features(question.cause, after) - features(question.cause, before)).mean(
             axis=1
         ) / distance
 
-        mechanism, own = model.mechanisms[question.outcome], population.domain is not None
-        outcome = mechanism.variable.own_units(population.values[question.outcome])
-        if (
-            mechanism.variable.column.is_discrete and not question.values
-        ):  # a mean moves by its variance per log odds
-            weights = mechanism.weights(population.domain).values
-            signal = mechanism.signal(mechanism.features(population.values, len(outcome)), weights)
-            self._contrast /= (outcome - mechanism.predict(signal, population.domains, own)).var()
-        columns = centred(np.vstack([*parts, outcome]), population.domains)
+        outcome = law.mechanism.variable.own_units(values[question.outcome][0, 0])
+        self._contrast /= _per_log_odds(question, law, values)
+        columns = centred(np.vstack([*parts, outcome]), np.broadcast_to(law.places[0], len(outcome)))
         self._covariance = columns @ columns.T / len(outcome)
-        self._rows = model.rows[population.domain] if own else model.rows.sum()
+        self._rows = model.rows.sum() if question.domain is None else model.rows[question.domain]
 
     def __call__(self, parents: frozenset[int]) -> Interval:
         used, count = np.flatnonzero(np.isin(self._owners, [*self._always, *parents])), len(self._contrast)

@@ -32,7 +32,8 @@ def weights_of(fit: Fit, places: list[int]) -> Iterator[Weight]:
     def predicted(own: np.ndarray, changed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outcome in each row, and the gradient of its mean in the weights of one output."""
         moved = signal + estimate.values.reshape(len(own), -1)[own].T @ (changed - natural[own])
-        outcome, child = mechanism.predict(moved, domains, False, in_log_odds=True), fit.variable
+        child, intercepts = fit.variable, mechanism.intercepts[0].T[:, domains]
+        outcome = moved if child.column.is_discrete else mechanism.mean(intercepts + moved)[None]
         rates = shares * (1 if child.column.is_discrete else child.scale)
         if child.column.power != 1:
             rates = rates * child.column.stretch(child.column.transformed(outcome[0]))
@@ -131,8 +132,8 @@ def _shares(fit: Fit, own: list[Estimate]) -> dict[str, np.ndarray]:
     )
     assert scores is not None
     signal = np.hstack([mechanism.signal(average[:, None], weights.values) for weights in own])
-    shares = mechanism.shares(signal, np.arange(len(own)), True)  # (levels, domains)
-    in_rows = mechanism.shares(fit.signals(mechanism)[1], design.domain_of_row, True)
+    shares = mechanism.shares(signal, np.arange(len(own)))  # (levels, domains)
+    in_rows = mechanism.shares(fit.signals(mechanism)[1], design.domain_of_row)
     variances = 1 / (fit.rows_for_means * design.means(in_rows * (1 - in_rows)) + TINY)
     for domain, weights in enumerate(own):
         slopes = (scores - shares[:, domain] @ scores) / np.maximum(1 - shares[:, [domain]], 1e-9)

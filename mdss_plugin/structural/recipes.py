@@ -20,13 +20,13 @@ from .variable import Term, Variable
 
 
 def variable_of(dataset: Dataset, index: int) -> Variable:
-    column, lag = dataset.column(index), 0
-    if in_context := isinstance(column, Context):
-        lag = int(column.lag) if column.role == "past" else 0
+    column, lag, role = dataset.column(index), 0, ""
+    if isinstance(column, Context):
+        lag, role = int(column.lag) if column.role == "past" else 0, column.role
         column = dataset.described[column.source] if lag else column
     low, high = np.quantile(dataset.sample.values[index], [0.01, 0.99]).tolist()
     return Variable(
-        column, float(dataset.centres[index]), float(dataset.scales[index]), (low, high), lag, in_context
+        column, float(dataset.centres[index]), float(dataset.scales[index]), (low, high), lag, role
     )
 
 

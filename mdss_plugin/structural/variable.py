@@ -20,9 +20,13 @@ class Variable:
     scale: float
     span: tuple[float, float]  # within which nearly all its values lie
     lag: int = 0
-    in_context: bool = False  # the past, a cycle or an effect of the time
+    role: str = ""  # that of a `Context`: the past, a cycle or an effect of the time
     knots: np.ndarray | None = None  # of its splines, if it ever acts through a curve
     heights: np.ndarray | None = None  # (knots, functions): their values there
+
+    @property
+    def in_context(self) -> bool:
+        return bool(self.role)
 
     @cached_property
     def basis(self) -> Basis:
@@ -46,6 +50,11 @@ class Variable:
 
     def own_units(self, values: np.ndarray) -> np.ndarray:
         return self.column.in_own_units(values * self.scale + self.centre)
+
+    def is_far(self, value: float) -> bool:
+        """Outside the data by more than half their span."""
+        low, high = self.span
+        return not self.column.is_discrete and abs(value - (low + high) / 2) > high - low
 
     def features(self, values: np.ndarray, curved: bool) -> np.ndarray:
         """(features, rows): a line, a line with splines, or indicators of each level but the first."""

@@ -1,0 +1,67 @@
+"""What the questions to a result share: checks of their names and values, and the units of their answers."""
+
+import math
+from collections.abc import Container
+from numbers import Real
+from typing import Any
+
+from ..errors import InputError, listed, refuse_unknown
+from ..structural.model import StructuralModel
+from ..structural.variable import Variable
+from .record import Record
+
+NUMBERS_OF_WORDS = {"False": 0.0, "True": 1.0}
+#: A rival that differs by less than this share of the interval's half-width is the simulation's own noise.
+NEGLIGIBLE = 0.25
+
+
+def fitted_model(result: Record, what: str) -> StructuralModel:
+    if result.fitted_model is None:
+        raise InputError(f"{what} needs a model that an earlier release did not save. Run discover again.")
+    return result.fitted_model
+
+
+def place_of(result: Record, domain: Any, what: str) -> int:
+    refuse_unknown([str(domain)], list(result.domains), what, "domains")
+    return list(result.domains).index(str(domain))
+
+
+def refuse_constant(name: str, fitted: Container[str]) -> None:
+    if name not in fitted:
+        raise InputError(
+            f"Column {name!r} does not vary within any domain, so its effects cannot be told from the "
+            "domain's."
+        )
+
+
+def own_value(cause: Variable, value: Any, what: str) -> float:
+    """A number in the data's units, or a level's code. The command gives both as text."""
+    column, number = cause.column, _number(value)
+    if column.is_discrete:
+        for code, level in enumerate(column.levels):
+            if str(value) == level or (str(value) not in column.levels and number == _number(level)):
+                return code
+        raise InputError(
+            f"{what} has {value!r}, but the levels of {column.name!r} are {listed(column.levels)}."
+        )
+    if not math.isfinite(number):
+        raise InputError(f"{what} has {value!r}, but column {column.name!r} holds finite numbers.")
+    if column.power != 1 and (number + column.offset < 0 or number + column.offset == column.power == 0):
+        raise InputError(f"{what} has {value!r}, but column {column.name!r} is fitted as {column.label}.")
+    return number
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value if isinstance(value, Real) else NUMBERS_OF_WORDS.get(str(value), str(value)))
+    except ValueError:
+        return math.nan
+
+
+def unit_of(outcome: Variable, as_slope: bool) -> str:
+    name, levels = outcome.column.name, outcome.column.levels
+    if outcome.column.kind == "binary":
+        return f"{'log odds' if as_slope else 'probability'} of {name} = {levels[1]}"
+    if outcome.column.kind == "ordinal":
+        return f"{'log odds of the next level' if as_slope else 'levels'} of {name} ({', '.join(levels)})"
+    return f"units of {name}"
