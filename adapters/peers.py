@@ -18,7 +18,7 @@ def _multigroup_lingam(data: np.ndarray, domains: np.ndarray) -> np.ndarray:
 
 
 def _permscore(data: np.ndarray, domains: np.ndarray) -> np.ndarray:
-    """It takes the first domain for the control."""
+    """It takes the first domain for the control, which is `reference` if one is named."""
     import permscore
 
     return np.asarray(permscore.fit(_by_domain(data, domains)).graph) != 0

@@ -93,7 +93,7 @@ def compare(
                 result = solve(checked, replace(settings, progress=False), searcher).result
                 runs = [("all domains", result.dag, time.perf_counter() - start, "ok")]
             else:
-                runs = _run_baseline(name, checked.dataset, worker, timeout, settings.seed, methods is None)
+                runs = _run_baseline(name, checked.dataset, worker, timeout, settings, methods is None)
             for seen, graph, seconds, status in runs:
                 measured = [
                     np.nan if graph is None else measure(graph, true) for measure in MEASURES.values()
@@ -103,7 +103,7 @@ def compare(
 
 
 def _run_baseline(
-    name: str, dataset: Dataset, worker: Worker, timeout: float, seed: int, optional: bool
+    name: str, dataset: Dataset, worker: Worker, timeout: float, options: Options, optional: bool
 ) -> list[tuple]:
     try:
         uses_domains, absent = worker.call(None, _load, name)
@@ -114,6 +114,9 @@ def _run_baseline(
     in_users_order = np.argsort(dataset.columns)
     own_units = [dataset.column(v).in_own_units(dataset.unscaled(v)) for v in in_users_order]
     values = np.reshape(own_units, (dataset.size, dataset.rows)).T
+    seed, domains = options.seed, dataset.domain_of_row
+    if options.reference in dataset.labels:  # a peer that needs a control takes the first domain
+        domains = (domains - dataset.labels.index(options.reference)) % len(dataset.labels)
     one = dataset.blocks[np.random.default_rng(seed).integers(len(dataset.blocks))]
     views = {"all domains": slice(None)} if uses_domains else {"pooled": slice(None), "one domain": one}
     limit = None if timeout == np.inf else timeout
@@ -121,7 +124,7 @@ def _run_baseline(
     for seen, rows in views.items():
         try:
             worker.call(None, _load, name)  # so that a new process's imports are not timed
-            graph, seconds = worker.call(limit, _timed, name, values[rows], dataset.domain_of_row[rows], seed)
+            graph, seconds = worker.call(limit, _timed, name, values[rows], domains[rows], seed)
             position = np.argsort(in_users_order)
             runs.append((seen, dataset.restored(graph[np.ix_(position, position)]), seconds, "ok"))
         except TimeoutError:

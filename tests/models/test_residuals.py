@@ -18,10 +18,17 @@ def residuals_of(data, child, *parents):
 
 def test_the_chance_of_equal_noise_is_that_of_scipys_brown_forsythe_test():
     column = np.random.default_rng(0).standard_t(4, 1800) * (1 + DOMAINS % 2 / 5)
-    expected = stats.levene(*column.reshape(6, -1), center="median").statistic
-    assert residuals_of({"x": column}, "x").chance_of_equal_noise() == pytest.approx(
-        stats.chi2.sf(5 * expected, 5)
+    expected = stats.levene(*column.reshape(6, -1), center="median").pvalue
+    assert residuals_of({"x": column}, "x").chance_of_equal_noise() == pytest.approx(2 * expected)
+
+
+def test_equal_noise_in_many_tiny_domains_is_seldom_rejected():
+    study = study_of(np.random.default_rng(0).normal(size=(200, 400)), np.arange(200) // 4, model="linear")
+    batches = study.model.score.terms_in_batches([(child, ()) for child in range(400)])
+    chances = np.hstack(
+        [Residuals(study.model.moments, terms).chance_of_equal_noise() for _, terms in batches]
     )
+    assert (chances < 0.001).sum() <= 2
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import fdtrc
 
 from ...constants import SPREAD_COST, TINY
 from .dense import noise_by_domain
@@ -87,7 +87,7 @@ class Residuals:
     def chance_of_equal_noise(self) -> np.ndarray:
         """A p-value that each regression's noise is alike in all domains, which heavy tails do not fool.
 
-        It is the Brown-Forsythe test or, corrected for their number, its contrasts of one domain with all.
+        It is the Brown-Forsythe F test or its contrasts of one domain with all, under Bonferroni's bound.
         """
         sample, values = self._sample, self.values * np.exp(-self.spread.log_variances / 2)
         counts = sample.counts * (self.regressions.counts > 1)  # (batch, domains)
@@ -98,8 +98,9 @@ class Residuals:
         parts = counts * (means - self.mean(distances)[:, None]) ** 2
         parts *= (self.rows / rows / (within + TINY))[:, None]
         single = (parts / np.maximum(1 - counts / rows[:, None], 1e-9)).max(axis=-1)
-        chances = np.minimum(chdtrc(groups - 1, parts.sum(axis=-1)), groups * chdtrc(1, single))
-        return np.where(groups > 1, chances, 1.0)
+        between, freedom = np.maximum(groups - 1, 1), np.maximum(self.rows - groups, 1)
+        whole, one = fdtrc(between, freedom, parts.sum(axis=-1) / between), groups * fdtrc(1, freedom, single)
+        return np.where(groups > 1, np.minimum(whole, one) * np.where(groups > 2, 2, 1), 1.0)
 
     def centred(self, values: np.ndarray) -> np.ndarray:
         """Less each domain's mean."""
