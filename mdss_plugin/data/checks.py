@@ -11,6 +11,7 @@ from .. import limits
 from ..constants import MOST_OUTLIER_SHARE, SUSPECT_KURTOSIS, TINY, WILD_KURTOSIS
 from ..errors import InputError, listed, warn
 from ..options import Options
+from . import shares
 from .columns import DISCRETE_KINDS, Column
 from .dataset import Dataset, blocks_of, standardise
 from .filling import Gaps, draw_fillings
@@ -218,7 +219,7 @@ def _refuse_collinear(dataset: Dataset) -> None:
     products = dataset.products
     correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
     pairs = np.argwhere(np.triu(1 - abs(correlations) < COLLINEAR, 1))
-    involved = pairs[0] if len(pairs) else []
+    involved = pairs[:1].ravel()
     # With fewer rows than that, some combination of columns vanishes whatever they hold.
     if not len(pairs) and dataset.rows > dataset.size + 2:
         eigenvalues, vectors = np.linalg.eigh(correlations)
@@ -232,4 +233,6 @@ def _refuse_collinear(dataset: Dataset) -> None:
             if one_hot
             else "Leave one out."
         )
+        if len(involved) > 2 and set(dataset.names_of(involved)) <= set(shares.shares_of_a_whole(dataset)):
+            advice = f"They are shares of a constant sum (closure). {shares.ADVICE}"
         raise InputError(f"Columns {names} are exact linear functions of each other. {advice}")

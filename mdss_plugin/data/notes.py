@@ -4,6 +4,7 @@ import numpy as np
 
 from ..errors import listed
 from ..options import Options
+from . import shares
 from .dataset import Dataset
 from .gaps import never_together
 
@@ -62,6 +63,8 @@ def notes_on(dataset: Dataset, options: Options) -> list[str]:
             f"Columns {listed(twins)} are exact linear functions of each other within every domain, like two "
             "row counters, so their effects are hard to tell apart. Consider leaving one out."
         )
+    if parts := shares.shares_of_a_whole(dataset):
+        notes.append(f"Columns {listed(parts)} are shares of a constant sum (closure). {shares.ADVICE}")
     if (share := _repeated_share(dataset)) > MANY_REPEATS:
         notes.append(
             f"{share:.0%} of the rows repeat another row, which makes chance look like evidence. Remove the "
