@@ -159,7 +159,12 @@ LOGIT_PRIOR_SD = 2.5
 #: Of the prior on one domain's own shift of the logits: two sds then span odds from 1:20 to 20:1.
 LOGIT_SHIFT_SD = 1.5
 #: BDeu's equivalent sample sizes. Its answers depend on that choice, so both usual ones are averaged.
+#: They grow with the levels once the larger gives each under one row, or most levels would be expected empty.
 TABLE_PRIOR_ROWS = (1.0, 10.0)
+#: Prior rows per cell of a table that is shrunk towards independence: from a strong relation to a faint one.
+SHRUNKEN_TABLE_ROWS = (0.3, 1.0, 3.0, 10.0)
+#: A nominal child with more levels gets tables alone. A regression's work grows with the cube of its levels.
+MOST_LOGIT_LEVELS = 20
 #: Spline functions of a curved parent. A level says too little to pay for more than a hump or a step.
 DISCRETE_SPLINES = 3
 #: A regression with more weights is not tried: it would need thousands of rows per level, and seconds.

@@ -8,7 +8,7 @@ PERIODS = 1_000  # into which time is cut; past that, the weakest breaks are lef
 LAGS = 120
 STEPS = 1_000  # after which an effect is asked for
 SIMULATED_CELLS = 100_000_000  # rows x variables of `intervene`
-LEVELS = 20  # of a discrete variable
+LEVELS = 200  # of a discrete variable
 # Entries of the per-domain matrices, domains x columns^2: 800 MB.
 STATISTICS = 100_000_000
 KERNEL_VARIABLES = 50

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
+from ..constants import MOST_LOGIT_LEVELS
 from ..errors import InputError, listed, refuse_unknown
 
 DISCRETE_KINDS = ("binary", "ordinal", "nominal")
@@ -23,9 +24,7 @@ class Column:
 
     name: str
     kind: str = "numeric"  # or "count", or one of `DISCRETE_KINDS`
-    levels: tuple[
-        str, ...
-    ] = ()  # in the order of their codes; also of a numeric column of a few whole numbers
+    levels: tuple[str, ...] = ()  # by their codes; also of a numeric column of a few whole numbers
     power: float = 1.0  # a numeric column x is searched as (x + offset)^power, or as log(x + offset) for 0
     offset: float = 0.0
     declared: bool = False  # the user named its kind
@@ -106,9 +105,14 @@ def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray 
         is_category = isinstance(cells.dtype, pd.CategoricalDtype) or (
             numbers.isna().all() and 2 * distinct <= cells.count()
         )
-        if kind or not is_category or distinct > limits.LEVELS:
+        if kind or not is_category:
             raise _UnreadableError(name, cells[words].iloc[0])
-    if kind is None and isinstance(cells.dtype, pd.CategoricalDtype) and cells.nunique() <= limits.LEVELS:
+    # Many numbers that hardly repeat are measurements, whatever their dtype.
+    if (
+        kind is None
+        and isinstance(cells.dtype, pd.CategoricalDtype)
+        and (words.any() or cells.nunique() <= max(MOST_LOGIT_LEVELS, cells.count() / 2))
+    ):
         return _levels(cells, name, "ordinal" if cells.cat.ordered else "nominal")
     if words.any():
         return _levels(cells, name, "nominal")
@@ -151,7 +155,8 @@ def _few_values(values: np.ndarray) -> list[float]:
 def _levels(cells: pd.Series, name: str, kind: str, declared: bool = False) -> tuple[np.ndarray, Column]:
     counts = cells.value_counts(sort=False)
     levels = list(counts.index[counts > 0])
-    limits.refuse_above(limits.LEVELS, len(levels), f"levels in column {name!r}", "Merge the rare ones.")
+    advice = "Merge the rare ones, or leave it out with data.drop(columns=[...]) (--exclude)."
+    limits.refuse_above(limits.LEVELS, len(levels), f"levels in column {name!r}", advice)
     if kind == "binary" and len(levels) > 2:
         raise InputError(f"Column {name!r} is not binary: it has the values {listed(levels)}.")
     spellings = pd.Series([str(level).strip().casefold() for level in levels], dtype=object)
@@ -174,7 +179,8 @@ def _levels(cells: pd.Series, name: str, kind: str, declared: bool = False) -> t
         else:
             levels.sort(key=lambda level: (str(level).casefold() not in NEGATIVE_WORDS, str(level)))
     if kind == "nominal" and len(levels) > 2:
-        levels.sort(key=lambda level: -counts[counts.index == level].iloc[0])  # the commonest is the baseline
+        rarity = dict(zip(counts.index, -counts, strict=True))
+        levels.sort(key=rarity.__getitem__)  # the commonest is the baseline
     codes = pd.Index(levels, dtype=object).get_indexer(cells.astype(object)).astype(float)
     spelt = tuple(f"{level:g}" if isinstance(level, float) else str(level) for level in levels)
     column = Column(name, kind if len(levels) > 2 else "binary", spelt, declared=declared)

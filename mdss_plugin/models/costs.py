@@ -61,3 +61,8 @@ def free_intercepts_cost(rows: float, domains: int) -> float:
 def mean_price(penalty: float) -> float:
     """Of random intercepts. Its base is negative, so `penalty` adds what it adds to a change's price."""
     return MEAN_PRIOR + (penalty - 1) * CHANGE_COST
+
+
+def levels_cost(rows: float, levels: int) -> float:
+    """Of a nominal parent, beyond one weight: BIC's price or, where that is more, what luck can give."""
+    return min((levels - 2) * weight_cost(rows), free_intercepts_cost(rows, levels)) if levels > 2 else 0.0

@@ -22,9 +22,8 @@ from ..structural.variable import Variable
 from .asking import fitted_model, own_value, place_of, refuse_constant
 from .record import Record
 
-LEAST_DOUBT = (
-    0.1  # in the variable's sds, or as a share of a level. Less is within the error of straight lines
-)
+#: In the variable's sds, or as a share of a level. Less is within the error of straight lines.
+LEAST_DOUBT = 0.1
 MOST_RANGES = 3
 
 
@@ -135,7 +134,8 @@ def _cells(column: Column, values: np.ndarray, exact: bool) -> Any:
     if column.levels and not exact:
         levels = np.array(column.levels, float)
         values = levels[abs(values[:, None] - levels).argmin(axis=1)]
-    values = values if exact or column.power == 1 else np.maximum(values, 0)
+    if not exact and (column.power != 1 or column.kind == "count"):
+        values = np.maximum(np.rint(values) if column.kind == "count" else values, 0)
     if not pd.api.types.is_numeric_dtype(inner):  # numbers that were written as text
         return pd.Series(values)
     if pd.api.types.is_integer_dtype(inner):

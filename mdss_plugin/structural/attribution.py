@@ -52,15 +52,14 @@ def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> 
         found = replace(simulation, laws=mixed).read(Law.mean, last, arms)
         return np.take_along_axis(np.diff(found, axis=1), turns[None], axis=1)
 
-    stepped = any(m.variable.column.is_discrete for m in needed if m.child != outcome)
+    stepped = any(m.variable.moves_in_steps for m in needed if m.child != outcome)
     part = whole.affordable(max(stepped * ROWS_PER_DRAW // arms, SMOOTH_ROWS_PER_DRAW), arms, drawn=True)
     found, errors = (
         moves(whole.affordable(ROWS, arms))[0],
         (moves(part, drawn=True) - moves(part)).mean(axis=2),
     )
-    variances = (errors**2).mean(axis=0) + found.var(axis=1) / found.shape[
-        1
-    ]  # with the simulation's own error
+    # With the simulation's own error.
+    variances = (errors**2).mean(axis=0) + found.var(axis=1) / found.shape[1]
     return Split(players, found.mean(axis=1), INTERVAL_Z * np.sqrt(variances), steps)
 
 

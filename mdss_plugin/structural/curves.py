@@ -6,6 +6,7 @@ from ..constants import LEAST_ROWS_TOGETHER
 from .fitting import Fit
 
 MOST_DOMAINS = 30  # more curves could not be told apart
+MOST_LEVELS = 20  # of a nominal child: the commonest, each of which gets a panel
 POINTS = 15
 REACH = 2.0  # standard deviations to either side of a domain's mean
 
@@ -21,7 +22,7 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
     mechanism, design, domains = fit.mechanism, fit.design, _drawn(fit.independent_rows)
     weights = np.array([mechanism.weights(d).values.reshape(-1, mechanism.outputs) for d in domains.tolist()])
     if not places:
-        steps = np.array([0.0] if fit.variable.column.is_discrete else [-1.0, 0, 1])
+        steps = np.array([0.0] if fit.variable.moves_in_steps else [-1.0, 0, 1])
         spreads = np.sqrt(design.means(design.within(design.child) ** 2))[domains, None]
         signal = design.means(design.features).T[domains, None] @ weights + (spreads * steps)[..., None]
         return [_points(fit, domains, "", np.tile(steps, (len(domains), 1)), signal)]
@@ -30,7 +31,7 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
         term = mechanism.terms[place]
         parent = fit.variables[term.variable]
         straight = (
-            not (term.curved or fit.variable.column.is_discrete)
+            not (term.curved or fit.variable.moves_in_steps)
             and parent.column.power == fit.variable.column.power == 1
         )
         grid = _grid(fit, place, 2 if straight else POINTS)[domains]
@@ -64,12 +65,13 @@ def _points(fit: Fit, domains: np.ndarray, parent: str, x: np.ndarray, signal: n
     """`x` is (domains, points), and `signal` (domains, points, outputs)."""
     child, mechanism, levels = fit.variable, fit.mechanism, [""]
     if child.scores is None:
-        y = child.own_units(signal + mechanism.intercepts[1, domains, None])
+        y = child.expected(signal + mechanism.intercepts[1, domains, None])
     else:
         y = mechanism.shares(signal.reshape(x.size, -1).T, domains.repeat(x.shape[1])).T.reshape(*x.shape, -1)
-        y, levels = (
-            (y, list(child.column.levels)) if child.column.kind == "nominal" else (y @ child.scores, levels)
-        )
+        if child.column.kind == "nominal":
+            y, levels = y[..., :MOST_LEVELS], list(child.column.levels[:MOST_LEVELS])
+        else:
+            y = y @ child.scores
     labels = np.array([fit.dataset.labels[domain] for domain in domains], object)
     texts = [np.array(text, object) for text in (child.column.name, levels, parent)]
     return tuple(

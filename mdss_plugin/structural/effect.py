@@ -39,7 +39,7 @@ class Question:
         if self.values:
             return np.full_like(natural, self.values[0]), np.full_like(natural, self.values[1]), 1.0
         mediators = [m for m in self.path(model) if m.child != self.outcome or self.lag]
-        stepped = any(each.variable.column.is_discrete for each in mediators)
+        stepped = any(each.variable.moves_in_steps for each in mediators)
         return model.variables[self.cause].one_step(natural, LEVEL_NUDGE if stepped else NUDGE)
 
     def reading(self, law: Law, values: Values) -> np.ndarray:

@@ -1,14 +1,17 @@
-"""Least squares and the logit behind one interface: one set of weights, with an intercept for each domain."""
+"""Least squares, the logit and the log link behind one interface: weights, and an intercept per domain."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import gammainc, gammaincinv, softmax
 
-from ..constants import JITTER, LOGIT_PRIOR_SD, LOGIT_SHIFT_SD, MOST_LOGIT_WEIGHTS
+from .. import limits
+from ..constants import JITTER, LOGIT_PRIOR_SD, LOGIT_SHIFT_SD, MOST_LOGIT_WEIGHTS, NOISE_QUANTILES
 from ..models.discrete.cells import Cells
+from ..models.discrete.counts import NegativeBinomial
 from ..models.discrete.departures import SHIFT_SDS
-from ..models.discrete.glm import SHARED, optimum
+from ..models.discrete.glm import SHARED, Glm, optimum
 from ..models.discrete.logit import Logit
 from .design import Design
 from .pooling import Estimate
@@ -69,75 +72,101 @@ class Gaussian:
 
 
 @dataclass(frozen=True)
-class Categorical:
+class Generalised(ABC):
     inflation: float
-    scores: np.ndarray  # (levels, outputs)
+
+    @abstractmethod
+    def glm(self, design: Design, terms: np.ndarray, offsets: np.ndarray) -> Glm:
+        """On `terms` (rows, p), with one cell for each row. `offsets` are (outputs, rows)."""
+
+    def is_robust(self, design: Design) -> bool:
+        """Whether the covariance must be a sandwich."""
+        return bool(design.sampling)
 
     def fit(self, design: Design, prior_sds: np.ndarray) -> Estimate:
         """With a random shift for each domain, since free ones would inflate the weights in small domains.
 
         The shifts may follow the domains' means of the features (Mundlak, 1978), so a shared driver does no
-        harm. The covariance is Laplace's or, for weighted or clustered rows, a sandwich.
+        harm. The covariance is Laplace's, or a sandwich.
         """
-        (levels, outputs), (width, rows), domains = (
-            self.scores.shape,
-            design.features.shape,
-            len(design.counts),
-        )
-        if (size := width * outputs) > MOST_LOGIT_WEIGHTS or not size:
+        outputs, (width, rows), domains = len(design.offset), design.features.shape, len(design.counts)
+        if not 0 < (size := width * outputs) <= (MOST_LOGIT_WEIGHTS if outputs > 1 else 3 * limits.LEVELS):
             return Estimate(np.zeros(size), UNDETERMINED * np.eye(size), np.ones(size))
         # A narrower prior is a smaller feature. The logistic noise has an sd of pi / sqrt(3).
         shrinking = np.minimum(prior_sds * np.pi / 3**0.5 / LOGIT_PRIOR_SD, 1)[:, None]
         centred, means = design.within(design.features) * shrinking, design.means(design.features) * shrinking
         between = (means - means.mean(axis=1, keepdims=True))[: width * (domains > 1)]
-        place, terms = design.by_row(np.arange(domains)), np.vstack([centred, design.by_row(between)])
-        offsets = self.scores @ design.within(design.offset)
-
-        keys = np.vstack([centred, offsets, place])  # equal rows share a cell
-        order = np.lexsort(keys)
-        first = np.diff(keys[:, order], prepend=np.inf).any(axis=0)
-        counts = np.bincount(
-            (first.cumsum() - 1) * levels + design.child[order], design.weights[order], first.sum() * levels
-        )
-        cells = Cells(counts.reshape(-1, levels), place[order[first]], order[first], None)
-        logit, used = (
-            Logit(cells, terms[:, cells.rows].T, self.scores, offsets[:, cells.rows]),
-            np.ones(domains),
-        )
+        terms, used = np.vstack([centred, design.by_row(between)]), np.ones(domains)
+        glm = self.glm(design, terms.T, design.within(design.offset))
         candidates = np.append(SHARED, SHIFT_SDS**-2)[:, None] * used
-        point = logit.fit(LOGIT_SHIFT_SD**-2 * used, used)
+        point = glm.fit(LOGIT_SHIFT_SD**-2 * used, used)
         precisions = candidates[optimum(point, candidates).marginal.argmax()]
-        top = optimum(point := logit.fit(precisions, used, point), precisions[None])
+        top = optimum(point := glm.fit(precisions, used, point), precisions[None])
         shared, covariance, freedom = top.shared[0], top.covariance[0], rows - width - 1
-
-        if design.sampling:
-            signal = terms.T @ shared[levels - 1 :].reshape(-1, outputs) + top.own[0][place]
-            shares = softmax(
-                logit.contrasts @ shared[: levels - 1] + signal @ self.scores.T + offsets.T, axis=1
-            )
-            residuals = (np.eye(levels)[design.child] - shares) * design.weights[:, None]
-            own = residuals @ self.scores
-            pulls = np.hstack(
-                [residuals @ logit.contrasts, (terms.T[:, :, None] * own[:, None]).reshape(rows, -1)]
-            )
+        if self.is_robust(design):
+            gradients = glm.response(glm.predictors(shared, top.own[0])).gradients
+            own = glm.scores.T @ gradients  # (outputs, rows)
+            pulls = np.vstack([glm.contrasts.T @ gradients, (terms[:, None] * own).reshape(-1, rows)])
             loadings = point.cross_information @ np.linalg.inv(
                 point.own_information + precisions[0] * np.eye(outputs)
             )
-            influence = covariance @ (pulls - np.einsum("rqm,rm->rq", loadings[place], own)).T
+            influence = covariance @ (pulls - np.einsum("rqm,mr->qr", loadings[glm.cells.domains], own))
             influence = influence if design.sampling.clusters is None else design.cluster_totals(influence)
             freedom = min(freedom, (units := influence.shape[1]) - 1)
-            covariance = (
-                influence @ influence.T * units / max(units - 1, 1)
-                + covariance @ covariance / LOGIT_PRIOR_SD**2
-            )
-        own_weights, factors = slice(levels - 1, levels - 1 + size), np.repeat(shrinking, outputs)
-        covariance = covariance[own_weights, own_weights] * np.outer(factors, factors) * self.inflation
+            from_prior = covariance @ covariance / LOGIT_PRIOR_SD**2
+            covariance = influence @ influence.T * units / max(units - 1, 1) + from_prior
+        weights, factors = glm.contrasts.shape[1] + np.arange(size), np.repeat(shrinking, outputs)
+        covariance = covariance[np.ix_(weights, weights)] * np.outer(factors, factors) * self.inflation
         constant = np.repeat((abs(centred).max(axis=1) < 1e-9) & np.isinf(prior_sds), outputs)
         return Estimate(
-            shared[own_weights] * factors,
+            shared[weights] * factors,
             covariance + UNDETERMINED * np.diag(constant),
             np.full(size, max(freedom, 1), float),
         )
+
+
+def _cells(design: Design, counts: np.ndarray) -> Cells:
+    places = design.by_row(np.arange(len(design.counts)))
+    return Cells(counts * design.weights[:, None], places, np.arange(len(places)), None)
+
+
+@dataclass(frozen=True)
+class Counted(Generalised):
+    def glm(self, design: Design, terms: np.ndarray, offsets: np.ndarray) -> NegativeBinomial:
+        return NegativeBinomial(_cells(design, np.ones(1)), terms, design.child, offsets[0])
+
+    def is_robust(self, design: Design) -> bool:
+        """Real counts seldom have just the negative binomial's variance."""
+        return True
+
+    def intercepts(self, design: Design, signal: np.ndarray, shared: bool) -> np.ndarray:
+        """(domains, 1), which give the observed totals. A tenth of an event keeps a total of 0 finite."""
+        observed, expected = design.sums(design.child), design.sums(np.exp(signal[0].clip(-700, 700)))
+        if shared:
+            observed[:], expected[:] = observed.sum(), expected.sum()
+        return np.log(np.maximum(observed, 0.1) / expected)[:, None]
+
+    def variances(self, design: Design, predictor: np.ndarray) -> np.ndarray:
+        """(domains, 1): of the log of a total, times the rows."""
+        expected = np.exp(predictor[0])
+        means = design.means(expected) + 1 / design.counts
+        return (np.maximum(design.means((design.child - expected) ** 2), means) / means**2)[:, None]
+
+    def frailties(self, design: Design, predictor: np.ndarray) -> np.ndarray:
+        """The gamma factor of each row's Poisson rate, as the means of equally likely ranges."""
+        offsets = predictor - np.log(np.exp(predictor).mean())
+        shape = 1 / self.glm(design, np.empty((len(design.child), 0)), offsets).dispersion
+        bounds = gammaincinv(shape, np.linspace(0, 1, NOISE_QUANTILES + 1))
+        return np.diff(gammainc(shape + 1, bounds)) * NOISE_QUANTILES
+
+
+@dataclass(frozen=True)
+class Categorical(Generalised):
+    scores: np.ndarray  # (levels, outputs)
+
+    def glm(self, design: Design, terms: np.ndarray, offsets: np.ndarray) -> Logit:
+        cells = _cells(design, np.eye(len(self.scores))[design.child])
+        return Logit(cells, terms, self.scores, self.scores @ offsets)
 
     def intercepts(self, design: Design, signal: np.ndarray, shared: bool) -> np.ndarray:
         """(domains, levels) of logits that give the observed counts, by iterative scaling.

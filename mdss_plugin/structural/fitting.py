@@ -10,9 +10,10 @@ from ..constants import JITTER, NOISE_QUANTILES
 from ..data.dataset import Dataset
 from ..models.mechanism import KINDS, Change
 from .design import Design
-from .families import UNDETERMINED, Categorical, Gaussian
+from .families import UNDETERMINED, Categorical, Counted, Gaussian
 from .mechanism import FittedMechanism
 from .pooling import Estimate, over_domains, over_fillings
+from .priors import Prior, prior_on
 from .variable import Term, Variable
 
 MOST_SCORING_STEPS = 10
@@ -53,7 +54,10 @@ class Fit:
         self.dataset, self.recipe, self.variable = dataset, recipe, variables[recipe.child]
         self.variables, self._weak_sd = variables, weak_sd
         scores, inflation = self.variable.scores, dataset.dependence.covariance if dataset.time_order else 1.0
-        self._family = Gaussian(inflation) if scores is None else Categorical(inflation, scores)
+        numeric = Counted(inflation) if self.variable.is_count else Gaussian(inflation)
+        self._family: Gaussian | Counted | Categorical = (
+            numeric if scores is None else Categorical(inflation, scores)
+        )
         self._outputs = 1 if scores is None else scores.shape[1]
 
         members = [*(term.variable for term in recipe.terms), recipe.child]
@@ -65,8 +69,11 @@ class Fit:
             for t, x in zip(recipe.terms, self.parents, strict=True)
         ]
         self.owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts]).astype(int)
+        self._standardised, own = child, self.variable.own_units(child)
+        #: The child in the data's units or as codes. Filled cells are rounded, where that is its kind.
+        self._observed = np.rint(own).clip(min=0).astype(int) if self.variable.moves_in_steps else own
         self.design = Design(
-            child if scores is None else self.variable.codes(child),
+            self._observed if self.variable.moves_in_steps else child,
             np.vstack([np.empty((0, len(rows))), *parts]),
             dataset.domain_of_row[rows],
             dataset.sampling[rows],
@@ -95,13 +102,16 @@ class Fit:
     @cached_property
     def mechanism(self) -> FittedMechanism:
         law = self._with_noise(self._equation(self.design))
-        if self.variable.column.power == 1:
+        if self.variable.column.power == 1 or self.variable.is_count:
             return law
         return replace(law, for_mean=self._equation(self._working_response(law), law.absent))
 
     @cached_property
-    def _prior_sds(self) -> np.ndarray:
-        return np.array([self._weak_sd if term.weak else np.inf for term in self.recipe.terms])[self.owners]
+    def _prior(self) -> Prior:
+        weak = [term.weak for term in self.recipe.terms]
+        return prior_on(
+            replace(self.design, child=self._standardised), self.owners, weak, self._weak_sd, self.copies
+        )
 
     def _equation(self, design: Design, absent: np.ndarray | None = None) -> FittedMechanism:
         """The weights and the intercepts. Where at most the noise changes, the domains share one.
@@ -113,7 +123,7 @@ class Fit:
         stable = not (any(map(self.recipe.changes, moving)) or self.cut.any())
         centres, rows = design.means(design.features).T, np.nan_to_num(self.rows_for_means)
         uncut = design.take(~self.cut[design.domain_of_row]) if self.cut.any() else design
-        pooled = self._fitted(uncut, self._prior_sds)
+        pooled = self._fitted(uncut, self._prior)
         mechanism = FittedMechanism(
             variables=self.variables,
             child=self.recipe.child,
@@ -129,13 +139,9 @@ class Fit:
             centres=np.where(stable, sizes @ centres / sizes.sum(), centres),
             errors=np.zeros((domains, 1)),
             rows=rows,
-            observed=design.means(
-                self.design.child
-                if self.variable.column.is_discrete
-                else self.variable.own_units(self.design.child)
-            ),
+            observed=design.means(self._observed),
         )
-        if self.recipe.weights_vary and np.isinf(self._prior_sds).any():
+        if self.recipe.weights_vary and np.isinf(self._prior.sds).any():
             mechanism = self._with_departures(mechanism, uncut)
         mechanism = mechanism if absent is None else replace(mechanism, absent=absent)
         signals = self.signals(mechanism)
@@ -163,15 +169,14 @@ class Fit:
         the rows keep their weights.
         """
         design, variable, uncut = self.design, self.variable, ~self.cut[self.design.domain_of_row]
-        observed, signal = variable.own_units(design.child), self.signals(law)[1, 0]
-        linear = design.by_row(law.intercepts[1, :, 0]) + signal
+        linear = design.by_row(law.intercepts[1, :, 0]) + self.signals(law)[1, 0]
         for _ in range(MOST_SCORING_STEPS):
-            slopes = variable.column.stretch(linear * variable.scale + variable.centre) * variable.scale
+            slopes = variable.stretch(linear)
             slopes = np.maximum(slopes, variable.column.power * slopes.mean() / 5)  # a root's is 0 at 0
-            steps = (observed - variable.own_units(linear)) / slopes
+            steps = (self._observed - variable.expected(linear)) / slopes
             working = replace(design, child=linear + steps)
             errors = replace(design, child=steps).take(uncut)
-            move = self._family.fit(errors, self._prior_sds).values @ design.within(design.features) * uncut
+            move = self._prior.fit(self._family.fit, errors).values @ design.within(design.features) * uncut
             move += design.by_row(design.means(steps))
             if abs(move).mean() < 1e-3:
                 break
@@ -185,10 +190,10 @@ class Fit:
         shape *= np.sign(shape @ weights.reshape(len(own), -1)[:, 0]) or 1
         return shape / (self.design.within(shape @ self.design.features).std() + JITTER)
 
-    def _fitted(self, design: Design, prior_sds: np.ndarray) -> Estimate:
+    def _fitted(self, design: Design, prior: Prior) -> Estimate:
         fillings = [design.take(slice(copy, None, self.copies)) for copy in range(self.copies)]
         return over_fillings(
-            [self._family.fit(each, prior_sds) for each in (fillings if self.copies > 1 else [design])]
+            [prior.fit(self._family.fit, each) for each in (fillings if self.copies > 1 else [design])]
         )
 
     def _with_departures(self, mechanism: FittedMechanism, design: Design) -> FittedMechanism:
@@ -197,7 +202,7 @@ class Fit:
         varying = [
             (place, direction)
             for place, term in enumerate(mechanism.terms)
-            if not term.weak
+            if np.isinf(self._prior.sds[self.owners == place]).all()
             for direction in (
                 [self.shape(place, pooled.values)] if term.curved else identity[self.owners == place]
             )
@@ -205,7 +210,7 @@ class Fit:
         places, directions = map(np.array, zip(*varying, strict=True))
         design = design.departing_from(pooled.values.reshape(-1, self._outputs), directions.T)
         own = [
-            self._fitted(design.take(slice(start, start + count)), np.full(len(places), np.inf))
+            self._fitted(design.take(slice(start, start + count)), Prior(np.full(len(places), np.inf)))
             for start, count in zip(design.starts, design.counts, strict=True)
         ]
         variances = np.array([each.covariance.diagonal() for each in own])  # (domains, departures)
@@ -246,6 +251,9 @@ class Fit:
         design, signals = self.design, self.signals(mechanism)
         if self.variable.column.is_discrete:
             return mechanism
+        if isinstance(self._family, Counted):
+            predictor = signals[1] + design.by_row(mechanism.intercepts[1].T)
+            return replace(mechanism, quantiles=self._family.frailties(design, predictor))
         residuals = design.within(design.child - signals[1, 0])
         rows = design.counts / self.copies
         variances = design.means(residuals**2) * rows / np.maximum(rows - 1, 1)

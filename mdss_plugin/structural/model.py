@@ -18,9 +18,8 @@ class StructuralModel:
     mechanisms: Mapping[int, FittedMechanism]  # by child, in causal order
     shares: np.ndarray  # (domains,): of the population
     rows: np.ndarray  # (domains,): the independent rows that each was worth
-    traits: Sequence[
-        tuple[Column, np.ndarray]
-    ]  # the columns without a mechanism, and their value in each domain
+    #: The columns without a mechanism, and their value in each domain.
+    traits: Sequence[tuple[Column, np.ndarray]]
 
     @cached_property
     def places(self) -> dict[str, int]:

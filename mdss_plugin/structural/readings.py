@@ -29,29 +29,34 @@ def weights_of(fit: Fit, places: list[int]) -> Iterator[Weight]:
     natural = design.features[:, rows]
     signal, pivot = mechanism.signal(natural, estimate.values), (natural @ shares)[:, None]
 
-    def predicted(own: np.ndarray, changed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    child, intercepts, centred = fit.variable, mechanism.intercepts[0].T[:, domains], natural - pivot
+
+    def predicted(own: np.ndarray, rest: np.ndarray, changed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outcome in each row, and the gradient of its mean in the weights of one output."""
-        moved = signal + estimate.values.reshape(len(own), -1)[own].T @ (changed - natural[own])
-        child, intercepts = fit.variable, mechanism.intercepts[0].T[:, domains]
-        outcome = moved if child.column.is_discrete else mechanism.mean(intercepts + moved)[None]
-        rates = shares * (1 if child.column.is_discrete else child.scale)
-        if child.column.power != 1:
-            rates = rates * child.column.stretch(child.column.transformed(outcome[0]))
-        gradient = (natural - pivot) @ rates
-        gradient[own] = (changed - pivot[own]) @ rates
+        outcome, rates = rest + estimate.values.reshape(len(own), -1)[own].T @ changed, shares
+        if not child.column.is_discrete:
+            outcome, rates = (
+                child.expected(intercepts + outcome),
+                shares * child.stretch(intercepts + outcome)[0],
+            )
+        gradient = centred @ rates
+        gradient[own] = (changed - pivot[own]) @ (rates if changed.shape[1] > 1 else [rates.sum()])
         return outcome, gradient
 
     for place in places:
         term, own = mechanism.terms[place], fit.owners == place
-        cause, values = fit.variables[term.variable], fit.parents[place][rows]
-        steps = {0: cause.one_step(values, NUDGE)}
+        cause, rest = (
+            fit.variables[term.variable],
+            signal - mechanism.signal(natural[own], estimate.values[own.repeat(mechanism.outputs)]),
+        )
+        low, high, distance = cause.one_step(fit.parents[place][rows], NUDGE)
+        steps = {0: high}
         if cause.column.kind == "nominal":
-            levels = cause.standardised(np.arange(len(cause.column.levels))[:, None] * np.ones(len(rows)))
-            steps = {level: (levels[0], levels[level], 1.0) for level in range(1, len(levels))}
-        for level, (low, high, distance) in steps.items():
-            (before, lower), (after, upper) = (
-                predicted(own, cause.features(x, term.curved)) for x in (low, high)
-            )
+            low, *others = cause.standardised(np.arange(len(cause.column.levels))[:, None])
+            steps = dict(enumerate(others, 1))
+        before, lower = predicted(own, rest, cause.features(low, term.curved))
+        for level, high in steps.items():
+            after, upper = predicted(own, rest, cause.features(high, term.curved))
             for output, slopes in enumerate((after - before) / distance):
                 gradient = np.outer(upper - lower, np.arange(mechanism.outputs) == output).ravel() / distance
                 sampling = shares @ (slopes - shares @ slopes) ** 2 / fit.independent_rows.sum()
@@ -63,17 +68,15 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
     recipe, child, mechanism = fit.recipe, fit.variable, fit.mechanism
     edges = [p for p, t in enumerate(recipe.terms) if not t.weak and not fit.variables[t.variable].in_context]
     own = [mechanism.weights(domain) for domain in range(len(fit.cut))]
-    adjusted, unit = (
-        " at average parents" * bool(recipe.terms),
-        f" on {child.column.label}" * (child.column.power != 1),
-    )
+    adjusted, transformed = " at average parents" * bool(recipe.terms), child.column.power != 1
+    scale, unit = child.scale, f" on {child.column.label}" * transformed
+    if child.is_count:
+        scale, unit, transformed = 1.0, f" on the log of the mean of {child.column.name}", False
     if child.column.is_discrete:
         return {f"share of {level}{adjusted}": shares for level, shares in _shares(fit, own).items()}
     found = {}
     if recipe.changes("mean"):
-        found[("mean" if child.column.power == 1 else "typical value") + adjusted] = child.own_units(
-            _levels(fit, own)
-        )
+        found[("typical value" if transformed else "mean") + adjusted] = child.expected(_levels(fit, own))
     for place in edges * recipe.changes("weights"):
         cause = fit.variables[recipe.terms[place].variable]
         name, gradient = f"weight of {cause.column.label}", (fit.owners == place) / cause.scale
@@ -81,9 +84,7 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
             name = f"size of the {'effect of' if nominal else 'curve in'} {cause.column.label}"
             features = fit.design.within(fit.design.features * (fit.owners == place)[:, None])
             gradient = features @ (fit.shape(place, mechanism.pooled.values) @ features) / features.shape[1]
-        found[name + unit] = child.scale * np.transpose(
-            [_interval(gradient @ w.values, w, gradient) for w in own]
-        )
+        found[name + unit] = scale * np.transpose([_interval(gradient @ w.values, w, gradient) for w in own])
     if recipe.changes("noise"):
         freedom = np.where(fit.independent_rows >= 2, fit.independent_rows - 1, np.nan)
         factors = np.sqrt(freedom / chdtri(freedom, [[1 - INTERVAL_LEVEL], [INTERVAL_LEVEL]]))
@@ -112,6 +113,7 @@ def _levels(fit: Fit, own: list[Estimate]) -> np.ndarray:
     """A numeric child at average parents."""
     mechanism, (average, distances) = fit.mechanism, _distances(fit)
     variances = mechanism.sds[1] ** 2 / fit.rows_for_means
+    variances += fit.variable.is_count * mechanism.errors[:, 0] ** 2  # a count has no sd of its own
     return np.transpose(
         [
             _interval(intercept + average @ weights.values + 0 * variance, weights, distance, variance)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..constants import CURVE_COST, FITTED_SPLINES, JITTER, MOST_EARLIER_PARENTS, ROWS_PER_SPLINE
+from ..constants import CURVE_COST, FITTED_SPLINES, MOST_EARLIER_PARENTS, ROWS_PER_SPLINE
 from ..data.columns import Context
 from ..data.dataset import Dataset
 from ..data.time.memory import forward_selection, past_term_cost
@@ -16,6 +16,7 @@ from ..models import MODELS
 from ..models.gaussian.splines import fit_basis
 from ..models.mechanism import STRAIGHT_FORMS, Change
 from .fitting import Recipe
+from .priors import squares
 from .variable import Term, Variable
 
 
@@ -104,7 +105,7 @@ class Recipes:
             for variable in straight if len(rows) > ROWS_PER_SPLINE * len(given) else ():
                 splines = columns(variable, True)[1:]
                 without, with_curve = (
-                    _squares(each, outcome) for each in (given, np.vstack([given, splines]))
+                    squares(each, outcome) for each in (given, np.vstack([given, splines]))
                 )
                 gain = len(rows) / sample.dependence.covariance / 2 * np.log(without / with_curve)
                 curved[variable] = gain > self._penalty * (CURVE_COST + len(splines))
@@ -126,8 +127,3 @@ class Recipes:
         stacked = self.dataset.sample.stacked
         centred = stacked.within(stacked.values)
         return centred @ centred.T / stacked.rows
-
-
-def _squares(features: np.ndarray, outcome: np.ndarray) -> float:
-    gram, crossed = features @ features.T + JITTER * len(outcome) * np.eye(len(features)), features @ outcome
-    return max(outcome @ outcome - crossed @ np.linalg.solve(gram, crossed), JITTER)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from ..data.columns import Column
+from ..models.discrete.counts import LARGEST_PREDICTOR
 from ..models.gaussian.splines import Basis
 
 
@@ -27,6 +28,15 @@ class Variable:
     @property
     def in_context(self) -> bool:
         return bool(self.role)
+
+    @property
+    def is_count(self) -> bool:
+        """Whether its equation gives the log of a count's mean, and not its standardised value."""
+        return self.column.kind == "count" and not self.in_context
+
+    @property
+    def moves_in_steps(self) -> bool:
+        return self.column.is_discrete or self.is_count
 
     @cached_property
     def basis(self) -> Basis:
@@ -50,6 +60,16 @@ class Variable:
 
     def own_units(self, values: np.ndarray) -> np.ndarray:
         return self.column.in_own_units(values * self.scale + self.centre)
+
+    def expected(self, predictor: np.ndarray) -> np.ndarray:
+        """The inverse link of a variable without levels, in the data's units."""
+        return np.exp(predictor.clip(max=LARGEST_PREDICTOR)) if self.is_count else self.own_units(predictor)
+
+    def stretch(self, predictor: np.ndarray) -> np.ndarray:
+        """The derivative of `expected`."""
+        if self.is_count:
+            return self.expected(predictor)
+        return self.column.stretch(predictor * self.scale + self.centre) * self.scale
 
     def is_far(self, value: float) -> bool:
         """Outside the data by more than half their span."""

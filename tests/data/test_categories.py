@@ -138,9 +138,9 @@ def test_a_rare_cause_with_a_large_effect_keeps_its_rows_and_its_edge(effect):
     [
         ([f"P{row}" for row in range(900)], {}, r"'new' \(first: 'P0'\)"),
         (
-            [f"L{row % 21}" for row in range(900)],
-            {"new": "nominal"},
-            "21 levels in column 'new': the limit is 20",
+            [f"L{row % 201}" for row in range(900)],
+            {},
+            "201 levels in column 'new': the limit is 200",
         ),
         (["Male", "male", "female"] * 300, {}, "differ only in letter case"),
         (["low", "mid", "high"] * 300, {"new": "ordinal"}, "'new' is ordinal, but .* no order"),
@@ -159,3 +159,39 @@ def test_what_is_no_category_is_named(column, kinds, message):
 def test_one_hot_columns_get_the_advice_to_merge_them():
     with pytest.raises(mdss.InputError, match=r"'clay', 'loam', 'sand' .* merge them"):
         mdss.discover(field()[["y"]].join(pd.get_dummies(field()["soil"])), SITE)
+
+
+def products(levels, rows, seed=0):
+    """p -> y, with an idle q of as many levels and an idle binary b. Returns the levels' effects too."""
+    rng = np.random.default_rng(seed)
+    p, q = rng.integers(levels, size=(2, rows))
+    effects = rng.normal(size=levels)
+    columns = {"p": pd.Categorical(p), "q": q.astype(str), "b": rng.random(rows) < 0.5}
+    table = pd.DataFrame(columns).assign(y=effects[p] + rng.normal(size=rows))
+    return table.assign(q="q" + table["q"]), np.arange(rows) % 4, effects
+
+
+@pytest.mark.parametrize(("levels", "rows"), [(21, 600), (40, 1000), (200, 3000)])
+def test_a_cause_with_many_levels(levels, rows):
+    result = mdss.discover(*products(levels, rows)[:2])
+    assert (joined(result), result.changing) == ({"py"}, [])
+    assert result.columns["kind"][0] == "nominal"
+
+
+def test_the_effects_of_many_levels_are_shrunk_and_their_intervals_hold():
+    table, sites, effects = products(150, 600)
+    table["y"] -= 0.5 * effects[table["p"].astype(int)]
+    weights = mdss.fit(table[["p", "y"]], sites, graph=[("p", "y")]).weights
+    level, first = weights["unit"].str.extract(r"for (\d+) against (\d+)").astype(int).to_numpy().T
+    means, truth = table.groupby(table["p"].astype(int))["y"].mean(), (effects[level] - effects[first]) / 2
+    assert (weights["weight"] - truth).std() < 0.8 * (means[level].to_numpy() - truth).std()
+    assert ((weights["lower"] < truth) & (truth < weights["upper"])).mean() > 0.85
+
+
+def test_two_columns_of_ten_levels_that_depend_on_each_other():
+    rng = np.random.default_rng(0)
+    a = rng.integers(10, size=1000)
+    b = np.where(rng.random(1000) < 0.2, a, rng.integers(10, size=1000))
+    assert joined(
+        mdss.discover(pd.DataFrame({"a": a, "b": b}).astype("category"), a * 0 + np.arange(1000) % 2)
+    ) == {"ab"}

@@ -34,10 +34,10 @@ class Cells:
 
 
 def dirichlet(counts: np.ndarray, prior: np.ndarray | float) -> np.ndarray:
-    """``log B(counts + prior) - log B(prior)`` over the last axis, with the same `prior` for every level."""
-    levels = counts.shape[-1]
+    """``log B(counts + prior) - log B(prior)`` over the last axis, which is that of the levels."""
+    total = (prior + np.zeros(counts.shape[-1])).sum(axis=-1)
     cells = (gammaln(counts + prior) - gammaln(prior)).sum(axis=-1)
-    return cells - gammaln(counts.sum(axis=-1) + levels * prior) + gammaln(levels * prior)
+    return cells - gammaln(counts.sum(axis=-1) + total) + gammaln(total)
 
 
 class Levels:

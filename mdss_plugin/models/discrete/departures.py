@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...constants import LOGIT_SHIFT_SD, TABLE_PRIOR_ROWS, TINY
+from ...constants import LOGIT_SHIFT_SD, SHRUNKEN_TABLE_ROWS, TABLE_PRIOR_ROWS, TINY
 from ..algebra import log_sum_exp
 from .cells import Cells, dirichlet
 from .glm import SHARED, Glm, Quadratic, optimum
@@ -78,18 +78,36 @@ def _shift_gains(fit: Quadratic) -> np.ndarray:
     return np.minimum(gains / 2, -fit.likelihoods) - np.linalg.slogdet(information)[1] / 2
 
 
-def table_departures(cells: Cells, possible: int, prices: np.ndarray) -> Departures:
-    """A table with `possible` configurations of the parents, each with shares of its own, as in BDeu."""
+def _table_priors(pooled: np.ndarray, possible: float, shrinking: float) -> tuple[np.ndarray, np.ndarray]:
+    """Priors (priors, levels) for the counts (configurations, levels), BDeu's first, and their marginals.
+
+    BDeu expects each configuration to have extreme shares, and so overlooks plain relations in a large table.
+    The further priors shrink to the child's own shares. Having seen those, they count only by their Bayes
+    factor against the table without parents.
+    """
+    totals, levels = pooled.sum(axis=0), pooled.shape[1]
+    flat = np.outer(TABLE_PRIOR_ROWS, np.ones(levels)) / min(levels, max(TABLE_PRIOR_ROWS))
+    shrunken = np.outer(SHRUNKEN_TABLE_ROWS, (totals + 1) / (totals.mean() + 1))
+    priors = np.vstack([flat / possible, shrunken])
+    marginals = dirichlet(pooled, priors[:, None]).sum(axis=1)
+    marginals[len(flat) :] += dirichlet(totals, flat).max() - dirichlet(totals, possible * shrunken)
+    marginals[len(flat) :] -= shrinking if possible > 1 else np.inf
+    return priors, marginals
+
+
+def table_departures(
+    cells: Cells, possible: int, prices: np.ndarray, shrinking: float = np.inf
+) -> Departures:
+    """A table with `possible` configurations of the parents. `shrinking` is the price of a shrunken one."""
     assert cells.configurations is not None
     pooled = np.zeros((cells.configurations.max() + 1, cells.counts.shape[1]))
     np.add.at(pooled, cells.configurations, cells.counts)
-    priors = np.array(TABLE_PRIOR_ROWS) / possible / pooled.shape[1]
-    marginals = np.array([dirichlet(pooled, prior).sum() for prior in priors])
-    prior = priors[marginals.argmax()]
-    averaging = float(log_sum_exp(marginals)) - marginals.max() - np.log(len(priors))
-    unchanged = marginals.max() + averaging
-
-    own = np.array([cells.own_marginals(), cells.by_domain(dirichlet(cells.counts, prior))]) - prices
+    priors, marginals = _table_priors(pooled, float(possible), shrinking)
+    prior, unchanged = priors[marginals.argmax()], log_sum_exp(marginals) - np.log(len(TABLE_PRIOR_ROWS))
+    averaging = unchanged - dirichlet(pooled, prior).sum()
+    # A domain's own table may not lean on shares that its rows have helped to set.
+    flat = priors[marginals[: len(TABLE_PRIOR_ROWS)].argmax()]
+    own = np.array([cells.own_marginals(), cells.by_domain(dirichlet(cells.counts, flat))]) - prices
     own[1] -= np.inf if possible == 1 else 0  # without parents, the two states are one
     states: np.ndarray = np.zeros(len(prices), int)
     evidence: np.ndarray = np.zeros(len(prices))
@@ -103,7 +121,7 @@ def table_departures(cells: Cells, possible: int, prices: np.ndarray) -> Departu
             break
         states = np.where(joining, CUT + own.argmax(axis=0), states)
         np.subtract.at(pooled, cells.configurations, cells.counts * joining[cells.domains, None])
-    return Departures(unchanged, _summed(total, states, evidence), states, evidence)
+    return Departures(float(unchanged), _summed(total, states, evidence), states, evidence)
 
 
 def _joining(evidence: np.ndarray, kept: np.ndarray) -> np.ndarray:

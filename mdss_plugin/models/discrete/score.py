@@ -9,6 +9,7 @@ from ...constants import (
     CURVE_COST,
     DEPARTURE_COST,
     DISCRETE_SPLINES,
+    MOST_LOGIT_LEVELS,
     MOST_LOGIT_WEIGHTS,
     SCREENING_SHARE,
 )
@@ -85,12 +86,16 @@ class DiscreteScore(LocalScore):
         cells, laws, thorough = self.levels.cells(child, parents), [], prices is not None
         prices = self.prices(child) if prices is None else prices
         if cells.configurations is not None and not self._everywhere:
+            shrinking = max(len(parents), 1) * self.penalty * weight_cost(self.moments.rows)
             possible = math.prod(len(self.levels.present[parent]) for parent in parents)
-            laws.append(Law(table_departures(cells, possible, prices), 0.0, ("table",) * len(parents)))
-        if laws and self._tables_only:
+            laws.append(
+                Law(table_departures(cells, possible, prices, shrinking), 0.0, ("table",) * len(parents))
+            )
+        many_levels = self._outputs(child) >= MOST_LOGIT_LEVELS
+        if laws and (self._tables_only or many_levels):
             return laws
         counts = self.moments.level_counts[list(parents)]
-        if (len(parents) + counts.sum()) * self._outputs(child) > MOST_LOGIT_WEIGHTS:
+        if (len(parents) + counts.sum()) * self._outputs(child) > MOST_LOGIT_WEIGHTS * (not many_levels):
             hopeless = Departures(-10 * self.moments.rows, -np.inf, np.zeros(len(prices), int), -prices)
             return laws or [Law(hopeless, 0.0, ("logistic",) * len(parents))]
         laws.append(line := self._regression(child, parents, cells, counts, prices, thorough))
@@ -122,10 +127,12 @@ class DiscreteScore(LocalScore):
             else Logit(cells, terms, self.levels.scores[child])
         )
         curved = counts > self.moments.level_counts[list(parents)]
+        # Contrasts that were chosen from the data have gained all that luck gives the levels.
+        chosen = [p for p in parents if self.moments.levels[p] > self.moments.level_counts[p] + 2]
         forms = tuple("additive" if flag else "log-linear" if counted else "logistic" for flag in curved)
         return Law(
             glm_departures(glm, prices, self._everywhere, thorough),
-            self._curve_cost * curved.sum(),
+            self._curve_cost * curved.sum() + glm.rank * self._gaussian.level_costs[chosen].sum(),
             forms,
             glm,
         )

@@ -6,9 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from ... import limits
-from ...constants import JITTER, MOST_ROUNDING_VARIANCE, MOST_SPLINES, RESIDUAL_ROWS, ROWS_PER_SPLINE, TINY
+from ...constants import (
+    JITTER,
+    MOST_LOGIT_LEVELS,
+    MOST_ROUNDING_VARIANCE,
+    MOST_SPLINES,
+    RESIDUAL_ROWS,
+    ROWS_PER_SPLINE,
+    TINY,
+)
 from ...data.dataset import Dataset
-from .splines import fit_basis, fit_contrasts
+from .splines import Contrasts, fit_basis, fit_contrasts, telling_contrasts
 
 ROWS_PER_PIECE = 4096
 
@@ -63,6 +71,8 @@ class Moments:
         variable they are contrasts of its levels.
     level_counts : int array (variables + 1,)
         How many such contrasts a variable has. A regression on it takes them all.
+    levels : int array (variables + 1,)
+        How many levels a nominal variable has. Where they are many, fewer contrasts stand for them.
     """
 
     def __init__(self, dataset: Dataset, splines: bool, targeted: np.ndarray | None = None) -> None:
@@ -74,11 +84,12 @@ class Moments:
             [dataset.column(variable).kind == "nominal" for variable in range(dataset.size)], bool
         )
         self._bases = [
-            fit_contrasts(column) if by_level else fit_basis(column, most) if most else None
-            for column, by_level in zip(dataset.values, nominal, strict=True)
+            _contrasts(dataset, variable) if nominal[variable] else fit_basis(column, most) if most else None
+            for variable, column in enumerate(dataset.values)
         ]
         sizes = np.array([basis.size if basis else 0 for basis in self._bases], int)
         self.level_counts = np.append(sizes * nominal, 0)
+        self.levels = np.append([len(dataset.column(v).levels) for v in range(self.zero)] * nominal, 0)
         self.spline_features = np.full((self.zero + 1, max(most, self.level_counts.max())), self.zero)
         width = self.zero + 1
         for features, basis in zip(self.spline_features, self._bases, strict=False):
@@ -179,6 +190,14 @@ class Moments:
             products += piece @ piece.T
         shifts = sums / (block.stop - block.start)
         return origin + shifts, products - np.outer(sums, shifts)
+
+
+def _contrasts(dataset: Dataset, variable: int) -> Contrasts | None:
+    column = dataset.values[variable]
+    if len(dataset.column(variable).levels) <= max(MOST_LOGIT_LEVELS, dataset.size + 1):
+        return fit_contrasts(column)
+    others = dataset.within(np.delete(dataset.values, variable, axis=0))
+    return telling_contrasts(column, dataset.domain_of_row, others)
 
 
 def _affordable_splines(dataset: Dataset) -> int:

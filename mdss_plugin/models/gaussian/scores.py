@@ -19,7 +19,7 @@ from ...constants import (
 from ...graphs import Family, Parents
 from ...options import Options
 from ..algebra import log_sum_exp
-from ..costs import edge_cost, free_intercepts_cost, least_gain, mean_price, weight_cost
+from ..costs import edge_cost, free_intercepts_cost, least_gain, levels_cost, mean_price
 from ..score import LocalScore
 from . import dense, sparse
 from .batching import of_like_width, slices
@@ -43,7 +43,9 @@ class RegressionScore(LocalScore):
         )
         self.penalty, self._options = options.penalty, options
         self.curves = curves
-        self._level_cost = options.penalty * weight_cost(moments.rows)
+        self.level_costs = options.penalty * np.array(
+            [levels_cost(moments.rows, int(n)) for n in moments.levels]
+        )
         # Like an edge, a curve must explain enough to matter, however many rows there are.
         entry = 0 if curves and curves.always else max(CURVE_COST, least_gain(moments.rows, options))
         costs = options.penalty * (entry + SPLINE_COST * np.arange(1, moments.spline_features.shape[1] + 1))
@@ -94,7 +96,7 @@ class RegressionScore(LocalScore):
             lines, sums = addition_gains(moments, features[batch])
             curves = (sums - SCREENING_SHARE * self._spline_costs[1:]).max(axis=-1, initial=0)
             curves *= self.curves is not None
-            contrasts = sums.max(axis=-1, initial=0) - SCREENING_SHARE * self._level_cost * levels
+            contrasts = sums.max(axis=-1, initial=0) - SCREENING_SHARE * self.level_costs[:-1]
             gains[batch] = lines + np.where(levels, contrasts, curves)
         return gains
 
@@ -163,7 +165,7 @@ class RegressionScore(LocalScore):
         self, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray
     ) -> np.ndarray:
         widths, levels = spline_counts.sum(axis=1), self.moments.level_counts[parents]
-        scores = -np.where(levels, levels * self._level_cost, self._spline_costs[spline_counts]).sum(axis=1)
+        scores = -np.where(levels, self.level_costs[parents], self._spline_costs[spline_counts]).sum(axis=1)
         for rows in of_like_width(widths + parents.shape[1] + 1, len(self.moments.counts)):
             terms = terms_of(self.moments, children[rows], parents[rows], spline_counts[rows])
             regressions = terms.regressions(self.moments)

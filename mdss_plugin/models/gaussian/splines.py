@@ -92,3 +92,19 @@ def fit_contrasts(column: np.ndarray) -> Contrasts | None:
     roots = np.sqrt(counts / len(column))[:, None]
     table = np.linalg.qr(roots * np.vander(values, 2), mode="complete")[0][:, 2:] / roots
     return Contrasts((values[1:] + values[:-1]) / 2, table.T)
+
+
+def telling_contrasts(column: np.ndarray, domains: np.ndarray, others: np.ndarray) -> Contrasts:
+    """As `fit_contrasts`, but only those that explain something of `others` (columns, rows) within domains.
+
+    A regression among those columns fits as well on them as on all levels, since its effects of the levels
+    are a linear function of the columns' own.
+    """
+    values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+    cells = np.bincount(codes * (count := domains.max() + 1) + domains, minlength=len(values) * count)
+    cells = cells.reshape(-1, count)  # (levels, domains)
+    gram = np.diag(counts) - cells / cells.sum(axis=0) @ cells.T
+    effects = np.linalg.lstsq(gram, np.transpose([np.bincount(codes, row) for row in others]), rcond=1e-10)[0]
+    roots = np.sqrt(counts / len(codes))[:, None]
+    table = np.linalg.qr(roots * np.hstack([np.vander(values, 2), effects]))[0][:, 2:] / roots
+    return Contrasts((values[1:] + values[:-1]) / 2, table.T)

@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.artist import setp
 from matplotlib.lines import Line2D
 
+from ...data.columns import DISCRETE_KINDS
 from ...errors import InputError, refuse_unknown
 from ..integrity import require_fits
 from ..record import Record
@@ -79,7 +80,7 @@ def _title(result: Record, variable: str, is_root: bool, has_bars: bool, shown: 
 def _quantity(variable: str, column: pd.Series, level: str) -> str:
     if column["kind"] == "ordinal":
         return f"{variable}: mean level, from 0"
-    if column["kind"] == "numeric":
+    if column["kind"] not in DISCRETE_KINDS:
         return variable
     return f"{variable}: share of {level or column['levels'].split(', ', 1)[-1]}"
 
@@ -87,7 +88,7 @@ def _quantity(variable: str, column: pd.Series, level: str) -> str:
 def _draw_curves(
     ax: Any, table: pd.DataFrame, colours: dict[str, Any], parent: str, column: pd.Series
 ) -> None:
-    by_level = column["kind"] != "numeric"
+    by_level = column["kind"] in DISCRETE_KINDS
     for domain, rows in table.groupby("domain", sort=False):
         style = ("o:" if column["kind"] == "nominal" else "o-") if by_level else "-"
         ax.plot(rows["x"], rows["y"], style, color=colours[domain], linewidth=1.3, markersize=3.5)
