@@ -90,7 +90,7 @@ class Recipes:
     def _forms(self, child: int, curved: dict[int, bool]) -> list[Term]:
         """A curve too slight for the graph still bends an effect, so it need pay only for its functions."""
         sample = self.dataset.sample
-        if self._may_curve and curved and not sample.discrete[child]:
+        if self._may_curve and curved and not self.variables[child].moves_in_steps:
             straight = [v for v, bends in curved.items() if not bends and self._bends(v)]
             rows = np.flatnonzero(sample.observed([*curved, child]))
 
