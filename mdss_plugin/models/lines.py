@@ -29,6 +29,7 @@ from ..constants import (
 )
 from ..data.dataset import Dataset, normal_scores
 from ..graphs import Parents
+from ..options import Options
 from .algebra import log_sum_exp
 from .temporal.selection import Selection
 
@@ -163,5 +164,5 @@ def _columns(dataset: Dataset, values: np.ndarray) -> np.ndarray:
             sums = np.array([np.bincount(codes, other) for other in others])  # (others, levels)
             values[variable] = (np.linalg.svd(sums / roots, full_matrices=False)[2][0] / roots)[codes]
     if dataset.wide:
-        values = Selection(replace(wide, values=values), 1.0).innovations
+        values = Selection(replace(wide, values=values), Options()).innovations
     return values / np.sqrt(wide.within(values).var(axis=1, keepdims=True) + JITTER)

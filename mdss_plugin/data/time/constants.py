@@ -26,3 +26,7 @@ CYCLE_COST = 12.0
 LEAST_CYCLES = 8
 #: Two cycles, such as the day and the week, with three harmonics each.
 MOST_WAVES = 6
+#: Levels of a nominal column that time looks at one by one. The rest are rarer than 1 in 8, and go together.
+MOST_WATCHED_LEVELS = 8
+#: Past so many columns, the context is chosen by straight lines alone. With curves their products take 150 MB.
+MOST_BENT_COLUMNS = 1_500

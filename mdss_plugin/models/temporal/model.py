@@ -24,7 +24,7 @@ class TemporalModel(Wrapper):
 
     @classmethod
     def around(cls, wide: Model, present: Dataset) -> "TemporalModel":
-        return cls(present, wide.options, wide, Selection(wide.dataset, wide.options.penalty))
+        return cls(present, wide.options, wide, Selection(wide.dataset, wide.options))
 
     @cached_property
     def widening(self) -> Widening:

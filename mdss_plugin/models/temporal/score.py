@@ -7,18 +7,16 @@ import numpy as np
 
 from ...caching import Cache
 from ...constants import SCREENING_SHARE
-from ...graphs import Family, Parents, families_of, with_parent
+from ...graphs import Family, Parents, families_of
 from ..base import Model
 from ..costs import edge_cost
 from ..gaussian.model import LinearModel
 from ..score import MOST_CACHED, LocalScore
 from .selection import Selection
 
-ADDITIONS = 2  # tries at a term that a straight line misses
-
 
 class Widening:
-    """Gives each family its context: what `selection` chooses, and what else `model`'s score then wants."""
+    """Gives each family the context that `selection` chooses."""
 
     def __init__(self, model: Model, selection: Selection) -> None:
         self.model, self.selection = model, selection
@@ -28,9 +26,8 @@ class Widening:
     def __call__(self, families: list[Family]) -> list[Family]:
         self._wide.make_room()
         if new := [family for family in dict.fromkeys(families) if family not in self._wide]:
-            chosen = self.selection.choose(new)
-            wide = [(child, parents + terms) for (child, parents), terms in zip(new, chosen, strict=True)]
-            self._wide.update(zip(new, (parents for _, parents in self._completed(wide)), strict=True))
+            for family, terms in zip(new, self.selection.choose(new), strict=True):
+                self._wide[family] = family[1] + terms
         return [(family[0], self._wide[family]) for family in families]
 
     def graph(self, dag: np.ndarray) -> np.ndarray:
@@ -57,26 +54,6 @@ class Widening:
         dataset = replace(present, values=values, gaps=None, dependence=present.redundancy, wide=None)
         return LinearModel(dataset, self.model.options)
 
-    def _completed(self, families: list[Family]) -> list[Family]:
-        """Add the curved and nominal terms."""
-        score, tried = self.model.score, list(range(len(families)))
-        for _ in range(ADDITIONS):
-            if not tried or (expected := score.expected_gains([families[index] for index in tried])) is None:
-                break
-            rivals = {}
-            for index, gains in zip(tried, expected * self.selection.optional, strict=True):
-                child, parents = families[index]
-                gains[list(parents)] = 0
-                if gains.max() > (1 - SCREENING_SHARE) * self._edge_cost:
-                    rivals[index] = child, with_parent(parents, int(gains.argmax()))
-            scores = score.many(list(rivals.values()))
-            tried = [
-                index for index, value in zip(rivals, scores, strict=True) if value > score(*families[index])
-            ]
-            for index in tried:
-                families[index] = rivals[index]
-        return families
-
 
 class InContext(LocalScore):
     """`wide` is a score over the context too. With `priced` it has charged for each parent."""
@@ -85,6 +62,11 @@ class InContext(LocalScore):
         super().__init__(widening.selection.size)
         self._wide, self._widening, self._priced = wide, widening, priced
         self.batches_well = wide.batches_well
+
+    @cached_property
+    def sketch(self) -> LocalScore:
+        rough = self._wide.sketch
+        return self if rough is self._wide else InContext(rough, self._widening, self._priced)
 
     def batches_for(self, child: int) -> bool:
         return self._wide.batches_for(child)

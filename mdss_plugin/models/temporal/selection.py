@@ -1,23 +1,30 @@
-"""Which columns of the context each family takes as further parents, by straight lines within domains."""
+"""Which columns of the context each family takes as further parents, by least squares within domains."""
 
 from functools import cached_property
 
 import numpy as np
 
-from ...constants import JITTER, SCREENING_SHARE, TINY
+from ...constants import CURVE_COST, JITTER, SCREENING_SHARE, TINY
 from ...data.columns import Context
 from ...data.dataset import Dataset
+from ...data.time.bends import bends
+from ...data.time.constants import MOST_BENT_COLUMNS
 from ...data.time.memory import forward_selection, past_term_cost
 from ...data.time.timeline import centred
 from ...graphs import Family, Parents
+from ...options import Options
+from ..costs import least_gain
 
-ENTRIES_PER_BATCH = 1_000_000
+ENTRIES_PER_BATCH = 200_000
 
 
 class Selection:
-    """`wide` has the present variables first, and then the context."""
+    """`wide` has the present variables first, and then the context.
 
-    def __init__(self, wide: Dataset, penalty: float) -> None:
+    The features are its columns and then their `bends`. A column is chosen if one of its features is.
+    """
+
+    def __init__(self, wide: Dataset, options: Options) -> None:
         self.wide, self.size = wide, int((~wide.is_context).sum())
         self.terms: dict[int, Context] = {
             v: column for v in range(wide.size) if isinstance(column := wide.column(v), Context)
@@ -30,9 +37,14 @@ class Selection:
         self.optional[list(self._shared.values())] = False
 
         self.rows = wide.rows / wide.redundancy.covariance
-        sums = np.add.reduceat(wide.values, wide.starts, axis=1)
-        self.gram = (wide.products - sums / wide.counts @ sums.T) * (self.rows / wide.rows)
-        self.price = penalty * past_term_cost(self.rows, 0, wide.size) + 2 * len(wide.counts) ** 2 / wide.rows
+        self.gram, self._owners = _features(wide)
+        self.gram *= self.rows / wide.rows
+        self.price = options.penalty * past_term_cost(self.rows, 0, wide.size)
+        self.price += 2 * len(wide.counts) ** 2 / wide.rows
+        # As in the score, a curve must explain enough to matter.
+        bent, curve = np.arange(len(self.gram)) >= wide.size, max(CURVE_COST, least_gain(self.rows, options))
+        self._prices = self.price + bent * options.penalty * curve
+        self._droppable = self.optional[self._owners] | bent
 
     def shared(self, members: Parents) -> Parents:
         """The time's means of a family. With them, its regression has an intercept for every time."""
@@ -40,18 +52,21 @@ class Selection:
 
     def choose(self, families: list[Family]) -> list[Parents]:
         """Start from what any member of a family might need, and drop the weakest until the rest pay."""
-        fixed = [(*parents, *self.shared((child, *parents))) for child, parents in families]
-        pools = [self._pool_of(family) for family in families]
-        sizes = np.array([len(kept) + len(pool) + 1 for kept, pool in zip(fixed, pools, strict=True)])
-        order, chosen = np.argsort(-sizes, kind="stable").tolist(), {}
+        starts = [
+            [*parents, *self.shared((child, *parents)), *self._pool_of(child, parents)]
+            for child, parents in families
+        ]
+        order, chosen = sorted(range(len(starts)), key=lambda index: -len(starts[index])), {}
         while order:
-            width = sizes[order[0]]
-            batch, order = order[: (count := max(ENTRIES_PER_BATCH // width**2, 1))], order[count:]
-            columns = np.array(
-                [[*fixed[i], *pools[i], *[-1] * (width - sizes[i]), families[i][0]] for i in batch]
+            width = len(starts[order[0]])
+            batch, order = order[: (count := max(ENTRIES_PER_BATCH // (width + 1) ** 2, 1))], order[count:]
+            features = np.array(
+                [[*starts[i], *[-1] * (width - len(starts[i])), families[i][0]] for i in batch]
             )
-            for index, row, kept in zip(batch, columns, self._eliminate(columns), strict=True):
-                chosen[index] = tuple(sorted(row[kept & (row >= self.size)].tolist()))
+            for index, row, kept in zip(
+                batch, self._owners[features], self._eliminate(features), strict=True
+            ):
+                chosen[index] = tuple(sorted(set(row[kept & (row >= self.size)].tolist())))
         return [chosen[index] for index in range(len(families))]
 
     def regression(self, child: int, terms: Parents) -> tuple[np.ndarray, np.ndarray]:
@@ -86,48 +101,58 @@ class Selection:
 
     @cached_property
     def _pools(self) -> list[list[int]]:
-        """For each present variable: what helps to predict it, and then its own past."""
-        pools = []
+        """For each present variable: the features that help to predict it, and then its own past."""
+        pools, candidates = [], self.optional[self._owners]
         for child in range(self.size):
-            found = forward_selection(
-                self._given(self.shared((child,))),
-                child,
-                self.optional,
-                self.rows,
-                SCREENING_SHARE * self.price,
-            )
-            pools.append(
-                found + [v for v, source in self.sources.items() if source == child and self.optional[v]]
-            )
+            price, given = SCREENING_SHARE * self.price, self.shared((child,))
+            found = forward_selection(self.gram, child, candidates, self.rows, price, given)
+            pools.append(found + self._past_of(child))
         return pools
 
-    def _given(self, terms: Parents) -> np.ndarray:
-        gram = self.gram
-        for term in terms:
-            gram = gram - np.outer(gram[term], gram[term]) / (gram[term, term] + JITTER * self.rows)
-        return gram
+    @cached_property
+    def _curves(self) -> list[list[int]]:
+        """For each present variable: its bends, and those of its last value, which a child's memory echoes."""
+        further = self._owners[self.wide.size :]
+        return [
+            (self.wide.size + np.flatnonzero(np.isin(further, [v, *last]))).tolist()
+            for v in range(self.size)
+            for last in [[past for past in self._past_of(v) if self.terms[past].lag == 1]]
+        ]
 
-    def _pool_of(self, family: Family) -> list[int]:
-        child, parents = family
-        pool = dict.fromkeys(term for member in (child, *parents) for term in self._pools[member])
+    def _past_of(self, variable: int) -> list[int]:
+        return [v for v, source in self.sources.items() if source == variable and self.optional[v]]
+
+    def _pool_of(self, child: int, parents: Parents) -> list[int]:
+        parts = [self._pools[member] for member in (child, *parents)] + [self._curves[p] for p in parents]
+        pool = dict.fromkeys(feature for part in parts for feature in part)
         return list(pool)[: max(int(self.rows) // 3 - len(parents), 1)]  # so that the fit keeps some freedom
 
-    def _eliminate(self, columns: np.ndarray) -> np.ndarray:
-        """Backward elimination on the inverse of each scatter. `columns` (batch, q) is padded with -1."""
-        kept, batch, diagonal = columns >= 0, np.arange(len(columns)), np.arange(columns.shape[1])
-        gram = self.gram[columns[:, :, None], columns[:, None]] * (kept[:, :, None] & kept[:, None])
+    def _eliminate(self, features: np.ndarray) -> np.ndarray:
+        """Backward elimination on the inverse of each scatter. `features` (batch, q) is padded with -1."""
+        kept, batch, diagonal = features >= 0, np.arange(len(features)), np.arange(features.shape[1])
+        gram = self.gram[features[:, :, None], features[:, None]] * (kept[:, :, None] & kept[:, None])
         gram[:, diagonal, diagonal] += np.where(kept, JITTER * self.rows, 1)
-        inverse = np.linalg.inv(gram)
+        inverse, droppable, prices = np.linalg.inv(gram), self._droppable[features], self._prices[features]
         while len(batch):
             # The squared partial correlation of each term with the child, which is the last column.
             own = np.maximum(inverse[:, diagonal, diagonal], TINY)
-            shares = np.where(
-                kept[batch] & self.optional[columns[batch]], inverse[:, -1] ** 2 / own / own[:, -1:], np.inf
+            freedom = np.maximum(
+                self.rows - len(self.wide.counts) - kept[batch].sum(axis=1, keepdims=True), 1
             )
-            freedom = np.maximum(self.rows - len(self.wide.counts) - kept[batch].sum(axis=1), 1)
-            going = shares.min(axis=1) < -np.expm1(-2 * self.price / freedom)
-            batch, inverse, weakest = batch[going], inverse[going], shares[going].argmin(axis=1)
-            kept[batch, weakest] = False
+            shares = inverse[:, -1] ** 2 / own / own[:, -1:] / -np.expm1(-2 * prices[batch] / freedom)
+            shares[~(kept[batch] & droppable[batch])] = np.inf
+            if not (going := shares.min(axis=1) < 1).all():
+                batch, inverse, shares = batch[going], inverse[going], shares[going]
+            kept[batch, weakest := shares.argmin(axis=1)] = False
             row = inverse[np.arange(len(batch)), weakest]
             inverse -= row[:, :, None] * (row / row[np.arange(len(batch)), weakest, None])[:, None]
         return kept
+
+
+def _features(wide: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Their scatter within domains, and the column that each comes from."""
+    bent = range(wide.size if wide.size <= MOST_BENT_COLUMNS else 0)
+    further = [bends(wide.values[v], wide.column(v).kind == "nominal") for v in bent]
+    features = wide.within(np.vstack([wide.values, *further]))
+    owners = [*range(wide.size), *(v for v, some in enumerate(further) for _ in some)]
+    return features @ features.T, np.array(owners)
