@@ -159,7 +159,7 @@ def _prepare(
     """Translate the host's arguments. As in the host, they win over the same thing in `parameters`."""
     given = dict(parameters or {})
     domains, in_parameters = given.pop("domains", None), given.pop("lambda_value", None)
-    require_labels(data, domains, given.get("time"), score_func, "parameters={'domains': labels}")
+    require_labels(data, domains, given, score_func, "parameters={'domains': labels}")
     if (weight := in_parameters if lambda_value is None else lambda_value) is not None:
         if not weight >= 0:
             raise InputError(f"lambda_value must be 0 or more, not {weight!r}.")

@@ -49,9 +49,7 @@ def learn(self: Any, data: Any, columns: Any = None, dag: Any = None, **kwargs: 
         STOCK["learn"](self, data, columns, dag, **kwargs)
         return
     domains = kwargs.pop("domains", None)
-    require_labels(
-        data, domains, kwargs.get("time"), f"score_type {self.score_type!r}", "learn(X, domains=labels)"
-    )
+    require_labels(data, domains, kwargs, f"score_type {self.score_type!r}", "learn(X, domains=labels)")
     defaults = getattr(self, "_mdss_defaults", {})
     settings = {name: getattr(self, name) for name in _SETTINGS}
     settings = {

@@ -74,7 +74,7 @@ def check_data(
     for row, column in zip(values, columns, strict=True):
         if column.power != 1:
             row[:] = column.transformed(row)
-    usual, on_outliers = _usual_rows(values, columns, units, prepare)
+    usual, on_outliers = _usual_rows(values, columns, units, prepare, options.in_time)
     if not usual.all():
         values, units, grouped = values[:, usual], units[usual], grouped[usual]
     if times is None:
@@ -136,12 +136,12 @@ def _gaps(table: Table, codes_are_gaps: bool) -> tuple[np.ndarray, list[str]]:
 
 
 def _usual_rows(
-    values: np.ndarray, columns: list[Column], domains: np.ndarray, set_aside: bool
+    values: np.ndarray, columns: list[Column], domains: np.ndarray, set_aside: bool, in_time: bool
 ) -> tuple[np.ndarray, list[str]]:
     """Mark the rows to keep, which are all of them unless a few have gross outliers."""
     least_kurtosis = SUSPECT_KURTOSIS if set_aside else WILD_KURTOSIS
     marked = {
-        column.name: gross_outliers(row, domains)
+        column.name: gross_outliers(row, domains, in_time)
         for row, column in zip(values, columns, strict=True)
         if not column.is_discrete and _kurtosis(row, domains) > least_kurtosis
     }

@@ -137,15 +137,17 @@ class Dataset:
         if len(described) == len(self.described):
             return self
         size = self.size - self.is_context.sum()
-        by_variable = ("columns", "values", "centres", "scales", "knocked_out")
         return replace(
-            self,
-            **{name: getattr(self, name)[:size] for name in by_variable},
+            self.keeping(slice(size)),
             described=described,
             domain_level=self.domain_level[self.domain_level < len(described)],
-            gaps=self.gaps and self.gaps.of(range(size)),
             wide=self if 0 < size < self.size else None,
         )
+
+    def keeping(self, variables: np.ndarray | slice) -> "Dataset":
+        by_variable = ("columns", "values", "centres", "scales", "knocked_out")
+        gaps = self.gaps and self.gaps.of(np.arange(self.size)[variables])
+        return replace(self, **{name: getattr(self, name)[variables] for name in by_variable}, gaps=gaps)
 
     def unscaled(self, variable: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The values before standardising; for a discrete variable, its levels' codes."""

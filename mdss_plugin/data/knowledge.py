@@ -11,10 +11,12 @@ import pandas as pd
 
 from ..errors import InputError, UnknownNameError, listed, refuse_unknown
 from ..graphs import Parents, on_or_below_cycles
+from ..options import Options
 from ..plugins import host_knowledge
 from .dataset import Dataset
 from .gaps import never_together
 from .tetrad import read_knowledge
+from .time.rules import lag_of, lagged_rules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +26,8 @@ class Knowledge:
     Parameters
     ----------
     required, forbidden : sequences of (cause, effect) pairs of column names
-        Forbidding an edge leaves its reverse allowed.
+        Forbidding an edge leaves its reverse allowed. For rows in time, a cause may be an earlier value, as
+        in "mood:1" for one step back.
     tiers : sequence of sequences of column names
         Earliest first: no edge points from a later tier into an earlier one. Other columns are free.
     roots : sequence of column names
@@ -176,12 +179,35 @@ def constraints_on(dataset: Dataset, knowledge: Knowledge, max_parents: int | No
     return Constraints(allowed, required, dataset.size if max_parents is None else max_parents)
 
 
+def check_lagged(knowledge: Knowledge, names: list[str], options: Options) -> None:
+    required, forbidden = lagged_rules(knowledge, names)
+    for rule in sorted(required | forbidden):
+        edge = f"The edge '{names[rule[0]]}:{rule[1]}' -> {names[rule[2]]!r}"
+        if rule in required & forbidden:
+            raise InputError(f"{edge} is both required and forbidden.")
+        if not options.in_time or (rule in required and rule[1] > options.lags):
+            raise InputError(f"{edge} needs rows in time, and lags={rule[1]} (--lags {rule[1]}) or more.")
+
+
+def ruled_out(knowledge: Knowledge, names: list[str]) -> np.ndarray:
+    """The edges within one step that bans, tiers and roots exclude."""
+    return _matrices(knowledge, names)[1]
+
+
 def _matrices(knowledge: Knowledge, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     position = {name: index for index, name in enumerate(names)}
-    groups = [*knowledge.required, *knowledge.forbidden, *knowledge.tiers, knowledge.roots]
+    present = [
+        [
+            (cause, effect)
+            for cause, effect in edges
+            if not (effect in position and cause not in position and lag_of(cause, names))
+        ]
+        for edges in (knowledge.required, knowledge.forbidden)
+    ]
+    groups = [*present[0], *present[1], *knowledge.tiers, knowledge.roots]
     refuse_unknown((name for group in groups for name in group), names, "The knowledge")
     required, forbidden = np.zeros((2, len(names), len(names)), bool)
-    for matrix, edges in ((required, knowledge.required), (forbidden, knowledge.forbidden)):
+    for matrix, edges in zip((required, forbidden), present, strict=True):
         for cause, effect in edges:
             matrix[position[cause], position[effect]] = True
     forbidden[:, [position[name] for name in knowledge.roots]] = True

@@ -79,7 +79,7 @@ def notes_on(dataset: Dataset, options: Options) -> list[str]:
         notes.append(
             f"These pairs were never, or hardly ever, seen together, so no edge can join them: {shown}."
         )
-    if len(dataset.counts) == 1 and options.time is None:
+    if len(dataset.counts) == 1 and options.time is None and dataset.labels != [""]:
         notes.append("There is one domain only, so this is a single-domain search and nothing can change.")
     if (
         options.time_order is None

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..constants import LEAST_OUTLIER_ROWS, OUTLIER_FENCES
 from .dataset import ROUNDING
+from .time.constants import LEAST_PERIOD_ROWS
 
 NINES = re.compile(r"-?9{2,}(\.9+)?")
 
@@ -21,8 +22,8 @@ def repeated_code(column: np.ndarray) -> float | None:
     return None
 
 
-def gross_outliers(column: np.ndarray, domains: np.ndarray) -> np.ndarray:
-    """Mark them, each judged against its own domain. `column` may have NaN."""
+def gross_outliers(column: np.ndarray, domains: np.ndarray, in_time: bool) -> np.ndarray:
+    """Mark them, each judged against its own domain and, in time, its neighbours. `column` may have NaN."""
     marked = np.zeros(len(column), bool)
     if np.isfinite(column).sum() < LEAST_OUTLIER_ROWS:
         return marked
@@ -35,6 +36,9 @@ def gross_outliers(column: np.ndarray, domains: np.ndarray) -> np.ndarray:
     for spans, tail in OUTLIER_FENCES:
         low, high = np.nanquantile(scaled, [tail, 1 - tail])
         marked |= abs(scaled - (low + high) / 2) > (spans + 0.5) * (high - low)
+    if in_time and marked.any():  # a level that lasts is a step
+        level = pd.Series(scaled).rolling(2 * LEAST_PERIOD_ROWS - 1, min_periods=1, center=True).median()
+        marked &= abs(scaled - level.to_numpy()) > abs(scaled) / 2
     return marked
 
 

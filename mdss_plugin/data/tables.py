@@ -37,7 +37,7 @@ class Table:
 
 def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None) -> Table:
     """Check the shapes and types of `data` and `domains`. `names` replaces the column names."""
-    if domains is None and options.time is not None and _is_one_table(data):
+    if domains is None and options.in_time and _is_one_table(data):
         frame = _as_frame(data, "data")
         labels = pd.Series("", range(len(frame)))
     elif domains is None:
@@ -79,9 +79,10 @@ def key_columns(domains: Any, options: Options, variables: list[str]) -> list[st
     return list(dict.fromkeys(name for name in names if isinstance(name, str) and name not in variables))
 
 
-def require_labels(data: Any, domains: Any, time: Any, score: str, how: str) -> None:
+def require_labels(data: Any, domains: Any, options: Mapping[str, Any], score: str, how: str) -> None:
     """For the hosts' entrances, each of which takes the labels in its own way."""
-    if domains is None and time is None and _is_one_table(data):
+    in_time = options.get("time") is not None or options.get("time_order") or options.get("lags")
+    if domains is None and not in_time and _is_one_table(data):
         raise InputError(f"{score} needs a domain label for each row: {how}.")
 
 

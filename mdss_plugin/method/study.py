@@ -9,7 +9,15 @@ from ..criteria import CRITERIA
 from ..criteria.base import Criterion
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
-from ..data.knowledge import Constraints, Knowledge, by_name, constraints_on, idle_tier, in_periods
+from ..data.knowledge import (
+    Constraints,
+    Knowledge,
+    by_name,
+    check_lagged,
+    constraints_on,
+    idle_tier,
+    in_periods,
+)
 from ..data.tables import assemble, key_columns, name_of
 from ..errors import require_choice, warn
 from ..models import MODELS, build_model
@@ -70,6 +78,7 @@ def prepare(
     knowledge = by_name(
         options.knowledge, checked.dataset.names, key_columns(domains, options, checked.dataset.names)
     )
+    check_lagged(knowledge, checked.dataset.names, options)
     criterion.check_data(checked.dataset)
     model.check_data(checked.dataset)
     knowledge, reference = in_periods(knowledge, options.reference, checked.domains, checked.dataset.names)

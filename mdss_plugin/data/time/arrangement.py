@@ -11,9 +11,11 @@ from ...options import Options
 from ..columns import Column, Context
 from .constants import MEMORY_LAGS
 from .cycles import waves
+from .deep_lags import telling_lags
 from .panels import is_accompanied
 from .reading import spelt
 from .redundancy import INDEPENDENT, Redundancy
+from .rules import lagged_rules
 from .structure import Series
 from .timeline import centred, timeline_of
 
@@ -54,18 +56,15 @@ def arrange_in_time(
     timeline, dated = timeline_of(units, times), options.time is not None
     # The scores keep a matrix over all columns for each domain, so there may be no room for the past.
     widest = int(np.sqrt(limits.STATISTICS / 4 / len(labels)) / len(columns))
-    what = "for domains x (variables x (lags + 1))^2"
-    size = len(labels) * (len(columns) * (options.lags + 1)) ** 2
-    limits.refuse_above(
-        limits.STATISTICS // 4, size * bool(options.lags), what, "Choose fewer lags or columns."
-    )
-    series = Series.of(values, timeline, min(MEMORY_LAGS, widest - 1))
-    if dated and widest > max(series.depth, options.lags) + 1:
+    series = Series.of(values, columns, timeline, min(MEMORY_LAGS, widest - 1))
+    shallow = min(max(series.depth, options.lags), MEMORY_LAGS)
+    _refuse_wide(len(labels), len(columns) * (shallow + 1) * bool(options.lags))
+    if dated and widest > shallow + 1:
         series = series.with_time_effects()
     if series.effects is None:
         series = series.with_cycles()
     if dated:
-        width = len(columns) * (max(series.depth, options.lags) + 2)
+        width = len(columns) * (shallow + 2)
         series = series.with_breaks(options.penalty, min(limits.PERIODS, limits.STATISTICS // 4 // width**2))
     needed, serial = series.memory()
     depth, shared = max(needed, options.lags), series.effects is not None
@@ -82,6 +81,7 @@ def arrange_in_time(
         serial = replace(serial, covariance=serial.covariance / freedom)
     context = _context(values, columns, series, depth, rows, options)
     domains = _domains(series, labels, dated)
+    _refuse_wide(len(domains), (len(columns) + len(context)) * (options.lags > MEMORY_LAGS) // 2)
     counts = np.bincount(series.periods[rows], minlength=len(domains))
     notes = timeline.notes * dated
     if lost := list(domains["domain"][counts == 0]):
@@ -97,10 +97,19 @@ def arrange_in_time(
     )
 
 
+def _refuse_wide(domains: int, columns: int) -> None:
+    what = "for domains x (variables and their lags)^2"
+    limits.refuse_above(limits.STATISTICS // 4, domains * columns**2, what, "Choose fewer lags or columns.")
+
+
 def _context(
     values: np.ndarray, columns: list[Column], series: Series, depth: int, rows: np.ndarray, options: Options
 ) -> dict[Context, np.ndarray]:
     timeline, context = series.timeline, {}
+    deep = {
+        (series.sources[row], lag) for row, lag in telling_lags(series.values, rows, series.periods, depth)
+    }
+    deep |= {(cause, lag) for cause, lag, _ in lagged_rules(options.knowledge, [c.name for c in columns])[0]}
     for source, column in enumerate(columns):
         past = values[source]
         if series.effects is not None:
@@ -112,7 +121,7 @@ def _context(
                     past - pd.Series(past).groupby(timeline.units).transform("mean").to_numpy()
                 )
                 past = past - spread * series.effects[source]
-        for lag in range(1, depth + 1):
+        for lag in (lag for lag in range(1, depth + 1) if lag <= MEMORY_LAGS or (source, lag) in deep):
             name = f"{column.label} at lag {lag}"
             context[Context(name, column.kind, column.levels, source=source, lag=lag)] = past[rows - lag]
     for place, wave in enumerate(waves(list(series.cycles), timeline)):

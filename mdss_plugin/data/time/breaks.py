@@ -3,6 +3,10 @@
 Each of those is the mean of one feature. Splitting n rows into n_1 and n_2 gains, for one feature,
 ``g = n_1 n_2 / n (difference of the means)^2 / (2 variance)``. Few features change at once, so a split is
 worth ``sum(max(g - log(features), 0))``. Splits are found by seeded binary segmentation.
+
+A few rare events would gain far too much that way. So g is the exponent of Bennett's bound for a sum of jumps
+of size b, ``V / b^2 h(b |excess| / V)`` with ``h(u) = (1 + u) log(1 + u) - u``. For b = 0 that is the g
+above, and for events it is Poisson's log likelihood ratio.
 """
 
 import math
@@ -14,21 +18,28 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from ...constants import TINY
-from .constants import BREAK_COST, LEAST_PERIOD_ROWS, MOST_BREAK_PAIRS, MOST_BREAK_PLACES, WILD_INNOVATION
+from .constants import (
+    BREAK_COST,
+    LEAST_PERIOD_ROWS,
+    MOST_BREAK_PAIRS,
+    MOST_BREAK_PLACES,
+    WILD_INNOVATION,
+    WILD_STEP_SHARE,
+)
 
 ROUNDS = 3
 LOCAL_ROWS = 2 * LEAST_PERIOD_ROWS + 1
 
 
 def find_breaks(
-    innovations: np.ndarray, stamps: np.ndarray, all_rows: int, penalty: float, most: int
+    innovations: np.ndarray, coarse: np.ndarray, stamps: np.ndarray, all_rows: int, penalty: float, most: int
 ) -> np.ndarray:
     """The first stamp of each new period of a unit. `innovations` (variables, rows) is NaN where missing."""
     if len(stamps) < 2 * LEAST_PERIOD_ROWS or not len(innovations) or most < 1:
         return stamps[:0]
     places = np.flatnonzero(np.diff(stamps, prepend=-1))
     places = places[:: math.ceil(len(places) / MOST_BREAK_PLACES)]
-    sums = _Sums.of(_features(innovations), places, len(stamps))
+    sums = _Sums.of(_features(innovations, coarse), places, len(stamps))
     price, bounds = penalty * (math.log(all_rows) + BREAK_COST), [0, len(places)]
     for _ in range(ROUNDS):
         if not (
@@ -39,31 +50,38 @@ def find_breaks(
     return stamps[places[bounds[1:-1]]]
 
 
-def _features(innovations: np.ndarray) -> Iterator[np.ndarray]:
-    """Whitened, and bounded about their local level, so that neither drift nor outliers set their scale."""
+def _features(innovations: np.ndarray, coarse: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+    """Whitened, and bounded about their local level, so that neither drift nor outliers set their scale.
+
+    Each comes with whether it is `coarse`. Such a variable is left as it is, and has no spread of its own.
+    """
     seen = ~np.isnan(innovations)
     values = np.nan_to_num(
         innovations
         - np.nansum(innovations, axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
     )
     steps = np.diff(values) / math.sqrt(2)
+    usual = np.where(coarse, np.inf, np.quantile(abs(steps), 1 - WILD_STEP_SHARE, axis=1))[:, None]
+    steps = steps.clip(-usual, usual)
     scales = np.sqrt((steps**2).mean(axis=1, keepdims=True)) + TINY
     steps, values = steps / scales, values / scales
     eigenvalues, vectors = np.linalg.eigh(steps @ steps.T / steps.shape[1])
     floor = len(values) / steps.shape[1]  # the noise in an eigenvalue
-    values = vectors / np.sqrt(np.maximum(eigenvalues, 0) + floor) @ vectors.T @ values
-    level = np.array([median_filter(row, LOCAL_ROWS) for row in values])
-    values = level + np.clip(values - level, -WILD_INNOVATION, WILD_INNOVATION)
-    yield from values * seen
-    noise = values - uniform_filter1d(values, LOCAL_ROWS)
+    whitened = vectors / np.sqrt(np.maximum(eigenvalues, 0) + floor) @ vectors.T @ values
+    level = np.array([median_filter(row, LOCAL_ROWS) for row in whitened]) * ~coarse[:, None]
+    noise = np.where(coarse[:, None], values, np.clip(whitened - level, -WILD_INNOVATION, WILD_INNOVATION))
+    yield from zip((level + noise) * seen, coarse, strict=True)
+
+    noise -= uniform_filter1d(noise, LOCAL_ROWS) * ~coarse[:, None]
     sizes = abs(noise)
     sizes -= (sizes * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    yield from (sizes := sizes * seen)
+    sizes *= seen
+    yield from ((row, False) for row in sizes[~coarse])
     # A weight that changes makes the sizes of its two ends go together.
     first, second = np.triu_indices(len(values), 1)
-    bounded = np.tanh(noise) * seen
+    bounded = np.where(coarse[:, None], noise, np.tanh(noise)) * seen
     for pair in np.argsort(-abs(sizes @ sizes.T)[first, second])[:MOST_BREAK_PAIRS]:
-        yield bounded[first[pair]] * bounded[second[pair]]
+        yield bounded[first[pair]] * bounded[second[pair]], coarse[first[pair]] | coarse[second[pair]]
 
 
 @dataclass(frozen=True)
@@ -73,15 +91,19 @@ class _Sums:
     rows: np.ndarray  # (places + 1,)
     values: np.ndarray  # (places + 1, features)
     variances: np.ndarray  # (places + 1, features): of half the squared steps, which a break hardly moves
+    jumps: np.ndarray  # (features,): b, from the fourth cumulant of the steps. It is 0 unless they are coarse
 
     @classmethod
-    def of(cls, features: Iterator[np.ndarray], places: np.ndarray, count: int) -> "_Sums":
-        sums = [
-            np.add.reduceat([feature, np.diff(feature, prepend=feature[1]) ** 2 / 2], places, axis=1)
-            for feature in features
-        ]
+    def of(cls, features: Iterator[tuple[np.ndarray, bool]], places: np.ndarray, count: int) -> "_Sums":
+        sums, jumps = [], []
+        for feature, coarse in features:
+            squares = np.diff(feature, prepend=feature[1]) ** 2
+            sums.append(np.add.reduceat([feature, squares / 2], places, axis=1))
+            jumps.append(
+                coarse and max(squares @ squares / (squares.sum() + TINY) - 3 * squares.mean(), 1e-9) ** 0.5
+            )
         values, variances = np.pad(np.cumsum(np.transpose(sums, (1, 2, 0)), axis=1), ((0, 0), (1, 0), (0, 0)))
-        return cls(np.append(places, count), values, variances)
+        return cls(np.append(places, count), values, variances, np.array(jumps, float))
 
     def best(self, start: int, end: int) -> tuple[float, int]:
         """The worth of the best split of these places, and where it is."""
@@ -104,6 +126,13 @@ class _Sums:
             )
         )
         gains = excess**2 / (left + right) / 2
+        if (coarse := self.jumps > 0).any():  # a side without an event has no variance to go by
+            pooled = (self.variances[end] - self.variances[start] + usual)[coarse] / (
+                whole + 2 * LEAST_PERIOD_ROWS
+            )
+            variances, jumps = pooled * before * (whole - before) / whole, self.jumps[coarse]
+            sizes = jumps * abs(excess[:, coarse]) / variances
+            gains[:, coarse] = variances / jumps**2 * ((1 + sizes) * np.log1p(sizes) - sizes)
         worth = np.where(allowed, np.maximum(gains - math.log(gains.shape[1]), 0).sum(axis=1), -math.inf)
         return float(worth.max()), start + 1 + int(worth.argmax())
 

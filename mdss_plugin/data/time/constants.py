@@ -4,6 +4,12 @@
 GAP_STEPS = 1.5
 #: The same where steps are uneven. Random arrivals wait that many medians once in 30 times.
 UNEVEN_GAP_STEPS = 5.0
+#: A wait this near a whole number of steps lies on their grid. A short month is 0.1 off.
+GRID_SLACK = 0.15
+#: With fewer single steps among the waits, too few rows would have a past, and the steps count as uneven.
+LEAST_FILLED_GRID = 1 / 3
+#: A part of the week counts as closed if so many weeks lack it. Fewer could do so by chance.
+LEAST_WEEKS = 3
 #: The share of the rows that may be spent as the past of others, where the user has not asked for lags.
 MOST_PASTLESS_SHARE = 0.25
 #: Lags of memory that are always allowed for: two for a damped swing, and one for measurement noise.
@@ -20,6 +26,8 @@ LEAST_PERIOD_ROWS = 10
 MOST_BREAK_PLACES, MOST_BREAK_PAIRS = 10_000, 200
 #: In the search for breaks an innovation counts as at most so many sds, which a Gaussian hardly passes.
 WILD_INNOVATION = 3.5
+#: So many of the largest steps are drawn in before they set the scale. A Gaussian's sd loses 2% by that.
+WILD_STEP_SHARE = 0.02
 #: Of a cycle, beside the log of the number of frequencies tried. It is high since the background is a guess.
 CYCLE_COST = 12.0
 #: A wave that returns less often cannot be told from drift, and periods follow it well enough.
@@ -28,5 +36,5 @@ LEAST_CYCLES = 8
 MOST_WAVES = 6
 #: Levels of a nominal column that time looks at one by one. The rest are rarer than 1 in 8, and go together.
 MOST_WATCHED_LEVELS = 8
-#: Past so many columns, the context is chosen by straight lines alone. With curves their products take 150 MB.
+#: Past so many columns, the context is chosen by straight lines alone. With curves it takes 150 MB.
 MOST_BENT_COLUMNS = 1_500

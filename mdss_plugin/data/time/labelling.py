@@ -68,5 +68,5 @@ def segments(
     values = table.values[order].T
     columns = with_transforms(table.columns, values, units)
     values = np.array([column.transformed(row) for column, row in zip(columns, values, strict=True)])
-    series = Series.of(values, timeline_of(units, table.times.to_numpy()[order]))
+    series = Series.of(values, columns, timeline_of(units, table.times.to_numpy()[order]))
     return series.with_cycles().with_breaks(penalty, limits.PERIODS).periods[np.argsort(order)]

@@ -4,12 +4,22 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from ...constants import FEW_VARIABLES, JITTER, TINY
 from .constants import LEAST_PERIOD_ROWS, MOST_PAST_TERMS
 from .timeline import Timeline, centred
+
+
+class Scatter(Protocol):
+    """A matrix, or what computes its rows."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, place: int, /) -> np.ndarray: ...
+    def diagonal(self) -> np.ndarray: ...
 
 
 def past_term_cost(rows: float, groups: int, terms: int) -> float:
@@ -21,7 +31,7 @@ def past_term_cost(rows: float, groups: int, terms: int) -> float:
 
 
 def forward_selection(
-    gram: np.ndarray,
+    gram: Scatter,
     target: int,
     candidates: np.ndarray,
     rows: float,
@@ -78,14 +88,16 @@ class Autoregression:
         """(variables, `rows`). A drift that the past would otherwise take for memory is left in them.
 
         For that the weights are fitted with a trend and an intercept per window, under whichever of the
-        `rivals`, each a window number per row, BIC prefers to none.
+        `rivals`, each a window number per row, BIC prefers to none. With any, the variable's own largest
+        steps are tried as bounds too, since one of them would make it look like a random walk.
         """
         count, trend = len(self.rows), self.timeline.steps[self.rows] / max(self.timeline.steps.max(), 1)
         innovations = np.empty((len(self.series), count))
         for target, terms in enumerate(self._terms):
             columns = self._columns[[*terms, target]]
             fits = [(*_fit(columns), len(np.unique(self.groups)))]
-            for windows in rivals if terms else ():
+            steps = _between_steps(self.series[target], self.groups, self.depth) if terms and rivals else []
+            for windows in rivals + steps if terms else ():
                 fit = _fit(centred(np.vstack([trend, columns]), windows[self.rows]))
                 fits.append((fit[0][1:], fit[1], windows.max() + 3))
             weights = min(fits, key=lambda fit: count * math.log(fit[1]) + fit[2] * math.log(count))[0]
@@ -98,6 +110,25 @@ def _fit(columns: np.ndarray) -> tuple[np.ndarray, float]:
     gram = columns @ columns.T + JITTER * columns.shape[1] * np.eye(len(columns))
     weights = np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
     return weights, max(gram[-1, -1] - weights @ gram[:-1, -1], TINY)
+
+
+def _between_steps(values: np.ndarray, groups: np.ndarray, depth: int) -> list[np.ndarray]:
+    """Windows that end at the 1, 2, 4, ... largest steps in the local mean.
+
+    Each row whose past crosses a step is a window of its own, and so has no say in the weights.
+    """
+    sums, reach = np.append(0, values.cumsum()), LEAST_PERIOD_ROWS
+    sizes = np.pad(abs(sums[2 * reach :] - 2 * sums[reach:-reach] + sums[: -2 * reach]), (reach, reach - 1))
+    if len(sizes) != len(values):
+        return []
+    sizes[np.roll(groups, reach) != np.roll(groups, 1 - reach)] = 0
+    peaks = np.flatnonzero((sizes == maximum_filter1d(sizes, 2 * reach - 1)) & (sizes > 0))
+    ranks = np.full(len(values), len(values))
+    ranks[peaks[np.argsort(-sizes[peaks])]] = np.arange(len(peaks))
+    # A switch that only ever moves in steps has a memory, and no breaks.
+    most = min(len(peaks), int(np.count_nonzero(np.diff(values))) // reach)
+    ranks = np.min([np.roll(ranks, lag) for lag in range(depth + 1)], axis=0)
+    return [groups + (ranks < 2**power).cumsum() for power in range(most.bit_length())]
 
 
 def windows_by_size(units: np.ndarray) -> list[np.ndarray]:

@@ -10,6 +10,7 @@ from ...errors import InputError
 from ..columns import as_numbers
 
 QUARTER = r"\d{4}[- ]?[qQ][1-4]"
+COMPACT_DIGITS, COMPACT_YEARS = (6, 8, 10, 12, 14), (1800, 2200)
 ADVICE = (
     "Convert it with pandas.to_datetime(..., format=...) or, on the command line, give --date-format, "
     "such as %d/%m/%Y or %m/%d/%Y."
@@ -27,9 +28,28 @@ def read_times(cells: pd.Series, name: str) -> pd.Series:
     if cells.dtype.kind != "M" and (numbers := as_numbers(cells)).count() == cells.count():
         if np.isinf(numbers := numbers.astype(float)).any():
             raise InputError(f"The time {name!r} holds infinity. Correct it or mark it missing.")
-        return numbers
+        if (cells := _compact_dates(numbers, name)).dtype.kind != "M":
+            return numbers
     dates = cells if cells.dtype.kind == "M" else _dates(cells.astype("string").str.strip(), name)
     return pd.to_datetime(dates, utc=True).dt.tz_localize(None).dt.as_unit("us")
+
+
+def _compact_dates(numbers: pd.Series, name: str) -> pd.Series:
+    """Such as 202001 or 20200131. Other numbers come back as they are."""
+    given = numbers.dropna()
+    if not len(given) or (given % 1).any() or (digits := len(f"{given.max():.0f}")) not in COMPACT_DIGITS:
+        return numbers
+    if not (given // 10 ** (digits - 4)).between(*COMPACT_YEARS).all():
+        return numbers
+    text = given.astype("int64").astype(str)
+    dates = pd.to_datetime(text, format="%Y%m%d%H%M%S"[: digits - 2], errors="coerce")
+    if dates.notna().all():
+        return dates.reindex(numbers.index)
+    if dates.notna().mean() > 0.9:  # far more than of a counter, which runs on to month 99
+        raise InputError(
+            f"The time {name!r} holds dates, but {text[dates.isna()].iloc[0]} is none. Correct it."
+        )
+    return numbers
 
 
 def _dates(text: pd.Series, name: str) -> pd.Series:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from ...constants import TINY
+from ...constants import MOST_TIED_SHARE, TINY
+from ..columns import Column
 from .breaks import find_breaks
-from .constants import MEMORY_LAGS, MOST_PASTLESS_SHARE
+from .constants import MEMORY_LAGS, MOST_PASTLESS_SHARE, MOST_WATCHED_LEVELS
 from .cycles import find_cycles, without_waves
 from .memory import Autoregression, windows_by_size
 from .panels import share_time_effects, time_effects
@@ -19,7 +21,9 @@ class Series:
     """A table on a timeline. Each step returns it with one more part of time's structure found."""
 
     values: np.ndarray  # (variables, rows): standardised, interpolated, and less the parts found so far
-    seen: np.ndarray  # the cells that were not missing
+    seen: np.ndarray  # the cells that were not missing, nor held constant in their unit
+    coarse: np.ndarray  # (variables,): levels, counts or a pile at one value, whose spread follows their mean
+    sources: np.ndarray  # (variables,): the columns, and then one for each further level of a nominal column
     timeline: Timeline
     periods: np.ndarray  # (rows,): a rising number for each unit, or each of its periods
     depth: int  # the most lags that may be looked at
@@ -27,8 +31,28 @@ class Series:
     cycles: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, values: np.ndarray, timeline: Timeline, most_lags: int = MEMORY_LAGS) -> "Series":
+    def of(
+        cls, values: np.ndarray, columns: list[Column], timeline: Timeline, most_lags: int = MEMORY_LAGS
+    ) -> "Series":
+        levels = [
+            (source, level)
+            for source, column in enumerate(columns)
+            for level in range(
+                1, min(len(column.levels) - 1, MOST_WATCHED_LEVELS) * (column.kind == "nominal")
+            )
+        ]
+        sources = np.array([*range(len(columns)), *(source for source, _ in levels)], int)
+        values = np.vstack(
+            [values, *((values[source] == level) + 0 * values[source] for source, level in levels)]
+        )
+        coarse = np.array(
+            [pd.Series(row).value_counts(normalize=True).max() > MOST_TIED_SHARE for row in values]
+        )
         seen, rows = ~np.isnan(values), np.arange(values.shape[1])
+        starts = np.flatnonzero(np.diff(timeline.units, prepend=-1))
+        moving = (np.fmax.reduceat(values, starts, axis=1) > np.fmin.reduceat(values, starts, axis=1))[
+            :, timeline.units
+        ]
         whole = np.array(
             [
                 np.interp(rows, rows[known], row[known]) if known.any() else 0.0 * rows
@@ -36,14 +60,13 @@ class Series:
             ]
         )
         spans = np.ptp(whole, axis=1, keepdims=True) + TINY
-        whole = centred((whole - whole[:, :1]) / spans, timeline.units)
+        whole = centred((whole - whole[:, :1]) / spans, timeline.units) * moving
         spreads = whole.std(axis=1, keepdims=True)
         kept = [float((timeline.history >= lags).mean()) for lags in range(1, most_lags + 1)]
         # The first lag matters most, so it may cost twice as many rows.
         depth = sum(share >= 1 - MOST_PASTLESS_SHARE * (1 + (lag == 0)) for lag, share in enumerate(kept))
-        return cls(
-            np.where(spreads > 1e-9, whole / (spreads + TINY), 0), seen, timeline, timeline.units, depth
-        )
+        whole = np.where(spreads > 1e-9, whole / (spreads + TINY), 0)
+        return cls(whole, seen & moving, coarse, sources, timeline, timeline.units, depth)
 
     def autoregression(self) -> Autoregression:
         return Autoregression(self.values, self.timeline, self.periods, self.depth)
@@ -64,13 +87,18 @@ class Series:
         innovations = np.where(
             self.seen[:, fit.rows], fit.innovations(windows_by_size(timeline.units)), np.nan
         )
-        innovations = innovations[self.values.any(axis=1)]
         starts, units = np.diff(timeline.units, prepend=-1) > 0, timeline.units[fit.rows]
         most = most_periods // int(starts.sum()) - 1
         bounds = np.append(np.flatnonzero(starts), len(starts))
         for part in np.split(np.arange(len(units)), np.flatnonzero(np.diff(units)) + 1):
+            watched = ~np.isnan(innovations[:, part]).all(axis=1)
             breaks = find_breaks(
-                innovations[:, part], timeline.stamps[fit.rows[part]], len(starts), penalty, most
+                innovations[watched][:, part],
+                self.coarse[watched],
+                timeline.stamps[fit.rows[part]],
+                len(starts),
+                penalty,
+                most,
             )
             low, high = bounds[units[part[0]] :][:2]
             starts[low + np.searchsorted(timeline.stamps[low:high], breaks)] = True

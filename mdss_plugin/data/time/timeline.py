@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .constants import GAP_STEPS, MOST_PASTLESS_SHARE, UNEVEN_GAP_STEPS
+from .constants import (
+    GAP_STEPS,
+    GRID_SLACK,
+    LEAST_FILLED_GRID,
+    LEAST_WEEKS,
+    MOST_PASTLESS_SHARE,
+    UNEVEN_GAP_STEPS,
+)
 
 
 @dataclass(frozen=True)
@@ -24,11 +31,12 @@ class Timeline:
 
 def timeline_of(units: np.ndarray, times: np.ndarray) -> Timeline:
     distinct, stamps = np.unique(times, return_inverse=True)
-    elapsed = (times - distinct[0]).astype(float)
-    waits, same_unit = np.diff(elapsed), np.diff(units) == 0
+    same_unit, elapsed = np.diff(units) == 0, (times - distinct[0]).astype(float)
+    if times.dtype.kind == "M":
+        elapsed = _in_open_hours((times - distinct[0]) / np.timedelta64(7, "D"), same_unit)
+    waits = np.diff(elapsed)
     moving = waits[same_unit & (waits > 0)]
-    step = np.quantile(moving, 0.5, method="lower") if len(moving) else 1.0
-    uneven = (abs(moving / step - 1) > GAP_STEPS - 1).sum() > MOST_PASTLESS_SHARE * len(moving)
+    step, uneven = _usual_step(moving)
     longest = UNEVEN_GAP_STEPS if uneven else GAP_STEPS
     gaps, ties = same_unit & (waits > longest * step), same_unit & (waits == 0)
     repeated = np.append(ties, False) | np.append(False, ties)
@@ -51,6 +59,30 @@ def timeline_of(units: np.ndarray, times: np.ndarray) -> Timeline:
     step = moving[abs(moving / step - 1) <= GAP_STEPS - 1].mean() if len(moving) else step
     history = rows - np.maximum.accumulate(np.where(follows, 0, rows))
     return Timeline(units, stamps, distinct, elapsed / step, history, notes)
+
+
+def _usual_step(waits: np.ndarray) -> tuple[float, bool]:
+    """And whether the steps are uneven. They are not if the waits are whole steps of a grid with holes."""
+    if not len(waits):
+        return 1.0, False
+    short, median = np.quantile(waits, [0.1, 0.5], method="lower")
+    nearest = np.maximum(np.rint(waits / short), 1)
+    if (abs(waits / short - nearest) < GRID_SLACK).mean() > 0.9 and (nearest == 1).mean() > LEAST_FILLED_GRID:
+        return short, False
+    return median, bool((abs(waits / median - 1) > GAP_STEPS - 1).mean() > MOST_PASTLESS_SHARE)
+
+
+def _in_open_hours(weeks: np.ndarray, same_unit: np.ndarray) -> np.ndarray:
+    """The times without those parts of the week that no row ever has, such as weekends and nights."""
+    waits = np.diff(weeks)
+    step, uneven = _usual_step(waits[same_unit & (waits > 0)])
+    if uneven or (slots := round(1 / step)) < 2 or abs(slots * step - 1) > 1e-6:
+        return weeks
+    week, slot = np.divmod(np.rint(weeks * slots).astype(int), slots)
+    used, rank = np.unique(slot, return_inverse=True)
+    if len(np.unique(week * slots + slot)) < LEAST_WEEKS * len(used) or len(used) == slots:
+        return weeks
+    return (week * len(used) + rank).astype(float)
 
 
 def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from ...constants import CHANGE_COST
 from ...data.dataset import Dataset, standardise
 from ...data.filling import Gaps
+from ...data.knowledge import Knowledge, ruled_out
 from ...data.time.panels import times_of
 from ...data.time.reading import spelt
 from ...data.time.timeline import centred
@@ -32,6 +33,9 @@ def lagged_causes(model: "TemporalModel", child: int, terms: Parents, whole: Mec
     units = scales[child] / scales[list(terms)]
     found = []
     for (cause, lag), place in places.items():
+        if lag and cause is not None and selection.required[terms[place], child]:
+            found.append(Lagged(cause, int(lag), float(whole.strengths[place])))
+            continue
         if not lag or cause is None or whole.strengths[place] < model.options.min_strength:
             continue
         if whole.gains[place] <= selection.wandering_cost(cause, child):
@@ -130,6 +134,22 @@ def notes_on_time(model: "TemporalModel", dag: np.ndarray, graph: np.ndarray) ->
         notes.append(
             f"There are lagged effects{f' beyond lag {lags}' * bool(lags)}: {shown}. They are allowed "
             f"for, but not listed. Set lags={deepest} (--lags {deepest}) to list them."
+        )
+    if model.by_steps:
+        notes.append(
+            "The series are smooth and seem to be measured with noise. So the graph rests on their levels, "
+            "and no past is fitted. Set lags= (--lags) to keep the past."
+        )
+    banned = dataset.searched(ruled_out(model.options.knowledge or Knowledge(), dataset.names))
+    if broken := [
+        (f"{names[cause.cause]}:{cause.lag}", names[child])
+        for child, mechanism in enumerate(model.mechanisms(dag))
+        for cause in mechanism.lagged
+        if cause.cause != child and banned[cause.cause, child]
+    ]:
+        notes.append(
+            f"The knowledge rules out edges within one step only, and {listed(map(' -> '.join, broken))} "
+            f"acts at a lag. To rule that out too, forbid {broken[0]!r} (--forbid)."
         )
     cycles = [v for v, term in selection.terms.items() if term.role == "cycle" and graph[v].any()]
     if cycles:

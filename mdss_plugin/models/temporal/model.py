@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from ...constants import CHANGE_COST
 from ...data.dataset import Dataset
-from ...graphs import Family, Parents
+from ...graphs import Family, Parents, families_of
 from ..base import Model
 from ..mechanism import Mechanism
 from ..score import LocalScore
 from ..wrapper import Wrapper
 from .fitting import lagged_causes, notes_on_time, with_changes_over_time
+from .measurement import stand_ins, without_past
 from .score import InContext, Widening
 from .selection import Selection
 
@@ -21,6 +23,8 @@ class TemporalModel(Wrapper):
     """`inner` is over the present variables and the context."""
 
     selection: Selection
+    #: The model with the past, where this one does without it. An edge must pay in both.
+    by_steps: "TemporalModel | None" = None
 
     @classmethod
     def around(cls, wide: Model, present: Dataset) -> "TemporalModel":
@@ -46,10 +50,12 @@ class TemporalModel(Wrapper):
         if change.kinds == ("mean",):  # a random walk's level differs between any two stretches
             change = replace(change, evidence=change.evidence - self.selection.wandering_cost(child, child))
         surcharges = [self.selection.wandering_cost(parent, child) for parent in parents]
+        scores = [self.score, self.by_steps.score] if self.by_steps else [self.score]
+        gains = np.min([whole.gains[:count], *(score.gains(child, parents) for score in scores)], axis=0)
         mechanism = Mechanism(
             whole.forms[:count],
             whole.strengths[:count],
-            np.minimum(whole.gains[:count], self.score.gains(child, parents)) - surcharges,
+            gains - surcharges,
             change,
             lagged=lagged_causes(self, child, terms, whole),
             context=dict(zip(terms[count:], whole.forms[count:], strict=True)),
@@ -61,6 +67,14 @@ class TemporalModel(Wrapper):
         self.inner.fitted(self.widening(families))
         self.score.gains_of(families)
         return super().fit_many(families)
+
+    def refined(self, dag: np.ndarray) -> Model:
+        """Where measurement noise spoils the steps, go by the levels, unless the user asks about the past."""
+        families = self.widening(families_of(dag))
+        if self.options.lags or all((stand_ins(self.selection, *f) < CHANGE_COST).all() for f in families):
+            return super().refined(dag)
+        wide = without_past(self.inner.dataset)
+        return replace(self.around(self.inner.on(wide), wide.present()), by_steps=self)
 
     def notes(self, dag: np.ndarray) -> list[str]:
         return super().notes(dag) + notes_on_time(self, dag, self.inner_graph(dag))

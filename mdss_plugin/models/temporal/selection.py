@@ -10,6 +10,7 @@ from ...data.dataset import Dataset
 from ...data.time.bends import bends
 from ...data.time.constants import MOST_BENT_COLUMNS
 from ...data.time.memory import forward_selection, past_term_cost
+from ...data.time.rules import lagged_rules
 from ...data.time.timeline import centred
 from ...graphs import Family, Parents
 from ...options import Options
@@ -45,6 +46,15 @@ class Selection:
         bent, curve = np.arange(len(self.gram)) >= wide.size, max(CURVE_COST, least_gain(self.rows, options))
         self._prices = self.price + bent * options.penalty * curve
         self._droppable = self.optional[self._owners] | bent
+        #: [term, child]: what the knowledge says of lagged causes.
+        self.required, self._forbidden = np.zeros((2, wide.size, self.size), bool)
+        past = {(term.source, term.lag): v for v, term in self.terms.items() if term.role == "past"}
+        for marks, rules in zip(
+            (self.required, self._forbidden), lagged_rules(options.knowledge, wide.names), strict=True
+        ):
+            for cause, lag, effect in rules:
+                if (cause, lag) in past and effect in variable_of:
+                    marks[past[cause, lag], variable_of[effect]] = True
 
     def shared(self, members: Parents) -> Parents:
         """The time's means of a family. With them, its regression has an intercept for every time."""
@@ -53,7 +63,7 @@ class Selection:
     def choose(self, families: list[Family]) -> list[Parents]:
         """Start from what any member of a family might need, and drop the weakest until the rest pay."""
         starts = [
-            [*parents, *self.shared((child, *parents)), *self._pool_of(child, parents)]
+            [*parents, *self.shared((child, *parents)), *self._known[child], *self._pool_of(child, parents)]
             for child, parents in families
         ]
         order, chosen = sorted(range(len(starts)), key=lambda index: -len(starts[index])), {}
@@ -111,7 +121,7 @@ class Selection:
 
     @cached_property
     def _curves(self) -> list[list[int]]:
-        """For each present variable: its bends, and those of its last value, which a child's memory echoes."""
+        """For each present variable: its bends, and those of its last value, which a memory echoes."""
         further = self._owners[self.wide.size :]
         return [
             (self.wide.size + np.flatnonzero(np.isin(further, [v, *last]))).tolist()
@@ -119,12 +129,26 @@ class Selection:
             for last in [[past for past in self._past_of(v) if self.terms[past].lag == 1]]
         ]
 
+    @cached_property
+    def _known(self) -> list[list[int]]:
+        return [np.flatnonzero(terms).tolist() for terms in self.required.T]
+
+    @cached_property
+    def _ruled(self) -> list[set[int]]:
+        """For each child, the features that are not for the data to choose."""
+        return [
+            {*known, *np.flatnonzero(banned[self._owners]).tolist()}
+            for known, banned in zip(self._known, self._forbidden.T, strict=True)
+        ]
+
     def _past_of(self, variable: int) -> list[int]:
         return [v for v, source in self.sources.items() if source == variable and self.optional[v]]
 
     def _pool_of(self, child: int, parents: Parents) -> list[int]:
         parts = [self._pools[member] for member in (child, *parents)] + [self._curves[p] for p in parents]
-        pool = dict.fromkeys(feature for part in parts for feature in part)
+        pool = dict.fromkeys(
+            feature for part in parts for feature in part if feature not in self._ruled[child]
+        )
         return list(pool)[: max(int(self.rows) // 3 - len(parents), 1)]  # so that the fit keeps some freedom
 
     def _eliminate(self, features: np.ndarray) -> np.ndarray:
@@ -133,6 +157,7 @@ class Selection:
         gram = self.gram[features[:, :, None], features[:, None]] * (kept[:, :, None] & kept[:, None])
         gram[:, diagonal, diagonal] += np.where(kept, JITTER * self.rows, 1)
         inverse, droppable, prices = np.linalg.inv(gram), self._droppable[features], self._prices[features]
+        droppable &= ~self.required[self._owners[features], features[:, -1:]] | (features >= self.wide.size)
         while len(batch):
             # The squared partial correlation of each term with the child, which is the last column.
             own = np.maximum(inverse[:, diagonal, diagonal], TINY)
