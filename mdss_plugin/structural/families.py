@@ -17,7 +17,8 @@ from .design import Design
 from .pooling import Estimate
 
 #: The variance of a weight that the rows cannot determine. Any above its root is taken for such a weight.
-UNDETERMINED = 1e12
+#: A far larger one would drown the other variances in its rounding.
+UNDETERMINED = 1e8
 INTERCEPT_STEPS = 12
 
 
@@ -55,7 +56,8 @@ class Gaussian:
         noise = unexplained @ unexplained / max(rows - leverages.sum(), 1)
         covariance = influence @ influence.T * self.inflation + noise * inverse @ prior @ inverse
         # Where only the ridge holds a combination of the weights, its share of the precision is near 1.
-        held = np.linalg.matrix_power(inverse @ ridge, 4) + (freedom < 1) * np.eye(len(features))
+        root = np.linalg.matrix_power(inverse @ ridge, 2)
+        held = root @ root.T + (freedom < 1) * np.eye(len(features))
         return Estimate(
             weights, covariance + UNDETERMINED * held, np.full(len(weights), max(freedom, 1), float)
         )

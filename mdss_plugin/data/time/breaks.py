@@ -72,7 +72,9 @@ def _features(innovations: np.ndarray, coarse: np.ndarray) -> Iterator[tuple[np.
     noise = np.where(coarse[:, None], values, np.clip(whitened - level, -WILD_INNOVATION, WILD_INNOVATION))
     yield from zip((level + noise) * seen, coarse, strict=True)
 
-    noise -= uniform_filter1d(noise, LOCAL_ROWS) * ~coarse[:, None]
+    # The local mean is steadier than the median, but blurs a step.
+    offsets = uniform_filter1d(level + noise, LOCAL_ROWS) - level
+    noise -= offsets * (abs(offsets) < 1) * ~coarse[:, None]
     sizes = abs(noise)
     sizes -= (sizes * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
     sizes *= seen

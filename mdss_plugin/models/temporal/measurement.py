@@ -4,11 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...constants import JITTER, TINY
+from ...constants import CHANGE_COST, JITTER, TINY
 from ...data.dataset import Dataset
 from ...data.time.redundancy import serial_redundancy
-from ...graphs import Parents
+from ...graphs import Family, Parents
 from .selection import Selection
+
+
+def spoils_the_steps(selection: Selection, families: list[Family]) -> bool:
+    """Whether some neighbour is a stand-in, and most variables lean on their second lag as noisy ones do."""
+    if all((stand_ins(selection, *family) < CHANGE_COST).all() for family in families):
+        return False
+    own = (selection.regression(child, tuple(selection.past_of(child)))[0] for child, _ in families)
+    lags = ([selection.terms[term].lag for term in selection.past_of(child)] for child, _ in families)
+    return bool(np.median([weights @ np.equal(some, 2) for weights, some in zip(own, lags, strict=True)]) > 0)
 
 
 def stand_ins(selection: Selection, child: int, terms: Parents) -> np.ndarray:
@@ -23,7 +32,7 @@ def stand_ins(selection: Selection, child: int, terms: Parents) -> np.ndarray:
         t for t in terms if not (selection.optional[t] and selection.sources[t] in (child, *parents))
     )
     if len(parents) < 2 or slow == terms:
-        return np.zeros(0)
+        return np.full(len(parents), -np.inf)
     weights, variances, squares = [], [], []
     for some in terms, slow:
         fitted, covariance = selection.regression(child, some)

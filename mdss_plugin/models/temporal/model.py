@@ -13,7 +13,7 @@ from ..mechanism import Mechanism
 from ..score import LocalScore
 from ..wrapper import Wrapper
 from .fitting import lagged_causes, notes_on_time, with_changes_over_time
-from .measurement import stand_ins, without_past
+from .measurement import spoils_the_steps, stand_ins, without_past
 from .score import InContext, Widening
 from .selection import Selection
 
@@ -23,7 +23,7 @@ class TemporalModel(Wrapper):
     """`inner` is over the present variables and the context."""
 
     selection: Selection
-    #: The model with the past, where this one does without it. An edge must pay in both.
+    #: The model with the past, where this one does without it. It still tells the stand-ins.
     by_steps: "TemporalModel | None" = None
 
     @classmethod
@@ -50,8 +50,10 @@ class TemporalModel(Wrapper):
         if change.kinds == ("mean",):  # a random walk's level differs between any two stretches
             change = replace(change, evidence=change.evidence - self.selection.wandering_cost(child, child))
         surcharges = [self.selection.wandering_cost(parent, child) for parent in parents]
-        scores = [self.score, self.by_steps.score] if self.by_steps else [self.score]
-        gains = np.min([whole.gains[:count], *(score.gains(child, parents) for score in scores)], axis=0)
+        gains = np.minimum(whole.gains[:count], self.score.gains(child, parents))
+        if steps := self.by_steps:
+            standing_in = stand_ins(steps.selection, child, steps.inner_parents(child, parents))
+            gains = np.minimum(gains, CHANGE_COST - standing_in)
         mechanism = Mechanism(
             whole.forms[:count],
             whole.strengths[:count],
@@ -70,8 +72,7 @@ class TemporalModel(Wrapper):
 
     def refined(self, dag: np.ndarray) -> Model:
         """Where measurement noise spoils the steps, go by the levels, unless the user asks about the past."""
-        families = self.widening(families_of(dag))
-        if self.options.lags or all((stand_ins(self.selection, *f) < CHANGE_COST).all() for f in families):
+        if self.options.lags or not spoils_the_steps(self.selection, self.widening(families_of(dag | dag.T))):
             return super().refined(dag)
         wide = without_past(self.inner.dataset)
         return replace(self.around(self.inner.on(wide), wide.present()), by_steps=self)

@@ -116,7 +116,7 @@ class Selection:
         for child in range(self.size):
             price, given = SCREENING_SHARE * self.price, self.shared((child,))
             found = forward_selection(self.gram, child, candidates, self.rows, price, given)
-            pools.append(found + self._past_of(child))
+            pools.append(found + self.past_of(child))
         return pools
 
     @cached_property
@@ -126,7 +126,7 @@ class Selection:
         return [
             (self.wide.size + np.flatnonzero(np.isin(further, [v, *last]))).tolist()
             for v in range(self.size)
-            for last in [[past for past in self._past_of(v) if self.terms[past].lag == 1]]
+            for last in [[past for past in self.past_of(v) if self.terms[past].lag == 1]]
         ]
 
     @cached_property
@@ -141,7 +141,7 @@ class Selection:
             for known, banned in zip(self._known, self._forbidden.T, strict=True)
         ]
 
-    def _past_of(self, variable: int) -> list[int]:
+    def past_of(self, variable: int) -> list[int]:
         return [v for v, source in self.sources.items() if source == variable and self.optional[v]]
 
     def _pool_of(self, child: int, parents: Parents) -> list[int]:
