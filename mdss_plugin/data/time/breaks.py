@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import median_filter, uniform_filter1d
+from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
 from ...constants import TINY
 from .constants import (
@@ -74,7 +74,7 @@ def _features(innovations: np.ndarray, coarse: np.ndarray) -> Iterator[tuple[np.
 
     # The local mean is steadier than the median, but blurs a step.
     offsets = uniform_filter1d(level + noise, LOCAL_ROWS) - level
-    noise -= offsets * (abs(offsets) < 1) * ~coarse[:, None]
+    noise -= offsets * (maximum_filter1d(abs(offsets), LOCAL_ROWS) < 1) * ~coarse[:, None]
     sizes = abs(noise)
     sizes -= (sizes * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
     sizes *= seen
