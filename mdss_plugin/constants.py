@@ -233,9 +233,10 @@ NOISE_SHRINKAGE_ROWS = 4
 RESOLUTION = 2.0**-24
 #: New partners per variable in each round of a narrowed search: twice a sparse graph's degree.
 CANDIDATES_PER_ROUND = 6
-#: The squared sizes of the families at the ends of the edges that a repair turns add up to at most this much
-#: per variable: about what a sparse graph needs. A smaller graph gets the allowance of so many variables.
-SHIELD_EFFORT, SHIELD_VARIABLES = 200, 30
+#: Microseconds per variable that a step may spend on turning edges under the full score: about what a sparse
+#: graph needs. A dense or curved one would need minutes. A small graph gets the allowance of so many
+#: variables.
+TURNING_EFFORT, LEAST_EFFORT_VARIABLES = 10_000, 30
 #: The bootstrap draws runs this many correlation times long; e^-3 of the dependence is then cut.
 BLOCK_CORRELATION_TIMES = 3
 #: Half of a smaller domain would have no spread.

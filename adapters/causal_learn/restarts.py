@@ -38,10 +38,10 @@ class _OrderSearch:
 
     def search(self, problem: Problem) -> np.ndarray:
         size, required = problem.score.size, problem.constraints.required
-        few = size <= ALL_PAIRS_VARIABLES and problem.score.batches_well
-        if problem.earlier is not None and not few:
+        if problem.earlier is not None:
             return shield_colliders(problem.earlier, problem, self)
-        rough = problem if few else replace(problem, score=problem.score.sketch)
+        rough = replace(problem, score=problem.score.sketch)
+        few = size <= ALL_PAIRS_VARIABLES and rough.score.batches_well
         pairs = np.ones((size, size), bool) if few else required | required.T
         with progress_bar(problem.options.progress, self.name.upper(), "runs") as bar:
             pairs |= _further_pairs(rough, required, pairs)
@@ -51,9 +51,9 @@ class _OrderSearch:
             starts = _further_starts(dag, required, problem.options.seed)
             jobs = Parallel(min(effective_n_jobs(problem.options.n_jobs), max(len(starts), 1)))
             dags = [dag, *jobs(delayed(self._run)(rough, start, pairs) for start in starts)]
-            if (best := max(dags, key=problem.score.total)) is not dag:
+            if (best := max(dags, key=rough.score.total)) is not dag:
                 best = self._widen(rough, best, pairs, bar)[0]
-        return best if few else shield_colliders(best, problem, self)
+        return shield_colliders(best, problem, self)
 
     def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
         if problem.coupling and self.name != "boss":  # only a move of one variable can carry it

@@ -1,7 +1,5 @@
 """The marginal likelihood of a model in which mechanisms change independently."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..data.knowledge import Constraints
@@ -9,16 +7,22 @@ from ..graphs import families_of, is_acyclic
 from ..models.base import Model
 from ..models.costs import edge_cost, strengths_of
 from ..models.score import ArrowBonus
+from ..search.effort import affordable
 from ..search.protocols import OrientationProblem
 from .base import Criterion, reversible_in_augmented_graph
 
 
 class Likelihood(Criterion):
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
+        likelihood = model.cues(dag).likelihood
+        free = affordable(self._free(model, dag, constraints), dag, likelihood)
+        return OrientationProblem(dag, free, constraints.max_parents, likelihood)
+
+    def _free(self, model: Model, dag: np.ndarray, constraints: Constraints) -> np.ndarray:
         free = dag & ~_unseen_by_splines(model, dag) & constraints.allowed.T
         if (dag & ~free).any():
             free |= reversible_in_augmented_graph(model, dag, constraints)
-        return OrientationProblem(dag, free, constraints.max_parents, model.cues(dag).likelihood)
+        return free
 
     def following(
         self, preference: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
@@ -26,7 +30,8 @@ class Likelihood(Criterion):
         """The orientation with the most arrows that are expected to be right."""
         if not (worse := dag & (preference < preference.T)).any():
             return None
-        problem = replace(self(model, dag, constraints), score=ArrowBonus(preference))
+        free = self._free(model, dag, constraints)
+        problem = OrientationProblem(dag, free, constraints.max_parents, ArrowBonus(preference))
         best = dag ^ (worse & problem.free) ^ (worse & problem.free).T
         admissible = is_acyclic(best) and best.sum(axis=0).max() <= constraints.max_parents
         return problem.starting_at(best) if admissible else problem

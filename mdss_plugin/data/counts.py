@@ -3,15 +3,15 @@
 import numpy as np
 from scipy.stats import nbinom, norm
 
-from ..constants import COUNT_GROUPS, DISPERSIONS, TINY
+from ..constants import COUNT_GROUPS, DISPERSIONS, MOST_TIED_SHARE, TINY
 from .columns import Column
 
 
 def may_be_count(values: np.ndarray) -> bool:
-    """Whole numbers that reach down to 1 and 0. Larger ones lose nothing as numbers, after a transform."""
-    return bool(
-        np.nanmin(values, initial=1) == 0 and (values == 1).any() and not (values > np.floor(values)).any()
-    )
+    """Whole numbers that pile up at 0 and 1. Larger ones lose nothing as numbers, after a transform."""
+    if np.nanmin(values, initial=1) != 0 or not (values == 1).any() or (values > np.floor(values)).any():
+        return False
+    return bool((values <= 1).sum() > MOST_TIED_SHARE * np.isfinite(values).sum())
 
 
 def gain_as_count(column: Column, values: np.ndarray, predictions: np.ndarray) -> float:

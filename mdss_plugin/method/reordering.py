@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..graphs import causal_order, forward_pairs
+from ..graphs import causal_order, forward_pairs, sharing_a_child
 from ..search.colliders import shield_colliders
+from ..search.effort import affordable
 from ..search.parents import BestParents
 from ..search.protocols import Orienter
 from .study import Study
@@ -16,6 +17,11 @@ def reordered_by_shape(dag: np.ndarray, study: Study, orienter: Orienter) -> np.
     parent blurs a pile of zeros or a comb of counts in its child, and would be dropped for it.
     """
     if not (cues := study.model.cues(dag)).score:
+        return dag
+    if (
+        2 * affordable(dag, dag, cues.score, dag | sharing_a_child(dag) & forward_pairs(dag)).sum()
+        < dag.sum()
+    ):  # too few edges could turn to mend an order
         return dag
     shaped, joined = cues.shaped(dag), dag | dag.T
     problem = study.problem(cues.score)

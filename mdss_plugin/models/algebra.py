@@ -3,6 +3,7 @@
 The matrix axes come first, so that each step is one pass over long runs of memory.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,8 @@ from ..constants import TINY
 
 #: A pivot below this share of its diagonal entry is rounding noise.
 ROUNDING = 1e-14
+#: Below this, one pass over the whole batch for each term is quicker than one call for each matrix.
+LEAST_TERMS_FOR_LAPACK = 6
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,15 @@ class LeastSquares:
 def least_squares(gram: np.ndarray) -> LeastSquares:
     """Regress y on X by Gaussian elimination. `gram` is ``[X y]'[X y]``, of shape (q, q, ...)."""
     terms = len(gram) - 1
-    work = gram.copy()
     pivots = ROUNDING * abs(np.einsum("ii...->i...", gram)) + TINY
+    if terms >= LEAST_TERMS_FOR_LAPACK:
+        with suppress(np.linalg.LinAlgError):  # rounding has left some matrix short of positive definite
+            factor = np.linalg.cholesky(np.moveaxis(gram, (0, 1), (-2, -1)))
+            factor = np.moveaxis(factor, (-1, -2), (0, 1))
+            roots = np.einsum("ii...->i...", factor)
+            pivots = np.maximum(roots**2, pivots)
+            return LeastSquares(factor[:terms] / roots[:terms, None], pivots[terms], pivots[:terms])
+    work = gram.copy()
     for term in range(terms):
         rest = slice(term + 1, None)
         work[term, rest] /= np.maximum(work[term, term], pivots[term], out=pivots[term])

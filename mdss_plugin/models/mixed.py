@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -24,19 +23,22 @@ from .wrapper import Wrapper
 class ByChild(LocalScore):
     """Each child's families go to the score at its place in `scores`."""
 
-    def __init__(self, scores: Sequence[LocalScore], batches_well: bool) -> None:
+    def __init__(self, scores: Sequence[LocalScore], numeric: LocalScore) -> None:
         super().__init__(len(scores))
-        self._scores, self.batches_well = scores, batches_well
+        self._scores, self._numeric, self.batches_well = scores, numeric, numeric.batches_well
 
-    @cached_property
+    @property
     def sketch(self) -> LocalScore:
-        return ByChild([score.sketch for score in self._scores], self.batches_well)
+        return self if self._numeric.sketch is self._numeric else self._numeric.sketch
 
     def batches_for(self, child: int) -> bool:
         return self._scores[child].batches_well
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
         return self._each(families, np.empty(len(families)), LocalScore.many)
+
+    def work(self, families: list[Family]) -> np.ndarray:
+        return self._each(families, np.empty(len(families)), lambda score, some: score.work(some))
 
     def expected_gains(self, families: list[Family]) -> np.ndarray | None:
         if not self.batches_well:
@@ -116,7 +118,7 @@ class MixedModel(Wrapper):
         ]
         return ByChild(
             [score if flag else own for own, flag in zip(discrete, self.dataset.continuous, strict=True)],
-            score.batches_well,
+            score,
         )
 
     def _needs_regression(self, dag: np.ndarray, child: int) -> bool:

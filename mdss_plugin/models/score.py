@@ -38,6 +38,10 @@ class LocalScore(ABC):
         """`batches_well`, for the families of one child."""
         return self.batches_well
 
+    def work(self, families: list[Family]) -> np.ndarray:
+        """About how many microseconds a family like each takes. It is a formula, so that runs repeat."""
+        return np.array([40.0 * (len(parents) + 1) for _, parents in families])
+
     def estimate_gains(self, families: list[Family]) -> np.ndarray | None:
         """`expected_gains` without the cache. By default only the score itself can tell."""
         return None
@@ -103,6 +107,9 @@ class Sum(LocalScore):
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
         return np.sum([part.many(families) for part in self._parts], axis=0)
+
+    def work(self, families: list[Family]) -> np.ndarray:
+        return np.sum([part.work(families) for part in self._parts], axis=0)
 
     def expected_gains(self, families: list[Family]) -> np.ndarray | None:
         return self._parts[0].expected_gains(families)

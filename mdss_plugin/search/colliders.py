@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..constants import SHIELD_EFFORT, SHIELD_VARIABLES
 from ..graphs import forward_pairs, sharing_a_child
 from .candidates import promising_pairs
+from .effort import affordable
 from .parents import BestParents
 from .protocols import OrientationProblem, Orienter, Problem
 from .repair import conform
@@ -19,18 +19,15 @@ def shield_colliders(
     """
     dag, score, allowed = conform(dag, problem), BestParents(problem), problem.constraints.allowed
     allowed = allowed if among is None else allowed & (among | among[:, None])
-    effort = SHIELD_EFFORT * max(len(dag), SHIELD_VARIABLES)
     while True:
         later = allowed & forward_pairs(dag) & ~dag
         promising = later & promising_pairs(problem, dag, later)
         joined = dag | promising | later & sharing_a_child(dag)
-        # Turning an edge rescores the families at its ends, so in a dense graph only the cheapest are tried.
-        widths = (joined.sum(axis=0) + 1) ** 2
-        costs = (widths[:, None] + widths)[joined]
-        free = joined & allowed.T
-        free[joined] &= costs <= np.sort(costs)[np.cumsum(np.sort(costs)) <= effort].max(initial=0)
+        free = affordable(joined & allowed.T, dag, problem.score, joined, score.scored)
         turning = OrientationProblem(dag | promising | free, free, len(dag), score)
-        mended = score.subgraph(orienter.orient(turning, problem.options))
+        mended = score.subgraph(orienter.orient(turning, problem.options) if free.any() else turning.start)
         if problem.score.total(mended) <= problem.score.total(dag) + 1e-6:
             return dag
+        if not free.any():
+            return mended
         dag = mended

@@ -30,6 +30,11 @@ class BestParents(LocalScore):
         self._shrunk: Cache[Family, Parents] = Cache()
         self._chosen: Cache[Family, Parents] = Cache()
 
+    @property
+    def scored(self) -> int:
+        """How many families it has asked for."""
+        return len(self._score._cache)
+
     def batches_for(self, child: int) -> bool:
         return self._score.batches_for(child)
 

@@ -66,6 +66,12 @@ class DiscreteScore(LocalScore):
             for child, parents in families
         ]
 
+    def work(self, families: list[Family]) -> np.ndarray:
+        dataset = self.levels.dataset
+        tabled = np.array([dataset.discrete[[*parents, child]].all() for child, parents in families])
+        by_row = [2 * dataset.rows * self._outputs(child) for child, _ in families]
+        return np.where(tabled, 300 if self._tables_only else 2000, np.add(by_row, 2000))
+
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
         moments, rows = self.moments, []
         for child, parents in families:

@@ -25,6 +25,9 @@ class NoiseShape(LocalScore):
         super().__init__(gaussian.size)
         self._gaussian = gaussian
 
+    def work(self, families: list[Family]) -> np.ndarray:
+        return self._gaussian.work(families) + 0.2 * len(self._gaussian.moments.sample.domains)
+
     def evaluate(self, families: list[Family]) -> np.ndarray:
         moments, gains = self._gaussian.moments, np.zeros(len(families))
         for rows, terms in self._gaussian.terms_in_batches(families, with_rows=True):

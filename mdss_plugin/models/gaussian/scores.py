@@ -12,7 +12,6 @@ from ...constants import (
     DEPARTURE_COST,
     IMPOSSIBLE,
     MUNDLAK_COST,
-    NOISE_SHRINKAGE_ROWS,
     SCREENING_SHARE,
     SPLINE_COST,
 )
@@ -27,6 +26,7 @@ from .curves import choose_splines
 from .moments import Moments
 from .regressions import Regressions, small_sample_cost
 from .screening import addition_gains
+from .sketch import SketchScore
 from .terms import Curves, Terms, terms_of
 
 
@@ -41,7 +41,7 @@ class RegressionScore(LocalScore):
         self.edge_cost = edge_cost(
             moments.rows, self.size, options, inflation=moments.rows / max(self._freedom, 1)
         )
-        self.penalty, self._options = options.penalty, options
+        self.penalty = options.penalty
         self.curves = curves
         self.level_costs = options.penalty * np.array(
             [levels_cost(moments.rows, int(n)) for n in moments.levels]
@@ -54,7 +54,7 @@ class RegressionScore(LocalScore):
 
     @cached_property
     def sketch(self) -> LocalScore:
-        return SketchScore(self.moments, self._options, self.curves)
+        return SketchScore(self.moments, self.edge_cost, self.level_costs)
 
     @abstractmethod
     def marginal(self, regressions: Regressions) -> np.ndarray:
@@ -75,6 +75,11 @@ class RegressionScore(LocalScore):
                 sizes[rows] + spline_counts.sum(axis=1) + 1, self._freedom
             )
         return scores
+
+    def work(self, families: list[Family]) -> np.ndarray:
+        self.many(families)
+        widths = [len(family[1]) + sum(self._spline_counts.get(family, ())) + 1 for family in families]
+        return 80 + 0.2 * np.square(widths) * len(self.moments.counts)
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
         self.many(families)
@@ -171,17 +176,6 @@ class RegressionScore(LocalScore):
             regressions = terms.regressions(self.moments)
             scores[rows] += self.marginal(regressions) + regressions.offset
         return scores
-
-
-class SketchScore(RegressionScore):
-    """BIC within domains. Each has its own intercept and noise and, where they pay, its own weights."""
-
-    def marginal(self, regressions: Regressions) -> np.ndarray:
-        own, counts = regressions.own, regressions.counts
-        usual = NOISE_SHRINKAGE_ROWS * (regressions.pooled.squares / regressions.rows)[:, None]
-        pooled = -(counts + NOISE_SHRINKAGE_ROWS) / 2 * np.log(regressions.pooled_squares + usual)
-        apart = -(counts + NOISE_SHRINKAGE_ROWS) / 2 * np.log(own.squares + usual) - own.price
-        return (np.maximum(pooled, apart) + NOISE_SHRINKAGE_ROWS / 2 * np.log(usual)).sum(axis=-1)
 
 
 class AugmentedScore(RegressionScore):

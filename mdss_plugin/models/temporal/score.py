@@ -43,12 +43,12 @@ class Widening:
 
     def innovation_gains(self, families: list[Family]) -> np.ndarray:
         """A slow variable's present adds little until its past is given too, as it is in its innovation."""
-        score = self._on_innovations.score
+        score = self.on_innovations.score
         gains = score.addition_gains([[*parents, child] for child, parents in families])
         return gains - SCREENING_SHARE * score.edge_cost
 
     @cached_property
-    def _on_innovations(self) -> LinearModel:
+    def on_innovations(self) -> LinearModel:
         values = self.selection.innovations
         present = self.model.dataset.present()
         dataset = replace(present, values=values, gaps=None, dependence=present.redundancy, wide=None)
@@ -65,8 +65,8 @@ class InContext(LocalScore):
 
     @cached_property
     def sketch(self) -> LocalScore:
-        rough = self._wide.sketch
-        return self if rough is self._wide else InContext(rough, self._widening, self._priced)
+        """What the past leaves of the variables has the present's graph, and needs no context."""
+        return self if self._wide.sketch is self._wide else self._widening.on_innovations.score.sketch
 
     def batches_for(self, child: int) -> bool:
         return self._wide.batches_for(child)
@@ -74,6 +74,9 @@ class InContext(LocalScore):
     def evaluate(self, families: list[Family]) -> np.ndarray:
         wide = self._widening(families)
         return np.add(self._wide.many(wide), [self._priced * self._widening.refund(some) for _, some in wide])
+
+    def work(self, families: list[Family]) -> np.ndarray:
+        return self._wide.work(self._widening(families))
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray | None:
         if (expected := self._wide.expected_gains(self._widening(families))) is None:

@@ -1,0 +1,23 @@
+"""How much turning of edges a graph can afford."""
+
+import numpy as np
+
+from ..constants import LEAST_EFFORT_VARIABLES, TURNING_EFFORT
+from ..graphs import families_of
+from ..models.score import LocalScore
+
+
+def affordable(
+    free: np.ndarray, dag: np.ndarray, score: LocalScore, joined: np.ndarray | None = None, scored: int = 0
+) -> np.ndarray:
+    """The cheapest `free` edges that the allowance covers, once so many families have been `scored`.
+
+    Turning an edge rescores the families at its ends, about once for each parent. Where the parents are
+    chosen anew among those that are `joined`, each of these is also left out in turn.
+    """
+    work = score.work(families_of(dag))
+    left = TURNING_EFFORT * max(len(dag), LEAST_EFFORT_VARIABLES) - scored * work.mean()
+    at_ends = work * (dag.sum(axis=0) + 1 if joined is None else (joined.sum(axis=0) + 1) ** 2)
+    costs = np.where(free, at_ends[:, None] + at_ends, np.inf)
+    ordered = np.sort(costs[free])
+    return costs <= ordered[ordered.cumsum() <= left].max(initial=0)
