@@ -14,6 +14,8 @@ LEAST_WEEKS = 3
 MOST_PASTLESS_SHARE = 0.25
 #: Lags of memory that are always allowed for: two for a damped swing, and one for measurement noise.
 MEMORY_LAGS = 3
+#: The weight that measurement noise gives a second lag is about its share of a step. Less does no harm.
+LEAST_SECOND_LAG = 0.05
 #: Terms from the past in one variable's regression. More would be a dense graph, at a cubic cost.
 MOST_PAST_TERMS = 12
 #: Autocorrelations are summed over at most this many lags.

@@ -6,18 +6,25 @@ import numpy as np
 
 from ...constants import CHANGE_COST, JITTER, TINY
 from ...data.dataset import Dataset
+from ...data.time.constants import LEAST_PERIOD_ROWS, LEAST_SECOND_LAG
 from ...data.time.redundancy import serial_redundancy
 from ...graphs import Family, Parents
 from .selection import Selection
 
 
 def spoils_the_steps(selection: Selection, families: list[Family]) -> bool:
-    """Whether some neighbour is a stand-in, and most variables lean on their second lag as noisy ones do."""
-    if all((stand_ins(selection, *family) < CHANGE_COST).all() for family in families):
+    """Whether most variables lean on their second lag as noisy ones do, and some neighbour is a stand-in.
+
+    The levels are no way out where a variable hardly forgets within a domain, as a random walk does.
+    """
+    weights = np.zeros((len(families), 2))  # of all its own past, and of the second lag
+    for child, _ in families:
+        lags = np.array([selection.terms[term].lag for term in selection.past_of(child)])
+        weights[child] = [lags > 0, lags == 2] @ selection.regression(child, tuple(selection.past_of(child)))[0]
+    forgetting = (1 - weights[:, 0].max()) * selection.wide.counts.mean()
+    if np.median(weights[:, 1]) < LEAST_SECOND_LAG or forgetting < LEAST_PERIOD_ROWS:
         return False
-    own = (selection.regression(child, tuple(selection.past_of(child)))[0] for child, _ in families)
-    lags = ([selection.terms[term].lag for term in selection.past_of(child)] for child, _ in families)
-    return bool(np.median([weights @ np.equal(some, 2) for weights, some in zip(own, lags, strict=True)]) > 0)
+    return any((stand_ins(selection, *family) > CHANGE_COST).any() for family in families)
 
 
 def stand_ins(selection: Selection, child: int, terms: Parents) -> np.ndarray:
