@@ -18,7 +18,7 @@ from ...constants import (
 from ...graphs import Family, Parents
 from ...options import Options
 from ..algebra import log_sum_exp
-from ..costs import edge_cost, free_intercepts_cost, least_gain, levels_cost, mean_price
+from ..costs import display_cost, edge_cost, free_intercepts_cost, least_gain, levels_cost, mean_price
 from ..score import LocalScore
 from . import dense, sparse
 from .batching import of_like_width, slices
@@ -41,7 +41,7 @@ class RegressionScore(LocalScore):
         self.edge_cost = edge_cost(
             moments.rows, self.size, options, inflation=moments.rows / max(self._freedom, 1)
         )
-        self.penalty = options.penalty
+        self.penalty, self._options = options.penalty, options
         self.curves = curves
         self.level_costs = options.penalty * np.array(
             [levels_cost(moments.rows, int(n)) for n in moments.levels]
@@ -54,7 +54,9 @@ class RegressionScore(LocalScore):
 
     @cached_property
     def sketch(self) -> LocalScore:
-        return SketchScore(self.moments, self.edge_cost, self.level_costs)
+        """Its edges pay only their Occam price. Hiding the weak ones would bend the order."""
+        price = self.edge_cost - display_cost(self.moments.dataset, self._options)
+        return SketchScore(self.moments, price, self.level_costs)
 
     @abstractmethod
     def marginal(self, regressions: Regressions) -> np.ndarray:

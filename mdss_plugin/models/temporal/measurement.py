@@ -20,7 +20,9 @@ def spoils_the_steps(selection: Selection, families: list[Family]) -> bool:
     weights = np.zeros((len(families), 2))  # of all its own past, and of the second lag
     for child, _ in families:
         lags = np.array([selection.terms[term].lag for term in selection.past_of(child)])
-        weights[child] = [lags > 0, lags == 2] @ selection.regression(child, tuple(selection.past_of(child)))[0]
+        weights[child] = [lags > 0, lags == 2] @ selection.regression(child, tuple(selection.past_of(child)))[
+            0
+        ]
     forgetting = (1 - weights[:, 0].max()) * selection.wide.counts.mean()
     if np.median(weights[:, 1]) < LEAST_SECOND_LAG or forgetting < LEAST_PERIOD_ROWS:
         return False
