@@ -6,8 +6,10 @@ theme:
 nav:
   - index.md
   - tutorial.md
+  - incident.md
   - interface.md
   - effects.md
+  - explaining.md
   - pictures.md
   - time.md
   - command-line.md

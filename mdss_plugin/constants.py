@@ -133,6 +133,8 @@ WEAK_WEIGHT_SD = 0.1
 MOST_EARLIER_PARENTS = 12
 #: Spline functions of a fitted curve. Effects need its slopes, which the search's last functions only blur.
 FITTED_SPLINES = 6
+#: They are the smoothest of so many more, so that a step across each of two gaps in the data can be left out.
+SPARE_SPLINES = 2
 #: The noise is kept as the means of so many equally likely ranges. They hold 99.8% of a Gaussian's variance.
 NOISE_QUANTILES = 100
 #: Rows for an effect, and for each draw of the weights. Their own error is well under that of real data.

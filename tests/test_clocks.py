@@ -65,7 +65,7 @@ def test_a_step_is_neither_an_outlier_nor_a_random_walk(step, memory, at):
     noise, time = np.random.default_rng(0).normal(size=(2, 960)), np.arange(960)
     table = pd.DataFrame({"x": lfilter([1], [1, -memory], noise[0]) + step * (time >= at), "y": noise[1]})
     result = mdss.discover(table, time=time)
-    assert result.periods["start"].tolist() == pytest.approx([0, at], abs=3)
+    assert result.periods["start"].tolist() == pytest.approx([0, at], abs=3 * (step < 7))
     assert (result.changing, sum(result.domains.values())) == (["x"], 960)
 
 

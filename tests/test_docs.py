@@ -20,6 +20,7 @@ from mdss_plugin.cli.main import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
+INCIDENT = ROOT / "docs" / "incident.md"
 REPORTED_RELEASES = {"causal-learn": "0.1.4.8", "gcastle": "1.0.4"}
 
 
@@ -28,7 +29,7 @@ def name(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python") and page != TUTORIAL], ids=name
+    "page", [page for page in PAGES if blocks(page, "python") and page not in (TUTORIAL, INCIDENT)], ids=name
 )
 def test_python_blocks(page, tmp_path):
     code = "\n".join(blocks(page, "python"))
@@ -57,6 +58,14 @@ def test_the_tutorial_finds_what_it_says(tmp_path, monkeypatch):
     for pair, truth in {("smoker", "pressure"): 9, ("age", "stroke"): 0.06}.items():
         assert result.effect(*pair).lower < truth < result.effect(*pair).upper
     assert "log odds of yes" in Path("report.html").read_text("utf-8")
+
+
+def test_the_second_tutorial_finds_what_it_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(INCIDENT, "python")), names := {})
+    assert (names["result"].changing, names["incident"][:16]) == (["traffic", "database"], "2024-03-01 14:00")
+    for row, truth in zip(names["why"].itertuples(), [60, 16, 0, 0], strict=True):
+        assert truth - 8 < row.lower <= truth <= row.upper < truth + 8
 
 
 def test_commands(tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ QUICK = "--repeats 1 --jobs 1"
         pytest.param("toy_case_rl.py", "MDS: SHD 0", marks=needs_rl),
         ("knowledge.py", "3 settled (->), 0 open"),
         ("experiments.py", "Experiment 6: "),
-        ("benchmarks/against_release.py --help", "FOLDER"),
+        ("benchmarks/attribution.py --help", "DoWhy"),
         ("macroeconomy.py", "lagged cause"),
         ("benchmarks/series.py --help", "against_cdnod"),
         ("bootstrap.py", "50 resamples"),

@@ -99,7 +99,8 @@ class Grasp(_OrderSearch):
 def _further_pairs(problem: Problem, dag: np.ndarray, tried: np.ndarray) -> np.ndarray:
     """Two parents of one child need not look promising, yet a move between orders may have to join them."""
     untried = (problem.constraints.allowed | problem.constraints.allowed.T) & ~tried
-    return promising_pairs(problem, dag, untried) | sharing_a_child(dag) & untried
+    promising = promising_pairs(problem, dag, untried)
+    return promising | promising.T | sharing_a_child(dag) & untried
 
 
 def _further_starts(dag: np.ndarray, kept: np.ndarray, seed: int) -> list[list[int]]:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..constants import MOST_SETTLING_STEPS
 from ..errors import InputError, listed, refuse_unknown
 from ..structural.attribution import TIME, Split, split
 from ..structural.effect import undetermined
@@ -70,7 +69,7 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
 
     found = split(model, mechanism.child, new, old)
     rivals = rival_contributions(
-        model, mechanism.child, new, old, found.steps, result.model_fits is not False
+        model, mechanism.child, new, old, found.steps or 0, result.model_fits is not False
     )
     table = _table(result.names, model, found, rivals)
     before, observed = (
@@ -152,8 +151,11 @@ def _notes(
                 f"The rows of {label!r} do not determine the weights into {listed(unknown)}, and the "
                 "intervals do not allow for that."
             )
-    if found.steps == MOST_SETTLING_STEPS:
-        notes.append(f"The series does not settle. The mechanisms are given {found.steps} steps to act.")
+    if found.steps is None:
+        notes.append(
+            "The fitted series does not settle, so only one step is split, with the past as it was. To split the "
+            "lasting difference, run discover on these domains with time_order=False."
+        )
     if TIME_ROW in set(table["variable"]):
         notes.append(
             f"{TIME_ROW} stands for cycles, effects of the time that all units share, and what lingers "

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..constants import MOST_SETTLING_STEPS
 from ..data.columns import Column
 from ..errors import InputError, listed, refuse_unknown, warn
 from ..structural.effect import undetermined
@@ -51,8 +50,8 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     simulation = Simulation.of(model, model.mechanisms.values(), place, int(rows), int(seed))
     simulation = replace(simulation, do={variable: _held_at(value) for variable, value in held.items()})
     # The steps do not depend on `do`, so that two calls share their random numbers.
-    steps = replace(simulation, do={}).settled().steps
-    values = replace(simulation, steps=steps).run()
+    steps = replace(simulation, do={}).steps_to_settle()
+    values = replace(simulation, steps=steps or 0).run()
     columns = {
         name: _cells(
             model.variables[v].column,
@@ -67,7 +66,7 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
         )
     table = pd.DataFrame({name: columns[name] for name in result.names})
 
-    rivals = rival_means(model, held, place, steps, result.model_fits is not False)
+    rivals = rival_means(model, held, place, steps or 0, result.model_fits is not False)
     ranges = {}
     for variable in sorted(rivals, key=lambda v: -np.ptp(rivals[v]) / _spread(model.variables[v], values[v])):
         each, changes = model.variables[variable], rivals[variable]
@@ -93,7 +92,9 @@ def _spread(variable: Variable, values: np.ndarray) -> float:
     return float(np.ptp(variable.own_units(values.mean() + np.array([-0.5, 0.5])))) or variable.scale
 
 
-def _notes(model: StructuralModel, held: dict[int, float], domain: int | None, steps: int) -> list[str]:
+def _notes(
+    model: StructuralModel, held: dict[int, float], domain: int | None, steps: int | None
+) -> list[str]:
     notes, names = [], {v: model.variables[v].column.name for v in model.places.values()}
     if far := [names[v] for v, value in held.items() if model.variables[v].is_far(value)]:
         notes.append(
@@ -104,8 +105,8 @@ def _notes(model: StructuralModel, held: dict[int, float], domain: int | None, s
     path = [model.mechanisms[v] for v in sorted(moved.difference(held))]
     if unknown := undetermined(path, {names[v] for v in moved}, domain):
         notes.append(f"The data do not determine the weights into {listed(names[m.child] for m in unknown)}.")
-    if steps == MOST_SETTLING_STEPS:
-        notes.append(f"The series does not settle. These are the rows after {steps} steps.")
+    if steps is None:
+        notes.append("The fitted series does not settle, so these rows are one step on from a usual past.")
     return notes
 
 

@@ -8,7 +8,7 @@ from .protocols import Problem
 
 
 def promising_pairs(problem: Problem, dag: np.ndarray, eligible: np.ndarray) -> np.ndarray:
-    """Mark, both ways, the `eligible` further parents that would most improve each variable's score."""
+    """Mark the `eligible` further parents that would most improve each variable's score."""
     untried = (eligible & ~dag).T
     families = families_of(dag)
     if (expected := problem.score.expected_gains(families)) is not None:
@@ -19,7 +19,7 @@ def promising_pairs(problem: Problem, dag: np.ndarray, eligible: np.ndarray) -> 
     ]
     gains[untried] = problem.score.many(larger)
     found = _among_best(gains - np.array(problem.score.many(families))[:, None], CANDIDATES_PER_ROUND)
-    return found | found.T
+    return found.T
 
 
 def _among_best(gains: np.ndarray, count: int) -> np.ndarray:

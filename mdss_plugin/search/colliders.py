@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..graphs import forward_pairs, sharing_a_child
+from ..graphs import ancestors_in, causal_order, forward_pairs, further_parents, sharing_a_child
 from .candidates import promising_pairs
 from .effort import affordable
 from .parents import BestParents
@@ -20,8 +20,11 @@ def shield_colliders(
     dag, score, allowed = conform(dag, problem), BestParents(problem), problem.constraints.allowed
     allowed = allowed if among is None else allowed & (among | among[:, None])
     while True:
-        later = allowed & forward_pairs(dag) & ~dag
-        promising = later & promising_pairs(problem, dag, later)
+        found, wider = promising_pairs(problem, dag, allowed & ~ancestors_in(dag).T), dag.copy()
+        for cause, child in np.argwhere(found & ~found.T):  # a curve may show in one direction only
+            wider[cause, child] = further_parents(wider, child)[cause]
+        later = allowed & forward_pairs(wider, causal_order(dag)) & ~dag
+        promising = later & (found | found.T)
         joined = dag | promising | later & sharing_a_child(dag)
         free = affordable(joined & allowed.T, dag, problem.score, joined, score.scored)
         turning = OrientationProblem(dag | promising | free, free, len(dag), score)

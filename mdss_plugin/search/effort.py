@@ -15,6 +15,8 @@ def affordable(
     Turning an edge rescores the families at its ends, about once for each parent. Where the parents are
     chosen anew among those that are `joined`, each of these is also left out in turn.
     """
+    if not free.any():
+        return free
     work = score.work(families_of(dag))
     left = TURNING_EFFORT * max(len(dag), LEAST_EFFORT_VARIABLES) - scored * work.mean()
     at_ends = work * (dag.sum(axis=0) + 1 if joined is None else (joined.sum(axis=0) + 1) ** 2)

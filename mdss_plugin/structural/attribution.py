@@ -25,7 +25,7 @@ class Split(NamedTuple):
     players: list[int]  # the variables whose mechanisms differ, and perhaps `TIME`
     contributions: np.ndarray  # (players,)
     margins: np.ndarray
-    steps: int  # for which a series was followed
+    steps: int | None  # for which a series was followed. None, if it does not settle, and so is not
 
 
 def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> Split:
@@ -34,8 +34,9 @@ def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> 
     laws = {m.child: Law.of(m, pair, np.zeros((1, 1), int)) for m in needed}
     if not (players := sorted({player[child] for child, law in laws.items() if law.varies})):
         return Split([], np.zeros(0), np.zeros(0), 0)
-    steps = max(Simulation.of(model, needed, each, ROWS).settled().steps for each in (reference, domain))
-    arms, whole = len(players) + 1, Simulation(model, laws, ROWS, steps=steps)
+    each = [Simulation.of(model, needed, place, ROWS).steps_to_settle() for place in (reference, domain)]
+    steps = None if None in each else max(count or 0 for count in each)
+    arms, whole = len(players) + 1, Simulation(model, laws, ROWS, steps=steps or 0)
 
     def moves(simulation: Simulation, drawn: bool = False) -> np.ndarray:
         """(draws, players, rows)."""

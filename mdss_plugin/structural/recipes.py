@@ -4,8 +4,16 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import eigh
 
-from ..constants import CURVE_COST, FITTED_SPLINES, MOST_EARLIER_PARENTS, ROWS_PER_SPLINE
+from ..constants import (
+    CURVE_COST,
+    FITTED_SPLINES,
+    JITTER,
+    MOST_EARLIER_PARENTS,
+    ROWS_PER_SPLINE,
+    SPARE_SPLINES,
+)
 from ..data.columns import Context
 from ..data.dataset import Dataset
 from ..data.time.memory import forward_selection, past_term_cost
@@ -13,7 +21,7 @@ from ..data.time.timeline import centred
 from ..graphs import ancestors_in, causal_order, is_acyclic, parents_of
 from ..method.algorithm import Finding
 from ..models import MODELS
-from ..models.gaussian.splines import fit_basis
+from ..models.gaussian.splines import Basis, fit_basis
 from ..models.mechanism import STRAIGHT_FORMS, Change
 from .fitting import Recipe
 from .priors import squares
@@ -116,9 +124,9 @@ class Recipes:
         variable, sample = self.variables[index], self.dataset.sample
         if variable.knots is None and variable.column.kind not in ("binary", "nominal"):
             most = int(np.clip(sample.rows // ROWS_PER_SPLINE // 4, 1, FITTED_SPLINES))
-            if basis := fit_basis(sample.values[index], most):
-                knots = basis.spline.x
-                self.variables[index] = replace(variable, knots=knots, heights=basis(knots).T)
+            if basis := fit_basis(sample.values[index], most + SPARE_SPLINES):
+                knots, kept = basis.spline.x, _smoothest_within(basis, sample, index)[:, :most]
+                self.variables[index] = replace(variable, knots=knots, heights=basis(knots).T @ kept)
         return self.variables[index].knots is not None
 
     @cached_property
@@ -127,3 +135,16 @@ class Recipes:
         stacked = self.dataset.sample.stacked
         centred = stacked.within(stacked.values)
         return centred @ centred.T / stacked.rows
+
+
+def _smoothest_within(basis: Basis, dataset: Dataset, variable: int) -> np.ndarray:
+    """Combinations of the functions, by their roughness over their variance within domains.
+
+    A step between two domains that do not overlap comes last. No row would say how high it is.
+    """
+    column = dataset.values[variable]
+    line, functions = dataset.within(column), dataset.within(basis(column))
+    functions -= np.outer(functions @ line / (line @ line), line)
+    curvature = basis.spline(np.linspace(basis.spline.x[0], basis.spline.x[-1], 200), 2)
+    weights = eigh(functions @ functions.T, curvature.T @ curvature + JITTER * np.eye(basis.size))[1][:, ::-1]
+    return weights / np.linalg.norm(weights, axis=0)

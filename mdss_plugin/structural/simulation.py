@@ -71,19 +71,19 @@ class Simulation:
         laws = {child: law._replace(places=law.places[:, :rows]) for child, law in self.laws.items()}
         return replace(self, laws=laws, rows=rows)
 
-    def settled(self) -> "Simulation":
-        """With as many steps as a series needs to forget its start, seen by running it from two starts."""
+    def steps_to_settle(self) -> int | None:
+        """How many a series needs to forget its start, seen by running it from two. None, if it never does."""
         if not (copies := [copy for copy in self.model.sources if copy in self.laws]):
-            return self
-        starts = dict.fromkeys(copies, lambda values, _: np.hstack([values, np.roll(values, 1, axis=-1)]))
+            return 0
+        starts = dict.fromkeys(copies, lambda x, _: np.hstack([x[:, :1], np.roll(x[:, :1], 1, axis=-1)]))
         laws = {
             c: law._replace(places=np.resize(law.places, (1, SETTLING_ROWS))) for c, law in self.laws.items()
         }
         trial = replace(self, laws=laws, rows=SETTLING_ROWS, seed=0, do=starts, steps=MOST_SETTLING_STEPS)
         for step, values in enumerate(trial._history()):
             if max(np.ptp(values[copy], axis=1).mean() for copy in copies) < FORGOTTEN:
-                return replace(self, steps=step)
-        return replace(self, steps=MOST_SETTLING_STEPS)
+                return step
+        return None
 
     @property
     def _width(self) -> int:

@@ -8,7 +8,7 @@ from scipy import stats
 from support import study_of
 
 import mdss_plugin as mdss
-from mdss_plugin.constants import FALSE_SHIFT_CHANCE, NOISE_SHRINKAGE_ROWS
+from mdss_plugin.constants import FALSE_SHIFT_CHANCE
 
 PARENTS = st.sampled_from([(), (1,), (2,), (1, 3), (1, 2, 3)])
 
@@ -28,17 +28,11 @@ def price(parents, rows, domains):
 
 
 def rough_score(y, x, domains):
-    """Each domain has its own intercept and noise, and its own weights where they pay BIC's price."""
-    pooled, total = residuals(y, x, np.eye(domains.max() + 1)[domains]), 0
-    prior = NOISE_SHRINKAGE_ROWS * pooled.var()
-    for domain in np.unique(domains):
-        rows, k = domains == domain, x.shape[1]
-        n, own = rows.sum(), residuals(y[rows], x[rows], np.ones(rows.sum()))
-        shared, apart = (-(n + NOISE_SHRINKAGE_ROWS) / 2 * np.log(e @ e + prior) for e in (pooled[rows], own))
-        total += max(
-            shared, apart - k / 2 * np.log1p(n) - aicc(k, n - 2)
-        ) + NOISE_SHRINKAGE_ROWS / 2 * np.log(prior)
-    return total - price(x.shape[1], len(y), domains.max() + 1)
+    """BIC of one line, with an intercept for each domain."""
+    n, k = len(y), domains.max() + 1
+    return -n / 2 * np.log(residuals(y, x, np.eye(k)[domains]).var()) - x.shape[1] * np.log(n) / 2 * n / (
+        n - k
+    )
 
 
 def stage_one_score(y, x, domains):
@@ -63,7 +57,10 @@ def test_the_rough_score(seed, parents):
     score, rows = both(
         mdss.simulate.sample(4, 5, 40, change="mixed", edge_probability=0.6, seed=seed), parents
     )
-    assert score.sketch(0, parents) == pytest.approx(rough_score(*rows), abs=1e-4)
+    assert score.sketch(0, parents) == pytest.approx(rough_score(*rows), abs=1e-3)
+    for added in {1, 2, 3}.difference(parents):
+        gain = score.sketch(0, tuple(sorted((*parents, added)))) - score.sketch(0, parents)
+        assert score.sketch.expected_gains([(0, parents)])[0, added] == pytest.approx(gain, abs=1e-3)
 
 
 @pytest.mark.parametrize("changing", [0, 1])

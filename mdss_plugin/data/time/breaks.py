@@ -28,6 +28,8 @@ from .constants import (
 )
 
 ROUNDS = 3
+#: Its values, the same without their level, and whether it is coarse.
+Feature = tuple[np.ndarray, np.ndarray, bool]
 LOCAL_ROWS = 2 * LEAST_PERIOD_ROWS + 1
 
 
@@ -50,10 +52,10 @@ def find_breaks(
     return stamps[places[bounds[1:-1]]]
 
 
-def _features(innovations: np.ndarray, coarse: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+def _features(innovations: np.ndarray, coarse: np.ndarray) -> Iterator[Feature]:
     """Whitened, and bounded about their local level, so that neither drift nor outliers set their scale.
 
-    Each comes with whether it is `coarse`. Such a variable is left as it is, and has no spread of its own.
+    A `coarse` variable is left as it is, and has no spread of its own.
     """
     seen = ~np.isnan(innovations)
     values = np.nan_to_num(
@@ -70,20 +72,22 @@ def _features(innovations: np.ndarray, coarse: np.ndarray) -> Iterator[tuple[np.
     whitened = vectors / np.sqrt(np.maximum(eigenvalues, 0) + floor) @ vectors.T @ values
     level = np.array([median_filter(row, LOCAL_ROWS) for row in whitened]) * ~coarse[:, None]
     noise = np.where(coarse[:, None], values, np.clip(whitened - level, -WILD_INNOVATION, WILD_INNOVATION))
-    yield from zip((level + noise) * seen, coarse, strict=True)
-
+    means = (level + noise) * seen
     # The local mean is steadier than the median, but blurs a step.
     offsets = uniform_filter1d(level + noise, LOCAL_ROWS) - level
     noise -= offsets * (maximum_filter1d(abs(offsets), LOCAL_ROWS) < 1) * ~coarse[:, None]
+    yield from zip(means, noise * seen, coarse, strict=True)
+
     sizes = abs(noise)
     sizes -= (sizes * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
     sizes *= seen
-    yield from ((row, False) for row in sizes[~coarse])
+    yield from ((row, row, False) for row in sizes[~coarse])
     # A weight that changes makes the sizes of its two ends go together.
     first, second = np.triu_indices(len(values), 1)
     bounded = np.where(coarse[:, None], noise, np.tanh(noise)) * seen
     for pair in np.argsort(-abs(sizes @ sizes.T)[first, second])[:MOST_BREAK_PAIRS]:
-        yield bounded[first[pair]] * bounded[second[pair]], coarse[first[pair]] | coarse[second[pair]]
+        product = bounded[first[pair]] * bounded[second[pair]]
+        yield product, product, coarse[first[pair]] | coarse[second[pair]]
 
 
 @dataclass(frozen=True)
@@ -96,10 +100,10 @@ class _Sums:
     jumps: np.ndarray  # (features,): b, from the fourth cumulant of the steps. It is 0 unless they are coarse
 
     @classmethod
-    def of(cls, features: Iterator[tuple[np.ndarray, bool]], places: np.ndarray, count: int) -> "_Sums":
+    def of(cls, features: Iterator[Feature], places: np.ndarray, count: int) -> "_Sums":
         sums, jumps = [], []
-        for feature, coarse in features:
-            squares = np.diff(feature, prepend=feature[1]) ** 2
+        for feature, noise, coarse in features:
+            squares = np.diff(noise, prepend=noise[1]) ** 2
             sums.append(np.add.reduceat([feature, squares / 2], places, axis=1))
             jumps.append(
                 coarse and max(squares @ squares / (squares.sum() + TINY) - 3 * squares.mean(), 1e-9) ** 0.5
@@ -136,7 +140,11 @@ class _Sums:
             sizes = jumps * abs(excess[:, coarse]) / variances
             gains[:, coarse] = variances / jumps**2 * ((1 + sizes) * np.log1p(sizes) - sizes)
         worth = np.where(allowed, np.maximum(gains - math.log(gains.shape[1]), 0).sum(axis=1), -math.inf)
-        return float(worth.max()), start + 1 + int(worth.argmax())
+        # The variances move with the split, and would displace a large step. So its place is found with them
+        # held.
+        best, shapes = worth.argmax(), excess**2 / (before * (whole - before))
+        fits = shapes @ (np.maximum(gains[best] - math.log(gains.shape[1]), 0) / (shapes[best] + TINY))
+        return float(worth[best]), start + 1 + int(np.where(allowed, fits, -1).argmax())
 
     def splits(self, start: int, end: int, price: float) -> list[int]:
         """Scan overlapping stretches of every length. Take the best splits whose stretch holds no other."""

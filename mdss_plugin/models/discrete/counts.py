@@ -4,6 +4,7 @@ Extra zeros at a fixed rate leave the mean and the variance in those forms, so t
 """
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import gammaln
 
@@ -26,53 +27,63 @@ class NegativeBinomial(Glm):
         """
         super().__init__(cells, terms, np.ones((1, 1)), np.ones((1, 1)))
         self._values, self._weights = values, cells.counts[:, 0]
-        self._distinct, self._places = np.unique(values, return_inverse=True)
+        self._places, self._distinct = pd.factorize(values)
         self._offsets = offsets + np.log((self._weights @ values + 0.5) / (self._weights.sum() + 0.5))
-        self._disperse(np.exp(self._offsets) + 0 * values)
+        self._disperse(np.full(len(values), np.exp(self._offsets)))
         used = np.ones(len(cells.starts))
-        for _ in range(2):  # the mean and phi are orthogonal, so two rounds are enough
-            fit = self.fit(used / LOGIT_SHIFT_SD**2, used, self.first_fit)
-            self._disperse(self.means(fit))
-            self.first_fit = self.expand(fit.shared, fit.own, used)
+        fit = self.fit(used / LOGIT_SHIFT_SD**2, used)
+        self._disperse(self.means(fit))  # the mean and phi are orthogonal, so one round is enough
+        self.first_fit = self.expand(fit.shared, fit.own, used)
 
     def means(self, fit: Quadratic) -> np.ndarray:
-        return self._means(self.predictors(fit.shared, fit.own))
+        return np.exp(self._logs(self.predictors(fit.shared, fit.own)))
 
     def response(self, predictors: np.ndarray) -> Response:
-        means = self._means(predictors)
-        damped = self._weights / (1 + self.dispersion * means)
-        likelihoods = self._likelihoods(means, self.dispersion)
+        logs, phi = self._logs(predictors), self.dispersion
+        means = np.exp(logs)
+        growth = 1 + phi * means
+        likelihoods = self._constants + self._values * logs - (self._values + 1 / phi) * np.log(growth)
+        damped = self._weights / growth
         gradients, precisions = damped * (self._values - means), damped * means
-        return Response(likelihoods, gradients[None], precisions[None], np.zeros_like(predictors))
+        return Response(
+            self._weights * likelihoods, gradients[None], precisions[None], np.zeros_like(predictors)
+        )
 
     def first_intercepts(self) -> np.ndarray:
         return np.zeros(1)
 
     def own_marginals(self) -> np.ndarray:
         """Each domain has its own mean and its own phi, which is summed over a grid."""
-        cells = self.cells
-        rows = cells.by_domain(self._weights)
-        means = (cells.by_domain(self._weights * self._values) + 0.5) / (rows + 0.5)
-        ways = [
-            cells.by_domain(self._likelihoods(means[cells.domains], phi))
-            - np.log1p(LOGIT_PRIOR_SD**2 * rows * means / (1 + phi * means)) / 2
-            for phi in np.geomspace(*DISPERSIONS, 20)
-        ]
+        shape = len(self.cells.starts), len(self._distinct)
+        tally = np.bincount(
+            self.cells.domains * shape[1] + self._places, self._weights, np.prod(shape)
+        ).reshape(shape)
+        rows, totals, phi = tally.sum(axis=1), tally @ self._distinct, np.geomspace(*DISPERSIONS, 20)[:, None]
+        means = (totals + 0.5) / (rows + 0.5)
+        ways = (
+            self._choices(phi) @ tally.T
+            + totals * np.log(means)
+            - (totals + rows / phi) * np.log1p(phi * means)
+        )
+        ways -= np.log1p(LOGIT_PRIOR_SD**2 * rows * means / (1 + phi * means)) / 2
         return np.logaddexp.reduce(ways) - np.log(len(ways))
 
-    def _means(self, predictors: np.ndarray) -> np.ndarray:
-        return np.exp((predictors[0] + self._offsets).clip(-LARGEST_PREDICTOR, LARGEST_PREDICTOR))
+    def _logs(self, predictors: np.ndarray) -> np.ndarray:
+        return (predictors[0] + self._offsets).clip(-LARGEST_PREDICTOR, LARGEST_PREDICTOR)
+
+    def _choices(self, phi: np.ndarray | float) -> np.ndarray:
+        """The part of each distinct value's log probability that is free of the mean."""
+        values = self._distinct
+        return gammaln(values + 1 / phi) - gammaln(1 / phi) - gammaln(values + 1) + values * np.log(phi)
 
     def _disperse(self, means: np.ndarray) -> None:
-        best = minimize_scalar(
-            lambda log: -self._likelihoods(means, np.exp(log)).sum(),
-            bounds=np.log(DISPERSIONS),
-            options={"xatol": 0.02},
-        )
-        self.dispersion = float(np.exp(best.x))
+        tally, events = np.bincount(self._places, self._weights), self._weights * self._values
 
-    def _likelihoods(self, means: np.ndarray, phi: float) -> np.ndarray:
-        size, values = 1 / phi, self._values
-        choices = gammaln(self._distinct + size) - gammaln(size) - gammaln(self._distinct + 1)
-        logs = values * np.log(phi * means) - (values + size) * np.log1p(phi * means)
-        return self._weights * (choices[self._places] + logs)
+        def loss(log: float) -> float:
+            growth = np.log(1 + (phi := np.exp(log)) * means)
+            return events @ growth + self._weights @ growth / phi - tally @ self._choices(phi)
+
+        self.dispersion = float(
+            np.exp(minimize_scalar(loss, bounds=np.log(DISPERSIONS), options={"xatol": 0.02}).x)
+        )
+        self._constants = self._choices(self.dispersion)[self._places]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...caching import Cache
 from ...constants import (
     CURVE_COST,
     DEPARTURE_COST,
@@ -23,6 +24,8 @@ from .counts import NegativeBinomial
 from .departures import Departures, glm_departures, table_departures
 from .glm import Glm
 from .logit import Logit
+
+KEPT_ROWS = 2_000_000  # of the parents' features, which bounds their memory
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class DiscreteScore(LocalScore):
         self._gaussian, self._everywhere, self._tables_only = gaussian, shifts_everywhere, tables_only
         self.moments, self.penalty = gaussian.moments, gaussian.penalty
         self.levels = Levels(self.moments)
+        self._evaluated: Cache[int, np.ndarray] = Cache(max(KEPT_ROWS // self.levels.dataset.rows, 1))
         # The priors charge each weight about what BIC would. This is the rest of an edge's price.
         self.edge_cost = gaussian.edge_cost - weight_cost(self.moments.rows)
 
@@ -68,9 +72,12 @@ class DiscreteScore(LocalScore):
 
     def work(self, families: list[Family]) -> np.ndarray:
         dataset = self.levels.dataset
-        tabled = np.array([dataset.discrete[[*parents, child]].all() for child, parents in families])
-        by_row = [2 * dataset.rows * self._outputs(child) for child, _ in families]
-        return np.where(tabled, 300 if self._tables_only else 2000, np.add(by_row, 2000))
+        work = []
+        for child, parents in families:
+            tabled, outputs = dataset.discrete[[*parents, child]].all(), self._outputs(child)
+            quick = outputs >= MOST_LOGIT_LEVELS or (tabled and self._tables_only)
+            work.append(300 if quick else 2000 + 2 * dataset.rows * outputs * (not tabled))
+        return np.array(work)
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
         moments, rows = self.moments, []
@@ -123,8 +130,7 @@ class DiscreteScore(LocalScore):
         thorough: bool,
     ) -> Law:
         features = [
-            self.moments.features_of(parent, count, self.levels.dataset.values[parent, cells.rows])
-            for parent, count in zip(parents, counts, strict=True)
+            self._features(parent, cells)[: 1 + count] for parent, count in zip(parents, counts, strict=True)
         ]
         terms, counted = np.vstack([np.empty((0, len(cells.rows))), *features]).T, child in self.levels.values
         glm = (
@@ -152,11 +158,23 @@ class DiscreteScore(LocalScore):
         fit, curved = line.departures.fit, np.zeros(len(parents), bool)
         for place, parent in enumerate(parents):
             if fit is not None and not self.moments.dataset.discrete[parent] and self._gaussian.curves:
-                column = self.levels.dataset.values[parent, cells.rows]
-                splines = self.moments.features_of(parent, DISCRETE_SPLINES, column)[1:]
+                splines = self._features(parent, cells)[1:]
                 gain = ((splines @ fit.residuals) ** 2 / (splines**2 @ fit.variances + 1)).sum() / 2
                 curved[place] = gain > self._curve_cost + len(splines) * fit.residuals.shape[1]
         return curved
+
+    def _features(self, parent: int, cells: Cells) -> np.ndarray:
+        """Its column, with its contrasts or its splines: (features, cells)."""
+        count, column = (
+            self.moments.level_counts[parent] or DISCRETE_SPLINES,
+            self.levels.dataset.values[parent],
+        )
+        features = self._evaluated.fetch(parent, lambda: self.moments.features_of(parent, count, column))
+        return (
+            features
+            if cells.configurations is None and len(cells.rows) == len(column)
+            else features[:, cells.rows]
+        )
 
     def _outputs(self, child: int) -> int:
         return 1 if child in self.levels.values else self.levels.scores[child].shape[1]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...constants import JITTER
+from ...constants import JITTER, MOST_LOGIT_LEVELS
 from ...graphs import Family
 from ..costs import weight_cost
 from ..score import LocalScore
@@ -31,6 +31,10 @@ class SketchScore(LocalScore):
         self._scatter = np.pad(moments.within[np.ix_(features, features)], (0, 1))
         weights = 1 + level_costs[:-1] / weight_cost(moments.rows)
         self._prices = edge_cost + (np.outer(weights, weights) - 1) * weight_cost(moments.rows)
+        # The full score has no regression for so many levels, and would drop such an edge.
+        self._prices[np.ix_(moments.levels[:-1] > MOST_LOGIT_LEVELS, ~moments.dataset.discrete)] += (
+            moments.rows
+        )
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
         scores, prices = np.empty(len(families)), self._prices

@@ -26,6 +26,7 @@ def draw_attribution(table: Attribution) -> Any:
 
     figure = Picture(figsize=(7.5, 1.5 + 0.36 * len(names)), facecolor="white", layout="constrained")
     ax = figure.add_subplot()
+    ax.use_sticky_edges = False
     colours = [RAISES if size > 0 else LOWERS for size in sizes[:count]] + [REST] * len(others)
     ax.barh(places, sizes, 0.6, levels[:-1], color=colours)
     ax.vlines(levels, np.arange(len(levels)), np.arange(len(levels)) + 1, color=MUTED, linewidth=0.7)
@@ -46,7 +47,6 @@ def draw_attribution(table: Attribution) -> Any:
     for axis in ax, right:
         axis.tick_params(axis="y", length=0, labelsize=9)
         axis.spines[["top", "left", "right"]].set_visible(False)
-    ax.use_sticky_edges = False
     ax.set_ylim(len(levels) + 0.6, -0.6)
     ax.grid(axis="y", color="#e6eaee", linewidth=0.6)
     ax.set_axisbelow(True)
