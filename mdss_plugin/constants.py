@@ -89,6 +89,21 @@ CHAINS, SWEEPS = 32, 24
 #: With no cue to trust, an edge of `dag` turns below this. Counting orders alone gives 1/3 in a short chain.
 LEAST_IN_DAG = 0.25
 
+# Hidden causes
+
+#: Of taking an edge for a hidden common cause. Where the data cannot tell, that leaves 0.82, which is open.
+LEANING_COST = 1.5
+#: Neighbours of a variable that may be dropped or leant on. Each triples the work, and any more are kept.
+MOST_LEANING_CANDIDATES = 5
+#: Parents of a cause that are tried in every combination, as a rival to its noise. Each doubles the work.
+MOST_RIVAL_PARENTS = 4
+#: A factor must touch so many variables, each by this partial correlation. Any three fit one factor exactly.
+LEAST_FACTOR_REACH, LEAST_LOADING = 4, 0.2
+#: More could not be told from a dense graph, and each costs several searches.
+MOST_FACTORS = 5
+#: A variable keeps this much noise of its own, against the factors' part. Otherwise a factor can copy it.
+LEAST_UNIQUE_SHARE = 0.005
+
 # The regression models
 
 #: Variance added to every column. It keeps exact fits finite, and lies far below any measured noise.

@@ -47,6 +47,7 @@ def discover(
     lambda3: float = LAMBDA3,
     sample_weight: Any = None,
     clusters: Any = None,
+    hidden: bool = False,
 ) -> Result:
     """Find the causal graph, and the mechanisms that change, in data from several domains.
 
@@ -101,6 +102,9 @@ def discover(
         The inverse of each row's chance of being sampled. Their scale does not matter.
     clusters : the name of a column, or one label per row, optional
         Rows with one label, such as a household's, are not independent.
+    hidden : bool
+        Also look for causes that were not measured: `Result.confounded` and `Result.factors`. An arrow is
+        then settled only if it is probably a real cause.
 
     Raises
     ------

@@ -42,6 +42,7 @@ class Options:
     lambda3: float = LAMBDA3
     sample_weight: Any = None
     clusters: Any = None
+    hidden: bool = False
 
     @property
     def in_time(self) -> bool:
@@ -86,7 +87,7 @@ class Options:
         for name in ("seed", "bootstrap", "lags") + (() if self.max_parents is None else ("max_parents",)):
             value = getattr(self, name)
             self._require(name, _is_whole(value) and value >= 0, "a whole number, 0 or more")
-        for name in ("progress", "time_order"):
+        for name in ("progress", "time_order", "hidden"):
             self._require(name, getattr(self, name) in (None, True, False), "True, False or None")
         limits.refuse_above(limits.LAGS, self.lags, "lags", "Average the rows over longer steps.")
         self._require(
@@ -96,6 +97,12 @@ class Options:
             raise InputError(
                 "sample_weight and clusters cannot be combined with time, time_order or lags. For a panel, "
                 "give its units as the domains. For repeated surveys, give the waves as the domains."
+            )
+        if self.hidden and (self.in_time or self.search == NO_SEARCH):
+            raise InputError(
+                "hidden cannot be combined with time, time_order or lags, or with a given graph. For a "
+                "series, keep rows that lie far apart, and set time_order=False. For a graph, use discover "
+                "with its edges as required ones."
             )
         jobs = self.n_jobs
         self._require(

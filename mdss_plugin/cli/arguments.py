@@ -164,6 +164,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
         "max_parents": ({"type": int}, "the most parents of one variable"),
         "lambda3": ({"type": float}, "the weight of the dependence term in covariance and hsic"),
         "time_order": (switch, "whether each domain's rows are a time series"),
+        "hidden": (switch, "also look for causes that were not measured"),
         "lags": ({"type": int, "metavar": "N"}, "list the causes up to this many steps back"),
         "bootstrap": ({"type": int, "metavar": "N"}, "resamples, to count how often each finding returns"),
         "reference": ({"metavar": "DOMAIN"}, "the domain with which the others are compared"),

@@ -12,6 +12,8 @@ from ..errors import InputError, listed, refuse_unknown
 
 DISCRETE_KINDS = ("binary", "ordinal", "nominal")
 COLUMN_KINDS = ("numeric", "log", *DISCRETE_KINDS, "count")
+#: Of a column that stands for a hidden cause: of many variables, or of its source and one other.
+HIDDEN_ROLES = ("factor", "noise")
 #: Words for no and yes. They put "yes" second, which gives a weight its expected sign.
 NEGATIVE_WORDS = ("no", "n", "false", "f", "absent", "negative", "neg", "none", "off", "low", "control")
 FEW_VALUES = 7  # the longest usual rating scale
@@ -29,6 +31,7 @@ class Column:
     offset: float = 0.0
     declared: bool = False  # the user named its kind
     dtype: str = "float64"  # as the user gave it; "category:int64" for a Categorical of whole numbers
+    role: str = ""  # only a `Context` has one
 
     @property
     def is_discrete(self) -> bool:
@@ -59,10 +62,11 @@ class Column:
 
 @dataclass(frozen=True)
 class Context(Column):
-    """A column that we add for rows in time. It is only ever a parent."""
+    """A column that we add for rows in time, or for a hidden cause. It is only ever a parent."""
 
     #: "past"; "shared", the mean of all units at that time; "cycle"; "trend", the time within a domain; or
-    #: "drift", the same where time was cut into periods, each of which has a slope of its own.
+    #: "drift", the same where time was cut into periods, each of which has a slope of its own. Or one of
+    #: `HIDDEN_ROLES`.
     role: str = "past"
     source: int = -1  # the user's position of the column that it comes from
     lag: float = 0  # in steps; for a cycle, its length

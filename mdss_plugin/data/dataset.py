@@ -149,6 +149,23 @@ class Dataset:
         gaps = self.gaps and self.gaps.of(np.arange(self.size)[variables])
         return replace(self, **{name: getattr(self, name)[variables] for name in by_variable}, gaps=gaps)
 
+    def extended(self, columns: Sequence[Context], values: np.ndarray) -> "Dataset":
+        """With further variables, which have no gaps and need no standardising."""
+        count, gaps = len(columns), self.gaps
+        if gaps:
+            none = [gaps.draws[0][:, :0]] * count
+            gaps = Gaps(np.pad(gaps.missing, ((0, count), (0, 0))), gaps.draws + none)
+        return replace(
+            self,
+            described=[*self.described, *columns],
+            columns=np.append(self.columns, len(self.described) + np.arange(count)),
+            values=np.vstack([self.values, values]),
+            centres=np.pad(self.centres, (0, count)),
+            scales=np.pad(self.scales, (0, count), constant_values=1),
+            knocked_out=np.pad(self.knocked_out, ((0, count), (0, 0))),
+            gaps=gaps,
+        )
+
     def unscaled(self, variable: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The values before standardising; for a discrete variable, its levels' codes."""
         values = self.values[variable, rows] * self.scales[variable] + self.centres[variable]

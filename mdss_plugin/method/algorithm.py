@@ -9,7 +9,9 @@ import numpy as np
 
 from ..search.protocols import Found, OrientationProblem, Orienter, Searcher, orienter_for
 from ..search.repair import conform
+from .confounding import real_causes, with_pairs
 from .directions import Oriented, equivalence_class, preference, settle, weigh
+from .factors import with_factors
 from .pruning import prune
 from .reordering import reordered_by_shape
 from .study import Study
@@ -24,16 +26,17 @@ class Finding:
 
 def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
     """Algorithm 2: find the skeleton, orient it, prune it. Then say how sure each arrow is."""
-    study, found = search_augmented_graph(study, searcher)
+    study, found = search_augmented_graph(with_factors(study) if study.options.hidden else study, searcher)
     orienter, criterion = orienter_for(searcher), study.criterion
     dag = reordered_by_shape(found.dag, study, orienter) if criterion.orients else found.dag
     dag = orient_and_prune(dag, partial(criterion, study.model), study, orienter)
     if not criterion.orients:
         return Finding(study, equivalence_class(dag, study), found.trace)
+    study, dag = with_pairs(dag, study, orienter)
     evidence = weigh(dag, study)
     following = partial(criterion.following, preference(dag, evidence, study), study.model)
     dag = orient_and_prune(dag, following, study, orienter)
-    return Finding(study, settle(dag, evidence, study), found.trace)
+    return Finding(study, settle(dag, evidence, study, real_causes(dag, study)), found.trace)
 
 
 def search_augmented_graph(study: Study, searcher: Searcher) -> tuple[Study, Found]:

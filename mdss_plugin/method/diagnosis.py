@@ -47,8 +47,9 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
     sample = model.dataset.sample
     ranks = (2 * rankdata(sample.values, axis=1) - 1) / sample.rows - 1  # from -1 to 1
     joined, chances, totals = dag | dag.T, np.ones(len(dag)), np.zeros(2)
+    ordered = dag | model.precedes
     for child, parents in families_of(dag):
-        if not (others := [*parents, *_nearest_earlier(dag, joined, child)][:CHECKED_VARIABLES]):
+        if not (others := [*parents, *_nearest_earlier(ordered, joined, child)][:CHECKED_VARIABLES]):
             continue
         if not (noise := model.noise(child, parents)) or not len(noise.rows):
             chances[child] = 0

@@ -1,6 +1,6 @@
 """How sure each arrow is. The model's own likelihood counts only where the model is seen to fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress, product
 
@@ -25,7 +25,7 @@ from ..models.lines import LineScore
 from ..models.score import LocalScore
 from .basis import basis_of_arrows
 from .diagnosis import Diagnosis, diagnose
-from .orders import OrderScore, Request, Tabulate, precedence
+from .orders import CERTAIN, OrderScore, Request, Tabulate, precedence
 from .study import Study
 
 
@@ -66,7 +66,7 @@ def weigh(dag: np.ndarray, study: Study) -> Evidence:
     diagnosis = diagnose(model, dag)
     if not dag.any():
         return Evidence(np.zeros(dag.shape), np.zeros(dag.shape), diagnosis)
-    lines = LineScore(dataset, targets_in(dataset, study.options.knowledge))
+    lines = LineScore(dataset if dataset.wide else model.wide, targets_in(dataset, study.options.knowledge))
     likelihood, small = model.cues(dag).likelihood, len(dag) <= EXACT_ORDER_VARIABLES
     # Turning an edge may join any two members of a family. A plain score may want other edges as well.
     joined, correlations = dag | dag.T, lines.partial_correlations
@@ -74,12 +74,18 @@ def weigh(dag: np.ndarray, study: Study) -> Evidence:
     closeness = correlations + blanket + joined
     plausible = blanket | (correlations > lines.chance_correlation) | small
 
+    def by_lines(requests: list[Request]) -> list[np.ndarray]:
+        return lines.tables(
+            [(child, kept + model.given(child), further) for child, kept, further in requests]
+        )
+
     def averaged(constraints: Constraints) -> np.ndarray:
         def under(tabulate: Tabulate, candidates: np.ndarray, most: np.ndarray | int) -> np.ndarray:
             score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
-            return precedence(score, dag, study.options.seed)
+            score = replace(score, linear=score.linear + CERTAIN * model.precedes)
+            return precedence(score, dag | model.precedes, study.options.seed)
 
-        probability = under(lines.tables, plausible, MOST_CANDIDATES).clip(
+        probability = under(by_lines, plausible, MOST_CANDIDATES).clip(
             1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES
         )
         if diagnosis.fits:
@@ -108,14 +114,14 @@ def preference(dag: np.ndarray, evidence: Evidence, study: Study) -> np.ndarray:
     return evidence.probability + dag * np.where(cued, RESOLUTION, 1 - 2 * LEAST_IN_DAG)
 
 
-def settle(dag: np.ndarray, evidence: Evidence, study: Study) -> Oriented:
-    """An arrow needs a high probability and a cue.
+def settle(dag: np.ndarray, evidence: Evidence, study: Study, real: np.ndarray) -> Oriented:
+    """An arrow needs a high probability and a cue. `real` is the chance that it is no hidden common cause.
 
     Counting orders alone can make one look sure: a hub with ten neighbours comes before each in 19 of 20.
     """
     computed, free = computed_pairs(dag, study), study.constraints.allowed.T
     twins = (computed | computed.T).any(axis=0)  # an edge at one of them may belong to the other
-    probability = np.where(computed & free, 0.5, evidence.probability)
+    probability = np.where(computed & free, 0.5, evidence.probability) * real
     sure = (probability >= SETTLED) & ~((twins | twins[:, None]) & free)
     basis = basis_of_arrows(dag, study, evidence.diagnosis.trusted)
     return Oriented(dag, probability, np.where(sure, basis, ""), evidence)

@@ -7,6 +7,7 @@ from typing import Any
 from .. import plugins
 from ..criteria import CRITERIA
 from ..criteria.base import Criterion
+from ..criteria.likelihood import Likelihood
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
 from ..data.knowledge import (
@@ -19,7 +20,7 @@ from ..data.knowledge import (
     in_periods,
 )
 from ..data.tables import assemble, key_columns, name_of
-from ..errors import require_choice, warn
+from ..errors import InputError, require_choice, warn
 from ..models import MODELS, build_model
 from ..models.base import Model
 from ..models.score import LocalScore
@@ -65,6 +66,8 @@ def prepare(
     require_choice("model", options.model, MODELS)
     require_choice("direction", options.direction, CRITERIA)
     model, criterion = MODELS[options.model], CRITERIA[options.direction]
+    if options.hidden and not (model.batches_well and isinstance(criterion, Likelihood)):
+        raise InputError("hidden needs direction 'likelihood', and a model other than 'kernel'.")
     unlimited = options.search in (NO_SEARCH, Options.search)  # so a score alone loads no host
     searcher = None if unlimited else plugins.load("searchers", options.search, "search")
 

@@ -11,7 +11,7 @@ from ..caching import Cache
 from ..data.dataset import Dataset
 from ..graphs import Family, Parents, families_of, further_parents
 from ..options import Options
-from .mechanism import Mechanism, Noise
+from .mechanism import Change, Mechanism, Noise
 from .observed import fit_on_rows
 from .score import LocalScore
 
@@ -66,6 +66,20 @@ class Model(ABC):
         return self.score
 
     @property
+    def wide(self) -> Dataset:
+        """With the columns that a mechanism's `context` refers to."""
+        return self.dataset.wide or self.dataset
+
+    @property
+    def precedes(self) -> np.ndarray:
+        """[i, j]: `given` has something for j that is made of i."""
+        return np.zeros((self.dataset.size,) * 2, bool)
+
+    def given(self, child: int) -> Parents:
+        """The columns of `wide` that stand for a variable's hidden causes."""
+        return ()
+
+    @property
     def reference(self) -> int | None:
         """The domain with which the others are compared, if one was named and has rows."""
         labels = self.dataset.labels
@@ -98,6 +112,10 @@ class Model(ABC):
     def driven(self) -> tuple[int, ...]:
         """The variables whose shifts were found to move together."""
         return ()
+
+    def change_in_context(self, variable: int) -> Change:
+        """How a column of `wide` that is not the user's differs between domains. By default its mean does."""
+        return Change(np.inf, ("mean",))
 
     def notes(self, dag: np.ndarray) -> list[str]:
         """What a user should know about how far `dag`, the final graph, can be trusted."""

@@ -49,15 +49,16 @@ class LineScore:
     """`targeted` (variables, domains) marks the experiments, in which a variable has a line of its own."""
 
     def __init__(self, dataset: Dataset, targeted: np.ndarray) -> None:
-        dataset = dataset.sample.stacked
-        self._dataset, self._targeted = dataset, targeted | dataset.knocked_out
+        """`dataset` may have hidden causes after the variables, which requests can name as kept parents."""
+        dataset, self._size = dataset.sample.stacked, len(targeted)
+        self._dataset, self._targeted = dataset, targeted | dataset.knocked_out[: self._size]
         wide = dataset.wide or dataset
         self._ranks, self._values = (
-            _columns(dataset, each) for each in (normal_scores(wide.values), wide.values)
+            one_column_each(dataset, each) for each in (normal_scores(wide.values), wide.values)
         )
         self._rows = 1 / (dataset.redundancy.covariance / dataset.rows + STRAY_CORRELATION**2)
-        parents = np.arange(dataset.size)
-        self._priors = betaln(parents + 1, dataset.size - parents)
+        parents = np.arange(self._size)
+        self._priors = betaln(parents + 1, self._size - parents)
         self._priors -= parents / 2 * np.log1p(self._rows * TYPICAL_EDGE**2)
         contrasts = len(dataset.counts) - 1
         self._points_each = min(MOST_DOMAIN_POINTS / max(contrasts, 1), 1)
@@ -66,8 +67,9 @@ class LineScore:
     @property
     def partial_correlations(self) -> np.ndarray:
         """Their sizes, given all other variables. The ridge keeps them steady where rows are few."""
-        size = self._dataset.size
-        precision = np.linalg.inv(self._all.ranks + size / self._dataset.rows * np.eye(size))
+        kept = np.flatnonzero([self._dataset.column(v).role != "noise" for v in range(self._dataset.size)])
+        ridge = self._size / self._dataset.rows * np.eye(len(kept))
+        precision = np.linalg.inv(self._all.ranks[np.ix_(kept, kept)] + ridge)[: self._size, : self._size]
         return abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
 
     @property
@@ -90,7 +92,7 @@ class LineScore:
                     whole, ranks=whole.ranks[block], values=whole.values[block], means=whole.means[family]
                 )
             ]
-        parents = np.array([len(kept)])
+        parents = np.array([sum(parent < self._size for parent in kept)])
         for _ in optional:
             parents = np.append(parents, parents + 1)
         scores = self._priors[parents]
@@ -148,7 +150,7 @@ def _means_likelihood(part: _Domains, kept: int, points: float, most_aside: int)
     return log_sum_exp(np.vstack(ways))
 
 
-def _columns(dataset: Dataset, values: np.ndarray) -> np.ndarray:
+def one_column_each(dataset: Dataset, values: np.ndarray) -> np.ndarray:
     """One number per variable and row, less what time explains, with unit variance within domains.
 
     `values` has the context too. A nominal variable becomes the contrast of its levels that the other columns

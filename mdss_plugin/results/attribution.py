@@ -85,7 +85,7 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
         "reference_mean": before,
         "observed": observed,
         "explained": explained,
-        "unexplained": observed - explained,
+        "unexplained": (observed - explained) * (not np.isclose(observed, explained, atol=0)),
         "notes": _notes(model, mechanism.child, {new: labels[new], old: labels[old]}, table, found),
     }
     return table
@@ -153,8 +153,8 @@ def _notes(
             )
     if found.steps is None:
         notes.append(
-            "The fitted series does not settle, so only one step is split, with the past as it was. To split the "
-            "lasting difference, run discover on these domains with time_order=False."
+            "The fitted series does not settle, so only one step is split, with the past as it was. To "
+            "split the lasting difference, run discover on these domains with time_order=False."
         )
     if TIME_ROW in set(table["variable"]):
         notes.append(

@@ -17,8 +17,9 @@ from ..method.algorithm import Finding
 from ..method.bootstrap import Frequencies
 from ..method.notes import notes_on_arrows
 from ..method.objections import objections_to
-from ..models.mechanism import KINDS, Mechanism, lagged_by_column
+from ..models.mechanism import KINDS, Change, Mechanism, lagged_by_column
 from .fitted import fit_tables
+from .hidden import confounded_pairs, factor_changes, loadings, notes_on_factors
 from .periods import dated, periods_of
 from .result import Result
 from .tables import leading, table_of
@@ -35,7 +36,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
     changing = list(compress(dataset.names, changes["evidence"].to_numpy() > 0))
     periods = periods_of(checked)
     times = list(periods["domain"][len(dataset.labels) :])
-    fitted = fit_tables(finding, times)
+    fitted, moved = fit_tables(finding, times), factor_changes(finding)
     return Result(
         names=dataset.names,
         dag=dataset.restored(found.dag).astype(int),
@@ -52,9 +53,10 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         notes=[
             *checked.notes,
             *finding.study.model.notes(found.dag),
+            *notes_on_factors(moved),
             *notes_on_arrows(found, finding.study),
         ],
-        shifts=dated(_shifts(dataset, mechanisms, times), periods),
+        shifts=dated(_shifts(dataset, mechanisms, times, moved), periods),
         absent_edges=fitted.absent_edges,
         columns=_columns(dataset),
         lagged=_lagged(dataset, mechanisms, options.lags, frequencies, fitted.weights),
@@ -63,6 +65,8 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         curves=fitted.curves,
         fitted_model=fitted.model,
         objections=table_of("objections", objections_to(found, finding.study)),
+        confounded=confounded_pairs(finding),
+        factors=loadings(finding),
         model_fits=found.evidence.diagnosis.fits if found.evidence else None,
         options={**asdict(options), "knowledge": _knowledge(options.knowledge)},
         versions={name: _version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
@@ -128,13 +132,20 @@ def _changes(dataset: Dataset, mechanisms: list[Mechanism], frequencies: Frequen
     return pd.DataFrame(changes, pd.Index(dataset.names, name="variable"))
 
 
-def _shifts(dataset: Dataset, mechanisms: list[Mechanism], times: list[str]) -> pd.DataFrame:
+def _shifts(
+    dataset: Dataset, mechanisms: list[Mechanism], times: list[str], factors: dict[str, Change]
+) -> pd.DataFrame:
     """Between the domains and, in a panel, between the `times`."""
     rows = [
         (labels[shift.domain], dataset.column(child).name, shift.kind, shift.size, shift.evidence)
         for child in np.argsort(dataset.columns)
         for change, labels in ((mechanisms[child].change, dataset.labels), (mechanisms[child].by_time, times))
         for shift in change.shifts * (change.evidence > 0)
+    ]
+    rows += [
+        (dataset.labels[s.domain], name, s.kind, s.size, s.evidence)
+        for name, change in factors.items()
+        for s in change.shifts
     ]
     return table_of("shifts", sorted(rows, key=lambda row: -row[3]))
 

@@ -40,6 +40,7 @@ def check_parts(fields: dict[str, Any]) -> None:
         "the counts": isinstance(sum(fields["domains"].values(), fields["dropped_rows"]), int),
         "the notes": isinstance(fields["notes"], list),
     }
+    factors = fields["factors"]["factor"] if "factors" in fields else ()
     for name in set(COLUMNS).intersection(fields):
         table = fields[name]
         mentioned = set(
@@ -47,7 +48,7 @@ def check_parts(fields: dict[str, Any]) -> None:
             .to_numpy()
             .ravel()
         )
-        facts[f"the table {name}"] = set(table) >= set(COLUMNS[name]) and mentioned <= set(names)
+        facts[f"the table {name}"] = set(table) >= set(COLUMNS[name]) and mentioned <= {*names, *factors}
     if "weight" in edges:
         weights, pdag = fields["weights"], fields["pdag"]
         facts["the weights"] = {"weight_lower", "weight_upper"} <= set(edges) and set(pairs) <= set(

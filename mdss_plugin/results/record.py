@@ -40,6 +40,8 @@ class Record:
     model_fits: bool | None = None
     fitted_model: StructuralModel | None = None
     objections: pd.DataFrame = field(default_factory=lambda: table_of("objections"))
+    confounded: pd.DataFrame = field(default_factory=lambda: table_of("confounded"))
+    factors: pd.DataFrame = field(default_factory=lambda: table_of("factors"))
 
     @property
     def jumps(self) -> pd.DataFrame:

@@ -21,7 +21,11 @@ PLAIN = ("names", "changing", "domains", "dropped_rows", "notes", "options", "ve
 MATRICES = ("dag", "pdag")
 TABLES = ("edges", "changes", "estimates", "bootstrap", *COLUMNS)
 #: The tables that each version may lack. A table that a later release adds to version 3 may be absent too.
-OPTIONAL = {1: tuple(COLUMNS), 2: ("lagged", "periods", "weights", "curves", "objections"), 3: ()}
+OPTIONAL = {
+    1: tuple(COLUMNS),
+    2: ("lagged", "periods", "weights", "curves", "objections", "confounded", "factors"),
+    3: (),
+}
 
 
 def encode(fields: dict[str, Any]) -> str:

@@ -22,6 +22,8 @@ COLUMNS: dict[str, dict[str, type]] = {
         "unit": object,
     },
     "objections": {"first": object, "second": object, "kind": object, "strength": float, "evidence": float},
+    "confounded": {"first": object, "second": object, "strength": float, "probability": float},
+    "factors": {"factor": object, "variable": object, "loading": float},
     "curves": {
         "variable": object,
         "level": object,

@@ -37,11 +37,7 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
 def between_times(fit: Fit, change: Change) -> Fit:
     """A panel's mechanism with the times as its domains, which then need no means of their own as terms."""
     wide = fit.dataset
-    kept = [
-        t.variable
-        for t in fit.recipe.terms
-        if not t.weak and getattr(wide.column(t.variable), "role", "") != "shared"
-    ]
+    kept = [t.variable for t in fit.recipe.terms if not t.weak and wide.column(t.variable).role != "shared"]
     turned = with_times_as_domains(wide, family := [*kept, fit.recipe.child])
     variables = [
         replace(fit.variables[family[column]], centre=centre, scale=scale)

@@ -52,6 +52,15 @@ class StructuralModel:
         }
 
     @cached_property
+    def twins(self) -> dict[int, int]:
+        """For each noise on which others lean, its variable. The two share their random numbers."""
+        return {
+            v: self.places[self.variables[v].column.name]
+            for v in self.mechanisms
+            if self.variables[v].role == "noise"
+        }
+
+    @cached_property
     def flow(self) -> nx.DiGraph:
         """What acts on what, at any lag. The edges into the context only describe how it is distributed."""
         flow = self.graph.copy()

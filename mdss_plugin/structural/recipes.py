@@ -14,7 +14,7 @@ from ..constants import (
     ROWS_PER_SPLINE,
     SPARE_SPLINES,
 )
-from ..data.columns import Context
+from ..data.columns import HIDDEN_ROLES, Column, Context
 from ..data.dataset import Dataset
 from ..data.time.memory import forward_selection, past_term_cost
 from ..data.time.timeline import centred
@@ -22,7 +22,7 @@ from ..graphs import ancestors_in, causal_order, is_acyclic, parents_of
 from ..method.algorithm import Finding
 from ..models import MODELS
 from ..models.gaussian.splines import Basis, fit_basis
-from ..models.mechanism import STRAIGHT_FORMS, Change
+from ..models.mechanism import STRAIGHT_FORMS
 from .fitting import Recipe
 from .priors import squares
 from .variable import Term, Variable
@@ -33,6 +33,11 @@ def variable_of(dataset: Dataset, index: int) -> Variable:
     if isinstance(column, Context):
         lag, role = int(column.lag) if column.role == "past" else 0, column.role
         column = dataset.described[column.source] if lag else column
+        column = (
+            Column(dataset.names[column.source])
+            if isinstance(column, Context) and role == "noise"
+            else column
+        )
     low, high = np.quantile(dataset.sample.values[index], [0.01, 0.99]).tolist()
     return Variable(
         column, float(dataset.centres[index]), float(dataset.scales[index]), (low, high), lag, role
@@ -44,7 +49,7 @@ class Recipes:
 
     def __init__(self, finding: Finding) -> None:
         study, graph = finding.study, finding.graph
-        self.dataset = dataset = study.dataset.wide or study.dataset
+        self.dataset = dataset = study.model.wide
         self.variables = [variable_of(dataset, index) for index in range(dataset.size)]
         self._penalty = study.options.penalty
         self._may_curve = MODELS[study.options.model].may_curve
@@ -71,9 +76,11 @@ class Recipes:
         ):
             terms = self._weak_parents(child, [], earlier, np.zeros_like(earlier))
             self.recipes.append(
-                Recipe(child, tuple(t._replace(weak=False) for t in terms), Change(np.inf, ("mean",)))
+                Recipe(
+                    child, tuple(t._replace(weak=False) for t in terms), study.model.change_in_context(child)
+                )
             )
-            earlier[child] = True
+            earlier[child] = dataset.column(child).role not in HIDDEN_ROLES  # those are independent
         self.recipes += present
 
     def _weak_parents(

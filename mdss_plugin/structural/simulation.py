@@ -72,7 +72,7 @@ class Simulation:
         return replace(self, laws=laws, rows=rows)
 
     def steps_to_settle(self) -> int | None:
-        """How many a series needs to forget its start, seen by running it from two. None, if it never does."""
+        """How many a series needs to forget its start, seen by running it from two. None for never."""
         if not (copies := [copy for copy in self.model.sources if copy in self.laws]):
             return 0
         starts = dict.fromkeys(copies, lambda x, _: np.hstack([x[:, :1], np.roll(x[:, :1], 1, axis=-1)]))
@@ -100,7 +100,8 @@ class Simulation:
                 variable = variables[child]
                 if not (step and variable.in_context):
                     chances = np.roll(
-                        _spread(self.rows, self.seed, 1 + child, step), int(child in self.rerolled)
+                        _spread(self.rows, self.seed, 1 + self.model.twins.get(child, child), step),
+                        int(child in self.rerolled),
                     )
                     drawn = law.sample(values, chances)
                     drawn = drawn.clip(-FARTHEST, FARTHEST) if step else drawn

@@ -15,6 +15,7 @@ from ...constants import (
     ROWS_PER_SPLINE,
     TINY,
 )
+from ...data.columns import HIDDEN_ROLES
 from ...data.dataset import Dataset
 from .splines import Contrasts, fit_basis, fit_contrasts, telling_contrasts
 
@@ -83,8 +84,13 @@ class Moments:
         nominal = np.array(
             [dataset.column(variable).kind == "nominal" for variable in range(dataset.size)], bool
         )
+        bends = [most and dataset.column(v).role not in HIDDEN_ROLES for v in range(dataset.size)]
         self._bases = [
-            _contrasts(dataset, variable) if nominal[variable] else fit_basis(column, most) if most else None
+            _contrasts(dataset, variable)
+            if nominal[variable]
+            else fit_basis(column, most)
+            if bends[variable]
+            else None
             for variable, column in enumerate(dataset.values)
         ]
         sizes = np.array([basis.size if basis else 0 for basis in self._bases], int)

@@ -18,7 +18,7 @@ from ...constants import (
 from ...graphs import Family, Parents
 from ...options import Options
 from ..algebra import log_sum_exp
-from ..costs import display_cost, edge_cost, free_intercepts_cost, least_gain, levels_cost, mean_price
+from ..costs import edge_cost, free_intercepts_cost, least_gain, levels_cost, mean_price
 from ..score import LocalScore
 from . import dense, sparse
 from .batching import of_like_width, slices
@@ -54,9 +54,7 @@ class RegressionScore(LocalScore):
 
     @cached_property
     def sketch(self) -> LocalScore:
-        """Its edges pay only their Occam price. Hiding the weak ones would bend the order."""
-        price = self.edge_cost - display_cost(self.moments.dataset, self._options)
-        return SketchScore(self.moments, price, self.level_costs)
+        return SketchScore.of(self.moments, self._options)
 
     @abstractmethod
     def marginal(self, regressions: Regressions) -> np.ndarray:

@@ -26,7 +26,10 @@ class Basis:
 
     def continued(self, column: np.ndarray) -> np.ndarray:
         """Straight on beyond the outer knots, where a plain call is level."""
-        return self(column) + self.slopes(column) * (column - self._inside(column))
+        values, beyond = self(column), column - self._inside(column)
+        outside = np.flatnonzero(beyond)
+        values[:, outside] += self.slopes(column[outside]) * beyond[outside]
+        return values
 
     def _inside(self, column: np.ndarray) -> np.ndarray:
         return np.clip(column, self.spline.x[0], self.spline.x[-1])

@@ -59,7 +59,5 @@ def stand_ins(selection: Selection, child: int, terms: Parents) -> np.ndarray:
 
 def without_past(wide: Dataset) -> Dataset:
     """Its rows count for less, by the memory that is then left in them."""
-    kept = wide.keeping(
-        np.flatnonzero([getattr(wide.column(v), "role", "") != "past" for v in range(wide.size)])
-    )
+    kept = wide.keeping(np.flatnonzero([wide.column(v).role != "past" for v in range(wide.size)]))
     return replace(kept, dependence=serial_redundancy(kept.values[~kept.is_context], kept.domain_of_row))

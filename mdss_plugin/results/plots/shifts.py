@@ -23,7 +23,10 @@ def draw_shifts(result: Record) -> Any:
     if not len(shifts := result.shifts):
         return message("No domain departs far from the others.")
     labels = list(dict.fromkeys([*result.domains, *result.periods["domain"]]))
-    domains, variables = _shown(labels, shifts["domain"]), _shown(result.names, shifts["variable"])
+    domains, variables = (
+        _shown(labels, shifts["domain"]),
+        _shown([*result.names, *result.factors["factor"].unique()], shifts["variable"]),
+    )
     shown = shifts[shifts["domain"].isin(domains) & shifts["variable"].isin(variables)]
     sizes = np.full((len(domains), len(variables)), np.nan)
     norm = LogNorm(SMALL_SHIFT, max(shown["size"].max(), LARGE_SHIFT))

@@ -1,0 +1,78 @@
+"""Find hidden factors, before the search."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .. import plugins
+from ..constants import LEAST_FACTOR_REACH, LEAST_LOADING, MOST_FACTORS
+from ..models.costs import weight_cost
+from ..models.gaussian.moments import Moments
+from ..models.gaussian.sketch import SketchScore
+from ..models.hidden.factors import Factors
+from ..models.hidden.model import HiddenModel
+from ..search.protocols import Problem
+from .study import Study
+
+FACTOR_ROUNDS = 6
+
+
+def with_factors(study: Study) -> Study:
+    """Add one factor after another, while it pays BIC's price for its loadings and touches many variables."""
+    dataset, options = study.dataset, study.options
+    moments = Moments(dataset, splines=False)
+    sketch, starts = (
+        SketchScore.of(moments, options),
+        np.cumsum(1 + moments.level_counts[:-1]) - 1 - moments.level_counts[:-1],
+    )
+    problem = replace(study.problem(sketch), options=replace(options, progress=False))
+    best, kept = sketch.total(_search(problem)), None
+    for count in range(1, min(MOST_FACTORS, dataset.size // LEAST_FACTOR_REACH) + 1):
+        total, factors = _beside_a_graph(problem, sketch, count, best)
+        touched = np.maximum.reduceat(factors.strengths, starts) > LEAST_LOADING
+        if total <= best or touched.sum(axis=0).min() < LEAST_FACTOR_REACH:
+            break
+        best, kept = total, factors
+    if kept is None:
+        return replace(
+            study,
+            model=HiddenModel.around(study.model, dataset.values[:0], np.zeros((dataset.size, 0)), sketch),
+        )
+    filled = np.mean(list(dataset.fillings()), axis=0)
+    lines = np.vstack(
+        [moments.features_of(v, moments.level_counts[v], filled[v]) for v in range(dataset.size)]
+    )
+    left = sketch.on(kept.left(sketch.scatter / sketch.rows) * sketch.rows)
+    return replace(
+        study,
+        model=HiddenModel.around(
+            study.model, kept.drawn(dataset, lines, options.seed), kept.loadings[starts], left
+        ),
+    )
+
+
+def _search(problem: Problem) -> np.ndarray:
+    return plugins.load("searchers", "boss", "search")().search(problem)
+
+
+def _beside_a_graph(problem: Problem, sketch: SketchScore, count: int, rival: float) -> tuple[float, Factors]:
+    """Fit the loadings given the graph, and let the host search given the factors, in turn."""
+    covariance, rows, owners = (
+        sketch.scatter / sketch.rows,
+        sketch.rows,
+        np.repeat(np.arange(sketch.size), sketch.widths),
+    )
+    own = np.triu(owners[:, None] == owners, 1)  # a variable's contrasts are not independent
+    price = problem.options.penalty * weight_cost(rows) * (len(owners) * count - count * (count - 1) / 2)
+    best, factors = -np.inf, Factors.principal(covariance, count).fitted(covariance, own, rows)
+    for turn in range(FACTOR_ROUNDS):
+        dag = _search(replace(problem, score=sketch.on(factors.left(covariance) * rows)))
+        fit = factors.fitted(covariance, dag[np.ix_(owners, owners)] | own, rows)
+        total = rows * fit.likelihood(covariance) - sketch.prices.T[dag].sum() - price
+        if total < best + 1:
+            break
+        hopeless = turn and total + 2 * (total - best) < rival
+        best, factors = total, fit
+        if hopeless:
+            break
+    return best, factors

@@ -1,0 +1,1 @@
+"""Causes that were not measured: factors behind many variables, and those that two variables share."""
