@@ -10,6 +10,7 @@ nav:
   - interface.md
   - effects.md
   - explaining.md
+  - hidden.md
   - pictures.md
   - time.md
   - command-line.md

@@ -97,6 +97,8 @@ LEANING_COST = 1.5
 MOST_LEANING_CANDIDATES = 5
 #: Parents of a cause that are tried in every combination, as a rival to its noise. Each doubles the work.
 MOST_RIVAL_PARENTS = 4
+#: Without `hidden`, two paths that cancel within this p-value get a note. It misses one true pair in twenty.
+LEAST_CANCELLING_CHANCE = 0.05
 #: A factor must touch so many variables, each by this partial correlation. Any three fit one factor exactly.
 LEAST_FACTOR_REACH, LEAST_LOADING = 4, 0.2
 #: More could not be told from a dense graph, and each costs several searches.

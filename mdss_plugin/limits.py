@@ -11,6 +11,7 @@ SIMULATED_CELLS = 100_000_000  # rows x variables of `intervene`
 LEVELS = 200  # of a discrete variable
 # Entries of the per-domain matrices, domains x columns^2: 800 MB.
 STATISTICS = 100_000_000
+HIDDEN_VARIABLES = 200
 KERNEL_VARIABLES = 50
 KERNEL_DOMAINS = 1_000
 EXACT_VARIABLES = 15

@@ -23,6 +23,7 @@ QUICK = "--repeats 1 --jobs 1"
         ("knowledge.py", "3 settled (->), 0 open"),
         ("experiments.py", "Experiment 6: "),
         ("benchmarks/attribution.py --help", "DoWhy"),
+        ("benchmarks/hidden.py --help", "FCI"),
         ("macroeconomy.py", "lagged cause"),
         ("benchmarks/series.py --help", "against_cdnod"),
         ("bootstrap.py", "50 resamples"),

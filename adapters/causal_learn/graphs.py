@@ -12,12 +12,16 @@ from mdss_plugin.hosting import extendable
 TAIL, ARROW = -1, 1
 
 
-def general_graph(pdag: np.ndarray, names: Sequence[str]) -> GeneralGraph:
+def general_graph(
+    pdag: np.ndarray, names: Sequence[str], two_headed: np.ndarray | None = None
+) -> GeneralGraph:
     """`pdag` has ``[i, j]`` set for ``i -> j``, and both entries for an open edge."""
     edges = np.asarray(pdag, bool)
     graph = GeneralGraph([GraphNode(name) for name in names])
     arrows = edges & ~edges.T
     graph.graph[edges], graph.graph[arrows.T] = TAIL, ARROW
+    if two_headed is not None:
+        graph.graph[two_headed] = ARROW
     # The host answers ancestor queries from this table, where [j, i] says that i reaches j.
     paths = np.eye(len(edges), dtype=bool) | arrows.T
     for node in range(len(edges)):

@@ -26,7 +26,7 @@ from .files import read_table
 from .loading import load_data
 
 INTERRUPTED = 130
-OPTIONAL_FILES = ("lagged.csv", "objections.csv", "effects.csv")
+OPTIONAL_FILES = ("lagged.csv", "objections.csv", "effects.csv", "confounded.csv", "factors.csv")
 EFFECT_COLUMNS = ["cause", "outcome", "contrast", "unit", "estimate", "lower", "upper"]
 
 
@@ -68,6 +68,7 @@ def _solve(args: Namespace) -> None:
         "weights",
         "shifts",
         *["lagged"] * bool(args.lags),
+        *["confounded", "factors"] * bool(args.hidden),
         *["objections"] * (args.command == "fit"),
     ]
     files = {f"{name}.csv": as_csv(getattr(result, name)).encode() for name in tables}

@@ -12,7 +12,8 @@ LEAST_EXCESS_SHARE = 0.05
 MOST_ROWS, TRIED_DIRECTIONS = 2_000, 3
 ADVICE = (
     "One cannot rise unless others fall, which gives false edges, also if one is left out. Multiply each by "
-    "the row's total amount, if you have it."
+    "the row's total amount. Without it, take the log of each one's ratio to one of them, and set "
+    "hidden=True (--hidden)."
 )
 
 

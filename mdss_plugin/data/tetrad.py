@@ -30,16 +30,17 @@ def spelling(name: str) -> str:
     return re.sub(r"[\s;,]", ".", name) or "."
 
 
-def graph_text(pdag: np.ndarray, names: list[str]) -> str:
+def graph_text(pdag: np.ndarray, names: list[str], two_headed: np.ndarray, latent: set[str]) -> str:
     spelt = [spelling(name) for name in names]
     if alike := [name for name, word in zip(names, spelt, strict=True) if spelt.count(word) > 1]:
         raise InputError(f"Tetrad would take {listed(alike)} for one name. Rename them.")
-    pairs = [(i, j) for i, j in np.argwhere(pdag) if i < j or not pdag[j, i]]
+    marks = {(i, j): "---" if pdag[j, i] else "-->" for i, j in np.argwhere(pdag) if i < j or not pdag[j, i]}
+    marks |= dict.fromkeys(zip(*np.triu(two_headed).nonzero(), strict=True), "<->")
     edges = [
-        f"{number}. {spelt[i]} {'---' if pdag[j, i] else '-->'} {spelt[j]}"
-        for number, (i, j) in enumerate(pairs, 1)
+        f"{number}. {spelt[i]} {mark} {spelt[j]}" for number, ((i, j), mark) in enumerate(marks.items(), 1)
     ]
-    return "\n".join(["Graph Nodes:", ";".join(spelt), "", "Graph Edges:", *edges, ""])
+    nodes = [f"({word})" if name in latent else word for name, word in zip(names, spelt, strict=True)]
+    return "\n".join(["Graph Nodes:", ";".join(nodes), "", "Graph Edges:", *edges, ""])
 
 
 def is_graph(path: Path) -> bool:

@@ -6,7 +6,7 @@ from itertools import compress, product
 import numpy as np
 from scipy.special import expit
 
-from ..constants import DEPARTURE_COST, LEANING_COST, MOST_RIVAL_PARENTS
+from ..constants import DEPARTURE_COST, LEANING_COST, MODEL_TRUST, MOST_RIVAL_PARENTS
 from ..data.knowledge import targets_in
 from ..graphs import ancestors_in, parents_of
 from ..models.algebra import log_sum_exp
@@ -59,7 +59,7 @@ def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
     cut = np.zeros_like(moved)
     for child, mechanism in enumerate(model.mechanisms(dag)):
         kinds = ["cut"] if dag[:, child].any() else ["cut", "mean and noise"]
-        if mechanism.changes and mechanism.change.sparse:
+        if mechanism.changes and 2 * len(mechanism.change.shifts) <= len(dataset.counts):
             cut[child, [shift.domain for shift in mechanism.change.shifts if shift.kind in kinds]] = True
     severed = cut & moved | targets_in(dataset, model.options.knowledge) | dataset.knocked_out
     return severed & ~severed.all(axis=1, keepdims=True)
@@ -83,8 +83,11 @@ def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarra
         ]
     likelihood.many([family for table in tables.values() for family in table])
     odds = np.full(dag.shape, model.options.penalty * LEANING_COST)
-    # Where an experiment hides x's noise, leaning predicts that y's own grows. So that departure is not charged.
-    predicted = model.severed.sum(axis=1) * (model.options.penalty * DEPARTURE_COST + np.log(len(model.dataset.counts)))
+    # Where an experiment hides x's noise, leaning predicts that y's own grows. So that departure is not
+    # charged.
+    predicted = model.severed.sum(axis=1) * (
+        model.options.penalty * DEPARTURE_COST + np.log(len(model.dataset.counts))
+    )
     for pair, table in tables.items():
         scores = likelihood.many(table) + refund * np.array([len(terms) for _, terms in table])
         odds[pair] -= np.diff(log_sum_exp(scores.reshape(-1, 2)))[0] + predicted[pair[0]]
@@ -95,4 +98,9 @@ def real_causes(dag: np.ndarray, study: Study) -> np.ndarray:
     """The probability that each edge is no hidden common cause. Without `hidden`, or if it is required, 1."""
     if not isinstance(study.model, HiddenModel) or not (asked := dag & ~study.constraints.required).any():
         return np.ones(dag.shape)
-    return np.where(asked, real_cause_probability(study.model, dag, asked), 1)
+    # As for a direction, the likelihood does not get all the weight.
+    prior, found = (
+        expit(study.options.penalty * LEANING_COST),
+        real_cause_probability(study.model, dag, asked),
+    )
+    return np.where(asked, prior + MODEL_TRUST * (found - prior), 1)

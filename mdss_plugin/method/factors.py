@@ -64,7 +64,7 @@ def _beside_a_graph(problem: Problem, sketch: SketchScore, count: int, rival: fl
     )
     own = np.triu(owners[:, None] == owners, 1)  # a variable's contrasts are not independent
     price = problem.options.penalty * weight_cost(rows) * (len(owners) * count - count * (count - 1) / 2)
-    best, factors = -np.inf, Factors.principal(covariance, count).fitted(covariance, own, rows)
+    best, factors = -np.inf, Factors.start(covariance, count, rows)
     for turn in range(FACTOR_ROUNDS):
         dag = _search(replace(problem, score=sketch.on(factors.left(covariance) * rows)))
         fit = factors.fitted(covariance, dag[np.ix_(owners, owners)] | own, rows)

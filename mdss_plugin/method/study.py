@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .. import plugins
+from .. import limits, plugins
 from ..criteria import CRITERIA
 from ..criteria.base import Criterion
 from ..criteria.likelihood import Likelihood
@@ -74,6 +74,11 @@ def prepare(
     def check_size(columns: int, searched: int, domains: int) -> None:
         model.check_size(columns, domains)
         criterion.check_size(columns, domains)
+        if options.hidden:  # each variable's noise is a further column
+            model.check_size(2 * columns, domains)
+            limits.refuse_above(
+                limits.HIDDEN_VARIABLES, searched, "variables with hidden", "Choose fewer columns."
+            )
         if check := getattr(searcher, "check_size", None):
             check(searched, model.batches_well)
 

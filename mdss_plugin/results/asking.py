@@ -21,6 +21,11 @@ def fitted_model(result: Record, what: str) -> StructuralModel:
     return result.fitted_model
 
 
+def graph_is_firm(result: Record) -> bool:
+    """Whether its missing edges rule out colliders, and so some directions of the open ones."""
+    return result.model_fits is not False and not result.options.get("hidden")
+
+
 def place_of(result: Record, domain: Any, what: str) -> int:
     refuse_unknown([str(domain)], list(result.domains), what, "domains")
     return list(result.domains).index(str(domain))

@@ -10,7 +10,7 @@ from ..structural.attribution import TIME, Split, split
 from ..structural.effect import undetermined
 from ..structural.model import StructuralModel
 from ..structural.rival_orders import rival_contributions
-from .asking import NEGLIGIBLE, fitted_model, place_of, refuse_constant, unit_of
+from .asking import NEGLIGIBLE, fitted_model, graph_is_firm, place_of, refuse_constant, unit_of
 from .record import Record
 from .wording import aligned, counted, interval, printable
 
@@ -68,9 +68,7 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
         )
 
     found = split(model, mechanism.child, new, old)
-    rivals = rival_contributions(
-        model, mechanism.child, new, old, found.steps or 0, result.model_fits is not False
-    )
+    rivals = rival_contributions(model, mechanism.child, new, old, found.steps or 0, graph_is_firm(result))
     table = _table(result.names, model, found, rivals)
     before, observed = (
         float(mechanism.observed[old]),
@@ -113,6 +111,7 @@ def _table(
     usual, rows = found.margins.max(initial=0), []
     for name, place in [
         *((name, model.places.get(name, len(model.variables))) for name in names),
+        *((v.column.name, place) for place, v in enumerate(model.variables) if v.role == "factor"),
         (TIME_ROW, TIME),
     ]:
         value, margin = known.get(place, (0.0, 0.0))

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from .. import limits
+from ..constants import SETTLED
 from ..errors import InputError, listed, refuse_unknown
 from ..structural.effect import Interval, Question, total_effect, undetermined
+from ..structural.mechanism import FittedMechanism
 from ..structural.model import StructuralModel
-from ..structural.open_edges import rival_effects
+from ..structural.open_edges import rival_effects, unconfounded_effect
 from ..structural.variable import Variable
-from .asking import NEGLIGIBLE, fitted_model, own_value, place_of, refuse_constant, unit_of
+from .asking import NEGLIGIBLE, fitted_model, graph_is_firm, own_value, place_of, refuse_constant, unit_of
 from .integrity import require_fits
 from .record import Record
 from .version_2.effect import total_effects
@@ -87,7 +89,7 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, valu
             "levels are too many."
         )
     best = total_effect(model, question)
-    rivals = rival_effects(model, question, best, result.model_fits is not False)
+    rivals = rival_effects(model, question, best, graph_is_firm(result))
     rivals = [
         rival
         for rival in rivals
@@ -96,12 +98,13 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, valu
     parents = {model.variables[term.variable] for term in model.mechanisms[ends[0]].terms} - {
         None if lag else last
     }
+    on_hidden, may_be_real = _on_hidden_causes(result, cause, outcome, path)
     return _spanning(
         cause,
         outcome,
         domain,
-        [best, *rivals],
-        _notes(model, question, list(result.domains), best),
+        [best, *rivals, *([unconfounded_effect(model, question)] if may_be_real else [])],
+        on_hidden + _notes(model, question, list(result.domains), best),
         _contrast(first, values),
         unit_of(last, values is None),
         tuple(
@@ -109,6 +112,28 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, valu
         ),
         question.lag,
     )
+
+
+def _on_hidden_causes(
+    result: Record, cause: str, outcome: str, path: list[FittedMechanism]
+) -> tuple[list[str], bool]:
+    """Notes, and whether the pair's hidden cause may be a real effect instead."""
+    if not result.options.get("hidden"):
+        return [], False
+    pairs, members = result.confounded, [cause, *(mechanism.variable.column.name for mechanism in path)]
+    own = pairs.loc[pairs[["first", "second"]].isin([cause, outcome]).all(axis=1), "probability"]
+    if len(own) and own.iloc[0] < SETTLED:
+        return ["It is not identified: the two may share a hidden cause, or one may act on the other."], True
+    notes = [
+        "The two share a hidden cause, which is allowed for. No direct effect is fitted beside it."
+    ] * len(own)
+    edges = result.edges[result.edges["cause"].isin(members) & result.edges["effect"].isin(members[1:])]
+    if len(doubtful := edges[~edges["settled"]]):
+        shown = listed(doubtful["cause"] + " -- " + doubtful["effect"])
+        notes.append(
+            f"It is not identified: {shown} may be a hidden common cause. The estimate takes it for real."
+        )
+    return notes, False
 
 
 def _spanning(

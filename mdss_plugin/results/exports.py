@@ -3,13 +3,14 @@
 import csv
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from ..data.tetrad import graph_text
 from .record import Record
-from .view import view_of
+from .view import two_headed, view_of
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
@@ -28,8 +29,11 @@ def digraph(result: Record, domain: str | None) -> Any:
 
 
 def tetrad(result: Record) -> str:
-    view = view_of(result)
-    return graph_text(view.matrix(open_both_ways=True), list(view.nodes))
+    view = view_of(replace(result, confounded=result.confounded[:0]))
+    latent = {name for name, node in view.nodes.items() if "observed" in node}
+    return graph_text(
+        view.matrix(open_both_ways=True), list(view.nodes), two_headed(result, len(view.nodes)), latent
+    )
 
 
 def graphml(result: Record, domain: str | None) -> str:
@@ -45,6 +49,7 @@ def dot(result: Record, domain: str | None) -> str:
     for name, node in view.nodes.items():
         style = ', style="filled,bold", fillcolor="#fdd9a8"' * node["changing"]
         style += ", style=dotted" * ("lag" in node) + ", shape=ellipse" * ("is_domain" in node)
+        style += ', shape=ellipse, peripheries=2, observed="no"' * ("observed" in node)
         # Graphviz expands HTML entities even in quoted labels.
         lines.append(f"  {_quoted(name)} [label={_quoted(name.replace('&', '&amp;'))}{style}];")
     for edge in view.edges:
@@ -64,6 +69,7 @@ def as_csv(table: pd.DataFrame) -> str:
         "outcome",
         "variable",
         "domain",
+        "factor",
         "first",
         "second",
         "contrast",

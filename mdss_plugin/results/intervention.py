@@ -18,7 +18,7 @@ from ..structural.model import StructuralModel
 from ..structural.rival_orders import rival_means
 from ..structural.simulation import Setting, Simulation, domains_of
 from ..structural.variable import Variable
-from .asking import fitted_model, own_value, place_of, refuse_constant
+from .asking import fitted_model, graph_is_firm, own_value, place_of, refuse_constant
 from .record import Record
 
 #: In the variable's sds, or as a share of a level. Less is within the error of straight lines.
@@ -66,7 +66,7 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
         )
     table = pd.DataFrame({name: columns[name] for name in result.names})
 
-    rivals = rival_means(model, held, place, steps or 0, result.model_fits is not False)
+    rivals = rival_means(model, held, place, steps or 0, graph_is_firm(result))
     ranges = {}
     for variable in sorted(rivals, key=lambda v: -np.ptp(rivals[v]) / _spread(model.variables[v], values[v])):
         each, changes = model.variables[variable], rivals[variable]

@@ -15,7 +15,7 @@ from .plots.graph import draw_graph
 from .plots.shifts import draw_shifts
 from .plots.style import data_address
 from .record import Record
-from .summary import PROBABILITY_COVERS, edge_table, heading, standing, verdict_on_graph
+from .summary import edge_table, heading, scope_of_probability, standing, verdict_on_graph
 from .wording import counted, printable
 
 MOST_ROWS = 50  # of a table that the pictures sum up
@@ -46,6 +46,8 @@ def as_page(result: Record, effects: list[Effect]) -> str:
         "Does the graph fit?": _objections(result),
         "Graph": _graph(result),
         "Edges": _edges(result),
+        "Hidden common causes": _frame(result.confounded, "confounded"),
+        "Hidden factors": _frame(result.factors, "factors"),
         "Lagged causes": _table(edge_table(result, lagged=True)),
         "What changes": _changes(result),
         "Shifts": _shifts(result),
@@ -89,7 +91,7 @@ def _objections(result: Record) -> Iterator[str]:
 def _graph(result: Record) -> Iterator[str]:
     if len(result.edges) and standing(result):
         yield _text(standing(result))
-    if len(result.edges) + len(result.lagged) > MOST_DRAWN_EDGES:
+    if len(result.edges) + len(result.lagged) + len(result.factors) > MOST_DRAWN_EDGES:
         yield _text("The graph is too large for one picture. result.plot(around=...) draws a part of it.")
     else:
         yield _picture(draw_graph(result, None, None), "The causal graph")
@@ -105,7 +107,7 @@ def _edges(result: Record) -> Iterator[str]:
         "fixed. For a curve it is the average slope. Strength is the absolute partial correlation."
     )
     yield from _table(edge_table(result))
-    yield _text(PROBABILITY_COVERS)
+    yield _text(scope_of_probability(result))
 
 
 def _changes(result: Record) -> Iterator[str]:
@@ -159,7 +161,8 @@ def _method(result: Record) -> Iterator[str]:
         search = f"The graph was given, and fitted to {rows} from {counted(len(result.domains), 'domain')}."
     yield _text(
         f"{search}{resamples}{weights} "
-        "The method assumes one acyclic graph for all domains, and no hidden common cause but the domain."
+        "The method assumes one acyclic graph for all domains, and "
+        + ("looks for hidden causes." if options.get("hidden") else "no hidden common cause but the domain.")
     )
     shown = {
         name: value

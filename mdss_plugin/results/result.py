@@ -17,6 +17,7 @@ from .effect import Effect, effect_in
 from .intervention import simulated_rows
 from .questions import questions_in
 from .record import Record
+from .view import two_headed
 from .writing import write_whole
 
 
@@ -67,6 +68,11 @@ class Result(Record):
     dropped_rows : int
     objections : DataFrame
         After `fit`, where the data disagree with the graph: first, second, kind, strength and evidence.
+    confounded : DataFrame
+        With `hidden`, the pairs that share a cause that was not measured: first, second, strength,
+        probability.
+    factors : DataFrame
+        With `hidden`, the causes behind many variables: factor, variable, and the loading in its sds.
     model_fits : bool or None
         Whether the model passed its check, so that curves and the noise could settle arrows.
         None where no check was made.
@@ -195,6 +201,7 @@ class Result(Record):
         With `domain`, a node of that name points at what changes. DoWhy needs it, to adjust for the domain.
         The weight is called `signed_weight`, since networkx would take `weight` for a length.
         A lagged cause is a node of its own, such as "x:2" for x two steps back, so the graph stays acyclic.
+        So is a hidden cause, with ``observed="no"``.
         """
         return exports.digraph(self, domain)
 
@@ -202,9 +209,12 @@ class Result(Record):
         """`pdag` as causal-learn's ``GeneralGraph``, which its ``pdag2dag`` can always extend.
 
         Where every way to direct the open edges makes a collider, it has that collider of `dag`.
+        A pair in `confounded` gets an edge with two arrowheads, which ``pdag2dag`` does not know.
         """
         pdag = extendable(self.pdag > 0, self.dag > 0)
-        return plugins.load("exports", "causal-learn", "export")(pdag, self.names)
+        return plugins.load("exports", "causal-learn", "export")(
+            pdag, self.names, two_headed(self, len(pdag))
+        )
 
     def to_dot(self, path: str | PathLike[str] | None = None, domain: str | None = None) -> str:
         """Return the graph in Graphviz's DOT language, and write it to `path` if one is given."""

@@ -29,7 +29,6 @@ SHARES = {
     "direction_frequency": "arrow returns",
 }
 OBJECTION_SIGNS = {"missing edge": "--", "idle edge": "->", "reversed arrow": "->"}
-PROBABILITY_COVERS = "P(direction) does not allow for hidden common causes, feedback or selected rows."
 VERDICTS_ON_FIT = {
     True: "The model was seen to fit, so curves, the noise and changing weights count towards directions.",
     False: "The model was not seen to fit, as is usual on real data. So directions rest only on straight "
@@ -47,6 +46,7 @@ def as_text(result: Record) -> str:
         _changes(result),
         _jumps(result),
         _edges(result),
+        _hidden(result),
         _lagged(result),
     ]
     parts.append([*_domains(result), *_columns(result), *_limits(result)])
@@ -156,7 +156,12 @@ def standing(result: Record) -> str:
     sentences = (
         [] if result.model_fits is None or verdict_on_graph(result) else [VERDICTS_ON_FIT[result.model_fits]]
     )
-    if undecided := int((result.pdag - result.dag).sum()):
+    if (undecided := int((result.pdag - result.dag).sum())) and result.options.get("hidden"):
+        sentences.append(
+            "An open edge may point either way, or stand for a hidden common cause. An experiment on one end "
+            "will tell, and so will a known cause of it."
+        )
+    elif undecided:
         share = "most" if 2 * undecided > len(result.edges) else "some"
         sentences.append(
             f"The data do not settle the direction of {share} edges. Knowing what comes first will: give "
@@ -173,6 +178,40 @@ def _first_questions(result: Record) -> str:
         f"Most would be settled by the direction of {pairs} (--require), or by an experiment on "
         f"{printable(first['experiment'][0])}. result.questions ranks them all."
     )
+
+
+def _hidden(result: Record) -> list[str]:
+    if not result.options.get("hidden"):
+        return []
+    pairs, lines = result.confounded, []
+    rows = [
+        [
+            printable(first),
+            "<->",
+            printable(second),
+            f"strength {strength:.2f}",
+            f"probability {probability:.2f}",
+        ]
+        for first, second, strength, probability in pairs[:MOST_CHANGES].to_numpy()
+    ]
+    if rows:
+        lines = [
+            f"{counted(len(pairs), 'pair')} with a hidden common cause (result.confounded)",
+            *aligned(rows),
+        ]
+    for factor, loadings in result.factors.groupby("factor"):
+        names = loadings.sort_values("loading", key=abs, ascending=False)["variable"]
+        lines += textwrap.wrap(f"Hidden {factor} acts on: {_some(names)}", 100, subsequent_indent="  ")
+    return lines or ["No hidden cause was found."]
+
+
+def scope_of_probability(result: Record) -> str:
+    if result.options.get("hidden"):
+        return (
+            "P(direction) is that of a real cause in this direction, and not of a hidden common one. It does "
+            "not allow for feedback or selected rows."
+        )
+    return "P(direction) does not allow for hidden common causes, feedback or selected rows."
 
 
 def _lagged(result: Record) -> list[str]:
@@ -217,7 +256,11 @@ def _jumps(result: Record) -> list[str]:
 def _changes(result: Record) -> list[str]:
     if not result.changing:
         return [f"No mechanism changes {'in time or ' * bool(len(result.periods))}between domains."]
-    largest = result.shifts.drop_duplicates("variable").set_index("variable")
+    largest = (
+        result.shifts[result.shifts["variable"].isin(result.names)]
+        .drop_duplicates("variable")
+        .set_index("variable")
+    )
     departing = result.shifts["variable"].value_counts()
     ranked = [*largest.index, *(name for name in result.changing if name not in largest.index)]
     rows = []
@@ -240,7 +283,7 @@ def _limits(result: Record) -> list[str]:
     if verdict_on_graph(result):
         return lines
     if result.dag.any():
-        lines += textwrap.wrap(PROBABILITY_COVERS, 100)
+        lines += textwrap.wrap(scope_of_probability(result), 100)
     if least := result.options["min_strength"]:
         lines.append(f"Edges weaker than min_strength = {least:g} are not reported.")
     return lines

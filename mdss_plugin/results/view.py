@@ -51,6 +51,27 @@ def lagged_records(result: Record) -> list[dict[str, Any]]:
     return records
 
 
+def hidden_causes(result: Record) -> dict[str, dict[str, float]]:
+    """By a name for each, its effects and their strengths."""
+    causes: dict[str, dict[str, float]] = {}
+    for factor, variable, loading in result.factors.itertuples(index=False):
+        causes.setdefault(factor, {})[variable] = min(abs(loading), 1)
+    for number, (first, second, strength, _) in enumerate(result.confounded.itertuples(index=False), 1):
+        name = f"hidden {number}"
+        while name in result.names:
+            name += "_"
+        causes[name] = {first: strength, second: strength}
+    return causes
+
+
+def two_headed(result: Record, size: int) -> np.ndarray:
+    """`confounded` as a symmetric matrix, whose first nodes are the variables."""
+    matrix = np.zeros((size, size), bool)
+    for first, second in result.confounded[["first", "second"]].map(result.names.index).to_numpy():
+        matrix[first, second] = matrix[second, first] = True
+    return matrix
+
+
 def view_of(result: Record, own_past: bool = True, domain: str | None = None) -> View:
     """With `domain`, it has a node of that name, which points at what changes."""
     nodes: dict[str, dict[str, Any]] = {name: {"changing": name in result.changing} for name in result.names}
@@ -62,9 +83,22 @@ def view_of(result: Record, own_past: bool = True, domain: str | None = None) ->
                 name += "_"
             nodes[name] = {"changing": False, "variable": edge["cause"], "lag": edge["lag"]}
             edges.append({**edge, "cause": name, "settled": True})
+    for name, children in hidden_causes(result).items():
+        nodes[name] = {
+            "changing": name in set(result.shifts["variable"]),
+            "observed": "no",
+        }  # as DoWhy has it
+        edges += [
+            {"cause": name, "effect": child, "strength": size, "settled": True}
+            for child, size in children.items()
+        ]
     if domain is not None:
         if not isinstance(domain, str) or domain in nodes:
             raise InputError(f"domain must be a new name for the node of the domains, not {domain!r}.")
         nodes[domain] = {"changing": False, "is_domain": True}
-        edges += [{"cause": domain, "effect": name, "settled": True} for name in result.changing]
+        edges += [
+            {"cause": domain, "effect": name, "settled": True}
+            for name, node in nodes.items()
+            if node["changing"]
+        ]
     return View(nodes, edges)

@@ -30,7 +30,7 @@ class Split(NamedTuple):
 
 def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> Split:
     needed, pair = model.behind([outcome], later=True), np.array([reference, domain])
-    player = {m.child: TIME if m.variable.in_context else m.child for m in needed}
+    player = {m.child: TIME if m.variable.role not in ("", "factor") else m.child for m in needed}
     laws = {m.child: Law.of(m, pair, np.zeros((1, 1), int)) for m in needed}
     if not (players := sorted({player[child] for child, law in laws.items() if law.varies})):
         return Split([], np.zeros(0), np.zeros(0), 0)

@@ -38,7 +38,11 @@ def rival_effects(model: StructuralModel, question: Question, best: Interval, fi
         return rivals
     own = frozenset(graph.pred[cause]).intersection(neighbours)
     simulation = question.simulation(model, *neighbours)
-    fixed = [v for v in simulation.laws if v in settled.pred[cause] or model.variables[v].in_context]
+    fixed = [
+        v
+        for v in simulation.laws
+        if v in settled.pred[cause] or (model.variables[v].in_context and model.twins.get(v) != cause)
+    ]
     regression = _Adjusted(model, question, simulation, fixed, neighbours)
     # Where the best graph has a path, only the difference from it is taken from a straight line.
     offset = best.estimate - regression(own).estimate if outcome not in own and best.margin else 0.0
@@ -54,6 +58,12 @@ def rival_effects(model: StructuralModel, question: Question, best: Interval, fi
             found = regression(parents)
             rivals.append(found._replace(estimate=found.estimate + offset))
     return rivals
+
+
+def unconfounded_effect(model: StructuralModel, question: Question) -> Interval:
+    """What it would be if the cause shared no hidden cause with any other variable."""
+    parents = [v for v in model.graph.pred[question.cause] if v not in model.twins and v != question.outcome]
+    return _Adjusted(model, question, question.simulation(model), parents, [])(frozenset())
 
 
 def _later(model: StructuralModel, question: Question, best: Interval, fits: bool) -> list[Interval]:

@@ -23,7 +23,9 @@ def test_a_graph_is_written_and_read_back(file):
     text = result.to_tetrad()
     assert text == "Graph Nodes:\na;b;heart.rate\n\nGraph Edges:\n1. a --> heart.rate\n2. b --> heart.rate\n"
     assert (tetrad.read_graph(file(text + "\nGraph Attributes:\nBIC: 3\n"), result.names) == result.dag).all()
-    assert "1. a --- b\n" in tetrad.graph_text(np.array([[0, 1], [1, 0]]), ["a", "b"])
+    assert "1. a --- b\n" in tetrad.graph_text(
+        np.array([[0, 1], [1, 0]]), ["a", "b"], np.zeros((2, 2)), set()
+    )
 
 
 def test_tiers_their_marks_and_stars_in_names(file):

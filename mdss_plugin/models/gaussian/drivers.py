@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 from scipy.stats import rankdata
 
-from ...constants import DRIVER_CHANCE, LEAST_DRIVER_DOMAINS
+from ...constants import DRIVER_CHANCE, FALSE_SHIFT_CHANCE, LEAST_CANCELLING_CHANCE, LEAST_DRIVER_DOMAINS
 from ...errors import listed
 from ...graphs import families_of
 from .moments import Moments
@@ -57,19 +57,51 @@ def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> int:
     return int((dag & (abs(left) < max(3 / np.sqrt(moments.rows), 0.1))).sum())
 
 
-def notes_on_hidden_causes(moments: Moments, dag: np.ndarray, driven: np.ndarray) -> list[str]:
+def cancelling_pairs(moments: Moments, dag: np.ndarray) -> list[tuple[int, int]]:
+    """The edges x -> y through which x's parents should plainly reach y, and yet do not, by Wald's test."""
+
+    def regression(child: int, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gram = moments.gram(np.append(terms, child)[None])[0]
+        weights = (inverse := np.linalg.inv(gram[:-1, :-1])) @ gram[:-1, -1]
+        return weights, inverse * (gram[-1, -1] - weights @ gram[:-1, -1]) / moments.rows
+
+    pairs = []
+    for x, y in np.argwhere(dag & dag.any(axis=0)[:, None]).tolist():
+        causes, terms = np.flatnonzero(dag[:, x]), np.flatnonzero(dag[:, x] | dag[:, y])
+        (first, first_errors), (second, errors) = regression(x, causes), regression(y, terms)
+        paths, through = (causes[:, None] == terms) + np.outer(first, terms == x), second[terms == x]
+        precision = np.linalg.inv(paths @ errors @ paths.T + through**2 * first_errors)
+        seen, expected = (each @ precision @ each for each in (paths @ second, through * first))
+        if (
+            chdtrc(len(causes), seen) > LEAST_CANCELLING_CHANCE
+            and chdtrc(len(causes), expected) < FALSE_SHIFT_CHANCE
+        ):
+            pairs.append((x, y))
+    return pairs
+
+
+def notes_on_hidden_causes(moments: Moments, dag: np.ndarray, driven: np.ndarray, sought: bool) -> list[str]:
     notes, dag = [], dag[: moments.present, : moments.present]
     if len(driven):
         notes.append(
             f"The shifts of {listed(moments.dataset.names_of(driven))} move together, as if one trait of the "
             "domain drove them. So edges and arrows rest on the variation within domains alone."
         )
+    if sought:
+        return notes
     # An observed hub would explain fewer edges than there are variables.
     if dag.sum() > len(dag) and (explained := explained_by_one_factor(moments, dag)) > max(
         len(dag), dag.sum() / 2
     ):
         notes.append(
             f"One hidden common factor would explain {explained} of the {dag.sum()} edges, so they may not "
-            "be causal. If you have a measure of it, such as size, load or batch, add that column."
+            "be causal. If you have a measure of it, such as size, load or batch, add that column. "
+            "Otherwise try hidden=True (--hidden)."
+        )
+    elif pairs := cancelling_pairs(moments, dag):
+        shown = listed(" with ".join(moments.dataset.names_of(np.array(pair))) for pair in pairs)
+        notes.append(
+            f"These may share a hidden cause, as one follows the other but not its causes: {shown}. "
+            "Their arrows and effects may then be false. Try hidden=True (--hidden)."
         )
     return notes

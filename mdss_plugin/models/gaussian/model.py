@@ -104,7 +104,7 @@ class RegressionModel(Model):
         return tuple(weak)
 
     def notes(self, dag: np.ndarray) -> list[str]:
-        return notes_on_hidden_causes(self.moments, dag, np.array(self.driven, int))
+        return notes_on_hidden_causes(self.moments, dag, np.array(self.driven, int), self.options.hidden)
 
 
 class LinearModel(RegressionModel):

@@ -24,12 +24,26 @@ class Factors:
     variances: np.ndarray  # (p,)
 
     @classmethod
-    def principal(cls, covariance: np.ndarray, count: int) -> "Factors":
-        """A start, with no graph."""
-        sds = np.sqrt(covariance.diagonal() + JITTER)
-        values, vectors = np.linalg.eigh(covariance / np.outer(sds, sds))
-        loadings = vectors[:, -count:] * np.sqrt(values[-count:] / 2) * sds[:, None]
-        return cls(np.eye(len(sds)), loadings, sds**2 - (loadings**2).sum(axis=1))
+    def start(cls, covariance: np.ndarray, count: int, rows: float) -> "Factors":
+        """The precision is the graph's, which is sparse, less a part ``U U'`` (Chandrasekaran et al., 2012).
+
+        U is fitted to the partial correlations with Cauchy's weights, so that the graph's entries hardly
+        count.
+        """
+        precision = np.linalg.inv(covariance + JITTER * np.eye(len(covariance)))
+        scales, apart = np.sqrt(precision.diagonal()), 1 - np.eye(len(covariance))
+        partial = -precision / np.outer(scales, scales) * apart
+        usual = np.median(abs(partial[apart > 0])) + JITTER
+        values, vectors = np.linalg.eigh(partial.clip(-usual, usual))
+        low = vectors[:, -count:] * np.sqrt(abs(values[-count:]))
+        for _ in range(MOST_STEPS):
+            weights = apart / (1 + (partial - low @ low.T) ** 2 / (usual**2 / 4 + 1 / rows)) ** 2
+            grams = np.einsum("pq,qk,ql->pkl", weights, low, low) + JITTER * np.eye(count)
+            low = (low + np.linalg.solve(grams, (weights * partial @ low)[..., None])[..., 0]) / 2
+        low *= scales[:, None]
+        unmixing = np.linalg.cholesky(precision + low @ low.T).T
+        root = np.linalg.cholesky(np.linalg.inv(np.eye(count) + low.T @ covariance @ low))
+        return cls(unmixing, unmixing @ covariance @ low @ root, np.ones(len(covariance)))
 
     @property
     def strengths(self) -> np.ndarray:

@@ -70,7 +70,9 @@ def draw_graph(result: Record, ax: Any = None, around: Any = None) -> Any:
         sides = points[route, :1] + column_widths[layout.columns[route], None] / 2 * [-1, 1]
         looks.draw(ax, through, sides, edge, scale)
     for node, label, centre, size in zip(view.nodes.values(), labels, points, sizes, strict=False):
-        style = _node_style(node["changing"], scale) | (PAST_STYLE if "lag" in node else {})
+        style = _node_style(node["changing"], scale) | (
+            PAST_STYLE if "lag" in node or "observed" in node else {}
+        )
         ax.add_patch(
             FancyBboxPatch(centre - size / 2, *size, boxstyle="round,pad=0,rounding_size=0.07", **style)
         )
@@ -87,6 +89,7 @@ def draw_graph(result: Record, ax: Any = None, around: Any = None) -> Any:
 def _label(name: str, node: dict[str, Any], remembers: bool, shift: float | None) -> str:
     if "lag" in node:
         return f"{wrapped(node['variable'], NAME_WIDTH)}\n{counted(node['lag'], 'step')} back"
+    name += " (not measured)" * ("observed" in node)
     return wrapped(name, NAME_WIDTH) + f" {OWN_PAST}" * remembers + (f"\nΔ {sized(shift)}" if shift else "")
 
 
