@@ -66,7 +66,7 @@ def cancelling_pairs(moments: Moments, dag: np.ndarray) -> list[tuple[int, int]]
         return weights, inverse * (gram[-1, -1] - weights @ gram[:-1, -1]) / moments.rows
 
     pairs = []
-    for x, y in np.argwhere(dag & dag.any(axis=0)[:, None]).tolist():
+    for x, y in np.argwhere(dag & (dag.sum(axis=0) > 0)[:, None]).tolist():
         causes, terms = np.flatnonzero(dag[:, x]), np.flatnonzero(dag[:, x] | dag[:, y])
         (first, first_errors), (second, errors) = regression(x, causes), regression(y, terms)
         paths, through = (causes[:, None] == terms) + np.outer(first, terms == x), second[terms == x]
