@@ -12,6 +12,7 @@ from .method.whole_graph import mds_linear, mds_nonlinear
 from .plugins import register, unregister
 from .results.effect import Effect
 from .results.result import Result, load
+from .summaries.summary import Summary, summarise
 
 __version__ = _version("mdss-plugin")
 
@@ -22,6 +23,7 @@ __all__ = [
     "InputError",
     "Knowledge",
     "Result",
+    "Summary",
     "compare",
     "discover",
     "fit",
@@ -32,6 +34,7 @@ __all__ = [
     "register",
     "segments",
     "simulate",
+    "summarise",
     "unregister",
     "windows",
 ]

@@ -24,6 +24,7 @@ QUICK = "--repeats 1 --jobs 1"
         ("experiments.py", "Experiment 6: "),
         ("benchmarks/attribution.py --help", "DoWhy"),
         ("benchmarks/hidden.py --help", "FCI"),
+        ("benchmarks/partitions.py --help", "Parquet"),
         ("macroeconomy.py", "lagged cause"),
         ("benchmarks/series.py --help", "against_cdnod"),
         ("bootstrap.py", "50 resamples"),

@@ -80,6 +80,8 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--methods", nargs="+", metavar="NAME", help=f"of {methods} (default: all)")
     compare.add_argument("--timeout", type=float, default=60.0, help="seconds per baseline (default: 60)")
     compare.add_argument("--out", type=Path, metavar="DIR", help="folder for comparison.csv")
+    summarise = _command(commands, "summarise", "turn rows into counts and moments that can be shared")
+    summarise.add_argument("--out", type=Path, required=True, metavar="FILE", help="for the summary, as JSON")
     explain.add_flags(commands.add_parser("explain", help=explain.PURPOSE, allow_abbrev=False))
     return main
 
@@ -88,7 +90,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     # Abbreviations would stop working as flags are added.
     command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
     command.add_argument(
-        "files", nargs="*", type=Path, metavar="FILE", help="text, Parquet, Excel, Stata, SPSS"
+        "files", nargs="*", type=Path, metavar="FILE", help="text, Parquet, Excel, Stata, SPSS; or summaries"
     )
     names = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
 
@@ -135,6 +137,9 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     data.add_argument("--date-format", metavar="FORMAT", help="of the --time column, such as %%d/%%m/%%Y")
     data.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
 
+    if name == "summarise":
+        command.set_defaults(missing="raise")  # a file that lacks a column is an error
+        return command
     known = command.add_argument_group("knowledge (repeat a flag for more)")
     edge = {"nargs": 2, "action": "append", "default": [], "metavar": ("CAUSE", "EFFECT")}
     known.add_argument("--knowledge", type=Path, metavar="FILE", help="tiers and edges in Tetrad's form")

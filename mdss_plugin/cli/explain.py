@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..results.exports import as_csv
-from ..results.result import load
+from ..results.result import Result, load
 from ..results.writing import write_whole
 
 PURPOSE = "split the difference in an outcome between two domains among the mechanisms"
@@ -34,6 +34,8 @@ def run(args: Namespace) -> str:
         result = load(args.result)
     except OSError as error:
         raise InputError(f"{args.result} cannot be read: {error.strerror}.") from error
+    if not isinstance(result, Result):
+        raise InputError(f"{args.result} is a summary, and no result. Run discover on it first.")
     table, folder = (
         result.attribute(args.outcome, args.domain, args.reference),
         args.out or args.result.parent,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from io import StringIO
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pandas.io.common import get_handle
@@ -37,7 +38,7 @@ def stem(path: Path) -> str:
 def read_table(path: Path, is_label: Callable[[str], bool], dialect: Dialect) -> pd.DataFrame:
     """Columns of labels stay as they are spelt. A named index, which Parquet can hold, stays the index."""
     packing = path.suffix.lower() * (path.suffix.lower() in COMPRESSED)
-    suffix = Path(path.stem if packing else path).suffix.lower()
+    suffix = ".parquet" if path.is_dir() else Path(path.stem if packing else path).suffix.lower()
     try:
         if suffix in LABELLED:
             return read_labelled(partial(LABELLED[suffix], path), is_label, dialect.missing_marks)
@@ -66,6 +67,25 @@ def read_table(path: Path, is_label: Callable[[str], bool], dialect: Dialect) ->
         raise InputError(
             f"{path} is damaged, or not the format that its name says ({error}). Mend it, or save it again."
         ) from error
+
+
+def open_folder(path: Path) -> Any:
+    """Parquet files as a Dask DataFrame, on the cluster that DASK_SCHEDULER_ADDRESS names, if any."""
+    try:
+        import dask.dataframe
+        from distributed import Client
+
+        if dask.config.get("scheduler-address", None):
+            Client()
+        if len((frame := dask.dataframe.read_parquet(path)).columns):
+            return frame
+    except ImportError as error:
+        raise InputError(
+            f"{path} is a folder, which needs Dask. Run: pip install 'mdss-plugin[dask]'"
+        ) from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as a folder of Parquet files: {error}") from error
+    raise InputError(f"{path} is a folder without Parquet files. For other formats, name the files.")
 
 
 def _first_sheet(path: Path, dialect: Dialect) -> str:

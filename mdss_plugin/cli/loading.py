@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,37 @@ from ..data.tables import combinations_of, stack
 from ..data.time.labelling import windows
 from ..errors import InputError, listed
 from ..options import RULES_FOR_GAPS
+from ..results.result import load
+from ..summaries.summary import Summary
 from . import cells
 from .dialect import NAMED_SEPARATORS, Dialect
-from .files import read_table, stem
+from .files import open_folder, read_table, stem
+
+
+def load_source(args: Namespace) -> tuple[Any, Any, list[str], dict[str, pd.Series]]:
+    """As `load_data`, with the variables' names. It also takes summaries, and a folder of Parquet files."""
+    if any(path.suffix.lower() == ".json" for path in args.files):
+        return _load_summaries(args)
+    as_they_are = args.keys == args.domain and args.log is None and not (args.order or args.na_values)
+    if len(args.files) == 1 and args.files[0].is_dir() and args.domain and as_they_are:
+        frame = open_folder(args.files[0])
+        _require([*args.exclude, *(args.columns or [])], list(frame.columns), "--exclude or --columns")
+        names = list(_select(frame, args, args.files[0]).columns)
+        return frame[names + args.domain], args.domain, names, {}
+    data, labels, keys = load_data(args)
+    return data, labels, list(data), keys
+
+
+def _load_summaries(args: Namespace) -> tuple[list[Summary], None, list[str], dict[str, pd.Series]]:
+    if args.keys or args.columns or args.exclude or args.order or args.window or args.log is not None:
+        raise InputError("Summaries have their domains and columns already. Give those flags to summarise.")
+    try:
+        summaries = [load(path) for path in args.files]
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check the path.") from error
+    if not all(isinstance(each, Summary) for each in summaries):
+        raise InputError("A JSON file must be a summary, from mdss summarise, and not a result.")
+    return summaries, None, summaries[0].names, {}
 
 
 def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series, dict[str, pd.Series]]:

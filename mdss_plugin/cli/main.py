@@ -19,11 +19,12 @@ from ..evaluation.comparison import compare
 from ..options import Options
 from ..results.exports import as_csv
 from ..results.writing import write_whole
+from ..summaries.summary import summarise
 from . import explain
 from .arguments import FLAGGED_KINDS, parse
 from .dialect import Dialect
 from .files import read_table
-from .loading import load_data
+from .loading import load_data, load_source
 
 INTERRUPTED = 130
 OPTIONAL_FILES = ("lagged.csv", "objections.csv", "effects.csv", "confounded.csv", "factors.csv")
@@ -36,7 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            {"compare": _compare, "explain": _explain}.get(args.command, _solve)(args)
+            {"compare": _compare, "explain": _explain, "summarise": _summarise}.get(args.command, _solve)(
+                args
+            )
     except (InputError, HostError, ImportError) as error:
         _say("error", error)
         return 2
@@ -53,13 +56,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _solve(args: Namespace) -> None:
     from ..results.plots.style import png
 
-    data, labels, keys = load_data(args)
-    refuse_unknown((name for words in args.effect for name in words[:2]), list(data), "--effect")
+    data, labels, names, keys = load_source(args)
+    refuse_unknown((name for words in args.effect for name in words[:2]), names, "--effect")
     run = partial(fit, graph=_graph(args.graph, args)) if args.command == "fit" else discover
     args.out.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the summary has them
-        result = run(data, labels, **_options(args, list(data), keys))
+        result = run(data, labels, **_options(args, names, keys))
     if args.log is not None:
         result.notes.append(f"The values are logs in column {listed(args.log)}.")
     result.save(args.out / "result.json")
@@ -87,6 +90,15 @@ def _solve(args: Namespace) -> None:
         result.to_tetrad(args.tetrad)
     *first, last = "result.json", *files
     _print("\n\n".join(map(str, [result, *effects, f"Wrote {', '.join(first)} and {last} in {args.out}"])))
+
+
+def _summarise(args: Namespace) -> None:
+    data, labels, keys = load_data(args)
+    if keys:
+        raise InputError("A summary has no times, weights or clusters. Leave those flags out.")
+    summary = summarise(data, labels, kinds=_kinds(args))
+    summary.save(args.out)
+    _print(f"{summary}\nWrote {args.out}")
 
 
 def _explain(args: Namespace) -> None:
@@ -128,13 +140,17 @@ def _options(args: Namespace, names: list[str], keys: dict[str, Any]) -> dict[st
             label: [name for domain, name in args.target if domain == label] for label, _ in args.target
         },
     )
+    given = {**vars(args), "knowledge": knowledge, "kinds": _kinds(args), **keys}
+    return {field.name: given[field.name] for field in fields(Options) if field.name in given}
+
+
+def _kinds(args: Namespace) -> dict[str, str] | None:
     kinds: dict[str, str] = {}
     for kind in FLAGGED_KINDS:
         for name in getattr(args, kind):
             if kinds.setdefault(name, kind) != kind:
                 raise InputError(f"Column {name!r} is given to both --{kinds[name]} and --{kind}.")
-    given = {**vars(args), "knowledge": knowledge, "kinds": kinds or None, **keys}
-    return {field.name: given[field.name] for field in fields(Options) if field.name in given}
+    return kinds or None
 
 
 def _print(text: str) -> None:

@@ -111,6 +111,8 @@ def _completed(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: 
         gaps = Gaps(missing, draw_fillings(values, columns, counts, sampling, options.seed))
         values[missing] = np.concatenate([draws[0] for draws in gaps.draws])
     dataset = standardise(columns, list(arranged.domains["domain"]), values, counts, options.in_time, gaps)
+    if sampling.stand_in:
+        return dataset.standing_for(np.asarray(sampling.copies))
     dependence = (
         sampling.design_effect(dataset.values, counts) if sampling and dataset.size else arranged.serial
     )

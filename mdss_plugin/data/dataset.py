@@ -40,6 +40,7 @@ class Dataset:
     dependence: Redundancy = INDEPENDENT  # between rows: by the sampling, or in time beyond their context
     times: np.ndarray | None = None  # of each row, where all domains share effects of the time
     wide: "Dataset | None" = None  # the same rows with their `Context`, which comes after these variables
+    real: "Dataset | None" = None  # beside stand-ins: a sample of the rows that they stand for
     #: The columns that are constant within every domain, by the user's position: their value in each.
     traits: dict[int, np.ndarray] = field(default_factory=dict)
 
@@ -84,8 +85,25 @@ class Dataset:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """Of the rows, with a mean of 1 in each domain."""
+        """Of the rows, with a mean of 1: in each domain or, for stand-ins, over all."""
+        if self.sampling.stand_in:
+            return np.asarray(self.sampling.copies) * self.dependence.covariance
         return self.sampling.weights_within(self.counts)
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """Of `weights` in each domain."""
+        return np.add.reduceat(self.weights, self.starts) if self.sampling.stand_in else self.counts
+
+    @property
+    def only_moments(self) -> bool:
+        """Whether there are stand-ins alone, of which nothing but the means and covariances is real."""
+        return self.sampling.stand_in and self.real is None
+
+    def standing_for(self, copies: np.ndarray) -> "Dataset":
+        """With each row as a stand-in for so many."""
+        share = self.rows / copies.sum()
+        return replace(self, sampling=Sampling(copies, stand_in=True), dependence=Redundancy(share, share))
 
     @cached_property
     def products(self) -> np.ndarray:
@@ -201,6 +219,8 @@ class Dataset:
     @cached_property
     def sample(self) -> "Dataset":
         """The `sample_rows`, on which ranks and residuals are examined."""
+        if self.real:
+            return self.real
         if self.wide:
             return self.wide.sample.present()
         if self.sampling.weights is None and self.rows <= RESIDUAL_ROWS:

@@ -1,4 +1,4 @@
-"""How the rows were sampled: with unequal chances, or in clusters."""
+"""How the rows were sampled: with unequal chances, in clusters, or as stand-ins for other rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,12 +21,19 @@ class Sampling:
 
     weights: np.ndarray | None = None  # the inverse of the chance of being sampled
     clusters: np.ndarray | None = None  # codes
+    stand_in: bool = False  # the rows are made up, and each weight is a number of real rows
+
+    @property
+    def copies(self) -> np.ndarray | float:
+        """The rows of data that each row stands for."""
+        return self.weights if self.stand_in and self.weights is not None else 1.0
 
     def __bool__(self) -> bool:
         return self.weights is not None or self.clusters is not None
 
     def __getitem__(self, rows: Any) -> "Sampling":
-        return Sampling(*(None if each is None else each[rows] for each in (self.weights, self.clusters)))
+        weights, clusters = (None if each is None else each[rows] for each in (self.weights, self.clusters))
+        return Sampling(weights, clusters, self.stand_in)
 
     def weights_within(self, counts: np.ndarray) -> np.ndarray:
         """Scaled to a mean of 1 in each domain, where the rows are grouped by domain."""

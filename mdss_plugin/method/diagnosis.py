@@ -44,6 +44,8 @@ class Diagnosis:
 
 
 def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
+    if model.dataset.only_moments:  # stand-ins would pass any check
+        return Diagnosis(np.zeros(len(dag), bool), np.zeros(len(dag), bool), diffuse=True)
     sample = model.dataset.sample
     ranks = (2 * rankdata(sample.values, axis=1) - 1) / sample.rows - 1  # from -1 to 1
     joined, chances, totals = dag | dag.T, np.ones(len(dag)), np.zeros(2)

@@ -63,6 +63,11 @@ def equivalence_class(dag: np.ndarray, study: Study) -> Oriented:
 def weigh(dag: np.ndarray, study: Study) -> Evidence:
     """Average over causal orders under the plain score and, where the model fits, under its likelihood."""
     dataset, model, known = study.dataset, study.model, study.constraints
+    if dataset.real:  # no direction may rest on stand-ins where there are rows
+        model = model.on(dataset.real)
+        while (refined := model.refined(dag)) is not model:
+            model = refined
+        return weigh(dag, replace(study, model=model))
     diagnosis = diagnose(model, dag)
     if not dag.any():
         return Evidence(np.zeros(dag.shape), np.zeros(dag.shape), diagnosis)

@@ -26,6 +26,7 @@ from ..models.base import Model
 from ..models.score import LocalScore
 from ..options import NO_SEARCH, Options
 from ..search.protocols import Problem
+from ..summaries.entrance import check_summary, summarised
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ def prepare(
     """Check the options and the data. The options come back with the knowledge as our own type."""
     require_choice("model", options.model, MODELS)
     require_choice("direction", options.direction, CRITERIA)
+    if moments := summarised(data, domains, options):
+        options = replace(options, model="linear")
     model, criterion = MODELS[options.model], CRITERIA[options.direction]
     if options.hidden and not (model.batches_well and isinstance(criterion, Likelihood)):
         raise InputError("hidden needs direction 'likelihood', and a model other than 'kernel'.")
@@ -82,7 +85,12 @@ def prepare(
         if check := getattr(searcher, "check_size", None):
             check(searched, model.batches_well)
 
-    checked = check_data(assemble(data, domains, options, names), options, check_size, model.prepares_data)
+    if moments:
+        checked = check_summary(*moments, options, check_size)
+    else:
+        checked = check_data(
+            assemble(data, domains, options, names), options, check_size, model.prepares_data
+        )
     knowledge = by_name(
         options.knowledge, checked.dataset.names, key_columns(domains, options, checked.dataset.names)
     )

@@ -50,12 +50,11 @@ class LineScore:
 
     def __init__(self, dataset: Dataset, targeted: np.ndarray) -> None:
         """`dataset` may have hidden causes after the variables, which requests can name as kept parents."""
-        dataset, self._size = dataset.sample.stacked, len(targeted)
+        dataset, self._size = dataset if dataset.only_moments else dataset.sample.stacked, len(targeted)
         self._dataset, self._targeted = dataset, targeted | dataset.knocked_out[: self._size]
         wide = dataset.wide or dataset
-        self._ranks, self._values = (
-            one_column_each(dataset, each) for each in (normal_scores(wide.values), wide.values)
-        )
+        ranks = wide.values if dataset.only_moments else normal_scores(wide.values)
+        self._ranks, self._values = one_column_each(dataset, ranks), one_column_each(dataset, wide.values)
         self._rows = 1 / (dataset.redundancy.covariance / dataset.rows + STRAY_CORRELATION**2)
         parents = np.arange(self._size)
         self._priors = betaln(parents + 1, self._size - parents)
@@ -112,14 +111,15 @@ class LineScore:
     def _part(self, variables: list[int], domains: np.ndarray) -> _Domains:
         dataset = self._dataset
         rows, counts = np.flatnonzero(domains[dataset.domain_of_row]), dataset.counts[domains]
-        covariances = []
+        weights, totals, covariances = dataset.weights[rows], dataset.totals[domains], []
         for columns in self._ranks, self._values:
             chosen = columns[np.array(variables)[:, None], rows]
-            means = np.add.reduceat(chosen, np.cumsum(counts) - counts, axis=1) / counts
+            means = np.add.reduceat(chosen * weights, np.cumsum(counts) - counts, axis=1) / totals
             chosen -= np.repeat(means, counts, axis=1)
-            covariances.append(chosen @ chosen.T / len(rows) + JITTER * np.eye(len(variables)))
-        sampling = float((dataset.redundancy.mean / counts).mean())
-        return _Domains(len(rows) / dataset.rows, covariances[0], covariances[1], means, sampling)
+            chosen *= np.sqrt(weights)
+            covariances.append(chosen @ chosen.T / totals.sum() + JITTER * np.eye(len(variables)))
+        sampling = float((dataset.redundancy.mean / totals).mean())
+        return _Domains(totals.sum() / dataset.rows, covariances[0], covariances[1], means, sampling)
 
 
 def _residuals(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -82,9 +83,21 @@ class MixedModel(Wrapper):
         )
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
-        if not self.dataset.continuous[child]:
-            return fit_discrete(self.discrete.full, child, parents, self.reference)
-        return self.inner.fit(child, parents)
+        if self.dataset.continuous[child]:
+            return self.inner.fit(child, parents)
+        mechanism = fit_discrete(self.discrete.full, child, parents, self.reference)
+        if not parents or not self.dataset.sampling.stand_in:
+            return mechanism
+        return replace(
+            mechanism, change=fit_discrete(self._unmagnified, child, parents, self.reference).change
+        )
+
+    @cached_property
+    def _unmagnified(self) -> DiscreteScore:
+        """Moments do not fix a logit, and the accidents of a stand-in, times its copies, would be changes."""
+        dataset = self.dataset
+        copies = np.minimum(dataset.sampling.copies, dataset.sampling.weights_within(dataset.counts))
+        return DiscreteScore(cast(RegressionScore, self.inner.on(dataset.standing_for(copies)).likelihood))
 
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
         numeric = [family for family in families if self.dataset.continuous[family[0]]]

@@ -11,6 +11,7 @@ import pandas as pd
 from .. import plugins
 from ..errors import InputError, refuse_unknown
 from ..graphs import extendable
+from ..summaries import summary as moments
 from . import exports, storage, summary
 from .attribution import Attribution, attribution_in
 from .effect import Effect, effect_in
@@ -251,8 +252,8 @@ class Result(Record):
         _written(storage.encode(vars(self)), path)
 
 
-def load(path: str | PathLike[str]) -> Result:
-    """Read a file that `Result.save` wrote.
+def load(path: str | PathLike[str]) -> Any:
+    """Read a file that `Result.save` or `Summary.save` wrote.
 
     Examples
     --------
@@ -262,7 +263,8 @@ def load(path: str | PathLike[str]) -> Result:
     >>> mdss.load("result.json").names
     ['V1', 'V2', 'V3', 'V4']
     """
-    return Result(**storage.read(path))
+    as_result = storage.VERSION, lambda document: Result(**storage.decode(document))
+    return storage.read(path, {storage.FORMAT: as_result, moments.FORMAT: (moments.VERSION, moments.decode)})
 
 
 def _written(text: str, path: str | PathLike[str] | None) -> str:

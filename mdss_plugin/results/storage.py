@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -39,31 +40,42 @@ def encode(fields: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def read(path: str | PathLike[str]) -> dict[str, Any]:
+def read(
+    path: str | PathLike[str], decoders: Mapping[str, tuple[int, Callable[[dict[str, Any]], Any]]]
+) -> Any:
+    """`decoders` has, by the mark of each format, its newest version and its reader."""
     try:
         document = json.loads(Path(path).read_bytes())
     except ValueError as error:
-        raise InputError(f"{path} is not a saved result: it is not valid JSON ({error}).") from error
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise InputError(f"{path} is not a saved result: it lacks the format mark {FORMAT!r}.")
-    if (found := document.get("format_version", 0)) not in range(1, VERSION + 1):
         raise InputError(
-            f"{path} has format version {found}, and this release reads 1 to {VERSION}. Upgrade mdss-plugin."
+            f"{path} is not a saved result or summary: it is not valid JSON ({error})."
+        ) from error
+    if not isinstance(document, dict) or str(document.get("format")) not in decoders:
+        raise InputError(f"{path} is not a saved result or summary: it lacks the format mark {FORMAT!r}.")
+    newest, decoder = decoders[document["format"]]
+    if (found := document.get("format_version", 0)) not in range(1, newest + 1):
+        raise InputError(
+            f"{path} has format version {found}, and this release reads 1 to {newest}. Upgrade mdss-plugin."
         )
     try:
-        fields = {name: document[name] for name in PLAIN}
-        fields["model_fits"], size = document["model_fits"] if found > 2 else None, len(fields["names"])
-        fields |= {name: np.array(document[name], int).reshape(size, size) for name in MATRICES}
-        stored = [name for name in TABLES if name in document or name not in OPTIONAL[found]]
-        fields |= {name: document[name] and _decode_table(document[name]) for name in stored}
-        fields["changes"] = fields["changes"].set_index("variable")
-        if "weights" in fields:
-            fields["equations"] = [decode_equation(equation) for equation in document["equations"]]
-        if found > 2 and document["fitted_model"] is not None:
-            fields["fitted_model"] = decode_model(document["fitted_model"], len(fields["domains"]))
-        check_parts(fields)
+        return decoder(document)
     except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error
+
+
+def decode(document: dict[str, Any]) -> dict[str, Any]:
+    found = document["format_version"]
+    fields = {name: document[name] for name in PLAIN}
+    fields["model_fits"], size = document["model_fits"] if found > 2 else None, len(fields["names"])
+    fields |= {name: np.array(document[name], int).reshape(size, size) for name in MATRICES}
+    stored = [name for name in TABLES if name in document or name not in OPTIONAL[found]]
+    fields |= {name: document[name] and _decode_table(document[name]) for name in stored}
+    fields["changes"] = fields["changes"].set_index("variable")
+    if "weights" in fields:
+        fields["equations"] = [decode_equation(equation) for equation in document["equations"]]
+    if found > 2 and document["fitted_model"] is not None:
+        fields["fitted_model"] = decode_model(document["fitted_model"], len(fields["domains"]))
+    check_parts(fields)
     return fields
 
 

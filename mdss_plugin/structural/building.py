@@ -29,7 +29,7 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
         mechanisms[0].variables if mechanisms else [],
         {mechanism.child: mechanism for mechanism in mechanisms},
         totals / totals.sum(),
-        dataset.counts / dataset.redundancy.covariance,
+        dataset.totals / dataset.redundancy.covariance,
         [(dataset.described[c], each) for c, each in dataset.traits.items() if c < len(dataset.names)],
     )
 

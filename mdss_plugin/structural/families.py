@@ -38,7 +38,8 @@ class Gaussian:
         )
         gram, ridge = features @ features.T, JITTER * rows * np.eye(len(features))
         unexplained = child - np.linalg.solve(gram + ridge, features @ child) @ features
-        prior = np.diag(prior_sds**-2.0)  # in units of the noise's variance
+        copies = np.mean(design.sampling.copies)
+        prior = np.diag(prior_sds**-2.0) / copies  # in units of the noise's variance
         inverse = np.linalg.inv(gram + prior + ridge)
         weights, loadings = inverse @ (features @ child), inverse @ features
         residuals = child - weights @ features
@@ -47,13 +48,15 @@ class Gaussian:
         )
         freedom = np.rint(rows - leverages.sum())
         if design.sampling.clusters is None:
-            influence = loadings * residuals / np.sqrt(np.maximum(1 - leverages, 1e-6))
+            influence = (
+                loadings * residuals / np.sqrt(np.maximum(1 - leverages, 1e-6) * design.sampling.copies)
+            )
         else:
             influence = design.cluster_totals(loadings * residuals)
             clusters = influence.shape[1]
             influence *= np.sqrt(clusters / max(clusters - 1, 1) * (rows - 1) / max(freedom, 1))
             freedom = min(freedom, clusters - 1)
-        noise = unexplained @ unexplained / max(rows - leverages.sum(), 1)
+        noise = unexplained @ unexplained / max(rows - leverages.sum(), 1) / copies
         covariance = influence @ influence.T * self.inflation + noise * inverse @ prior @ inverse
         # Where only the ridge holds a combination of the weights, its share of the precision is near 1.
         root = np.linalg.matrix_power(inverse @ ridge, 2)
@@ -83,7 +86,7 @@ class Generalised(ABC):
 
     def is_robust(self, design: Design) -> bool:
         """Whether the covariance must be a sandwich."""
-        return bool(design.sampling)
+        return bool(design.sampling) and not design.sampling.stand_in
 
     def fit(self, design: Design, prior_sds: np.ndarray) -> Estimate:
         """With a random shift for each domain, since free ones would inflate the weights in small domains.

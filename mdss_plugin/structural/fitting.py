@@ -91,6 +91,7 @@ class Fit:
             [*(t.variable for t in self.recipe.terms if not t.weak), self.recipe.child],
         )
         seen = np.ones(dataset.rows) if dataset.filled is None else ~dataset.filled[family].any(axis=0)
+        seen = seen * dataset.weights if dataset.sampling.stand_in else seen
         return np.bincount(dataset.domain_of_row, seen) / dataset.dependence.covariance
 
     @cached_property

@@ -104,15 +104,15 @@ class Moments:
                 width += basis.size
 
         inflation = dataset.redundancy
-        self.mean_counts = np.maximum(dataset.counts / inflation.mean, 1)
-        self.counts = np.maximum(dataset.counts - inflation.mean, 0) / inflation.covariance + 1
+        self.mean_counts = np.maximum(dataset.totals / inflation.mean, 1)
+        self.counts = np.maximum(dataset.totals - inflation.mean, 0) / inflation.covariance + 1
         self.rows = float(self.counts.sum())
         self.means = np.zeros((width, len(dataset.counts)))
         self.scatter = np.zeros((width, width, len(dataset.counts)))
         # Few rows are all kept for `sample`, and one call for them is quicker than one for each domain.
         self._kept, fillings = None, 0
         for values in dataset.fillings():
-            features = self._features(values) if dataset.rows <= RESIDUAL_ROWS else None
+            features = self._features(values) if dataset.rows <= RESIDUAL_ROWS and not dataset.real else None
             self._kept, fillings = self._kept if fillings else features, fillings + 1
             for domain, block in enumerate(dataset.blocks):
                 means, scatter = self._mean_and_scatter(values, features, block)
@@ -194,7 +194,7 @@ class Moments:
             piece *= roots
             sums += piece @ roots
             products += piece @ piece.T
-        shifts = sums / (block.stop - block.start)
+        shifts = sums / self.dataset.weights[block].sum()
         return origin + shifts, products - np.outer(sums, shifts)
 
 

@@ -30,7 +30,7 @@ class Residuals:
         self._columns = terms.columns(moments)
         self.used = self._sample.spread_out(regressions.counts > 1)
         #: The independent rows that the used ones equal.
-        self.rows = np.maximum(self.used.sum(axis=-1) * moments.rows / moments.dataset.rows, 1)
+        self.rows = np.maximum(self.used.sum(axis=-1) * min(moments.rows / moments.dataset.rows, 1), 1)
 
         contrasts = np.repeat(regressions.pooled.contrast[..., None], len(moments.counts), axis=-1)
         own = np.zeros_like(contrasts)
@@ -79,9 +79,10 @@ class Residuals:
         means = sample.sums(self._columns * weights) / totals
         centred = self._columns - sample.spread_out(means)
         scatter = np.array([sample.sums(centred * (column * weights)) for column in centred])
-        counts = np.maximum(moments.counts * sample.counts / moments.dataset.counts, 1)
+        rows = np.maximum(moments.dataset.counts, moments.counts)  # of data, if these are stand-ins
+        counts = np.maximum(moments.counts * sample.counts / rows, 1)
         scatter *= counts / sample.counts
-        mean_counts = moments.mean_counts * totals / moments.dataset.counts
+        mean_counts = moments.mean_counts * totals / rows
         return self._terms.summarised(moments, scatter, means, counts, mean_counts)
 
     def chance_of_equal_noise(self) -> np.ndarray:

@@ -1,0 +1,62 @@
+"""Many rows from Parquet, on a local Dask cluster of two workers. It writes 8 GB to a temporary folder."""
+
+import argparse
+import resource
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import mdss_plugin as mdss
+
+COLUMNS, DOMAINS, ROWS_PER_FILE = 20, 10, 500_000
+_rng = np.random.default_rng(0)
+DAG = np.triu(_rng.random((COLUMNS, COLUMNS)) < 3 / (COLUMNS - 1), 1)
+WEIGHTS = DAG * _rng.uniform(0.4, 0.8, DAG.shape) * _rng.choice([-1, 1], DAG.shape)
+SHIFTS = _rng.normal(size=(DOMAINS, COLUMNS)) * (_rng.random(COLUMNS) < 0.6)
+ORDER, UNITS = _rng.permutation(COLUMNS), 10 ** _rng.uniform(-1, 1, COLUMNS)
+
+
+def write(folder: Path, number: int) -> None:
+    rng = np.random.default_rng(number + 1)
+    site = rng.integers(DOMAINS, size=ROWS_PER_FILE)
+    values = (rng.normal(size=(len(site), COLUMNS)) + SHIFTS[site]) @ np.linalg.inv(np.eye(COLUMNS) - WEIGHTS)
+    table = pd.DataFrame(values[:, ORDER] * UNITS).add_prefix("x").assign(site=site)
+    table.to_parquet(folder / f"{number}.parquet", compression=None, use_dictionary=False)
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # on Linux
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=50_000_000)
+    files = parser.parse_args().rows // ROWS_PER_FILE
+    import dask.dataframe
+    from distributed import Client
+
+    warnings.simplefilter("ignore", mdss.DataWarning)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Client(n_workers=2, threads_per_worker=1, memory_limit="2GB", dashboard_address=None) as client,
+    ):
+        client.gather(client.map(write, [Path(folder)] * files, range(files)))
+        start, result = time.perf_counter(), mdss.discover(dask.dataframe.read_parquet(folder), "site")
+        seconds, peaks = time.perf_counter() - start, [*client.run(peak_gigabytes).values(), peak_gigabytes()]
+    wrong = {*result.changing} ^ {f"x{place}" for place in np.flatnonzero(SHIFTS[0, ORDER])}
+    print(
+        f"{sum(result.domains.values()):,} rows in {seconds:.0f} s. Peak GB of workers and client: "
+        f"{np.round(peaks, 2)}"
+    )
+    print(
+        f"SHD {mdss.metrics.shd(result.dag, DAG[np.ix_(ORDER, ORDER)])} of {DAG.sum()} edges, {len(wrong)} "
+        "changing errors"
+    )
+
+
+if __name__ == "__main__":
+    main()
