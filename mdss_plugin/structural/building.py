@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..constants import WEAK_WEIGHT_SD
+from ..constants import JITTER, RESIDUAL_ROWS, WEAK_WEIGHT_SD
 from ..data.dataset import Dataset
 from ..method.algorithm import Finding
 from ..models.mechanism import Change
@@ -20,7 +20,37 @@ from .variable import Term
 def fits_of(finding: Finding) -> Iterator[Fit]:
     """In causal order, and one at a time, since each holds a copy of its rows."""
     recipes, weak_sd = Recipes(finding), max(WEAK_WEIGHT_SD, finding.study.options.min_strength)
-    return (Fit(recipes.dataset, recipes.variables, recipe, weak_sd) for recipe in recipes.recipes)
+    dataset, variables = recipes.dataset, recipes.variables
+    plain = not (dataset.gaps or dataset.sampling or dataset.time_order) and dataset.rows > 2 * RESIDUAL_ROWS
+    plain = plain and (dataset.sample.counts >= np.minimum(dataset.counts, 5 * dataset.size)).all()
+    condensed = _condensed(dataset) if plain else dataset
+    for recipe in recipes.recipes:
+        straight = dataset.column(recipe.child).power == 1 and not any(term.curved for term in recipe.terms)
+        by_moments = (
+            straight and dataset.continuous[[recipe.child, *(t.variable for t in recipe.terms)]].all()
+        )
+        yield Fit(condensed if by_moments else dataset, variables, recipe, weak_sd)
+
+
+def _condensed(dataset: Dataset) -> Dataset:
+    """The sample, moved a little so that it has all rows' means and covariances. Lines fit the same on it."""
+    sample, values = dataset.sample, dataset.sample.values.copy()
+    for block, few in zip(dataset.blocks, sample.blocks, strict=True):
+        whole, part = dataset.values[:, block], values[:, few]
+        if whole.shape != part.shape:
+            stretch = _power(whole, 0.5) @ _power(part, -0.5)
+            part[:] = whole.mean(axis=1, keepdims=True) + stretch @ (part - part.mean(axis=1, keepdims=True))
+    return replace(sample, values=values).standing_for((dataset.counts / sample.counts).repeat(sample.counts))
+
+
+def _power(columns: np.ndarray, exponent: float) -> np.ndarray:
+    """Of their covariance, in the directions in which they vary."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(columns, bias=True)))
+    return (
+        axes[:, variances > JITTER]
+        * variances[variances > JITTER] ** exponent
+        @ axes[:, variances > JITTER].T
+    )
 
 
 def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralModel:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import COLLIDER, collider, edges, joined
+from support import COLLIDER, collider, edges, joined, study_of
 
 import mdss_plugin as mdss
 
@@ -121,3 +121,13 @@ def test_a_trait_of_the_site_that_one_site_lacks_is_an_isolated_node(traits, in_
     result = mdss.discover(data, sites, time_order=in_time)
     assert joined(result) == {"ac", "bc"}
     assert "'trait' is constant within each domain" in " ".join(result.notes)
+
+
+def test_the_moments_are_the_mean_over_the_fillings():
+    problem = mdss.simulate.sample(4, 2, 150, missing=0.2)
+    moments = study_of(problem.data, problem.domains).model.moments
+    stacked = moments.dataset.stacked
+    features = moments._features(stacked.values)[:, stacked.blocks[1]]
+    assert moments.means[:, 1] == pytest.approx(features.mean(axis=1))
+    scatter = 150 * np.cov(features, bias=True) / moments.dataset.redundancy.covariance
+    assert moments.scatter[:, :, 1] == pytest.approx(scatter, abs=1e-6)

@@ -207,3 +207,12 @@ def test_a_lagged_weight_and_its_interval():
     (row,) = result.weights.itertuples()
     assert (row.cause, row.effect, row.lag, row.weight) == ("x", "y", 1, result.lagged["weight"][0])
     assert 0.19 < row.lower < 0.2 < row.upper < 0.21
+
+
+def test_very_many_rows_give_the_weight_and_interval_of_all_of_them():
+    x, noise = np.random.default_rng(0).normal(size=(2, 120_000))
+    table = pd.DataFrame({"x": x, "y": x + noise, "site": np.arange(120_000) % 3})
+    found = mdss.fit(table, "site", graph=[("x", "y")]).weights.iloc[0]
+    reference = smf.ols("y ~ x + C(site)", table).fit()
+    assert found["weight"] == pytest.approx(reference.params["x"], abs=1e-7)
+    assert found["upper"] - found["weight"] == pytest.approx(1.96 * reference.bse["x"], rel=0.03)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from ... import limits
 from ...constants import (
@@ -110,16 +111,13 @@ class Moments:
         self.means = np.zeros((width, len(dataset.counts)))
         self.scatter = np.zeros((width, width, len(dataset.counts)))
         # Few rows are all kept for `sample`, and one call for them is quicker than one for each domain.
-        self._kept, fillings = None, 0
-        for values in dataset.fillings():
-            features = self._features(values) if dataset.rows <= RESIDUAL_ROWS and not dataset.real else None
-            self._kept, fillings = self._kept if fillings else features, fillings + 1
-            for domain, block in enumerate(dataset.blocks):
-                means, scatter = self._mean_and_scatter(values, features, block)
-                self.means[:, domain] += means
-                self.scatter[:, :, domain] += scatter
-        self.means /= fillings
-        self.scatter /= fillings * inflation.covariance
+        self._kept = (
+            self._features(dataset.values) if dataset.rows <= RESIDUAL_ROWS and not dataset.real else None
+        )
+        filled = self._over_fillings() if dataset.gaps else None
+        for domain, block in enumerate(dataset.blocks):
+            self.means[:, domain], self.scatter[:, :, domain] = self._mean_and_scatter(block, filled)
+        self.scatter /= inflation.covariance
         self._own_drift = self._remove_own_drift()
         self.within = self.scatter.sum(axis=-1)
 
@@ -178,18 +176,51 @@ class Moments:
         splines = [basis(column) for basis, column in zip(self._bases, values, strict=True) if basis]
         return np.vstack([values, np.zeros(values.shape[1]), *splines])
 
+    def _over_fillings(self) -> tuple[csc_array, csc_array]:
+        """The features' mean over the fillings less the first, and their weighted deviations from that mean.
+
+        They are (features, rows) and (features, rows x fillings), with entries at the missing cells alone.
+        """
+        gaps = self.dataset.gaps
+        assert gaps
+        count, shifts, deviations = len(gaps.draws[0]), [], []
+        for variable in np.flatnonzero(gaps.missing.any(axis=1)).tolist():
+            rows, functions = np.flatnonzero(gaps.missing[variable]), self.spline_features[variable]
+            features = np.append(variable, functions[functions != self.zero])[:, None, None]
+            drawn = self.features_of(variable, len(functions), gaps.draws[variable].ravel()).reshape(
+                -1, count, len(rows)
+            )
+            means = drawn.mean(axis=1, keepdims=True)
+            shifts.append(np.broadcast_arrays(means - drawn[:, :1], features, rows))
+            weighted = (drawn - means) * np.sqrt(self.dataset.weights[rows] / count)
+            deviations.append(
+                np.broadcast_arrays(weighted, features, rows * count + np.arange(count)[:, None])
+            )
+        matrices = []
+        for parts, copies in (shifts, 1), (deviations, count):
+            entries, *places = (np.concatenate(each, axis=None) for each in zip(*parts, strict=True))
+            matrices.append(csc_array((entries, places), (len(self.means), self.dataset.rows * copies)))
+        return matrices[0], matrices[1]
+
     def _mean_and_scatter(
-        self, values: np.ndarray, features: np.ndarray | None, block: slice
+        self, block: slice, filled: tuple[csc_array, csc_array] | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Of one domain's weighted rows."""
-        origin = np.zeros(len(self.means))  # near the mean, so that nothing cancels
-        origin[: self.zero] = values[:, block].mean(axis=1)
+        """Of one domain's weighted rows, averaged over the fillings."""
+        values, origin = self.dataset.values, np.zeros(len(self.means))
+        origin[: self.zero] = values[:, block][:, :ROWS_PER_PIECE].mean(
+            axis=1
+        )  # near the mean, so that nothing cancels
         sums, products = np.zeros(len(origin)), np.zeros((len(origin),) * 2)
         for start in range(block.start, block.stop, ROWS_PER_PIECE):
             rows = slice(start, min(start + ROWS_PER_PIECE, block.stop))
-            piece = (self._features(values[:, rows]) if features is None else features[:, rows]) - origin[
+            piece = (self._features(values[:, rows]) if self._kept is None else self._kept[:, rows]) - origin[
                 :, None
             ]
+            if filled:
+                copies = filled[1].shape[1] // self.dataset.rows
+                deviations = filled[1][:, rows.start * copies : rows.stop * copies]
+                piece += filled[0][:, rows].toarray()
+                products += (deviations @ deviations.T).toarray()
             roots = np.sqrt(self.dataset.weights[rows])
             piece *= roots
             sums += piece @ roots
