@@ -248,6 +248,9 @@ SUSPECT_KURTOSIS, WILD_KURTOSIS = 4.0, 20.0
 SCREENING_SHARE = 0.5
 #: In quick estimates a domain's noise borrows so many rows from the others, so that its variance is finite.
 NOISE_SHRINKAGE_ROWS = 4
+#: The sketch may give so many domains lines of their own, if each has so many rows. The rest count as one
+#: more. More would cost time, and fewer rows could not pay for a weight.
+MOST_SKETCHED_DOMAINS, LEAST_SKETCHED_ROWS = 12, 30
 #: Scores are rounded to this step, so that rounding noise cannot decide a tie.
 RESOLUTION = 2.0**-24
 #: New partners per variable in each round of a narrowed search: twice a sparse graph's degree.

@@ -25,6 +25,7 @@ def with_factors(study: Study) -> Study:
         SketchScore.of(moments, options),
         np.cumsum(1 + moments.level_counts[:-1]) - 1 - moments.level_counts[:-1],
     )
+    sketch = sketch.on(sketch.scatter)
     problem = replace(study.problem(sketch), options=replace(options, progress=False))
     best, kept = sketch.total(_search(problem)), None
     for count in range(1, min(MOST_FACTORS, dataset.size // LEAST_FACTOR_REACH) + 1):
@@ -36,7 +37,9 @@ def with_factors(study: Study) -> Study:
     if kept is None:
         return replace(
             study,
-            model=HiddenModel.around(study.model, dataset.values[:0], np.zeros((dataset.size, 0)), sketch),
+            model=HiddenModel.around(
+                study.model, dataset.values[:0], np.zeros((dataset.size, 0)), study.model.score.sketch
+            ),
         )
     filled = np.mean(list(dataset.fillings()), axis=0)
     lines = np.vstack(

@@ -55,7 +55,7 @@ def both(problem, parents):
 @given(st.integers(0, 999), PARENTS)
 def test_the_rough_score(seed, parents):
     score, rows = both(
-        mdss.simulate.sample(4, 5, 40, change="mixed", edge_probability=0.6, seed=seed), parents
+        mdss.simulate.sample(4, 5, 25, change="mixed", edge_probability=0.6, seed=seed), parents
     )
     assert score.sketch(0, parents) == pytest.approx(rough_score(*rows), abs=1e-3)
     for added in {1, 2, 3}.difference(parents):

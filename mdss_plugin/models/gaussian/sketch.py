@@ -1,7 +1,9 @@
 """The quick score on which a search finds its order: BIC of straight lines within domains.
 
 A nominal variable is the contrasts of its levels, as cause and as effect. With S the scatter, a family scores
-``-N / 2 (log det S[parents and child] - log det S[parents])``, less the price of its weights.
+``-N / 2 (log det S[parents and child] - log det S[parents])``, less the price of its weights. Where it pays,
+each large domain has its own S and N instead. The axes are g: all rows and then each such group, b: families,
+and f: features.
 """
 
 from collections.abc import Sequence
@@ -9,13 +11,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...constants import JITTER, MOST_LOGIT_LEVELS
+from ...constants import (
+    JITTER,
+    LEAST_SKETCHED_ROWS,
+    MOST_LOGIT_LEVELS,
+    MOST_SKETCHED_DOMAINS,
+    NOISE_SHRINKAGE_ROWS,
+)
 from ...graphs import Family
 from ...options import Options
 from ..costs import edge_cost, levels_cost, weight_cost
 from ..score import LocalScore
 from .batching import of_like_width, slices
 from .moments import Moments
+from .regressions import small_sample_cost
 
 
 def lines_of(moments: Moments) -> list[int]:
@@ -25,65 +34,106 @@ def lines_of(moments: Moments) -> list[int]:
 
 
 class SketchScore(LocalScore):
-    """`scatter` is over the variables' lines, of which each has `widths`. `prices` are [child, parent]."""
+    """`scatters` (g, f, f) are over the variables' lines, of which each has `widths`. `prices` are [child, "
+    "parent]."""
 
-    def __init__(self, scatter: np.ndarray, widths: np.ndarray, rows: float, prices: np.ndarray) -> None:
+    def __init__(
+        self, scatters: np.ndarray, counts: np.ndarray, widths: np.ndarray, prices: np.ndarray
+    ) -> None:
         super().__init__(len(widths))
-        self.scatter, self.widths, self.rows, self.prices = scatter, widths, rows, prices
-        self._starts = np.cumsum(widths) - widths
+        self.scatter, self.rows, self.widths, self.prices = scatters[0], float(counts[0]), widths, prices
+        self._starts, self._counts = np.cumsum(widths) - widths, counts
         self._features = [
             list(range(start, start + width)) for start, width in zip(self._starts, widths, strict=True)
         ]
-        self._padded = np.pad(scatter, (0, 1))  # with zeros, which pad a batch
+        self._padded = np.pad(
+            scatters / counts[:, None, None], ((0, 0), (0, 1), (0, 1))
+        )  # with zeros, which pad a batch
+        self._own_price = (
+            max(np.log(counts[1:]).sum() - np.log(counts[0]), 0) / 2
+        )  # of one weight in every group
 
     @classmethod
     def of(cls, moments: Moments, options: Options) -> "SketchScore":
         """Its edges pay only their Occam price. Hiding the weak ones would bend the order."""
-        rows, lines = moments.rows, lines_of(moments)
-        inflation = rows / max(rows - len(moments.counts), 1)
-        price = edge_cost(rows, moments.zero, replace(options, min_strength=0), inflation=inflation)
+        rows, lines, counts = moments.rows, lines_of(moments), moments.counts
+        price = edge_cost(
+            rows, moments.zero, replace(options, min_strength=0), inflation=rows / max(rows - len(counts), 1)
+        )
         weights = 1 + np.array([levels_cost(rows, int(n)) for n in moments.levels[:-1]]) / weight_cost(rows)
         prices = price + options.penalty * (np.outer(weights, weights) - 1) * weight_cost(rows)
         # The full score has no regression for so many levels, and would drop such an edge.
         prices[np.ix_(moments.levels[:-1] > MOST_LOGIT_LEVELS, ~moments.dataset.discrete)] += rows
-        return cls(moments.within[np.ix_(lines, lines)], 1 + moments.level_counts[:-1], rows, prices)
+        large = np.argsort(-counts, kind="stable")[:MOST_SKETCHED_DOMAINS]
+        large = large[counts[large] >= LEAST_SKETCHED_ROWS]
+        groups = np.vstack(
+            [np.arange(len(counts)) == large[:, None], ~np.isin(np.arange(len(counts)), large)]
+        )
+        groups = groups[groups @ counts >= LEAST_SKETCHED_ROWS] * 1.0
+        # Each borrows a few rows, so that a column that is constant there gains nothing by it.
+        groups = (groups + (1 - groups.sum(axis=0)) / max(len(groups), 1) + NOISE_SHRINKAGE_ROWS / rows)[
+            : len(groups) * (len(groups) > 1)
+        ]
+        groups = np.vstack([np.ones(len(counts)), groups / (1 + len(groups) * NOISE_SHRINKAGE_ROWS / rows)])
+        scatters = np.moveaxis(moments.scatter[np.ix_(lines, lines)] @ groups.T, -1, 0)
+        return cls(scatters, groups @ counts, 1 + moments.level_counts[:-1], prices)
 
     def on(self, scatter: np.ndarray) -> "SketchScore":
-        return SketchScore(scatter, self.widths, self.rows, self.prices)
+        """With all rows as one group."""
+        return SketchScore(scatter[None], self._counts[:1], self.widths, self.prices)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        scores, prices = np.empty(len(families)), self.prices
-        rows = [self._of(*parents, child) for child, parents in families]
-        own = np.array([len(self._features[child]) for child, _ in families])
-        for batch in of_like_width(np.array([len(row) for row in rows]), 1):
-            pivots = np.linalg.cholesky(self._gram(_as_array([rows[i] for i in batch]))).diagonal(0, 1, 2)
-            logs = np.log(pivots[:, ::-1] / self.rows**0.5).cumsum(axis=1)
-            scores[batch] = -self.rows * logs[np.arange(len(batch)), own[batch] - 1]
-        return scores - [sum([prices[child, parent] for parent in parents]) for child, parents in families]
+        return self._ways(families).max(axis=0) - [
+            sum([self.prices[child, parent] for parent in parents]) for child, parents in families
+        ]
+
+    def _ways(self, families: list[Family]) -> np.ndarray:
+        """(1 or 2, b): with one line for all rows, and with one for each group."""
+        fits, rows = (
+            np.empty((len(self._counts), len(families))),
+            [self._of(*parents, child) for child, parents in families],
+        )
+        own, lengths = self.widths[[child for child, _ in families]], np.array([len(row) for row in rows])
+        for batch in of_like_width(lengths, len(fits)):
+            pivots = np.linalg.cholesky(self._gram(_as_array([rows[i] for i in batch]))).diagonal(0, -2, -1)
+            fits[:, batch] = -np.log(pivots[..., ::-1]).cumsum(axis=-1)[
+                :, np.arange(len(batch)), own[batch] - 1
+            ]
+        fits *= self._counts[:, None]
+        fits[1:] -= own * small_sample_cost(lengths, self._counts[1:, None])
+        return self._summed(fits, own * (lengths - own + 1))
+
+    def _summed(self, fits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.array([fits[0], fits[1:].sum(axis=0) - self._own_price * weights])[: len(fits)]
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
-        """From partial correlations. Between two plain columns it is exact."""
+        """From partial correlations. Between two plain columns, and in one group, it is exact."""
         terms, own = (
             _as_array(rows) for rows in zip(*((self._of(*p), self._of(c)) for c, p in families), strict=True)
         )
-        gains, whole = np.empty((len(families), self.size)), self._padded.diagonal() + JITTER * self.rows
-        for batch in slices(len(families), (terms.shape[1] + own.shape[1]) * len(whole)):
-            whitened = (
-                np.linalg.inv(np.linalg.cholesky(self._gram(terms[batch]))) @ self._padded[terms[batch]]
-            )
-            left = np.maximum(whole - (whitened**2).sum(axis=1), JITTER * self.rows)  # (batch, features)
-            places = np.arange(len(left))[:, None], own[batch]
-            crossed = self._padded[own[batch]] - whitened.swapaxes(1, 2)[places] @ whitened
-            shares = np.minimum(crossed**2 / left[:, None] / left[places][..., None], 1 - JITTER)
-            gains[batch] = np.add.reduceat(np.log1p(-shares).sum(axis=1), self._starts, axis=1)
-        return -self.rows / 2 * gains - self.prices[[child for child, _ in families]]
+        padded, children = self._padded, [child for child, _ in families]
+        fits, whole = (
+            np.empty((len(padded), len(families), self.size)),
+            padded.diagonal(0, 1, 2)[:, None] + JITTER,
+        )
+        for batch in slices(len(families), (terms.shape[1] + own.shape[1]) * whole.size):
+            whitened = np.linalg.inv(np.linalg.cholesky(self._gram(terms[batch]))) @ padded[:, terms[batch]]
+            left = np.maximum(whole - np.einsum("gbtf,gbtf->gbf", whitened, whitened), JITTER)
+            places = slice(None), np.arange(left.shape[1])[:, None], own[batch]
+            crossed = padded[:, own[batch]] - whitened.swapaxes(2, 3)[places] @ whitened
+            shares = np.minimum(crossed**2 / left[:, :, None] / left[places][..., None], 1 - JITTER)
+            fits[:, batch] = np.add.reduceat(np.log1p(-shares).sum(axis=2), self._starts, axis=-1)
+        gains = self._summed(
+            -self._counts[:, None, None] / 2 * fits, np.outer(self.widths[children], self.widths)
+        )
+        ways = self._ways(families)
+        return (gains + (ways - ways.max(axis=0))[..., None]).max(axis=0) - self.prices[children]
 
     def _of(self, *variables: int) -> list[int]:
         return [feature for variable in variables for feature in self._features[variable]]
 
     def _gram(self, features: np.ndarray) -> np.ndarray:
-        ridge = JITTER * self.rows * np.eye(features.shape[1])
-        return self._padded[features[:, :, None], features[:, None]] + ridge
+        return self._padded[:, features[:, :, None], features[:, None]] + JITTER * np.eye(features.shape[1])
 
 
 def _as_array(rows: Sequence[list[int]]) -> np.ndarray:
