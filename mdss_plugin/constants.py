@@ -164,6 +164,8 @@ FORGOTTEN, MOST_SETTLING_STEPS = 0.003, 200
 COEFFICIENT_DRAWS = 64
 #: Half the step, in sds, over which a slope is taken. Only a long one moves a mediator's level.
 NUDGE, LEVEL_NUDGE = 0.01, 0.25
+#: The same along a curve whose cause piles up. Two sds reach from either level of a fair coin to the other.
+PILE_STEP = 2.0
 #: Ways of turning a cause's open edges that are tried for the range of an effect.
 MOST_PARENT_SETS = 256
 #: Causal orders that are tried for the range of other answers. Each costs a factorisation.

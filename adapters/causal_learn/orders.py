@@ -16,8 +16,8 @@ from ..rebinding import attribute, private_copy
 from .host import HOST, placeholder_data, stock, with_score
 
 #: The partners that one move may pass, either way. Longer ways take several moves, or a hub would be scored
-#: as the child of all its neighbours.
-REACH = 8
+#: as the child of all its neighbours. At half of this, a graph with 4 edges per variable often gets stuck.
+REACH = 16
 
 
 @dataclass(frozen=True)

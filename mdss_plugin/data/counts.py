@@ -1,10 +1,16 @@
-"""Tell which columns of whole numbers are better described as counts."""
+"""Tell which columns pile up at one value, and which of those are better described as counts."""
 
 import numpy as np
 from scipy.stats import nbinom, norm
 
 from ..constants import COUNT_GROUPS, DISPERSIONS, MOST_TIED_SHARE, TINY
 from .columns import Column
+
+
+def piles_up(values: np.ndarray) -> bool:
+    """Whether one value holds more rows than a continuous law would give it. Gaps do not count."""
+    seen = values[~np.isnan(values)]
+    return bool(np.unique(seen, return_counts=True)[1].max(initial=0) > MOST_TIED_SHARE * len(seen))
 
 
 def may_be_count(values: np.ndarray) -> bool:

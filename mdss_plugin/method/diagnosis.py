@@ -12,9 +12,8 @@ from ..constants import (
     DIFFUSE_MISFIT,
     FALSE_MISFIT_CHANCE,
     MOST_MISFIT_SHARE,
-    MOST_TIED_SHARE,
 )
-from ..data.dataset import Dataset
+from ..data.counts import piles_up
 from ..data.time.timeline import centred
 from ..graphs import families_of, further_parents
 from ..models.base import Model
@@ -61,7 +60,9 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
         chances[child] = chdtrc(freedom, statistics).min() * len(statistics)  # Bonferroni's bound
         totals += statistics.sum(), freedom.sum()
     excess, share, sds = totals[0] - totals[1], *DIFFUSE_MISFIT
-    tied = [not sample.discrete[v] and _commonest_share(sample, v) > MOST_TIED_SHARE for v in range(len(dag))]
+    tied = [
+        not sample.discrete[v] and piles_up(sample.values[v, sample.observed([v])]) for v in range(len(dag))
+    ]
     return Diagnosis(
         chances * len(dag) < FALSE_MISFIT_CHANCE,
         np.array(tied, bool) & joined.any(axis=0),
@@ -104,9 +105,3 @@ def _score_statistics(features: np.ndarray, noise: Noise) -> np.ndarray:
     information = (features[:, None] * noise.variances[:, None]) @ features[:, None].swapaxes(-1, -2)
     information += np.eye(terms)
     return (pulls * np.linalg.solve(information, pulls[..., None])[..., 0]).sum(axis=-1)
-
-
-def _commonest_share(sample: Dataset, variable: int) -> float:
-    """Among the rows in which it was measured, and not held constant by an experiment."""
-    values = sample.values[variable, sample.observed([variable])]
-    return float(np.unique(values, return_counts=True)[1].max(initial=0) / max(len(values), 1))

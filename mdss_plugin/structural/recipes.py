@@ -15,6 +15,7 @@ from ..constants import (
     SPARE_SPLINES,
 )
 from ..data.columns import HIDDEN_ROLES, Column, Context
+from ..data.counts import piles_up
 from ..data.dataset import Dataset
 from ..data.time.memory import forward_selection, past_term_cost
 from ..data.time.timeline import centred
@@ -124,7 +125,11 @@ class Recipes:
                 )
                 gain = len(rows) / sample.dependence.covariance / 2 * np.log(without / with_curve)
                 curved[variable] = gain > self._penalty * (CURVE_COST + len(splines))
-        return [Term(variable, bool(bends and self._bends(variable))) for variable, bends in curved.items()]
+        terms = [Term(variable, bool(bends and self._bends(variable))) for variable, bends in curved.items()]
+        for index in (term.variable for term in terms if term.curved):
+            piled = piles_up(sample.values[index, sample.observed([index])])
+            self.variables[index] = replace(self.variables[index], piled=piled)
+        return terms
 
     def _bends(self, index: int) -> bool:
         """Give a variable its splines, if it can have any."""

@@ -87,7 +87,7 @@ def check_summary(
         ON_PARTITIONS if sample else ON_SUMMARIES,
         *[f"Dropped {summary.dropped_rows:,} rows with missing values."] * bool(summary.dropped_rows),
     ]
-    for note in notes:
+    for note in notes[not sample :]:  # whoever passes summaries knows that they are
         warn(note)
     dataset = replace(checked.dataset, real=_in_the_units_of(checked.dataset, sample) if sample else None)
     domains = checked.domains.assign(rows=checked.domains["domain"].map(summary.domains))

@@ -216,3 +216,12 @@ def test_very_many_rows_give_the_weight_and_interval_of_all_of_them():
     reference = smf.ols("y ~ x + C(site)", table).fit()
     assert found["weight"] == pytest.approx(reference.params["x"], abs=1e-7)
     assert found["upper"] - found["weight"] == pytest.approx(1.96 * reference.bse["x"], rel=0.03)
+
+
+def test_the_slope_at_a_pile_of_zeros_does_not_decide_the_weight():
+    rng = np.random.default_rng(0)
+    dose = rng.uniform(0, 10, 4000) * (rng.random(4000) < 0.3)
+    table = pd.DataFrame({"a": dose, "y": dose - 3 * (dose > 0) + rng.normal(size=4000) / 2})
+    result = fitted(table.assign(site=np.arange(4000) % 4), "a", kinds={"a": "numeric"})
+    assert 0 < result.edges["weight_lower"][0] < result.edges["weight_upper"][0] < 1
+    assert 0 < result.effect("a", "y").estimate < 1

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from ...constants import MOST_TIED_SHARE, TINY
+from ...constants import TINY
 from ..columns import Column
+from ..counts import piles_up
 from .breaks import find_breaks
 from .constants import MEMORY_LAGS, MOST_PASTLESS_SHARE, MOST_WATCHED_LEVELS
 from .cycles import find_cycles, without_waves
@@ -45,9 +45,7 @@ class Series:
         values = np.vstack(
             [values, *((values[source] == level) + 0 * values[source] for source, level in levels)]
         )
-        coarse = np.array(
-            [pd.Series(row).value_counts(normalize=True).max() > MOST_TIED_SHARE for row in values]
-        )
+        coarse = np.array([piles_up(row) for row in values])
         seen, rows = ~np.isnan(values), np.arange(values.shape[1])
         starts = np.flatnonzero(np.diff(timeline.units, prepend=-1))
         moving = (np.fmax.reduceat(values, starts, axis=1) > np.fmin.reduceat(values, starts, axis=1))[
