@@ -126,9 +126,11 @@ class Recipes:
                 gain = len(rows) / sample.dependence.covariance / 2 * np.log(without / with_curve)
                 curved[variable] = gain > self._penalty * (CURVE_COST + len(splines))
         terms = [Term(variable, bool(bends and self._bends(variable))) for variable, bends in curved.items()]
-        for index in (term.variable for term in terms if term.curved):
-            piled = piles_up(sample.values[index, sample.observed([index])])
-            self.variables[index] = replace(self.variables[index], piled=piled)
+        for index, bends, *_ in terms:
+            parent = self.variables[index]
+            if bends or (parent.column.power != 1 and not parent.is_count):
+                piled = piles_up(sample.values[index, sample.observed([index])])
+                self.variables[index] = replace(parent, piled=piled)
         return terms
 
     def _bends(self, index: int) -> bool:

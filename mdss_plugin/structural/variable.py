@@ -25,7 +25,7 @@ class Variable:
     role: str = ""  # that of a `Context`: the past, a cycle or an effect of the time
     knots: np.ndarray | None = None  # of its splines, if it ever acts through a curve
     heights: np.ndarray | None = None  # (knots, functions): their values there
-    piled: bool = False  # it acts through a curve, and many rows share one value
+    piled: bool = False  # it acts through a curve or a transform, and many rows share one value
 
     @property
     def in_context(self) -> bool:
@@ -96,7 +96,7 @@ class Variable:
             return self.standardised(lower), self.standardised(lower + 1), 1.0
         low, high = values - nudge, values + nudge
         if self.piled:  # no row shows the slope at a pile, only the rise from there to other values
-            low, high = np.clip([values - PILE_STEP, values + PILE_STEP], *self.basis.spline.x[[0, -1]])
+            low, high = np.clip([values - PILE_STEP, values + PILE_STEP], low.min(), high.max())
         return low, high, float((self.own_units(high) - self.own_units(low)).mean())
 
 
