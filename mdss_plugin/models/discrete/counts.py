@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import gammaln
 
-from ...constants import DISPERSIONS, LOGIT_PRIOR_SD, LOGIT_SHIFT_SD
+from ...constants import DISPERSIONS, LOGIT_PRIOR_SD, LOGIT_SHIFT_SD, TINY
 from .cells import Cells
 from .glm import Glm, Quadratic, Response
 
@@ -29,7 +29,10 @@ class NegativeBinomial(Glm):
         self._values, self._weights = values, cells.counts[:, 0]
         self._places, self._distinct = pd.factorize(values)
         self._offsets = offsets + np.log((self._weights @ values + 0.5) / (self._weights.sum() + 0.5))
-        self._disperse(np.full(len(values), np.exp(self._offsets)))
+        mean = np.average(values, weights=self._weights) + TINY
+        self._set_dispersion(
+            np.average((values - mean) ** 2 - mean, weights=self._weights) / (mean**2 + TINY)
+        )
         used = np.ones(len(cells.starts))
         fit = self.fit(used / LOGIT_SHIFT_SD**2, used)
         self._disperse(self.means(fit))  # the mean and phi are orthogonal, so one round is enough
@@ -83,7 +86,10 @@ class NegativeBinomial(Glm):
             growth = np.log(1 + (phi := np.exp(log)) * means)
             return events @ growth + self._weights @ growth / phi - tally @ self._choices(phi)
 
-        self.dispersion = float(
+        self._set_dispersion(
             np.exp(minimize_scalar(loss, bounds=np.log(DISPERSIONS), options={"xatol": 0.02}).x)
         )
+
+    def _set_dispersion(self, phi: float) -> None:
+        self.dispersion = float(np.clip(phi, *DISPERSIONS))
         self._constants = self._choices(self.dispersion)[self._places]
