@@ -11,6 +11,7 @@ nav:
   - effects.md
   - explaining.md
   - hidden.md
+  - summaries.md
   - pictures.md
   - time.md
   - command-line.md
