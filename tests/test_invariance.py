@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 import sys
 
@@ -100,3 +101,16 @@ def test_a_run_leaves_its_input_and_the_global_generators_alone(search):
     mdss.discover(values, domains, search=search)
     assert states() == before
     assert (values == collider()[0].to_numpy()).all()
+
+
+@pytest.mark.parametrize("seed", [9, 14, 17])
+def test_the_transforms_of_like_columns_do_not_depend_on_their_order(seed):
+    rng = np.random.default_rng(seed)
+    skewed = np.exp(0.4 * (rng.normal(size=(400, 1)) + 0.3 * rng.normal(size=(400, 4))))
+    table = pd.DataFrame(skewed ** rng.uniform(0.5, 1.5, 4) + rng.uniform(0, 2, 4), columns=list("abcd"))
+    first, second = (
+        set(re.findall(r"(?:log|sqrt)\(\w\)", str(mdss.discover(each, np.arange(400) % 2))))
+        for each in (table, table.iloc[:, ::-1])
+    )
+    assert first
+    assert first == second

@@ -33,10 +33,11 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
     whole = [i for i in free if not columns[i].declared and may_be_count(values[i])]
     step = -(-len(domains) // RESIDUAL_ROWS)
     values, domains = values[:, ::step], domains[::step]
+    skews = {i: _skew(_centred(values[i], domains)) for i in free if not columns[i].levels}
+    # Each choice bears on the next, so the data set the order: the most skewed column goes first.
     rivals = {
         i: [_Rival(each, values[i], domains) for each in _rivals(columns[i], values[i])]
-        for i in free
-        if not columns[i].levels and _skew(_centred(values[i], domains)) > LEAST_SKEW
+        for i in sorted((i for i in skews if skews[i] > LEAST_SKEW), key=lambda i: -skews[i])
     }
     if not rivals and not whole:
         return columns
