@@ -243,6 +243,16 @@ def test_a_long_run_in_a_terminal_shows_a_bar(capsys, monkeypatch):
     assert "Exact search" in capsys.readouterr().err
 
 
+@pytest.mark.filterwarnings("ignore:Used 27 incomplete rows")
+def test_every_long_step_has_a_bar(capsys):
+    problem = mdss.simulate.sample(20, 4, 60, edge_probability=0.1, seed=0)
+    problem.data.iloc[::9, 0] = np.nan
+    mdss.discover(problem.data, problem.domains, missing="use", progress=True)
+    printed = capsys.readouterr().err
+    for step in "Filling gaps", "BOSS", "Orienting", "Weighing directions", "Fitting":
+        assert step in printed
+
+
 def test_the_hosts_entrances_have_the_defaults_of_discover():
     parameters = inspect.signature(mdss.discover).parameters.values()
     assert {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY} == asdict(Options())

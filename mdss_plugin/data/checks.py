@@ -108,7 +108,7 @@ def _completed(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: 
             raise InputError(
                 f"Column {listed(empty)} has no value in the rows that can be used. Leave it out."
             )
-        gaps = Gaps(missing, draw_fillings(values, columns, counts, sampling, options.seed))
+        gaps = Gaps(missing, draw_fillings(values, columns, counts, sampling, options))
         values[missing] = np.concatenate([draws[0] for draws in gaps.draws])
     dataset = standardise(columns, list(arranged.domains["domain"]), values, counts, options.in_time, gaps)
     if sampling.stand_in:

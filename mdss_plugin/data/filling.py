@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..constants import FILLINGS, FIRST_SWEEPS, SWEEPS_BETWEEN_FILLINGS, TINY
+from ..options import Options
+from ..progress import progress_bar
 from .columns import Column
 from .sampling import Sampling
 
@@ -39,7 +41,7 @@ class _Variable:
 
 
 def draw_fillings(
-    values: np.ndarray, columns: list[Column], counts: np.ndarray, sampling: Sampling, seed: int
+    values: np.ndarray, columns: list[Column], counts: np.ndarray, sampling: Sampling, options: Options
 ) -> list[np.ndarray]:
     """For each column of `values` (columns x rows, grouped by domain), draws (fillings, its NaN cells).
 
@@ -65,7 +67,7 @@ def draw_fillings(
     discrete = np.array([column.is_discrete for column in columns])
     table = np.where(discrete[:, None], values, np.where(gaps, np.nan, scores))[by_column][:, by_row]
     ordered = [columns[index] for index in by_column]
-    drawn = _augment(table, ordered, counts[by_domain], sampling[by_row], np.random.default_rng(seed))
+    drawn = _augment(table, ordered, counts[by_domain], sampling[by_row], options)
     fillings = []
     for index, place in enumerate(np.argsort(by_column)):
         draws = drawn[place][:, np.argsort(by_row[gaps[index, by_row]])]
@@ -78,7 +80,7 @@ def _augment(
     columns: list[Column],
     counts: np.ndarray,
     sampling: Sampling,
-    rng: np.random.Generator,
+    options: Options,
 ) -> list[np.ndarray]:
     """Draw in turn each domain's means and covariance, and each cell given the rest of its row.
 
@@ -86,13 +88,15 @@ def _augment(
     A discrete column enters as indicators, and its level is drawn as in linear discriminant analysis.
     """
     gaps, domains = np.isnan(values), np.repeat(np.arange(len(counts)), counts)
+    rng = np.random.default_rng(options.seed)
     for row, gap in zip(values, gaps, strict=True):
         row[gap] = rng.choice(row[~gap], gap.sum())
     variables, features = _features(values, columns)
     sizes = [variable.features.stop - variable.features.start for variable in variables]
     seen = np.repeat(np.add.reduceat(~gaps, np.cumsum(counts) - counts, axis=1, dtype=int), sizes, axis=0)
     weights, kept = sampling.weights_within(counts), []
-    for sweep in range(FIRST_SWEEPS + SWEEPS_BETWEEN_FILLINGS * (FILLINGS - 1) + 1):
+    sweeps = range(FIRST_SWEEPS + SWEEPS_BETWEEN_FILLINGS * (FILLINGS - 1) + 1)
+    for sweep in progress_bar(options.progress, "Filling gaps", "sweeps", sweeps):
         resampled = Sampling(weights * rng.exponential(size=len(weights))).weights_within(counts)
         means, covariances = _moments(features, resampled, counts, seen)
         precisions = np.linalg.inv(covariances)

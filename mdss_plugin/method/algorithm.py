@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 
+from ..progress import progress_bar
 from ..search.protocols import Found, OrientationProblem, Orienter, Searcher, orienter_for
 from ..search.repair import conform
 from .confounding import real_causes, with_pairs
@@ -61,8 +63,9 @@ def orient_and_prune(
     dag: np.ndarray, criterion: Callable[..., OrientationProblem | None], study: Study, orienter: Orienter
 ) -> np.ndarray:
     """Steps 2 and 3 in turn, until every edge pays."""
-    while True:
+    for _ in progress_bar(study.options.progress, "Orienting", "rounds", count()):
         problem = criterion(dag, study.constraints)
         oriented = orienter.orient(problem, study.options) if problem and problem.free.any() else dag
         if np.array_equal(dag := prune(oriented, study), oriented):
-            return dag
+            break
+    return dag

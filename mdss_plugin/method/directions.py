@@ -88,7 +88,7 @@ def weigh(dag: np.ndarray, study: Study) -> Evidence:
         def under(tabulate: Tabulate, candidates: np.ndarray, most: np.ndarray | int) -> np.ndarray:
             score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
             score = replace(score, linear=score.linear + CERTAIN * model.precedes)
-            return precedence(score, dag | model.precedes, study.options.seed)
+            return precedence(score, dag | model.precedes, study.options.seed, study.options.progress)
 
         probability = under(by_lines, plausible, MOST_CANDIDATES).clip(
             1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES

@@ -15,6 +15,7 @@ import numpy as np
 from ..constants import CHAINS, EXACT_ORDER_VARIABLES, SWEEPS
 from ..data.knowledge import Constraints
 from ..graphs import Parents, causal_order, parents_of, without
+from ..progress import progress_bar
 
 #: A child, the parents that it always has, and k further ones.
 Request = tuple[int, Parents, Parents]
@@ -67,11 +68,11 @@ class OrderScore:
         return cls(_summed_over_subsets(tables), bits, linear)
 
 
-def precedence(score: OrderScore, start: np.ndarray, seed: int) -> np.ndarray:
+def precedence(score: OrderScore, start: np.ndarray, seed: int, progress: bool | None = False) -> np.ndarray:
     """``[i, j]``: the probability that i comes before j. In a large graph, only for candidates."""
     if len(start) <= EXACT_ORDER_VARIABLES:
         return _summed(score)
-    return _sampled(score, start, np.random.default_rng(seed))
+    return _sampled(score, start, np.random.default_rng(seed), progress)
 
 
 def members(sets: int) -> np.ndarray:
@@ -102,7 +103,9 @@ def _summed(score: OrderScore) -> np.ndarray:
     return _paired(inside.T @ np.exp(heads[:, None] + steps + tails[toggled] - heads[-1]))
 
 
-def _sampled(score: OrderScore, start: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _sampled(
+    score: OrderScore, start: np.ndarray, rng: np.random.Generator, progress: bool | None
+) -> np.ndarray:
     """Gibbs sampling. Each variable has a place in (0, 1), which is drawn given those of all the others."""
     size, chains = len(start), np.arange(CHAINS)
     coupled = (score.bits > 0) | (score.linear > 0)
@@ -112,7 +115,7 @@ def _sampled(score: OrderScore, start: np.ndarray, rng: np.random.Generator) -> 
     # Each variable's tabulated predecessors, of the same shape.
     sets = np.array([score.bits[near, v] @ (places[near] < places[v]) for v, near in enumerate(partners)])
     totals, pushes = np.zeros((size, size)), score.linear.T - score.linear
-    for sweep in range(SWEEPS):
+    for sweep in progress_bar(progress, "Weighing directions", "sweeps", range(SWEEPS)):
         for variable, others in enumerate(partners):
             # (partners, chains), in each chain's order. Slot s lies after the first s of them.
             near = others[places[others].argsort(axis=0)]

@@ -10,6 +10,7 @@ from ..data.dataset import Dataset
 from ..method.algorithm import Finding
 from ..models.mechanism import Change
 from ..models.temporal.fitting import with_times_as_domains
+from ..progress import progress_bar
 from .fitting import Fit, Recipe
 from .mechanism import FittedMechanism
 from .model import StructuralModel
@@ -24,7 +25,7 @@ def fits_of(finding: Finding) -> Iterator[Fit]:
     plain = not (dataset.gaps or dataset.sampling or dataset.time_order) and dataset.rows > 2 * RESIDUAL_ROWS
     plain = plain and (dataset.sample.counts >= np.minimum(dataset.counts, 5 * dataset.size)).all()
     condensed = _condensed(dataset) if plain else dataset
-    for recipe in recipes.recipes:
+    for recipe in progress_bar(finding.study.options.progress, "Fitting", "variables", recipes.recipes):
         straight = dataset.column(recipe.child).power == 1 and not any(term.curved for term in recipe.terms)
         by_moments = (
             straight and dataset.continuous[[recipe.child, *(t.variable for t in recipe.terms)]].all()
