@@ -33,7 +33,7 @@ QUICK = "--repeats 1 --jobs 1"
         (f"paper/sweeps.py {QUICK} --points 1", "sweeps.png"),
         (f"paper/tables.py {QUICK} --slow-repeats 0 --baselines ges", "| ges, pooled | 1 |"),
         ("benchmarks/time_order.py --repeats 1", "| Linear, autocorrelated noise |"),
-        (f"benchmarks/intervals.py {QUICK}", "| Weights change too |"),
+        ("benchmarks/intervals.py --repeats 1 --jobs 2", "| Weights change too |"),
         ("benchmarks/peers.py --help", "--repeats"),
         ("benchmarks/searchers.py --help", "dependence"),
         ("benchmarks/speed.py --help", "fifty_variables"),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special  # workers cannot unpickle a ufunc that a script imports by name
 
 import mdss_plugin as mdss
 
@@ -51,7 +51,9 @@ def problem(
         signal = (own * terms).sum(axis=0) + shifts * rng.normal(size=(domains, 1))
         signal += driver * rng.choice([-1, 1]) * trait
         noise = rng.normal(size=signal.shape) * rng.uniform(0.5, 2, (domains, 1)) ** spreads
-        values[child] = rng.random(signal.shape) < expit(signal) if binary and is_last else signal + noise
+        values[child] = (
+            rng.random(signal.shape) < special.expit(signal) if binary and is_last else signal + noise
+        )
     scales = np.append(rng.uniform(0.5, 2, SIZE - 1), 1 if binary else 3)
     names, order = [f"X{i}" for i in range(SIZE)], rng.permutation(SIZE)
     table = pd.DataFrame(values.reshape(SIZE, -1).T * scales, columns=names).iloc[:, order]
