@@ -221,7 +221,7 @@ def _refuse_collinear(dataset: Dataset) -> None:
     products = dataset.products
     correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
     pairs = np.argwhere(np.triu(1 - abs(correlations) < COLLINEAR, 1))
-    involved = pairs[:1].ravel()
+    involved: np.ndarray = pairs[:1].ravel()
     # With fewer rows than that, some combination of columns vanishes whatever they hold.
     if not len(pairs) and dataset.rows > dataset.size + 2:
         eigenvalues, vectors = np.linalg.eigh(correlations)

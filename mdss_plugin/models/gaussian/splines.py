@@ -104,8 +104,8 @@ def telling_contrasts(column: np.ndarray, domains: np.ndarray, others: np.ndarra
     are a linear function of the columns' own.
     """
     values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-    cells = np.bincount(codes * (count := domains.max() + 1) + domains, minlength=len(values) * count)
-    cells = cells.reshape(-1, count)  # (levels, domains)
+    flat = np.bincount(codes * (count := domains.max() + 1) + domains, minlength=len(values) * count)
+    cells = flat.reshape(-1, count)  # (levels, domains)
     gram = np.diag(counts) - cells / cells.sum(axis=0) @ cells.T
     effects = np.linalg.lstsq(gram, np.transpose([np.bincount(codes, row) for row in others]), rcond=1e-10)[0]
     roots = np.sqrt(counts / len(codes))[:, None]
