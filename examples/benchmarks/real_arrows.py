@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from designs import judged_arrows, known_directions
 from joblib import Parallel, delayed
-from timing import discover, mixed, timed
+from timing import timed, warm_up
 
 import mdss_plugin as mdss
 from mdss_adapters.causal_learn import baselines
@@ -32,7 +32,7 @@ class Run(NamedTuple):
 
 def judged(folder: Path) -> Run:
     warnings.simplefilter("ignore")
-    discover(mixed(10))  # so that no timing includes an import
+    warm_up()
     rng, table = np.random.default_rng(1), pd.read_csv(folder / "data.csv")
     domains = table.pop("domain")
     table = table[rng.permutation(table.columns)]

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,12 @@ def discover(problem: mdss.simulate.Simulation, **options: Any) -> tuple[float, 
     """Return the seconds and the SHD."""
     seconds, result = timed(mdss.discover, problem.data, problem.domains, progress=False, **options)
     return seconds, mdss.metrics.shd(result.dag, problem.dag)
+
+
+@cache
+def warm_up() -> None:
+    """Once in each process, so that no timing includes an import."""
+    discover(mixed(10))
 
 
 def with_peak_memory(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
@@ -66,7 +73,7 @@ def report(description: str | None, parts: Iterable[Callable[[], Iterable[tuple[
     names = parser.parse_args().parts or by_name
     if set(names) - set(by_name):
         parser.error(f"the parts are {', '.join(by_name)}")
-    discover(mixed(10))  # so that no timing includes an import
+    warm_up()
     print("| Measurement | Result |\n|---|---|")
     for name in names:
         for measurement, outcome in by_name[name]():
