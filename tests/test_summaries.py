@@ -139,6 +139,15 @@ def test_the_commands(tmp_path, monkeypatch):
     assert edges(mdss.load("result.json")) == TRUTH
 
 
+@pytest.mark.parametrize("command", ["summarise", "discover"])
+def test_the_help_offers_flags_that_need_rows_only_where_they_work(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    shown = capsys.readouterr().out
+    for flag in "--time", "--date-format", "--sample-weight", "--clusters":
+        assert (flag in shown) == (command == "discover")
+
+
 def test_a_large_dask_frame_is_summarised_and_a_small_one_pulled(tmp_path, monkeypatch):
     table = clinics(6000).assign(age=lambda table: table["age"].mask(table.index % 100 == 0))
     frame = pytest.importorskip("dask.dataframe").from_pandas(table, npartitions=20)

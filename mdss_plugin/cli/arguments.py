@@ -14,6 +14,11 @@ from ..options import MISSING_RULES, Options
 from . import explain
 
 FLAGGED_KINDS = tuple(kind for kind in COLUMN_KINDS if kind != "log")
+ROW_FLAGS = {
+    "--time": "numbers or dates, along which mechanisms may move",
+    "--sample-weight": "the inverse of each row's chance of being sampled",
+    "--clusters": "labels of rows that are not independent",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -89,9 +94,11 @@ def _parser() -> argparse.ArgumentParser:
 def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     # Abbreviations would stop working as flags are added.
     command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-    command.add_argument(
-        "files", nargs="*", type=Path, metavar="FILE", help="text, Parquet, Excel, Stata, SPSS; or summaries"
-    )
+    rowless = (
+        name == "summarise"
+    )  # it still parses the flags that need rows, so as to say why it refuses them
+    formats = "text, Parquet, Excel, Stata, SPSS" + "; or summaries" * (name in ("discover", "fit"))
+    command.add_argument("files", nargs="*", type=Path, metavar="FILE", help=formats)
     names = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
 
     data = command.add_argument_group("data")
@@ -105,11 +112,8 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     domains.add_argument(
         "--window", type=int, metavar="ROWS", help="cut each file into domains of this length"
     )
-    data.add_argument("--time", metavar="COLUMN", help="numbers or dates, along which mechanisms may move")
-    data.add_argument(
-        "--sample-weight", metavar="COLUMN", help="the inverse of each row's chance of being sampled"
-    )
-    data.add_argument("--clusters", metavar="COLUMN", help="labels of rows that are not independent")
+    for flag, text in ROW_FLAGS.items():
+        data.add_argument(flag, metavar="COLUMN", help=argparse.SUPPRESS if rowless else text)
     data.add_argument("--columns", **names, help="use only these")
     data.add_argument("--exclude", **names, default=[], help="leave these out")
     data.add_argument("--log", **{**names, "nargs": "*"}, help="take logs of these columns, or of all")
@@ -134,10 +138,11 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     )
     data.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
     data.add_argument("--decimal", choices=".,", default=".", metavar="MARK", help="'.' (default) or ','")
-    data.add_argument("--date-format", metavar="FORMAT", help="of the --time column, such as %%d/%%m/%%Y")
+    dates = argparse.SUPPRESS if rowless else "of the --time column, such as %%d/%%m/%%Y"
+    data.add_argument("--date-format", metavar="FORMAT", help=dates)
     data.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
 
-    if name == "summarise":
+    if rowless:
         command.set_defaults(missing="raise")  # a file that lacks a column is an error
         return command
     known = command.add_argument_group("knowledge (repeat a flag for more)")
