@@ -58,6 +58,12 @@ class LocalScore(ABC):
             self._expected_gains.update(zip(new, estimates.astype(np.float32), strict=True))
         return np.array([self._expected_gains[family] for family in families])
 
+    def expected_among(self, families: list[Family], others: list[list[int]]) -> list[np.ndarray] | None:
+        """`expected_gains`, of each family's `others` alone."""
+        if (expected := self.expected_gains(families)) is None:
+            return None
+        return [gains[some] for gains, some in zip(expected, others, strict=True)]
+
     def __call__(self, child: int, parents: Parents) -> float:
         known = self._cache.get((child, parents))
         return self.many([(child, parents)])[0] if known is None else known
@@ -113,6 +119,9 @@ class Sum(LocalScore):
 
     def expected_gains(self, families: list[Family]) -> np.ndarray | None:
         return self._parts[0].expected_gains(families)
+
+    def expected_among(self, families: list[Family], others: list[list[int]]) -> list[np.ndarray] | None:
+        return self._parts[0].expected_among(families, others)
 
 
 class ArrowBonus(LocalScore):

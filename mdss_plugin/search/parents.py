@@ -89,10 +89,11 @@ class BestParents(LocalScore):
 
     def _rank(self, families: list[Family]) -> None:
         """List each family's promising additions, best first: by estimates, or where it is slow by score."""
-        score, expected = self._score, self._score.expected_gains(families) if families else None
-        for index, (child, parents) in enumerate(families):
-            others = (self._candidates or [])[child] * (len(parents) < self._most)
-            gains = [1.0] * len(others) if expected is None else expected[index, others].tolist()
+        score, candidates = self._score, self._candidates or []
+        wanted = [candidates[child] * (len(parents) < self._most) for child, parents in families]
+        expected = score.expected_among(families, wanted) if families else None
+        for index, ((child, parents), others) in enumerate(zip(families, wanted, strict=True)):
+            gains = [1.0] * len(others) if expected is None else expected[index].tolist()
             found = {
                 one: gain for one, gain in zip(others, gains, strict=True) if gain > 0 and one not in parents
             }

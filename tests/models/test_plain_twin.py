@@ -1,6 +1,7 @@
 """Short, slow twins of the batched scores: one family at a time, from the rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +10,9 @@ from support import study_of
 
 import mdss_plugin as mdss
 from mdss_plugin.constants import FALSE_SHIFT_CHANCE
+from mdss_plugin.models.gaussian.moments import Moments
+from mdss_plugin.models.gaussian.sketch import SketchScore
+from mdss_plugin.options import Options
 
 PARENTS = st.sampled_from([(), (1,), (2,), (1, 3), (1, 2, 3)])
 
@@ -61,6 +65,21 @@ def test_the_rough_score(seed, parents):
     for added in {1, 2, 3}.difference(parents):
         gain = score.sketch(0, tuple(sorted((*parents, added)))) - score.sketch(0, parents)
         assert score.sketch.expected_gains([(0, parents)])[0, added] == pytest.approx(gain, abs=1e-3)
+
+
+@given(st.integers(0, 999))
+def test_the_gains_of_a_few_candidates_are_those_among_all(seed):
+    problem, rng = mdss.simulate.sample(16, 3, 120, change="mixed", seed=seed), np.random.default_rng(seed)
+    data = problem.data.copy()
+    for name, levels in zip(data, (3, 5, 4), strict=False):
+        data[name] = pd.qcut(data[name], levels, labels=False).map("level {}".format)
+    sketch = SketchScore.of(Moments(study_of(data, problem.domains).dataset, False), Options())
+    draws = [rng.permutation(16).tolist() for _ in range(12)]
+    families = [(draw[0], tuple(sorted(draw[1 : 1 + i % 3]))) for i, draw in enumerate(draws)]
+    others = [draw[3 : 3 + i % 4] for i, draw in enumerate(draws)]
+    few = sketch.expected_among(families, others)
+    for gains, whole, some in zip(few, sketch.estimate_gains(families), others, strict=True):
+        assert gains == pytest.approx(whole[some], abs=1e-6)
 
 
 @pytest.mark.parametrize("changing", [0, 1])

@@ -34,8 +34,7 @@ def lines_of(moments: Moments) -> list[int]:
 
 
 class SketchScore(LocalScore):
-    """`scatters` (g, f, f) are over the variables' lines, of which each has `widths`. `prices` are [child, "
-    "parent]."""
+    """`scatters` (g, f, f) are over the variables' lines, `widths` each. `prices` are [child, parent]."""
 
     def __init__(
         self, scatters: np.ndarray, counts: np.ndarray, widths: np.ndarray, prices: np.ndarray
@@ -108,26 +107,63 @@ class SketchScore(LocalScore):
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
         """From partial correlations. Between two plain columns, and in one group, it is exact."""
-        terms, own = (
-            _as_array(rows) for rows in zip(*((self._of(*p), self._of(c)) for c, p in families), strict=True)
+        fits, padded = np.empty((len(self._counts), len(families), self.size)), self._padded
+        given, whole = self._given(families), padded.diagonal(0, 1, 2)[:, None]
+        for batch in slices(len(families), sum(part.shape[1] for part in given) * whole.size):
+            terms, own = (part[batch] for part in given)
+            logs = self._log_unexplained(terms, own, padded[:, np.hstack([terms, own])], whole)
+            fits[:, batch] = np.add.reduceat(logs, self._starts, axis=-1)
+        return self._priced(fits, families, np.arange(self.size))
+
+    def expected_among(self, families: list[Family], others: list[list[int]]) -> list[np.ndarray] | None:
+        """In a large graph the candidates are few, and all the rest would be waste."""
+        if 4 * sum(map(len, others)) >= self.size * len(others):  # whole rows are then quicker, and cached
+            return super().expected_among(families, others)
+        found, padded = [np.empty(0)] * len(families), self._padded
+        lines = [self._of(*some) for some in others]
+        for batch in of_like_width(np.array([len(some) for some in lines]), 1):
+            some = [families[i] for i in batch]
+            (terms, own), added = self._given(some), _as_array([[-1, *lines[i]] for i in batch])
+            crossed = padded[:, np.hstack([terms, own])[:, :, None], added[:, None]]
+            sums = self._log_unexplained(terms, own, crossed, padded[:, added, added]).cumsum(axis=-1)
+            variables = _as_array([[-1, *others[i]] for i in batch])
+            widths = self.widths[variables] * (variables >= 0)
+            ends = widths.cumsum(axis=1) - widths.sum(axis=1, keepdims=True) - 1
+            fits = np.diff(sums[:, np.arange(len(batch))[:, None], ends])
+            for i, gains in zip(batch, self._priced(fits, some, variables[:, 1:]), strict=True):
+                found[i] = gains[len(gains) - len(others[i]) :]
+        return found
+
+    def _given(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray]:
+        """The features of the parents, and those of the children."""
+        return _as_array([self._of(*p) for _, p in families]), _as_array([self._of(c) for c, _ in families])
+
+    def _log_unexplained(
+        self, terms: np.ndarray, own: np.ndarray, crossed: np.ndarray, variances: np.ndarray
+    ) -> np.ndarray:
+        """(g, b, f): ``log(1 - r^2)`` of each further feature, given `terms`, summed over the child's `own`.
+
+        `crossed` (g, b, terms and own, f) and `variances` (g, b, f) are the further features' moments.
+        """
+        count, gram = terms.shape[1], self._gram(np.hstack([terms, own]))
+        whitening = np.linalg.inv(np.linalg.cholesky(gram[..., :count, :count]))
+        further, child = whitening @ crossed[:, :, :count], whitening @ gram[..., :count, count:]
+        left, own_left = (
+            np.maximum(whole - np.einsum("gbtf,gbtf->gbf", part, part), JITTER)
+            for whole, part in ((variances + JITTER, further), (gram.diagonal(0, 2, 3)[..., count:], child))
         )
-        padded, children = self._padded, [child for child, _ in families]
-        fits, whole = (
-            np.empty((len(padded), len(families), self.size)),
-            padded.diagonal(0, 1, 2)[:, None] + JITTER,
+        partial = crossed[:, :, count:] - child.swapaxes(2, 3) @ further
+        return np.log1p(-np.minimum(partial**2 / left[:, :, None] / own_left[..., None], 1 - JITTER)).sum(
+            axis=2
         )
-        for batch in slices(len(families), (terms.shape[1] + own.shape[1]) * whole.size):
-            whitened = np.linalg.inv(np.linalg.cholesky(self._gram(terms[batch]))) @ padded[:, terms[batch]]
-            left = np.maximum(whole - np.einsum("gbtf,gbtf->gbf", whitened, whitened), JITTER)
-            places = slice(None), np.arange(left.shape[1])[:, None], own[batch]
-            crossed = padded[:, own[batch]] - whitened.swapaxes(2, 3)[places] @ whitened
-            shares = np.minimum(crossed**2 / left[:, :, None] / left[places][..., None], 1 - JITTER)
-            fits[:, batch] = np.add.reduceat(np.log1p(-shares).sum(axis=2), self._starts, axis=-1)
+
+    def _priced(self, logs: np.ndarray, families: list[Family], added: np.ndarray) -> np.ndarray:
+        """The gains from the `added` variables, given their `_log_unexplained`."""
+        children, ways = np.array([[child] for child, _ in families]), self._ways(families)
         gains = self._summed(
-            -self._counts[:, None, None] / 2 * fits, np.outer(self.widths[children], self.widths)
+            -self._counts[:, None, None] / 2 * logs, self.widths[children] * self.widths[added]
         )
-        ways = self._ways(families)
-        return (gains + (ways - ways.max(axis=0))[..., None]).max(axis=0) - self.prices[children]
+        return (gains + (ways - ways.max(axis=0))[..., None]).max(axis=0) - self.prices[children, added]
 
     def _of(self, *variables: int) -> list[int]:
         return [feature for variable in variables for feature in self._features[variable]]
