@@ -25,7 +25,7 @@ def main() -> None:
         )
         table = rows[[name for tier in tiers for name in tier]].assign(domain=rows[entry.domain])
         ruled_out = [pair for earlier, later in combinations(tiers, 2) for pair in product(later, earlier)]
-        (folder := out / f"{entry.Index:02}_{entry.table}").mkdir(parents=True, exist_ok=True)
+        (folder := out / f"{entry.Index:03}_{entry.table}").mkdir(parents=True, exist_ok=True)
         table = table.dropna(subset="domain")
         table.sample(min(len(table), MOST_ROWS), random_state=0).to_csv(folder / "data.csv", index=False)
         pd.DataFrame(ruled_out, columns=["cause", "effect"]).to_csv(folder / "forbidden.csv", index=False)
