@@ -31,7 +31,7 @@ SHARES = {
 OBJECTION_SIGNS = {"missing edge": "--", "idle edge": "->", "reversed arrow": "->"}
 VERDICTS_ON_FIT = {
     True: "The model was seen to fit, so curves, the noise and changing weights count towards directions. "
-    "A wrong model can pass this check: on real tables that did, about one settled arrow in three was wrong.",
+    "A wrong model can pass this check: on real tables that did, one settled arrow in three was wrong.",
     False: "The model was not seen to fit, as is usual on real data. So directions rest only on straight "
     "lines, the domains' means and knowledge.",
 }
