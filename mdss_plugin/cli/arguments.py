@@ -94,9 +94,8 @@ def _parser() -> argparse.ArgumentParser:
 def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     # Abbreviations would stop working as flags are added.
     command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-    rowless = (
-        name == "summarise"
-    )  # it still parses the flags that need rows, so as to say why it refuses them
+    # summarise still parses the flags that need rows, so as to say why it refuses them.
+    rowless = name == "summarise"
     formats = "text, Parquet, Excel, Stata, SPSS" + "; or summaries" * (name in ("discover", "fit"))
     command.add_argument("files", nargs="*", type=Path, metavar="FILE", help=formats)
     names = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}

@@ -37,9 +37,8 @@ class Table:
 
 def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None) -> Table:
     """Check the shapes and types of `data` and `domains`. `names` replaces the column names."""
-    data, domains = (
-        each.compute() if hasattr(each, "to_delayed") else each for each in (data, domains)
-    )  # Dask's
+    # Dask's frames are pulled into memory.
+    data, domains = (each.compute() if hasattr(each, "to_delayed") else each for each in (data, domains))
     if domains is None and options.in_time and _is_one_table(data):
         frame = _as_frame(data, "data")
         labels = pd.Series("", range(len(frame)))

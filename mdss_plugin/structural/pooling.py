@@ -36,9 +36,8 @@ def over_fillings(estimates: list[Estimate]) -> Estimate:
     deviations = values - values.mean(axis=0)
     between = (1 + 1 / count) * deviations.T @ deviations / (count - 1)
     total = covariances.mean(axis=0) + between
-    missing = np.minimum(
-        between.diagonal() / (total.diagonal() + LEAST_VARIANCE), 0.99
-    )  # the share of the information
+    # The share of the information that the gaps took.
+    missing = np.minimum(between.diagonal() / (total.diagonal() + LEAST_VARIANCE), 0.99)
     freedom = 1 / (missing**2 / (count - 1) + 1 / (freedoms[0] * (1 - missing)))
     return Estimate(values.mean(axis=0), total, np.maximum(freedom, 1))
 

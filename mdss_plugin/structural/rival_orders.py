@@ -117,9 +117,8 @@ class Rivals:
         ranks = np.array([rank.get(v, -1) for v in self._members.tolist()])
         places = np.argsort(ranks, kind="stable")
         factor = np.linalg.cholesky(self._covariance[np.ix_(places, places)])
-        own = factor * (
-            ranks[places, None] == ranks[places]
-        )  # the levels of one variable do not act on each other
+        # The levels of one variable do not act on each other.
+        own = factor * (ranks[places, None] == ranks[places])
         weights = np.eye(len(places)) - own @ solve_triangular(factor, np.eye(len(places)), lower=True)
         weights = weights[np.ix_(back := np.argsort(places), back)][self._now]
         by_lag, variables = {0: weights[:, self._now]}, self._model.variables

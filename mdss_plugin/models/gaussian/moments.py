@@ -207,9 +207,8 @@ class Moments:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Of one domain's weighted rows, averaged over the fillings."""
         values, origin = self.dataset.values, np.zeros(len(self.means))
-        origin[: self.zero] = values[:, block][:, :ROWS_PER_PIECE].mean(
-            axis=1
-        )  # near the mean, so that nothing cancels
+        # Near the mean, so that nothing cancels.
+        origin[: self.zero] = values[:, block][:, :ROWS_PER_PIECE].mean(axis=1)
         sums, products = np.zeros(len(origin)), np.zeros((len(origin),) * 2)
         for start in range(block.start, block.stop, ROWS_PER_PIECE):
             rows = slice(start, min(start + ROWS_PER_PIECE, block.stop))

@@ -45,12 +45,10 @@ class SketchScore(LocalScore):
         self._features = [
             list(range(start, start + width)) for start, width in zip(self._starts, widths, strict=True)
         ]
-        self._padded = np.pad(
-            scatters / counts[:, None, None], ((0, 0), (0, 1), (0, 1))
-        )  # with zeros, which pad a batch
-        self._own_price = (
-            max(np.log(counts[1:]).sum() - np.log(counts[0]), 0) / 2
-        )  # of one weight in every group
+        # The last row and column are zeros, which pad a batch.
+        self._padded = np.pad(scatters / counts[:, None, None], ((0, 0), (0, 1), (0, 1)))
+        # The price of one weight in every group.
+        self._own_price = max(np.log(counts[1:]).sum() - np.log(counts[0]), 0) / 2
 
     @classmethod
     def of(cls, moments: Moments, options: Options) -> "SketchScore":
