@@ -42,6 +42,16 @@ def collider(rows=80, domains=5, seed=0):
     return pd.DataFrame({"a": a, "b": b, "c": a - b + noise}), labels
 
 
+def wards():
+    """The table behind tests/saved/version_3.json. The drug's effect is -4, -7 and -10 by site."""
+    rng, site = np.random.default_rng(0), np.arange(600) % 3
+    age = rng.normal(50, 10, 600) + 4 * site
+    drug = rng.random(600) < 0.4
+    pressure = 0.01 * (age - 50) ** 2 + 0.5 * age - (4 + 3 * site) * drug + rng.normal(0, 2, 600)
+    visits = rng.poisson(np.exp(0.08 * (pressure - 25)))
+    return pd.DataFrame({"age": age, "drug": drug, "pressure": pressure, "visits": visits, "site": site})
+
+
 def blocks(page, language):
     """The fenced code of a Markdown page."""
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)

@@ -88,6 +88,16 @@ def test_a_file_of_format_version_2_opens_whole_and_gives_its_effects(tmp_path):
         result.effect("a", "c", values=(0, 1))
 
 
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_a_file_of_format_version_3_opens_whole():
+    result = mdss.load(ROOT / "tests" / "saved" / "version_3.json")
+    assert (result.changing, len(result.edges), result.model_fits) == (["age", "pressure"], 3, False)
+    assert result.effect("drug", "pressure").estimate == pytest.approx(-7.3, abs=0.05)
+    assert result.attribute("visits", 2, 0)["contribution"][0] == pytest.approx(0.53, abs=0.03)
+    assert result.intervene({"drug": True})["pressure"].mean() == pytest.approx(20.9, abs=0.2)
+    assert result.plot_mechanism("pressure").axes
+
+
 @pytest.mark.parametrize("method", ["save", "to_dot", "to_graphml", "to_html"])
 def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypatch, method):
     def full_disk(_descriptor):

@@ -115,6 +115,9 @@ def test_what_cannot_be_done_is_named(call, message):
 
 def test_a_file_of_the_first_format_opens():
     assert edges(mdss.discover(mdss.load(ROOT / "tests" / "saved" / "summary_1.json"))) == TRUTH
+    small_cells = mdss.load(ROOT / "tests" / "saved" / "summary_1_small_cells.json")
+    assert small_cells.domains == {"0": 200, "1": 200, "2": 200}
+    assert "drugpressure" in joined(mdss.discover(small_cells))
 
 
 @pytest.mark.parametrize(
