@@ -243,6 +243,15 @@ MOST_OUTLIER_SHARE = 0.1
 #: Only columns with a higher kurtosis are searched for outliers: to set them aside, and merely to warn.
 SUSPECT_KURTOSIS, WILD_KURTOSIS = 4.0, 20.0
 
+# What a saved file may reveal
+
+#: From this leverage, sums give a row's other values to a tenth of an sd. Skewed columns seldom reach it.
+REVEALING_LEVERAGE = 0.99
+#: No count or spread is stored for fewer rows. It is the usual rule for published tables.
+LEAST_HIDDEN_ROWS = 3
+#: Knots and the ends of curves are rounded to this share of an sd, since a quantile is some row's value.
+STORED_STEP = 1 / 32
+
 # The search
 
 #: A further parent is scored only if a quick test credits it with this share of its price. The test treats

@@ -130,11 +130,11 @@ class Dataset:
         copies, single = values.shape[-1], self.redundancy
         rows = np.repeat(np.arange(self.rows), copies)
         return replace(
-            self._of_rows(rows, values.reshape(self.size, -1), None),
+            self.of_rows(rows, values.reshape(self.size, -1), None),
             dependence=Redundancy(copies * single.mean, copies * single.covariance),
         )
 
-    def _of_rows(self, rows: np.ndarray, values: np.ndarray, gaps: Gaps | None) -> "Dataset":
+    def of_rows(self, rows: np.ndarray, values: np.ndarray, gaps: Gaps | None) -> "Dataset":
         counts, times = (
             np.bincount(self.domain_of_row[rows]),
             None if self.times is None else self.times[rows],
@@ -226,7 +226,7 @@ class Dataset:
         if self.sampling.weights is None and self.rows <= RESIDUAL_ROWS:
             return replace(self)
         rows = self.sample_rows
-        sample = self._of_rows(rows, self.values[:, rows], self.gaps and self.gaps.of(range(self.size), rows))
+        sample = self.of_rows(rows, self.values[:, rows], self.gaps and self.gaps.of(range(self.size), rows))
         # Thinning has paid for the weights already.
         left = (
             1.0

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..constants import (
+    LEAST_HIDDEN_ROWS,
     LEAST_SKEW,
     LEAST_TRANSFORM_GAIN,
     LEAST_VARIANCE_SHARE,
@@ -119,7 +120,12 @@ def _climb(
 
 def _rivals(column: Column, values: np.ndarray) -> list[Column]:
     # For counts this gives log(x + 1). A smaller offset would tear the zeros away from the rest.
-    offset = float(np.quantile(values[values > 0], 0.05, method="lower")) if (values == 0).any() else 0.0
+    offset = 0.0
+    if (values == 0).any():
+        positive = np.sort(values[values > 0])
+        # The mean of a few around the 5% quantile, since it is saved, and one of them is a row's own.
+        start = max(len(positive) // 20 - 1, 0)
+        offset = float(positive[start : start + LEAST_HIDDEN_ROWS].mean())
     return [replace(column, power=power, offset=offset * (power != 1)) for power in POWERS]
 
 

@@ -31,6 +31,14 @@ def place_of(result: Record, domain: Any, what: str) -> int:
     return list(result.domains).index(str(domain))
 
 
+def refuse_single_row(result: Record, domain: Any) -> None:
+    if result.domains.get(str(domain)) == 1:
+        raise InputError(
+            f"Domain {str(domain)!r} has one row. The fitted model leaves it out, since it would give that "
+            "row away. Merge the domain with another."
+        )
+
+
 def refuse_constant(name: str, fitted: Container[str]) -> None:
     if name not in fitted:
         raise InputError(

@@ -10,7 +10,15 @@ from ..structural.attribution import TIME, Split, split
 from ..structural.effect import undetermined
 from ..structural.model import StructuralModel
 from ..structural.rival_orders import rival_contributions
-from .asking import NEGLIGIBLE, fitted_model, graph_is_firm, place_of, refuse_constant, unit_of
+from .asking import (
+    NEGLIGIBLE,
+    fitted_model,
+    graph_is_firm,
+    place_of,
+    refuse_constant,
+    refuse_single_row,
+    unit_of,
+)
 from .record import Record
 from .wording import aligned, counted, interval, printable
 
@@ -60,6 +68,8 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
     )
     if new == old:
         raise InputError(f"attribute needs two domains, but got {labels[new]!r} twice.")
+    refuse_single_row(result, labels[new])
+    refuse_single_row(result, labels[old])
     refuse_constant(outcome, model.places)
     mechanism = model.mechanisms[model.places[outcome]]
     if mechanism.variable.column.kind == "nominal":

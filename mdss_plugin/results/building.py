@@ -141,6 +141,7 @@ def _shifts(
         for child in np.argsort(dataset.columns)
         for change, labels in ((mechanisms[child].change, dataset.labels), (mechanisms[child].by_time, times))
         for shift in change.shifts * (change.evidence > 0)
+        if labels is times or dataset.counts[shift.domain] > 1  # the size would be that row's own
     ]
     rows += [
         (dataset.labels[s.domain], name, s.kind, s.size, s.evidence)

@@ -1,6 +1,6 @@
 """The tables that are read from the fitted model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,8 +32,10 @@ def fit_tables(finding: Finding, times: list[str]) -> Fitted:
     parts: dict[str, dict[int, list]] = {
         name: {} for name in ("weights", "estimates", "absent_edges", "curves")
     }
+    traits = dataset.traits
     for fit in fits_of(finding):
         mechanisms.append(fit.mechanism)
+        traits = fit.dataset.traits
         if fit.variable.in_context:
             continue
         mechanism, column = found[fit.recipe.child], dataset.columns[fit.recipe.child]
@@ -64,7 +66,7 @@ def fit_tables(finding: Finding, times: list[str]) -> Fitted:
     keys = pd.DataFrame([row[:3] for row in rows["estimates"]], columns=["variable", "parameter", "domain"])
     numbers = np.reshape([row[3] for row in rows["estimates"]], (-1, 3))
     return Fitted(
-        model_of(mechanisms, dataset),
+        model_of(mechanisms, replace(dataset, traits=traits)),
         table_of("weights", rows["weights"]),
         keys.join(pd.DataFrame(numbers, columns=["estimate", "lower", "upper"])),
         table_of("absent_edges", absent),
@@ -74,9 +76,9 @@ def fit_tables(finding: Finding, times: list[str]) -> Fitted:
 
 def _estimates(fit: Fit, suffix: str, labels: list[str]) -> list[tuple[Any, ...]]:
     return [
-        (fit.variable.column.name, parameter + suffix, label, interval)
+        (fit.variable.column.name, parameter + suffix, label, interval if rows > 1 else np.full(3, np.nan))
         for parameter, intervals in parameters_by_domain(fit).items()
-        for label, interval in zip(labels, intervals.T, strict=True)
+        for label, rows, interval in zip(labels, fit.dataset.counts, intervals.T, strict=True)
     ]
 
 

@@ -18,7 +18,7 @@ from ..structural.model import StructuralModel
 from ..structural.rival_orders import rival_means
 from ..structural.simulation import Setting, Simulation, domains_of
 from ..structural.variable import Variable
-from .asking import fitted_model, graph_is_firm, own_value, place_of, refuse_constant
+from .asking import fitted_model, graph_is_firm, own_value, place_of, refuse_constant, refuse_single_row
 from .record import Record
 
 #: In the variable's sds, or as a share of a level. Less is within the error of straight lines.
@@ -31,6 +31,7 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
         fitted_model(result, "intervene"),
         None if domain is None else place_of(result, domain, "intervene"),
     )
+    refuse_single_row(result, domain)
     if not isinstance(do, Mapping | pd.Series):
         raise InputError(f"do must map columns to values, as in {{{result.names[0]!r}: 1}}, not {do!r}.")
     for name, number, least in ("rows", rows, 1), ("seed", seed, 0):

@@ -11,6 +11,7 @@ from ..method.algorithm import Finding
 from ..models.mechanism import Change
 from ..models.temporal.fitting import with_times_as_domains
 from ..progress import progress_bar
+from .disclosure import rows_to_hide, without_rows
 from .fitting import Fit, Recipe
 from .mechanism import FittedMechanism
 from .model import StructuralModel
@@ -20,7 +21,11 @@ from .variable import Term
 
 def fits_of(finding: Finding) -> Iterator[Fit]:
     """In causal order, and one at a time, since each holds a copy of its rows."""
-    recipes, weak_sd = Recipes(finding), max(WEAK_WEIGHT_SD, finding.study.options.min_strength)
+    recipes = Recipes(finding, finding.study.model.wide)
+    hidden = rows_to_hide(recipes)
+    if hidden.any():
+        recipes = Recipes(finding, without_rows(recipes.dataset, hidden))
+    weak_sd = max(WEAK_WEIGHT_SD, finding.study.options.min_strength)
     dataset, variables = recipes.dataset, recipes.variables
     plain = not (dataset.gaps or dataset.sampling or dataset.time_order) and dataset.rows > 2 * RESIDUAL_ROWS
     plain = plain and (dataset.sample.counts >= np.minimum(dataset.counts, 5 * dataset.size)).all()

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..constants import LEAST_ROWS_TOGETHER
+from ..constants import LEAST_HIDDEN_ROWS, LEAST_ROWS_TOGETHER, STORED_STEP
 from .fitting import Fit
+from .variable import coarsened
 
 MOST_DOMAINS = 30  # more curves could not be told apart
 MOST_LEVELS = 20  # of a nominal child: the commonest, each of which gets a panel
@@ -20,6 +21,8 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
     Without any, x is -1, 0 and 1, and y lies that many standard deviations from the domain's mean.
     """
     mechanism, design, domains = fit.mechanism, fit.design, _drawn(fit.independent_rows)
+    if not len(domains):
+        return []
     weights = np.array([mechanism.weights(d).values.reshape(-1, mechanism.outputs) for d in domains.tolist()])
     if not places:
         steps = np.array([0.0] if fit.variable.moves_in_steps else [-1.0, 0, 1])
@@ -45,7 +48,9 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
 
 def _drawn(counts: np.ndarray) -> np.ndarray:
     """The domains to draw: evenly spread, and none of a few rows beside far larger ones."""
-    domains = np.flatnonzero(counts >= min(LEAST_ROWS_TOGETHER, counts.max() / 3))
+    domains = np.flatnonzero(counts >= np.clip(counts.max() / 3, LEAST_HIDDEN_ROWS, LEAST_ROWS_TOGETHER))
+    if not len(domains):
+        return domains
     return domains[np.unique(np.linspace(0, len(domains) - 1, MOST_DOMAINS).round().astype(int))]
 
 
@@ -58,7 +63,9 @@ def _grid(fit: Fit, place: int, count: int) -> np.ndarray:
     reach = REACH * np.sqrt(np.maximum(design.means(column**2) - means**2, 0))
     low = np.maximum(means - reach, np.minimum.reduceat(column, design.starts))
     high = np.minimum(means + reach, np.maximum.reduceat(column, design.starts))
-    return np.linspace(low, high, count, axis=1)
+    # Inwards, so that a transform stays defined.
+    low, high = coarsened(low + STORED_STEP / 2), coarsened(high - STORED_STEP / 2)
+    return np.linspace(low, np.maximum(low, high), count, axis=1)
 
 
 def _points(fit: Fit, domains: np.ndarray, parent: str, x: np.ndarray, signal: np.ndarray) -> Points:

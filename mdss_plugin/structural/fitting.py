@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..constants import JITTER, NOISE_QUANTILES
+from ..constants import JITTER, LEAST_HIDDEN_ROWS, NOISE_QUANTILES
 from ..data.dataset import Dataset
 from ..models.mechanism import KINDS, Change
 from .design import Design
@@ -259,7 +259,9 @@ class Fit:
         rows = design.counts / self.copies
         variances = design.means(residuals**2) * rows / np.maximum(rows - 1, 1)
         usual = np.average(variances, weights=(rows - 1 + JITTER) * ~self.cut)
-        own = np.where((rows > 1) & (self.cut | self.recipe.changes("noise")), variances, usual)
+        own = np.where(
+            (rows >= LEAST_HIDDEN_ROWS) & (self.cut | self.recipe.changes("noise")), variances, usual
+        )
         mechanism = replace(mechanism, sds=np.sqrt([np.where(self.cut, usual, own), own]))
 
         used = design.by_row(~self.cut & (rows > 1))
@@ -277,8 +279,8 @@ def _without_effect(sizes: np.ndarray, errors: np.ndarray, rows: np.ndarray, kno
 
 
 def _quantiles(noise: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The means of equally likely ranges, with a variance of 1. Each range has two rows or more."""
-    order, count = np.argsort(noise), int(np.clip(len(noise) // 2, 1, NOISE_QUANTILES))
+    """The means of equally likely ranges, with a variance of 1. Each range has three rows or more."""
+    order, count = np.argsort(noise), int(np.clip(len(noise) // LEAST_HIDDEN_ROWS, 1, NOISE_QUANTILES))
     mass, moment = (np.append(0, np.cumsum(each[order])) for each in (weights, weights * noise))
     means = np.diff(np.interp(np.linspace(0, mass[-1], count + 1), mass, moment))
     return (means - means.mean()) / (means.std() + JITTER)

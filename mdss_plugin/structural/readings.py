@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, expit, logit
 
-from ..constants import INTERVAL_LEVEL, INTERVAL_Z, NUDGE, TINY
+from ..constants import INTERVAL_LEVEL, INTERVAL_Z, LEAST_HIDDEN_ROWS, NUDGE, TINY
 from .families import UNDETERMINED
 from .fitting import Fit
 from .pooling import Estimate, margin
@@ -86,7 +86,7 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
             gradient = features @ (fit.shape(place, mechanism.pooled.values) @ features) / features.shape[1]
         found[name + unit] = scale * np.transpose([_interval(gradient @ w.values, w, gradient) for w in own])
     if recipe.changes("noise"):
-        freedom = np.where(fit.independent_rows >= 2, fit.independent_rows - 1, np.nan)
+        freedom = np.where(fit.independent_rows >= LEAST_HIDDEN_ROWS, fit.independent_rows - 1, np.nan)
         factors = np.sqrt(freedom / chdtri(freedom, [[1 - INTERVAL_LEVEL], [INTERVAL_LEVEL]]))
         found[f"noise sd{unit}"] = child.scale * mechanism.sds[1] * np.vstack([freedom / freedom, factors])
     return found

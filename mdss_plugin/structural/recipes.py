@@ -26,7 +26,7 @@ from ..models.gaussian.splines import Basis, fit_basis
 from ..models.mechanism import STRAIGHT_FORMS
 from .fitting import Recipe
 from .priors import squares
-from .variable import Term, Variable
+from .variable import Term, Variable, coarsened
 
 
 def variable_of(dataset: Dataset, index: int) -> Variable:
@@ -39,7 +39,7 @@ def variable_of(dataset: Dataset, index: int) -> Variable:
             if isinstance(column, Context) and role == "noise"
             else column
         )
-    low, high = np.quantile(dataset.sample.values[index], [0.01, 0.99]).tolist()
+    low, high = coarsened(np.quantile(dataset.sample.values[index], [0.01, 0.99])).tolist()
     return Variable(
         column, float(dataset.centres[index]), float(dataset.scales[index]), (low, high), lag, role
     )
@@ -48,9 +48,9 @@ def variable_of(dataset: Dataset, index: int) -> Variable:
 class Recipes:
     """`recipes` has the context first, and then the variables in causal order."""
 
-    def __init__(self, finding: Finding) -> None:
+    def __init__(self, finding: Finding, dataset: Dataset) -> None:
         study, graph = finding.study, finding.graph
-        self.dataset = dataset = study.model.wide
+        self.dataset = dataset
         self.variables = [variable_of(dataset, index) for index in range(dataset.size)]
         self._penalty = study.options.penalty
         self._may_curve = MODELS[study.options.model].may_curve
@@ -139,7 +139,10 @@ class Recipes:
         if variable.knots is None and variable.column.kind not in ("binary", "nominal"):
             most = int(np.clip(sample.rows // ROWS_PER_SPLINE // 4, 1, FITTED_SPLINES))
             if basis := fit_basis(sample.values[index], most + SPARE_SPLINES):
-                knots, kept = basis.spline.x, _smoothest_within(basis, sample, index)[:, :most]
+                knots = np.unique(coarsened(basis.spline.x))
+                if len(knots) < len(basis.spline.x):  # they crowd, as in a very skewed column
+                    knots = np.unique(coarsened(basis.spline.x, np.diff(basis.spline.x).min()))
+                kept = _smoothest_within(basis, sample, index)[:, :most]
                 self.variables[index] = replace(variable, knots=knots, heights=basis(knots).T @ kept)
         return self.variables[index].knots is not None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from ..constants import PILE_STEP
+from ..constants import PILE_STEP, STORED_STEP
 from ..data.columns import Column
 from ..models.discrete.counts import LARGEST_PREDICTOR
 from ..models.gaussian.splines import Basis
@@ -107,3 +107,9 @@ class Term(NamedTuple):
     curved: bool = False
     weak: bool = False  # not an edge of the reported graph
     settled: bool = True  # known to come first
+
+
+def coarsened(values: np.ndarray, finest: float = STORED_STEP) -> np.ndarray:
+    """Standardised values, rounded to a power of two that is at most `finest`."""
+    step = 2.0 ** np.floor(np.log2(finest))
+    return np.rint(values / step) * step

@@ -85,7 +85,8 @@ def check_summary(
     )
     notes = [
         ON_PARTITIONS if sample else ON_SUMMARIES,
-        *[f"Dropped {summary.dropped_rows:,} rows with missing values."] * bool(summary.dropped_rows),
+        *[f"Dropped {summary.dropped_rows:,} rows with missing values or rare levels."]
+        * bool(summary.dropped_rows),
     ]
     for note in notes[not sample :]:  # whoever passes summaries knows that they are
         warn(note)

@@ -16,11 +16,10 @@ from ..data.tables import Table, assemble
 from ..errors import InputError, listed, warn
 from ..options import Options
 from ..results.writing import write_whole
+from .disclosure import without_rare_combinations
 
 FORMAT, VERSION = "mdss-summary", 1
 SUMMARISED_KINDS = ("numeric", "binary", "nominal")
-#: A domain needs so many rows, and a level so many in a domain that has it. The mean of one row is that row.
-LEAST_DOMAIN_ROWS, LEAST_LEVEL_ROWS = 10, 3
 
 Level = tuple[int, str]  # the place of a discrete column among those, and one of its levels
 
@@ -60,7 +59,7 @@ class Summary:
     ----------
     names : list of str
     dropped_rows : int
-        Those that had a missing value.
+        Those that had a missing value, or a combination of levels too rare to hide.
     """
 
     names: list[str]
@@ -116,15 +115,16 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
     >>> mdss.discover(sites).changing
     ['V1', 'V2', 'V4']
     """
-    summary = summary_of(table_to_summarise(data, domains, kinds))
+    table, rare = without_rare_combinations(table_to_summarise(data, domains, kinds))
+    summary = summary_of(table)
     if not summary.moments:
         raise InputError(
             "No row is complete, and a summary takes only complete rows. Leave out a column with gaps."
         )
-    for label, each in summary.moments.items():
-        _refuse_revealing(label, each, summary.discrete)
-    if summary.dropped_rows:
-        warn(f"Dropped {summary.dropped_rows} rows with missing values.")
+    if summary.dropped_rows > rare:
+        warn(f"Dropped {summary.dropped_rows - rare} rows with missing values.")
+    if rare:
+        warn(f"Dropped {rare} rows whose combination of levels is too rare to hide them.")
     return summary
 
 
@@ -132,12 +132,13 @@ def table_to_summarise(data: Any, domains: Any, kinds: Mapping[str, str] | None)
     options = Options(kinds=kinds)
     if others := [name for name, kind in (options.kinds or {}).items() if kind not in SUMMARISED_KINDS]:
         raise InputError(f"In a summary, column {listed(others)} can only be {listed(SUMMARISED_KINDS)}.")
-    return assemble(data, domains, options)
+    table = assemble(data, domains, options)
+    if (infinite := np.isinf(table.values).any(axis=0)).any():
+        raise InputError(f"Column {listed(np.array(table.names)[infinite])} holds infinity. Correct it.")
+    return table
 
 
 def summary_of(table: Table) -> Summary:
-    if (infinite := np.isinf(table.values).any(axis=0)).any():
-        raise InputError(f"Column {listed(np.array(table.names)[infinite])} holds infinity. Correct it.")
     by_name = sorted(range(len(table.names)), key=table.names.__getitem__)
     discrete, numeric = (
         [v for v in by_name if table.columns[v].is_discrete == flag] for flag in (True, False)
@@ -173,25 +174,6 @@ def summary_of(table: Table) -> Summary:
     return Summary(
         table.names, [table.names[v] for v in discrete], moments, len(table.values) - len(complete)
     )
-
-
-def _refuse_revealing(label: str, moments: DomainMoments, discrete: list[str]) -> None:
-    by_level = moments.rows_by_level()
-    least = max(
-        LEAST_DOMAIN_ROWS, len(moments.means) + len(by_level) + 2, LEAST_LEVEL_ROWS * len(moments.cells)
-    )
-    if moments.rows < least:
-        raise InputError(
-            f"Domain {label!r} has {moments.rows} complete rows, too few to hide them: it needs {least}. "
-            "Merge it with another, or leave out columns."
-        )
-    if rare := [
-        f"{discrete[place]} = {level}" for (place, level), rows in by_level.items() if rows < LEAST_LEVEL_ROWS
-    ]:
-        raise InputError(
-            f"In domain {label!r}, under {LEAST_LEVEL_ROWS} rows have {listed(rare)}, too few to hide them. "
-            "Merge that level with another, or drop its rows."
-        )
 
 
 def merged(summaries: Iterable[Summary]) -> Summary:
