@@ -148,6 +148,8 @@ SHAPE_BANDWIDTH = 0.12
 WEAK_WEIGHT_SD = 0.1
 #: An equation takes all variables that are known to come first if they need at most so many weights.
 MOST_EARLIER_PARENTS = 12
+#: With more parents, their products are not tried: the pairs grow with the square.
+MOST_INTERACTING = 6
 #: Spline functions of a fitted curve. Effects need its slopes, which the search's last functions only blur.
 FITTED_SPLINES = 6
 #: They are the smoothest of so many more, so that a step across each of two gaps in the data can be left out.

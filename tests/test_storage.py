@@ -1,6 +1,7 @@
 import json
 import os
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ def assert_round_trip(result, path):
     for name, value in vars(result).items():
         if isinstance(value, pd.DataFrame):
             pd.testing.assert_frame_equal(getattr(loaded, name), value, check_exact=True)
-        elif name != "fitted_model":
+        elif name not in ("fitted_model", "rows", "source"):
             np.testing.assert_equal(getattr(loaded, name), value)
     assert str(loaded) == str(result)
     loaded.save(again := path.with_name("again.json"))
@@ -31,7 +32,7 @@ def test_everything_survives_saving(tmp_path):
     result = mdss.discover(data, domains, bootstrap=2, knowledge=known, seed=np.int64(3))
     assert_round_trip(result, tmp_path / "result.json")
     document = json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
-    assert (document["format_version"], document["options"]["seed"]) == (3, 3)
+    assert (document["format_version"], document["options"]["seed"]) == (4, 3)
     assert document["versions"]["mdss-plugin"] == mdss.__version__
 
 
@@ -50,7 +51,9 @@ def test_a_loaded_model_of_mixed_columns_gives_the_same_effects(tmp_path):
     result = mdss.fit(table, problem.domains, graph=problem.dag, kinds={"X4": "log"})
     assert_round_trip(result, tmp_path / "result.json")
     for question in ("X1", "X4"), ("X1", "X2", 1), ("X3", "X4", 2):
-        assert mdss.load(tmp_path / "result.json").effect(*question) == result.effect(*question)
+        loaded = mdss.load(tmp_path / "result.json", table, problem.domains)
+        assert loaded.effect(*question) == result.effect(*question)
+        assert replace(loaded, rows=None).effect(*question) == replace(result, rows=None).effect(*question)
 
 
 def test_an_empty_result_survives_saving(tmp_path):
@@ -71,21 +74,20 @@ def test_a_file_of_format_version_1_opens_whole():
     assert "data:image/png" in result._repr_html_()
 
 
-def test_a_file_of_format_version_2_opens_whole_and_gives_its_effects(tmp_path):
+def test_a_file_of_format_version_2_opens_whole_and_asks_for_its_rows(tmp_path):
     result = mdss.load(ROOT / "tests" / "saved" / "version_2.json")
     assert (result.changing, len(result.weights), result.model_fits) == (["a", "c"], 4, None)
     result.save(tmp_path / "again.json")
-    for question, figures in {
-        ("a", "c"): (1.422914154, 0.123423269, 2.722405039),
-        ("a", "c", 2): (1.965435393, 1.810541790, 2.120328997),
-        ("a", "b"): (0.980665545, 0.762872883, 1.198458206),
-        ("y", "x"): (0, 0, 0.569411895),
-    }.items():
-        for effect in result.effect(*question), mdss.load(tmp_path / "again.json").effect(*question):
-            assert (effect.estimate, effect.lower, effect.upper) == pytest.approx(figures)
+    assert len(mdss.load(tmp_path / "again.json").equations) == len(result.equations) > 0
     assert result.plot_mechanism("c").axes
-    with pytest.raises(mdss.InputError, match="Run discover again"):
-        result.effect("a", "c", values=(0, 1))
+    with pytest.raises(mdss.InputError, match="Load it with data="):
+        result.effect("a", "c")
+    # The format holds too little to tell its rows from others with the same names and counts.
+    a, x, y, noise = np.random.default_rng(0).normal(size=(4, 600))
+    rows = pd.DataFrame({"a": a, "b": x > 0, "c": a + noise, "x": x, "y": y, "site": np.arange(600) % 3})
+    assert mdss.load(tmp_path / "again.json", rows).effect("a", "c").estimate == pytest.approx(1, abs=0.15)
+    with pytest.raises(mdss.InputError, match="not the rows"):
+        mdss.load(tmp_path / "again.json", rows[1:])
 
 
 @pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
@@ -117,7 +119,7 @@ def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypa
     [
         (lambda text: text[:100], "not valid JSON"),
         (lambda text: "[]", "format mark"),
-        (lambda text: text.replace('"format_version": 3', '"format_version": 4'), "version 4.*Upgrade"),
+        (lambda text: text.replace('"format_version": 4', '"format_version": 5'), "version 5.*Upgrade"),
         (lambda text: text.replace('"pdag"', '"other"'), "damaged.*pdag"),
         (lambda text: re.sub('"edges": .*', '"edges": null,', text), "damaged"),
         (lambda text: text.replace('"V1"', '"renamed"', 1), "damaged"),

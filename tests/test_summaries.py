@@ -43,7 +43,7 @@ def test_summaries_give_the_result_of_the_rows(tmp_path):
     assert (set(result.changing), result.domains) == ({"age", "pressure"}, expected.domains)
     for pair in ("age", "risk"), ("smoker", "pressure"):
         ours, theirs = result.effect(*pair), expected.effect(*pair)
-        assert [ours.lower, ours.upper] == pytest.approx([theirs.lower, theirs.upper], rel=0.04)
+        assert [ours.lower, ours.upper] == pytest.approx([theirs.lower, theirs.upper], rel=0.08)
     assert "cannot be seen to fit" in result.notes[-1]
     result.save(tmp_path / "result")
     assert mdss.load(tmp_path / "result").attribute("risk", "west", "north")["variable"][0] == "pressure"

@@ -35,19 +35,20 @@ def problem(
     binary: bool = False,
     curved: bool = False,
     missing: float = 0,
-) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame]:
-    """The table, its labels and the true weights [cause, effect]: of a changing one, its law's mean."""
+) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame, pd.DataFrame]:
+    """The table, its labels, and the true weights and total effects [cause, effect], as means over domains."""
     rng = np.random.default_rng(seed)
     signs, edges = rng.choice([-1, 1], (SIZE, SIZE)), np.triu(rng.random((SIZE, SIZE)) < 0.4, 1)
     weights, trait = edges * signs * rng.uniform(0.4, 1, edges.shape), rng.normal(size=(domains, 1))
-    values = np.zeros((SIZE, domains, rows))
+    values, by_domain = np.zeros((SIZE, domains, rows)), np.zeros((domains, SIZE, SIZE))
     for child in range(SIZE):
         shifts, spreads, reweighted = rng.random(3) < (0.6, 0.3, varying)
         own = weights[:, child, None, None] * (1 + 0.4 * reweighted * rng.normal(size=(SIZE, domains, 1)))
         is_last, terms = child == SIZE - 1, values
+        by_domain[:, :, child] = own[..., 0].T
         if curved and is_last:
             terms = values + 2 * np.sin(values)
-            weights[:, child] *= 1 + 2 * np.cos(values).mean(axis=(1, 2))
+            by_domain[:, :, child] *= 1 + 2 * np.cos(values).mean(axis=2).T
         signal = (own * terms).sum(axis=0) + shifts * rng.normal(size=(domains, 1))
         signal += driver * rng.choice([-1, 1]) * trait
         noise = rng.normal(size=signal.shape) * rng.uniform(0.5, 2, (domains, 1)) ** spreads
@@ -57,21 +58,24 @@ def problem(
     scales = np.append(rng.uniform(0.5, 2, SIZE - 1), 1 if binary else 3)
     names, order = [f"X{i}" for i in range(SIZE)], rng.permutation(SIZE)
     table = pd.DataFrame(values.reshape(SIZE, -1).T * scales, columns=names).iloc[:, order]
-    truth = pd.DataFrame(weights * scales / scales[:, None], names, names)
-    return table.mask(rng.random(table.shape) < missing), np.repeat(np.arange(domains), rows), truth
+    by_domain *= scales / scales[:, None]
+    truth, totals = (
+        pd.DataFrame(each.mean(axis=0), names, names)
+        for each in (by_domain, np.linalg.inv(np.eye(SIZE) - by_domain))
+    )
+    return table.mask(rng.random(table.shape) < missing), np.repeat(np.arange(domains), rows), truth, totals
 
 
 def covered(seed: int, design: dict[str, Any]) -> tuple[list[bool], list[bool]]:
     """For each edge, and for each pair that a longer path joins."""
     warnings.simplefilter("ignore", mdss.DataWarning)
-    table, labels, truth = problem(seed, **design)
+    table, labels, truth, totals = problem(seed, **design)
     pairs = list(permutations(truth, 2))
     result = mdss.fit(table, labels, graph=truth, progress=False)
     weights = [
         edge.weight_lower <= truth.loc[edge.cause, edge.effect] <= edge.weight_upper
         for edge in result.edges.itertuples()
     ]
-    totals = pd.DataFrame(np.linalg.inv(np.eye(SIZE) - truth), truth.index, truth.columns)
     effects = [result.effect(*p) for p in pairs if abs(totals.loc[p] - truth.loc[p]) > 1e-9]
     return weights, [each.lower <= totals.loc[each.cause, each.outcome] <= each.upper for each in effects]
 

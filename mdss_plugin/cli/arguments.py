@@ -11,7 +11,7 @@ from ..data.columns import COLUMN_KINDS
 from ..errors import InputError
 from ..models import MODELS
 from ..options import MISSING_RULES, Options
-from . import explain
+from . import effects, explain
 
 FLAGGED_KINDS = tuple(kind for kind in COLUMN_KINDS if kind != "log")
 ROW_FLAGS = {
@@ -28,6 +28,8 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     args = _parser().parse_args(argv)
+    if args.command in ("discover", "fit", "explain"):
+        effects.check_flags(args)
     if args.command == "explain":
         return args
     if not args.files:  # they may follow --domain and its one column
@@ -40,8 +42,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         raise InputError("--date-format needs --time, which names the column of dates.")
     # The columns that are not variables.
     args.keys = args.domain + [name for name in (args.time, args.sample_weight, args.clusters) if name]
-    if odd := [words for words in getattr(args, "effect", ()) if len(words) not in (2, 4)]:
-        raise InputError(f"--effect takes CAUSE OUTCOME, or those and two values, not {' '.join(odd[0])!r}.")
     return args
 
 
@@ -70,15 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--tetrad", type=Path, metavar="FILE", help="also write the graph in Tetrad's form"
         )
-        command.add_argument(
-            "--effect",
-            nargs="+",
-            action="append",
-            default=[],
-            metavar="WORD",
-            help="CAUSE OUTCOME [FROM TO]: a total effect to list. Repeat the flag for more",
-        )
-
+        effects.add_flags(command)
     compare = _command(commands, "compare", "measure MDSS and the hosts' algorithms against a true graph")
     compare.add_argument("--truth", **graph)
     methods = ", ".join(["mdss", *sorted(plugins.installed("baselines"))])

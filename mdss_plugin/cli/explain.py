@@ -1,46 +1,72 @@
-"""``mdss explain``: why an outcome differs between two domains of a saved result."""
+"""``mdss explain``: questions to a saved result."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
 from ..results.exports import as_csv
+from ..results.reloading import KEYS, rows_again
 from ..results.result import Result, load
+from ..results.wording import enumerated
 from ..results.writing import write_whole
+from . import effects
+from .loading import load_data
 
-PURPOSE = "split the difference in an outcome between two domains among the mechanisms"
+PURPOSE = "ask a saved result why an outcome differs between two domains, or for an effect"
 
 
 def add_flags(command: ArgumentParser) -> None:
     command.add_argument("result", type=Path, metavar="FILE", help="a saved result")
-    command.add_argument("--outcome", required=True, metavar="COLUMN", help="the variable whose mean differs")
     command.add_argument(
-        "--domain", required=True, metavar="DOMAIN", help="a site, an experiment or a period"
+        "--data", nargs="+", type=Path, metavar="FILE", help="its rows, from which effects are estimated"
     )
+    command.add_argument("--outcome", metavar="COLUMN", help="the variable whose mean differs")
+    command.add_argument("--domain", metavar="DOMAIN", help="a site, an experiment or a period")
     command.add_argument(
         "--reference",
         metavar="DOMAIN",
         help="with which it is compared (default: the search's, the period before, or the other of two)",
     )
     command.add_argument(
-        "--out", type=Path, metavar="DIR", help="folder for the table and the picture (default: FILE's)"
+        "--out", type=Path, metavar="DIR", help="folder for the tables and the pictures (default: FILE's)"
     )
+    effects.add_flags(command)
 
 
-def run(args: Namespace) -> str:
+def run(args: Namespace, defaults: Namespace) -> str:
+    """`defaults` are the flags of ``mdss discover``."""
     from ..results.plots.style import png
 
+    if bool(args.outcome) != bool(args.domain) or not (args.outcome or args.effect):
+        raise InputError("explain needs --outcome and --domain, or --effect. See 'mdss explain --help'.")
     try:
         result = load(args.result)
     except OSError as error:
         raise InputError(f"{args.result} cannot be read: {error.strerror}.") from error
     if not isinstance(result, Result):
         raise InputError(f"{args.result} is a summary, and no result. Run discover on it first.")
-    table, folder = (
-        result.attribute(args.outcome, args.domain, args.reference),
-        args.out or args.result.parent,
-    )
+    if args.data:
+        result = _with_rows(result, args.data, defaults)
+    answers = effects.answers(result, args)
+    printed, files = list(map(str, answers)), effects.files(answers)
+    if args.outcome:
+        table = result.attribute(args.outcome, args.domain, args.reference)
+        printed.append(str(table))
+        files["attribution.csv"] = as_csv(table).encode()
+        files["attribution.png"] = png(result.plot_attribution(table), dpi=150)
+    folder = args.out or args.result.parent
     folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / "attribution.csv", as_csv(table).encode())
-    write_whole(folder / "attribution.png", png(result.plot_attribution(table), dpi=150))
-    return f"{table}\n\nWrote attribution.csv and attribution.png in {folder}"
+    for name, content in files.items():
+        write_whole(folder / name, content)
+    return "\n\n".join([*printed, f"Wrote {enumerated(list(files))} in {folder}"])
+
+
+def _with_rows(result: Result, paths: list[Path], defaults: Namespace) -> Result:
+    """The files are read as the command read them. For a result of Python's, a column has the domains."""
+    flags = result.source.get("flags")
+    keys = {key: result.options[key] for key in KEYS if result.options.get(key)}
+    reading = {**vars(defaults), **(flags or {**keys, "keys": list(keys.values())}), "files": paths}
+    data, labels, columns = load_data(Namespace(**reading))
+    data = data.assign(**{keys[key]: cells for key, cells in columns.items()})
+    return replace(result, rows=rows_again(result, data, labels if flags or len(paths) > 1 else None))

@@ -17,6 +17,24 @@ from . import cells
 from .dialect import NAMED_SEPARATORS, Dialect
 from .files import open_folder, read_table, stem
 
+#: What decides the table that files give. A result saves them, so that --data reads its files as before.
+READING_FLAGS = (
+    *(
+        "domain",
+        "window",
+        "time",
+        "sample_weight",
+        "clusters",
+        "keys",
+        "columns",
+        "exclude",
+        "log",
+        "missing",
+    ),
+    *("nominal", "binary", "ordinal", "order", "na_values", "sep", "header", "encoding", "decimal"),
+    *("date_format", "skip_rows"),
+)
+
 
 def load_source(args: Namespace) -> tuple[Any, Any, list[str], dict[str, pd.Series]]:
     """As `load_data`, with the variables' names. It also takes summaries, and a folder of Parquet files."""

@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from ..data import tetrad
 from ..data.knowledge import Knowledge, by_name
 from ..discovery import discover, fit
@@ -20,15 +18,14 @@ from ..options import Options
 from ..results.exports import as_csv
 from ..results.writing import write_whole
 from ..summaries.summary import summarise
-from . import explain
+from . import effects, explain
 from .arguments import FLAGGED_KINDS, parse
 from .dialect import Dialect
 from .files import read_table
-from .loading import load_data, load_source
+from .loading import READING_FLAGS, load_data, load_source
 
 INTERRUPTED = 130
-OPTIONAL_FILES = ("lagged.csv", "objections.csv", "effects.csv", "confounded.csv", "factors.csv")
-EFFECT_COLUMNS = ["cause", "outcome", "contrast", "unit", "estimate", "lower", "upper"]
+OPTIONAL_FILES = ("lagged.csv", "objections.csv", *effects.FILES, "confounded.csv", "factors.csv")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,7 +54,7 @@ def _solve(args: Namespace) -> None:
     from ..results.plots.style import png
 
     data, labels, names, keys = load_source(args)
-    refuse_unknown((name for words in args.effect for name in words[:2]), names, "--effect")
+    refuse_unknown(effects.columns_named(args), names, "--effect")
     run = partial(fit, graph=_graph(args.graph, args)) if args.command == "fit" else discover
     args.out.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
@@ -65,6 +62,7 @@ def _solve(args: Namespace) -> None:
         result = run(data, labels, **_options(args, names, keys))
     if args.log is not None:
         result.notes.append(f"The values are logs in column {listed(args.log)}.")
+    result.source["flags"] = {name: getattr(args, name) for name in READING_FLAGS}
     result.save(args.out / "result.json")
     tables = [
         "edges",
@@ -75,13 +73,10 @@ def _solve(args: Namespace) -> None:
         *["objections"] * (args.command == "fit"),
     ]
     files = {f"{name}.csv": as_csv(getattr(result, name)).encode() for name in tables}
-    effects = [
-        result.effect(cause, outcome, values=values or None) for cause, outcome, *values in args.effect
-    ]
-    if effects:
-        files["effects.csv"] = as_csv(pd.DataFrame(effects)[EFFECT_COLUMNS]).encode()
+    answers = effects.answers(result, args)
+    files |= effects.files(answers)
     files["graph.png"] = png(result.plot(), dpi=150)
-    files["report.html"] = result.to_html(effects=effects).encode()
+    files["report.html"] = result.to_html(effects=answers).encode()
     for name, content in files.items():
         write_whole(args.out / name, content)
     for name in set(OPTIONAL_FILES).difference(files):  # an earlier run's would pass for this one's
@@ -89,7 +84,7 @@ def _solve(args: Namespace) -> None:
     if args.tetrad:
         result.to_tetrad(args.tetrad)
     *first, last = "result.json", *files
-    _print("\n\n".join(map(str, [result, *effects, f"Wrote {', '.join(first)} and {last} in {args.out}"])))
+    _print("\n\n".join(map(str, [result, *answers, f"Wrote {', '.join(first)} and {last} in {args.out}"])))
 
 
 def _summarise(args: Namespace) -> None:
@@ -102,7 +97,7 @@ def _summarise(args: Namespace) -> None:
 
 
 def _explain(args: Namespace) -> None:
-    _print(explain.run(args))
+    _print(explain.run(args, parse(["discover", ".", "--out", "."])))
 
 
 def _compare(args: Namespace) -> None:

@@ -34,6 +34,7 @@ class Checked:
     dropped_rows: int
     notes: list[str]  # the warnings that were issued
     domains: pd.DataFrame  # as in `Arranged`
+    table: Table | None = None  # the rows as they came, unless there are only summaries
 
 
 def check_data(
@@ -87,7 +88,7 @@ def check_data(
     notes += dropping + on_outliers + arranged.notes + notes_on(dataset, options)
     for note in notes:
         warn(note)
-    return Checked(dataset, given - len(rows), notes, arranged.domains)
+    return Checked(dataset, given - len(rows), notes, arranged.domains, table)
 
 
 def _times(table: Table, options: Options) -> np.ndarray | None:

@@ -39,13 +39,13 @@ def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | N
     """Check the shapes and types of `data` and `domains`. `names` replaces the column names."""
     # Dask's frames are pulled into memory.
     data, domains = (each.compute() if hasattr(each, "to_delayed") else each for each in (data, domains))
-    if domains is None and options.in_time and _is_one_table(data):
-        frame = _as_frame(data, "data")
+    if domains is None and options.in_time and is_one_table(data):
+        frame = as_frame(data, "data")
         labels = pd.Series("", range(len(frame)))
     elif domains is None:
         frame, labels = stack(_one_table_per_domain(data), options.missing in RULES_FOR_GAPS)
     else:
-        frame, labels = _split_labels(_as_frame(data, "data"), domains)
+        frame, labels = _split_labels(as_frame(data, "data"), domains)
         if isinstance(data, pd.DataFrame) and isinstance(domains, pd.Series):
             _refuse_other_row_order(data.index, domains.index, "domains")
     given = {what: getattr(options, what) for what in ("time", "sample_weight", "clusters")}
@@ -58,7 +58,7 @@ def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | N
     if names is not None:
         if len(names) != frame.shape[1]:
             raise InputError(f"There are {len(names)} names for {frame.shape[1]} columns.")
-        frame = _as_frame(frame.set_axis(list(names), axis=1), "data")
+        frame = as_frame(frame.set_axis(list(names), axis=1), "data")
     if frame.empty:
         raise InputError(f"The data are empty: {len(frame)} rows and {frame.shape[1]} columns.")
     limits.refuse_above(limits.VARIABLES, frame.shape[1], "variables", "Choose fewer columns.")
@@ -84,13 +84,13 @@ def key_columns(domains: Any, options: Options, variables: list[str]) -> list[st
 def require_labels(data: Any, domains: Any, options: Mapping[str, Any], score: str, how: str) -> None:
     """For the hosts' entrances, each of which takes the labels in its own way."""
     in_time = options.get("time") is not None or options.get("time_order") or options.get("lags")
-    if domains is None and not in_time and _is_one_table(data):
+    if domains is None and not in_time and is_one_table(data):
         raise InputError(f"{score} needs a domain label for each row: {how}.")
 
 
 def stack(tables: Mapping[Any, Any], may_lack_columns: bool) -> tuple[pd.DataFrame, pd.Series]:
     """Join per-domain tables, aligned by column name."""
-    frames = {label: _as_frame(table, f"domain {label!r}") for label, table in tables.items()}
+    frames = {label: as_frame(table, f"domain {label!r}") for label, table in tables.items()}
     names = list(dict.fromkeys(name for frame in frames.values() for name in frame.columns))
     for label, frame in frames.items():
         absent = [name for name in names if name not in frame.columns]
@@ -126,7 +126,7 @@ def _refuse_respelt(names: list[str], frames: list[pd.DataFrame]) -> None:
             raise InputError(f"The domains spell one column in different ways: {listed(alike)}. Rename them.")
 
 
-def _is_one_table(data: Any) -> bool:
+def is_one_table(data: Any) -> bool:
     return not isinstance(data, list | tuple | Mapping) and getattr(data, "ndim", 2) != 3
 
 
@@ -146,7 +146,7 @@ def _one_table_per_domain(data: Any) -> Mapping[Any, Any]:
     return tables
 
 
-def _as_frame(table: Any, what: str) -> pd.DataFrame:
+def as_frame(table: Any, what: str) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame) and hasattr(table, "to_pandas"):  # pyarrow's and polars' tables
         table = table.to_pandas()
     if not isinstance(table, pd.DataFrame):

@@ -1,6 +1,6 @@
 """Multiple-Domain Score Search."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ..models import MODELS
 from ..progress import progress_bar
 from ..search.protocols import Found, OrientationProblem, Orienter, Searcher, orienter_for
 from ..search.repair import conform
 from .confounding import real_causes, with_pairs
 from .directions import Oriented, equivalence_class, preference, settle, weigh
 from .factors import with_factors
+from .modifiers import Modifier, with_modifiers
 from .pruning import prune
 from .reordering import reordered_by_shape
 from .study import Study
@@ -24,6 +26,7 @@ class Finding:
     study: Study  # with its model as refined
     graph: Oriented
     trace: Mapping[str, Any]  # the searcher's own account of stage 1
+    modifiers: Sequence[Modifier] = ()
 
 
 def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
@@ -38,7 +41,11 @@ def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
     evidence = weigh(dag, study)
     following = partial(criterion.following, preference(dag, evidence, study), study.model)
     dag = orient_and_prune(dag, following, study, orienter)
-    return Finding(study, settle(dag, evidence, study, real_causes(dag, study)), found.trace)
+    graph = settle(dag, evidence, study, real_causes(dag, study))
+    if study.options.hidden or not MODELS[study.options.model].may_curve:
+        return Finding(study, graph, found.trace)
+    graph, modifiers = with_modifiers(graph, study)
+    return Finding(study, graph, found.trace, modifiers)
 
 
 def search_augmented_graph(study: Study, searcher: Searcher) -> tuple[Study, Found]:

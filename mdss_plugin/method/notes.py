@@ -1,11 +1,16 @@
 """What a user should know about how far the arrows can be trusted."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..errors import listed
 from ..options import NO_SEARCH
 from .directions import Oriented, computed_pairs, unaided_arrows
+from .modifiers import Modifier
 from .study import Study
+
+MOST_MODIFIERS = 3
 
 
 def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
@@ -43,3 +48,18 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
             "knowledge is right, trust the other arrows that much less."
         )
     return notes
+
+
+def notes_on_modifiers(modifiers: Sequence[Modifier], study: Study) -> list[str]:
+    """One note, on the strongest few."""
+    if not modifiers:
+        return []
+    strongest = sorted(modifiers, key=lambda each: -each.strength)[:MOST_MODIFIERS]
+    names = [[study.dataset.column(variable).name for variable in each[:3]] for each in strongest]
+    findings = "; ".join(f"that of {cause!r} on {child!r} with {by!r}" for child, cause, by in names)
+    child, cause, by = names[0]
+    return [
+        f"An effect differs by subgroup: {findings}. A weight is the mean over the rows. For the "
+        f"subgroups, use "
+        f"effect({cause!r}, {child!r}).by({by!r}) (--by)."
+    ]

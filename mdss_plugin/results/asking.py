@@ -5,9 +5,9 @@ from collections.abc import Container
 from numbers import Real
 from typing import Any
 
+from ..data.columns import Column
 from ..errors import InputError, listed, refuse_unknown
 from ..structural.model import StructuralModel
-from ..structural.variable import Variable
 from .record import Record
 
 NUMBERS_OF_WORDS = {"False": 0.0, "True": 1.0}
@@ -47,9 +47,9 @@ def refuse_constant(name: str, fitted: Container[str]) -> None:
         )
 
 
-def own_value(cause: Variable, value: Any, what: str) -> float:
+def own_value(column: Column, value: Any, what: str) -> float:
     """A number in the data's units, or a level's code. The command gives both as text."""
-    column, number = cause.column, _number(value)
+    number = _number(value)
     if column.is_discrete:
         for code, level in enumerate(column.levels):
             if str(value) == level or (str(value) not in column.levels and number == _number(level)):
@@ -71,10 +71,10 @@ def _number(value: Any) -> float:
         return math.nan
 
 
-def unit_of(outcome: Variable, as_slope: bool) -> str:
-    name, levels = outcome.column.name, outcome.column.levels
-    if outcome.column.kind == "binary":
-        return f"{'log odds' if as_slope else 'probability'} of {name} = {levels[1]}"
-    if outcome.column.kind == "ordinal":
-        return f"{'log odds of the next level' if as_slope else 'levels'} of {name} ({', '.join(levels)})"
+def unit_of(outcome: Column, log_odds: bool) -> str:
+    name, levels = outcome.name, outcome.levels
+    if outcome.kind == "binary":
+        return f"{'log odds' if log_odds else 'probability'} of {name} = {levels[1]}"
+    if outcome.kind == "ordinal":
+        return f"{'log odds of the next level' if log_odds else 'levels'} of {name} ({', '.join(levels)})"
     return f"units of {name}"

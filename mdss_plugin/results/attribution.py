@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import InputError, listed, refuse_unknown
 from ..structural.attribution import TIME, Split, split
-from ..structural.effect import undetermined
+from ..structural.contrast import undetermined
 from ..structural.model import StructuralModel
 from ..structural.rival_orders import rival_contributions
 from .asking import (
@@ -89,7 +89,7 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
         "outcome": outcome,
         "domain": labels[new],
         "reference": labels[old],
-        "unit": unit_of(mechanism.variable, as_slope=False),
+        "unit": unit_of(mechanism.variable.column, log_odds=False),
         "reference_mean": before,
         "observed": observed,
         "explained": explained,

@@ -1,7 +1,7 @@
 """Put what the search found into the user's names, order and units."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from importlib.metadata import version
 from itertools import compress
@@ -13,10 +13,12 @@ import pandas as pd
 from ..data.checks import Checked
 from ..data.dataset import Dataset
 from ..data.knowledge import Knowledge
+from ..data.rows import Rows, kept_rows
 from ..method.algorithm import Finding
 from ..method.bootstrap import Frequencies
-from ..method.notes import notes_on_arrows
+from ..method.notes import notes_on_arrows, notes_on_modifiers
 from ..method.objections import objections_to
+from ..models import MODELS
 from ..models.mechanism import KINDS, Change, Mechanism, lagged_by_column
 from .fitted import fit_tables
 from .hidden import confounded_pairs, factor_changes, loadings, notes_on_factors
@@ -37,6 +39,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
     periods = periods_of(checked)
     times = list(periods["domain"][len(dataset.labels) :])
     fitted, moved = fit_tables(finding, times), factor_changes(finding)
+    settings = {**asdict(options), "knowledge": _knowledge(options.knowledge)}
     return Result(
         names=dataset.names,
         dag=dataset.restored(found.dag).astype(int),
@@ -54,6 +57,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
             *checked.notes,
             *finding.study.model.notes(found.dag),
             *notes_on_factors(moved),
+            *notes_on_modifiers(finding.modifiers, finding.study),
             *notes_on_arrows(found, finding.study),
         ],
         shifts=dated(_shifts(dataset, mechanisms, times, moved), periods),
@@ -68,9 +72,23 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         confounded=confounded_pairs(finding),
         factors=loadings(finding),
         model_fits=found.evidence.diagnosis.fits if found.evidence else None,
-        options={**asdict(options), "knowledge": _knowledge(options.knowledge)},
+        options=settings,
+        rows=_rows(checked, settings, periods),
         versions={name: _version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
     )
+
+
+def _rows(checked: Checked, options: dict[str, Any], periods: pd.DataFrame) -> Rows | None:
+    if checked.table is None:
+        return None
+    # Copies, since the user may go on to change the table.
+    table = replace(
+        checked.table,
+        columns=checked.dataset.described,
+        values=checked.table.values.copy("K"),
+        labels=checked.table.labels.copy(),
+    )
+    return kept_rows(table, options, checked.dataset.labels, periods, MODELS[options["model"]].prepares_data)
 
 
 def _columns(dataset: Dataset) -> pd.DataFrame:
@@ -96,6 +114,9 @@ def _edges(
     for child, mechanism in enumerate(mechanisms):
         parents = found.dag[:, child]
         strengths[parents, child], forms[parents, child] = mechanism.strengths, mechanism.forms
+    for child, modified, by, strength in finding.modifiers:
+        for cause in (cause for cause in (modified, by) if strength > strengths[cause, child]):
+            strengths[cause, child], forms[cause, child] = strength, "interaction"
     columns = {"strength": strengths, "direction_probability": found.probability, "form": forms}
     columns |= _frequency_columns(frequencies) if frequencies else {}
     columns |= {"settled": ~found.open, "basis": found.basis}

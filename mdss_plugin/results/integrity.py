@@ -10,7 +10,6 @@ from ..models.mechanism import KINDS
 from ..structural.model import StructuralModel
 from .record import Record
 from .tables import COLUMNS
-from .version_2.equation import Equation
 
 
 def require_fits(result: Record, what: str) -> None:
@@ -50,7 +49,7 @@ def check_parts(fields: dict[str, Any]) -> None:
         )
         facts[f"the table {name}"] = set(table) >= set(COLUMNS[name]) and mentioned <= {*names, *factors}
     if "weight" in edges:
-        weights, pdag = fields["weights"], fields["pdag"]
+        weights = fields["weights"]
         facts["the weights"] = {"weight_lower", "weight_upper"} <= set(edges) and set(pairs) <= set(
             zip(weights["cause"], weights["effect"], strict=True)
         )
@@ -58,7 +57,7 @@ def check_parts(fields: dict[str, Any]) -> None:
         if model := fields.get("fitted_model"):
             facts["the model"] = _has_edges(model, names, pairs)
         else:
-            facts["the equations"] = _agree(fields["equations"], names, dag, pdag)
+            facts["the equations"] = bool(fields["equations"]) or not pairs
         facts["the curves"] = set(fields["curves"]["parent"]) <= {"", *names}
     if broken := [what for what, holds in facts.items() if not holds]:
         raise ValueError(f"{broken[0]} and the rest of it disagree")
@@ -73,15 +72,4 @@ def _has_edges(model: StructuralModel, names: list[str], pairs: list[tuple[str, 
         edges == set(pairs)
         and set(named) <= set(model.mechanisms)
         and {*model.places, *(column.name for column, _ in model.traits)} == set(names)
-    )
-
-
-def _agree(equations: list[Equation], names: list[str], dag: np.ndarray, pdag: np.ndarray) -> bool:
-    """Whether each variable's first equation has its parents, and the others only admissible ones."""
-    labels = np.array(names, object)
-    best = {name: frozenset(labels[column > 0]) for name, column in zip(names, dag.T, strict=True)}
-    possible = {name: frozenset(labels[column > 0]) for name, column in zip(names, pdag.T, strict=True)}
-    first = {equation.child: equation for equation in reversed(equations)}
-    return all(first[name].parents == best[name] for name in labels[(dag + dag.T).any(axis=0)]) and all(
-        equation.parents <= possible[equation.child] for equation in equations
     )

@@ -13,7 +13,7 @@ import pandas as pd
 from .. import limits
 from ..data.columns import Column
 from ..errors import InputError, listed, refuse_unknown, warn
-from ..structural.effect import undetermined
+from ..structural.contrast import undetermined
 from ..structural.model import StructuralModel
 from ..structural.rival_orders import rival_means
 from ..structural.simulation import Setting, Simulation, domains_of
@@ -45,7 +45,7 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     own = {}
     for name, value in do.items():
         refuse_constant(str(name), model.places)
-        own[model.places[str(name)]] = own_value(model.variables[model.places[str(name)]], value, "do")
+        own[model.places[str(name)]] = own_value(model.columns[str(name)], value, "do")
     held = {v: float(model.variables[v].standardised(np.array(value))) for v, value in own.items()}
 
     simulation = Simulation.of(model, model.mechanisms.values(), place, int(rows), int(seed))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.rows import Rows
 from ..structural.model import StructuralModel
 from .periods import jumps_in
 from .tables import table_of
-from .version_2.equation import Equation
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -36,12 +36,15 @@ class Record:
     periods: pd.DataFrame = field(default_factory=lambda: table_of("periods"))
     weights: pd.DataFrame = field(default_factory=lambda: table_of("weights"))
     curves: pd.DataFrame = field(default_factory=lambda: table_of("curves"))
-    equations: list[Equation] = field(default_factory=list)  # in place of `model`, from format version 2
+    equations: list[Any] = field(default_factory=list)  # the slopes that format 2 saved, as they were
     model_fits: bool | None = None
     fitted_model: StructuralModel | None = None
     objections: pd.DataFrame = field(default_factory=lambda: table_of("objections"))
     confounded: pd.DataFrame = field(default_factory=lambda: table_of("confounded"))
     factors: pd.DataFrame = field(default_factory=lambda: table_of("factors"))
+    #: Saved in place of the rows: their `fingerprint`, and the `flags` with which the command read them.
+    source: dict[str, Any] = field(default_factory=dict)
+    rows: Rows | None = None  # neither saved nor pickled
 
     @property
     def jumps(self) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from .plots.graph import draw_graph
 from .plots.shifts import draw_shifts
 from .plots.style import data_address
 from .record import Record
+from .subgroups import Subgroups
 from .summary import edge_table, heading, scope_of_probability, standing, verdict_on_graph
 from .wording import counted, printable
 
@@ -38,7 +39,7 @@ tr:nth-child(even) { background: #f4f6f8; }
 """
 
 
-def as_page(result: Record, effects: list[Effect]) -> str:
+def as_page(result: Record, effects: list[Effect | Subgroups]) -> str:
     title, settings = heading(result)
     sections = {
         "Read this first": _notes(result),
@@ -77,7 +78,9 @@ def _notes(result: Record) -> Iterator[str]:
         yield "<ul>" + "".join(f"<li>{escape(printable(note))}</li>" for note in notes) + "</ul>"
 
 
-def _effect(effect: Effect) -> str:
+def _effect(effect: Effect | Subgroups) -> str:
+    if isinstance(effect, Subgroups):
+        return _text(f"{effect.attrs['title']}. {effect.verdict}") + _picture(effect.plot(), "Forest plot")
     title, *details = map(escape, str(effect).splitlines())
     return f"<p><b>{title}</b><br>{'<br>'.join(details)}</p>"
 
@@ -148,7 +151,7 @@ def _method(result: Record) -> Iterator[str]:
     weights = bool(len(result.weights)) * (
         " Weights were then fitted within domains, by least squares or logistic regression, with the weaker "
         "parents kept. Where they "
-        "differ between domains their random-effects mean is given. Their intervals take the graph as given."
+        "differ between domains their mean over the rows is given. Their intervals take the graph as given."
     )
     search = (
         f"Multiple-Domain Score Search was run on {rows} from {counted(len(result.domains), 'domain')}. It "

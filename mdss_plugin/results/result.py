@@ -1,7 +1,7 @@
 """What a search returns."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -14,10 +14,13 @@ from ..graphs import extendable
 from ..summaries import summary as moments
 from . import exports, storage, summary
 from .attribution import Attribution, attribution_in
-from .effect import Effect, effect_in
+from .effect import Effect
+from .effect_answer import effect_in
 from .intervention import simulated_rows
 from .questions import questions_in
 from .record import Record
+from .reloading import rows_again
+from .subgroups import Subgroups
 from .view import two_headed
 from .writing import write_whole
 
@@ -110,21 +113,45 @@ class Result(Record):
         return graph
 
     def effect(
-        self, cause: Any, outcome: Any, domain: Any = None, *, values: Any = None, lag: int = 0
+        self,
+        cause: Any,
+        outcome: Any,
+        domain: Any = None,
+        *,
+        values: Any = None,
+        lag: int = 0,
+        through: Any = None,
+        holding: Any = None,
+        instrument: Any = None,
+        level: Any = None,
     ) -> Effect:
-        """The total effect of `cause` on `outcome`, adjusted for the domain: over all, or in one `domain`.
+        """The effect of `cause` on `outcome`, as a mean over the rows: of all domains, or of one `domain`.
 
-        With two `values` of the cause, it is the outcome's mean under the second less that under the first;
-        for a binary outcome, a difference of probabilities. Without, it is per unit or level of the cause,
-        and in log odds for a discrete outcome. With `lag`, the cause is changed for one step of a series, and
-        the outcome is read so many steps later.
+        It is estimated from the rows. The graph and the knowledge only choose what to adjust for.
+
+        Parameters
+        ----------
+        values : two numbers or levels of the cause, optional
+            The effect is the outcome's mean under the second less that under the first; for a binary outcome,
+            a difference of probabilities. Without them it is per unit or level of the cause, and in log odds
+            for a discrete outcome.
+        lag : int
+            The cause is changed for one step of a series, and the outcome is read so many steps later.
+        through, holding : names of mediators, optional
+            Only the part that passes through these, or the direct effect with these kept as they are.
+        instrument : a name or several, optional
+            What moves the cause, and reaches the outcome only through it. A hidden cause then does no harm.
+        level : a level of the outcome, optional
+            The effect is on its probability. A nominal outcome needs it.
 
         Raises
         ------
         InputError
             Where it cannot be had, with the reason.
         """
-        return effect_in(self, str(cause), str(outcome), None if domain is None else str(domain), values, lag)
+        asked = {"through": through, "holding": holding, "instrument": instrument, "level": level}
+        label = None if domain is None else str(domain)
+        return effect_in(self, str(cause), str(outcome), label, values=values, lag=lag, **asked)
 
     def intervene(
         self, do: Mapping[Any, Any], domain: Any = None, *, rows: int = 1000, seed: int = 0
@@ -228,32 +255,43 @@ class Result(Record):
     def to_html(self, path: str | PathLike[str] | None = None, effects: Iterable[Any] = ()) -> str:
         """Return a report as one page that needs no network, and write it to `path` if one is given.
 
-        It lists the `effects`, each a pair (cause, outcome) or an answer of `effect`.
+        It lists the `effects`, each a pair (cause, outcome), an answer of `effect`, or one of its `by`.
         """
         from .report import as_page
 
-        listed = list(effects)
-        if odd := [
-            e for e in listed if not (isinstance(e, Effect) or (isinstance(e, list | tuple) and len(e) == 2))
-        ]:
-            raise InputError(
-                f"effects must hold (cause, outcome) pairs or answers of effect, not {odd[0]!r}."
-            )
-        return _written(
-            as_page(self, [e if isinstance(e, Effect) else self.effect(*e) for e in listed]), path
-        )
+        answers = []
+        for each in effects:
+            if isinstance(each, list | tuple) and len(each) == 2:
+                each = self.effect(*each)
+            if not isinstance(each, Effect | Subgroups):
+                raise InputError(
+                    f"effects must hold (cause, outcome) pairs or answers of effect, not {each!r}."
+                )
+            answers.append(each)
+        return _written(as_page(self, answers), path)
 
     def to_tetrad(self, path: str | PathLike[str] | None = None) -> str:
         """Return `pdag` in Tetrad's text form, and write it to `path` if one is given."""
         return _written(exports.tetrad(self), path)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write everything as JSON, for `mdss_plugin.load`. A failed write leaves an older file whole."""
+        """Write all but the rows as JSON, for `mdss_plugin.load`.
+
+        A failed write leaves an older file whole.
+        """
         _written(storage.encode(vars(self)), path)
 
 
-def load(path: str | PathLike[str]) -> Any:
+def load(path: str | PathLike[str], data: Any = None, domains: Any = None) -> Any:
     """Read a file that `Result.save` or `Summary.save` wrote.
+
+    Parameters
+    ----------
+    data : optional
+        The table from which the result was made, so that effects are estimated from its rows again. Other
+        rows are an error. Times, weights and clusters must be columns of it.
+    domains : optional
+        The labels, as in `discover`. They are needed only if no column of `data` holds them.
 
     Examples
     --------
@@ -264,7 +302,14 @@ def load(path: str | PathLike[str]) -> Any:
     ['V1', 'V2', 'V3', 'V4']
     """
     as_result = storage.VERSION, lambda document: Result(**storage.decode(document))
-    return storage.read(path, {storage.FORMAT: as_result, moments.FORMAT: (moments.VERSION, moments.decode)})
+    loaded = storage.read(
+        path, {storage.FORMAT: as_result, moments.FORMAT: (moments.VERSION, moments.decode)}
+    )
+    if data is None:
+        return loaded
+    if not isinstance(loaded, Result):
+        raise InputError(f"{path} is a summary, which takes no rows. Leave data out.")
+    return replace(loaded, rows=rows_again(loaded, data, domains))
 
 
 def _written(text: str, path: str | PathLike[str] | None) -> str:

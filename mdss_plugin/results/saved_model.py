@@ -9,7 +9,7 @@ from ..data.columns import Column
 from ..structural.mechanism import FittedMechanism
 from ..structural.model import StructuralModel
 from ..structural.pooling import Estimate
-from ..structural.variable import Term, Variable
+from ..structural.variable import Term, Variable, owners_of
 
 COLUMN_FIELDS = ("name", "kind", "levels", "power", "offset", "dtype")
 
@@ -37,12 +37,14 @@ def decode_model(stored: dict[str, Any], domains: int) -> StructuralModel:
 def _mechanism(stored: dict[str, Any], variables: list[Variable], domains: int) -> FittedMechanism:
     terms, scores = tuple(Term(*term) for term in stored["terms"]), variables[stored["child"]].scores
     levels, outputs = (1, 1) if scores is None else scores.shape
-    size = outputs * sum(variables[term.variable].width(term.curved) for term in terms)
+    products = tuple((first, second) for first, second in stored.get("products", ()))  # from format 4
+    size = outputs * len(owners_of(variables, terms, products))
     varying = len(stored["mean_departure"][0]) if stored["mean_departure"] else 0
     return FittedMechanism(
         variables=variables,
         child=stored["child"],
         terms=terms,
+        products=products,
         pooled=_estimate(stored["pooled"], size),
         loadings=_array(stored["loadings"], size, varying),
         mean_departure=_estimate(stored["mean_departure"], varying) if varying else None,

@@ -14,18 +14,18 @@ from ..errors import InputError
 from .integrity import check_parts
 from .saved_model import decode_model, encode_model
 from .tables import COLUMNS
-from .version_2.storage import decode_equation, encode_equation
 
 FORMAT = "mdss-result"
-VERSION = 3
+VERSION = 4
 PLAIN = ("names", "changing", "domains", "dropped_rows", "notes", "options", "versions")
 MATRICES = ("dag", "pdag")
 TABLES = ("edges", "changes", "estimates", "bootstrap", *COLUMNS)
-#: The tables that each version may lack. A table that a later release adds to version 3 may be absent too.
+#: The tables that each version may lack.
 OPTIONAL = {
     1: tuple(COLUMNS),
     2: ("lagged", "periods", "weights", "curves", "objections", "confounded", "factors"),
     3: (),
+    4: (),
 }
 
 
@@ -34,7 +34,9 @@ def encode(fields: dict[str, Any]) -> str:
     document |= {name: fields[name] for name in (*PLAIN, "model_fits")}
     document |= {name: fields[name].tolist() for name in MATRICES}
     document |= {name: None if fields[name] is None else _encode_table(fields[name]) for name in TABLES}
-    document["equations"] = [encode_equation(equation) for equation in fields["equations"]]
+    document["equations"] = fields["equations"]
+    fingerprint = {} if fields["rows"] is None else {"fingerprint": fields["rows"].fingerprint}
+    document["source"] = fields["source"] | fingerprint
     document["fitted_model"] = fields["fitted_model"] and encode_model(fields["fitted_model"])
     lines = [f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
@@ -72,7 +74,9 @@ def decode(document: dict[str, Any]) -> dict[str, Any]:
     fields |= {name: document[name] and _decode_table(document[name]) for name in stored}
     fields["changes"] = fields["changes"].set_index("variable")
     if "weights" in fields:
-        fields["equations"] = [decode_equation(equation) for equation in document["equations"]]
+        fields["equations"] = list(document["equations"])
+    if found > 3:
+        fields["source"] = dict(document["source"])
     if found > 2 and document["fitted_model"] is not None:
         fields["fitted_model"] = decode_model(document["fitted_model"], len(fields["domains"]))
     check_parts(fields)

@@ -34,12 +34,12 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
         term = mechanism.terms[place]
         parent = fit.variables[term.variable]
         straight = (
-            not (term.curved or fit.variable.moves_in_steps)
+            not (term.curved or term.logged or fit.variable.moves_in_steps)
             and parent.column.power == fit.variable.column.power == 1
         )
         grid = _grid(fit, place, 2 if straight else POINTS)[domains]
         features = np.tile(design.features.mean(axis=1), (*grid.shape, 1))  # (domains, points, features)
-        features[..., fit.owners == place] = parent.features(grid.ravel(), term.curved).T.reshape(
+        features[..., fit.owners == place] = term.features(fit.variables, grid.ravel()).T.reshape(
             *grid.shape, -1
         )
         found.append(_points(fit, domains, parent.column.name, parent.own_units(grid), features @ weights))

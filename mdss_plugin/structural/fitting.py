@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..constants import JITTER, LEAST_HIDDEN_ROWS, NOISE_QUANTILES
+from ..constants import CHANGE_COST, JITTER, LEAST_HIDDEN_ROWS, NOISE_QUANTILES
 from ..data.dataset import Dataset
 from ..models.mechanism import KINDS, Change
 from .design import Design
@@ -14,7 +14,7 @@ from .families import UNDETERMINED, Categorical, Counted, Gaussian
 from .mechanism import FittedMechanism
 from .pooling import Estimate, over_domains, over_fillings
 from .priors import Prior, prior_on
-from .variable import Term, Variable
+from .variable import Term, Variable, features_of, owners_of
 
 MOST_SCORING_STEPS = 10
 
@@ -27,6 +27,7 @@ class Recipe:
     terms: tuple[Term, ...]
     change: Change
     clock: int | None = None  # the variable in which each domain has a slope of its own
+    products: tuple[tuple[int, int], ...] = ()  # the places of terms that interact
 
     def changes(self, kind: str) -> bool:
         return self.change.evidence > 0 and kind in self.change.kinds
@@ -64,17 +65,14 @@ class Fit:
         *self.parents, child = np.stack(list(dataset.fillings(members)), axis=-1).reshape(len(members), -1)
         self.copies = len(child) // dataset.rows
         rows = np.repeat(np.arange(dataset.rows), self.copies)
-        parts = [
-            variables[t.variable].features(x, t.curved)
-            for t, x in zip(recipe.terms, self.parents, strict=True)
-        ]
-        self.owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts]).astype(int)
+        self.owners = owners_of(variables, recipe.terms, recipe.products)
+        features = features_of(variables, recipe.terms, recipe.products, self.parents, len(rows))
         self._standardised, own = child, self.variable.own_units(child)
         #: The child in the data's units or as codes. Filled cells are rounded, where that is its kind.
         self._observed = np.rint(own).clip(min=0).astype(int) if self.variable.moves_in_steps else own
         self.design = Design(
             self._observed if self.variable.moves_in_steps else child,
-            np.vstack([np.empty((0, len(rows))), *parts]),
+            features,
             dataset.domain_of_row[rows],
             dataset.sampling[rows],
             None if recipe.clock is None else dataset.values[recipe.clock, rows],
@@ -82,6 +80,18 @@ class Fit:
         )
         cut = dataset.knocked_out[recipe.child] | np.isin(np.arange(len(dataset.counts)), recipe.cut)
         self.cut = dataset.knocked_out[recipe.child] if cut.all() else cut
+        self._weights_vary = recipe.weights_vary
+        for domain in np.flatnonzero(self.cut & ~dataset.knocked_out[recipe.child]):
+            if self._has_weights(domain):  # the search knows no third state beside kept and cut
+                self.cut[domain], self._weights_vary = False, True
+
+    def _has_weights(self, domain: np.intp) -> bool:
+        """Whether some weight in this domain is far from 0: by BIC, and beyond what a cut passes for."""
+        if not len(self.owners):
+            return False
+        own = self._fitted(self.design.take(self.design.domain_of_row == domain), self._prior)
+        rows = self.dataset.counts[domain]
+        return bool((own.values**2 > (np.log1p(rows) + 2 * CHANGE_COST) * own.covariance.diagonal()).any())
 
     @cached_property
     def independent_rows(self) -> np.ndarray:
@@ -109,7 +119,7 @@ class Fit:
 
     @cached_property
     def _prior(self) -> Prior:
-        weak = [term.weak for term in self.recipe.terms]
+        weak = [term.weak for term in self.recipe.terms] + [False] * len(self.recipe.products)
         return prior_on(
             replace(self.design, child=self._standardised), self.owners, weak, self._weak_sd, self.copies
         )
@@ -129,6 +139,7 @@ class Fit:
             variables=self.variables,
             child=self.recipe.child,
             terms=terms,
+            products=self.recipe.products,
             pooled=pooled,
             loadings=np.zeros((len(pooled.values), 0)),
             mean_departure=None,
@@ -142,7 +153,7 @@ class Fit:
             rows=rows,
             observed=design.means(self._observed),
         )
-        if self.recipe.weights_vary and np.isinf(self._prior.sds).any():
+        if self._weights_vary and np.isinf(self._prior.sds).any():
             mechanism = self._with_departures(mechanism, uncut)
         mechanism = mechanism if absent is None else replace(mechanism, absent=absent)
         signals = self.signals(mechanism)
@@ -221,7 +232,10 @@ class Fit:
         precision = np.linalg.pinv(pooled.covariance, hermitian=True)
         taken = np.linalg.pinv(loadings.T @ precision @ loadings, hermitian=True)
         mean = over_domains(
-            own, known, Estimate(np.zeros(len(taken)), taken, np.full(len(taken), pooled.freedom.min()))
+            own,
+            known,
+            design.sums(1.0),
+            Estimate(np.zeros(len(taken)), taken, np.full(len(taken), pooled.freedom.min())),
         )
 
         sizes = abs(np.linalg.pinv(loadings) @ pooled.values + [each.values for each in own])

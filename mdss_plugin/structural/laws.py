@@ -1,7 +1,7 @@
 """A mechanism's parameters in the domains of a simulation: as estimated, or drawn from their uncertainty."""
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -65,8 +65,18 @@ class Law(NamedTuple):
                     signal + table[:, parent.codes(column), np.arange(table.shape[2])[:, None, None], places]
                 )
                 continue
-            for weight, feature in zip(weights, parent.features(column.ravel(), term.curved), strict=True):
+            for weight, feature in zip(
+                weights, term.features(mechanism.variables, column.ravel()), strict=True
+            ):
                 signal = signal + weight[..., places] * feature.reshape(column.shape)
+        weights_left = iter(self.weights[start:])
+        for pair in mechanism.products:
+            first, second = (
+                mechanism.variables[v].features(values[v].ravel(), False).reshape(-1, *values[v].shape)
+                for v in (mechanism.terms[place].variable for place in pair)
+            )
+            for one, other in product(first, second):
+                signal = signal + next(weights_left)[..., places] * one * other
         return mechanism.predictor(signal, self.intercepts[..., self.places])
 
     def sample(self, values: Values, chances: np.ndarray) -> np.ndarray:
@@ -89,7 +99,7 @@ class Law(NamedTuple):
         for domain in self.domains[: self.weights.shape[-1]].tolist():
             departure = mechanism.departures.get(domain) if self.own else mechanism.mean_departure
             errors = shared + mechanism.loadings @ _errors(departure, normals) if departure else shared
-            absent = mechanism.absent[domain, mechanism.owners] & self.own
+            absent = mechanism.involving(mechanism.absent[domain]) & self.own
             each_domain.append(
                 errors.reshape(-1, mechanism.outputs, COEFFICIENT_DRAWS) * ~absent[:, None, None]
             )

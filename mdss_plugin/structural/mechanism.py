@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from .pooling import Estimate
-from .variable import Term, Variable
+from .variable import Term, Variable, owners_of
 
 LEAST_SMOOTH_RATE = 4  # from here on the expansion is within 0.005 of Poisson's probabilities
 
@@ -43,6 +43,7 @@ class FittedMechanism:
     #: For a child searched as its log or root: the same equation, fitted to its mean in the data's units.
     #: The mean of a log says little of that, unless the noise has one shape for all values of the parents.
     for_mean: "FittedMechanism | None" = None
+    products: tuple[tuple[int, int], ...] = ()  # the places of terms that interact
 
     @property
     def variable(self) -> Variable:
@@ -54,10 +55,13 @@ class FittedMechanism:
 
     @cached_property
     def owners(self) -> np.ndarray:
-        """(features,): the place of each one's term."""
-        return np.repeat(
-            np.arange(len(self.terms)), [self.variables[t.variable].width(t.curved) for t in self.terms]
-        ).astype(int)
+        return owners_of(self.variables, self.terms, self.products)
+
+    def involving(self, marked: np.ndarray) -> np.ndarray:
+        """From a mark for each term to one for each feature. A product has those of both its terms."""
+        return np.append(marked, [marked[list(pair)].any() for pair in self.products]).astype(bool)[
+            self.owners
+        ]
 
     def weights(self, domain: int | None) -> Estimate:
         """In one domain, or overall."""
@@ -70,7 +74,7 @@ class FittedMechanism:
             )
         if domain is None:
             return Estimate(values, covariance, freedom)
-        present = ~self.absent[domain, self.owners].repeat(self.outputs)
+        present = ~self.involving(self.absent[domain]).repeat(self.outputs)
         return Estimate(values * present, covariance * np.outer(present, present), freedom)
 
     def signal(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:

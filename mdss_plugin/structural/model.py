@@ -27,6 +27,12 @@ class StructuralModel:
         return {v.column.name: place for place, v in enumerate(self.variables) if not v.in_context}
 
     @cached_property
+    def columns(self) -> dict[str, Column]:
+        """All the user's, by name."""
+        fitted = {name: self.variables[place].column for name, place in self.places.items()}
+        return fitted | {column.name: column for column, _ in self.traits}
+
+    @cached_property
     def graph(self) -> nx.DiGraph:
         """With the weak parents. Each edge has its `term`."""
         graph = nx.DiGraph()

@@ -42,38 +42,23 @@ def over_fillings(estimates: list[Estimate]) -> Estimate:
     return Estimate(values.mean(axis=0), total, np.maximum(freedom, 1))
 
 
-def over_domains(estimates: list[Estimate], known: np.ndarray, fallback: Estimate) -> Estimate:
-    """A random-effects mean (DerSimonian and Laird, 1986). `known` (domains, parameters) marks what counts.
+def over_domains(
+    estimates: list[Estimate], known: np.ndarray, sizes: np.ndarray, fallback: Estimate
+) -> Estimate:
+    """The mean over these domains, by their `sizes`. `known` (domains, parameters) marks what counts.
 
-    The variance is the sandwich over domains, and at least what their own errors give. A parameter that
-    under two domains determine gets `fallback`.
+    A parameter that no domain determines gets `fallback`.
     """
-    enough = known.sum(axis=0) > 1
-    known = known | ~enough
-    values, freedom = (
-        np.array([each.values for each in estimates]),
-        np.array([each.freedom for each in estimates]),
-    )
-    variances = known * np.array([each.covariance.diagonal() for each in estimates])
-    # A tiny domain's own variance can be far too low by luck, so it is drawn towards the usual one.
-    usual = variances.sum(axis=0) / known.sum(axis=0) + LEAST_VARIANCE
-    precisions = known * (freedom + 2) / (freedom * variances + 2 * usual) * usual
-    shares = precisions / precisions.sum(axis=0)
-    excess = (shares * (values - (shares * values).sum(axis=0)) ** 2).sum(axis=0)
-    excess -= (shares * (1 - shares) * variances).sum(axis=0)
-    between = np.maximum(excess, 0) / np.maximum(1 - (shares**2).sum(axis=0), 1e-9)
-
-    shares = precisions / (1 + precisions * between / usual)
-    shares /= shares.sum(axis=0)
-    mean = (shares * values).sum(axis=0)
-    influence = shares * (values - mean) / np.sqrt(np.maximum(1 - shares, 1e-9))
-    within, covariance = (shares**2 * variances).sum(axis=0), influence.T @ influence
-    np.fill_diagonal(covariance, total := np.maximum(covariance.diagonal(), within))
-    heterogeneity = 1 - within / (total + LEAST_VARIANCE)
-    inverse_freedom = heterogeneity**2 / np.maximum(1 / (shares**2).sum(axis=0) - 1, 1)
-    inverse_freedom += (1 - heterogeneity) ** 2 / (freedom * known).sum(axis=0)
+    values, covariances, freedoms = map(np.array, zip(*estimates, strict=True))
+    some = known.any(axis=0)
+    shares = known * sizes[:, None] / np.maximum(sizes @ known, TINY)
+    covariance = np.einsum("dp,dpq,dq->pq", shares, covariances, shares)
+    parts = shares**2 * covariances.diagonal(axis1=1, axis2=2) + LEAST_VARIANCE
+    freedom = parts.sum(axis=0) / (parts / freedoms * parts / parts.sum(axis=0)).sum(
+        axis=0
+    )  # Satterthwaite's
     return Estimate(
-        np.where(enough, mean, fallback.values),
-        np.where(enough & enough[:, None], covariance, fallback.covariance * (~enough & ~enough[:, None])),
-        np.where(enough, 1 / inverse_freedom, fallback.freedom),
+        np.where(some, (shares * values).sum(axis=0), fallback.values),
+        covariance + fallback.covariance * np.outer(~some, ~some),
+        np.where(some, freedom, fallback.freedom),
     )

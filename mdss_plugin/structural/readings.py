@@ -10,6 +10,7 @@ from ..constants import INTERVAL_LEVEL, INTERVAL_Z, LEAST_HIDDEN_ROWS, NUDGE, TI
 from .families import UNDETERMINED
 from .fitting import Fit
 from .pooling import Estimate, margin
+from .variable import features_of
 
 SIDES = np.array([0, -1, 1])  # an estimate, and the ends of its interval
 
@@ -30,33 +31,52 @@ def weights_of(fit: Fit, places: list[int]) -> Iterator[Weight]:
     signal, pivot = mechanism.signal(natural, estimate.values), (natural @ shares)[:, None]
 
     child, intercepts, centred = fit.variable, mechanism.intercepts[0].T[:, domains], natural - pivot
+    by_domain = None
+    if mechanism.departures and (child.is_count or child.column.power != 1):
+        # Through a link, the mean of the domains' slopes is not the slope at their mean weights.
+        by_domain = np.array([mechanism.weights(domain).values for domain in range(len(fit.cut))])
+        signal, intercepts = fit.signals(mechanism)[1][:, rows], mechanism.intercepts[1].T[:, domains]
 
-    def predicted(own: np.ndarray, rest: np.ndarray, changed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def part(own: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """(outputs, rows or 1): what the `own` features add to the signal."""
+        if by_domain is None:
+            return estimate.values.reshape(len(own), -1)[own].T @ features
+        return (by_domain[:, own][domains].T * features).sum(axis=0, keepdims=True)
+
+    def changed(place: int, own: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The `own` features, with the term at these values: one for all rows, or one for each."""
+        if not any(place in pair for pair in mechanism.products):
+            return mechanism.terms[place].features(fit.variables, values)
+        parents = [column[rows] for column in fit.parents]
+        parents[place] = np.broadcast_to(values, len(rows))
+        return features_of(fit.variables, mechanism.terms, mechanism.products, parents, len(rows))[own]
+
+    def predicted(own: np.ndarray, rest: np.ndarray, moved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outcome in each row, and the gradient of its mean in the weights of one output."""
-        outcome, rates = rest + estimate.values.reshape(len(own), -1)[own].T @ changed, shares
+        outcome, rates = rest + part(own, moved), shares
         if not child.column.is_discrete:
             outcome, rates = (
                 child.expected(intercepts + outcome),
                 shares * child.stretch(intercepts + outcome)[0],
             )
         gradient = centred @ rates
-        gradient[own] = (changed - pivot[own]) @ (rates if changed.shape[1] > 1 else [rates.sum()])
+        gradient[own] = (moved - pivot[own]) @ (rates if moved.shape[1] > 1 else [rates.sum()])
         return outcome, gradient
 
     for place in places:
-        term, own = mechanism.terms[place], fit.owners == place
+        term, own = mechanism.terms[place], mechanism.involving(np.arange(len(mechanism.terms)) == place)
         cause, rest = (
             fit.variables[term.variable],
-            signal - mechanism.signal(natural[own], estimate.values[own.repeat(mechanism.outputs)]),
+            signal - part(own, natural[own]),
         )
         low, high, distance = cause.one_step(fit.parents[place][rows], NUDGE)
         steps = {0: high}
         if cause.column.kind == "nominal":
             low, *others = cause.standardised(np.arange(len(cause.column.levels))[:, None])
             steps = dict(enumerate(others, 1))
-        before, lower = predicted(own, rest, cause.features(low, term.curved))
+        before, lower = predicted(own, rest, changed(place, own, low))
         for level, high in steps.items():
-            after, upper = predicted(own, rest, cause.features(high, term.curved))
+            after, upper = predicted(own, rest, changed(place, own, high))
             for output, slopes in enumerate((after - before) / distance):
                 gradient = np.outer(upper - lower, np.arange(mechanism.outputs) == output).ravel() / distance
                 sampling = shares @ (slopes - shares @ slopes) ** 2 / fit.independent_rows.sum()
@@ -80,6 +100,8 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
     for place in edges * recipe.changes("weights"):
         cause = fit.variables[recipe.terms[place].variable]
         name, gradient = f"weight of {cause.column.label}", (fit.owners == place) / cause.scale
+        if recipe.terms[place].logged:
+            name, gradient = f"weight of log({cause.column.name})", (fit.owners == place) * 1.0
         if (nominal := cause.column.kind == "nominal") or recipe.terms[place].curved:
             name = f"size of the {'effect of' if nominal else 'curve in'} {cause.column.label}"
             features = fit.design.within(fit.design.features * (fit.owners == place)[:, None])

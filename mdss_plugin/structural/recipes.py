@@ -1,16 +1,20 @@
 """Which terms each equation gets: the graph's edges, and the weaker parents that the picture hides."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.special import xlogy
 
 from ..constants import (
     CURVE_COST,
     FITTED_SPLINES,
     JITTER,
     MOST_EARLIER_PARENTS,
+    MOST_INTERACTING,
     ROWS_PER_SPLINE,
     SPARE_SPLINES,
 )
@@ -19,6 +23,8 @@ from ..data.counts import piles_up
 from ..data.dataset import Dataset
 from ..data.time.memory import forward_selection, past_term_cost
 from ..data.time.timeline import centred
+from ..effects.regression import Regression
+from ..effects.sample import Sample, codes_of
 from ..graphs import ancestors_in, causal_order, is_acyclic, parents_of
 from ..method.algorithm import Finding
 from ..models import MODELS
@@ -26,7 +32,7 @@ from ..models.gaussian.splines import Basis, fit_basis
 from ..models.mechanism import STRAIGHT_FORMS
 from .fitting import Recipe
 from .priors import squares
-from .variable import Term, Variable, coarsened
+from .variable import Term, Variable, coarsened, features_of
 
 
 def variable_of(dataset: Dataset, index: int) -> Variable:
@@ -68,7 +74,10 @@ class Recipes:
             candidates = earlier & np.pad(allowed[:, child], (0, dataset.size - len(dag)))
             terms += self._weak_parents(child, [*forms, *clocks], candidates, first)
             terms = [term._replace(settled=bool(first[term.variable])) for term in terms]
-            present.append(Recipe(child, tuple(terms), mechanism.change, *clocks))
+            terms = self._with_logs(child, terms)
+            found = [(each.cause, each.by) for each in finding.modifiers if each.child == child]
+            products = self._products(child, terms, found)
+            present.append(Recipe(child, tuple(terms), mechanism.change, next(iter(clocks), None), products))
             earlier[child] = True
 
         self.recipes, earlier[:] = [], False
@@ -132,6 +141,56 @@ class Recipes:
                 piled = piles_up(sample.values[index, sample.observed([index])])
                 self.variables[index] = replace(parent, piled=piled)
         return terms
+
+    def _with_logs(self, child: int, terms: list[Term]) -> list[Term]:
+        """A positive cause of a count acts through its log where that fits as well, for the functions used.
+
+        So an exposure gets a weight of 1, and a price its elasticity.
+        """
+        sample = self.dataset.sample
+        if not (self._may_curve and self.variables[child].is_count):
+            return terms
+        for place, term in enumerate(terms):
+            parent = self.variables[term.variable]
+            positive = parent.own_units(sample.values[term.variable]).min() > 1e-9 * abs(parent.centre)
+            if term.weak or parent.column.is_discrete or parent.column.power == 0 or not positive:
+                continue
+            logged = [*terms[:place], term._replace(curved=False, logged=True), *terms[place + 1 :]]
+            terms = min(terms, logged, key=lambda some: self._bic(child, some, ()))
+        return terms
+
+    def _products(
+        self, child: int, terms: list[Term], found: list[tuple[int, int]]
+    ) -> tuple[tuple[int, int], ...]:
+        """The pairs that the search `found`, and those of the other edges that pay BIC's price."""
+        variables, places = self.variables, {term.variable: place for place, term in enumerate(terms)}
+        products = [(places[first], places[second]) for first, second in found]
+        edges = [p for p, term in enumerate(terms) if not (term.weak or variables[term.variable].in_context)]
+        if self._may_curve and 1 < len(edges) <= MOST_INTERACTING and not variables[child].moves_in_steps:
+            tries = self._penalty * 2 * (CURVE_COST + np.log(len(edges) * (len(edges) - 1) / 2))
+            best = self._bic(child, terms, products)
+            for pair in (pair for pair in combinations(edges, 2) if not {pair, pair[::-1]} & set(products)):
+                bic = self._bic(child, terms, [*products, pair])
+                if bic + tries < best:
+                    best, products = bic, [*products, pair]
+        return tuple(products)
+
+    def _bic(self, child: int, terms: list[Term], products: Sequence[tuple[int, int]]) -> float:
+        """BIC, of a regression within domains: by least squares or, for a count, by quasi-likelihood."""
+        sample = self.dataset.sample
+        rows = np.flatnonzero(sample.observed([*(term.variable for term in terms if not term.weak), child]))
+        parents = [sample.values[term.variable, rows] for term in terms]
+        features = features_of(self.variables, terms, products, parents, len(rows))
+        if len(rows) < ROWS_PER_SPLINE + 5 * len(features):
+            return np.inf
+        worth, groups = len(rows) / sample.dependence.covariance, codes_of(sample.domain_of_row[rows])
+        if self.variables[child].is_count:
+            counts, given = sample.counts_of(child)[rows], Sample({}, {}, groups, np.ones(len(rows)))
+            means = Regression(features.T, np.zeros(len(features), int), counts, given, "log").fitted
+            left = (xlogy(counts, counts / means) - counts + means).sum()
+        else:
+            left = squares(centred(features, groups), centred(sample.values[None, child, rows], groups)[0])
+        return float(worth * np.log(left + JITTER) + len(features) * np.log(worth))
 
     def _bends(self, index: int) -> bool:
         """Give a variable its splines, if it can have any."""

@@ -12,8 +12,9 @@ import networkx as nx
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..constants import JITTER, MOST_RIVAL_ORDERS
+from ..constants import JITTER, MOST_RIVAL_ORDERS, ROWS_PER_DRAW
 from ..data.time.timeline import centred
+from .contrast import Intervention
 from .model import StructuralModel
 from .simulation import Simulation
 
@@ -168,3 +169,22 @@ def rival_means(
         nominal = model.variables[variable].column.kind == "nominal"
         found[variable] = own[:, np.ptp(own, axis=0).argmax()] * (1 if nominal else rivals.units[variable])
     return found
+
+
+def rival_effects(model: StructuralModel, asked: Intervention, fits: bool) -> list[float]:
+    """How far each order moves an effect some steps later."""
+    cause, outcome = asked.cause, asked.outcome
+    rivals = Rivals(model, [cause, outcome], fits)
+    if not rivals.open_edges:
+        return []
+    rivals.simulate([asked.domain])
+    simulation, held = asked.simulation(model).affordable(ROWS_PER_DRAW, 1), rivals.owners == cause
+    values, variable = simulation.run(), model.variables[outcome]
+    *arms, distance = asked.step(model, values[cause][0, 0])
+    before, after = (model.variables[cause].features(arm, False).mean(axis=1) for arm in arms)
+    inputs = np.zeros(len(held))
+    inputs[held] = (after - before) / distance * rivals.units[outcome]
+    if variable.column.is_discrete and not asked.values:  # one log odds moves the mean by its variance
+        inputs /= (variable.own_units(values[outcome]) - simulation.laws[outcome].mean(values)).var()
+    changes = rivals.changes(lambda lines: lines.response(inputs, asked.lag, held, lasting=False))
+    return changes[:, rivals.owners == outcome][:, 0].tolist()

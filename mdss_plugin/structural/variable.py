@@ -1,7 +1,9 @@
 """A variable of the fitted model, and how it enters an equation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,8 @@ from ..constants import PILE_STEP, STORED_STEP
 from ..data.columns import Column
 from ..models.discrete.counts import LARGEST_PREDICTOR
 from ..models.gaussian.splines import Basis
+
+LEAST_SHARE_OF_MEAN = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +88,14 @@ class Variable:
             return (self.codes(values) == np.arange(1, len(self.column.levels))[:, None]) * 1.0
         return np.vstack([values, self.basis.continued(values)]) if curved else values[None]
 
+    def logs(self, values: np.ndarray) -> np.ndarray:
+        """Of a positive variable in its own units, over its mean.
+
+        A simulated value near or below 0 is raised.
+        """
+        mean = self.own_units(np.zeros(1))
+        return np.log(np.maximum(self.own_units(values) / mean, LEAST_SHARE_OF_MEAN))
+
     def width(self, curved: bool) -> int:
         return (
             len(self.column.levels) - 1 if self.column.kind == "nominal" else 1 + (curved and self.basis.size)
@@ -107,6 +119,36 @@ class Term(NamedTuple):
     curved: bool = False
     weak: bool = False  # not an edge of the reported graph
     settled: bool = True  # known to come first
+    logged: bool = False  # it acts through its log, though it was searched as it is or as its root
+
+    def features(self, variables: Sequence[Variable], values: np.ndarray) -> np.ndarray:
+        """(features, rows)."""
+        parent = variables[self.variable]
+        return parent.logs(values)[None] if self.logged else parent.features(values, self.curved)
+
+
+def features_of(
+    variables: Sequence[Variable],
+    terms: Sequence[Term],
+    products: Sequence[tuple[int, int]],
+    parents: Sequence[np.ndarray],
+    rows: int,
+) -> np.ndarray:
+    """(features, rows): those of each term, and then the products of the lines at those pairs of places."""
+    parts = [term.features(variables, values) for term, values in zip(terms, parents, strict=True)]
+    for pair in products:
+        first, second = (variables[terms[place].variable].features(parents[place], False) for place in pair)
+        parts.append((first[:, None] * second).reshape(-1, rows))
+    return np.vstack([np.empty((0, rows)), *parts])
+
+
+def owners_of(
+    variables: Sequence[Variable], terms: Sequence[Term], products: Sequence[tuple[int, int]]
+) -> np.ndarray:
+    """(features,): the place of each one's term or, counting on after the terms, of its product."""
+    widths = [variables[term.variable].width(term.curved) for term in terms]
+    widths += [prod(variables[terms[place].variable].width(False) for place in pair) for pair in products]
+    return np.repeat(np.arange(len(widths)), widths).astype(int)
 
 
 def coarsened(values: np.ndarray, finest: float = STORED_STEP) -> np.ndarray:

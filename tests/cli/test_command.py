@@ -439,8 +439,8 @@ def test_fit_lists_objections_and_the_effects_that_are_named(capsys):
     assert main(flags.split()) == 0
     printed, effects = capsys.readouterr().out, pd.read_csv("out/effects.csv")
     assert "The data object to the graph: 1 missing edge." in printed
-    assert "For a = 1 against -1" in printed
-    assert "For a = 1 against -1" in Path("out/report.html").read_text("utf-8")
+    assert "for a = 1 against -1" in printed
+    assert "for a = 1 against -1" in Path("out/report.html").read_text("utf-8")
     assert effects["estimate"].tolist() == pytest.approx([2, 0], abs=0.3)
     assert pd.read_csv("out/objections.csv")["kind"].tolist() == ["missing edge"]
     discover("table.csv --domain site")

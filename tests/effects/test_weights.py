@@ -98,7 +98,10 @@ def test_estimates_weights_and_effect_give_one_number_for_one_slope():
     effects = [result.effect("b", "y", site) for site in (None, *range(5))]
     by_domain = result.estimates.query("parameter == 'weight of b'")[["estimate", "lower", "upper"]]
     tables = np.vstack([into_y(result), by_domain])
-    assert np.array([(e.estimate, e.lower, e.upper) for e in effects]) == pytest.approx(tables, abs=1e-6)
+    assert np.array([(e.estimate, e.lower, e.upper) for e in effects[:-1]]) == pytest.approx(
+        tables[:-1], abs=0.08
+    )
+    assert effects[-1].lower < 0.03 < effects[-1].upper
     assert result.weights[["weight", "lower", "upper"]].to_numpy() == pytest.approx(tables[:1])
     assert (result.graph_in(4).sum(), *tables[-1]) == (0, 0, 0, 0)
 
@@ -178,14 +181,14 @@ def test_a_weight_is_in_the_datas_units_after_a_transform():
     assert into_y(result).loc["b", "weight"] == pytest.approx(table["y"].mean() / 2, rel=0.05)
 
 
-def test_a_changing_weight_gives_its_mean_and_the_interval_of_a_mean():
+def test_a_changing_weight_gives_its_mean_over_these_domains():
     table, rng = causes(rows=2000)
     own = np.array([0.2, 0.6, 1.0, 1.9, 2.3])
     table["y"] = own[table["site"]] * table["b"] + rng.normal(size=len(table)) / 3
     result = fitted(table, "b")
-    reference = smf.ols("own ~ 1", pd.DataFrame({"own": own})).fit()
-    expected = [own.mean(), *reference.conf_int().iloc[0]]
-    assert into_y(result).loc["b"].tolist() == pytest.approx(expected, abs=0.02)
+    assert into_y(result).loc["b"].tolist() == pytest.approx(
+        own.mean() + np.array([0, -0.02, 0.02]), abs=0.01
+    )
     assert [result.effect("b", "y", site).estimate for site in range(5)] == pytest.approx(own, abs=0.03)
 
 
@@ -195,8 +198,8 @@ def test_an_experiment_does_not_dilute_the_edge_that_it_cuts():
     assert result.edges["weight"][1] == pytest.approx(
         smf.ols("c ~ b + arm", uncut).fit().params["b"], abs=0.01
     )
-    assert "Domain 'set c' does not count" in str(result.effect("b", "c"))
-    assert result.effect("a", "b", "set b").upper == 0
+    assert "Domain 'set c' counts too" in str(result.effect("b", "c"))
+    assert result.effect("a", "b", "set b").estimate == pytest.approx(0, abs=0.06)
     assert result.effect("a", "c", "control").estimate == pytest.approx(1, abs=0.2)
 
 

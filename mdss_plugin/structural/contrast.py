@@ -1,4 +1,4 @@
-"""The total effect of one variable on another: the difference between two arms of one simulation."""
+"""The fitted model's own effect: the difference between two arms of one simulation."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Interval(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Question:
+class Intervention:
     cause: int
     outcome: int
     values: tuple[float, float] | None  # standardised. None asks for the slope, in log odds for levels
@@ -54,12 +54,12 @@ def undetermined(path: list[FittedMechanism], moved: set[str], domain: int | Non
     for mechanism in path:
         used = np.array([mechanism.variables[t.variable].column.name in moved for t in mechanism.terms], bool)
         variances = mechanism.weights(domain).covariance.diagonal()
-        if (variances[used[mechanism.owners].repeat(mechanism.outputs)] > UNDETERMINED**0.5).any():
+        if (variances[mechanism.involving(used).repeat(mechanism.outputs)] > UNDETERMINED**0.5).any():
             found.append(mechanism)
     return found
 
 
-def total_effect(model: StructuralModel, question: Question) -> Interval:
+def difference(model: StructuralModel, question: Intervention) -> Interval:
     """The cause is set for one step, and then has the values that it would have had.
 
     The interval comes from draws of the weights, and from the rows' being a sample.

@@ -1,0 +1,1 @@
+"""Effects, estimated from the rows. The graph and the knowledge only choose what to adjust for."""
