@@ -11,7 +11,7 @@ from . import plugins
 from .constants import LAMBDA3
 from .data.checks import Checked
 from .data.graphs import as_dag
-from .data.knowledge import check_knowledge, from_matrices
+from .data.knowledge import check_knowledge, from_matrices, on_searched_columns
 from .data.tables import key_columns
 from .errors import InputError
 from .method.algorithm import multiple_domain_score_search
@@ -165,7 +165,11 @@ class Solution:
 
 
 def solve(checked: Checked, options: Options, searcher: Searcher) -> Solution:
+    stated = options.knowledge
+    options = replace(
+        options, knowledge=on_searched_columns(stated, checked.dataset, options.search == NO_SEARCH)
+    )
     check_knowledge(options.knowledge, checked.dataset, options.max_parents)
     found = multiple_domain_score_search(Study.of(checked.dataset, options), searcher)
     frequencies = resample(checked.dataset, options, copy(searcher)) if options.bootstrap else None
-    return Solution(build_result(checked, found, frequencies), found.trace)
+    return Solution(build_result(checked, found, frequencies, stated), found.trace)

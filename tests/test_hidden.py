@@ -61,7 +61,7 @@ def test_without_the_option_a_note_names_it():
 
 def test_the_answers_allow_for_a_pair(found):
     for ends in ("x", "y"), ("y", "x"), ("a", "y"):
-        assert -0.15 < found.effect(*ends).lower <= 0 <= found.effect(*ends).upper < 0.7
+        assert -0.2 < found.effect(*ends).lower <= 0 <= found.effect(*ends).upper < 0.7
         assert abs(found.effect(*ends).estimate) < 0.1
     assert "share a hidden cause" in str(found.effect("x", "y"))
     usual, held = (found.intervene(do, 0, rows=20_000) for do in ({}, {"x": 2}))

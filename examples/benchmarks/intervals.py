@@ -36,7 +36,7 @@ def problem(
     curved: bool = False,
     missing: float = 0,
 ) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame, pd.DataFrame]:
-    """The table, its labels, and the true weights and total effects [cause, effect], as means over domains."""
+    """The table, its labels, and the true weights and total effects, as means over the domains."""
     rng = np.random.default_rng(seed)
     signs, edges = rng.choice([-1, 1], (SIZE, SIZE)), np.triu(rng.random((SIZE, SIZE)) < 0.4, 1)
     weights, trait = edges * signs * rng.uniform(0.4, 1, edges.shape), rng.normal(size=(domains, 1))

@@ -8,18 +8,23 @@ from ..errors import InputError
 from ..results.exports import as_csv
 from ..results.reloading import KEYS, rows_again
 from ..results.result import Result, load
+from ..results.suspects import Suspects
 from ..results.wording import enumerated
 from ..results.writing import write_whole
 from . import effects
 from .loading import load_data
 
-PURPOSE = "ask a saved result why an outcome differs between two domains, or for an effect"
+PURPOSE = "ask a saved result what broke in a domain, why an outcome differs there, or for an effect"
 
 
 def add_flags(command: ArgumentParser) -> None:
     command.add_argument("result", type=Path, metavar="FILE", help="a saved result")
     command.add_argument(
-        "--data", nargs="+", type=Path, metavar="FILE", help="its rows, from which effects are estimated"
+        "--data",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="its rows, which effects and some other answers need",
     )
     command.add_argument("--outcome", metavar="COLUMN", help="the variable whose mean differs")
     command.add_argument("--domain", metavar="DOMAIN", help="a site, an experiment or a period")
@@ -38,8 +43,8 @@ def run(args: Namespace, defaults: Namespace) -> str:
     """`defaults` are the flags of ``mdss discover``."""
     from ..results.plots.style import png
 
-    if bool(args.outcome) != bool(args.domain) or not (args.outcome or args.effect):
-        raise InputError("explain needs --outcome and --domain, or --effect. See 'mdss explain --help'.")
+    if not args.domain and (args.outcome or not args.effect):
+        raise InputError("explain needs --domain, or --effect. See 'mdss explain --help'.")
     try:
         result = load(args.result)
     except OSError as error:
@@ -50,6 +55,15 @@ def run(args: Namespace, defaults: Namespace) -> str:
         result = _with_rows(result, args.data, defaults)
     answers = effects.answers(result, args)
     printed, files = list(map(str, answers)), effects.files(answers)
+    if args.domain:
+        try:
+            suspects = result.suspects(args.domain, args.reference)
+        except InputError:
+            if not args.outcome:
+                raise
+        else:
+            printed.append(str(suspects))
+            files |= suspects_files(suspects)
     if args.outcome:
         table = result.attribute(args.outcome, args.domain, args.reference)
         printed.append(str(table))
@@ -60,6 +74,13 @@ def run(args: Namespace, defaults: Namespace) -> str:
     for name, content in files.items():
         write_whole(folder / name, content)
     return "\n\n".join([*printed, f"Wrote {enumerated(list(files))} in {folder}"])
+
+
+def suspects_files(table: Suspects) -> dict[str, bytes]:
+    from ..results.plots.style import png
+    from ..results.plots.suspects import draw_suspects
+
+    return {"suspects.csv": as_csv(table).encode(), "suspects.png": png(draw_suspects(table), dpi=150)}
 
 
 def _with_rows(result: Result, paths: list[Path], defaults: Namespace) -> Result:

@@ -16,6 +16,7 @@ from ..errors import DataWarning, HostError, InputError, listed, refuse_unknown
 from ..evaluation.comparison import compare
 from ..options import Options
 from ..results.exports import as_csv
+from ..results.suspects import usual_suspects
 from ..results.writing import write_whole
 from ..summaries.summary import summarise
 from . import effects, explain
@@ -25,7 +26,15 @@ from .files import read_table
 from .loading import READING_FLAGS, load_data, load_source
 
 INTERRUPTED = 130
-OPTIONAL_FILES = ("lagged.csv", "objections.csv", *effects.FILES, "confounded.csv", "factors.csv")
+OPTIONAL_FILES = (
+    "lagged.csv",
+    "objections.csv",
+    *effects.FILES,
+    "suspects.csv",
+    "suspects.png",
+    "confounded.csv",
+    "factors.csv",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -75,6 +84,9 @@ def _solve(args: Namespace) -> None:
     files = {f"{name}.csv": as_csv(getattr(result, name)).encode() for name in tables}
     answers = effects.answers(result, args)
     files |= effects.files(answers)
+    in_incident = args.reference is not None or (args.time and len(result.jumps))
+    suspects = usual_suspects(result, 1) if in_incident else []
+    files |= explain.suspects_files(suspects[0]) if suspects else {}
     files["graph.png"] = png(result.plot(), dpi=150)
     files["report.html"] = result.to_html(effects=answers).encode()
     for name, content in files.items():
@@ -84,7 +96,11 @@ def _solve(args: Namespace) -> None:
     if args.tetrad:
         result.to_tetrad(args.tetrad)
     *first, last = "result.json", *files
-    _print("\n\n".join(map(str, [result, *answers, f"Wrote {', '.join(first)} and {last} in {args.out}"])))
+    _print(
+        "\n\n".join(
+            map(str, [result, *suspects, *answers, f"Wrote {', '.join(first)} and {last} in {args.out}"])
+        )
+    )
 
 
 def _summarise(args: Namespace) -> None:

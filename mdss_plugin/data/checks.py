@@ -11,8 +11,8 @@ from .. import limits
 from ..constants import MOST_OUTLIER_SHARE, SUSPECT_KURTOSIS, TINY, WILD_KURTOSIS
 from ..errors import InputError, listed, warn
 from ..options import Options
-from . import shares
 from .columns import DISCRETE_KINDS, Column
+from .copies import copies_among, note_on_copies
 from .dataset import Dataset, blocks_of, standardise
 from .filling import Gaps, draw_fillings
 from .gaps import LEAST_ROWS, complete_traits, rows_to_use
@@ -24,7 +24,7 @@ from .time.arrangement import Arranged, arrange_in_time
 from .transforms import with_transforms
 
 LEAST_MEAN_DOMAIN_ROWS = 2
-COLLINEAR = 1e-13  # smallest eigenvalue of the correlation matrix
+SET_ASIDE = "Set aside"  # how the note on outliers starts, in saved results too
 ROWS_PER_COPY = 1024
 
 
@@ -71,6 +71,8 @@ def check_data(
         complete_traits(values, counts)
     check_size(len(values), _varying(values, counts), len(counts))
     _check_levels(table.columns, len(counts), has_gaps)
+    copies = copies_among(values, table.columns, counts)
+    values[[name in copies for name in table.names]] = 0  # a constant is left out of the search
     columns = with_transforms(table.columns, values, units) if prepare else table.columns
     for row, column in zip(values, columns, strict=True):
         if column.power != 1:
@@ -84,8 +86,8 @@ def check_data(
         arranged = arrange_in_time(values, columns, units, labels, times[grouped], options)
         _check_levels(arranged.columns, len(arranged.counts), has_gaps)
     dataset = _completed(arranged, table.sampling[grouped], has_gaps, options)
-    _refuse_collinear(dataset)
-    notes += dropping + on_outliers + arranged.notes + notes_on(dataset, options)
+    dataset = replace(dataset, copies=copies)
+    notes += dropping + note_on_copies(copies) + on_outliers + arranged.notes + notes_on(dataset, options)
     for note in notes:
         warn(note)
     return Checked(dataset, given - len(rows), notes, arranged.domains, table)
@@ -104,11 +106,12 @@ def _times(table: Table, options: Options) -> np.ndarray | None:
 def _completed(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: Options) -> Dataset:
     values, columns, counts = arranged.values, arranged.columns, arranged.counts
     gaps = None
-    if has_gaps and (missing := np.isnan(values)).any():
-        if empty := [column.name for column, cells in zip(columns, missing, strict=True) if cells.all()]:
-            raise InputError(
-                f"Column {listed(empty)} has no value in the rows that can be used. Leave it out."
-            )
+    if has_gaps:
+        missing = np.isnan(values)
+        # A column that is seldom measured can lack every row that has a past. It is then left out.
+        empty = missing.all(axis=1)
+        values[empty], missing[empty] = 0, False
+    if has_gaps and missing.any():
         gaps = Gaps(missing, draw_fillings(values, columns, counts, sampling, options))
         values[missing] = np.concatenate([draws[0] for draws in gaps.draws])
     dataset = standardise(columns, list(arranged.domains["domain"]), values, counts, options.in_time, gaps)
@@ -138,11 +141,10 @@ def _gaps(table: Table, codes_are_gaps: bool) -> tuple[np.ndarray, list[str]]:
     ]
 
 
-def _usual_rows(
-    values: np.ndarray, columns: list[Column], domains: np.ndarray, set_aside: bool, in_time: bool
-) -> tuple[np.ndarray, list[str]]:
-    """Mark the rows to keep, which are all of them unless a few have gross outliers."""
-    least_kurtosis = SUSPECT_KURTOSIS if set_aside else WILD_KURTOSIS
+def outlying_cells(
+    values: np.ndarray, columns: list[Column], domains: np.ndarray, least_kurtosis: float, in_time: bool
+) -> dict[str, np.ndarray]:
+    """By column, mark the rows with a gross outlier, unless their domain or a level of theirs explains it."""
     marked = {
         column.name: gross_outliers(row, domains, in_time)
         for row, column in zip(values, columns, strict=True)
@@ -154,6 +156,17 @@ def _usual_rows(
     )
     for groups in (domains, *levels) if outlying.any() else ():
         outlying &= ~explained(outlying, groups)
+    return {name: rows & outlying for name, rows in marked.items()}
+
+
+def _usual_rows(
+    values: np.ndarray, columns: list[Column], domains: np.ndarray, set_aside: bool, in_time: bool
+) -> tuple[np.ndarray, list[str]]:
+    """Mark the rows to keep, which are all of them unless a few have gross outliers."""
+    marked = outlying_cells(
+        values, columns, domains, SUSPECT_KURTOSIS if set_aside else WILD_KURTOSIS, in_time
+    )
+    outlying = np.any([np.zeros(len(domains), bool), *marked.values()], axis=0)
     everything = np.ones(len(domains), bool)
     if not outlying.any():
         return everything, []
@@ -165,7 +178,9 @@ def _usual_rows(
         ]
     if not set_aside:
         return everything, [f"Kept {finding}, which can bend the graph. Model 'auto' sets them aside."]
-    return ~outlying, [f"Set aside {finding}. Any model other than 'auto' keeps them."]
+    return ~outlying, [
+        f"{SET_ASIDE} {finding} for the graph and its weights. Effects, suspects and attribute keep them."
+    ]
 
 
 def _kurtosis(column: np.ndarray, domains: np.ndarray) -> float:
@@ -214,28 +229,3 @@ def _gather(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         piece = slice(start, start + ROWS_PER_COPY)
         values[:, piece] = table.take(rows[piece], axis=0).T
     return values
-
-
-def _refuse_collinear(dataset: Dataset) -> None:
-    if dataset.size < 2:
-        return
-    products = dataset.products
-    correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
-    pairs = np.argwhere(np.triu(1 - abs(correlations) < COLLINEAR, 1))
-    involved: np.ndarray = pairs[:1].ravel()
-    # With fewer rows than that, some combination of columns vanishes whatever they hold.
-    if not len(pairs) and dataset.rows > dataset.size + 2:
-        eigenvalues, vectors = np.linalg.eigh(correlations)
-        if eigenvalues[0] < COLLINEAR:
-            involved = np.flatnonzero(abs(vectors[:, 0]) > 1e-5)
-    if len(involved):
-        names = listed(dataset.names[i] for i in np.sort(dataset.columns[involved]))
-        one_hot = len(involved) > 2 and dataset.discrete[involved].all()
-        advice = (
-            "If they mark the levels of one variable, merge them into one column of text."
-            if one_hot
-            else "Leave one out."
-        )
-        if len(involved) > 2 and set(dataset.names_of(involved)) <= set(shares.shares_of_a_whole(dataset)):
-            advice = f"They are shares of a constant sum (closure). {shares.ADVICE}"
-        raise InputError(f"Columns {names} are exact linear functions of each other. {advice}")

@@ -1,8 +1,9 @@
 """The standardised data that every score reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -43,6 +44,8 @@ class Dataset:
     real: "Dataset | None" = None  # beside stand-ins: a sample of the rows that they stand for
     #: The columns that are constant within every domain, by the user's position: their value in each.
     traits: dict[int, np.ndarray] = field(default_factory=dict)
+    #: By name, the columns that others fix exactly. Here they are constant.
+    copies: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:

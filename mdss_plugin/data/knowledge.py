@@ -6,6 +6,7 @@ from itertools import permutations
 from os import PathLike
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -137,6 +138,39 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
         raise InputError(f"{listed(names[crowded])} has more required parents than max_parents allows.")
     if idle := np.setdiff1d(np.flatnonzero((required | required.T).any(axis=0)), dataset.columns).tolist():
         raise InputError(f"A required edge involves {listed(names[idle])}, which is constant within domains.")
+
+
+def on_searched_columns(knowledge: Knowledge, dataset: Dataset, given: bool) -> Knowledge:
+    """What is known of a copy holds for its source. A `given` graph loses its edges at constant columns."""
+    copies, searched = dataset.copies, set(dataset.names_of(np.arange(dataset.size)))
+    twins = {name: copy.sources[0] for name, copy in copies.items() if len(copy.sources) == 1}
+    if not copies and not given:
+        return knowledge
+    idle = set(dataset.names) - searched
+    tiers = [[twins.get(name, name) for name in tier] for tier in knowledge.tiers]
+    for place, tier in enumerate(tiers):  # a set of copies comes where its first member does
+        tier[:] = [name for name in dict.fromkeys(tier) if not any(name in other for other in tiers[:place])]
+    moved = replace(
+        knowledge,
+        required=[pair for pair in knowledge.required if (idle if given else set(copies)).isdisjoint(pair)],
+        tiers=tiers if copies else knowledge.tiers,
+        roots=[twins.get(name, name) for name in knowledge.roots],
+        targets={
+            label: [twins.get(name, name) for name in names] for label, names in knowledge.targets.items()
+        },
+    )
+    graph, forbidden = nx.DiGraph(moved.required), ruled_out(moved, dataset.names)
+    graph.add_nodes_from(searched)
+    for cause, effect in (pair for pair in knowledge.required if not set(copies).isdisjoint(pair)):
+        head = twins.get(effect, effect)
+        for tail in searched.intersection(copies[cause].sources if cause in copies else [cause]):
+            allowed = head in searched and not forbidden[dataset.names.index(tail), dataset.names.index(head)]
+            if allowed and not nx.has_path(graph, head, tail):
+                graph.add_edge(tail, head)
+    kept = {*moved.required}
+    return replace(
+        moved, required=[*moved.required, *sorted(edge for edge in graph.edges if edge not in kept)]
+    )
 
 
 def in_periods(

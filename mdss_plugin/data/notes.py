@@ -50,7 +50,8 @@ def _repeated_share(dataset: Dataset) -> float:
 
 def notes_on(dataset: Dataset, options: Options) -> list[str]:
     notes = []
-    left_out = np.setdiff1d(np.arange(len(dataset.names)), dataset.columns)
+    own = [place for place, name in enumerate(dataset.names) if name not in dataset.copies]
+    left_out = np.setdiff1d(own, dataset.columns)
     if constant := [dataset.names[i] for i in np.setdiff1d(left_out, dataset.domain_level)]:
         notes.append(f"Column {listed(constant)} is constant, and stays as an isolated node.")
     if domain_level := [dataset.names[i] for i in dataset.domain_level]:

@@ -44,9 +44,9 @@ class Rows:
     def columns(self) -> dict[str, Column]:
         return {column.name: column for column in self.table.columns}
 
-    def values(self, name: str) -> np.ndarray:
+    def values(self, name: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Numbers or the codes of levels, with NaN where missing."""
-        return self._cells(name)[self._places]
+        return self._cells(name)[self._places[rows]]
 
     @cached_property
     def units(self) -> np.ndarray:

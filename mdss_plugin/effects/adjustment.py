@@ -1,6 +1,6 @@
 """What comes first, and what to adjust for: all that the graph and the knowledge decide."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, compress
@@ -9,7 +9,9 @@ import networkx as nx
 import numpy as np
 
 from ..constants import MOST_PARENT_SETS
+from ..data.copies import Copy
 from ..data.knowledge import Knowledge, ruled_out
+from ..errors import InputError
 from .sample import Question
 
 
@@ -145,6 +147,30 @@ class CausalOrder:
     @cached_property
     def _allowed(self) -> np.ndarray:
         return ~ruled_out(self.knowledge, list(self.names))
+
+
+def with_copies(
+    dag: nx.DiGraph, varying: frozenset[str], copies: Mapping[str, Copy], question: Question
+) -> tuple[nx.DiGraph, frozenset[str]]:
+    """A copy that is asked about takes its source's place in the graph. A sum follows its parts."""
+    asked = [question.cause, question.outcome, *question.through, *question.holding, *question.instruments]
+    for name in (name for name in asked if name in copies):
+        sources = copies[name].sources
+        if len(sources) == 1 and (sources[0] in asked or sources[0] not in varying):
+            raise InputError(
+                f"Column {name!r} is a copy of another that is asked about, so the two are one variable."
+            )
+        if len(sources) == 1 or name != question.outcome:
+            # It replaces a source that is not asked about. The other parts are not adjusted for.
+            source = next((each for each in sources[::-1] if each not in asked), sources[-1])
+            dag = nx.relabel_nodes(dag, {source: name, name: source})
+            varying = varying - {source} | {name}
+            if len(sources) > 1:
+                varying -= set(sources).difference(asked)
+        else:
+            dag.add_edges_from(((source, name) for source in sources), settled=True, probability=1.0)
+            varying |= {name}
+    return dag, varying
 
 
 def _subsets(items: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

@@ -144,8 +144,10 @@ def _part(
 def _extreme_choices(
     setting: Setting, question: Question, adjustment: Adjustment, unjoined: list[str], best: Estimate
 ) -> list[tuple[tuple[str, ...], float]]:
-    """The choices that give the least and the greatest effect by straight lines, each with the least
-    difference that counts. Variables without an edge count only if they move it by more than chance."""
+    """The choices that give the least and the greatest effect by straight lines.
+
+    Each comes with the least difference that counts. Variables without an edge must beat chance.
+    """
     if not adjustment.optional and not unjoined:
         return []
     sample, fixed = setting.samples[0], [*adjustment.fixed, *question.holding, *setting.context]
@@ -182,7 +184,7 @@ def _as_reading(found: Instrumented) -> Reading:
 def _with_exclusions(
     answer: Answer, setting: Setting, question: Question, covariates: Sequence[str], excluded: Sequence[str]
 ) -> Answer:
-    """If a variable that acts only through the cause predicts the outcome beside it, the two are confounded."""
+    """A variable that acts only through the cause must not predict the outcome beside it."""
     columns = setting.samples[0].columns
     for name in (
         name for name in excluded if "nominal" not in (columns[name].kind, columns[question.cause].kind)

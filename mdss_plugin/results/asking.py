@@ -31,12 +31,38 @@ def place_of(result: Record, domain: Any, what: str) -> int:
     return list(result.domains).index(str(domain))
 
 
+def usual_reference(result: Record, domain: str) -> str:
+    """That of the search, the period before, or the other of two domains or units."""
+    periods, others = result.periods, [label for label in result.domains if label != domain]
+    earlier = periods.groupby("unit")["domain"].shift()[periods["domain"] == domain].dropna()
+    units = [unit for unit in periods["unit"].unique() if unit and unit != domain]
+    for labels in [result.options.get("reference")], list(earlier), others, units:
+        if len(labels) == 1 and labels[0] not in (None, domain):
+            return str(labels[0])
+    raise InputError(
+        f"Name the domain with which {domain!r} is compared, as reference= (--reference): "
+        f"{listed(others) or 'there is none'}."
+    )
+
+
 def refuse_single_row(result: Record, domain: Any) -> None:
     if result.domains.get(str(domain)) == 1:
         raise InputError(
             f"Domain {str(domain)!r} has one row. The fitted model leaves it out, since it would give that "
             "row away. Merge the domain with another."
         )
+
+
+def source_of(model: StructuralModel, name: str) -> tuple[str, float, float]:
+    """The variable that a column copies, or itself, with the factor and the offset from it."""
+    copy = model.copies.get(name)
+    if copy is None:
+        return name, 1.0, 0.0
+    if len(copy.sources) > 1:
+        raise InputError(
+            f"Column {name!r} is a sum of {listed(copy.sources)}, and has no mechanism. Ask about those."
+        )
+    return copy.sources[0], copy.weights[0], copy.intercept
 
 
 def refuse_constant(name: str, fitted: Container[str]) -> None:

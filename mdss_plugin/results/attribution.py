@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.checks import SET_ASIDE
 from ..errors import InputError, listed, refuse_unknown
+from ..incidents.levels import notes_on_levels
+from ..incidents.outliers import means_in, with_outliers
 from ..structural.attribution import TIME, Split, split
 from ..structural.contrast import undetermined
 from ..structural.model import StructuralModel
@@ -17,13 +20,17 @@ from .asking import (
     place_of,
     refuse_constant,
     refuse_single_row,
+    source_of,
     unit_of,
+    usual_reference,
 )
 from .record import Record
 from .wording import aligned, counted, interval, printable
 
 TIME_ROW = "(time itself)"
+MISFIT = "error of the fitted model"
 MOST_LINES = 15
+MOST_NAMED = 3  # mechanisms in which a level is looked for
 #: Of the contributions' total size. Less is within the error of straight lines on simulated rows.
 LEAST_SHARE = 0.03
 
@@ -35,21 +42,31 @@ class Attribution(pd.DataFrame):
         if "outcome" not in self.attrs or not {"variable", "contribution", "lower", "upper"} <= set(self):
             return super().__repr__()
         facts, moved, ranged = self.attrs, self.moved(), "least" in self
-        rows = [["mechanism", "contribution (95%)", *["over open edges"] * ranged]]
+        rows = [["mechanism", "contribution (95%)", "over open edges"]]
         for row in moved[:MOST_LINES].itertuples():
-            span = [f"{row.least:.3g} to {row.greatest:.3g}" * (row.least < row.greatest)] if ranged else []
-            rows.append([printable(row.variable), interval(row.contribution, row.lower, row.upper), *span])
-        totals = {"together": facts["explained"], "unexplained": facts["unexplained"]}
-        if len(rest := moved[MOST_LINES:]):
-            totals = {counted(len(rest), "smaller one"): rest["contribution"].sum(), **totals}
-        rows += [[name, f"{total:+.3g}", *[""] * ranged] for name, total in totals.items()]
+            span = f"{row.least:.3g} to {row.greatest:.3g}" if ranged and row.least < row.greatest else ""
+            rows.append(
+                [printable(self.label(row.variable)), interval(row.contribution, row.lower, row.upper), span]
+            )
+        rest = moved[MOST_LINES:]
+        totals = {counted(len(rest), "smaller one"): rest["contribution"].sum()} if len(rest) else {}
+        totals |= {"together": facts["explained"], MISFIT: facts["unexplained"]}
+        rows += [[name, f"{total:+.3g}", ""] for name, total in totals.items()]
         title = (
             f"Mean of {facts['outcome']} in {facts['domain']}, less that in {facts['reference']}: "
             f"{facts['observed']:+.3g}, in {facts['unit']}"
         )
-        return "\n".join(
-            [printable(title), *aligned(rows), *(f"Note: {printable(note)}" for note in facts["notes"])]
-        )
+        lines = aligned([row if ranged else row[:2] for row in rows])
+        own = self.loc[self["variable"] == facts["outcome"], "contribution"].sum()
+        if len(moved) > 1:
+            lines.append(
+                f"In Oaxaca's terms, {facts['explained'] - own:+.3g} is composition (the causes differ), and "
+                f"{own:+.3g} is structure (the outcome differs at the same causes)."
+            )
+        return "\n".join([printable(title), *lines, *(f"Note: {printable(note)}" for note in facts["notes"])])
+
+    def label(self, variable: str) -> str:
+        return f"{variable}, at the same causes" if variable == self.attrs["outcome"] else variable
 
     def _repr_html_(self) -> None:
         """So that a notebook shows the text, with the notes."""
@@ -64,51 +81,53 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
     refuse_unknown([outcome], result.names, "attribute")
     new = place_of(result, domain, "domain")
     old = place_of(
-        result, _usual_reference(result, labels[new]) if reference is None else reference, "reference"
+        result, usual_reference(result, labels[new]) if reference is None else reference, "reference"
     )
     if new == old:
         raise InputError(f"attribute needs two domains, but got {labels[new]!r} twice.")
     refuse_single_row(result, labels[new])
     refuse_single_row(result, labels[old])
-    refuse_constant(outcome, model.places)
-    mechanism = model.mechanisms[model.places[outcome]]
+    source, factor, offset = source_of(model, outcome)
+    refuse_constant(source, model.places)
+    mechanism = model.mechanisms[model.places[source]]
     if mechanism.variable.column.kind == "nominal":
         raise InputError(
             f"Column {outcome!r} has levels without an order, so it has no mean. Merge its levels into two."
         )
-
     found = split(model, mechanism.child, new, old)
+    means, notes = mechanism.observed[[old, new]], []
+    if result.rows is not None:
+        means = means_in(result.rows, source, (old, new), means)
+    if any(note.startswith(SET_ASIDE) for note in result.notes):
+        if result.rows is None:
+            raise InputError(
+                "attribute needs the rows here, since the saved model leaves out their outliers. Load "
+                "the result "
+                "with data= (--data)."
+            )
+        found = with_outliers(found, result.rows, model, mechanism.child, (old, new))
     rivals = rival_contributions(model, mechanism.child, new, old, found.steps or 0, graph_is_firm(result))
-    table = _table(result.names, model, found, rivals)
-    before, observed = (
-        float(mechanism.observed[old]),
-        float(mechanism.observed[new] - mechanism.observed[old]),
-    )
-    explained = float(table["contribution"].sum())
+    found = found._replace(contributions=factor * found.contributions, margins=abs(factor) * found.margins)
+    table = _table(result.names, model, found, {place: factor * each for place, each in rivals.items()})
+    table["variable"] = table["variable"].replace({source: outcome, outcome: source})
+    if result.rows is not None:
+        clear = table.loc[table["lower"] * table["upper"] > 0, "variable"][:MOST_NAMED]
+        notes = notes_on_levels(
+            result.rows, model, [name for name in clear if name in model.places], (old, new)
+        )
+    observed, explained = float(factor * (means[1] - means[0])), float(table["contribution"].sum())
     table.attrs = {
         "outcome": outcome,
         "domain": labels[new],
         "reference": labels[old],
-        "unit": unit_of(mechanism.variable.column, log_odds=False),
-        "reference_mean": before,
+        "unit": unit_of(model.columns[outcome], log_odds=False),
+        "reference_mean": float(factor * means[0] + offset),
         "observed": observed,
         "explained": explained,
-        "unexplained": (observed - explained) * (not np.isclose(observed, explained, atol=0)),
-        "notes": _notes(model, mechanism.child, {new: labels[new], old: labels[old]}, table, found),
+        "unexplained": 0.0 if np.isclose(observed, explained, atol=0) else observed - explained,
+        "notes": notes + _notes(model, mechanism.child, {new: labels[new], old: labels[old]}, table, found),
     }
     return table
-
-
-def _usual_reference(result: Record, domain: str) -> str:
-    periods, others = result.periods, [label for label in result.domains if label != domain]
-    earlier = periods.groupby("unit")["domain"].shift()[periods["domain"] == domain]
-    for label in result.options.get("reference"), *earlier, *others * (len(others) == 1):
-        if str(label) in others and label is not None:
-            return str(label)
-    raise InputError(
-        f"Name the domain with which {domain!r} is compared, as reference= (--reference): "
-        f"{listed(others) or 'there is none'}."
-    )
 
 
 def _table(
@@ -146,8 +165,6 @@ def _notes(
             "The split depends on open edges. The contributions follow the best graph, and each interval "
             "spans all directions. result.questions says which edges to settle first."
         )
-    if not found.players:
-        notes.append("No mechanism that acts on the outcome differs between the two.")
     moved = {m.variable.column.name for m in behind}
     for place, label in pair.items():
         if unseen := [m.variable.column.name for m in behind if not m.rows[place]]:

@@ -24,6 +24,7 @@ from .fitted import fit_tables
 from .hidden import confounded_pairs, factor_changes, loadings, notes_on_factors
 from .periods import dated, periods_of
 from .result import Result
+from .shifts import with_measured_shifts
 from .tables import leading, table_of
 
 PACKAGES = ("mdss-plugin", "causal-learn", "numpy", "scipy", "pandas")
@@ -31,7 +32,9 @@ RL_PACKAGES = ("gcastle", "torch")
 _version = cache(version)
 
 
-def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | None) -> Result:
+def build_result(
+    checked: Checked, finding: Finding, frequencies: Frequencies | None, stated: Knowledge
+) -> Result:
     dataset, options, found = checked.dataset, finding.study.model.options, finding.graph
     mechanisms = finding.study.model.mechanisms(found.dag)
     changes = _changes(dataset, mechanisms, frequencies)
@@ -39,8 +42,8 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
     periods = periods_of(checked)
     times = list(periods["domain"][len(dataset.labels) :])
     fitted, moved = fit_tables(finding, times), factor_changes(finding)
-    settings = {**asdict(options), "knowledge": _knowledge(options.knowledge)}
-    return Result(
+    settings = {**asdict(options), "knowledge": _knowledge(stated)}
+    result = Result(
         names=dataset.names,
         dag=dataset.restored(found.dag).astype(int),
         pdag=dataset.restored(found.pdag).astype(int),
@@ -76,6 +79,7 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         rows=_rows(checked, settings, periods),
         versions={name: _version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
     )
+    return with_measured_shifts(result)
 
 
 def _rows(checked: Checked, options: dict[str, Any], periods: pd.DataFrame) -> Rows | None:

@@ -11,7 +11,7 @@ import numpy as np
 from ..constants import INTERVAL_LEVEL, SETTLED
 from ..data.columns import Column
 from ..data.knowledge import Knowledge
-from ..effects.adjustment import Adjustment, CausalOrder
+from ..effects.adjustment import Adjustment, CausalOrder, with_copies
 from ..effects.estimation import Answer, Reading, estimate
 from ..effects.from_model import modelled
 from ..effects.inference import Estimate, UndeterminedError, p_value_of_differences
@@ -40,6 +40,8 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, **as
         raise InputError(
             "An earlier release saved this result, so effect needs its rows. Load it with data= (--data)."
         )
+    if result.rows is None and result.fitted_model and {cause, outcome} & set(result.fitted_model.copies):
+        raise InputError(f"An effect of a copy, or on one, {NEEDS_ROWS}")
     inquiry = _Inquiry(result, columns, question_of(result, columns, cause, outcome, **asked), domain)
     effect, answer = inquiry.effect(None)
     for message in answer.warnings:
@@ -229,7 +231,7 @@ class _Inquiry:
                 "It is not identified: an open edge may be a hidden common cause. The estimate takes it "
                 "for real."
             )
-        if model and question.values:
+        if model and question.values and question.cause in model.places:
             cause = model.variables[model.places[question.cause]]
             if any(map(cause.is_far, cause.standardised(np.array(question.values)))):
                 notes.append(
@@ -274,8 +276,8 @@ class _Inquiry:
         model, question = self.result.fitted_model, self.question
         found = [tuple(row) for row in self.result.lagged[["cause", "effect", "lag"]].to_numpy()]
         for name in question.cause, question.outcome:
-            if model is None:
-                break
+            if model is None or name not in model.places:
+                continue
             parents = [model.variables[term.variable] for term in model.mechanisms[model.places[name]].terms]
             found += [(parent.column.name, name, parent.lag) for parent in parents if parent.lag]
         steps = {
@@ -301,6 +303,8 @@ class _Inquiry:
             assert result.rows is not None
             varying = frozenset(filter(result.rows.varies, result.names))
         knowledge = Knowledge(**(result.options.get("knowledge") or {}))
+        if result.fitted_model is not None and result.rows is not None:
+            dag, varying = with_copies(dag, varying, result.fitted_model.copies, self.question)
         return CausalOrder(
             result.names,
             dag,

@@ -14,13 +14,16 @@ def periods_of(checked: Checked) -> pd.DataFrame:
     """One row per domain, and then one for each time whose effects all units of a panel share."""
     if "start" not in checked.domains:
         return table_of("periods")
-    periods = checked.domains[list(COLUMNS["periods"])]
+    periods = checked.domains[[*COLUMNS["periods"], "drift"]]
     if (times := checked.dataset.times) is not None:
         starts, places = times_of(times)
         labels = [f"all units, {text}" for text in spelt(starts)]
         ends = pd.Series(times).groupby(places).max().to_numpy()
         periods = pd.concat(
-            [periods, pd.DataFrame({"domain": labels, "unit": "", "start": starts, "end": ends})]
+            [
+                periods,
+                pd.DataFrame({"domain": labels, "unit": "", "start": starts, "end": ends, "drift": False}),
+            ]
         )
     return periods.astype({"domain": object, "unit": object}).reset_index(drop=True)
 
@@ -45,4 +48,5 @@ def jumps_in(estimates: pd.DataFrame, periods: pd.DataFrame) -> pd.DataFrame:
         before=before["estimate"], evidence=gains - CHANGE_COST - np.log(max(gains.count(), 1))
     )
     columns = ["time", "unit", "variable", "parameter", "before", "after", "evidence"]
-    return table.loc[table["evidence"] > 0, columns].sort_values("time", kind="stable", ignore_index=True)
+    jumped = (table["evidence"] > 0) & ~table.get("drift", np.False_)  # older files lack it
+    return table.loc[jumped, columns].sort_values("time", kind="stable", ignore_index=True)

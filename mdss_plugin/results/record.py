@@ -42,7 +42,7 @@ class Record:
     objections: pd.DataFrame = field(default_factory=lambda: table_of("objections"))
     confounded: pd.DataFrame = field(default_factory=lambda: table_of("confounded"))
     factors: pd.DataFrame = field(default_factory=lambda: table_of("factors"))
-    #: Saved in place of the rows: their `fingerprint`, and the `flags` with which the command read them.
+    #: Saved in place of the rows: their `fingerprint`, the `flags` that read them, and the usual `suspects`.
     source: dict[str, Any] = field(default_factory=dict)
     rows: Rows | None = None  # neither saved nor pickled
 

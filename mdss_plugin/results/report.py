@@ -14,13 +14,16 @@ from .plots.changes import draw_changes
 from .plots.graph import draw_graph
 from .plots.shifts import draw_shifts
 from .plots.style import data_address
+from .plots.suspects import draw_suspects
 from .record import Record
 from .subgroups import Subgroups
 from .summary import edge_table, heading, scope_of_probability, standing, verdict_on_graph
+from .suspects import usual_suspects
 from .wording import counted, printable
 
 MOST_ROWS = 50  # of a table that the pictures sum up
 MOST_PANELS = 12
+MOST_INCIDENTS = 2
 MOST_DRAWN_EDGES = 300
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #27313a;
@@ -44,6 +47,7 @@ def as_page(result: Record, effects: list[Effect | Subgroups]) -> str:
     sections = {
         "Read this first": _notes(result),
         "Effects": map(_effect, effects),
+        "Suspects": _suspects(result),
         "Does the graph fit?": _objections(result),
         "Graph": _graph(result),
         "Edges": _edges(result),
@@ -83,6 +87,13 @@ def _effect(effect: Effect | Subgroups) -> str:
         return _text(f"{effect.attrs['title']}. {effect.verdict}") + _picture(effect.plot(), "Forest plot")
     title, *details = map(escape, str(effect).splitlines())
     return f"<p><b>{title}</b><br>{'<br>'.join(details)}</p>"
+
+
+def _suspects(result: Record) -> Iterator[str]:
+    for table in usual_suspects(result, MOST_INCIDENTS) if len(result.shifts) else ():
+        yield _text(f"{table.title}.")
+        yield _picture(draw_suspects(table), "Suspects")
+        yield from _frame(table, f"suspects({table.attrs['domain']!r})", 10)
 
 
 def _objections(result: Record) -> Iterator[str]:

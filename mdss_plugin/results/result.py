@@ -21,6 +21,7 @@ from .questions import questions_in
 from .record import Record
 from .reloading import rows_again
 from .subgroups import Subgroups
+from .suspects import Suspects, suspects_in, to_save
 from .view import two_headed
 from .writing import write_whole
 
@@ -50,8 +51,8 @@ class Result(Record):
     estimates : DataFrame
         Each changing parameter per domain: variable, parameter, domain, estimate, lower, upper.
     shifts : DataFrame
-        One row per mechanism that departs in a domain, largest first: domain, variable, kind, size in
-        noise standard deviations, and evidence in nats.
+        One row per mechanism that departs in a domain, largest first: domain, variable, kind, size (what
+        its causes leave unexplained, in the baseline's standard deviations), and evidence in nats.
     absent_edges : DataFrame
         The edges of `dag` that a domain lacks: domain, cause, effect.
     columns : DataFrame
@@ -154,7 +155,7 @@ class Result(Record):
         return effect_in(self, str(cause), str(outcome), label, values=values, lag=lag, **asked)
 
     def intervene(
-        self, do: Mapping[Any, Any], domain: Any = None, *, rows: int = 1000, seed: int = 0
+        self, do: Mapping[Any, Any], domain: Any = None, *, rows: Any = 1000, seed: int = 0
     ) -> pd.DataFrame:
         """Simulate `rows` in which the variables of `do` are set: in one `domain`, or in all by their shares.
 
@@ -162,12 +163,34 @@ class Result(Record):
         In a series the values are held until it has settled. The same `seed` gives the same units, so two
         calls can be compared row by row.
 
+        A value may be a function of the present one, such as ``lambda price: 1.1 * price``. With a table as
+        `rows`, it returns those rows, each with its own noise, had that been done.
+
         Warns
         -----
         DataWarning
             Where a value lies far outside the data, or open edges change the answer.
         """
         return simulated_rows(self, do, domain, rows, seed)
+
+    def suspects(self, domain: Any, reference: Any = None) -> Suspects:
+        """Every variable, the likeliest culprit of what went wrong in `domain` first.
+
+        By default the reference is that of `discover`, the period before, or the other of two domains.
+
+        Returns
+        -------
+        DataFrame
+            variable; how far it `moved`, in the reference's standard deviations; how much of that its causes
+            leave `unexplained`; and the cause that explains the rest, `explained_by`, or "".
+        """
+        return suspects_in(self, domain, reference)
+
+    def plot_suspects(self, domain: Any, reference: Any = None) -> Any:
+        """Draw `suspects` as bars. `domain` may be its answer. Returns the figure."""
+        from .plots.suspects import draw_suspects
+
+        return draw_suspects(domain if isinstance(domain, Suspects) else self.suspects(domain, reference))
 
     def attribute(self, outcome: Any, domain: Any, reference: Any = None) -> Attribution:
         """Split the outcome's mean in `domain`, less that in `reference`, among the mechanisms.
@@ -279,7 +302,10 @@ class Result(Record):
 
         A failed write leaves an older file whole.
         """
-        _written(storage.encode(vars(self)), path)
+        source = self.source
+        if self.rows is not None:
+            source = source | {"fingerprint": self.rows.fingerprint, "suspects": to_save(self)}
+        _written(storage.encode(vars(self) | {"source": source}), path)
 
 
 def load(path: str | PathLike[str], data: Any = None, domains: Any = None) -> Any:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import Column
+from ..data.copies import Copy
+from ..structural.bounds import Bounded
 from ..structural.mechanism import FittedMechanism
 from ..structural.model import StructuralModel
 from ..structural.pooling import Estimate
@@ -29,8 +31,17 @@ def decode_model(stored: dict[str, Any], domains: int) -> StructuralModel:
             raise ValueError("the mechanisms are not in causal order")
         mechanisms[each["child"]] = _mechanism(each, variables, domains)
     traits = [(_column(*column), _array(values, domains)) for column, values in stored["traits"]]
+    copies = {
+        name: Copy(tuple(sources), tuple(_array(weights, len(sources)).tolist()), float(intercept))
+        for name, (sources, weights, intercept) in stored.get("copies", {}).items()  # from format 4
+    }
     return StructuralModel(
-        variables, mechanisms, _array(stored["shares"], domains), _array(stored["rows"], domains), traits
+        variables,
+        mechanisms,
+        _array(stored["shares"], domains),
+        _array(stored["rows"], domains),
+        traits,
+        copies,
     )
 
 
@@ -45,6 +56,7 @@ def _mechanism(stored: dict[str, Any], variables: list[Variable], domains: int) 
         child=stored["child"],
         terms=terms,
         products=products,
+        bounded=_bounded(*stored["bounded"]) if stored.get("bounded") else None,
         pooled=_estimate(stored["pooled"], size),
         loadings=_array(stored["loadings"], size, varying),
         mean_departure=_estimate(stored["mean_departure"], varying) if varying else None,
@@ -87,6 +99,11 @@ def _array(stored: Any, *shape: int) -> np.ndarray:
 def _estimate(stored: list, size: int) -> Estimate:
     values, covariance, freedom = stored
     return Estimate(_array(values, size), _array(covariance, size, size), _array(freedom, size))
+
+
+def _bounded(centres: list, quantiles: list, bounds: list) -> Bounded:
+    low, high = (None if bound is None else float(bound) for bound in bounds)
+    return Bounded(_array(centres, -1), _array(quantiles, len(centres), -1), (low, high))
 
 
 def _variable(column: list, span: list, knots: list | None, heights: list | None, **rest: Any) -> Variable:

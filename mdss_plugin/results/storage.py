@@ -35,8 +35,7 @@ def encode(fields: dict[str, Any]) -> str:
     document |= {name: fields[name].tolist() for name in MATRICES}
     document |= {name: None if fields[name] is None else _encode_table(fields[name]) for name in TABLES}
     document["equations"] = fields["equations"]
-    fingerprint = {} if fields["rows"] is None else {"fingerprint": fields["rows"].fingerprint}
-    document["source"] = fields["source"] | fingerprint
+    document["source"] = fields["source"]
     document["fitted_model"] = fields["fitted_model"] and encode_model(fields["fitted_model"])
     lines = [f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -22,7 +22,7 @@ ROWS, SMOOTH_ROWS_PER_DRAW = 8_192, 256
 
 
 class Split(NamedTuple):
-    players: list[int]  # the variables whose mechanisms differ, and perhaps `TIME`
+    players: list[int]  # the variables that act on the outcome, and perhaps `TIME`
     contributions: np.ndarray  # (players,)
     margins: np.ndarray
     steps: int | None  # for which a series was followed. None, if it does not settle, and so is not
@@ -32,7 +32,11 @@ def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> 
     needed, pair = model.behind([outcome], later=True), np.array([reference, domain])
     player = {m.child: TIME if m.variable.role not in ("", "factor") else m.child for m in needed}
     laws = {m.child: Law.of(m, pair, np.zeros((1, 1), int)) for m in needed}
-    if not (players := sorted({player[child] for child, law in laws.items() if law.varies})):
+    if not (
+        players := sorted(
+            {player[child] for child, law in laws.items() if law.varies or player[child] != TIME}
+        )
+    ):
         return Split([], np.zeros(0), np.zeros(0), 0)
     each = [Simulation.of(model, needed, place, ROWS).steps_to_settle() for place in (reference, domain)]
     steps = None if None in each else max(count or 0 for count in each)

@@ -67,6 +67,7 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
         totals / totals.sum(),
         dataset.totals / dataset.redundancy.covariance,
         [(dataset.described[c], each) for c, each in dataset.traits.items() if c < len(dataset.names)],
+        dataset.copies,
     )
 
 

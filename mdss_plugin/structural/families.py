@@ -65,10 +65,9 @@ class Gaussian:
             weights, covariance + UNDETERMINED * held, np.full(len(weights), max(freedom, 1), float)
         )
 
-    def intercepts(self, design: Design, signal: np.ndarray, shared: bool) -> np.ndarray:
+    def intercepts(self, design: Design, signal: np.ndarray) -> np.ndarray:
         """(domains, 1), given `signal` (outputs, rows), the weighted sum of the features."""
-        means = design.means(design.child - signal[0])
-        return np.where(shared, np.average(means, weights=design.sums(1.0)), means)[:, None]
+        return design.means(design.child - signal[0])[:, None]
 
     def variances(self, design: Design, predictor: np.ndarray) -> np.ndarray:
         """(domains, 1): of an intercept, times the rows. Each domain borrows one row's worth from all."""
@@ -144,11 +143,9 @@ class Counted(Generalised):
         """Real counts seldom have just the negative binomial's variance."""
         return True
 
-    def intercepts(self, design: Design, signal: np.ndarray, shared: bool) -> np.ndarray:
+    def intercepts(self, design: Design, signal: np.ndarray) -> np.ndarray:
         """(domains, 1), which give the observed totals. A tenth of an event keeps a total of 0 finite."""
         observed, expected = design.sums(design.child), design.sums(np.exp(signal[0].clip(-700, 700)))
-        if shared:
-            observed[:], expected[:] = observed.sum(), expected.sum()
         return np.log(np.maximum(observed, 0.1) / expected)[:, None]
 
     def variances(self, design: Design, predictor: np.ndarray) -> np.ndarray:
@@ -173,7 +170,7 @@ class Categorical(Generalised):
         cells = _cells(design, np.eye(len(self.scores))[design.child])
         return Logit(cells, terms, self.scores, self.scores @ offsets)
 
-    def intercepts(self, design: Design, signal: np.ndarray, shared: bool) -> np.ndarray:
+    def intercepts(self, design: Design, signal: np.ndarray) -> np.ndarray:
         """(domains, levels) of logits that give the observed counts, by iterative scaling.
 
         Each domain gets one more row, spread over the levels as all rows are, so that none is impossible.
@@ -181,12 +178,9 @@ class Categorical(Generalised):
         counts = design.sums(design.child == np.arange(len(self.scores))[:, None])
         usual = (counts.sum(axis=1, keepdims=True) + 0.5) / (counts.sum() + len(counts) / 2)
         logits, intercepts = self.scores @ signal, np.zeros(counts.shape)
-        counts = counts.sum(axis=1, keepdims=True) if shared else counts
         for _ in range(INTERCEPT_STEPS):
             shares = softmax(logits + design.by_row(intercepts), axis=0)
             expected, spread = design.sums(shares), design.sums(shares * (1 - shares))
-            if shared:
-                expected, spread = expected.sum(axis=1, keepdims=True), spread.sum(axis=1, keepdims=True)
             rows = counts.sum(axis=0)
             wanted = (counts + usual) / (rows + 1)
             # Newton's step for each level against the rest, halved since all levels move at once.

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..constants import CHANGE_COST, JITTER, LEAST_HIDDEN_ROWS, NOISE_QUANTILES
 from ..data.dataset import Dataset
-from ..models.mechanism import KINDS, Change
+from ..models.mechanism import Change
+from .bounds import Bounded, bounded_law
 from .design import Design
 from .families import UNDETERMINED, Categorical, Counted, Gaussian
 from .mechanism import FittedMechanism
@@ -113,9 +114,22 @@ class Fit:
     @cached_property
     def mechanism(self) -> FittedMechanism:
         law = self._with_noise(self._equation(self.design))
+        if not (self.variable.moves_in_steps or self.variable.in_context):
+            signal = self.design.by_row(law.intercepts[1, :, 0]) + self.signals(law)[1, 0]
+            law = replace(law, bounded=self._bounded(law, signal))
         if self.variable.column.power == 1 or self.variable.is_count:
             return law
         return replace(law, for_mean=self._equation(self._working_response(law), law.absent))
+
+    def _bounded(self, law: FittedMechanism, signal: np.ndarray) -> Bounded | None:
+        """From the rows that need no weights. Stand-ins show no bound."""
+        rows = self.dataset.sample_rows
+        rows = rows[self.dataset.observed([self.recipe.child])[rows]] * self.copies
+        if self.dataset.sampling.stand_in or not len(rows):
+            return None
+        sds = law.sds[1, self.design.domain_of_row[rows]]
+        drawn = self.variable.own_units(signal[rows] + sds * np.resize(law.quantiles, len(rows)))
+        return bounded_law(signal[rows], self._observed[rows], drawn)
 
     @cached_property
     def _prior(self) -> Prior:
@@ -125,13 +139,11 @@ class Fit:
         )
 
     def _equation(self, design: Design, absent: np.ndarray | None = None) -> FittedMechanism:
-        """The weights and the intercepts. Where at most the noise changes, the domains share one.
+        """The weights, and an intercept for each domain: a change that was not found need not be 0.
 
-        With `absent` it is the equation `for_mean`, which the noise of a log moves too.
+        With `absent` it is the equation `for_mean`.
         """
-        terms, domains, sizes = self.recipe.terms, len(self.cut), design.sums(1.0)
-        moving = ("mean", "weights") if absent is None else KINDS
-        stable = not (any(map(self.recipe.changes, moving)) or self.cut.any())
+        terms, domains = self.recipe.terms, len(self.cut)
         centres, rows = design.means(design.features).T, np.nan_to_num(self.rows_for_means)
         uncut = design.take(~self.cut[design.domain_of_row]) if self.cut.any() else design
         pooled = self._fitted(uncut, self._prior)
@@ -148,7 +160,7 @@ class Fit:
             intercepts=np.zeros((2, domains, 1)),
             sds=np.zeros((2, domains)),
             quantiles=np.zeros(1),
-            centres=np.where(stable, sizes @ centres / sizes.sum(), centres),
+            centres=centres,
             errors=np.zeros((domains, 1)),
             rows=rows,
             observed=design.means(self._observed),
@@ -157,17 +169,12 @@ class Fit:
             mechanism = self._with_departures(mechanism, uncut)
         mechanism = mechanism if absent is None else replace(mechanism, absent=absent)
         signals = self.signals(mechanism)
-        intercepts = [self._family.intercepts(design, signals[0], stable)] * 2
+        intercepts = [self._family.intercepts(design, signals[0])] * 2
         if mechanism.absent.any() or mechanism.departures:
-            intercepts[1] = self._family.intercepts(design, signals[1], stable)
+            intercepts[1] = self._family.intercepts(design, signals[1])
         variances = self._family.variances(
             design, mechanism.predictor(signals[1], design.by_row(intercepts[1].T))
         )
-        if stable:
-            variances, rows = (
-                np.tile(sizes @ variances / sizes.sum(), (domains, 1)),
-                np.full(domains, rows.sum()),
-            )
         return replace(
             mechanism,
             intercepts=np.array(intercepts),
@@ -276,7 +283,9 @@ class Fit:
         own = np.where(
             (rows >= LEAST_HIDDEN_ROWS) & (self.cut | self.recipe.changes("noise")), variances, usual
         )
-        mechanism = replace(mechanism, sds=np.sqrt([np.where(self.cut, usual, own), own]))
+        # Where the level is not found to change, the intercepts' own errors supply the rest of the variance.
+        rest = 1.0 if self.recipe.change.evidence > 0 else 1 - 1 / np.maximum(rows, 2)
+        mechanism = replace(mechanism, sds=np.sqrt([rest * np.where(self.cut, usual, own), rest * own]))
 
         used = design.by_row(~self.cut & (rows > 1))
         noise = (residuals / design.by_row(np.sqrt(own) + JITTER))[used]

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri, softmax
 
+from .bounds import Bounded
 from .pooling import Estimate
 from .variable import Term, Variable, owners_of
 
@@ -44,6 +45,7 @@ class FittedMechanism:
     #: The mean of a log says little of that, unless the noise has one shape for all values of the parents.
     for_mean: "FittedMechanism | None" = None
     products: tuple[tuple[int, int], ...] = ()  # the places of terms that interact
+    bounded: Bounded | None = None  # for a number that a bound holds in, in place of the additive noise
 
     @property
     def variable(self) -> Variable:
@@ -100,7 +102,12 @@ class FittedMechanism:
         noise = self.quantiles[places.astype(int)]
         if self.variable.is_count:
             return self.variable.standardised(_poisson(self.mean(predictor) * noise, further))
-        return predictor[0] + sds * noise
+        if self.bounded is None:
+            return predictor[0] + sds * noise
+        # A domain that holds it constant has no noise.
+        return np.where(
+            sds > 1e-6, self.variable.standardised(self.bounded.sample(predictor[0], chances)), predictor[0]
+        )
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
         """In the data's units or, for levels, of their codes. See `for_mean`."""

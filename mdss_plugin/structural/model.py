@@ -1,13 +1,14 @@
 """The graph of fitted mechanisms."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import networkx as nx
 import numpy as np
 
 from ..data.columns import Column
+from ..data.copies import Copy
 from .mechanism import FittedMechanism
 from .variable import Variable
 
@@ -20,6 +21,8 @@ class StructuralModel:
     rows: np.ndarray  # (domains,): the independent rows that each was worth
     #: The columns without a mechanism, and their value in each domain.
     traits: Sequence[tuple[Column, np.ndarray]]
+    #: By name, those of `traits` that follow from other columns instead.
+    copies: Mapping[str, Copy] = field(default_factory=dict)
 
     @cached_property
     def places(self) -> dict[str, int]:

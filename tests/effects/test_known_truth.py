@@ -49,11 +49,11 @@ def wrong_outcome_model(rng):
 
 
 def no_overlap(rng):
-    a = rng.uniform(20, 80, 2000)
-    x = a > 50 + rng.normal(size=2000)
-    y = (1 + 0.2 * np.maximum(a - 50, 0)) * x + 0.05 * a + rng.normal(size=2000)
+    a = rng.uniform(20, 80, 4000)
+    x = a > 50 + rng.normal(size=4000)
+    y = (1 + 0.2 * np.maximum(a - 50, 0)) * x + 0.05 * a + rng.normal(size=4000)
     effect = fitted("ax ay xy", a=a, x=x, y=y).effect("x", "y")
-    assert "of 2,000 rows where the two values overlap" in str(effect)
+    assert "of 4,000 rows where the two values overlap" in str(effect)
     return effect, 1.06, 1.6
 
 

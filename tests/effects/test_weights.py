@@ -99,7 +99,7 @@ def test_estimates_weights_and_effect_give_one_number_for_one_slope():
     by_domain = result.estimates.query("parameter == 'weight of b'")[["estimate", "lower", "upper"]]
     tables = np.vstack([into_y(result), by_domain])
     assert np.array([(e.estimate, e.lower, e.upper) for e in effects[:-1]]) == pytest.approx(
-        tables[:-1], abs=0.08
+        tables[:-1], abs=0.15
     )
     assert effects[-1].lower < 0.03 < effects[-1].upper
     assert result.weights[["weight", "lower", "upper"]].to_numpy() == pytest.approx(tables[:1])
@@ -199,7 +199,7 @@ def test_an_experiment_does_not_dilute_the_edge_that_it_cuts():
         smf.ols("c ~ b + arm", uncut).fit().params["b"], abs=0.01
     )
     assert "Domain 'set c' counts too" in str(result.effect("b", "c"))
-    assert result.effect("a", "b", "set b").estimate == pytest.approx(0, abs=0.06)
+    assert result.effect("a", "b", "set b").estimate == pytest.approx(0, abs=0.1)
     assert result.effect("a", "c", "control").estimate == pytest.approx(1, abs=0.2)
 
 

@@ -152,4 +152,6 @@ def _domains(series: Series, labels: list[str], dated: bool) -> pd.DataFrame:
             domains["unit"], bounds, bounds[len(start) :], split, strict=False
         )
     ]
-    return domains.assign(domain=names, start=start, end=end)
+    return domains.assign(
+        domain=names, start=start, end=end, drift=np.isin(last - counts + 1, series.gradual)
+    )

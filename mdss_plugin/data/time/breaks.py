@@ -42,7 +42,7 @@ def find_breaks(
     places = np.flatnonzero(np.diff(stamps, prepend=-1))
     places = places[:: math.ceil(len(places) / MOST_BREAK_PLACES)]
     sums = _Sums.of(_features(innovations, coarse), places, len(stamps))
-    price, bounds = penalty * (math.log(all_rows) + BREAK_COST), [0, len(places)]
+    price, bounds = break_price(all_rows, penalty), [0, len(places)]
     for _ in range(ROUNDS):
         if not (
             new := [split for start, end in pairwise(bounds) for split in sums.splits(start, end, price)]
@@ -50,6 +50,10 @@ def find_breaks(
             break
         bounds = sums.polished(sorted(bounds + new), price, most)
     return stamps[places[bounds[1:-1]]]
+
+
+def break_price(rows: int, penalty: float) -> float:
+    return penalty * (math.log(rows) + BREAK_COST)
 
 
 def _features(innovations: np.ndarray, coarse: np.ndarray) -> Iterator[Feature]:

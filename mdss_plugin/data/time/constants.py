@@ -40,3 +40,5 @@ MOST_WAVES = 6
 MOST_WATCHED_LEVELS = 8
 #: Past so many columns, the context is chosen by straight lines alone. With curves it takes 150 MB.
 MOST_BENT_COLUMNS = 1_500
+#: With more steps than this, a series is no swing with steps on it. Each costs a further fit.
+MOST_STEPS_ON_SWING = 8

@@ -41,8 +41,8 @@ def segments(
 ) -> np.ndarray:
     """Label each row with its regime: a stretch of time in which no mean, spread or correlation jumps.
 
-    The regimes are numbered from 0 in time order. They are the periods of ``discover(data, time=time)``,
-    whose `Result.jumps` says which mechanism jumped at each break.
+    The regimes are numbered from 0 in time order. A slow swing or a smooth drift starts none. The breaks
+    are those of ``discover(data, time=time)``, whose `Result.jumps` says which mechanism jumped at each.
 
     Parameters
     ----------
@@ -69,4 +69,6 @@ def segments(
     columns = with_transforms(table.columns, values, units)
     values = np.array([column.transformed(row) for column, row in zip(columns, values, strict=True)])
     series = Series.of(values, columns, timeline_of(units, table.times.to_numpy()[order]))
-    return series.with_cycles().with_breaks(penalty, limits.PERIODS).periods[np.argsort(order)]
+    series = series.with_cycles().with_breaks(penalty, limits.PERIODS)
+    drifts = np.isin(np.arange(len(order)), series.gradual).cumsum()
+    return (series.periods - drifts)[np.argsort(order)]

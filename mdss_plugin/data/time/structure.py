@@ -1,5 +1,6 @@
 """What time does in a table: its memory, cycles, shared effects and breaks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from ...constants import TINY
 from ..columns import Column
 from ..counts import piles_up
-from .breaks import find_breaks
-from .constants import MEMORY_LAGS, MOST_PASTLESS_SHARE, MOST_WATCHED_LEVELS
+from .breaks import break_price, find_breaks
+from .constants import LEAST_PERIOD_ROWS, MEMORY_LAGS, MOST_PASTLESS_SHARE, MOST_WATCHED_LEVELS
 from .cycles import find_cycles, without_waves
 from .memory import Autoregression, windows_by_size
 from .panels import share_time_effects, time_effects
 from .redundancy import Redundancy, serial_redundancy
+from .swings import Swing, swing_in
 from .timeline import Timeline, centred
 
 
@@ -29,6 +31,7 @@ class Series:
     depth: int  # the most lags that may be looked at
     effects: np.ndarray | None = None  # (variables, rows): of the time, where all units share some
     cycles: tuple[float, ...] = ()
+    gradual: tuple[int, ...] = ()  # the rows that start a period only because something drifts
 
     @classmethod
     def of(
@@ -88,22 +91,55 @@ class Series:
         starts, units = np.diff(timeline.units, prepend=-1) > 0, timeline.units[fit.rows]
         most = most_periods // int(starts.sum()) - 1
         bounds = np.append(np.flatnonzero(starts), len(starts))
+        gradual: list[int] = []
         for part in np.split(np.arange(len(units)), np.flatnonzero(np.diff(units)) + 1):
-            watched = ~np.isnan(innovations[:, part]).all(axis=1)
-            breaks = find_breaks(
-                innovations[watched][:, part],
-                self.coarse[watched],
-                timeline.stamps[fit.rows[part]],
-                len(starts),
-                penalty,
-                most,
-            )
+            abrupt, drifts = self._breaks_of_unit(innovations[:, part], fit.rows[part], penalty, most)
             low, high = bounds[units[part[0]] :][:2]
-            starts[low + np.searchsorted(timeline.stamps[low:high], breaks)] = True
-        return replace(self, periods=np.cumsum(starts) - 1)
+            starts[low + np.searchsorted(timeline.stamps[low:high], np.append(abrupt, drifts))] = True
+            gradual += (low + np.searchsorted(timeline.stamps[low:high], drifts)).tolist()
+        return replace(self, periods=np.cumsum(starts) - 1, gradual=tuple(gradual))
+
+    def _breaks_of_unit(
+        self, innovations: np.ndarray, rows: np.ndarray, penalty: float, most: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The first stamps of the periods that start with a jump, and of those that only follow a drift."""
+        stamps, everything = self.timeline.stamps[rows], len(self.periods)
+        watched = ~np.isnan(innovations).all(axis=1)
+
+        def cuts(swings: Mapping[int, Swing]) -> np.ndarray:
+            """With these variables' own swings allowed for."""
+            left = innovations.copy()
+            for variable, swing in swings.items():
+                left[variable] = swing.innovations + 0 * left[variable]
+            steps = [step for swing in swings.values() for step in swing.steps]
+            others = find_breaks(left[watched], self.coarse[watched], stamps, everything, penalty, most)
+            return np.array(_apart([*steps, *np.searchsorted(stamps, others)])[:most], int)
+
+        first = cuts({})
+        periods, price = (
+            np.searchsorted(np.sort(first), range(len(rows)), "right"),
+            break_price(everything, penalty),
+        )
+        candidates = np.flatnonzero(watched & ~self.coarse & (len(first) > 0))
+        found = {int(v): swing_in(self.values[v, rows], periods, price) for v in candidates}
+        swings = {variable: swing for variable, swing in found.items() if swing}
+        if not swings:
+            return stamps[first], stamps[:0]
+        abrupt, quick = cuts(swings), {v: swing for v, swing in swings.items() if swing.returns_often}
+        drifts = abrupt if len(quick) == len(swings) else cuts(quick) if quick else first
+        return stamps[abrupt], stamps[np.array(_apart([*abrupt, *drifts])[len(abrupt) : most], int)]
 
     def memory(self) -> tuple[int, Redundancy]:
         """The lags that some variable needs, and the dependence that they leave."""
         fit = self.autoregression()
         left = fit.innovations([])[self.values.any(axis=1)]
         return fit.needed_depth, serial_redundancy(left, self.periods[fit.rows])
+
+
+def _apart(places: list[int]) -> list[int]:
+    """Without those that would leave a period too short, by their nearness to an earlier one of the list."""
+    kept: list[int] = []
+    for place in places:
+        if all(abs(place - other) >= LEAST_PERIOD_ROWS for other in kept):
+            kept.append(place)
+    return kept

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..attribution import Attribution
+from ..attribution import MISFIT, Attribution
 from ..wording import counted
 from .style import INK, LITERAL, MUTED, Picture, wrapped
 
@@ -16,12 +16,13 @@ def draw_attribution(table: Attribution) -> Any:
     facts, moved = table.attrs, table.moved()
     shown, rest = moved[:MOST_BARS], moved[MOST_BARS:]
     others = {counted(len(rest), "smaller one"): rest["contribution"].sum()} if len(rest) else {}
-    others["unexplained"] = facts["unexplained"]
+    others[MISFIT] = facts["unexplained"]
     sizes = np.array([*shown["contribution"], *others.values()])
     levels = facts["reference_mean"] + np.append(0, sizes.cumsum())
     places, count = np.arange(1, len(sizes) + 1), len(shown)
     names = [
-        wrapped(name, 28, 2) for name in (facts["reference"], *shown["variable"], *others, facts["domain"])
+        wrapped(name, 28, 2)
+        for name in (facts["reference"], *map(table.label, shown["variable"]), *others, facts["domain"])
     ]
 
     figure = Picture(figsize=(7.5, 1.5 + 0.36 * len(names)), facecolor="white", layout="constrained")
