@@ -60,9 +60,11 @@ def test_the_tutorial_finds_what_it_says(tmp_path, monkeypatch):
     assert "log odds of yes" in Path("report.html").read_text("utf-8")
 
 
-def test_the_second_tutorial_finds_what_it_says(tmp_path, monkeypatch):
+def test_the_second_tutorial_finds_what_it_says(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(INCIDENT, "python")), names := {})
+    assert main(shlex.split(blocks(INCIDENT, "sh")[0])[1:]) == 0
+    assert blocks(INCIDENT, "text")[0] in capsys.readouterr().out
     assert (names["result"].changing, names["incident"][:16]) == (["traffic", "database"], "2024-03-01 14:00")
     for row, truth in zip(names["why"].itertuples(), [60, 16, 0, 0], strict=True):
         assert truth - 8 < row.lower <= truth <= row.upper < truth + 8
@@ -79,7 +81,13 @@ def test_the_readmes_real_question_has_the_answer_shown():
 def test_commands(tmp_path, monkeypatch):
     output_of(ROOT / "examples" / "demo_data.py", ["output/demo"], tmp_path)
     monkeypatch.chdir(tmp_path)
-    shown = "".join(block for page in PAGES for block in blocks(page, "sh") if block.startswith("mdss "))
+    shown = "".join(
+        block
+        for page in PAGES
+        if page != INCIDENT
+        for block in blocks(page, "sh")
+        if block.startswith("mdss ")
+    )
     assert shown
     for command in shown.replace("\\\n", "").splitlines():
         assert main(shlex.split(command)[1:]) == 0

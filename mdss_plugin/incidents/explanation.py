@@ -51,7 +51,8 @@ def explain(child: Scores, parents: Mapping[str, Scores], doubted: set[str]) -> 
     )
     # What the learnt slope leaves counts too, but only as a fraction of the cause's own move.
     along_the_line = distance(usual, residuals - (after - inside) * trusted @ slopes)
-    most = min(moved, np.sqrt(((beyond * trusted) ** 2).mean(axis=0)).max() / STEEPEST_SLOPE)
+    learnt = trusted & before.any(axis=0)
+    most = min(moved, np.sqrt(((beyond * learnt) ** 2).mean(axis=0)).max() / STEEPEST_SLOPE)
     unexplained = max(least, min(along_the_line, most))
     if outside > 0.5:
         unexplained = min(unexplained, moved)

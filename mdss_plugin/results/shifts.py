@@ -30,6 +30,12 @@ def with_measured_shifts(result: AnyRecord) -> AnyRecord:
     rows, found = result.rows, result.shifts
     if rows is None:
         return result
+    if (
+        result.options.get("reference") is None
+        and result.periods["unit"].nunique() == 1
+        and len(rows.labels) == 2
+    ):
+        found = found.assign(domain=rows.labels[1])  # of two periods, it is the later one that departs
     reference, causes = result.options.get("reference"), causes_in(result)
     is_baseline = (
         np.zeros(len(rows), bool) if reference is None else marked_rows(rows, whole_unit(result, reference))
