@@ -1,10 +1,11 @@
 """All that an adapter may import, beside the package's public names."""
 
 from . import limits
+from .constants import MOST_LOGIT_LEVELS
 from .data.checks import LEAST_MEAN_DOMAIN_ROWS, Checked
 from .data.dataset import Dataset
 from .data.knowledge import from_matrices
-from .data.tables import require_labels
+from .data.tables import Table, assemble
 from .discovery import solve
 from .errors import listed, refuse_unknown, warn
 from .evaluation.comparison import Baseline
@@ -18,11 +19,13 @@ from .graphs import (
     graph_of,
     is_acyclic,
     parents_of,
+    reversible_edges,
     sharing_a_child,
     with_parent,
     without,
 )
 from .method.study import Study, prepare
+from .models.costs import BicOptions, weight_cost
 from .models.score import LocalScore, OneByOne, Sum
 from .options import Options
 from .progress import progress_bar
@@ -33,8 +36,10 @@ from .search.protocols import Found, OrientationProblem, Problem, orienter_for
 
 __all__ = [
     "LEAST_MEAN_DOMAIN_ROWS",
+    "MOST_LOGIT_LEVELS",
     "Baseline",
     "BestParents",
+    "BicOptions",
     "Checked",
     "Dataset",
     "Family",
@@ -47,6 +52,8 @@ __all__ = [
     "Problem",
     "Study",
     "Sum",
+    "Table",
+    "assemble",
     "causal_order",
     "cyclicity",
     "extendable",
@@ -62,11 +69,12 @@ __all__ = [
     "progress_bar",
     "promising_pairs",
     "refuse_unknown",
-    "require_labels",
+    "reversible_edges",
     "sharing_a_child",
     "shield_colliders",
     "solve",
     "warn",
+    "weight_cost",
     "with_parent",
     "without",
 ]

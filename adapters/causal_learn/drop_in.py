@@ -3,19 +3,24 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from causallearn.graph.GeneralGraph import GeneralGraph
 
 from mdss_plugin import InputError, Result
-from mdss_plugin.hosting import Checked, Dataset, Options, from_matrices, prepare, require_labels, solve, warn
+from mdss_plugin.hosting import BicOptions, Checked, Dataset, Options, from_matrices, listed, solve, warn
 
-from .graphs import augmented, general_graph, matrix_of
+from ..entrance import prepare_for_host
+from .covariance import summary_with
+from .graphs import augmented, general_graph, host_graph, matrix_of
 from .host import stock
 from .searchers import Boss, Exact, Ges, Grasp
 
 BOTH_STAGES, STAGE_ONE = SCORES = ("local_score_MDS", "local_score_augmented")
+#: Settings of the host's BDeu, generalized and deterministic scores, which a switched call may still hold.
+OTHER_SCORES_PARAMETERS = ("kfold", "lambda", "sample_prior", "structure_prior", "r_i_map", "det_epsilon")
 
 
 def ges(
@@ -30,7 +35,8 @@ def ges(
 ) -> dict[str, Any]:
     """causal-learn's ``ges``. With our scores the record also has "G_augmented" and "mdss", a `Result`.
 
-    `parameters` holds "domains" and any option of `mdss_plugin.discover`.
+    `parameters` may hold "domains" and any option of `mdss_plugin.discover`. Without labels, `X` is one
+    domain.
 
     Examples
     --------
@@ -41,13 +47,17 @@ def ges(
     """
     if not _is_ours(score_func, parameters):
         return stock("ges")(X, score_func, maxP, parameters, node_names, cov, n, lambda_value)
-    if X is None or cov is not None or n is not None:
-        raise InputError(f"{score_func} needs the rows in X, not cov and n, which hide the domains.")
+    if cov is not None and n is not None and X is None and "domains" not in (parameters or {}):
+        X, node_names = summary_with(cov, n, node_names), None
+    elif X is None or cov is not None or n is not None:
+        raise InputError(
+            f"{score_func} needs the rows in X. For one domain, cov and n together may take their place."
+        )
     most = None if maxP is None or maxP == np.inf else int(maxP)
     checked, options = _prepare("ges", X, score_func, parameters, node_names, most, lambda_value)
     solution = solve(checked, options, Ges())
     result, steps = solution.result, _in_users_columns(solution.trace, checked.dataset)
-    return {**steps, "G": result.to_causallearn(), "G_augmented": _augmented(result), "mdss": result}
+    return {**steps, "G": host_graph(result), "G_augmented": _augmented(result), "mdss": result}
 
 
 def boss(
@@ -158,22 +168,33 @@ def _prepare(
 ) -> tuple[Checked, Options]:
     """Translate the host's arguments. As in the host, they win over the same thing in `parameters`."""
     given = dict(parameters or {})
-    domains, in_parameters = given.pop("domains", None), given.pop("lambda_value", None)
-    require_labels(data, domains, given, score_func, "parameters={'domains': labels}")
-    if (weight := in_parameters if lambda_value is None else lambda_value) is not None:
-        if not weight >= 0:
-            raise InputError(f"lambda_value must be 0 or more, not {weight!r}.")
-        given["penalty"] = max(2 * weight, 1e-9)  # the host's plain BIC is 0.5, and a penalty is above 0
+    domains = given.pop("domains", None)
+    if idle := [name for name in OTHER_SCORES_PARAMETERS if name in given]:
+        warn(f"{score_func} ignores {listed(idle)}, which only the host's own scores use.")
+        given = {name: value for name, value in given.items() if name not in idle}
+    in_parameters = given.pop("lambda_value", None)
+    if lambda_value is None:
+        lambda_value = in_parameters
+    if lambda_value is not None:
+        given = {**_priced_as_in_host(lambda_value), **given}
     if max_parents is not None:
         given["max_parents"] = max_parents
     if not verbose:
         given.setdefault("progress", False)
-    options = Options.for_host(search, score_func == STAGE_ONE, given)
-    if weight is not None and options.penalty > 1:
-        # `penalty` also multiplies the gain that `min_strength` asks for, which the host's weight must not.
-        lowered = math.sqrt(1 - (1 - options.min_strength**2) ** (1 / options.penalty))
-        options = replace(options, min_strength=lowered)
-    return prepare(data, domains, options, names)
+    kind = Options if lambda_value is None else BicOptions
+    options = kind.for_host(search, score_func == STAGE_ONE, given)
+    return prepare_for_host(data, domains, options, given, names)
+
+
+def _priced_as_in_host(lambda_value: float) -> dict[str, float]:
+    """The options under which an edge costs ``lambda_value log(N)`` and nothing else.
+
+    Curves and changes, which the host does not have, grow dearer in step above its plain BIC of 0.5. They
+    never grow cheaper, or a wish for more edges would bring false changes.
+    """
+    if not isinstance(lambda_value, Real) or not 0 <= float(lambda_value) < math.inf:
+        raise InputError(f"lambda_value must be a number, 0 or more, not {lambda_value!r}.")
+    return {"lambda_value": lambda_value, "penalty": max(2 * lambda_value, 1.0), "min_strength": 0.0}
 
 
 def _within(options: Options, names: list[str], super_graph: Any, include_graph: Any) -> Options:
@@ -191,7 +212,7 @@ def _within(options: Options, names: list[str], super_graph: Any, include_graph:
 
 
 def _graph_of(result: Result) -> GeneralGraph:
-    graph = result.to_causallearn()
+    graph = host_graph(result)
     graph.mdss = result
     return graph
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mdss_plugin.hosting import Options, prepare, require_labels, solve, warn
+from mdss_plugin.hosting import Options, solve, warn
 
+from ..entrance import prepare_for_host
 from ..rebinding import attribute
 from .host import HOST, public_module, root_logger_kept
 from .searcher import PolicyGradient, with_defaults
@@ -39,7 +40,7 @@ initialise.__signature__ = _SIGNATURE  # type: ignore[attr-defined]
 
 
 def learn(self: Any, data: Any, columns: Any = None, dag: Any = None, **kwargs: Any) -> None:
-    """Learn `causal_matrix`. With our score types, pass ``domains=`` and any option of `discover`.
+    """Learn `causal_matrix`. Our score types take ``domains=`` and any option of `discover`.
 
     The whole `Result` is then in `mdss_result`. `dag`, which the host only logs against, is not used.
     """
@@ -49,14 +50,14 @@ def learn(self: Any, data: Any, columns: Any = None, dag: Any = None, **kwargs: 
         STOCK["learn"](self, data, columns, dag, **kwargs)
         return
     domains = kwargs.pop("domains", None)
-    require_labels(data, domains, kwargs, f"score_type {self.score_type!r}", "learn(X, domains=labels)")
     defaults = getattr(self, "_mdss_defaults", {})
     settings = {name: getattr(self, name) for name in _SETTINGS}
     settings = {
         name: value for name, value in settings.items() if name not in defaults or value != defaults[name]
     }
     options = Options.for_host("rl", self.score_type == STAGE_ONE, {"seed": self.seed, **kwargs})
-    result = solve(*prepare(data, domains, options, columns), PolicyGradient(**settings)).result
+    checked, options = prepare_for_host(data, domains, options, kwargs, columns)
+    result = solve(checked, options, PolicyGradient(**settings)).result
     labels = _labels(getattr(data, "columns", None) if columns is None else columns, result.names)
     self.mdss_result = result
     self.causal_matrix = _module.Tensor(np.array(result.dag), index=labels, columns=labels)

@@ -8,13 +8,16 @@ import numpy as np
 from pgmpy.structure_score import BaseStructureScore
 
 from mdss_plugin import InputError
-from mdss_plugin.hosting import OneByOne, Options, Study, prepare, refuse_unknown
+from mdss_plugin.hosting import OneByOne, Options, Study, refuse_unknown
+
+from ..entrance import prepare_for_host
 
 
 class MDS(BaseStructureScore):
     """The score on the graph augmented with the domain index. The arguments are those of `discover`.
 
-    The domain's column, and any other that is constant within domains, gets no edges.
+    The domain's column, and any other that is constant within domains, gets no edges. Without `domains` the
+    table is one domain, and `min_strength` is then 0 by default.
 
     Examples
     --------
@@ -33,7 +36,7 @@ class MDS(BaseStructureScore):
         domains: Any = None,
         model: str = "auto",
         penalty: float = 1.0,
-        min_strength: float = 0.1,
+        min_strength: float | None = None,
         missing: str = "auto",
         kinds: Mapping[str, str] | None = None,
         time_order: bool | None = None,
@@ -45,7 +48,10 @@ class MDS(BaseStructureScore):
         # The host's own constructor would replace `data` and keep a cache that neither pickles nor clones.
         super(BaseStructureScore, self).__init__()
         self.__dict__.update(given)
-        checked, options = prepare(given.pop("data"), given.pop("domains"), Options(**given))
+        del given["data"], given["domains"]
+        if min_strength is None:
+            del given["min_strength"]
+        checked, options = prepare_for_host(data, domains, Options(**given), given)
         problem, dataset = Study.of(checked.dataset, options).problem(), checked.dataset
         self._score, self._allowed = (
             OneByOne(problem.score, problem.constraints.allowed),

@@ -1,7 +1,7 @@
 """The prices that depend on the size of the data."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +10,13 @@ from scipy.special import fdtri
 from ..constants import CHANGE_COST, FALSE_SHIFT_CHANCE, FEW_VARIABLES, MEAN_PRIOR
 from ..data.dataset import Dataset
 from ..options import Options
+
+
+@dataclass(frozen=True)
+class BicOptions(Options):
+    """Options under which an edge costs ``lambda_value log(N)``, as it does in causal-learn's BIC."""
+
+    lambda_value: float = 0.5
 
 
 def weight_cost(rows: float) -> float:
@@ -27,8 +34,12 @@ def edge_cost(
 ) -> float:
     """``penalty * max(inflation (log(N) / 2 + 2 log(d / 6) + margin), least_gain)``.
 
-    That is BIC, raised with the number of pairs tried.
+    That is BIC, raised with the number of pairs tried. Under `BicOptions` the user has set the price, and
+    it is ``max(inflation (lambda_value log(N) + margin), least_gain)``.
     """
+    if isinstance(options, BicOptions):
+        bic = 2 * options.lambda_value * weight_cost(rows) + margin
+        return max(inflation * bic, least_gain(rows, options))
     bic = weight_cost(rows) + multiplicity_cost(variables) + margin
     return options.penalty * max(inflation * bic, least_gain(rows, options))
 

@@ -193,17 +193,20 @@ def test_exact_search_matches_brute_force(seed):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"parameters": None}, "needs a domain label"),
-        ({"parameters": {"domains": DOMAINS, "kfold": 5}}, "Unknown option 'kfold'"),
+        ({"parameters": {"domains": DOMAINS, "dlabel": {0: 0}}}, "Unknown option 'dlabel'"),
         ({"parameters": {"domains": DOMAINS, "search": "boss"}}, "conflicts"),
         ({"node_names": ["p"]}, "1 names for 3 columns"),
         ({"cov": np.eye(3), "n": 400}, "needs the rows"),
+        ({"X": None, "cov": np.eye(3), "n": 400}, "needs the rows"),
+        ({"X": None, "cov": -np.eye(3), "n": 400, "parameters": None}, "positive definite"),
+        ({"X": None, "cov": np.eye(3), "n": 3, "parameters": None}, "n must be"),
         ({"lambda_value": -1}, "lambda_value"),
+        ({"lambda_value": "2"}, "lambda_value"),
     ],
 )
 def test_bad_arguments(arguments, message):
     with pytest.raises(ValueError, match=message):
-        drop_in.ges(X, **{**MDS, **arguments})
+        drop_in.ges(**{"X": X, **MDS, **arguments})
 
 
 def test_a_host_without_our_hook_is_reported_with_its_version(monkeypatch):

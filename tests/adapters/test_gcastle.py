@@ -176,8 +176,6 @@ def test_asking_for_a_gpu_is_never_ignored():
 
 
 def test_refusals():
-    with pytest.raises(ValueError, match="domains=labels"):
-        RL(score_type="MDS").learn(collider()[0])
     with pytest.raises(ValueError, match="hidden_dim equal to input_dimension"):
         RL(score_type="MDS", hidden_dim=8, input_dimension=16)
     problem = mdss.simulate.sample(21, edge_probability=0.05)
