@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from importlib import import_module
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -40,10 +40,10 @@ def with_score(name: str, score: Any, helpers: Iterable[str] = (), **names: Any)
     """The host's search `name`, set to run `score`. It takes the host's other keyword arguments."""
 
     def factory(*_args: Any, **_kwargs: Any) -> Any:
-        return score
+        return SimpleNamespace(data=score.data, score=score.score, score_nocache=score.score)
 
     function = stock(name)
-    if "resolve_score" in function.__code__.co_names:  # a host with the patch in docs/upstream
+    if "resolve_score" in function.__code__.co_names:  # a host with the registry patch in docs/upstream
         choice: Any = factory
     else:
         choice, names["LocalScoreClass"] = "local_score_BIC_from_cov", factory

@@ -33,6 +33,9 @@ def train(
     names: dict[str, Any] = {
         "Actor": mended_actor(attribute(HOST, module, "Actor"), reward, with_network),
         "DataGenerator_read_data": lambda *_: _PairGains(reward.score, seed),
+        "get_Reward": lambda *_: reward,
+        "graph_prunned_by_coef": lambda graph, _: graph,
+        "graph_prunned_by_coef_2nd": lambda graph, _: graph,
         "set_seed": lambda _: None,
         "tqdm": epochs,
     }
@@ -41,11 +44,6 @@ def train(
     with LOCK, root_logger_kept():
         learner = host(**settings)
         vars(learner).update(lambda_flag_default=False, score_bd_tight=False, dag=None, max_length=size)
-        if hasattr(learner, "reward_factory"):  # a host with the patch in docs/upstream
-            learner.reward_factory, learner.prune = lambda *_: reward, False
-        else:
-            names["get_Reward"] = lambda *_: reward
-            names["graph_prunned_by_coef"] = names["graph_prunned_by_coef_2nd"] = lambda graph, _: graph
         reward.begin()
         with _own_torch_state(seed, learner.device):
             private_copy(HOST, attribute(HOST, host, "_rl"), **names)(learner, None)
