@@ -26,10 +26,12 @@ nav:
   - architecture.md
   - Upstream:
       - upstream/README.md
+      - upstream/causal-learn-mdss-pull-request.md
+      - upstream/causal-learn-registry-pull-request.md
       - upstream/causal-learn-defects.md
-      - upstream/causal-learn-pull-request.md
+      - upstream/gcastle-prune-pull-request.md
+      - upstream/gcastle-criterion-pull-request.md
       - upstream/gcastle-defects.md
-      - upstream/gcastle-pull-request.md
 plugins:
   - search
   - mkdocstrings:
