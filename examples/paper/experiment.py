@@ -63,6 +63,16 @@ def run_mdss(setting: Setting, seed: int, label: str, options: dict[str, Any]) -
     return [measured(setting, label, result.dag, problem.dag, time.perf_counter() - start)]
 
 
+def run_rl_network(setting: Setting, seed: int, label: str, device: str) -> list[dict[str, Any]]:
+    """The paper's own set-up: its scores, searched by gCastle's RL with the encoder and decoder on."""
+    from mdss_adapters.gcastle import RL
+
+    problem, start = setting.draw(seed), time.perf_counter()
+    learner = RL(score_type="MDS", encoder_type="TransformerEncoder", device_type=device)
+    learner.learn(problem.data, domains=problem.domains, progress=False, **setting.recipe)
+    return [measured(setting, label, learner.causal_matrix, problem.dag, time.perf_counter() - start)]
+
+
 def measured(setting: Setting, label: str, estimate: Any, truth: Any, seconds: float) -> dict[str, Any]:
     scores = {name: getattr(mdss.metrics, name.lower())(estimate, truth) for name in MEASURES}
     return {"setting": setting, "method": label, **scores, "seconds": seconds}

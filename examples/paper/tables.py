@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from experiment import MEASURES, Setting, arguments, print_table, run_all, run_mdss
+from experiment import MEASURES, Setting, arguments, print_table, run_all, run_mdss, run_rl_network
 
 import mdss_plugin as mdss
 
 SETTINGS = [Setting(nonlinear, *sizes) for sizes in ((6, 10), (10, 6)) for nonlinear in (False, True)]
 QUICK = ["cdnod-fisherz", "pc", "ges", "boss", "lingam", "notears"]
 SLOW = ["cdnod-kci", "rl"]
+RL_NETWORK = "MDSS, paper's recipe and RL network"
 # The paper's means and standard deviations. Its GES is FGES; neither host has MC or IB.
 PRINTED = {
     "linear": {
-        "MDSS, paper's recipe": "0.98 0.08 0.90 0.11 1.25 1.26",
+        RL_NETWORK: "0.98 0.08 0.90 0.11 1.25 1.26",
         "cdnod-kci": "0.60 0.25 0.92 0.09 1.70 1.19",
         "pc, one domain": "0.65 0.25 0.48 0.20 6.00 2.00",
         "pc, pooled": "0.78 0.21 0.28 0.42 6.60 2.69",
@@ -28,7 +29,7 @@ PRINTED = {
         "IB (quoted only)": "0.40 0.20 0.55 0.17 5.45 1.56",
     },
     "nonlinear": {
-        "MDSS, paper's recipe": "0.65 0.17 0.80 0.15 2.30 1.39",
+        RL_NETWORK: "0.65 0.17 0.80 0.15 2.30 1.39",
         "cdnod-kci": "0.65 0.30 0.64 0.14 2.60 1.20",
         "pc, one domain": "0.35 0.28 0.43 0.28 7.30 2.45",
         "pc, pooled": "0.53 0.31 0.18 0.56 7.80 3.25",
@@ -58,16 +59,23 @@ def run_baselines(setting: Setting, seed: int, methods: list[str]) -> list[dict[
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--slow-repeats", type=int, default=3, help=f"for {' and '.join(SLOW)}")
-    parser.add_argument("--baselines", nargs="+", default=QUICK, help="the ones that get all repeats")
+    parser.add_argument("--rl-repeats", type=int, help="for MDSS with the RL network (default: --repeats)")
+    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="of that network")
+    parser.add_argument("--baselines", nargs="*", default=QUICK, help="the ones that get all repeats")
+    parser.add_argument("--variables", type=int, choices=[6, 10], help="only the tables of this size")
     args = parser.parse_args()
+    settings = [setting for setting in SETTINGS if args.variables in (None, setting.variables)]
+    rl_repeats = args.repeats if args.rl_repeats is None else args.rl_repeats
     runs: list[tuple] = []
-    for setting in SETTINGS:
+    for setting in settings:
         for label, options in (("MDSS, default", {}), ("MDSS, paper's recipe", setting.recipe)):
             runs += [(run_mdss, setting, seed, label, options) for seed in range(args.repeats)]
-        runs += [(run_baselines, setting, seed, args.baselines) for seed in range(args.repeats)]
+        runs += [(run_rl_network, setting, seed, RL_NETWORK, args.device) for seed in range(rl_repeats)]
+        if args.baselines:
+            runs += [(run_baselines, setting, seed, args.baselines) for seed in range(args.repeats)]
         runs += [(run_baselines, setting, seed, SLOW) for seed in range(args.slow_repeats)]
     results = run_all(runs, args)
-    for setting in SETTINGS:
+    for setting in settings:
         print_table(setting, results, PRINTED[setting.kind])
 
 
