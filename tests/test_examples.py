@@ -31,7 +31,7 @@ QUICK = "--repeats 1 --jobs 1"
         (f"paper/ablation.py {QUICK}", "| Default, no stage 2 | 1 |"),
         (f"paper/searchers.py {QUICK} --searchers ges", "| Paper's recipe, ges | 1 |"),
         (f"paper/sweeps.py {QUICK} --points 1", "sweeps.png"),
-        (f"paper/tables.py {QUICK} --slow-repeats 0 --baselines ges", "| ges, pooled | 1 |"),
+        (f"paper/tables.py {QUICK} --slow-repeats 0 --rl-repeats 0 --baselines ges", "| ges, pooled | 1 |"),
         ("benchmarks/time_order.py --repeats 1", "| Linear, autocorrelated noise |"),
         ("benchmarks/intervals.py --repeats 1 --jobs 2", "| Weights change too |"),
         ("benchmarks/peers.py --help", "--repeats"),
