@@ -86,8 +86,26 @@ LEAST_CANDIDATES, MOST_CANDIDATES = 6, 10
 EXACT_ORDER_VARIABLES = 14
 #: Above that, so many chains make so many sweeps, the first third unrecorded. Probabilities are good to 0.05.
 CHAINS, SWEEPS = 32, 24
-#: With no cue to trust, an edge of `dag` turns below this. Counting orders alone gives 1/3 in a short chain.
-LEAST_IN_DAG = 0.25
+#: A cut is taken for an experiment from so many nats. Chance and a wrong model give less.
+PLAIN_CUT = 20.0
+#: The most that an arrow may claim where a hidden cause or selected rows could fake it. It is then open.
+MOST_SURE_IN_DOUBT = 0.8
+#: A case-control study balances its outcome. So the other traits alone must give an arrow odds of 3 to 1.
+LEAST_WITHOUT_BALANCE = 0.75
+#: Selecting half of the rows by a noisy sum leaves a curve or a skew worth up to this many nats per row.
+FAINT_CUE = 0.02
+#: The misfit of real tables, as chi-squared per row and degree of freedom: its median, and the sd of its log.
+REAL_MISFIT = (1.5e-3, 0.9)
+#: The same for a table that the model describes but for a small flaw, such as a cause measured with noise.
+SLIGHT_MISFIT = 1e-4
+#: The prior odds that the model describes a table without piles. Few real tables are without them.
+ODDS_OF_FIT = 1.0
+#: Below this trust the likelihood could move no probability by more, so it is not consulted.
+LEAST_TRUST = 0.05
+#: One wrong arrow makes the noise of its two ends dependent. With more that fail, orienting is skipped.
+MOST_MENDED = 2
+#: The noise of a real column with so many rows passes a test of normality half of the time.
+NORMAL_ROWS = 150
 
 # Hidden causes
 

@@ -86,7 +86,9 @@ def check_data(
         arranged = arrange_in_time(values, columns, units, labels, times[grouped], options)
         _check_levels(arranged.columns, len(arranged.counts), has_gaps)
     dataset = _completed(arranged, table.sampling[grouped], has_gaps, options)
-    dataset = replace(dataset, copies=copies)
+    dataset = replace(
+        dataset, copies=copies, gap_shares=dict(zip(table.names, gaps.mean(axis=0), strict=True))
+    )
     notes += dropping + note_on_copies(copies) + on_outliers + arranged.notes + notes_on(dataset, options)
     for note in notes:
         warn(note)

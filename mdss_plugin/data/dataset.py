@@ -44,6 +44,8 @@ class Dataset:
     real: "Dataset | None" = None  # beside stand-ins: a sample of the rows that they stand for
     #: The columns that are constant within every domain, by the user's position: their value in each.
     traits: dict[int, np.ndarray] = field(default_factory=dict)
+    #: By name, the share of each column's cells that were missing, in rows that were dropped too.
+    gap_shares: Mapping[str, float] = field(default_factory=dict)
     #: By name, the columns that others fix exactly. Here they are constant.
     copies: Mapping[str, Any] = field(default_factory=dict)
 
@@ -260,6 +262,7 @@ class Dataset:
             scales=scales * part.scales,
             sampling=self.sampling[rows],
             dependence=self.dependence,
+            gap_shares=self.gap_shares,
             times=None if self.times is None else self.times[rows],
         )
 

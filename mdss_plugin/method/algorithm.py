@@ -8,12 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from ..constants import LEAST_TRUST, MOST_MENDED
+from ..criteria.likelihood import Likelihood
 from ..models import MODELS
 from ..progress import progress_bar
 from ..search.protocols import Found, OrientationProblem, Orienter, Searcher, orienter_for
 from ..search.repair import conform
+from .basis import experimental_pairs
 from .confounding import real_causes, with_pairs
-from .directions import Oriented, equivalence_class, preference, settle, weigh
+from .diagnosis import Diagnosis, diagnose, has_piles
+from .directions import Oriented, equivalence_class, on_real_rows, preference, settle, weigh
 from .factors import with_factors
 from .modifiers import Modifier, with_modifiers
 from .pruning import prune
@@ -33,19 +37,42 @@ def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
     """Algorithm 2: find the skeleton, orient it, prune it. Then say how sure each arrow is."""
     study, found = search_augmented_graph(with_factors(study) if study.options.hidden else study, searcher)
     orienter, criterion = orienter_for(searcher), study.criterion
-    dag = reordered_by_shape(found.dag, study, orienter) if criterion.orients else found.dag
-    dag = orient_and_prune(dag, partial(criterion, study.model), study, orienter)
     if not criterion.orients:
-        return Finding(study, equivalence_class(dag, study), found.trace)
-    study, dag = with_pairs(dag, study, orienter)
-    evidence = weigh(dag, study)
-    following = partial(criterion.following, preference(dag, evidence, study), study.model)
+        return Finding(study, equivalence_class(prune(found.dag, study), study), found.trace)
+    study, dag, diagnosis = oriented_and_checked(found.dag, study, orienter)
+    evidence = weigh(dag, study, diagnosis)
+    following = partial(criterion.following, preference(dag, evidence), study.model)
     dag = orient_and_prune(dag, following, study, orienter)
     graph = settle(dag, evidence, study, real_causes(dag, study))
     if study.options.hidden or not MODELS[study.options.model].may_curve:
         return Finding(study, graph, found.trace)
     graph, modifiers = with_modifiers(graph, study)
     return Finding(study, graph, found.trace, modifiers)
+
+
+def oriented_and_checked(
+    dag: np.ndarray, study: Study, orienter: Orienter
+) -> tuple[Study, np.ndarray, Diagnosis]:
+    """Steps 2 and 3, and the check of the model. A likelihood that will not be believed orients nothing."""
+    may_skip = isinstance(study.criterion, Likelihood) and not study.options.hidden
+    checked = on_real_rows(study.model, dag)
+    if not (may_skip and has_piles(checked.dataset, dag)):  # no other order would mend those
+        dag = reordered_by_shape(dag, study, orienter)
+    diagnosis = diagnose(checked, dag) if may_skip else None
+    if diagnosis and diagnosis.trust <= LEAST_TRUST and not _may_mend(dag, study, diagnosis):
+        return study, prune(dag, study), diagnosis
+    study, oriented = with_pairs(
+        orient_and_prune(dag, partial(study.criterion, study.model), study, orienter), study, orienter
+    )
+    if diagnosis is None or not np.array_equal(oriented, dag):
+        diagnosis = diagnose(checked if may_skip else on_real_rows(study.model, oriented), oriented)
+    return study, oriented, diagnosis
+
+
+def _may_mend(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> bool:
+    """Whether a few wrong arrows could be all that is amiss, or experiments give the likelihood a hold."""
+    few = not has_piles(study.dataset, dag) and diagnosis.dependent.sum() <= MOST_MENDED
+    return bool(few or experimental_pairs(dag, study)[dag].sum() > dag.sum() / 2)
 
 
 def search_augmented_graph(study: Study, searcher: Searcher) -> tuple[Study, Found]:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
+from ..constants import FAINT_CUE, JITTER, PLAIN_CUT
 from ..criteria.base import reversible_in_augmented_graph
 from ..data.knowledge import targets_in
-from ..graphs import reversible_edges
+from ..graphs import families_of, reversible_edges
 from ..models.mechanism import STRAIGHT_FORMS, Mechanism
 from .study import Study
 
@@ -53,3 +55,39 @@ def _apart(mechanisms: list[Mechanism]) -> np.ndarray:
     for i, j in product(sparse, repeat=2):
         apart[i, j] = domains[i] != domains[j]
     return apart
+
+
+def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
+    """Mark the pairs with an end on which an experiment acted: a known target, or a plain knock-out.
+
+    In a plain one the variable is constant, or is cut from its causes while most domains share one mechanism.
+    """
+    dataset = study.dataset
+    acted_on = (
+        targets_in(dataset, study.options.knowledge) | dataset.knocked_out & dataset.continuous[:, None]
+    ).any(axis=1)
+    for child, mechanism in enumerate(study.model.mechanisms(dag)):
+        shifts = mechanism.change.shifts if mechanism.changes and mechanism.change.sparse else ()
+        cuts = [shift for shift in shifts if shift.kind == "cut" and shift.evidence > PLAIN_CUT]
+        acted_on[child] |= bool(cuts) and 2 * len(shifts) <= len(dataset.counts)
+    return _at(acted_on)
+
+
+def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np.ndarray:
+    """Mark the arrows that a curve or the noise's shape fixes, if none near them is beyond `FAINT_CUE`."""
+    resting = np.isin(basis, ("curve", "noise shape"))
+    if not resting.any():
+        return resting
+    dataset, shape = study.dataset.sample, study.model.cues(dag).shape
+    gains = np.array(shape.many(families_of(dag))) / study.dataset.rows if shape else np.zeros(len(dag))
+    for child, parents in families_of(dag):
+        values = dataset.values[list(parents)]
+        lines = dataset.within(values)
+        curves = dataset.within(np.vstack([values, *(np.tanh(values / 2) ** power for power in range(1, 6))]))
+        own = dataset.within(dataset.values[child])
+        straight, curved = (
+            np.var(own - np.linalg.lstsq(x.T, own, rcond=1e-9)[0] @ x) + JITTER for x in (lines, curves)
+        )
+        gains[child] += np.log(straight / curved) / 2
+    _, parts = connected_components(resting, directed=False)  # one arrow hands its direction on
+    return resting & (np.bincount(parts, gains > FAINT_CUE)[parts] == 0)

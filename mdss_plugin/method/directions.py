@@ -1,39 +1,48 @@
-"""How sure each arrow is. The model's own likelihood counts only where the model is seen to fit."""
+"""How sure each arrow is: by the model as far as it is shown to fit, and otherwise by traits."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress, product
 
 import numpy as np
+from scipy.special import expit
 
 from ..constants import (
     COMPUTED_STRENGTH,
     EXACT_ORDER_VARIABLES,
     LEAST_CANDIDATES,
-    LEAST_IN_DAG,
+    LEAST_WITHOUT_BALANCE,
     MODEL_TRUST,
     MOST_CANDIDATES,
     MOST_SURE_BY_LINES,
+    MOST_SURE_IN_DOUBT,
     RESOLUTION,
     SETTLED,
 )
 from ..criteria.base import reversible_in_augmented_graph
 from ..data.knowledge import Constraints, targets_in
 from ..graphs import is_acyclic, sharing_a_child
-from ..models.costs import display_cost
+from ..models.base import Model
+from ..models.discrete.rarity import display_costs
 from ..models.lines import LineScore
 from ..models.score import LocalScore
-from .basis import basis_of_arrows
-from .diagnosis import Diagnosis, diagnose
+from .basis import basis_of_arrows, experimental_pairs, rests_on_a_faint_cue
+from .diagnosis import Diagnosis
 from .orders import CERTAIN, OrderScore, Request, Tabulate, precedence
 from .study import Study
+from .traits import TRAITS, evidence_of_traits, traits_of, weights
 
 
 @dataclass(frozen=True)
 class Evidence:
-    probability: np.ndarray  # [i, j]: of i -> j, if the two are joined
+    """The matrices have [i, j] for i -> j."""
+
+    probability: np.ndarray  # if the two are joined
     unaided: np.ndarray  # the same without the knowledge of directions
     diagnosis: Diagnosis
+    by_model: np.ndarray  # the share of it that rests on the model or on an experiment, and not on traits
+    traits: np.ndarray  # (variables, traits)
+    by_orders: np.ndarray  # the probability under the plain score
 
 
 @dataclass(frozen=True)
@@ -60,21 +69,31 @@ def equivalence_class(dag: np.ndarray, study: Study) -> Oriented:
     return Oriented(dag, dag + (undecided.T * 0.5 - undecided * 0.5), np.where(undecided, "", basis))
 
 
-def weigh(dag: np.ndarray, study: Study) -> Evidence:
-    """Average over causal orders under the plain score and, where the model fits, under its likelihood."""
-    dataset, model, known = study.dataset, study.model, study.constraints
-    if dataset.real:  # no direction may rest on stand-ins where there are rows
-        model = model.on(dataset.real)
-        while (refined := model.refined(dag)) is not model:
-            model = refined
-        return weigh(dag, replace(study, model=model))
-    diagnosis = diagnose(model, dag)
+def on_real_rows(model: Model, dag: np.ndarray) -> Model:
+    """No direction may rest on stand-ins where there are rows."""
+    if not model.dataset.real:
+        return model
+    model = model.on(model.dataset.real)
+    while (refined := model.refined(dag)) is not model:
+        model = refined
+    return model
+
+
+def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
+    """Mix the average over causal orders with the traits of real tables, by the trust in the model.
+
+    The average is under the plain score and, where the model passes its check, under its likelihood.
+    """
+    model = on_real_rows(study.model, dag)
+    dataset, known, nothing = model.dataset, study.constraints, np.zeros(dag.shape)
     if not dag.any():
-        return Evidence(np.zeros(dag.shape), np.zeros(dag.shape), diagnosis)
+        return Evidence(nothing, nothing, diagnosis, nothing, np.zeros((len(dag), len(TRAITS))), nothing)
     lines = LineScore(dataset if dataset.wide else model.wide, targets_in(dataset, study.options.knowledge))
-    likelihood, small = model.cues(dag).likelihood, len(dag) <= EXACT_ORDER_VARIABLES
+    traits = traits_of(dataset, study.model.changing(dag))
+    by_model = np.where(experimental_pairs(dag, study), 1.0, diagnosis.trust)
+
     # Turning an edge may join any two members of a family. A plain score may want other edges as well.
-    joined, correlations = dag | dag.T, lines.partial_correlations
+    joined, correlations, small = dag | dag.T, lines.partial_correlations, len(dag) <= EXACT_ORDER_VARIABLES
     blanket = joined | sharing_a_child(dag)
     closeness = correlations + blanket + joined
     plausible = blanket | (correlations > lines.chance_correlation) | small
@@ -84,39 +103,42 @@ def weigh(dag: np.ndarray, study: Study) -> Evidence:
             [(child, kept + model.given(child), further) for child, kept, further in requests]
         )
 
-    def averaged(constraints: Constraints) -> np.ndarray:
+    def averaged(constraints: Constraints) -> tuple[np.ndarray, np.ndarray]:
         def under(tabulate: Tabulate, candidates: np.ndarray, most: np.ndarray | int) -> np.ndarray:
             score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
             score = replace(score, linear=score.linear + CERTAIN * model.precedes)
             return precedence(score, dag | model.precedes, study.options.seed, study.options.progress)
 
-        probability = under(by_lines, plausible, MOST_CANDIDATES).clip(
-            1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES
-        )
-        if diagnosis.fits:
+        plain = under(by_lines, plausible, MOST_CANDIDATES).clip(1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES)
+        probability = plain.copy()
+        if diagnosis.passed.any():
+            likelihood = model.cues(dag).likelihood
             # Only where scores are cheap can more than a variable's neighbours fill its table.
             cheap = np.array([small and likelihood.batches_for(child) for child in range(len(dag))])
             most = np.where(
                 cheap, MOST_CANDIDATES, joined.sum(axis=0).clip(LEAST_CANDIDATES, MOST_CANDIDATES)
             )
-            cued = under(partial(_tabulated, likelihood, study), blanket, most)
-            probability += MODEL_TRUST * diagnosis.trusted * (cued - probability)
-        return np.where(constraints.allowed ^ constraints.allowed.T, constraints.allowed, probability)
+            cued = under(
+                partial(_tabulated, likelihood, display_costs(dataset, study.options)), blanket, most
+            )
+            probability += MODEL_TRUST * diagnosis.passed * (cued - plain)
+        pairs = np.nonzero(joined)
+        usual = expit(evidence_of_traits(traits, plain, *pairs) @ weights())
+        probability[pairs] = by_model[pairs] * probability[pairs] + (1 - by_model[pairs]) * usual
+        decided = constraints.allowed ^ constraints.allowed.T
+        return np.where(decided, constraints.allowed, probability), plain
 
-    probability = averaged(known)
-    if not (dag & ~known.allowed.T).any():
-        return Evidence(probability, probability, diagnosis)
-    return Evidence(probability, averaged(study.unaided.constraints), diagnosis)
+    probability, by_orders = averaged(known)
+    unaided = averaged(study.unaided.constraints)[0] if (dag & ~known.allowed.T).any() else probability
+    return Evidence(probability, unaided, diagnosis, by_model, traits, by_orders)
 
 
-def preference(dag: np.ndarray, evidence: Evidence, study: Study) -> np.ndarray:
-    """What each arrow is worth in the reported graph: its probability.
+def preference(dag: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """What each arrow is worth in the reported graph: its probability, with `dag` breaking a tie.
 
-    Where the model does not fit, or no cue bears on an edge, that says less, and `dag` gets a head start.
+    A sure arrow outweighs any number of open ones, so that none is turned to avoid a cycle.
     """
-    trusted = evidence.diagnosis.trusted
-    cued = trusted & (basis_of_arrows(dag, study, trusted) != "")
-    return evidence.probability + dag * np.where(cued, RESOLUTION, 1 - 2 * LEAST_IN_DAG)
+    return evidence.probability + len(dag) * (evidence.probability >= SETTLED) + RESOLUTION * dag
 
 
 def settle(dag: np.ndarray, evidence: Evidence, study: Study, real: np.ndarray) -> Oriented:
@@ -126,10 +148,29 @@ def settle(dag: np.ndarray, evidence: Evidence, study: Study, real: np.ndarray) 
     """
     computed, free = computed_pairs(dag, study), study.constraints.allowed.T
     twins = (computed | computed.T).any(axis=0)  # an edge at one of them may belong to the other
-    probability = np.where(computed & free, 0.5, evidence.probability) * real
+    basis, doubted = _bases(dag, evidence, study)
+    doubted |= study.model.suspected_edges(dag)
+    probability = np.where(computed & free, 0.5, evidence.probability)
+    probability = np.where(
+        doubted & free, probability.clip(1 - MOST_SURE_IN_DOUBT, MOST_SURE_IN_DOUBT), probability
+    )
+    probability *= real
     sure = (probability >= SETTLED) & ~((twins | twins[:, None]) & free)
-    basis = basis_of_arrows(dag, study, evidence.diagnosis.trusted)
     return Oriented(dag, probability, np.where(sure, basis, ""), evidence)
+
+
+def _bases(dag: np.ndarray, evidence: Evidence, study: Study) -> tuple[np.ndarray, np.ndarray]:
+    """What speaks for each arrow, and where that is only balance, or a cue that selection can fake."""
+    passed = evidence.diagnosis.passed
+    basis = basis_of_arrows(dag, study, passed)
+    doubted = rests_on_a_faint_cue(basis, dag, study)
+    edges = np.nonzero(dag & (evidence.by_model < 0.5) & (basis != "knowledge"))
+    parts = evidence_of_traits(evidence.traits, evidence.by_orders, *edges) * weights()
+    names = np.array([*(trait.basis for trait in TRAITS.values()), "pattern of dependence"], object)
+    basis[edges] = names[parts.argmax(axis=1)]
+    without_balance = parts.sum(axis=1) - parts[:, list(TRAITS).index("balanced")]
+    doubted[edges] = expit(without_balance) < LEAST_WITHOUT_BALANCE
+    return basis, doubted
 
 
 def unaided_arrows(graph: Oriented, study: Study) -> np.ndarray:
@@ -138,15 +179,12 @@ def unaided_arrows(graph: Oriented, study: Study) -> np.ndarray:
     if graph.evidence is None or not decided.any():
         return np.zeros_like(decided)
     sure = (decided | decided.T) & (graph.evidence.unaided >= SETTLED)
-    if not (against := decided & sure.T).any():
+    against = decided & sure.T
+    if not against.any():
         return sure
     turned = graph.dag ^ against ^ against.T
-    cued = (
-        basis_of_arrows(
-            turned if is_acyclic(turned) else graph.dag, study.unaided, graph.evidence.diagnosis.trusted
-        )
-        != ""
-    )
+    basis, doubted = _bases(turned if is_acyclic(turned) else graph.dag, graph.evidence, study.unaided)
+    cued = (basis != "") & ~doubted
     return sure & (cued | cued.T)
 
 
@@ -158,9 +196,8 @@ def computed_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
     return computed
 
 
-def _tabulated(likelihood: LocalScore, study: Study, requests: list[Request]) -> list[np.ndarray]:
+def _tabulated(likelihood: LocalScore, refunds: np.ndarray, requests: list[Request]) -> list[np.ndarray]:
     """An edge pays only its Occam price here: `min_strength` is for display."""
-    refund = display_cost(study.dataset, study.options)
     tables = [
         [
             (child, tuple(sorted((*kept, *compress(optional, taken[::-1])))))
@@ -169,4 +206,9 @@ def _tabulated(likelihood: LocalScore, study: Study, requests: list[Request]) ->
         for child, kept, optional in requests
     ]
     likelihood.many([family for table in tables for family in table])
-    return [likelihood.many(table) + refund * np.array([len(some) for _, some in table]) for table in tables]
+    back = refunds.T.tolist()
+    return [
+        likelihood.many(table)
+        + np.array([sum([back[child][parent] for parent in some]) for child, some in table])
+        for table in tables
+    ]

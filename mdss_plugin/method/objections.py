@@ -7,7 +7,8 @@ from scipy.special import chdtri, logit
 
 from ..constants import FALSE_OBJECTION_CHANCE
 from ..graphs import ancestors_in, families_of, parents_of, with_parent
-from ..models.costs import display_cost, edge_cost
+from ..models.costs import edge_cost
+from ..models.discrete.rarity import display_costs
 from ..options import NO_SEARCH
 from ..search.parents import BestParents
 from .directions import Oriented, unaided_arrows
@@ -26,7 +27,7 @@ def objections_to(graph: Oriented, study: Study) -> list[Objection]:
             mechanism.strengths,
             mechanism.gains,
         )
-    idle = -(gains + display_cost(study.dataset, study.options)) * graph.dag
+    idle = -(gains + display_costs(study.dataset, study.options)) * graph.dag
     against = graph.dag & unaided_arrows(graph, study).T & (idle <= 0)
     odds = logit(graph.evidence.unaided.T.clip(0.5, 0.999)) * against if graph.evidence else 0 * idle
     kinds = {

@@ -117,6 +117,10 @@ class Model(ABC):
         """How a column of `wide` that is not the user's differs between domains. By default its mean does."""
         return Change(np.inf, ("mean",))
 
+    def suspected_edges(self, dag: np.ndarray) -> np.ndarray:
+        """Mark the edges whose direction a hidden cause may have faked."""
+        return np.zeros_like(dag)
+
     def notes(self, dag: np.ndarray) -> list[str]:
         """What a user should know about how far `dag`, the final graph, can be trusted."""
         return []

@@ -68,6 +68,7 @@ class Noise:
     groups: np.ndarray  # (rows,): each has a fitted mean of its own
     values: np.ndarray  # (functions, rows)
     variances: np.ndarray  # of `values` under the model, in a shape that broadcasts to theirs
+    standardised: np.ndarray | None = None  # (rows,): the noise itself, where it is taken as Gaussian
 
 
 def lagged_by_column(

@@ -53,6 +53,9 @@ class Wrapper(Model):
     def noise(self, child: int, parents: Parents) -> Noise | None:
         return self.inner.noise(child, self.inner_parents(child, parents))
 
+    def suspected_edges(self, dag: np.ndarray) -> np.ndarray:
+        return self.inner.suspected_edges(self.inner_graph(dag))[: len(dag), : len(dag)]
+
     def notes(self, dag: np.ndarray) -> list[str]:
         return self.inner.notes(self.inner_graph(dag))
 

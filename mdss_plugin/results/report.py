@@ -168,7 +168,8 @@ def _method(result: Record) -> Iterator[str]:
         f"Multiple-Domain Score Search was run on {rows} from {counted(len(result.domains), 'domain')}. It "
         "finds the edges and the changing mechanisms on a graph in which the domain may act on every "
         f"variable, and then orients the edges. The probability of a direction is an average over causal "
-        f"orders, and an arrow is settled from {SETTLED}. Edges "
+        f"orders where the model is seen to fit, and is otherwise fitted on real tables. An arrow is "
+        f"settled from {SETTLED}. Edges "
         f"with a partial correlation under {options['min_strength']} were dropped."
     )
     if options["search"] == NO_SEARCH:

@@ -30,10 +30,10 @@ SHARES = {
 }
 OBJECTION_SIGNS = {"missing edge": "--", "idle edge": "->", "reversed arrow": "->"}
 VERDICTS_ON_FIT = {
-    True: "The model was seen to fit, so curves, the noise and changing weights count towards directions. "
-    "A wrong model can pass this check: on real tables that did, one settled arrow in three was wrong.",
-    False: "The model was not seen to fit, as is usual on real data. So directions rest only on straight "
-    "lines, the domains' means and knowledge.",
+    True: "The model passed a check that could have refused it, so curves, the noise and changing weights "
+    "count towards directions.",
+    False: "The model was not seen to fit, as is usual on real data. So directions rest on knowledge, on "
+    "experiments, and on how causes and effects differ in other real tables.",
 }
 
 

@@ -14,10 +14,14 @@ from .score import DiscreteScore, Law
 
 
 def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Mechanism:
-    """A strength is the partial correlation that would give a line the same gain in likelihood."""
+    """A strength is the partial correlation that would give a line the same gain on the informative rows."""
     moments, gains, laws = score.moments, score.gains(child, parents), score.laws(child, parents)
     best = max(laws, key=lambda law: law.marginal(score.penalty))
-    strengths = strengths_of(gains + score.edge_cost + weight_cost(moments.rows), moments.rows)
+    strengths = strengths_of(
+        (gains + score.edge_costs[list(parents), child] + weight_cost(moments.rows))
+        / score.informative[list(parents), child],
+        moments.rows,
+    )
 
     price = score.penalty * CHANGE_COST
     unchanged = max(law.departures.unchanged - law.price for law in laws)

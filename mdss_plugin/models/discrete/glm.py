@@ -15,6 +15,7 @@ from ...constants import LOGIT_PRIOR_SD
 from .cells import Cells
 
 SHARED = 1e8  # the prior precision of a d_c that is in effect 0
+LONGEST_STEP = 3.0  # of a weight, in log odds per standard deviation
 MOST_STEPS = 25
 TOLERANCE = 0.2  # nats; the last step's gain is added from its quadratic form, so far less is lost
 
@@ -109,7 +110,9 @@ class Glm(ABC):
             top = optimum(point, precisions[None])
             if top.gain[0] < TOLERANCE:
                 break
-            for share in 1, 0.3, 0.1, 0.01:
+            # A rare level has little information at first, and a full step would leave it with none.
+            longest = max(abs(top.shared[0] - point.shared).max(), abs(top.own[0] - point.own).max())
+            for share in min(LONGEST_STEP / longest, 1) * np.array([1, 0.3, 0.1, 0.01]):
                 shared, own = (
                     old + share * (new[0] - old)
                     for old, new in ((point.shared, top.shared), (point.own, top.own))

@@ -16,7 +16,7 @@ from ...constants import (
 )
 from ...graphs import Family, Parents
 from ..algebra import log_sum_exp
-from ..costs import mean_price, weight_cost
+from ..costs import display_cost, mean_price, weight_cost
 from ..gaussian.scores import RegressionScore
 from ..score import LocalScore
 from .cells import Cells, Levels
@@ -24,6 +24,7 @@ from .counts import NegativeBinomial
 from .departures import Departures, glm_departures, table_departures
 from .glm import Glm
 from .logit import Logit
+from .rarity import display_costs, informative_shares
 
 KEPT_ROWS = 2_000_000  # of the parents' features, which bounds their memory
 
@@ -62,11 +63,15 @@ class DiscreteScore(LocalScore):
         self._evaluated: Cache[int, np.ndarray] = Cache(max(KEPT_ROWS // self.levels.dataset.rows, 1))
         # The priors charge each weight about what BIC would. This is the rest of an edge's price.
         self.edge_cost = gaussian.edge_cost - weight_cost(self.moments.rows)
+        dataset, options = self.moments.dataset, gaussian.options
+        #: [parent, child]: that price, less what is waived for a rare end.
+        self.edge_costs = self.edge_cost - display_cost(dataset, options) + display_costs(dataset, options)
+        self.informative = informative_shares(dataset)
 
     def evaluate(self, families: list[Family]) -> list[float]:
         return [
             max(law.marginal(self.penalty) for law in self.laws(child, parents))
-            - self.edge_cost * len(parents)
+            - self.edge_costs[list(parents), child].sum()
             for child, parents in families
         ]
 
@@ -86,7 +91,8 @@ class DiscreteScore(LocalScore):
             rows += [[*terms, indicator] for indicator in self._indicators(child)]
         counts = np.array([1 + moments.level_counts[child] for child, _ in families])
         gains = np.add.reduceat(self._gaussian.addition_gains(rows), np.cumsum(counts) - counts)
-        return gains - SCREENING_SHARE * (self.edge_cost + counts[:, None] * weight_cost(moments.rows))
+        costs = self.edge_costs.T[[child for child, _ in families]]
+        return gains - SCREENING_SHARE * (costs + counts[:, None] * weight_cost(moments.rows))
 
     def prices(self, child: int) -> np.ndarray:
         """Of a departure in each domain."""

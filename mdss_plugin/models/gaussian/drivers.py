@@ -44,8 +44,13 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> np.ndarray:
     return np.flatnonzero(shifting)[involvement >= min(np.sort(involvement)[-2], 2 * len(ranks))]
 
 
-def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> int:
-    """How many edges join variables that are uncorrelated within domains, given one fitted common factor."""
+def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> np.ndarray:
+    """Mark the edges whose ends are uncorrelated within domains, given one fitted common factor.
+
+    None is marked unless they are most edges, and more than an observed hub would explain.
+    """
+    if dag.sum() <= len(dag):
+        return np.zeros_like(dag)
     scatter = moments.within[: len(dag), : len(dag)]
     correlations = scatter / np.sqrt(np.outer(scatter.diagonal(), scatter.diagonal()))
     off_diagonal, loadings = correlations - np.eye(len(dag)), np.linalg.eigh(correlations)[1][:, -1]
@@ -54,7 +59,8 @@ def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> int:
         loadings = np.clip((loadings + fitted) / 2, -0.99, 0.99)
     unique = np.sqrt(1 - loadings**2)
     left = (correlations - np.outer(loadings, loadings)) / np.outer(unique, unique)
-    return int((dag & (abs(left) < max(3 / np.sqrt(moments.rows), 0.1))).sum())
+    explained = dag & (abs(left) < max(3 / np.sqrt(moments.rows), 0.1))
+    return explained & (explained.sum() > max(len(dag), dag.sum() / 2))
 
 
 def cancelling_pairs(moments: Moments, dag: np.ndarray) -> list[tuple[int, int]]:
@@ -80,6 +86,16 @@ def cancelling_pairs(moments: Moments, dag: np.ndarray) -> list[tuple[int, int]]
     return pairs
 
 
+def edges_near_hidden_causes(moments: Moments, dag: np.ndarray) -> np.ndarray:
+    """Mark those that the notes below cast doubt on."""
+    present, marked = slice(moments.present), np.zeros_like(dag)
+    marked[present, present] = explained_by_one_factor(moments, dag[present, present])
+    if marked.any():
+        return marked
+    ends = np.isin(np.arange(len(dag)), cancelling_pairs(moments, dag[present, present]))
+    return dag & (ends | ends[:, None])
+
+
 def notes_on_hidden_causes(moments: Moments, dag: np.ndarray, driven: np.ndarray, sought: bool) -> list[str]:
     notes, dag = [], dag[: moments.present, : moments.present]
     if len(driven):
@@ -89,19 +105,17 @@ def notes_on_hidden_causes(moments: Moments, dag: np.ndarray, driven: np.ndarray
         )
     if sought:
         return notes
-    # An observed hub would explain fewer edges than there are variables.
-    if dag.sum() > len(dag) and (explained := explained_by_one_factor(moments, dag)) > max(
-        len(dag), dag.sum() / 2
-    ):
+    if explained := explained_by_one_factor(moments, dag).sum():
         notes.append(
             f"One hidden common factor would explain {explained} of the {dag.sum()} edges, so they may not "
-            "be causal. If you have a measure of it, such as size, load or batch, add that column. "
+            "be causal, and are open. If you have a measure of it, such as size, load or batch, add "
+            "that column. "
             "Otherwise try hidden=True (--hidden)."
         )
     elif pairs := cancelling_pairs(moments, dag):
         shown = listed(" with ".join(moments.dataset.names_of(np.array(pair))) for pair in pairs)
         notes.append(
             f"These may share a hidden cause, as one follows the other but not its causes: {shown}. "
-            "Their arrows and effects may then be false. Try hidden=True (--hidden)."
+            "So the edges at them are open. Try hidden=True (--hidden)."
         )
     return notes

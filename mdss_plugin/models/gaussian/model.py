@@ -14,7 +14,7 @@ from ..base import Cues, Model
 from ..costs import edge_cost, multiplicity_cost
 from ..mechanism import Mechanism, Noise
 from ..score import Sum
-from .drivers import notes_on_hidden_causes, shifting_together
+from .drivers import edges_near_hidden_causes, notes_on_hidden_causes, shifting_together
 from .fitting import fit_mechanisms
 from .moments import Moments
 from .noise_shape import NoiseShape
@@ -88,7 +88,13 @@ class RegressionModel(Model):
             return None
         odd = np.tanh(residuals.noise[0, rows] / 2)
         values = np.array([odd, odd**2])
-        return Noise(rows, sample.domain_of_row[rows], values, values.var(axis=1, keepdims=True) + 1e-9)
+        return Noise(
+            rows,
+            sample.domain_of_row[rows],
+            values,
+            values.var(axis=1, keepdims=True) + 1e-9,
+            residuals.noise[0, rows],
+        )
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
         price = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
@@ -103,6 +109,9 @@ class RegressionModel(Model):
                 break
             weak.append(int(gains.argmax()))
         return tuple(weak)
+
+    def suspected_edges(self, dag: np.ndarray) -> np.ndarray:
+        return np.zeros_like(dag) if self.options.hidden else edges_near_hidden_causes(self.moments, dag)
 
     def notes(self, dag: np.ndarray) -> list[str]:
         return notes_on_hidden_causes(self.moments, dag, np.array(self.driven, int), self.options.hidden)

@@ -38,6 +38,7 @@ class RegressionScore(LocalScore):
         self.moments = moments
         self._freedom = moments.rows - len(moments.counts)
         # Fitted intercepts use up rows, yet a chance correlation is credited for all of them.
+        self.options = options
         self.edge_cost = edge_cost(
             moments.rows, self.size, options, inflation=moments.rows / max(self._freedom, 1)
         )
