@@ -92,8 +92,10 @@ PLAIN_CUT = 20.0
 MOST_SURE_IN_DOUBT = 0.8
 #: A case-control study balances its outcome. So the other traits alone must give an arrow odds of 3 to 1.
 LEAST_WITHOUT_BALANCE = 0.75
-#: Selecting half of the rows by a noisy sum leaves a curve or a skew worth up to this many nats per row.
+#: A curve or a noise shape must be worth so many nats per row. Trimming both tails of a sum gives as much.
 FAINT_CUE = 0.02
+#: And so many if it is skewed: what keeping the upper half of a Gaussian sum leaves, log(4 - 8 / pi) / 2.
+FAINT_SKEWED_CUE = 0.187
 #: The misfit of real tables, as chi-squared per row and degree of freedom: its median, and the sd of its log.
 REAL_MISFIT = (1.5e-3, 0.9)
 #: The same for a table that the model describes but for a small flaw, such as a cause measured with noise.

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..constants import FAINT_CUE, JITTER, PLAIN_CUT
+from ..constants import FAINT_CUE, FAINT_SKEWED_CUE, JITTER, PLAIN_CUT
 from ..criteria.base import reversible_in_augmented_graph
 from ..data.knowledge import targets_in
 from ..graphs import families_of, reversible_edges
@@ -74,20 +74,27 @@ def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
 
 
 def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np.ndarray:
-    """Mark the arrows that a curve or the noise's shape fixes, if none near them is beyond `FAINT_CUE`."""
+    """Mark the arrows that a curve or the noise's shape fixes, if selecting rows could fake all near them."""
     resting = np.isin(basis, ("curve", "noise shape"))
     if not resting.any():
         return resting
     dataset, shape = study.dataset.sample, study.model.cues(dag).shape
     gains = np.array(shape.many(families_of(dag))) / study.dataset.rows if shape else np.zeros(len(dag))
+    least = np.zeros(len(dag))
     for child, parents in families_of(dag):
-        values = dataset.values[list(parents)]
-        lines = dataset.within(values)
-        curves = dataset.within(np.vstack([values, *(np.tanh(values / 2) ** power for power in range(1, 6))]))
+        lines = dataset.values[list(parents)]
+        curves = np.vstack([lines, *(np.tanh(lines / 2) ** power for power in range(1, 6))])
         own = dataset.within(dataset.values[child])
         straight, curved = (
-            np.var(own - np.linalg.lstsq(x.T, own, rcond=1e-9)[0] @ x) + JITTER for x in (lines, curves)
+            own - np.linalg.lstsq(x.T, own, rcond=1e-9)[0] @ x for x in map(dataset.within, (lines, curves))
         )
-        gains[child] += np.log(straight / curved) / 2
+        gains[child] += np.log((straight.var() + JITTER) / (curved.var() + JITTER)) / 2
+        least[child] = FAINT_SKEWED_CUE if _is_skewed(straight) else FAINT_CUE
     _, parts = connected_components(resting, directed=False)  # one arrow hands its direction on
-    return resting & (np.bincount(parts, gains > FAINT_CUE)[parts] == 0)
+    return resting & (np.bincount(parts, gains > least)[parts] == 0)
+
+
+def _is_skewed(residuals: np.ndarray) -> bool:
+    """By three standard errors of the third moment, which allow for heavy tails."""
+    influence = residuals**3 - 3 * residuals.var() * residuals
+    return bool(abs(influence.sum()) > 3 * np.linalg.norm(influence))
