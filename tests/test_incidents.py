@@ -11,6 +11,7 @@ import mdss_plugin as mdss
 from mdss_plugin.cli.main import main
 from mdss_plugin.data.columns import Column
 from mdss_plugin.data.copies import copies_among
+from mdss_plugin.models.algebra import least_squares
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 
@@ -283,3 +284,15 @@ def test_what_if_for_given_rows():
     assert floored["x"].to_numpy() == pytest.approx(usual["x"].clip(lower=12))
     with pytest.raises(mdss.InputError, match="lacks column 'y'"):
         result.intervene({}, rows=table.drop(columns="y"))
+
+
+def test_a_family_of_aliased_columns_has_a_finite_fit():
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(50, 2)) @ rng.normal(size=(2, 30))
+    target = columns[:, 0] + rng.normal(size=50)
+    both = np.column_stack([columns, target])
+    gram = both.T @ both
+    gram[:-1, :-1] += 1e-11 * (lambda noise: noise + noise.T)(rng.normal(size=(30, 30)) - 9 * np.eye(30))
+    fit = least_squares(gram[..., None])
+    residuals = target - columns @ np.linalg.lstsq(columns, target, rcond=1e-9)[0]
+    assert fit.squares.item() == pytest.approx(residuals @ residuals)

@@ -55,6 +55,8 @@ def least_squares(gram: np.ndarray) -> LeastSquares:
     work = gram.copy()
     for term in range(terms):
         rest = slice(term + 1, None)
+        # An aliased column gets no coefficient. Dividing by its rounding noise would overflow in a few steps.
+        work[term, rest] *= work[term, term] > pivots[term]
         work[term, rest] /= np.maximum(work[term, term], pivots[term], out=pivots[term])
         work[rest, rest] -= work[rest, term, None] * work[term, rest]
     return LeastSquares(work[:terms], np.maximum(work[terms, terms], pivots[terms]), pivots[:terms])
