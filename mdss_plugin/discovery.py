@@ -54,10 +54,10 @@ def discover(
     Parameters
     ----------
     data : array or DataFrame of shape (rows, variables), or a list or dict of them, one per domain
-        Or a list of what `summarise` returns, or a Dask DataFrame, which is summarised if it is large.
+        Or a list of what `summarise` returns, or a Dask DataFrame, which is sampled if it is large.
     domains : labels of shape (rows,), or the name of the column that holds them, or a list of such names
         With several columns, each combination of their values is a domain.
-        Leave it out when `data` has one table per domain.
+        Leave it out when `data` has one table per domain, or is one domain.
     model : "auto", "linear", "additive" or "kernel"
         How a parent acts. "auto" picks a line or a spline per edge; "kernel" also sees interactions.
     search : "auto", "ges", "boss", "grasp", "exact", "rl" or "hill-climb"

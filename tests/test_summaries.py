@@ -5,13 +5,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, edges, joined, settled
+from scipy.special import expit
+from support import ROOT, edges, joined
 
 import mdss_plugin as mdss
 from mdss_plugin.cli.main import main
-from mdss_plugin.summaries import partitions
 from mdss_plugin.summaries.stand_ins import stand_ins
 from mdss_plugin.summaries.summary import merged
 
@@ -49,13 +50,15 @@ def test_summaries_give_the_result_of_the_rows(tmp_path):
     assert mdss.load(tmp_path / "result").attribute("risk", "west", "north")["variable"][0] == "pressure"
 
 
-def test_the_skeleton_and_the_changes_are_nearly_always_those_of_the_rows():
-    alike = 0
-    for problem in (mdss.simulate.sample(change="mixed", seed=seed) for seed in range(10)):
-        rows = mdss.discover(problem.data, problem.domains, model="linear")
+def test_the_skeleton_and_the_changes_are_those_of_lines_on_the_complete_rows():
+    for problem in (mdss.simulate.sample(change="mixed", missing=0.02, seed=seed) for seed in range(6)):
+        rows = mdss.discover(problem.data, problem.domains, model="linear", missing="drop")
         moments = mdss.discover(mdss.summarise(problem.data, problem.domains))
-        alike += (joined(rows), rows.changing) == (joined(moments), moments.changing)
-    assert alike >= 9
+        assert (joined(rows), rows.changing, rows.domains) == (
+            joined(moments),
+            moments.changing,
+            moments.domains,
+        )
 
 
 @given(st.integers(0, 999), st.integers(300, 900), st.sampled_from([1, 500]))
@@ -67,7 +70,7 @@ def test_parts_merge_exactly_and_stand_ins_have_their_moments(seed, cut, copies)
     each.cells.update({cell: rows * (copies - 1) for cell, rows in each.cells.items()})
     for array in each.scatter, *each.offsets.values():
         array *= copies
-    made = stand_ins(summary, 0)
+    made = stand_ins(summary)
     ward, weights = made.columns[2].levels.index("b"), made.sampling.weights
     values, real = made.values.copy(), table.drop(columns="site").assign(ward=table["ward"] == "b")
     values[:, 2] = values[:, 2] == ward
@@ -151,14 +154,78 @@ def test_the_help_offers_flags_that_need_rows_only_where_they_work(command, caps
         assert (flag in shown) == (command == "discover")
 
 
-def test_a_large_dask_frame_is_summarised_and_a_small_one_pulled(tmp_path, monkeypatch):
-    table = clinics(6000).assign(age=lambda table: table["age"].mask(table.index % 100 == 0))
-    frame = pytest.importorskip("dask.dataframe").from_pandas(table, npartitions=20)
-    pd.testing.assert_frame_equal(mdss.discover(frame, "site").edges, mdss.discover(table, "site").edges)
-    monkeypatch.setattr(partitions, "LEAST_CELLS", 1000)
-    frame.to_parquet(tmp_path / "parts")
-    assert main(["discover", str(tmp_path / "parts"), "--domain", "site", "--out", str(tmp_path)]) == 0
-    for result in mdss.discover(frame, "site"), mdss.load(tmp_path / "result.json"):
-        assert (settled(result), result.dropped_rows, result.model_fits) == (TRUTH, 60, True)
-        assert "summarised by partition" in result.notes[0]
-    assert "summarised" not in str(mdss.discover(frame, "site", model="additive"))
+def test_a_code_is_dropped_before_it_is_summed():
+    table = clinics().assign(age=lambda table: table["age"].mask(table.index % 100 == 0, -999))
+    with pytest.warns(mdss.DataWarning, match="-999 recurs .* read as missing"):
+        summary = mdss.summarise(table, "site")
+    assert summary.dropped_rows == 12
+    assert mdss.fit(summary, graph=sorted(TRUTH)).effect("age", "pressure").estimate == pytest.approx(
+        0.5, abs=0.06
+    )
+
+
+def test_a_rare_level_has_the_interval_of_its_own_rows():
+    codes = np.where(np.arange(100_000) % 2_500 == 0, 2, np.arange(100_000) % 2)
+    noise = np.random.default_rng(0).normal(size=len(codes))
+    table = pd.DataFrame({"x": pd.Categorical.from_codes(codes, list("abc")), "y": codes + noise})
+    result = mdss.fit(mdss.summarise(table, np.arange(100_000) // 25_000), graph=[("x", "y")])
+    effect, weight = result.effect("x", "y", values=("b", "c")), result.weights.iloc[-1]
+    means = table.groupby("x")["y"].mean()
+    assert (effect.estimate, weight["weight"]) == pytest.approx([means["c"] - means["b"]] * 2, abs=1e-3)
+    assert (effect.upper - effect.lower, weight["upper"] - weight["lower"]) == pytest.approx(
+        [2 * 1.96 / 40**0.5] * 2, rel=0.01
+    )
+
+
+def test_an_effect_is_the_mean_of_each_domains_least_squares(tmp_path):
+    table = clinics().assign(pressure=lambda t: t["pressure"] + t["age"] * (t["site"] == "east"))
+    summary = mdss.summarise(table, "site")
+    result = mdss.fit(summary, graph=sorted(TRUTH))
+    fits = {
+        site: smf.ols("pressure ~ age + smoker + ward", rows).fit() for site, rows in table.groupby("site")
+    }
+    east = result.effect("age", "pressure", "east")
+    assert [east.lower, east.upper] == pytest.approx(fits["east"].conf_int().loc["age"].tolist())
+    overall = result.effect("age", "pressure", values=(40, 50))
+    assert overall.estimate == pytest.approx(10 * np.mean([fit.params["age"] for fit in fits.values()]))
+    result.save(tmp_path / "result")
+    assert (
+        mdss.load(tmp_path / "result", data=[summary]).effect("age", "pressure", values=(40, 50)) == overall
+    )
+    with pytest.raises(mdss.InputError, match="not the summaries"):
+        mdss.load(tmp_path / "result", data=mdss.summarise(clinics(seed=1), "site"))
+
+
+def test_a_discrete_outcome_is_answered_from_counts_or_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    dose, drug = rng.lognormal(0, 0.8, 2000), rng.random(2000) < 0.5
+    ill = rng.random(2000) < expit(0.6 * dose - drug - 1)
+    table = pd.DataFrame({"dose": dose, "drug": drug, "ill": ill, "cost": ill + rng.normal(size=2000)})
+    graph, site = [("dose", "ill"), ("drug", "ill"), ("ill", "cost")], np.arange(2000) % 2
+    result = mdss.fit(mdss.summarise(table, site), graph=graph)
+    ours = result.effect("drug", "ill", values=(False, True))
+    theirs = mdss.fit(table[["drug", "ill"]], site, graph=graph[1:2]).effect(
+        "drug", "ill", values=(False, True)
+    )
+    assert (ours.lower, ours.upper, *ours.ratio) == pytest.approx((theirs.lower, theirs.upper, *theirs.ratio))
+    assert result.edges["weight"].isna().tolist() == [True, True, False]
+    assert result.intervene({"ill": True})["cost"].mean() == pytest.approx(1, abs=0.15)
+    assert "unknown" in result.to_html()
+    result.save(tmp_path / "result")
+    for each in result, mdss.load(tmp_path / "result"):
+        for outcome in "ill", "cost":
+            with pytest.raises(mdss.InputError, match="summaries do not fix"):
+                each.effect("dose", outcome, values=(1, 5))
+        with pytest.raises(mdss.InputError, match="summaries do not fix"):
+            each.attribute("cost", 0, 1)
+        with pytest.raises(mdss.InputError, match="summaries do not fix"):
+            each.intervene({"dose": 5})
+
+
+def test_sites_that_lack_a_level_still_give_its_order(tmp_path):
+    table = clinics().assign(ward=lambda t: pd.Categorical(t["ward"], list("cab"), ordered=True))
+    table = table[(table["site"] != "north") | (table["ward"] != "a")]
+    for site, rows in table.groupby("site"):
+        mdss.summarise(rows, "site").save(tmp_path / site)
+    columns = mdss.fit([mdss.load(path) for path in tmp_path.iterdir()], graph=sorted(TRUTH)).columns
+    assert columns.loc[2, ["kind", "levels"]].tolist() == ["ordinal", "c, a, b"]

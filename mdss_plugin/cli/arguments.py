@@ -88,7 +88,7 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
     command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
     # summarise still parses the flags that need rows, so as to say why it refuses them.
     rowless = name == "summarise"
-    formats = "text, Parquet, Excel, Stata, SPSS" + "; or summaries" * (name in ("discover", "fit"))
+    formats = "text, Parquet, Excel, Stata, SPSS, SAS" + "; or summaries" * (name in ("discover", "fit"))
     command.add_argument("files", nargs="*", type=Path, metavar="FILE", help=formats)
     names = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
 
@@ -128,7 +128,9 @@ def _command(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
         "--header", action=argparse.BooleanOptionalAction, help="whether there are column names"
     )
     data.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
-    data.add_argument("--decimal", choices=".,", default=".", metavar="MARK", help="'.' (default) or ','")
+    data.add_argument(
+        "--decimal", choices=".,", metavar="MARK", help="'.' or ',', where the file leaves it open"
+    )
     dates = argparse.SUPPRESS if rowless else "of the --time column, such as %%d/%%m/%%Y"
     data.add_argument("--date-format", metavar="FORMAT", help=dates)
     data.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")

@@ -1,94 +1,75 @@
-"""Numbers and labels as people type them: read what is clear, and stop at what is not."""
+"""Cells as people type them: read what is clear, and stop at what is not."""
 
-import unicodedata
 from collections.abc import Sequence
 
 import pandas as pd
 
 from ..data.columns import as_numbers
+from ..data.levels import as_text
 from ..errors import InputError, listed, warn
 
-WITH_COMMA = r"\s*[-+]?[\d. ]*,\d+(?:[eE][-+]?\d+)?\s*"
-WITH_POINT = r"\s*[-+]?[\d, ]*\.[\d.,]+(?:[eE][-+]?\d+)?\s*"
+WITH_COMMA = r"[-+]?[\d. ]*,\d+(?:[eE][-+]?\d+)?"
+WITH_POINT = r"[-+]?[\d, ]*\.[\d.,]+(?:[eE][-+]?\d+)?"
+THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
 MISSING_LABELS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null")
+MISSING_VALUES = (*MISSING_LABELS, "n/a", "<NA>", "#NA", "#N/A N/A", "-NaN", "-nan", "1.#IND", "-1.#IND")
 
 
-def without_marks(table: pd.DataFrame, marks: Sequence[str]) -> pd.DataFrame:
+def without_marks(cells: pd.Series, marks: Sequence[str]) -> pd.Series:
     """Make the cells missing that hold one of `marks`, as text or as a number."""
-    codes = pd.to_numeric(pd.Series(marks, dtype=object), errors="coerce").dropna()
-    for name, cells in table.items() if marks else ():
-        is_number = cells.dtype.kind in "iuf"
-        table[name] = cells.mask(
-            cells.isin(codes) if is_number else cells.astype(str).str.strip().isin(marks)
+    if not marks:
+        return cells
+    codes = as_numbers(pd.Series(marks)).dropna()
+    is_text = cells.dtype.kind not in "iuf" and cells.astype(str).str.strip().isin(marks)
+    return cells.mask(as_numbers(cells).isin(codes) | is_text)
+
+
+def as_meant(cells: pd.Series) -> pd.Series:
+    """A text file's variable without its marks of a gap. "None" is one only among numbers or truth values."""
+    cells = cells.mask(cells.isin(MISSING_VALUES))
+    if not cells[cells != "None"].dropna().str.fullmatch(r"[-+\d.,e]+|true|false", case=False).all():
+        return cells
+    spellings = {"None": None, "true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
+    return cells.mask(cells.isin(spellings), cells[cells.isin(spellings)].map(spellings))
+
+
+def with_points(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
+    """Turn decimal commas into points. Without `decimal`, the cells must allow no other reading."""
+
+    def found(pattern: str) -> pd.Series:
+        """By the column's name."""
+        matches = {name: cells[cells.str.fullmatch(pattern, na=False)] for name, cells in table.items()}
+        return pd.concat(matches).droplevel(1)
+
+    if table.empty or ((commas := found(WITH_COMMA)).empty and decimal != ","):
+        return table
+    points = found(WITH_POINT)
+    if decimal is None and points.empty and not commas.str.fullmatch(THOUSANDS).all():
+        decimal = ","
+    odd, remedy = (points, "leave --decimal out") if decimal == "," else (commas, "pass --decimal ','")
+    if len(odd):
+        raise InputError(
+            f"Column {odd.index[0]!r} has the value {odd.iloc[0]!r}. If that is a decimal mark, {remedy}; "
+            "if it separates thousands, save the numbers without it."
         )
-    return table
+    return table.apply(lambda c: c.mask(c.str.fullmatch(WITH_COMMA, na=False), c.str.replace(",", ".")))
 
 
-def cleaned(table: pd.DataFrame, decimal: str, categories: Sequence[str]) -> pd.DataFrame:
-    """Trim the columns that the reader left as text, and convert those that hold numbers."""
-    table = table.copy()
-    for name, column in table.select_dtypes(include=["object", "string"]).items():
-        cells = column.astype(object).map(_trimmed)
-        text = cells.dropna().astype(str)
-        if name not in categories:
-            if len(found := text[text.str.fullmatch(WITH_COMMA if decimal == "." else WITH_POINT)]):
-                remedy = "pass --decimal ','" if decimal == "." else "leave --decimal out"
-                raise InputError(
-                    f"Column {name!r} has the value {found.iloc[0]!r}. If that is a decimal mark, {remedy}; "
-                    "if it separates thousands, save the numbers without it."
-                )
-            with_comma = text[text.str.fullmatch(WITH_COMMA)]
-            cells[with_comma.index] = with_comma.str.replace(",", ".")
-        numbers = as_numbers(cells)
-        table[name] = (
-            numbers if numbers.count() == cells.count() and not text.isin(["True", "False"]).any() else cells
-        )
-    return table
-
-
-def _trimmed(cell: object) -> object:
-    return unicodedata.normalize("NFC", cell).strip() or None if isinstance(cell, str) else cell
-
-
-def in_order(cells: pd.Series, levels: Sequence[str]) -> pd.Categorical:
-    spelt = cells.convert_dtypes().astype("string")
-    if absent := sorted(set(spelt.dropna()).difference(levels)):
+def in_order(cells: pd.Series, levels: Sequence[str]) -> pd.Series:
+    text, order = as_text(cells), as_text(pd.Series(levels)).cat.categories
+    if absent := sorted(set(text.dropna().unique()).difference(order)):
         raise InputError(f"--order lacks the level {listed(absent)} of column {cells.name!r}.")
-    return pd.Categorical(spelt.astype(object), list(dict.fromkeys(levels)), ordered=True)
+    return text.cat.set_categories(order, ordered=True)
 
 
-def domain_labels(cells: pd.Series) -> pd.Series:
-    """A stray space is no new domain. Another letter case may be one, so that is left to the user."""
-    labels = cells.convert_dtypes().astype("string").str.normalize("NFC").str.strip().replace("", pd.NA)
-    if (marks := labels.isin(MISSING_LABELS)).any():
-        warn(f"The domain label {listed(labels[marks].unique())} is read as missing. Rename it if it is not.")
-    labels = labels.mask(marks)
-    spellings = labels.dropna().drop_duplicates()
-    if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
+def check_labels(cells: pd.Series) -> None:
+    """Another letter case may be a slip or another domain, so that is left to the user."""
+    spellings = as_text(cells, whole=cells.hasnans).cat.remove_unused_categories().cat.categories.to_series()
+    if len(alike := spellings[spellings.map(str.casefold).duplicated(keep=False)]):
         raise InputError(
             f"The domain labels {listed(sorted(alike, key=str.casefold))} differ only in letter case. "
             "Spell each domain one way, and different domains differently."
         )
-    values = pd.to_numeric(spellings.astype(object), errors="coerce")
+    values = as_numbers(spellings)
     if len(equal := spellings[values.notna() & values.duplicated(keep=False)]):
         warn(f"The labels {listed(equal)} are equal as numbers, but are taken as different domains.")
-    return labels
-
-
-def times(cells: pd.Series, form: str | None, decimal: str) -> pd.Series:
-    """Without a `form`, text is left for `discover` to read."""
-    if cells.dtype.kind in "Mm" or isinstance(cells.dtype, pd.PeriodDtype):
-        return cells
-    text = cells.convert_dtypes().astype("string").str.strip()
-    text = text.mask(text.isin(["", *MISSING_LABELS]))
-    if form is None:
-        return text.str.replace(",", ".") if decimal == "," and text.str.fullmatch(WITH_COMMA).any() else text
-    try:
-        dates = pd.to_datetime(text, format=form, errors="coerce", utc=True)
-    except ValueError as error:
-        raise InputError(f"--date-format {form!r} is no format of dates: {error}.") from error
-    if len(unread := text[dates.isna()].dropna()):
-        raise InputError(
-            f"The time {cells.name!r} has the value {unread.iloc[0]!r}, which does not fit {form!r}."
-        )
-    return dates

@@ -2,14 +2,13 @@
 
 import csv
 import re
-from collections.abc import Callable
+from dataclasses import dataclass
 from io import StringIO
 from itertools import islice
 
 import pandas as pd
 
 from ..errors import InputError, listed, warn
-from .dialect import Dialect
 
 SEPARATORS = "\t;,|"
 SAMPLE_LINES = 50
@@ -18,27 +17,38 @@ LONGEST_NUMERIC_NAME = 7  # characters, as in a wavelength
 Lines = list[tuple[int, list[str]]]  # each row's line number and cells
 
 
-def parse(text: str, dialect: Dialect, is_label: Callable[[str], bool]) -> pd.DataFrame:
-    """Empty rows, and empty columns without a name, are left out."""
-    separator = dialect.separator or _separator_of(text)
+@dataclass(frozen=True)
+class Dialect:
+    """What the flags say about how a file was saved."""
+
+    encoding: str = "utf-8"
+    skip_rows: int = 0
+    separator: str | None = None  # None: found from the text
+    header: bool | None = None  # None: found from the first row
+    missing_marks: tuple[str, ...] = ()
+
+
+def parse(text: str, dialect: Dialect) -> pd.DataFrame:
+    """Trimmed text, without empty rows and empty columns that have no name. `attrs` has the separator."""
+    if hint := re.match(
+        r'"?sep=(.)"?\W*?\n', text
+    ):  # Excel's. The line stays, so that the others keep their numbers
+        text = text[hint.end() - 1 :]
+    separator = dialect.separator or (hint[1] if hint else _separator_of(text))
     if separator == " ":
         text = re.sub(r"(?m)^ +| +$", "", text)
     reader = csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True)
-    filled = ((reader.line_num, row) for row in reader if any(cell.strip() for cell in row))
-    line, names = _header(list(islice(filled, 1 + SAMPLE_LINES)), text, separator, dialect.header)
-    body = text.split("\n", line)[-1]
-    layout = {"sep": separator, "names": range(len(names)), "skipinitialspace": True, "low_memory": False}
-    table = pd.read_csv(StringIO(body), decimal=dialect.decimal, **layout)
-    labels = [index for index, name in enumerate(names) if is_label(name)]
-    words = [index for index in table.select_dtypes(exclude=["number", "bool"]) if index not in labels]
-    if labels or words:
-        # Read again as text: pandas takes "007" for 7, and a level called "None" for missing.
-        spelt = pd.read_csv(StringIO(body), dtype=str, keep_default_na=False, na_values=[""], **layout)
-        for index in labels:
-            table[index] = spelt[index].str.strip()
-        for index in words:
-            if not spelt[index].str.fullmatch(r"[-+\d.,e]+|true|false", case=False).any():
-                table[index] = table[index].mask(spelt[index] == "None", "None")
+    filled = ((reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip())
+    lines = list(islice(filled, 1 + SAMPLE_LINES))
+    line, names = _header(
+        lines if dialect.header is False else _under_title(lines), text, separator, dialect.header
+    )
+    body = StringIO(text.split("\n", line)[-1])
+    table = pd.read_csv(
+        body, sep=separator, names=range(len(names)), skipinitialspace=True, dtype=str, na_filter=False
+    )
+    table = table.apply(lambda cells: cells.str.strip())
+    table = table.mask(table == "")
     table = table.dropna(how="all")
     _refuse_swallowed_rows(table, separator)
     kept = [index for index, name in enumerate(names) if name or table[index].notna().any()]
@@ -46,7 +56,9 @@ def parse(text: str, dialect: Dialect, is_label: Callable[[str], bool]) -> pd.Da
         raise InputError(f"column {unnamed[0]} has values but no name in line {line}. Name it or delete it.")
     # pandas and R write their row labels as a first column without a name.
     kept = [index for index in kept if names[index] or not table[index].is_unique]
-    return table[kept].set_axis([names[index] or "unnamed" for index in kept], axis=1).reset_index(drop=True)
+    table = table[kept].set_axis([names[index] or "unnamed" for index in kept], axis=1).reset_index(drop=True)
+    table.attrs["separator"] = separator
+    return table
 
 
 def _separator_of(text: str) -> str:
@@ -61,14 +73,33 @@ def _separator_of(text: str) -> str:
     )
 
 
+def _under_title(lines: Lines) -> Lines:
+    """Without the lines above the first that is as wide as the table, if that can only be a header.
+
+    It then has no number, and none of its cells recurs below it.
+    """
+    widths = [sum(map(bool, row)) + (not row[0]) for _, row in lines]
+    start = widths.index(max(widths[len(lines) // 2 :])) if lines else 0
+    if not start or start == len(lines) - 1:
+        return lines
+    line, names = lines[start]
+    recurs = any(
+        name and name == cell for _, row in lines[start + 1 :] for name, cell in zip(names, row, strict=False)
+    )
+    if recurs or any(re.fullmatch(r"[-+.,e]*\d[-+\d.,e]*", name) for name in names):
+        return lines
+    warn(f"Line {line} is read as the header, and what stands above it as a title.")
+    return lines[start:]
+
+
 def _header(lines: Lines, text: str, separator: str, present: bool | None) -> tuple[int, list[str]]:
     """The number of the line after which the rows start, and a name for each column, which may be empty."""
     if len(lines) < 2:
         raise InputError("there are no rows under the header.")
     (line, first), following = lines[0], lines[1:]
-    names, width = [name.strip() for name in first], max(len(row) for _, row in lines)
+    names, width = first, max(len(row) for _, row in lines)
     if present is False or (present is None and _is_data(names, line)):
-        used = {index for _, row in lines for index, cell in enumerate(row) if cell.strip()}
+        used = {index for _, row in lines for index, cell in enumerate(row) if cell}
         return line - 1, [f"X{index + 1}" if index <= max(used) else "" for index in range(width)]
     # R's write.table leaves out the name over its row labels. Unquoted, that could be one decimal comma.
     labelled = len({row[0] for _, row in following if len(row) == len(names) + 1 and row[-1]}) == len(
@@ -107,8 +138,8 @@ def _is_data(cells: list[str], line: int) -> bool:
 
 def _refuse_swallowed_rows(table: pd.DataFrame, separator: str) -> None:
     """A stray quotation mark makes one cell of all the rows up to the next."""
-    for _, column in table.select_dtypes(exclude=["number", "bool"]).items():
-        for cell in column.dropna().astype(str).unique():
-            if "\n" in cell and cell.count(separator) >= cell.count("\n") * (table.shape[1] - 1):
+    for _, column in table.items():
+        for cell in column[column.str.contains("\n", regex=False, na=False)]:
+            if cell.count(separator) >= cell.count("\n") * (table.shape[1] - 1):
                 start = cell.partition("\n")[0]
                 raise InputError(f"the quotation mark before {start!r} is not closed in its row. Remove it.")

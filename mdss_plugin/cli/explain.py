@@ -1,17 +1,16 @@
 """``mdss explain``: questions to a saved result."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
 from ..results.exports import as_csv
-from ..results.reloading import KEYS, rows_again
+from ..results.reloading import KEYS, with_data
 from ..results.result import Result, load
 from ..results.wording import enumerated
 from ..results.writing import write_whole
 from . import effects
-from .loading import load_data
+from .loading import load_source
 
 PURPOSE = "ask a saved result why an outcome differs between two domains, or for an effect"
 
@@ -67,6 +66,7 @@ def _with_rows(result: Result, paths: list[Path], defaults: Namespace) -> Result
     flags = result.source.get("flags")
     keys = {key: result.options[key] for key in KEYS if result.options.get(key)}
     reading = {**vars(defaults), **(flags or {**keys, "keys": list(keys.values())}), "files": paths}
-    data, labels, columns = load_data(Namespace(**reading))
-    data = data.assign(**{keys[key]: cells for key, cells in columns.items()})
-    return replace(result, rows=rows_again(result, data, labels if flags or len(paths) > 1 else None))
+    data, labels, _, columns = load_source(Namespace(**reading))
+    if columns:
+        data = data.assign(**{keys[key]: cells for key, cells in columns.items()})
+    return with_data(result, data, labels if flags or len(paths) > 1 else None)

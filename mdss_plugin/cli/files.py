@@ -1,33 +1,23 @@
-"""Read tables from files, through pandas."""
+"""Read tables from files and folders, as they were saved."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from io import StringIO
 from pathlib import Path
-from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 from pandas.io.common import get_handle
 
 from ..errors import InputError, listed, warn
-from .delimited import parse
-from .dialect import Dialect
-from .labelled import read_labelled
+from . import labelled
+from .delimited import Dialect, parse
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-TYPED = {
-    ".parquet": pd.read_parquet,
-    ".pq": pd.read_parquet,
-    ".feather": pd.read_feather,
-}
-LABELLED: dict[str, Callable[..., pd.DataFrame]] = {
-    ".dta": partial(pd.read_stata, order_categoricals=False),  # labelled values need not have an order
-    ".sav": pd.read_spss,
-    ".zsav": pd.read_spss,
-}
-PACKAGES = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".ods": "odfpy"}
-PACKAGES |= {".sav": "pyreadstat", ".zsav": "pyreadstat", ".zst": "zstandard"}
+PARQUET = (".parquet", ".parq", ".pq")
+PACKAGES = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".ods": "odfpy", ".zst": "zstandard"}
+PACKAGES |= dict.fromkeys(labelled.READERS, "pyreadstat")
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 COMPRESSED = (".gz", ".gzip", ".bz2", ".xz", ".zip", ".zst")
 
 
@@ -35,20 +25,26 @@ def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() in COMPRESSED else path.stem
 
 
-def read_table(path: Path, is_label: Callable[[str], bool], dialect: Dialect) -> pd.DataFrame:
-    """Columns of labels stay as they are spelt. A named index, which Parquet can hold, stays the index."""
+def read_table(
+    path: Path, dialect: Dialect, keys: Sequence[str] = (), groups: list[int] | None = None
+) -> pd.DataFrame:
+    """`keys` name the columns that are no variables. `groups` are row groups of a Parquet file."""
     packing = path.suffix.lower() * (path.suffix.lower() in COMPRESSED)
-    suffix = ".parquet" if path.is_dir() else Path(path.stem if packing else path).suffix.lower()
+    suffix = Path(path.stem if packing else path).suffix.lower()
     try:
-        if suffix in LABELLED:
-            return read_labelled(partial(LABELLED[suffix], path), is_label, dialect.missing_marks)
-        if suffix in TYPED:
-            return TYPED[suffix](path).rename(columns=str)
+        if suffix == ".dta" or suffix in labelled.READERS:
+            return labelled.read_labelled(path, suffix, keys, dialect.missing_marks)
+        if groups is not None:
+            import pyarrow.parquet
+
+            return pyarrow.parquet.ParquetFile(path).read_row_groups(groups).to_pandas()
+        if suffix in (*PARQUET, ".feather"):
+            return (pd.read_parquet if suffix in PARQUET else pd.read_feather)(path).rename(columns=str)
         if suffix in WORKBOOKS:
-            return parse(_first_sheet(path, dialect), replace(dialect, separator=",", decimal="."), is_label)
+            return parse(_first_sheet(path, dialect), replace(dialect, separator="\t"))
         with get_handle(path, "rb", compression="infer", is_text=False) as file:
             text = StringIO(file.handle.read().decode(dialect.encoding), newline=None).read()
-        return parse(text.removeprefix("\ufeff").split("\n", dialect.skip_rows)[-1], dialect, is_label)
+        return parse(text.removeprefix("\ufeff").split("\n", dialect.skip_rows)[-1], dialect)
     except ImportError as error:
         package = PACKAGES.get(suffix) or PACKAGES.get(packing, "pyarrow")
         raise InputError(f"{path}: this format needs a reader. Run: pip install {package}") from error
@@ -69,23 +65,34 @@ def read_table(path: Path, is_label: Callable[[str], bool], dialect: Dialect) ->
         ) from error
 
 
-def open_folder(path: Path) -> Any:
-    """Parquet files as a Dask DataFrame, on the cluster that DASK_SCHEDULER_ADDRESS names, if any."""
+def row_groups(folder: Path) -> dict[tuple[Path, int], int]:
+    """The cells of each row group of the Parquet files in a folder and below it."""
+    paths = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in PARQUET and path.is_file()]
+    paths = [path for path in paths if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
     try:
-        import dask.dataframe
-        from distributed import Client
+        import pyarrow.parquet
 
-        if dask.config.get("scheduler-address", None):
-            Client()
-        if len((frame := dask.dataframe.read_parquet(path)).columns):
-            return frame
+        files = {path: pyarrow.parquet.read_metadata(path) for path in paths}
     except ImportError as error:
-        raise InputError(
-            f"{path} is a folder, which needs Dask. Run: pip install 'mdss-plugin[dask]'"
-        ) from error
+        raise InputError(f"{folder}: this format needs a reader. Run: pip install pyarrow") from error
     except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as a folder of Parquet files: {error}") from error
-    raise InputError(f"{path} is a folder without Parquet files. For other formats, name the files.")
+        raise InputError(f"{folder} cannot be read as a folder of Parquet files: {error}") from error
+    if not any(file.num_rows for file in files.values()):
+        raise InputError(
+            f"{folder} is a folder without rows in Parquet files. For other formats, name the files."
+        )
+    return {
+        (path, group): file.row_group(group).num_rows * file.num_columns
+        for path, file in files.items()
+        for group in range(file.num_row_groups)
+    }
+
+
+def read_part(folder: Path, path: Path, *groups: int) -> pd.DataFrame:
+    """These row groups, with a column of text for each folder above that is named like ``site=north``."""
+    keys = [map(unquote, part.split("=", 1)) for part in path.relative_to(folder).parent.parts if "=" in part]
+    table = read_table(path, Dialect(), groups=list(groups))
+    return table.assign(**{name: None if label == NULL_PARTITION else label for name, label in keys})
 
 
 def _first_sheet(path: Path, dialect: Dialect) -> str:
@@ -96,4 +103,4 @@ def _first_sheet(path: Path, dialect: Dialect) -> str:
         )
     if others:
         warn(f"Only the sheet {first!r} of {path} is read, not {listed(others)}.")
-    return cells.to_csv(header=False, index=False, lineterminator="\n")
+    return cells.to_csv(sep="\t", header=False, index=False, lineterminator="\n")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data import tetrad
+from ..data.columns import as_numbers
 from ..data.knowledge import Knowledge, by_name
 from ..discovery import discover, fit
 from ..errors import DataWarning, HostError, InputError, listed, refuse_unknown
@@ -20,7 +21,8 @@ from ..results.writing import write_whole
 from ..summaries.summary import summarise
 from . import effects, explain
 from .arguments import FLAGGED_KINDS, parse
-from .dialect import Dialect
+from .cells import as_meant
+from .delimited import Dialect
 from .files import read_table
 from .loading import READING_FLAGS, load_data, load_source
 
@@ -117,11 +119,16 @@ def _graph(path: Path, args: Namespace) -> Any:
     if tetrad.is_graph(path):
         return path
     try:
-        return read_table(path, lambda column: column.lower() in ("cause", "effect"), Dialect(args.encoding))
+        table = read_table(path, Dialect(args.encoding), ["cause", "effect"])
     except InputError as error:
         raise InputError(
             f"{error} This is the graph, which --skip-rows and --sep do not touch: start it with its header."
         ) from error
+    if "cause" in table.columns.str.lower() and "effect" in table.columns.str.lower():
+        return table
+    return table.apply(
+        lambda cells: as_numbers(as_meant(cells.astype("string")).replace({"True": "1", "False": "0"}))
+    )
 
 
 def _options(args: Namespace, names: list[str], keys: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """The one door for data: every entrance checks its input here."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from .dataset import Dataset, blocks_of, standardise
 from .filling import Gaps, draw_fillings
 from .gaps import LEAST_ROWS, complete_traits, rows_to_use
 from .notes import notes_on
-from .outliers import explained, gross_outliers, repeated_code
+from .outliers import explained, gross_outliers, without_codes
 from .sampling import Sampling
 from .tables import Table
 from .time.arrangement import Arranged, arrange_in_time
@@ -34,7 +34,9 @@ class Checked:
     dropped_rows: int
     notes: list[str]  # the warnings that were issued
     domains: pd.DataFrame  # as in `Arranged`
-    table: Table | None = None  # the rows as they came, unless there are only summaries
+    table: Table | None = None  # the rows as they came, less codes such as -999. None for summaries
+    source: dict[str, Any] = field(default_factory=dict)  # as in `Record`
+    summary: Any = None  # the `Summary` that stands in place of `table`
 
 
 def check_data(
@@ -45,16 +47,13 @@ def check_data(
     With `prepare`, skewed columns are transformed, and codes such as -999 and gross outliers are set aside.
     """
     given, table = len(table.values), table.weighted_rows()
-    if (infinite := np.isinf(table.values).any(axis=0)).any():
-        names = listed(np.array(table.names, object)[infinite])
-        raise InputError(f"Column {names} holds infinity. Correct it or mark it missing.")
-    gaps, notes = _gaps(table, prepare and options.missing != "raise")
+    table.refuse_infinity()
+    table, notes = without_codes(table, as_gaps=prepare and options.missing != "raise")
+    gaps = np.isnan(table.values)
     notes += [f"Dropped {given - len(gaps)} of {given} rows with a weight of 0."] * (given > len(gaps))
     rows, dropping = rows_to_use(table, gaps, options.missing)
     codes, found = pd.factorize(table.labels.iloc[rows])
     labels, counts = [str(label) for label in found], np.bincount(codes)
-    if len(alike := pd.Index(labels)[pd.Index(labels).duplicated()]):
-        raise InputError(f"domains has the label {listed(alike)} in more than one type. Convert them to one.")
     _check_sizes(len(table.names), counts)
 
     times = _times(table, options)
@@ -118,24 +117,6 @@ def _completed(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: 
         sampling.design_effect(dataset.values, counts) if sampling and dataset.size else arranged.serial
     )
     return replace(dataset, dependence=dependence, times=arranged.times, sampling=sampling).present()
-
-
-def _gaps(table: Table, codes_are_gaps: bool) -> tuple[np.ndarray, list[str]]:
-    """The missing cells (rows x columns), and a note on each code that may stand for one."""
-    gaps, coded = np.isnan(table.values), defaultdict(list)
-    for index, column in enumerate(table.columns):
-        if not column.is_discrete and (code := repeated_code(table.values[:, index])) is not None:
-            as_gap = codes_are_gaps and not column.declared
-            coded[code, as_gap].append(column.name)
-            gaps[:, index] |= (table.values[:, index] == code) & as_gap
-    advice = {
-        True: "It is read as missing. If it is a real value, give the column the kind 'numeric' (--numeric).",
-        False: "If it stands for a missing value, make it NaN (--na-values).",
-    }
-    return gaps, [
-        f"The value {code:.10g} recurs far from all others in column {listed(names)}. {advice[as_gap]}"
-        for (code, as_gap), names in coded.items()
-    ]
 
 
 def _usual_rows(

@@ -9,6 +9,7 @@ import pandas as pd
 from .. import limits
 from ..constants import MOST_LOGIT_LEVELS
 from ..errors import InputError, listed, refuse_unknown
+from .levels import as_text, bounds_of, by_size
 
 DISCRETE_KINDS = ("binary", "ordinal", "nominal")
 COLUMN_KINDS = ("numeric", "log", *DISCRETE_KINDS, "count")
@@ -100,30 +101,27 @@ class _UnreadableError(Exception):
 def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray | None, Column]:
     """None stands for values that are numbers already."""
     if kind in DISCRETE_KINDS:
-        return _levels(cells, name, kind, declared=True)
+        return _coded(cells, name, kind)
     if cells.dtype.kind in "mMc":
         raise _UnreadableError(name, cells.iloc[cells.notna().argmax()])
+    categorical = cells.dtype == "category"
     numbers = cells if cells.dtype.kind in "biuf" else as_numbers(cells)
-    if (words := cells.notna() & numbers.isna()).any():
-        distinct = cells.nunique()
-        is_category = isinstance(cells.dtype, pd.CategoricalDtype) or (
-            numbers.isna().all() and 2 * distinct <= cells.count()
-        )
-        if kind or not is_category:
-            raise _UnreadableError(name, cells[words].iloc[0])
+    if numbers.count() < cells.count():
+        cells = as_text(cells)
+        numbers = as_numbers(cells)
+    if len(words := cells[cells.notna() & numbers.isna()]):
+        if kind or not (categorical or _is_category(words, numbers.dropna())):
+            raise _UnreadableError(name, min(words.unique(), key=lambda word: bool(bounds_of(word))))
+        return _coded(cells, name, None)
     # Many numbers that hardly repeat are measurements, whatever their dtype.
-    if (
-        kind is None
-        and isinstance(cells.dtype, pd.CategoricalDtype)
-        and (words.any() or cells.nunique() <= max(MOST_LOGIT_LEVELS, cells.count() / 2))
-    ):
-        return _levels(cells, name, "ordinal" if cells.cat.ordered else "nominal")
-    if words.any():
-        return _levels(cells, name, "nominal")
+    if kind is None and categorical and cells.nunique() <= max(MOST_LOGIT_LEVELS, cells.count() / 2):
+        return _coded(cells, name, None)
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
     few = _few_values(values) if kind is None else []
+    if 0 < len(few) <= 2 and cells.nunique() == 2:  # which tells long codes apart that floats do not
+        return _coded(cells, name, None)
     if len(few) == 2:
-        return _levels(cells if cells.dtype.kind == "b" else numbers, name, "binary")
+        return _coded(numbers, name, None)
     if kind == "log" and (values <= 0).any():
         raise InputError(f"Column {name!r} has values of 0 or less, so it has no log. Leave its kind out.")
     if kind == "count" and (odd := (values < 0) | (values > np.floor(values))).any():
@@ -131,15 +129,25 @@ def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray 
             f"Column {name!r} is no count: it holds {values[odd][0]:g}. Counts are whole numbers from 0. If "
             "that marks a missing cell, make it NaN (--na-values). Otherwise leave the column's kind out."
         )
-    whole = tuple(f"{value:g}" for value in few) if len(few) > 2 and not any(v % 1 for v in few) else ()
-    column = Column(
-        name,
-        kind if kind == "count" else "numeric",
-        whole,
-        power=float(kind != "log"),
-        declared=kind is not None,
-    )
-    return None if numbers is cells else values, column
+    whole = tuple(f"{value:.0f}" for value in few) if len(few) > 2 and not any(v % 1 for v in few) else ()
+    column = Column(name, "count" if kind == "count" else "numeric", whole, declared=kind is not None)
+    return None if numbers is cells else values, replace(column, power=float(kind != "log"))
+
+
+def _is_category(words: pd.Series, numbers: pd.Series) -> bool:
+    """Whether a column's cells are levels, and neither IDs nor numbers with a stray word."""
+    counts, distinct = words.astype(object).value_counts(), numbers.nunique()
+    if 2 * (len(counts) + distinct) > len(words) + len(numbers):
+        return False
+    if numbers.empty:
+        return True
+    bands = np.array([bool(bounds_of(word)) for word in counts.index])
+    if bands.all() and (np.diff(np.unique(numbers)) == 1).all():  # such as ages up to "90+"
+        return True
+    # A slip does not recur. Nor does a word such as "refused", or a number such as "1,5", make levels.
+    codes = counts.index.str.contains(r"\d") & counts.index.str.contains(r"[^\W\d]")
+    like_levels = bands.any() or codes.any() or (len(counts) > distinct and counts.index.str.isalpha().any())
+    return bool(like_levels and distinct <= MOST_LOGIT_LEVELS and (bands | (counts > 1)).all())
 
 
 def as_numbers(cells: pd.Series) -> pd.Series:
@@ -156,39 +164,44 @@ def _few_values(values: np.ndarray) -> list[float]:
     return found.tolist()
 
 
-def _levels(cells: pd.Series, name: str, kind: str, declared: bool = False) -> tuple[np.ndarray, Column]:
-    counts = cells.value_counts(sort=False)
-    levels = list(counts.index[counts > 0])
+def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
+    """The codes of the levels. `kind` is the declared one."""
+    text = as_text(cells)
+    counts = text.value_counts(sort=False)
+    counts = counts[counts > 0]
+    levels = list(counts.index)
     advice = "Merge the rare ones, or leave it out with data.drop(columns=[...]) (--exclude)."
     limits.refuse_above(limits.LEVELS, len(levels), f"levels in column {name!r}", advice)
     if kind == "binary" and len(levels) > 2:
         raise InputError(f"Column {name!r} is not binary: it has the values {listed(levels)}.")
-    spellings = pd.Series([str(level).strip().casefold() for level in levels], dtype=object)
-    if not declared and (alike := spellings.duplicated(keep=False)).any():
+    if not kind and (alike := counts.index.astype(str).str.casefold().duplicated(keep=False)).any():
         raise InputError(
-            f"In column {name!r}, the levels {listed(np.array(levels, object)[alike])} differ only in letter "
-            "case or spaces. Spell each level one way or, if they do differ, name the column's kind."
+            f"In column {name!r}, the levels {listed(counts.index[alike])} differ only in letter case. Spell "
+            "each level one way or, if they do differ, name the column's kind."
         )
-    if not declared and (marks := [level for level in levels if level in COMMON_MARKS]) and "+" not in levels:
+    if not kind and (marks := [level for level in levels if level in COMMON_MARKS]) and "+" not in levels:
         raise _UnreadableError(name, marks[0])
-    if not (isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.ordered):
-        numbers = as_numbers(pd.Series(levels, dtype=object))
-        if numbers.notna().all():
-            levels = [levels[place] for place in np.argsort(numbers.to_numpy(float))]
-        elif kind == "ordinal" and len(levels) > 2:
-            raise InputError(
-                f"Column {name!r} is ordinal, but {listed(levels)} have no order. Make it an ordered "
-                "pandas Categorical (--order), or write its levels as numbers."
-            )
-        else:
-            levels.sort(key=lambda level: (str(level).casefold() not in NEGATIVE_WORDS, str(level)))
-    if kind == "nominal" and len(levels) > 2:
-        rarity = dict(zip(counts.index, -counts, strict=True))
-        levels.sort(key=rarity.__getitem__)  # the commonest is the baseline
-    codes = pd.Index(levels, dtype=object).get_indexer(cells.astype(object)).astype(float)
-    spelt = tuple(f"{level:g}" if isinstance(level, float) else str(level) for level in levels)
-    column = Column(name, kind if len(levels) > 2 else "binary", spelt, declared=declared)
-    return np.where(codes < 0, np.nan, codes), column
+    order = levels if text.cat.ordered else by_size(levels)
+    if kind == "ordinal" and order is None and len(levels) > 2:
+        raise InputError(
+            f"Column {name!r} is ordinal, but {listed(levels)} have no order. Make it an ordered "
+            "pandas Categorical (--order), or write its levels as numbers."
+        )
+    # Numbers alone may be mere codes, whereas a band shows that they are amounts.
+    has_order = text.cat.ordered or (order is not None and as_numbers(pd.Series(levels)).isna().any())
+    column = discrete_column(name, counts.to_dict(), kind == "ordinal" if kind else has_order, order)
+    codes = text.cat.set_categories(list(column.levels)).cat.codes.to_numpy()
+    return np.where(codes < 0, np.nan, codes), replace(column, declared=kind is not None)
+
+
+def discrete_column(name: str, counts: Mapping[str, int], ordinal: bool, order: list[str] | None) -> Column:
+    """From the rows of each level. A nominal column has its commonest level first, as the baseline."""
+    levels = order or sorted(counts, key=lambda level: (level.casefold() not in NEGATIVE_WORDS, level))
+    if len(levels) <= 2:
+        return Column(name, "binary", tuple(levels))
+    if ordinal:
+        return Column(name, "ordinal", tuple(levels))
+    return Column(name, "nominal", tuple(sorted(levels, key=lambda level: -counts[level])))
 
 
 def _advice(faults: list[tuple[str, object]]) -> str:

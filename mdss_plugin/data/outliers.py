@@ -1,25 +1,60 @@
 """Gross outliers, a few of which are enough to bend least squares, and codes such as -999."""
 
 import re
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ..constants import LEAST_OUTLIER_ROWS, OUTLIER_FENCES
+from ..constants import LEAST_OUTLIER_ROWS, MOST_LOGIT_LEVELS, OUTLIER_FENCES
+from ..errors import listed
 from .dataset import ROUNDING
+from .tables import Table
 from .time.constants import LEAST_PERIOD_ROWS
 
 NINES = re.compile(r"-?9{2,}(\.9+)?")
+#: A positive code lies so many spreads beyond the other values: an order of magnitude.
+CODE_DISTANCE = 10
 
 
-def repeated_code(column: np.ndarray) -> float | None:
-    """A number such as -999 that recurs at one end of a column, far from all its other values."""
-    for end in (np.nanmin(column, initial=np.inf), np.nanmax(column, initial=-np.inf)):
-        if NINES.fullmatch(f"{end:.10g}") and (column == end).sum() > 1:
-            rest = column[~np.isnan(column) & (column != end)]
-            if len(rest) and abs(rest - end).min() > np.ptp(np.quantile(rest, [0.1, 0.9])) > 0:
-                return float(end)
-    return None
+def without_codes(table: Table, as_gaps: bool) -> tuple[Table, list[str]]:
+    """Note each number such as -999 that may stand for a gap. With `as_gaps`, a plain one becomes NaN."""
+    values, coded = table.values, defaultdict(list)
+    for index, column in enumerate(table.columns):
+        for code, plain in [] if column.is_discrete else _codes(values[:, index]):
+            is_gap = as_gaps and plain and not column.declared
+            coded[code, is_gap].append(column.name)
+            if is_gap:
+                values = values.copy("K") if values is table.values else values
+                values[values[:, index] == code, index] = np.nan
+    advice = {
+        True: "It is read as missing. If it is a real value, give the column the kind 'numeric' (--numeric).",
+        False: "If it stands for a missing value, make it NaN (--na-values).",
+    }
+    return replace(table, values=values), [
+        f"The value {code:.10g} recurs far from all others in column {listed(names)}. {advice[is_gap]}"
+        for (code, is_gap), names in coded.items()
+    ]
+
+
+def _codes(column: np.ndarray) -> list[tuple[float, bool]]:
+    """The runs of nines that recur at either end, far from the other values, and whether each is plain.
+
+    Prices, scores and caps end in nines too. So 99 is never plain, and a longer positive run only far beyond
+    a measurement or a scale of consecutive numbers, which a price list is not.
+    """
+    found = []
+    for end in np.nanmin(column, initial=np.inf), np.nanmax(column, initial=-np.inf):
+        if not NINES.fullmatch(f"{end:.7g}") or (column == end).sum() < 2:  # the digits that float32 keeps
+            continue
+        rest = column[~np.isnan(column) & (column != end)]
+        spread = np.ptp(np.quantile(rest, [0.1, 0.9])) if len(rest) else 0
+        if spread and (distance := abs(rest - end).min() / spread) > 1:
+            steps = np.diff(np.unique(rest))
+            measured = len(steps) > MOST_LOGIT_LEVELS or (steps == 1).all()
+            found.append((float(end), bool(end < 0 or (end > 100 and measured and distance > CODE_DISTANCE))))
+    return found
 
 
 def gross_outliers(column: np.ndarray, domains: np.ndarray, in_time: bool) -> np.ndarray:

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from .columns import Column
-from .outliers import repeated_code
 from .tables import Table
 from .time.timeline import Timeline, timeline_of
 
@@ -28,7 +27,6 @@ class Rows:
     periods: pd.DataFrame  # the result's. Time may have cut a unit, the user's domain, into several
     in_time: bool
     complete_only: bool
-    coded: frozenset[str]  # the columns in which a code such as -999 stands for a gap
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no row."""
@@ -113,9 +111,7 @@ class Rows:
         return sha256(np.sort(mixed).astype("<u8").tobytes()).hexdigest()
 
     def _cells(self, name: str) -> np.ndarray:
-        cells = self.table.values[:, self.table.names.index(name)]
-        code = repeated_code(cells) if name in self.coded else None
-        return cells if code is None else np.where(cells == code, np.nan, cells)
+        return self.table.values[:, self.table.names.index(name)]
 
     @cached_property
     def _labelled(self) -> tuple[np.ndarray, list[str]]:
@@ -141,14 +137,7 @@ class Rows:
         return places[np.lexsort((self._times[places], units[places]))] if self.in_time else places
 
 
-def kept_rows(
-    table: Table, options: dict[str, Any], labels: list[str], periods: pd.DataFrame, prepared: bool
-) -> Rows:
-    """`options` are a result's. `prepared` says whether its model reads codes as gaps."""
-    declared = options.get("kinds") or {}
-    reads_codes = prepared and options["missing"] != "raise"
-    coded = [c.name for c in table.columns if reads_codes and not c.is_discrete and c.name not in declared]
+def kept_rows(table: Table, options: dict[str, Any], labels: list[str], periods: pd.DataFrame) -> Rows:
+    """`options` are a result's."""
     in_time = any(options.get(name) for name in ("time", "time_order", "lags"))
-    return Rows(
-        table.weighted_rows(), labels, periods, in_time, options["missing"] == "drop", frozenset(coded)
-    )
+    return Rows(table.weighted_rows(), labels, periods, in_time, options["missing"] == "drop")

@@ -21,7 +21,8 @@ class Sampling:
 
     weights: np.ndarray | None = None  # the inverse of the chance of being sampled
     clusters: np.ndarray | None = None  # codes
-    stand_in: bool = False  # the rows are made up, and each weight is a number of real rows
+    stand_in: bool = False  # each weight is a number of rows, whose means and covariances these have
+    made_up: bool = False  # and nothing else about them is real
 
     @property
     def copies(self) -> np.ndarray | float:
@@ -33,7 +34,7 @@ class Sampling:
 
     def __getitem__(self, rows: Any) -> "Sampling":
         weights, clusters = (None if each is None else each[rows] for each in (self.weights, self.clusters))
-        return Sampling(weights, clusters, self.stand_in)
+        return Sampling(weights, clusters, self.stand_in, self.made_up)
 
     def weights_within(self, counts: np.ndarray) -> np.ndarray:
         """Scaled to a mean of 1 in each domain, where the rows are grouped by domain."""

@@ -1,7 +1,7 @@
 """Bring every accepted form of input to one numeric table with a domain label per row."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,18 @@ from .. import limits
 from ..errors import InputError, listed, refuse_unknown
 from ..options import RULES_FOR_GAPS, Options
 from .columns import Column, encode
+from .levels import as_text, joint_order
 from .sampling import Sampling, read_sampling
 from .time.reading import read_times
+
+ONE_DOMAIN = "all"  # the label of a table without labels. A series has none, since its periods get their own
 
 
 @dataclass(frozen=True)
 class Table:
     columns: list[Column]
     values: np.ndarray  # rows x variables, float64, NaN where missing
-    labels: pd.Series  # missing where a row has no label or no time
+    labels: pd.Series  # text; missing where a row has no label or no time
     times: pd.Series | None = None
     sampling: Sampling = field(default_factory=Sampling)
 
@@ -34,14 +37,28 @@ class Table:
         labels = self.labels[kept].reset_index(drop=True)
         return Table(self.columns, self.values[kept], labels, None, self.sampling[kept])
 
+    def coded_as(self, columns: Mapping[str, Column]) -> "Table":
+        """With these descriptions and their order of levels, and with values of its own."""
+        values, wanted = self.values.copy("K"), [columns.get(column.name, column) for column in self.columns]
+        for cells, old, new in zip(values.T, self.columns, wanted, strict=True):
+            if new.is_discrete:
+                seen = ~np.isnan(cells)
+                cells[seen] = pd.Index(new.levels).get_indexer(old.levels)[cells[seen].astype(int)]
+        return replace(self, columns=wanted, values=values)
+
+    def refuse_infinity(self) -> None:
+        if (infinite := np.isinf(self.values).any(axis=0)).any():
+            names = listed(np.array(self.names, object)[infinite])
+            raise InputError(f"Column {names} holds infinity. Correct it or mark it missing.")
+
 
 def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None) -> Table:
-    """Check the shapes and types of `data` and `domains`. `names` replaces the column names."""
-    # Dask's frames are pulled into memory.
-    data, domains = (each.compute() if hasattr(each, "to_delayed") else each for each in (data, domains))
-    if domains is None and options.in_time and is_one_table(data):
+    """Decide each column's kind and levels, and each row's domain. `names` replaces the column names."""
+    data, domains = _in_pandas(data), _in_pandas(domains)
+    unlabelled = domains is None and is_one_table(data)
+    if unlabelled:
         frame = as_frame(data, "data")
-        labels = pd.Series("", range(len(frame)))
+        labels = pd.Series("" if options.in_time else ONE_DOMAIN, range(len(frame)))
     elif domains is None:
         frame, labels = stack(_one_table_per_domain(data), options.missing in RULES_FOR_GAPS)
     else:
@@ -63,7 +80,19 @@ def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | N
         raise InputError(f"The data are empty: {len(frame)} rows and {frame.shape[1]} columns.")
     limits.refuse_above(limits.VARIABLES, frame.shape[1], "variables", "Choose fewer columns.")
     values, columns = encode(frame, options.kinds or {})
+    labels = labels if unlabelled else read_labels(labels)
     return Table(columns, values, labels if times is None else labels.mask(times.isna()), times, sampling)
+
+
+def read_labels(cells: pd.Series) -> pd.Series:
+    """As text. Whole numbers with a gap lose the ".0" that pandas gave them to hold it."""
+    if cells.dtype == object:
+        spellings = pd.Index([str(label) for label in cells.dropna().unique()])
+        if len(alike := spellings[spellings.duplicated()]):
+            raise InputError(
+                f"domains has the label {listed(alike)} in more than one type. Convert them to one."
+            )
+    return as_text(cells, whole=cells.hasnans)
 
 
 def name_of(given: Any, what: str) -> str | None:
@@ -106,7 +135,19 @@ def stack(tables: Mapping[Any, Any], may_lack_columns: bool) -> tuple[pd.DataFra
             raise InputError(f"Domain {label!r} has no rows. Leave it out.")
     _refuse_respelt(names, list(frames.values()))
     labels = pd.Series(list(frames), dtype=object).repeat([len(frame) for frame in frames.values()])
-    return pd.concat(frames.values(), ignore_index=True)[names], labels.reset_index(drop=True)
+    return concatenated(list(frames.values())), labels.reset_index(drop=True)
+
+
+def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One under the other. Categories stay so where the frames have different levels, or lack them."""
+    whole = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+    for name in whole.select_dtypes(exclude="category"):
+        types = [frame[name].dtype for frame in frames if name in frame]
+        if given := [each for each in types if each == "category"]:
+            order = all(each.ordered for each in given) and joint_order(each.categories for each in given)
+            ordered = bool(order) and whole[name].dropna().isin(order).all()
+            whole[name] = pd.Categorical(whole[name], order if ordered else None, ordered)
+    return whole
 
 
 def combinations_of(table: pd.DataFrame) -> pd.Series:
@@ -114,7 +155,7 @@ def combinations_of(table: pd.DataFrame) -> pd.Series:
     table = table.reset_index(drop=True)
     if table.shape[1] == 1:
         return table.iloc[:, 0]
-    first, *others = (f"{name}=" + cells.convert_dtypes().astype("string") for name, cells in table.items())
+    first, *others = (f"{name}=" + as_text(cells).astype("string") for name, cells in table.items())
     return first.str.cat(others, sep=", ")
 
 
@@ -139,16 +180,29 @@ def _one_table_per_domain(data: Any) -> Mapping[Any, Any]:
         dict(enumerate(data)) if isinstance(data, list | tuple) or getattr(data, "ndim", 2) == 3 else data
     )
     if not isinstance(tables, Mapping) or not tables:
-        raise InputError(
-            "domains is missing. Give one label per row or the name of the column that holds them, "
-            "or pass the data as a list or dict of tables, one per domain. For one series, give time."
-        )
+        raise InputError("data holds no table. Pass one, or a list or dict of them, one per domain.")
     return tables
 
 
+def _in_pandas(given: Any) -> Any:
+    """Dask's, polars' and pyarrow's tables and columns, and pandas' own on Arrow's dictionaries and times."""
+    kind = type(given)  # not the object, whose columns are attributes too
+    if hasattr(kind, "to_delayed") and hasattr(kind, "columns"):
+        import dask
+
+        parts = [_in_pandas(part) for part in dask.compute(*given.to_delayed())]
+        return concatenated(parts).set_axis(parts[0].index.append([part.index for part in parts[1:]]))
+    for method in "compute", "collect", "to_pandas":
+        given = getattr(given, method)() if hasattr(type(given), method) else given
+    if isinstance(given, pd.DataFrame) and any(isinstance(each, pd.ArrowDtype) for each in given.dtypes):
+        return pd.concat([_in_pandas(cells) for _, cells in given.items()], axis=1)
+    if isinstance(given, pd.Series) and isinstance(given.dtype, pd.ArrowDtype) and given.dtype.kind in "OMm":
+        return given.array.__arrow_array__().to_pandas().set_axis(given.index).rename(given.name)
+    return given
+
+
 def as_frame(table: Any, what: str) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame) and hasattr(table, "to_pandas"):  # pyarrow's and polars' tables
-        table = table.to_pandas()
+    table = _in_pandas(table)
     if not isinstance(table, pd.DataFrame):
         try:
             array = np.asanyarray(table)
@@ -203,7 +257,7 @@ def _split_labels(frame: pd.DataFrame, domains: Any) -> tuple[pd.DataFrame, pd.S
 
 def _per_row(frame: pd.DataFrame, labels: pd.Series, data: Any, what: str, given: Any) -> pd.Series:
     """An option that is a column's name or one value per row, as a column beside `frame`."""
-    name = name_of(given, what)
+    name, given = name_of(given, what), _in_pandas(given)
     if not _is_per_row(given):
         if name not in (*frame.columns, *frame.index.names, labels.name):
             raise InputError(f"There is no {what} column {name!r} among {listed(frame.columns)}.")

@@ -26,7 +26,7 @@ from ..models.base import Model
 from ..models.score import LocalScore
 from ..options import NO_SEARCH, Options
 from ..search.protocols import Problem
-from ..summaries.entrance import check_summary, summarised
+from ..summaries.entrance import check_frame, check_summary, columns_to_sample_by, refuse_options, summary_in
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ def prepare(
     """Check the options and the data. The options come back with the knowledge as our own type."""
     require_choice("model", options.model, MODELS)
     require_choice("direction", options.direction, CRITERIA)
-    if moments := summarised(data, domains, options):
+    summary, sampled_by = summary_in(data), columns_to_sample_by(data, domains, options)
+    if summary:
+        refuse_options(domains, options)
         options = replace(options, model="linear")
     model, criterion = MODELS[options.model], CRITERIA[options.direction]
     if options.hidden and not (model.batches_well and isinstance(criterion, Likelihood)):
@@ -85,8 +87,10 @@ def prepare(
         if check := getattr(searcher, "check_size", None):
             check(searched, model.batches_well)
 
-    if moments:
-        checked = check_summary(*moments, options, check_size)
+    if summary:
+        checked = check_summary(summary, options, check_size)
+    elif sampled_by is not None and names is None:
+        checked = check_frame(data, sampled_by, options, check_size, model.prepares_data)
     else:
         checked = check_data(
             assemble(data, domains, options, names), options, check_size, model.prepares_data

@@ -19,6 +19,7 @@ from .asking import (
     refuse_single_row,
     unit_of,
 )
+from .on_summaries import refuse_unfixed
 from .record import Record
 from .wording import aligned, counted, interval, printable
 
@@ -71,6 +72,7 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
     refuse_single_row(result, labels[new])
     refuse_single_row(result, labels[old])
     refuse_constant(outcome, model.places)
+    refuse_unfixed(result, "attribute", [outcome])
     mechanism = model.mechanisms[model.places[outcome]]
     if mechanism.variable.column.kind == "nominal":
         raise InputError(

@@ -18,10 +18,10 @@ from ..method.algorithm import Finding
 from ..method.bootstrap import Frequencies
 from ..method.notes import notes_on_arrows, notes_on_modifiers
 from ..method.objections import objections_to
-from ..models import MODELS
 from ..models.mechanism import KINDS, Change, Mechanism, lagged_by_column
 from .fitted import fit_tables
 from .hidden import confounded_pairs, factor_changes, loadings, notes_on_factors
+from .on_summaries import without_unfixed
 from .periods import dated, periods_of
 from .result import Result
 from .tables import leading, table_of
@@ -39,6 +39,8 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
     periods = periods_of(checked)
     times = list(periods["domain"][len(dataset.labels) :])
     fitted, moved = fit_tables(finding, times), factor_changes(finding)
+    if checked.summary:
+        fitted = without_unfixed(fitted)
     settings = {**asdict(options), "knowledge": _knowledge(options.knowledge)}
     return Result(
         names=dataset.names,
@@ -73,7 +75,9 @@ def build_result(checked: Checked, finding: Finding, frequencies: Frequencies | 
         factors=loadings(finding),
         model_fits=found.evidence.diagnosis.fits if found.evidence else None,
         options=settings,
+        source=dict(checked.source),
         rows=_rows(checked, settings, periods),
+        summary=checked.summary,
         versions={name: _version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
     )
 
@@ -88,7 +92,7 @@ def _rows(checked: Checked, options: dict[str, Any], periods: pd.DataFrame) -> R
         values=checked.table.values.copy("K"),
         labels=checked.table.labels.copy(),
     )
-    return kept_rows(table, options, checked.dataset.labels, periods, MODELS[options["model"]].prepares_data)
+    return kept_rows(table, options, checked.dataset.labels, periods)
 
 
 def _columns(dataset: Dataset) -> pd.DataFrame:

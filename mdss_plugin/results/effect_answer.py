@@ -21,6 +21,7 @@ from ..options import NO_SEARCH
 from .asking import graph_is_firm, place_of, refuse_constant, refuse_single_row
 from .effect import Effect
 from .effect_question import contrast_in_words, question_of, unit_in_words
+from .on_summaries import effect_from_summary, refuse_unfixed
 from .record import Record
 from .subgroups import COLUMNS, Subgroups, subgroups_of
 from .view import edge_records
@@ -141,11 +142,15 @@ class _Inquiry:
                 return replace(answer, best=instrumented, alternatives=[answer.best, *others])
             return answer
         assert result.fitted_model is not None
-        if question.through or question.holding or question.instruments or question.level is not None:
+        has_level = question.level is not None and result.summary is None
+        if question.through or question.holding or question.instruments or has_level:
             why = (
                 NEEDS_ROWS if result.rows is None else "cannot allow for the hidden causes. Leave hidden out."
             )
             raise InputError(f"An effect with through=, holding=, instrument= or level= {why}")
+        if result.summary is not None:
+            return effect_from_summary(result, question, self._order, adjustment, self.domain)
+        refuse_unfixed(result, "This effect", [question.outcome], [question.cause])
         refuse_single_row(result, self.domain)
         place = None if self.domain is None else place_of(result, self.domain, "effect")
         pair = self._hidden_pair
@@ -328,11 +333,9 @@ class _Inquiry:
     @cached_property
     def _has_ratio(self) -> bool:
         rows, name = self.result.rows, self.question.outcome
-        if rows is None:
-            return False
         if self.columns[name].is_discrete:
             return self.columns[name].kind == "binary" or self.question.level is not None
-        return bool(np.nanmin(rows.values(name)) >= 0)
+        return rows is not None and bool(np.nanmin(rows.values(name)) >= 0)
 
     @cached_property
     def _hidden_pair(self) -> float | None:

@@ -19,6 +19,7 @@ from ..structural.rival_orders import rival_means
 from ..structural.simulation import Setting, Simulation, domains_of
 from ..structural.variable import Variable
 from .asking import fitted_model, graph_is_firm, own_value, place_of, refuse_constant, refuse_single_row
+from .on_summaries import refuse_unfixed
 from .record import Record
 
 #: In the variable's sds, or as a share of a level. Less is within the error of straight lines.
@@ -42,6 +43,7 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
         limits.SIMULATED_CELLS, int(rows) * width, "for rows x variables and levels", "Ask for fewer rows."
     )
     refuse_unknown(map(str, do.keys()), result.names, "do")
+    refuse_unfixed(result, "intervene", result.names, map(str, do.keys()))
     own = {}
     for name, value in do.items():
         refuse_constant(str(name), model.places)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..data.rows import Rows
 from ..structural.model import StructuralModel
+from ..summaries.summary import Summary
 from .periods import jumps_in
 from .tables import table_of
 
@@ -43,8 +44,10 @@ class Record:
     confounded: pd.DataFrame = field(default_factory=lambda: table_of("confounded"))
     factors: pd.DataFrame = field(default_factory=lambda: table_of("factors"))
     #: Saved in place of the rows: their `fingerprint`, and the `flags` with which the command read them.
+    #: For summaries, the fingerprint is `summary`. For a sample of a Dask frame, `sampled_by` has its labels.
     source: dict[str, Any] = field(default_factory=dict)
     rows: Rows | None = None  # neither saved nor pickled
+    summary: Summary | None = None  # in place of the rows. It is not saved
 
     @property
     def jumps(self) -> pd.DataFrame:

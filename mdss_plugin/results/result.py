@@ -1,7 +1,7 @@
 """What a search returns."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -19,7 +19,7 @@ from .effect_answer import effect_in
 from .intervention import simulated_rows
 from .questions import questions_in
 from .record import Record
-from .reloading import rows_again
+from .reloading import with_data
 from .subgroups import Subgroups
 from .view import two_headed
 from .writing import write_whole
@@ -288,8 +288,8 @@ def load(path: str | PathLike[str], data: Any = None, domains: Any = None) -> An
     Parameters
     ----------
     data : optional
-        The table from which the result was made, so that effects are estimated from its rows again. Other
-        rows are an error. Times, weights and clusters must be columns of it.
+        The table from which the result was made, so that effects are estimated from its rows again. Or its
+        summaries. Others are an error. Times, weights and clusters must be columns of it.
     domains : optional
         The labels, as in `discover`. They are needed only if no column of `data` holds them.
 
@@ -309,7 +309,7 @@ def load(path: str | PathLike[str], data: Any = None, domains: Any = None) -> An
         return loaded
     if not isinstance(loaded, Result):
         raise InputError(f"{path} is a summary, which takes no rows. Leave data out.")
-    return replace(loaded, rows=rows_again(loaded, data, domains))
+    return with_data(loaded, data, domains)
 
 
 def _written(text: str, path: str | PathLike[str] | None) -> str:

@@ -47,7 +47,12 @@ class Gaussian:
             design.by_row(1 / design.sums(1.0)) + design.trend**2
         )
         freedom = np.rint(rows - leverages.sum())
-        if design.sampling.clusters is None:
+        if design.sampling.made_up:  # moments fix each domain's variance, but not which rows have it
+            spare = np.maximum(copies * design.sums(1.0) - np.add.reduceat(leverages, design.starts), 1e-6)
+            influence = loadings * np.sqrt(
+                design.by_row(np.add.reduceat(residuals**2, design.starts) / spare)
+            )
+        elif design.sampling.clusters is None:
             influence = (
                 loadings * residuals / np.sqrt(np.maximum(1 - leverages, 1e-6) * design.sampling.copies)
             )

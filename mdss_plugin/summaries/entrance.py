@@ -1,4 +1,4 @@
-"""From summaries, or from a Dask DataFrame, to a checked data set."""
+"""From summaries, or from a large Dask DataFrame, to a checked data set."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,26 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..constants import JITTER
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
-from ..data.sampling import Sampling
-from ..data.tables import Table
-from ..data.time.redundancy import INDEPENDENT
+from ..data.levels import as_text
 from ..errors import InputError, listed, warn
 from ..options import Options
-from .partitions import is_large, is_partitioned, summarise_partitions
+from . import partitions
 from .stand_ins import stand_ins
-from .summary import SUMMARISED_KINDS, Summary, merged
+from .summary import Summary, merged
 
-UNCHECKED = "Mechanisms are taken as linear, and no curve, transform or outlier is looked for."
+MARK = "This rests on summaries."  # in the notes of every format
 ON_SUMMARIES = (
-    f"This rests on summaries. {UNCHECKED} Without rows the model cannot be seen to fit, so fewer arrows "
-    "are settled. Heavy tails can pass for a change of noise, and intervals assume even noise."
+    f"{MARK} Mechanisms are taken as linear, and no curve, transform or outlier is looked for. Without rows "
+    "the model cannot be seen to fit, so fewer arrows are settled. Heavy tails can pass for a change of "
+    "noise, and intervals assume even noise. Moments do not fix how a number acts on a discrete variable, so "
+    "such weights are unknown."
 )
-ON_PARTITIONS = (
-    f"The frame is large, so it was summarised by partition. {UNCHECKED} The directions rest on a sample of "
-    "the rows. To use all rows in memory, pass data.compute()."
-)
+
+CheckSize = Callable[[int, int, int], None]
 
 
 def needing_rows(options: Options) -> list[str]:
@@ -39,31 +38,16 @@ def needing_rows(options: Options) -> list[str]:
     }
     names = [name for name, values in allowed.items() if getattr(options, name) not in values]
     names += [name for name in ("time", "sample_weight", "clusters") if getattr(options, name) is not None]
-    names += [name for name in ("time_order", "lags", "bootstrap", "hidden") if getattr(options, name)]
-    return names + ["kinds"] * (not set(SUMMARISED_KINDS).issuperset((options.kinds or {}).values()))
+    return names + [name for name in ("time_order", "lags", "bootstrap", "hidden") if getattr(options, name)]
 
 
-def summarised(data: Any, domains: Any, options: Options) -> tuple[Summary, Table | None] | None:
-    """One summary and any sample of its rows, or None where the rows themselves are to be used."""
-    if is_partitioned(data):
-        names = list(domains) if isinstance(domains, list | tuple) else [domains]
-        by_name = len(names) < len(data.columns) and all(
-            isinstance(name, str) and name in data.columns for name in names
-        )
-        return (
-            summarise_partitions(data, names, options)
-            if by_name and not needing_rows(options) and is_large(data)
-            else None
-        )
+def summary_in(data: Any) -> Summary | None:
+    """All the summaries as one, or None if `data` has none."""
     given = list(data) if isinstance(data, list | tuple) else [data]
     if not (found := [each for each in given if isinstance(each, Summary)]):
         return None
     if len(found) < len(given):
         raise InputError("data mixes summaries with tables. Pass each table through summarise.")
-    if odd := needing_rows(options) + ["kinds"] * bool(options.kinds) + ["domains"] * (domains is not None):
-        raise InputError(
-            f"Summaries have no rows, so they cannot take this {listed(dict.fromkeys(odd))}. Leave it out."
-        )
     seen = Counter(
         (label, part.rows, part.means.tobytes())
         for each in found
@@ -72,42 +56,89 @@ def summarised(data: Any, domains: Any, options: Options) -> tuple[Summary, Tabl
     )
     if twice := [label for (label, *_), count in seen.items() if count > 1]:
         raise InputError(f"The same summary of domain {listed(twice)} is given twice. Name each once.")
-    return merged(found), None
+    return merged(found)
 
 
-def check_summary(
-    summary: Summary, sample: Table | None, options: Options, check_size: Callable[[int, int, int], None]
-) -> Checked:
-    if not summary.moments:
-        raise InputError("No row is complete. Leave out a column with gaps, or set missing to 'use'.")
-    checked = check_data(
-        stand_ins(summary, options.seed), replace(options, time_order=False), check_size, prepare=False
-    )
-    notes = [
-        ON_PARTITIONS if sample else ON_SUMMARIES,
-        *[f"Dropped {summary.dropped_rows:,} rows with missing values or rare levels."]
-        * bool(summary.dropped_rows),
-    ]
-    for note in notes[not sample :]:  # whoever passes summaries knows that they are
-        warn(note)
-    dataset = replace(checked.dataset, real=_in_the_units_of(checked.dataset, sample) if sample else None)
+def refuse_options(domains: Any, options: Options) -> None:
+    given = {"kinds": options.kinds or None, "domains": domains}
+    if odd := needing_rows(options) + [name for name, value in given.items() if value is not None]:
+        raise InputError(f"Summaries have no rows, so they cannot take this {listed(odd)}. Leave it out.")
+
+
+def check_summary(summary: Summary, options: Options, check_size: CheckSize) -> Checked:
+    checked = check_data(stand_ins(summary), replace(options, time_order=False), check_size, prepare=False)
+    dataset = replace(checked.dataset, sampling=replace(checked.dataset.sampling, made_up=True))
+    notes = [*checked.notes, ON_SUMMARIES]  # with no warning: whoever passes summaries knows that they are
+    if summary.dropped_rows:
+        notes.append(f"Dropped {summary.dropped_rows:,} rows with missing values or rare levels.")
+        warn(notes[-1])
     domains = checked.domains.assign(rows=checked.domains["domain"].map(summary.domains))
-    return Checked(dataset, summary.dropped_rows, checked.notes + notes, domains)
+    source = {"summary": summary.fingerprint}
+    return Checked(dataset, summary.dropped_rows, notes, domains, source=source, summary=summary)
 
 
-def _in_the_units_of(dataset: Dataset, sample: Table) -> Dataset:
-    values, domains = (
-        sample.values[:, dataset.columns].T,
-        pd.Index(dataset.labels).get_indexer(sample.labels.map(str)),
+def columns_to_sample_by(data: Any, domains: Any, options: Options) -> list[str] | None:
+    """The columns of labels of a large Dask DataFrame. None where all the rows are to be used in memory."""
+    if not partitions.is_partitioned(data):
+        return None
+    if options.in_time or options.sample_weight is not None or options.clusters is not None:
+        return None
+    names = [] if domains is None else list(domains) if isinstance(domains, list | tuple) else [domains]
+    if not all(isinstance(name, str) and name in data.columns for name in names):
+        return None
+    return names if len(names) < len(data.columns) and partitions.is_large(data) else None
+
+
+def check_frame(
+    frame: Any, domains: list[str], options: Options, check_size: CheckSize, prepare: bool
+) -> Checked:
+    """A sample serves as the rows. Where lines through numbers are all that is fitted, all rows fit them."""
+    table, census = partitions.sample_of(frame, domains, options)
+    checked = check_data(table, options, check_size, prepare)
+    if len(table.values) == census.rows:
+        return checked
+    dataset, labels = checked.dataset, checked.dataset.labels
+    used = census.tallies[partitions.DOMAIN] if dataset.gaps else census.complete
+    rows = partitions.counts_by_text(used, labels)
+    note = (
+        f"The frame is large, so it was summarised by partition, and {len(table.values):,} of its "
+        f"{census.rows:,} rows were drawn. The counts in other notes are of that sample. "
     )
-    for variable in np.flatnonzero(dataset.discrete).tolist():
-        codes = pd.Index(dataset.column(variable).levels).get_indexer(
-            sample.columns[dataset.columns[variable]].levels
-        )
-        values[variable] = pd.Series(values[variable]).map(dict(enumerate(codes)))
-    rows = np.flatnonzero((domains >= 0) & ~np.isnan(sample.values).any(axis=1))
-    rows = rows[np.argsort(domains[rows], kind="stable")]
-    values = (values[:, rows] - dataset.centres[:, None]) / dataset.scales[:, None]
-    return replace(
-        dataset, values=values, counts=np.bincount(domains[rows]), sampling=Sampling(), dependence=INDEPENDENT
+    is_plain = dataset.continuous.all() and all(column.power == 1 for column in table.columns)
+    if is_plain and dataset.size and not (prepare or dataset.gaps or needing_rows(options)):
+        dataset = _with_moments_of(partitions.summary_of_numbers(frame, domains, table.names), dataset)
+        note += "Edges, changes and weights rest on all rows, and directions and effects on the sample."
+    else:
+        note += "The result rests on it, and its intervals reflect that size."
+    warn(note)
+    return Checked(
+        dataset,
+        census.rows - sum(rows.values()),
+        [note, *checked.notes],
+        checked.domains.assign(rows=checked.domains["domain"].map(rows)),
+        checked.table,
+        {"sampled_by": domains},
     )
+
+
+def _with_moments_of(summary: Summary, sample: Dataset) -> Dataset:
+    """The sample, moved a little so that each domain has the means and covariances of all its rows."""
+    places = pd.Index(summary.numeric).get_indexer([sample.column(v).name for v in range(sample.size)])
+    values, copies = sample.values.copy(), sample.weights.copy()
+    for label, block in zip(as_text(pd.Series(sample.labels)), sample.blocks, strict=True):
+        whole, weights = summary.moments[label], sample.weights[block]
+        wanted = whole.scatter[np.ix_(places, places)] / whole.rows / np.outer(sample.scales, sample.scales)
+        centred = values[:, block] - np.average(values[:, block], axis=1, weights=weights)[:, None]
+        stretch = _power(wanted, 0.5) @ _power(centred * weights @ centred.T / weights.sum(), -0.5)
+        values[:, block] = ((whole.means[places] - sample.centres) / sample.scales)[
+            :, None
+        ] + stretch @ centred
+        copies[block] *= whole.rows / weights.sum()
+    return replace(sample, values=values, real=sample.sample).standing_for(copies)
+
+
+def _power(covariance: np.ndarray, exponent: float) -> np.ndarray:
+    """In the directions in which it is not 0."""
+    variances, axes = np.linalg.eigh(covariance)
+    kept = variances > JITTER
+    return axes[:, kept] * variances[kept] ** exponent @ axes[:, kept].T

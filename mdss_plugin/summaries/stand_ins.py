@@ -1,33 +1,29 @@
-"""Made-up rows with exactly a summary's counts and moments, so that all the code for rows can serve."""
-
-from dataclasses import replace
+"""Made-up rows with exactly a summary's counts and moments, so that the search for rows can serve."""
 
 import numpy as np
 import pandas as pd
 
 from ..constants import RESIDUAL_ROWS, ROWS_PER_SPLINE
 from ..data.sampling import Sampling
-from ..data.tables import Table, assemble
-from ..options import Options
+from ..data.tables import Table
 from .summary import DomainMoments, Summary
 
 
-def stand_ins(summary: Summary, seed: int) -> Table:
+def stand_ins(summary: Summary) -> Table:
     """Where the rows are very many, each made-up one stands for several."""
     share, parts = RESIDUAL_ROWS / sum(summary.domains.values()), []
     for each in summary.moments.values():
         least = max(3 * (len(each.means) + len(each.offsets)), 10 * ROWS_PER_SPLINE)
         parts.append(
-            _rows(each, min(max(share, least / each.rows), 1), np.random.default_rng([seed, each.rows]))
+            _rows(each, min(max(share, least / each.rows), 1), np.random.default_rng([0, each.rows]))
         )
-    cells, values, copies = (np.concatenate(each) for each in zip(*parts, strict=True))
-    frame = pd.DataFrame(values, columns=summary.numeric).join(pd.DataFrame(cells, columns=summary.discrete))
+    cells, numbers, copies = (np.concatenate(each) for each in zip(*parts, strict=True))
+    columns, values = summary.columns, dict(zip(summary.numeric, numbers.T, strict=True))
+    for name, levels in zip(summary.discrete, cells.T, strict=True):
+        values[name] = pd.Index(columns[name].levels).get_indexer(levels)
     labels = np.repeat(np.array(list(summary.moments), object), [len(part[0]) for part in parts])
-    options = Options(kinds=dict.fromkeys(summary.numeric, "numeric"))
-    table = assemble(
-        frame[summary.names].astype(dict.fromkeys(summary.discrete, "category")), labels, options
-    )
-    return replace(table, sampling=Sampling(copies, stand_in=True))
+    matrix = np.column_stack([values[name] for name in summary.names]).astype(float)
+    return Table(list(columns.values()), matrix, pd.Series(labels), sampling=Sampling(copies, stand_in=True))
 
 
 def _rows(moments: DomainMoments, share: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:

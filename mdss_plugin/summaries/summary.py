@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from hashlib import sha256
 from os import PathLike
 from typing import Any
 
@@ -12,6 +13,9 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
+from ..data.columns import DISCRETE_KINDS, Column, discrete_column
+from ..data.levels import by_size, joint_order
+from ..data.outliers import without_codes
 from ..data.tables import Table, assemble
 from ..errors import InputError, listed, warn
 from ..options import Options
@@ -19,7 +23,7 @@ from ..results.writing import write_whole
 from .disclosure import without_rare_combinations
 
 FORMAT, VERSION = "mdss-summary", 1
-SUMMARISED_KINDS = ("numeric", "binary", "nominal")
+SUMMARISED_KINDS = ("numeric", *DISCRETE_KINDS)
 
 Level = tuple[int, str]  # the place of a discrete column among those, and one of its levels
 
@@ -66,6 +70,8 @@ class Summary:
     discrete: list[str]  # the names of the columns with levels, sorted
     moments: dict[str, DomainMoments]  # by the domain's label. The numeric columns are sorted by name
     dropped_rows: int
+    #: For a binary or ordinal column, the order that each site gave to the levels that it has.
+    orders: dict[str, set[tuple[str, ...]]] = field(default_factory=dict)
 
     @property
     def domains(self) -> dict[str, int]:
@@ -75,6 +81,49 @@ class Summary:
     @property
     def numeric(self) -> list[str]:
         return sorted(set(self.names).difference(self.discrete))
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        """By name. A column is ordinal if it was so at some site, and the sites' orders leave only one."""
+        columns = {name: Column(name, declared=True) for name in self.names}
+        rows = sum((each.rows_by_level() for each in self.moments.values()), Counter[Level]())
+        for place, name in enumerate(self.discrete):
+            counts = {level: count for (owner, level), count in rows.items() if owner == place}
+            orders = self.orders.get(name, set())
+            order = joint_order([*sorted(orders), *([level] for level in counts)]) or by_size(counts)
+            ordinal = order is not None and any(len(each) > 2 for each in orders)
+            columns[name] = replace(discrete_column(name, counts, ordinal, order), dtype="category:object")
+        return columns
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash that ignores the order in which parts were merged."""
+        facts = [
+            (label, sorted(each.cells.items()), [f"{spread:.5g}" for spread in each.scatter.diagonal()])
+            for label, each in sorted(self.moments.items())
+        ]
+        return sha256(json.dumps([sorted(self.names), facts]).encode()).hexdigest()
+
+    def scatter_of(self, columns: Sequence[Column]) -> np.ndarray:
+        """(domains, terms, terms), about each domain's means. A term is a number or a level's indicator."""
+        terms = [(c.name, level) for c in columns for level in (c.levels if c.is_discrete else [None])]
+        is_level = np.array([level is not None for _, level in terms])
+        levels = [(self.discrete.index(name), level) for name, level in terms if level is not None]
+        numbers = pd.Index(self.numeric).get_indexer([name for name, level in terms if level is None])
+        order, found = np.argsort(np.argsort(~is_level, kind="stable")), []
+        for each in self.moments.values():
+            counts = np.array(list(each.cells.values()))
+            marks = np.array(
+                [[cell[place] == level for place, level in levels] for cell in each.cells], float
+            )
+            marks -= counts @ marks / each.rows
+            sums = np.array([each.offsets.get(level, 0 * each.means)[numbers] for level in levels])
+            sums = sums.reshape(len(levels), len(numbers))
+            scatter = np.block(
+                [[marks.T * counts @ marks, sums], [sums.T, each.scatter[np.ix_(numbers, numbers)]]]
+            )
+            found.append(scatter[np.ix_(order, order)])
+        return np.array(found)
 
     def __repr__(self) -> str:
         rows = sum(self.domains.values())
@@ -92,6 +141,7 @@ class Summary:
             for label, each in self.moments.items()
         }
         plain = {"names": self.names, "discrete": self.discrete, "dropped_rows": self.dropped_rows}
+        plain["orders"] = {name: sorted(orders) for name, orders in self.orders.items()}
         write_whole(
             path,
             json.dumps({"format": FORMAT, "format_version": VERSION, **plain, "domains": domains}).encode(),
@@ -104,8 +154,8 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
     Parameters
     ----------
     data, domains
-        As in `discover`. Rows with a missing value are dropped.
-    kinds : mapping from column names to "numeric", "binary" or "nominal"
+        As in `discover`. Rows with a missing value, or with a code such as -999, are dropped.
+    kinds : mapping from column names to "numeric", "binary", "ordinal" or "nominal"
         Every site must take a column in the same way.
 
     Examples
@@ -115,7 +165,15 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
     >>> mdss.discover(sites).changing
     ['V1', 'V2', 'V4']
     """
-    table, rare = without_rare_combinations(table_to_summarise(data, domains, kinds))
+    options = Options(kinds=kinds)
+    if others := [name for name, kind in (options.kinds or {}).items() if kind not in SUMMARISED_KINDS]:
+        raise InputError(f"In a summary, column {listed(others)} can only be {listed(SUMMARISED_KINDS)}.")
+    table = assemble(data, domains, options)
+    table.refuse_infinity()
+    table, notes = without_codes(table, as_gaps=True)
+    for note in notes:
+        warn(note)
+    table, rare = without_rare_combinations(table)
     summary = summary_of(table)
     if not summary.moments:
         raise InputError(
@@ -126,16 +184,6 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
     if rare:
         warn(f"Dropped {rare} rows whose combination of levels is too rare to hide them.")
     return summary
-
-
-def table_to_summarise(data: Any, domains: Any, kinds: Mapping[str, str] | None) -> Table:
-    options = Options(kinds=kinds)
-    if others := [name for name, kind in (options.kinds or {}).items() if kind not in SUMMARISED_KINDS]:
-        raise InputError(f"In a summary, column {listed(others)} can only be {listed(SUMMARISED_KINDS)}.")
-    table = assemble(data, domains, options)
-    if (infinite := np.isinf(table.values).any(axis=0)).any():
-        raise InputError(f"Column {listed(np.array(table.names)[infinite])} holds infinity. Correct it.")
-    return table
 
 
 def summary_of(table: Table) -> Summary:
@@ -171,9 +219,13 @@ def summary_of(table: Table) -> Summary:
                 for code in np.unique(codes[:, place])
             },
         )
-    return Summary(
-        table.names, [table.names[v] for v in discrete], moments, len(table.values) - len(complete)
-    )
+    orders = {
+        column.name: {tuple(column.levels[int(code)] for code in np.unique(table.values[complete, place]))}
+        for place, column in enumerate(table.columns)
+        if column.kind in ("binary", "ordinal")
+    }
+    dropped = len(table.values) - len(complete)
+    return Summary(table.names, [table.names[v] for v in discrete], moments, dropped, orders)
 
 
 def merged(summaries: Iterable[Summary]) -> Summary:
@@ -194,7 +246,8 @@ def _merged(first: Summary, second: Summary) -> Summary:
     moments = dict(first.moments)
     for label, each in second.moments.items():
         moments[label] = moments[label].merged(each) if label in moments else each
-    return replace(first, moments=moments, dropped_rows=first.dropped_rows + second.dropped_rows)
+    orders = {name: first.orders.get(name, set()) | second.orders.get(name, set()) for name in first.discrete}
+    return Summary(first.names, first.discrete, moments, first.dropped_rows + second.dropped_rows, orders)
 
 
 def decode(document: dict[str, Any]) -> Summary:
@@ -221,6 +274,13 @@ def decode(document: dict[str, Any]) -> Summary:
         }
         if broken := [what for what, holds in facts.items() if not holds]:
             raise ValueError(f"domain {label} has impossible values in {broken[0]}")
+    stored_levels = {level for each in summary.moments.values() for level in each.offsets}
+    for name, orders in document.get("orders", {}).items():  # which earlier releases did not write
+        summary.orders[name] = set(map(tuple, orders))
+        if any(
+            (summary.discrete.index(name), level) not in stored_levels for each in orders for level in each
+        ):
+            raise ValueError(f"the order of {name} has a level that no row has")
     if not summary.moments or size + len(summary.discrete) != len(summary.names):
         raise ValueError("the names and the rest of it disagree")
     return summary

@@ -75,8 +75,11 @@ def test_the_installed_command_prints_the_summary_and_writes_three_files():
         CSV.replace(",B\n", ",B \n", 1),
         TABLE.to_csv(),
         TABLE.to_csv(index=False, quoting=1),
+        "sep=;\r\n" + TABLE.to_csv(index=False, sep=";", decimal=","),
+        f"Study 1, wave 2\n{CSV}",
+        f"Study 1,,,\nExported,2020-01-01,,\n\n{CSV}",
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_table_saved_another_way_gives_the_same_result(text):
     Path("other.txt").write_bytes(text.encode())
@@ -86,13 +89,11 @@ def test_a_table_saved_another_way_gives_the_same_result(text):
 @pytest.mark.parametrize(
     ("content", "flag"),
     [
-        (TABLE.to_csv(index=False, sep=";", decimal=",").encode(), "--decimal ,"),
-        (f"Study 1\n{CSV}".encode(), "--skip-rows 1"),
-        (f"Study 1,,,\n\n{CSV}".encode(), "--skip-rows 2"),
+        (TABLE.to_csv(index=False, decimal=",").encode(), "--decimal ,"),
         (CSV.encode("cp1252"), "--encoding cp1252"),
         (CSV.encode("utf-16"), "--encoding utf-16"),
     ],
-    ids=range(5),
+    ids=range(3),
 )
 def test_an_ambiguous_file_names_the_flag_that_reads_it(capsys, content, flag):
     Path("other.csv").write_bytes(content)
@@ -202,8 +203,13 @@ def test_an_error_is_one_line(capsys, arguments, message):
         ("f.csv", "1.5,2.5,3.5\n1,2,3\n", "not column names"),
         ("f.xlsx", CSV, "f.xlsx"),
         ("f.parquet", CSV, "f.parquet"),
+        ("f.xpt", CSV, "f.xpt is damaged"),
+        ("f.csv", "Study 1\n2019,2020,site\n" + "1,2,B\n" * 9, "--skip-rows"),
+        ("f.csv", "a,site\n" + "yes,no,B\n" * 9, "has more values"),
+        ("f.csv", "a;b;site\n" + "1,250;3;B\n12,000;4;C\n" * 9, "separates thousands"),
+        ("f.csv", "a;b;site\n" + "1,25;3.100;B\n2,5;4;C\n" * 9, "separates thousands"),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_a_broken_file_is_never_misread(capsys, name, text, message):
     Path(name).write_text(text, "utf-8")
@@ -434,7 +440,7 @@ def test_unclear_times(capsys, flags, cause):
 
 
 def test_fit_lists_objections_and_the_effects_that_are_named(capsys):
-    Path("graph.csv").write_text("Cause;Effect\na;c\n")
+    Path("graph.csv").write_text("Our graph\nCause;Effect\na;c\n")
     flags = "fit table.csv --domain site --graph graph.csv --out out --effect a c -1 1 --effect c a"
     assert main(flags.split()) == 0
     printed, effects = capsys.readouterr().out, pd.read_csv("out/effects.csv")
@@ -449,16 +455,10 @@ def test_fit_lists_objections_and_the_effects_that_are_named(capsys):
     assert "--effect takes" in error(capsys, "table.csv --domain site --effect a c 1")
 
 
-def test_a_title_above_a_graph_is_named(capsys):
-    Path("graph.csv").write_text("Our graph\ncause,effect\na,c\n")
-    assert main(["fit", "table.csv", "--domain", "site", "--graph", "graph.csv", "--out", "out"]) != 0
-    assert "start it with its header" in capsys.readouterr().err
-
-
 def test_weights_and_clusters_from_a_file(capsys):
     table = TABLE.assign(w=np.resize([1.5, 2, 4.25], 400), home=[f"h{row // 2}" for row in range(400)])
     table.to_csv("survey.csv", index=False, sep=";", decimal=",")
-    result = discover("survey.csv --domain site --decimal , --sample-weight w --clusters home")
+    result = discover("survey.csv --domain site --sample-weight w --clusters home")
     pd.testing.assert_frame_equal(
         result.edges, mdss.discover(table, "site", sample_weight="w", clusters="home").edges
     )

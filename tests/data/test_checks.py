@@ -186,7 +186,7 @@ def test_extreme_units(run, scale, shift):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (lambda data, domains: (data,), "domains is missing"),
+        (lambda data, domains: ([],), "holds no table"),
         (lambda data, domains: (data, domains[1:]), "399 labels, but the data have 400 rows"),
         (lambda data, domains: (data, "site"), "no domain column 'site'"),
         (lambda data, domains: (data["a"], domains), "table of rows and columns"),
@@ -210,11 +210,9 @@ def test_the_combinations_of_several_columns_are_the_domains(run):
     assert edges(result) == COLLIDER
 
 
-def test_a_pyarrow_table_and_an_array_of_domains():
-    data, domains = collider()
+def test_an_array_of_domains():
+    data = collider()[0]
     assert edges(mdss.discover(data.to_numpy().reshape(5, 80, 3))) == {("X1", "X3"), ("X2", "X3")}
-    table = pytest.importorskip("pyarrow").Table.from_pandas(data.assign(site=domains))
-    assert edges(mdss.discover(table, "site")) == COLLIDER
 
 
 def test_text_and_gaps_and_the_new_options_reach_every_entrance(run):
