@@ -45,17 +45,16 @@ def main() -> None:
         Client(n_workers=2, threads_per_worker=1, memory_limit="2GB", dashboard_address=None) as client,
     ):
         client.gather(client.map(write, [Path(folder)] * files, range(files)))
-        start, result = time.perf_counter(), mdss.discover(dask.dataframe.read_parquet(folder), "site")
-        seconds, peaks = time.perf_counter() - start, [*client.run(peak_gigabytes).values(), peak_gigabytes()]
-    wrong = {*result.changing} ^ {f"x{place}" for place in np.flatnonzero(SHIFTS[0, ORDER])}
-    print(
-        f"{sum(result.domains.values()):,} rows in {seconds:.0f} s. Peak GB of workers and client: "
-        f"{np.round(peaks, 2)}"
-    )
-    print(
-        f"SHD {mdss.metrics.shd(result.dag, DAG[np.ix_(ORDER, ORDER)])} of {DAG.sum()} edges, {len(wrong)} "
-        "changing errors"
-    )
+        for model in "auto", "linear":
+            start = time.perf_counter()
+            result = mdss.discover(dask.dataframe.read_parquet(folder), "site", model=model)
+            seconds = time.perf_counter() - start
+            peaks = np.round([*client.run(peak_gigabytes).values(), peak_gigabytes()], 2)
+            wrong = {*result.changing} ^ {f"x{place}" for place in np.flatnonzero(SHIFTS[0, ORDER])}
+            shd = mdss.metrics.shd(result.dag, DAG[np.ix_(ORDER, ORDER)])
+            print(f"Model {model}: {sum(result.domains.values()):,} rows in {seconds:.0f} s")
+            print(f"  Peak GB of the workers and the client: {peaks}")
+            print(f"  SHD {shd} of {DAG.sum()} edges, {len(wrong)} changing errors")
 
 
 if __name__ == "__main__":

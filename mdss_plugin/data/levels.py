@@ -29,7 +29,7 @@ def as_text(cells: pd.Series, whole: bool = True) -> pd.Series:
     texts = pd.Series(
         found.to_numpy().astype(str) if found.dtype.kind == "f" else list(map(str, found)), dtype="string"
     )
-    texts = texts.str.normalize("NFC").str.strip().replace("", pd.NA)
+    texts = texts.str.normalize("NFC").str.replace("\N{NO-BREAK SPACE}", " ").str.strip().replace("", pd.NA)
     if whole and not texts.str.fullmatch(r"-?\d+\.\d+0").any():
         texts = texts.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
     merged, levels = pd.factorize(texts.astype(object))

@@ -126,13 +126,12 @@ def _census(domains: list[str], part: pd.DataFrame) -> Census:
         seen = cells.notna().to_numpy()
         complete &= seen
         census.present[name] = int(seen.sum())
-        numbers = as_numbers(cells) if cells.dtype == "category" else cells
-        faults = {
-            "gap": ~seen,
-            "word": seen & numbers.isna().to_numpy(),
-            "infinity": numbers.isin([-np.inf, np.inf]),
-        }
-        census.firsts |= {(name, fault): int(np.argmax(rows)) for fault, rows in faults.items() if rows.any()}
+        faults = {"gap": ~seen}
+        if cells.dtype.kind not in "mM":
+            numbers = cells if cells.dtype.kind in "iuf" else as_numbers(cells)
+            numbers = numbers.to_numpy(float, na_value=np.nan)
+            faults |= {"word": seen & np.isnan(numbers), "infinity": np.isinf(numbers)}
+        census.firsts |= {(name, fault): int(rows.argmax()) for fault, rows in faults.items() if rows.any()}
         # The start is enough to show that a column holds measurements.
         if name is DOMAIN or cells.iloc[: 2 * limits.LEVELS].nunique() <= limits.LEVELS:
             counts = cells.value_counts().head((limits.DOMAINS if name is DOMAIN else limits.LEVELS) + 1)
@@ -183,7 +182,8 @@ def _draw(
     part: pd.DataFrame,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows that are drawn, and the inverse of their chances. `start` is the position of the first row."""
-    (usual, raised), values = chances, _values(part, domains)
+    usual, raised = chances
+    values = _values(part, domains) if raised else {}
     chance = np.full(len(part), usual)
     for name in raised.keys() & values.keys():
         by_value, others = raised[name]

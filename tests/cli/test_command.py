@@ -75,11 +75,12 @@ def test_the_installed_command_prints_the_summary_and_writes_three_files():
         CSV.replace(",B\n", ",B \n", 1),
         TABLE.to_csv(),
         TABLE.to_csv(index=False, quoting=1),
+        CSV.replace(",B\n", ",B\xa0\n", 1),
         "sep=;\r\n" + TABLE.to_csv(index=False, sep=";", decimal=","),
         f"Study 1, wave 2\n{CSV}",
         f"Study 1,,,\nExported,2020-01-01,,\n\n{CSV}",
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_table_saved_another_way_gives_the_same_result(text):
     Path("other.txt").write_bytes(text.encode())

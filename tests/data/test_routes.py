@@ -81,7 +81,8 @@ def test_every_route_gives_the_same_kinds_levels_domains_and_graph(seed, monkeyp
         assert facts(mdss.discover(*given, model="linear")) == facts(expected), route
     summarised = mdss.discover(mdss.summarise(table, "site"))
     discrete = expected.columns["kind"] != "numeric"
-    pd.testing.assert_frame_equal(summarised.columns[discrete], expected.columns[discrete])
+    complete = mdss.discover(table.dropna(), "site", model="linear")  # whose commonest level may be another
+    pd.testing.assert_frame_equal(summarised.columns[discrete], complete.columns[discrete])
     assert summarised.domains == expected.domains
     assert (summarised.dag | summarised.dag.T).tolist() == (expected.dag | expected.dag.T).tolist()
 
