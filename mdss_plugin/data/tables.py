@@ -110,13 +110,6 @@ def key_columns(domains: Any, options: Options, variables: list[str]) -> list[st
     return list(dict.fromkeys(name for name in names if isinstance(name, str) and name not in variables))
 
 
-def require_labels(data: Any, domains: Any, options: Mapping[str, Any], score: str, how: str) -> None:
-    """For the hosts' entrances, each of which takes the labels in its own way."""
-    in_time = options.get("time") is not None or options.get("time_order") or options.get("lags")
-    if domains is None and not in_time and is_one_table(data):
-        raise InputError(f"{score} needs a domain label for each row: {how}.")
-
-
 def stack(tables: Mapping[Any, Any], may_lack_columns: bool) -> tuple[pd.DataFrame, pd.Series]:
     """Join per-domain tables, aligned by column name."""
     frames = {label: as_frame(table, f"domain {label!r}") for label, table in tables.items()}
