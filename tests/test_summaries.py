@@ -53,12 +53,12 @@ def test_summaries_give_the_result_of_the_rows(tmp_path):
 def test_the_skeleton_and_the_changes_are_those_of_lines_on_the_complete_rows():
     for problem in (mdss.simulate.sample(change="mixed", missing=0.02, seed=seed) for seed in range(6)):
         rows = mdss.discover(problem.data, problem.domains, model="linear", missing="drop")
-        moments = mdss.discover(mdss.summarise(problem.data, problem.domains))
-        assert (joined(rows), rows.changing, rows.domains) == (
-            joined(moments),
-            moments.changing,
-            moments.domains,
-        )
+        summary = mdss.summarise(problem.data, problem.domains)
+        assert joined(mdss.discover(summary)) == joined(rows)
+        # The noise's shape, which moments lack, can direct an edge. What changes depends on that direction.
+        moments = mdss.fit(summary, graph=rows.dag)
+        assert (moments.changing, moments.domains) == (rows.changing, rows.domains)
+        assert moments.edges["weight"].tolist() == pytest.approx(rows.edges["weight"].tolist(), abs=0.02)
 
 
 @given(st.integers(0, 999), st.integers(300, 900), st.sampled_from([1, 500]))

@@ -11,6 +11,7 @@ from ..errors import InputError, listed, warn
 WITH_COMMA = r"[-+]?[\d. ]*,\d+(?:[eE][-+]?\d+)?"
 WITH_POINT = r"[-+]?[\d, ]*\.[\d.,]+(?:[eE][-+]?\d+)?"
 THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
+TRUTH_VALUES = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 MISSING_LABELS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null")
 MISSING_VALUES = (*MISSING_LABELS, "n/a", "<NA>", "#NA", "#N/A N/A", "-NaN", "-nan", "1.#IND", "-1.#IND")
 
@@ -26,33 +27,35 @@ def without_marks(cells: pd.Series, marks: Sequence[str]) -> pd.Series:
 
 def as_meant(cells: pd.Series) -> pd.Series:
     """A text file's variable without its marks of a gap. "None" is one only among numbers or truth values."""
+    if not cells.str.contains(r"[a-df-zA-DF-Z]", na=False).any():  # no letter but an exponent's
+        return cells
     cells = cells.mask(cells.isin(MISSING_VALUES))
     if not cells[cells != "None"].dropna().str.fullmatch(r"[-+\d.,e]+|true|false", case=False).all():
         return cells
-    spellings = {"None": None, "true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
-    return cells.mask(cells.isin(spellings), cells[cells.isin(spellings)].map(spellings))
+    return cells.mask(cells == "None").replace(TRUTH_VALUES)
 
 
-def with_points(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
+def with_points(columns: dict[str, pd.Series], decimal: str | None) -> dict[str, pd.Series]:
     """Turn decimal commas into points. Without `decimal`, the cells must allow no other reading."""
-
-    def found(pattern: str) -> pd.Series:
-        """By the column's name."""
-        matches = {name: cells[cells.str.fullmatch(pattern, na=False)] for name, cells in table.items()}
-        return pd.concat(matches).droplevel(1)
-
-    if table.empty or ((commas := found(WITH_COMMA)).empty and decimal != ","):
-        return table
-    points = found(WITH_POINT)
+    if not columns:
+        return columns
+    text = pd.concat(columns.values(), ignore_index=True)
+    commas = text[text.str.contains(",", regex=False, na=False)]
+    commas = commas[commas.str.fullmatch(WITH_COMMA)]
+    if commas.empty and decimal != ",":
+        return columns
+    points = text[text.str.fullmatch(WITH_POINT, na=False)]
     if decimal is None and points.empty and not commas.str.fullmatch(THOUSANDS).all():
         decimal = ","
     odd, remedy = (points, "leave --decimal out") if decimal == "," else (commas, "pass --decimal ','")
+    rows = len(text) // len(columns)
     if len(odd):
         raise InputError(
-            f"Column {odd.index[0]!r} has the value {odd.iloc[0]!r}. If that is a decimal mark, {remedy}; "
-            "if it separates thousands, save the numbers without it."
+            f"Column {list(columns)[odd.index[0] // rows]!r} has the value {odd.iloc[0]!r}. If that is a "
+            f"decimal mark, {remedy}; if it separates thousands, save the numbers without it."
         )
-    return table.apply(lambda c: c.mask(c.str.fullmatch(WITH_COMMA, na=False), c.str.replace(",", ".")))
+    text[commas.index] = commas.str.replace(",", ".")
+    return {name: text[i * rows : (i + 1) * rows].reset_index(drop=True) for i, name in enumerate(columns)}
 
 
 def in_order(cells: pd.Series, levels: Sequence[str]) -> pd.Series:

@@ -47,10 +47,10 @@ def parse(text: str, dialect: Dialect) -> pd.DataFrame:
     table = pd.read_csv(
         body, sep=separator, names=range(len(names)), skipinitialspace=True, dtype=str, na_filter=False
     )
-    table = table.apply(lambda cells: cells.str.strip())
-    table = table.mask(table == "")
+    table = table.apply(lambda cells: cells.str.strip().replace("", None))
     table = table.dropna(how="all")
-    _refuse_swallowed_rows(table, separator)
+    if '"' in text:
+        _refuse_swallowed_rows(table, separator)
     kept = [index for index, name in enumerate(names) if name or table[index].notna().any()]
     if unnamed := [index + 1 for index in kept if not names[index] and index > 0]:
         raise InputError(f"column {unnamed[0]} has values but no name in line {line}. Name it or delete it.")

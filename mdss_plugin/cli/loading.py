@@ -166,18 +166,16 @@ def _from_text(table: pd.DataFrame, separator: str, args: Namespace) -> pd.DataF
                 "Rename it if it is not."
             )
         table[name] = table[name].mask(marks)
-    variables = _variables(table, args)
-    table[variables] = table[variables].apply(cells.as_meant)
+    variables = {name: cells.as_meant(table[name]) for name in _variables(table, args)}
     as_spelt = {*args.nominal, *args.binary, *(name for name, *_ in args.order)}
-    numbers = [name for name in (*variables, args.sample_weight) if name in table and name not in as_spelt]
+    numbers = {name: column for name, column in variables.items() if name not in as_spelt}
+    for name in table.columns.intersection([args.sample_weight, args.time]):
+        if name != args.time or table[name].str.fullmatch(cells.WITH_COMMA, na=False).any():
+            numbers[name] = table[name]
+    numbers = {name: cells.without_marks(column, args.na_values) for name, column in numbers.items()}
     # Between commas, a quoted "1,2" may as well list two answers.
     decimal = args.decimal or ("." if separator == "," else None)
-    table[numbers] = cells.with_points(
-        table[numbers].apply(cells.without_marks, marks=args.na_values), decimal
-    )
-    if args.time in table and table[args.time].str.fullmatch(cells.WITH_COMMA, na=False).any():
-        table[[args.time]] = cells.with_points(table[[args.time]], decimal)
-    return table
+    return pd.DataFrame(dict(table.items()) | variables | cells.with_points(numbers, decimal))
 
 
 def _as_declared(data: pd.DataFrame, args: Namespace) -> pd.DataFrame:

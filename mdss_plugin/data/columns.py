@@ -1,6 +1,8 @@
 """Decide what kind of variable each column is, and code it as numbers."""
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 from .. import limits
 from ..constants import MOST_LOGIT_LEVELS
 from ..errors import InputError, listed, refuse_unknown
-from .levels import as_text, bounds_of, by_size
+from .levels import NUMBER, as_text, bounds_of, by_size
 
 DISCRETE_KINDS = ("binary", "ordinal", "nominal")
 COLUMN_KINDS = ("numeric", "log", *DISCRETE_KINDS, "count")
@@ -102,8 +104,9 @@ def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray 
     """None stands for values that are numbers already."""
     if kind in DISCRETE_KINDS:
         return _coded(cells, name, kind)
-    if cells.dtype.kind in "mMc":
-        raise _UnreadableError(name, cells.iloc[cells.notna().argmax()])
+    first = None if cells.dtype.kind in "biuf" else cells.iloc[cells.notna().argmax()]
+    if cells.dtype.kind in "mMc" or not isinstance(first, Hashable):
+        raise _UnreadableError(name, first)
     categorical = cells.dtype == "category"
     numbers = cells if cells.dtype.kind in "biuf" else as_numbers(cells)
     if numbers.count() < cells.count():
@@ -166,31 +169,32 @@ def _few_values(values: np.ndarray) -> list[float]:
 
 def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
     """The codes of the levels. `kind` is the declared one."""
-    text = as_text(cells)
-    counts = text.value_counts(sort=False)
-    counts = counts[counts > 0]
-    levels = list(counts.index)
+    text = as_text(cells).array
+    rows = np.bincount(text.codes + 1, minlength=len(text.categories) + 1)[1:]
+    counts = {level: count for level, count in zip(text.categories, rows, strict=True) if count}
+    levels = list(counts)
     advice = "Merge the rare ones, or leave it out with data.drop(columns=[...]) (--exclude)."
     limits.refuse_above(limits.LEVELS, len(levels), f"levels in column {name!r}", advice)
     if kind == "binary" and len(levels) > 2:
         raise InputError(f"Column {name!r} is not binary: it has the values {listed(levels)}.")
-    if not kind and (alike := counts.index.astype(str).str.casefold().duplicated(keep=False)).any():
+    spellings = Counter(map(str.casefold, levels))
+    if not kind and (alike := [level for level in levels if spellings[level.casefold()] > 1]):
         raise InputError(
-            f"In column {name!r}, the levels {listed(counts.index[alike])} differ only in letter case. Spell "
+            f"In column {name!r}, the levels {listed(alike)} differ only in letter case. Spell "
             "each level one way or, if they do differ, name the column's kind."
         )
     if not kind and (marks := [level for level in levels if level in COMMON_MARKS]) and "+" not in levels:
         raise _UnreadableError(name, marks[0])
-    order = levels if text.cat.ordered else by_size(levels)
+    order = levels if text.ordered else by_size(levels)
     if kind == "ordinal" and order is None and len(levels) > 2:
         raise InputError(
             f"Column {name!r} is ordinal, but {listed(levels)} have no order. Make it an ordered "
             "pandas Categorical (--order), or write its levels as numbers."
         )
     # Numbers alone may be mere codes, whereas a band shows that they are amounts.
-    has_order = text.cat.ordered or (order is not None and as_numbers(pd.Series(levels)).isna().any())
-    column = discrete_column(name, counts.to_dict(), kind == "ordinal" if kind else has_order, order)
-    codes = text.cat.set_categories(list(column.levels)).cat.codes.to_numpy()
+    has_bands = order is not None and not all(re.fullmatch(NUMBER, level) for level in levels)
+    column = discrete_column(name, counts, kind == "ordinal" if kind else text.ordered or has_bands, order)
+    codes = text.set_categories(list(column.levels)).codes
     return np.where(codes < 0, np.nan, codes), replace(column, declared=kind is not None)
 
 

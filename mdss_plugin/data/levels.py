@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from unicodedata import normalize
 
 import networkx as nx
 import numpy as np
@@ -26,13 +27,11 @@ def as_text(cells: pd.Series, whole: bool = True) -> pd.Series:
     """
     given = pd.Categorical(cells) if cells.dtype == "category" else None
     codes, found = pd.factorize(cells) if given is None else (given.codes, given.categories)
-    texts = pd.Series(
-        found.to_numpy().astype(str) if found.dtype.kind == "f" else list(map(str, found)), dtype="string"
-    )
-    texts = texts.str.normalize("NFC").str.replace("\N{NO-BREAK SPACE}", " ").str.strip().replace("", pd.NA)
-    if whole and not texts.str.fullmatch(r"-?\d+\.\d+0").any():
-        texts = texts.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-    merged, levels = pd.factorize(texts.astype(object))
+    texts = [str(value) for value in (found.to_numpy() if found.dtype.kind == "f" else found)]
+    texts = [normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip() for text in texts]
+    if whole and not any(re.fullmatch(r"-?\d+\.\d+0", text) for text in texts):
+        texts = [re.sub(r"^(-?\d+)\.0$", r"\1", text) for text in texts]
+    merged, levels = pd.factorize(np.array([text or None for text in texts], object))
     ordered = given is not None and given.ordered
     return pd.Series(pd.Categorical.from_codes(np.append(merged, -1)[codes], levels, ordered), cells.index)
 

@@ -164,6 +164,11 @@ def is_one_table(data: Any) -> bool:
     return not isinstance(data, list | tuple | Mapping) and getattr(data, "ndim", 2) != 3
 
 
+def is_partitioned(data: Any) -> bool:
+    """Whether it is a Dask DataFrame. Its class is asked, since a table's columns are attributes too."""
+    return hasattr(type(data), "to_delayed") and hasattr(type(data), "assign")
+
+
 def _is_per_row(given: Any) -> bool:
     return hasattr(given, "__len__") and not isinstance(given, str)
 
@@ -179,8 +184,7 @@ def _one_table_per_domain(data: Any) -> Mapping[Any, Any]:
 
 def _in_pandas(given: Any) -> Any:
     """Dask's, polars' and pyarrow's tables and columns, and pandas' own on Arrow's dictionaries and times."""
-    kind = type(given)  # not the object, whose columns are attributes too
-    if hasattr(kind, "to_delayed") and hasattr(kind, "columns"):
+    if is_partitioned(given):
         import dask
 
         parts = [_in_pandas(part) for part in dask.compute(*given.to_delayed())]

@@ -41,7 +41,8 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, **as
         raise InputError(
             "An earlier release saved this result, so effect needs its rows. Load it with data= (--data)."
         )
-    if result.rows is None and result.fitted_model and {cause, outcome} & set(result.fitted_model.copies):
+    has_data = result.rows is not None or result.summary is not None
+    if not has_data and result.fitted_model and {cause, outcome} & set(result.fitted_model.copies):
         raise InputError(f"An effect of a copy, or on one, {NEEDS_ROWS}")
     inquiry = _Inquiry(result, columns, question_of(result, columns, cause, outcome, **asked), domain)
     effect, answer = inquiry.effect(None)
@@ -308,7 +309,7 @@ class _Inquiry:
             assert result.rows is not None
             varying = frozenset(filter(result.rows.varies, result.names))
         knowledge = Knowledge(**(result.options.get("knowledge") or {}))
-        if result.fitted_model is not None and result.rows is not None:
+        if result.fitted_model is not None and (result.rows is not None or result.summary is not None):
             dag, varying = with_copies(dag, varying, result.fitted_model.copies, self.question)
         return CausalOrder(
             result.names,

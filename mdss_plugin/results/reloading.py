@@ -9,12 +9,12 @@ import pandas as pd
 from ..data.levels import as_text
 from ..data.outliers import without_codes
 from ..data.rows import Rows, kept_rows
-from ..data.tables import Table, as_frame, assemble, is_one_table, key_columns
+from ..data.tables import Table, as_frame, assemble, is_one_table, is_partitioned, key_columns
 from ..errors import InputError, listed
 from ..models import MODELS
 from ..options import Options
 from ..summaries.entrance import summary_in
-from ..summaries.partitions import is_partitioned, sample_of
+from ..summaries.partitions import sample_of
 from .on_summaries import is_of_summaries
 from .record import Record
 

@@ -12,6 +12,7 @@ from ..constants import JITTER
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
 from ..data.levels import as_text
+from ..data.tables import is_partitioned
 from ..errors import InputError, listed, warn
 from ..options import Options
 from . import partitions
@@ -79,9 +80,9 @@ def check_summary(summary: Summary, options: Options, check_size: CheckSize) -> 
 
 def columns_to_sample_by(data: Any, domains: Any, options: Options) -> list[str] | None:
     """The columns of labels of a large Dask DataFrame. None where all the rows are to be used in memory."""
-    if not partitions.is_partitioned(data):
+    if not is_partitioned(data):
         return None
-    if options.in_time or options.sample_weight is not None or options.clusters is not None:
+    if set(needing_rows(options)).difference(["missing", "bootstrap", "hidden"]):  # which a sample can serve
         return None
     names = [] if domains is None else list(domains) if isinstance(domains, list | tuple) else [domains]
     if not all(isinstance(name, str) and name in data.columns for name in names):
@@ -98,6 +99,14 @@ def check_frame(
     if len(table.values) == census.rows:
         return checked
     dataset, labels = checked.dataset, checked.dataset.labels
+    assert checked.table is not None
+    masked = np.isnan(checked.table.values) & ~np.isnan(table.values)
+    codes = {
+        name: set(cells[rows])
+        for name, cells, rows in zip(table.names, table.values.T, masked.T, strict=True)
+    }
+    if masked.any() and not dataset.gaps:  # the rows with a code such as -999 are not complete
+        census = partitions.census_of(frame, domains, codes)
     used = census.tallies[partitions.DOMAIN] if dataset.gaps else census.complete
     rows = partitions.counts_by_text(used, labels)
     note = (

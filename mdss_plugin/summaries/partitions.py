@@ -35,6 +35,7 @@ class Census:
     """Of consecutive rows. A value is a number or, in any other column, its text."""
 
     rows: int = 0
+    starts: list[int] = field(default_factory=list)  # the position of each partition's first row
     complete: Counter[str] = field(default_factory=Counter)  # the rows without a gap, by domain
     present: Counter[str | None] = field(default_factory=Counter)  # the cells with a value, by column
     #: By column, the rows of each value. Of many values it has only the commonest, or none.
@@ -44,6 +45,7 @@ class Census:
 
     def extend(self, later: "Census") -> None:
         self.firsts = {key: self.rows + row for key, row in later.firsts.items()} | self.firsts
+        self.starts.append(self.rows)
         self.rows += later.rows
         self.complete.update(later.complete)
         self.present.update(later.present)
@@ -51,12 +53,16 @@ class Census:
             self.tallies[name].update(tally)
 
 
-def is_partitioned(data: Any) -> bool:
-    return hasattr(type(data), "to_delayed") and hasattr(type(data), "columns")
-
-
 def is_large(frame: Any) -> bool:
     return bool(len(frame) * len(frame.columns) >= LEAST_CELLS)
+
+
+def census_of(frame: Any, domains: list[str], codes: dict[str, set[float]]) -> Census:
+    """`codes` has, by column, the numbers that stand for a gap."""
+    census = Census()
+    for part in _each(frame, _census, lambda _: (domains, codes)):
+        census.extend(part)
+    return census
 
 
 def sample_of(frame: Any, domains: list[str], options: Options) -> tuple[Table, Census]:
@@ -65,14 +71,11 @@ def sample_of(frame: Any, domains: list[str], options: Options) -> tuple[Table, 
     It has every level, and the first of every fault, so its columns are taken as the whole frame's would be.
     A row's lot depends on its position alone, not on the partitions.
     """
-    census, starts = Census(), []
-    for part in _each(frame, _census, lambda _: (domains,)):
-        starts.append(census.rows)
-        census.extend(part)
+    census = census_of(frame, domains, {})
     limits.refuse_above(limits.DOMAINS, len(census.tallies[DOMAIN]), "domains", "Merge domains.")
     size = min(max(SAMPLE_CELLS // (len(census.present) - 1), RESIDUAL_ROWS), SAMPLE_ROWS)
     chances, firsts = _chances(census, size, options), np.array(list(census.firsts.values()), int)
-    drawn = _each(frame, _draw, lambda place: (domains, chances, firsts, starts[place], options.seed))
+    drawn = _each(frame, _draw, lambda place: (domains, chances, firsts, census.starts[place], options.seed))
     rows, weights = concatenated([rows for rows, _ in drawn]), np.concatenate([each for _, each in drawn])
     table = assemble(rows, (domains if len(domains) > 1 else domains[0]) if domains else None, options)
     nominal = {}
@@ -119,12 +122,14 @@ def _values(part: pd.DataFrame, domains: list[str]) -> dict[str | None, pd.Serie
     return {DOMAIN: as_text(labels)} | {n: c if c.dtype.kind in "iufmM" else as_text(c) for n, c in columns}
 
 
-def _census(domains: list[str], part: pd.DataFrame) -> Census:
+def _census(domains: list[str], codes: dict[str, set[float]], part: pd.DataFrame) -> Census:
     census, values = Census(len(part)), _values(part, domains)
     complete = np.ones(len(part), bool)
     for name, cells in values.items():
         seen = cells.notna().to_numpy()
         complete &= seen
+        if name is not DOMAIN and codes.get(name):
+            complete &= ~as_numbers(cells).isin(codes[name]).to_numpy()
         census.present[name] = int(seen.sum())
         faults = {"gap": ~seen}
         if cells.dtype.kind not in "mM":

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from ...data.columns import DISCRETE_KINDS
 from ...errors import InputError, refuse_unknown
 from ..integrity import require_fits
+from ..on_summaries import refuse_unfixed
 from ..record import Record
 from .style import INK, LITERAL, MUTED, Picture, wrapped
 
@@ -23,6 +24,7 @@ def draw_mechanism(result: Record, variable: str) -> Any:
     refuse_unknown([variable], result.names, "plot_mechanism")
     require_fits(result, "plot_mechanism")
     if not len(points := result.curves[result.curves["variable"] == variable]):
+        refuse_unfixed(result, "plot_mechanism", [variable])
         raise InputError(
             f"Column {variable!r} does not vary within any domain, so it has no fitted mechanism."
         )
