@@ -11,7 +11,6 @@ from ..errors import InputError, listed, warn
 WITH_COMMA = r"[-+]?[\d. ]*,\d+(?:[eE][-+]?\d+)?"
 WITH_POINT = r"[-+]?[\d, ]*\.[\d.,]+(?:[eE][-+]?\d+)?"
 THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
-TRUTH_VALUES = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
 MISSING_LABELS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null")
 MISSING_VALUES = (*MISSING_LABELS, "n/a", "<NA>", "#NA", "#N/A N/A", "-NaN", "-nan", "1.#IND", "-1.#IND")
 
@@ -30,9 +29,12 @@ def as_meant(cells: pd.Series) -> pd.Series:
     if not cells.str.contains(r"[a-df-zA-DF-Z]", na=False).any():  # no letter but an exponent's
         return cells
     cells = cells.mask(cells.isin(MISSING_VALUES))
-    if not cells[cells != "None"].dropna().str.fullmatch(r"[-+\d.,e]+|true|false", case=False).all():
-        return cells
-    return cells.mask(cells == "None").replace(TRUTH_VALUES)
+    others = cells[cells != "None"].dropna()
+    if others.str.fullmatch("true|false", case=False).all() and len(others):
+        return cells.str.capitalize().mask(cells == "None")
+    return (
+        cells.mask(cells == "None") if len(others) and others.str.fullmatch(r"[-+\d.,eE]+").all() else cells
+    )
 
 
 def with_points(columns: dict[str, pd.Series], decimal: str | None) -> dict[str, pd.Series]:
@@ -56,6 +58,14 @@ def with_points(columns: dict[str, pd.Series], decimal: str | None) -> dict[str,
         )
     text[commas.index] = commas.str.replace(",", ".")
     return {name: text[i * rows : (i + 1) * rows].reset_index(drop=True) for i, name in enumerate(columns)}
+
+
+def as_values(cells: pd.Series) -> pd.Series:
+    """Numbers or truth values where all cells spell them, so that `intervene` returns such. Else the text."""
+    values = pd.to_numeric(cells, errors="coerce", dtype_backend="numpy_nullable")
+    if not values.count():
+        values = cells.map({"True": True, "False": False}).astype("boolean")
+    return values if values.count() == cells.count() else cells
 
 
 def in_order(cells: pd.Series, levels: Sequence[str]) -> pd.Series:

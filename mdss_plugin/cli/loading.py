@@ -24,20 +24,9 @@ from .files import read_part, read_table, row_groups, stem
 NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 #: What decides the table that files give. A result saves them, so that --data reads its files as before.
 READING_FLAGS = (
-    *(
-        "domain",
-        "window",
-        "time",
-        "sample_weight",
-        "clusters",
-        "keys",
-        "columns",
-        "exclude",
-        "log",
-        "missing",
-    ),
-    *("nominal", "binary", "ordinal", "order", "na_values", "sep", "header", "encoding", "decimal"),
-    *("date_format", "skip_rows"),
+    *("domain", "window", "time", "sample_weight", "clusters", "keys", "columns", "exclude", "log"),
+    *("missing", "nominal", "binary", "ordinal", "order", "na_values", "sep", "header", "encoding"),
+    *("decimal", "date_format", "skip_rows"),
 )
 
 
@@ -93,9 +82,11 @@ def _open_folder(
     with dask.config.set({"dataframe.convert-string": False}):
         meta = head[columns].assign(**dict.fromkeys(args.domain, ""))
         frame = dask.dataframe.from_map(read, groups, meta=meta, enforce_metadata=False)
+    if not args.domain:  # the folder is the domain
+        return frame.assign(**{f"{folder.name}/": stem(folder)}), f"{folder.name}/", columns, {}
     for name in args.domain:
         cells.check_labels(frame[name].map_partitions(pd.Series.drop_duplicates, meta=meta[name]).compute())
-    return frame, args.domain or None, columns, {}
+    return frame, args.domain, columns, {}
 
 
 def _labels_as_text(table: pd.DataFrame) -> pd.DataFrame:
@@ -175,7 +166,8 @@ def _from_text(table: pd.DataFrame, separator: str, args: Namespace) -> pd.DataF
     numbers = {name: cells.without_marks(column, args.na_values) for name, column in numbers.items()}
     # Between commas, a quoted "1,2" may as well list two answers.
     decimal = args.decimal or ("." if separator == "," else None)
-    return pd.DataFrame(dict(table.items()) | variables | cells.with_points(numbers, decimal))
+    numbers = {name: cells.as_values(column) for name, column in cells.with_points(numbers, decimal).items()}
+    return pd.DataFrame(dict(table.items()) | variables | numbers)
 
 
 def _as_declared(data: pd.DataFrame, args: Namespace) -> pd.DataFrame:

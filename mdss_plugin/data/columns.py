@@ -154,6 +154,8 @@ def _is_category(words: pd.Series, numbers: pd.Series) -> bool:
 
 
 def as_numbers(cells: pd.Series) -> pd.Series:
+    if cells.dtype.kind in "iuf":
+        return cells
     objects = cells.astype(object)
     numbers = pd.to_numeric(objects.where(objects.notna(), np.nan), errors="coerce")
     return numbers if numbers.dtype.kind != "c" else pd.Series(np.nan, cells.index)

@@ -23,14 +23,15 @@ BANDS = (
 def as_text(cells: pd.Series, whole: bool = True) -> pd.Series:
     """A Categorical of trimmed text, in which a blank is missing. A Categorical keeps its order.
 
-    With `whole`, 1.0 is spelt 1, unless some value such as 1.10 shows that the digits are no number.
+    With `whole`, or where both spellings occur, 1.0 is spelt 1.
     """
     given = pd.Categorical(cells) if cells.dtype == "category" else None
     codes, found = pd.factorize(cells) if given is None else (given.codes, given.categories)
     texts = [str(value) for value in (found.to_numpy() if found.dtype.kind == "f" else found)]
     texts = [normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip() for text in texts]
-    if whole and not any(re.fullmatch(r"-?\d+\.\d+0", text) for text in texts):
-        texts = [re.sub(r"^(-?\d+)\.0$", r"\1", text) for text in texts]
+    short = [re.sub(r"^(-?\d+)\.0$", r"\1", text) for text in texts]
+    if whole or len(set(short)) < len(set(texts)):
+        texts = short
     merged, levels = pd.factorize(np.array([text or None for text in texts], object))
     ordered = given is not None and given.ordered
     return pd.Series(pd.Categorical.from_codes(np.append(merged, -1)[codes], levels, ordered), cells.index)

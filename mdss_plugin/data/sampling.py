@@ -87,7 +87,7 @@ def read_sampling(weights: pd.Series | None, clusters: pd.Series | None) -> Samp
     """Check the user's columns, whose index names the rows."""
     numbers, codes = None, None
     if weights is not None:
-        numbers = as_numbers(weights).to_numpy(float)
+        numbers = as_numbers(weights).to_numpy(float, na_value=np.nan)
         if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
             raise InputError(
                 f"sample_weight is {str(weights.iloc[bad.argmax()])!r} in row {weights.index[bad.argmax()]}. "

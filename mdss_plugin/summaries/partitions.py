@@ -133,8 +133,7 @@ def _census(domains: list[str], codes: dict[str, set[float]], part: pd.DataFrame
         census.present[name] = int(seen.sum())
         faults = {"gap": ~seen}
         if cells.dtype.kind not in "mM":
-            numbers = cells if cells.dtype.kind in "iuf" else as_numbers(cells)
-            numbers = numbers.to_numpy(float, na_value=np.nan)
+            numbers = as_numbers(cells).to_numpy(float, na_value=np.nan)
             faults |= {"word": seen & np.isnan(numbers), "infinity": np.isinf(numbers)}
         census.firsts |= {(name, fault): int(rows.argmax()) for fault, rows in faults.items() if rows.any()}
         # The start is enough to show that a column holds measurements.

@@ -387,6 +387,7 @@ def test_kinds_and_a_level_called_none():
     )
     assert result.columns["kind"].tolist()[3:] == ["ordinal", "nominal", "ordinal", "numeric"]
     assert (result.columns["levels"][3], result.notes) == ("None, Light, Heavy", [])
+    assert result.intervene({"a": 0})["q"].isin([0, 1, 2]).all()
 
 
 def test_a_file_may_lack_a_column():
