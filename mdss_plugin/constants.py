@@ -88,6 +88,10 @@ EXACT_ORDER_VARIABLES = 14
 CHAINS, SWEEPS = 32, 24
 #: A cut is taken for an experiment from so many nats. Chance and a wrong model give less.
 PLAIN_CUT = 20.0
+#: A move of so many sds is a shift even if a domain's rows count as one, as those of a slow series may.
+PLAIN_SHIFT = 4.0
+#: Counting orders alone gives an edge with no cue odds of 2 to 1 in a short chain. Up to this it is a tie.
+MOST_BY_COUNTING = 0.75
 #: The most that an arrow may claim where a hidden cause or selected rows could fake it. It is then open.
 MOST_SURE_IN_DOUBT = 0.8
 #: A case-control study balances its outcome. So the other traits alone must give an arrow odds of 3 to 1.

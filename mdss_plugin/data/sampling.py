@@ -21,7 +21,8 @@ class Sampling:
 
     weights: np.ndarray | None = None  # the inverse of the chance of being sampled
     clusters: np.ndarray | None = None  # codes
-    stand_in: bool = False  # the rows are made up, and each weight is a number of real rows
+    stand_in: bool = False  # each weight is a number of rows, whose means and covariances these have
+    made_up: bool = False  # and nothing else about them is real
 
     @property
     def copies(self) -> np.ndarray | float:
@@ -33,7 +34,7 @@ class Sampling:
 
     def __getitem__(self, rows: Any) -> "Sampling":
         weights, clusters = (None if each is None else each[rows] for each in (self.weights, self.clusters))
-        return Sampling(weights, clusters, self.stand_in)
+        return Sampling(weights, clusters, self.stand_in, self.made_up)
 
     def weights_within(self, counts: np.ndarray) -> np.ndarray:
         """Scaled to a mean of 1 in each domain, where the rows are grouped by domain."""
@@ -86,7 +87,7 @@ def read_sampling(weights: pd.Series | None, clusters: pd.Series | None) -> Samp
     """Check the user's columns, whose index names the rows."""
     numbers, codes = None, None
     if weights is not None:
-        numbers = as_numbers(weights).to_numpy(float)
+        numbers = as_numbers(weights).to_numpy(float, na_value=np.nan)
         if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
             raise InputError(
                 f"sample_weight is {str(weights.iloc[bad.argmax()])!r} in row {weights.index[bad.argmax()]}. "

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..constants import FAINT_CUE, FAINT_SKEWED_CUE, JITTER, PLAIN_CUT
+from ..constants import FAINT_CUE, FAINT_SKEWED_CUE, JITTER, PLAIN_CUT, PLAIN_SHIFT
 from ..criteria.base import reversible_in_augmented_graph
 from ..data.knowledge import targets_in
 from ..graphs import families_of, reversible_edges
@@ -58,9 +58,10 @@ def _apart(mechanisms: list[Mechanism]) -> np.ndarray:
 
 
 def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
-    """Mark the pairs with an end on which an experiment acted: a known target, or a plain knock-out.
+    """Mark the pairs with an end on which an experiment acted, by knowledge or plainly.
 
-    In a plain one the variable is constant, or is cut from its causes while most domains share one mechanism.
+    Plainly, the variable is constant there. Or most domains share one mechanism, and in the others it is cut
+    from its causes or moved far.
     """
     dataset = study.dataset
     acted_on = (
@@ -68,8 +69,8 @@ def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
     ).any(axis=1)
     for child, mechanism in enumerate(study.model.mechanisms(dag)):
         shifts = mechanism.change.shifts if mechanism.changes and mechanism.change.sparse else ()
-        cuts = [shift for shift in shifts if shift.kind == "cut" and shift.evidence > PLAIN_CUT]
-        acted_on[child] |= bool(cuts) and 2 * len(shifts) <= len(dataset.counts)
+        plain = [s for s in shifts if s.evidence > PLAIN_CUT and (s.kind == "cut" or s.size >= PLAIN_SHIFT)]
+        acted_on[child] |= bool(plain) and 2 * len(shifts) <= len(dataset.counts)
     return _at(acted_on)
 
 

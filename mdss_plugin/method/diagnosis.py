@@ -12,6 +12,7 @@ from ..constants import (
     DIFFUSE_MISFIT,
     FALSE_MISFIT_CHANCE,
     LEAST_TRUST,
+    MODEL_TRUST,
     MOST_MISFIT_SHARE,
     NORMAL_ROWS,
     ODDS_OF_FIT,
@@ -34,11 +35,18 @@ class Diagnosis:
     tied: np.ndarray  # it is numeric, yet many rows have one value: a bound, a pile of zeros, a coarse scale
     diffuse: bool = False  # of the whole table: many tests lean the wrong way, though none need fail
     trust: float = 0.0  # the probability that the model describes the table, up to a slight flaw
+    checked: bool = True  # there were rows to check
 
     @property
     def fits(self) -> bool:
         """As a whole, and by a check that could have refused it."""
         return bool(self.passed.any()) and self.trust >= 0.5
+
+    @property
+    def say(self) -> np.ndarray:
+        """For each pair, the likelihood's share of the model's answer. It is half where a flaw is seen."""
+        heard = ~self.tied & ~self.tied[:, None] & self.checked & (self.trust > LEAST_TRUST)
+        return MODEL_TRUST * np.where(self.passed, 1, heard / 2)
 
     @property
     def passed(self) -> np.ndarray:
@@ -54,7 +62,7 @@ class Diagnosis:
 def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
     nobody = np.zeros(len(dag), bool)
     if model.dataset.only_moments:  # stand-ins would pass any check, and have no traits to go by
-        return Diagnosis(nobody, nobody, diffuse=True, trust=1.0)
+        return Diagnosis(nobody, nobody, diffuse=True, trust=1.0, checked=False)
     sample, tied = model.dataset.sample, piled_variables(model.dataset, dag)
     if has_piles(model.dataset, dag):
         return Diagnosis(nobody, tied)

@@ -12,7 +12,7 @@ from ..constants import (
     EXACT_ORDER_VARIABLES,
     LEAST_CANDIDATES,
     LEAST_WITHOUT_BALANCE,
-    MODEL_TRUST,
+    MOST_BY_COUNTING,
     MOST_CANDIDATES,
     MOST_SURE_BY_LINES,
     MOST_SURE_IN_DOUBT,
@@ -91,6 +91,7 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
     lines = LineScore(dataset if dataset.wide else model.wide, targets_in(dataset, study.options.knowledge))
     traits = traits_of(dataset, study.model.changing(dag))
     by_model = np.where(experimental_pairs(dag, study), 1.0, diagnosis.trust)
+    uncued = dag & (basis_of_arrows(dag, study, diagnosis.say > 0) == "") if by_model.any() else nothing > 0
 
     # Turning an edge may join any two members of a family. A plain score may want other edges as well.
     joined, correlations, small = dag | dag.T, lines.partial_correlations, len(dag) <= EXACT_ORDER_VARIABLES
@@ -111,7 +112,7 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
 
         plain = under(by_lines, plausible, MOST_CANDIDATES).clip(1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES)
         probability = plain.copy()
-        if diagnosis.passed.any():
+        if diagnosis.say.any():
             likelihood = model.cues(dag).likelihood
             # Only where scores are cheap can more than a variable's neighbours fill its table.
             cheap = np.array([small and likelihood.batches_for(child) for child in range(len(dag))])
@@ -121,7 +122,8 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
             cued = under(
                 partial(_tabulated, likelihood, display_costs(dataset, study.options)), blanket, most
             )
-            probability += MODEL_TRUST * diagnosis.passed * (cued - plain)
+            probability += diagnosis.say * (cued - plain)
+        probability[(uncued | uncued.T) & (abs(probability - 0.5) < MOST_BY_COUNTING - 0.5)] = 0.5
         pairs = np.nonzero(joined)
         usual = expit(evidence_of_traits(traits, plain, *pairs) @ weights())
         probability[pairs] = by_model[pairs] * probability[pairs] + (1 - by_model[pairs]) * usual

@@ -24,6 +24,7 @@ from .asking import (
     unit_of,
     usual_reference,
 )
+from .on_summaries import refuse_unfixed
 from .record import Record
 from .wording import aligned, counted, interval, printable
 
@@ -89,6 +90,7 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
     refuse_single_row(result, labels[old])
     source, factor, offset = source_of(model, outcome)
     refuse_constant(source, model.places)
+    refuse_unfixed(result, "attribute", [source])
     mechanism = model.mechanisms[model.places[source]]
     if mechanism.variable.column.kind == "nominal":
         raise InputError(

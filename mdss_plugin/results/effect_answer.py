@@ -21,6 +21,7 @@ from ..options import NO_SEARCH
 from .asking import graph_is_firm, place_of, refuse_constant, refuse_single_row
 from .effect import Effect
 from .effect_question import contrast_in_words, question_of, unit_in_words
+from .on_summaries import effect_from_summary, refuse_unfixed
 from .record import Record
 from .subgroups import COLUMNS, Subgroups, subgroups_of
 from .view import edge_records
@@ -40,7 +41,8 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, **as
         raise InputError(
             "An earlier release saved this result, so effect needs its rows. Load it with data= (--data)."
         )
-    if result.rows is None and result.fitted_model and {cause, outcome} & set(result.fitted_model.copies):
+    has_data = result.rows is not None or result.summary is not None
+    if not has_data and result.fitted_model and {cause, outcome} & set(result.fitted_model.copies):
         raise InputError(f"An effect of a copy, or on one, {NEEDS_ROWS}")
     inquiry = _Inquiry(result, columns, question_of(result, columns, cause, outcome, **asked), domain)
     effect, answer = inquiry.effect(None)
@@ -143,11 +145,15 @@ class _Inquiry:
                 return replace(answer, best=instrumented, alternatives=[answer.best, *others])
             return answer
         assert result.fitted_model is not None
-        if question.through or question.holding or question.instruments or question.level is not None:
+        has_level = question.level is not None and result.summary is None
+        if question.through or question.holding or question.instruments or has_level:
             why = (
                 NEEDS_ROWS if result.rows is None else "cannot allow for the hidden causes. Leave hidden out."
             )
             raise InputError(f"An effect with through=, holding=, instrument= or level= {why}")
+        if result.summary is not None:
+            return effect_from_summary(result, question, self._order, adjustment, self.domain)
+        refuse_unfixed(result, "This effect", [question.outcome], [question.cause])
         refuse_single_row(result, self.domain)
         place = None if self.domain is None else place_of(result, self.domain, "effect")
         pair = self._hidden_pair
@@ -303,7 +309,7 @@ class _Inquiry:
             assert result.rows is not None
             varying = frozenset(filter(result.rows.varies, result.names))
         knowledge = Knowledge(**(result.options.get("knowledge") or {}))
-        if result.fitted_model is not None and result.rows is not None:
+        if result.fitted_model is not None and (result.rows is not None or result.summary is not None):
             dag, varying = with_copies(dag, varying, result.fitted_model.copies, self.question)
         return CausalOrder(
             result.names,
@@ -332,11 +338,9 @@ class _Inquiry:
     @cached_property
     def _has_ratio(self) -> bool:
         rows, name = self.result.rows, self.question.outcome
-        if rows is None:
-            return False
         if self.columns[name].is_discrete:
             return self.columns[name].kind == "binary" or self.question.level is not None
-        return bool(np.nanmin(rows.values(name)) >= 0)
+        return rows is not None and bool(np.nanmin(rows.values(name)) >= 0)
 
     @cached_property
     def _hidden_pair(self) -> float | None:

@@ -29,6 +29,7 @@ from .asking import (
     refuse_single_row,
     source_of,
 )
+from .on_summaries import refuse_unfixed
 from .record import Record
 
 #: In the variable's sds, or as a share of a level. Less is within the error of straight lines.
@@ -53,6 +54,7 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     )
     refuse_unknown(map(str, do.keys()), result.names, "do")
     settings = dict(_setting(model, str(name), value) for name, value in do.items())
+    refuse_unfixed(result, "intervene", result.names, [model.variables[v].column.name for v in settings])
 
     steps: int | None
     if is_table:

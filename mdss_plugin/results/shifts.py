@@ -6,15 +6,13 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from ..constants import DEPARTURE_COST
+from ..constants import DEPARTURE_COST, PLAIN_SHIFT
 from ..incidents.comparison import Comparison
 from .periods import dated
 from .record import Record
 from .suspects import causes_in, marked_rows, whole_unit
 from .tables import table_of
 
-#: A move of so many sds is a shift even if a domain's rows count as one, as those of a slow series may.
-PLAIN_SHIFT = 4.0
 #: Beside the search's own shifts, so many pairs of a variable and a domain are looked at, the farthest first.
 MOST_FURTHER = 200
 
