@@ -296,3 +296,12 @@ def test_a_family_of_aliased_columns_has_a_finite_fit():
     fit = least_squares(gram[..., None])
     residuals = target - columns @ np.linalg.lstsq(columns, target, rcond=1e-9)[0]
     assert fit.squares.item() == pytest.approx(residuals @ residuals)
+
+
+def test_random_walks_that_drive_each_other_are_not_cut_into_pieces():
+    def periods(seed):
+        noise = np.random.default_rng(seed).normal(size=(400, 4))
+        noise[:, 1:3] = noise[:, 1:3].cumsum(axis=0) / 7
+        return len(set(mdss.segments(pd.DataFrame(noise.cumsum(axis=1)).assign(t=range(400)), time="t")))
+
+    assert max(map(periods, range(40))) <= 5

@@ -61,19 +61,15 @@ def with_measured_shifts(result: AnyRecord) -> AnyRecord:
             }
         comparison = comparisons[domain, departing]
         size = comparison.explanation(name).unexplained
+        # What its rows would give against a Cauchy baseline. The search misses this where it allows for
+        # memory.
+        plain = len(places[rows.labels.index(domain)]) * np.log1p(size**2) - DEPARTURE_COST
+        plain = plain if size >= PLAIN_SHIFT else -np.inf
         if own is not None:
-            lines.append(
-                (
-                    domain,
-                    name,
-                    own.kind,
-                    size if comparison.has(name) else own.size,
-                    own.evidence,
-                    comparison.fell(name),
-                )
-            )
-        elif size >= PLAIN_SHIFT:
-            lines.append((domain, name, "mean", size, size**2 / 2 - DEPARTURE_COST, comparison.fell(name)))
+            size = size if comparison.has(name) else own.size
+            lines.append((domain, name, own.kind, size, max(own.evidence, plain), comparison.fell(name)))
+        elif plain > 0:
+            lines.append((domain, name, "mean", size, plain, comparison.fell(name)))
     lines.sort(key=lambda line: (-float(f"{line[3]:.6g}"), not line[5], line[1]))
     return _with_changes(result, dated(table_of("shifts", lines), result.periods))
 

@@ -106,16 +106,21 @@ class Series:
         stamps, everything = self.timeline.stamps[rows], len(self.periods)
         watched = ~np.isnan(innovations).all(axis=1)
 
+        def breaks_in(left: np.ndarray) -> np.ndarray:
+            found = find_breaks(left[watched], self.coarse[watched], stamps, everything, penalty, most)
+            return np.searchsorted(stamps, found)
+
         def cuts(swings: Mapping[int, Swing]) -> np.ndarray:
             """With these variables' own swings allowed for."""
             left = innovations.copy()
             for variable, swing in swings.items():
                 left[variable] = swing.innovations + 0 * left[variable]
             steps = [step for swing in swings.values() for step in swing.steps]
-            others = find_breaks(left[watched], self.coarse[watched], stamps, everything, penalty, most)
-            return np.array(_apart([*steps, *np.searchsorted(stamps, others)])[:most], int)
+            # Allowing for a swing can only explain cuts. Further ones come from mixing two fits' innovations.
+            others = min(breaks_in(left), first, key=len)
+            return np.array(_apart([*steps, *others])[:most], int)
 
-        first = cuts({})
+        first = breaks_in(innovations)
         periods, price = (
             np.searchsorted(np.sort(first), range(len(rows)), "right"),
             break_price(everything, penalty),
