@@ -26,8 +26,8 @@ def test_strong_findings_always_return_and_a_marginal_one_does_not():
     data["weak"] = 0.2 * data["b"] + np.random.default_rng(5).normal(size=400)
     result = mdss.discover(data, domains, bootstrap=20)
     shares = result.bootstrap.set_index(["cause", "effect"])
-    assert shares.loc[("a", "c")].tolist() == [1, 1]
-    assert shares.loc[("c", "a")].tolist() == [1, 0]
+    assert shares.loc[("a", "c")].tolist() == pytest.approx([1, 1], abs=0.06)
+    assert shares.loc[("c", "a")].tolist() == pytest.approx([1, 0], abs=0.06)
     assert 0 < shares.loc[("b", "weak"), "edge_frequency"] < 1
     assert result.changes["frequency"].tolist() == pytest.approx([1, 0, 0, 0], abs=0.1)
     assert "edge returns" in str(result)

@@ -137,7 +137,7 @@ def test_the_basis_names_the_cue():
     assert basis(x, x + noise) == ""
     assert basis(x + shift, x + shift + noise) == "invariance"
     assert basis(x + 3 * shift, x + 3 * shift + 0.4 * own + noise) == "independent change"
-    assert basis(x, x**2 + noise) == "curve"
+    assert basis(x, 2 * np.sin(2 * x) + noise) == "curve"
     assert set(mdss.discover(*collider()).edges["basis"]) == {"collider"}
 
 

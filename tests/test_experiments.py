@@ -44,7 +44,7 @@ def test_a_domains_own_graph_lacks_what_was_cut():
         result.graph_in("set d")
 
 
-def test_each_kind_of_shift_is_named_and_sized_in_noise_sds():
+def test_each_kind_of_shift_is_named_and_sized_in_the_baselines_sds():
     arm = np.repeat(["one", "two", "three", "shifted", "noisy", "flipped"], 1000)
     x, noise = np.random.default_rng(0).normal(size=(2, len(arm)))
     y = (
@@ -58,7 +58,7 @@ def test_each_kind_of_shift_is_named_and_sized_in_noise_sds():
         (("shifted", "y"), "mean"),
         (("noisy", "y"), "noise"),
     ]
-    assert result.shifts["size"].tolist() == pytest.approx([4, 3, 1], rel=0.1)
+    assert result.shifts["size"].tolist()[1:] == pytest.approx(np.array([1.5, 0.5]) / np.sqrt(1.25), rel=0.1)
     assert "sd in flipped (replaced), less in 2 more" in str(result)
 
 

@@ -71,8 +71,11 @@ def oriented_and_checked(
 
 def _may_mend(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> bool:
     """Whether a few wrong arrows could be all that is amiss, or experiments give the likelihood a hold."""
-    few = not has_piles(study.dataset, dag) and diagnosis.dependent.sum() <= MOST_MENDED
-    return bool(few or experimental_pairs(dag, study)[dag].sum() > dag.sum() / 2)
+    if has_piles(study.dataset, dag):
+        return False
+    return bool(
+        diagnosis.dependent.sum() <= MOST_MENDED or experimental_pairs(dag, study)[dag].sum() > dag.sum() / 2
+    )
 
 
 def search_augmented_graph(study: Study, searcher: Searcher) -> tuple[Study, Found]:

@@ -68,7 +68,7 @@ def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
         targets_in(dataset, study.options.knowledge) | dataset.knocked_out & dataset.continuous[:, None]
     ).any(axis=1)
     for child, mechanism in enumerate(study.model.mechanisms(dag)):
-        shifts = mechanism.change.shifts if mechanism.changes and mechanism.change.sparse else ()
+        shifts = mechanism.change.shifts if mechanism.changes else ()
         plain = [s for s in shifts if s.evidence > PLAIN_CUT and (s.kind == "cut" or s.size >= PLAIN_SHIFT)]
         acted_on[child] |= bool(plain) and 2 * len(shifts) <= len(dataset.counts)
     return _at(acted_on)

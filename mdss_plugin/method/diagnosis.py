@@ -55,7 +55,9 @@ class Diagnosis:
         Where a table fails in places, those that pass mostly lack the rows to fail.
         """
         failed = self.dependent | self.tied
-        whole = not self.diffuse and failed.mean() <= MOST_MISFIT_SHARE and self.trust > LEAST_TRUST
+        whole = (
+            not self.diffuse and failed.sum() <= MOST_MISFIT_SHARE * len(failed) and self.trust > LEAST_TRUST
+        )
         return whole & ~failed & ~failed[:, None]
 
 
@@ -103,7 +105,7 @@ def has_piles(dataset: Dataset, dag: np.ndarray) -> bool:
 
 def piled_variables(dataset: Dataset, dag: np.ndarray) -> np.ndarray:
     """Mark the numeric variables with an edge that have many rows at one value."""
-    sample, joined = dataset.sample, (dag | dag.T).any(axis=0) & ~dataset.discrete
+    sample, joined = dataset.sample, (dag | dag.T).any(axis=0) & dataset.continuous
     return np.array(
         [joined[v] and piles_up(sample.values[v, sample.observed([v])]) for v in range(len(dag))], bool
     )

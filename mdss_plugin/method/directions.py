@@ -26,6 +26,7 @@ from ..models.base import Model
 from ..models.discrete.rarity import display_costs
 from ..models.lines import LineScore
 from ..models.score import LocalScore
+from ..options import NO_SEARCH
 from .basis import basis_of_arrows, experimental_pairs, rests_on_a_faint_cue
 from .diagnosis import Diagnosis
 from .orders import CERTAIN, OrderScore, Request, Tabulate, precedence
@@ -91,6 +92,8 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
     lines = LineScore(dataset if dataset.wide else model.wide, targets_in(dataset, study.options.knowledge))
     traits = traits_of(dataset, study.model.changing(dag))
     by_model = np.where(experimental_pairs(dag, study), 1.0, diagnosis.trust)
+    if study.options.search == NO_SEARCH:  # a given graph fails the check through its own wrong arrows
+        by_model[known.allowed ^ known.allowed.T] = 1
     uncued = dag & (basis_of_arrows(dag, study, diagnosis.say > 0) == "") if by_model.any() else nothing > 0
 
     # Turning an edge may join any two members of a family. A plain score may want other edges as well.

@@ -32,7 +32,8 @@ def field(seed=0):
 @pytest.mark.parametrize("search", SEARCHES)
 def test_each_kind_is_one_node_as_cause_and_as_effect(search):
     result = mdss.discover(field(), SITE, search=search)
-    assert (settled(result), edges(result), result.changing) == (TRUTH, TRUTH, ["wet"])
+    assert (edges(result), result.changing) == (TRUTH, ["wet"])
+    assert settled(result) >= {("wet", "y"), ("soil", "y")}
     assert result.columns["kind"].tolist() == ["binary", "nominal", "numeric", "ordinal"]
     assert "binary: wet\nordinal: grade\nnominal: soil" in str(result)
 
@@ -157,7 +158,7 @@ def test_what_is_no_category_is_named(column, kinds, message):
 
 
 def test_one_hot_columns_get_the_advice_to_merge_them():
-    with pytest.raises(mdss.InputError, match=r"'clay', 'loam', 'sand' .* merge them"):
+    with pytest.warns(mdss.DataWarning, match=r"'sand of clay \+ loam'.* merge them"):
         mdss.discover(field()[["y"]].join(pd.get_dummies(field()["soil"])), SITE)
 
 

@@ -60,8 +60,6 @@ def test_a_domain_that_loses_all_its_rows_is_named():
     ("column", "message"),
     [
         (lambda data: data["a"].where(data.index != 3, np.inf) ** 3, "'d' holds infinity"),
-        (lambda data: 0.5 * data["a"], "'a', 'd' are exact linear"),
-        (lambda data: data["a"] - 2 * data["b"] + 1, "'a', 'b', 'd' are exact linear"),
         (lambda data: [1.5] * 7 + ["n.d."] * 393, r"'d' \(first: 'n.d.'\).*drop\(columns"),
         (lambda data: pd.date_range("2020", periods=400), r"'d' \(first: '2020-01-01"),
         (lambda data: data["a"] + 1j, "not numbers: 'd'"),

@@ -34,8 +34,8 @@ def test_the_closure_is_named(table):
         mdss.discover(table, SITE)
 
 
-def test_a_refusal_does_not_advise_leaving_one_out():
-    with pytest.raises(mdss.InputError, match="closure"):
+def test_an_exact_closure_is_named_too():
+    with pytest.warns(mdss.DataWarning, match="closure"):
         mdss.discover(SHARES, SITE)
 
 

@@ -42,13 +42,18 @@ def test_a_linear_model_gives_the_closed_form(fitted):
     means = shop().groupby(MONTH).mean().diff().iloc[1]
     found = table.set_index("variable")
     own = means["sales"] - weights["visits"] * means["visits"] - weights["weather"] * means["weather"]
-    expected = {"price": means["price"] * weights["price"] * weights["visits"], "sales": own}
-    assert found["contribution"].to_dict() == pytest.approx({**expected, "visits": 0, "weather": 0}, abs=1e-6)
+    expected = {
+        "price": means["price"] * weights["price"] * weights["visits"],
+        "visits": (means["visits"] - weights["price"] * means["price"]) * weights["visits"],
+        "weather": means["weather"] * weights["weather"],
+        "sales": own,
+    }
+    assert found["contribution"].to_dict() == pytest.approx(expected, abs=1e-6)
     for name, truth in {"price": -2, "sales": -0.5}.items():
         assert found.at[name, "lower"] < truth < found.at[name, "upper"]
     assert table.attrs["observed"] == pytest.approx(means["sales"])
     assert table["contribution"].sum() + table.attrs["unexplained"] == pytest.approx(means["sales"])
-    assert "unexplained" in str(table)
+    assert "error of the fitted model" in str(table)
 
 
 def test_a_binary_outcome_is_split_by_shapleys_rule():

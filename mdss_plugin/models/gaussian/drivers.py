@@ -86,17 +86,19 @@ def cancelling_pairs(moments: Moments, dag: np.ndarray) -> list[tuple[int, int]]
     return pairs
 
 
-def edges_near_hidden_causes(moments: Moments, dag: np.ndarray) -> np.ndarray:
+def edges_near_hidden_causes(moments: Moments, dag: np.ndarray, pairs: list[tuple[int, int]]) -> np.ndarray:
     """Mark those that the notes below cast doubt on."""
     present, marked = slice(moments.present), np.zeros_like(dag)
     marked[present, present] = explained_by_one_factor(moments, dag[present, present])
     if marked.any():
         return marked
-    ends = np.isin(np.arange(len(dag)), cancelling_pairs(moments, dag[present, present]))
+    ends = np.isin(np.arange(len(dag)), pairs)
     return dag & (ends | ends[:, None])
 
 
-def notes_on_hidden_causes(moments: Moments, dag: np.ndarray, driven: np.ndarray, sought: bool) -> list[str]:
+def notes_on_hidden_causes(
+    moments: Moments, dag: np.ndarray, pairs: list[tuple[int, int]], driven: np.ndarray, sought: bool
+) -> list[str]:
     notes, dag = [], dag[: moments.present, : moments.present]
     if len(driven):
         notes.append(
@@ -112,7 +114,7 @@ def notes_on_hidden_causes(moments: Moments, dag: np.ndarray, driven: np.ndarray
             "that column. "
             "Otherwise try hidden=True (--hidden)."
         )
-    elif pairs := cancelling_pairs(moments, dag):
+    elif pairs:
         shown = listed(" with ".join(moments.dataset.names_of(np.array(pair))) for pair in pairs)
         notes.append(
             f"These may share a hidden cause, as one follows the other but not its causes: {shown}. "

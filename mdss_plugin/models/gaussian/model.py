@@ -9,12 +9,12 @@ import numpy as np
 from ... import limits
 from ...constants import MOST_WEAK_PARENTS
 from ...data.knowledge import targets_in
-from ...graphs import Family, Parents
+from ...graphs import Family, Parents, parents_of
 from ..base import Cues, Model
 from ..costs import edge_cost, multiplicity_cost
-from ..mechanism import Mechanism, Noise
+from ..mechanism import STRAIGHT_FORMS, Mechanism, Noise
 from ..score import Sum
-from .drivers import edges_near_hidden_causes, notes_on_hidden_causes, shifting_together
+from .drivers import cancelling_pairs, edges_near_hidden_causes, notes_on_hidden_causes, shifting_together
 from .fitting import fit_mechanisms
 from .moments import Moments
 from .noise_shape import NoiseShape
@@ -111,10 +111,26 @@ class RegressionModel(Model):
         return tuple(weak)
 
     def suspected_edges(self, dag: np.ndarray) -> np.ndarray:
-        return np.zeros_like(dag) if self.options.hidden else edges_near_hidden_causes(self.moments, dag)
+        if self.options.hidden:
+            return np.zeros_like(dag)
+        return edges_near_hidden_causes(self.moments, dag, self._cancelling_pairs(dag))
+
+    def _cancelling_pairs(self, dag: np.ndarray) -> list[tuple[int, int]]:
+        """The test is of straight lines, in which a curve can pass for no path at all."""
+        present = slice(self.moments.present)
+        return [
+            pair
+            for pair in cancelling_pairs(self.moments, dag[present, present])
+            if all(
+                set(self.mechanism(end, parents_of(dag, end)).forms) <= set(STRAIGHT_FORMS) for end in pair
+            )
+        ]
 
     def notes(self, dag: np.ndarray) -> list[str]:
-        return notes_on_hidden_causes(self.moments, dag, np.array(self.driven, int), self.options.hidden)
+        pairs = [] if self.options.hidden else self._cancelling_pairs(dag)
+        return notes_on_hidden_causes(
+            self.moments, dag, pairs, np.array(self.driven, int), self.options.hidden
+        )
 
 
 class LinearModel(RegressionModel):
