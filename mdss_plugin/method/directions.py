@@ -91,10 +91,10 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
         return Evidence(nothing, nothing, diagnosis, nothing, np.zeros((len(dag), len(TRAITS))), nothing)
     lines = LineScore(dataset if dataset.wide else model.wide, targets_in(dataset, study.options.knowledge))
     traits = traits_of(dataset, study.model.changing(dag))
-    by_model = np.where(experimental_pairs(dag, study), 1.0, diagnosis.trust)
+    experimental, fixed = experimental_pairs(dag, study), model.precedes | model.precedes.T
     if study.options.search == NO_SEARCH:  # a given graph fails the check through its own wrong arrows
-        by_model[known.allowed ^ known.allowed.T] = 1
-    uncued = dag & (basis_of_arrows(dag, study, diagnosis.say > 0) == "") if by_model.any() else nothing > 0
+        fixed = fixed | (known.allowed ^ known.allowed.T)
+    uncued = dag & (basis_of_arrows(dag, study, diagnosis.say > 0) == "")
 
     # Turning an edge may join any two members of a family. A plain score may want other edges as well.
     joined, correlations, small = dag | dag.T, lines.partial_correlations, len(dag) <= EXACT_ORDER_VARIABLES
@@ -107,7 +107,7 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
             [(child, kept + model.given(child), further) for child, kept, further in requests]
         )
 
-    def averaged(constraints: Constraints) -> tuple[np.ndarray, np.ndarray]:
+    def averaged(constraints: Constraints) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         def under(tabulate: Tabulate, candidates: np.ndarray, most: np.ndarray | int) -> np.ndarray:
             score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
             score = replace(score, linear=score.linear + CERTAIN * model.precedes)
@@ -127,13 +127,14 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
             )
             probability += diagnosis.say * (cued - plain)
         probability[(uncued | uncued.T) & (abs(probability - 0.5) < MOST_BY_COUNTING - 0.5)] = 0.5
-        pairs = np.nonzero(joined)
+        decisive = experimental & (np.maximum(probability, probability.T) >= SETTLED)
+        by_model, pairs = np.where(decisive | fixed, 1.0, diagnosis.trust), np.nonzero(joined)
         usual = expit(evidence_of_traits(traits, plain, *pairs) @ weights())
         probability[pairs] = by_model[pairs] * probability[pairs] + (1 - by_model[pairs]) * usual
         decided = constraints.allowed ^ constraints.allowed.T
-        return np.where(decided, constraints.allowed, probability), plain
+        return np.where(decided, constraints.allowed, probability), by_model, plain
 
-    probability, by_orders = averaged(known)
+    probability, by_model, by_orders = averaged(known)
     unaided = averaged(study.unaided.constraints)[0] if (dag & ~known.allowed.T).any() else probability
     return Evidence(probability, unaided, diagnosis, by_model, traits, by_orders)
 
