@@ -241,11 +241,11 @@ LANDMARK_ROWS, MOST_RANK, RANK_TOLERANCE = 300, 80, 1e-4
 
 #: Up to this share, dropping incomplete rows costs less than filling them does.
 MOST_DROPPED_SHARE = 0.05
-#: Fillings of the missing cells. Their mean keeps an eighth of the variance that one random filling adds.
-FILLINGS = 8
-#: Sweeps over the columns before the first filling, and between two. With half of the information missing,
+#: Imputations of the missing cells. Their mean keeps an eighth of the variance that one of them adds.
+IMPUTATIONS = 8
+#: Sweeps over the columns before the first imputation, and between two. With half of the information missing,
 #: they leave a millionth of the start, and a correlation of 0.03.
-FIRST_SWEEPS, SWEEPS_BETWEEN_FILLINGS = 20, 5
+FIRST_SWEEPS, SWEEPS_BETWEEN_IMPUTATIONS = 20, 5
 #: With fewer shared rows than this, no test could join two variables, and only filled cells would.
 LEAST_ROWS_TOGETHER = 10
 #: Only a column at least this skewed within domains is transformed: the usual bound of "fairly symmetric".

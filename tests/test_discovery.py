@@ -294,8 +294,8 @@ def test_a_bad_option_is_named(option):
         (2, 1_001, {"direction": "hsic"}, "kernel methods: the limit is 1,000"),
     ],
 )
-def test_limits_come_before_the_filling_of_gaps(variables, domains, options, message, monkeypatch):
-    monkeypatch.delattr("mdss_plugin.data.checks.draw_fillings")
+def test_limits_come_before_the_imputation_of_gaps(variables, domains, options, message, monkeypatch):
+    monkeypatch.delattr("mdss_plugin.data.checks.draw_imputations")
     rows = max(2 * domains, 100)
     data = np.random.default_rng(0).normal(size=(rows, variables))
     data[::3, 0] = np.nan
@@ -304,8 +304,8 @@ def test_limits_come_before_the_filling_of_gaps(variables, domains, options, mes
 
 
 @pytest.mark.parametrize("ordered", [False, True])
-def test_the_limit_on_levels_comes_before_the_filling_of_gaps(ordered, monkeypatch):
-    monkeypatch.delattr("mdss_plugin.data.checks.draw_fillings")
+def test_the_limit_on_levels_comes_before_the_imputation_of_gaps(ordered, monkeypatch):
+    monkeypatch.delattr("mdss_plugin.data.checks.draw_imputations")
     codes = np.random.default_rng(0).integers(-1, 20, (30, 2000))
     data = pd.DataFrame(dict(enumerate(pd.Categorical.from_codes(row, range(20), ordered) for row in codes)))
     with pytest.raises(mdss.InputError, match=r"domains x levels\^2: the limit is 200,000,000"):

@@ -8,6 +8,8 @@ from support import ROOT
 import mdss_plugin as mdss
 from mdss_plugin.caching import Cache
 
+LAYERS = ("cli", "data", "effects", "incidents", "method", "results", "structural", "summaries")
+
 
 def nodes(folder):
     return [
@@ -40,7 +42,7 @@ def test_a_full_cache_starts_afresh():
 
 def test_no_modules_import_each_other_in_a_circle():
     imports = nx.DiGraph()
-    for path, node in nodes("mdss_plugin/results") + nodes("mdss_plugin/structural"):
+    for path, node in [node for layer in LAYERS for node in nodes(f"mdss_plugin/{layer}")]:
         if isinstance(node, ast.ImportFrom) and node.level:
             base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
             targets = [base] if node.module else [base / alias.name for alias in node.names]

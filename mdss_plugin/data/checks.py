@@ -14,8 +14,8 @@ from ..options import Options
 from .columns import DISCRETE_KINDS, Column
 from .copies import copies_among, note_on_copies
 from .dataset import Dataset, blocks_of, standardise
-from .filling import Gaps, draw_fillings
 from .gaps import LEAST_ROWS, complete_traits, rows_to_use
+from .imputation import Gaps, draw_imputations
 from .notes import notes_on
 from .outliers import explained, gross_outliers, without_codes
 from .sampling import Sampling
@@ -113,7 +113,7 @@ def _completed(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: 
         empty = missing.all(axis=1)
         values[empty], missing[empty] = 0, False
     if has_gaps and missing.any():
-        gaps = Gaps(missing, draw_fillings(values, columns, counts, sampling, options))
+        gaps = Gaps(missing, draw_imputations(values, columns, counts, sampling, options))
         values[missing] = np.concatenate([draws[0] for draws in gaps.draws])
     dataset = standardise(columns, list(arranged.domains["domain"]), values, counts, options.in_time, gaps)
     if sampling.stand_in:
@@ -191,7 +191,7 @@ def _check_sizes(variables: int, counts: np.ndarray) -> None:
 
 
 def _check_levels(columns: list[Column], domains: int, has_gaps: bool) -> None:
-    """The scores and the fillings keep a matrix over all indicators of levels for each domain."""
+    """The scores and the imputations keep a matrix over all indicators of levels for each domain."""
     by_level = DISCRETE_KINDS if has_gaps else ("nominal",)
     width = sum(max(len(column.levels) - 1, 1) if column.kind in by_level else 1 for column in columns)
     advice = "Merge domains or levels, or choose fewer columns."

@@ -11,9 +11,9 @@ from scipy.stats import rankdata
 
 from ..constants import KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD, RESIDUAL_ROWS, ROWS_PER_SPLINE
 from .columns import Column, Context
-from .filling import Gaps
+from .imputation import Gaps
 from .sampling import Sampling
-from .time.redundancy import INDEPENDENT, Redundancy
+from .time.inflation import INDEPENDENT, VarianceInflation
 
 ROUNDING = 4 * np.finfo(float).eps
 HASH_FACTOR = 37  # any would do that scrambles the order, and does not blow up rounding
@@ -36,9 +36,11 @@ class Dataset:
     scales: np.ndarray
     knocked_out: np.ndarray  # variables x domains: held constant there
     time_order: bool
-    gaps: Gaps | None  # `values` has the first of its fillings
+    gaps: Gaps | None  # `values` has the first of its imputations
     sampling: Sampling = field(default_factory=Sampling)
-    dependence: Redundancy = INDEPENDENT  # between rows: by the sampling, or in time beyond their context
+    dependence: VarianceInflation = (
+        INDEPENDENT  # between rows: by the sampling, or in time beyond their context
+    )
     times: np.ndarray | None = None  # of each row, where all domains share effects of the time
     wide: "Dataset | None" = None  # the same rows with their `Context`, which comes after these variables
     real: "Dataset | None" = None  # beside stand-ins: a sample of the rows that they stand for
@@ -108,14 +110,16 @@ class Dataset:
     def standing_for(self, copies: np.ndarray) -> "Dataset":
         """With each row as a stand-in for so many."""
         share = self.rows / copies.sum()
-        return replace(self, sampling=Sampling(copies, stand_in=True), dependence=Redundancy(share, share))
+        return replace(
+            self, sampling=Sampling(copies, stand_in=True), dependence=VarianceInflation(share, share)
+        )
 
     @cached_property
     def products(self) -> np.ndarray:
         return self.values @ self.values.T
 
-    def fillings(self, variables: list[int] | slice = slice(None)) -> Iterator[np.ndarray]:
-        """The values of these variables under each filling, or once if they have no gap."""
+    def imputations(self, variables: list[int] | slice = slice(None)) -> Iterator[np.ndarray]:
+        """The values of these variables under each imputation, or once if they have no gap."""
         values = self.values[variables]
         yield values
         if gaps := self.gaps and self.gaps.of(np.arange(self.size)[variables]):
@@ -126,17 +130,17 @@ class Dataset:
 
     @cached_property
     def stacked(self) -> "Dataset":
-        """Each row once for every filling, one after the other. They count as much as they did before."""
+        """Each row once for every imputation, one after the other. They count as much as they did before."""
         if not self.gaps and not (self.wide and self.wide.gaps):
             return replace(self)
         if self.wide:
             return self.wide.stacked.present()
-        values = np.stack(list(self.fillings()), axis=-1)
-        copies, single = values.shape[-1], self.redundancy
+        values = np.stack(list(self.imputations()), axis=-1)
+        copies, single = values.shape[-1], self.inflation
         rows = np.repeat(np.arange(self.rows), copies)
         return replace(
             self.of_rows(rows, values.reshape(self.size, -1), None),
-            dependence=Redundancy(copies * single.mean, copies * single.covariance),
+            dependence=VarianceInflation(copies * single.mean, copies * single.covariance),
         )
 
     def of_rows(self, rows: np.ndarray, values: np.ndarray, gaps: Gaps | None) -> "Dataset":
@@ -149,10 +153,12 @@ class Dataset:
         )
 
     @cached_property
-    def redundancy(self) -> Redundancy:
+    def inflation(self) -> VarianceInflation:
         """`dependence`, times the inflation by filled cells, which add noise and no information."""
         seen = 1.0 if self.filled is None else 1 - self.filled.mean()
-        return Redundancy(self.dependence.mean * (1 / seen + 1 - seen), self.dependence.covariance / seen**2)
+        return VarianceInflation(
+            self.dependence.mean * (1 / seen + 1 - seen), self.dependence.covariance / seen**2
+        )
 
     def present(self) -> "Dataset":
         """Without the context, which `wide` keeps."""
@@ -238,7 +244,7 @@ class Dataset:
             if self.sampling.weights is None
             else max(len(rows) / self.rows, 1 / self.dependence.covariance)
         )
-        dependence = Redundancy(max(self.dependence.mean * left, 1), self.dependence.covariance * left)
+        dependence = VarianceInflation(max(self.dependence.mean * left, 1), self.dependence.covariance * left)
         return replace(sample, sampling=Sampling(), dependence=dependence)
 
     def subset(self, rows: np.ndarray, variables: Sequence[int] | None = None) -> "Dataset":

@@ -9,7 +9,7 @@ import pandas as pd
 from ..constants import HEAVY_QUANTILE
 from ..errors import InputError
 from .columns import as_numbers
-from .time.redundancy import Redundancy
+from .time.inflation import VarianceInflation
 
 #: The products of so many columns are examined. More would cost time, and the design acts on all alike.
 MOST_COLUMNS = 12
@@ -53,7 +53,7 @@ class Sampling:
             kept.append(np.diff(np.ceil(chances.cumsum() - 1e-9), prepend=0) > 0)
         return np.concatenate(kept)
 
-    def design_effect(self, values: np.ndarray, counts: np.ndarray) -> Redundancy:
+    def design_effect(self, values: np.ndarray, counts: np.ndarray) -> VarianceInflation:
         """Kish's: the variance of a weighted total over clusters, against that of independent rows.
 
         It is the largest over the columns of `values` (columns, rows) for the means, and over their
@@ -80,7 +80,7 @@ class Sampling:
             largest(np.vstack([centred, noise]), cells, len(counts)),
             largest(products, clusters, 1),
         )
-        return Redundancy(max(mean, 1), max(covariance, 1))
+        return VarianceInflation(max(mean, 1), max(covariance, 1))
 
 
 def read_sampling(weights: pd.Series | None, clusters: pd.Series | None) -> Sampling:

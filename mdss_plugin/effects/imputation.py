@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..constants import FILLINGS, JITTER
+from ..constants import IMPUTATIONS, JITTER
 from .design import Design, lines_of
 from .inference import UndeterminedError
 from .regression import Regression
@@ -64,7 +64,7 @@ def _chain(sample: Sample, covariates: list[Key]) -> Iterator[Sample]:
     link = "logit" if column.kind == "binary" else "identity"
     response = column.transformed(sample.values[OUTCOME])
     design = Design(replace(sample, values=values), covariates[0], covariates[1:], link)
-    for sweep in range(FIRST_SWEEPS + FILLINGS):
+    for sweep in range(FIRST_SWEEPS + IMPUTATIONS):
         current = replace(sample, values=values, weights=sample.weights * rng.exponential(size=len(sample)))
         matrix = design(values, sample.groups)
         # The first fit is spared the random start. A group without such rows keeps an intercept.

@@ -35,7 +35,7 @@ class Frequencies:
 
 
 def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequencies:
-    block = math.ceil(BLOCK_CORRELATION_TIMES * dataset.redundancy.mean)
+    block = math.ceil(BLOCK_CORRELATION_TIMES * dataset.inflation.mean)
     quiet = replace(options, progress=False, n_jobs=1)
     seeds = np.random.SeedSequence(options.seed).spawn(options.bootstrap)
     streams = get_active_backend()[0].supports_return_generator  # which the progress bar needs

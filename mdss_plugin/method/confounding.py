@@ -25,14 +25,14 @@ def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study
     """The host orders the variables under `PairScore`. The model's score then confirms pairs and edges."""
     if not isinstance(model := study.model, HiddenModel) or not dag.any():
         return study, dag
-    known, severed = study.constraints, _experiments(model, dag)
-    score = PairScore(model.wide, severed, known.required, study.options, by_means=not model.driven)
+    known, intervened = study.constraints, _experiments(model, dag)
+    score = PairScore(model.wide, intervened, known.required, study.options, by_means=not model.driven)
     problem = OrientationProblem(dag, dag & known.allowed.T, len(dag), ArrowBonus(0.0 * dag), score.cost)
     ordered = orienter.orient(problem, study.options)
     (parents, leans), curved = score.terms(ordered), dag & ~model.edges_with(dag, STRAIGHT_FORMS)
     if leans.any():
         parents |= curved & ordered & ~leans
-        leaning = model.with_noise(parents, curved, leans, severed)
+        leaning = model.with_noise(parents, curved, leans, intervened)
         if (
             confirmed := (shared := leans * (1 - real_cause_probability(leaning, parents, leans))) > 0.5
         ).any():
@@ -43,7 +43,7 @@ def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study
                 constraints=replace(known, allowed=known.allowed & ~apart),
             )
             return study, prune(BestParents(study.problem()).subgraph(ordered & ~apart), study)
-    return replace(study, model=model.with_noise(dag, curved, leans & False, severed)), dag
+    return replace(study, model=model.with_noise(dag, curved, leans & False, intervened)), dag
 
 
 def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
@@ -54,15 +54,15 @@ def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
     dataset = model.dataset
     means = np.add.reduceat(dataset.values, dataset.starts, axis=1) / dataset.counts
     moved = abs(means - np.median(means, axis=1, keepdims=True)) > 3 * np.sqrt(
-        dataset.redundancy.mean / dataset.counts
+        dataset.inflation.mean / dataset.counts
     )
     cut = np.zeros_like(moved)
     for child, mechanism in enumerate(model.mechanisms(dag)):
         kinds = ["cut"] if dag[:, child].any() else ["cut", "mean and noise"]
         if mechanism.changes and 2 * len(mechanism.change.shifts) <= len(dataset.counts):
             cut[child, [shift.domain for shift in mechanism.change.shifts if shift.kind in kinds]] = True
-    severed = cut & moved | targets_in(dataset, model.options.knowledge) | dataset.knocked_out
-    return severed & ~severed.all(axis=1, keepdims=True)
+    intervened = cut & moved | targets_in(dataset, model.options.knowledge) | dataset.knocked_out
+    return intervened & ~intervened.all(axis=1, keepdims=True)
 
 
 def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarray) -> np.ndarray:
@@ -85,7 +85,7 @@ def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarra
     odds = np.full(dag.shape, model.options.penalty * LEANING_COST)
     # Where an experiment hides x's noise, leaning predicts that y's own grows. So that departure is not
     # charged.
-    predicted = model.severed.sum(axis=1) * (
+    predicted = model.intervened.sum(axis=1) * (
         model.options.penalty * DEPARTURE_COST + np.log(len(model.dataset.counts))
     )
     for pair, table in tables.items():

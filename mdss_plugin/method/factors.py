@@ -41,7 +41,7 @@ def with_factors(study: Study) -> Study:
                 study.model, dataset.values[:0], np.zeros((dataset.size, 0)), study.model.score.sketch
             ),
         )
-    filled = np.mean(list(dataset.fillings()), axis=0)
+    filled = np.mean(list(dataset.imputations()), axis=0)
     lines = np.vstack(
         [moments.features_of(v, moments.level_counts[v], filled[v]) for v in range(dataset.size)]
     )

@@ -38,7 +38,7 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
     dataset, found = study.dataset.sample, list[Modifier]()
     if study.dataset.sampling.stand_in or dataset.size < 3 or not dataset.discrete.any():
         return graph, found
-    rows = dataset.rows / dataset.redundancy.covariance
+    rows = dataset.rows / dataset.inflation.covariance
     tries = np.log(dataset.discrete.sum() * (dataset.size - 1))
     cost = edge_cost(rows, dataset.size, study.options, margin=tries)
     tested: set[frozenset[int]] = set()
@@ -152,5 +152,5 @@ def _gain(dataset: Dataset, child: int, parents: tuple[int, ...], pair: tuple[in
     influence = np.array([fit.statistic(0, axis, *nothing).influence for axis in np.eye(count, len(blocks))])
     coefficients = fit.coefficients[:count]
     wald = coefficients @ np.linalg.pinv(influence @ influence.T, 1e-9) @ coefficients
-    rows = len(sample) / dataset.redundancy.covariance
+    rows = len(sample) / dataset.inflation.covariance
     return float(rows / 2 * np.log1p(wald / len(sample)) - (count - 1) * np.log(rows) / 2)

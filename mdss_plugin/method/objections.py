@@ -53,7 +53,7 @@ def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarra
     no clearer edge that is missing at its own end may explain it.
     """
     dataset, further = study.dataset, study.constraints.allowed & ~dag & ~ancestors_in(dag).T
-    rows = dataset.rows / dataset.redundancy.covariance
+    rows = dataset.rows / dataset.inflation.covariance
     chance = chdtri(1, FALSE_OBJECTION_CHANCE / max(further.sum(), 1)) / 2
     surcharge = max(chance - edge_cost(rows, dataset.size, study.options), 0)
     problem = replace(study.problem(), constraints=replace(study.constraints, required=dag))

@@ -47,7 +47,7 @@ def edge_cost(
 def display_cost(dataset: Dataset, options: Options) -> float:
     """The part of an edge's price that is there for `min_strength` alone."""
     dataset = dataset.wide or dataset
-    rows, plain = dataset.rows / dataset.redundancy.covariance, replace(options, min_strength=0)
+    rows, plain = dataset.rows / dataset.inflation.covariance, replace(options, min_strength=0)
     return edge_cost(rows, dataset.size, options) - edge_cost(rows, dataset.size, plain)
 
 
@@ -64,9 +64,9 @@ def strengths_of(gains: np.ndarray, rows: float) -> np.ndarray:
 @lru_cache(maxsize=64)
 def free_intercepts_cost(rows: float, domains: int) -> float:
     """What one intercept per domain gains by luck once in ``1 / FALSE_SHIFT_CHANCE``, by the F test."""
-    freedom = max(rows - domains, 1)
-    ratio = fdtri(max(domains - 1, 1), freedom, 1 - FALSE_SHIFT_CHANCE)
-    return rows / 2 * math.log1p(max(domains - 1, 1) * ratio / freedom)
+    df = max(rows - domains, 1)
+    ratio = fdtri(max(domains - 1, 1), df, 1 - FALSE_SHIFT_CHANCE)
+    return rows / 2 * math.log1p(max(domains - 1, 1) * ratio / df)
 
 
 def mean_price(penalty: float) -> float:

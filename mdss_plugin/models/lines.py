@@ -55,7 +55,7 @@ class LineScore:
         wide = dataset.wide or dataset
         ranks = wide.values if dataset.only_moments else normal_scores(wide.values)
         self._ranks, self._values = one_column_each(dataset, ranks), one_column_each(dataset, wide.values)
-        self._rows = 1 / (dataset.redundancy.covariance / dataset.rows + STRAY_CORRELATION**2)
+        self._rows = 1 / (dataset.inflation.covariance / dataset.rows + STRAY_CORRELATION**2)
         parents = np.arange(self._size)
         self._priors = betaln(parents + 1, self._size - parents)
         self._priors -= parents / 2 * np.log1p(self._rows * TYPICAL_EDGE**2)
@@ -118,7 +118,7 @@ class LineScore:
             chosen -= np.repeat(means, counts, axis=1)
             chosen *= np.sqrt(weights)
             covariances.append(chosen @ chosen.T / totals.sum() + JITTER * np.eye(len(variables)))
-        sampling = float((dataset.redundancy.mean / totals).mean())
+        sampling = float((dataset.inflation.mean / totals).mean())
         return _Domains(totals.sum() / dataset.rows, covariances[0], covariances[1], means, sampling)
 
 

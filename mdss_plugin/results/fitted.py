@@ -38,9 +38,9 @@ def fit_tables(finding: Finding, times: list[str]) -> Fitted:
         traits = fit.dataset.traits
         if fit.variable.in_context:
             continue
-        mechanism, column = found[fit.recipe.child], dataset.columns[fit.recipe.child]
-        causes = [fit.variables[term.variable] for term in fit.recipe.terms]
-        edges = [p for p, term in enumerate(fit.recipe.terms) if not term.weak and not causes[p].in_context]
+        mechanism, column = found[fit.spec.child], dataset.columns[fit.spec.child]
+        causes = [fit.variables[term.variable] for term in fit.spec.terms]
+        edges = [p for p, term in enumerate(fit.spec.terms) if not term.weak and not causes[p].in_context]
         listed = {
             (dataset.column(each.cause).name, each.lag) for each in mechanism.lagged if each.lag <= lags
         }
@@ -53,7 +53,7 @@ def fit_tables(finding: Finding, times: list[str]) -> Fitted:
                 between_times(fit, mechanism.by_time), ", by time", times
             )
         parts["absent_edges"][column] = [
-            (domain, dataset.columns[fit.recipe.terms[edges[place]].variable], column)
+            (domain, dataset.columns[fit.spec.terms[edges[place]].variable], column)
             for domain, place in np.argwhere(fit.mechanism.absent[:, edges])
         ]
     rows = {name: [row for _, some in sorted(part.items()) for row in some] for name, part in parts.items()}
@@ -86,7 +86,7 @@ def _weights(fit: Fit, places: list[int], names: list[str]) -> list[tuple[Any, .
     """Where an edge has several contrasts, the clearest comes first."""
     rows, effect = [], fit.variable.column
     for place, level, output, (value, lower, upper) in weights_of(fit, places):
-        cause = fit.variables[fit.recipe.terms[place].variable]
+        cause = fit.variables[fit.spec.terms[place].variable]
         clarity = abs(value) / (upper - lower) if upper > lower else 0
         unit = _unit(cause.column, effect, level, output)
         rows.append((cause.lag, names.index(cause.column.name), -clarity, value, lower, upper, unit))

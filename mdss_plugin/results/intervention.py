@@ -18,7 +18,7 @@ from ..structural.contrast import undetermined
 from ..structural.counterfactuals import OwnSetting, counterfactuals
 from ..structural.model import StructuralModel
 from ..structural.rival_orders import rival_means
-from ..structural.simulation import Setting, Simulation, domains_of
+from ..structural.simulation import Sampler, Setting, domains_of
 from ..structural.variable import Variable
 from .asking import (
     fitted_model,
@@ -62,7 +62,7 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
         given, domains = _given(model, frame), _domains_in(result, frame, place)
         own, steps = counterfactuals(model, given, domains, settings, int(seed)), 0
     else:
-        simulation = Simulation.of(model, model.mechanisms.values(), place, int(count), int(seed))
+        simulation = Sampler.of(model, model.mechanisms.values(), place, int(count), int(seed))
         # The steps do not depend on `do`, so that two calls share their random numbers.
         steps, latest = simulation.steps_to_settle(), dict[int, np.ndarray]()
         setters = {

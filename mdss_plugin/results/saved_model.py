@@ -10,7 +10,7 @@ from ..data.copies import Copy
 from ..structural.bounds import Bounded
 from ..structural.mechanism import FittedMechanism
 from ..structural.model import StructuralModel
-from ..structural.pooling import Estimate
+from ..structural.pooling import Coefficients
 from ..structural.variable import Term, Variable, owners_of
 
 COLUMN_FIELDS = ("name", "kind", "levels", "power", "offset", "dtype")
@@ -96,9 +96,9 @@ def _array(stored: Any, *shape: int) -> np.ndarray:
     return array
 
 
-def _estimate(stored: list, size: int) -> Estimate:
-    values, covariance, freedom = stored
-    return Estimate(_array(values, size), _array(covariance, size, size), _array(freedom, size))
+def _estimate(stored: list, size: int) -> Coefficients:
+    values, covariance, df = stored
+    return Coefficients(_array(values, size), _array(covariance, size, size), _array(df, size))
 
 
 def _bounded(centres: list, quantiles: list, bounds: list) -> Bounded:

@@ -14,7 +14,7 @@ import numpy as np
 from ..constants import INTERVAL_Z, ROWS_PER_DRAW
 from .laws import Law, orthogonal_normals
 from .model import StructuralModel
-from .simulation import Simulation
+from .simulation import Sampler
 
 TIME = -1  # stands for all the context: cycles, a panel's shared effects, and what is left of a series' start
 #: Rows for the contributions, and for each draw where no mediator moves in whole steps.
@@ -38,11 +38,11 @@ def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> 
         )
     ):
         return Split([], np.zeros(0), np.zeros(0), 0)
-    each = [Simulation.of(model, needed, place, ROWS).steps_to_settle() for place in (reference, domain)]
+    each = [Sampler.of(model, needed, place, ROWS).steps_to_settle() for place in (reference, domain)]
     steps = None if None in each else max(count or 0 for count in each)
-    arms, whole = len(players) + 1, Simulation(model, laws, ROWS, steps=steps or 0)
+    arms, whole = len(players) + 1, Sampler(model, laws, ROWS, steps=steps or 0)
 
-    def moves(simulation: Simulation, drawn: bool = False) -> np.ndarray:
+    def moves(simulation: Sampler, drawn: bool = False) -> np.ndarray:
         """(draws, players, rows)."""
         turns = np.random.default_rng(0).random((len(players), simulation.rows)).argsort(axis=0)
         switched = {

@@ -12,30 +12,28 @@ from ..models.mechanism import Change
 from ..models.temporal.fitting import with_times_as_domains
 from ..progress import progress_bar
 from .disclosure import rows_to_hide, without_rows
-from .fitting import Fit, Recipe
+from .fitting import Fit, Specification
 from .mechanism import FittedMechanism
 from .model import StructuralModel
-from .recipes import Recipes
+from .specs import Specifications
 from .variable import Term
 
 
 def fits_of(finding: Finding) -> Iterator[Fit]:
     """In causal order, and one at a time, since each holds a copy of its rows."""
-    recipes = Recipes(finding, finding.study.model.wide)
-    hidden = rows_to_hide(recipes)
+    specs = Specifications(finding, finding.study.model.wide)
+    hidden = rows_to_hide(specs)
     if hidden.any():
-        recipes = Recipes(finding, without_rows(recipes.dataset, hidden))
+        specs = Specifications(finding, without_rows(specs.dataset, hidden))
     weak_sd = max(WEAK_WEIGHT_SD, finding.study.options.min_strength)
-    dataset, variables = recipes.dataset, recipes.variables
+    dataset, variables = specs.dataset, specs.variables
     plain = not (dataset.gaps or dataset.sampling or dataset.time_order) and dataset.rows > 2 * RESIDUAL_ROWS
     plain = plain and (dataset.sample.counts >= np.minimum(dataset.counts, 5 * dataset.size)).all()
     condensed = _condensed(dataset) if plain else dataset
-    for recipe in progress_bar(finding.study.options.progress, "Fitting", "variables", recipes.recipes):
-        straight = dataset.column(recipe.child).power == 1 and not any(term.curved for term in recipe.terms)
-        by_moments = (
-            straight and dataset.continuous[[recipe.child, *(t.variable for t in recipe.terms)]].all()
-        )
-        yield Fit(condensed if by_moments else dataset, variables, recipe, weak_sd)
+    for spec in progress_bar(finding.study.options.progress, "Fitting", "variables", specs.specs):
+        straight = dataset.column(spec.child).power == 1 and not any(term.curved for term in spec.terms)
+        by_moments = straight and dataset.continuous[[spec.child, *(t.variable for t in spec.terms)]].all()
+        yield Fit(condensed if by_moments else dataset, variables, spec, weak_sd)
 
 
 def _condensed(dataset: Dataset) -> Dataset:
@@ -65,7 +63,7 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
         mechanisms[0].variables if mechanisms else [],
         {mechanism.child: mechanism for mechanism in mechanisms},
         totals / totals.sum(),
-        dataset.totals / dataset.redundancy.covariance,
+        dataset.totals / dataset.inflation.covariance,
         [(dataset.described[c], each) for c, each in dataset.traits.items() if c < len(dataset.names)],
         dataset.copies,
     )
@@ -74,11 +72,11 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
 def between_times(fit: Fit, change: Change) -> Fit:
     """A panel's mechanism with the times as its domains, which then need no means of their own as terms."""
     wide = fit.dataset
-    kept = [t.variable for t in fit.recipe.terms if not t.weak and wide.column(t.variable).role != "shared"]
-    turned = with_times_as_domains(wide, family := [*kept, fit.recipe.child])
+    kept = [t.variable for t in fit.spec.terms if not t.weak and wide.column(t.variable).role != "shared"]
+    turned = with_times_as_domains(wide, family := [*kept, fit.spec.child])
     variables = [
         replace(fit.variables[family[column]], centre=centre, scale=scale)
         for column, centre, scale in zip(turned.columns, turned.centres, turned.scales, strict=True)
     ]
     *parents, child = np.argsort(turned.columns).tolist()
-    return Fit(turned, variables, Recipe(child, tuple(map(Term, parents)), change), WEAK_WEIGHT_SD)
+    return Fit(turned, variables, Specification(child, tuple(map(Term, parents)), change), WEAK_WEIGHT_SD)

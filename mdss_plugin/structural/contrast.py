@@ -10,7 +10,7 @@ from .families import UNDETERMINED
 from .laws import Law, Values, orthogonal_normals
 from .mechanism import FittedMechanism
 from .model import StructuralModel
-from .simulation import Simulation
+from .simulation import Sampler
 
 
 class Interval(NamedTuple):
@@ -29,10 +29,10 @@ class Intervention:
     def path(self, model: StructuralModel) -> list[FittedMechanism]:
         return model.between(self.cause, self.outcome, self.lag > 0)
 
-    def simulation(self, model: StructuralModel, *others: int) -> Simulation:
+    def simulation(self, model: StructuralModel, *others: int) -> Sampler:
         """Of the two ends and these `others`, as they are."""
         needed = model.behind([self.cause, self.outcome, *others], self.lag > 0)
-        return Simulation.of(model, needed, self.domain, SIMULATED_ROWS, own=self.domain is not None)
+        return Sampler.of(model, needed, self.domain, SIMULATED_ROWS, own=self.domain is not None)
 
     def step(self, model: StructuralModel, natural: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """The cause in each row before and after, and what to divide the difference by."""
@@ -76,7 +76,7 @@ def difference(model: StructuralModel, question: Intervention) -> Interval:
         distances.append(distance)
         return np.hstack([before, after, natural][:arms])
 
-    def differences(simulation: Simulation, drawn: bool = False) -> np.ndarray:
+    def differences(simulation: Sampler, drawn: bool = False) -> np.ndarray:
         """(draws, rows)."""
         laws, outcome = dict(simulation.laws), simulation.laws[question.outcome].for_mean()
         if drawn:

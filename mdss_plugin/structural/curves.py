@@ -56,7 +56,7 @@ def _drawn(counts: np.ndarray) -> np.ndarray:
 
 def _grid(fit: Fit, place: int, count: int) -> np.ndarray:
     """(domains, points) of standardised values: each level, or where most of a domain's rows lie."""
-    design, parent, column = fit.design, fit.variables[fit.recipe.terms[place].variable], fit.parents[place]
+    design, parent, column = fit.design, fit.variables[fit.spec.terms[place].variable], fit.parents[place]
     if parent.column.is_discrete:
         return np.tile(parent.standardised(np.arange(len(parent.column.levels))), (len(design.counts), 1))
     means = design.means(column)

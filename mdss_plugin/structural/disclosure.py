@@ -7,21 +7,21 @@ import numpy as np
 from ..constants import RESIDUAL_ROWS
 from ..data.dataset import Dataset
 from ..data.leverage import revealing_rows
-from .recipes import Recipes
+from .specs import Specifications
 
 
-def rows_to_hide(recipes: Recipes) -> np.ndarray:
+def rows_to_hide(specs: Specifications) -> np.ndarray:
     """Mark the rows that an equation fits exactly: alone in a domain, at a level, or far out in a parent."""
-    dataset = recipes.dataset
+    dataset = specs.dataset
     if dataset.sampling.stand_in:
         return np.zeros(dataset.rows, bool)
     marked = dataset.counts[dataset.domain_of_row] == 1
-    for recipe in recipes.recipes:
-        parents = [term.variable for term in recipe.terms]
+    for spec in specs.specs:
+        parents = [term.variable for term in spec.terms]
         # Among so many rows, only a level or a count leaves one alone.
         if not parents or (dataset.rows > 2 * RESIDUAL_ROWS and dataset.continuous[parents].all()):
             continue
-        features = [recipes.variables[parent].features(dataset.values[parent], False) for parent in parents]
+        features = [specs.variables[parent].features(dataset.values[parent], False) for parent in parents]
         marked |= revealing_rows(np.vstack(features).T, dataset.domain_of_row)
     return marked
 

@@ -14,7 +14,7 @@ from ..models.discrete.departures import SHIFT_SDS
 from ..models.discrete.glm import SHARED, Glm, optimum
 from ..models.discrete.logit import Logit
 from .design import Design
-from .pooling import Estimate
+from .pooling import Coefficients
 
 #: The variance of a weight that the rows cannot determine. Any above its root is taken for such a weight.
 #: A far larger one would drown the other variances in its rounding.
@@ -26,7 +26,7 @@ INTERCEPT_STEPS = 12
 class Gaussian:
     inflation: float  # of variances, by the dependence between rows in time
 
-    def fit(self, design: Design, prior_sds: np.ndarray) -> Estimate:
+    def fit(self, design: Design, prior_sds: np.ndarray) -> Coefficients:
         """Weighted least squares, with a normal prior on the weights whose `prior_sds` are finite.
 
         The covariance is a sandwich: HC2 (MacKinnon and White, 1985), or CR1 over clusters.
@@ -46,7 +46,7 @@ class Gaussian:
         leverages = (loadings * features).sum(axis=0) + design.weights * (
             design.by_row(1 / design.sums(1.0)) + design.trend**2
         )
-        freedom = np.rint(rows - leverages.sum())
+        df = np.rint(rows - leverages.sum())
         if design.sampling.made_up:  # moments fix each domain's variance, but not which rows have it
             spare = np.maximum(copies * design.sums(1.0) - np.add.reduceat(leverages, design.starts), 1e-6)
             influence = loadings * np.sqrt(
@@ -59,15 +59,15 @@ class Gaussian:
         else:
             influence = design.cluster_totals(loadings * residuals)
             clusters = influence.shape[1]
-            influence *= np.sqrt(clusters / max(clusters - 1, 1) * (rows - 1) / max(freedom, 1))
-            freedom = min(freedom, clusters - 1)
+            influence *= np.sqrt(clusters / max(clusters - 1, 1) * (rows - 1) / max(df, 1))
+            df = min(df, clusters - 1)
         noise = unexplained @ unexplained / max(rows - leverages.sum(), 1) / copies
         covariance = influence @ influence.T * self.inflation + noise * inverse @ prior @ inverse
         # Where only the ridge holds a combination of the weights, its share of the precision is near 1.
         root = np.linalg.matrix_power(inverse @ ridge, 2)
-        held = root @ root.T + (freedom < 1) * np.eye(len(features))
-        return Estimate(
-            weights, covariance + UNDETERMINED * held, np.full(len(weights), max(freedom, 1), float)
+        held = root @ root.T + (df < 1) * np.eye(len(features))
+        return Coefficients(
+            weights, covariance + UNDETERMINED * held, np.full(len(weights), max(df, 1), float)
         )
 
     def intercepts(self, design: Design, signal: np.ndarray) -> np.ndarray:
@@ -92,7 +92,7 @@ class Generalised(ABC):
         """Whether the covariance must be a sandwich."""
         return bool(design.sampling) and not design.sampling.stand_in
 
-    def fit(self, design: Design, prior_sds: np.ndarray) -> Estimate:
+    def fit(self, design: Design, prior_sds: np.ndarray) -> Coefficients:
         """With a random shift for each domain, since free ones would inflate the weights in small domains.
 
         The shifts may follow the domains' means of the features (Mundlak, 1978), so a shared driver does no
@@ -100,7 +100,7 @@ class Generalised(ABC):
         """
         outputs, (width, rows), domains = len(design.offset), design.features.shape, len(design.counts)
         if not 0 < (size := width * outputs) <= (MOST_LOGIT_WEIGHTS if outputs > 1 else 3 * limits.LEVELS):
-            return Estimate(np.zeros(size), UNDETERMINED * np.eye(size), np.ones(size))
+            return Coefficients(np.zeros(size), UNDETERMINED * np.eye(size), np.ones(size))
         # A narrower prior is a smaller feature. The logistic noise has an sd of pi / sqrt(3).
         shrinking = np.minimum(prior_sds * np.pi / 3**0.5 / LOGIT_PRIOR_SD, 1)[:, None]
         centred, means = design.within(design.features) * shrinking, design.means(design.features) * shrinking
@@ -111,7 +111,7 @@ class Generalised(ABC):
         point = glm.fit(LOGIT_SHIFT_SD**-2 * used, used)
         precisions = candidates[optimum(point, candidates).marginal.argmax()]
         top = optimum(point := glm.fit(precisions, used, point), precisions[None])
-        shared, covariance, freedom = top.shared[0], top.covariance[0], rows - width - 1
+        shared, covariance, df = top.shared[0], top.covariance[0], rows - width - 1
         if self.is_robust(design):
             gradients = glm.response(glm.predictors(shared, top.own[0])).gradients
             own = glm.scores.T @ gradients  # (outputs, rows)
@@ -121,16 +121,16 @@ class Generalised(ABC):
             )
             influence = covariance @ (pulls - np.einsum("rqm,mr->qr", loadings[glm.cells.domains], own))
             influence = influence if design.sampling.clusters is None else design.cluster_totals(influence)
-            freedom = min(freedom, (units := influence.shape[1]) - 1)
+            df = min(df, (units := influence.shape[1]) - 1)
             from_prior = covariance @ covariance / LOGIT_PRIOR_SD**2
             covariance = influence @ influence.T * units / max(units - 1, 1) + from_prior
         weights, factors = glm.contrasts.shape[1] + np.arange(size), np.repeat(shrinking, outputs)
         covariance = covariance[np.ix_(weights, weights)] * np.outer(factors, factors) * self.inflation
         constant = np.repeat((abs(centred).max(axis=1) < 1e-9) & np.isinf(prior_sds), outputs)
-        return Estimate(
+        return Coefficients(
             shared[weights] * factors,
             covariance + UNDETERMINED * np.diag(constant),
-            np.full(size, max(freedom, 1), float),
+            np.full(size, max(df, 1), float),
         )
 
 

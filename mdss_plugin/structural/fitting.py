@@ -13,7 +13,7 @@ from .bounds import Bounded, bounded_law
 from .design import Design
 from .families import UNDETERMINED, Categorical, Counted, Gaussian
 from .mechanism import FittedMechanism
-from .pooling import Estimate, over_domains, over_fillings
+from .pooling import Coefficients, over_domains, over_imputations
 from .priors import Prior, prior_on
 from .variable import Term, Variable, features_of, owners_of
 
@@ -21,7 +21,7 @@ MOST_SCORING_STEPS = 10
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Specification:
     """What the search says about a mechanism."""
 
     child: int
@@ -48,12 +48,12 @@ class Recipe:
 
 
 class Fit:
-    """A mechanism beside the rows on which it is fitted. `design` has each row once for every filling."""
+    """A mechanism beside the rows on which it is fitted. `design` has each row once for every imputation."""
 
     def __init__(
-        self, dataset: Dataset, variables: Sequence[Variable], recipe: Recipe, weak_sd: float
+        self, dataset: Dataset, variables: Sequence[Variable], spec: Specification, weak_sd: float
     ) -> None:
-        self.dataset, self.recipe, self.variable = dataset, recipe, variables[recipe.child]
+        self.dataset, self.spec, self.variable = dataset, spec, variables[spec.child]
         self.variables, self._weak_sd = variables, weak_sd
         scores, inflation = self.variable.scores, dataset.dependence.covariance if dataset.time_order else 1.0
         numeric = Counted(inflation) if self.variable.is_count else Gaussian(inflation)
@@ -62,12 +62,12 @@ class Fit:
         )
         self._outputs = 1 if scores is None else scores.shape[1]
 
-        members = [*(term.variable for term in recipe.terms), recipe.child]
-        *self.parents, child = np.stack(list(dataset.fillings(members)), axis=-1).reshape(len(members), -1)
+        members = [*(term.variable for term in spec.terms), spec.child]
+        *self.parents, child = np.stack(list(dataset.imputations(members)), axis=-1).reshape(len(members), -1)
         self.copies = len(child) // dataset.rows
         rows = np.repeat(np.arange(dataset.rows), self.copies)
-        self.owners = owners_of(variables, recipe.terms, recipe.products)
-        features = features_of(variables, recipe.terms, recipe.products, self.parents, len(rows))
+        self.owners = owners_of(variables, spec.terms, spec.products)
+        features = features_of(variables, spec.terms, spec.products, self.parents, len(rows))
         self._standardised, own = child, self.variable.own_units(child)
         #: The child in the data's units or as codes. Filled cells are rounded, where that is its kind.
         self._observed = np.rint(own).clip(min=0).astype(int) if self.variable.moves_in_steps else own
@@ -76,13 +76,13 @@ class Fit:
             features,
             dataset.domain_of_row[rows],
             dataset.sampling[rows],
-            None if recipe.clock is None else dataset.values[recipe.clock, rows],
+            None if spec.clock is None else dataset.values[spec.clock, rows],
             np.zeros((self._outputs, len(rows))),
         )
-        cut = dataset.knocked_out[recipe.child] | np.isin(np.arange(len(dataset.counts)), recipe.cut)
-        self.cut = dataset.knocked_out[recipe.child] if cut.all() else cut
-        self._weights_vary = recipe.weights_vary
-        for domain in np.flatnonzero(self.cut & ~dataset.knocked_out[recipe.child]):
+        cut = dataset.knocked_out[spec.child] | np.isin(np.arange(len(dataset.counts)), spec.cut)
+        self.cut = dataset.knocked_out[spec.child] if cut.all() else cut
+        self._weights_vary = spec.weights_vary
+        for domain in np.flatnonzero(self.cut & ~dataset.knocked_out[spec.child]):
             if self._has_weights(domain):  # the search knows no third state beside kept and cut
                 self.cut[domain], self._weights_vary = False, True
 
@@ -99,7 +99,7 @@ class Fit:
         """(domains,): what the rows are worth in which the child and its edges were measured."""
         dataset, family = (
             self.dataset,
-            [*(t.variable for t in self.recipe.terms if not t.weak), self.recipe.child],
+            [*(t.variable for t in self.spec.terms if not t.weak), self.spec.child],
         )
         seen = np.ones(dataset.rows) if dataset.filled is None else ~dataset.filled[family].any(axis=0)
         seen = seen * dataset.weights if dataset.sampling.stand_in else seen
@@ -124,7 +124,7 @@ class Fit:
     def _bounded(self, law: FittedMechanism, signal: np.ndarray) -> Bounded | None:
         """From the rows that need no weights. Stand-ins show no bound."""
         rows = self.dataset.sample_rows
-        rows = rows[self.dataset.observed([self.recipe.child])[rows]] * self.copies
+        rows = rows[self.dataset.observed([self.spec.child])[rows]] * self.copies
         if self.dataset.sampling.stand_in or not len(rows):
             return None
         sds = law.sds[1, self.design.domain_of_row[rows]]
@@ -133,7 +133,7 @@ class Fit:
 
     @cached_property
     def _prior(self) -> Prior:
-        weak = [term.weak for term in self.recipe.terms] + [False] * len(self.recipe.products)
+        weak = [term.weak for term in self.spec.terms] + [False] * len(self.spec.products)
         return prior_on(
             replace(self.design, child=self._standardised), self.owners, weak, self._weak_sd, self.copies
         )
@@ -143,15 +143,15 @@ class Fit:
 
         With `absent` it is the equation `for_mean`.
         """
-        terms, domains = self.recipe.terms, len(self.cut)
+        terms, domains = self.spec.terms, len(self.cut)
         centres, rows = design.means(design.features).T, np.nan_to_num(self.rows_for_means)
         uncut = design.take(~self.cut[design.domain_of_row]) if self.cut.any() else design
         pooled = self._fitted(uncut, self._prior)
         mechanism = FittedMechanism(
             variables=self.variables,
-            child=self.recipe.child,
+            child=self.spec.child,
             terms=terms,
-            products=self.recipe.products,
+            products=self.spec.products,
             pooled=pooled,
             loadings=np.zeros((len(pooled.values), 0)),
             mean_departure=None,
@@ -209,10 +209,10 @@ class Fit:
         shape *= np.sign(shape @ weights.reshape(len(own), -1)[:, 0]) or 1
         return shape / (self.design.within(shape @ self.design.features).std() + JITTER)
 
-    def _fitted(self, design: Design, prior: Prior) -> Estimate:
-        fillings = [design.take(slice(copy, None, self.copies)) for copy in range(self.copies)]
-        return over_fillings(
-            [prior.fit(self._family.fit, each) for each in (fillings if self.copies > 1 else [design])]
+    def _fitted(self, design: Design, prior: Prior) -> Coefficients:
+        imputations = [design.take(slice(copy, None, self.copies)) for copy in range(self.copies)]
+        return over_imputations(
+            [prior.fit(self._family.fit, each) for each in (imputations if self.copies > 1 else [design])]
         )
 
     def _with_departures(self, mechanism: FittedMechanism, design: Design) -> FittedMechanism:
@@ -242,7 +242,7 @@ class Fit:
             own,
             known,
             design.sums(1.0),
-            Estimate(np.zeros(len(taken)), taken, np.full(len(taken), pooled.freedom.min())),
+            Coefficients(np.zeros(len(taken)), taken, np.full(len(taken), pooled.df.min())),
         )
 
         sizes = abs(np.linalg.pinv(loadings) @ pooled.values + [each.values for each in own])
@@ -281,10 +281,10 @@ class Fit:
         variances = design.means(residuals**2) * rows / np.maximum(rows - 1, 1)
         usual = np.average(variances, weights=(rows - 1 + JITTER) * ~self.cut)
         own = np.where(
-            (rows >= LEAST_HIDDEN_ROWS) & (self.cut | self.recipe.changes("noise")), variances, usual
+            (rows >= LEAST_HIDDEN_ROWS) & (self.cut | self.spec.changes("noise")), variances, usual
         )
         # Where the level is not found to change, the intercepts' own errors supply the rest of the variance.
-        rest = 1.0 if self.recipe.change.evidence > 0 else 1 - 1 / np.maximum(rows, 2)
+        rest = 1.0 if self.spec.change.evidence > 0 else 1 - 1 / np.maximum(rows, 2)
         mechanism = replace(mechanism, sds=np.sqrt([rest * np.where(self.cut, usual, own), rest * own]))
 
         used = design.by_row(~self.cut & (rows > 1))

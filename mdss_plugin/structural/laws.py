@@ -10,7 +10,7 @@ from scipy.stats import ortho_group
 from ..constants import COEFFICIENT_DRAWS, INTERVAL_Z
 from .families import UNDETERMINED
 from .mechanism import FittedMechanism
-from .pooling import Estimate, margin
+from .pooling import Coefficients, margin
 
 #: Standardised values by variable, each (draws, arms, rows). An axis along which they are equal has length 1.
 Values = Mapping[int, np.ndarray]
@@ -139,9 +139,9 @@ def _taken(normals: Iterator[np.ndarray], count: int) -> np.ndarray:
     return np.reshape(list(islice(normals, count)), (count, COEFFICIENT_DRAWS))
 
 
-def _errors(estimate: Estimate, normals: Iterator[np.ndarray]) -> np.ndarray:
+def _errors(estimate: Coefficients, normals: Iterator[np.ndarray]) -> np.ndarray:
     """(parameters, draws), widened to Student's interval. What the rows do not determine is left as it is."""
     known = estimate.covariance.diagonal() < UNDETERMINED**0.5
     variances, axes = np.linalg.eigh(estimate.covariance * np.outer(known, known))
     errors = axes * np.sqrt(np.maximum(variances, 0)) @ _taken(normals, len(axes))
-    return errors * (margin(1.0, estimate.freedom) / INTERVAL_Z)[:, None]
+    return errors * (margin(1.0, estimate.df) / INTERVAL_Z)[:, None]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from .bounds import Bounded
-from .pooling import Estimate
+from .pooling import Coefficients
 from .variable import Term, Variable, owners_of
 
 LEAST_SMOOTH_RATE = 4  # from here on the expansion is within 0.005 of Poisson's probabilities
@@ -29,10 +29,10 @@ class FittedMechanism:
     variables: Sequence[Variable]  # all of the model's
     child: int
     terms: tuple[Term, ...]
-    pooled: Estimate  # if there are departures, less the variance that they take over
+    pooled: Coefficients  # if there are departures, less the variance that they take over
     loadings: np.ndarray  # (weights, departures)
-    mean_departure: Estimate | None
-    departures: Mapping[int, Estimate]  # by domain
+    mean_departure: Coefficients | None
+    departures: Mapping[int, Coefficients]  # by domain
     absent: np.ndarray  # (domains, terms): without effect there
     intercepts: np.ndarray  # (2, domains, 1 or levels): under the overall weights, and under each domain's
     sds: np.ndarray  # (2, domains): of the noise, likewise
@@ -65,19 +65,17 @@ class FittedMechanism:
             self.owners
         ]
 
-    def weights(self, domain: int | None) -> Estimate:
+    def weights(self, domain: int | None) -> Coefficients:
         """In one domain, or overall."""
-        values, covariance, freedom = self.pooled
+        values, covariance, df = self.pooled
         if departure := self.mean_departure if domain is None else self.departures.get(domain):
             values = values + self.loadings @ departure.values
             covariance = covariance + self.loadings @ departure.covariance @ self.loadings.T
-            freedom = np.where(
-                self.loadings.any(axis=1), departure.freedom[abs(self.loadings).argmax(axis=1)], freedom
-            )
+            df = np.where(self.loadings.any(axis=1), departure.df[abs(self.loadings).argmax(axis=1)], df)
         if domain is None:
-            return Estimate(values, covariance, freedom)
+            return Coefficients(values, covariance, df)
         present = ~self.involving(self.absent[domain]).repeat(self.outputs)
-        return Estimate(values * present, covariance * np.outer(present, present), freedom)
+        return Coefficients(values * present, covariance * np.outer(present, present), df)
 
     def signal(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(outputs, rows)."""

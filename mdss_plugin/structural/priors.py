@@ -8,7 +8,7 @@ import numpy as np
 
 from ..constants import JITTER, MOST_LOGIT_LEVELS, WEAK_WEIGHT_SD
 from .design import Design
-from .pooling import Estimate
+from .pooling import Coefficients
 
 
 class Prior(NamedTuple):
@@ -17,12 +17,12 @@ class Prior(NamedTuple):
     sds: np.ndarray  # (features,): of u, in noise sds. Infinite ones are not shrunk
     mixing: np.ndarray | None = None
 
-    def fit(self, fit: Callable[[Design, np.ndarray], Estimate], design: Design) -> Estimate:
+    def fit(self, fit: Callable[[Design, np.ndarray], Coefficients], design: Design) -> Coefficients:
         if self.mixing is None:
             return fit(design, self.sds)
-        values, covariance, freedom = fit(replace(design, features=self.mixing.T @ design.features), self.sds)
+        values, covariance, df = fit(replace(design, features=self.mixing.T @ design.features), self.sds)
         mixing = np.kron(self.mixing, np.eye(len(design.offset)))
-        return Estimate(mixing @ values, mixing @ covariance @ mixing.T, freedom)
+        return Coefficients(mixing @ values, mixing @ covariance @ mixing.T, df)
 
 
 def prior_on(design: Design, owners: np.ndarray, weak: list[bool], weak_sd: float, copies: int) -> Prior:

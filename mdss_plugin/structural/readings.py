@@ -9,7 +9,7 @@ from scipy.special import chdtri, expit, logit
 from ..constants import INTERVAL_LEVEL, INTERVAL_Z, LEAST_HIDDEN_ROWS, NUDGE, TINY
 from .families import UNDETERMINED
 from .fitting import Fit
-from .pooling import Estimate, margin
+from .pooling import Coefficients, margin
 from .variable import features_of
 
 SIDES = np.array([0, -1, 1])  # an estimate, and the ends of its interval
@@ -85,43 +85,43 @@ def weights_of(fit: Fit, places: list[int]) -> Iterator[Weight]:
 
 def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
     """For each parameter that changes, an array (3, domains) by `SIDES`. What no rows determine is NaN."""
-    recipe, child, mechanism = fit.recipe, fit.variable, fit.mechanism
-    edges = [p for p, t in enumerate(recipe.terms) if not t.weak and not fit.variables[t.variable].in_context]
+    spec, child, mechanism = fit.spec, fit.variable, fit.mechanism
+    edges = [p for p, t in enumerate(spec.terms) if not t.weak and not fit.variables[t.variable].in_context]
     own = [mechanism.weights(domain) for domain in range(len(fit.cut))]
-    adjusted, transformed = " at average parents" * bool(recipe.terms), child.column.power != 1
+    adjusted, transformed = " at average parents" * bool(spec.terms), child.column.power != 1
     scale, unit = child.scale, f" on {child.column.label}" * transformed
     if child.is_count:
         scale, unit, transformed = 1.0, f" on the log of the mean of {child.column.name}", False
     if child.column.is_discrete:
         return {f"share of {level}{adjusted}": shares for level, shares in _shares(fit, own).items()}
     found = {}
-    if recipe.changes("mean"):
+    if spec.changes("mean"):
         found[("typical value" if transformed else "mean") + adjusted] = child.expected(_levels(fit, own))
-    for place in edges * recipe.changes("weights"):
-        cause = fit.variables[recipe.terms[place].variable]
+    for place in edges * spec.changes("weights"):
+        cause = fit.variables[spec.terms[place].variable]
         name, gradient = f"weight of {cause.column.label}", (fit.owners == place) / cause.scale
-        if recipe.terms[place].logged:
+        if spec.terms[place].logged:
             name, gradient = f"weight of log({cause.column.name})", (fit.owners == place) * 1.0
-        if (nominal := cause.column.kind == "nominal") or recipe.terms[place].curved:
+        if (nominal := cause.column.kind == "nominal") or spec.terms[place].curved:
             name = f"size of the {'effect of' if nominal else 'curve in'} {cause.column.label}"
             features = fit.design.within(fit.design.features * (fit.owners == place)[:, None])
             gradient = features @ (fit.shape(place, mechanism.pooled.values) @ features) / features.shape[1]
         found[name + unit] = scale * np.transpose([_interval(gradient @ w.values, w, gradient) for w in own])
-    if recipe.changes("noise"):
-        freedom = np.where(fit.independent_rows >= LEAST_HIDDEN_ROWS, fit.independent_rows - 1, np.nan)
-        factors = np.sqrt(freedom / chdtri(freedom, [[1 - INTERVAL_LEVEL], [INTERVAL_LEVEL]]))
-        found[f"noise sd{unit}"] = child.scale * mechanism.sds[1] * np.vstack([freedom / freedom, factors])
+    if spec.changes("noise"):
+        df = np.where(fit.independent_rows >= LEAST_HIDDEN_ROWS, fit.independent_rows - 1, np.nan)
+        factors = np.sqrt(df / chdtri(df, [[1 - INTERVAL_LEVEL], [INTERVAL_LEVEL]]))
+        found[f"noise sd{unit}"] = child.scale * mechanism.sds[1] * np.vstack([df / df, factors])
     return found
 
 
 def _interval(
-    value: float, estimate: Estimate, gradient: np.ndarray, more_variance: float = 0.0
+    value: float, estimate: Coefficients, gradient: np.ndarray, more_variance: float = 0.0
 ) -> np.ndarray:
     unknown = estimate.covariance.diagonal() > UNDETERMINED**0.5
-    variance, freedom = estimate.along(gradient) if len(gradient) else (0.0, np.inf)
+    variance, df = estimate.along(gradient) if len(gradient) else (0.0, np.inf)
     if unknown.any() and variance > UNDETERMINED**0.25 * (gradient @ gradient):
         return np.full(3, np.nan)
-    return value + SIDES * margin(variance + more_variance, freedom)
+    return value + SIDES * margin(variance + more_variance, df)
 
 
 def _distances(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
@@ -131,7 +131,7 @@ def _distances(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     return average, average - means.T
 
 
-def _levels(fit: Fit, own: list[Estimate]) -> np.ndarray:
+def _levels(fit: Fit, own: list[Coefficients]) -> np.ndarray:
     """A numeric child at average parents."""
     mechanism, (average, distances) = fit.mechanism, _distances(fit)
     variances = mechanism.sds[1] ** 2 / fit.rows_for_means
@@ -146,7 +146,7 @@ def _levels(fit: Fit, own: list[Estimate]) -> np.ndarray:
     )
 
 
-def _shares(fit: Fit, own: list[Estimate]) -> dict[str, np.ndarray]:
+def _shares(fit: Fit, own: list[Coefficients]) -> dict[str, np.ndarray]:
     """Each level's probability at average parents, with an interval by the delta method on its log odds."""
     mechanism, design, scores, (average, distances) = (
         fit.mechanism,
@@ -165,6 +165,6 @@ def _shares(fit: Fit, own: list[Estimate]) -> dict[str, np.ndarray]:
         variances[:, domain] += (gradients @ weights.covariance * gradients).sum(axis=1)
     intervals = expit(logit(shares) + INTERVAL_Z * np.sqrt(variances) * SIDES[:, None, None])
     held = design.child[design.starts] == np.arange(len(scores))[:, None]
-    intervals = np.where(fit.dataset.knocked_out[fit.recipe.child], held, intervals)
+    intervals = np.where(fit.dataset.knocked_out[fit.spec.child], held, intervals)
     names = fit.variable.column.levels
     return {name: intervals[:, level] for level, name in enumerate(names) if level or len(names) > 2}

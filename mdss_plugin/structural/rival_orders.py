@@ -16,7 +16,7 @@ from ..constants import JITTER, MOST_RIVAL_ORDERS, ROWS_PER_DRAW
 from ..data.time.timeline import centred
 from .contrast import Intervention
 from .model import StructuralModel
-from .simulation import Simulation
+from .simulation import Sampler
 
 ROWS = 8_192  # a correlation is then good to 0.01
 
@@ -56,7 +56,7 @@ class Rivals:
         variables, blocks, groups, own = self._model.variables, [], [], []
         members = [mechanism.child for mechanism in self._needed]
         for domain in domains:
-            simulation = Simulation.of(self._model, self._needed, domain, ROWS)
+            simulation = Sampler.of(self._model, self._needed, domain, ROWS)
             values = {v: each[0, 0] for v, each in simulation.run().items()}
             blocks.append(np.vstack([variables[v].features(values[v], False) for v in members]))
             own.append([variables[v].own_units(values[v]) for v in members])

@@ -22,7 +22,7 @@ LEAST_ROWS, SETTLING_ROWS = 4, 128
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Sampler:
     model: StructuralModel
     laws: Mapping[int, Law]  # by child, in causal order
     rows: int
@@ -40,7 +40,7 @@ class Simulation:
         rows: int,
         seed: int = 0,
         own: bool = True,
-    ) -> "Simulation":
+    ) -> "Sampler":
         """Of one domain, or of all in their shares: each with its `own` weights, or with the overall ones."""
         domains, places = np.unique(
             domains_of(model, domain, rows if domain is None else 1, seed), return_inverse=True
@@ -64,7 +64,7 @@ class Simulation:
             parts.append(np.broadcast_to(part, (len(part), arms, self.rows)))
         return np.concatenate(parts)
 
-    def affordable(self, most: int, arms: int, drawn: bool = False) -> "Simulation":
+    def affordable(self, most: int, arms: int, drawn: bool = False) -> "Sampler":
         """With its first rows only: at most `most`, and fewer where the model is large."""
         cost = self._width * arms * (self.steps + 1) * (COEFFICIENT_DRAWS if drawn else 1)
         rows = min(max(SIMULATED_VALUES // cost, LEAST_ROWS), most, self.rows)

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from mdss_plugin.data.time.cycles import find_cycles
+from mdss_plugin.data.time.inflation import serial_inflation
 from mdss_plugin.data.time.memory import forward_selection
 from mdss_plugin.data.time.panels import time_effects
-from mdss_plugin.data.time.redundancy import serial_redundancy
 from mdss_plugin.data.time.timeline import centred, timeline_of
 
 
 @pytest.mark.parametrize("rho", [0, 0.5, 0.8])
-def test_redundancy_matches_the_formulas_for_an_ar1_series(rho):
+def test_inflation_matches_the_formulas_for_an_ar1_series(rho):
     series = lfilter([1], [1, -rho], np.random.default_rng(0).normal(size=(3, 40_000)))
-    found = serial_redundancy(series, np.arange(40_000) // 10_000)
+    found = serial_inflation(series, np.arange(40_000) // 10_000)
     assert found.mean == pytest.approx((1 + rho) / (1 - rho), rel=0.1)
     assert found.covariance == pytest.approx((1 + rho**2) / (1 - rho**2), rel=0.1)
 

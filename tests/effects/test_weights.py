@@ -11,7 +11,7 @@ from statsmodels.genmod.families import Binomial
 from support import experiments, given_graph
 
 import mdss_plugin as mdss
-from mdss_plugin.structural.pooling import Estimate, over_fillings
+from mdss_plugin.structural.pooling import Coefficients, over_imputations
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 BOUNDS = ["weight", "weight_lower", "weight_upper"]
@@ -117,9 +117,9 @@ def test_gaps_that_the_outcome_decides_leave_the_weight_unbiased(seed):
 
 def test_rubins_rules():
     values, variances = np.array([1.0, 1.2, 0.9, 1.3]), np.array([0.04, 0.05, 0.03, 0.04])
-    pooled = over_fillings(
+    pooled = over_imputations(
         [
-            Estimate(np.array([v]), np.array([[s]]), np.array([1e9]))
+            Coefficients(np.array([v]), np.array([[s]]), np.array([1e9]))
             for v, s in zip(values, variances, strict=True)
         ]
     )

@@ -12,9 +12,9 @@ from ..columns import Column, Context
 from .constants import MEMORY_LAGS
 from .cycles import waves
 from .deep_lags import telling_lags
+from .inflation import INDEPENDENT, VarianceInflation
 from .panels import is_accompanied
 from .reading import spelt
-from .redundancy import INDEPENDENT, Redundancy
 from .rules import lagged_rules
 from .structure import Series
 from .timeline import centred, timeline_of
@@ -31,7 +31,7 @@ class Arranged:
     domains: pd.DataFrame  # one row each: domain, unit, rows and, with `time`, start and end
     counts: np.ndarray  # the rows of each in `values`, which lacks those that serve only as the past
     notes: list[str]
-    serial: Redundancy = INDEPENDENT
+    serial: VarianceInflation = INDEPENDENT
     times: np.ndarray | None = None  # (rows,): where all units share effects of the time
 
     @classmethod
@@ -77,8 +77,8 @@ def arrange_in_time(
             f"Choose fewer lags. {' '.join(timeline.notes)}".strip()
         )
     if shared:  # an effect for each time uses up one row
-        freedom = 1 - len(np.unique(timeline.stamps[rows])) / len(rows)
-        serial = replace(serial, covariance=serial.covariance / freedom)
+        df = 1 - len(np.unique(timeline.stamps[rows])) / len(rows)
+        serial = replace(serial, covariance=serial.covariance / df)
     context = _context(values, columns, series, depth, rows, options)
     domains = _domains(series, labels, dated)
     _refuse_wide(len(domains), (len(columns) + len(context)) * (options.lags > MEMORY_LAGS) // 2)

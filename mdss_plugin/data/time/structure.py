@@ -11,9 +11,9 @@ from ..counts import piles_up
 from .breaks import break_price, find_breaks
 from .constants import LEAST_PERIOD_ROWS, MEMORY_LAGS, MOST_PASTLESS_SHARE, MOST_WATCHED_LEVELS
 from .cycles import find_cycles, without_waves
+from .inflation import VarianceInflation, serial_inflation
 from .memory import Autoregression, windows_by_size
 from .panels import share_time_effects, time_effects
-from .redundancy import Redundancy, serial_redundancy
 from .swings import Swing, swing_in
 from .timeline import Timeline, centred
 
@@ -134,11 +134,11 @@ class Series:
         drifts = abrupt if len(quick) == len(swings) else cuts(quick) if quick else first
         return stamps[abrupt], stamps[np.array(_apart([*abrupt, *drifts])[len(abrupt) : most], int)]
 
-    def memory(self) -> tuple[int, Redundancy]:
+    def memory(self) -> tuple[int, VarianceInflation]:
         """The lags that some variable needs, and the dependence that they leave."""
         fit = self.autoregression()
         left = fit.innovations([])[self.values.any(axis=1)]
-        return fit.needed_depth, serial_redundancy(left, self.periods[fit.rows])
+        return fit.needed_depth, serial_inflation(left, self.periods[fit.rows])
 
 
 def _apart(places: list[int]) -> list[int]:

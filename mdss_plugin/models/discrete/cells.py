@@ -58,7 +58,7 @@ class Levels:
         levels = 1 if counted else len(self.present[child])
         weights = (
             dataset.weights
-            / dataset.redundancy.covariance
+            / dataset.inflation.covariance
             * ~dataset.knocked_out[child, dataset.domain_of_row]
         )
         if counted or not dataset.discrete[list(parents)].all():

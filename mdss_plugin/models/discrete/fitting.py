@@ -10,7 +10,7 @@ from ..costs import strengths_of, weight_cost
 from ..mechanism import Change, Mechanism, Shift
 from .departures import CUT, SHIFTED, STATE_NAMES, Departures
 from .glm import Glm
-from .score import DiscreteScore, Law
+from .score import DiscreteScore, Regression
 
 
 def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Mechanism:
@@ -49,7 +49,9 @@ def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int |
     prices = score.prices(child)
     if reference is not None:
         prices[reference] = 1e9
-    law: Law = max(score.laws(child, parents, prices), key=lambda law: law.departures.sparse - law.price)
+    law: Regression = max(
+        score.laws(child, parents, prices), key=lambda law: law.departures.sparse - law.price
+    )
     departures: Departures = law.departures
     sizes = np.sqrt(2 * np.maximum(departures.evidence + np.minimum(prices, 1e3), 0) / score.moments.counts)
     states = np.maximum(departures.states, SHIFTED) if parents else np.full(len(prices), SHIFTED)
@@ -76,6 +78,6 @@ def _weight_gain(glm: Glm) -> float:
     pulls = cells.by_domain(centred * fit.residuals[:, None])
     information = cells.by_domain(centred**2 * variances)
     usable = information > 2  # below that, one row can decide the test
-    freedom = np.maximum(usable.sum(axis=0) - 1, 1)
-    ratios = np.maximum((pulls**2 / (information + 1e-9) * usable).sum(axis=0) / freedom, 1)
-    return float((freedom / 2 * (ratios - 1 - np.log(ratios))).max() - math.log(ratios.size) - 1)
+    df = np.maximum(usable.sum(axis=0) - 1, 1)
+    ratios = np.maximum((pulls**2 / (information + 1e-9) * usable).sum(axis=0) / df, 1)
+    return float((df / 2 * (ratios - 1 - np.log(ratios))).max() - math.log(ratios.size) - 1)

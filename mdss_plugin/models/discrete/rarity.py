@@ -28,6 +28,6 @@ def informative_shares(dataset: Dataset) -> np.ndarray:
 def display_costs(dataset: Dataset, options: Options) -> np.ndarray:
     """[parent, child]: the part of an edge's price that is there for `min_strength` alone."""
     wide = dataset.wide or dataset
-    rows = wide.rows / wide.redundancy.covariance
+    rows = wide.rows / wide.inflation.covariance
     plain = edge_cost(rows, wide.size, replace(options, min_strength=0))
     return np.maximum(informative_shares(dataset) * edge_cost(rows, wide.size, options) - plain, 0)

@@ -30,7 +30,7 @@ KEPT_ROWS = 2_000_000  # of the parents' features, which bounds their memory
 
 
 @dataclass(frozen=True)
-class Law:
+class Regression:
     """One description of the child given its parents."""
 
     departures: Departures
@@ -100,7 +100,7 @@ class DiscreteScore(LocalScore):
         price = self.penalty * DEPARTURE_COST + math.log(active.sum())
         return np.where(active & (active.sum() > 1), price * ~self.moments.targeted[child], 1e9)
 
-    def laws(self, child: int, parents: Parents, prices: np.ndarray | None = None) -> list[Law]:
+    def laws(self, child: int, parents: Parents, prices: np.ndarray | None = None) -> list[Regression]:
         """With `prices` for the departures, every domain that departs is looked for."""
         cells, laws, thorough = self.levels.cells(child, parents), [], prices is not None
         prices = self.prices(child) if prices is None else prices
@@ -108,7 +108,9 @@ class DiscreteScore(LocalScore):
             shrinking = max(len(parents), 1) * self.penalty * weight_cost(self.moments.rows)
             possible = math.prod(len(self.levels.present[parent]) for parent in parents)
             laws.append(
-                Law(table_departures(cells, possible, prices, shrinking), 0.0, ("table",) * len(parents))
+                Regression(
+                    table_departures(cells, possible, prices, shrinking), 0.0, ("table",) * len(parents)
+                )
             )
         many_levels = self._outputs(child) >= MOST_LOGIT_LEVELS
         if laws and (self._tables_only or many_levels):
@@ -116,7 +118,7 @@ class DiscreteScore(LocalScore):
         counts = self.moments.level_counts[list(parents)]
         if (len(parents) + counts.sum()) * self._outputs(child) > MOST_LOGIT_WEIGHTS * (not many_levels):
             hopeless = Departures(-10 * self.moments.rows, -np.inf, np.zeros(len(prices), int), -prices)
-            return laws or [Law(hopeless, 0.0, ("logistic",) * len(parents))]
+            return laws or [Regression(hopeless, 0.0, ("logistic",) * len(parents))]
         laws.append(line := self._regression(child, parents, cells, counts, prices, thorough))
         if cells.configurations is None and (curved := self._curved(parents, cells, line)).any():
             laws.append(
@@ -134,7 +136,7 @@ class DiscreteScore(LocalScore):
         counts: np.ndarray,
         prices: np.ndarray,
         thorough: bool,
-    ) -> Law:
+    ) -> Regression:
         features = [
             self._features(parent, cells)[: 1 + count] for parent, count in zip(parents, counts, strict=True)
         ]
@@ -148,7 +150,7 @@ class DiscreteScore(LocalScore):
         # Contrasts that were chosen from the data have gained all that luck gives the levels.
         chosen = [p for p in parents if self.moments.levels[p] > self.moments.level_counts[p] + 2]
         forms = tuple("additive" if flag else "log-linear" if counted else "logistic" for flag in curved)
-        return Law(
+        return Regression(
             glm_departures(glm, prices, self._everywhere, thorough),
             self._curve_cost * curved.sum() + glm.rank * self._gaussian.level_costs[chosen].sum(),
             forms,
@@ -159,7 +161,7 @@ class DiscreteScore(LocalScore):
     def _curve_cost(self) -> float:
         return max(self.penalty * CURVE_COST, self.edge_cost)
 
-    def _curved(self, parents: Parents, cells: Cells, line: Law) -> np.ndarray:
+    def _curved(self, parents: Parents, cells: Cells, line: Regression) -> np.ndarray:
         """Mark the numeric parents whose splines a score test on the line's residuals finds worth a fit."""
         fit, curved = line.departures.fit, np.zeros(len(parents), bool)
         for place, parent in enumerate(parents):

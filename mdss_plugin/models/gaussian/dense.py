@@ -188,34 +188,34 @@ def _weight_ratio(regressions: Regressions, precisions: np.ndarray) -> np.ndarra
         regressions.rows - regressions.active.sum(axis=-1), 1
     )
     spread = (precisions * (regressions.pooled_squares - own.squares)).sum(axis=-1) / variance
-    freedom = own.rank.sum(axis=-1) - own.rank.max(axis=-1)
+    df = own.rank.sum(axis=-1) - own.rank.max(axis=-1)
     information = precisions * np.einsum(
         "iibk->bk", regressions.scatter[: regressions.varying, : regressions.varying]
     )
     total = information.sum(axis=-1) + TINY
     scale = np.maximum(total - (information**2).sum(axis=-1) / total, TINY)
-    beyond_chance = (freedom > 0) & (spread > freedom + 2 * np.sqrt(2 * freedom))
-    return np.where(beyond_chance, spread - freedom, 0) / scale
+    beyond_chance = (df > 0) & (spread > df + 2 * np.sqrt(2 * df))
+    return np.where(beyond_chance, spread - df, 0) / scale
 
 
 @dataclass(frozen=True)
-class Noise:
+class DomainNoise:
     precisions: np.ndarray  # (batch, domains)
     gain: np.ndarray  # the log Bayes factor against one shared variance
     plain_gain: np.ndarray  # what a Gaussian likelihood gains by taking `precisions` as known
 
 
-def noise_by_domain(regressions: Regressions) -> Noise:
+def noise_by_domain(regressions: Regressions) -> DomainNoise:
     """Each domain's variance is an inverse gamma draw, with the prior fitted to the moments of their logs."""
     own = regressions.prefers_own
-    freedom = np.maximum(regressions.counts - 1 - own * regressions.own.rank, 0)
+    df = np.maximum(regressions.counts - 1 - own * regressions.own.rank, 0)
     squares = np.where(own, regressions.own.squares, regressions.pooled_squares)
-    squares = np.maximum(squares, freedom * regressions.least_variance[:, None])
-    total = np.maximum(freedom.sum(axis=-1), 1)
+    squares = np.maximum(squares, df * regressions.least_variance[:, None])
+    total = np.maximum(df.sum(axis=-1), 1)
     shared = profile_likelihood(squares.sum(axis=-1), total)
 
-    rows = np.maximum(freedom, 1)
-    shares = np.minimum(freedom, 30) + TINY  # tiny domains count for less, large ones alike
+    rows = np.maximum(df, 1)
+    shares = np.minimum(df, 30) + TINY  # tiny domains count for less, large ones alike
     shares /= shares.sum(axis=-1, keepdims=True)
     floor = LEAST_VARIANCE_SHARE * (squares.sum(axis=-1) / total)[:, None]
     logs = np.log(squares / rows + floor) + 1 / rows + 1 / (3 * rows**2)  # less the bias of a log
@@ -225,16 +225,16 @@ def noise_by_domain(regressions: Regressions) -> Noise:
     prior_rows = np.maximum(1 + 2 / np.maximum(excess, 2 / NOISE_PRIOR_ROWS[1]), NOISE_PRIOR_ROWS[0])
     prior_squares = 2 * np.exp(centre + digamma(prior_rows / 2))
 
-    half, half_prior = freedom / 2, prior_rows / 2
+    half, half_prior = df / 2, prior_rows / 2
     marginal = (
         gammaln(half_prior + half)
         - gammaln(half_prior)
         - half * np.log(np.pi * prior_squares)
         - (half_prior + half) * np.log1p(squares / prior_squares)
     ).sum(axis=-1)
-    logs = np.log((prior_rows + freedom) / (prior_squares + squares))
+    logs = np.log((prior_rows + df) / (prior_squares + squares))
     logs -= ((regressions.counts * logs).sum(axis=-1) / regressions.rows)[:, None]
     precisions = np.exp(logs)
     plain = profile_likelihood((precisions * squares).sum(axis=-1), total) + (half * logs).sum(axis=-1)
     marginal += _averaging_cost(np.maximum(excess[:, 0], 1e-2), regressions.active.sum(axis=-1))
-    return Noise(precisions, marginal - shared, plain - shared)
+    return DomainNoise(precisions, marginal - shared, plain - shared)

@@ -24,7 +24,7 @@ ROWS_PER_PIECE = 4096
 
 
 @dataclass(frozen=True)
-class Sample:
+class ResidualRows:
     """The rows on which residuals are examined, grouped by domain."""
 
     features: np.ndarray  # (features, rows)
@@ -104,7 +104,7 @@ class Moments:
                 features[: basis.size] = width + np.arange(basis.size)
                 width += basis.size
 
-        inflation = dataset.redundancy
+        inflation = dataset.inflation
         self.mean_counts = np.maximum(dataset.totals / inflation.mean, 1)
         self.counts = np.maximum(dataset.totals - inflation.mean, 0) / inflation.covariance + 1
         self.rows = float(self.counts.sum())
@@ -114,7 +114,7 @@ class Moments:
         self._kept = (
             self._features(dataset.values) if dataset.rows <= RESIDUAL_ROWS and not dataset.real else None
         )
-        filled = self._over_fillings() if dataset.gaps else None
+        filled = self._over_imputations() if dataset.gaps else None
         for domain, block in enumerate(dataset.blocks):
             self.means[:, domain], self.scatter[:, :, domain] = self._mean_and_scatter(block, filled)
         self.scatter /= inflation.covariance
@@ -122,14 +122,14 @@ class Moments:
         self.within = self.scatter.sum(axis=-1)
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> ResidualRows:
         sample, domains = self.dataset.sample, self.dataset.sample.domain_of_row
         features = (
             self._features(sample.values) if self._kept is None else self._kept[:, self.dataset.sample_rows]
         )
         for clock, slopes in self._own_drift.items():
             features = features - slopes[:, domains] * (features[clock] - self.means[clock, domains])
-        return Sample(features, domains, np.bincount(domains))
+        return ResidualRows(features, domains, np.bincount(domains))
 
     @cached_property
     def least_variances(self) -> np.ndarray:
@@ -176,10 +176,10 @@ class Moments:
         splines = [basis(column) for basis, column in zip(self._bases, values, strict=True) if basis]
         return np.vstack([values, np.zeros(values.shape[1]), *splines])
 
-    def _over_fillings(self) -> tuple[csc_array, csc_array]:
-        """The features' mean over the fillings less the first, and their weighted deviations from that mean.
+    def _over_imputations(self) -> tuple[csc_array, csc_array]:
+        """The features' mean over the imputations less the first, and their weighted deviations from it.
 
-        They are (features, rows) and (features, rows x fillings), with entries at the missing cells alone.
+        They are (features, rows) and (features, rows x imputations), with entries at the missing cells alone.
         """
         gaps = self.dataset.gaps
         assert gaps
@@ -205,7 +205,7 @@ class Moments:
     def _mean_and_scatter(
         self, block: slice, filled: tuple[csc_array, csc_array] | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Of one domain's weighted rows, averaged over the fillings."""
+        """Of one domain's weighted rows, averaged over the imputations."""
         values, origin = self.dataset.values, np.zeros(len(self.means))
         # Near the mean, so that nothing cancels.
         origin[: self.zero] = values[:, block][:, :ROWS_PER_PIECE].mean(axis=1)

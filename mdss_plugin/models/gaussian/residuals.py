@@ -99,8 +99,8 @@ class Residuals:
         parts = counts * (means - self.mean(distances)[:, None]) ** 2
         parts *= (self.rows / rows / (within + TINY))[:, None]
         single = (parts / np.maximum(1 - counts / rows[:, None], 1e-9)).max(axis=-1)
-        between, freedom = np.maximum(groups - 1, 1), np.maximum(self.rows - groups, 1)
-        whole, one = fdtrc(between, freedom, parts.sum(axis=-1) / between), groups * fdtrc(1, freedom, single)
+        between, df = np.maximum(groups - 1, 1), np.maximum(self.rows - groups, 1)
+        whole, one = fdtrc(between, df, parts.sum(axis=-1) / between), groups * fdtrc(1, df, single)
         return np.where(groups > 1, np.minimum(whole, one) * np.where(groups > 2, 2, 1), 1.0)
 
     def centred(self, values: np.ndarray) -> np.ndarray:

@@ -36,11 +36,11 @@ class RegressionScore(LocalScore):
     def __init__(self, moments: Moments, options: Options, curves: Curves | None) -> None:
         super().__init__(moments.dataset.size)
         self.moments = moments
-        self._freedom = moments.rows - len(moments.counts)
+        self._df = moments.rows - len(moments.counts)
         # Fitted intercepts use up rows, yet a chance correlation is credited for all of them.
         self.options = options
         self.edge_cost = edge_cost(
-            moments.rows, self.size, options, inflation=moments.rows / max(self._freedom, 1)
+            moments.rows, self.size, options, inflation=moments.rows / max(self._df, 1)
         )
         self.penalty, self._options = options.penalty, options
         self.curves = curves
@@ -72,9 +72,7 @@ class RegressionScore(LocalScore):
                 rows[(curved := spline_counts.any(axis=1))], spline_counts[curved], strict=True
             ):
                 self._spline_counts[families[row]] = tuple(counts[: sizes[row]].tolist())
-            scores[rows] += best - small_sample_cost(
-                sizes[rows] + spline_counts.sum(axis=1) + 1, self._freedom
-            )
+            scores[rows] += best - small_sample_cost(sizes[rows] + spline_counts.sum(axis=1) + 1, self._df)
         return scores
 
     def work(self, families: list[Family]) -> np.ndarray:

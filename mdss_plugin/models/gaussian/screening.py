@@ -44,10 +44,10 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
     unexplained, weights = (left / whole)[:, :size], precisions[..., None]
     shared = (crossed @ weights)[..., 0] ** 2 / (precisions @ spreads.T) / unexplained
     apart = (crossed**2 / spreads @ weights)[..., 0] / unexplained
-    freedom = max(len(moments.counts) - 1, 1)
-    ratio = np.maximum((apart - shared) / freedom, 1)
+    df = max(len(moments.counts) - 1, 1)
+    ratio = np.maximum((apart - shared) / df, 1)
 
     with_residuals = (contrast @ moments.within[features])[:, 0] ** 2 / left / usual
     lines = np.maximum(shared, with_residuals[:, :size]) / 2
-    lines += np.maximum(freedom / 2 * (ratio - 1 - np.log(ratio)) - 1, 0)
+    lines += np.maximum(df / 2 * (ratio - 1 - np.log(ratio)) - 1, 0)
     return lines, np.cumsum(with_residuals[:, moments.spline_features[:size]], axis=-1) / 2

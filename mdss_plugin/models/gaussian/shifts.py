@@ -8,12 +8,12 @@ from ..algebra import least_squares, log_sum_exp, quadratic_forms
 from ..mechanism import Shift
 from .moments import Moments
 from .regressions import Regressions, profile_likelihood
-from .sparse import CUT, KEPT, MEAN, STATES, Departures
+from .sparse import CUT, KEPT, MEAN, STATES, SparseFit
 from .terms import Terms
 
 
 def shifts_of(
-    moments: Moments, terms: Terms, regressions: Regressions, departures: Departures
+    moments: Moments, terms: Terms, regressions: Regressions, departures: SparseFit
 ) -> tuple[Shift, ...]:
     """The size is the Wasserstein distance between the two laws of the child given its parents, over s.
 

@@ -23,7 +23,7 @@ FAINT_SHARE = 0.1  # of the largest departure's evidence
 
 
 @dataclass(frozen=True)
-class Baseline:
+class SharedMechanism:
     """Candidates for the shared mechanism. Arrays end in the axes (candidates, batch)."""
 
     contrast: np.ndarray  # (q, ...): (-w, 1)
@@ -33,21 +33,21 @@ class Baseline:
 
 
 @dataclass(frozen=True)
-class Departures:
+class SparseFit:
     """How each domain fits under each candidate. Arrays end in the axes (candidates, batch, domains)."""
 
-    baseline: Baseline
+    baseline: SharedMechanism
     likelihoods: np.ndarray  # (states, ...): log likelihoods, less the prices
     shifts: np.ndarray  # the domain's mean residual
     squares: np.ndarray  # the residuals' sum of squares about that mean
     variances: np.ndarray  # (states, ...): of the noise
 
-    def of_one(self, row: int, terms: int) -> "Departures":
+    def of_one(self, row: int, terms: int) -> "SparseFit":
         """One of the batch, without the padding after its `terms`."""
         contrast, *rest = (array[..., [row]] for array in vars(self.baseline).values())
         arrays = self.likelihoods, self.shifts, self.squares, self.variances
-        baseline = Baseline(contrast[[*range(terms), -1]], *rest)
-        return Departures(baseline, *(array[..., [row], :] for array in arrays))
+        baseline = SharedMechanism(contrast[[*range(terms), -1]], *rest)
+        return SparseFit(baseline, *(array[..., [row], :] for array in arrays))
 
     @property
     def totals(self) -> np.ndarray:
@@ -63,7 +63,7 @@ def fit_departures(
     price: float,
     noise_may_change: np.ndarray | bool = True,
     reference: int | None = None,
-) -> Departures:
+) -> SparseFit:
     """Alternate between assigning domains to states and refitting the baseline.
 
     A departure costs ``price + log(domains)``, or nothing at a known target. `reference` keeps the baseline.
@@ -107,7 +107,7 @@ class _States:
         self.cut -= self._own_mean(regressions.means[-1], self.cut_variance, 1.0)
         self.own_variance = np.maximum(regressions.own.squares / counts, self.floor)
 
-    def under(self, baseline: Baseline) -> Departures:
+    def under(self, baseline: SharedMechanism) -> SparseFit:
         regressions, variance = self.regressions, baseline.variance[..., None]
         squares = regressions.squares(baseline.contrast)
         shifts = (
@@ -142,7 +142,7 @@ class _States:
             )
             likelihoods[NOISE:CUT] = np.where(self.same_noise, -IMPOSSIBLE, likelihoods[NOISE:CUT])
         likelihoods[MEAN:] -= self.price
-        return Departures(baseline, likelihoods, shifts, squares, variances)
+        return SparseFit(baseline, likelihoods, shifts, squares, variances)
 
     def _own_noise(self, squares: np.ndarray, variance: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
         """The log likelihood under an own `variance`, where ``log(variance / usual)`` is standard Cauchy."""
@@ -154,15 +154,15 @@ class _States:
         return np.maximum(self.mean_price + np.log((usual + shift**2) / np.sqrt(usual * variance)), 0)
 
 
-def _starts(regressions: Regressions, reference: int | None) -> Baseline:
+def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
     """The domain that its parents explain best, and the median of the domains' own fits."""
     own, pooled, varying = regressions.own, regressions.pooled, regressions.varying
-    freedom = regressions.counts - 1 - own.rank
-    sound = freedom > 2 * own.rank + 2
+    df = regressions.counts - 1 - own.rank
+    sound = df > 2 * own.rank + 2
     contrasts = np.repeat(pooled.contrast[..., None], sound.shape[-1], axis=-1)
     contrasts[:varying] = np.where(sound & (own.rank > 0), -own.weights, contrasts[:varying])
     usual = (pooled.squares / regressions.rows)[:, None]
-    variances = np.where(sound, own.squares / np.maximum(freedom, 1), usual)
+    variances = np.where(sound, own.squares / np.maximum(df, 1), usual)
 
     batch = np.arange(len(sound))
     if reference is None:
@@ -177,7 +177,7 @@ def _starts(regressions: Regressions, reference: int | None) -> Baseline:
     variance = np.array([variances[batch, chosen], _median(variances, regressions.active)])
     variance = np.maximum(variance, regressions.least_variance)
     used = slice(None if reference is None else 1)
-    return Baseline(contrast[:, used], intercept[used], variance[used], np.zeros_like(variance[used]))
+    return SharedMechanism(contrast[:, used], intercept[used], variance[used], np.zeros_like(variance[used]))
 
 
 def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
@@ -188,7 +188,7 @@ def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
     return (ordered[..., batch, (count - 1) // 2] + ordered[..., batch, count // 2]) / 2
 
 
-def _refit(regressions: Regressions, departures: Departures, first: bool) -> Baseline:
+def _refit(regressions: Regressions, departures: SparseFit, first: bool) -> SharedMechanism:
     """Weighted least squares, in which each domain informs what its likeliest state shares."""
     likelihoods = departures.likelihoods
     margins = np.where(regressions.active, likelihoods.max(axis=0) - likelihoods[KEPT], np.inf)
@@ -219,4 +219,4 @@ def _refit(regressions: Regressions, departures: Departures, first: bool) -> Bas
     log_volume = np.log(ones / regressions.rows) + fit.log_determinant - regressions.pooled.log_determinant
     log_volume -= len(fit.pivots) * np.log(shown)
     variance = np.maximum(variance, regressions.least_variance)
-    return Baseline(contrast, (contrast * centre).sum(axis=0), variance, log_volume)
+    return SharedMechanism(contrast, (contrast * centre).sum(axis=0), variance, log_volume)

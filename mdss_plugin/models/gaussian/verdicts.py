@@ -18,7 +18,7 @@ class Verdict:
     cut: np.ndarray  # (domains,)
     noise_may_change: bool
     regressions: Regressions  # the batch that was judged
-    departures: sparse.Departures  # of that batch
+    departures: sparse.SparseFit  # of that batch
     row: int  # this mechanism's place in it
 
 

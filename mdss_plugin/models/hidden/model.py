@@ -24,7 +24,7 @@ class HiddenModel(Wrapper):
     sketch: LocalScore  # given the factors
     confounding: np.ndarray  # [x, y]: the probability that y leans on x's noise. Above a half, it does
     defining: np.ndarray  # the graph under which each noise was taken
-    severed: np.ndarray  # (variables, domains): an experiment took the place of the noise
+    intervened: np.ndarray  # (variables, domains): an experiment took the place of the noise
 
     @classmethod
     def around(
@@ -60,17 +60,17 @@ class HiddenModel(Wrapper):
         return self.dataset.size + len(self.factors) + variable
 
     def with_noise(
-        self, dag: np.ndarray, curved: np.ndarray, leans: np.ndarray, severed: np.ndarray
+        self, dag: np.ndarray, curved: np.ndarray, leans: np.ndarray, intervened: np.ndarray
     ) -> "HiddenModel":
         """With each variable's residual as a column, given its parents and the noises that it `leans` on."""
-        wide, model = self.wide, replace(self, confounding=leans * 1.0, defining=dag, severed=severed)
-        values = np.vstack([np.mean(list(wide.fillings()), axis=0), 0 * self.dataset.values])
+        wide, model = self.wide, replace(self, confounding=leans * 1.0, defining=dag, intervened=intervened)
+        values = np.vstack([np.mean(list(wide.imputations()), axis=0), 0 * self.dataset.values])
         for child in causal_order(dag | leans):
             terms = [
                 _features(wide, values, term, term < len(dag) and curved[term, child])
                 for term in model.inner_parents(child, parents_of(dag, child))
             ]
-            values[self.noise_of(child)] = _residual(wide, values[child], terms, severed[child])
+            values[self.noise_of(child)] = _residual(wide, values[child], terms, intervened[child])
         columns = [
             Context(f"the noise of {wide.column(v).name}", role="noise", source=int(wide.columns[v]))
             for v in range(len(dag))
@@ -100,7 +100,7 @@ class HiddenModel(Wrapper):
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
         whole, count = self.inner.mechanism(child, self.inner_parents(child, parents)), len(parents)
-        change = _apart_from(whole.change, self.severed[self.leans[:, child]].sum(axis=0))
+        change = _apart_from(whole.change, self.intervened[self.leans[:, child]].sum(axis=0))
         context = dict.fromkeys(self._context[child], "linear")
         return Mechanism(
             whole.forms[:count], whole.strengths[:count], whole.gains[:count], change, context=context
@@ -156,18 +156,20 @@ def _features(dataset: Dataset, values: np.ndarray, term: int, curved: bool) -> 
 
 
 def _residual(
-    dataset: Dataset, child: np.ndarray, terms: list[np.ndarray], severed: np.ndarray
+    dataset: Dataset, child: np.ndarray, terms: list[np.ndarray], intervened: np.ndarray
 ) -> np.ndarray:
-    """Within domains, with a variance of 1. It is 0 in the `severed` ones."""
-    columns = dataset.within(np.vstack([*terms, child])) * ~severed[dataset.domain_of_row]
+    """Within domains, with a variance of 1. It is 0 in the `intervened` ones."""
+    columns = dataset.within(np.vstack([*terms, child])) * ~intervened[dataset.domain_of_row]
     gram = columns * dataset.weights @ columns.T + JITTER * dataset.rows * np.eye(len(columns))
     residual = columns[-1] - np.linalg.solve(gram[:-1, :-1], gram[:-1, -1]) @ columns[:-1]
     return residual / (residual.std() + JITTER)
 
 
-def _apart_from(change: Change, severed: np.ndarray) -> Change:
+def _apart_from(change: Change, intervened: np.ndarray) -> Change:
     """Where an experiment hides the noise that a variable leans on, its own grows. That is no change."""
-    shifts = tuple(shift for shift in change.shifts if not (severed[shift.domain] and shift.kind == "noise"))
+    shifts = tuple(
+        shift for shift in change.shifts if not (intervened[shift.domain] and shift.kind == "noise")
+    )
     if len(shifts) == len(change.shifts):
         return change
     return replace(change, shifts=shifts) if shifts or change.kinds != ("noise",) else Change(0.0)

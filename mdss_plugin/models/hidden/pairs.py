@@ -40,7 +40,7 @@ class Choice:
     noise: np.ndarray  # (domains, columns): its residual, as weights on the columns
 
 
-class Terms(NamedTuple):
+class Candidates(NamedTuple):
     """Matrices with [x, y] for a term of y."""
 
     parents: np.ndarray
@@ -48,22 +48,22 @@ class Terms(NamedTuple):
 
 
 class PairScore:
-    """`dataset` has the variables and then the factors. `severed` (variables, domains) marks experiments."""
+    """`dataset` has the variables, then the factors. `intervened` (variables, domains) marks experiments."""
 
     def __init__(
-        self, dataset: Dataset, severed: np.ndarray, required: np.ndarray, options: Options, by_means: bool
+        self, dataset: Dataset, intervened: np.ndarray, required: np.ndarray, options: Options, by_means: bool
     ) -> None:
         dataset = dataset.sample.stacked
         values = one_column_each(dataset, dataset.values)
-        centred, inflation = dataset.within(values), dataset.redundancy
+        centred, inflation = dataset.within(values), dataset.inflation
         self._scatter = (
             np.array([centred[:, b] @ centred[:, b].T for b in dataset.blocks]) / inflation.covariance
         )
         self._means = np.add.reduceat(values, dataset.starts, axis=1) / dataset.counts
         self._rows, self._mean_rows = dataset.counts / inflation.covariance, dataset.counts / inflation.mean
-        self._active, self._required, self._by_means = ~severed, required, by_means
-        self._factors = list(range(len(severed), dataset.size))
-        price = edge_cost(self._rows.sum(), len(severed), options)
+        self._active, self._required, self._by_means = ~intervened, required, by_means
+        self._factors = list(range(len(intervened), dataset.size))
+        price = edge_cost(self._rows.sum(), len(intervened), options)
         self._prices = np.array([0, price, price + options.penalty * LEANING_COST])
         self._best: dict[tuple, Choice] = {}
         self._same: dict[tuple, Choice] = {}
@@ -86,8 +86,8 @@ class PairScore:
     def cost(self, graph: np.ndarray) -> float:
         return -sum(choice.score for choice in self.choices(graph).values())
 
-    def terms(self, graph: np.ndarray) -> Terms:
-        terms = Terms(np.zeros_like(graph), np.zeros_like(graph))
+    def terms(self, graph: np.ndarray) -> Candidates:
+        terms = Candidates(np.zeros_like(graph), np.zeros_like(graph))
         for child, choice in self.choices(graph).items():
             terms.parents[list(choice.parents), child], terms.leans[list(choice.leans), child] = True, True
         return terms

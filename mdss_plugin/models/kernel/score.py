@@ -24,8 +24,8 @@ class KernelScore(LocalScore):
         dataset = features.dataset
         super().__init__(dataset.size)
         self.features = features
-        self._redundancy = dataset.redundancy.covariance
-        self.rows = dataset.rows / self._redundancy
+        self._inflation = dataset.inflation.covariance
+        self.rows = dataset.rows / self._inflation
         self.edge_cost = edge_cost(self.rows, self.size, options, KERNEL_CHANCE_GAIN)
         self.change_cost = options.penalty * KERNEL_CHANCE_GAIN
         self._likelihoods: Cache[Family, list[float]] = Cache()
@@ -57,7 +57,7 @@ class KernelScore(LocalScore):
             weights = _weights_by_domain(train, inputs, share)
             scatters.append([residual_scatter(part, weights).sum(axis=0) for part in (train, test)])
         counts = [part[:, 0, 0] for part in pooled]
-        return [float(held_out_likelihood(*pair, *counts).sum()) / self._redundancy for pair in scatters]
+        return [float(held_out_likelihood(*pair, *counts).sum()) / self._inflation for pair in scatters]
 
 
 def ridge_weights(products: np.ndarray, inputs: int) -> np.ndarray:

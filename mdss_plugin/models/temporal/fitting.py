@@ -7,7 +7,7 @@ import numpy as np
 
 from ...constants import CHANGE_COST
 from ...data.dataset import Dataset, standardise
-from ...data.filling import Gaps
+from ...data.imputation import Gaps
 from ...data.knowledge import Knowledge, ruled_out
 from ...data.time.panels import times_of
 from ...data.time.reading import spelt
@@ -112,7 +112,7 @@ def with_times_as_domains(wide: Dataset, family: list[int]) -> Dataset:
     values[numeric] = centred(values[numeric], wide.domain_of_row) + wide.centres[family][numeric, None]
     rows = np.argsort(places, kind="stable")
     values, columns = values[:, rows], [wide.column(variable) for variable in family]
-    if gaps := wide.gaps and wide.gaps.of(family, rows):  # with the first filling alone
+    if gaps := wide.gaps and wide.gaps.of(family, rows):  # with the first imputation alone
         gaps = Gaps(gaps.missing, [row[None, gap] for row, gap in zip(values, gaps.missing, strict=True)])
     return standardise(columns, spelt(distinct), values, np.bincount(places), False, gaps)
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...constants import CHANGE_COST, JITTER, TINY
 from ...data.dataset import Dataset
 from ...data.time.constants import LEAST_PERIOD_ROWS, LEAST_SECOND_LAG
-from ...data.time.redundancy import serial_redundancy
+from ...data.time.inflation import serial_inflation
 from ...graphs import Family, Parents
 from .selection import Selection
 
@@ -60,4 +60,4 @@ def stand_ins(selection: Selection, child: int, terms: Parents) -> np.ndarray:
 def without_past(wide: Dataset) -> Dataset:
     """Its rows count for less, by the memory that is then left in them."""
     kept = wide.keeping(np.flatnonzero([wide.column(v).role != "past" for v in range(wide.size)]))
-    return replace(kept, dependence=serial_redundancy(kept.values[~kept.is_context], kept.domain_of_row))
+    return replace(kept, dependence=serial_inflation(kept.values[~kept.is_context], kept.domain_of_row))

@@ -51,7 +51,7 @@ class Widening:
     def on_innovations(self) -> LinearModel:
         values = self.selection.innovations
         present = self.model.dataset.present()
-        dataset = replace(present, values=values, gaps=None, dependence=present.redundancy, wide=None)
+        dataset = replace(present, values=values, gaps=None, dependence=present.inflation, wide=None)
         return LinearModel(dataset, self.model.options)
 
 

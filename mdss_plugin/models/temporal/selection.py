@@ -37,7 +37,7 @@ class Selection:
         self.optional = wide.is_context.copy()
         self.optional[list(self._shared.values())] = False
 
-        self.rows = wide.rows / wide.redundancy.covariance
+        self.rows = wide.rows / wide.inflation.covariance
         self.gram, self._owners = _features(wide)
         self.gram *= self.rows / wide.rows
         self.price = options.penalty * past_term_cost(self.rows, 0, wide.size)
@@ -161,10 +161,8 @@ class Selection:
         while len(batch):
             # The squared partial correlation of each term with the child, which is the last column.
             own = np.maximum(inverse[:, diagonal, diagonal], TINY)
-            freedom = np.maximum(
-                self.rows - len(self.wide.counts) - kept[batch].sum(axis=1, keepdims=True), 1
-            )
-            shares = inverse[:, -1] ** 2 / own / own[:, -1:] / -np.expm1(-2 * prices[batch] / freedom)
+            df = np.maximum(self.rows - len(self.wide.counts) - kept[batch].sum(axis=1, keepdims=True), 1)
+            shares = inverse[:, -1] ** 2 / own / own[:, -1:] / -np.expm1(-2 * prices[batch] / df)
             shares[~(kept[batch] & droppable[batch])] = np.inf
             if not (going := shares.min(axis=1) < 1).all():
                 batch, inverse, shares = batch[going], inverse[going], shares[going]

@@ -10,17 +10,17 @@ from .constants import MOST_AUTOCORRELATIONS
 
 
 @dataclass(frozen=True)
-class Redundancy:
+class VarianceInflation:
     """Variance inflation, for means and for covariances."""
 
     mean: float = 1.0
     covariance: float = 1.0
 
 
-INDEPENDENT = Redundancy()
+INDEPENDENT = VarianceInflation()
 
 
-def serial_redundancy(values: np.ndarray, groups: np.ndarray) -> Redundancy:
+def serial_inflation(values: np.ndarray, groups: np.ndarray) -> VarianceInflation:
     """Bartlett's, from the autocorrelation within groups, averaged over the variables (variables, rows)."""
     if not values.size:
         return INDEPENDENT
@@ -35,4 +35,4 @@ def serial_redundancy(values: np.ndarray, groups: np.ndarray) -> Redundancy:
     correlations = products[1:] / (products[0] + TINY)
     # Only the first lobe counts, since the rest would add up chance.
     first_lobe = correlations[np.cumprod(correlations > 2 / np.sqrt(values.size)).astype(bool)]
-    return Redundancy(float(1 + 2 * first_lobe.sum()), float(1 + 2 * (first_lobe**2).sum()))
+    return VarianceInflation(float(1 + 2 * first_lobe.sum()), float(1 + 2 * (first_lobe**2).sum()))

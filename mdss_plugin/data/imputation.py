@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..constants import FILLINGS, FIRST_SWEEPS, SWEEPS_BETWEEN_FILLINGS, TINY
+from ..constants import FIRST_SWEEPS, IMPUTATIONS, SWEEPS_BETWEEN_IMPUTATIONS, TINY
 from ..options import Options
 from ..progress import progress_bar
 from .columns import Column
@@ -14,10 +14,10 @@ from .sampling import Sampling
 
 @dataclass(frozen=True)
 class Gaps:
-    """The missing cells, and several random fillings of them."""
+    """The missing cells, and several random imputations of them."""
 
     missing: np.ndarray  # variables x rows
-    draws: list[np.ndarray]  # for each variable: (fillings, its missing cells)
+    draws: list[np.ndarray]  # for each variable: (imputations, its missing cells)
 
     def of(self, variables: Iterable[int], rows: np.ndarray | slice = slice(None)) -> "Gaps | None":
         """None if these have no gap."""
@@ -40,10 +40,10 @@ class _Variable:
     levels: np.ndarray | None  # (levels, its features): the standardised indicators of each level
 
 
-def draw_fillings(
+def draw_imputations(
     values: np.ndarray, columns: list[Column], counts: np.ndarray, sampling: Sampling, options: Options
 ) -> list[np.ndarray]:
-    """For each column of `values` (columns x rows, grouped by domain), draws (fillings, its NaN cells).
+    """For each column of `values` (columns x rows, grouped by domain), draws (imputations, its NaN cells).
 
     Columns, rows and domains are first put in an order that their content decides, and each column gets a
     sign and a scale of its own. So the draws do not depend on how the table was laid out.
@@ -68,11 +68,11 @@ def draw_fillings(
     table = np.where(discrete[:, None], values, np.where(gaps, np.nan, scores))[by_column][:, by_row]
     ordered = [columns[index] for index in by_column]
     drawn = _augment(table, ordered, counts[by_domain], sampling[by_row], options)
-    fillings = []
+    imputations = []
     for index, place in enumerate(np.argsort(by_column)):
         draws = drawn[place][:, np.argsort(by_row[gaps[index, by_row]])]
-        fillings.append(draws if discrete[index] else centres[index] + scales[index] * draws)
-    return fillings
+        imputations.append(draws if discrete[index] else centres[index] + scales[index] * draws)
+    return imputations
 
 
 def _augment(
@@ -84,7 +84,7 @@ def _augment(
 ) -> list[np.ndarray]:
     """Draw in turn each domain's means and covariance, and each cell given the rest of its row.
 
-    The moments are drawn by the Bayesian bootstrap, so that the fillings differ as much as the data allow.
+    The moments are drawn by the Bayesian bootstrap, so that the imputations differ as much as the data allow.
     A discrete column enters as indicators, and its level is drawn as in linear discriminant analysis.
     """
     gaps, domains = np.isnan(values), np.repeat(np.arange(len(counts)), counts)
@@ -95,7 +95,7 @@ def _augment(
     sizes = [variable.features.stop - variable.features.start for variable in variables]
     seen = np.repeat(np.add.reduceat(~gaps, np.cumsum(counts) - counts, axis=1, dtype=int), sizes, axis=0)
     weights, kept = sampling.weights_within(counts), []
-    sweeps = range(FIRST_SWEEPS + SWEEPS_BETWEEN_FILLINGS * (FILLINGS - 1) + 1)
+    sweeps = range(FIRST_SWEEPS + SWEEPS_BETWEEN_IMPUTATIONS * (IMPUTATIONS - 1) + 1)
     for sweep in progress_bar(options.progress, "Filling gaps", "sweeps", sweeps):
         resampled = Sampling(weights * rng.exponential(size=len(weights))).weights_within(counts)
         means, covariances = _moments(features, resampled, counts, seen)
@@ -121,7 +121,7 @@ def _augment(
             logits = prior[at] - np.einsum("rli,ri->rl", away[at], pull)
             codes = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
             features[own, rows], values[variable.index, rows] = variable.levels[codes].T, codes
-        if sweep >= FIRST_SWEEPS and (sweep - FIRST_SWEEPS) % SWEEPS_BETWEEN_FILLINGS == 0:
+        if sweep >= FIRST_SWEEPS and (sweep - FIRST_SWEEPS) % SWEEPS_BETWEEN_IMPUTATIONS == 0:
             kept.append(values[gaps])
     return np.split(np.array(kept), gaps.sum(axis=1).cumsum()[:-1], axis=1)
 

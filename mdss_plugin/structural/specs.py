@@ -30,7 +30,7 @@ from ..method.algorithm import Finding
 from ..models import MODELS
 from ..models.gaussian.splines import Basis, fit_basis
 from ..models.mechanism import STRAIGHT_FORMS
-from .fitting import Recipe
+from .fitting import Specification
 from .priors import squares
 from .variable import Term, Variable, coarsened, features_of
 
@@ -51,8 +51,8 @@ def variable_of(dataset: Dataset, index: int) -> Variable:
     )
 
 
-class Recipes:
-    """`recipes` has the context first, and then the variables in causal order."""
+class Specifications:
+    """`specs` has the context first, and then the variables in causal order."""
 
     def __init__(self, finding: Finding, dataset: Dataset) -> None:
         study, graph = finding.study, finding.graph
@@ -77,21 +77,21 @@ class Recipes:
             terms = self._with_logs(child, terms)
             found = [(each.cause, each.by) for each in finding.modifiers if each.child == child]
             products = self._products(child, terms, found)
-            present.append(Recipe(child, tuple(terms), mechanism.change, next(iter(clocks), None), products))
+            present.append(
+                Specification(child, tuple(terms), mechanism.change, next(iter(clocks), None), products)
+            )
             earlier[child] = True
 
-        self.recipes, earlier[:] = [], False
-        for child in sorted(
-            {t.variable for recipe in present for t in recipe.terms if t.variable >= len(dag)}
-        ):
+        self.specs, earlier[:] = [], False
+        for child in sorted({t.variable for spec in present for t in spec.terms if t.variable >= len(dag)}):
             terms = self._weak_parents(child, [], earlier, np.zeros_like(earlier))
-            self.recipes.append(
-                Recipe(
+            self.specs.append(
+                Specification(
                     child, tuple(t._replace(weak=False) for t in terms), study.model.change_in_context(child)
                 )
             )
             earlier[child] = dataset.column(child).role not in HIDDEN_ROLES  # those are independent
-        self.recipes += present
+        self.specs += present
 
     def _weak_parents(
         self, child: int, parents: list[int], candidates: np.ndarray, first: np.ndarray
@@ -107,7 +107,7 @@ class Recipes:
         room = MOST_EARLIER_PARENTS // (1 if scores is None else scores.shape[1])
         sure *= sum(self.variables[v].width(False) for v in sure) <= room
         if candidates.sum() > len(sure):
-            rows = self.dataset.rows / self.dataset.redundancy.covariance
+            rows = self.dataset.rows / self.dataset.inflation.covariance
             price = past_term_cost(rows, 0, self.dataset.size)
             sure += forward_selection(self._gram * rows, child, candidates, rows, price, [*parents, *sure])
         return [Term(variable, weak=True) for variable in sure]
