@@ -66,7 +66,7 @@ def test_the_states_agree_with_integrals_over_their_own_parameters(fitted):
 
 def test_the_total_sums_every_assignment_with_a_departure():
     likelihoods = np.random.default_rng(0).normal(size=(6, 1, 1, 3))
-    departures = sparse.Departures(sparse.Baseline(*np.zeros((4, 1, 1))), likelihoods, None, None, None)
+    departures = sparse.SparseFit(sparse.SharedMechanism(*np.zeros((4, 1, 1))), likelihoods, None, None, None)
     sums = [
         likelihoods[states, 0, 0, range(3)].sum() for states in product(range(6), repeat=3) if any(states)
     ]
