@@ -124,8 +124,8 @@ def test_an_interaction_that_the_model_misses_is_said():
     result = mdss.discover(data, domains)
     assert "Interactions, hidden causes" in result.notes[-1]
     assert result.model_fits is False
-    assert "not seen to fit" in str(result)
-    assert "not seen to fit" in result.to_html()
+    assert "were not confirmed" in str(result)
+    assert "were not confirmed" in result.to_html()
 
 
 def test_the_basis_names_the_cue():

@@ -71,11 +71,9 @@ def test_the_second_tutorial_finds_what_it_says(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
-def test_the_readmes_real_question_has_the_answer_shown():
-    exec(blocks(PAGES[0], "python")[0], names := {})
-    shares = names["why"].set_index("variable")["contribution"]
-    assert shares["visits"] == pytest.approx(-0.98, abs=0.02)
-    assert shares.drop("visits").abs().max() < 0.1
+def test_the_readmes_real_question_prints_the_answer_shown(capsys):
+    exec(blocks(PAGES[0], "python")[1], {})
+    assert capsys.readouterr().out == blocks(PAGES[0], "text")[0]
 
 
 def test_commands(tmp_path, monkeypatch):

@@ -24,8 +24,8 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
 
     if not diagnosis.fits and diagnosis.dependent.any():
         notes.append(
-            f"The model does not fit column {listed(dataset.names_of(diagnosis.dependent))}: the noise "
-            "depends on earlier variables. Interactions, hidden causes or feedback can do that."
+            f"The model does not fit column {listed(dataset.names_of(diagnosis.dependent))}: the residuals "
+            "still depend on other columns. Interactions, hidden causes or feedback can do that."
         )
     if (piled := diagnosis.tied & dataset.continuous).any():
         notes.append(

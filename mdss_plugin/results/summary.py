@@ -1,5 +1,6 @@
 """A result in words."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 
@@ -28,12 +29,13 @@ SHARES = {
     "edge_frequency": "edge returns",
     "direction_frequency": "arrow returns",
 }
+KINDS_OF_SHIFT = {"cut": "cut from its causes", "replaced": "new slopes"}
 OBJECTION_SIGNS = {"missing edge": "--", "idle edge": "->", "reversed arrow": "->"}
 VERDICTS_ON_FIT = {
     True: "The model passed a check that could have refused it, so curves, the noise and changing weights "
     "count towards directions.",
-    False: "The model was not seen to fit, as is usual on real data. So directions rest on knowledge, on "
-    "experiments, and on how causes and effects differ in other real tables.",
+    False: "The model's assumptions were not confirmed, as is usual on real data. So directions rest on "
+    "knowledge, on experiments, and on how causes and effects differ in other real tables.",
 }
 
 
@@ -271,9 +273,12 @@ def _changes(result: Record) -> list[str]:
         where = ""
         if name in largest.index:
             shift, others = largest.loc[name], departing[name] - 1
-            where = f"{shift['size']:,.1f} sd in {printable(shift['domain'])} ({shift['kind']})"
-            where += f", less in {others} more" * bool(others)
-        rows.append([printable(name), kinds, f"evidence {change['evidence']:,.1f}", *returns, where])
+            kind = KINDS_OF_SHIFT.get(shift["kind"], shift["kind"])
+            where = f"{shift['size']:,.1f} sd in {printable(shift['domain'])} ({kind})"
+            if others:
+                where += f"; smaller in {counted(others, 'other domain')}"
+        evidence = f"log odds {change['evidence']:,.1f}" if change["evidence"] < math.inf else "certain"
+        rows.append([printable(name), kinds, evidence, *returns, where])
     title = counted(len(ranked), "changing mechanism") + ", largest shift first" * (len(largest) > 1)
     rest = [f"  and {len(ranked) - MOST_CHANGES} more, in result.changes and result.shifts"]
     return [title, *aligned(rows), *rest * (len(ranked) > MOST_CHANGES)]
