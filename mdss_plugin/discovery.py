@@ -10,9 +10,7 @@ import numpy as np
 from . import plugins
 from .constants import LAMBDA3
 from .data.checks import Checked
-from .data.graphs import as_dag
-from .data.knowledge import check_knowledge, from_matrices, on_searched_columns
-from .data.tables import key_columns
+from .data.knowledge import check_knowledge, on_searched_columns
 from .errors import InputError
 from .method.algorithm import multiple_domain_score_search
 from .method.bootstrap import bootstrap as resample
@@ -145,11 +143,9 @@ def fit(data: Any, domains: Any = None, *, graph: Any, **options: Any) -> Result
     """
     if "search" in options:
         raise InputError("fit does not search, so it takes no search=. To search, use discover.")
-    checked, settings = prepare(data, domains, Options.named(**options, search=NO_SEARCH))
-    names, known = checked.dataset.names, settings.knowledge
-    dag = as_dag(graph, names, ignored=key_columns(domains, settings, names))
-    edges = [*known.required, *from_matrices(dag, 0 * dag, names).required]
-    settings = replace(settings, knowledge=replace(known, required=list(dict.fromkeys(edges))))
+    if graph is None:
+        raise InputError("fit needs a graph. To search for one, use discover.")
+    checked, settings = prepare(data, domains, Options.named(**options, search=NO_SEARCH), graph=graph)
     return solve(checked, settings, _Given()).result
 
 

@@ -305,3 +305,73 @@ def test_random_walks_that_drive_each_other_are_not_cut_into_pieces():
         return len(set(mdss.segments(pd.DataFrame(noise.cumsum(axis=1)).assign(t=range(400)), time="t")))
 
     assert max(map(periods, range(40))) < 20
+
+
+@pytest.mark.parametrize("total", ["costs", "total"])
+@pytest.mark.parametrize("told", ["graph", "tiers", "nothing"])
+def test_the_total_is_the_derived_column_whatever_its_name(total, told):
+    rent, food, noise = np.random.default_rng(0).normal(size=(3, 1000))
+    food = 0.5 * food - 0.8 * rent
+    table = pd.DataFrame({"rent": rent, "food": food, total: rent + food, "y": rent + food + 0.3 * noise})
+    if told == "graph":
+        result = mdss.fit(table, graph=[("rent", "food"), ("food", total), ("rent", total), (total, "y")])
+    else:
+        tiers = [["rent"], ["food"], [total], ["y"]] if told == "tiers" else []
+        result = mdss.discover(table, knowledge=mdss.Knowledge(tiers=tiers))
+    effect = result.effect("food", "y")
+    assert list(result.fitted_model.copies) == [total]
+    assert effect.lower < 1 < effect.upper
+
+
+def test_knowledge_can_make_a_difference_the_derived_column():
+    income, tax = np.random.default_rng(0).normal(size=(2, 300))
+    table = pd.DataFrame({"gross": income, "tax": tax, "net": income - tax})
+    result = mdss.fit(table, graph=[("gross", "net"), ("tax", "net")])
+    assert list(result.fitted_model.copies) == ["net"]
+
+
+def test_a_copy_with_gaps_of_its_own():
+    rng = np.random.default_rng(0)
+    kg, noise = rng.normal(size=(2, 600))
+    table = pd.DataFrame(
+        {"kg": kg, "lb": np.where(rng.random(600) < 0.3, np.nan, 2.2 * kg), "y": 2 * kg + noise}
+    )
+    effect = mdss.discover(table, knowledge=mdss.Knowledge(roots=["kg", "lb"])).effect("kg", "y")
+    assert 1.8 < effect.lower < 2 < effect.upper < 2.2
+
+
+def test_one_hot_columns_are_not_set_one_at_a_time():
+    level = np.arange(600) % 3
+    table = pd.get_dummies(level, prefix="is", dtype=int).assign(y=np.random.default_rng(0).normal(level))
+    with pytest.raises(mdss.InputError, match="Merge them"):
+        mdss.discover(table, knowledge=mdss.Knowledge(roots=list(table)[:3])).intervene({"is_0": 1})
+
+
+def test_of_two_breaks_the_command_shows_the_larger(tmp_path, capsys):
+    step, noise = np.arange(720), np.random.default_rng(0).normal(size=(3, 720))
+    database = noise[0] + 6 * (step >= 400) + 3 * (step >= 560) + noise[1]
+    table = pd.DataFrame({"t": step, "load": noise[0], "db": database, "page": 2 * database + noise[2]})
+    table.to_csv(tmp_path / "two.csv", index=False)
+    main(["discover", str(tmp_path / "two.csv"), "--time", "t", "--out", str(tmp_path)])
+    assert (
+        "Suspects in 400 to 559, likeliest first, in standard deviations of 0 to 399"
+        in capsys.readouterr().out
+    )
+
+
+def test_a_metric_that_was_not_measured_is_named():
+    late, noise = np.arange(600) >= 300, np.random.default_rng(0).normal(size=(2, 600))
+    table = pd.DataFrame(
+        {"db": np.where(late, np.nan, noise[0]), "api": 2 * (noise[0] + 5 * late) + noise[1]}
+    )
+    suspects = mdss.fit(table, late, graph=[("db", "api")]).suspects(True)
+    assert "'db' was not measured in both" in str(suspects)
+
+
+def test_products_that_contend_for_an_edge():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        signs = rng.choice([-1, 1], (3, 300))
+        flips = np.where(rng.random((2, 300)) < 0.05, -1, 1)
+        columns = np.vstack([signs, signs[:2] * signs[1:] * flips]) > 0
+        assert len(mdss.discover(pd.DataFrame(columns.T, columns=list("abcde"))).edges) >= 2

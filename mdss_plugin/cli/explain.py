@@ -15,6 +15,8 @@ from .loading import load_source
 
 PURPOSE = "ask a saved result what broke in a domain, why an outcome differs there, or for an effect"
 
+ON_LOGS = "The values are logs in column"
+
 
 def add_flags(command: ArgumentParser) -> None:
     command.add_argument("result", type=Path, metavar="FILE", help="a saved result")
@@ -57,9 +59,10 @@ def run(args: Namespace, defaults: Namespace) -> str:
     if args.domain:
         try:
             suspects = result.suspects(args.domain, args.reference)
-        except InputError:
+        except InputError as error:
             if not args.outcome:
                 raise
+            printed.append(f"Note: {error}")
         else:
             printed.append(str(suspects))
             files |= suspects_files(suspects)
@@ -68,6 +71,7 @@ def run(args: Namespace, defaults: Namespace) -> str:
         printed.append(str(table))
         files["attribution.csv"] = as_csv(table).encode()
         files["attribution.png"] = png(result.plot_attribution(table), dpi=150)
+    printed += [f"Note: {note}" for note in result.notes if note.startswith(ON_LOGS)]
     folder = args.out or args.result.parent
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():

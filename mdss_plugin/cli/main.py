@@ -72,7 +72,7 @@ def _solve(args: Namespace) -> None:
         warnings.simplefilter("ignore", DataWarning)  # the summary has them
         result = run(data, labels, **_options(args, names, keys))
     if args.log is not None:
-        result.notes.append(f"The values are logs in column {listed(args.log)}.")
+        result.notes.append(f"{explain.ON_LOGS} {listed(args.log)}. Effects and values are on that scale.")
     result.source["flags"] = {name: getattr(args, name) for name in READING_FLAGS}
     result.save(args.out / "result.json")
     tables = [

@@ -16,6 +16,7 @@ from .copies import copies_among, note_on_copies
 from .dataset import Dataset, blocks_of, standardise
 from .gaps import LEAST_ROWS, complete_traits, rows_to_use
 from .imputation import Gaps, draw_imputations
+from .knowledge import Knowledge, known_depths
 from .notes import notes_on
 from .outliers import explained, gross_outliers, without_codes
 from .sampling import Sampling
@@ -70,7 +71,8 @@ def check_data(
         complete_traits(values, counts)
     check_size(len(values), _varying(values, counts), len(counts))
     _check_levels(table.columns, len(counts), has_gaps)
-    copies = copies_among(values, table.columns, counts)
+    known = options.knowledge if isinstance(options.knowledge, Knowledge) else Knowledge()
+    copies = copies_among(values, table.columns, counts, known_depths(known, table.names))
     values[[name in copies for name in table.names]] = 0  # a constant is left out of the search
     columns = with_transforms(table.columns, values, units) if prepare else table.columns
     for row, column in zip(values, columns, strict=True):

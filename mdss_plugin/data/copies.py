@@ -1,6 +1,7 @@
 """Columns that are exact linear functions of others: alarms, multiples, totals and one-hot sets."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from .shares import ADVICE
 
 #: The share of its variance that a copy may keep beside its sources. Seven written digits leave less.
 COLLINEAR = 1e-11
+#: On fewer shared rows, two coarse columns could lie on a line by chance.
+LEAST_SHARED_ROWS = 30
 
 
 class Copy(NamedTuple):
@@ -23,14 +26,56 @@ class Copy(NamedTuple):
     intercept: float
 
 
-def copies_among(values: np.ndarray, columns: list[Column], counts: np.ndarray) -> dict[str, Copy]:
-    """By name.
+def copies_among(
+    values: np.ndarray, columns: list[Column], counts: np.ndarray, depths: Mapping[str, int] | None = None
+) -> dict[str, Copy]:
+    """By name. `values` is (columns, rows), grouped by domain.
 
-    `values` is (columns, rows), grouped by domain. Of each set, the first names are the sources.
+    Of each set, the derived column is the last by `depths` in the known order, then a total, then by name.
     """
     starts = np.cumsum(counts) - counts
     varies = (np.fmax.reduceat(values, starts, axis=1) > np.fmin.reduceat(values, starts, axis=1)).any(axis=1)
-    order = sorted(np.flatnonzero(varies), key=lambda index: columns[index].name)
+    order: list[int] = sorted(np.flatnonzero(varies).tolist(), key=lambda index: columns[index].name)
+    partial = _copies_with_more_gaps(values, columns, order)
+    order = [index for index in order if columns[index].name not in partial]
+    copies = _copies_in_order(values, columns, order)
+    sums = {name: copy for name, copy in copies.items() if len(copy.sources) > 1}
+    if sums:
+        totals, known = {_total_of(name, copy) for name, copy in sums.items()}, depths or {}
+        order.sort(key=lambda index: (known.get(columns[index].name, 0), columns[index].name in totals))
+        copies = _copies_in_order(values, columns, order)
+    return copies | {name: copy for name, copy in partial.items() if copy.sources[0] not in copies}
+
+
+def _total_of(name: str, copy: Copy) -> str:
+    """The column that is a sum of the others with positive weights, if there is one."""
+    positive = [source for source, weight in zip(copy.sources, copy.weights, strict=True) if weight > 0]
+    return positive[0] if len(positive) == 1 else name
+
+
+def _copies_with_more_gaps(values: np.ndarray, columns: list[Column], order: list[int]) -> dict[str, Copy]:
+    """The numeric columns that are a line in a fuller one, wherever they are measured."""
+    numeric = [index for index in order if not columns[index].is_discrete]
+    seen = {index: ~np.isnan(values[index]) for index in numeric}
+    sizes = {index: int(rows.sum()) for index, rows in seen.items()}
+    copies: dict[str, Copy] = {}
+    for index in (index for index in numeric if LEAST_SHARED_ROWS <= sizes[index] < values.shape[1]):
+        fuller = sorted((other for other in numeric if sizes[other] > sizes[index]), key=lambda o: -sizes[o])
+        rows = np.flatnonzero(seen[index])
+        few = values[:, rows[:: len(rows) // LEAST_SHARED_ROWS]][[index, *fuller]]
+        few -= few.mean(axis=1, keepdims=True)
+        alike = (few[1:] @ few[0]) ** 2 >= (1 - COLLINEAR) * (few[1:] ** 2).sum(axis=1) * (few[0] @ few[0])
+        for other in compress(fuller, alike):
+            correlations, means, sds = _correlations(values[[index, other]][:, rows])
+            if seen[other][rows].all() and 1 - correlations[0, 1] ** 2 < COLLINEAR:
+                weight = float(np.sign(correlations[0, 1]) * sds[0] / sds[1])
+                copy = Copy((columns[other].name,), (weight,), float(means[0] - weight * means[1]))
+                copies.setdefault(columns[index].name, copy)
+    return copies
+
+
+def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]) -> dict[str, Copy]:
+    """The columns that earlier ones of `order` give exactly, by a growing Cholesky factor."""
     # A few rows rule out nearly every table, and all are needed to be sure.
     few = values[:, :: -(-values.shape[1] // (20 * len(order) + 2_000))]
     if len(order) < 2 or np.linalg.eigvalsh(_correlations(few[order])[0])[0] > COLLINEAR:
@@ -79,11 +124,10 @@ def _correlations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
 def note_on_copies(copies: Mapping[str, Copy]) -> list[str]:
     if not copies:
         return []
-    pairs = listed(f"{name} of {' + '.join(copy.sources)}" for name, copy in copies.items())
+    pairs = listed(f"{name} of {' and '.join(copy.sources)}" for name, copy in copies.items())
     note = (
         f"Some columns are exact copies, multiples or sums of others: {pairs}. The graph has only those "
-        f"others, "
-        "and the data cannot tell a copy from its source. Every name can still be asked about."
+        "others, and the data cannot tell a copy from its source. Every name can still be asked about."
     )
     if any(len(copy.sources) > 1 and _is_constant_sum(copy) for copy in copies.values()):
         note += (

@@ -251,3 +251,15 @@ def _matrices(knowledge: Knowledge, names: list[str]) -> tuple[np.ndarray, np.nd
         if rank > other_rank:
             forbidden[np.ix_([position[name] for name in tier], [position[name] for name in other])] = True
     return required, forbidden
+
+
+def known_depths(knowledge: Knowledge, names: list[str]) -> dict[str, int]:
+    """For each name, how many others are known to come first: roots, earlier tiers and required ancestors."""
+    required = nx.DiGraph(knowledge.required)
+    tiers = {name: place for place, tier in enumerate(knowledge.tiers) for name in tier}
+    depths = {}
+    for name in names:
+        earlier = nx.ancestors(required, name) if name in required else set()
+        earlier = earlier.union(knowledge.roots, *knowledge.tiers[: tiers.get(name, 0)])
+        depths[name] = 0 if name in knowledge.roots else len(earlier)
+    return depths

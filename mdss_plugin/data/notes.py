@@ -61,7 +61,7 @@ def notes_on(dataset: Dataset, options: Options) -> list[str]:
         )
     if twins := _twins_within_domains(dataset):
         notes.append(
-            f"Columns {listed(twins)} are exact linear functions of each other within every domain, like two "
+            f"Columns {listed(twins)} are exact functions of each other within every domain, like two "
             "row counters, so their effects are hard to tell apart. Consider leaving one out."
         )
     if parts := shares.shares_of_a_whole(dataset):

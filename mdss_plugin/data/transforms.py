@@ -92,7 +92,7 @@ class _Rival:
         counts, spread = np.bincount(domains), abs(transformed[self.seen] @ centred) / len(values)
         variances = (np.bincount(domains, centred**2) + LEAST_VARIANCE_SHARE * counts + 1) / (counts + 1)
         slopes = (column.power - 1) * np.log(values + column.offset) if column.power != 1 else np.zeros(1)
-        jacobian = len(values) * (slopes.mean() + np.log((column.power or 1) / spread))
+        jacobian = len(values) * (slopes.mean() + np.log((column.power or 1) / (spread + TINY)))
         price = _price(len(values)) * (column.power != 1)
         self.own_fit = SYMMETRY_WEIGHT * (jacobian - counts @ np.log(variances) / 2) - price
 

@@ -46,7 +46,7 @@ def instrumented(samples: Sequence[Sample], question: Question, covariates: Sequ
     return Instrumented(
         Estimate(unit * ratio, unit**2 * max(variance, 0) / on_cause.value**2, on_outcome.df),
         (float(lower), float(upper)),
-        on_outcome.p_value,
+        on_outcome.p_value if a > 0 else max(on_outcome.p_value, on_cause.p_value),  # as the bounds have it
         on_cause.value**2 / (on_cause.variance + TINY) / count,
     )
 

@@ -17,21 +17,31 @@ FEW_TREATED = 20
 LEAST_CONTROLS = 3
 #: Units that start together show their own spread if they are so many.
 LEAST_COHORT = 5
+#: A policy may lapse, if that costs no more than this share of its treated rows.
+MOST_LAPSED = 0.25
+DIFFERENCE_IN_DIFFERENCES = (
+    "It is a difference in differences: it takes the units to have moved alike but for the cause."
+)
 
 
 def steps_since_start(cause: np.ndarray, units: np.ndarray, times: np.ndarray) -> np.ndarray | None:
     """(rows,): from 0 in the treated rows, and negative in the others. None unless the cause is a policy.
 
-    That is, it has two values, and each unit that switches does so once, and in the same direction.
+    That is, it has two values, and units switch in the same direction and seldom back. From such a lapse on
+    a unit's rows are NaN, since the effect may linger in them.
     """
     values = np.unique(cause)
+    readings = []
     for value in values[::-1] if len(values) == 2 else ():
-        starts = np.full(units.max() + 1, times.max() + 1)
+        starts, ends = np.full((2, units.max() + 1), times.max() + 1)
         np.minimum.at(starts, units[cause == value], times[cause == value])
         since = times - starts[units]
-        if ((since >= 0) == (cause == value)).all():
-            return since
-    return None
+        off_again = (since >= 0) & (cause != value)
+        np.minimum.at(ends, units[off_again], times[off_again])
+        lapsed = times >= ends[units]
+        if lapsed.sum() <= MOST_LAPSED * ((since >= 0) & ~lapsed).sum():
+            readings.append(np.where(lapsed, np.nan, since))
+    return min(readings, key=lambda since: np.isnan(since).sum(), default=None)
 
 
 def policy_effect(
@@ -71,7 +81,7 @@ def policy_effect(
     cause, scale = sample.values[question.cause], effect.value / value if value else 1.0
     on, off = cause[treated][0], cause[untreated][0]
     factor = (question.values[1] - question.values[0] if question.values else 1) / (on - off)
-    notes = ["It is a difference in differences: it takes the units to have moved alike but for the cause."]
+    notes = [DIFFERENCE_IN_DIFFERENCES]
     if (target & treated & ~comparable).any():
         notes.append("Treated rows are left out where their unit, or their time, has no untreated row.")
     return replace(

@@ -189,6 +189,8 @@ def _panel(
     is_ordinal = question.log_odds and sample.columns[OUTCOME].kind == "ordinal"
     if since is not None and not (question.instruments or is_ordinal):
         sample = sample.with_column(OUTCOME, sample.values[question.outcome], sample.columns[OUTCOME])
+        complete[complete] = ~np.isnan(since)
+        since = since[~np.isnan(since)]
         counted = target[complete] & (since == question.lag if question.lag else True)
         policy = partial(policy_effect, treated=since >= 0, target=counted)
         return Setting(

@@ -46,6 +46,8 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
         triple, joined = frozenset((child, first, second)), _joined(graph, study, child, (first, second))
         if joined is None or triple in tested or len(tested) == MOST_TESTS:
             continue
+        if not all(joined.dag[[each.cause, each.by], each.child].all() for each in found):
+            continue  # it would turn an edge of a clearer product
         tested.add(triple)
         gain = _gain(dataset, child, parents_of(joined.dag, child), (first, second))
         strength = float(strengths_of(np.array(gain), rows))

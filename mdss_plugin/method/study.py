@@ -10,12 +10,14 @@ from ..criteria.base import Criterion
 from ..criteria.likelihood import Likelihood
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
+from ..data.graphs import as_dag
 from ..data.knowledge import (
     Constraints,
     Knowledge,
     by_name,
     check_lagged,
     constraints_on,
+    from_matrices,
     idle_tier,
     in_periods,
 )
@@ -61,9 +63,12 @@ class Study:
 
 
 def prepare(
-    data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None
+    data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None, graph: Any = None
 ) -> tuple[Checked, Options]:
-    """Check the options and the data. The options come back with the knowledge as our own type."""
+    """Check the options and the data. The options come back with the knowledge as our own type.
+
+    The edges of a `graph` join the required ones.
+    """
     require_choice("model", options.model, MODELS)
     require_choice("direction", options.direction, CRITERIA)
     summary, sampled_by = summary_in(data), columns_to_sample_by(data, domains, options)
@@ -87,17 +92,25 @@ def prepare(
         if check := getattr(searcher, "check_size", None):
             check(searched, model.batches_well)
 
+    def knowledge_of(columns: list[str]) -> Knowledge:
+        keys = key_columns(domains, options, columns)
+        known = by_name(options.knowledge, columns, keys)
+        if graph is None:
+            return known
+        dag = as_dag(graph, columns, ignored=keys)
+        edges = [*known.required, *from_matrices(dag, 0 * dag, columns).required]
+        return replace(known, required=list(dict.fromkeys(edges)))
+
+    knowledge = None
     if summary:
         checked = check_summary(summary, options, check_size)
     elif sampled_by is not None and names is None:
         checked = check_frame(data, sampled_by, options, check_size, model.prepares_data)
     else:
-        checked = check_data(
-            assemble(data, domains, options, names), options, check_size, model.prepares_data
-        )
-    knowledge = by_name(
-        options.knowledge, checked.dataset.names, key_columns(domains, options, checked.dataset.names)
-    )
+        table = assemble(data, domains, options, names)
+        knowledge = knowledge_of(table.names)  # it decides which of a total and its parts is derived
+        checked = check_data(table, replace(options, knowledge=knowledge), check_size, model.prepares_data)
+    knowledge = knowledge or knowledge_of(checked.dataset.names)
     check_lagged(knowledge, checked.dataset.names, options)
     criterion.check_data(checked.dataset)
     model.check_data(checked.dataset)

@@ -35,7 +35,8 @@ def usual_reference(result: Record, domain: str) -> str:
     """That of the search, the period before, or the other of two domains or units."""
     periods, others = result.periods, [label for label in result.domains if label != domain]
     earlier = periods.groupby("unit")["domain"].shift()[periods["domain"] == domain].dropna()
-    units = [unit for unit in periods["unit"].unique() if unit and unit != domain]
+    own = {domain, *periods.loc[periods["domain"] == domain, "unit"]}
+    units = [unit for unit in periods["unit"].unique() if unit and unit not in own]
     for labels in [result.options.get("reference")], list(earlier), others, units:
         if len(labels) == 1 and labels[0] not in (None, domain):
             return str(labels[0])

@@ -15,6 +15,7 @@ from ..effects.adjustment import Adjustment, CausalOrder, with_copies
 from ..effects.estimation import Answer, Reading, estimate
 from ..effects.from_model import modelled
 from ..effects.inference import Estimate, UndeterminedError, p_value_of_differences
+from ..effects.policy import DIFFERENCE_IN_DIFFERENCES
 from ..effects.sample import Question
 from ..errors import InputError, listed, refuse_unknown, warn
 from ..options import NO_SEARCH
@@ -28,6 +29,8 @@ from .view import edge_records
 from .wording import figures, p_value_in_words
 
 NO_EFFECT = Reading(Estimate(0.0, 0.0), (0.0, 0.0), 1.0, Estimate(0.0, 0.0))
+#: A ratio or a bound beyond this, or below its inverse, comes from a fit that ran off to a mean of 0.
+MOST_RATIO = 1e9
 NEEDS_ROWS = "needs the rows. Load the result with data= (--data). A summary has none."
 
 
@@ -67,7 +70,10 @@ class _Inquiry:
         for name in cause, outcome, *question.through, *question.holding, *question.instruments:
             refuse_constant(name, order.varying)
         self._refuse_mediators()
-        reverse = 0.0 if question.lag or question.instruments else order.chance_before(outcome, cause)
+        self._refuse_instruments()
+        reverse = 0.0 if question.lag else order.chance_before(outcome, cause)
+        if question.instruments and reverse < 1:  # a hidden cause can fake a settled arrow, but not knowledge
+            reverse = 0.0
         if reverse >= INTERVAL_LEVEL:
             return self._spanning(
                 Answer(NO_EFFECT, allowed_for="", notes=[self._why_zero(reverse)]), ()
@@ -93,7 +99,7 @@ class _Inquiry:
                 "as knowledge= (--tier, --root) to settle it.",
             )
             answer = replace(answer, alternatives=[*answer.alternatives, NO_EFFECT])
-        answer = replace(answer, notes=[*notes, *answer.notes, *self._cautions()])
+        answer = replace(answer, notes=[*notes, *answer.notes, *self._cautions(answer)])
         return self._spanning(answer, self._adjustment.best), answer
 
     def by(self, name: str | None, overall: Effect) -> Subgroups:
@@ -180,10 +186,13 @@ class _Inquiry:
         question, readings = self.question, [answer.best, *answer.alternatives]
         values, log_ratios = [each.effect.value for each in readings], [each.log_ratio for each in readings]
         lower, upper = min(each.bounds[0] for each in readings), max(each.bounds[1] for each in readings)
-        ratio = None
+        ratio, notes = None, list(answer.notes)
         if self._has_ratio and all(log_ratios):
             ends = [end for each in log_ratios if each for end in (each.value, *each.bounds)]
-            ratio = tuple(math.exp(min(end, 700)) for end in (ends[0], min(ends), max(ends)))
+            if max(map(abs, ends)) < math.log(MOST_RATIO):
+                ratio = tuple(math.exp(end) for end in (ends[0], min(ends), max(ends)))
+            else:
+                notes.append("One of the two means is about 0, as with no events, so there is no ratio.")
         opposed = min(values) < 0 < max(values)
         return Effect(
             question.cause,
@@ -193,7 +202,7 @@ class _Inquiry:
             float(lower),
             float(upper),
             (float(min(values)), float(max(values))),
-            tuple(answer.notes),
+            tuple(notes),
             contrast_in_words(question, self.columns[question.cause]),
             unit_in_words(question, self.columns[question.outcome]),
             adjusted,
@@ -228,7 +237,7 @@ class _Inquiry:
             f"{min(values):.3g} to {max(values):.3g}, and the interval spans them all."
         ]
 
-    def _cautions(self) -> list[str]:
+    def _cautions(self, answer: Answer) -> list[str]:
         question, model, notes = self.question, self.result.fitted_model, []
         if self.result.options.get("hidden") and not self._order.chance_before(
             question.cause, question.outcome
@@ -254,9 +263,21 @@ class _Inquiry:
                 f"there, as in "
                 "an experiment. by() gives each domain's effect."
             )
-        if not question.lag and any(name != question.outcome for name, _ in self._past()):
+        one_step = not question.lag and DIFFERENCE_IN_DIFFERENCES not in answer.notes
+        if one_step and any(name != question.outcome for name, _ in self._past()):
             notes.append("It is the effect within one time step. lag= gives later ones.")
         return notes
+
+    def _refuse_instruments(self) -> None:
+        """Where the user's own edges lead from one to the outcome, past the cause."""
+        question = self.question
+        stated = nx.restricted_view(nx.DiGraph(self._order.knowledge.required), [question.cause], [])
+        for name in question.instruments:
+            if name in stated and question.outcome in nx.descendants(stated, name):
+                raise InputError(
+                    f"By the edges that you gave, {name!r} acts on {question.outcome!r} other than through "
+                    f"{question.cause!r}, so it is no instrument. Leave out instrument=, or that edge."
+                )
 
     def _refuse_mediators(self) -> None:
         question, order = self.question, self._order

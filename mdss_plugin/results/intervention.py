@@ -54,6 +54,8 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     )
     refuse_unknown(map(str, do.keys()), result.names, "do")
     settings = dict(_setting(model, str(name), value) for name, value in do.items())
+    if len(settings) < len(do):
+        raise InputError("do sets both a column and its copy, which are one variable. Set only one of them.")
     refuse_unfixed(result, "intervene", result.names, [model.variables[v].column.name for v in settings])
 
     steps: int | None
@@ -78,6 +80,11 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     by_name |= {column.name: column.in_own_units(by_domain)[domains] for column, by_domain in model.traits}
     for name, copy in model.copies.items():
         by_name[name] = copy.intercept + np.dot(copy.weights, [by_name[source] for source in copy.sources])
+        if model.columns[name].is_discrete and len(copy.sources) > 1 and (by_name[name] < -0.5).any():
+            raise InputError(
+                f"Columns {listed([*copy.sources, name])} mark the levels of one variable, and cannot be "
+                "drawn or set one at a time. Merge them into one column of text, and run again."
+            )
     exact = {name for name in result.names if model.places.get(name) in (None, *settings)}
     table = pd.DataFrame(
         {name: _cells(model.columns[name], by_name[name], name in exact) for name in result.names}

@@ -212,9 +212,11 @@ def _frame(table: pd.DataFrame, attribute: str, most: int = MOST_ROWS) -> Iterat
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return (
-            "certain" if value == float("inf") else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-        )
+        if value == float("inf"):
+            return "certain"
+        if abs(value) >= 10_000:  # so a year gets no comma
+            return f"{value:,.0f}"
+        return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return printable(str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value))
 
 

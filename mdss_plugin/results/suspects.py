@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..constants import LEAST_HIDDEN_ROWS
 from ..data.rows import Rows
-from ..errors import InputError, refuse_unknown
+from ..errors import InputError, listed, refuse_unknown
 from ..incidents.comparison import Causes, Comparison
 from ..options import NO_SEARCH
 from .asking import usual_reference
@@ -34,7 +34,8 @@ class Suspects(pd.DataFrame):
         rest = (
             [f"  and {counted(len(self) - MOST_LINES, 'less likely one')}"] if len(self) > MOST_LINES else []
         )
-        return "\n".join([printable(self.title), *aligned(rows), *rest])
+        notes = [f"Note: {printable(note)}" for note in self.attrs["notes"]]
+        return "\n".join([printable(self.title), *aligned(rows), *rest, *notes])
 
     def _repr_html_(self) -> None:
         """So that a notebook shows the text."""
@@ -52,13 +53,17 @@ def suspects_in(result: Record, domain: Any, reference: Any) -> Suspects:
     refuse_unknown([baseline], labels_of(result), "reference", "domains")
     if baseline == label:
         raise InputError(f"suspects needs two domains, but got {label!r} twice.")
+    notes = []
     if result.rows is not None:
         after = marked_rows(result.rows, label)
         before = marked_rows(result.rows, baseline) & ~after
-        lines = ranked(
-            Comparison(result.rows, causes_in(result), np.flatnonzero(before), np.flatnonzero(after)),
-            result.names,
-        )
+        comparison = Comparison(result.rows, causes_in(result), np.flatnonzero(before), np.flatnonzero(after))
+        lines = ranked(comparison, result.names)
+        if unmeasured := [name for name in result.names if not comparison.has(name)]:
+            notes.append(
+                f"Column {listed(unmeasured)} was not measured in both domains, so it cannot be ranked. "
+                "A fault there would be put down to its effects."
+            )
     else:
         lines = next(
             (each[2] for each in result.source.get("suspects", ()) if each[:2] == [label, baseline]), []
@@ -68,7 +73,7 @@ def suspects_in(result: Record, domain: Any, reference: Any) -> Suspects:
                 "suspects needs the rows. Load the result with data= (--data). A summary has none."
             )
     table = Suspects(lines, columns=COLUMNS)
-    table.attrs = {"domain": label, "reference": baseline}
+    table.attrs = {"domain": label, "reference": baseline, "notes": notes}
     return table
 
 
@@ -124,6 +129,10 @@ def usual_suspects(result: Record, most: int) -> list[Suspects]:
         labels = [units.get(label) or label for label in labels] + labels
     elif len(result.domains) > 2 and not units:
         return []
+    elif len(set(units.values())) == 1:  # one series: the periods that start with a break, the clearest first
+        starts = result.periods[1:].set_index("start")["domain"]
+        clearest = result.jumps.sort_values("evidence", ascending=False, kind="stable")["time"]
+        labels = [*starts.reindex(clearest).dropna(), *starts]
     found: list[Suspects] = []
     for label in list(dict.fromkeys(labels))[: 2 * most + 1]:
         if len(found) < most and units.get(label) != whole_unit(result, str(result.options.get("reference"))):

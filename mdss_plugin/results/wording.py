@@ -30,7 +30,9 @@ def figures(estimate: float, lower: float, upper: float) -> tuple[str, str, str]
     if math.isfinite(upper - lower):
         decimals = 1 - math.floor(math.log10((upper - lower) / 3))
         style = f",.{max(decimals, 0)}f" if -6 < decimals < 7 else style
-    return f"{estimate:+{style}}", f"{lower:{style}}", f"{upper:{style}}"
+    texts = f"{estimate:+{style}}", f"{lower:{style}}", f"{upper:{style}}"
+    first, second, third = (text if text.strip("+-0.") else text.lstrip("+-") for text in texts)  # no -0
+    return first, second, third
 
 
 def interval(estimate: float, lower: float, upper: float) -> str:

@@ -158,7 +158,7 @@ def test_what_is_no_category_is_named(column, kinds, message):
 
 
 def test_one_hot_columns_get_the_advice_to_merge_them():
-    with pytest.warns(mdss.DataWarning, match=r"'sand of clay \+ loam'.* merge them"):
+    with pytest.warns(mdss.DataWarning, match=r"'sand of clay and loam'.* merge them"):
         mdss.discover(field()[["y"]].join(pd.get_dummies(field()["soil"])), SITE)
 
 

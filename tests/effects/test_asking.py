@@ -223,3 +223,30 @@ def test_the_commands(table, tmp_path, monkeypatch, capsys):
     pd.testing.assert_frame_equal(pd.read_csv("out/effects.csv"), first)
     assert main(again) == main(["explain", "out/result.json", "--by"]) == 2
     assert "needs the rows" in capsys.readouterr().err
+
+
+def test_an_arm_without_events_has_no_ratio():
+    treated = np.arange(1000) % 2
+    table = pd.DataFrame({"t": treated, "y": (np.random.default_rng(0).random(1000) < 0.1) & (treated == 0)})
+    effect = mdss.fit(table, np.arange(1000) // 500, graph=[("t", "y")]).effect("t", "y", values=(0, 1))
+    assert effect.ratio is None
+    assert effect.lower < -0.1 < effect.upper < 0
+
+
+def test_the_given_graph_can_rule_an_instrument_out():
+    x, first, second = np.random.default_rng(0).normal(size=(3, 500))
+    table = pd.DataFrame({"x": x, "t": x + first, "y": 3 * x + first + second})
+    result = mdss.fit(table, np.arange(500) % 2, graph=[("x", "t"), ("x", "y"), ("t", "y")])
+    with pytest.raises(mdss.InputError, match="no instrument"):
+        result.effect("t", "y", instrument="x")
+
+
+def test_a_policy_that_lapses_in_one_unit_is_still_a_policy():
+    unit, year = np.divmod(np.arange(360), 12)
+    since = year - np.where(unit < 24, 2 + unit % 8, 99)
+    treated = (since >= 0) & ~((unit == 0) & (year == 11))
+    gains = treated * (1 + since)
+    outcome = unit / 10 + year / 3 + gains + np.random.default_rng(0).normal(size=360)
+    table = pd.DataFrame({"unit": unit, "year": year, "treated": treated, "y": outcome})
+    effect = mdss.fit(table, "unit", time="year", graph=[("treated", "y")]).effect("treated", "y")
+    assert effect.lower < gains[treated].mean() < effect.upper < effect.lower + 1.5
