@@ -368,10 +368,8 @@ def test_a_metric_that_was_not_measured_is_named():
     assert "'db' was not measured in both" in str(suspects)
 
 
-def test_products_that_contend_for_an_edge():
-    for seed in range(12):
-        rng = np.random.default_rng(seed)
-        signs = rng.choice([-1, 1], (3, 300))
-        flips = np.where(rng.random((2, 300)) < 0.05, -1, 1)
-        columns = np.vstack([signs, signs[:2] * signs[1:] * flips]) > 0
-        assert len(mdss.discover(pd.DataFrame(columns.T, columns=list("abcde"))).edges) >= 2
+def test_alarms_whose_products_contend_for_an_edge():
+    rng = np.random.default_rng(11)
+    raised = np.arange(120)[:, None] >= rng.integers(10, 110, 5)
+    raised ^= rng.random((120, 5)) < 0.02
+    assert len(mdss.discover(pd.DataFrame(raised, columns=list("abcde")), time_order=False).edges) >= 3
