@@ -373,3 +373,11 @@ def test_alarms_whose_products_contend_for_an_edge():
     raised = np.arange(120)[:, None] >= rng.integers(10, 110, 5)
     raised ^= rng.random((120, 5)) < 0.02
     assert len(mdss.discover(pd.DataFrame(raised, columns=list("abcde")), time_order=False).edges) >= 3
+
+
+def test_a_small_domain_borrows_its_level_where_the_domains_are_alike():
+    site, (x, noise) = np.arange(600) % 30, np.random.default_rng(0).normal(size=(2, 600))
+    result = mdss.fit(pd.DataFrame({"x": x + site % 2, "y": x + site % 2 + noise}), site, graph=[("x", "y")])
+    means = np.array([result.intervene({}, domain=each, rows=2000).mean() for each in range(30)])
+    assert means[1::2, 0].mean() - means[::2, 0].mean() > 0.7
+    assert np.std(means[:, 1] - means[:, 0]) < np.std(np.bincount(site, noise) / 20) / 2

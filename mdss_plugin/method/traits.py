@@ -22,24 +22,24 @@ class Trait(NamedTuple):
 
 TRAITS = {
     # An effect inherits the associations of all its causes.
-    "dependence": Trait(-2.68, "effect is more connected"),
+    "dependence": Trait(-2.64, "effect is more connected"),
     # What happens later is measured later, when some rows have dropped out.
     "gaps": Trait(-2.04, "effect has more gaps"),
     # It also collects the domains' influences.
-    "changing": Trait(-0.42, "effect changes"),
+    "changing": Trait(-0.43, "effect changes"),
     # Equally frequent values were set by design.
-    "balanced": Trait(0.97, "cause looks designed"),
+    "balanced": Trait(0.98, "cause looks designed"),
     # Doses, ages and years are spread evenly, while causes that multiply give heavy tails.
-    "tails": Trait(-0.61, "effect has heavier tails"),
+    "tails": Trait(-0.59, "effect has heavier tails"),
     # Conditions are recorded in a few steps, and responses are measured finely.
-    "values": Trait(-0.83, "cause has fewer values"),
+    "values": Trait(-0.84, "cause has fewer values"),
     # But few values say nothing of a category, since outcomes are often yes or no.
-    "category": Trait(-1.33, "effect is a category"),
+    "category": Trait(-1.38, "effect is a category"),
     # Events are counted as outcomes.
     "count": Trait(-1.24, "effect is a count"),
 }
 #: Of the log odds from the average over orders, which holds the evidence of colliders and of invariance.
-ORDERS_WEIGHT = 0.31
+ORDERS_WEIGHT = 0.32
 #: More distinct values count as so many, so that rounding to three digits changes nothing.
 MOST_VALUES = 150
 #: A column with at most so many values is balanced if a test of equal frequencies has a higher p-value.

@@ -64,7 +64,8 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
         given, domains = _given(model, frame), _domains_in(result, frame, place)
         own, steps = counterfactuals(model, given, domains, settings, int(seed)), 0
     else:
-        simulation = Sampler.of(model, model.mechanisms.values(), place, int(count), int(seed))
+        mechanisms = [mechanism.with_shrunk_intercepts() for mechanism in model.mechanisms.values()]
+        simulation = Sampler.of(model, mechanisms, place, int(count), int(seed))
         # The steps do not depend on `do`, so that two calls share their random numbers.
         steps, latest = simulation.steps_to_settle(), dict[int, np.ndarray]()
         setters = {

@@ -1,7 +1,7 @@
 """One variable's law in each domain. It predicts and is sampled, and holds no row of the data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +46,20 @@ class FittedMechanism:
     for_mean: "FittedMechanism | None" = None
     products: tuple[tuple[int, int], ...] = ()  # the places of terms that interact
     bounded: Bounded | None = None  # for a number that a bound holds in, in place of the additive noise
+
+    def with_shrunk_intercepts(self) -> "FittedMechanism":
+        """Towards their mean, as far as they differ by chance alone (James and Stein's positive-part rule).
+
+        That predicts better from four domains on. Intercepts under different weights are not comparable.
+        """
+        intercepts, known = self.intercepts[0], np.isfinite(self.errors) & (self.errors > 0)
+        if self.departures or self.absent.any() or len(intercepts) < 4 or not known.all():
+            return self
+        precisions = self.errors**-2
+        mean = (precisions * intercepts).sum(axis=0) / precisions.sum(axis=0)
+        spread = (precisions * (intercepts - mean) ** 2).sum(axis=0)
+        kept = 1 - (len(intercepts) - 3) / np.maximum(spread, len(intercepts) - 3)
+        return replace(self, intercepts=mean + kept * (self.intercepts - mean))
 
     @property
     def variable(self) -> Variable:
