@@ -79,7 +79,7 @@ def weights_of(fit: Fit, places: list[int]) -> Iterator[Weight]:
             after, upper = predicted(own, rest, changed(place, own, high))
             for output, slopes in enumerate((after - before) / distance):
                 gradient = np.outer(upper - lower, np.arange(mechanism.outputs) == output).ravel() / distance
-                sampling = shares @ (slopes - shares @ slopes) ** 2 / fit.independent_rows.sum()
+                sampling = shares @ (slopes - shares @ slopes) ** 2 / max(fit.independent_rows.sum(), 1)
                 yield Weight(place, level, output, _interval(shares @ slopes, estimate, gradient, sampling))
 
 
