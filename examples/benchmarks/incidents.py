@@ -56,7 +56,12 @@ def dowhy(table: pd.DataFrame, edges: list, domains: list[str]) -> list[list[str
             )
         try:
             shares = gcm.distribution_change(
-                model, before, after, outcome, 500, lambda a, b: abs(b.mean() - a.mean())
+                model,
+                before,
+                after,
+                outcome,
+                num_samples=500,
+                difference_estimation_func=lambda a, b: abs(b.mean() - a.mean()),
             )
         except ValueError:  # as with gaps
             shares = {}
