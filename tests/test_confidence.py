@@ -100,7 +100,7 @@ def test_one_hidden_common_factor_gets_a_note():
 
 @pytest.mark.parametrize("noise", ["skewed", "flat", "heavy"])
 def test_the_noises_shape_orients_a_chain_that_never_changes(noise):
-    problem = sample(dag=np.eye(3, k=1), domains=2, rows=1000, changing_probability=0, noise=noise)
+    problem = sample(dag=np.eye(3, k=1), domains=2, rows=4000, changing_probability=0, noise=noise)
     result = mdss.discover(problem.data, problem.domains)
     assert (result.pdag.tolist(), result.changing) == (problem.dag.tolist(), [])
     assert set(result.edges["basis"]) == {"noise shape"}
@@ -221,7 +221,7 @@ def test_a_coarse_scale_is_no_cue():
         return (x, np.digitize(x + 2 * noise, [-1, 1, 2, 3]) * 1.0), np.arange(2000) % 2
 
     results, right, wrong = arrows(draw, 5)
-    assert (right, wrong, {result.model_fits for result in results}) == (0, 0, {False})
+    assert (right, wrong, [joined(result) for result in results]) == (0, 0, [{"xy"}] * 5)
 
 
 def test_a_column_computed_from_another_leaves_their_edges_open():

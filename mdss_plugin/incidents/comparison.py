@@ -33,8 +33,11 @@ class Comparison:
         return self._scores[name]
 
     def explanation(self, name: str) -> Explanation:
-        """Along an open edge, a move is never put down to a smaller one."""
-        causes, moved = self._causes.get(name, {}), distance(*self.scores(name))
+        """Along an open edge, a move is put down to a larger one, whichever way the best graph points."""
+        causes, moved = dict(self._causes.get(name, {})), distance(*self.scores(name))
+        for other, its_causes in self._causes.items():
+            if not its_causes.get(name, True) and distance(*self.scores(other)) > moved:
+                causes[other] = False
         doubted = {
             cause
             for cause, settled in causes.items()

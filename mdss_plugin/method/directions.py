@@ -126,9 +126,12 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
                 partial(_tabulated, likelihood, display_costs(dataset, study.options)), blanket, most
             )
             probability += diagnosis.say * (cued - plain)
-        probability[(uncued | uncued.T) & (abs(probability - 0.5) < MOST_BY_COUNTING - 0.5)] = 0.5
+        tied = (uncued | uncued.T) & (abs(probability - 0.5) < MOST_BY_COUNTING - 0.5)
+        probability[tied] = 0.5
+        # Traits that broke the ties of a model that fits would make colliders which the data rule out.
+        tied &= diagnosis.trust >= 0.5
         decisive = experimental & (np.maximum(probability, probability.T) >= SETTLED)
-        by_model, pairs = np.where(decisive | fixed, 1.0, diagnosis.trust), np.nonzero(joined)
+        by_model, pairs = np.where(decisive | fixed | tied, 1.0, diagnosis.trust), np.nonzero(joined)
         usual = expit(evidence_of_traits(traits, plain, *pairs) @ weights())
         probability[pairs] = by_model[pairs] * probability[pairs] + (1 - by_model[pairs]) * usual
         decided = constraints.allowed ^ constraints.allowed.T

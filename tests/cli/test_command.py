@@ -144,7 +144,7 @@ def test_windows_are_domains():
 def test_choosing_columns_and_taking_logs():
     TABLE.assign(c=np.exp(TABLE["c"]), note="text").to_csv("raw.csv", index=False)
     result = discover("raw.csv --domain site --columns a b c --log c")
-    assert result.notes == ["The values are logs in column 'c'."]
+    assert result.notes == ["The values are logs in column 'c'. Effects and values are on that scale."]
     pd.testing.assert_frame_equal(result.edges, mdss.discover(TABLE, "site").edges)
 
 
