@@ -3,16 +3,16 @@
 from importlib.metadata import version as _version
 
 from . import metrics, simulate
+from .answers.effect import Effect
 from .data.knowledge import Knowledge
-from .data.time.labelling import segments, windows
 from .discovery import discover, fit
 from .errors import DataWarning, HostError, InputError
 from .evaluation.comparison import compare
 from .method.whole_graph import mds_linear, mds_nonlinear
 from .plugins import register, unregister
-from .results.effect import Effect
 from .results.result import Result, load
 from .summaries.summary import Summary, summarise
+from .time.labelling import segments, windows
 
 __version__ = _version("mdss-plugin")
 

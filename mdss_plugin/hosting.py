@@ -25,10 +25,10 @@ from .graphs import (
     without,
 )
 from .method.study import Study, prepare
-from .models.costs import BicOptions, weight_cost
-from .models.score import LocalScore, OneByOne, Sum
 from .options import Options
 from .progress import progress_bar
+from .scores.costs import BicOptions, weight_cost
+from .scores.local import LocalScore, OneByOne, Sum
 from .search.candidates import promising_pairs
 from .search.colliders import shield_colliders
 from .search.parents import BestParents

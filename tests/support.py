@@ -12,8 +12,8 @@ import pytest
 
 import mdss_plugin as mdss
 from mdss_plugin.method.study import Study, prepare
-from mdss_plugin.models.score import LocalScore
 from mdss_plugin.options import Options
+from mdss_plugin.scores.local import LocalScore
 
 ROOT = Path(__file__).parent.parent
 HAS_RL = bool(find_spec("castle") and find_spec("torch"))

@@ -11,8 +11,8 @@ from support import edges, joined, position, settled, study_of
 
 import mdss_plugin as mdss
 from mdss_plugin.cli.main import main
-from mdss_plugin.models.hidden.factors import Factors
-from mdss_plugin.models.hidden.pairs import PairScore
+from mdss_plugin.hidden.factors import Factors
+from mdss_plugin.hidden.pairs import PairScore
 
 SITE = np.arange(2000) // 400
 LOADINGS = np.array([1, 0.8, 1.2, -0.9, 0.7, 1, 0, 0.9, -1.1, 0.8])

@@ -11,7 +11,7 @@ import mdss_plugin as mdss
 from mdss_plugin.cli.main import main
 from mdss_plugin.data.columns import Column
 from mdss_plugin.data.copies import copies_among
-from mdss_plugin.models.algebra import least_squares
+from mdss_plugin.regression import least_squares
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 

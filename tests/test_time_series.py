@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import joined
 
 import mdss_plugin as mdss
-from mdss_plugin.results.plots.style import png
+from mdss_plugin.plots.style import png
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 

@@ -13,8 +13,9 @@ from scipy.special import expit
 
 import mdss_plugin as mdss
 from mdss_plugin import plugins
-from mdss_plugin.constants import LEAST_WITHOUT_BALANCE, MOST_SURE_IN_DOUBT, SETTLED
+from mdss_plugin.constants import SETTLED
 from mdss_plugin.method.algorithm import multiple_domain_score_search
+from mdss_plugin.method.directions import LEAST_WITHOUT_BALANCE, MOST_SURE_IN_DOUBT
 from mdss_plugin.method.study import Study, prepare
 from mdss_plugin.method.traits import TRAITS, evidence_of_traits, weights
 from mdss_plugin.options import Options

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__, plugins
-from ..criteria import CRITERIA
 from ..data.columns import COLUMN_KINDS
 from ..errors import InputError
-from ..models import MODELS
 from ..options import MISSING_RULES, Options
+from ..scores import MODELS
+from ..scores.criteria import CRITERIA
 from . import effects, explain
 
 FLAGGED_KINDS = tuple(kind for kind in COLUMN_KINDS if kind != "log")

@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 
 import pandas as pd
 
+from ..answers.effect import Effect
+from ..answers.subgroups import Subgroups
 from ..errors import InputError
-from ..results.effect import Effect
 from ..results.exports import as_csv
 from ..results.result import Result
-from ..results.subgroups import Subgroups
 
 FILES = ("effects.csv", "subgroups.csv", "subgroups.png")
 COLUMNS = ["cause", "outcome", "contrast", "unit", "estimate", "lower", "upper", "p_value"]
@@ -62,7 +62,7 @@ def answers(result: Result, args: Namespace) -> list[Effect | Subgroups]:
 
 def files(found: list[Effect | Subgroups]) -> dict[str, bytes]:
     """By name. The picture is of the first effect; the report has the others."""
-    from ..results.plots.style import png
+    from ..plots.style import png
 
     contents = {}
     effects = [each for each in found if isinstance(each, Effect)]

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..answers.suspects import Suspects
 from ..errors import InputError
 from ..results.exports import as_csv
 from ..results.reloading import KEYS, with_data
 from ..results.result import Result, load
-from ..results.suspects import Suspects
 from ..results.wording import enumerated
 from ..results.writing import write_whole
 from . import effects
@@ -42,7 +42,7 @@ def add_flags(command: ArgumentParser) -> None:
 
 def run(args: Namespace, defaults: Namespace) -> str:
     """`defaults` are the flags of ``mdss discover``."""
-    from ..results.plots.style import png
+    from ..plots.style import png
 
     if not args.domain and (args.outcome or not args.effect):
         raise InputError("explain needs --domain, or --effect. See 'mdss explain --help'.")
@@ -80,8 +80,8 @@ def run(args: Namespace, defaults: Namespace) -> str:
 
 
 def suspects_files(table: Suspects) -> dict[str, bytes]:
-    from ..results.plots.style import png
-    from ..results.plots.suspects import draw_suspects
+    from ..plots.style import png
+    from ..plots.suspects import draw_suspects
 
     return {"suspects.csv": as_csv(table).encode(), "suspects.png": png(draw_suspects(table), dpi=150)}
 

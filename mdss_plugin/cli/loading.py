@@ -10,13 +10,13 @@ import pandas as pd
 from ..data.columns import as_numbers
 from ..data.levels import as_text
 from ..data.tables import combinations_of, concatenated, stack
-from ..data.time.labelling import windows
-from ..data.time.reading import read_times
 from ..errors import InputError, listed, warn
 from ..options import RULES_FOR_GAPS
 from ..results.result import load
 from ..summaries import partitions
 from ..summaries.summary import Summary
+from ..time.labelling import windows
+from ..time.reading import read_times
 from . import cells
 from .delimited import Dialect
 from .files import read_part, read_table, row_groups, stem

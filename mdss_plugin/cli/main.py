@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..answers.suspects import usual_suspects
 from ..data import tetrad
 from ..data.columns import as_numbers
 from ..data.knowledge import Knowledge, by_name
@@ -17,7 +18,6 @@ from ..errors import DataWarning, HostError, InputError, listed, refuse_unknown
 from ..evaluation.comparison import compare
 from ..options import Options
 from ..results.exports import as_csv
-from ..results.suspects import usual_suspects
 from ..results.writing import write_whole
 from ..summaries.summary import summarise
 from . import effects, explain
@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _solve(args: Namespace) -> None:
-    from ..results.plots.style import png
+    from ..plots.style import png
 
     data, labels, names, keys = load_source(args)
     refuse_unknown(effects.columns_named(args), names, "--effect")

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..constants import MOST_OUTLIER_SHARE, SUSPECT_KURTOSIS, TINY, WILD_KURTOSIS
+from ..constants import SUSPECT_KURTOSIS, TINY, WILD_KURTOSIS
 from ..errors import InputError, listed, warn
 from ..options import Options
+from ..time.arrangement import Arranged, arrange_in_time
 from .columns import DISCRETE_KINDS, Column
 from .copies import copies_among, note_on_copies
 from .dataset import Dataset, blocks_of, standardise
@@ -21,8 +22,10 @@ from .notes import notes_on
 from .outliers import explained, gross_outliers, without_codes
 from .sampling import Sampling
 from .tables import Table
-from .time.arrangement import Arranged, arrange_in_time
 from .transforms import with_transforms
+
+#: Beyond this share of the rows, outliers are the distribution and not exceptions to it.
+MOST_OUTLIER_SHARE = 0.1
 
 LEAST_MEAN_DOMAIN_ROWS = 2
 SET_ASIDE = "Set aside"  # how the note on outliers starts, in saved results too

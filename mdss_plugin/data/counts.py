@@ -3,8 +3,13 @@
 import numpy as np
 from scipy.stats import nbinom, norm
 
-from ..constants import COUNT_GROUPS, DISPERSIONS, MOST_TIED_SHARE, TINY
+from ..constants import DISPERSIONS, TINY
 from .columns import Column
+
+#: No continuous law puts more rows on one value. A Gaussian rounded to a quarter of its sd just does.
+MOST_TIED_SHARE = 0.1
+#: Groups of rows with like predictions, in which a count's law meets a Gaussian. Deciles are usual.
+COUNT_GROUPS = 10
 
 
 def piles_up(values: np.ndarray) -> bool:

@@ -9,11 +9,16 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from ..constants import KNOCKOUT_CHANCE, LEAST_WITHIN_SPREAD, RESIDUAL_ROWS, ROWS_PER_SPLINE
+from ..constants import RESIDUAL_ROWS, ROWS_PER_SPLINE
+from ..time.inflation import INDEPENDENT, VarianceInflation
 from .columns import Column, Context
 from .imputation import Gaps
 from .sampling import Sampling
-from .time.inflation import INDEPENDENT, VarianceInflation
+
+#: Below this share of its whole spread, a column's spread within domains is the rounding of float32.
+LEAST_WITHIN_SPREAD = 1e-7
+#: A column is knocked out in a domain if ties would make it constant there less often than this.
+KNOCKOUT_CHANCE = 1e-3
 
 ROUNDING = 4 * np.finfo(float).eps
 HASH_FACTOR = 37  # any would do that scrambles the order, and does not blow up rounding

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..constants import FIRST_SWEEPS, IMPUTATIONS, SWEEPS_BETWEEN_IMPUTATIONS, TINY
+from ..constants import IMPUTATIONS, TINY
 from ..options import Options
 from ..progress import progress_bar
 from .columns import Column
 from .sampling import Sampling
+
+#: Sweeps over the columns before the first imputation, and between two. With half of the information missing,
+#: they leave a millionth of the start, and a correlation of 0.03.
+FIRST_SWEEPS, SWEEPS_BETWEEN_IMPUTATIONS = 20, 5
 
 
 @dataclass(frozen=True)

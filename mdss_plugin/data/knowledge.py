@@ -14,10 +14,10 @@ from ..errors import InputError, UnknownNameError, listed, refuse_unknown
 from ..graphs import Parents, on_or_below_cycles
 from ..options import Options
 from ..plugins import host_knowledge
+from ..time.rules import lag_of, lagged_rules
 from .dataset import Dataset
 from .gaps import never_together
 from .tetrad import read_knowledge
-from .time.rules import lag_of, lagged_rules
 
 
 @dataclass(frozen=True, kw_only=True)

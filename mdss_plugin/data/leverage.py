@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..constants import REVEALING_LEVERAGE
+#: From this leverage, sums give a row's other values to a tenth of an sd. Skewed columns seldom reach it.
+REVEALING_LEVERAGE = 0.99
 
 
 def revealing_rows(design: np.ndarray, groups: np.ndarray) -> np.ndarray:

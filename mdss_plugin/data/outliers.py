@@ -7,11 +7,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..constants import LEAST_OUTLIER_ROWS, MOST_LOGIT_LEVELS, OUTLIER_FENCES
+from ..constants import MOST_LOGIT_LEVELS
 from ..errors import listed
+from ..time.constants import LEAST_PERIOD_ROWS
 from .dataset import ROUNDING
 from .tables import Table
-from .time.constants import LEAST_PERIOD_ROWS
+
+#: Pairs (spans, tail): a value is a gross outlier if it lies so many spans beyond the data less such tails.
+#: The first fence is 8 sd out for a Gaussian. The second, at 27 sd, holds where many cells have one code.
+OUTLIER_FENCES = ((1.5, 0.02), (10, 0.1))
+#: With fewer rows a 2% tail holds no row, so nothing is called an outlier.
+LEAST_OUTLIER_ROWS = 50
 
 NINES = re.compile(r"-?9{2,}(\.9+)?")
 #: A positive code lies so many spreads beyond the other values: an order of magnitude.

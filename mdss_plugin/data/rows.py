@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..time.timeline import Timeline, timeline_of
 from .columns import Column
 from .tables import Table
-from .time.timeline import Timeline, timeline_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..constants import HEAVY_QUANTILE
 from ..errors import InputError
+from ..time.inflation import VarianceInflation
 from .columns import as_numbers
-from .time.inflation import VarianceInflation
+
+#: In thinning weighted rows, those above this quantile are all kept, or one huge weight would leave no rows.
+HEAVY_QUANTILE = 0.9
 
 #: The products of so many columns are examined. More would cost time, and the design acts on all alike.
 MOST_COLUMNS = 12

@@ -10,10 +10,10 @@ import pandas as pd
 from .. import limits
 from ..errors import InputError, listed, refuse_unknown
 from ..options import RULES_FOR_GAPS, Options
+from ..time.reading import read_times
 from .columns import Column, encode
 from .levels import as_text, joint_order
 from .sampling import Sampling, read_sampling
-from .time.reading import read_times
 
 ONE_DOMAIN = "all"  # the label of a table without labels. A series has none, since its periods get their own
 

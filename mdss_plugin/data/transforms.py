@@ -8,18 +8,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..constants import (
-    LEAST_HIDDEN_ROWS,
-    LEAST_SKEW,
-    LEAST_TRANSFORM_GAIN,
-    LEAST_VARIANCE_SHARE,
-    RESIDUAL_ROWS,
-    SYMMETRY_WEIGHT,
-    TINY,
-    TRANSFORM_COST,
-)
+from ..constants import LEAST_HIDDEN_ROWS, LEAST_VARIANCE_SHARE, RESIDUAL_ROWS, TINY
 from .columns import Column
 from .counts import gain_as_count, may_be_count
+
+#: Only a column at least this skewed within domains is transformed: the usual bound of "fairly symmetric".
+LEAST_SKEW = 0.5
+#: A transform makes a result harder to read. So it must gain more than luck gives, and this much per row.
+TRANSFORM_COST, LEAST_TRANSFORM_GAIN = 5.0, 0.01
+#: The weight of a column's own symmetry, against straight relations to the others. At Box and Cox's 1, a
+#: skewed cause that acts linearly would be bent; at 0, nothing would decide for a column with weak edges.
+SYMMETRY_WEIGHT = 0.1
 
 POWERS = (1.0, 0.5, 0.0)  # as it is, the square root, the log: those that a reader knows
 PASSES = 2

@@ -8,21 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from ..constants import LEAST_TRUST, MOST_MENDED
-from ..criteria.likelihood import Likelihood
-from ..models import MODELS
+from ..constants import LEAST_TRUST
+from ..hidden.confounding import real_causes, with_pairs
+from ..hidden.factor_search import with_factors
 from ..progress import progress_bar
+from ..scores import MODELS
+from ..scores.criteria.likelihood import Likelihood
 from ..search.protocols import Found, OrientationProblem, Orienter, Searcher, orienter_for
 from ..search.repair import conform
 from .basis import experimental_pairs
-from .confounding import real_causes, with_pairs
 from .diagnosis import Diagnosis, diagnose, has_piles
 from .directions import Oriented, equivalence_class, on_real_rows, preference, settle, weigh
-from .factors import with_factors
 from .modifiers import Modifier, with_modifiers
 from .pruning import prune
 from .reordering import reordered_by_shape
 from .study import Study
+
+#: One wrong arrow makes the noise of its two ends dependent. With more that fail, orienting is skipped.
+MOST_MENDED = 2
 
 
 @dataclass(frozen=True)

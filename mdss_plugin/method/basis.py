@@ -6,12 +6,19 @@ from itertools import product
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..constants import FAINT_CUE, FAINT_SKEWED_CUE, JITTER, PLAIN_CUT, PLAIN_SHIFT
-from ..criteria.base import reversible_in_augmented_graph
+from ..constants import JITTER, PLAIN_SHIFT
 from ..data.knowledge import targets_in
 from ..graphs import families_of, reversible_edges
-from ..models.mechanism import STRAIGHT_FORMS, Mechanism
+from ..scores.criteria.base import reversible_in_augmented_graph
+from ..scores.mechanism import STRAIGHT_FORMS, Mechanism
 from .study import Study
+
+#: A cut is taken for an experiment from so many nats. Chance and a wrong model give less.
+PLAIN_CUT = 20.0
+#: A curve or a noise shape must be worth so many nats per row. Trimming both tails of a sum gives as much.
+FAINT_CUE = 0.02
+#: And so many if it is skewed: what keeping the upper half of a Gaussian sum leaves, log(4 - 8 / pi) / 2.
+FAINT_SKEWED_CUE = 0.187
 
 
 def basis_of_arrows(dag: np.ndarray, study: Study, trusted: np.ndarray) -> np.ndarray:

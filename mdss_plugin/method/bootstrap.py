@@ -14,14 +14,18 @@ import pandas as pd
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 
-from ..constants import BLOCK_CORRELATION_TIMES, LEAST_HALVED_ROWS
 from ..data.dataset import Dataset
-from ..models.mechanism import lagged_by_column
 from ..options import Options
 from ..progress import progress_bar
+from ..scores.mechanism import lagged_by_column
 from ..search.protocols import Searcher
 from .algorithm import multiple_domain_score_search
 from .study import Study
+
+#: The bootstrap draws runs this many correlation times long; e^-3 of the dependence is then cut.
+BLOCK_CORRELATION_TIMES = 3
+#: Half of a smaller domain would have no spread.
+LEAST_HALVED_ROWS = 4
 
 
 @dataclass(frozen=True)

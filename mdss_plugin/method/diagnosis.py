@@ -7,24 +7,31 @@ from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc, expit, logsumexp, ndtri
 from scipy.stats import rankdata
 
-from ..constants import (
-    CHECKED_VARIABLES,
-    DIFFUSE_MISFIT,
-    FALSE_MISFIT_CHANCE,
-    LEAST_TRUST,
-    MODEL_TRUST,
-    MOST_MISFIT_SHARE,
-    NORMAL_ROWS,
-    ODDS_OF_FIT,
-    REAL_MISFIT,
-    SLIGHT_MISFIT,
-)
+from ..constants import LEAST_TRUST, MODEL_TRUST
 from ..data.counts import piles_up
 from ..data.dataset import Dataset
-from ..data.time.timeline import centred
 from ..graphs import families_of, further_parents
-from ..models.base import Model
-from ..models.mechanism import Noise
+from ..scores.mechanism import Noise
+from ..scores.model import Model
+from ..time.timeline import centred
+
+#: How often the check of the model fails a table that the model describes.
+FALSE_MISFIT_CHANCE = 0.01
+#: The share of the variables that may fail it, so that one odd column does not cost a large table its cues.
+MOST_MISFIT_SHARE = 0.05
+#: The table also fails if its tests together exceed their mean by this share and by so many sds. The tests
+#: overlap, so simulated tables that the model describes reach 4 sds; the share spares a large table.
+DIFFUSE_MISFIT = (0.5, 5.0)
+#: A noise is tested against so many earlier variables. Farther ones would mostly dilute the test.
+CHECKED_VARIABLES = 10
+#: The misfit of real tables, as chi-squared per row and degree of freedom: its median, and the sd of its log.
+REAL_MISFIT = (1.5e-3, 0.9)
+#: The same for a table that the model describes but for a small flaw, such as a cause measured with noise.
+SLIGHT_MISFIT = 1e-4
+#: The prior odds that the model describes a table without piles. Few real tables are without them.
+ODDS_OF_FIT = 1.0
+#: The noise of a real column with so many rows passes a test of normality half of the time.
+NORMAL_ROWS = 150
 
 
 @dataclass(frozen=True)

@@ -7,31 +7,34 @@ from itertools import compress, product
 import numpy as np
 from scipy.special import expit
 
-from ..constants import (
-    COMPUTED_STRENGTH,
-    EXACT_ORDER_VARIABLES,
-    LEAST_CANDIDATES,
-    LEAST_WITHOUT_BALANCE,
-    MOST_BY_COUNTING,
-    MOST_CANDIDATES,
-    MOST_SURE_BY_LINES,
-    MOST_SURE_IN_DOUBT,
-    RESOLUTION,
-    SETTLED,
-)
-from ..criteria.base import reversible_in_augmented_graph
+from ..constants import EXACT_ORDER_VARIABLES, RESOLUTION, SETTLED
 from ..data.knowledge import Constraints, targets_in
 from ..graphs import is_acyclic, sharing_a_child
-from ..models.base import Model
-from ..models.discrete.rarity import display_costs
-from ..models.lines import LineScore
-from ..models.score import LocalScore
 from ..options import NO_SEARCH
+from ..scores.criteria.base import reversible_in_augmented_graph
+from ..scores.discrete.rarity import display_costs
+from ..scores.lines import LineScore
+from ..scores.local import LocalScore
+from ..scores.model import Model
 from .basis import basis_of_arrows, experimental_pairs, rests_on_a_faint_cue
 from .diagnosis import Diagnosis
 from .orders import CERTAIN, OrderScore, Request, Tabulate, precedence
 from .study import Study
 from .traits import TRAITS, evidence_of_traits, traits_of, weights
+
+#: On real tables about one in twenty of the surest arrows is wrong, so the plain score claims no more.
+MOST_SURE_BY_LINES = 0.95
+#: Above this partial correlation the noise is under a twentieth of the signal, as in a rounded formula.
+COMPUTED_STRENGTH = 0.999
+#: Candidate parents whose subsets are all scored. Each doubles the work, so a slow score stops at the first
+#: figure, unless a variable has more neighbours.
+LEAST_CANDIDATES, MOST_CANDIDATES = 6, 10
+#: Counting orders alone gives an edge with no cue odds of 2 to 1 in a short chain. Up to this it is a tie.
+MOST_BY_COUNTING = 0.75
+#: The most that an arrow may claim where a hidden cause or selected rows could fake it. It is then open.
+MOST_SURE_IN_DOUBT = 0.8
+#: A case-control study balances its outcome. So the other traits alone must give an arrow odds of 3 to 1.
+LEAST_WITHOUT_BALANCE = 0.75
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..answers.effects.design import Design, lines_of
+from ..answers.effects.regression import FREE, Regression
+from ..answers.effects.sample import Sample
 from ..constants import JITTER, MOST_LOGIT_LEVELS
 from ..data.dataset import Dataset
-from ..effects.design import Design, lines_of
-from ..effects.regression import FREE, Regression
-from ..effects.sample import Sample
 from ..graphs import is_acyclic, parents_of
-from ..models.costs import edge_cost, least_gain, strengths_of
+from ..scores.costs import edge_cost, least_gain, strengths_of
 from .directions import Oriented
 from .study import Study
 

@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtri, logit
 
-from ..constants import FALSE_OBJECTION_CHANCE
 from ..graphs import ancestors_in, families_of, parents_of, with_parent
-from ..models.costs import edge_cost
-from ..models.discrete.rarity import display_costs
 from ..options import NO_SEARCH
+from ..scores.costs import edge_cost
+from ..scores.discrete.rarity import display_costs
 from ..search.parents import BestParents
 from .directions import Oriented, unaided_arrows
 from .study import Study
+
+#: How often `fit` objects to a true graph, for each kind of objection.
+FALSE_OBJECTION_CHANCE = 0.02
 
 Objection = tuple[str, str, str, float, float]  # first, second, kind, strength, evidence
 

@@ -12,10 +12,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..constants import CHAINS, EXACT_ORDER_VARIABLES, SWEEPS
+from ..constants import EXACT_ORDER_VARIABLES
 from ..data.knowledge import Constraints
 from ..graphs import Parents, causal_order, parents_of, without
 from ..progress import progress_bar
+
+#: Above that, so many chains make so many sweeps, the first third unrecorded. Probabilities are good to 0.05.
+CHAINS, SWEEPS = 32, 24
 
 #: A child, the parents that it always has, and k further ones.
 Request = tuple[int, Parents, Parents]

@@ -5,9 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import limits, plugins
-from ..criteria import CRITERIA
-from ..criteria.base import Criterion
-from ..criteria.likelihood import Likelihood
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
 from ..data.graphs import as_dag
@@ -23,10 +20,13 @@ from ..data.knowledge import (
 )
 from ..data.tables import assemble, key_columns, name_of
 from ..errors import InputError, require_choice, warn
-from ..models import MODELS, build_model
-from ..models.base import Model
-from ..models.score import LocalScore
 from ..options import NO_SEARCH, Options
+from ..scores import MODELS, build_model
+from ..scores.criteria import CRITERIA
+from ..scores.criteria.base import Criterion
+from ..scores.criteria.likelihood import Likelihood
+from ..scores.local import LocalScore
+from ..scores.model import Model
 from ..search.protocols import Problem
 from ..summaries.entrance import check_frame, check_summary, columns_to_sample_by, refuse_options, summary_in
 

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 from ..constants import JITTER
 from ..data.dataset import Dataset
-from ..models.lines import one_column_each
+from ..scores.lines import one_column_each
 
 
 class Trait(NamedTuple):

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ..constants import LAMBDA3, MOST_GAIN_PER_CELL
-from ..criteria.covariance import CovarianceScore
-from ..criteria.hsic import HsicScore
+from ..constants import LAMBDA3
 from ..data.graphs import as_graph
 from ..errors import refuse_unknown
 from ..graphs import cyclicity, is_acyclic
-from ..models.base import Model
-from ..models.gaussian.moments import Moments
-from ..models.kernel.features import KernelFeatures
 from ..options import Options
+from ..scores.criteria.covariance import CovarianceScore
+from ..scores.criteria.hsic import HsicScore
+from ..scores.gaussian.moments import Moments
+from ..scores.kernel.features import KernelFeatures
+from ..scores.model import Model
 from .study import Study, prepare
+
+#: More than Eq. 3 or Eq. 4 can gain from one cell, since `JITTER` and `NOISE_FLOOR` bound every variance.
+MOST_GAIN_PER_CELL = 1000.0
 
 
 def mds_linear(

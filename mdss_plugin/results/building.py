@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..answers.shifts import with_measured_shifts
 from ..data.checks import Checked
 from ..data.dataset import Dataset
 from ..data.knowledge import Knowledge
 from ..data.rows import Rows, kept_rows
+from ..hidden.tables import confounded_pairs, factor_changes, loadings, notes_on_factors
 from ..method.algorithm import Finding
 from ..method.bootstrap import Frequencies
 from ..method.notes import notes_on_arrows, notes_on_modifiers
 from ..method.objections import objections_to
-from ..models.mechanism import KINDS, Change, Mechanism, lagged_by_column
+from ..scores.mechanism import KINDS, Change, Mechanism, lagged_by_column
+from ..summaries.reporting import without_unfixed
+from ..time.periods import dated, periods_of
 from .fitted import fit_tables
-from .hidden import confounded_pairs, factor_changes, loadings, notes_on_factors
-from .on_summaries import without_unfixed
-from .periods import dated, periods_of
 from .result import Result
-from .shifts import with_measured_shifts
 from .tables import leading, table_of
 
 PACKAGES = ("mdss-plugin", "causal-learn", "numpy", "scipy", "pandas")

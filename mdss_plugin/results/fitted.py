@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..answers.structural.building import between_times, fits_of, model_of
+from ..answers.structural.curves import curves_of
+from ..answers.structural.fitting import Fit
+from ..answers.structural.model import StructuralModel
+from ..answers.structural.readings import parameters_by_domain, weights_of
 from ..data.columns import Column
 from ..method.algorithm import Finding
-from ..structural.building import between_times, fits_of, model_of
-from ..structural.curves import curves_of
-from ..structural.fitting import Fit
-from ..structural.model import StructuralModel
-from ..structural.readings import parameters_by_domain, weights_of
 from .tables import COLUMNS, table_of
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..answers.structural.model import StructuralModel
 from ..errors import InputError
 from ..graphs import is_acyclic
-from ..models.mechanism import KINDS
-from ..structural.model import StructuralModel
+from ..scores.mechanism import KINDS
 from .record import Record
 from .tables import COLUMNS
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..answers.structural.model import StructuralModel
 from ..data.rows import Rows
-from ..structural.model import StructuralModel
 from ..summaries.summary import Summary
-from .periods import jumps_in
+from ..time.periods import jumps_in
 from .tables import table_of
 
 

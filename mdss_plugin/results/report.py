@@ -6,19 +6,19 @@ from typing import Any
 
 import pandas as pd
 
+from ..answers.effect import Effect
+from ..answers.subgroups import Subgroups
+from ..answers.suspects import usual_suspects
 from ..constants import SETTLED
-from ..models.mechanism import KINDS
 from ..options import NO_SEARCH
-from .effect import Effect
-from .plots.changes import draw_changes
-from .plots.graph import draw_graph
-from .plots.shifts import draw_shifts
-from .plots.style import data_address
-from .plots.suspects import draw_suspects
+from ..plots.changes import draw_changes
+from ..plots.graph import draw_graph
+from ..plots.shifts import draw_shifts
+from ..plots.style import data_address
+from ..plots.suspects import draw_suspects
+from ..scores.mechanism import KINDS
 from .record import Record
-from .subgroups import Subgroups
 from .summary import edge_table, heading, scope_of_probability, standing, verdict_on_graph
-from .suspects import usual_suspects
 from .wording import counted, printable
 
 MOST_ROWS = 50  # of a table that the pictures sum up

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from .. import plugins
+from ..answers.attribution import Attribution, attribution_in
+from ..answers.effect import Effect
+from ..answers.effect_answer import effect_in
+from ..answers.intervention import simulated_rows
+from ..answers.questions import questions_in
+from ..answers.subgroups import Subgroups
+from ..answers.suspects import Suspects, suspects_in, to_save
 from ..errors import InputError, refuse_unknown
 from ..graphs import extendable
 from ..summaries import summary as moments
 from . import exports, storage, summary
-from .attribution import Attribution, attribution_in
-from .effect import Effect
-from .effect_answer import effect_in
-from .intervention import simulated_rows
-from .questions import questions_in
 from .record import Record
 from .reloading import with_data
-from .subgroups import Subgroups
-from .suspects import Suspects, suspects_in, to_save
 from .view import two_headed
 from .writing import write_whole
 
@@ -101,7 +101,7 @@ class Result(Record):
         return summary.as_text(self)
 
     def _repr_html_(self) -> str:
-        from .plots.notebook import as_html
+        from ..plots.notebook import as_html
 
         return as_html(self)
 
@@ -188,7 +188,7 @@ class Result(Record):
 
     def plot_suspects(self, domain: Any, reference: Any = None) -> Any:
         """Draw `suspects` as bars. `domain` may be its answer. Returns the figure."""
-        from .plots.suspects import draw_suspects
+        from ..plots.suspects import draw_suspects
 
         return draw_suspects(domain if isinstance(domain, Suspects) else self.suspects(domain, reference))
 
@@ -213,7 +213,7 @@ class Result(Record):
 
     def plot_attribution(self, outcome: Any, domain: Any = None, reference: Any = None) -> Any:
         """Draw `attribute` as a waterfall. `outcome` may be its answer. Returns the figure."""
-        from .plots.attribution import draw_attribution
+        from ..plots.attribution import draw_attribution
 
         return draw_attribution(
             outcome if isinstance(outcome, Attribution) else self.attribute(outcome, domain, reference)
@@ -224,25 +224,25 @@ class Result(Record):
 
         With `around`, a variable's name or a list of them, only the edges at those variables are drawn.
         """
-        from .plots.graph import draw_graph
+        from ..plots.graph import draw_graph
 
         return draw_graph(self, ax, around)
 
     def plot_shifts(self) -> Any:
         """Draw `shifts` as a map of domains by variables. Returns the figure."""
-        from .plots.shifts import draw_shifts
+        from ..plots.shifts import draw_shifts
 
         return draw_shifts(self)
 
     def plot_mechanism(self, variable: Any) -> Any:
         """Draw a variable against each parent, with one fitted curve per domain. Returns the figure."""
-        from .plots.mechanism import draw_mechanism
+        from ..plots.mechanism import draw_mechanism
 
         return draw_mechanism(self, str(variable))
 
     def plot_changes(self, variables: list[str] | None = None) -> Any:
         """Draw the changing parameters by domain, with 95% intervals. Returns the figure."""
-        from .plots.changes import draw_changes
+        from ..plots.changes import draw_changes
 
         return draw_changes(self, variables)
 

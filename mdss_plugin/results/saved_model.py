@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..answers.structural.bounds import Bounded
+from ..answers.structural.mechanism import FittedMechanism
+from ..answers.structural.model import StructuralModel
+from ..answers.structural.pooling import Coefficients
+from ..answers.structural.variable import Term, Variable, owners_of
 from ..data.columns import Column
 from ..data.copies import Copy
-from ..structural.bounds import Bounded
-from ..structural.mechanism import FittedMechanism
-from ..structural.model import StructuralModel
-from ..structural.pooling import Coefficients
-from ..structural.variable import Term, Variable, owners_of
 
 COLUMN_FIELDS = ("name", "kind", "levels", "power", "offset", "dtype")
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..answers.questions import questions_in
 from ..data.columns import DISCRETE_KINDS
-from ..data.time.reading import spelt
-from ..models.mechanism import KINDS
 from ..options import NO_SEARCH
-from .questions import questions_in
+from ..scores.mechanism import KINDS
+from ..time.reading import spelt
 from .record import Record
 from .tables import leading
 from .view import edge_records, lagged_records

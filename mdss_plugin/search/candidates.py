@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from ..constants import CANDIDATES_PER_ROUND
 from ..graphs import families_of, with_parent
 from .protocols import Problem
+
+#: New partners per variable in each round of a narrowed search: twice a sparse graph's degree.
+CANDIDATES_PER_ROUND = 6
 
 
 def promising_pairs(problem: Problem, dag: np.ndarray, eligible: np.ndarray) -> np.ndarray:

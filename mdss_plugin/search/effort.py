@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from ..constants import LEAST_EFFORT_VARIABLES, TURNING_EFFORT
 from ..graphs import families_of
-from ..models.score import LocalScore
+from ..scores.local import LocalScore
+
+#: Microseconds per variable that a step may spend on turning edges under the full score: about what a sparse
+#: graph needs. A dense or curved one would need minutes. A small graph gets the allowance of so many
+#: variables.
+TURNING_EFFORT, LEAST_EFFORT_VARIABLES = 10_000, 30
 
 
 def affordable(

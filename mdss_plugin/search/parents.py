@@ -6,7 +6,7 @@ import numpy as np
 
 from ..caching import Cache
 from ..graphs import Family, Parents, families_of, graph_of, with_parent
-from ..models.score import LocalScore, Sum
+from ..scores.local import LocalScore, Sum
 from .protocols import Problem
 
 Need = tuple[list[Family], bool]  # families to score, and whether their additions are wanted too

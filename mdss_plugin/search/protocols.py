@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import plugins
 from ..data.knowledge import Constraints
-from ..models.score import LocalScore
 from ..options import Options
+from ..scores.local import LocalScore
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from scipy.stats import poisson
 from support import joined
 
 import mdss_plugin as mdss
+from mdss_plugin.answers.structural.mechanism import _poisson
 from mdss_plugin.cli.main import main
-from mdss_plugin.structural.mechanism import _poisson
 
 SITE = np.arange(2000) % 5
 

@@ -9,9 +9,9 @@ from mdss_plugin.cli.delimited import Dialect
 from mdss_plugin.cli.files import read_table
 from mdss_plugin.data.outliers import without_codes
 from mdss_plugin.data.tables import assemble
-from mdss_plugin.data.time.reading import read_times
-from mdss_plugin.data.time.timeline import timeline_of
 from mdss_plugin.options import Options
+from mdss_plugin.time.reading import read_times
+from mdss_plugin.time.timeline import timeline_of
 
 MEASURED = np.random.default_rng(0).normal(70, 12, 200).round(1).tolist()
 

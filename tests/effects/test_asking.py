@@ -15,10 +15,10 @@ from statsmodels.stats.oneway import anova_generic
 from support import ROOT, wards
 
 import mdss_plugin as mdss
+from mdss_plugin.answers.effects.inference import Estimate, p_value_of_differences
+from mdss_plugin.answers.effects.regression import Regression
+from mdss_plugin.answers.effects.sample import Sample
 from mdss_plugin.cli.main import main
-from mdss_plugin.effects.inference import Estimate, p_value_of_differences
-from mdss_plugin.effects.regression import Regression
-from mdss_plugin.effects.sample import Sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 KNOWN = mdss.Knowledge(

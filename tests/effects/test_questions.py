@@ -15,7 +15,7 @@ from support import ROOT, random_dag
 import mdss_plugin as mdss
 from mdss_plugin.cli.main import main
 from mdss_plugin.graphs import reversible_edges
-from mdss_plugin.results.plots.style import png
+from mdss_plugin.plots.style import png
 
 MONTH = np.repeat(["february", "march"], 1500)
 MARCH = MONTH == "march"

@@ -11,7 +11,7 @@ from statsmodels.genmod.families import Binomial
 from support import experiments, given_graph
 
 import mdss_plugin as mdss
-from mdss_plugin.structural.pooling import Coefficients, over_imputations
+from mdss_plugin.answers.structural.pooling import Coefficients, over_imputations
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 BOUNDS = ["weight", "weight_lower", "weight_upper"]

@@ -6,8 +6,9 @@ from scipy.spatial.distance import cdist, pdist
 from support import study_of
 
 import mdss_plugin as mdss
-from mdss_plugin.constants import DOMAIN_SHARES, FOLDS, KERNEL_RIDGE, KERNEL_WIDTH, NOISE_FLOOR
-from mdss_plugin.criteria.hsic import HsicScore
+from mdss_plugin.scores.criteria.hsic import HsicScore
+from mdss_plugin.scores.kernel.features import FOLDS, KERNEL_WIDTH
+from mdss_plugin.scores.kernel.score import DOMAIN_SHARES, KERNEL_RIDGE, NOISE_FLOOR
 
 SCORE_TOLERANCE = 0.002  # nats per row
 HSIC_TOLERANCE = 0.002

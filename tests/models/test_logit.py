@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import log_expit, logsumexp, softmax
 
-from mdss_plugin.constants import LOGIT_PRIOR_SD, TABLE_PRIOR_ROWS
-from mdss_plugin.models.discrete import glm as module
-from mdss_plugin.models.discrete.cells import Cells, contrasts
-from mdss_plugin.models.discrete.counts import NegativeBinomial
-from mdss_plugin.models.discrete.departures import table_departures
-from mdss_plugin.models.discrete.glm import SHARED, optimum
-from mdss_plugin.models.discrete.logit import Logit
+from mdss_plugin.constants import LOGIT_PRIOR_SD
+from mdss_plugin.scores.discrete import glm as module
+from mdss_plugin.scores.discrete.cells import Cells, contrasts
+from mdss_plugin.scores.discrete.counts import NegativeBinomial
+from mdss_plugin.scores.discrete.departures import TABLE_PRIOR_ROWS, table_departures
+from mdss_plugin.scores.discrete.glm import SHARED, optimum
+from mdss_plugin.scores.discrete.logit import Logit
 
 ROWS = 300
 DOMAINS = np.repeat(np.arange(3), ROWS // 3)

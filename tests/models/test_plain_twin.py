@@ -10,9 +10,9 @@ from support import study_of
 
 import mdss_plugin as mdss
 from mdss_plugin.constants import FALSE_SHIFT_CHANCE
-from mdss_plugin.models.gaussian.moments import Moments
-from mdss_plugin.models.gaussian.sketch import SketchScore
 from mdss_plugin.options import Options
+from mdss_plugin.scores.gaussian.moments import Moments
+from mdss_plugin.scores.gaussian.sketch import SketchScore
 
 PARENTS = st.sampled_from([(), (1,), (2,), (1, 3), (1, 2, 3)])
 

@@ -13,8 +13,8 @@ from statsmodels.regression.mixed_linear_model import MixedLM
 from support import collider, family, study_of
 
 import mdss_plugin as mdss
-from mdss_plugin.constants import MUNDLAK_VARIANCE
-from mdss_plugin.models.gaussian import dense
+from mdss_plugin.scores.gaussian import dense
+from mdss_plugin.scores.gaussian.dense import MUNDLAK_VARIANCE
 
 
 def regression(study, child, parents):

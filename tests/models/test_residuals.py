@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 from support import family, study_of
 
-from mdss_plugin.models.gaussian.noise_shape import sharp_negentropy, smooth_negentropy
-from mdss_plugin.models.gaussian.residuals import Residuals
+from mdss_plugin.scores.gaussian.noise_shape import sharp_negentropy, smooth_negentropy
+from mdss_plugin.scores.gaussian.residuals import Residuals
 
 DOMAINS = np.repeat(np.arange(6), 300)
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import logsumexp
 from support import family, study_of
 
-from mdss_plugin.models.gaussian import sparse
+from mdss_plugin.scores.gaussian import sparse
 
 ROWS, PRICE = 150, 3.0
 DOMAINS = np.repeat(np.arange(7), ROWS)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
 import mdss_plugin as mdss
-from mdss_plugin.models.gaussian.splines import fit_basis
+from mdss_plugin.scores.gaussian.splines import fit_basis
 
 
 @given(st.integers(0, 10**6), st.integers(1, 8))

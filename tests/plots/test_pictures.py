@@ -13,8 +13,8 @@ from scipy.special import expit
 from support import AWKWARD_NAMES, collider, experiments, given_graph, random_dag
 
 import mdss_plugin as mdss
-from mdss_plugin.results.plots.layout import arrange
-from mdss_plugin.results.plots.style import png
+from mdss_plugin.plots.layout import arrange
+from mdss_plugin.plots.style import png
 
 
 def patches(figure, kind):

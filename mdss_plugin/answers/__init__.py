@@ -1,0 +1,1 @@
+"""What is asked of a graph: effects, suspects, attributions and interventions."""

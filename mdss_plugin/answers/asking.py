@@ -1,0 +1,107 @@
+"""What the questions to a result share: checks of their names and values, and the units of their answers."""
+
+import math
+from collections.abc import Container
+from numbers import Real
+from typing import Any
+
+from ..data.columns import Column
+from ..errors import InputError, listed, refuse_unknown
+from ..results.record import Record
+from .structural.model import StructuralModel
+
+NUMBERS_OF_WORDS = {"False": 0.0, "True": 1.0}
+#: A rival that differs by less than this share of the interval's half-width is the simulation's own noise.
+NEGLIGIBLE = 0.25
+
+
+def fitted_model(result: Record, what: str) -> StructuralModel:
+    if result.fitted_model is None:
+        raise InputError(f"{what} needs a model that an earlier release did not save. Run discover again.")
+    return result.fitted_model
+
+
+def graph_is_firm(result: Record) -> bool:
+    """Whether its missing edges rule out colliders, and so some directions of the open ones."""
+    return result.model_fits is not False and not result.options.get("hidden")
+
+
+def place_of(result: Record, domain: Any, what: str) -> int:
+    refuse_unknown([str(domain)], list(result.domains), what, "domains")
+    return list(result.domains).index(str(domain))
+
+
+def usual_reference(result: Record, domain: str) -> str:
+    """That of the search, the period before, or the other of two domains or units."""
+    periods, others = result.periods, [label for label in result.domains if label != domain]
+    earlier = periods.groupby("unit")["domain"].shift()[periods["domain"] == domain].dropna()
+    own = {domain, *periods.loc[periods["domain"] == domain, "unit"]}
+    units = [unit for unit in periods["unit"].unique() if unit and unit not in own]
+    for labels in [result.options.get("reference")], list(earlier), others, units:
+        if len(labels) == 1 and labels[0] not in (None, domain):
+            return str(labels[0])
+    raise InputError(
+        f"Name the domain with which {domain!r} is compared, as reference= (--reference): "
+        f"{listed(others) or 'there is none'}."
+    )
+
+
+def refuse_single_row(result: Record, domain: Any) -> None:
+    if result.domains.get(str(domain)) == 1:
+        raise InputError(
+            f"Domain {str(domain)!r} has one row. The fitted model leaves it out, since it would give that "
+            "row away. Merge the domain with another."
+        )
+
+
+def source_of(model: StructuralModel, name: str) -> tuple[str, float, float]:
+    """The variable that a column copies, or itself, with the factor and the offset from it."""
+    copy = model.copies.get(name)
+    if copy is None:
+        return name, 1.0, 0.0
+    if len(copy.sources) > 1:
+        raise InputError(
+            f"Column {name!r} is a sum of {listed(copy.sources)}, and has no mechanism. Ask about those."
+        )
+    return copy.sources[0], copy.weights[0], copy.intercept
+
+
+def refuse_constant(name: str, fitted: Container[str]) -> None:
+    if name not in fitted:
+        raise InputError(
+            f"Column {name!r} does not vary within any domain, so its effects cannot be told from the "
+            "domain's."
+        )
+
+
+def own_value(column: Column, value: Any, what: str) -> float:
+    """A number in the data's units, or a level's code. The command gives both as text."""
+    number = _number(value)
+    if column.is_discrete:
+        for code, level in enumerate(column.levels):
+            if str(value) == level or (str(value) not in column.levels and number == _number(level)):
+                return code
+        raise InputError(
+            f"{what} has {value!r}, but the levels of {column.name!r} are {listed(column.levels)}."
+        )
+    if not math.isfinite(number):
+        raise InputError(f"{what} has {value!r}, but column {column.name!r} holds finite numbers.")
+    if column.power != 1 and (number + column.offset < 0 or number + column.offset == column.power == 0):
+        raise InputError(f"{what} has {value!r}, but column {column.name!r} is fitted as {column.label}.")
+    return number
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value if isinstance(value, Real) else NUMBERS_OF_WORDS.get(str(value), str(value)))
+    except ValueError:
+        return math.nan
+
+
+def unit_of(outcome: Column, log_odds: bool) -> str:
+    name, levels = outcome.name, outcome.levels
+    if outcome.kind == "binary":
+        return f"{'log odds' if log_odds else 'probability'} of {name} = {levels[1]}"
+    if outcome.kind == "ordinal":
+        return f"{'log odds of the next level' if log_odds else 'levels'} of {name} ({', '.join(levels)})"
+    return f"units of {name}"

@@ -1,0 +1,90 @@
+"""The graph of fitted mechanisms."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+
+from ...data.columns import Column
+from ...data.copies import Copy
+from .mechanism import FittedMechanism
+from .variable import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class StructuralModel:
+    variables: Sequence[Variable]
+    mechanisms: Mapping[int, FittedMechanism]  # by child, in causal order
+    shares: np.ndarray  # (domains,): of the population
+    rows: np.ndarray  # (domains,): the independent rows that each was worth
+    #: The columns without a mechanism, and their value in each domain.
+    traits: Sequence[tuple[Column, np.ndarray]]
+    #: By name, those of `traits` that follow from other columns instead.
+    copies: Mapping[str, Copy] = field(default_factory=dict)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """The user's variables, by name."""
+        return {v.column.name: place for place, v in enumerate(self.variables) if not v.in_context}
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """All the user's, by name."""
+        fitted = {name: self.variables[place].column for name, place in self.places.items()}
+        return fitted | {column.name: column for column, _ in self.traits}
+
+    @cached_property
+    def graph(self) -> nx.DiGraph:
+        """With the weak parents. Each edge has its `term`."""
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self.mechanisms)
+        graph.add_edges_from(
+            (t.variable, child, {"term": t}) for child, m in self.mechanisms.items() for t in m.terms
+        )
+        return graph
+
+    @cached_property
+    def open_edges(self) -> list[tuple[int, int]]:
+        """Those of the reported graph."""
+        return [(a, b) for a, b, term in self.graph.edges(data="term") if not (term.settled or term.weak)]
+
+    @cached_property
+    def sources(self) -> dict[int, int]:
+        """For each lagged copy, the variable whose past it is."""
+        copies = (self.variables[child] for child in self.mechanisms)
+        return {
+            child: self.places[copy.column.name]
+            for child, copy in zip(self.mechanisms, copies, strict=True)
+            if copy.lag and copy.column.name in self.places
+        }
+
+    @cached_property
+    def twins(self) -> dict[int, int]:
+        """For each noise on which others lean, its variable. The two share their random numbers."""
+        return {
+            v: self.places[self.variables[v].column.name]
+            for v in self.mechanisms
+            if self.variables[v].role == "noise"
+        }
+
+    @cached_property
+    def flow(self) -> nx.DiGraph:
+        """What acts on what, at any lag. The edges into the context only describe how it is distributed."""
+        flow = self.graph.copy()
+        flow.remove_edges_from([edge for edge in self.graph.edges if self.variables[edge[1]].in_context])
+        flow.add_edges_from((source, copy) for copy, source in self.sources.items())
+        return flow
+
+    def between(self, cause: int, outcome: int, later: bool = False) -> list[FittedMechanism]:
+        """The mechanisms on the paths after the cause, in causal order: within one step, or `later` too."""
+        graph = self.flow if later else self.graph
+        passed = nx.descendants(graph, cause) & {outcome, *nx.ancestors(graph, outcome)}
+        return [m for child, m in self.mechanisms.items() if child in passed and not m.variable.in_context]
+
+    def behind(self, wanted: Iterable[int], later: bool = False) -> list[FittedMechanism]:
+        """All that it takes to simulate these variables, in causal order: for one step, or `later` too."""
+        graph = (nx.compose(self.graph, self.flow) if later else self.graph).reverse(copy=False)
+        needed = {variable for layer in nx.bfs_layers(graph, list(wanted)) for variable in layer}
+        return [mechanism for child, mechanism in self.mechanisms.items() if child in needed]

@@ -1,0 +1,157 @@
+"""A variable of the fitted model, and how it enters an equation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from ...constants import PILE_STEP, STORED_STEP
+from ...data.columns import Column
+from ...scores.discrete.counts import LARGEST_PREDICTOR
+from ...scores.gaussian.splines import Basis
+
+LEAST_SHARE_OF_MEAN = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """The model's values are standardised: ``(searched value - centre) / scale``, a level being its code."""
+
+    column: Column  # for a lagged copy, the column whose past it is
+    centre: float
+    scale: float
+    span: tuple[float, float]  # within which nearly all its values lie
+    lag: int = 0
+    role: str = ""  # that of a `Context`: the past, a cycle or an effect of the time
+    knots: np.ndarray | None = None  # of its splines, if it ever acts through a curve
+    heights: np.ndarray | None = None  # (knots, functions): their values there
+    piled: bool = False  # it acts through a curve or a transform, and many rows share one value
+
+    @property
+    def in_context(self) -> bool:
+        return bool(self.role)
+
+    @property
+    def is_count(self) -> bool:
+        """Whether its equation gives the log of a count's mean, and not its standardised value."""
+        return self.column.kind == "count" and not self.in_context
+
+    @property
+    def moves_in_steps(self) -> bool:
+        return self.column.is_discrete or self.is_count
+
+    @cached_property
+    def basis(self) -> Basis:
+        assert self.heights is not None
+        return Basis(CubicSpline(self.knots, self.heights, bc_type="natural"), self.heights.shape[1])
+
+    @property
+    def scores(self) -> np.ndarray | None:
+        """(levels, outputs) of a discrete variable: what a unit of each output adds to each level's logit."""
+        if not self.column.is_discrete:
+            return None
+        count = len(self.column.levels)
+        return np.eye(count)[:, 1:] if self.column.kind == "nominal" else np.arange(float(count))[:, None]
+
+    def codes(self, values: np.ndarray) -> np.ndarray:
+        return np.rint(values * self.scale + self.centre).astype(int)
+
+    def standardised(self, own: np.ndarray) -> np.ndarray:
+        """From the data's units, or from codes."""
+        return (self.column.transformed(own) - self.centre) / self.scale
+
+    def own_units(self, values: np.ndarray) -> np.ndarray:
+        return self.column.in_own_units(values * self.scale + self.centre)
+
+    def expected(self, predictor: np.ndarray) -> np.ndarray:
+        """The inverse link of a variable without levels, in the data's units."""
+        return np.exp(predictor.clip(max=LARGEST_PREDICTOR)) if self.is_count else self.own_units(predictor)
+
+    def stretch(self, predictor: np.ndarray) -> np.ndarray:
+        """The derivative of `expected`."""
+        if self.is_count:
+            return self.expected(predictor)
+        return self.column.stretch(predictor * self.scale + self.centre) * self.scale
+
+    def is_far(self, value: float) -> bool:
+        """Outside the data by more than half their span."""
+        low, high = self.span
+        return not self.column.is_discrete and abs(value - (low + high) / 2) > high - low
+
+    def features(self, values: np.ndarray, curved: bool) -> np.ndarray:
+        """(features, rows): a line, a line with splines, or indicators of each level but the first."""
+        if self.column.kind == "nominal":
+            return (self.codes(values) == np.arange(1, len(self.column.levels))[:, None]) * 1.0
+        return np.vstack([values, self.basis.continued(values)]) if curved else values[None]
+
+    def logs(self, values: np.ndarray) -> np.ndarray:
+        """Of a positive variable in its own units, over its mean.
+
+        A simulated value near or below 0 is raised.
+        """
+        mean = self.own_units(np.zeros(1))
+        return np.log(np.maximum(self.own_units(values) / mean, LEAST_SHARE_OF_MEAN))
+
+    def width(self, curved: bool) -> int:
+        return (
+            len(self.column.levels) - 1 if self.column.kind == "nominal" else 1 + (curved and self.basis.size)
+        )
+
+    def one_step(self, values: np.ndarray, nudge: float) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each row a little lower and higher, or one level apart, and their mean distance in own units."""
+        if self.column.is_discrete:
+            lower = np.minimum(self.codes(values), len(self.column.levels) - 2)
+            return self.standardised(lower), self.standardised(lower + 1), 1.0
+        low, high = values - nudge, values + nudge
+        if self.piled:  # no row shows the slope at a pile, only the rise from there to other values
+            low, high = np.clip([values - PILE_STEP, values + PILE_STEP], low.min(), high.max())
+        return low, high, float((self.own_units(high) - self.own_units(low)).mean())
+
+
+class Term(NamedTuple):
+    """One parent of a mechanism."""
+
+    variable: int
+    curved: bool = False
+    weak: bool = False  # not an edge of the reported graph
+    settled: bool = True  # known to come first
+    logged: bool = False  # it acts through its log, though it was searched as it is or as its root
+
+    def features(self, variables: Sequence[Variable], values: np.ndarray) -> np.ndarray:
+        """(features, rows)."""
+        parent = variables[self.variable]
+        return parent.logs(values)[None] if self.logged else parent.features(values, self.curved)
+
+
+def features_of(
+    variables: Sequence[Variable],
+    terms: Sequence[Term],
+    products: Sequence[tuple[int, int]],
+    parents: Sequence[np.ndarray],
+    rows: int,
+) -> np.ndarray:
+    """(features, rows): those of each term, and then the products of the lines at those pairs of places."""
+    parts = [term.features(variables, values) for term, values in zip(terms, parents, strict=True)]
+    for pair in products:
+        first, second = (variables[terms[place].variable].features(parents[place], False) for place in pair)
+        parts.append((first[:, None] * second).reshape(-1, rows))
+    return np.vstack([np.empty((0, rows)), *parts])
+
+
+def owners_of(
+    variables: Sequence[Variable], terms: Sequence[Term], products: Sequence[tuple[int, int]]
+) -> np.ndarray:
+    """(features,): the place of each one's term or, counting on after the terms, of its product."""
+    widths = [variables[term.variable].width(term.curved) for term in terms]
+    widths += [prod(variables[terms[place].variable].width(False) for place in pair) for pair in products]
+    return np.repeat(np.arange(len(widths)), widths).astype(int)
+
+
+def coarsened(values: np.ndarray, finest: float = STORED_STEP) -> np.ndarray:
+    """Standardised values, rounded to a power of two that is at most `finest`."""
+    step = 2.0 ** np.floor(np.log2(finest))
+    return np.rint(values / step) * step

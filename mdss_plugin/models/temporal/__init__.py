@@ -1,1 +1,0 @@
-"""Mechanisms that also depend on the past, on cycles and on effects of the time."""

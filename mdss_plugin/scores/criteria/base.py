@@ -1,0 +1,47 @@
+"""What the method needs of a criterion."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from ...data.dataset import Dataset
+from ...data.knowledge import Constraints
+from ...errors import InputError, listed
+from ...graphs import reversible_edges
+from ...search.protocols import OrientationProblem
+from ..model import Model
+
+
+class Criterion(ABC):
+    orients = True  # whether there is a stage 2
+
+    def check_size(self, variables: int, domains: int) -> None:  # noqa: B027
+        """Refuse data that are too large for this criterion, before any work."""
+
+    def check_data(self, dataset: Dataset) -> None:  # noqa: B027
+        """Refuse variables that this criterion cannot describe."""
+
+    @abstractmethod
+    def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem | None:
+        """Which edges of `dag` may turn, and the score that decides. None leaves them all as they are."""
+
+    def following(
+        self, preference: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
+    ) -> OrientationProblem | None:
+        """The same, once it is known what each arrow is worth. The paper's criteria do not heed it."""
+        return None
+
+
+def reversible_in_augmented_graph(model: Model, dag: np.ndarray, constraints: Constraints) -> np.ndarray:
+    """Mark the edges that colliders, knowledge and invariance leave open."""
+    augmented = np.pad(dag, (0, 1))
+    augmented[-1, :-1] = model.changing(dag)
+    return reversible_edges(augmented, ~np.pad(constraints.allowed.T, (0, 1)))[:-1, :-1]
+
+
+def refuse_nominal(dataset: Dataset, equation: str) -> None:
+    if nominal := [column.name for column in dataset.described if column.kind == "nominal"]:
+        raise InputError(
+            f"{equation} needs numbers, but column {listed(nominal)} is nominal. Use direction 'likelihood', "
+            "or leave that column out."
+        )

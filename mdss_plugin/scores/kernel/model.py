@@ -1,0 +1,72 @@
+"""The kernel model, which also sees interactions between parents."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ... import limits
+from ...data.dataset import Dataset
+from ...errors import InputError
+from ...graphs import Parents
+from ..costs import strengths_of
+from ..gaussian.model import AutoModel
+from ..local import LocalScore
+from ..mechanism import Mechanism, Noise
+from ..model import Cues, Model
+from .features import KernelFeatures
+from .score import KernelScore
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel(Model):
+    """Edges and changes come from the kernel score. It is no likelihood, so directions come from splines."""
+
+    batches_well = KernelScore.batches_well
+
+    @classmethod
+    def check_size(cls, variables: int, domains: int) -> None:
+        advice = "Use model 'auto' with direction 'likelihood'."
+        limits.refuse_above(limits.KERNEL_VARIABLES, variables, "variables for kernel methods", advice)
+        limits.refuse_above(limits.KERNEL_DOMAINS, domains, "domains for kernel methods", advice)
+
+    @staticmethod
+    def check_data(dataset: Dataset) -> None:
+        if dataset.sampling:
+            raise InputError(
+                "Kernel methods cannot use sample_weight or clusters. Use model 'auto' with direction "
+                "'likelihood'."
+            )
+
+    @cached_property
+    def splines(self) -> AutoModel:
+        return AutoModel(self.dataset, self.options)
+
+    @cached_property
+    def score(self) -> KernelScore:
+        return KernelScore(KernelFeatures(self.dataset, self.options.seed), self.options)
+
+    @property
+    def likelihood(self) -> LocalScore:
+        return self.splines.likelihood
+
+    def fit(self, child: int, parents: Parents) -> Mechanism:
+        gains = self.score.gains(child, parents)
+        knocked_out = self.dataset.knocked_out[child].any()
+        evidence = math.inf if knocked_out else self.score.evidence(child, parents)
+        return Mechanism(
+            forms=("kernel",) * len(parents),
+            strengths=strengths_of(gains + self.score.edge_cost, self.score.rows),
+            gains=gains,
+            change=replace(self.splines.mechanism(child, parents).change, evidence=evidence),
+        )
+
+    def cues(self, dag: np.ndarray) -> Cues:
+        return replace(self.splines.cues(dag), score=None)  # the skeleton is the kernel score's
+
+    def noise(self, child: int, parents: Parents) -> Noise | None:
+        return self.splines.noise(child, parents)
+
+    def notes(self, dag: np.ndarray) -> list[str]:
+        return self.splines.notes(dag)

@@ -1,0 +1,74 @@
+"""Label the rows of a series: by windows of one length, or by the regimes that the data show."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .. import limits
+from ..data.tables import assemble
+from ..data.transforms import with_transforms
+from ..errors import InputError
+from ..options import Options
+from .structure import Series
+from .timeline import timeline_of
+
+
+def windows(rows: Any, size: int) -> np.ndarray:
+    """Label consecutive rows with window numbers, to use as domains.
+
+    Parameters
+    ----------
+    rows : int or table
+        The length of the series, or the series itself.
+    size : int
+        Rows per window. A remainder shorter than half a window joins the last one.
+
+    Examples
+    --------
+    >>> mdss.windows(7, 3).tolist()
+    [0, 0, 0, 1, 1, 1, 1]
+    """
+    count = int(rows) if isinstance(rows, Integral) else len(rows)
+    if not isinstance(size, Integral) or not 2 <= size <= count:
+        raise InputError(f"The window size must be a whole number from 2 to {count} rows, not {size!r}.")
+    return np.minimum(np.arange(count) // size, int(count / size + 0.5) - 1)
+
+
+def segments(
+    data: Any, time: Any = None, *, penalty: float = 1.0, kinds: Mapping[str, str] | None = None
+) -> np.ndarray:
+    """Label each row with its regime: a stretch of time in which no mean, spread or correlation jumps.
+
+    The regimes are numbered from 0 in time order. A slow swing or a smooth drift starts none. The breaks
+    are those of ``discover(data, time=time)``, whose `Result.jumps` says which mechanism jumped at each.
+
+    Parameters
+    ----------
+    data : array or DataFrame of shape (rows, variables)
+    time : the name of a column, or one value per row, optional
+        By default the rows are in time order.
+    penalty : float
+        Multiplies the price of a break. Higher gives fewer regimes.
+    kinds
+        As in `discover`.
+
+    Examples
+    --------
+    >>> series = mdss.simulate.series(variables=4, steps=600, breaks=2)
+    >>> int(mdss.segments(series.data, series.time).max())
+    2
+    """
+    options = Options(time=np.arange(len(data)) if time is None else time, penalty=penalty, kinds=kinds)
+    table = assemble(data, None, options)
+    if table.times is None or table.times.isna().any() or np.isinf(table.values).any():
+        raise InputError("Some rows have no time, or hold infinity. Correct them or leave them out.")
+    order, units = np.argsort(table.times.to_numpy(), kind="stable"), np.zeros(len(table.values), int)
+    values = table.values[order].T
+    columns = with_transforms(table.columns, values, units)
+    values = np.array([column.transformed(row) for column, row in zip(columns, values, strict=True)])
+    series = Series.of(values, columns, timeline_of(units, table.times.to_numpy()[order]))
+    series = series.with_cycles().with_breaks(penalty, limits.PERIODS)
+    drifts = np.isin(np.arange(len(order)), series.gradual).cumsum()
+    return (series.periods - drifts)[np.argsort(order)]
