@@ -1,6 +1,6 @@
-"""Linear algebra on many small matrices at once.
+"""Least squares: one regression from its rows, or many small ones at once from their Gram matrices.
 
-The matrix axes come first, so that each step is one pass over long runs of memory.
+In a batch the matrix axes come first, so that each step is one pass over long runs of memory.
 """
 
 from contextlib import suppress
@@ -13,6 +13,8 @@ from .constants import TINY
 
 #: A pivot below this share of its diagonal entry is rounding noise.
 ROUNDING = 1e-14
+#: A singular value below this share of the largest counts as 0. No measured columns are so nearly collinear.
+COLLINEAR = 1e-9
 #: Below this, one pass over the whole batch for each term is quicker than one call for each matrix.
 LEAST_TERMS_FOR_LAPACK = 6
 
@@ -92,3 +94,21 @@ def log_sum_exp(values: np.ndarray) -> np.ndarray:
     """Over the first axis. scipy's own spends ten times as long on its checks."""
     top = values.max(axis=0)
     return top + np.log(np.exp(values - top).sum(axis=0))
+
+
+def ols(design: np.ndarray, responses: np.ndarray) -> np.ndarray:
+    """Ordinary least squares: (rows, terms) and (rows, ...) to coefficients (terms, ...).
+
+    Collinear terms get the solution of least norm.
+    """
+    return np.linalg.lstsq(design, responses, rcond=COLLINEAR)[0]
+
+
+def ols_residuals(design: np.ndarray, responses: np.ndarray) -> np.ndarray:
+    """`responses` (rows, ...) less their `ols` fit on `design` (rows, terms)."""
+    return responses - design @ ols(design, responses)
+
+
+def solve_normal_equations(gram: np.ndarray, crossed: np.ndarray) -> np.ndarray:
+    """`ols` from ``X'X`` (terms, terms) and ``X'y`` (terms, ...), which is far quicker on many rows."""
+    return np.linalg.lstsq(gram, crossed, rcond=COLLINEAR)[0]

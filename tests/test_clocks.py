@@ -7,8 +7,9 @@ from scipy.signal import lfilter
 from support import joined
 
 import mdss_plugin as mdss
+from mdss_plugin.groups import centred
 from mdss_plugin.time.deep_lags import LaggedScatter
-from mdss_plugin.time.timeline import centred, timeline_of
+from mdss_plugin.time.timeline import timeline_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from support import collider, edges, experiments, joined, random_dag, settled
 
 import mdss_plugin as mdss
+from mdss_plugin.evaluation.simulate import sample
 from mdss_plugin.method.diagnosis import diagnose
 from mdss_plugin.method.study import Study, prepare
 from mdss_plugin.options import Options
-from mdss_plugin.simulate import sample
 
 RIGHT, WRONG = ("x", "y"), ("y", "x")
 

@@ -11,7 +11,7 @@ from support import COLLIDER, collider, edges, needs_rl
 import mdss_plugin as mdss
 import mdss_plugin.metrics
 from mdss_adapters.causal_learn import bic_exact_search, boss, ges, grasp
-from mdss_plugin.simulate import Simulation, sample, toy
+from mdss_plugin.evaluation.simulate import Simulation, sample, toy
 
 DATA, DOMAINS = collider()
 TRUTH = np.array([[0, 0, 1], [0, 0, 1], [0, 0, 0]])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support import random_dag
 
 from mdss_plugin import InputError
-from mdss_plugin.metrics import shd, tnr, tpr
+from mdss_plugin.evaluation.metrics import shd, tnr, tpr
 
 CHAIN = np.eye(3, k=1)
 

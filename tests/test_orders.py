@@ -11,11 +11,11 @@ from scipy.stats import norm, rankdata
 from support import RandomScore, all_dags, random_dag, study_of
 
 import mdss_plugin as mdss
-from mdss_plugin.scores import lines
 from mdss_plugin.data.knowledge import Constraints
 from mdss_plugin.graphs import families_of
 from mdss_plugin.method import orders
 from mdss_plugin.method.orders import OrderScore, precedence
+from mdss_plugin.scores import lines as constants
 from mdss_plugin.scores.lines import LineScore
 
 
@@ -79,7 +79,7 @@ def lines_of(seed, size=4):
 @given(st.integers(0, 999))
 def test_the_plain_score_is_its_formula(seed):
     dataset, lines = lines_of(seed)
-    n, m = 1 / (1 / 200 + lines.STRAY_CORRELATION**2), lines.MOST_DOMAIN_POINTS
+    n, m = 1 / (1 / 200 + constants.STRAY_CORRELATION**2), constants.MOST_DOMAIN_POINTS
 
     def regression(values, parents, domains):
         """Its noise and its intercepts."""
@@ -90,7 +90,7 @@ def test_the_plain_score_is_its_formula(seed):
         return np.var(table[:, 3] - design @ weights), weights[: len(domains)]
 
     def means(noise, shifts):
-        variances = (np.array(lines.SHIFT_RATIOS) + 1 / 40) * noise
+        variances = (np.array(constants.SHIFT_RATIOS) + 1 / 40) * noise
         return logsumexp(-m / 2 * (np.log(variances) + shifts.var(ddof=1) / variances)) - 3 * (
             5 - len(shifts)
         )
@@ -104,7 +104,7 @@ def test_the_plain_score_is_its_formula(seed):
             shifts = np.delete(shifts, abs(shifts - shifts.mean()).argmax())
         expected.append(
             -n / 2 * np.log(regression(ranks, parents, every)[0])
-            - k / 2 * np.log1p(n * lines.TYPICAL_EDGE**2)
+            - k / 2 * np.log1p(n * constants.TYPICAL_EDGE**2)
             + betaln(k + 1, 4 - k)
             + logsumexp(ways)
         )

@@ -10,11 +10,11 @@ from scipy.stats import kurtosis
 from support import collider, joined, settled
 
 import mdss_plugin as mdss
+from mdss_plugin.evaluation.simulate import sample
 from mdss_plugin.method.diagnosis import diagnose
 from mdss_plugin.method.study import Study, prepare
 from mdss_plugin.method.traits import TRAITS, traits_of
 from mdss_plugin.options import Options
-from mdss_plugin.simulate import sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 

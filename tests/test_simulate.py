@@ -3,7 +3,7 @@ import pytest
 from support import acyclic
 
 import mdss_plugin as mdss
-from mdss_plugin.simulate import sample
+from mdss_plugin.evaluation.simulate import sample
 
 
 def test_the_default_is_the_papers_size_and_seeded():

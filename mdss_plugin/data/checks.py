@@ -10,17 +10,21 @@ import pandas as pd
 from .. import limits
 from ..constants import SUSPECT_KURTOSIS, TINY, WILD_KURTOSIS
 from ..errors import InputError, listed, warn
+from ..groups import blocks_of
 from ..options import Options
 from ..time.arrangement import Arranged, arrange_in_time
 from .columns import DISCRETE_KINDS, Column
+from .context import without_context
 from .copies import copies_among, note_on_copies
-from .dataset import Dataset, blocks_of, standardise
+from .dataset import Dataset
 from .gaps import LEAST_ROWS, complete_traits, rows_to_use
 from .imputation import Gaps, draw_imputations
 from .knowledge import Knowledge, known_depths
 from .notes import notes_on
 from .outliers import explained, gross_outliers, without_codes
+from .samples import as_pseudo_data
 from .sampling import Sampling
+from .standardising import standardise
 from .tables import Table
 from .transforms import with_transforms
 
@@ -121,12 +125,12 @@ def _completed(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: 
         gaps = Gaps(missing, draw_imputations(values, columns, counts, sampling, options))
         values[missing] = np.concatenate([draws[0] for draws in gaps.draws])
     dataset = standardise(columns, list(arranged.domains["domain"]), values, counts, options.in_time, gaps)
-    if sampling.stand_in:
-        return dataset.standing_for(np.asarray(sampling.copies))
+    if sampling.pseudo_data:
+        return as_pseudo_data(dataset, np.asarray(sampling.copies))
     dependence = (
         sampling.design_effect(dataset.values, counts) if sampling and dataset.size else arranged.serial
     )
-    return replace(dataset, dependence=dependence, times=arranged.times, sampling=sampling).present()
+    return without_context(replace(dataset, dependence=dependence, times=arranged.times, sampling=sampling))
 
 
 def outlying_cells(

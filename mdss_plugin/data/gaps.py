@@ -65,8 +65,8 @@ def complete_traits(values: np.ndarray, counts: np.ndarray) -> None:
 
 def never_together(dataset: Dataset) -> np.ndarray:
     """Mark the pairs with too few shared rows to tell whether they are joined."""
-    if dataset.filled is None:
+    if dataset.imputed is None:
         return np.zeros((dataset.size,) * 2, bool)
-    seen = (~dataset.filled).astype(np.float32)
+    seen = (~dataset.imputed).astype(np.float32)
     too_few = seen @ seen.T < min(LEAST_ROWS_TOGETHER, dataset.rows) - 0.5
     return too_few & ~np.eye(dataset.size, dtype=bool)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from ..constants import RESIDUAL_ROWS, TINY
 from ..errors import listed
+from ..groups import centred
 from ..options import Options
 from . import shares
 from .dataset import Dataset
@@ -30,8 +32,11 @@ def _lag_one_autocorrelation(dataset: Dataset) -> float:
 
 
 def _twins_within_domains(dataset: Dataset) -> list[str]:
-    sums = np.add.reduceat(dataset.values, dataset.starts, axis=1)
-    correlations = (dataset.products - sums / dataset.counts @ sums.T) / dataset.rows
+    """The columns with a correlation of 1 or -1 within domains, on rows taken evenly from all."""
+    rows = slice(None, None, dataset.rows // RESIDUAL_ROWS + 1)
+    within = centred(dataset.values[:, rows], dataset.domain_of_row[rows])
+    within /= np.linalg.norm(within, axis=1, keepdims=True) + TINY
+    correlations = within @ within.T
     pairs = np.argwhere(np.triu(abs(abs(correlations) - 1) < 1e-9, 1))
     return [dataset.names[i] for i in np.unique(dataset.columns[pairs])]
 

@@ -10,7 +10,7 @@ import pandas as pd
 from ..constants import MOST_LOGIT_LEVELS
 from ..errors import listed
 from ..time.constants import LEAST_PERIOD_ROWS
-from .dataset import ROUNDING
+from .standardising import FLOAT_ROUNDING
 from .tables import Table
 
 #: Pairs (spans, tail): a value is a gross outlier if it lies so many spans beyond the data less such tails.
@@ -71,7 +71,7 @@ def gross_outliers(column: np.ndarray, domains: np.ndarray, in_time: bool) -> np
     centred = centred_on_medians(column, domains)
     spreads = pd.Series(abs(centred)).groupby(domains).median().to_numpy()
     typical = np.nanmedian(spreads)
-    if typical <= ROUNDING * np.nanmedian(abs(column)):  # mostly one value, as with many zeros
+    if typical <= FLOAT_ROUNDING * np.nanmedian(abs(column)):  # mostly one value, as with many zeros
         return marked
     scaled = centred / np.fmax(spreads, typical)[domains]
     for spans, tail in OUTLIER_FENCES:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..time.inflation import VarianceInflation
 from .columns import as_numbers
+from .inflation import VarianceInflation
 
 #: In thinning weighted rows, those above this quantile are all kept, or one huge weight would leave no rows.
 HEAVY_QUANTILE = 0.9
@@ -23,20 +23,20 @@ class Sampling:
 
     weights: np.ndarray | None = None  # the inverse of the chance of being sampled
     clusters: np.ndarray | None = None  # codes
-    stand_in: bool = False  # each weight is a number of rows, whose means and covariances these have
+    pseudo_data: bool = False  # each weight is a number of rows, whose means and covariances these have
     made_up: bool = False  # and nothing else about them is real
 
     @property
     def copies(self) -> np.ndarray | float:
         """The rows of data that each row stands for."""
-        return self.weights if self.stand_in and self.weights is not None else 1.0
+        return self.weights if self.pseudo_data and self.weights is not None else 1.0
 
     def __bool__(self) -> bool:
         return self.weights is not None or self.clusters is not None
 
     def __getitem__(self, rows: Any) -> "Sampling":
         weights, clusters = (None if each is None else each[rows] for each in (self.weights, self.clusters))
-        return Sampling(weights, clusters, self.stand_in, self.made_up)
+        return Sampling(weights, clusters, self.pseudo_data, self.made_up)
 
     def weights_within(self, counts: np.ndarray) -> np.ndarray:
         """Scaled to a mean of 1 in each domain, where the rows are grouped by domain."""

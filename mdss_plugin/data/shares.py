@@ -20,7 +20,7 @@ ADVICE = (
 def shares_of_a_whole(dataset: Dataset) -> list[str]:
     """The names of three or more columns that are never negative, and add up to a constant."""
     rows: np.ndarray = np.arange(0, dataset.rows, -(-dataset.rows // MOST_ROWS))
-    rows = rows if dataset.filled is None else rows[~dataset.filled[:, rows].any(axis=0)]
+    rows = rows if dataset.imputed is None else rows[~dataset.imputed[:, rows].any(axis=0)]
     own = {v: dataset.column(v).in_own_units(dataset.unscaled(v, rows)) for v in range(dataset.size)}
     variables = np.array(
         [v for v, x in own.items() if not dataset.discrete[v] and (x > -1e-9 * dataset.scales[v]).all()], int

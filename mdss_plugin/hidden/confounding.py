@@ -29,7 +29,9 @@ def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study
     if not isinstance(model := study.model, HiddenModel) or not dag.any():
         return study, dag
     known, intervened = study.constraints, _experiments(model, dag)
-    score = PairScore(model.wide, intervened, known.required, study.options, by_means=not model.driven)
+    score = PairScore(
+        model.with_context, intervened, known.required, study.options, by_means=not model.jointly_shifted
+    )
     problem = OrientationProblem(dag, dag & known.allowed.T, len(dag), ArrowBonus(0.0 * dag), score.cost)
     ordered = orienter.orient(problem, study.options)
     (parents, leans), curved = score.terms(ordered), dag & ~model.edges_with(dag, STRAIGHT_FORMS)

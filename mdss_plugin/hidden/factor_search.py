@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .. import plugins
+from ..data.samples import imputations
 from ..method.study import Study
 from ..scores.costs import weight_cost
 from ..scores.gaussian.moments import Moments
@@ -45,7 +46,7 @@ def with_factors(study: Study) -> Study:
                 study.model, dataset.values[:0], np.zeros((dataset.size, 0)), study.model.score.sketch
             ),
         )
-    filled = np.mean(list(dataset.imputations()), axis=0)
+    filled = np.mean(list(imputations(dataset)), axis=0)
     lines = np.vstack(
         [moments.features_of(v, moments.level_counts[v], filled[v]) for v in range(dataset.size)]
     )

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..constants import JITTER
 from ..data.dataset import Dataset
+from ..data.samples import shuffled
 from ..graphs import parents_of
 
 #: A variable keeps this much noise of its own, against the factors' part. Otherwise a factor can copy it.
@@ -113,7 +114,7 @@ class Factors:
         """(k, rows), given `lines` (p, rows). The draw's own part is made uncorrelated with them."""
         (slopes, spread), centred = self.posterior(), dataset.within(lines)
         own = np.empty((len(spread), dataset.rows))
-        own[:, dataset.shuffled(seed)] = np.random.default_rng(seed).normal(size=own.shape)
+        own[:, shuffled(dataset, seed)] = np.random.default_rng(seed).normal(size=own.shape)
         own = dataset.within(own)
         own -= np.linalg.lstsq(centred @ centred.T, centred @ own.T, rcond=1e-9)[0].T @ centred
         own = np.linalg.solve(np.linalg.cholesky(own @ own.T / dataset.rows + JITTER * np.eye(len(own))), own)

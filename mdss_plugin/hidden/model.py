@@ -7,7 +7,9 @@ import numpy as np
 
 from ..constants import JITTER, MOST_SPLINES, ROWS_PER_SPLINE
 from ..data.columns import Context
+from ..data.context import add_context
 from ..data.dataset import Dataset
+from ..data.samples import imputations
 from ..graphs import Family, Parents, causal_order, families_of, graph_of, parents_of
 from ..scores.gaussian.splines import fit_basis, fit_contrasts
 from ..scores.local import LocalScore
@@ -32,12 +34,12 @@ class HiddenModel(Wrapper):
     ) -> "HiddenModel":
         """`factors` (factors, rows) are their values."""
         dataset, names = model.dataset, factor_names(model.dataset, len(factors))
-        wide = dataset.extended([Context(name, role="factor") for name in names], factors)
+        wide = add_context(dataset, [Context(name, role="factor") for name in names], factors)
         none, inner = np.zeros((dataset.size,) * 2, bool), model.on(wide) if names else model
         return cls(dataset, model.options, inner, loadings, sketch, none, none, dataset.knocked_out)
 
     @property
-    def wide(self) -> Dataset:
+    def with_context(self) -> Dataset:
         return self.inner.dataset
 
     @cached_property
@@ -63,8 +65,11 @@ class HiddenModel(Wrapper):
         self, dag: np.ndarray, curved: np.ndarray, leans: np.ndarray, intervened: np.ndarray
     ) -> "HiddenModel":
         """With each variable's residual as a column, given its parents and the noises that it `leans` on."""
-        wide, model = self.wide, replace(self, confounding=leans * 1.0, defining=dag, intervened=intervened)
-        values = np.vstack([np.mean(list(wide.imputations()), axis=0), 0 * self.dataset.values])
+        wide, model = (
+            self.with_context,
+            replace(self, confounding=leans * 1.0, defining=dag, intervened=intervened),
+        )
+        values = np.vstack([np.mean(list(imputations(wide)), axis=0), 0 * self.dataset.values])
         for child in causal_order(dag | leans):
             terms = [
                 _features(wide, values, term, term < len(dag) and curved[term, child])
@@ -75,9 +80,12 @@ class HiddenModel(Wrapper):
             Context(f"the noise of {wide.column(v).name}", role="noise", source=int(wide.columns[v]))
             for v in range(len(dag))
         ]
-        inner = self.inner.on(wide.extended(columns, values[wide.size :]))
+        inner = self.inner.on(add_context(wide, columns, values[wide.size :]))
         return replace(
-            model, inner=inner.refined(np.pad(self.inner_graph(dag), (0, len(dag)))) if self.driven else inner
+            model,
+            inner=inner.refined(np.pad(self.inner_graph(dag), (0, len(dag))))
+            if self.jointly_shifted
+            else inner,
         )
 
     def widened(self, families: list[Family]) -> list[Family]:
@@ -92,7 +100,7 @@ class HiddenModel(Wrapper):
 
     def inner_graph(self, dag: np.ndarray) -> np.ndarray:
         return graph_of(
-            [*self.widened(families_of(dag)), *((v, ()) for v in range(len(dag), self.wide.size))]
+            [*self.widened(families_of(dag)), *((v, ()) for v in range(len(dag), self.with_context.size))]
         )
 
     def inner_parents(self, child: int, parents: Parents) -> Parents:

@@ -18,6 +18,7 @@ import numpy as np
 
 from ..constants import DEPARTURE_COST, JITTER, LEANING_COST, SHIFT_RATIOS
 from ..data.dataset import Dataset
+from ..data.samples import sample_of, stacked
 from ..graphs import Parents, causal_order, families_of
 from ..options import Options
 from ..regression import log_sum_exp
@@ -56,7 +57,7 @@ class PairScore:
     def __init__(
         self, dataset: Dataset, intervened: np.ndarray, required: np.ndarray, options: Options, by_means: bool
     ) -> None:
-        dataset = dataset.sample.stacked
+        dataset = stacked(sample_of(dataset))
         values = one_column_each(dataset, dataset.values)
         centred, inflation = dataset.within(values), dataset.inflation
         self._scatter = (

@@ -27,7 +27,7 @@ def loadings(finding: Finding) -> pd.DataFrame:
     if not isinstance(model, HiddenModel):
         return table_of("factors")
     rows = [
-        (model.wide.column(factor).name, dataset.column(variable).name, own[variable])
+        (model.with_context.column(factor).name, dataset.column(variable).name, own[variable])
         for factor, own in zip(model.factors, model.loadings.T, strict=True)
         for variable in np.argsort(dataset.columns)
         if abs(own[variable]) >= model.options.min_strength
@@ -39,7 +39,7 @@ def factor_changes(finding: Finding) -> dict[str, Change]:
     """Of the factors that differ between domains."""
     model = finding.study.model
     changes = (
-        {model.wide.column(f).name: model.change_in_context(f) for f in model.factors}
+        {model.with_context.column(f).name: model.change_in_context(f) for f in model.factors}
         if isinstance(model, HiddenModel)
         else {}
     )

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..constants import JITTER, PLAIN_SHIFT
 from ..data.knowledge import targets_in
+from ..data.samples import sample_of
 from ..graphs import families_of, reversible_edges
 from ..scores.criteria.base import reversible_in_augmented_graph
 from ..scores.mechanism import STRAIGHT_FORMS, Mechanism
@@ -86,7 +87,7 @@ def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np
     resting = np.isin(basis, ("curve", "noise shape"))
     if not resting.any():
         return resting
-    dataset, shape = study.dataset.sample, study.model.cues(dag).shape
+    dataset, shape = sample_of(study.dataset), study.model.cues(dag).shape
     gains = np.array(shape.many(families_of(dag))) / study.dataset.rows if shape else np.zeros(len(dag))
     least = np.zeros(len(dag))
     for child, parents in families_of(dag):

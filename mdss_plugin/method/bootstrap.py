@@ -15,6 +15,7 @@ from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 
 from ..data.dataset import Dataset
+from ..data.samples import shuffled, shuffled_within_domains, subset
 from ..options import Options
 from ..progress import progress_bar
 from ..scores.mechanism import lagged_by_column
@@ -69,20 +70,20 @@ def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
 def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset:
     seed = int(rng.integers(2**63))
     if (clusters := dataset.sampling.clusters) is not None:
-        drawn = pd.unique(clusters[dataset.shuffled(seed)])
+        drawn = pd.unique(clusters[shuffled(dataset, seed)])
         # Large clusters are met first, so they are taken in turn with those that are left out.
-        return dataset.subset(np.flatnonzero(np.isin(clusters, drawn[seed % 2 :: 2])))
+        return subset(dataset, np.flatnonzero(np.isin(clusters, drawn[seed % 2 :: 2])))
     if dataset.time_order:
         rows = [part.start + half_of(part.stop - part.start, block, rng) for part in dataset.blocks]
     else:
-        shuffled = dataset.shuffled_within_domains(seed)
-        rows = [shuffled[part][::2] for part in dataset.blocks]
+        order = shuffled_within_domains(dataset, seed)
+        rows = [order[part][::2] for part in dataset.blocks]
     # Half of a tiny domain shows no spread, so half of those domains are taken whole.
     if (tiny := dataset.counts < LEAST_HALVED_ROWS).any():
-        drawn = pd.unique(dataset.domain_of_row[dataset.shuffled(seed)])
+        drawn = pd.unique(dataset.domain_of_row[shuffled(dataset, seed)])
         for turn, domain in enumerate(drawn[tiny[drawn]]):
             rows[domain] = dataset.starts[domain] + np.arange(0 if turn % 2 else dataset.counts[domain])
-    return dataset.subset(np.sort(np.concatenate(rows)))
+    return subset(dataset, np.sort(np.concatenate(rows)))
 
 
 def _rerun(

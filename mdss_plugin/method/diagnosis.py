@@ -10,10 +10,11 @@ from scipy.stats import rankdata
 from ..constants import LEAST_TRUST, MODEL_TRUST
 from ..data.counts import piles_up
 from ..data.dataset import Dataset
+from ..data.samples import sample_of
 from ..graphs import families_of, further_parents
+from ..groups import centred
 from ..scores.mechanism import Noise
 from ..scores.model import Model
-from ..time.timeline import centred
 
 #: How often the check of the model fails a table that the model describes.
 FALSE_MISFIT_CHANCE = 0.01
@@ -72,7 +73,7 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
     nobody = np.zeros(len(dag), bool)
     if model.dataset.only_moments:  # stand-ins would pass any check, and have no traits to go by
         return Diagnosis(nobody, nobody, diffuse=True, trust=1.0, checked=False)
-    sample, tied = model.dataset.sample, piled_variables(model.dataset, dag)
+    sample, tied = sample_of(model.dataset), piled_variables(model.dataset, dag)
     if has_piles(model.dataset, dag):
         return Diagnosis(nobody, tied)
     ranks = (2 * rankdata(sample.values, axis=1) - 1) / sample.rows - 1  # from -1 to 1
@@ -112,7 +113,7 @@ def has_piles(dataset: Dataset, dag: np.ndarray) -> bool:
 
 def piled_variables(dataset: Dataset, dag: np.ndarray) -> np.ndarray:
     """Mark the numeric variables with an edge that have many rows at one value."""
-    sample, joined = dataset.sample, (dag | dag.T).any(axis=0) & dataset.continuous
+    sample, joined = sample_of(dataset), (dag | dag.T).any(axis=0) & dataset.continuous
     return np.array(
         [joined[v] and piles_up(sample.values[v, sample.observed([v])]) for v in range(len(dag))], bool
     )

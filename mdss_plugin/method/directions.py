@@ -92,7 +92,9 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
     dataset, known, nothing = model.dataset, study.constraints, np.zeros(dag.shape)
     if not dag.any():
         return Evidence(nothing, nothing, diagnosis, nothing, np.zeros((len(dag), len(TRAITS))), nothing)
-    lines = LineScore(dataset if dataset.wide else model.wide, targets_in(dataset, study.options.knowledge))
+    lines = LineScore(
+        dataset if dataset.with_context else model.with_context, targets_in(dataset, study.options.knowledge)
+    )
     traits = traits_of(dataset, study.model.changing(dag))
     experimental, fixed = experimental_pairs(dag, study), model.precedes | model.precedes.T
     if study.options.search == NO_SEARCH:  # a given graph fails the check through its own wrong arrows

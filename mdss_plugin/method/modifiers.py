@@ -10,6 +10,7 @@ from ..answers.effects.regression import FREE, Regression
 from ..answers.effects.sample import Sample
 from ..constants import JITTER, MOST_LOGIT_LEVELS
 from ..data.dataset import Dataset
+from ..data.samples import sample_of
 from ..graphs import is_acyclic, parents_of
 from ..scores.costs import edge_cost, least_gain, strengths_of
 from .directions import Oriented
@@ -35,8 +36,8 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
 
     A product ties three variables alike, so the child is the one that it explains best. New edges are open.
     """
-    dataset, found = study.dataset.sample, list[Modifier]()
-    if study.dataset.sampling.stand_in or dataset.size < 3 or not dataset.discrete.any():
+    dataset, found = sample_of(study.dataset), list[Modifier]()
+    if study.dataset.sampling.pseudo_data or dataset.size < 3 or not dataset.discrete.any():
         return graph, found
     rows = dataset.rows / dataset.inflation.covariance
     tries = np.log(dataset.discrete.sum() * (dataset.size - 1))

@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 
 from ..constants import JITTER
 from ..data.dataset import Dataset
+from ..data.samples import sample_of
 from ..scores.lines import one_column_each
 
 
@@ -48,12 +49,12 @@ MOST_BALANCED_VALUES, BALANCE_CHANCE = 50, 0.2
 
 def traits_of(dataset: Dataset, changing: np.ndarray) -> np.ndarray:
     """(variables, traits), in the order of `TRAITS`. Names, units and the order of rows play no part."""
-    sample = dataset.sample
-    measured = np.ones(sample.values.shape, bool) if sample.filled is None else ~sample.filled
-    wide = sample.wide or sample
+    sample = sample_of(dataset)
+    measured = np.ones(sample.values.shape, bool) if sample.imputed is None else ~sample.imputed
+    wide = sample.with_context or sample
     scores = np.zeros(wide.values.shape)
     for variable, values in enumerate(wide.values):
-        seen = slice(None) if wide.filled is None else ~wide.filled[variable]
+        seen = slice(None) if wide.imputed is None else ~wide.imputed[variable]
         scores[variable, seen] = ndtri((rankdata(values[seen]) - 0.5) / max(len(values[seen]), 1))
     within = sample.within(one_column_each(sample, scores))
     correlations = within @ within.T / sample.rows

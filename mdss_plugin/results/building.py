@@ -101,7 +101,7 @@ def _rows(checked: Checked, options: dict[str, Any], periods: pd.DataFrame) -> R
 
 def _columns(dataset: Dataset) -> pd.DataFrame:
     filled = np.zeros(len(dataset.names), int)
-    filled[dataset.columns] = 0 if dataset.filled is None else dataset.filled.sum(axis=1)
+    filled[dataset.columns] = 0 if dataset.imputed is None else dataset.imputed.sum(axis=1)
     described = zip(dataset.described, filled, strict=True)
     return table_of(
         "columns", [(c.name, c.kind, c.label, ", ".join(c.levels), count) for c, count in described]

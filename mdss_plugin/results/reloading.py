@@ -14,7 +14,7 @@ from ..errors import InputError, listed
 from ..options import Options
 from ..scores import MODELS
 from ..summaries.entrance import summary_in
-from ..summaries.partitions import sample_of
+from ..summaries.partitions import sampled_rows
 from ..summaries.reporting import is_of_summaries
 from .record import Record
 
@@ -86,7 +86,7 @@ def _sample_again(result: Record, data: Any) -> Table:
     frame, domains = frame.rename(columns=str), result.source["sampled_by"]
     _require_columns(frame, result.names + domains)
     options = Options(kinds=result.options["kinds"], seed=result.options["seed"])
-    return sample_of(frame[result.names + domains], domains, options)[0]
+    return sampled_rows(frame[result.names + domains], domains, options)[0]
 
 
 def _require_columns(frame: Any, names: list[str]) -> None:

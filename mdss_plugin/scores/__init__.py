@@ -18,7 +18,7 @@ MODELS: dict[str, type[Model]] = {
 
 def build_model(dataset: Dataset, options: Options) -> Model:
     """The model that `options` names, for the numeric variables. Discrete ones have their own."""
-    if dataset.wide:
-        return TemporalModel.around(build_model(dataset.wide, options), dataset)
+    if dataset.with_context:
+        return TemporalModel.around(build_model(dataset.with_context, options), dataset)
     model = MODELS[options.model](dataset, options)
     return model if dataset.continuous.all() else MixedModel.around(model)

@@ -50,7 +50,7 @@ def edge_cost(
 
 def display_cost(dataset: Dataset, options: Options) -> float:
     """The part of an edge's price that is there for `min_strength` alone."""
-    dataset = dataset.wide or dataset
+    dataset = dataset.with_context or dataset
     rows, plain = dataset.rows / dataset.inflation.covariance, replace(options, min_strength=0)
     return edge_cost(rows, dataset.size, options) - edge_cost(rows, dataset.size, plain)
 

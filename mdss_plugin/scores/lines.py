@@ -15,10 +15,12 @@ without bound.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, ndtri
+from scipy.stats import rankdata
 
 from ..constants import DEPARTURE_COST, JITTER, SHIFT_RATIOS
-from ..data.dataset import Dataset, normal_scores
+from ..data.dataset import Dataset
+from ..data.samples import sample_of, stacked
 from ..graphs import Parents
 from ..options import Options
 from ..regression import log_sum_exp
@@ -53,10 +55,12 @@ class LineScore:
 
     def __init__(self, dataset: Dataset, targeted: np.ndarray) -> None:
         """`dataset` may have hidden causes after the variables, which requests can name as kept parents."""
-        dataset, self._size = dataset if dataset.only_moments else dataset.sample.stacked, len(targeted)
+        dataset, self._size = dataset if dataset.only_moments else stacked(sample_of(dataset)), len(targeted)
         self._dataset, self._targeted = dataset, targeted | dataset.knocked_out[: self._size]
-        wide = dataset.wide or dataset
-        ranks = wide.values if dataset.only_moments else normal_scores(wide.values)
+        wide = dataset.with_context or dataset
+        ranks = (
+            wide.values if dataset.only_moments else ndtri(rankdata(wide.values, axis=-1) / (wide.rows + 1))
+        )
         self._ranks, self._values = one_column_each(dataset, ranks), one_column_each(dataset, wide.values)
         self._rows = 1 / (dataset.inflation.covariance / dataset.rows + STRAY_CORRELATION**2)
         parents = np.arange(self._size)
@@ -159,7 +163,7 @@ def one_column_each(dataset: Dataset, values: np.ndarray) -> np.ndarray:
     `values` has the context too. A nominal variable becomes the contrast of its levels that the other columns
     explain best.
     """
-    wide = dataset.wide or dataset
+    wide = dataset.with_context or dataset
     nominal = np.array([wide.column(variable).kind == "nominal" for variable in range(wide.size)])
     if nominal.any() and not nominal.all():
         values, others = values.copy(), wide.within(values[~nominal])
@@ -168,6 +172,6 @@ def one_column_each(dataset: Dataset, values: np.ndarray) -> np.ndarray:
             roots = np.sqrt(np.bincount(codes))
             sums = np.array([np.bincount(codes, other) for other in others])  # (others, levels)
             values[variable] = (np.linalg.svd(sums / roots, full_matrices=False)[2][0] / roots)[codes]
-    if dataset.wide:
+    if dataset.with_context:
         values = Selection(replace(wide, values=values), Options()).innovations
     return values / np.sqrt(wide.within(values).var(axis=1, keepdims=True) + JITTER)

@@ -52,7 +52,9 @@ class Mechanism:
     change: Change = Change()
     lagged: tuple[Lagged, ...] = ()
     by_time: Change = Change()  # in a panel: with the times as the domains
-    context: Mapping[int, str] = field(default_factory=dict)  # the form of each term from `Dataset.wide`
+    context: Mapping[int, str] = field(
+        default_factory=dict
+    )  # the form of each term from `Dataset.with_context`
     remembers: bool = False  # whether it depends on the past, a trend or a cycle
 
     @property
@@ -64,7 +66,7 @@ class Mechanism:
 class Noise:
     """Functions of what a mechanism leaves unexplained. Under the model nothing earlier predicts them."""
 
-    rows: np.ndarray  # of `Dataset.sample`
+    rows: np.ndarray  # of `samples.sample_of`
     groups: np.ndarray  # (rows,): each has a fitted mean of its own
     values: np.ndarray  # (functions, rows)
     variances: np.ndarray  # of `values` under the model, in a shape that broadcasts to theirs

@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..data.samples import as_pseudo_data
 from ..graphs import Family, Parents, further_parents, parents_of, with_parent
 from .costs import weight_cost
 from .discrete.fitting import fit_discrete
@@ -88,7 +89,7 @@ class MixedModel(Wrapper):
         if self.dataset.continuous[child]:
             return self.inner.fit(child, parents)
         mechanism = fit_discrete(self.discrete.full, child, parents, self.reference)
-        if not parents or not self.dataset.sampling.stand_in:
+        if not parents or not self.dataset.sampling.pseudo_data:
             return mechanism
         return replace(
             mechanism, change=fit_discrete(self._unmagnified, child, parents, self.reference).change
@@ -99,7 +100,7 @@ class MixedModel(Wrapper):
         """Moments do not fix a logit, and the accidents of a stand-in, times its copies, would be changes."""
         dataset = self.dataset
         copies = np.minimum(dataset.sampling.copies, dataset.sampling.weights_within(dataset.counts))
-        return DiscreteScore(cast(RegressionScore, self.inner.on(dataset.standing_for(copies)).likelihood))
+        return DiscreteScore(cast(RegressionScore, self.inner.on(as_pseudo_data(dataset, copies)).likelihood))
 
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
@@ -126,7 +127,7 @@ class MixedModel(Wrapper):
         if not priced:
             return score
         scores = self.discrete
-        full = scores.within if self.driven else scores.full
+        full = scores.within if self.jointly_shifted else scores.full
         discrete = [
             scores.tables if child in self.tabled and full is scores.full else full
             for child in range(score.size)

@@ -66,9 +66,9 @@ class Model(ABC):
         return self.score
 
     @property
-    def wide(self) -> Dataset:
+    def with_context(self) -> Dataset:
         """With the columns that a mechanism's `context` refers to."""
-        return self.dataset.wide or self.dataset
+        return self.dataset.with_context or self.dataset
 
     @property
     def precedes(self) -> np.ndarray:
@@ -76,7 +76,7 @@ class Model(ABC):
         return np.zeros((self.dataset.size,) * 2, bool)
 
     def given(self, child: int) -> Parents:
-        """The columns of `wide` that stand for a variable's hidden causes."""
+        """The columns of `with_context` that stand for a variable's hidden causes."""
         return ()
 
     @property
@@ -109,12 +109,15 @@ class Model(ABC):
         return None
 
     @property
-    def driven(self) -> tuple[int, ...]:
+    def jointly_shifted(self) -> tuple[int, ...]:
         """The variables whose shifts were found to move together."""
         return ()
 
     def change_in_context(self, variable: int) -> Change:
-        """How a column of `wide` that is not the user's differs between domains. By default its mean does."""
+        """How a column of `with_context` that is not the user's differs between domains.
+
+        By default its mean does.
+        """
         return Change(np.inf, ("mean",))
 
     def suspected_edges(self, dag: np.ndarray) -> np.ndarray:
@@ -166,7 +169,7 @@ class Model(ABC):
 
     def _complete_rows(self, child: int, parents: Parents) -> np.ndarray | None:
         """None, if all are."""
-        filled = self.dataset.filled
+        filled = self.dataset.imputed
         if filled is None or not (gaps := filled[[*parents, child]].any(axis=0)).any():
             return None
         return np.flatnonzero(~gaps)

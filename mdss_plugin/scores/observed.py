@@ -7,6 +7,7 @@ import numpy as np
 
 from ..constants import LEAST_ROWS_TOGETHER
 from ..data.dataset import Dataset
+from ..data.samples import subset
 from ..graphs import Parents
 from .mechanism import Change, Mechanism
 
@@ -24,7 +25,7 @@ def fit_on_rows(model: "Model", child: int, parents: Parents, rows: np.ndarray) 
     """Where those rows are too few, the filled cells stand in, and no change is claimed."""
     dataset, family = model.dataset, [*parents, child]
     enough = len(rows) >= LEAST_ROWS_TOGETHER * len(family)
-    part = dataset.subset(rows, family) if enough else dataset
+    part = subset(dataset, rows, family) if enough else dataset
     if not enough or part.size < len(family):
         return replace(model.fit(child, parents), change=Change())
     places = np.argsort(part.columns).tolist()[:-1]  # of the parents in `part`

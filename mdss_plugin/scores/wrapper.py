@@ -37,8 +37,8 @@ class Wrapper(Model):
         return self.outer_score(self.inner.likelihood)
 
     @property
-    def driven(self) -> tuple[int, ...]:
-        return self.inner.driven
+    def jointly_shifted(self) -> tuple[int, ...]:
+        return self.inner.jointly_shifted
 
     def refined(self, dag: np.ndarray) -> Model:
         inner = self.inner.refined(self.inner_graph(dag))

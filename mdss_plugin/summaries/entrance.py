@@ -12,6 +12,7 @@ from ..constants import JITTER
 from ..data.checks import Checked, check_data
 from ..data.dataset import Dataset
 from ..data.levels import as_text
+from ..data.samples import as_pseudo_data, sample_of
 from ..data.tables import is_partitioned
 from ..errors import InputError, listed, warn
 from ..options import Options
@@ -94,7 +95,7 @@ def check_frame(
     frame: Any, domains: list[str], options: Options, check_size: CheckSize, prepare: bool
 ) -> Checked:
     """A sample serves as the rows. Where lines through numbers are all that is fitted, all rows fit them."""
-    table, census = partitions.sample_of(frame, domains, options)
+    table, census = partitions.sampled_rows(frame, domains, options)
     checked = check_data(table, options, check_size, prepare)
     if len(table.values) == census.rows:
         return checked
@@ -143,7 +144,7 @@ def _with_moments_of(summary: Summary, sample: Dataset) -> Dataset:
             :, None
         ] + stretch @ centred
         copies[block] *= whole.rows / weights.sum()
-    return replace(sample, values=values, real=sample.sample).standing_for(copies)
+    return as_pseudo_data(replace(sample, values=values, real=sample_of(sample)), copies)
 
 
 def _power(covariance: np.ndarray, exponent: float) -> np.ndarray:

@@ -65,7 +65,7 @@ def census_of(frame: Any, domains: list[str], codes: dict[str, set[float]]) -> C
     return census
 
 
-def sample_of(frame: Any, domains: list[str], options: Options) -> tuple[Table, Census]:
+def sampled_rows(frame: Any, domains: list[str], options: Options) -> tuple[Table, Census]:
     """A Poisson sample in which small domains and rare values have higher chances, and so lower weights.
 
     It has every level, and the first of every fault, so its columns are taken as the whole frame's would be.

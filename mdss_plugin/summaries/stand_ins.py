@@ -23,7 +23,9 @@ def stand_ins(summary: Summary) -> Table:
         values[name] = pd.Index(columns[name].levels).get_indexer(levels)
     labels = np.repeat(np.array(list(summary.moments), object), [len(part[0]) for part in parts])
     matrix = np.column_stack([values[name] for name in summary.names]).astype(float)
-    return Table(list(columns.values()), matrix, pd.Series(labels), sampling=Sampling(copies, stand_in=True))
+    return Table(
+        list(columns.values()), matrix, pd.Series(labels), sampling=Sampling(copies, pseudo_data=True)
+    )
 
 
 def _rows(moments: DomainMoments, share: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:

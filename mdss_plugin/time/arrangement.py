@@ -7,17 +7,18 @@ import pandas as pd
 
 from .. import limits
 from ..data.columns import Column, Context
+from ..data.inflation import INDEPENDENT, VarianceInflation
 from ..errors import InputError, listed
+from ..groups import centred
 from ..options import Options
 from .constants import MEMORY_LAGS
 from .cycles import waves
 from .deep_lags import telling_lags
-from .inflation import INDEPENDENT, VarianceInflation
 from .panels import is_accompanied
 from .reading import spelt
 from .rules import lagged_rules
 from .structure import Series
-from .timeline import centred, timeline_of
+from .timeline import timeline_of
 
 LEAST_ROWS_WITH_PAST = 10
 

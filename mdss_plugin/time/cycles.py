@@ -7,8 +7,9 @@ from scipy import fft
 from scipy.ndimage import median_filter
 
 from ..constants import TINY
+from ..groups import centred
 from .constants import LEAST_CYCLES
-from .timeline import Timeline, centred
+from .timeline import Timeline
 
 #: Of a cycle, beside the log of the number of frequencies tried. It is high since the background is a guess.
 CYCLE_COST = 12.0

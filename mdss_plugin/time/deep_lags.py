@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from ..groups import centred
 from .constants import MEMORY_LAGS
 from .memory import forward_selection, past_term_cost
-from .timeline import centred
 
 
 class LaggedScatter:

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..constants import CHANGE_COST
-from ..data.dataset import Dataset, standardise
+from ..data.dataset import Dataset
 from ..data.imputation import Gaps
 from ..data.knowledge import Knowledge, ruled_out
+from ..data.standardising import standardise
 from ..errors import listed
 from ..graphs import Parents, families_of
+from ..groups import centred
 from ..scores.mechanism import KINDS, Change, Lagged, Mechanism
 from ..scores.observed import fit_family
 from .panels import times_of
 from .reading import spelt
-from .timeline import centred
 
 if TYPE_CHECKING:
     from .model import TemporalModel

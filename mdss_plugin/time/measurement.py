@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..constants import CHANGE_COST, JITTER, TINY
+from ..data.context import select_variables
 from ..data.dataset import Dataset
+from ..data.inflation import serial_inflation
 from ..graphs import Family, Parents
 from .constants import LEAST_PERIOD_ROWS
-from .inflation import serial_inflation
 from .selection import Selection
 
 #: The weight that measurement noise gives a second lag is about its share of a step. Less does no harm.
@@ -26,7 +27,7 @@ def spoils_the_steps(selection: Selection, families: list[Family]) -> bool:
         weights[child] = [lags > 0, lags == 2] @ selection.regression(child, tuple(selection.past_of(child)))[
             0
         ]
-    forgetting = (1 - weights[:, 0].max()) * selection.wide.counts.mean()
+    forgetting = (1 - weights[:, 0].max()) * selection.with_context.counts.mean()
     if np.median(weights[:, 1]) < LEAST_SECOND_LAG or forgetting < LEAST_PERIOD_ROWS:
         return False
     return any((stand_ins(selection, *family) > CHANGE_COST).any() for family in families)
@@ -62,5 +63,5 @@ def stand_ins(selection: Selection, child: int, terms: Parents) -> np.ndarray:
 
 def without_past(wide: Dataset) -> Dataset:
     """Its rows count for less, by the memory that is then left in them."""
-    kept = wide.keeping(np.flatnonzero([wide.column(v).role != "past" for v in range(wide.size)]))
+    kept = select_variables(wide, np.flatnonzero([wide.column(v).role != "past" for v in range(wide.size)]))
     return replace(kept, dependence=serial_inflation(kept.values[~kept.is_context], kept.domain_of_row))

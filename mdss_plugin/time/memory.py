@@ -10,8 +10,9 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from ..constants import FEW_VARIABLES, JITTER, TINY
+from ..groups import centred
 from .constants import LEAST_PERIOD_ROWS
-from .timeline import Timeline, centred
+from .timeline import Timeline
 
 #: Terms from the past in one variable's regression. More would be a dense graph, at a cubic cost.
 MOST_PAST_TERMS = 12

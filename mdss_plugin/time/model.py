@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..constants import CHANGE_COST
+from ..data.context import without_context
 from ..data.dataset import Dataset
 from ..graphs import Family, Parents, families_of
 from ..scores.local import LocalScore
@@ -75,7 +76,7 @@ class TemporalModel(Wrapper):
         if self.options.lags or not spoils_the_steps(self.selection, self.widening(families_of(dag | dag.T))):
             return super().refined(dag)
         wide = without_past(self.inner.dataset)
-        return replace(self.around(self.inner.on(wide), wide.present()), by_steps=self)
+        return replace(self.around(self.inner.on(wide), without_context(wide)), by_steps=self)
 
     def notes(self, dag: np.ndarray) -> list[str]:
         return super().notes(dag) + notes_on_time(self, dag, self.inner_graph(dag))

@@ -5,8 +5,9 @@ from scipy.special import fdtrc
 
 from .. import limits
 from ..constants import FALSE_SHIFT_CHANCE
+from ..groups import centred, group_means
 from .constants import MOST_PASTLESS_SHARE, WILD_INNOVATION
-from .timeline import Timeline, centred, group_means
+from .timeline import Timeline
 
 SWEEPS = 20
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..caching import Cache
 from ..constants import SCREENING_SHARE
+from ..data.context import without_context
 from ..graphs import Family, Parents, families_of
 from ..scores.costs import edge_cost
 from ..scores.gaussian.model import LinearModel
@@ -50,8 +51,8 @@ class Widening:
     @cached_property
     def on_innovations(self) -> LinearModel:
         values = self.selection.innovations
-        present = self.model.dataset.present()
-        dataset = replace(present, values=values, gaps=None, dependence=present.inflation, wide=None)
+        present = without_context(self.model.dataset)
+        dataset = replace(present, values=values, gaps=None, dependence=present.inflation, with_context=None)
         return LinearModel(dataset, self.model.options)
 
 

@@ -8,12 +8,12 @@ from ..constants import CURVE_COST, JITTER, SCREENING_SHARE, TINY
 from ..data.columns import Context
 from ..data.dataset import Dataset
 from ..graphs import Family, Parents
+from ..groups import centred
 from ..options import Options
 from ..scores.costs import least_gain
 from .bases import bends
 from .memory import forward_selection, past_term_cost
 from .rules import lagged_rules
-from .timeline import centred
 
 #: Past so many columns, the context is chosen by straight lines alone. With curves it takes 150 MB.
 MOST_BENT_COLUMNS = 1_500
@@ -28,7 +28,7 @@ class Selection:
     """
 
     def __init__(self, wide: Dataset, options: Options) -> None:
-        self.wide, self.size = wide, int((~wide.is_context).sum())
+        self.with_context, self.size = wide, int((~wide.is_context).sum())
         self.terms: dict[int, Context] = {
             v: column for v in range(wide.size) if isinstance(column := wide.column(v), Context)
         }
@@ -89,14 +89,14 @@ class Selection:
         )
         weights = inverse @ self.gram[columns, child]
         squares = max(self.gram[child, child] - weights @ self.gram[columns, child], JITTER * self.rows)
-        return weights, inverse * squares / max(self.rows - len(self.wide.counts) - len(columns), 1)
+        return weights, inverse * squares / max(self.rows - len(self.with_context.counts) - len(columns), 1)
 
     @cached_property
     def innovations(self) -> np.ndarray:
         """(present variables, rows): each less what its own context explains."""
-        values = self.wide.values[: self.size].copy()
+        values = self.with_context.values[: self.size].copy()
         for child, terms in enumerate(self.choose([(child, ()) for child in range(self.size)])):
-            values[child] -= self.regression(child, terms)[0] @ self.wide.values[list(terms)]
+            values[child] -= self.regression(child, terms)[0] @ self.with_context.values[list(terms)]
         return values
 
     def wandering_cost(self, cause: int, child: int) -> float:
@@ -109,7 +109,7 @@ class Selection:
 
     @cached_property
     def _persistence(self) -> np.ndarray:
-        return np.maximum(1 - centred(self.innovations, self.wide.domain_of_row).var(axis=1), 0)
+        return np.maximum(1 - centred(self.innovations, self.with_context.domain_of_row).var(axis=1), 0)
 
     @cached_property
     def _pools(self) -> list[list[int]]:
@@ -124,9 +124,9 @@ class Selection:
     @cached_property
     def _curves(self) -> list[list[int]]:
         """For each present variable: its bends, and those of its last value, which a memory echoes."""
-        further = self._owners[self.wide.size :]
+        further = self._owners[self.with_context.size :]
         return [
-            (self.wide.size + np.flatnonzero(np.isin(further, [v, *last]))).tolist()
+            (self.with_context.size + np.flatnonzero(np.isin(further, [v, *last]))).tolist()
             for v in range(self.size)
             for last in [[past for past in self.past_of(v) if self.terms[past].lag == 1]]
         ]
@@ -159,11 +159,15 @@ class Selection:
         gram = self.gram[features[:, :, None], features[:, None]] * (kept[:, :, None] & kept[:, None])
         gram[:, diagonal, diagonal] += np.where(kept, JITTER * self.rows, 1)
         inverse, droppable, prices = np.linalg.inv(gram), self._droppable[features], self._prices[features]
-        droppable &= ~self.required[self._owners[features], features[:, -1:]] | (features >= self.wide.size)
+        droppable &= ~self.required[self._owners[features], features[:, -1:]] | (
+            features >= self.with_context.size
+        )
         while len(batch):
             # The squared partial correlation of each term with the child, which is the last column.
             own = np.maximum(inverse[:, diagonal, diagonal], TINY)
-            df = np.maximum(self.rows - len(self.wide.counts) - kept[batch].sum(axis=1, keepdims=True), 1)
+            df = np.maximum(
+                self.rows - len(self.with_context.counts) - kept[batch].sum(axis=1, keepdims=True), 1
+            )
             shares = inverse[:, -1] ** 2 / own / own[:, -1:] / -np.expm1(-2 * prices[batch] / df)
             shares[~(kept[batch] & droppable[batch])] = np.inf
             if not (going := shares.min(axis=1) < 1).all():

@@ -8,14 +8,15 @@ import numpy as np
 from ..constants import TINY
 from ..data.columns import Column
 from ..data.counts import piles_up
+from ..data.inflation import VarianceInflation, serial_inflation
+from ..groups import centred
 from .breaks import break_price, find_breaks
 from .constants import LEAST_PERIOD_ROWS, MEMORY_LAGS, MOST_PASTLESS_SHARE, MOST_WATCHED_LEVELS
 from .cycles import find_cycles, without_waves
-from .inflation import VarianceInflation, serial_inflation
 from .memory import Autoregression, windows_by_size
 from .panels import share_time_effects, time_effects
 from .swings import Swing, swing_in
-from .timeline import Timeline, centred
+from .timeline import Timeline
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.signal import fftconvolve, lfilter
 
 from ..constants import JITTER
+from ..groups import centred
 from .constants import LEAST_CYCLES, LEAST_PERIOD_ROWS, MEMORY_LAGS
-from .timeline import centred
 
 #: With more steps than this, a series is no swing with steps on it. Each costs a further fit.
 MOST_STEPS_ON_SWING = 8

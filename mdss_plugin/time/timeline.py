@@ -87,13 +87,3 @@ def _in_open_hours(weeks: np.ndarray, same_unit: np.ndarray) -> np.ndarray:
     if len(np.unique(week * slots + slot)) < LEAST_WEEKS * len(used) or len(used) == slots:
         return weeks
     return (week * len(used) + rank).astype(float)
-
-
-def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """For (series, rows), the mean of each row's group, of the same shape."""
-    counts = np.maximum(np.bincount(groups), 1)
-    return np.array([(np.bincount(groups, row) / counts)[groups] for row in values]).reshape(values.shape)
-
-
-def centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return values - group_means(values, groups)

@@ -6,6 +6,7 @@ import pytest
 from support import COLLIDER, collider, edges, joined, study_of
 
 import mdss_plugin as mdss
+from mdss_plugin.data.samples import stacked
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 
@@ -126,8 +127,8 @@ def test_a_trait_of_the_site_that_one_site_lacks_is_an_isolated_node(traits, in_
 def test_the_moments_are_the_mean_over_the_imputations():
     problem = mdss.simulate.sample(4, 2, 150, missing=0.2)
     moments = study_of(problem.data, problem.domains).model.moments
-    stacked = moments.dataset.stacked
-    features = moments._features(stacked.values)[:, stacked.blocks[1]]
+    repeated = stacked(moments.dataset)
+    features = moments._features(repeated.values)[:, repeated.blocks[1]]
     assert moments.means[:, 1] == pytest.approx(features.mean(axis=1))
     scatter = 150 * np.cov(features, bias=True) / moments.dataset.inflation.covariance
     assert moments.scatter[:, :, 1] == pytest.approx(scatter, abs=1e-6)

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
+from mdss_plugin.data.inflation import serial_inflation
+from mdss_plugin.groups import centred
 from mdss_plugin.time.cycles import find_cycles
-from mdss_plugin.time.inflation import serial_inflation
 from mdss_plugin.time.memory import forward_selection
 from mdss_plugin.time.panels import time_effects
-from mdss_plugin.time.timeline import centred, timeline_of
+from mdss_plugin.time.timeline import timeline_of
 
 
 @pytest.mark.parametrize("rho", [0, 0.5, 0.8])

@@ -27,7 +27,7 @@ DONOR_SHARE = 0.05
 MOST_AUXILIARY = 8
 
 
-def imputations(sample: Sample, cause: Key, needed: Sequence[Key]) -> list[Sample]:
+def completed_samples(sample: Sample, cause: Key, needed: Sequence[Key]) -> list[Sample]:
     """Copies in which the cause, `OUTCOME` and the `needed` columns have no gap. Other columns may help."""
     needed = list(dict.fromkeys([cause, *needed]))
     if sample.complete([OUTCOME, *needed]).all():

@@ -9,7 +9,7 @@ import numpy as np
 from ...data.columns import Column
 from ...data.rows import Rows
 from .design import MOST_COLUMNS
-from .imputation import imputations
+from .imputation import completed_samples
 from .inference import Contrast, UndeterminedError
 from .panel import has_dynamics, require_unabsorbed, short_panel_effect, two_way_effect
 from .policy import policy_effect, steps_since_start
@@ -66,7 +66,7 @@ def setting_of(
         raise UndeterminedError("there are none")
     if not rows.in_time:
         sample = _without(sample.with_column(OUTCOME, outcome, column), [question.outcome]).take(target)
-        return Setting(imputations(sample, question.cause, needed), [], standardised, "the domain")
+        return Setting(completed_samples(sample, question.cause, needed), [], standardised, "the domain")
 
     sample = sample.with_column(OUTCOME, shifted(outcome, rows.timeline, -question.lag), column)
     lags = _past(rows, question, names, past)
@@ -163,7 +163,7 @@ def _series(
         sample = _without(sample, [question.outcome])
     context: list[Key] = [*lags, *later, *clock]
     wanted = [*needed, *context, *([question.outcome] if question.lag else [])]
-    samples = imputations(sample.take(usable), question.cause, wanted)
+    samples = completed_samples(sample.take(usable), question.cause, wanted)
     return Setting(samples, context, _for_one_step(standardised), "the domain, the past")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ...constants import JITTER, ROWS_PER_DRAW
-from ...time.timeline import centred
+from ...groups import centred
 from .contrast import Intervention
 from .model import StructuralModel
 from .simulation import Sampler

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...constants import JITTER, RESIDUAL_ROWS, WEAK_WEIGHT_SD
 from ...data.dataset import Dataset
+from ...data.samples import as_pseudo_data, sample_of
 from ...method.algorithm import Finding
 from ...progress import progress_bar
 from ...scores.mechanism import Change
@@ -21,14 +22,14 @@ from .variable import Term
 
 def fits_of(finding: Finding) -> Iterator[Fit]:
     """In causal order, and one at a time, since each holds a copy of its rows."""
-    specs = Specifications(finding, finding.study.model.wide)
+    specs = Specifications(finding, finding.study.model.with_context)
     hidden = rows_to_hide(specs)
     if hidden.any():
         specs = Specifications(finding, without_rows(specs.dataset, hidden))
     weak_sd = max(WEAK_WEIGHT_SD, finding.study.options.min_strength)
     dataset, variables = specs.dataset, specs.variables
     plain = not (dataset.gaps or dataset.sampling or dataset.time_order) and dataset.rows > 2 * RESIDUAL_ROWS
-    plain = plain and (dataset.sample.counts >= np.minimum(dataset.counts, 5 * dataset.size)).all()
+    plain = plain and (sample_of(dataset).counts >= np.minimum(dataset.counts, 5 * dataset.size)).all()
     condensed = _condensed(dataset) if plain else dataset
     for spec in progress_bar(finding.study.options.progress, "Fitting", "variables", specs.specs):
         straight = dataset.column(spec.child).power == 1 and not any(term.curved for term in spec.terms)
@@ -38,13 +39,15 @@ def fits_of(finding: Finding) -> Iterator[Fit]:
 
 def _condensed(dataset: Dataset) -> Dataset:
     """The sample, moved a little so that it has all rows' means and covariances. Lines fit the same on it."""
-    sample, values = dataset.sample, dataset.sample.values.copy()
+    sample, values = sample_of(dataset), sample_of(dataset).values.copy()
     for block, few in zip(dataset.blocks, sample.blocks, strict=True):
         whole, part = dataset.values[:, block], values[:, few]
         if whole.shape != part.shape:
             stretch = _power(whole, 0.5) @ _power(part, -0.5)
             part[:] = whole.mean(axis=1, keepdims=True) + stretch @ (part - part.mean(axis=1, keepdims=True))
-    return replace(sample, values=values).standing_for((dataset.counts / sample.counts).repeat(sample.counts))
+    return as_pseudo_data(
+        replace(sample, values=values), (dataset.counts / sample.counts).repeat(sample.counts)
+    )
 
 
 def _power(columns: np.ndarray, exponent: float) -> np.ndarray:

@@ -7,13 +7,14 @@ import numpy as np
 from ...constants import RESIDUAL_ROWS
 from ...data.dataset import Dataset
 from ...data.leverage import revealing_rows
+from ...data.samples import with_rows
 from .specs import Specifications
 
 
 def rows_to_hide(specs: Specifications) -> np.ndarray:
     """Mark the rows that an equation fits exactly: alone in a domain, at a level, or far out in a parent."""
     dataset = specs.dataset
-    if dataset.sampling.stand_in:
+    if dataset.sampling.pseudo_data:
         return np.zeros(dataset.rows, bool)
     marked = dataset.counts[dataset.domain_of_row] == 1
     for spec in specs.specs:
@@ -40,7 +41,7 @@ def without_rows(dataset: Dataset, hidden: np.ndarray) -> Dataset:
     rows = np.union1d(np.flatnonzero(~hidden), dataset.starts[emptied])
     values = values[:, rows]
     gaps = dataset.gaps and dataset.gaps.of(range(dataset.size), rows)
-    part = dataset.of_rows(rows, values, gaps)
+    part = with_rows(dataset, rows, values, gaps)
 
     means, sds = values.mean(axis=1), part.within(values).std(axis=1)
     sds = np.where(sds > 1e-9, sds, 1 / dataset.scales)

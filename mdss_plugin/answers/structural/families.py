@@ -90,7 +90,7 @@ class Generalised(ABC):
 
     def is_robust(self, design: Design) -> bool:
         """Whether the covariance must be a sandwich."""
-        return bool(design.sampling) and not design.sampling.stand_in
+        return bool(design.sampling) and not design.sampling.pseudo_data
 
     def fit(self, design: Design, prior_sds: np.ndarray) -> Coefficients:
         """With a random shift for each domain, since free ones would inflate the weights in small domains.

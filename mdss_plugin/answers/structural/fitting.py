@@ -8,6 +8,7 @@ import numpy as np
 
 from ...constants import CHANGE_COST, JITTER, LEAST_HIDDEN_ROWS, NOISE_QUANTILES
 from ...data.dataset import Dataset
+from ...data.samples import imputations, sample_rows
 from ...scores.mechanism import Change
 from .bounds import Bounded, bounded_law
 from .design import Design
@@ -63,7 +64,9 @@ class Fit:
         self._outputs = 1 if scores is None else scores.shape[1]
 
         members = [*(term.variable for term in spec.terms), spec.child]
-        *self.parents, child = np.stack(list(dataset.imputations(members)), axis=-1).reshape(len(members), -1)
+        *self.parents, child = np.stack(list(imputations(dataset, members)), axis=-1).reshape(
+            len(members), -1
+        )
         self.copies = len(child) // dataset.rows
         rows = np.repeat(np.arange(dataset.rows), self.copies)
         self.owners = owners_of(variables, spec.terms, spec.products)
@@ -101,8 +104,8 @@ class Fit:
             self.dataset,
             [*(t.variable for t in self.spec.terms if not t.weak), self.spec.child],
         )
-        seen = np.ones(dataset.rows) if dataset.filled is None else ~dataset.filled[family].any(axis=0)
-        seen = seen * dataset.weights if dataset.sampling.stand_in else seen
+        seen = np.ones(dataset.rows) if dataset.imputed is None else ~dataset.imputed[family].any(axis=0)
+        seen = seen * dataset.weights if dataset.sampling.pseudo_data else seen
         return np.bincount(dataset.domain_of_row, seen) / dataset.dependence.covariance
 
     @cached_property
@@ -123,9 +126,9 @@ class Fit:
 
     def _bounded(self, law: FittedMechanism, signal: np.ndarray) -> Bounded | None:
         """From the rows that need no weights. Stand-ins show no bound."""
-        rows = self.dataset.sample_rows
+        rows = sample_rows(self.dataset)
         rows = rows[self.dataset.observed([self.spec.child])[rows]] * self.copies
-        if self.dataset.sampling.stand_in or not len(rows):
+        if self.dataset.sampling.pseudo_data or not len(rows):
             return None
         sds = law.sds[1, self.design.domain_of_row[rows]]
         drawn = self.variable.own_units(signal[rows] + sds * np.resize(law.quantiles, len(rows)))

@@ -11,15 +11,17 @@ from scipy.special import xlogy
 
 from ...constants import CURVE_COST, JITTER, ROWS_PER_SPLINE
 from ...data.columns import HIDDEN_ROLES, Column, Context
+from ...data.context import time_trends
 from ...data.counts import piles_up
 from ...data.dataset import Dataset
+from ...data.samples import sample_of, stacked
 from ...graphs import ancestors_in, causal_order, is_acyclic, parents_of
+from ...groups import centred
 from ...method.algorithm import Finding
 from ...scores import MODELS
 from ...scores.gaussian.splines import Basis, fit_basis
 from ...scores.mechanism import STRAIGHT_FORMS
 from ...time.memory import forward_selection, past_term_cost
-from ...time.timeline import centred
 from ..effects.regression import Regression
 from ..effects.sample import Sample, codes_of
 from .fitting import Specification
@@ -46,7 +48,7 @@ def variable_of(dataset: Dataset, index: int) -> Variable:
             if isinstance(column, Context) and role == "noise"
             else column
         )
-    low, high = coarsened(np.quantile(dataset.sample.values[index], [0.01, 0.99])).tolist()
+    low, high = coarsened(np.quantile(sample_of(dataset).values[index], [0.01, 0.99])).tolist()
     return Variable(
         column, float(dataset.centres[index]), float(dataset.scales[index]), (low, high), lag, role
     )
@@ -69,7 +71,7 @@ class Specifications:
         for child in order:
             mechanism = mechanisms[child]
             forms = dict(zip(parents_of(dag, child), mechanism.forms, strict=True)) | dict(mechanism.context)
-            clocks = [clock for clock in dataset.clocks if forms.pop(clock, None)]
+            clocks = [clock for clock in time_trends(dataset) if forms.pop(clock, None)]
             first = np.pad(settled[:, child], (0, dataset.size - len(dag)), constant_values=True)
             terms = self._forms(child, {v: form not in STRAIGHT_FORMS for v, form in forms.items()})
             candidates = earlier & np.pad(allowed[:, child], (0, dataset.size - len(dag)))
@@ -115,7 +117,7 @@ class Specifications:
 
     def _forms(self, child: int, curved: dict[int, bool]) -> list[Term]:
         """A curve too slight for the graph still bends an effect, so it need pay only for its functions."""
-        sample = self.dataset.sample
+        sample = sample_of(self.dataset)
         if self._may_curve and curved and not self.variables[child].moves_in_steps:
             straight = [v for v, bends in curved.items() if not bends and self._bends(v)]
             rows = np.flatnonzero(sample.observed([*curved, child]))
@@ -148,7 +150,7 @@ class Specifications:
 
         So an exposure gets a weight of 1, and a price its elasticity.
         """
-        sample = self.dataset.sample
+        sample = sample_of(self.dataset)
         if not (self._may_curve and self.variables[child].is_count):
             return terms
         for place, term in enumerate(terms):
@@ -178,7 +180,7 @@ class Specifications:
 
     def _bic(self, child: int, terms: list[Term], products: Sequence[tuple[int, int]]) -> float:
         """BIC, of a regression within domains: by least squares or, for a count, by quasi-likelihood."""
-        sample = self.dataset.sample
+        sample = sample_of(self.dataset)
         rows = np.flatnonzero(sample.observed([*(term.variable for term in terms if not term.weak), child]))
         parents = [sample.values[term.variable, rows] for term in terms]
         features = features_of(self.variables, terms, products, parents, len(rows))
@@ -195,7 +197,7 @@ class Specifications:
 
     def _bends(self, index: int) -> bool:
         """Give a variable its splines, if it can have any."""
-        variable, sample = self.variables[index], self.dataset.sample
+        variable, sample = self.variables[index], sample_of(self.dataset)
         if variable.knots is None and variable.column.kind not in ("binary", "nominal"):
             most = int(np.clip(sample.rows // ROWS_PER_SPLINE // 4, 1, FITTED_SPLINES))
             if basis := fit_basis(sample.values[index], most + SPARE_SPLINES):
@@ -209,9 +211,9 @@ class Specifications:
     @cached_property
     def _gram(self) -> np.ndarray:
         """The covariance within domains."""
-        stacked = self.dataset.sample.stacked
-        centred = stacked.within(stacked.values)
-        return centred @ centred.T / stacked.rows
+        repeated = stacked(sample_of(self.dataset))
+        within = repeated.within(repeated.values)
+        return within @ within.T / repeated.rows
 
 
 def _smoothest_within(basis: Basis, dataset: Dataset, variable: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import helmert
 from scipy.special import gammaln, ndtri
 
+from ...data.samples import stacked
 from ...graphs import Parents
 from ..gaussian.moments import Moments
 
@@ -17,7 +18,7 @@ class Cells:
 
     counts: np.ndarray  # (cells, levels)
     domains: np.ndarray  # (cells,)
-    rows: np.ndarray  # (cells,): one row of `Dataset.stacked` from each
+    rows: np.ndarray  # (cells,): one row of `samples.stacked` from each
     configurations: np.ndarray | None  # (cells,): a number for the parents' values, if all are discrete
 
     @cached_property
@@ -44,8 +45,8 @@ class Levels:
     """The codes of the discrete variables, the scores through which parents act on each, and the counts."""
 
     def __init__(self, moments: Moments) -> None:
-        self.dataset = dataset = moments.dataset.stacked
-        self.copies, self._filled = dataset.rows // moments.dataset.rows, moments.dataset.filled
+        self.dataset = dataset = stacked(moments.dataset)
+        self.copies, self._filled = dataset.rows // moments.dataset.rows, moments.dataset.imputed
         variables = np.flatnonzero(dataset.discrete).tolist()
         self.present = {v: np.unique(dataset.unscaled(v)).astype(int) for v in variables}
         self.codes = {v: np.searchsorted(self.present[v], dataset.unscaled(v)) for v in variables}

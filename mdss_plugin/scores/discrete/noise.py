@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...constants import LOGIT_SHIFT_SD
+from ...data.samples import sample_of, sample_rows
 from ...graphs import Parents
 from ..mechanism import Noise
 from .departures import CUT
@@ -11,8 +12,8 @@ from .score import DiscreteScore
 
 def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise | None:
     """Discrete parents get a full table in each domain, which leaves only the earlier variables to test."""
-    dataset, sample = score.moments.dataset, score.moments.dataset.sample
-    usable, stacked = sample.observed([*parents, child]), dataset.sample_rows * score.levels.copies
+    dataset, sample = score.moments.dataset, sample_of(score.moments.dataset)
+    usable, stacked = sample.observed([*parents, child]), sample_rows(dataset) * score.levels.copies
     if dataset.discrete[[*parents, child]].all():
         rows = np.flatnonzero(usable)
         keys = np.vstack([sample.values[list(parents)], sample.domain_of_row])[:, rows]

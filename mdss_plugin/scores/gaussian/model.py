@@ -8,6 +8,7 @@ import numpy as np
 
 from ... import limits
 from ...data.knowledge import targets_in
+from ...data.samples import sample_of
 from ...graphs import Family, Parents, parents_of
 from ..costs import edge_cost, multiplicity_cost
 from ..local import Sum
@@ -31,7 +32,7 @@ class RegressionModel(Model):
     """What the three share. They differ in `curves` alone."""
 
     curves: ClassVar[Curves | None]
-    driven: tuple[int, ...] = ()
+    jointly_shifted: tuple[int, ...] = ()
 
     @classmethod
     def check_size(cls, variables: int, domains: int) -> None:
@@ -48,13 +49,19 @@ class RegressionModel(Model):
 
     @cached_property
     def score(self) -> RegressionScore:
-        if self.dataset.unmeasured.any() and not self.driven:
+        if self.dataset.unmeasured.any() and not self.jointly_shifted:
             return self.likelihood  # one price for all intercepts would let a few known means pay for an edge
-        return (WithinScore if self.driven else AugmentedScore)(self.moments, self.options, self.curves)
+        return (WithinScore if self.jointly_shifted else AugmentedScore)(
+            self.moments, self.options, self.curves
+        )
 
     @cached_property
     def likelihood(self) -> RegressionScore:
-        return self.score if self.driven else IndependentChangeScore(self.moments, self.options, self.curves)
+        return (
+            self.score
+            if self.jointly_shifted
+            else IndependentChangeScore(self.moments, self.options, self.curves)
+        )
 
     @cached_property
     def shape(self) -> NoiseShape:
@@ -67,15 +74,15 @@ class RegressionModel(Model):
         return fit_mechanisms(self.likelihood, families, self.score.gains_of(families), self.reference)
 
     def refined(self, dag: np.ndarray) -> Model:
-        if self.driven or not (driven := tuple(shifting_together(self.likelihood, dag).tolist())):
+        if self.jointly_shifted or not (driven := tuple(shifting_together(self.likelihood, dag).tolist())):
             return self
-        changed = replace(self, driven=driven)
+        changed = replace(self, jointly_shifted=driven)
         vars(changed)["moments"] = self.moments  # which stay as they are
         return changed
 
     def cues(self, dag: np.ndarray) -> Cues:
         # Filled cells and stand-ins are Gaussian draws, whose shape says nothing of the data's.
-        drawn = self.dataset.filled is not None or self.dataset.only_moments
+        drawn = self.dataset.imputed is not None or self.dataset.only_moments
         if drawn or self.shape.total(dag) <= multiplicity_cost(len(dag)):
             return Cues(self.likelihood)
         return Cues(Sum(self.likelihood, self.shape), self.shape, Sum(self.score, self.shape))
@@ -83,7 +90,7 @@ class RegressionModel(Model):
     def noise(self, child: int, parents: Parents) -> Noise | None:
         """A bounded odd and an even function of it, freed of what domains and parents do to its size."""
         sample, residuals = (
-            self.dataset.sample,
+            sample_of(self.dataset),
             Residuals(self.moments, self.likelihood.terms(child, parents)),
         )
         if not len(rows := np.flatnonzero(residuals.used[0] & sample.observed([*parents, child]))):
@@ -102,8 +109,8 @@ class RegressionModel(Model):
         price = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
         *terms, _ = self.likelihood.terms(child, parents).features[0].tolist()
         weak: list[int] = []
-        if self.dataset.filled is not None:  # one with gaps would cost the mechanism its rows
-            candidates = candidates & ~self.dataset.filled.any(axis=1)
+        if self.dataset.imputed is not None:  # one with gaps would cost the mechanism its rows
+            candidates = candidates & ~self.dataset.imputed.any(axis=1)
         while price < self.score.edge_cost and len(weak) < MOST_WEAK_PARENTS:
             gains = addition_gains(self.moments, np.array([[*terms, *weak, child]]))[0][0] * candidates
             gains[weak] = 0
@@ -131,7 +138,7 @@ class RegressionModel(Model):
     def notes(self, dag: np.ndarray) -> list[str]:
         pairs = [] if self.options.hidden else self._cancelling_pairs(dag)
         return notes_on_hidden_causes(
-            self.moments, dag, pairs, np.array(self.driven, int), self.options.hidden
+            self.moments, dag, pairs, np.array(self.jointly_shifted, int), self.options.hidden
         )
 
 

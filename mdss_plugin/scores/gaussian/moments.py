@@ -9,7 +9,9 @@ from scipy.sparse import csc_array
 from ... import limits
 from ...constants import JITTER, MOST_LOGIT_LEVELS, MOST_SPLINES, RESIDUAL_ROWS, ROWS_PER_SPLINE, TINY
 from ...data.columns import HIDDEN_ROLES
+from ...data.context import time_trends
 from ...data.dataset import Dataset
+from ...data.samples import sample_of, sample_rows
 from .splines import Contrasts, fit_basis, fit_contrasts, telling_contrasts
 
 #: Rounding to a column's finest step is taken to add at most this share to its variance.
@@ -118,9 +120,9 @@ class Moments:
 
     @cached_property
     def sample(self) -> ResidualRows:
-        sample, domains = self.dataset.sample, self.dataset.sample.domain_of_row
+        sample, domains = sample_of(self.dataset), sample_of(self.dataset).domain_of_row
         features = (
-            self._features(sample.values) if self._kept is None else self._kept[:, self.dataset.sample_rows]
+            self._features(sample.values) if self._kept is None else self._kept[:, sample_rows(self.dataset)]
         )
         for clock, slopes in self._own_drift.items():
             features = features - slopes[:, domains] * (features[clock] - self.means[clock, domains])
@@ -159,7 +161,7 @@ class Moments:
         Returns what is taken off the slopes (features, domains), by the feature that holds the time.
         """
         removed = {}
-        for clock in self.dataset.clocks:
+        for clock in time_trends(self.dataset):
             spreads = self.scatter[clock, clock] + TINY
             own = self.scatter[clock] / spreads
             pooled = (own @ spreads / spreads.sum())[:, None]

@@ -4,8 +4,10 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from scipy.spatial.distance import cdist, pdist
 
-from ...data.dataset import Dataset, blocks_of
+from ...data.dataset import Dataset
+from ...data.samples import shuffled, shuffled_within_domains
 from ...graphs import Parents
+from ...groups import blocks_of
 
 #: Half the host's ten: every domain needs rows in each fold.
 FOLDS = 5
@@ -24,7 +26,7 @@ class KernelFeatures:
         self.folds = _folds(dataset, seed)
         cells = dataset.domain_of_row * FOLDS + self.folds
         self.counts = np.bincount(cells, minlength=FOLDS * len(dataset.counts)).reshape(-1, FOLDS)
-        sample = dataset.values[:, dataset.shuffled(seed)[:LANDMARK_ROWS]]
+        sample = dataset.values[:, shuffled(dataset, seed)[:LANDMARK_ROWS]]
         self.medians = np.array([median_distance(pdist(column[:, None])) for column in sample])
         self._sample = (sample / self.medians[:, None]).T
         self._values = dataset.values[:, np.argsort(cells, kind="stable")] / self.medians[:, None]
@@ -74,7 +76,7 @@ def _folds(dataset: Dataset, seed: int) -> np.ndarray:
     if dataset.time_order:
         return place * FOLDS // dataset.counts[domains]
     folds = np.empty(dataset.rows, int)
-    folds[dataset.shuffled_within_domains(seed)] = place % FOLDS
+    folds[shuffled_within_domains(dataset, seed)] = place % FOLDS
     return folds
 
 

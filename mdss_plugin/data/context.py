@@ -1,0 +1,61 @@
+"""A data set's context: columns beside the user's, such as lags, trends and hidden factors."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .columns import Context
+from .dataset import Dataset
+from .imputation import Gaps
+
+
+def without_context(dataset: Dataset) -> Dataset:
+    """The user's variables alone. The whole data set stays at hand as its `with_context`."""
+    described = [column for column in dataset.described if not isinstance(column, Context)]
+    if len(described) == len(dataset.described):
+        return dataset
+    size = dataset.size - dataset.is_context.sum()
+    return replace(
+        select_variables(dataset, slice(size)),
+        described=described,
+        domain_level=dataset.domain_level[dataset.domain_level < len(described)],
+        with_context=dataset if 0 < size < dataset.size else None,
+    )
+
+
+def select_variables(dataset: Dataset, variables: np.ndarray | slice) -> Dataset:
+    """The same rows of these variables alone, on the same scales."""
+    return replace(
+        dataset,
+        columns=dataset.columns[variables],
+        values=dataset.values[variables],
+        centres=dataset.centres[variables],
+        scales=dataset.scales[variables],
+        knocked_out=dataset.knocked_out[variables],
+        gaps=dataset.gaps and dataset.gaps.of(np.arange(dataset.size)[variables]),
+    )
+
+
+def add_context(dataset: Dataset, columns: Sequence[Context], values: np.ndarray) -> Dataset:
+    """Append variables with these `values` (columns, rows), which have no gaps and are standardised."""
+    count = len(columns)
+    gaps = dataset.gaps
+    if gaps:
+        no_draws = [gaps.draws[0][:, :0]] * count
+        gaps = Gaps(np.pad(gaps.missing, ((0, count), (0, 0))), gaps.draws + no_draws)
+    return replace(
+        dataset,
+        described=[*dataset.described, *columns],
+        columns=np.append(dataset.columns, len(dataset.described) + np.arange(count)),
+        values=np.vstack([dataset.values, values]),
+        centres=np.pad(dataset.centres, (0, count)),
+        scales=np.pad(dataset.scales, (0, count), constant_values=1),
+        knocked_out=np.pad(dataset.knocked_out, ((0, count), (0, 0))),
+        gaps=gaps,
+    )
+
+
+def time_trends(dataset: Dataset) -> list[int]:
+    """The variables that hold the time, in which each period has a slope of its own."""
+    return [variable for variable in range(dataset.size) if dataset.column(variable).role == "drift"]

@@ -1,0 +1,159 @@
+"""Other rows of one data set: subsets, the sample for diagnostics, and the stacked imputations."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import wraps
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..constants import RESIDUAL_ROWS, ROWS_PER_SPLINE
+from .context import without_context
+from .dataset import Dataset
+from .imputation import Gaps
+from .inflation import VarianceInflation
+from .sampling import Sampling
+from .standardising import standardise
+
+T = TypeVar("T")
+
+
+def _once_per_dataset(function: Callable[[Dataset], T]) -> Callable[[Dataset], T]:
+    """Cache the answer while its data set lives. An answer that held the data set would keep it for ever."""
+    answers: WeakKeyDictionary[Dataset, T] = WeakKeyDictionary()
+
+    @wraps(function)
+    def cached(dataset: Dataset) -> T:
+        if dataset not in answers:
+            answers[dataset] = function(dataset)
+        return answers[dataset]
+
+    return cached
+
+
+def imputations(dataset: Dataset, variables: list[int] | slice = slice(None)) -> Iterator[np.ndarray]:
+    """The values (variables, rows) under each imputation, or once if these variables have no gap."""
+    values = dataset.values[variables]
+    yield values
+    gaps = dataset.gaps and dataset.gaps.of(np.arange(dataset.size)[variables])
+    if gaps:
+        for cells in np.hstack(gaps.draws)[1:]:
+            values = values.copy()
+            values[gaps.missing] = cells
+            yield values
+
+
+@_once_per_dataset
+def stacked(dataset: Dataset) -> Dataset:
+    """Each row once for every imputation, one after the other. Together they count as that one row did."""
+    if dataset.with_context:
+        return without_context(stacked(dataset.with_context))
+    if not dataset.gaps:
+        return replace(dataset)
+    values = np.stack(list(imputations(dataset)), axis=-1)
+    copies = values.shape[-1]
+    rows = np.repeat(np.arange(dataset.rows), copies)
+    repeated = with_rows(dataset, rows, values.reshape(dataset.size, -1), None)
+    single = dataset.inflation
+    return replace(repeated, dependence=VarianceInflation(copies * single.mean, copies * single.covariance))
+
+
+def with_rows(dataset: Dataset, rows: np.ndarray, values: np.ndarray, gaps: Gaps | None) -> Dataset:
+    """These `rows`, given their `values` (variables, rows), on the same scales. Each domain must keep one."""
+    return replace(
+        dataset,
+        values=values,
+        counts=np.bincount(dataset.domain_of_row[rows]),
+        gaps=gaps,
+        sampling=dataset.sampling[rows],
+        times=None if dataset.times is None else dataset.times[rows],
+    )
+
+
+def as_pseudo_data(dataset: Dataset, frequencies: np.ndarray) -> Dataset:
+    """With frequency weights (rows,): each row counts as so many observations."""
+    share = dataset.rows / frequencies.sum()
+    sampling = Sampling(frequencies, pseudo_data=True)
+    return replace(dataset, sampling=sampling, dependence=VarianceInflation(share, share))
+
+
+@_once_per_dataset
+def sample_rows(dataset: Dataset) -> np.ndarray:
+    """Rows that need no weights and, where there are very many, as equal a number from each domain."""
+    if dataset.with_context:
+        return sample_rows(dataset.with_context)
+    if dataset.sampling.weights is None and dataset.rows <= RESIDUAL_ROWS:
+        return np.arange(dataset.rows)
+    rows = shuffled_within_domains(dataset, 0)
+    rows = rows[dataset.sampling[rows].thinned(dataset.counts)]
+    if len(rows) <= RESIDUAL_ROWS:
+        return rows
+    counts = np.bincount(dataset.domain_of_row[rows])
+    place_in_domain = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    per_domain = np.partition(place_in_domain, RESIDUAL_ROWS)[RESIDUAL_ROWS]
+    return rows[place_in_domain < max(per_domain, ROWS_PER_SPLINE)]
+
+
+@_once_per_dataset
+def sample_of(dataset: Dataset) -> Dataset:
+    """The `sample_rows` as an unweighted data set, on which ranks and residuals are examined."""
+    if dataset.real:
+        return dataset.real
+    if dataset.with_context:
+        return without_context(sample_of(dataset.with_context))
+    if dataset.sampling.weights is None and dataset.rows <= RESIDUAL_ROWS:
+        return replace(dataset)
+    rows = sample_rows(dataset)
+    gaps = dataset.gaps and dataset.gaps.of(range(dataset.size), rows)
+    sample = with_rows(dataset, rows, dataset.values[:, rows], gaps)
+    whole, share = dataset.dependence, 1.0
+    if dataset.sampling.weights is not None:  # thinning has already lost the rows that weights cost
+        share = max(len(rows) / dataset.rows, 1 / whole.covariance)
+    dependence = VarianceInflation(max(whole.mean * share, 1), whole.covariance * share)
+    return replace(sample, sampling=Sampling(), dependence=dependence)
+
+
+def subset(dataset: Dataset, rows: np.ndarray, variables: Sequence[int] | None = None) -> Dataset:
+    """These `rows`, given in rising order, standardised afresh.
+
+    Its columns are `variables`, in that order. By default they are all the user's columns.
+    """
+    if dataset.with_context and variables is None:
+        return without_context(subset(dataset.with_context, rows))
+    if variables is None:
+        chosen, positions, described = list(range(dataset.size)), dataset.columns, dataset.described
+    else:
+        chosen, positions = list(variables), np.arange(len(variables))
+        described = [dataset.column(variable) for variable in chosen]
+    variable_at = np.zeros(len(described), int)
+    variable_at[positions] = chosen
+    values = np.zeros((len(described), len(rows)))
+    values[positions] = dataset.values[np.array(chosen, int)[:, None], rows]
+    domains, counts = np.unique(dataset.domain_of_row[rows], return_counts=True)
+    labels = [dataset.labels[domain] for domain in domains]
+    gaps = dataset.gaps and dataset.gaps.of(variable_at, rows)
+    part = standardise(described, labels, values, counts, dataset.time_order, gaps)
+    kept = variable_at[part.columns]
+    return replace(
+        part,
+        centres=dataset.centres[kept] + dataset.scales[kept] * part.centres,
+        scales=dataset.scales[kept] * part.scales,
+        sampling=dataset.sampling[rows],
+        dependence=dataset.dependence,
+        gap_shares=dataset.gap_shares,
+        times=None if dataset.times is None else dataset.times[rows],
+    )
+
+
+def shuffled(dataset: Dataset, seed: int) -> np.ndarray:
+    """The rows in a seeded order that is blind to the order in which rows and domains came."""
+    factors = np.sqrt(np.arange(2, dataset.size + 2))
+    row_hashes = np.einsum("v,vr,vr->r", factors, dataset.values, dataset.values)
+    return np.argsort(row_hashes)[np.random.default_rng(seed).permutation(dataset.rows)]
+
+
+def shuffled_within_domains(dataset: Dataset, seed: int) -> np.ndarray:
+    """`shuffled`, and then grouped by domain."""
+    rows = shuffled(dataset, seed)
+    return rows[np.argsort(dataset.domain_of_row[rows], kind="stable")]
