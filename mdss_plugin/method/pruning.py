@@ -2,21 +2,25 @@
 
 import numpy as np
 
-from ..graphs import parents_of
+from ..graphs import families_of
+from ..search.parents import BestParents
 from .study import Study
 
 
 def prune(dag: np.ndarray, study: Study) -> np.ndarray:
-    """Drop, weakest first, each edge that the score does not pay for or that is under `min_strength`."""
-    study.model.mechanisms(dag)  # one batch is quicker, and the fits are kept
-    pruned = dag.copy()
-    for child in range(len(dag)):
-        while parents := parents_of(pruned, child):
-            mechanism = study.model.mechanism(child, parents)
-            strengths = mechanism.strengths
-            weak = (mechanism.gains < 0) | (strengths < study.options.min_strength)
+    """Drop the edges that the score does not pay for and then, weakest first, those under `min_strength`.
+
+    The second step fits each mechanism, on its complete rows. The first spares it most of those fits.
+    """
+    pruned = BestParents(study.problem()).subgraph(dag)
+    while True:
+        families = families_of(pruned)
+        edges_before = pruned.sum()
+        for (child, parents), mechanism in zip(families, study.model.fitted(families), strict=True):
+            weak = (mechanism.gains < 0) | (mechanism.strengths < study.options.min_strength)
             weak &= ~study.constraints.required[list(parents), child]
-            if not weak.any():
-                break
-            pruned[parents[np.where(weak, strengths, np.inf).argmin()], child] = False
-    return pruned
+            if weak.any():
+                weakest = np.where(weak, mechanism.strengths, np.inf).argmin()
+                pruned[parents[weakest], child] = False
+        if pruned.sum() == edges_before:
+            return pruned

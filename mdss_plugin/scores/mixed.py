@@ -11,12 +11,12 @@ from ..data.dataset import Dataset
 from ..data.samples import as_pseudo_data
 from ..graphs import Family, Parents, further_parents, parents_of, with_parent
 from .costs import weight_cost
-from .discrete.fitting import fit_discrete
+from .discrete.fitting import discrete_change, fit_discrete
 from .discrete.noise import discrete_noise
 from .discrete.score import DiscreteScore
 from .gaussian.scores import RegressionScore
 from .local import LocalScore
-from .mechanism import Mechanism, Noise
+from .mechanism import Change, Mechanism, Noise
 from .model import Model
 from .wrapper import Wrapper
 
@@ -106,6 +106,11 @@ class MixedModel(Wrapper):
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
         fits = dict(zip(numeric, self.inner.fit_many(numeric), strict=True))
         return [fits.get(family) or self.fit(*family) for family in families]
+
+    def changes(self, families: list[Family]) -> list[Change]:
+        numeric = [family for family in families if self.dataset.continuous[family[0]]]
+        found = dict(zip(numeric, self.inner.changes(numeric), strict=True))
+        return [found.get(f) or discrete_change(self.discrete.full, *f, self.reference) for f in families]
 
     def on(self, dataset: Dataset) -> Model:
         return self.around(self.inner.on(dataset))

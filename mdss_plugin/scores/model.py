@@ -15,8 +15,6 @@ from .local import LocalScore
 from .mechanism import Change, Mechanism, Noise
 from .observed import fit_on_rows
 
-FITTED_AT_ONCE = 10  # variables; it changes no answer
-
 
 @dataclass(frozen=True)
 class Cues:
@@ -174,19 +172,23 @@ class Model(ABC):
             return None
         return np.flatnonzero(~gaps)
 
+    def changes(self, families: list[Family]) -> list[Change]:
+        """The `change` of each family's mechanism. Override it where that alone is quicker."""
+        return [mechanism.change for mechanism in self.fitted(families)]
+
     def _allowing_for_weak_parents(self, dag: np.ndarray) -> list[Mechanism]:
         families = families_of(dag)
-        # On few variables, fitting all in one batch is quicker than finding out first which change.
-        at_once = len(dag) <= FITTED_AT_ONCE and all(map(self.score.batches_for, range(len(dag))))
-        changes = [True] * len(dag) if at_once else [each.changes for each in self.fitted(families)]
+        mechanisms = self.fitted(families)
         wider = [
             (child, tuple(sorted(parents + weak)))
             for child, parents in families
-            if changes[child] and (weak := self.weak_parents(child, parents, further_parents(dag, child)))
+            if mechanisms[child].changes
+            and (weak := self.weak_parents(child, parents, further_parents(dag, child)))
         ]
-        mechanisms = self.fitted(families + wider)[: len(dag)]
-        for child, parents in wider:
-            change, own = self.mechanism(child, parents).change, mechanisms[child]
-            if own.changes and (change.evidence <= 0 or set(change.kinds) < set(own.change.kinds)):
+        complete = all(self._complete_rows(*family) is None for family in wider)
+        changes = self.changes(wider) if complete else Model.changes(self, wider)
+        for (child, _), change in zip(wider, changes, strict=True):
+            own = mechanisms[child]
+            if change.evidence <= 0 or set(change.kinds) < set(own.change.kinds):
                 mechanisms[child] = replace(own, change=change)
         return mechanisms

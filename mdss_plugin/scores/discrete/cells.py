@@ -1,9 +1,11 @@
 """A discrete child's rows, gathered into cells that share a domain and their parents' values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import helmert
 from scipy.special import gammaln, ndtri
 
@@ -20,6 +22,7 @@ class Cells:
     domains: np.ndarray  # (cells,)
     rows: np.ndarray  # (cells,): one row of `samples.stacked` from each
     configurations: np.ndarray | None  # (cells,): a number for the parents' values, if all are discrete
+    cell_of_row: np.ndarray | None = None  # (rows of `samples.stacked`,)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -46,7 +49,9 @@ class Levels:
 
     def __init__(self, moments: Moments) -> None:
         self.dataset = dataset = stacked(moments.dataset)
-        self.copies, self._filled = dataset.rows // moments.dataset.rows, moments.dataset.imputed
+        self.copies = dataset.rows // moments.dataset.rows
+        self._weights = dataset.weights / dataset.inflation.covariance
+        self._factorised: dict[int, tuple[np.ndarray, int]] = {}
         variables = np.flatnonzero(dataset.discrete).tolist()
         self.present = {v: np.unique(dataset.unscaled(v)).astype(int) for v in variables}
         self.codes = {v: np.searchsorted(self.present[v], dataset.unscaled(v)) for v in variables}
@@ -55,41 +60,37 @@ class Levels:
         self.scores = {v: _scores(np.bincount(self.codes[v]), dataset.column(v).kind) for v in variables}
 
     def cells(self, child: int, parents: Parents) -> Cells:
+        """Gather the rows that agree in their domain and their parents and, for a count, in its value."""
         dataset, counted = self.dataset, self.dataset.counted[child]
-        levels = 1 if counted else len(self.present[child])
-        weights = (
-            dataset.weights
-            / dataset.inflation.covariance
-            * ~dataset.knocked_out[child, dataset.domain_of_row]
-        )
-        if counted or not dataset.discrete[list(parents)].all():
-            rows = np.arange(dataset.rows)
-            if self._filled is not None:  # a row without a gap in this family needs only one copy
-                whole = ~self._filled[[*parents, child]].any(axis=0).repeat(self.copies)
-                rows, weights = (
-                    rows[~whole | (rows % self.copies == 0)],
-                    np.where(whole, self.copies, 1) * weights,
-                )
-            counts = weights[rows, None] * (1 if counted else np.eye(levels)[self.codes[child][rows]])
-            return Cells(counts, dataset.domain_of_row[rows], rows, None)
-        configurations, size = np.zeros(dataset.rows, int), 1
-        for parent in parents:
-            configurations = configurations * len(self.present[parent]) + self.codes[parent]
-            size = size * len(self.present[parent])
-            if size > dataset.rows:
-                found, configurations = np.unique(configurations, return_inverse=True)
-                size = len(found)
-        keys = dataset.domain_of_row * size + configurations
-        if len(dataset.counts) * size <= 20 * dataset.rows:  # counting is far quicker than sorting
-            occupied = np.bincount(keys) > 0
-            cell = (np.cumsum(occupied) - 1)[keys]
-        else:
-            cell = np.unique(keys, return_inverse=True)[1]
-        rows = np.empty(cell.max() + 1, int)
-        rows[cell] = np.arange(dataset.rows)
-        counts = np.bincount(cell * levels + self.codes[child], weights, len(rows) * levels)
-        distinct = np.unique(configurations[rows], return_inverse=True)[1]
-        return Cells(counts.reshape(-1, levels), dataset.domain_of_row[rows], rows, distinct)
+        cell_of_row = self._combinations([*parents, child] if counted else parents, dataset.domain_of_row)
+        rows = np.empty(cell_of_row.max() + 1, int)
+        rows[cell_of_row] = np.arange(dataset.rows)
+        weights = self._weights * ~dataset.knocked_out[child, dataset.domain_of_row]
+        levels, codes = (1, 0) if counted else (len(self.present[child]), self.codes[child])
+        counts = np.bincount(cell_of_row * levels + codes, weights, len(rows) * levels).reshape(-1, levels)
+        configurations = None
+        if dataset.discrete[[*parents, child]].all():
+            configurations = self._combinations(parents, np.zeros(len(rows), int), rows)
+        return Cells(counts, dataset.domain_of_row[rows], rows, configurations, cell_of_row)
+
+    def _combinations(
+        self, variables: Sequence[int], groups: np.ndarray, rows: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """Number the combinations of a row's group and its values of `variables`, as they first appear."""
+        keys = groups
+        for variable in variables:
+            codes, count = self._value_codes(variable)
+            if keys.max() >= np.iinfo(keys.dtype).max // count:  # or the product would overflow
+                keys = pd.factorize(keys)[0]
+            keys = keys * count + codes[rows]
+        return pd.factorize(keys)[0]
+
+    def _value_codes(self, variable: int) -> tuple[np.ndarray, int]:
+        """A number for each row's value of any variable, and how many values there are."""
+        if variable not in self._factorised:
+            codes, values = pd.factorize(self.dataset.values[variable])
+            self._factorised[variable] = codes.astype(np.int32), len(values)
+        return self._factorised[variable]
 
 
 @cache

@@ -10,7 +10,8 @@ from scipy.special import gammaln
 
 from ...constants import DISPERSIONS, LOGIT_PRIOR_SD, LOGIT_SHIFT_SD, TINY
 from .cells import Cells
-from .glm import Glm, Quadratic, Response
+from .glm import Glm, Quadratic
+from .information import Response
 
 LARGEST_PREDICTOR = 30.0  # keeps a trial step finite
 

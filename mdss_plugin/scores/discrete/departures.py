@@ -42,14 +42,13 @@ def glm_departures(glm: Glm, prices: np.ndarray, everywhere: bool, thorough: boo
     """
     domains = len(prices)
     cut = glm.own_marginals() if glm.terms.size else np.full(len(prices), -np.inf)
-    used = np.ones(domains)
     states: np.ndarray = np.zeros(domains, int)
     priors = np.tile(np.append(SHARED, SHIFT_SDS**-2)[:, None], domains)
-    fit = free = glm.fit(priors[0], used)
+    fit = free = glm.pooled_fit
     tops = optimum(fit, priors)
     unchanged = total = float(tops.marginal[0])
     if everywhere or tops.marginal.max() > unchanged + 2:  # too far for the quadratic about no shift
-        free = glm.fit(np.full(domains, LOGIT_SHIFT_SD**-2), used, fit)
+        free = glm.shifted_fit
         tops = optimum(free, priors)
     dense = float(log_sum_exp(tops.marginal[1:])) - np.log(len(SHIFT_SDS))
     if everywhere:

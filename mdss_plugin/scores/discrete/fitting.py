@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...constants import CHANGE_COST, LOGIT_SHIFT_SD
+from ...constants import CHANGE_COST
 from ...graphs import Parents
 from ..costs import strengths_of, weight_cost
 from ..mechanism import Change, Mechanism, Shift
@@ -22,7 +22,12 @@ def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: 
         / score.informative[list(parents), child],
         moments.rows,
     )
+    return Mechanism(best.forms, strengths, gains, discrete_change(score, child, parents, reference))
 
+
+def discrete_change(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Change:
+    moments, laws = score.moments, score.laws(child, parents)
+    best = max(laws, key=lambda law: law.marginal(score.penalty))
     price = score.penalty * CHANGE_COST
     unchanged = max(law.departures.unchanged - law.price for law in laws)
     dense = max(law.departures.dense - law.price for law in laws) - price
@@ -33,15 +38,14 @@ def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: 
     knocked_out = moments.dataset.knocked_out[child]
     evidence = math.inf if knocked_out.any() else evidence if len(knocked_out) > 1 else -price
     if evidence <= 0:
-        return Mechanism(best.forms, strengths, gains, Change(evidence, ("mean",)))
+        return Change(evidence, ("mean",))
 
     shifts = _shifts(score, child, parents, reference)
     is_sparse = bool(sparse > dense or knocked_out.any())
     reweighted = bool(parents) and (
         slopes > 0 or (is_sparse and any(shift.kind != "mean" for shift in shifts))
     )
-    change = Change(evidence, ("mean", "weights") if reweighted else ("mean",), is_sparse, shifts)
-    return Mechanism(best.forms, strengths, gains, change)
+    return Change(evidence, ("mean", "weights") if reweighted else ("mean",), is_sparse, shifts)
 
 
 def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> tuple[Shift, ...]:
@@ -69,8 +73,7 @@ def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int |
 
 def _weight_gain(glm: Glm) -> float:
     """The gain from weights that differ at random between domains, from a score test on each weight."""
-    cells, domains = glm.cells, len(glm.cells.starts)
-    fit = glm.fit(np.full(domains, LOGIT_SHIFT_SD**-2), np.ones(domains))
+    cells, fit = glm.cells, glm.shifted_fit
     terms, variances = glm.terms[:, :, None], fit.variances[:, None]
     centred = (
         terms - (cells.by_domain(terms * variances) / (cells.by_domain(variances) + 1e-9))[cells.domains]

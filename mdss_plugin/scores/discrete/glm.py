@@ -7,12 +7,14 @@ has one. a, W and each d_c have Gaussian priors, and are integrated out by Lapla
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from ...constants import LOGIT_PRIOR_SD
+from ...constants import LOGIT_PRIOR_SD, LOGIT_SHIFT_SD
+from ...regression import ols
+from . import information
 from .cells import Cells
+from .information import Response
 
 SHARED = 1e8  # the prior precision of a d_c that is in effect 0
 LONGEST_STEP = 3.0  # of a weight, in log odds per standard deviation
@@ -58,18 +60,6 @@ class Optimum:
         return self.start + self.gain - volume / 2
 
 
-class Response(NamedTuple):
-    """A likelihood near its predictors, of shape (predictors, cells).
-
-    Its information about one cell's predictors is ``diag(precisions) - precisions shares'``.
-    """
-
-    likelihoods: np.ndarray  # (cells,)
-    gradients: np.ndarray
-    precisions: np.ndarray
-    shares: np.ndarray
-
-
 class Glm(ABC):
     first_fit: Quadratic | None = None  # from which others start, if there is one
 
@@ -92,9 +82,27 @@ class Glm(ABC):
         """Each domain's log marginal likelihood if it is cut off from its parents: (domains,)."""
 
     def predictors(self, shared: np.ndarray, own: np.ndarray) -> np.ndarray:
-        intercepts, weights = np.split(shared, [self.contrasts.shape[1]])
-        signal = weights.reshape(-1, self.rank).T @ self.terms.T + own.T[:, self.cells.domains]
-        return (self.contrasts @ intercepts)[:, None] + self.scores @ signal
+        count = self.contrasts.shape[1]
+        intercepts, weights = shared[:count], shared[count:].reshape(-1, self.rank)
+        signal = weights.T @ self.terms.T + own.T.take(self.cells.domains, axis=1)
+        return (self.contrasts @ intercepts)[:, None] + np.dot(self.scores, signal)
+
+    @cached_property
+    def _intercepts_as_shifts(self) -> np.ndarray:
+        """The T (M, A) for which ``C = S T`` up to a constant in each column, which no logit sees."""
+        return ols(self.scores - self.scores.mean(axis=0), self.contrasts)
+
+    @cached_property
+    def pooled_fit(self) -> Quadratic:
+        """The fit in which no domain has a shift."""
+        everywhere = np.ones(len(self.cells.starts))
+        return self.fit(SHARED * everywhere, everywhere)
+
+    @cached_property
+    def shifted_fit(self) -> Quadratic:
+        """The fit in which each domain has a shift, with a prior sd of `LOGIT_SHIFT_SD`."""
+        everywhere = np.ones(len(self.cells.starts))
+        return self.fit(everywhere / LOGIT_SHIFT_SD**2, everywhere, self.first_fit or self.pooled_fit)
 
     def fit(self, precisions: np.ndarray, used: np.ndarray, start: Quadratic | None = None) -> Quadratic:
         """Newton's method. `precisions` (domains,) are those of the priors on d_c."""
@@ -124,34 +132,33 @@ class Glm(ABC):
         return point
 
     def expand(self, shared: np.ndarray, own: np.ndarray, used: np.ndarray) -> Quadratic:
-        """By the chain rule. The axes are l: predictors, a: intercepts, m and n: scores, r: cells."""
-        cells, contrasts, scores, terms = self.cells, self.contrasts, self.scores, self.terms.T
-        likelihoods, gradients, precisions, shares = self.response(self.predictors(shared, own))
-        weighted = precisions[:, None] * (scores[..., None] - scores.T @ shares)  # lmr
-        variances, mixed = (np.tensordot(each, weighted, (0, 0)) for each in (scores, contrasts))  # mnr, amr
-        crossed = np.concatenate([mixed, (terms[:, None, None] * variances).reshape(-1, *mixed.shape[1:])])
-        residuals, kept = scores.T @ gradients, used[cells.domains]
-        count, precisions = len(mixed), precisions * kept
-        information = np.empty((self.size, self.size))
-        information[:count, :count] = (
-            contrasts.T @ (np.diag(precisions.sum(axis=1)) - precisions @ shares.T) @ contrasts
-        )
-        with_terms = crossed.reshape(-1, len(kept)) @ (kept_terms := terms * kept).T
-        information[:, count:] = (
-            with_terms.reshape(self.size, self.rank, -1).swapaxes(1, 2).reshape(self.size, -1)
-        )
-        information[count:, :count] = information[:count, count:].T
+        """The likelihood, gradient and information at `shared` (Q,) and `own` (domains, M).
+
+        `used` (domains,) is 0 for a domain that does not inform the shared parameters.
+        """
+        cells, terms = self.cells, self.terms.T
+        response = self.response(self.predictors(shared, own))
+        if self.rank == 1:
+            fisher = information.with_one_score(
+                response, cells, terms, used, self.contrasts, self.scores[:, 0]
+            )
+        else:
+            fisher = information.multinomial(
+                response, cells, terms, used, self.scores, self._intercepts_as_shifts
+            )
+        residuals = self.scores.T @ response.gradients
+        kept = used[cells.domains]
         return Quadratic(
             shared=shared,
             own=own,
-            likelihoods=cells.by_domain(likelihoods),
+            likelihoods=cells.by_domain(response.likelihoods),
             residuals=residuals.T,
-            variances=variances.diagonal(),
-            gradient=np.append(contrasts.T @ (gradients @ kept), kept_terms @ residuals.T),
-            information=information,
-            own_gradients=cells.by_domain(residuals.T),
-            own_information=cells.by_domain(variances.T),
-            cross_information=cells.by_domain(crossed.transpose(2, 0, 1)),
+            variances=fisher.variances.T,
+            gradient=np.append(self.contrasts.T @ (response.gradients @ kept), terms @ (residuals * kept).T),
+            information=fisher.shared,
+            own_gradients=np.add.reduceat(residuals, cells.starts, axis=1).T,
+            own_information=fisher.own,
+            cross_information=fisher.crossed,
             used=used,
         )
 

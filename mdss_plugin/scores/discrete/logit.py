@@ -7,7 +7,8 @@ ones, and multinomial regression otherwise.
 import numpy as np
 
 from .cells import Cells, contrasts
-from .glm import Glm, Response
+from .glm import Glm
+from .information import Response
 
 
 class Logit(Glm):

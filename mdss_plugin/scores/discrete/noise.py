@@ -27,9 +27,14 @@ def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise 
     if law.glm is None:
         return None
     uncut = law.departures.states != CUT
-    fit = law.glm.fit(np.full(len(uncut), LOGIT_SHIFT_SD**-2), uncut.astype(float))
+    glm = law.glm
+    fit = glm.fit(np.full(len(uncut), LOGIT_SHIFT_SD**-2), uncut.astype(float), glm.shifted_fit)
     rows = np.flatnonzero(usable & uncut[sample.domain_of_row])
-    cells = np.searchsorted(law.glm.cells.rows, stacked[rows])  # here each is one row
-    weights = law.glm.cells.counts[cells].sum(axis=1)
-    residuals, variances = fit.residuals[cells].T / weights, fit.variances[cells].T / weights
-    return Noise(rows, sample.domain_of_row[rows], residuals, variances)
+    assert glm.cells.cell_of_row is not None
+    cells = glm.cells.cell_of_row[stacked[rows]]
+    counts = glm.cells.counts[cells]
+    totals = counts.sum(axis=1, keepdims=True)
+    residuals = fit.residuals[cells] / totals
+    if dataset.discrete[child]:  # a cell's rows differ in their levels
+        residuals += glm.scores[score.levels.codes[child][stacked[rows]]] - counts @ glm.scores / totals
+    return Noise(rows, sample.domain_of_row[rows], residuals.T, (fit.variances[cells] / totals).T)

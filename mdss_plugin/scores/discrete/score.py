@@ -57,6 +57,10 @@ class DiscreteScore(LocalScore):
         self.moments, self.penalty = gaussian.moments, gaussian.penalty
         self.levels = Levels(self.moments)
         self._evaluated: Cache[int, np.ndarray] = Cache(max(KEPT_ROWS // self.levels.dataset.rows, 1))
+        kept_fits = max(KEPT_ROWS // 10 // self.levels.dataset.rows, 2)
+        self._cells: Cache[Family, Cells] = Cache(kept_fits)
+        self._fitted: Cache[Family, list[Regression]] = Cache(kept_fits)
+        self._glms: Cache[tuple[int, Parents, tuple[int, ...]], Glm] = Cache(kept_fits)
         # The priors charge each weight about what BIC would. This is the rest of an edge's price.
         self.edge_cost = gaussian.edge_cost - weight_cost(self.moments.rows)
         dataset, options = self.moments.dataset, gaussian.options
@@ -97,8 +101,14 @@ class DiscreteScore(LocalScore):
         return np.where(active & (active.sum() > 1), price * ~self.moments.targeted[child], 1e9)
 
     def laws(self, child: int, parents: Parents, prices: np.ndarray | None = None) -> list[Regression]:
+        if prices is None:
+            return self._fitted.fetch((child, parents), lambda: self._laws(child, parents, None))
+        return self._laws(child, parents, prices)
+
+    def _laws(self, child: int, parents: Parents, prices: np.ndarray | None) -> list[Regression]:
         """With `prices` for the departures, every domain that departs is looked for."""
-        cells, laws, thorough = self.levels.cells(child, parents), [], prices is not None
+        cells = self._cells.fetch((child, parents), lambda: self.levels.cells(child, parents))
+        laws, thorough = [], prices is not None
         prices = self.prices(child) if prices is None else prices
         if cells.configurations is not None and not self._everywhere:
             shrinking = max(len(parents), 1) * self.penalty * weight_cost(self.moments.rows)
@@ -133,14 +143,9 @@ class DiscreteScore(LocalScore):
         prices: np.ndarray,
         thorough: bool,
     ) -> Regression:
-        features = [
-            self._features(parent, cells)[: 1 + count] for parent, count in zip(parents, counts, strict=True)
-        ]
-        terms, counted = np.vstack([np.empty((0, len(cells.rows))), *features]).T, child in self.levels.values
-        glm = (
-            NegativeBinomial(cells, terms, self.levels.values[child][cells.rows])
-            if counted
-            else Logit(cells, terms, self.levels.scores[child])
+        counted = child in self.levels.values
+        glm = self._glms.fetch(
+            (child, parents, tuple(counts)), lambda: self._glm(child, parents, cells, counts)
         )
         curved = counts > self.moments.level_counts[list(parents)]
         # Contrasts that were chosen from the data have gained all that luck gives the levels.
@@ -152,6 +157,16 @@ class DiscreteScore(LocalScore):
             forms,
             glm,
         )
+
+    def _glm(self, child: int, parents: Parents, cells: Cells, counts: np.ndarray) -> Glm:
+        """The regression on each parent's column and its first `counts` contrasts or splines."""
+        features = [
+            self._features(parent, cells)[: 1 + count] for parent, count in zip(parents, counts, strict=True)
+        ]
+        terms = np.vstack([np.empty((0, len(cells.rows))), *features]).T
+        if child in self.levels.values:
+            return NegativeBinomial(cells, terms, self.levels.values[child][cells.rows])
+        return Logit(cells, terms, self.levels.scores[child])
 
     @property
     def _curve_cost(self) -> float:
@@ -174,11 +189,7 @@ class DiscreteScore(LocalScore):
             self.levels.dataset.values[parent],
         )
         features = self._evaluated.fetch(parent, lambda: self.moments.features_of(parent, count, column))
-        return (
-            features
-            if cells.configurations is None and len(cells.rows) == len(column)
-            else features[:, cells.rows]
-        )
+        return features if len(cells.rows) == len(column) else features.take(cells.rows, axis=1)
 
     def _outputs(self, child: int) -> int:
         return 1 if child in self.levels.values else self.levels.scores[child].shape[1]

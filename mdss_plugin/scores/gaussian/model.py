@@ -12,7 +12,7 @@ from ...data.samples import sample_of
 from ...graphs import Family, Parents, parents_of
 from ..costs import edge_cost, multiplicity_cost
 from ..local import Sum
-from ..mechanism import STRAIGHT_FORMS, Mechanism, Noise
+from ..mechanism import STRAIGHT_FORMS, Change, Mechanism, Noise
 from ..model import Cues, Model
 from .drivers import cancelling_pairs, edges_near_hidden_causes, notes_on_hidden_causes, shifting_together
 from .fitting import fit_mechanisms
@@ -72,6 +72,10 @@ class RegressionModel(Model):
 
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
         return fit_mechanisms(self.likelihood, families, self.score.gains_of(families), self.reference)
+
+    def changes(self, families: list[Family]) -> list[Change]:
+        no_gains = [np.zeros(len(parents)) for _, parents in families]
+        return [m.change for m in fit_mechanisms(self.likelihood, families, no_gains, self.reference)]
 
     def refined(self, dag: np.ndarray) -> Model:
         if self.jointly_shifted or not (driven := tuple(shifting_together(self.likelihood, dag).tolist())):
