@@ -48,7 +48,7 @@ class _OrderSearch:
             # A variable with many partners is cheapest at the front.
             first = causal_order(required, np.argsort(-pairs.sum(axis=0), kind="stable").tolist())
             dag, pairs = self._widen(rough, self._run(rough, first, pairs), pairs, bar)
-            starts = _further_starts(dag, required, problem.options.seed)
+            starts = _further_starts(dag, required, problem.options.seed) if problem.thorough else []
             jobs = Parallel(min(effective_n_jobs(problem.options.n_jobs), max(len(starts), 1)))
             dags = [dag, *jobs(delayed(self._run)(rough, start, pairs) for start in starts)]
             if (best := max(dags, key=rough.score.total)) is not dag:

@@ -88,7 +88,7 @@ def search_augmented_graph(study: Study, searcher: Searcher) -> tuple[Study, Fou
     """
     found, earlier = Found(np.zeros_like(study.constraints.required)), None
     while study.dataset.size > 1:
-        problem = replace(study.problem(), earlier=earlier)
+        problem = replace(study.problem(), earlier=earlier, thorough=not has_piles(study.dataset, ~found.dag))
         answer = searcher.search(problem)
         found = answer if isinstance(answer, Found) else Found(answer)
         found = replace(found, dag=conform(np.asarray(found.dag, bool), problem))

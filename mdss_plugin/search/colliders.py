@@ -26,7 +26,7 @@ def shield_colliders(
         later = allowed & forward_pairs(wider, causal_order(dag)) & ~dag
         promising = later & (found | found.T)
         joined = dag | promising | later & sharing_a_child(dag)
-        free = affordable(joined & allowed.T, dag, problem.score, joined, score.scored)
+        free = affordable(joined & allowed.T & problem.thorough, dag, problem.score, joined, score.scored)
         turning = OrientationProblem(dag | promising | free, free, len(dag), score)
         mended = score.subgraph(orienter.orient(turning, problem.options) if free.any() else turning.start)
         if problem.score.total(mended) <= problem.score.total(dag) + 1e-6:

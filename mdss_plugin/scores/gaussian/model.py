@@ -71,14 +71,14 @@ class RegressionModel(Model):
         return self.fit_many([(child, parents)])[0]
 
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
-        return fit_mechanisms(self.likelihood, families, self.score.gains_of(families), self.reference)
+        return fit_mechanisms(self.score, families, self.score.gains_of(families), self.reference)
 
     def changes(self, families: list[Family]) -> list[Change]:
         no_gains = [np.zeros(len(parents)) for _, parents in families]
-        return [m.change for m in fit_mechanisms(self.likelihood, families, no_gains, self.reference)]
+        return [m.change for m in fit_mechanisms(self.score, families, no_gains, self.reference)]
 
     def refined(self, dag: np.ndarray) -> Model:
-        if self.jointly_shifted or not (driven := tuple(shifting_together(self.likelihood, dag).tolist())):
+        if self.jointly_shifted or not (driven := tuple(shifting_together(self.score, dag).tolist())):
             return self
         changed = replace(self, jointly_shifted=driven)
         vars(changed)["moments"] = self.moments  # which stay as they are
@@ -95,7 +95,7 @@ class RegressionModel(Model):
         """A bounded odd and an even function of it, freed of what domains and parents do to its size."""
         sample, residuals = (
             sample_of(self.dataset),
-            Residuals(self.moments, self.likelihood.terms(child, parents)),
+            Residuals(self.moments, self.score.terms(child, parents)),
         )
         if not len(rows := np.flatnonzero(residuals.used[0] & sample.observed([*parents, child]))):
             return None
@@ -111,7 +111,7 @@ class RegressionModel(Model):
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
         price = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
-        *terms, _ = self.likelihood.terms(child, parents).features[0].tolist()
+        *terms, _ = self.score.terms(child, parents).features[0].tolist()
         weak: list[int] = []
         if self.dataset.imputed is not None:  # one with gaps would cost the mechanism its rows
             candidates = candidates & ~self.dataset.imputed.any(axis=1)
