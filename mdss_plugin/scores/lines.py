@@ -55,7 +55,7 @@ class LineScore:
 
     def __init__(self, dataset: Dataset, targeted: np.ndarray) -> None:
         """`dataset` may have hidden causes after the variables, which requests can name as kept parents."""
-        dataset, self._size = dataset if dataset.only_moments else stacked(sample_of(dataset)), len(targeted)
+        dataset, self._size = stacked(sample_of(dataset)), len(targeted)
         self._dataset, self._targeted = dataset, targeted | dataset.knocked_out[: self._size]
         wide = dataset.with_context or dataset
         ranks = (
@@ -103,7 +103,7 @@ class LineScore:
             parents = np.append(parents, parents + 1)
         scores = self._priors[parents]
         for part in parts:
-            noise = _residuals(part.ranks, part.means[:, :0], len(kept))[0]
+            noise = all_subsets(part.ranks, part.means[:, :0], len(kept))[0]
             scores -= part.share * self._rows / 2 * np.log(noise)
         usual = np.flatnonzero(~aimed)
         if (points := self._points_each * (len(usual) - 1)) <= 0:
@@ -129,7 +129,7 @@ class LineScore:
         return _Domains(totals.sum() / dataset.rows, covariances[0], covariances[1], means, sampling)
 
 
-def _residuals(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[np.ndarray, np.ndarray]:
+def all_subsets(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[np.ndarray, np.ndarray]:
     """Regress the last variable on the first `kept`, and on each subset of the others.
 
     Returns the residual's variance (subsets,) and its means (subsets, domains). One variable x after another
@@ -145,7 +145,7 @@ def _residuals(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[np
 
 def _means_likelihood(part: _Domains, kept: int, points: float, most_aside: int) -> np.ndarray:
     """By subset of parents. The domain farthest from the mean of the rest is set aside, time after time."""
-    noise, shifts = _residuals(part.values, part.means, kept)
+    noise, shifts = all_subsets(part.values, part.means, kept)
     variances = (np.array(SHIFT_RATIOS)[:, None] + part.sampling) * noise
     left, subsets, ways = np.ones(shifts.shape), np.arange(len(shifts)), []
     for aside in range(most_aside + 1):
