@@ -12,8 +12,8 @@ from .constants import LAMBDA3
 from .data.checks import Checked
 from .data.knowledge import check_knowledge, on_searched_columns
 from .errors import InputError
-from .method.algorithm import multiple_domain_score_search
 from .method.bootstrap import bootstrap as resample
+from .method.pipeline import multiple_domain_score_search
 from .method.study import Study, prepare
 from .options import NO_SEARCH, Options
 from .results.building import build_result

@@ -212,7 +212,7 @@ def test_a_ceiling_reverses_no_arrow_and_gets_a_note():
 
     results, _, wrong = arrows(draw, 8)
     assert wrong == 0
-    assert all("Column 'y' piles up at one value" in " ".join(result.notes) for result in results)
+    assert all("Column 'y' has many rows at one value" in " ".join(result.notes) for result in results)
 
 
 def test_a_coarse_scale_is_no_cue():

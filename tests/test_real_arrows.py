@@ -83,8 +83,8 @@ def test_trust_in_the_model_grows_with_the_power_of_the_check():
 
 
 def test_a_table_that_fails_its_check_is_not_oriented_by_the_likelihood(monkeypatch):
-    monkeypatch.setattr("mdss_plugin.method.algorithm.reordered_by_shape", None)
-    monkeypatch.setattr("mdss_plugin.method.directions._tabulated", None)
+    monkeypatch.setattr("mdss_plugin.method.pipeline.reordered_by_shape", None)
+    monkeypatch.setattr("mdss_plugin.method.evidence._OrderAverages.by_likelihood", None)
     assert settled(mdss.discover(*field_trial()))
 
 

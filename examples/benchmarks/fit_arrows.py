@@ -14,8 +14,8 @@ from scipy.special import expit
 import mdss_plugin as mdss
 from mdss_plugin import plugins
 from mdss_plugin.constants import SETTLED
-from mdss_plugin.method.algorithm import multiple_domain_score_search
-from mdss_plugin.method.directions import LEAST_WITHOUT_BALANCE, MOST_SURE_IN_DOUBT
+from mdss_plugin.method.directions import capped, rests_on_balance
+from mdss_plugin.method.pipeline import multiple_domain_score_search
 from mdss_plugin.method.study import Study, prepare
 from mdss_plugin.method.traits import TRAITS, evidence_of_traits, weights
 from mdss_plugin.options import Options
@@ -66,9 +66,9 @@ def chances_of_truth(edges: pd.DataFrame, fit: np.ndarray) -> np.ndarray:
     """As the product gives them: mixed with the model's, and capped where they are in doubt."""
     parts = edges[NAMES] * fit
     chances = edges["from_model"] + (1 - edges["by_model"]) * expit(parts.sum(axis=1))
-    rest = expit(np.sign(chances - 0.5) * parts.drop(columns="balanced").sum(axis=1))
-    doubted = edges["suspected"] | ((edges["by_model"] < 0.5) & (rest < LEAST_WITHOUT_BALANCE))
-    return np.where(doubted, chances.clip(1 - MOST_SURE_IN_DOUBT, MOST_SURE_IN_DOUBT), chances)
+    for_the_likelier = parts.to_numpy() * np.sign(chances.to_numpy() - 0.5)[:, None]
+    doubted = edges["suspected"] | ((edges["by_model"] < 0.5) & rests_on_balance(for_the_likelier))
+    return capped(chances.to_numpy(), doubted.to_numpy())
 
 
 def draw_calibration(chances: np.ndarray, path: Path) -> None:

@@ -9,7 +9,7 @@ from scipy.special import expit
 from ..constants import DEPARTURE_COST, LEANING_COST, MODEL_TRUST
 from ..data.knowledge import targets_in
 from ..graphs import ancestors_in, parents_of
-from ..method.pruning import prune
+from ..method.algorithm import prune
 from ..method.study import Study
 from ..regression import log_sum_exp
 from ..scores.costs import display_cost

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..errors import listed
 from ..graphs import parents_of
-from ..method.algorithm import Finding
+from ..method.pipeline import Finding
 from ..results.tables import table_of
 from ..scores.mechanism import Change
 from .model import HiddenModel

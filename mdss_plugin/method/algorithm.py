@@ -1,110 +1,78 @@
-"""Multiple-Domain Score Search."""
+"""Multiple-Domain Score Search: the paper's Algorithm 1, and steps 2 and 3 of its Algorithm 2."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
-from typing import Any
 
 import numpy as np
 
-from ..constants import LEAST_TRUST
-from ..hidden.confounding import real_causes, with_pairs
-from ..hidden.factor_search import with_factors
+from ..data.knowledge import Constraints
+from ..graphs import families_of
 from ..progress import progress_bar
-from ..scores import MODELS
-from ..scores.criteria.likelihood import Likelihood
-from ..search.protocols import Found, OrientationProblem, Orienter, Searcher, orienter_for
+from ..search.parents import BestParents
+from ..search.protocols import Found, OrientationProblem, Orienter, Searcher
 from ..search.repair import conform
-from .basis import experimental_pairs
-from .diagnosis import Diagnosis, diagnose, has_piles
-from .directions import Oriented, equivalence_class, preference, settle, weigh
-from .modifiers import Modifier, with_modifiers
-from .pruning import prune
-from .reordering import reordered_by_shape
 from .study import Study
 
-#: One wrong arrow makes the noise of its two ends dependent. With more that fail, orienting is skipped.
-MOST_MENDED = 2
+#: Two models whose quick scores of a graph differ by fewer nats are taken to have the same quick score.
+SAME_SCORE = 1e-3
+
+#: Gives a DAG's edges that may turn, and the score that decides. None leaves them all as they are.
+Orientation = Callable[[np.ndarray, Constraints], OrientationProblem | None]
 
 
-@dataclass(frozen=True)
-class Finding:
-    study: Study  # with its model as refined
-    graph: Oriented
-    trace: Mapping[str, Any]  # the searcher's own account of stage 1
-    modifiers: Sequence[Modifier] = ()
+def search_augmented_graph(study: Study, searcher: Searcher, thorough: bool = True) -> tuple[Study, Found]:
+    """Algorithm 1: the best DAG over the variables and the domain index.
 
-
-def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
-    """Algorithm 2: find the skeleton, orient it, prune it. Then say how sure each arrow is."""
-    study, found = search_augmented_graph(with_factors(study) if study.options.hidden else study, searcher)
-    orienter, criterion = orienter_for(searcher), study.criterion
-    if not criterion.orients:
-        return Finding(study, equivalence_class(prune(found.dag, study), study), found.trace)
-    study, dag, diagnosis = oriented_and_checked(found.dag, study, orienter)
-    evidence = weigh(dag, study, diagnosis)
-    following = partial(criterion.following, preference(dag, evidence), study.model)
-    dag = orient_and_prune(dag, following, study, orienter)
-    graph = settle(dag, evidence, study, real_causes(dag, study))
-    if study.options.hidden or not MODELS[study.options.model].may_curve:
-        return Finding(study, graph, found.trace)
-    graph, modifiers = with_modifiers(graph, study)
-    return Finding(study, graph, found.trace, modifiers)
-
-
-def oriented_and_checked(
-    dag: np.ndarray, study: Study, orienter: Orienter
-) -> tuple[Study, np.ndarray, Diagnosis]:
-    """Steps 2 and 3, and the check of the model. A likelihood that will not be believed orients nothing."""
-    may_skip = isinstance(study.criterion, Likelihood) and not study.options.hidden
-    if not (may_skip and has_piles(study.dataset, dag)):  # no other order would mend those
-        dag = reordered_by_shape(dag, study, orienter)
-    diagnosis = diagnose(study.model, dag) if may_skip else None
-    if diagnosis and diagnosis.trust <= LEAST_TRUST and not _may_mend(dag, study, diagnosis):
-        return study, prune(dag, study), diagnosis
-    study, oriented = with_pairs(
-        orient_and_prune(dag, partial(study.criterion, study.model), study, orienter), study, orienter
-    )
-    if diagnosis is None or not np.array_equal(oriented, dag):
-        diagnosis = diagnose(study.model, oriented)
-    return study, oriented, diagnosis
-
-
-def _may_mend(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> bool:
-    """Whether a few wrong arrows could be all that is amiss, or experiments give the likelihood a hold."""
-    if has_piles(study.dataset, dag):
-        return False
-    return bool(
-        diagnosis.dependent.sum() <= MOST_MENDED or experimental_pairs(dag, study)[dag].sum() > dag.sum() / 2
-    )
-
-
-def search_augmented_graph(study: Study, searcher: Searcher) -> tuple[Study, Found]:
-    """Algorithm 1. The domain index is folded into the score, so no edge can point into it.
-
-    The search is repeated if its graph shows a better model.
+    The index is folded into each local score, so no edge can point into it. Where the graph suggests a
+    refined model, the search is repeated under that, and the study comes back with it.
     """
-    found, earlier = Found(np.zeros_like(study.constraints.required)), None
-    while study.dataset.size > 1:
-        problem = replace(study.problem(), earlier=earlier, thorough=not has_piles(study.dataset, ~found.dag))
+    if study.dataset.size < 2:
+        return study, Found(np.zeros_like(study.constraints.required))
+    earlier = None
+    while True:
+        problem = replace(study.problem(), earlier=earlier, thorough=thorough)
         answer = searcher.search(problem)
         found = answer if isinstance(answer, Found) else Found(answer)
-        found = replace(found, dag=conform(np.asarray(found.dag, bool), problem))
-        if (model := study.model.refined(found.dag)) is study.model:
-            break
-        before, after = (each.score.sketch.total(found.dag) for each in (study.model, model))
-        study, earlier = replace(study, model=model), found.dag if abs(after - before) < 1e-3 else None
-    return study, found
+        dag = conform(np.asarray(found.dag, bool), problem)
+        refined = study.model.refined(dag)
+        if refined is study.model:
+            return study, replace(found, dag=dag)
+        difference = refined.score.sketch.total(dag) - study.model.score.sketch.total(dag)
+        earlier = dag if abs(difference) < SAME_SCORE else None
+        study = replace(study, model=refined)
 
 
 def orient_and_prune(
-    dag: np.ndarray, criterion: Callable[..., OrientationProblem | None], study: Study, orienter: Orienter
+    dag: np.ndarray, orientation: Orientation, study: Study, orienter: Orienter
 ) -> np.ndarray:
-    """Steps 2 and 3 in turn, until every edge pays."""
+    """Steps 2 and 3 of Algorithm 2 in turn: orient the skeleton and prune it, until no edge is dropped."""
     for _ in progress_bar(study.options.progress, "Orienting", "rounds", count()):
-        problem = criterion(dag, study.constraints)
-        oriented = orienter.orient(problem, study.options) if problem and problem.free.any() else dag
-        if np.array_equal(dag := prune(oriented, study), oriented):
+        problem = orientation(dag, study.constraints)
+        if problem and problem.free.any():
+            dag = orienter.orient(problem, study.options)
+        pruned = prune(dag, study)
+        if np.array_equal(pruned, dag):
             break
+        dag = pruned
     return dag
+
+
+def prune(dag: np.ndarray, study: Study) -> np.ndarray:
+    """Step 3: drop the edges that lower the score and then, weakest first, those under `min_strength`.
+
+    The second pass fits each mechanism on its complete rows. The first spares it most of those fits.
+    Required edges stay.
+    """
+    pruned = BestParents(study.problem()).subgraph(dag)
+    while True:
+        families = families_of(pruned)
+        edges_before = pruned.sum()
+        for (child, parents), fit in zip(families, study.model.fitted(families), strict=True):
+            weak = (fit.gains < 0) | (fit.strengths < study.options.min_strength)
+            weak &= ~study.constraints.required[list(parents), child]
+            if weak.any():
+                weakest = np.where(weak, fit.strengths, np.inf).argmin()
+                pruned[parents[weakest], child] = False
+        if pruned.sum() == edges_before:
+            return pruned

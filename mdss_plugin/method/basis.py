@@ -10,100 +10,119 @@ from ..constants import JITTER, PLAIN_SHIFT
 from ..data.knowledge import targets_in
 from ..data.samples import sample_of
 from ..graphs import families_of, reversible_edges
+from ..regression import ols_residuals
 from ..scores.criteria.base import reversible_in_augmented_graph
-from ..scores.mechanism import STRAIGHT_FORMS, Mechanism
+from ..scores.mechanism import STRAIGHT_FORMS, Mechanism, Shift
 from .study import Study
 
 #: A cut is taken for an experiment from so many nats. Chance and a wrong model give less.
 PLAIN_CUT = 20.0
 #: A curve or a noise shape must be worth so many nats per row. Trimming both tails of a sum gives as much.
 FAINT_CUE = 0.02
-#: And so many if it is skewed: what keeping the upper half of a Gaussian sum leaves, log(4 - 8 / pi) / 2.
+#: The same where the noise is skewed: what keeping the upper half of a Gaussian sum leaves, log(4 - 8 / pi) /
+#: 2.
 FAINT_SKEWED_CUE = 0.187
 
 
 def basis_of_arrows(dag: np.ndarray, study: Study, trusted: np.ndarray) -> np.ndarray:
-    """The first cue that fixes each edge, by itself or through Meek's rules, or "" if none does.
+    """``[i, j]``: the first cue that fixes i -> j, by itself or through Meek's rules, or "" if none does.
 
-    `trusted` marks the pairs on which the model is seen to fit.
+    `trusted` marks the pairs on which the model passed its check. Curves, shapes and time count only there.
     """
     basis = np.where(dag & ~study.constraints.allowed.T, "knowledge", "").astype(object)
     fixed = np.zeros_like(dag)
     for name, marked in _cues(dag, study, trusted):
         fixed = dag & ~reversible_edges(dag, fixed | marked)
         basis[fixed & (basis == "")] = name
+        if np.array_equal(fixed, dag):
+            break
     return basis
 
 
 def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """From those that assume least to those that assume most."""
-    model, mechanisms = study.model, study.model.mechanisms(dag)
+    """Each cue's name and the pairs that it orients, from the one that assumes least."""
+    model = study.model
     yield "collider", np.zeros_like(dag)
     yield "knowledge", ~study.constraints.allowed.T
-    yield "invariance", ~reversible_in_augmented_graph(model, dag, study.constraints) | _apart(mechanisms)
+    fits = model.mechanisms(dag)
+    invariant = ~reversible_in_augmented_graph(model, dag, study.constraints)
+    yield "invariance", invariant | _depart_in_different_domains(fits)
     yield "curve", dag & ~model.edges_with(dag, STRAIGHT_FORMS) & trusted
-    changing = model.changing(dag)
-    yield "independent change", changing & changing[:, None]
+    changes = model.changing(dag)
+    yield "independent change", changes & changes[:, None]
     if trusted.any():
-        yield "noise shape", _at(model.cues(dag).shaped(dag)) & trusted
-    yield "time", _at(np.array([mechanism.remembers for mechanism in mechanisms], bool)) & trusted
-    yield "invariance", _at(changing | targets_in(study.dataset, study.options.knowledge).any(axis=1))
+        yield "noise shape", touching(model.cues(dag).shaped(dag)) & trusted
+    yield "time", touching(np.array([fit.remembers for fit in fits], bool)) & trusted
+    yield "invariance", touching(changes | targets_in(study.dataset, study.options.knowledge).any(axis=1))
 
 
-def _at(variables: np.ndarray) -> np.ndarray:
-    """Mark the pairs with an end among the marked variables."""
+def touching(variables: np.ndarray) -> np.ndarray:
+    """Mark the pairs (variables, variables) with an end among the marked `variables`."""
     return variables | variables[:, None]
 
 
-def _apart(mechanisms: list[Mechanism]) -> np.ndarray:
-    """Mark the pairs of which one keeps its baseline in a domain where the other departs."""
-    domains = [{shift.domain for shift in mechanism.change.shifts} for mechanism in mechanisms]
-    sparse = np.flatnonzero([mechanism.changes and mechanism.change.sparse for mechanism in mechanisms])
-    apart = np.zeros((len(mechanisms),) * 2, bool)
+def _depart_in_different_domains(fits: list[Mechanism]) -> np.ndarray:
+    """Mark the pairs of sparsely changing mechanisms whose sets of departing domains differ."""
+    domains = [{shift.domain for shift in fit.change.shifts} for fit in fits]
+    sparse = np.flatnonzero([fit.changes and fit.change.sparse for fit in fits])
+    differ = np.zeros((len(fits),) * 2, bool)
     for i, j in product(sparse, repeat=2):
-        apart[i, j] = domains[i] != domains[j]
-    return apart
+        differ[i, j] = domains[i] != domains[j]
+    return differ
 
 
 def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
-    """Mark the pairs with an end on which an experiment acted, by knowledge or plainly.
+    """Mark the pairs with an end on which an experiment acted.
 
-    Plainly, the variable is constant there. Or most domains share one mechanism, and in the others it is cut
-    from its causes or moved far.
+    That is a known target, or a number that is constant in some domain. Or at least half of the domains share
+    the variable's mechanism, and in another it is plainly cut from its causes or moved far.
     """
     dataset = study.dataset
-    acted_on = (
-        targets_in(dataset, study.options.knowledge) | dataset.knocked_out & dataset.continuous[:, None]
-    ).any(axis=1)
-    for child, mechanism in enumerate(study.model.mechanisms(dag)):
-        shifts = mechanism.change.shifts if mechanism.changes else ()
-        plain = [s for s in shifts if s.evidence > PLAIN_CUT and (s.kind == "cut" or s.size >= PLAIN_SHIFT)]
-        acted_on[child] |= bool(plain) and 2 * len(shifts) <= len(dataset.counts)
-    return _at(acted_on)
+    held_constant = dataset.knocked_out & dataset.continuous[:, None]
+    acted_on = (targets_in(dataset, study.options.knowledge) | held_constant).any(axis=1)
+    for child, fit in enumerate(study.model.mechanisms(dag)):
+        shifts = fit.change.shifts
+        if fit.changes and 2 * len(shifts) <= len(dataset.counts) and any(map(_is_plain_experiment, shifts)):
+            acted_on[child] = True
+    return touching(acted_on)
+
+
+def _is_plain_experiment(shift: Shift) -> bool:
+    return shift.evidence > PLAIN_CUT and (shift.kind == "cut" or shift.size >= PLAIN_SHIFT)
 
 
 def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np.ndarray:
-    """Mark the arrows that a curve or the noise's shape fixes, if selecting rows could fake all near them."""
+    """Mark the arrows that a curve or the noise's shape fixes, where selected rows could fake that cue.
+
+    One arrow hands its direction on. So a connected set of such arrows is marked only if no variable in it
+    gains more log likelihood per row from curves and shape than selection can give.
+    """
     resting = np.isin(basis, ("curve", "noise shape"))
     if not resting.any():
         return resting
-    dataset, shape = sample_of(study.dataset), study.model.cues(dag).shape
-    gains = np.array(shape.many(families_of(dag))) / study.dataset.rows if shape else np.zeros(len(dag))
-    least = np.zeros(len(dag))
+    sample, shape = sample_of(study.dataset), study.model.cues(dag).shape
+    clear = np.zeros(len(dag), bool)
     for child, parents in families_of(dag):
-        lines = dataset.values[list(parents)]
+        if not (resting | resting.T)[child].any():
+            continue
+        lines = sample.values[list(parents)]
         curves = np.vstack([lines, *(np.tanh(lines / 2) ** power for power in range(1, 6))])
-        own = dataset.within(dataset.values[child])
-        straight, curved = (
-            own - np.linalg.lstsq(x.T, own, rcond=1e-9)[0] @ x for x in map(dataset.within, (lines, curves))
-        )
-        gains[child] += np.log((straight.var() + JITTER) / (curved.var() + JITTER)) / 2
-        least[child] = FAINT_SKEWED_CUE if _is_skewed(straight) else FAINT_CUE
-    _, parts = connected_components(resting, directed=False)  # one arrow hands its direction on
-    return resting & (np.bincount(parts, gains > least)[parts] == 0)
+        outcome = sample.within(sample.values[child])
+        straight = ols_residuals(sample.within(lines).T, outcome)
+        curved = ols_residuals(sample.within(curves).T, outcome)
+        gain = np.log((straight.var() + JITTER) / (curved.var() + JITTER)) / 2
+        if shape:
+            gain += shape(child, parents) / study.dataset.rows
+        clear[child] = gain > (FAINT_SKEWED_CUE if _is_skewed(straight) else FAINT_CUE)
+    _, component = connected_components(resting, directed=False)
+    return resting & ~np.isin(component, component[clear])
 
 
 def _is_skewed(residuals: np.ndarray) -> bool:
-    """By three standard errors of the third moment, which allow for heavy tails."""
+    """Whether the third moment of `residuals` (rows,), which have mean 0, is three standard errors from 0.
+
+    The error comes from the moment's influence function, ``r^3 - 3 var(r) r``, so heavy tails are allowed
+    for.
+    """
     influence = residuals**3 - 3 * residuals.var() * residuals
     return bool(abs(influence.sum()) > 3 * np.linalg.norm(influence))

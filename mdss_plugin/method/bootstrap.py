@@ -20,7 +20,7 @@ from ..options import Options
 from ..progress import progress_bar
 from ..scores.mechanism import lagged_by_column
 from ..search.protocols import Searcher
-from .algorithm import multiple_domain_score_search
+from .pipeline import multiple_domain_score_search
 from .study import Study
 
 #: The bootstrap draws runs this many correlation times long; e^-3 of the dependence is then cut.
@@ -40,36 +40,43 @@ class Frequencies:
 
 
 def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequencies:
+    """Run the whole search on ``options.bootstrap`` resamples, and count what each finds."""
     block = math.ceil(BLOCK_CORRELATION_TIMES * dataset.inflation.mean)
     quiet = replace(options, progress=False, n_jobs=1)
-    seeds = np.random.SeedSequence(options.seed).spawn(options.bootstrap)
+    resamples = options.bootstrap
+    seeds = np.random.SeedSequence(options.seed).spawn(resamples)
     streams = get_active_backend()[0].supports_return_generator  # which the progress bar needs
     runs = Parallel(options.n_jobs, return_as="generator" if streams else "list")(
         delayed(_rerun)(dataset, quiet, searcher, seed, block) for seed in seeds
     )
-    totals = np.zeros((2, dataset.size, dataset.size))
-    changing, lagged = np.zeros(dataset.size), Counter[tuple[int, int, int]]()
-    for pdag, changes, causes in progress_bar(
-        options.progress, "Bootstrap", "resamples", runs, options.bootstrap
-    ):
-        totals += pdag | pdag.T, pdag & ~pdag.T
-        changing += changes
+    edges, arrows = np.zeros((2, dataset.size, dataset.size))
+    changes = np.zeros(dataset.size)
+    lagged = Counter[tuple[int, int, int]]()
+    for pdag, changed, causes in progress_bar(options.progress, "Bootstrap", "resamples", runs, resamples):
+        edges += pdag | pdag.T
+        arrows += pdag & ~pdag.T
+        changes += changed
         lagged.update(causes)
-    edge, arrow = totals / options.bootstrap
-    shares = {key: count / options.bootstrap for key, count in lagged.items()}
-    return Frequencies(edge, arrow, changing / options.bootstrap, shares)
+    lagged_shares = {key: count / resamples for key, count in lagged.items()}
+    return Frequencies(edges / resamples, arrows / resamples, changes / resamples, lagged_shares)
 
 
 def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
-    """Half of ``range(count)``, rounded up and in order, in runs of `block` that wrap round."""
+    """A random half of ``range(count)``, rounded up and sorted, made of runs of `block` that wrap round.
+
+    A run is at most a quarter of `count` long.
+    """
     block = max(min(block, count // 4), 1)
-    runs = (np.arange(count) + rng.integers(count)) % count // block
-    return np.sort(np.argsort(rng.permutation(runs.max() + 1)[runs], kind="stable")[: (count + 1) // 2])
+    run_of_row = (np.arange(count) + rng.integers(count)) % count // block
+    turn_of_row = rng.permutation(run_of_row.max() + 1)[run_of_row]
+    return np.sort(np.argsort(turn_of_row, kind="stable")[: (count + 1) // 2])
 
 
 def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset:
+    """Half of the clusters or, without clusters, half of each domain: in runs of `block` for a series."""
     seed = int(rng.integers(2**63))
-    if (clusters := dataset.sampling.clusters) is not None:
+    clusters = dataset.sampling.clusters
+    if clusters is not None:
         drawn = pd.unique(clusters[shuffled(dataset, seed)])
         # Large clusters are met first, so they are taken in turn with those that are left out.
         return subset(dataset, np.flatnonzero(np.isin(clusters, drawn[seed % 2 :: 2])))
@@ -79,7 +86,8 @@ def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset
         order = shuffled_within_domains(dataset, seed)
         rows = [order[part][::2] for part in dataset.blocks]
     # Half of a tiny domain shows no spread, so half of those domains are taken whole.
-    if (tiny := dataset.counts < LEAST_HALVED_ROWS).any():
+    tiny = dataset.counts < LEAST_HALVED_ROWS
+    if tiny.any():
         drawn = pd.unique(dataset.domain_of_row[shuffled(dataset, seed)])
         for turn, domain in enumerate(drawn[tiny[drawn]]):
             rows[domain] = dataset.starts[domain] + np.arange(0 if turn % 2 else dataset.counts[domain])
@@ -91,8 +99,9 @@ def _rerun(
 ) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int]]]:
     """The resample's PDAG, its changing variables and its lagged causes."""
     study = Study.of(_resample(dataset, block, np.random.default_rng(seed)), options)
-    found, half = multiple_domain_score_search(study, searcher), study.dataset
-    mechanisms = found.study.model.mechanisms(found.graph.dag)
-    changing = [*half.columns[[mechanism.changes for mechanism in mechanisms]], *half.domain_level]
-    lagged = lagged_by_column(half, mechanisms, options.lags)
-    return dataset.searched(half.restored(found.graph.pdag)), np.isin(dataset.columns, changing), list(lagged)
+    found = multiple_domain_score_search(study, searcher)
+    half = study.dataset
+    fits = found.study.model.mechanisms(found.graph.dag)
+    changing_columns = [*half.columns[[fit.changes for fit in fits]], *half.domain_level]
+    pdag = dataset.searched(half.restored(found.graph.pdag))
+    return pdag, np.isin(dataset.columns, changing_columns), list(lagged_by_column(half, fits, options.lags))

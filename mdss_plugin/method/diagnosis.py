@@ -1,18 +1,19 @@
-"""Whether the model is seen to fit: each variable's noise must be independent of all that comes before it."""
+"""The check of the model: each variable's noise must be independent of all that comes before it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
-from scipy.special import chdtrc, expit, logsumexp, ndtri
-from scipy.stats import rankdata
+from scipy.special import chdtrc, expit, ndtri
 
+from ..bases import rank_polynomials
 from ..constants import LEAST_TRUST, MODEL_TRUST
 from ..data.counts import piles_up
 from ..data.dataset import Dataset
 from ..data.samples import sample_of
 from ..graphs import families_of, further_parents
 from ..groups import centred
+from ..regression import log_sum_exp
 from ..scores.mechanism import Noise
 from ..scores.model import Model
 
@@ -29,161 +30,203 @@ CHECKED_VARIABLES = 10
 REAL_MISFIT = (1.5e-3, 0.9)
 #: The same for a table that the model describes but for a small flaw, such as a cause measured with noise.
 SLIGHT_MISFIT = 1e-4
-#: The prior odds that the model describes a table without piles. Few real tables are without them.
-ODDS_OF_FIT = 1.0
 #: The noise of a real column with so many rows passes a test of normality half of the time.
 NORMAL_ROWS = 150
+
+_NORMAL_QUANTILES = ndtri((np.arange(200) + 0.5) / 200)  # over which a prior on the misfit is summed
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """The arrays have one flag per variable."""
-
-    dependent: np.ndarray  # its noise depends on its parents or on earlier variables
-    tied: np.ndarray  # it is numeric, yet many rows have one value: a bound, a pile of zeros, a coarse scale
-    diffuse: bool = False  # of the whole table: many tests lean the wrong way, though none need fail
+    dependent: np.ndarray  # (variables,): its noise depends on its parents or on earlier variables
+    point_mass: np.ndarray  # (variables,): it is numeric, yet many rows have one value
+    diffuse: bool = False  # the tests together are too large, though none need fail by itself
     trust: float = 0.0  # the probability that the model describes the table, up to a slight flaw
     checked: bool = True  # there were rows to check
 
     @property
     def fits(self) -> bool:
-        """As a whole, and by a check that could have refused it."""
+        """Whether the model passed as a whole, in a check that had the power to refuse it."""
         return bool(self.passed.any()) and self.trust >= 0.5
 
     @property
-    def say(self) -> np.ndarray:
-        """For each pair, the likelihood's share of the model's answer. It is half where a flaw is seen."""
-        heard = ~self.tied & ~self.tied[:, None] & self.checked & (self.trust > LEAST_TRUST)
-        return MODEL_TRUST * np.where(self.passed, 1, heard / 2)
+    def passed(self) -> np.ndarray:
+        """Mark the pairs (variables, variables) of which both passed, in a table that passed as a whole.
+
+        Where a table fails in several places, the variables that pass mostly lack the rows to fail.
+        """
+        failed = self.dependent | self.point_mass
+        whole = not self.diffuse and not too_many_fail(failed) and self.trust > LEAST_TRUST
+        return whole & ~failed & ~failed[:, None]
 
     @property
-    def passed(self) -> np.ndarray:
-        """Mark the pairs on which the model's likelihood may speak.
+    def likelihood_weight(self) -> np.ndarray:
+        """(variables, variables): the weight of the model's likelihood against the plain score.
 
-        Where a table fails in places, those that pass mostly lack the rows to fail.
+        It is `MODEL_TRUST` for a pair that passed, and half of that where the check found a flaw. It is 0 at
+        a point mass, without rows to check, and where the model is not trusted at all.
         """
-        failed = self.dependent | self.tied
-        whole = (
-            not self.diffuse and failed.sum() <= MOST_MISFIT_SHARE * len(failed) and self.trust > LEAST_TRUST
-        )
-        return whole & ~failed & ~failed[:, None]
+        usable = ~self.point_mass & ~self.point_mass[:, None] & self.checked & (self.trust > LEAST_TRUST)
+        return MODEL_TRUST * np.where(self.passed, 1, usable / 2)
+
+
+class _Tests(NamedTuple):
+    """The chi-squared tests of one variable's noise."""
+
+    statistics: np.ndarray  # (tests,)
+    dfs: np.ndarray  # (tests,)
+    rows: float  # the independent rows on which they rest
+
+    @property
+    def p_value(self) -> float:
+        """The smallest, under Bonferroni's correction."""
+        return float(chdtrc(np.maximum(self.dfs, 1), self.statistics).min() * len(self.dfs))
 
 
 def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
+    """Test each variable's noise against its parents and its nearest non-descendants in `dag`.
+
+    The trust is the posterior probability of the model, from even odds, the size of all tests together and
+    the normality of the noise. Half of the tables that the model describes are taken to have normal noise.
+    """
     nobody = np.zeros(len(dag), bool)
-    if model.dataset.only_moments:  # stand-ins would pass any check, and have no traits to go by
+    if model.dataset.only_moments:  # pseudo-data would pass any check, and have no traits to go by
         return Diagnosis(nobody, nobody, diffuse=True, trust=1.0, checked=False)
-    sample, tied = sample_of(model.dataset), piled_variables(model.dataset, dag)
-    if has_piles(model.dataset, dag):
-        return Diagnosis(nobody, tied)
-    ranks = (2 * rankdata(sample.values, axis=1) - 1) / sample.rows - 1  # from -1 to 1
-    joined, ordered, chances = dag | dag.T, dag | model.precedes, np.ones(len(dag))
-    excess, df, exposure, normal_odds = 0.0, 0.0, 0.0, 0.0
+    point_mass = point_masses(model.dataset, dag)
+    if too_many_fail(point_mass):
+        return Diagnosis(nobody, point_mass)
+
+    sample = sample_of(model.dataset)
+    inflation = sample.dependence.covariance
+    cubics = rank_polynomials(sample.values)
+    skeleton, ordered = dag | dag.T, dag | model.precedes
+    p_values = np.ones(len(dag))
+    all_tests, normal_log_odds = [], 0.0
     for child, parents in families_of(dag):
-        others = [*parents, *_nearest_earlier(ordered, joined, child)][:CHECKED_VARIABLES]
+        earlier = [*parents, *_nearest_non_descendants(ordered, skeleton, child)][:CHECKED_VARIABLES]
         noise = model.noise(child, parents)
         if not noise or not len(noise.rows):
-            chances[child] = 0 if others else 1
+            p_values[child] = 0 if earlier else 1
             continue
-        rows = len(noise.rows) / sample.dependence.covariance
-        normal_odds += _log_odds_of_normality(noise.standardised, rows) if joined[child].any() else 0
-        if not others:
-            continue
-        statistics, dfs = _tests(noise, ranks[others], len(parents))
-        statistics /= sample.dependence.covariance
-        chances[child] = chdtrc(np.maximum(dfs, 1), statistics).min() * len(statistics)  # Bonferroni's bound
-        excess, df, exposure = excess + (statistics - dfs).sum(), df + dfs.sum(), exposure + rows * dfs.sum()
+        if skeleton[child].any():
+            normal_log_odds += _log_odds_of_normality(noise.standardised, len(noise.rows) / inflation)
+        if earlier:
+            all_tests.append(_independence_tests(noise, cubics[earlier], len(parents), inflation))
+            p_values[child] = all_tests[-1].p_value
+
+    df = sum(tests.dfs.sum() for tests in all_tests)
+    excess = sum(tests.statistics.sum() for tests in all_tests) - df
+    exposure = sum(tests.rows * tests.dfs.sum() for tests in all_tests)
     share, sds = DIFFUSE_MISFIT
-    # Half of the tables that the model describes are taken to have Gaussian noise throughout.
-    log_odds = np.log(ODDS_OF_FIT / 2) + np.logaddexp(0, normal_odds) + _log_odds_of_fit(excess, df, exposure)
+    log_odds = np.logaddexp(0, normal_log_odds) - np.log(2) + _log_odds_of_fit(excess, df, exposure)
     return Diagnosis(
-        chances * len(dag) < FALSE_MISFIT_CHANCE,
-        tied,
-        bool(excess > max(share * df, sds * np.sqrt(2 * df))),
-        float(expit(log_odds)),
+        dependent=p_values * len(dag) < FALSE_MISFIT_CHANCE,
+        point_mass=point_mass,
+        diffuse=bool(excess > max(share * df, sds * np.sqrt(2 * df))),
+        trust=float(expit(log_odds)),
     )
 
 
-def has_piles(dataset: Dataset, dag: np.ndarray) -> bool:
-    """In too many variables for the model to fit."""
-    return not dataset.only_moments and bool(
-        piled_variables(dataset, dag).sum() > MOST_MISFIT_SHARE * len(dag)
-    )
+def too_many_fail(failed: np.ndarray) -> bool:
+    """Whether more of the variables are marked than a table that the model describes may have."""
+    return bool(failed.sum() > MOST_MISFIT_SHARE * len(failed))
 
 
-def piled_variables(dataset: Dataset, dag: np.ndarray) -> np.ndarray:
-    """Mark the numeric variables with an edge that have many rows at one value."""
-    sample, joined = sample_of(dataset), (dag | dag.T).any(axis=0) & dataset.continuous
-    return np.array(
-        [joined[v] and piles_up(sample.values[v, sample.observed([v])]) for v in range(len(dag))], bool
-    )
+def point_masses(dataset: Dataset, dag: np.ndarray | None = None) -> np.ndarray:
+    """Mark the numeric variables with many rows at one value. Given a `dag`, only those with an edge."""
+    marked = np.zeros(dataset.size, bool)
+    if dataset.only_moments:
+        return marked
+    sample = sample_of(dataset)
+    examined = dataset.continuous if dag is None else dataset.continuous & (dag | dag.T).any(axis=0)
+    for variable in np.flatnonzero(examined).tolist():
+        marked[variable] = piles_up(sample.values[variable, sample.observed([variable])])
+    return marked
 
 
 def _log_odds_of_fit(excess: float, df: float, exposure: float) -> float:
-    """The log Bayes factor of a slight misfit against that of a real table. It is near 0 without power.
+    """The log Bayes factor of a slight misfit against the misfit of a real table. It is near 0 without power.
 
-    The tests' chi-squared statistics exceed their `df` by ``misfit * exposure``, which is the sum of their
-    degrees of freedom times their rows. The tests overlap, so the variance is twice that of independent ones.
+    The tests' summed statistic exceeds their summed `df` by `excess`. `exposure` is the sum of each test's df
+    times its rows. Under a misfit m the statistic is noncentral chi-squared with the noncentrality
+    ``m exposure``. That is taken as normal, with twice its usual variance, since the tests overlap.
+    The prior on m is half-normal for a slight misfit, and log-normal for a real table.
     """
     if not exposure:
         return 0.0
-    quantiles = ndtri((np.arange(200) + 0.5) / 200)
 
-    def log_density(misfits: np.ndarray) -> float:
-        variances = 2 * (2 * df + 4 * misfits * exposure) + 1
+    def log_marginal(misfits: np.ndarray) -> float:
+        noncentralities = misfits * exposure
+        variances = 2 * (2 * df + 4 * noncentralities) + 1
         return float(
-            logsumexp(-((excess - misfits * exposure) ** 2) / (2 * variances) - np.log(variances) / 2)
+            log_sum_exp(-((excess - noncentralities) ** 2) / (2 * variances) - np.log(variances) / 2)
         )
 
-    median, spread = REAL_MISFIT
-    return log_density(SLIGHT_MISFIT * abs(quantiles)) - log_density(median * np.exp(spread * quantiles))
+    median, log_sd = REAL_MISFIT
+    slight = SLIGHT_MISFIT * abs(_NORMAL_QUANTILES)
+    real = median * np.exp(log_sd * _NORMAL_QUANTILES)
+    return log_marginal(slight) - log_marginal(real)
 
 
 def _log_odds_of_normality(noise: np.ndarray | None, rows: float) -> float:
-    """The log Bayes factor of Gaussian noise against a real column's, from Jarque and Bera's test at 1%."""
+    """The log Bayes factor of normal `noise` against a real column's, from the Jarque-Bera test's verdict.
+
+    Normal noise fails the test with the probability `FALSE_MISFIT_CHANCE`, and passes it about always. A real
+    column of so many independent `rows` passes with the probability ``NORMAL_ROWS / (rows + NORMAL_ROWS)``.
+    """
     if noise is None or not noise.std():
         return 0.0
     scores = (noise - noise.mean()) / noise.std()
-    statistic = rows / 6 * (np.mean(scores**3) ** 2 + (np.mean(scores**4) - 3) ** 2 / 4)
-    passing = NORMAL_ROWS / (rows + NORMAL_ROWS)
+    squares = scores**2
+    skewness, excess_kurtosis = np.mean(squares * scores), np.mean(squares**2) - 3
+    statistic = rows / 6 * (skewness**2 + excess_kurtosis**2 / 4)
+    real_passes = NORMAL_ROWS / (rows + NORMAL_ROWS)
     if chdtrc(2, statistic) < FALSE_MISFIT_CHANCE:
-        return float(np.log(FALSE_MISFIT_CHANCE / (1 - passing)))
-    return float(-np.log(passing))
+        return float(np.log(FALSE_MISFIT_CHANCE / (1 - real_passes)))
+    return float(-np.log(real_passes))
 
 
-def _nearest_earlier(dag: np.ndarray, joined: np.ndarray, child: int) -> list[int]:
-    """The variables that are neither parents nor descendants, the nearest in the skeleton first."""
-    reached, closeness = np.arange(len(dag)) == child, np.zeros(len(dag))
+def _nearest_non_descendants(dag: np.ndarray, skeleton: np.ndarray, child: int) -> list[int]:
+    """The variables that are neither parents nor descendants of `child`, by their distance in `skeleton`.
+
+    All distances above 3 count as one.
+    """
+    reached = np.arange(len(dag)) == child
+    closeness = np.zeros(len(dag))
     for _ in range(3):
-        reached = reached | joined[reached].any(axis=0)
+        reached = reached | skeleton[reached].any(axis=0)
         closeness += reached
     order = np.argsort(-closeness, kind="stable")
     return order[further_parents(dag, child)[order]].tolist()
 
 
-def _tests(noise: Noise, ranks: np.ndarray, parents: int) -> np.ndarray:
-    """Chi-squared statistics and their degrees of freedom: (2, tests).
+def _independence_tests(noise: Noise, cubics: np.ndarray, parents: int, inflation: float) -> _Tests:
+    """Test each function of the noise against each earlier variable, and each product of two parents.
 
-    Each function of the noise is tested against a cubic in each row of `ranks`, and against each product of
-    two of the first `parents` rows.
+    `cubics` (earlier variables, 3, rows) are polynomials of their ranks, with so many `parents` first.
+    Dependence between rows has multiplied the statistics by `inflation`.
     """
-    cubics = np.moveaxis(legvander(ranks[:, noise.rows], 3)[..., 1:] * np.sqrt([3, 5, 7]), -1, 1).copy()
-    first, second = np.triu_indices(min(parents, len(ranks)), 1)
-    groups = [features for features in (cubics, cubics[first, :1] * cubics[second, :1]) if len(features)]
-    return np.hstack([_score_statistics(each, noise).reshape(2, -1) for each in groups])
+    cubics = cubics.take(noise.rows, axis=-1)
+    first, second = np.triu_indices(min(parents, len(cubics)), 1)
+    products = cubics[first, :1] * cubics[second, :1]
+    found = [_score_statistics(features, noise) for features in (cubics, products) if len(features)]
+    statistics = np.concatenate([each for each, _ in found], axis=None)
+    dfs = np.concatenate([each for _, each in found], axis=None)
+    return _Tests(statistics / inflation, dfs, len(noise.rows) / inflation)
 
 
-def _score_statistics(features: np.ndarray, noise: Noise) -> np.ndarray:
-    """Rao's ``u' I^-1 u`` and its mean: (2, tests, functions), with u = F r and I = F diag(variances) F' + 1.
+def _score_statistics(features: np.ndarray, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
+    """Rao's score statistic ``u' I^-1 u``, and its mean under the model. Both are (tests, functions).
 
-    F is `features` (tests, terms, rows) less its groups' means. The 1 keeps a row or two from deciding.
-    The mean is the trace of ``I^-1 (I - 1)``, which counts only the terms that the column's values support.
+    F is `features` (tests, terms, rows) less its groups' means, and r one function of the noise. Then
+    ``u = F r`` and ``I = F diag(variances) F' + 1``, where the 1 keeps a row or two from deciding. The mean,
+    the trace of ``I^-1 (I - 1)``, counts only the terms that the column's values support.
     """
-    _, terms, rows = features.shape
-    features = centred(features.reshape(-1, rows), noise.groups).reshape(features.shape)
-    pulls = (features @ noise.values.T).swapaxes(1, 2)  # (tests, functions, terms)
-    information = (features[:, None] * noise.variances[:, None]) @ features[:, None].swapaxes(-1, -2)
-    information += np.eye(terms)
-    inverse = np.linalg.inv(information)
-    statistics = np.einsum("...i,...ij,...j->...", pulls, inverse, pulls)
-    return np.array(np.broadcast_arrays(statistics, terms - np.trace(inverse, axis1=-2, axis2=-1)))
+    terms = features.shape[1]
+    features = centred(features, noise.groups)
+    scores = (features @ noise.values.T).swapaxes(1, 2)  # (tests, functions, terms)
+    weighted = features[:, None] * noise.variances[:, None]
+    inverse = np.linalg.inv(weighted @ features[:, None].swapaxes(-1, -2) + np.eye(terms))
+    statistics = np.einsum("...i,...ij,...j->...", scores, inverse, scores)
+    means = terms - np.trace(inverse, axis1=-2, axis2=-1)
+    return statistics, np.broadcast_to(means, statistics.shape)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtri, logit
 
-from ..graphs import ancestors_in, families_of, parents_of, with_parent
+from ..graphs import ancestors_in, parents_of, with_parent
 from ..options import NO_SEARCH
 from ..scores.costs import edge_cost
 from ..scores.discrete.rarity import display_costs
@@ -20,54 +20,63 @@ Objection = tuple[str, str, str, float, float]  # first, second, kind, strength,
 
 
 def objections_to(graph: Oriented, study: Study) -> list[Objection]:
-    """By kind, and within it the clearest first. The evidence is in nats."""
+    """The missing edges, reversed arrows and idle edges, each kind with the clearest first.
+
+    The evidence is in nats. An edge is idle if it lowers the score even without the cost of `min_strength`.
+    An arrow that is not idle is reversed if the data alone would settle it the other way.
+    """
     if study.options.search != NO_SEARCH or study.dataset.size < 2:
         return []
-    strengths, gains = np.zeros((2, *graph.dag.shape))
-    for child, mechanism in enumerate(study.model.mechanisms(graph.dag)):
-        strengths[graph.dag[:, child], child], gains[graph.dag[:, child], child] = (
-            mechanism.strengths,
-            mechanism.gains,
-        )
-    idle = -(gains + display_costs(study.dataset, study.options)) * graph.dag
-    against = graph.dag & unaided_arrows(graph, study).T & (idle <= 0)
-    odds = logit(graph.evidence.unaided.T.clip(0.5, 0.999)) * against if graph.evidence else 0 * idle
+    dag = graph.dag
+    strengths, gains = np.zeros((2, *dag.shape))
+    for child, fit in enumerate(study.model.mechanisms(dag)):
+        strengths[dag[:, child], child] = fit.strengths
+        gains[dag[:, child], child] = fit.gains
+    idle = -(gains + display_costs(study.dataset, study.options)) * dag
+    backwards = np.zeros(dag.shape)
+    if graph.evidence:
+        contradicted = dag & unaided_arrows(graph, study).T & (idle <= 0)
+        backwards = logit(graph.evidence.unaided.T.clip(0.5, 0.999)) * contradicted
     kinds = {
-        "missing edge": _missing_edges(graph.dag, study.unaided),
-        "reversed arrow": (strengths, odds),
+        "missing edge": _missing_edges(dag, study.unaided),
+        "reversed arrow": (strengths, backwards),
         "idle edge": (strengths, idle),
     }
-    names = [study.dataset.column(variable).name for variable in range(len(idle))]
-    return [
-        (names[first], names[second], kind, strength[first, second], evidence[first, second])
-        for kind, (strength, evidence) in kinds.items()
-        for first, second in sorted(
-            np.argwhere(evidence > 0).tolist(), key=lambda pair: -evidence[tuple(pair)]
-        )
-    ]
+    names = [study.dataset.column(variable).name for variable in range(len(dag))]
+    objections = []
+    for kind, (strength, evidence) in kinds.items():
+        found = [
+            (names[i], names[j], kind, strength[i, j], evidence[i, j]) for i, j in np.argwhere(evidence > 0)
+        ]
+        objections += sorted(found, key=lambda objection: -objection[-1])
+    return objections
 
 
 def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarray]:
-    """Given its parents, a variable must be independent of all that it does not cause.
+    """The strength and the evidence, both [parent, child], of the edges that `dag` lacks.
 
-    A further parent must pay an edge's price, raised to what chance gives the best of all the pairs tried.
-    So that one missing edge is not listed as several, it must do so both alone and beside the others, and
-    no clearer edge that is missing at its own end may explain it.
+    Given its parents, a variable must be independent of its non-descendants. The evidence for a further
+    parent is its gain in score, alone or beside the other further ones, whichever is less. An edge's cost is
+    raised
+    to what chance gives the best of all the pairs tried. Each pair is listed one way round at most.
     """
-    dataset, further = study.dataset, study.constraints.allowed & ~dag & ~ancestors_in(dag).T
+    dataset = study.dataset
+    candidates = study.constraints.allowed & ~dag & ~ancestors_in(dag).T
     rows = dataset.rows / dataset.inflation.covariance
-    chance = chdtri(1, FALSE_OBJECTION_CHANCE / max(further.sum(), 1)) / 2
-    surcharge = max(chance - edge_cost(rows, dataset.size, study.options), 0)
+    by_chance = chdtri(1, FALSE_OBJECTION_CHANCE / max(candidates.sum(), 1)) / 2
+    surcharge = max(by_chance - edge_cost(rows, dataset.size, study.options), 0)
     problem = replace(study.problem(), constraints=replace(study.constraints, required=dag))
-    wider = BestParents(problem, further).subgraph(dag | further)
+    larger = BestParents(problem, candidates).subgraph(dag | candidates)
     strengths, evidence = np.zeros((2, *dag.shape))
-    for child, parents in families_of(wider):
-        given = parents_of(dag, child)
-        for added in set(parents).difference(given):
-            alone = study.model.mechanism(child, larger := with_parent(given, added))
-            beside_others = study.model.mechanism(child, parents).gains[parents.index(added)]
-            strengths[added, child] = alone.strengths[larger.index(added)]
-            evidence[added, child] = min(alone.gains[larger.index(added)], beside_others) - surcharge
-    explained = (further & ~wider).T & (evidence.max(axis=0)[:, None] > evidence)
+    for added, child in np.argwhere(larger & ~dag).tolist():
+        one_more, all_parents = with_parent(parents_of(dag, child), added), parents_of(larger, child)
+        alone = study.model.mechanism(child, one_more)
+        together = study.model.mechanism(child, all_parents)
+        gain = min(alone.gains[one_more.index(added)], together.gains[all_parents.index(added)])
+        strengths[added, child] = alone.strengths[one_more.index(added)]
+        evidence[added, child] = gain - surcharge
+    # i -> j is explained if i lacks a clearer parent of its own, and beside that one has no need of j.
+    explained = (candidates & ~larger).T & (evidence.max(axis=0)[:, None] > evidence)
     evidence *= (strengths >= study.options.min_strength) & ~explained
-    return strengths, evidence * ((evidence > evidence.T) | np.triu(evidence == evidence.T))
+    clearer_way = (evidence > evidence.T) | np.triu(evidence == evidence.T)
+    return strengths, evidence * clearer_way

@@ -45,45 +45,71 @@ class OrderScore:
         dag: np.ndarray,
         constraints: Constraints,
     ) -> "OrderScore":
-        """Sum over the subsets of each variable's `most` closest candidates, whose `closeness` is above 0.
+        """Tabulate each variable's `most` closest candidate parents: those with a `closeness` above 0.
 
-        A hub's further neighbours count one by one, with what they add alone, to its parents in `dag` or to
-        all those candidates. The figure that favours `dag` holds, so that a sum of them invents no rival.
+        `closeness` is [parent, child]. A hub's further neighbours in `dag` are not tabulated. Each adds
+        ``log(1 + exp(gain))`` if it comes first, as if it were independent of the other parents.
         """
         optional = (closeness > 0) & constraints.allowed & ~constraints.required
         ranks = np.argsort(np.argsort(-closeness * optional, axis=0, kind="stable"), axis=0)
         tabulated = optional & (ranks < most)
-        kept, further = dag & ~tabulated, np.argwhere(optional & ~tabulated & (dag | dag.T)).tolist()
+        kept = dag & ~tabulated
         requests = [(v, parents_of(kept, v), parents_of(tabulated, v)) for v in range(len(dag))]
-        given = constraints.required, dag, dag | tabulated
-        singles = [(v, without(parents_of(each, v), u), (u,)) for each in given for u, v in further]
-        answers = tabulate(requests + singles)
-
         tables = np.full((len(dag), 2 ** tabulated.sum(axis=0).max()), -CERTAIN)
-        for table, (_, fixed, _), scores in zip(tables, requests, answers, strict=False):
-            table[: len(scores)] = scores - scores[0]
-            table[len(fixed) + members(len(table)).sum(axis=1) > constraints.max_parents] = -CERTAIN
+        for child, scores in enumerate(tabulate(requests)):
+            tables[child, : len(scores)] = scores - scores[0]
+        parent_counts = kept.sum(axis=0)[:, None] + members(tables.shape[1]).sum(axis=1)
+        tables[parent_counts > constraints.max_parents] = -CERTAIN
+
+        further = optional & ~tabulated & (dag | dag.T)
+        gains = _single_gains(tabulate, further, dag, [constraints.required, dag, dag | tabulated])
         linear = CERTAIN * constraints.required
-        gains = np.diff(np.reshape(answers[len(dag) :], (len(given), -1, 2)))[..., 0].T
-        for (parent, child), some in zip(further, gains, strict=True):
-            linear[parent, child] = np.logaddexp(0, max(some) if dag[parent, child] else min(some))
+        linear[further] = np.logaddexp(0, gains)
         bits = (1 << tabulated.cumsum(axis=0)) // 2 * tabulated
         return cls(_summed_over_subsets(tables), bits, linear)
 
 
+def _single_gains(
+    tabulate: Tabulate, pairs: np.ndarray, dag: np.ndarray, graphs: list[np.ndarray]
+) -> np.ndarray:
+    """What each marked [parent, child] of `pairs` adds to the child's score, in row-major order.
+
+    It is measured beside the child's other parents in each of `graphs`. An edge of `dag` gets the largest of
+    those gains, and a reversed one the smallest, so that a sum of such rough gains cannot overturn `dag`.
+    """
+    if not pairs.any():
+        return np.zeros(0)
+    requests: list[Request] = [
+        (child, without(parents_of(graph, child), parent), (parent,))
+        for graph in graphs
+        for parent, child in np.argwhere(pairs).tolist()
+    ]
+    scores = np.reshape(tabulate(requests), (len(graphs), -1, 2))
+    gains = scores[..., 1] - scores[..., 0]
+    return np.where(dag[pairs], gains.max(axis=0), gains.min(axis=0))
+
+
 def precedence(score: OrderScore, start: np.ndarray, seed: int, progress: bool | None = False) -> np.ndarray:
-    """``[i, j]``: the probability that i comes before j. In a large graph, only for candidates."""
+    """``[i, j]``: the probability that i comes before j.
+
+    In a small graph it is exact. In a large one it is sampled, from the DAG `start`, and is a half for two
+    variables of which neither may be the other's parent.
+    """
     if len(start) <= EXACT_ORDER_VARIABLES:
         return _summed(score)
     return _sampled(score, start, np.random.default_rng(seed), progress)
 
 
 def members(sets: int) -> np.ndarray:
-    """(sets, bits): 1 where a set has a bit."""
+    """(sets, bits): the binary digits of 0, 1, ..., `sets` - 1, lowest first. `sets` is a power of 2."""
     return np.arange(sets)[:, None] >> np.arange(sets.bit_length() - 1) & 1
 
 
 def _summed_over_subsets(tables: np.ndarray) -> np.ndarray:
+    """Replace, in place, each log weight of `tables` (children, 2^k) by the log sum over its set's subsets.
+
+    This is the fast zeta transform: bit after bit, each set that has the bit adds the set without it.
+    """
     for bit in range(tables.shape[1].bit_length() - 1):
         halves = tables.reshape(len(tables), -1, 2, 1 << bit)
         halves[:, :, 1] = np.logaddexp(halves[:, :, 0], halves[:, :, 1])
@@ -91,59 +117,103 @@ def _summed_over_subsets(tables: np.ndarray) -> np.ndarray:
 
 
 def _summed(score: OrderScore) -> np.ndarray:
-    """Exactly, by the forward and backward sums over sets of Koivisto (UAI 2006), in d 2^d steps."""
+    """`precedence` exactly, by the forward and backward sums over sets of Koivisto (UAI 2006).
+
+    The orders in which v comes straight after the set S weigh ``forward(S) step(S, v) backward(S + v)``.
+    Summing that over the S that hold i gives the weight of i before v.
+    """
     size = len(score.bits)
-    inside, variables = members(2**size), np.arange(size)
-    # (sets, variables): the log weight of a variable straight after a set, and the set that results.
-    steps = np.where(inside, -np.inf, score.tables[variables, inside @ score.bits] + inside @ score.linear)
-    toggled = np.arange(2**size)[:, None] ^ 1 << variables
-    layers = [np.flatnonzero(inside.sum(axis=1) == count) for count in range(size + 1)]
-    heads, tails = np.zeros((2, 2**size))  # over the orders of a set, and over those of the rest
+    inside, variables = members(2**size), np.arange(size)  # (sets, variables)
+    steps = score.tables[variables, inside @ score.bits] + inside @ score.linear
+    steps[inside == 1] = -np.inf
+    toggled = np.arange(2**size)[:, None] ^ (1 << variables)  # each set with one variable added or removed
+    set_sizes = inside.sum(axis=1)
+    layers = [np.flatnonzero(set_sizes == count) for count in range(size + 1)]
+    forward, backward = np.zeros((2, 2**size))  # log sums over the orders of a set, and of all outside it
     for sets in layers[1:]:
-        heads[sets] = np.logaddexp.reduce(heads[toggled[sets]] + steps[toggled[sets], variables], axis=1)
+        smaller = toggled[sets]
+        forward[sets] = np.logaddexp.reduce(forward[smaller] + steps[smaller, variables], axis=1)
     for sets in layers[-2::-1]:
-        tails[sets] = np.logaddexp.reduce(tails[toggled[sets]] + steps[sets], axis=1)
-    return _paired(inside.T @ np.exp(heads[:, None] + steps + tails[toggled] - heads[-1]))
+        backward[sets] = np.logaddexp.reduce(backward[toggled[sets]] + steps[sets], axis=1)
+    straight_after = np.exp(forward[:, None] + steps + backward[toggled] - forward[-1])
+    return _paired(inside.T @ straight_after)
 
 
 def _sampled(
     score: OrderScore, start: np.ndarray, rng: np.random.Generator, progress: bool | None
 ) -> np.ndarray:
-    """Gibbs sampling. Each variable has a place in (0, 1), which is drawn given those of all the others."""
-    size, chains = len(start), np.arange(CHAINS)
-    coupled = (score.bits > 0) | (score.linear > 0)
-    partners = [np.flatnonzero(row) for row in coupled | coupled.T]
-    orders = [causal_order(start, rng.permutation(size).tolist()) for _ in chains]
-    places = (np.argsort(orders).T + 0.5) / size  # (variables, chains)
-    # Each variable's tabulated predecessors, of the same shape.
-    sets = np.array([score.bits[near, v] @ (places[near] < places[v]) for v, near in enumerate(partners)])
-    totals, pushes = np.zeros((size, size)), score.linear.T - score.linear
+    """`precedence` by Gibbs sampling, from `CHAINS` random causal orders of the DAG `start`.
+
+    After a burn-in of a third of the sweeps, the conditional probabilities of each draw are averaged.
+    """
+    size = len(start)
+    chains = _Chains(score, [causal_order(start, rng.permutation(size).tolist()) for _ in range(CHAINS)])
+    totals = np.zeros((size, size))
     for sweep in progress_bar(progress, "Weighing directions", "sweeps", range(SWEEPS)):
-        for variable, others in enumerate(partners):
-            # (partners, chains), in each chain's order. Slot s lies after the first s of them.
-            near = others[places[others].argsort(axis=0)]
-            own, logs = np.zeros((len(near) + 1, CHAINS), int), np.zeros((len(near) + 1, CHAINS))
-            bounds, bit = np.ones((len(near) + 2, CHAINS)), score.bits[variable][near]
-            bounds[0], bounds[1:-1], lacking = 0, places[near, chains], sets[near, chains] & ~bit
-            passing = score.tables[near, lacking] - score.tables[near, lacking | bit] + pushes[variable][near]
-            passing.cumsum(axis=0, out=logs[1:])
-            score.bits[:, variable][near].cumsum(axis=0, out=own[1:])
-            logs += score.tables[variable][own] + np.log(bounds[1:] - bounds[:-1])
-            up_to = np.exp(logs - logs.max(axis=0)).cumsum(axis=0)
-            chances = up_to[:-1] / up_to[-1]  # that it comes before each partner
+        for variable, partners in enumerate(chains.partners):
+            near, probabilities = chains.redraw(variable, rng)
             if 3 * sweep >= SWEEPS:
-                before = np.bincount(near.ravel(), chances.ravel(), size)[others]
-                totals[variable, others] += before
-                totals[others, variable] += CHAINS - before
-            which, where = rng.random((2, CHAINS))
-            precedes = chances > which
-            slot = len(near) - precedes.sum(axis=0)
-            places[variable] = bounds[slot, chains] * where + bounds[slot + 1, chains] * (1 - where)
-            sets[variable], sets[near, chains] = own[slot, chains], lacking | bit * precedes
+                before = np.bincount(near.ravel(), probabilities.ravel(), size)[partners]
+                totals[variable, partners] += before
+                totals[partners, variable] += CHAINS - before
     return _paired(totals)
 
 
+class _Chains:
+    """Causal orders, in which each variable has a position in (0, 1) with a uniform prior.
+
+    A variable's partners are those that it may take as parents, or that may take it.
+    """
+
+    def __init__(self, score: OrderScore, orders: list[list[int]]) -> None:
+        coupled = (score.bits > 0) | (score.linear > 0)
+        self.partners = [np.flatnonzero(row) for row in coupled | coupled.T]
+        self._score = score
+        self._linear_gains = score.linear.T - score.linear  # [v, u]: from v's passing u
+        self._positions = (np.argsort(orders).T + 0.5) / len(coupled)  # (variables, chains)
+        #: (variables, chains): the bits of each variable's tabulated predecessors.
+        self._predecessors = np.array(
+            [
+                score.bits[near, v] @ (self._positions[near] < self._positions[v])
+                for v, near in enumerate(self.partners)
+            ]
+        )
+
+    def redraw(self, variable: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Draw the position of `variable` given all others, in every chain.
+
+        Its partners cut (0, 1) into slots, and slot s lies after the first s of them. A slot's probability is
+        its length times the weight of the order. Returns the partners in each chain's order, and the
+        probability that `variable` comes before each: both (partners, chains).
+        """
+        score, partners, chains = self._score, self.partners[variable], np.arange(CHAINS)
+        near = partners[self._positions[partners].argsort(axis=0)]
+        bounds = np.ones((len(near) + 2, CHAINS))
+        bounds[0] = 0
+        bounds[1:-1] = self._positions[near, chains]
+
+        # A partner that it passes loses it as a predecessor, and becomes one of its own.
+        bit = score.bits[variable][near]
+        without_it = self._predecessors[near, chains] & ~bit
+        passing = score.tables[near, without_it] - score.tables[near, without_it | bit]
+        passing += self._linear_gains[variable][near]
+        own = np.zeros((len(near) + 1, CHAINS), int)
+        score.bits[:, variable][near].cumsum(axis=0, out=own[1:])
+        log_weights = score.tables[variable][own] + np.log(bounds[1:] - bounds[:-1])
+        log_weights[1:] += passing.cumsum(axis=0)
+        cumulative = np.exp(log_weights - log_weights.max(axis=0)).cumsum(axis=0)
+        probabilities = cumulative[:-1] / cumulative[-1]
+
+        which, where = rng.random((2, CHAINS))
+        precedes = probabilities > which
+        slot = len(near) - precedes.sum(axis=0)
+        self._positions[variable] = bounds[slot, chains] * where + bounds[slot + 1, chains] * (1 - where)
+        self._predecessors[variable] = own[slot, chains]
+        self._predecessors[near, chains] = without_it | (bit * precedes)
+        return near, probabilities
+
+
 def _paired(weights: np.ndarray) -> np.ndarray:
-    """Scale ``[i, j]`` and ``[j, i]`` to add up to 1."""
+    """Scale ``[i, j]`` and ``[j, i]`` to add up to 1. Where both are 0, each becomes a half."""
     both = weights + weights.T
     return np.divide(weights, both, out=np.full(both.shape, 0.5), where=both > 0)

@@ -11,20 +11,21 @@ from .study import Study
 
 
 def reordered_by_shape(dag: np.ndarray, study: Study, orienter: Orienter) -> np.ndarray:
-    """Under skewed noise a line looks curved when read backwards, and a Gaussian score then prefers that.
+    """Order the variables again under a score that knows the noise's shape, then choose their parents anew.
 
-    A score that knows the noise's shape finds the right order. It may not choose the edges too, since a
-    parent blurs a pile of zeros or a comb of counts in its child, and would be dropped for it.
+    Under skewed noise a line looks curved when read backwards, and a Gaussian score then prefers that.
+    The score with the shape may not choose the edges too: a parent blurs a point mass in its child, and would
+    be dropped for it. Nothing changes if the noise looks Gaussian, or under half of the edges could be
+    turned.
     """
-    if not (cues := study.model.cues(dag)).score:
+    cues = study.model.cues(dag)
+    if not cues.score:
         return dag
-    if (
-        2 * affordable(dag, dag, cues.score, dag | sharing_a_child(dag) & forward_pairs(dag)).sum()
-        < dag.sum()
-    ):  # too few edges could turn to mend an order
+    shielded = dag | (sharing_a_child(dag) & forward_pairs(dag))
+    if 2 * affordable(dag, dag, cues.score, shielded).sum() < dag.sum():
         return dag
-    shaped, joined = cues.shaped(dag), dag | dag.T
-    problem = study.problem(cues.score)
-    ordered = shield_colliders(dag, problem, orienter, among=shaped | joined[shaped].any(axis=0))
-    earlier = forward_pairs(ordered, causal_order(dag)) & study.constraints.allowed
-    return BestParents(study.problem()).subgraph((ordered | joined) & earlier)
+    shaped, skeleton = cues.shaped(dag), dag | dag.T
+    with_neighbours = shaped | skeleton[shaped].any(axis=0)
+    ordered = shield_colliders(dag, study.problem(cues.score), orienter, among=with_neighbours)
+    forward = forward_pairs(ordered, causal_order(dag)) & study.constraints.allowed
+    return BestParents(study.problem()).subgraph((ordered | skeleton) & forward)

@@ -48,34 +48,26 @@ MOST_BALANCED_VALUES, BALANCE_CHANCE = 50, 0.2
 
 
 def traits_of(dataset: Dataset, changing: np.ndarray) -> np.ndarray:
-    """(variables, traits), in the order of `TRAITS`. Names, units and the order of rows play no part."""
-    sample = sample_of(dataset)
-    measured = np.ones(sample.values.shape, bool) if sample.imputed is None else ~sample.imputed
-    wide = sample.with_context or sample
-    scores = np.zeros(wide.values.shape)
-    for variable, values in enumerate(wide.values):
-        seen = slice(None) if wide.imputed is None else ~wide.imputed[variable]
-        scores[variable, seen] = ndtri((rankdata(values[seen]) - 0.5) / max(len(values[seen]), 1))
-    within = sample.within(one_column_each(sample, scores))
-    correlations = within @ within.T / sample.rows
-    np.fill_diagonal(correlations, 0)
+    """(variables, traits), in the order of `TRAITS`. Names, units and the order of rows play no part.
 
-    counts = [
-        np.unique(values[seen], return_counts=True)[1]
-        for values, seen in zip(sample.values, measured, strict=True)
-    ]
-    kinds = np.array([dataset.column(variable).kind for variable in range(dataset.size)])
-    tails = [_excess_kurtosis(values[seen]) for values, seen in zip(sample.values, measured, strict=True)]
-    is_category = np.isin(kinds, ("binary", "nominal"))
+    `changing` (variables,) marks the mechanisms that change. The divisors bring the traits to like scales.
+    """
+    sample = sample_of(dataset)
+    measured = [_measured(sample, variable) for variable in range(dataset.size)]
+    frequencies = [np.unique(values, return_counts=True)[1] for values in measured]
+    distinct_values = np.clip([len(each) for each in frequencies], 1, MOST_VALUES)
+    kurtoses = np.array([_excess_kurtosis(values) for values in measured])
+    columns = [dataset.column(variable) for variable in range(dataset.size)]
+    is_category = [column.kind in ("binary", "nominal") for column in columns]
     traits = {
-        "dependence": abs(correlations).sum(axis=0) / np.sqrt(dataset.size),
-        "gaps": np.sqrt([dataset.gap_shares.get(dataset.column(v).name, 0.0) for v in range(dataset.size)]),
+        "dependence": abs(_rank_correlations(sample)).sum(axis=0) / np.sqrt(dataset.size),
+        "gaps": np.sqrt([dataset.gap_shares.get(column.name, 0.0) for column in columns]),
         "changing": changing,
-        "balanced": [_is_balanced(each) for each in counts],
-        "tails": np.where(is_category, 0, np.tanh(np.array(tails) / 2)),
-        "values": np.log([min(max(len(each), 1), MOST_VALUES) for each in counts]) / 3,
+        "balanced": [_is_balanced(each) for each in frequencies],
+        "tails": np.where(is_category, 0, np.tanh(kurtoses / 2)),
+        "values": np.log(distinct_values) / 3,
         "category": is_category,
-        "count": kinds == "count",
+        "count": [column.kind == "count" for column in columns],
     }
     return np.array([traits[name] for name in TRAITS], float).T
 
@@ -83,22 +75,52 @@ def traits_of(dataset: Dataset, changing: np.ndarray) -> np.ndarray:
 def evidence_of_traits(
     traits: np.ndarray, by_orders: np.ndarray, tails: np.ndarray, heads: np.ndarray
 ) -> np.ndarray:
-    """(edges, traits + 1): for each edge, the tail's traits less the head's, and the orders' log odds."""
+    """(edges, traits + 1): the tail's `traits` less the head's, and the log odds of `by_orders` [tail, head].
+
+    `traits` is (variables, traits), and `tails` and `heads` (edges,) are the variables at each edge's ends.
+    The probabilities are held between 0.05 and 0.95, so that the log odds are finite.
+    """
     return np.column_stack([traits[tails] - traits[heads], logit(by_orders[tails, heads].clip(0.05, 0.95))])
 
 
 def weights() -> np.ndarray:
+    """(traits + 1,): the coefficients of `evidence_of_traits` in the log odds of an arrow."""
     return np.array([*(trait.weight for trait in TRAITS.values()), ORDERS_WEIGHT])
 
 
-def _is_balanced(counts: np.ndarray) -> bool:
-    if not 1 < len(counts) <= MOST_BALANCED_VALUES or counts.max() == 1:
+def _measured(sample: Dataset, variable: int) -> np.ndarray:
+    """A variable's values, without the imputed ones."""
+    values = sample.values[variable]
+    return values if sample.imputed is None else values[~sample.imputed[variable]]
+
+
+def _rank_correlations(sample: Dataset) -> np.ndarray:
+    """(variables, variables): the correlations of the normal scores within domains, with a diagonal of 0.
+
+    A missing cell has the score 0.
+    """
+    whole = sample.with_context or sample
+    scores = np.zeros(whole.values.shape)
+    for variable in range(whole.size):
+        values = _measured(whole, variable)
+        rows = slice(None) if whole.imputed is None else ~whole.imputed[variable]
+        scores[variable, rows] = ndtri((rankdata(values) - 0.5) / max(len(values), 1))
+    within = sample.within(one_column_each(sample, scores))
+    correlations = within @ within.T / sample.rows
+    np.fill_diagonal(correlations, 0)
+    return correlations
+
+
+def _is_balanced(frequencies: np.ndarray) -> bool:
+    """Whether a few repeated values, with these `frequencies`, pass Pearson's test of equal frequencies."""
+    if not 1 < len(frequencies) <= MOST_BALANCED_VALUES or frequencies.max() == 1:
         return False
-    return bool(
-        chdtrc(len(counts) - 1, ((counts - counts.mean()) ** 2).sum() / counts.mean()) > BALANCE_CHANCE
-    )
+    expected = frequencies.mean()
+    statistic = ((frequencies - expected) ** 2).sum() / expected
+    return bool(chdtrc(len(frequencies) - 1, statistic) > BALANCE_CHANCE)
 
 
 def _excess_kurtosis(values: np.ndarray) -> float:
+    """``m4 / m2^2 - 3``, from the central moments of `values` (rows,). Constant values give -3."""
     squares = (values - values.sum() / max(len(values), 1)) ** 2
     return float(squares @ squares * len(values) / (squares.sum() ** 2 + JITTER) - 3)

@@ -49,8 +49,7 @@ def mds_linear(
     --------
     >>> toy = mdss.simulate.toy()
     >>> true, empty = (mdss.mds_linear(toy.data, toy.domains, dag) for dag in (toy.dag, 0 * toy.dag))
-    >>> bool(true < empty)
-    True
+    >>> bool(true < empty) True
     """
     model, edges, marked = _prepare(
         data, domains, graph, changing, Options(model="linear", direction="covariance")
@@ -76,8 +75,7 @@ def mds_nonlinear(
     --------
     >>> toy = mdss.simulate.toy()
     >>> true, empty = (mdss.mds_nonlinear(toy.data, toy.domains, dag) for dag in (toy.dag, 0 * toy.dag))
-    >>> bool(true < empty)
-    True
+    >>> bool(true < empty) True
     """
     model, edges, marked = _prepare(
         data, domains, graph, changing, Options(model="kernel", direction="hsic", seed=seed)
@@ -89,8 +87,10 @@ def mds_nonlinear(
 def _prepare(
     data: Any, domains: Any, graph: Any, changing: Sequence[str] | None, options: Options
 ) -> tuple[Model, np.ndarray, np.ndarray]:
+    """The model, `graph` over its variables, and a flag for each of them that changes."""
     dataset = prepare(data, domains, options)[0].dataset
-    model, edges = Study.of(dataset, options).model, dataset.searched(as_graph(graph, dataset.names, "graph"))
+    model = Study.of(dataset, options).model
+    edges = dataset.searched(as_graph(graph, dataset.names, "graph"))
     if changing is None:
         return model, edges, model.changing(edges)
     names = [str(name) for name in changing]
@@ -99,5 +99,6 @@ def _prepare(
 
 
 def _acyclicity(graph: np.ndarray, model: Model, lambda1: float | None, lambda2: float) -> float:
+    """The terms ``lambda1 I(not a DAG) + lambda2 h(A)`` of Eq. 3 and Eq. 4. Both are 0 for a DAG."""
     fixed = MOST_GAIN_PER_CELL * model.dataset.values.size if lambda1 is None else lambda1
     return 0.0 if is_acyclic(graph) else fixed + lambda2 * float(cyclicity(graph))

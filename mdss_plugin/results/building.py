@@ -16,10 +16,10 @@ from ..data.dataset import Dataset
 from ..data.knowledge import Knowledge
 from ..data.rows import Rows, kept_rows
 from ..hidden.tables import confounded_pairs, factor_changes, loadings, notes_on_factors
-from ..method.algorithm import Finding
 from ..method.bootstrap import Frequencies
 from ..method.notes import notes_on_arrows, notes_on_modifiers
 from ..method.objections import objections_to
+from ..method.pipeline import Finding
 from ..scores.mechanism import KINDS, Change, Mechanism, lagged_by_column
 from ..summaries.reporting import without_unfixed
 from ..time.periods import dated, periods_of

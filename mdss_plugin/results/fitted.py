@@ -12,7 +12,7 @@ from ..answers.structural.fitting import Fit
 from ..answers.structural.model import StructuralModel
 from ..answers.structural.readings import parameters_by_domain, weights_of
 from ..data.columns import Column
-from ..method.algorithm import Finding
+from ..method.pipeline import Finding
 from .tables import COLUMNS, table_of
 
 

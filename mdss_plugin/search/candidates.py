@@ -10,19 +10,24 @@ CANDIDATES_PER_ROUND = 6
 
 
 def promising_pairs(problem: Problem, dag: np.ndarray, eligible: np.ndarray) -> np.ndarray:
-    """Mark the `eligible` further parents that would most improve each variable's score."""
-    untried = (eligible & ~dag).T
-    families = families_of(dag)
-    if (expected := problem.score.expected_gains(families)) is not None:
-        untried &= _among_best(np.where(untried, expected, -np.inf), 2 * CANDIDATES_PER_ROUND)
+    """Mark [parent, child]: the `eligible` further parents that would most raise each score in `dag`.
+
+    A child gets up to `CANDIDATES_PER_ROUND`. Where the score can estimate gains, only twice as many are
+    scored.
+    """
+    score, families = problem.score, families_of(dag)
+    tried = (eligible & ~dag).T  # [child, parent]
+    expected = score.expected_gains(families)
+    if expected is not None:
+        tried &= _largest_positive(np.where(tried, expected, -np.inf), 2 * CANDIDATES_PER_ROUND)
+    larger = [(child, with_parent(families[child][1], other)) for child, other in np.argwhere(tried).tolist()]
     gains = np.full(dag.shape, -np.inf)
-    larger = [
-        (child, with_parent(families[child][1], other)) for child, other in np.argwhere(untried).tolist()
-    ]
-    gains[untried] = problem.score.many(larger)
-    found = _among_best(gains - np.array(problem.score.many(families))[:, None], CANDIDATES_PER_ROUND)
-    return found.T
+    gains[tried] = score.many(larger)
+    gains -= np.array(score.many(families))[:, None]
+    return _largest_positive(gains, CANDIDATES_PER_ROUND).T
 
 
-def _among_best(gains: np.ndarray, count: int) -> np.ndarray:
-    return (gains >= np.sort(gains, axis=1)[:, -min(count, len(gains)), None]) & (gains > 0)
+def _largest_positive(gains: np.ndarray, count: int) -> np.ndarray:
+    """Mark the `count` largest in each row of a square matrix, with their ties, where they are above 0."""
+    threshold = np.sort(gains, axis=1)[:, -min(count, len(gains)), None]
+    return (gains >= threshold) & (gains > 0)

@@ -13,24 +13,41 @@ from .repair import conform
 def shield_colliders(
     dag: np.ndarray, problem: Problem, orienter: Orienter, among: np.ndarray | None = None
 ) -> np.ndarray:
-    """Join the parents of each collider, orient that skeleton, and keep the edges that then pay.
+    """Add edges to `dag`, have the host orient that skeleton, and keep the edges that then raise the score.
 
-    With `among`, only the pairs that have an end among those variables are joined or turned.
+    The added edges join the parents of each collider, and the pairs that look promising. That is repeated
+    while the score rises. With `among` (variables,), only pairs with an end among them are joined or turned.
     """
-    dag, score, allowed = conform(dag, problem), BestParents(problem), problem.constraints.allowed
-    allowed = allowed if among is None else allowed & (among | among[:, None])
+    dag = conform(dag, problem)
+    score = BestParents(problem)
+    allowed = problem.constraints.allowed
+    if among is not None:
+        allowed = allowed & (among | among[:, None])
     while True:
-        found, wider = promising_pairs(problem, dag, allowed & ~ancestors_in(dag).T), dag.copy()
-        for cause, child in np.argwhere(found & ~found.T):  # a curve may show in one direction only
-            wider[cause, child] = further_parents(wider, child)[cause]
-        later = allowed & forward_pairs(wider, causal_order(dag)) & ~dag
-        promising = later & (found | found.T)
-        joined = dag | promising | later & sharing_a_child(dag)
-        free = affordable(joined & allowed.T & problem.thorough, dag, problem.score, joined, score.scored)
-        turning = OrientationProblem(dag | promising | free, free, len(dag), score)
-        mended = score.subgraph(orienter.orient(turning, problem.options) if free.any() else turning.start)
+        promising, shields = _further_edges(dag, problem, allowed)
+        joined = dag | promising | shields
+        turnable = joined & allowed.T & problem.thorough
+        free = affordable(turnable, dag, problem.score, joined, score.scored)
+        start = dag | promising | free
+        if free.any():
+            start = orienter.orient(OrientationProblem(start, free, len(dag), score), problem.options)
+        mended = score.subgraph(start)
         if problem.score.total(mended) <= problem.score.total(dag) + 1e-6:
             return dag
         if not free.any():
             return mended
         dag = mended
+
+
+def _further_edges(dag: np.ndarray, problem: Problem, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the new edges that look promising, and those that join two parents of one child.
+
+    All follow one causal order of `dag`, so that they close no cycle. A curve may promise a gain in one
+    direction only, so that order heeds such edges where it can.
+    """
+    found = promising_pairs(problem, dag, allowed & ~ancestors_in(dag).T)
+    heeded = dag.copy()
+    for cause, child in np.argwhere(found & ~found.T):
+        heeded[cause, child] = further_parents(heeded, child)[cause]
+    forward = allowed & forward_pairs(heeded, causal_order(dag)) & ~dag
+    return forward & (found | found.T), forward & sharing_a_child(dag)

@@ -14,16 +14,18 @@ TURNING_EFFORT, LEAST_EFFORT_VARIABLES = 10_000, 30
 def affordable(
     free: np.ndarray, dag: np.ndarray, score: LocalScore, joined: np.ndarray | None = None, scored: int = 0
 ) -> np.ndarray:
-    """The cheapest `free` edges that the allowance covers, once so many families have been `scored`.
+    """Mark the `free` edges that are quickest to turn, as many as the allowance of time covers.
 
-    Turning an edge rescores the families at its ends, about once for each parent. Where the parents are
-    chosen anew among those that are `joined`, each of these is also left out in turn.
+    The allowance is `TURNING_EFFORT` for each variable, less the time of the families already `scored`.
+    Turning an edge scores the families of `dag` at both its ends k + 1 times, for k parents. Where the
+    parents are chosen anew among k that are `joined`, each is also left out in turn, which makes (k + 1)^2.
     """
     if not free.any():
         return free
     work = score.work(families_of(dag))
-    left = TURNING_EFFORT * max(len(dag), LEAST_EFFORT_VARIABLES) - scored * work.mean()
-    at_ends = work * (dag.sum(axis=0) + 1 if joined is None else (joined.sum(axis=0) + 1) ** 2)
-    costs = np.where(free, at_ends[:, None] + at_ends, np.inf)
-    ordered = np.sort(costs[free])
-    return costs <= ordered[ordered.cumsum() <= left].max(initial=0)
+    allowance = TURNING_EFFORT * max(len(dag), LEAST_EFFORT_VARIABLES) - scored * work.mean()
+    times_scored = dag.sum(axis=0) + 1 if joined is None else (joined.sum(axis=0) + 1) ** 2
+    per_variable = work * times_scored
+    costs = np.where(free, per_variable[:, None] + per_variable, np.inf)
+    rising = np.sort(costs[free])
+    return costs <= rising[rising.cumsum() <= allowance].max(initial=0)

@@ -1,15 +1,21 @@
 """Choose a variable's parents among its predecessors, by growing the set and then shrinking it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..caching import Cache
-from ..graphs import Family, Parents, families_of, graph_of, with_parent
+from ..graphs import Family, Parents, families_of, graph_of, with_parent, without
 from ..scores.local import LocalScore, Sum
 from .protocols import Problem
 
-Need = tuple[list[Family], bool]  # families to score, and whether their additions are wanted too
+
+class Need(NamedTuple):
+    """What a selection waits for."""
+
+    families: list[Family]  # to be scored
+    additions: bool  # whether the further parents of the first are to be ranked too
 
 
 class BestParents(LocalScore):
@@ -39,64 +45,83 @@ class BestParents(LocalScore):
         return self._score.batches_for(child)
 
     def __contains__(self, family: Family) -> bool:
+        """Whether its parents can be chosen from the scores that are cached."""
         return family in self._chosen or next(self._steps(*family), None) is None
 
     def evaluate(self, families: list[Family]) -> list[float]:
         return self._score.many(self.chosen(families))
 
     def subgraph(self, dag: np.ndarray) -> np.ndarray:
+        """`dag` with each variable's best parents among those that it has."""
         return graph_of(self.chosen(families_of(dag)))
 
     def chosen(self, families: Sequence[Family]) -> list[Family]:
+        """Each child with its best parents among the given ones.
+
+        Each selection runs until it lacks a score. Then what all of them lack is scored in one batch.
+        """
         for cache in self._additions, self._shrunk, self._chosen:
             cache.make_room()
         runs = [self._steps(*family) for family in families if family not in self._chosen]
         while needs := {run: need for run in runs if (need := next(run, None))}:
-            self._score.many([family for some, _ in needs.values() for family in some])
-            self._rank([*dict.fromkeys(some[0] for some, to_rank in needs.values() if to_rank)])
+            self._score.many([family for need in needs.values() for family in need.families])
+            self._rank([*dict.fromkeys(need.families[0] for need in needs.values() if need.additions)])
             runs = list(needs)
         return [(family[0], self._chosen[family]) for family in families]
 
     def _steps(self, child: int, given: Parents) -> Iterator[Need]:
-        score, required = self._score, self._required[child]
-        parents = given if self._candidates is None else required
-        while self._candidates:
+        """Choose among `given` by forward and then backward selection, pausing for each missing score."""
+        grown = given
+        if self._candidates is not None:
+            grown = yield from self._forward(child, given)
+        if (child, grown) not in self._shrunk:
+            self._shrunk[child, grown] = yield from self._backward(child, grown)
+        self._chosen[child, given] = self._shrunk[child, grown]
+
+    def _forward(self, child: int, given: Parents) -> Generator[Need, None, Parents]:
+        """From the required parents, keep adding the first ranked candidate that raises the score."""
+        score, parents = self._score, self._required[child]
+        while True:
             if (child, parents) not in self._additions:
-                yield [(child, parents)], True
+                yield Need([(child, parents)], additions=True)
             for other in filter(given.__contains__, self._additions[child, parents]):
-                if (child, larger := with_parent(parents, other)) not in score:
-                    yield [(child, larger)], True
+                larger = with_parent(parents, other)
+                if (child, larger) not in score:
+                    yield Need([(child, larger)], additions=True)
                 if score(child, larger) > score(child, parents):
                     parents = larger
                     break
             else:
-                break
-        grown = parents
-        while (child, grown) not in self._shrunk:
-            rivals = [
-                (child, parents[:i] + parents[i + 1 :])
-                for i, one in enumerate(parents)
-                if one not in required
-            ]
-            rivals = [(child, parents)] * (len(parents) <= self._most) + rivals
-            if unscored := [family for family in rivals if family not in score]:
-                yield unscored, False
-            best = max(rivals, key=lambda family: score(*family))[1]
+                return parents
+
+    def _backward(self, child: int, parents: Parents) -> Generator[Need, None, Parents]:
+        """Drop the parent whose loss raises the score most, while any does or there are too many."""
+        score, required = self._score, self._required[child]
+        while True:
+            choices = [(child, without(parents, one)) for one in parents if one not in required]
+            if len(parents) <= self._most:
+                choices.insert(0, (child, parents))
+            unscored = [family for family in choices if family not in score]
+            if unscored:
+                yield Need(unscored, additions=False)
+            best = max(choices, key=lambda family: score(*family))[1]
             if best == parents:
-                self._shrunk[child, grown] = best
+                return parents
             parents = best
-        self._chosen[child, given] = self._shrunk[child, grown]
 
     def _rank(self, families: list[Family]) -> None:
-        """List each family's promising additions, best first: by estimates, or where it is slow by score."""
-        score, candidates = self._score, self._candidates or []
-        wanted = [candidates[child] * (len(parents) < self._most) for child, parents in families]
-        expected = score.expected_among(families, wanted) if families else None
-        for index, ((child, parents), others) in enumerate(zip(families, wanted, strict=True)):
-            gains = [1.0] * len(others) if expected is None else expected[index].tolist()
-            found = {
-                one: gain for one, gain in zip(others, gains, strict=True) if gain > 0 and one not in parents
-            }
+        """Store each family's further parents with a positive expected gain, best first.
+
+        They are ranked by that estimate or, for a child whose scores gain nothing from a batch, by the score.
+        """
+        if not families or self._candidates is None:
+            return
+        wanted = [self._candidates[child] if len(parents) < self._most else [] for child, parents in families]
+        expected = self._score.expected_among(families, wanted)
+        for index, (child, parents) in enumerate(families):
+            gains = [1.0] * len(wanted[index]) if expected is None else expected[index].tolist()
+            pairs = zip(wanted[index], gains, strict=True)
+            merits = {other: gain for other, gain in pairs if gain > 0 and other not in parents}
             if not self.batches_for(child):
-                found = {one: score(child, with_parent(parents, one)) for one in found}
-            self._additions[child, parents] = sorted(found, key=found.__getitem__, reverse=True)
+                merits = {other: self._score(child, with_parent(parents, other)) for other in merits}
+            self._additions[child, parents] = sorted(merits, key=merits.__getitem__, reverse=True)

@@ -40,6 +40,7 @@ class OrientationProblem:
         return self.score.total(dag) - (self.coupling(dag) if self.coupling else 0.0)
 
     def starting_at(self, dag: np.ndarray) -> "OrientationProblem":
+        """The same problem from another orientation of its skeleton."""
         return replace(self, start=dag, free=dag & (self.free | self.free.T))
 
 

@@ -8,6 +8,10 @@ from .protocols import Problem
 
 
 def conform(dag: np.ndarray, problem: Problem) -> np.ndarray:
+    """`dag` if it obeys the constraints. Otherwise the best graph within its skeleton and the required edges.
+
+    That graph follows the order of `dag`, but for the edges that the constraints allow one way only.
+    """
     constraints = problem.constraints
     if all(constraints.admits(child, parents_of(dag, child)) for child in range(len(dag))):
         return dag
@@ -17,4 +21,4 @@ def conform(dag: np.ndarray, problem: Problem) -> np.ndarray:
         precedes[cause, effect] = True
         precedes[cause, effect] = is_acyclic(precedes)
     forward = forward_pairs(precedes, causal_order(dag))
-    return BestParents(problem).subgraph(constraints.required | skeleton & constraints.allowed & forward)
+    return BestParents(problem).subgraph(constraints.required | (skeleton & constraints.allowed & forward))

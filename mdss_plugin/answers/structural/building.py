@@ -8,7 +8,7 @@ import numpy as np
 from ...constants import JITTER, RESIDUAL_ROWS, WEAK_WEIGHT_SD
 from ...data.dataset import Dataset
 from ...data.samples import as_pseudo_data, sample_of
-from ...method.algorithm import Finding
+from ...method.pipeline import Finding
 from ...progress import progress_bar
 from ...scores.mechanism import Change
 from ...time.fitting import with_times_as_domains

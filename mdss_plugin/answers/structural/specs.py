@@ -17,7 +17,7 @@ from ...data.dataset import Dataset
 from ...data.samples import sample_of, stacked
 from ...graphs import ancestors_in, causal_order, is_acyclic, parents_of
 from ...groups import centred
-from ...method.algorithm import Finding
+from ...method.pipeline import Finding
 from ...scores import MODELS
 from ...scores.gaussian.splines import Basis, fit_basis
 from ...scores.mechanism import STRAIGHT_FORMS

@@ -1,0 +1,148 @@
+"""The probability of each direction: by the model as far as it is shown to fit, and otherwise by traits."""
+
+from dataclasses import dataclass, replace
+from itertools import compress, product
+
+import numpy as np
+from scipy.special import expit
+
+from ..constants import EXACT_ORDER_VARIABLES, SETTLED
+from ..data.knowledge import Constraints, targets_in
+from ..graphs import sharing_a_child
+from ..options import NO_SEARCH
+from ..scores.discrete.rarity import display_costs
+from ..scores.lines import LineScore
+from .basis import basis_of_arrows, experimental_pairs
+from .diagnosis import Diagnosis
+from .orders import CERTAIN, OrderScore, Request, Tabulate, precedence
+from .study import Study
+from .traits import TRAITS, evidence_of_traits, traits_of, weights
+
+#: On real tables about one in twenty of the surest arrows is wrong, so the plain score claims no more.
+MOST_SURE_BY_LINES = 0.95
+#: Candidate parents whose subsets are all scored. Each doubles the work, so a slow score stops at the first
+#: figure, unless a variable has more neighbours.
+LEAST_CANDIDATES, MOST_CANDIDATES = 6, 10
+#: Counting orders alone gives an edge with no cue odds of 2 to 1 in a short chain. Up to this it is a tie.
+MOST_BY_COUNTING = 0.75
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The matrices have [i, j] for i -> j."""
+
+    probability: np.ndarray  # if the two are joined
+    unaided: np.ndarray  # the same without the knowledge of directions
+    diagnosis: Diagnosis
+    by_model: np.ndarray  # the share of it that rests on the model or on an experiment, and not on traits
+    traits: np.ndarray  # (variables, traits)
+    by_orders: np.ndarray  # the probability under the plain score
+
+
+def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
+    """The probability of each direction of the edges of `dag`, with the user's knowledge and without it."""
+    if not dag.any():
+        nothing = np.zeros(dag.shape)
+        return Evidence(nothing, nothing, diagnosis, nothing, np.zeros((len(dag), len(TRAITS))), nothing)
+    averages = _OrderAverages(dag, study)
+    traits = traits_of(study.dataset, study.model.changing(dag))
+    evidence = _mixed(averages, traits, diagnosis, study.constraints)
+    if not (dag & ~study.constraints.allowed.T).any():
+        return evidence
+    return replace(
+        evidence, unaided=_mixed(averages, traits, diagnosis, study.unaided.constraints).probability
+    )
+
+
+class _OrderAverages:
+    """``[i, j]``: the probability that i comes before j, over the causal orders of graphs near `dag`."""
+
+    def __init__(self, dag: np.ndarray, study: Study) -> None:
+        self.dag, self.study = dag, study
+        dataset = study.dataset
+        targets = targets_in(dataset, study.options.knowledge)
+        self._lines = LineScore(dataset if dataset.with_context else study.model.with_context, targets)
+        self._correlations = self._lines.partial_correlations
+        # Turning an edge may join any two members of a family.
+        self._moral_graph = dag | dag.T | sharing_a_child(dag)
+        self._exact = len(dag) <= EXACT_ORDER_VARIABLES
+
+    def by_lines(self, constraints: Constraints) -> np.ndarray:
+        """Under the plain score, which may also want edges between correlated variables that `dag` lacks."""
+        candidates = self._moral_graph | (self._correlations > self._lines.chance_correlation) | self._exact
+        probability = self._average(self._tables_of_lines, candidates, MOST_CANDIDATES, constraints)
+        return probability.clip(1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES)
+
+    def by_likelihood(self, constraints: Constraints) -> np.ndarray:
+        """Under the model's likelihood. Only a small graph with quick scores affords the most candidates."""
+        likelihood = self.study.model.cues(self.dag).likelihood
+        quick = np.array([self._exact and likelihood.batches_for(child) for child in range(len(self.dag))])
+        neighbours = (self.dag | self.dag.T).sum(axis=0)
+        most = np.where(quick, MOST_CANDIDATES, neighbours.clip(LEAST_CANDIDATES, MOST_CANDIDATES))
+        return self._average(self._tables_of_likelihood, self._moral_graph, most, constraints)
+
+    def _average(
+        self, tabulate: Tabulate, candidates: np.ndarray, most: np.ndarray | int, constraints: Constraints
+    ) -> np.ndarray:
+        """Sum over the subsets of each variable's `most` closest `candidates`: its neighbours come first."""
+        dag, precedes, options = self.dag, self.study.model.precedes, self.study.options
+        closeness = self._correlations + self._moral_graph + (dag | dag.T)
+        score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
+        score = replace(score, linear=score.linear + CERTAIN * precedes)
+        return precedence(score, dag | precedes, options.seed, options.progress)
+
+    def _tables_of_lines(self, requests: list[Request]) -> list[np.ndarray]:
+        given = self.study.model.given
+        return self._lines.tables(
+            [(child, kept + given(child), further) for child, kept, further in requests]
+        )
+
+    def _tables_of_likelihood(self, requests: list[Request]) -> list[np.ndarray]:
+        """The likelihood of each subset, without the part of an edge's cost that `min_strength` adds."""
+        likelihood = self.study.model.cues(self.dag).likelihood
+        refunds = display_costs(self.study.dataset, self.study.options).T.tolist()  # [child][parent]
+        tables = []
+        for child, kept, further in requests:
+            subsets = (compress(further, bits[::-1]) for bits in product((0, 1), repeat=len(further)))
+            tables.append([(child, tuple(sorted((*kept, *subset)))) for subset in subsets])
+        likelihood.many([family for table in tables for family in table])  # one batch is quicker
+        return [
+            np.add(
+                likelihood.many(table), [sum(refunds[child][p] for p in parents) for child, parents in table]
+            )
+            for table in tables
+        ]
+
+
+def _mixed(
+    averages: _OrderAverages, traits: np.ndarray, diagnosis: Diagnosis, constraints: Constraints
+) -> Evidence:
+    """``share * (the model's probability) + (1 - share) * (the traits' probability)``, for each edge.
+
+    The share is the trust in the model. It is 1 where an experiment, a hidden cause or a given graph decides,
+    and for the ties of a model that fits: traits that broke those would make colliders that the data rule
+    out.
+    A direction that the `constraints` fix has the probability 1.
+    """
+    dag, study = averages.dag, averages.study
+    by_lines = averages.by_lines(constraints)
+    probability = by_lines.copy()
+    if diagnosis.likelihood_weight.any():
+        probability += diagnosis.likelihood_weight * (averages.by_likelihood(constraints) - by_lines)
+    without_cue = dag & (basis_of_arrows(dag, study, diagnosis.likelihood_weight > 0) == "")
+    tied = (without_cue | without_cue.T) & (abs(probability - 0.5) < MOST_BY_COUNTING - 0.5)
+    probability[tied] = 0.5
+
+    model_decides = tied & (diagnosis.trust >= 0.5)
+    model_decides |= experimental_pairs(dag, study) & (np.maximum(probability, probability.T) >= SETTLED)
+    model_decides |= study.model.precedes | study.model.precedes.T
+    if study.options.search == NO_SEARCH:  # a given graph fails the check through its own wrong arrows
+        model_decides |= study.constraints.allowed ^ study.constraints.allowed.T
+    share = np.where(model_decides, 1.0, diagnosis.trust)
+
+    edges = np.nonzero(dag | dag.T)
+    by_traits = expit(evidence_of_traits(traits, by_lines, *edges) @ weights())
+    probability[edges] = share[edges] * probability[edges] + (1 - share[edges]) * by_traits
+    known = constraints.allowed ^ constraints.allowed.T
+    probability[known] = constraints.allowed[known]
+    return Evidence(probability, probability, diagnosis, share, traits, by_lines)

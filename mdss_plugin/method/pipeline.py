@@ -1,0 +1,88 @@
+"""One whole run: Algorithms 1 and 2, with the check of the model and the extensions between their steps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..constants import LEAST_TRUST
+from ..hidden.confounding import real_causes, with_pairs
+from ..hidden.factor_search import with_factors
+from ..scores import MODELS
+from ..scores.criteria.likelihood import Likelihood
+from ..search.protocols import Orienter, Searcher, orienter_for
+from .algorithm import orient_and_prune, prune, search_augmented_graph
+from .basis import experimental_pairs
+from .diagnosis import Diagnosis, diagnose, point_masses, too_many_fail
+from .directions import Oriented, equivalence_class, preference, settle
+from .evidence import weigh
+from .modifiers import Modifier, with_modifiers
+from .reordering import reordered_by_shape
+from .study import Study
+
+#: One wrong arrow makes the noise of its two ends dependent. With more that fail, orienting is skipped.
+MOST_MENDED = 2
+
+
+@dataclass(frozen=True)
+class Finding:
+    study: Study  # with its model as refined
+    graph: Oriented
+    trace: Mapping[str, Any]  # the searcher's own account of stage 1
+    modifiers: Sequence[Modifier] = ()
+
+
+def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
+    """Find the skeleton, orient it and prune it. Then weigh each direction, and settle the sure ones."""
+    if study.options.hidden:
+        study = with_factors(study)
+    refuted = _can_be_refuted(study) and too_many_fail(point_masses(study.dataset))
+    study, found = search_augmented_graph(study, searcher, thorough=not refuted)
+    if not study.criterion.orients:
+        return Finding(study, equivalence_class(prune(found.dag, study), study), found.trace)
+
+    orienter = orienter_for(searcher)
+    study, dag, diagnosis = _oriented_and_checked(found.dag, study, orienter)
+    evidence = weigh(dag, study, diagnosis)
+    likeliest = partial(study.criterion.following, preference(dag, evidence), study.model)
+    dag = orient_and_prune(dag, likeliest, study, orienter)
+    graph = settle(dag, evidence, study, real_causes(dag, study))
+    if study.options.hidden or not MODELS[study.options.model].may_curve:
+        return Finding(study, graph, found.trace)
+    graph, modifiers = with_modifiers(graph, study)
+    return Finding(study, graph, found.trace, modifiers)
+
+
+def _can_be_refuted(study: Study) -> bool:
+    """Whether a failed check takes the orientation away from the criterion. The paper's criteria keep it."""
+    return isinstance(study.criterion, Likelihood) and not study.options.hidden
+
+
+def _oriented_and_checked(
+    dag: np.ndarray, study: Study, orienter: Orienter
+) -> tuple[Study, np.ndarray, Diagnosis]:
+    """Orient and prune under the criterion, and check the model on the graph that results.
+
+    The check also runs first. Where it fails beyond what other arrows could mend, the graph is only pruned.
+    """
+    refutable = _can_be_refuted(study)
+    if refutable and too_many_fail(point_masses(study.dataset, dag)):  # which no other order would mend
+        return study, prune(dag, study), diagnose(study.model, dag)
+    dag = reordered_by_shape(dag, study, orienter)
+    diagnosis = diagnose(study.model, dag) if refutable else None
+    if diagnosis and diagnosis.trust <= LEAST_TRUST and not _worth_orienting(dag, study, diagnosis):
+        return study, prune(dag, study), diagnosis
+    oriented = orient_and_prune(dag, partial(study.criterion, study.model), study, orienter)
+    study, oriented = with_pairs(oriented, study, orienter)
+    if diagnosis is None or not np.array_equal(oriented, dag):
+        diagnosis = diagnose(study.model, oriented)
+    return study, oriented, diagnosis
+
+
+def _worth_orienting(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> bool:
+    """Whether one wrong arrow could explain the failed check, or experiments touch most of the edges."""
+    if diagnosis.dependent.sum() <= MOST_MENDED:
+        return True
+    return bool(experimental_pairs(dag, study)[dag].sum() > dag.sum() / 2)
