@@ -30,7 +30,7 @@ def test_strong_findings_always_return_and_a_marginal_one_does_not():
     assert shares.loc[("c", "a")].tolist() == pytest.approx([1, 0], abs=0.06)
     assert 0 < shares.loc[("b", "weak"), "edge_frequency"] < 1
     assert result.changes["frequency"].tolist() == pytest.approx([1, 0, 0, 0], abs=0.1)
-    assert "edge returns" in str(result)
+    assert "edge frequency" in str(result)
 
 
 @pytest.mark.parametrize("rows", [2, 3])

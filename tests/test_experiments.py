@@ -1,5 +1,7 @@
 """Sparse departures: which experiment changed which mechanism, and how."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,7 +61,7 @@ def test_each_kind_of_shift_is_named_and_sized_in_the_baselines_sds():
         (("noisy", "y"), "noise"),
     ]
     assert result.shifts["size"].tolist()[1:] == pytest.approx(np.array([1.5, 0.5]) / np.sqrt(1.25), rel=0.1)
-    assert "sd in flipped (new slopes); smaller in 2 other domains" in str(result)
+    assert re.search(r" 3 +[\d.]+ SD +flipped +weights\n", str(result))
 
 
 def test_the_reference_decides_who_departs_but_not_the_graph():

@@ -56,7 +56,5 @@ def test_the_summary_leads_with_notes_and_fits_a_screen():
     problem = mdss.simulate.sample(25, 4, 100, edge_probability=0.1)
     with pytest.warns(mdss.DataWarning):
         text = str(mdss.discover(problem.data.assign(one=1), problem.domains, model="linear"))
-    assert (
-        text.index("Note:") < text.index("largest shift first") < text.index("weaker ones, in result.edges")
-    )
+    assert text.index("Note:") < text.index("largest shift first") < text.index("more, in result.edges")
     assert len(text.splitlines()) <= 40

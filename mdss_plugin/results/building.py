@@ -25,63 +25,66 @@ from ..summaries.reporting import without_unfixed
 from ..time.periods import dated, periods_of
 from .fitted import fit_tables
 from .result import Result
-from .tables import leading, table_of
+from .tables import MainWeights, main_weights, table_of
 
 PACKAGES = ("mdss-plugin", "causal-learn", "numpy", "scipy", "pandas")
 RL_PACKAGES = ("gcastle", "torch")
-_version = cache(version)
+_version = cache(version)  # each look-up reads the disk
 
 
 def build_result(
     checked: Checked, finding: Finding, frequencies: Frequencies | None, stated: Knowledge
 ) -> Result:
-    dataset, options, found = checked.dataset, finding.study.model.options, finding.graph
-    mechanisms = finding.study.model.mechanisms(found.dag)
-    changes = _changes(dataset, mechanisms, frequencies)
-    changing = list(compress(dataset.names, changes["evidence"].to_numpy() > 0))
+    """`frequencies` come from the bootstrap, if any. `stated` is the knowledge as the user gave it."""
+    dataset = checked.dataset
+    model = finding.study.model
+    graph = finding.graph
+    mechanisms = model.mechanisms(graph.dag)
     periods = periods_of(checked)
-    times = list(periods["domain"][len(dataset.labels) :])
-    fitted, moved = fit_tables(finding, times), factor_changes(finding)
+    times = periods["domain"].tolist()[len(dataset.labels) :]  # of a panel; they follow the domains
+    fitted = fit_tables(finding, times)
     if checked.summary:
         fitted = without_unfixed(fitted)
-    settings = {**asdict(options), "knowledge": _knowledge(stated)}
+    weights = main_weights(fitted.weights)
+    changes = _changes(dataset, mechanisms, frequencies)
+    changing_factors = factor_changes(finding)
+    options = {**asdict(model.options), "knowledge": _knowledge(stated)}
+    packages = PACKAGES + RL_PACKAGES if options["search"] == "rl" else PACKAGES
     result = Result(
         names=dataset.names,
-        dag=dataset.restored(found.dag).astype(int),
-        pdag=dataset.restored(found.pdag).astype(int),
-        changing=changing,
-        edges=_edges(finding, mechanisms, frequencies, fitted.weights),
-        changes=changes,
+        dag=dataset.restored(graph.dag).astype(int),
+        pdag=dataset.restored(graph.pdag).astype(int),
+        changing=list(compress(dataset.names, changes["evidence"] > 0)),
+        edges=_edges(finding, mechanisms, frequencies, weights),
+        changes=pd.DataFrame(changes, pd.Index(dataset.names, name="variable"), copy=False),
         estimates=dated(fitted.estimates, periods),
-        bootstrap=_pairs(dataset, frequencies.edge > 0, _frequency_columns(frequencies))
-        if frequencies
-        else None,
+        bootstrap=_bootstrap(dataset, frequencies) if frequencies else None,
         domains=dict(zip(dataset.labels, checked.domains["rows"].tolist(), strict=True)),
         dropped_rows=checked.dropped_rows,
         notes=[
             *checked.notes,
-            *finding.study.model.notes(found.dag),
-            *notes_on_factors(moved),
+            *model.notes(graph.dag),
+            *notes_on_factors(changing_factors),
             *notes_on_modifiers(finding.modifiers, finding.study),
-            *notes_on_arrows(found, finding.study),
+            *notes_on_arrows(graph, finding.study),
         ],
-        shifts=dated(_shifts(dataset, mechanisms, times, moved), periods),
+        shifts=dated(_shifts(dataset, mechanisms, times, changing_factors), periods),
         absent_edges=fitted.absent_edges,
         columns=_columns(dataset),
-        lagged=_lagged(dataset, mechanisms, options.lags, frequencies, fitted.weights),
+        lagged=_lagged(dataset, mechanisms, options["lags"], frequencies, weights),
         periods=periods,
         weights=fitted.weights,
         curves=fitted.curves,
         fitted_model=fitted.model,
-        objections=table_of("objections", objections_to(found, finding.study)),
+        objections=table_of("objections", objections_to(graph, finding.study)),
         confounded=confounded_pairs(finding),
         factors=loadings(finding),
-        model_fits=found.evidence.diagnosis.fits if found.evidence else None,
-        options=settings,
+        model_fits=graph.evidence.diagnosis.fits if graph.evidence else None,
+        options=options,
         source=dict(checked.source),
-        rows=_rows(checked, settings, periods),
+        rows=_rows(checked, options, periods),
         summary=checked.summary,
-        versions={name: _version(name) for name in PACKAGES + RL_PACKAGES * (options.search == "rl")},
+        versions={name: _version(name) for name in packages},
     )
     return with_measured_shifts(result)
 
@@ -100,84 +103,127 @@ def _rows(checked: Checked, options: dict[str, Any], periods: pd.DataFrame) -> R
 
 
 def _columns(dataset: Dataset) -> pd.DataFrame:
-    filled = np.zeros(len(dataset.names), int)
-    filled[dataset.columns] = 0 if dataset.imputed is None else dataset.imputed.sum(axis=1)
-    described = zip(dataset.described, filled, strict=True)
-    return table_of(
-        "columns", [(c.name, c.kind, c.label, ", ".join(c.levels), count) for c, count in described]
-    )
+    imputed_cells = np.zeros(len(dataset.names), int)
+    if dataset.imputed is not None:
+        imputed_cells[dataset.columns] = dataset.imputed.sum(axis=1)
+    rows = [
+        (column.name, column.kind, column.label, ", ".join(column.levels), count)
+        for column, count in zip(dataset.described, imputed_cells, strict=True)
+    ]
+    return table_of("columns", rows)
 
 
 def _knowledge(knowledge: Knowledge) -> dict[str, Any] | None:
-    fields = json.loads(json.dumps(asdict(knowledge)))  # with lists for tuples, as a loaded result has
-    fields = {name: value for name, value in fields.items() if value or name not in ("roots", "targets")}
-    return fields if any(fields.values()) else None
+    """The knowledge as it is saved: lists in place of tuples, and None where there is none."""
+    fields = json.loads(json.dumps(asdict(knowledge)))
+    if not any(fields.values()):
+        return None
+    return {name: value for name, value in fields.items() if value or name not in ("roots", "targets")}
 
 
 def _edges(
-    finding: Finding, mechanisms: list[Mechanism], frequencies: Frequencies | None, weights: pd.DataFrame
+    finding: Finding, mechanisms: list[Mechanism], frequencies: Frequencies | None, weights: MainWeights
 ) -> pd.DataFrame:
-    dataset, found = finding.study.dataset, finding.graph
-    strengths, forms = np.zeros(found.dag.shape), np.full(found.dag.shape, "", dtype=object)
-    for child, mechanism in enumerate(mechanisms):
-        parents = found.dag[:, child]
-        strengths[parents, child], forms[parents, child] = mechanism.strengths, mechanism.forms
-    for child, modified, by, strength in finding.modifiers:
-        for cause in (cause for cause in (modified, by) if strength > strengths[cause, child]):
-            strengths[cause, child], forms[cause, child] = strength, "interaction"
-    columns = {"strength": strengths, "direction_probability": found.probability, "form": forms}
-    columns |= _frequency_columns(frequencies) if frequencies else {}
-    columns |= {"settled": ~found.open, "basis": found.basis}
-    first, intervals = leading(weights), np.zeros((3, *found.dag.shape))
-    for cause, effect in np.argwhere(found.dag).tolist():
-        intervals[:, cause, effect] = first[dataset.column(cause).name, dataset.column(effect).name, 0][:3]
-    columns |= dict(zip(("weight", "weight_lower", "weight_upper"), intervals, strict=True))
-    return _pairs(dataset, found.dag, columns)
-
-
-def _frequency_columns(frequencies: Frequencies) -> dict[str, np.ndarray]:
-    return {"edge_frequency": frequencies.edge, "direction_frequency": frequencies.arrow}
-
-
-def _pairs(dataset: Dataset, marked: np.ndarray, columns: dict[str, np.ndarray]) -> pd.DataFrame:
-    causes, effects = np.nonzero(dataset.restored(marked))
-    names = np.array(dataset.names, dtype=object)
-    values = {name: dataset.restored(matrix)[causes, effects] for name, matrix in columns.items()}
-    return pd.DataFrame({"cause": names[causes], "effect": names[effects], **values})
-
-
-def _changes(dataset: Dataset, mechanisms: list[Mechanism], frequencies: Frequencies | None) -> pd.DataFrame:
-    kinds, evidence = np.zeros((len(dataset.names), len(KINDS)), bool), np.full(len(dataset.names), -np.inf)
-    evidence[dataset.domain_level] = np.inf
-    kinds[dataset.domain_level, KINDS.index("mean")] = True
-    for column, mechanism in zip(dataset.columns, mechanisms, strict=True):
-        evidence[column] = mechanism.change.evidence
-        kinds[column] = [mechanism.changes and kind in mechanism.change.kinds for kind in KINDS]
-    changes = {**dict(zip(KINDS, kinds.T, strict=True)), "evidence": evidence}
+    """`Result.edges`: one row for each edge of the DAG."""
+    dataset = finding.study.dataset
+    graph = finding.graph
+    edges = _in_users_order(dataset, graph.dag)
+    strengths, forms = _strengths_and_forms(finding, mechanisms)
+    table = _ends(dataset, edges)
+    table["strength"] = strengths[edges]
+    table["direction_probability"] = graph.probability[edges]
+    table["form"] = forms[edges]
     if frequencies:
-        shares = (evidence > 0).astype(float)
-        shares[dataset.columns] = frequencies.changing
-        changes["frequency"] = shares
-    return pd.DataFrame(changes, pd.Index(dataset.names, name="variable"))
+        table["edge_frequency"] = frequencies.edge[edges]
+        table["direction_frequency"] = frequencies.arrow[edges]
+    table["settled"] = ~graph.open[edges]
+    table["basis"] = graph.basis[edges]
+    own = [weights[cause, effect, 0] for cause, effect in zip(table["cause"], table["effect"], strict=True)]
+    table["weight"] = np.array([weight.estimate for weight in own], float)
+    table["weight_lower"] = np.array([weight.lower for weight in own], float)
+    table["weight_upper"] = np.array([weight.upper for weight in own], float)
+    return pd.DataFrame(table, copy=False)
+
+
+def _strengths_and_forms(finding: Finding, mechanisms: list[Mechanism]) -> tuple[np.ndarray, np.ndarray]:
+    """Two arrays (causes, effects). An interaction replaces a parent's own term where it is stronger."""
+    dag = finding.graph.dag
+    strengths = np.zeros(dag.shape)
+    forms = np.full(dag.shape, "", dtype=object)
+    for child, mechanism in enumerate(mechanisms):
+        strengths[dag[:, child], child] = mechanism.strengths
+        forms[dag[:, child], child] = mechanism.forms
+    for child, modified, modifier, strength in finding.modifiers:
+        for cause in (modified, modifier):
+            if strength > strengths[cause, child]:
+                strengths[cause, child] = strength
+                forms[cause, child] = "interaction"
+    return strengths, forms
+
+
+def _bootstrap(dataset: Dataset, frequencies: Frequencies) -> pd.DataFrame:
+    """`Result.bootstrap`: one row for each ordered pair that some resample joined."""
+    pairs = _in_users_order(dataset, frequencies.edge > 0)
+    table = _ends(dataset, pairs)
+    table["edge_frequency"] = frequencies.edge[pairs]
+    table["direction_frequency"] = frequencies.arrow[pairs]
+    return pd.DataFrame(table, copy=False)
+
+
+def _in_users_order(dataset: Dataset, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the entries set in `marked` (causes, effects), sorted by the user's order of columns."""
+    causes, effects = np.nonzero(marked)
+    order = np.lexsort((dataset.columns[effects], dataset.columns[causes]))
+    return causes[order], effects[order]
+
+
+def _ends(dataset: Dataset, pairs: tuple[np.ndarray, np.ndarray]) -> dict[str, np.ndarray]:
+    names = np.array(dataset.names, dtype=object)[dataset.columns]
+    causes, effects = pairs
+    return {"cause": names[causes], "effect": names[effects]}
+
+
+def _changes(
+    dataset: Dataset, mechanisms: list[Mechanism], frequencies: Frequencies | None
+) -> dict[str, np.ndarray]:
+    """The columns of `Result.changes`, each with one entry for each of the user's columns.
+
+    A constant column has the log odds -inf. One that varies between domains only has +inf, for its mean.
+    """
+    size = len(dataset.names)
+    table: dict[str, np.ndarray] = {kind: np.zeros(size, bool) for kind in KINDS}
+    table["evidence"] = np.full(size, -np.inf)
+    table["evidence"][dataset.domain_level] = np.inf
+    table["mean"][dataset.domain_level] = True
+    for column, mechanism in zip(dataset.columns, mechanisms, strict=True):
+        table["evidence"][column] = mechanism.change.evidence
+        for kind in KINDS:
+            table[kind][column] = mechanism.changes and kind in mechanism.change.kinds
+    if frequencies:
+        table["frequency"] = (table["evidence"] > 0).astype(float)
+        table["frequency"][dataset.columns] = frequencies.changing
+    return table
 
 
 def _shifts(
     dataset: Dataset, mechanisms: list[Mechanism], times: list[str], factors: dict[str, Change]
 ) -> pd.DataFrame:
-    """Between the domains and, in a panel, between the `times`."""
-    rows = [
-        (labels[shift.domain], dataset.column(child).name, shift.kind, shift.size, shift.evidence)
-        for child in np.argsort(dataset.columns)
-        for change, labels in ((mechanisms[child].change, dataset.labels), (mechanisms[child].by_time, times))
-        for shift in change.shifts * (change.evidence > 0)
-        if labels is times or dataset.counts[shift.domain] > 1  # the size would be that row's own
-    ]
-    rows += [
-        (dataset.labels[s.domain], name, s.kind, s.size, s.evidence)
-        for name, change in factors.items()
-        for s in change.shifts
-    ]
-    return table_of("shifts", sorted(rows, key=lambda row: -row[3]))
+    """`Result.shifts`, largest first: between domains, between a panel's `times`, and of hidden `factors`."""
+    found = []
+    for child in np.argsort(dataset.columns):
+        name = dataset.column(child).name
+        mechanism = mechanisms[child]
+        if mechanism.changes:
+            # The shift of a domain with one row would disclose that row.
+            shifts = [shift for shift in mechanism.change.shifts if dataset.counts[shift.domain] > 1]
+            found += [(dataset.labels[shift.domain], name, shift) for shift in shifts]
+        if mechanism.by_time.evidence > 0:
+            found += [(times[shift.domain], name, shift) for shift in mechanism.by_time.shifts]
+    for name, change in factors.items():
+        found += [(dataset.labels[shift.domain], name, shift) for shift in change.shifts]
+    found.sort(key=lambda entry: -entry[2].size)
+    rows = [(label, name, shift.kind, shift.size, shift.evidence) for label, name, shift in found]
+    return table_of("shifts", rows)
 
 
 def _lagged(
@@ -185,12 +231,16 @@ def _lagged(
     mechanisms: list[Mechanism],
     lags: int,
     frequencies: Frequencies | None,
-    weights: pd.DataFrame,
+    weights: MainWeights,
 ) -> pd.DataFrame:
-    found, names = sorted(lagged_by_column(dataset, mechanisms, lags).items()), dataset.names
-    first, keys = leading(weights), [(names[i], names[j], lag) for (i, j, lag), _ in found]
-    rows = [(*key, cause.strength, first[key][0]) for key, (_, cause) in zip(keys, found, strict=True)]
+    """`Result.lagged`: one row for each cause that acts from up to `lags` steps back."""
+    found = lagged_by_column(dataset, mechanisms, lags)
+    keys = sorted(found)
+    rows = []
+    for cause, effect, lag in keys:
+        edge = (dataset.names[cause], dataset.names[effect], lag)
+        rows.append((*edge, found[cause, effect, lag].strength, weights[edge].estimate))
     table = table_of("lagged", rows)
-    if not frequencies:
-        return table
-    return table.assign(edge_frequency=np.array([frequencies.lagged.get(key, 0) for key, _ in found], float))
+    if frequencies:
+        table["edge_frequency"] = np.array([frequencies.lagged.get(key, 0) for key in keys], float)
+    return table

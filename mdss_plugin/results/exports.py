@@ -13,13 +13,25 @@ from .record import Record
 from .view import two_headed, view_of
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+COLUMNS_OF_NAMES = {
+    "cause",
+    "effect",
+    "outcome",
+    "variable",
+    "domain",
+    "factor",
+    "first",
+    "second",
+    "contrast",
+}
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def digraph(result: Record, domain: str | None) -> Any:
     import networkx
 
-    graph, view = networkx.DiGraph(), view_of(result, domain=domain)
+    view = view_of(result, domain=domain)
+    graph = networkx.DiGraph()
     graph.add_nodes_from(view.nodes.items())
     for edge in view.edges:
         # networkx would put an attribute called "weight" into adjacency matrices and lengths of paths.
@@ -29,11 +41,11 @@ def digraph(result: Record, domain: str | None) -> Any:
 
 
 def tetrad(result: Record) -> str:
+    # Tetrad draws a confounded pair as an edge with two heads, so the pair needs no latent node.
     view = view_of(replace(result, confounded=result.confounded[:0]))
     latent = {name for name, node in view.nodes.items() if "observed" in node}
-    return graph_text(
-        view.matrix(open_both_ways=True), list(view.nodes), two_headed(result, len(view.nodes)), latent
-    )
+    confounded = two_headed(result, len(view.nodes))
+    return graph_text(view.matrix(open_both_ways=True), list(view.nodes), confounded, latent)
 
 
 def graphml(result: Record, domain: str | None) -> str:
@@ -44,40 +56,46 @@ def graphml(result: Record, domain: str | None) -> str:
 
 
 def dot(result: Record, domain: str | None) -> str:
-    lines = ["digraph mdss {", "  rankdir=LR;", "  node [shape=box];"]
     view = view_of(result, domain=domain)
-    for name, node in view.nodes.items():
-        style = ', style="filled,bold", fillcolor="#fdd9a8"' * node["changing"]
-        style += ", style=dotted" * ("lag" in node) + ", shape=ellipse" * ("is_domain" in node)
-        style += ', shape=ellipse, peripheries=2, observed="no"' * ("observed" in node)
-        # Graphviz expands HTML entities even in quoted labels.
-        lines.append(f"  {_quoted(name)} [label={_quoted(name.replace('&', '&amp;'))}{style}];")
-    for edge in view.edges:
-        style = f"penwidth={0.5 + 3 * edge['strength']:.2f}" if "strength" in edge else "color=gray"
-        style += "" if edge["settled"] else ", dir=none, style=dashed"
-        style += f', label="{edge["weight"]:+.3g}"' if math.isfinite(edge.get("weight", math.nan)) else ""
-        lines.append(f"  {_quoted(edge['cause'])} -> {_quoted(edge['effect'])} [{style}];")
+    lines = ["digraph mdss {", "  rankdir=LR;", "  node [shape=box];"]
+    lines += [_dot_node(name, node) for name, node in view.nodes.items()]
+    lines += [_dot_edge(edge) for edge in view.edges]
     return "\n".join([*lines, "}\n"])
+
+
+def _dot_node(name: str, node: dict[str, Any]) -> str:
+    label = name.replace("&", "&amp;")  # Graphviz expands HTML entities even in quoted labels
+    attributes = [f"label={_quoted(label)}"]
+    if node["changing"]:
+        attributes += ['style="filled,bold"', 'fillcolor="#fdd9a8"']
+    if "lag" in node:
+        attributes.append("style=dotted")
+    if "is_domain" in node:
+        attributes.append("shape=ellipse")
+    if "observed" in node:
+        attributes += ["shape=ellipse", "peripheries=2", 'observed="no"']
+    return f"  {_quoted(name)} [{', '.join(attributes)}];"
+
+
+def _dot_edge(edge: dict[str, Any]) -> str:
+    attributes = [f"penwidth={0.5 + 3 * edge['strength']:.2f}" if "strength" in edge else "color=gray"]
+    if not edge["settled"]:
+        attributes += ["dir=none", "style=dashed"]
+    if math.isfinite(edge.get("weight", math.nan)):
+        attributes.append(f'label="{edge["weight"]:+.3g}"')
+    return f"  {_quoted(edge['cause'])} -> {_quoted(edge['effect'])} [{', '.join(attributes)}];"
 
 
 def as_csv(table: pd.DataFrame) -> str:
     """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = table.copy()
-    for column in {
-        "cause",
-        "effect",
-        "outcome",
-        "variable",
-        "domain",
-        "factor",
-        "first",
-        "second",
-        "contrast",
-    }.intersection(table):
-        table[column] = [
-            f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name for name in table[column]
-        ]
+    for column in COLUMNS_OF_NAMES.intersection(table):
+        table[column] = [_not_a_formula(name) for name in table[column]]
     return table.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+
+
+def _not_a_formula(name: str) -> str:
+    return f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name
 
 
 def _quoted(text: str) -> str:

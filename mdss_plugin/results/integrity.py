@@ -1,5 +1,6 @@
 """Whether the parts of a loaded result agree with each other, and which of them it lacks."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,65 +12,76 @@ from ..scores.mechanism import KINDS
 from .record import Record
 from .tables import COLUMNS
 
+OPTIONS_OF_EVERY_FORMAT = {"model", "search", "direction", "min_strength", "time_order", "bootstrap"}
+COLUMNS_OF_NAMES = {"variable", "cause", "effect", "first", "second"}
+
 
 def require_fits(result: Record, what: str) -> None:
-    if not len(result.columns):
+    if result.columns.empty:
         raise InputError(f"{what} needs fits that an earlier release did not save. Run discover again.")
 
 
 def check_parts(fields: dict[str, Any]) -> None:
-    """Raise unless the parts agree with each other, so that damage shows now and not on printing."""
-    names, dag, edges = fields["names"], fields["dag"], fields["edges"]
-    pairs = [(names[i], names[j]) for i, j in np.argwhere(dag)]
-    facts = {
-        "the names": len(set(names)) == len(names) and all(isinstance(name, str) for name in names),
-        "the edges": sorted(zip(edges["cause"], edges["effect"], strict=True)) == sorted(pairs)
-        and {"strength", "direction_probability", "form"} <= set(edges),
-        "the graph": is_acyclic(dag != 0)
-        and (fields["pdag"] >= dag).all()
-        and (fields["pdag"] <= dag + dag.T).all(),
-        "the changes": list(fields["changes"].index) == names
-        and set(fields["changing"]) <= set(names)
-        and {*KINDS, "evidence"} <= set(fields["changes"]),
-        "the estimates": set(fields["estimates"]["variable"]) <= set(names)
-        and set(fields["estimates"]["domain"])
-        <= {*fields["domains"], *fields.get("periods", {"domain": ()})["domain"]},
-        "the options": set(fields["options"])
-        >= {"model", "search", "direction", "min_strength", "time_order", "bootstrap"},
-        "the counts": isinstance(sum(fields["domains"].values(), fields["dropped_rows"]), int),
-        "the notes": isinstance(fields["notes"], list),
-    }
+    """Raise a `ValueError` unless a result's `fields` agree, so that damage shows now and not on printing."""
+    for part, agrees in _checks(fields):
+        if not agrees:
+            raise ValueError(f"{part} and the rest of it disagree")
+
+
+def _checks(fields: dict[str, Any]) -> Iterator[tuple[str, bool]]:
+    """The name of each part, and whether it passes one check."""
+    names, dag, pdag = fields["names"], fields["dag"], fields["pdag"]
+    pairs = [(names[cause], names[effect]) for cause, effect in np.argwhere(dag)]
+    yield "the names", len(set(names)) == len(names) and all(isinstance(name, str) for name in names)
+
+    edges = fields["edges"]
+    yield "the edges", sorted(zip(edges["cause"], edges["effect"], strict=True)) == sorted(pairs)
+    yield "the edges", {"strength", "direction_probability", "form"} <= set(edges)
+    yield "the graph", bool(is_acyclic(dag != 0))
+    yield "the graph", ((dag <= pdag) & (pdag <= dag + dag.T)).all()
+
+    yield "the changes", list(fields["changes"].index) == names
+    yield "the changes", {*KINDS, "evidence"} <= set(fields["changes"])
+    yield "the changes", set(fields["changing"]) <= set(names)
+
+    periods = fields["periods"]["domain"] if "periods" in fields else ()
+    yield "the estimates", set(fields["estimates"]["variable"]) <= set(names)
+    yield "the estimates", set(fields["estimates"]["domain"]) <= {*fields["domains"], *periods}
+
+    yield "the options", set(fields["options"]) >= OPTIONS_OF_EVERY_FORMAT
+    yield "the counts", isinstance(sum(fields["domains"].values(), fields["dropped_rows"]), int)
+    yield "the notes", isinstance(fields["notes"], list)
+
     factors = fields["factors"]["factor"] if "factors" in fields else ()
-    for name in set(COLUMNS).intersection(fields):
-        table = fields[name]
-        mentioned = set(
-            table[list({"variable", "cause", "effect", "first", "second"}.intersection(COLUMNS[name]))]
-            .to_numpy()
-            .ravel()
-        )
-        facts[f"the table {name}"] = set(table) >= set(COLUMNS[name]) and mentioned <= {*names, *factors}
-    if "weight" in edges:
-        weights = fields["weights"]
-        facts["the weights"] = {"weight_lower", "weight_upper"} <= set(edges) and set(pairs) <= set(
-            zip(weights["cause"], weights["effect"], strict=True)
-        )
-        facts["the columns"] = list(fields["columns"]["variable"]) == names
-        if model := fields.get("fitted_model"):
-            facts["the model"] = _has_edges(model, names, pairs)
-        else:
-            facts["the equations"] = bool(fields["equations"]) or not pairs
-        facts["the curves"] = set(fields["curves"]["parent"]) <= {"", *names}
-    if broken := [what for what, holds in facts.items() if not holds]:
-        raise ValueError(f"{broken[0]} and the rest of it disagree")
+    for name in COLUMNS.keys() & fields.keys():
+        yield f"the table {name}", set(fields[name]) >= set(COLUMNS[name])
+        for column in COLUMNS_OF_NAMES.intersection(COLUMNS[name]):
+            yield f"the table {name}", set(fields[name][column]) <= {*names, *factors}
+
+    if "weight" in edges:  # format 1 has no fits
+        yield from _checks_of_fits(fields, pairs)
 
 
-def _has_edges(model: StructuralModel, names: list[str], pairs: list[tuple[str, str]]) -> bool:
-    named = {place: name for name, place in model.places.items()}
+def _checks_of_fits(fields: dict[str, Any], pairs: list[tuple[str, str]]) -> Iterator[tuple[str, bool]]:
+    names = fields["names"]
+    weights = fields["weights"]
+    yield "the weights", {"weight_lower", "weight_upper"} <= set(fields["edges"])
+    yield "the weights", set(pairs) <= set(zip(weights["cause"], weights["effect"], strict=True))
+    yield "the columns", list(fields["columns"]["variable"]) == names
+    yield "the curves", set(fields["curves"]["parent"]) <= {"", *names}
+    if fields.get("fitted_model"):
+        yield "the model", _matches(fields["fitted_model"], names, pairs)
+    else:  # format 2 has equations in its place
+        yield "the equations", bool(fields["equations"]) or not pairs
+
+
+def _matches(model: StructuralModel, names: list[str], pairs: list[tuple[str, str]]) -> bool:
+    """Whether the model has exactly these columns and edges, and a mechanism for each variable."""
+    name_at = {place: name for name, place in model.places.items()}
     edges = {
-        (named[i], named[j]) for i, j, term in model.graph.edges(data="term") if i in named and not term.weak
+        (name_at[cause], name_at[effect])
+        for cause, effect, term in model.graph.edges(data="term")
+        if cause in name_at and not term.weak
     }
-    return (
-        edges == set(pairs)
-        and set(named) <= set(model.mechanisms)
-        and {*model.places, *(column.name for column, _ in model.traits)} == set(names)
-    )
+    columns = {*model.places, *(column.name for column, _ in model.traits)}
+    return edges == set(pairs) and columns == set(names) and set(name_at) <= set(model.mechanisms)

@@ -37,7 +37,7 @@ class Record:
     periods: pd.DataFrame = field(default_factory=lambda: table_of("periods"))
     weights: pd.DataFrame = field(default_factory=lambda: table_of("weights"))
     curves: pd.DataFrame = field(default_factory=lambda: table_of("curves"))
-    equations: list[Any] = field(default_factory=list)  # the slopes that format 2 saved, as they were
+    equations: list[Any] = field(default_factory=list)  # from a file of format 2, kept to be saved again
     model_fits: bool | None = None
     fitted_model: StructuralModel | None = None
     objections: pd.DataFrame = field(default_factory=lambda: table_of("objections"))

@@ -16,6 +16,7 @@ from ..scores import MODELS
 from ..summaries.entrance import summary_in
 from ..summaries.partitions import sampled_rows
 from ..summaries.reporting import is_of_summaries
+from ..summaries.summary import Summary
 from .record import Record
 
 KEYS = ("time", "sample_weight", "clusters")
@@ -24,91 +25,107 @@ Saved = TypeVar("Saved", bound=Record)
 
 
 def with_data(result: Saved, data: Any, domains: Any) -> Saved:
-    """Raises an `InputError` unless `data` are the rows or the summaries from which the result was made."""
+    """The result with its rows or summaries. An `InputError` if it was not made from these `data`."""
     summary = summary_in(data)
     if summary is None:
         return replace(result, rows=_rows_again(result, data, domains))
-    same = result.source.get("summary", summary.fingerprint) == summary.fingerprint
-    if not (same and is_of_summaries(result) and result.fitted_model and summary.domains == result.domains):
+    if not _same_summary(result, summary):
         raise InputError("These are not the summaries from which the result was made. Run discover on them.")
     return replace(result, summary=summary)
 
 
+def _same_summary(result: Record, summary: Summary) -> bool:
+    if not is_of_summaries(result) or result.fitted_model is None or summary.domains != result.domains:
+        return False
+    return result.source.get("summary", summary.fingerprint) == summary.fingerprint  # older files have none
+
+
 def _rows_again(result: Record, data: Any, domains: Any) -> Rows:
+    """Read `data` as the saved run did, with the same kinds of column and the same codes for levels."""
     saved = result.fitted_model.columns if result.fitted_model else {}
-    keys = {key: result.options[key] for key in KEYS if result.options.get(key)}
-    kinds = {name: "nominal" if column.is_discrete else "numeric" for name, column in saved.items()}
     if "sampled_by" in result.source:
         table = _sample_again(result, data)
     else:
-        table = _table_again(
-            result, data, domains, Options(kinds=kinds or result.options.get("kinds"), **keys)
-        )
+        kinds = {name: "nominal" if column.is_discrete else "numeric" for name, column in saved.items()}
+        keys = {key: result.options[key] for key in KEYS if result.options.get(key)}
+        options = Options(kinds=kinds or result.options.get("kinds"), **keys)
+        table = _table_again(result, data, domains, options)
     if sorted(table.names) != sorted(result.names):
         raise InputError(f"These are not the result's rows: its columns are {listed(result.names)}.")
-    # Earlier releases spelt whole labels with a gap among them as floats.
-    spellings = dict(zip(as_text(pd.Series(_unit_labels(result))), _unit_labels(result), strict=True))
-    table = replace(table.coded_as(saved), labels=table.labels.map(lambda label: spellings.get(label, label)))
-    prepared = getattr(MODELS.get(result.options["model"]), "prepares_data", False)
-    table = without_codes(table.weighted_rows(), prepared and result.options["missing"] != "raise")[0]
+    table = _with_saved_labels(result, table.coded_as(saved))
+    prepares_data = getattr(MODELS.get(result.options["model"]), "prepares_data", False)
+    table = without_codes(table.weighted_rows(), prepares_data and result.options["missing"] != "raise")[0]
     rows = kept_rows(table, result.options, list(result.domains), result.periods)
-    if not _are_the_same(result, rows):
+    if not _same_rows(result, rows):
         raise InputError(
-            "These are not the rows from which the result was made: their values or their domains "
-            "differ. Pass "
-            "that table, or run discover on this one."
+            "These are not the rows from which the result was made: their values or their domains differ. "
+            "Pass the original table, or run discover on this one."
         )
     return rows
 
 
+def _with_saved_labels(result: Record, table: Table) -> Table:
+    """Spell the domains as the file does, which may have "1.0" for the label that is now read as "1"."""
+    saved = _unit_labels(result)
+    spellings = dict(zip(as_text(pd.Series(saved)), saved, strict=True))
+    return replace(table, labels=table.labels.map(lambda label: spellings.get(label, label)))
+
+
 def _table_again(result: Record, data: Any, domains: Any, options: Options) -> Table:
+    """Assemble `data`, leaving out the columns that the result does not use."""
     if not is_one_table(data):
         return assemble(data, domains, options)
     data = as_frame(data, "data")
     _require_columns(data, result.names)
-    domains = _domain_columns(result, data) if domains is None else domains
+    if domains is None:
+        domains = _domain_columns(result, data)
     wanted = {*result.names, *key_columns(domains, options, [])}
     data = data[[name for name in data if name in wanted or name == str(domains)]]
-    if domains is None and _unit_labels(result)[0]:
-        domains = np.full(len(data), _unit_labels(result)[0], object)
+    label = _unit_labels(result)[0]
+    if domains is None and label:  # the result has one domain, which has a name
+        domains = np.full(len(data), label, object)
     return assemble(data, domains, options)
 
 
 def _sample_again(result: Record, data: Any) -> Table:
-    """The same rows in the same order give the same sample."""
+    """Draw the saved run's sample of a Dask frame. It depends only on the rows, in order, and the seed."""
     import dask.dataframe
 
-    frame = (
-        data
-        if is_partitioned(data)
-        else dask.dataframe.from_pandas(as_frame(data, "data").reset_index(drop=True))
-    )
-    frame, domains = frame.rename(columns=str), result.source["sampled_by"]
+    if not is_partitioned(data):
+        data = dask.dataframe.from_pandas(as_frame(data, "data").reset_index(drop=True))
+    frame = data.rename(columns=str)
+    domains = result.source["sampled_by"]
     _require_columns(frame, result.names + domains)
     options = Options(kinds=result.options["kinds"], seed=result.options["seed"])
     return sampled_rows(frame[result.names + domains], domains, options)[0]
 
 
 def _require_columns(frame: Any, names: list[str]) -> None:
-    if absent := [name for name in names if name not in frame.columns]:
+    absent = [name for name in names if name not in frame.columns]
+    if absent:
         raise InputError(f"These are not the result's rows: they lack column {listed(absent)}.")
 
 
 def _unit_labels(result: Record) -> list[str]:
+    """The domain labels that the user gave, before any cut into periods."""
     periods = result.periods[result.periods["domain"].isin(list(result.domains))]
     return list(dict.fromkeys(periods["unit"])) or list(result.domains)
 
 
 def _domain_columns(result: Record, frame: pd.DataFrame) -> str | list[str] | None:
-    """Those that hold the result's labels. None where it has only one."""
-    labels, others = _unit_labels(result), [name for name in frame if name not in result.names]
+    """The column or columns of `frame` that hold the result's labels. None if it has only one domain."""
+    labels = _unit_labels(result)
+    others = [name for name in frame if name not in result.names]
     for name in others:
         found = set(as_text(frame[name]).cat.categories)
+        # Some domains may have been dropped, but a column with far more values is a row number or a time.
         if found.issuperset(as_text(pd.Series(labels))) and len(found) <= 2 * len(labels):
             return name
-    parts = [name for name in others if f", {name}=" in f", {labels[0]}"]
+    # A label that combines several columns reads "site=a, year=2020".
+    label = f", {labels[0]}"
+    parts = [name for name in others if f", {name}=" in label]
     if len(parts) > 1:
-        return sorted(parts, key=lambda name: f", {labels[0]}".index(f", {name}="))
+        return sorted(parts, key=lambda name: label.index(f", {name}="))
     if len(labels) > 1:
         raise InputError(
             f"No column holds the result's domains, {listed(labels)}. Give the labels as domains=."
@@ -116,29 +133,26 @@ def _domain_columns(result: Record, frame: pd.DataFrame) -> str | list[str] | No
     return None
 
 
-def _are_the_same(result: Record, rows: Rows) -> bool:
-    """Files from before format 4 have no fingerprint.
+def _same_rows(result: Record, rows: Rows) -> bool:
+    """Compare the fingerprints.
 
-    There the counts and, from format 3, the means must do.
+    Files before format 4 have none, so the rows per domain are compared and, in format 3, the domain means.
     """
     if "fingerprint" in result.source:
         return result.source["fingerprint"] == rows.fingerprint
-    given = len(rows.table.values)
-    counts, used = (
-        np.bincount(rows.domains + 1, minlength=len(rows.labels) + 1)[1:],
-        list(result.domains.values()),
-    )
-    set_aside = any(note.startswith("Set aside") for note in result.notes)
-    if (counts < used).any() or (not set_aside and given > sum(used) + result.dropped_rows):
+    counts = np.bincount(rows.domains[rows.domains >= 0], minlength=len(rows.labels))
+    used = list(result.domains.values())
+    if (counts < used).any():
         return False
-    if set_aside or rows.in_time or rows.table.sampling or np.isnan(rows.table.values).any():
+    if any(note.startswith("Set aside") for note in result.notes):  # the file does not say which outliers
         return True
-    if result.fitted_model is not None:
-        return all(
-            np.allclose(
-                np.bincount(rows.domains, rows.values(name)) / counts,
-                result.fitted_model.mechanisms[place].observed,
-            )
-            for name, place in result.fitted_model.places.items()
-        )
+    if len(rows.table.values) > sum(used) + result.dropped_rows:
+        return False
+    has_plain_means = not (rows.in_time or rows.table.sampling or np.isnan(rows.table.values).any())
+    if result.fitted_model is None or not has_plain_means:
+        return True
+    for name, place in result.fitted_model.places.items():
+        means = np.bincount(rows.domains, rows.values(name)) / counts
+        if not np.allclose(means, result.fitted_model.mechanisms[place].observed):
+            return False
     return True

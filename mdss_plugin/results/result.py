@@ -47,17 +47,18 @@ class Result(Record):
         Every weight, with each contrast of a nominal variable and the lagged causes: cause, effect, lag,
         weight, lower, upper and unit. An edge's first row is the one in `edges`.
     changes : DataFrame indexed by variable
-        Whether the mean, noise and weights change, and the evidence in nats. After a bootstrap, frequency.
+        Whether the mean, noise and weights change, and the evidence in log odds. After a bootstrap,
+        also frequency.
     estimates : DataFrame
         Each changing parameter per domain: variable, parameter, domain, estimate, lower, upper.
     shifts : DataFrame
         One row per mechanism that departs in a domain, largest first: domain, variable, kind, size (what
-        its causes leave unexplained, in the baseline's standard deviations), and evidence in nats.
+        its causes leave unexplained, in the baseline's standard deviations), and evidence in log odds.
     absent_edges : DataFrame
         The edges of `dag` that a domain lacks: domain, cause, effect.
     columns : DataFrame
         How each column was taken: variable, kind, searched_as (its name, or a formula such as "log(x)"),
-        levels (of a discrete column, or of a few whole numbers) and filled (the missing cells used).
+        levels (of a discrete column, or of a few whole numbers) and filled (the number of imputed cells).
     lagged : DataFrame
         The causes up to `lags` steps back, a variable's own past among them: cause, effect, lag, strength
         and weight. After a bootstrap, also edge_frequency.
@@ -77,10 +78,11 @@ class Result(Record):
         With `hidden`, the pairs that share a cause that was not measured: first, second, strength,
         probability.
     factors : DataFrame
-        With `hidden`, the causes behind many variables: factor, variable, and the loading in its sds.
+        With `hidden`, the causes behind many variables: factor, variable, and loading (in standard
+        deviations).
     model_fits : bool or None
-        Whether the model passed its check, so that curves and the noise could settle arrows.
-        None where no check was made.
+        Whether the model passed its goodness-of-fit check, so that nonlinearity and the shape of the
+        residuals could settle arrows. None where no check was made.
     notes : list of str
         The warnings about the data, and about how far the graph can be trusted.
     options, versions : dict
@@ -101,9 +103,9 @@ class Result(Record):
         return summary.as_text(self)
 
     def _repr_html_(self) -> str:
-        from ..plots.notebook import as_html
+        from .report import as_notebook_cell
 
-        return as_html(self)
+        return as_notebook_cell(self)
 
     def graph_in(self, domain: Any) -> np.ndarray:
         """`dag`, less the edges that are cut or absent in the domain with this label."""
@@ -148,7 +150,7 @@ class Result(Record):
         Raises
         ------
         InputError
-            Where it cannot be had, with the reason.
+            If the effect cannot be estimated. The message gives the reason.
         """
         asked = {"through": through, "holding": holding, "instrument": instrument, "level": level}
         label = None if domain is None else str(domain)
@@ -187,10 +189,11 @@ class Result(Record):
         return suspects_in(self, domain, reference)
 
     def plot_suspects(self, domain: Any, reference: Any = None) -> Any:
-        """Draw `suspects` as bars. `domain` may be its answer. Returns the figure."""
+        """Draw `suspects` as bars. `domain` may be the table that it returned. Returns the figure."""
         from ..plots.suspects import draw_suspects
 
-        return draw_suspects(domain if isinstance(domain, Suspects) else self.suspects(domain, reference))
+        table = domain if isinstance(domain, Suspects) else self.suspects(domain, reference)
+        return draw_suspects(table)
 
     def attribute(self, outcome: Any, domain: Any, reference: Any = None) -> Attribution:
         """Split the outcome's mean in `domain`, less that in `reference`, among the mechanisms.
@@ -212,12 +215,14 @@ class Result(Record):
         return questions_in(self)
 
     def plot_attribution(self, outcome: Any, domain: Any = None, reference: Any = None) -> Any:
-        """Draw `attribute` as a waterfall. `outcome` may be its answer. Returns the figure."""
+        """Draw `attribute` as a waterfall.
+
+        `outcome` may be the table that it returned. Returns the figure.
+        """
         from ..plots.attribution import draw_attribution
 
-        return draw_attribution(
-            outcome if isinstance(outcome, Attribution) else self.attribute(outcome, domain, reference)
-        )
+        table = outcome if isinstance(outcome, Attribution) else self.attribute(outcome, domain, reference)
+        return draw_attribution(table)
 
     def plot(self, ax: Any = None, around: Any = None) -> Any:
         """Draw the graph in causal order, on `ax` or on a new figure of fitting size. Returns the figure.
@@ -263,9 +268,8 @@ class Result(Record):
         A pair in `confounded` gets an edge with two arrowheads, which ``pdag2dag`` does not know.
         """
         pdag = extendable(self.pdag > 0, self.dag > 0)
-        return plugins.load("exports", "causal-learn", "export")(
-            pdag, self.names, two_headed(self, len(pdag))
-        )
+        general_graph = plugins.load("exports", "causal-learn", "export")
+        return general_graph(pdag, self.names, two_headed(self, len(pdag)))
 
     def to_dot(self, path: str | PathLike[str] | None = None, domain: str | None = None) -> str:
         """Return the graph in Graphviz's DOT language, and write it to `path` if one is given."""
@@ -278,7 +282,7 @@ class Result(Record):
     def to_html(self, path: str | PathLike[str] | None = None, effects: Iterable[Any] = ()) -> str:
         """Return a report as one page that needs no network, and write it to `path` if one is given.
 
-        It lists the `effects`, each a pair (cause, outcome), an answer of `effect`, or one of its `by`.
+        It lists the `effects`, each a pair (cause, outcome), an `Effect`, or what `Effect.by` returned.
         """
         from .report import as_page
 
@@ -327,10 +331,11 @@ def load(path: str | PathLike[str], data: Any = None, domains: Any = None) -> An
     >>> mdss.load("result.json").names
     ['V1', 'V2', 'V3', 'V4']
     """
-    as_result = storage.VERSION, lambda document: Result(**storage.decode(document))
-    loaded = storage.read(
-        path, {storage.FORMAT: as_result, moments.FORMAT: (moments.VERSION, moments.decode)}
-    )
+    decoders = {
+        storage.FORMAT: (storage.VERSION, lambda document: Result(**storage.decode(document))),
+        moments.FORMAT: (moments.VERSION, moments.decode),
+    }
+    loaded = storage.read(path, decoders)
     if data is None:
         return loaded
     if not isinstance(loaded, Result):

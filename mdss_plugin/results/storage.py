@@ -27,16 +27,21 @@ OPTIONAL = {
     3: (),
     4: (),
 }
+#: The saved type of a column, by the kind of its dtype. Any other is "str".
+SAVED_TYPES = {"f": "float", "b": "bool", "i": "int", "M": "date"}
+DTYPES: dict[str, Any] = {"float": float, "bool": bool, "int": int, "str": object, "date": "datetime64[us]"}
 
 
 def encode(fields: dict[str, Any]) -> str:
+    """A result's fields as JSON, one to a line."""
     document = {"format": FORMAT, "format_version": VERSION}
     document |= {name: fields[name] for name in (*PLAIN, "model_fits")}
     document |= {name: fields[name].tolist() for name in MATRICES}
     document |= {name: None if fields[name] is None else _encode_table(fields[name]) for name in TABLES}
     document["equations"] = fields["equations"]
     document["source"] = fields["source"]
-    document["fitted_model"] = fields["fitted_model"] and encode_model(fields["fitted_model"])
+    model = fields["fitted_model"]
+    document["fitted_model"] = None if model is None else encode_model(model)
     lines = [f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
@@ -44,7 +49,7 @@ def encode(fields: dict[str, Any]) -> str:
 def read(
     path: str | PathLike[str], decoders: Mapping[str, tuple[int, Callable[[dict[str, Any]], Any]]]
 ) -> Any:
-    """`decoders` has, by the mark of each format, its newest version and its reader."""
+    """Read a saved file. `decoders` maps the name of each format to its newest version and its reader."""
     try:
         document = json.loads(Path(path).read_bytes())
     except ValueError as error:
@@ -54,23 +59,30 @@ def read(
     if not isinstance(document, dict) or str(document.get("format")) not in decoders:
         raise InputError(f"{path} is not a saved result or summary: it lacks the format mark {FORMAT!r}.")
     newest, decoder = decoders[document["format"]]
-    if (found := document.get("format_version", 0)) not in range(1, newest + 1):
+    found = document.get("format_version", 0)
+    if found not in range(1, newest + 1):
         raise InputError(
             f"{path} has format version {found}, and this release reads 1 to {newest}. Upgrade mdss-plugin."
         )
     try:
         return decoder(document)
     except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: {error!r}.") from error
+        raise InputError(f"{path} is damaged ({error!r}). Save it again, or restore a copy.") from error
 
 
 def decode(document: dict[str, Any]) -> dict[str, Any]:
+    """The checked fields of a `Result`, from a file of any version.
+
+    Those that the version lacks are left out.
+    """
     found = document["format_version"]
     fields = {name: document[name] for name in PLAIN}
-    fields["model_fits"], size = document["model_fits"] if found > 2 else None, len(fields["names"])
+    fields["model_fits"] = document["model_fits"] if found > 2 else None
+    size = len(fields["names"])
     fields |= {name: np.array(document[name], int).reshape(size, size) for name in MATRICES}
-    stored = [name for name in TABLES if name in document or name not in OPTIONAL[found]]
-    fields |= {name: document[name] and _decode_table(document[name]) for name in stored}
+    for name in TABLES:
+        if name in document or name not in OPTIONAL[found]:
+            fields[name] = None if document[name] is None else _decode_table(document[name])
     fields["changes"] = fields["changes"].set_index("variable")
     if "weights" in fields:
         fields["equations"] = list(document["equations"])
@@ -83,26 +95,21 @@ def decode(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _encode_table(table: pd.DataFrame) -> dict[str, Any]:
-    """JSON has no infinity or NaN, so those are written as text in columns of type float."""
+    """Each column's type and values. JSON has no dates, infinity or NaN, so those are written as text."""
+    if table.index.name:
+        table = table.reset_index()
     columns = {}
-    for name, column in (table.reset_index() if table.index.name else table).items():
-        kind = {"f": "float", "b": "bool", "i": "int", "M": "date"}.get(column.dtype.kind, "str")
-        values = [
-            str(v) if kind == "date" or (kind == "float" and not math.isfinite(v)) else v
-            for v in column.tolist()
-        ]
+    for name, column in table.items():
+        kind = SAVED_TYPES.get(column.dtype.kind, "str")
+        values = column.tolist()
+        if kind == "date":
+            values = [str(value) for value in values]
+        elif kind == "float":
+            values = [value if math.isfinite(value) else str(value) for value in values]
         columns[name] = {"type": kind, "values": values}
     return columns
 
 
 def _decode_table(columns: dict[str, Any]) -> pd.DataFrame:
-    types: dict[str, Any] = {
-        "float": float,
-        "bool": bool,
-        "int": int,
-        "str": object,
-        "date": "datetime64[us]",
-    }
-    return pd.DataFrame(
-        {name: np.array(column["values"], types[column["type"]]) for name, column in columns.items()}
-    )
+    arrays = {name: np.array(column["values"], DTYPES[column["type"]]) for name, column in columns.items()}
+    return pd.DataFrame(arrays)

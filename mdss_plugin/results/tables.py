@@ -1,7 +1,7 @@
-"""The columns of the tables that a result may have no rows for."""
+"""The columns and types of a result's tables, so that a table without rows has them too."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,12 +35,30 @@ COLUMNS: dict[str, dict[str, type]] = {
 }
 
 
+class MainWeight(NamedTuple):
+    estimate: float
+    lower: float
+    upper: float
+    unit: str
+
+
+#: By (cause, effect, lag).
+MainWeights = dict[tuple[str, str, int], MainWeight]
+
+
 def table_of(name: str, rows: Sequence[Sequence[Any]] = ()) -> pd.DataFrame:
-    columns = enumerate(COLUMNS[name].items())
-    return pd.DataFrame({column: np.array([row[i] for row in rows], kind) for i, (column, kind) in columns})
+    """The table `name` of `COLUMNS`. Entries of a row beyond its columns are ignored."""
+    columns: dict[str, np.ndarray] = {
+        column: np.array([row[place] for row in rows], dtype)
+        for place, (column, dtype) in enumerate(COLUMNS[name].items())
+    }
+    return pd.DataFrame(columns, copy=False)
 
 
-def leading(weights: pd.DataFrame) -> dict[tuple[str, str, int], tuple[float, float, float, str]]:
-    """The first weight of each (cause, effect, lag), with its bounds and its unit."""
-    rows = zip(*(weights[name].tolist() for name in COLUMNS["weights"]), strict=True)
-    return {row[:3]: row[3:] for row in reversed(list(rows))}
+def main_weights(weights: pd.DataFrame) -> MainWeights:
+    """The first row of each edge in `Result.weights`, where a nominal variable has one for each contrast."""
+    columns = [weights[name].tolist() for name in COLUMNS["weights"]]
+    first: MainWeights = {}
+    for cause, effect, lag, *weight in zip(*columns, strict=True):
+        first.setdefault((cause, effect, lag), MainWeight(*weight))
+    return first

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-MOST_NAMES = 8
+from ..errors import MOST_NAMES_LISTED
 
 
 def printable(name: str) -> str:
@@ -17,22 +17,36 @@ def counted(number: int, noun: str) -> str:
 
 def enumerated(names: Sequence[str]) -> str:
     """Such as "a, b and c", cutting a long list short."""
-    if len(names) > MOST_NAMES:
-        names = [*names[: MOST_NAMES - 1], f"{len(names) - MOST_NAMES + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    if len(names) > MOST_NAMES_LISTED:
+        kept = names[: MOST_NAMES_LISTED - 1]
+        names = [*kept, f"{len(names) - len(kept)} more"]
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def figures(estimate: float, lower: float, upper: float) -> tuple[str, str, str]:
-    """With the digits that the interval's width supports, and a sign on the estimate."""
+    """The three numbers as text, with a sign on the estimate.
+
+    They are rounded at the second significant digit of a third of the interval's width, which is near the
+    standard error. Where that is not finite, or needs many zeros, they get three significant digits.
+    """
     if upper == lower:
-        return (f"{estimate:.3g}",) * 3
+        text = f"{estimate:.3g}"
+        return text, text, text
     style = ".3g"
     if math.isfinite(upper - lower):
         decimals = 1 - math.floor(math.log10((upper - lower) / 3))
-        style = f",.{max(decimals, 0)}f" if -6 < decimals < 7 else style
-    texts = f"{estimate:+{style}}", f"{lower:{style}}", f"{upper:{style}}"
-    first, second, third = (text if text.strip("+-0.") else text.lstrip("+-") for text in texts)  # no -0
-    return first, second, third
+        if -6 < decimals < 7:
+            style = f",.{max(decimals, 0)}f"
+    return _formatted(estimate, f"+{style}"), _formatted(lower, style), _formatted(upper, style)
+
+
+def _formatted(number: float, style: str) -> str:
+    """A number that rounds to zero gets no sign."""
+    text = format(number, style)
+    is_zero = not text.strip("+-0.")
+    return text.lstrip("+-") if is_zero else text
 
 
 def interval(estimate: float, lower: float, upper: float) -> str:
@@ -48,5 +62,6 @@ def p_value_in_words(p_value: float) -> str:
 
 
 def aligned(rows: list[list[str]]) -> list[str]:
+    """Rows of cells as indented lines, with each column padded to one width."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
