@@ -6,38 +6,35 @@ import numpy as np
 import pandas as pd
 
 from ..results.wording import interval
-from .style import CHANGING, INK, LITERAL, MUTED, Picture, wrapped
+from .style import AXIS_LABEL, CHANGING, INK, MUTED, TITLE, label_rows, new_figure, wrapped
 
 MOST_LINES = 60  # those with the most rows
 
 
 def draw_forest(table: pd.DataFrame) -> Any:
-    facts, shown = table.attrs, table.nlargest(MOST_LINES, "rows").sort_index()
+    """`table` is what `Effect.by` returns."""
+    facts = table.attrs
+    shown = table.nlargest(MOST_LINES, "rows").sort_index()
     lines = np.vstack([shown[["estimate", "lower", "upper"]].to_numpy(float), facts["overall"]])
-    places = np.append(np.arange(len(shown)), len(shown) + 0.4)
-    figure = Picture(figsize=(7.5, 1.7 + 0.3 * len(lines)), facecolor="white", layout="constrained")
+    estimates, lower, upper = np.where(np.isfinite(lines), lines, np.nan).T
+    places = np.append(np.arange(len(shown)), len(shown) + 0.4)  # the overall effect is last, and set apart
+
+    figure = new_figure(7.5, 1.7 + 0.3 * len(lines))
     ax = figure.add_subplot()
     ax.axvline(0, color=MUTED, linewidth=0.8)
-    ax.axvline(lines[-1, 0], color=CHANGING, linewidth=0.8, linestyle=":")
-    finite = np.where(np.isfinite(lines), lines, np.nan)
-    ax.hlines(places, finite[:, 1], finite[:, 2], color=[*[INK] * len(shown), CHANGING], linewidth=1.2)
-    ax.scatter(lines[:-1, 0], places[:-1], 12 + 48 * shown["rows"] / shown["rows"].max(), INK, marker="s")
-    ax.plot(lines[-1, 0], places[-1], "D", color=CHANGING)
-    names = [
-        f"{wrapped(level, 28, 1)} ({rows:,})"
-        for level, rows in zip(shown["level"], shown["rows"], strict=True)
-    ]
-    ax.set_yticks(places, [*names, "all"], **LITERAL)
-    right = ax.secondary_yaxis("right")
-    right.set_yticks(places, [interval(*line) for line in lines])
-    for axis in ax, right:
-        axis.tick_params(axis="y", length=0, labelsize=9)
-        axis.spines[["top", "left", "right"]].set_visible(False)
+    ax.axvline(estimates[-1], color=CHANGING, linewidth=0.8, linestyle=":")
+    ax.hlines(places, lower, upper, color=[INK] * len(shown) + [CHANGING], linewidth=1.2)
+    areas = 12 + 48 * shown["rows"] / shown["rows"].max()
+    ax.scatter(estimates[:-1], places[:-1], areas, INK, marker="s")
+    ax.plot(estimates[-1], places[-1], "D", color=CHANGING)
+
+    names = [f"{wrapped(group.level, 28, 1)} ({group.rows:,})" for group in shown.itertuples()]
+    label_rows(ax, places, [*names, "all"], [interval(*line) for line in lines])
     ax.set_ylim(places[-1] + 0.6, -0.6)
-    ax.set_xlabel(wrapped(f"effect, in {facts['unit']}", 70, 2), size=9, color=INK, **LITERAL)
-    figure.suptitle(wrapped(facts["title"], 70, 2), size=11, weight="bold", color=INK, **LITERAL)
-    left_out = f" The {len(table) - len(shown):,} smallest are not drawn." if len(shown) < len(table) else ""
-    figure.supxlabel(
-        f"Lines: 95% intervals. In brackets: rows. {table.verdict}{left_out}", size=8, color=MUTED
-    )
+    ax.set_xlabel(wrapped(f"effect, in {facts['unit']}", 70, 2), **AXIS_LABEL)
+    figure.suptitle(wrapped(facts["title"], 70, 2), **TITLE)
+    key = f"Lines: 95% intervals. In brackets: rows. {table.verdict}"
+    if len(shown) < len(table):
+        key += f" The {len(table) - len(shown):,} smallest groups are not drawn."
+    figure.supxlabel(key, size=8, color=MUTED)
     return figure

@@ -14,69 +14,81 @@ from ..errors import InputError, refuse_unknown
 from ..results.integrity import require_fits
 from ..results.record import Record
 from ..summaries.reporting import refuse_unfixed
-from .style import INK, LITERAL, MUTED, Picture, wrapped
+from .style import AXIS_LABEL, LITERAL, MUTED, new_figure, wrapped
 
 PANEL_WIDTH, PANEL_HEIGHT = 3.3, 2.7
 LEGEND_ROWS = 11
 
 
 def draw_mechanism(result: Record, variable: str) -> Any:
-    refuse_unknown([variable], result.names, "plot_mechanism")
-    require_fits(result, "plot_mechanism")
-    if not len(points := result.curves[result.curves["variable"] == variable]):
-        refuse_unfixed(result, "plot_mechanism", [variable])
-        raise InputError(
-            f"Column {variable!r} does not vary within any domain, so it has no fitted mechanism."
-        )
-    columns, domains = result.columns.set_index("variable"), list(points["domain"].unique())
-    palette = (
-        colormaps["tab10"](range(10))
-        if len(domains) <= 10
-        else colormaps["turbo"](np.linspace(0, 1, len(domains)))
-    )
-    colours = dict(zip(domains, palette, strict=False))
-    panels, is_root = list(points.groupby(["parent", "level"], sort=False)), not points["parent"].any()
+    """One panel for each parent and, of a nominal variable, each level."""
+    points = _points(result, variable)
+    columns = result.columns.set_index("variable")
+    colours = _colours(list(points["domain"].unique()))
+    labels = [wrapped(domain, 26, 1) for domain in colours]
+    is_root = not points["parent"].any()
+    panels = list(points.groupby(["parent", "level"], sort=False))
+
     across = min(len(panels), max(3, points["level"].nunique(), math.isqrt(len(panels))))
-    down, labels = math.ceil(len(panels) / across), [wrapped(domain, 26, 1) for domain in domains]
-    legend_width = math.ceil(len(labels) / LEGEND_ROWS) * (0.6 + 0.07 * max(map(len, labels)))
-    height = max(PANEL_HEIGHT * down, 0.17 * len(labels) * is_root + 1)
-    size = max(PANEL_WIDTH * across + legend_width, 6), height + 0.6
-    figure = Picture(figsize=size, facecolor="white", layout="constrained")
+    down = math.ceil(len(panels) / across)
+    legend_columns = math.ceil(len(labels) / LEGEND_ROWS)
+    legend_width = legend_columns * (0.6 + 0.07 * max(map(len, labels)))
+    height = PANEL_HEIGHT * down
+    if is_root:  # each domain has a row
+        height = max(height, 0.17 * len(labels) + 1)
+    figure = new_figure(max(PANEL_WIDTH * across + legend_width, 6), height + 0.6)
+
     for index, ((parent, level), table) in enumerate(panels):
         ax = figure.add_subplot(down, across, index + 1)
         quantity = wrapped(_quantity(variable, columns.loc[variable], level), 30, 3)
         if is_root:
             _draw_levels(ax, table, colours, labels if index % across == 0 else [""] * len(labels))
-            ax.set_xlabel(quantity, size=9, color=INK, **LITERAL)
+            ax.set_xlabel(quantity, **AXIS_LABEL)
         else:
             _draw_curves(ax, table, colours, parent, columns.loc[parent])
-            ax.set_ylabel(quantity, size=9, color=INK, **LITERAL)
+            ax.set_ylabel(quantity, **AXIS_LABEL)
         ax.tick_params(labelsize=8)
         ax.spines[["top", "right"]].set_visible(False)
     if not is_root:
         handles = [Line2D([], [], color=colour) for colour in colours.values()]
-        ncols = math.ceil(len(labels) / LEGEND_ROWS)
-        legend = figure.legend(
-            handles, labels, loc="outside right center", fontsize=8, frameon=False, ncols=ncols
-        )
-        setp(legend.get_texts(), **LITERAL)
-    figure.suptitle(
-        _title(result, variable, is_root, bool(points["x"].any()), len(domains)),
-        size=10,
-        color=MUTED,
-        **LITERAL,
-    )
+        style = {"loc": "outside right center", "fontsize": 8, "frameon": False, "ncols": legend_columns}
+        setp(figure.legend(handles, labels, **style).get_texts(), **LITERAL)
+    figure.suptitle(_title(result, variable, points), size=10, color=MUTED, **LITERAL)
     return figure
 
 
-def _title(result: Record, variable: str, is_root: bool, has_bars: bool, shown: int) -> str:
+def _points(result: Record, variable: str) -> pd.DataFrame:
+    refuse_unknown([variable], result.names, "plot_mechanism")
+    require_fits(result, "plot_mechanism")
+    points = result.curves[result.curves["variable"] == variable]
+    if points.empty:
+        refuse_unfixed(result, "plot_mechanism", [variable])
+        raise InputError(
+            f"Column {variable!r} does not vary within any domain, so it has no fitted mechanism."
+        )
+    return points
+
+
+def _colours(domains: list[str]) -> dict[str, Any]:
+    if len(domains) <= 10:
+        palette = colormaps["tab10"](range(len(domains)))
+    else:
+        palette = colormaps["turbo"](np.linspace(0, 1, len(domains)))
+    return dict(zip(domains, palette, strict=True))
+
+
+def _title(result: Record, variable: str, points: pd.DataFrame) -> str:
     verdict = "changes" if variable in result.changing else "is stable"
-    verdict = f"{wrapped(variable, 30, 1)}: the mechanism {verdict}"
-    what = "It has no parents" if is_root else "Any other parents are at their means"
-    what += "; bars: one standard deviation" * (is_root and has_bars)
-    return f"{verdict}\n{what}" + f"; {shown} of {len(result.domains):,} domains" * (
-        shown < len(result.domains)
-    )
+    if points["parent"].any():
+        key = "Any other parents are at their means"
+    elif points["x"].any():
+        key = "It has no parents; bars: one standard deviation"
+    else:
+        key = "It has no parents"
+    shown = points["domain"].nunique()
+    if shown < len(result.domains):
+        key += f"; {shown} of {len(result.domains):,} domains"
+    return f"{wrapped(variable, 30, 1)}: the mechanism {verdict}\n{key}"
 
 
 def _quantity(variable: str, column: pd.Series, level: str) -> str:
@@ -91,10 +103,12 @@ def _draw_curves(
     ax: Any, table: pd.DataFrame, colours: dict[str, Any], parent: str, column: pd.Series
 ) -> None:
     by_level = column["kind"] in DISCRETE_KINDS
+    style = "o-" if by_level else "-"
+    if column["kind"] == "nominal":
+        style = "o:"
     for domain, rows in table.groupby("domain", sort=False):
-        style = ("o:" if column["kind"] == "nominal" else "o-") if by_level else "-"
         ax.plot(rows["x"], rows["y"], style, color=colours[domain], linewidth=1.3, markersize=3.5)
-    ax.set_xlabel(wrapped(parent, 36, 2), size=9, color=INK, **LITERAL)
+    ax.set_xlabel(wrapped(parent, 36, 2), **AXIS_LABEL)
     levels = column["levels"].split(", ")
     if by_level and len(levels) == len(rows):  # not so where a level has a comma in it
         names = [wrapped(level, 14, 1) for level in levels]
