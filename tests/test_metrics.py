@@ -37,5 +37,5 @@ def test_a_rate_without_cases_is_nan():
 
 
 def test_shapes_must_match():
-    with pytest.raises(InputError, match="square and alike"):
+    with pytest.raises(InputError, match="square matrices of one size"):
         shd(CHAIN, np.eye(2))

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from .. import plugins
+from ..data.checks import Checked
 from ..data.dataset import Dataset
 from ..data.graphs import as_graph
 from ..discovery import solve
@@ -38,6 +39,14 @@ class Baseline:
     needs: str | None = None  # a package that no extra of ours brings
 
 
+@dataclass(frozen=True)
+class _Run:
+    data: str  # which rows the method was given
+    status: str
+    graph: np.ndarray | None = None
+    seconds: float = np.nan
+
+
 def compare(
     data: Any,
     domains: Any,
@@ -53,7 +62,7 @@ def compare(
     ----------
     data, domains
         As in `discover`. Every method gets the rows and columns that MDSS keeps, in the data's own units.
-        A baseline gets a discrete column as its levels' codes, and missing cells as MDSS filled them.
+        A baseline gets a discrete column as its levels' codes, and missing cells as MDSS imputed them.
     truth : array of shape (variables, variables), or a DataFrame with columns cause and effect
         Or the path of a graph in Tetrad's text form.
     methods : sequence of str, optional
@@ -76,10 +85,7 @@ def compare(
     >>> mdss.compare(toy.data, toy.domains, toy.dag, methods=["mdss"])["SHD"].tolist()
     [0.0]
     """
-    known = [MDSS, *sorted(plugins.installed("baselines"))]
-    chosen = known if methods is None else [methods] if isinstance(methods, str) else list(methods)
-    if unknown := [name for name in chosen if name not in known]:
-        raise InputError(f"Unknown method {listed(unknown)}. The methods are: {', '.join(known)}.")
+    chosen = _methods(methods)
     if not timeout > 0:
         raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
     checked, settings = prepare(data, domains, Options.named(**options))
@@ -89,48 +95,72 @@ def compare(
     with Worker() as worker:
         for name in progress_bar(settings.progress, "Comparing", "methods", chosen):
             if name == MDSS:
-                searcher, start = plugins.load("searchers", settings.search, "search")(), time.perf_counter()
-                result = solve(checked, replace(settings, progress=False), searcher).result
-                runs = [("all domains", result.dag, time.perf_counter() - start, "ok")]
+                runs = [_run_mdss(checked, settings)]
             else:
-                runs = _run_baseline(name, checked.dataset, worker, timeout, settings, methods is None)
-            for seen, graph, seconds, status in runs:
-                measured = [
-                    np.nan if graph is None else measure(graph, true) for measure in MEASURES.values()
+                runs = _run_baseline(
+                    name, checked.dataset, worker, timeout, settings, optional=methods is None
+                )
+            for run in runs:
+                scores = [
+                    np.nan if run.graph is None else rate(run.graph, true) for rate in MEASURES.values()
                 ]
-                rows.append([name, seen, *measured, seconds, status])
+                rows.append([name, run.data, *scores, run.seconds, run.status])
     return pd.DataFrame(rows, columns=["method", "data", *MEASURES, "seconds", "status"])
+
+
+def _methods(methods: Sequence[str] | None) -> list[str]:
+    known = [MDSS, *sorted(plugins.installed("baselines"))]
+    if methods is None:
+        return known
+    chosen = [methods] if isinstance(methods, str) else list(methods)
+    unknown = [name for name in chosen if name not in known]
+    if unknown:
+        raise InputError(f"Unknown method {listed(unknown)}. The methods are: {', '.join(known)}.")
+    return chosen
+
+
+def _run_mdss(checked: Checked, options: Options) -> _Run:
+    searcher = plugins.load("searchers", options.search, "search")()
+    start = time.perf_counter()
+    result = solve(checked, replace(options, progress=False), searcher).result
+    return _Run("all domains", "ok", result.dag, time.perf_counter() - start)
 
 
 def _run_baseline(
     name: str, dataset: Dataset, worker: Worker, timeout: float, options: Options, optional: bool
-) -> list[tuple]:
+) -> list[_Run]:
+    """One run on all domains or, if the method cannot use them, one pooled and one on a random domain.
+
+    An `optional` method that is not installed has no run.
+    """
     try:
         uses_domains, absent = worker.call(None, _load, name)
     except Exception as error:
-        return [("", None, np.nan, _failure(error))]
+        return [_Run("", _failure(error))]
     if absent:
-        return [] if optional else [("", None, np.nan, f"failed: not installed. Run: pip install {absent}")]
-    in_users_order = np.argsort(dataset.columns)
-    own_units = [dataset.column(v).in_own_units(dataset.unscaled(v)) for v in in_users_order]
-    values = np.reshape(own_units, (dataset.size, dataset.rows)).T
-    seed, domains = options.seed, dataset.domain_of_row
+        return [] if optional else [_Run("", f"failed: not installed. Run: pip install {absent}")]
+    variables = np.argsort(dataset.columns)  # in the user's order, on which a baseline's answer may depend
+    columns = [dataset.column(variable).in_own_units(dataset.unscaled(variable)) for variable in variables]
+    values = np.reshape(columns, (dataset.size, dataset.rows)).T
+    domains = dataset.domain_of_row
     if options.reference in dataset.labels:  # a peer that needs a control takes the first domain
         domains = (domains - dataset.labels.index(options.reference)) % len(dataset.labels)
-    one = dataset.blocks[np.random.default_rng(seed).integers(len(dataset.blocks))]
-    views = {"all domains": slice(None)} if uses_domains else {"pooled": slice(None), "one domain": one}
+    one = dataset.blocks[np.random.default_rng(options.seed).integers(len(dataset.blocks))]
+    subsets = {"all domains": slice(None)} if uses_domains else {"pooled": slice(None), "one domain": one}
     limit = None if timeout == np.inf else timeout
-    runs: list[tuple] = []
-    for seen, rows in views.items():
+    searched = np.sort(dataset.columns)
+    runs = []
+    for subset, rows in subsets.items():
         try:
             worker.call(None, _load, name)  # so that a new process's imports are not timed
-            graph, seconds = worker.call(limit, _timed, name, values[rows], domains[rows], seed)
-            position = np.argsort(in_users_order)
-            runs.append((seen, dataset.restored(graph[np.ix_(position, position)]), seconds, "ok"))
+            found, seconds = worker.call(limit, _timed, name, values[rows], domains[rows], options.seed)
+            graph = np.zeros((len(dataset.names), len(dataset.names)), found.dtype)
+            graph[np.ix_(searched, searched)] = found
+            runs.append(_Run(subset, "ok", graph, seconds))
         except TimeoutError:
-            runs.append((seen, None, np.nan, f"timed out after {timeout:g} s"))
+            runs.append(_Run(subset, f"timed out after {timeout:g} s"))
         except Exception as error:
-            runs.append((seen, None, np.nan, _failure(error)))
+            runs.append(_Run(subset, _failure(error)))
     return runs
 
 
@@ -139,7 +169,7 @@ def _failure(error: Exception) -> str:
 
 
 def _load(name: str) -> tuple[bool, str | None]:
-    """Whether the baseline uses the domains, and the package that it lacks."""
+    """Import a baseline. Returns whether it uses the domains, and the package that it lacks, if any."""
     baseline = plugins.load("baselines", name, "method")
     if baseline.needs and not find_spec(baseline.needs):
         return baseline.uses_domains, baseline.needs
@@ -149,7 +179,7 @@ def _load(name: str) -> tuple[bool, str | None]:
 
 
 def _timed(name: str, values: np.ndarray, domains: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
-    """Runs in the worker process, so the global generators that the hosts use are not the user's."""
+    """A baseline's graph and seconds. It runs in the worker, so the user's global seeds stay as they are."""
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
     baseline = plugins.load("baselines", name, "method")

@@ -20,9 +20,9 @@ def shd(estimate: Any, truth: Any) -> float:
     1.0
     """
     found, true = _pair(estimate, truth)
-    wrong = (found != true) | (found != true).T
-    half_right = found & found.T & (true ^ true.T)
-    return float(wrong.sum() - half_right.sum() / 2) / 2
+    differs = (found != true) | (found != true).T
+    half_right = found & found.T & (true ^ true.T)  # left open, where the truth has an arrow
+    return float(np.triu(differs).sum() - np.triu(half_right).sum() / 2)
 
 
 def tpr(estimate: Any, truth: Any) -> float:
@@ -34,7 +34,9 @@ def tpr(estimate: Any, truth: Any) -> float:
     0.5
     """
     found, true = _pair(estimate, truth)
-    return _share((found / (1 + (found & found.T & ~true.T)))[true])
+    half_right = found & found.T & ~true.T  # left open, where the truth has an arrow
+    credit = np.where(half_right, 0.5, found)
+    return _mean(credit[true])
 
 
 def tnr(estimate: Any, truth: Any) -> float:
@@ -46,16 +48,22 @@ def tnr(estimate: Any, truth: Any) -> float:
     0.0
     """
     found, true = _pair(estimate, truth)
-    return _share(~(found | found.T)[np.triu(~(true | true.T), 1)])
+    unconnected = np.triu(~(true | true.T), 1)
+    left_unconnected = ~(found | found.T)
+    return _mean(left_unconnected[unconnected])
 
 
-def _share(hits: np.ndarray) -> float:
+def _mean(hits: np.ndarray) -> float:
     return float(hits.mean()) if hits.size else float("nan")
 
 
 def _pair(estimate: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Both graphs as boolean matrices, without their diagonals."""
     found, true = np.asarray(estimate) != 0, np.asarray(truth) != 0
     if found.ndim != 2 or found.shape != true.shape or found.shape[0] != found.shape[1]:
-        raise InputError(f"estimate and truth must be square and alike, not {found.shape} and {true.shape}.")
+        raise InputError(
+            f"estimate and truth must be square matrices of one size, but their shapes are "
+            f"{found.shape} and {true.shape}."
+        )
     pairs = ~np.eye(len(true), dtype=bool)
     return found & pairs, true & pairs

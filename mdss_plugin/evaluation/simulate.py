@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from scipy.special import expit
 from ..data.graphs import as_graph
 from ..errors import InputError, require_choice
 from ..graphs import causal_order, is_acyclic
+from ..scores.mechanism import KINDS
 
-CHANGES = ("mean", "noise", "weights", "mixed")
+CHANGES = (*KINDS, "mixed")
 EXPERIMENTS = ("hard", "soft")
-NOISES = ("gaussian", "skewed", "flat", "heavy", "mixed")
+NON_GAUSSIAN_NOISES = ("skewed", "flat", "heavy")
+NOISES = ("gaussian", *NON_GAUSSIAN_NOISES, "mixed")
 LINKS = (np.sin, np.cos, expit)
 # Above this many variables weights stay under 1, or variances would explode along long paths.
 STRONG_WEIGHT_VARIABLES = 10
@@ -78,7 +81,8 @@ def sample(
         Domain 0 is the control, and each other one acts on one variable; nothing else changes. A hard
         experiment sets its target at random, whatever its parents. A soft one shifts it.
     driver : float
-        Each domain has one trait, which shifts every variable by about this many noise sds.
+        Each domain has one trait, which shifts every variable by about this many standard deviations of
+        noise.
     noise : "gaussian", "skewed", "flat", "heavy" or "mixed"
         "mixed" draws one of the three shapes that are not Gaussian for each variable.
     discrete : float
@@ -93,7 +97,8 @@ def sample(
     """
     require_choice("change", change, CHANGES)
     require_choice("noise", noise, NOISES)
-    require_choice("experiments", EXPERIMENTS[0] if experiments is None else experiments, EXPERIMENTS)
+    if experiments is not None:
+        require_choice("experiments", experiments, EXPERIMENTS)
     check_ranges(
         {"variables": variables, "domains": domains, "rows": rows},
         edge_probability=edge_probability,
@@ -111,44 +116,44 @@ def sample(
         raise InputError("dag has a cycle.")
     changing = (rng.random(len(names)) < changing_probability) & (experiments is None)
     common_cause = rng.uniform(-1, 1, (domains, 1))
-    # A generator of their own keeps a seed's graph and weights the same, whatever else is asked for.
+    # A second generator keeps a seed's graph and weights the same, whatever else is asked for.
     extras = np.random.default_rng([seed, 1])
-    trait, targeted = extras.normal(size=(domains, 1)), np.resize(extras.permutation(len(names)), domains - 1)
-    values, levels = np.zeros((len(names), domains, rows)), {}
+    trait = extras.normal(size=(domains, 1))
+    target_of = np.resize(extras.permutation(len(names)), domains - 1)  # of domains 1, 2, ...
+    largest_weight = 2 if len(names) <= STRONG_WEIGHT_VARIABLES else 1
+
+    values = np.zeros((len(names), domains, rows))
+    categorical = {}
     for child in causal_order(graph):
         parents = np.flatnonzero(graph[:, child])
-        kind = (rng.choice(CHANGES[:3]) if change == "mixed" else change) if changing[child] else None
-        shape = extras.choice(NOISES[1:4]) if noise == "mixed" else noise
-        values[child] = _noise(domains, rows, shape, autocorrelation, rng)
+        kind = _kind_of_change(change, len(parents), rng) if changing[child] else None
+        shape = extras.choice(NON_GAUSSIAN_NOISES) if noise == "mixed" else noise
+        column = _noise(domains, rows, shape, autocorrelation, rng)
         if kind == "mean":
-            own = np.sqrt(1 - shared_shift) * rng.uniform(-1, 1, (domains, 1))
-            values[child] += rng.uniform(1, 3) * (own + np.sqrt(shared_shift) * common_cause)
-        elif kind == "noise" or (kind == "weights" and not len(parents)):
-            values[child] *= rng.uniform(0.5, 2, (domains, 1))
+            column += _mean_shifts(common_cause, shared_shift, rng)
+        elif kind == "noise":
+            column *= rng.uniform(0.5, 2, (domains, 1))
         for parent in parents:
-            weight: float | np.ndarray
-            weight = rng.choice([-1, 1]) * rng.uniform(0.5, 2 if len(names) <= STRONG_WEIGHT_VARIABLES else 1)
-            if kind == "weights":
-                weight = weight * rng.uniform(0.3, 1.7, (domains, 1))
-            values[child] += weight * (
-                LINKS[rng.integers(len(LINKS))](values[parent]) if nonlinear else values[parent]
-            )
-        values[child] += driver * extras.choice([-1, 1]) * extras.uniform(0.5, 1.5) * trait
-        for domain in 1 + np.flatnonzero(targeted == child) if experiments else ():
-            if experiments == "hard":
-                values[child, domain] = extras.normal(0, extras.uniform(0.1, 1), rows)
-            values[child, domain] += extras.choice([-1, 1]) * extras.uniform(1, 2)
+            column += _parents_term(values[parent], largest_weight, kind == "weights", nonlinear, rng)
+        column += driver * _signed_size(extras, 0.5, 1.5) * trait
+        if experiments:
+            for domain in 1 + np.flatnonzero(target_of == child):
+                column[domain] = _after_experiment(column[domain], experiments, extras)
         if extras.random() < discrete:
-            values[child], levels[names[child]] = _discretised(values[child], extras)
+            column, categorical[names[child]] = _discretised(column, extras)
+        values[child] = column
     values *= rng.uniform(0.5, 2, (len(names), 1, 1)) / values.std(axis=(1, 2), keepdims=True)
+
     changing |= driver != 0
-    changing[targeted] |= experiments is not None
+    targets = {}
+    if experiments:
+        changing[target_of] = True
+        targets = {domain: [names[child]] for domain, child in enumerate(target_of, 1)}
     problem = simulation_of(values, names, graph, changing)
-    data = problem.data.assign(**levels)
-    targets = {domain: [names[child]] for domain, child in enumerate(targeted, 1) if experiments}
-    return replace(
-        problem, data=data.mask(extras.random(data.shape) < missing) if missing else data, targets=targets
-    )
+    data = problem.data.assign(**categorical)
+    if missing:
+        data = data.mask(extras.random(data.shape) < missing)
+    return replace(problem, data=data, targets=targets)
 
 
 def toy(seed: int = 0) -> Simulation:
@@ -165,12 +170,12 @@ def toy(seed: int = 0) -> Simulation:
     common_cause, own = rng.uniform(-1, 1, (2, 10, 1))
     shifts = np.array([4 * common_cause, own, np.zeros_like(own), -4 * common_cause])
     values = np.cumsum(shifts + rng.normal(size=(4, 10, 100)), axis=0)
-    return simulation_of(
-        values, ["V1", "V2", "V3", "V4"], np.eye(4, k=1), np.array([True, True, False, True])
-    )
+    changing = np.array([True, True, False, True])
+    return simulation_of(values, ["V1", "V2", "V3", "V4"], np.eye(4, k=1), changing)
 
 
 def check_ranges(sizes: dict[str, int], **shares: float) -> None:
+    """Raise unless each of three `sizes` is at least 1, and each of the `shares` is from 0 to 1."""
     if min(sizes.values()) < 1:
         raise InputError("{}, {} and {} must each be at least 1.".format(*sizes))
     for name, value in shares.items():
@@ -179,12 +184,54 @@ def check_ranges(sizes: dict[str, int], **shares: float) -> None:
 
 
 def random_dag(variables: int, edge_probability: float, rng: np.random.Generator) -> np.ndarray:
+    """An Erdős-Rényi graph (variables, variables), directed along a random order."""
     rank = rng.permutation(variables)
     return (rank[:, None] < rank) & (rng.random((variables, variables)) < edge_probability)
 
 
+def _kind_of_change(change: str, parents: int, rng: np.random.Generator) -> str:
+    kind = rng.choice(KINDS) if change == "mixed" else change
+    return "noise" if kind == "weights" and not parents else kind
+
+
+def _signed_size(rng: np.random.Generator, low: float, high: float) -> float:
+    """A random sign times U(low, high)."""
+    return rng.choice([-1, 1]) * rng.uniform(low, high)
+
+
+def _mean_shifts(common_cause: np.ndarray, shared: float, rng: np.random.Generator) -> np.ndarray:
+    """``U(1, 3) (sqrt(1 - shared) u + sqrt(shared) common_cause)``, with u from U(-1, 1): (domains, 1)."""
+    own = np.sqrt(1 - shared) * rng.uniform(-1, 1, common_cause.shape)
+    return rng.uniform(1, 3) * (own + np.sqrt(shared) * common_cause)
+
+
+def _parents_term(
+    parent: np.ndarray, largest_weight: float, varies: bool, nonlinear: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """A weight of size U(0.5, `largest_weight`) times `parent` (domains, rows), or one of `LINKS` of it.
+
+    A weight that `varies` is multiplied by U(0.3, 1.7) in each domain.
+    """
+    weights = np.full((len(parent), 1), _signed_size(rng, 0.5, largest_weight))
+    if varies:
+        weights *= rng.uniform(0.3, 1.7, weights.shape)
+    if nonlinear:
+        parent = LINKS[rng.integers(len(LINKS))](parent)
+    return weights * parent
+
+
+def _after_experiment(values: np.ndarray, kind: str, rng: np.random.Generator) -> np.ndarray:
+    """Shift `values` (rows,) by 1 to 2 either way. A hard experiment first replaces them by noise."""
+    if kind == "hard":
+        values = rng.normal(0, rng.uniform(0.1, 1), len(values))
+    return values + _signed_size(rng, 1, 2)
+
+
 def _discretised(values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, pd.Categorical]:
-    """What the children then feel, and what is recorded."""
+    """Cut `values` (domains, rows) at quantiles into 2 levels, 3 unordered ones or 4 ordered ones.
+
+    Returns the standardised score of each row's level, which acts on the children, and the column itself.
+    """
     count = rng.integers(2, 5)
     codes = np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
     effects = rng.permutation(count)[codes] if count == 3 else codes
@@ -195,7 +242,7 @@ def _discretised(values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarr
 def _noise(
     domains: int, rows: int, shape: str, autocorrelation: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """With mean 0 and variance 1."""
+    """AR(1) noise (domains, rows) with mean 0 and variance 1, whose innovations have this `shape`."""
     draws: dict[str, Callable[[tuple[int, int]], np.ndarray]] = {
         "gaussian": lambda size: rng.normal(size=size),
         "skewed": lambda size: (rng.gamma(2, size=size) - 2) / np.sqrt(2),
@@ -203,8 +250,10 @@ def _noise(
         "heavy": lambda size: rng.laplace(size=size) / np.sqrt(2),
     }
     noise = draws[shape]((domains, rows))
-    for row in range(1, rows) if autocorrelation else ():
-        noise[:, row] = autocorrelation * noise[:, row - 1] + np.sqrt(1 - autocorrelation**2) * noise[:, row]
+    if autocorrelation:
+        innovations = np.sqrt(1 - autocorrelation**2) * noise
+        for row in range(1, rows):
+            noise[:, row] = autocorrelation * noise[:, row - 1] + innovations[:, row]
     return noise
 
 
@@ -214,6 +263,4 @@ def simulation_of(
     """`values` has the shape (variables, domains, rows)."""
     data = pd.DataFrame(values.reshape(len(names), -1).T, columns=names)
     labels = np.repeat(np.arange(values.shape[1]), values.shape[2])
-    return Simulation(
-        data, labels, graph.astype(int), [name for name, flag in zip(names, changing, strict=True) if flag]
-    )
+    return Simulation(data, labels, graph.astype(int), list(compress(names, changing)))
