@@ -12,56 +12,61 @@ LEAST_ROWS_PER_LEVEL = 5
 
 
 def kinds_of_codes(table: Table) -> dict[str, str]:
-    """The kind, ordinal or nominal, of each numeric column, if all that have no declared kind hold codes.
+    """Call each undeclared numeric column ordinal or nominal, if all of them hold integer codes.
 
-    One column of measurements shows that the table was not meant for a discrete score, and none is returned.
+    A column is nominal if that gains more BIC, summed over its pairs with the other discrete columns. One
+    column of measurements shows that the table was not meant for a discrete score, and none is returned.
     """
-    numeric = [
-        i for i, column in enumerate(table.columns) if column.kind == "numeric" and not column.declared
-    ]
+    columns = list(enumerate(table.columns))
+    numeric = [i for i, column in columns if column.kind == "numeric" and not column.declared]
     if not all(_holds_codes(table.values[:, i]) for i in numeric):
         return {}
-    discrete = [i for i, column in enumerate(table.columns) if column.is_discrete]
+    discrete = [i for i, column in columns if column.is_discrete]
     # A missing cell gets the code -1.
     codes = {i: pd.factorize(table.values[:, i], sort=True)[0] for i in numeric + discrete}
     kinds = {}
     for i in numeric:
-        gains = [_gains(codes[i], codes[other]) for other in codes if other != i]
+        gains = [_bic_gains(codes[i], codes[other]) for other in codes if other != i]
         as_ordinal, as_nominal = np.reshape(gains, (-1, 2)).sum(axis=0)
         kinds[table.names[i]] = "nominal" if as_nominal > as_ordinal else "ordinal"
     return kinds
 
 
 def _holds_codes(values: np.ndarray) -> bool:
-    """Whole numbers that repeat, in a range no wider than the levels that a regression can take."""
+    """Whether `values` (rows,) are whole numbers that repeat, in a range below `MOST_LOGIT_LEVELS`."""
     seen = values[~np.isnan(values)]
     if not len(seen) or not np.isfinite(seen).all() or (seen != np.round(seen)).any():
         return False
     return bool(np.ptp(seen) < MOST_LOGIT_LEVELS and len(seen) >= LEAST_ROWS_PER_LEVEL * len(np.unique(seen)))
 
 
-def _gains(own: np.ndarray, other: np.ndarray) -> tuple[float, float]:
-    """What BIC gains over independence if `other` moves the mean of `own`'s codes, and if it moves any share.
+def _bic_gains(own: np.ndarray, other: np.ndarray) -> tuple[float, float]:
+    """The gains in BIC over independence from `other`, with `own` taken as ordinal and as nominal.
 
-    For r and c levels in N rows these are ``-N / 2 log(1 - eta^2)`` with c - 1 parameters, where eta is the
-    correlation ratio, and N times the mutual information with (r - 1)(c - 1). Neither is below 0.
+    Both are codes (rows,), with -1 where missing. For r and c levels in N rows, the ordinal model (a one-way
+    ANOVA of the codes) gains ``-N / 2 log(1 - eta^2)`` in log-likelihood with c - 1 parameters. The nominal
+    one gains N times the mutual information, with (r - 1)(c - 1). Neither result is below 0.
     """
     seen = (own >= 0) & (other >= 0)
-    shape = own.max() + 1, other.max() + 1
     if not seen.any() or np.ptp(own[seen]) == 0:
         return 0.0, 0.0
+    shape = (own.max() + 1, other.max() + 1)
     cells = np.ravel_multi_index((own[seen], other[seen]), shape)
     counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-    rows, by_own, by_other = counts.sum(), counts.sum(axis=1), counts.sum(axis=0)
+    rows = counts.sum()
+    own_counts = counts.sum(axis=1)
+    other_counts = counts.sum(axis=0)
+
+    expected = np.outer(own_counts, other_counts) / rows
+    as_nominal = (xlogy(counts, counts) - xlogy(counts, expected)).sum()
 
     centred = np.arange(shape[0]) - own[seen].mean()
-    between = ((centred @ counts) ** 2 / np.maximum(by_other, 1)).sum()
+    between = ((centred @ counts) ** 2 / np.maximum(other_counts, 1)).sum()
+    eta_squared = between / (centred**2 @ own_counts)
     # A perfect fit counts as one that is a single row off, so that the log stays finite.
-    unexplained = max(1 - between / (centred**2 @ by_own), 1 / rows)
-    of_means = -rows / 2 * np.log(unexplained)
+    as_ordinal = -rows / 2 * np.log(max(1 - eta_squared, 1 / rows))
+    # The nominal model contains the ordinal one, so the normal approximation may not claim more.
+    as_ordinal = min(as_ordinal, as_nominal)
 
-    expected = np.outer(by_own, by_other) / rows
-    of_shares = (xlogy(counts, counts) - xlogy(counts, expected)).sum()
-    price = (shape[1] - 1) * weight_cost(rows)
-    # The table holds every shift of the mean, so the normal approximation may not claim more than it does.
-    return max(min(of_means, of_shares) - price, 0.0), max(of_shares - (shape[0] - 1) * price, 0.0)
+    penalty = (shape[1] - 1) * weight_cost(rows)
+    return max(as_ordinal - penalty, 0.0), max(as_nominal - (shape[0] - 1) * penalty, 0.0)

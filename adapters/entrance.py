@@ -17,8 +17,8 @@ def prepare_for_host(
 ) -> tuple[Checked, Options]:
     """`prepare`, where a table without labels is one domain. `given` names the options that the user set.
 
-    One domain is the ground of the hosts' own scores, so it gets their defaults. A table of integer codes is
-    discrete, as under BDeu, and `min_strength` is 0, since no host drops an edge that its score pays for.
+    One domain is what the hosts' own scores are for, so it gets their defaults: a table of integer codes is
+    discrete, as under BDeu, and `min_strength` is 0, since no host drops an edge that raises its score.
     """
     if options.in_time:
         return prepare(data, domains, options, names)

@@ -10,7 +10,7 @@ def _by_domain(data: np.ndarray, domains: np.ndarray) -> list[np.ndarray]:
 
 
 def _multigroup_lingam(data: np.ndarray, domains: np.ndarray) -> np.ndarray:
-    """It gives each domain its own graph, in one causal order. The edges of at least half of them count."""
+    """MultiGroup DirectLiNGAM gives each domain its own graph. Keep the edges that at least half have."""
     import lingam
 
     weights = lingam.MultiGroupDirectLiNGAM().fit(_by_domain(data, domains)).adjacency_matrices_
@@ -18,14 +18,14 @@ def _multigroup_lingam(data: np.ndarray, domains: np.ndarray) -> np.ndarray:
 
 
 def _permscore(data: np.ndarray, domains: np.ndarray) -> np.ndarray:
-    """It takes the first domain for the control, which is `reference` if one is named."""
+    """permscore, which takes the first domain as the control. That is `reference`, if one is named."""
     import permscore
 
     return np.asarray(permscore.fit(_by_domain(data, domains)).graph) != 0
 
 
 def _flop(data: np.ndarray, domains: np.ndarray) -> np.ndarray:
-    """It knows nothing of domains, so it gets the rows less their domain's means."""
+    """FLOP, which has no notion of domains, on the rows centred within domains and standardised."""
     import flopsearch
 
     centred = np.vstack([rows - rows.mean(axis=0) for rows in _by_domain(data, domains)])

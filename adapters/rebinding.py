@@ -18,7 +18,8 @@ def private_copy(host: str, function: Any, helpers: Iterable[str] = (), **names:
         namespace[helper] = copy_of(original, namespace)
         used |= _names_in(original.__code__)
     # A name that the host no longer looks up would leave its own score running in place of ours.
-    if unused := sorted({*names, *helpers} - used):
+    unused = sorted({*names, *helpers} - used)
+    if unused:
         raise missing_hook(host, f"{function.__name__} no longer uses {listed(unused)}")
     return copy_of(function, namespace)
 
@@ -47,5 +48,6 @@ def missing_hook(host: str, cause: str) -> HostError:
 
 
 def _names_in(code: CodeType) -> set[str]:
+    """The global and attribute names that `code` looks up, in its inner functions too."""
     inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return set(code.co_names).union(*inner)

@@ -19,6 +19,7 @@ class Cache(dict[K, V]):
             self.clear()
 
     def fetch(self, key: K, compute: Callable[[], V]) -> V:
+        """The value under `key`, which is computed and stored if it is not there."""
         if key in self:
             return self[key]
         value = compute()

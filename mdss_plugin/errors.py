@@ -25,9 +25,11 @@ class DataWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `DataWarning` that points at the user's own line."""
-    level, frame = 1, inspect.currentframe()
+    level = 1
+    frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("mdss_", "causallearn.")):
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
     warnings.warn(message, DataWarning, stacklevel=level)
 
 
@@ -37,7 +39,8 @@ def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
 
 
 def refuse_unknown(mentioned: Iterable[str], known: Sequence[str], what: str, noun: str = "columns") -> None:
-    if unknown := sorted(set(mentioned).difference(known)):
+    unknown = sorted(set(mentioned).difference(known))
+    if unknown:
         raise UnknownNameError(f"{what} names {listed(unknown)}, but the {noun} are {listed(known)}.")
 
 

@@ -12,6 +12,7 @@ from .evaluation.comparison import Baseline
 from .graphs import (
     Family,
     Parents,
+    ancestors_in,
     causal_order,
     cyclicity,
     extendable,
@@ -53,6 +54,7 @@ __all__ = [
     "Study",
     "Sum",
     "Table",
+    "ancestors_in",
     "assemble",
     "causal_order",
     "cyclicity",

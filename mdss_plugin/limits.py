@@ -1,4 +1,4 @@
-"""The sizes past which a request is refused."""
+"""The sizes past which a request is refused, because it would take hours or exhaust the memory."""
 
 from .errors import InputError
 

@@ -13,6 +13,7 @@ def installed(kind: str) -> dict[str, EntryPoint]:
 
 
 def load(kind: str, name: str, option: str) -> Any:
+    """Import the plugin `name` of a `kind`. If there is none, the error names the user's `option`."""
     require_choice(option, name, sorted(installed(kind)))
     return installed(kind)[name].load()
 

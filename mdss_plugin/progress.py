@@ -9,7 +9,7 @@ QUIET_SECONDS = 1.0
 def progress_bar(
     shown: bool | None, description: str, unit: str, items: Any = None, total: int | None = None
 ) -> Any:
-    """With `shown` None, the bar is on in a terminal or notebook."""
+    """A tqdm bar. With `shown` None, it appears after `QUIET_SECONDS`, in a terminal or notebook only."""
     from tqdm import tqdm
 
     delay = 0 if shown else QUIET_SECONDS

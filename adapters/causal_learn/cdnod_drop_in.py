@@ -43,10 +43,14 @@ def cdnod(
     >>> cdnod(toy.data, toy.domains[:, None]).G.graph[-1].tolist()  # -1: the index points at that node
     [-1, -1, 0, -1, 0]
     """
-    given, defaults = dict(locals()), inspect.signature(cdnod).parameters
+    given = dict(locals())
+    defaults = inspect.signature(cdnod).parameters
     options = {field.name: kwargs.pop(field.name) for field in fields(Options) if field.name in kwargs}
-    if idle := [name for name in FOR_TESTS if given[name] != defaults[name].default] + list(kwargs):
-        warn(f"MDSS uses a score and no tests, so it ignores {listed(idle)}. For fewer edges, raise penalty.")
+    unused = [name for name in FOR_TESTS if given[name] != defaults[name].default] + list(kwargs)
+    if unused:
+        warn(
+            f"MDSS uses a score and no tests, so it ignores {listed(unused)}. For fewer edges, raise penalty."
+        )
     if np.ndim(data) != 2 or np.shape(c_indx) not in ((len(data),), (len(data), 1)):
         raise InputError(
             f"data must be a table, and c_indx one value for each of its rows. They have the shapes "
@@ -57,11 +61,8 @@ def cdnod(
         if "knowledge" in options:
             raise InputError("Give background_knowledge or knowledge, not both.")
         options["knowledge"] = _by_position(convert(background_knowledge, nodes), data, nodes)
-    options = {
-        "missing": "use" if mvcdnod else "auto",
-        "progress": None if show_progress else False,
-        **options,
-    }
+    options.setdefault("missing", "use" if mvcdnod else "auto")
+    options.setdefault("progress", None if show_progress else False)
 
     index = pd.DataFrame(c_indx).iloc[:, 0].to_numpy()
     if "time" not in options and len(index) < LEAST_MEAN_DOMAIN_ROWS * len(pd.unique(index)):
@@ -71,15 +72,14 @@ def cdnod(
     from causallearn.graph.GraphClass import CausalGraph  # it loads scikit-learn, which takes seconds
 
     answer = CausalGraph(len(result.names) + 1)
-    answer.G, answer.mdss = general_graph(augmented(result), nodes[: len(result.names) + 1]), result
+    answer.G = general_graph(augmented(result), nodes[: len(result.names) + 1])
+    answer.mdss = result
     return answer
 
 
 def _by_position(known: Knowledge, data: Any, nodes: list[str]) -> Knowledge:
-    """The host numbers the nodes, whatever the columns are called. Rules on the index have no use."""
+    """Rename the host's numbered `nodes` to the columns of `data`, and drop the rules on the index."""
     names = dict(zip(nodes[:-1], map(str, getattr(data, "columns", nodes)), strict=False))
-    required, forbidden = (
-        [(names[a], names[b]) for a, b in pairs if a in names and b in names]
-        for pairs in (known.required, known.forbidden)
-    )
+    required = [(names[a], names[b]) for a, b in known.required if a in names and b in names]
+    forbidden = [(names[a], names[b]) for a, b in known.forbidden if a in names and b in names]
     return Knowledge(required=required, forbidden=forbidden)

@@ -18,7 +18,9 @@ from .graphs import augmented, general_graph, host_graph, matrix_of
 from .host import stock
 from .searchers import Boss, Exact, Ges, Grasp
 
-BOTH_STAGES, STAGE_ONE = SCORES = ("local_score_MDS", "local_score_augmented")
+BOTH_STAGES = "local_score_MDS"
+STAGE_ONE = "local_score_augmented"
+SCORES = (BOTH_STAGES, STAGE_ONE)
 #: Settings of the host's BDeu, generalized and deterministic scores, which a switched call may still hold.
 OTHER_SCORES_PARAMETERS = ("kfold", "lambda", "sample_prior", "structure_prior", "r_i_map", "det_epsilon")
 
@@ -48,7 +50,8 @@ def ges(
     if not _is_ours(score_func, parameters):
         return stock("ges")(X, score_func, maxP, parameters, node_names, cov, n, lambda_value)
     if cov is not None and n is not None and X is None and "domains" not in (parameters or {}):
-        X, node_names = summary_with(cov, n, node_names), None
+        X = summary_with(cov, n, node_names)
+        node_names = None  # the summary has them
     elif X is None or cov is not None or n is not None:
         raise InputError(
             f"{score_func} needs the rows in X. For one domain, cov and n together may take their place."
@@ -56,7 +59,8 @@ def ges(
     most = None if maxP is None or maxP == np.inf else int(maxP)
     checked, options = _prepare("ges", X, score_func, parameters, node_names, most, lambda_value)
     solution = solve(checked, options, Ges())
-    result, steps = solution.result, _in_users_columns(solution.trace, checked.dataset)
+    result = solution.result
+    steps = _in_users_columns(solution.trace, checked.dataset)
     return {**steps, "G": host_graph(result), "G_augmented": _augmented(result), "mdss": result}
 
 
@@ -78,9 +82,8 @@ def boss(
     """
     if not _is_ours(score_func, parameters):
         return stock("boss")(X, score_func, parameters, verbose, node_names)
-    return _graph_of(
-        solve(*_prepare("boss", X, score_func, parameters, node_names, verbose=verbose), Boss()).result
-    )
+    checked, options = _prepare("boss", X, score_func, parameters, node_names, verbose=verbose)
+    return _graph_of(solve(checked, options, Boss()).result)
 
 
 def grasp(
@@ -102,8 +105,8 @@ def grasp(
     """
     if not _is_ours(score_func, parameters):
         return stock("grasp")(X, score_func, depth, parameters, verbose, node_names)
-    prepared = _prepare("grasp", X, score_func, parameters, node_names, verbose=verbose)
-    return _graph_of(solve(*prepared, Grasp(depth=depth)).result)
+    checked, options = _prepare("grasp", X, score_func, parameters, node_names, verbose=verbose)
+    return _graph_of(solve(checked, options, Grasp(depth=depth)).result)
 
 
 def bic_exact_search(
@@ -144,9 +147,8 @@ def bic_exact_search(
     if score_func not in SCORES:
         raise InputError(f"score_func must be {BOTH_STAGES!r} or {STAGE_ONE!r}, not {score_func!r}.")
     checked, options = _prepare("exact", X, score_func, parameters, None, max_parents)
-    solution = solve(
-        checked, _within(options, checked.dataset.names, super_graph, include_graph), Exact(**settings)
-    )
+    options = _within(options, checked.dataset.names, super_graph, include_graph)
+    solution = solve(checked, options, Exact(**settings))
     return solution.result.dag.astype(float), {**solution.trace, "mdss": solution.result}
 
 
@@ -169,14 +171,15 @@ def _prepare(
     """Translate the host's arguments. As in the host, they win over the same thing in `parameters`."""
     given = dict(parameters or {})
     domains = given.pop("domains", None)
-    if idle := [name for name in OTHER_SCORES_PARAMETERS if name in given]:
-        warn(f"{score_func} ignores {listed(idle)}, which only the host's own scores use.")
-        given = {name: value for name, value in given.items() if name not in idle}
+    unused = [name for name in OTHER_SCORES_PARAMETERS if name in given]
+    if unused:
+        warn(f"{score_func} ignores {listed(unused)}, which only the host's own scores use.")
+        given = {name: value for name, value in given.items() if name not in unused}
     in_parameters = given.pop("lambda_value", None)
     if lambda_value is None:
         lambda_value = in_parameters
     if lambda_value is not None:
-        given = {**_priced_as_in_host(lambda_value), **given}
+        given = {**_bic_options(lambda_value), **given}
     if max_parents is not None:
         given["max_parents"] = max_parents
     if not verbose:
@@ -186,11 +189,11 @@ def _prepare(
     return prepare_for_host(data, domains, options, given, names)
 
 
-def _priced_as_in_host(lambda_value: float) -> dict[str, float]:
-    """The options under which an edge costs ``lambda_value log(N)`` and nothing else.
+def _bic_options(lambda_value: float) -> dict[str, float]:
+    """The options under which an edge's whole penalty is ``lambda_value log(N)``, as in the host's BIC.
 
-    Curves and changes, which the host does not have, grow dearer in step above its plain BIC of 0.5. They
-    never grow cheaper, or a wish for more edges would bring false changes.
+    The penalties of splines and changes, which the host lacks, are multiplied by ``lambda_value / 0.5``,
+    where 0.5 is plain BIC. They are never lowered, or asking for more edges would bring false changes.
     """
     if not isinstance(lambda_value, Real) or not 0 <= float(lambda_value) < math.inf:
         raise InputError(f"lambda_value must be a number, 0 or more, not {lambda_value!r}.")
@@ -198,12 +201,14 @@ def _priced_as_in_host(lambda_value: float) -> dict[str, float]:
 
 
 def _within(options: Options, names: list[str], super_graph: Any, include_graph: Any) -> Options:
+    """Add to the knowledge that edges outside `super_graph` are forbidden, and `include_graph`'s required."""
     shape = len(names), len(names)
     allowed = np.ones(shape) if super_graph is None else np.asarray(super_graph)
     required = np.zeros(shape) if include_graph is None else np.asarray(include_graph)
     if allowed.shape != shape or required.shape != shape:
         raise InputError(f"super_graph and include_graph must have the shape {shape}.")
-    known, extra = options.knowledge, from_matrices(required != 0, allowed == 0, names)
+    known = options.knowledge
+    extra = from_matrices(required != 0, allowed == 0, names)
     rules = {
         "required": [*known.required, *extra.required],
         "forbidden": [*known.forbidden, *extra.forbidden],

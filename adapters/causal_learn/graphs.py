@@ -7,7 +7,7 @@ from causallearn.graph.GeneralGraph import GeneralGraph
 from causallearn.graph.GraphNode import GraphNode
 
 from mdss_plugin import Result
-from mdss_plugin.hosting import extendable, reversible_edges
+from mdss_plugin.hosting import ancestors_in, extendable, reversible_edges
 
 TAIL, ARROW = -1, 1
 
@@ -15,18 +15,16 @@ TAIL, ARROW = -1, 1
 def general_graph(
     pdag: np.ndarray, names: Sequence[str], two_headed: np.ndarray | None = None
 ) -> GeneralGraph:
-    """`pdag` has ``[i, j]`` set for ``i -> j``, and both entries for an open edge."""
+    """The host's graph for `pdag`, which has ``[i, j]`` set for ``i -> j`` and both for an open edge."""
     edges = np.asarray(pdag, bool)
     graph = GeneralGraph([GraphNode(name) for name in names])
     arrows = edges & ~edges.T
-    graph.graph[edges], graph.graph[arrows.T] = TAIL, ARROW
+    graph.graph[edges] = TAIL
+    graph.graph[arrows.T] = ARROW
     if two_headed is not None:
         graph.graph[two_headed] = ARROW
     # The host answers ancestor queries from this table, where [j, i] says that i reaches j.
-    paths = np.eye(len(edges), dtype=bool) | arrows.T
-    for node in range(len(edges)):
-        paths |= np.outer(paths[:, node], paths[node])
-    graph.dpath[:] = paths
+    graph.dpath[:] = np.eye(len(edges), dtype=bool) | ancestors_in(arrows).T
     return graph
 
 
@@ -61,6 +59,7 @@ def _equivalence_class(result: Result) -> np.ndarray:
 def augmented(result: Result) -> np.ndarray:
     """`host_graph` with the domain index as last node, which points at the mechanisms that change."""
     pdag = _equivalence_class(result) if _is_one_plain_domain(result) else result.pdag > 0
-    pdag, dag = np.pad(pdag, (0, 1)), np.pad(result.dag > 0, (0, 1))
+    pdag = np.pad(pdag, (0, 1))
+    dag = np.pad(result.dag > 0, (0, 1))
     pdag[-1, :-1] = dag[-1, :-1] = [name in result.changing for name in result.names]
     return extendable(pdag, dag)

@@ -46,7 +46,8 @@ def with_score(name: str, score: Any, helpers: Iterable[str] = (), **names: Any)
     if "resolve_score" in function.__code__.co_names:  # a host with the registry patch in docs/upstream
         choice: Any = factory
     else:
-        choice, names["LocalScoreClass"] = "local_score_BIC_from_cov", factory
+        choice = "local_score_BIC_from_cov"
+        names["LocalScoreClass"] = factory
     search = private_copy(HOST, function, helpers, **names)
     return lambda **arguments: search(score.data, score_func=choice, **arguments)
 

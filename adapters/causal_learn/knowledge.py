@@ -15,8 +15,11 @@ def convert(knowledge: BackgroundKnowledge, names: list[str]) -> Knowledge:
     mentioned = {node.get_name() for node in set(knowledge.tier_value_map).union(*rules)}
     refuse_unknown(mentioned, names, "The knowledge")
     patterns = set().union(*knowledge.required_pattern_rules_specs, *knowledge.forbidden_pattern_rules_specs)
-    if idle := sorted(pattern for pattern in patterns if not any(re.match(pattern, name) for name in names)):
-        raise InputError(f"The knowledge's pattern {listed(idle)} fits none of the columns {listed(names)}.")
+    unused = sorted(pattern for pattern in patterns if not any(re.match(pattern, name) for name in names))
+    if unused:
+        raise InputError(
+            f"The knowledge's pattern {listed(unused)} fits none of the columns {listed(names)}."
+        )
     nodes = [GraphNode(name) for name in names]
     required = np.array([[knowledge.is_required(a, b) for b in nodes] for a in nodes])
     forbidden = np.array([[knowledge.is_forbidden(a, b) for b in nodes] for a in nodes])

@@ -9,13 +9,13 @@ from .rewards import Reward
 
 MASKED_LOGIT = -1e8  # what the host gives the diagonal
 PAIR_RATE, DEPTH_RATE = 30, 5  # the learning rates of our two additions, relative to the network's
-ORDER_SHARPNESS = 25
+ORDER_SHARPNESS = 25  # so high that an edge against the drawn order is rare, yet the depths get a gradient
 NETWORK_GAIN = 0.2  # an untrained network's output would fix directions at random
 
 
 def mended_actor(host_actor: Any, reward: Reward, with_network: bool) -> type:
     """Subclass the host's actor to draw the reward's active bits, from biases and depths that it learns."""
-    active, first_share = reward.active, reward.first_share
+    active = reward.active
     # Even a sure policy gets about one bit per graph wrong, and so keeps exploring.
     limit = math.log(active.sum() + 3)
 
@@ -27,7 +27,7 @@ def mended_actor(host_actor: Any, reward: Reward, with_network: bool) -> type:
             super().__init__(**settings)
             # The host has rows as children.
             self.active = torch.as_tensor(active.T.copy(), device=self.device)
-            first_logit = math.log(first_share / (1 - first_share))
+            first_logit = math.log(reward.first_share / (1 - reward.first_share))
             self.pair_biases = torch.full(active.shape, first_logit, device=self.device, requires_grad=True)
             self.depths = torch.zeros(len(active), device=self.device, requires_grad=True)
             self.opt1.param_groups[0]["params"] += _unlisted_weights(self.encoder, self.decoder)
@@ -35,16 +35,22 @@ def mended_actor(host_actor: Any, reward: Reward, with_network: bool) -> type:
             self.opt1.add_param_group({"params": [self.depths], "lr": DEPTH_RATE * self.lr1_start})
             self.lr1_scheduler = torch.optim.lr_scheduler.ExponentialLR(self.opt1, self.lr1_scheduler.gamma)
             if with_network:
-                self.decoder.register_forward_hook(
-                    lambda _, __, output: self._draw(torch.stack(output[1], dim=1))
-                )
+                self.decoder.register_forward_hook(self._redraw)
             else:
+                no_output = self.depths.new_zeros(self.batch_size, *active.shape)
                 self.encoder.forward = lambda _: None
-                self.decoder.forward = lambda _: self._draw(
-                    self.depths.new_zeros(self.batch_size, *active.shape)
-                )
+                self.decoder.forward = lambda _: self._draw(no_output)
+
+        def _redraw(self, _decoder: Any, _input: Any, output: tuple) -> tuple:
+            """Replace the decoder's output, which is (samples, logits, entropies), by our own draws."""
+            return self._draw(torch.stack(output[1], dim=1))
 
         def _draw(self, from_network: torch.Tensor) -> tuple:
+            """Draw bits whose logits are the biases plus `from_network` (graphs, children, parents).
+
+            The logits are bounded by `limit`, and `_order_logits` are added where the bits are edges.
+            Returns the samples, logits and entropies, each as one tensor (graphs, parents) for each child.
+            """
             logits = NETWORK_GAIN * from_network + self.pair_biases
             logits = limit * torch.tanh(logits / limit)
             if reward.bits_are_edges:
@@ -54,8 +60,9 @@ def mended_actor(host_actor: Any, reward: Reward, with_network: bool) -> type:
             return bits.sample().unbind(), logits.unbind(), bits.entropy().unbind()
 
         def _order_logits(self, graphs: int) -> torch.Tensor:
-            """Draw a causal order for each graph, and damp the edges against it.
+            """``log sigmoid(ORDER_SHARPNESS (d_child - d_parent))``, of shape (graphs, children, parents).
 
+            Each graph draws its d as the learnt depths plus N(0, 1), so edges against that order are damped.
             Independent bits turn an edge round only by two flips at once, and so stay in local optima.
             """
             depths = self.depths + torch.randn(graphs, len(active), device=self.device)
@@ -68,7 +75,8 @@ def mended_actor(host_actor: Any, reward: Reward, with_network: bool) -> type:
 
         def build_reward(self, reward_: Any) -> None:
             # Ranks: what decides between good graphs is tiny beside the gaps between bad ones.
-            super().build_reward((reward_[:, None] - reward_).sign().mean(dim=1))
+            centred_ranks = (reward_[:, None] - reward_).sign().mean(dim=1)
+            super().build_reward(centred_ranks)
             # The host's loop keeps these for every epoch, and with them the whole computation graph.
             self.log_softmax = self.graph_batch = None
 

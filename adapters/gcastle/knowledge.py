@@ -15,7 +15,9 @@ def convert(knowledge: Any, names: list[str]) -> Knowledge:
             f"The PrioriKnowledge has {len(matrix)} nodes, but the data have {len(names)} variables."
         )
     required, forbidden = matrix == 1, matrix == 0
-    for cause, effect in np.argwhere(required & required.T):
+    undirected = np.argwhere(required & required.T)
+    if len(undirected):
+        cause, effect = undirected[0]
         raise InputError(
             f"The PrioriKnowledge requires an edge between {names[cause]!r} and {names[effect]!r} without "
             "one direction. Give it a direction, or leave it out."

@@ -12,7 +12,9 @@ from ..rebinding import attribute
 from .host import HOST, public_module, root_logger_kept
 from .searcher import PolicyGradient, with_defaults
 
-BOTH_STAGES, STAGE_ONE = SCORE_TYPES = ("MDS", "augmented")
+BOTH_STAGES = "MDS"
+STAGE_ONE = "augmented"
+SCORE_TYPES = (BOTH_STAGES, STAGE_ONE)
 
 _module = public_module()
 HostRL = attribute(HOST, _module, "RL")
@@ -22,16 +24,17 @@ _SETTINGS = [name for name in list(_SIGNATURE.parameters)[1:] if name != "score_
 
 
 def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
+    """The host's ``RL.__init__``, which with our score types takes our defaults."""
     given = dict(_SIGNATURE.bind(self, *args, **kwargs).arguments)
     del given["self"]
     if given.get("score_type") not in SCORE_TYPES:
         STOCK["__init__"](self, *args, **kwargs)
         return
     score_type = given.pop("score_type")
-    filled = with_defaults(given)
     with root_logger_kept():
-        STOCK["__init__"](self, **filled)
-    self.score_type, self.mdss_result = score_type, None
+        STOCK["__init__"](self, **with_defaults(given))
+    self.score_type = score_type
+    self.mdss_result = None
     # Remembered so that `learn` can tell a default from an attribute that the user set, then or later.
     self._mdss_defaults = {name: getattr(self, name) for name in _SETTINGS if name not in given}
 

@@ -11,11 +11,13 @@ def register() -> None:
     from . import learner
 
     with LOCK:
-        learner.HostRL.__init__, learner.HostRL.learn = learner.initialise, learner.learn
+        learner.HostRL.__init__ = learner.initialise
+        learner.HostRL.learn = learner.learn
 
 
 def unregister() -> None:
-    if learner := sys.modules.get(_LEARNER):
+    learner = sys.modules.get(_LEARNER)  # importing it would load torch
+    if learner:
         with LOCK:
             for name, method in learner.STOCK.items():
                 if getattr(learner.HostRL, name) in (learner.initialise, learner.learn):

@@ -1,4 +1,4 @@
-"""What the learner is paid for a sampled graph, in each stage."""
+"""The learner's reward for a sampled graph, in each stage."""
 
 from abc import ABC, abstractmethod
 
@@ -8,10 +8,11 @@ from mdss_plugin.hosting import LocalScore, OrientationProblem, Problem, cyclici
 
 LOSS_RANGE = 5.0  # the learner's schedule for lambda_1 assumes losses from 0 to 5
 CYCLICITY_UNIT = 100.0  # the schedule caps lambda_2 at 0.01; this lets a cycle cost more than it gains
+LEAST_GAIN = 1e-6  # a smaller gain in score is rounding noise
 
 
 class Reward(ABC):
-    """Stands in for the host's reward class, and keeps the best DAG that the actor has sampled.
+    """Replaces the host's reward class, and keeps the best DAG that the actor has sampled.
 
     The actor draws one bit per ordered pair. `active` marks the bits that matter.
     """
@@ -20,49 +21,59 @@ class Reward(ABC):
     bits_are_edges = False
 
     def __init__(self, score: LocalScore, active: np.ndarray, fallback: np.ndarray, max_parents: int) -> None:
-        self.score, self.active, self.max_parents = score, active, max_parents
-        self.best, self.best_total = fallback, -np.inf
+        self.score = score
+        self.active = active
+        self.max_parents = max_parents
+        self.best = fallback
+        self.best_total = -np.inf
         self.begin()
 
     def begin(self) -> None:
-        """Start the books of a new training run."""
-        self.run_best, self.stalled_epochs = -np.inf, 0
+        """Start a new training run."""
+        self.run_best = -np.inf
+        self.stalled_epochs = 0
         self._bounds: tuple[float, float] | None = None
 
     @abstractmethod
     def graphs(self, bits: np.ndarray) -> np.ndarray:
-        """The graphs that a batch of the actor's draws stands for."""
+        """The graphs that the actor's `bits` encode. Both have the shape (batch, causes, effects)."""
 
     @abstractmethod
     def bounds(self) -> tuple[float, float]:
-        """A total that is hard to beat, and one that is easy."""
+        """A high and a low total score, which get the losses 0 and `LOSS_RANGE`."""
 
     def totals(self, graphs: np.ndarray) -> np.ndarray:
-        """Score a batch at once, asking for each distinct family only once."""
+        """The total score (batch,) of `graphs` (batch, causes, effects). Each family is scored only once."""
         size = graphs.shape[-1]
+        # A family's code has one bit for each parent, and the child's number above those.
         codes = (1 << np.arange(size)) @ graphs + (np.arange(size) << size)
         distinct, lookup = np.unique(codes, return_inverse=True)
         families = [
             (code >> size, tuple(p for p in range(size) if code >> p & 1)) for code in distinct.tolist()
         ]
-        return np.array(self.score.many(families))[lookup.reshape(codes.shape)].sum(axis=1)
+        scores = np.array(self.score.many(families))
+        return scores[lookup.reshape(codes.shape)].sum(axis=1)
 
     def cal_rewards(self, samples: np.ndarray, lambda1: float, lambda2: float) -> np.ndarray:
-        """One row per sample: the penalised loss, the loss, and h(A). The host has rows as children."""
+        """Rate the host's `samples` (batch, effects, causes). Returns (batch, 3).
+
+        The columns are the penalised loss, the loss, and the violation: `CYCLICITY_UNIT` times the sum of
+        h(A) and the number of parents beyond `max_parents`.
+        """
         graphs = self.graphs(samples.swapaxes(1, 2) > 0.5)
         totals = self.totals(graphs)
         cyclic = ~is_acyclic(graphs)
-        # A parent beyond max_parents is charged like a cycle.
-        faults = np.maximum(graphs.sum(axis=1) - self.max_parents, 0).sum(axis=1).astype(float)
+        violations = np.maximum(graphs.sum(axis=1) - self.max_parents, 0).sum(axis=1).astype(float)
         if cyclic.any():
-            faults[cyclic] += cyclicity(graphs[cyclic])
-        self._keep_best(graphs, np.where(faults > 0, -np.inf, totals))
-        losses = np.column_stack([self._loss(totals), CYCLICITY_UNIT * faults])
+            violations[cyclic] += cyclicity(graphs[cyclic])
+        self._keep_best(graphs, np.where(violations > 0, -np.inf, totals))
+        losses = np.column_stack([self._loss(totals), CYCLICITY_UNIT * violations])
         return np.column_stack([self.update_scores(losses, lambda1, lambda2), losses])
 
     def update_scores(self, losses: np.ndarray, lambda1: float, lambda2: float) -> np.ndarray:
-        loss, faults = np.transpose(losses)
-        return loss + lambda1 * (faults > 0) + lambda2 * faults
+        """``loss + lambda1 I(violation > 0) + lambda2 violation``, from (batch, 2): loss and violation."""
+        loss, violations = np.transpose(losses)
+        return loss + lambda1 * (violations > 0) + lambda2 * violations
 
     def update_all_scores(self, _lambda1: float, _lambda2: float) -> list:
         """The host reads the best loss from here, as the ceiling of lambda_1."""
@@ -70,16 +81,23 @@ class Reward(ABC):
         return [((0,), (loss, loss, 0.0))]
 
     def _loss(self, totals: np.ndarray | float) -> np.ndarray | float:
-        self._bounds = high, low = self._bounds or self.bounds()
+        """Map total scores linearly to losses, by `bounds`."""
+        if self._bounds is None:
+            self._bounds = self.bounds()
+        high, low = self._bounds
         return LOSS_RANGE * (high - totals) / max(high - low, 1.0)
 
     def _keep_best(self, graphs: np.ndarray, totals: np.ndarray) -> None:
+        """Record an epoch's best graph, and count the epochs since this run last found a better DAG."""
         winner = int(totals.argmax())
-        self.stalled_epochs += bool(np.isfinite(self.run_best))
-        if totals[winner] > self.run_best + 1e-6:
-            self.run_best, self.stalled_epochs = totals[winner], 0
-        if totals[winner] > self.best_total + 1e-6:
-            self.best, self.best_total = graphs[winner], totals[winner]
+        if totals[winner] > self.run_best + LEAST_GAIN:
+            self.run_best = totals[winner]
+            self.stalled_epochs = 0
+        elif np.isfinite(self.run_best):
+            self.stalled_epochs += 1
+        if totals[winner] > self.best_total + LEAST_GAIN:
+            self.best = graphs[winner]
+            self.best_total = totals[winner]
 
 
 class SkeletonReward(Reward):
@@ -97,8 +115,9 @@ class SkeletonReward(Reward):
         return bits & self.active | self._required
 
     def bounds(self) -> tuple[float, float]:
-        everything, nothing = self.totals(np.array([self.active | self._required, self._required]))
-        return max(everything, nothing) + self.active.sum(), nothing
+        """The better of the full and the empty graph, plus 1 for each possible edge; and the empty graph."""
+        full, empty = self.totals(np.array([self.active | self._required, self._required]))
+        return max(full, empty) + self.active.sum(), empty
 
 
 class DirectionReward(Reward):
@@ -116,8 +135,10 @@ class DirectionReward(Reward):
 
     def totals(self, graphs: np.ndarray) -> np.ndarray:
         coupling = self._problem.coupling
-        return super().totals(graphs) - ([coupling(graph) for graph in graphs] if coupling else 0)
+        totals = super().totals(graphs)
+        return totals - [coupling(graph) for graph in graphs] if coupling else totals
 
     def bounds(self) -> tuple[float, float]:
+        """Of turning all free edges and turning none: the better plus 1 for each edge, and the worse."""
         ends = self.totals(self.graphs(np.array([self.active, ~self.active])))
         return ends.max() + self.active.sum(), ends.min()

@@ -11,6 +11,7 @@ from mdss_plugin.hosting import Options, OrientationProblem, Problem, limits, pr
 from .host import rl_module
 from .rewards import DirectionReward, Reward, SkeletonReward
 
+# A small network and a high learning rate: under the host's defaults six variables take about an hour.
 WIDTH, HEADS = 16, 2
 DEFAULTS = {
     "num_stacks": 1,
@@ -25,23 +26,27 @@ NETWORK_SETTINGS = {
     *("decoder_type", "decoder_activation", "decoder_hidden_dim"),
     *("use_bias", "use_bias_constant", "bias_initial_value"),
 }
+# A run can settle in a local optimum, so the best of several fresh runs is kept.
 SKELETON_RUNS = 4
 DIRECTION_RUNS = 2
 PATIENCE_PER_VARIABLE = 8  # epochs without a better DAG
 
 
 def with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
-    """Fill in what the user left unset, so that it fits what they did set."""
+    """The user's `settings`, with our defaults for the rest, chosen so that the network's sizes agree."""
     heads = settings.get("num_heads", 1)
     width = settings.get("hidden_dim", settings.get("input_dimension", math.lcm(WIDTH, heads)))
     sizes = {"hidden_dim": width, "input_dimension": width, "num_heads": math.gcd(width, HEADS)}
-    filled = {**DEFAULTS, **sizes, **settings}
-    if filled["hidden_dim"] != filled["input_dimension"] or filled["hidden_dim"] % filled["num_heads"]:
+    complete = {**DEFAULTS, **sizes, **settings}
+    if (
+        complete["hidden_dim"] != complete["input_dimension"]
+        or complete["hidden_dim"] % complete["num_heads"]
+    ):
         raise InputError("gCastle needs hidden_dim equal to input_dimension, and a multiple of num_heads.")
     for name, least in (("nb_epoch", 1), ("lambda_iter_num", 1), ("batch_size", 2)):
-        if filled[name] < least:
-            raise InputError(f"{name} must be at least {least}, not {filled[name]!r}.")
-    return filled
+        if complete[name] < least:
+            raise InputError(f"{name} must be at least {least}, not {complete[name]!r}.")
+    return complete
 
 
 class PolicyGradient:
@@ -64,6 +69,7 @@ class PolicyGradient:
         return self._learn(DirectionReward(problem), options, "RL, directions", DIRECTION_RUNS)
 
     def _learn(self, reward: Reward, options: Options, stage: str, runs: int) -> np.ndarray:
+        """The best DAG that any of the training `runs` samples."""
         from .training import train
 
         if not reward.active.any():
@@ -71,7 +77,8 @@ class PolicyGradient:
         epochs = self._settings.get("nb_epoch")
         with_network = not NETWORK_SETTINGS.isdisjoint(self._settings)
         patience = None if epochs else PATIENCE_PER_VARIABLE * len(reward.active)
+        seeds = np.random.SeedSequence(options.seed).generate_state(1 if epochs else runs).tolist()
         with progress_bar(options.progress, stage, "epochs", total=epochs) as bar:
-            for seed in np.random.SeedSequence(options.seed).generate_state(1 if epochs else runs).tolist():
+            for seed in seeds:
                 train(reward, with_defaults(self._settings), with_network, seed, patience, bar)
         return reward.best

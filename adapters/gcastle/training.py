@@ -28,7 +28,7 @@ def train(
             yield epoch
             bar.update()
 
-    module, size = rl_module(), len(reward.active)
+    module = rl_module()
     host = attribute(HOST, module, "RL")
     names: dict[str, Any] = {
         "Actor": mended_actor(attribute(HOST, module, "Actor"), reward, with_network),
@@ -43,7 +43,11 @@ def train(
         names["logging"] = SimpleNamespace(info=lambda *_: None)
     with LOCK, root_logger_kept():
         learner = host(**settings)
-        vars(learner).update(lambda_flag_default=False, score_bd_tight=False, dag=None, max_length=size)
+        # The host's `learn` would set these, and take the bounds of the score from its own BIC.
+        learner.lambda_flag_default = False
+        learner.score_bd_tight = False
+        learner.dag = None
+        learner.max_length = len(reward.active)
         reward.begin()
         with _own_torch_state(seed, learner.device):
             private_copy(HOST, attribute(HOST, host, "_rl"), **names)(learner, None)
@@ -55,28 +59,39 @@ class _PairGains:
     inputdata = None
 
     def __init__(self, score: LocalScore, seed: int) -> None:
-        self._score, self._seed = score, seed
+        self._score = score
+        self._seed = seed
         self._batch: np.ndarray = np.empty(0)
 
     def train_batch(self, batch_size: int, variables: int, dimension: int) -> np.ndarray:
+        """`batch_size` copies of the features: (batch_size, variables, dimension)."""
         if not self._batch.size:
-            pairs = [
-                (child, (cause,) * (cause != child))
-                for cause in range(variables)
-                for child in range(variables)
-            ]
-            scores = np.reshape(self._score.many(pairs), (variables, variables))
-            gains = np.arcsinh(scores - scores.diagonal())
-            projection = np.random.default_rng(self._seed).normal(size=(2 * variables, dimension))
-            features = np.hstack([gains, gains.T]) @ projection
-            features -= features.mean(axis=0)
-            self._batch = np.tile(features / (features.std() + 1e-9), (batch_size, 1, 1))
+            self._batch = np.tile(self._features(variables, dimension), (batch_size, 1, 1))
         return self._batch
+
+    def _features(self, variables: int, dimension: int) -> np.ndarray:
+        """A standardised random projection (variables, dimension) of each variable's row and column of G.
+
+        ``G[i, j]`` is the arcsinh of what i, as its only parent, adds to the score of j.
+        """
+        families = [
+            (child, () if cause == child else (cause,))
+            for cause in range(variables)
+            for child in range(variables)
+        ]
+        scores = np.reshape(self._score.many(families), (variables, variables))
+        gains = np.arcsinh(scores - scores.diagonal())
+        projection = np.random.default_rng(self._seed).normal(size=(2 * variables, dimension))
+        features = np.hstack([gains, gains.T]) @ projection
+        features -= features.mean(axis=0)
+        return features / (features.std() + 1e-9)
 
 
 @contextmanager
 def _own_torch_state(seed: int, device: Any) -> Iterator[None]:
-    dtype, threads = torch.get_default_dtype(), torch.get_num_threads()
+    """Seed torch, and use float64 on one thread. All three settings are restored afterwards."""
+    dtype = torch.get_default_dtype()
+    threads = torch.get_num_threads()
     gpus = [torch.cuda.current_device()] if device.type == "cuda" else []
     with torch.random.fork_rng(gpus), torch.enable_grad():
         torch.default_generator.manual_seed(seed)

@@ -52,11 +52,10 @@ class MDS(BaseStructureScore):
         if min_strength is None:
             del given["min_strength"]
         checked, options = prepare_for_host(data, domains, Options(**given), given)
-        problem, dataset = Study.of(checked.dataset, options).problem(), checked.dataset
-        self._score, self._allowed = (
-            OneByOne(problem.score, problem.constraints.allowed),
-            problem.constraints.allowed,
-        )
+        dataset = checked.dataset
+        problem = Study.of(dataset, options).problem()
+        self._allowed = problem.constraints.allowed
+        self._score = OneByOne(problem.score, self._allowed)
         columns = {name: column for column, name in enumerate(dataset.names)}
         if isinstance(data, np.ndarray):  # pgmpy calls its columns x0, x1, ...
             columns |= {f"x{column}": column for column in columns.values()}
@@ -65,6 +64,7 @@ class MDS(BaseStructureScore):
         self.variables = list(dict.fromkeys([*columns, *map(str, getattr(data, "columns", ()))]))
 
     def local_score(self, variable: Hashable, parents: Iterable[Hashable]) -> float:
+        """The score of `variable` given the `parents` it may have, less 1 for each that it may not have."""
         caller = inspect.currentframe()
         if caller and caller.f_back and caller.f_back.f_globals.get("__name__", "").endswith(".GES"):
             raise InputError(
@@ -74,6 +74,7 @@ class MDS(BaseStructureScore):
         names = [str(name) for name in (variable, *parents)]
         refuse_unknown(names, self.variables, "The search")
         child, *places = map(self._places.get, names)
-        usable = [] if child is None else [p for p in places if p is not None and self._allowed[p, child]]
-        # Any other edge costs a nat and gains nothing.
-        return (0.0 if child is None else self._score(child, usable)) - (len(places) - len(usable))
+        if child is None:  # it is constant within domains
+            return -float(len(places))
+        usable = [place for place in places if place is not None and self._allowed[place, child]]
+        return self._score(child, usable) - (len(places) - len(usable))

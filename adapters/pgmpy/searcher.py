@@ -18,12 +18,12 @@ class HillClimb:
         )
 
     def search(self, problem: Problem) -> np.ndarray:
-        size, constraints = problem.score.size, problem.constraints
-        placeholder = pd.DataFrame(np.zeros((2, size)))  # the host reads only its labels
+        constraints = problem.constraints
+        placeholder = pd.DataFrame(np.zeros((2, problem.score.size)))  # the host reads only its labels
         score = BaseStructureScore(placeholder)
         score.local_score = OneByOne(problem.score, constraints.allowed)
-        masks = ~constraints.allowed, constraints.required
-        forbidden, required = (list(map(tuple, np.argwhere(mask).tolist())) for mask in masks)
+        forbidden = [tuple(pair) for pair in np.argwhere(~constraints.allowed).tolist()]
+        required = [tuple(pair) for pair in np.argwhere(constraints.required).tolist()]
         search = HillClimbSearch(
             score,
             max_indegree=constraints.max_parents,
