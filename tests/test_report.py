@@ -47,6 +47,17 @@ def test_names_levels_and_labels_stay_text():
     assert {MARKUP, f"{MARKUP}4", f"for x against {MARKUP}"} <= set(page.texts)
 
 
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_the_summary_defines_its_columns_and_gives_units_in_footnotes():
+    data, domains = collider()
+    text = str(mdss.discover(data.assign(b=np.where(data["b"] > 0, "yes", "no"), site=domains), domains))
+    assert "[a] Weight of b on c: for yes against no." in text
+    assert {"Mechanism", "Certain", "Shift", "Weight", "Strength", "P(direction)"} <= {
+        line.partition(":")[0] for line in text.splitlines()
+    }
+    assert " inf" not in text
+
+
 def test_a_result_without_edges_or_changes():
     result = mdss.discover(np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 2)
     assert {"No edges were found.", "No mechanism changes."} <= set(Page(result.to_html()).texts)

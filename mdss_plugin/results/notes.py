@@ -70,7 +70,8 @@ def key_to_edges(result: Record) -> list[str]:
     lines = []
     if len(result.weights):
         lines.append(
-            "Weight: the mean change in 'to' per unit of 'from', if that is its cause, all else fixed."
+            "Weight: the mean change in the second variable per unit of the first, if that is a cause, "
+            "all else fixed."
         )
     if (result.edges["form"] == "additive").any():
         lines.append("Additive: the effect is nonlinear (a spline), and its weight is the average slope.")
@@ -82,7 +83,7 @@ def key_to_edges(result: Record) -> list[str]:
     ignored = "feedback" if result.options.get("hidden") else "hidden causes, feedback"
     lines.append(strength)
     lines.append(
-        f"P(direction): the probability that 'from' causes 'to', assuming no {ignored} or selection."
+        f"P(direction): the probability that the first is the cause, given no {ignored} or selection."
     )
     if result.options["bootstrap"]:
         lines.append("Edge and arrow frequency: the share of resamples with this edge, and with this arrow.")

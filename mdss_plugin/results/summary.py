@@ -179,8 +179,13 @@ def _table(rows: TextTable, most: int, attribute: str) -> list[str]:
     if not rows:
         return []
     shown = without_empty_columns(rows[:most])
-    cells = [list(shown[0]), *(list(row.values()) for row in shown)]
-    return [*aligned(cells), *_rest(len(rows) - most, attribute)]
+    headings = list(shown[0])
+    cells = [list(row.values()) for row in shown]
+    if ARROW in headings:  # two variables and the sign between them share one heading
+        pairs = aligned([row[:3] for row in cells])
+        cells = [[pair.removeprefix("  "), *row[3:]] for pair, row in zip(pairs, cells, strict=True)]
+        headings[:3] = ["variables"]
+    return [*aligned([headings, *cells]), *_rest(len(rows) - most, attribute)]
 
 
 def _rest(count: int, attribute: str) -> list[str]:
