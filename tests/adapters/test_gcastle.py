@@ -116,6 +116,21 @@ def test_the_policy_learns():
     assert problem.score.total(PolicyGradient(nb_epoch=60).search(problem)) > uniform + 100
 
 
+def test_a_new_actor_draws_sparse_dags_and_a_sure_one_still_explores(actors):
+    PolicyGradient(nb_epoch=1).search(skeleton_problem(mdss.simulate.sample(16, rows=20)))
+    actor = actors[0][0]
+
+    def graphs():
+        return torch.stack(actor.decoder(None)[0], dim=1).detach().numpy() > 0
+
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        assert np.mean([acyclic(graph) for graph in graphs()]) > 0.8
+        assert graphs().sum(axis=2).mean() < 2.5
+        actor.pair_biases.data.fill_(-100)
+        assert graphs().any()
+
+
 def test_the_reward_is_the_score_plus_both_acyclicity_terms(toy):
     problem = skeleton_problem(toy)
     reward = SkeletonReward(problem)

@@ -150,6 +150,16 @@ def test_codes_are_ordinal_where_their_order_carries_the_dependence():
     assert not kinds(ratings[20:30])
 
 
+@pytest.mark.parametrize("others", ["a copy", "unrelated columns"])
+def test_other_columns_do_not_hide_that_codes_have_no_order(others):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(5, size=400)
+    child = np.where(rng.random(400) < 0.7, codes % 2, rng.integers(2, size=400))
+    extra = codes if others == "a copy" else rng.integers(5, size=(400, 6))
+    table = assemble([np.column_stack([codes, child, extra])], None, Options())
+    assert kinds_of_codes(table)["X1"] == "nominal"
+
+
 def test_declared_kinds_win_and_several_domains_keep_their_numbers():
     data = coded_network(0, rows=300)[0]
     declared = ges(data, MDS, parameters={"kinds": {"X1": "numeric"}})["mdss"].columns["kind"]
