@@ -47,6 +47,17 @@ def test_names_levels_and_labels_stay_text():
     assert {MARKUP, f"{MARKUP}4", f"for x against {MARKUP}"} <= set(page.texts)
 
 
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_the_summary_defines_its_columns_and_gives_units_in_footnotes():
+    data, domains = collider()
+    text = str(mdss.discover(data.assign(b=np.where(data["b"] > 0, "yes", "no"), site=domains), domains))
+    assert "[a] Weight of b on c: for yes against no." in text
+    assert {"Mechanism", "Certain", "Shift", "Weight", "Strength", "P(direction)"} <= {
+        line.partition(":")[0] for line in text.splitlines()
+    }
+    assert " inf" not in text
+
+
 def test_a_result_without_edges_or_changes():
     result = mdss.discover(np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 2)
     assert {"No edges were found.", "No mechanism changes."} <= set(Page(result.to_html()).texts)
@@ -56,7 +67,5 @@ def test_the_summary_leads_with_notes_and_fits_a_screen():
     problem = mdss.simulate.sample(25, 4, 100, edge_probability=0.1)
     with pytest.warns(mdss.DataWarning):
         text = str(mdss.discover(problem.data.assign(one=1), problem.domains, model="linear"))
-    assert (
-        text.index("Note:") < text.index("largest shift first") < text.index("weaker ones, in result.edges")
-    )
+    assert text.index("Note:") < text.index("largest shift first") < text.index("more, in result.edges")
     assert len(text.splitlines()) <= 40
