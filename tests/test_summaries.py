@@ -1,6 +1,8 @@
 """Counts and moments in place of rows."""
 
 import json
+import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,8 @@ from support import ROOT, edges, joined
 
 import mdss_plugin as mdss
 from mdss_plugin.cli.main import main
-from mdss_plugin.summaries.stand_ins import stand_ins
+from mdss_plugin.summaries import entrance, partitions
+from mdss_plugin.summaries.pseudo_data import pseudo_data
 from mdss_plugin.summaries.summary import merged
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
@@ -45,7 +48,7 @@ def test_summaries_give_the_result_of_the_rows(tmp_path):
     for pair in ("age", "risk"), ("smoker", "pressure"):
         ours, theirs = result.effect(*pair), expected.effect(*pair)
         assert [ours.lower, ours.upper] == pytest.approx([theirs.lower, theirs.upper], rel=0.08)
-    assert "cannot be seen to fit" in result.notes[-1]
+    assert "cannot be checked" in result.notes[-1]
     result.save(tmp_path / "result")
     assert mdss.load(tmp_path / "result").attribute("risk", "west", "north")["variable"][0] == "pressure"
 
@@ -62,7 +65,7 @@ def test_the_skeleton_and_the_changes_are_those_of_lines_on_the_complete_rows():
 
 
 @given(st.integers(0, 999), st.integers(300, 900), st.sampled_from([1, 500]))
-def test_parts_merge_exactly_and_stand_ins_have_their_moments(seed, cut, copies):
+def test_parts_merge_exactly_and_pseudo_data_have_their_moments(seed, cut, copies):
     table = clinics(seed=seed).assign(site="one", age=lambda table: table["age"] + 1e6 + np.arange(1200))
     parts = [mdss.summarise(part, "site") for part in (table[:cut], table[cut:])]
     summary = merged(parts)
@@ -70,7 +73,7 @@ def test_parts_merge_exactly_and_stand_ins_have_their_moments(seed, cut, copies)
     each.cells.update({cell: rows * (copies - 1) for cell, rows in each.cells.items()})
     for array in each.scatter, *each.offsets.values():
         array *= copies
-    made = stand_ins(summary)
+    made = pseudo_data(summary)
     ward, weights = made.columns[2].levels.index("b"), made.sampling.weights
     values, real = made.values.copy(), table.drop(columns="site").assign(ward=table["ward"] == "b")
     values[:, 2] = values[:, 2] == ward
@@ -229,3 +232,160 @@ def test_sites_that_lack_a_level_still_give_its_order(tmp_path):
         mdss.summarise(rows, "site").save(tmp_path / site)
     columns = mdss.fit([mdss.load(path) for path in tmp_path.iterdir()], graph=sorted(TRUTH)).columns
     assert columns.loc[2, ["kind", "levels"]].tolist() == ["ordinal", "c, a, b"]
+
+
+def wards(rows, seed):
+    """Numbers and levels act on each other, with skewed noise, in domains of unlike sizes that all differ."""
+    rng = np.random.default_rng(seed)
+    site = np.digitize(np.arange(rows), [40, rows // 3, 2 * rows // 3])
+    sex, ward = rng.random(rows) < 0.5, rng.choice(list("abc"), rows, p=[0.4, 0.3, 0.3])
+    sex[:40], ward[:40] = np.arange(40) % 2, np.resize(list("abc"), 40)
+    age = rng.gamma(4, 0.5, rows) + (site == 1)
+    dose = (0.8 - 0.8 * (site == 2)) * age + (ward == "b") + rng.normal(size=rows)
+    pain = 0.5 * dose + sex + rng.laplace(size=rows) * (1 + (site == 3))
+    ill = rng.random(rows) < expit(dose - 2 + (site == 3))
+    ill[:40] = np.arange(40) // 6 % 2
+    columns = {"sex": sex, "ward": ward, "age": age, "dose": dose, "pain": pain, "ill": ill}
+    return pd.DataFrame(columns).assign(cost=ill + rng.normal(size=rows), site=site.astype(str))
+
+
+def with_the_same_summary(table, seed):
+    """Other numbers with the same moments: in each cell, the rows are reflected about a random contrast."""
+    rng, other = np.random.default_rng(seed), table.copy()
+    numeric = table.select_dtypes(float).columns
+    for _, cell in table.groupby(list(table.columns.difference(numeric))):
+        values = cell[numeric].to_numpy()
+        for _ in range(3 if len(cell) > 1 else 0):
+            contrast = values @ rng.normal(size=len(numeric)) + rng.normal(size=len(cell))
+            contrast -= contrast.mean()
+            values = values - 2 * np.outer(contrast, contrast @ values) / (contrast @ contrast)
+        other.loc[cell.index, numeric] = values
+    return other
+
+
+def everything_in(result, table, path):
+    """All that a result gives, as text with its numbers. A refusal counts as an answer."""
+    result.save(path)
+    loaded = mdss.load(path)
+    texts = {"file": path.read_text(), "text": str(result), "report": result.to_html()}
+    texts["report"] = re.sub(r"(?s)<svg.*?</svg>|data:image[^\"]*", "", texts["report"])
+    questions = {
+        "effect": lambda: result.effect("age", "pain"),
+        "effect in one domain": lambda: result.effect("dose", "pain", "0"),
+        "effect on cost": lambda: result.effect("dose", "cost"),
+        "saved effect": lambda: loaded.effect("age", "pain"),
+        "attribute": lambda: result.attribute("pain", "1", "2"),
+        "suspects": lambda: result.suspects("1"),
+        "intervene": lambda: result.intervene(
+            {"dose": 9, "ill": True} if "ill" in table else {"dose": 9}, rows=9
+        ),
+        "counterfactuals": lambda: result.intervene({"age": 1}, rows=table[:9]),
+    }
+    for name, ask in questions.items():
+        try:
+            answer = ask()
+        except mdss.InputError as refusal:
+            answer = refusal
+        is_table = isinstance(answer, pd.DataFrame)
+        texts[name] = f"{answer.to_csv()} {answer.attrs}" if is_table else repr(answer)
+    return texts
+
+
+NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
+GRAPH = [
+    ("age", "dose"),
+    ("ward", "dose"),
+    ("dose", "pain"),
+    ("sex", "pain"),
+    ("dose", "ill"),
+    ("ill", "cost"),
+]
+
+
+@pytest.mark.parametrize(
+    ("rows", "left_out", "options"),
+    [
+        (900, [], {}),
+        (900, ["sex", "ward", "ill"], {"direction": "covariance"}),
+        (900, [], {"knowledge": mdss.Knowledge(roots=["age", "ward"]), "reference": "2"}),
+        (50_000, [], {"graph": GRAPH}),
+        (50_000, [], {}),
+    ],
+)
+def test_no_answer_depends_on_the_pseudo_data_or_on_more_than_the_summary(
+    rows, left_out, options, monkeypatch, tmp_path
+):
+    table = wards(rows, seed=len(options)).drop(columns=left_out)
+    other = with_the_same_summary(table, 0)
+    assert abs(other["pain"] - table["pain"]).mean() > 0.5
+    found = []
+    for seed, each in enumerate([table, other]):
+        monkeypatch.setattr(entrance, "pseudo_data", partial(pseudo_data, seed=seed))
+        run = mdss.fit if "graph" in options else mdss.discover
+        found.append(everything_in(run(mdss.summarise(each, "site"), **options), table, tmp_path / "result"))
+    for name, first in found[0].items():
+        second = found[1][name]
+        assert NUMBER.sub("#", first) == NUMBER.sub("#", second), name
+        numbers = [np.array(NUMBER.findall(text), float) for text in (first, second)]
+        assert numbers[0] == pytest.approx(numbers[1], rel=1e-5, abs=1e-5), name
+
+
+def illness(rows, seed, change=0.0):
+    """A skewed dose shifts in every domain, and acts through one logit. `change` adds to it in the last."""
+    rng, site = np.random.default_rng(seed), np.arange(rows) % 4
+    dose = rng.gamma(3 + site, 0.5)
+    ill = rng.random(rows) < expit(dose - 2.5 + change * (site == 3))
+    return mdss.summarise(pd.DataFrame({"dose": dose, "ill": ill}), site)
+
+
+@pytest.mark.parametrize("rows", [2_000, 400_000])
+def test_a_discrete_child_of_a_number_changes_only_if_its_logit_does(rows):
+    assert mdss.fit(illness(rows, 0), graph=[("dose", "ill")]).changing == ["dose"]
+    changed = mdss.fit(illness(rows, 0, change=1.2), graph=[("dose", "ill")])
+    assert changed.changing == ["dose", "ill"]
+    assert changed.shifts.query("variable == 'ill'")["domain"].tolist() == ["3"]
+
+
+def test_a_rare_outcome_keeps_its_numeric_cause():
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=40_000)
+    table = pd.DataFrame({"dose": dose, "ill": rng.random(40_000) < expit(0.45 * dose - 5)})
+    assert joined(mdss.discover(mdss.summarise(table))) == {"doseill"}
+
+
+def test_a_change_of_noise_must_pass_the_test_that_rows_get():
+    site = np.arange(100) // 25
+    table = pd.DataFrame(np.random.default_rng(0).laplace(size=(100, 8))).add_prefix("x")
+    table["x0"] *= np.where(site == 3, 5, 1)
+    assert mdss.fit(table, site, graph=[], model="linear").changing == ["x0"]
+    assert mdss.fit(mdss.summarise(table, site), graph=[]).changing == ["x0"]
+
+
+def test_rows_are_not_simulated_from_a_mechanism_that_moments_do_not_fix():
+    result = mdss.fit(mdss.summarise(wards(900, 0), "site"), graph=GRAPH)
+    with pytest.raises(mdss.InputError, match="act on 'ill', which summaries do not fix"):
+        result.intervene({"sex": True})
+    assert result.intervene({"sex": True, "ill": False})["cost"].mean() == pytest.approx(0, abs=0.15)
+
+
+@pytest.mark.parametrize("other_slope", [1, 30])
+def test_small_domains_are_pooled_only_if_they_agree(other_slope):
+    rng, site = np.random.default_rng(0), np.arange(200) // 10
+    x = rng.normal(size=200) * np.where(site % 2, 1, 0.01)
+    y = x * np.where(site == 1, other_slope, 1) + rng.normal(size=200)
+    table = pd.DataFrame({"x": x, "y": y, "site": site})
+    effect = mdss.fit(mdss.summarise(table, "site"), graph=[("x", "y")]).effect("x", "y")
+    pooled = smf.ols("y ~ x + C(site)", table).fit().params["x"]
+    own = [np.polyfit(rows["x"], rows["y"], 1)[0] for _, rows in table.groupby("site")]
+    assert effect.estimate == pytest.approx(pooled if other_slope == 1 else np.mean(own))
+
+
+def test_a_sample_with_ties_is_not_moved_to_the_moments_of_all_rows(monkeypatch):
+    dd = pytest.importorskip("dask.dataframe")
+    monkeypatch.setattr(partitions, "LEAST_CELLS", 1)
+    monkeypatch.setattr(partitions, "SAMPLE_ROWS", 2_000)
+    x, y = np.random.default_rng(0).normal(size=(2, 10_000)).cumsum(axis=0)
+    frame = dd.from_pandas(pd.DataFrame({"x": x, "y": y.clip(0)}), npartitions=2)
+    notes = " ".join(mdss.discover(frame, model="linear").notes)
+    assert "The result rests on it" in notes
+    assert "Column 'y'" in notes

@@ -12,18 +12,26 @@ import pandas as pd
 
 import mdss_plugin as mdss
 
-COLUMNS, DOMAINS, ROWS_PER_FILE = 20, 10, 500_000
+COLUMNS = 20
+DOMAINS = 10
+ROWS_PER_FILE = 500_000
+
+# A linear Gaussian model with three neighbours a variable, in which 60% of the intercepts shift.
 _rng = np.random.default_rng(0)
 DAG = np.triu(_rng.random((COLUMNS, COLUMNS)) < 3 / (COLUMNS - 1), 1)
 WEIGHTS = DAG * _rng.uniform(0.4, 0.8, DAG.shape) * _rng.choice([-1, 1], DAG.shape)
 SHIFTS = _rng.normal(size=(DOMAINS, COLUMNS)) * (_rng.random(COLUMNS) < 0.6)
-ORDER, UNITS = _rng.permutation(COLUMNS), 10 ** _rng.uniform(-1, 1, COLUMNS)
+# The columns are shuffled and rescaled, so that neither their order nor their variances give the graph away.
+ORDER = _rng.permutation(COLUMNS)
+UNITS = 10 ** _rng.uniform(-1, 1, COLUMNS)
 
 
 def write(folder: Path, number: int) -> None:
+    """Write one file of rows ``x = (noise + shift) (I - WEIGHTS)^-1``, each from a random domain."""
     rng = np.random.default_rng(number + 1)
     site = rng.integers(DOMAINS, size=ROWS_PER_FILE)
-    values = (rng.normal(size=(len(site), COLUMNS)) + SHIFTS[site]) @ np.linalg.inv(np.eye(COLUMNS) - WEIGHTS)
+    inputs = rng.normal(size=(ROWS_PER_FILE, COLUMNS)) + SHIFTS[site]
+    values = inputs @ np.linalg.inv(np.eye(COLUMNS) - WEIGHTS)
     table = pd.DataFrame(values[:, ORDER] * UNITS).add_prefix("x").assign(site=site)
     table.to_parquet(folder / f"{number}.parquet", compression=None, use_dictionary=False)
 
@@ -50,7 +58,8 @@ def main() -> None:
             result = mdss.discover(dask.dataframe.read_parquet(folder), "site", model=model)
             seconds = time.perf_counter() - start
             peaks = np.round([*client.run(peak_gigabytes).values(), peak_gigabytes()], 2)
-            wrong = {*result.changing} ^ {f"x{place}" for place in np.flatnonzero(SHIFTS[0, ORDER])}
+            changing = {f"x{place}" for place in np.flatnonzero(SHIFTS[0, ORDER])}
+            wrong = changing.symmetric_difference(result.changing)
             shd = mdss.metrics.shd(result.dag, DAG[np.ix_(ORDER, ORDER)])
             print(f"Model {model}: {sum(result.domains.values()):,} rows in {seconds:.0f} s")
             print(f"  Peak GB of the workers and the client: {peaks}")

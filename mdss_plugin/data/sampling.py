@@ -1,12 +1,13 @@
-"""How the rows were sampled: with unequal chances, in clusters, or as stand-ins for other rows."""
+"""How the rows were sampled: with unequal chances, in clusters, or as pseudo-data for other rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..groups import blocks_of, centred, group_means, group_sums
 from .columns import as_numbers
 from .inflation import VarianceInflation
 
@@ -15,6 +16,8 @@ HEAVY_QUANTILE = 0.9
 
 #: The products of so many columns are examined. More would cost time, and the design acts on all alike.
 MOST_COLUMNS = 12
+#: Added to the variances, which are 1, so that nearly collinear columns still have residuals.
+RIDGE = 0.01
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,8 @@ class Sampling:
 
     weights: np.ndarray | None = None  # the inverse of the chance of being sampled
     clusters: np.ndarray | None = None  # codes
-    pseudo_data: bool = False  # each weight is a number of rows, whose means and covariances these have
-    made_up: bool = False  # and nothing else about them is real
+    pseudo_data: bool = False  # the weights are frequencies, and give the means and covariances of other rows
+    made_up: bool = False  # the pseudo-data were drawn for a summary, so nothing else about them is real
 
     @property
     def copies(self) -> np.ndarray | float:
@@ -35,76 +38,103 @@ class Sampling:
         return self.weights is not None or self.clusters is not None
 
     def __getitem__(self, rows: Any) -> "Sampling":
-        weights, clusters = (None if each is None else each[rows] for each in (self.weights, self.clusters))
-        return Sampling(weights, clusters, self.pseudo_data, self.made_up)
+        weights = None if self.weights is None else self.weights[rows]
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return replace(self, weights=weights, clusters=clusters)
 
     def weights_within(self, counts: np.ndarray) -> np.ndarray:
-        """Scaled to a mean of 1 in each domain, where the rows are grouped by domain."""
+        """(rows,): the weights with a mean of 1 in each domain. The domains' `counts` follow each other."""
         if self.weights is None:
             return np.ones(counts.sum())
-        means = np.add.reduceat(self.weights, np.cumsum(counts) - counts) / counts
-        return self.weights / np.repeat(means, counts)
+        return self.weights / group_means(self.weights, np.repeat(np.arange(len(counts)), counts))
 
     def thinned(self, counts: np.ndarray) -> np.ndarray:
-        """Mark rows that need no weights: a systematic sample of each domain, in proportion to them."""
+        """(rows,): mark a systematic sample of each domain, with chances in proportion to the weights.
+
+        The marked rows need no weights. One is taken whenever the running sum of chances passes an integer.
+        """
         if self.weights is None:
             return np.ones(counts.sum(), bool)
         kept = []
-        for weights in np.split(self.weights, np.cumsum(counts)[:-1]):
+        for block in blocks_of(counts):
+            weights = self.weights[block]
             chances = np.minimum(weights / np.quantile(weights, HEAVY_QUANTILE, method="higher"), 1)
-            kept.append(np.diff(np.ceil(chances.cumsum() - 1e-9), prepend=0) > 0)
+            taken_so_far = np.ceil(chances.cumsum() - 1e-9)
+            kept.append(np.diff(taken_so_far, prepend=0) > 0)
         return np.concatenate(kept)
 
     def design_effect(self, values: np.ndarray, counts: np.ndarray) -> VarianceInflation:
-        """Kish's: the variance of a weighted total over clusters, against that of independent rows.
+        """Kish's design effect of the weights and clusters, for the domains' means and for the covariances.
 
-        It is the largest over the columns of `values` (columns, rows) for the means, and over their
-        products for the covariances. Each column is also taken given the others, as a noise is.
+        `values` (columns, rows) are standardised, and grouped into domains of these `counts`. The effect for
+        means is the largest over the columns, and that for covariances over their products. Each column also
+        enters as its residual given the others, since a regression's errors are such residuals.
         """
-        weights, domains = self.weights_within(counts), np.repeat(np.arange(len(counts)), counts)
+        weights = self.weights_within(counts)
+        domains = np.repeat(np.arange(len(counts)), counts)
         clusters = np.arange(len(domains)) if self.clusters is None else self.clusters
-        cells = pd.factorize(clusters * len(counts) + domains)[0]
+        clusters_within_domains = pd.factorize(clusters * len(counts) + domains)[0]
 
-        def largest(series: np.ndarray, groups: np.ndarray, fitted_means: int) -> float:
-            totals = np.array([np.bincount(groups, weights * row) for row in series])
-            ratios = (totals**2).sum(axis=1) / (series**2 @ weights + 1e-9)
-            return float(ratios.max(initial=0)) / max(1 - fitted_means / len(np.unique(groups)), 0.5)
+        columns = centred(values, domains, weights)
+        covariance = (columns * weights) @ columns.T / len(domains)
+        residuals = np.linalg.solve(covariance + RIDGE * np.eye(len(values)), columns)  # up to their scales
+        both = np.vstack([columns, residuals])
+        for_means = _largest_design_effect(both, weights, clusters_within_domains, len(counts))
 
-        means = np.add.reduceat(values * weights, np.cumsum(counts) - counts, axis=1) / counts
-        centred = values - means[:, domains]
-        noise = np.linalg.solve(
-            (centred * weights) @ centred.T / len(domains) + 0.01 * np.eye(len(values)), centred
-        )
         first, second = np.triu_indices(min(len(values), MOST_COLUMNS))
-        products = np.vstack([noise[first] * noise[second], centred[first] * centred[second]])
+        products = np.vstack([residuals[first] * residuals[second], columns[first] * columns[second]])
         products -= (products @ weights / len(domains))[:, None]
-        mean, covariance = (
-            largest(np.vstack([centred, noise]), cells, len(counts)),
-            largest(products, clusters, 1),
-        )
-        return VarianceInflation(max(mean, 1), max(covariance, 1))
+        for_covariances = _largest_design_effect(products, weights, clusters, 1)
+        return VarianceInflation(max(for_means, 1), max(for_covariances, 1))
+
+
+def _largest_design_effect(
+    series: np.ndarray, weights: np.ndarray, clusters: np.ndarray, fitted_means: int
+) -> float:
+    """The largest, over centred `series` (series, rows), of ``sum_clusters (sum w x)^2 / sum w x^2``.
+
+    That is the variance of the weighted total over that of a simple random sample. It is corrected, at most
+    twofold, for the degrees of freedom that the `fitted_means` took from the clusters.
+    """
+    totals = group_sums(series * weights, clusters)
+    ratios = (totals**2).sum(axis=1) / (series**2 @ weights + 1e-9)
+    share_of_df = max(1 - fitted_means / len(np.unique(clusters)), 0.5)
+    return float(ratios.max(initial=0)) / share_of_df
 
 
 def read_sampling(weights: pd.Series | None, clusters: pd.Series | None) -> Sampling:
     """Check the user's columns, whose index names the rows."""
-    numbers, codes = None, None
-    if weights is not None:
-        numbers = as_numbers(weights).to_numpy(float, na_value=np.nan)
-        if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
-            raise InputError(
-                f"sample_weight is {str(weights.iloc[bad.argmax()])!r} in row {weights.index[bad.argmax()]}. "
-                "Every weight must be a finite number, 0 or more."
-            )
-        if not numbers.any():
-            raise InputError("sample_weight is 0 in every row.")
-        numbers = numbers / numbers.max()
-    if clusters is not None:
-        codes, labels = pd.factorize(clusters)
-        if (codes < 0).any():
-            raise InputError(
-                f"clusters is missing in row {clusters.index[codes.argmin()]}. Give a row that stands alone "
-                "a label of its own."
-            )
-        if len(labels) < 2:
-            raise InputError("clusters has one label only. Nothing can be learnt from a single cluster.")
-    return Sampling(None if numbers is None or (numbers == 1).all() else numbers, codes)
+    return Sampling(
+        None if weights is None else _read_weights(weights),
+        None if clusters is None else _read_clusters(clusters),
+    )
+
+
+def _read_weights(cells: pd.Series) -> np.ndarray | None:
+    """The weights over their largest, or None if all are equal."""
+    weights = as_numbers(cells).to_numpy(float, na_value=np.nan)
+    is_bad = ~(np.isfinite(weights) & (weights >= 0))
+    if is_bad.any():
+        row = is_bad.argmax()
+        raise InputError(
+            f"sample_weight is {str(cells.iloc[row])!r} in row {cells.index[row]}. Every weight must be a "
+            "finite number, 0 or more."
+        )
+    if not weights.any():
+        raise InputError("sample_weight is 0 in every row, so no row counts. Name another column of weights.")
+    return weights / weights.max() if np.ptp(weights) else None
+
+
+def _read_clusters(cells: pd.Series) -> np.ndarray:
+    codes, labels = pd.factorize(cells)
+    if (codes < 0).any():
+        raise InputError(
+            f"clusters is missing in row {cells.index[codes.argmin()]}. Give a row that stands alone a label "
+            "of its own."
+        )
+    if len(labels) < 2:
+        raise InputError(
+            "clusters has one label only, and errors cannot be estimated from a single cluster. Name another "
+            "column, or leave clusters out."
+        )
+    return codes

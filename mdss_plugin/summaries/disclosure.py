@@ -6,11 +6,22 @@ import numpy as np
 import pandas as pd
 
 from ..constants import LEAST_HIDDEN_ROWS, MOST_DROPPED_SHARE
+from ..data.columns import Column
 from ..data.leverage import revealing_rows
 from ..data.tables import Table
 from ..errors import InputError, listed
+from ..regression import ols
 
+#: The moments of fewer rows say much about each, whatever the number of columns.
 LEAST_DOMAIN_ROWS = 10
+
+
+def complete_rows_by_domain(table: Table) -> dict[str, np.ndarray]:
+    """The positions of the rows with a label and without a gap, by label, in order of appearance."""
+    complete = np.flatnonzero(~np.isnan(table.values).any(axis=1) & table.labels.notna())
+    labels = table.labels.iloc[complete].reset_index(drop=True)
+    domains = pd.Series(complete).groupby(labels, sort=False, observed=True)
+    return {str(label): rows.to_numpy() for label, rows in domains}
 
 
 def without_rare_combinations(table: Table) -> tuple[Table, int]:
@@ -19,67 +30,77 @@ def without_rare_combinations(table: Table) -> tuple[Table, int]:
     Leaving out only the count would not do, since it follows from the others. A domain is refused where its
     sums would give a row away.
     """
-    complete = np.flatnonzero(~np.isnan(table.values).any(axis=1) & table.labels.notna())
-    discrete = [column.is_discrete for column in table.columns]
-    labels = table.labels.iloc[complete].reset_index(drop=True)
     dropped = np.zeros(len(table.values), bool)
-    for label, rows in pd.Series(complete).groupby(labels, sort=False, observed=True):
-        values = table.values[rows.to_numpy()]
-        _refuse_revealing(str(label), table, values)
-        if not any(discrete):
-            continue
-        cells = pd.DataFrame(values[:, discrete])
-        combination = cells.groupby(list(cells)).ngroup().to_numpy()
-        rare = np.bincount(combination)[combination] < LEAST_HIDDEN_ROWS
-        if rare.mean() > MOST_DROPPED_SHARE:
-            raise InputError(
-                f"In domain {str(label)!r}, {rare.sum()} of {len(rare)} rows have a combination of levels "
-                f"that under {LEAST_HIDDEN_ROWS} rows share, too few to hide them. Merge levels, or leave "
-                f"out some of {listed(np.array(table.names)[discrete])}."
-            )
+    for label, rows in complete_rows_by_domain(table).items():
+        values = table.values[rows]
+        _refuse_revealing(label, table.columns, values)
+        rare = _rare_combinations(label, table.columns, values)
         if rare.any():
-            _refuse_revealing(str(label), table, values[~rare])
-        dropped[rows.to_numpy()[rare]] = True
+            _refuse_revealing(label, table.columns, values[~rare])
+        dropped[rows[rare]] = True
     return replace(table, labels=table.labels.astype(object).mask(dropped)), int(dropped.sum())
 
 
-def _refuse_revealing(label: str, table: Table, values: np.ndarray) -> None:
-    """`values` are one domain's complete rows."""
-    blocks, rare = [], []
-    for column, cells in zip(table.columns, values.T, strict=True):
+def _rare_combinations(label: str, columns: list[Column], values: np.ndarray) -> np.ndarray:
+    """Mark the rows of one domain's `values` (rows, columns) whose levels under `LEAST_HIDDEN_ROWS` share."""
+    discrete = [place for place, column in enumerate(columns) if column.is_discrete]
+    if not discrete:
+        return np.zeros(len(values), bool)
+    codes = pd.DataFrame(values[:, discrete])
+    combinations = codes.groupby(list(codes)).ngroup().to_numpy()
+    rare = np.bincount(combinations)[combinations] < LEAST_HIDDEN_ROWS
+    if rare.mean() > MOST_DROPPED_SHARE:
+        raise InputError(
+            f"In domain {label!r}, {rare.sum()} of {len(rare)} rows have a combination of levels that under "
+            f"{LEAST_HIDDEN_ROWS} rows share, too few to hide them. Merge levels, or leave out some of "
+            f"{listed(columns[place].name for place in discrete)}."
+        )
+    return rare
+
+
+def _refuse_revealing(label: str, columns: list[Column], values: np.ndarray) -> None:
+    """Refuse one domain's `values` (rows, columns) for too few rows, a rare level or a leverage near 1."""
+    blocks, rare_levels = [], []
+    for column, cells in zip(columns, values.T, strict=True):
         if not column.is_discrete:
             blocks.append(cells[:, None])
             continue
         codes, counts = np.unique(cells.astype(int), return_counts=True)
         blocks.append((cells[:, None] == codes).astype(float))
-        rare += [f"{column.name} = {column.levels[code]}" for code in codes[counts < LEAST_HIDDEN_ROWS]]
-    design, one_group = np.hstack(blocks), np.zeros(len(values), int)
-    least = max(LEAST_DOMAIN_ROWS, design.shape[1] + 2)
-    if len(values) < least:
+        rare_levels += [
+            f"{column.name} = {column.levels[code]}" for code in codes[counts < LEAST_HIDDEN_ROWS]
+        ]
+    design = np.hstack(blocks)
+    least_rows = max(LEAST_DOMAIN_ROWS, design.shape[1] + 2)
+    if len(values) < least_rows:
         raise InputError(
-            f"Domain {label!r} has {len(values)} complete rows, too few to hide them: it needs {least}. "
+            f"Domain {label!r} has {len(values)} complete rows, too few to hide them: it needs {least_rows}. "
             "Merge it with another, or leave out columns."
         )
-    if rare:
+    if rare_levels:
         raise InputError(
-            f"In domain {label!r}, under {LEAST_HIDDEN_ROWS} rows have {listed(rare)}, too few to hide them. "
-            "Merge that level with another, or drop its rows."
+            f"In domain {label!r}, under {LEAST_HIDDEN_ROWS} rows have {listed(rare_levels)}, too few to "
+            "hide them. Merge that level with another, or drop its rows."
         )
-    revealing = revealing_rows(design, one_group)
+    revealing = revealing_rows(design, np.zeros(len(values), int))
     if revealing.any():
-        names = _columns_that_single_out(revealing.argmax(), design, blocks, table.names)
+        names = [columns[place].name for place in _columns_that_single_out(int(revealing.argmax()), blocks)]
         raise InputError(
             f"In domain {label!r}, one row stands alone in column {listed(names)}, so its values could be "
             "read off the summary. Leave out such a column, take its log, or drop that row."
         )
 
 
-def _columns_that_single_out(
-    row: np.intp, design: np.ndarray, blocks: list[np.ndarray], names: list[str]
-) -> list[str]:
-    """Those with a large part in the regression of the row's indicator on the design."""
-    centred = design - design.mean(axis=0)
-    weights = np.linalg.lstsq(centred, np.arange(len(design)) == row, rcond=None)[0]
+def _columns_that_single_out(row: int, blocks: list[np.ndarray]) -> np.ndarray:
+    """The positions of the columns with a large part in the regression of one row's indicator on them all.
+
+    `blocks` has each column's terms (rows, terms). A part is large from a quarter of the largest sd.
+    """
+    design = np.hstack(blocks)
+    design -= design.mean(axis=0)
+    spreads = design.std(axis=0)
+    design /= np.where(spreads > 0, spreads, 1)
+    coefficients = ols(design, (np.arange(len(design)) == row).astype(float))
     starts = np.cumsum([0, *(block.shape[1] for block in blocks[:-1])])
-    parts = np.add.reduceat(centred * weights, starts, axis=1).std(axis=0)
-    return [name for name, part in zip(names, parts, strict=True) if part > parts.max() / 4]
+    sds = np.add.reduceat(design * coefficients, starts, axis=1).std(axis=0)
+    return np.flatnonzero(sds > sds.max() / 4)

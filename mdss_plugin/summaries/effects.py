@@ -16,21 +16,23 @@ from ..constants import TINY
 from ..data.columns import Column
 from ..data.rows import Rows
 from ..data.tables import Table
+from . import notes
 from .summary import Summary
 
-#: The mean of the domains' own effects is right whether or not they differ. The pooled one takes its place
-#: only if that at least halves the variance, and no difference shows at this level.
-POOLING_GAIN, DIFFERENCE_CHANCE = 2, 0.01
+#: The mean of the domains' own effects is right whether or not they differ. The pooled effect takes its place
+#: only if it divides the variance by this, as it does where domains are small.
+POOLING_GAIN = 2
+#: Nor are effects pooled that differ with a p-value below this.
+DIFFERENCE_LEVEL = 0.01
 
 
 def by_counts(
     summary: Summary, columns: Mapping[str, Column], question: Question, adjustment: Adjustment
 ) -> Answer:
-    """The counts of the combinations of levels are the rows of the discrete columns, which all these are."""
+    """An effect among discrete columns. The counts of the cells give their rows exactly, in another order."""
+    total = sum(summary.domains.values())
+    limits.refuse_above(limits.SIMULATED_CELLS // 10, total, "rows of counts", "Ask about one domain.")
     names = list(dict.fromkeys([question.cause, question.outcome, *adjustment.fixed, *adjustment.optional]))
-    limits.refuse_above(
-        limits.SIMULATED_CELLS // 10, sum(summary.domains.values()), "rows of counts", "Ask about one domain."
-    )
     cells = [(label, cell, n) for label, each in summary.moments.items() for cell, n in each.cells.items()]
     labels, combinations, counts = zip(*cells, strict=True)
     levels = pd.DataFrame(combinations, columns=summary.discrete)
@@ -48,90 +50,130 @@ def by_counts(
 def by_lines(
     summary: Summary, columns: Mapping[str, Column], question: Question, adjustment: Adjustment
 ) -> Answer:
-    """Least squares of a numeric outcome on the cause and the covariates, with even noise in a domain."""
+    """An effect on a numeric outcome, by least squares on the cause and the covariates.
+
+    As from rows, the alternatives are the least and the greatest effect over the sets that open edges allow.
+    The set with the variables that have no edge counts only if it moves the effect by more than its margin.
+    """
     covariates = list(dict.fromkeys([*adjustment.fixed, *adjustment.optional, *adjustment.unjoined]))
-    lines = _Lines(summary, columns, question, covariates)
-    best, population = lines.mean_effect(adjustment.best)
-    pooled = {choice: lines.pooled((*adjustment.fixed, *choice)) for choice in adjustment.choices}
-    ranked = sorted((choice for choice in pooled if pooled[choice]), key=pooled.__getitem__)  # type: ignore[arg-type]
-    # As from rows, variables without an edge count only if they move the effect by more than chance.
-    rivals = dict.fromkeys(ranked[:1] + ranked[-1:], NEGLIGIBLE * best.margin)
-    if adjustment.unjoined and lines.pooled((*adjustment.best, *adjustment.unjoined)):
-        rivals[(*adjustment.chosen, *adjustment.unjoined)] = best.margin
-    others = [(lines.mean_effect((*adjustment.fixed, *choice))[0], least) for choice, least in rivals.items()]
-    alternatives = [Reading.of(other) for other, least in others if abs(other.value - best.value) > least]
-    note = "It comes from summaries, so it takes the outcome to be linear in each number, with even noise."
-    return Answer(Reading.of(best), alternatives, population=population, notes=[note])
+    regression = MomentRegression(summary, columns, question, covariates)
+    best, population = regression.mean_effect(adjustment.best)
+
+    values = {}
+    for choice in adjustment.choices:
+        pooled = regression.pooled_effect((*adjustment.fixed, *choice))
+        if pooled:
+            values[choice] = pooled.value
+    ranked = sorted(values, key=values.__getitem__)
+    least_moves = dict.fromkeys(ranked[:1] + ranked[-1:], NEGLIGIBLE * best.margin)
+    if adjustment.unjoined and regression.pooled_effect((*adjustment.best, *adjustment.unjoined)):
+        least_moves[(*adjustment.chosen, *adjustment.unjoined)] = best.margin
+
+    alternatives = []
+    for choice, least_move in least_moves.items():
+        other, _ = regression.mean_effect((*adjustment.fixed, *choice))
+        if abs(other.value - best.value) > least_move:
+            alternatives.append(Reading.of(other))
+    return Answer(Reading.of(best), alternatives, population=population, notes=[notes.ON_EFFECT])
 
 
-class _Lines:
-    """Each domain's scatter of the cause's terms, the covariates' terms and, last, the outcome."""
+class MomentRegression:
+    """Regressions of the outcome on the cause and some of the `covariates`, from each domain's scatter.
+
+    The terms are the cause's, the covariates' and, last, the outcome. The effect is a contrast c'b of the
+    coefficients.
+    """
 
     def __init__(
         self, summary: Summary, columns: Mapping[str, Column], question: Question, covariates: Sequence[str]
     ) -> None:
-        cause, names = columns[question.cause], [question.cause, *covariates, question.outcome]
-        terms: list[np.ndarray] = [
-            np.eye(len(columns[name].levels) if columns[name].is_discrete else 1) for name in names
-        ]
-        if cause.is_discrete and question.values:
-            low, high = map(int, question.values)
-            contrast = terms[0][high] - terms[0][low]
-        else:
-            contrast = np.diff(question.values or (0, 1))
-            terms[0] = np.arange(len(cause.levels))[:, None] if cause.is_discrete else terms[0]
-        coding = block_diag(*terms)
+        names = [question.cause, *covariates, question.outcome]
+        cause_coding, contrast = _coding_of_cause(columns[question.cause], question.values)
+        widths = [len(columns[name].levels) if columns[name].is_discrete else 1 for name in names[1:]]
+        coding = block_diag(cause_coding, np.eye(sum(widths)))
         scatter = coding.T @ summary.scatter_of([columns[name] for name in names]) @ coding
         # On the scale of correlations, so that small units are not lost beside large ones.
-        sds = np.sqrt(scatter.sum(axis=0).diagonal())
-        sds = np.where(sds > 0, sds, 1)
-        self._scatter = scatter / np.outer(sds, sds)
-        self._contrast = np.pad(contrast, (0, len(sds) - len(contrast))) / sds * sds[-1]
-        self._owners = np.repeat(names, [each.shape[1] for each in terms])
-        self._cause, self._rows = question.cause, np.array(list(summary.domains.values()))
+        scales = np.sqrt(scatter.sum(axis=0).diagonal())
+        scales = np.where(scales > 0, scales, 1)
 
-    def pooled(self, covariates: Sequence[str], domains: slice = slice(None)) -> Estimate | None:
-        """With one set of slopes for these domains, and a noise for each. None if that is not determined."""
-        used = np.flatnonzero(np.isin(self._owners, [self._cause, *covariates]))
-        scatter, rows, contrast = self._scatter[domains], self._rows[domains], self._contrast[used]
-        gram = scatter.sum(axis=0)[np.ix_(used, used)]
+        self._scatter = scatter / np.outer(scales, scales)  # (domains, terms, terms)
+        self._contrast = np.pad(contrast, (0, sum(widths))) / scales * scales[-1]  # (terms,)
+        self._column_of_term = np.repeat(names, [len(contrast), *widths])
+        self._cause = question.cause
+        self._rows = np.array(list(summary.domains.values()))
+
+    def pooled_effect(self, covariates: Sequence[str], domains: slice = slice(None)) -> Estimate | None:
+        """c'b with one b for these domains, each with its own intercept and noise. None if not estimable.
+
+        With each domain's scatter G_k of the terms, and ``a = (sum G_k)^+ c``, the variance is
+        ``sum s_k^2 a' G_k a``. s_k^2 is the domain's residual sum of squares over its share of the degrees of
+        freedom.
+        """
+        used = np.flatnonzero(np.isin(self._column_of_term, [self._cause, *covariates]))
+        scatter, contrast = self._scatter[domains], self._contrast[used]
+        grams = scatter[:, used[:, None], used]
+        gram = grams.sum(axis=0)
         inverse = np.linalg.pinv(gram, 1e-10, hermitian=True)
-        spare = (rows - 1).sum() - np.rint(np.trace(inverse @ gram))
-        loadings, weights = np.zeros((2, len(self._owners)))
-        loadings[used] = inverse @ contrast
-        if spare < 2 or abs(gram @ loadings[used] - contrast).max() > 1e-6 * abs(contrast).max():
+        loadings = inverse @ contrast
+        within_df = self._rows[domains] - 1
+        residual_df = within_df.sum() - np.rint(np.trace(inverse @ gram))
+        is_estimable = abs(gram @ loadings - contrast).max() <= 1e-6 * abs(contrast).max()
+        if residual_df < 2 or not is_estimable:
             return None
-        weights[used], weights[-1] = -inverse @ scatter[:, used, -1].sum(axis=0), 1
-        noise = (scatter @ weights @ weights).clip(0) / np.maximum(rows - 1, 1) * (rows - 1).sum() / spare
-        variances = noise * (scatter @ loadings @ loadings)
-        return _total(
-            -contrast @ weights[used], variances, np.maximum(rows - 1, 1) * spare / (rows - 1).sum()
-        )
+
+        crossed = scatter[:, used, -1]
+        coefficients = inverse @ crossed.sum(axis=0)
+        squares = scatter[:, -1, -1] - 2 * crossed @ coefficients + grams @ coefficients @ coefficients
+        dfs = np.maximum(within_df, 1) * residual_df / within_df.sum()
+        variances = np.maximum(squares, 0) / dfs * (grams @ loadings @ loadings)
+        return _with_summed_variances(contrast @ coefficients, variances, dfs)
 
     def mean_effect(self, covariates: Sequence[str]) -> tuple[Estimate, str]:
-        """Over the rows of the domains. Then the words for those rows, unless they are all."""
-        pooled = self.pooled(covariates)
+        """The mean of the domains' own effects, weighted by rows, or the pooled effect: see `POOLING_GAIN`.
+
+        The text names the rows over which it is a mean, and is empty if they are all.
+        """
+        pooled = self.pooled_effect(covariates)
         if pooled is None:
             raise UndeterminedError(
                 "they are too few, or the cause does not vary beside what is adjusted for"
             )
-        found = [self.pooled(covariates, slice(domain, domain + 1)) for domain in range(len(self._rows))]
-        own, rows = [each for each in found if each], self._rows[[each is not None for each in found]]
+        by_domain = [self.pooled_effect(covariates, slice(k, k + 1)) for k in range(len(self._rows))]
+        own = [effect for effect in by_domain if effect is not None]
         if not own:
             return pooled, ""
-        (values, variances, dfs), shares = np.transpose(own), rows / rows.sum()
-        mean = _total(shares @ values, shares**2 * variances, dfs)
-        if len(own) == len(found) and mean.variance < POOLING_GAIN * pooled.variance:
+        rows = self._rows[[effect is not None for effect in by_domain]]
+        shares = rows / rows.sum()
+        values, variances, dfs = np.transpose(own)
+        mean = _with_summed_variances(shares @ values, shares**2 * variances, dfs)
+
+        has_all = len(own) == len(by_domain)
+        if has_all and mean.variance < POOLING_GAIN * pooled.variance:
             return mean, ""
-        if not p_value_of_differences(own) < DIFFERENCE_CHANCE:
-            return pooled, ""
-        some = f"the {rows.sum():,} of {self._rows.sum():,} rows whose domains determine it"
-        return mean, "" if len(own) == len(found) else some
+        if p_value_of_differences(own) < DIFFERENCE_LEVEL:
+            return mean, "" if has_all else notes.on_some_domains(rows.sum(), self._rows.sum())
+        return pooled, ""
 
 
-def _total(value: float, variances: np.ndarray, dfs: np.ndarray) -> Estimate:
-    """With the sum of independent variances, and Satterthwaite's degrees of freedom."""
+def _coding_of_cause(cause: Column, values: Sequence[float] | None) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix (levels or 1, terms) from the cause's indicators or number to its terms, and the contrast.
+
+    Two levels are compared through their indicators. Without `values`, levels count as 0, 1, 2 and so on, and
+    the effect is that of one step.
+    """
+    if not cause.is_discrete:
+        return np.eye(1), np.diff(values or (0, 1))
+    if not values:
+        return np.arange(len(cause.levels))[:, None], np.ones(1)
+    indicators = np.eye(len(cause.levels))
+    return indicators, indicators[int(values[1])] - indicators[int(values[0])]
+
+
+def _with_summed_variances(value: float, variances: np.ndarray, dfs: np.ndarray) -> Estimate:
+    """An estimate whose variance is a sum of independent parts, with Satterthwaite's degrees of freedom.
+
+    Those are ``(sum v)^2 / sum(v^2 / df)``, and at most the sum of the parts' own.
+    """
     shares = variances / (variances.sum() + TINY)
-    return Estimate(
-        float(value), float(variances.sum()), float(1 / max((shares**2 / dfs).sum(), 1 / dfs.sum()))
-    )
+    df = 1 / max((shares**2 / dfs).sum(), 1 / dfs.sum())
+    return Estimate(float(value), float(variances.sum()), float(df))

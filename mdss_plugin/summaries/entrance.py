@@ -1,5 +1,6 @@
 """From summaries, or from a large Dask DataFrame, to a checked data set."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,35 +11,36 @@ import pandas as pd
 
 from ..constants import JITTER
 from ..data.checks import Checked, check_data
+from ..data.copies import note_on_copies
+from ..data.counts import piles_up
 from ..data.dataset import Dataset
 from ..data.levels import as_text
-from ..data.samples import as_pseudo_data, sample_of
-from ..data.tables import is_partitioned
-from ..errors import InputError, listed, warn
+from ..data.notes import notes_on
+from ..data.samples import as_pseudo_data
+from ..data.tables import Table, is_partitioned
+from ..errors import DataWarning, InputError, listed, warn
 from ..options import Options
-from . import partitions
-from .stand_ins import stand_ins
+from . import notes, partitions
+from .census import DOMAIN, census_of, counts_by_text
+from .pseudo_data import pseudo_data
 from .summary import Summary, merged
-
-MARK = "This rests on summaries."  # in the notes of every format
-ON_SUMMARIES = (
-    f"{MARK} Mechanisms are taken as linear, and no curve, transform or outlier is looked for. Without rows "
-    "the model cannot be seen to fit, so fewer arrows are settled. Heavy tails can pass for a change of "
-    "noise, and intervals assume even noise. Moments do not fix how a number acts on a discrete variable, so "
-    "such weights are unknown."
-)
 
 CheckSize = Callable[[int, int, int], None]
 
+#: The values of these options that moments can serve.
+SERVED_VALUES = {
+    "model": ("auto", "linear"),
+    "direction": ("likelihood", "covariance", "none"),
+    "missing": ("auto", "drop"),
+}
+#: Of the options that need rows, those for which a sample of the rows will do.
+SERVED_BY_A_SAMPLE = {"missing", "bootstrap", "hidden"}
+#: From so many distinct values, the cues to a direction take a column as continuous.
+CONTINUOUS_VALUES = 150
 
-def needing_rows(options: Options) -> list[str]:
-    """The options that are set, and that moments cannot serve."""
-    allowed = {
-        "model": ("auto", "linear"),
-        "direction": ("likelihood", "covariance", "none"),
-        "missing": ("auto", "drop"),
-    }
-    names = [name for name, values in allowed.items() if getattr(options, name) not in values]
+
+def options_needing_rows(options: Options) -> list[str]:
+    names = [name for name, values in SERVED_VALUES.items() if getattr(options, name) not in values]
     names += [name for name in ("time", "sample_weight", "clusters") if getattr(options, name) is not None]
     return names + [name for name in ("time_order", "lags", "bootstrap", "hidden") if getattr(options, name)]
 
@@ -46,46 +48,78 @@ def needing_rows(options: Options) -> list[str]:
 def summary_in(data: Any) -> Summary | None:
     """All the summaries as one, or None if `data` has none."""
     given = list(data) if isinstance(data, list | tuple) else [data]
-    if not (found := [each for each in given if isinstance(each, Summary)]):
+    summaries = [each for each in given if isinstance(each, Summary)]
+    if not summaries:
         return None
-    if len(found) < len(given):
+    if len(summaries) < len(given):
         raise InputError("data mixes summaries with tables. Pass each table through summarise.")
-    seen = Counter(
-        (label, part.rows, part.means.tobytes())
-        for each in found
-        for label, part in each.moments.items()
-        if part.scatter.any()
+    # Only numbers that vary show that two parts are the same rows. Counts alone can agree by design.
+    parts = Counter(
+        (label, moments.rows, moments.means.tobytes())
+        for summary in summaries
+        for label, moments in summary.moments.items()
+        if moments.scatter.any()
     )
-    if twice := [label for (label, *_), count in seen.items() if count > 1]:
-        raise InputError(f"The same summary of domain {listed(twice)} is given twice. Name each once.")
-    return merged(found)
+    repeated = [label for (label, _, _), times in parts.items() if times > 1]
+    if repeated:
+        raise InputError(f"The same summary of domain {listed(repeated)} is given twice. Name each once.")
+    return merged(summaries)
 
 
 def refuse_options(domains: Any, options: Options) -> None:
-    given = {"kinds": options.kinds or None, "domains": domains}
-    if odd := needing_rows(options) + [name for name, value in given.items() if value is not None]:
-        raise InputError(f"Summaries have no rows, so they cannot take this {listed(odd)}. Leave it out.")
+    refused = options_needing_rows(options)
+    if options.kinds:
+        refused.append("kinds")
+    if domains is not None:
+        refused.append("domains")
+    if refused:
+        raise InputError(f"Summaries have no rows, so they cannot take this {listed(refused)}. Leave it out.")
 
 
 def check_summary(summary: Summary, options: Options, check_size: CheckSize) -> Checked:
-    checked = check_data(stand_ins(summary), replace(options, time_order=False), check_size, prepare=False)
-    dataset = replace(checked.dataset, sampling=replace(checked.dataset.sampling, made_up=True))
-    notes = [*checked.notes, ON_SUMMARIES]  # with no warning: whoever passes summaries knows that they are
+    """The summary's pseudo-data as a data set, with only those notes that its moments support."""
+    options = replace(options, time_order=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # outliers and the like would be those of made-up rows
+        checked = check_data(pseudo_data(summary), options, check_size, prepare=False)
+    dataset = _in_order_of_moments(checked.dataset)
+    dataset = replace(dataset, sampling=replace(dataset.sampling, made_up=True))
+
+    # A summary does not show whether a column is ever negative, so none is taken for a share of a whole.
+    centred = replace(dataset, centres=np.zeros(dataset.size))
+    found = note_on_copies(dataset.copies) + notes_on(centred, options)
     if summary.dropped_rows:
-        notes.append(f"Dropped {summary.dropped_rows:,} rows with missing values or rare levels.")
-        warn(notes[-1])
+        found.append(notes.on_dropped_rows(summary.dropped_rows))
+    for note in found:
+        warn(note)
+    found.append(notes.ON_SUMMARIES)  # no warning: whoever passes summaries knows that they are
+
     domains = checked.domains.assign(rows=checked.domains["domain"].map(summary.domains))
     source = {"summary": summary.fingerprint}
-    return Checked(dataset, summary.dropped_rows, notes, domains, source=source, summary=summary)
+    return Checked(dataset, summary.dropped_rows, found, domains, source=source, summary=summary)
+
+
+def _in_order_of_moments(dataset: Dataset) -> Dataset:
+    """Sort the variables by a hash of their sums of squared correlations, and then by name.
+
+    The order breaks the search's ties. That of `standardise` reads the kurtosis, which a summary lacks.
+    """
+    within = dataset.within(dataset.values)
+    correlations = within @ within.T / dataset.rows
+    later_digits = np.round(1000 * (correlations**2).sum(axis=1) % 1, 4)  # these say nothing of causes
+    names = [dataset.column(variable).name for variable in range(dataset.size)]
+    order = np.lexsort((names, later_digits))
+    by_variable = ("columns", "values", "centres", "scales", "knocked_out")
+    return replace(dataset, **{field: getattr(dataset, field)[order] for field in by_variable})
 
 
 def columns_to_sample_by(data: Any, domains: Any, options: Options) -> list[str] | None:
     """The columns of labels of a large Dask DataFrame. None where all the rows are to be used in memory."""
-    if not is_partitioned(data):
+    if not is_partitioned(data) or not SERVED_BY_A_SAMPLE.issuperset(options_needing_rows(options)):
         return None
-    if set(needing_rows(options)).difference(["missing", "bootstrap", "hidden"]):  # which a sample can serve
-        return None
-    names = [] if domains is None else list(domains) if isinstance(domains, list | tuple) else [domains]
+    names = list(domains) if isinstance(domains, list | tuple) else [domains]
+    if domains is None:
+        names = []
     if not all(isinstance(name, str) and name in data.columns for name in names):
         return None
     return names if len(names) < len(data.columns) and partitions.is_large(data) else None
@@ -94,61 +128,83 @@ def columns_to_sample_by(data: Any, domains: Any, options: Options) -> list[str]
 def check_frame(
     frame: Any, domains: list[str], options: Options, check_size: CheckSize, prepare: bool
 ) -> Checked:
-    """A sample serves as the rows. Where lines through numbers are all that is fitted, all rows fit them."""
+    """A sample of the frame as a data set, with the whole frame's counts of rows.
+
+    Where only lines between continuous columns are fitted, the sample is given the moments of all rows.
+    """
     table, census = partitions.sampled_rows(frame, domains, options)
     checked = check_data(table, options, check_size, prepare)
     if len(table.values) == census.rows:
         return checked
-    dataset, labels = checked.dataset, checked.dataset.labels
+    dataset = checked.dataset
     assert checked.table is not None
-    masked = np.isnan(checked.table.values) & ~np.isnan(table.values)
-    codes = {
-        name: set(cells[rows])
-        for name, cells, rows in zip(table.names, table.values.T, masked.T, strict=True)
-    }
-    if masked.any() and not dataset.gaps:  # the rows with a code such as -999 are not complete
-        census = partitions.census_of(frame, domains, codes)
-    used = census.tallies[partitions.DOMAIN] if dataset.gaps else census.complete
-    rows = partitions.counts_by_text(used, labels)
-    note = (
-        f"The frame is large, so it was summarised by partition, and {len(table.values):,} of its "
-        f"{census.rows:,} rows were drawn. The counts in other notes are of that sample. "
-    )
-    is_plain = dataset.continuous.all() and all(column.power == 1 for column in table.columns)
-    if is_plain and dataset.size and not (prepare or dataset.gaps or needing_rows(options)):
-        dataset = _with_moments_of(partitions.summary_of_numbers(frame, domains, table.names), dataset)
-        note += "Edges, changes and weights rest on all rows, and directions and effects on the sample."
+    if dataset.gaps:
+        used = census.tallies[DOMAIN]
     else:
-        note += "The result rests on it, and its intervals reflect that size."
+        codes = _codes_for_gaps(table, checked.table)
+        used = census_of(frame, domains, codes).complete if codes else census.complete
+    rows = counts_by_text(used, dataset.labels)
+
+    is_linear = not (prepare or options_needing_rows(options))
+    takes_all_moments = is_linear and _is_continuous(dataset)
+    if takes_all_moments:
+        dataset = _with_moments_of(partitions.summary_of_numbers(frame, domains, table.names), dataset)
+    note = notes.on_sample(len(table.values), census.rows, takes_all_moments)
     warn(note)
-    return Checked(
-        dataset,
-        census.rows - sum(rows.values()),
-        [note, *checked.notes],
-        checked.domains.assign(rows=checked.domains["domain"].map(rows)),
-        checked.table,
-        {"sampled_by": domains},
+    return replace(
+        checked,
+        dataset=dataset,
+        dropped_rows=census.rows - sum(rows.values()),
+        notes=[note, *checked.notes],
+        domains=checked.domains.assign(rows=checked.domains["domain"].map(rows)),
+        source={"sampled_by": domains},
     )
+
+
+def _codes_for_gaps(given: Table, checked: Table) -> dict[str, set[float]]:
+    """By column, the numbers such as -999 that the checks have read as missing."""
+    masked = np.isnan(checked.values) & ~np.isnan(given.values)
+    columns = zip(given.names, given.values.T, masked.T, strict=True)
+    return {name: set(cells[rows]) for name, cells, rows in columns if rows.any()}
+
+
+def _is_continuous(dataset: Dataset) -> bool:
+    """Whether the variables are complete, untransformed numbers with few ties.
+
+    Moving the rows would break the ties, which are a cue to directions and to a model that does not fit.
+    """
+    if dataset.gaps or not dataset.size or not dataset.continuous.all():
+        return False
+    if any(column.power != 1 for column in dataset.described):
+        return False
+    return all(len(np.unique(row)) >= CONTINUOUS_VALUES and not piles_up(row) for row in dataset.values)
 
 
 def _with_moments_of(summary: Summary, sample: Dataset) -> Dataset:
-    """The sample, moved a little so that each domain has the means and covariances of all its rows."""
+    """The sample, moved a little and weighted so that each domain has the count and moments in `summary`.
+
+    A row x becomes ``m + C^(1/2) S^(-1/2) (x - mean)``, where m and C are the summary's mean and covariance,
+    and S is the sample's.
+    """
     places = pd.Index(summary.numeric).get_indexer([sample.column(v).name for v in range(sample.size)])
-    values, copies = sample.values.copy(), sample.weights.copy()
+    values = sample.values.copy()
+    frequencies = sample.weights.copy()
     for label, block in zip(as_text(pd.Series(sample.labels)), sample.blocks, strict=True):
-        whole, weights = summary.moments[label], sample.weights[block]
-        wanted = whole.scatter[np.ix_(places, places)] / whole.rows / np.outer(sample.scales, sample.scales)
-        centred = values[:, block] - np.average(values[:, block], axis=1, weights=weights)[:, None]
-        stretch = _power(wanted, 0.5) @ _power(centred * weights @ centred.T / weights.sum(), -0.5)
-        values[:, block] = ((whole.means[places] - sample.centres) / sample.scales)[
-            :, None
-        ] + stretch @ centred
-        copies[block] *= whole.rows / weights.sum()
-    return as_pseudo_data(replace(sample, values=values, real=sample_of(sample)), copies)
+        whole = summary.moments[label]
+        mean = (whole.means[places] - sample.centres) / sample.scales
+        covariance = (
+            whole.scatter[np.ix_(places, places)] / np.outer(sample.scales, sample.scales) / whole.rows
+        )
+        shares = sample.weights[block] / sample.weights[block].sum()
+        centred = values[:, block] - (values[:, block] @ shares)[:, None]
+        stretch = _matrix_power(covariance, 0.5) @ _matrix_power(centred * shares @ centred.T, -0.5)
+        values[:, block] = mean[:, None] + stretch @ centred
+        frequencies[block] = shares * whole.rows
+    return as_pseudo_data(replace(sample, values=values), frequencies)
 
 
-def _power(covariance: np.ndarray, exponent: float) -> np.ndarray:
-    """In the directions in which it is not 0."""
-    variances, axes = np.linalg.eigh(covariance)
-    kept = variances > JITTER
-    return axes[:, kept] * variances[kept] ** exponent @ axes[:, kept].T
+def _matrix_power(covariance: np.ndarray, exponent: float) -> np.ndarray:
+    """A power of a covariance matrix by its eigenvalues. Those near 0 stay 0, as in a pseudo-inverse."""
+    eigenvalues, eigenvectors = np.linalg.eigh(covariance)
+    kept = eigenvalues > JITTER
+    return eigenvectors[:, kept] * eigenvalues[kept] ** exponent @ eigenvectors[:, kept].T

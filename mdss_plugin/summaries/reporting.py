@@ -1,20 +1,17 @@
-"""What a result of summaries may say. Moments do not fix how a number acts on a discrete variable."""
+"""Which questions a result of summaries answers. Moments do not fix how a number acts on levels."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 import networkx as nx
-import numpy as np
 
 from ..answers.effects.adjustment import Adjustment, CausalOrder
 from ..answers.effects.estimation import Answer
 from ..answers.effects.sample import Question
-from ..answers.structural.model import StructuralModel
 from ..errors import InputError, listed
-from ..results.fitted import Fitted
 from ..results.record import Record
 from .effects import by_counts, by_lines
-from .entrance import MARK
+from .notes import MARK
 
 REMEDY = "That depends on the shape of the numbers, which only the rows show. Run discover on the rows"
 
@@ -23,35 +20,40 @@ def is_of_summaries(result: Record) -> bool:
     return any(note.startswith(MARK) for note in result.notes)
 
 
-def without_unfixed(fitted: Fitted) -> Fitted:
-    """The weights and estimates of such mechanisms become NaN, and they have no curves."""
-    unfixed, weights, estimates = _unfixed(fitted.model), fitted.weights.copy(), fitted.estimates.copy()
-    weights.loc[weights["effect"].isin(unfixed), ["weight", "lower", "upper"]] = np.nan
-    estimates.loc[estimates["variable"].isin(unfixed), ["estimate", "lower", "upper"]] = np.nan
-    curves = fitted.curves[~fitted.curves["variable"].isin(unfixed)].reset_index(drop=True)
-    return replace(fitted, weights=weights, estimates=estimates, curves=curves)
-
-
 def refuse_unfixed(result: Record, what: str, outcomes: Iterable[str], causes: Iterable[str] = ()) -> None:
-    """If such a mechanism leads to the `outcomes`: from the `causes` or, without any, from anywhere."""
-    model = result.fitted_model
-    if model is None or not is_of_summaries(result):
+    """Refuse to simulate the `outcomes`, with the `causes` set, where that needs an unfixed mechanism.
+
+    Without causes, all the outcomes' ancestors are needed. With them, the outcomes and the paths to them are.
+    Equations of numbers are additive, so other ancestors matter only behind a discrete variable.
+    """
+    if result.fitted_model is None or not is_of_summaries(result):
         return
-    graph = nx.DiGraph(zip(result.edges["cause"], result.edges["effect"], strict=True))
-    graph.add_nodes_from(result.names)
-    needed = {name for outcome in outcomes for name in (outcome, *nx.ancestors(graph, outcome))}
-    if causes := set(causes):
-        needed &= {name for cause in causes for name in nx.descendants(graph, cause)} - causes
-    if unfixed := [name for name in _unfixed(model) if name in needed]:
-        raise InputError(
-            f"{what} needs to know how numbers act on {listed(unfixed)}, which summaries do not fix. "
-            f"{REMEDY}."
-        )
+    graph, outcomes, causes = _graph(result), set(outcomes), set(causes)
+    needed = _with_ancestors(graph, outcomes)
+    if causes:
+        on_paths = needed & {name for cause in causes for name in nx.descendants(graph, cause)}
+        changed = (on_paths | outcomes) - causes
+        discrete = {name for name in changed if result.fitted_model.columns[name].is_discrete}
+        needed = changed | _with_ancestors(graph.subgraph(set(graph) - causes), discrete)
+    _refuse_among(result, what, needed)
+
+    # An answer spans both directions of an open edge, which takes the weight of that edge.
+    open_edges = _edges(result, only_open=True)
+    graph.add_edges_from((effect, cause) for cause, effect in open_edges)
+    possible_ancestors = _with_ancestors(graph, outcomes)
+    for cause, effect in _unfixed_edges(result):
+        if (cause, effect) in open_edges and effect in possible_ancestors:
+            raise InputError(
+                f"{what} depends on the direction of the edge between {cause!r} and {effect!r}. It is open, "
+                f"and summaries do not fix how {cause!r} would act on {effect!r}. Give the direction as "
+                "knowledge, or run discover on the rows."
+            )
 
 
 def effect_from_summary(
     result: Record, question: Question, order: CausalOrder, adjustment: Adjustment, domain: str | None
 ) -> Answer:
+    """On a number, by least squares. On a discrete outcome, from the counts if no number is involved."""
     summary, model, cause = result.summary, result.fitted_model, question.cause
     assert summary is not None and model is not None
     if domain is not None:
@@ -59,30 +61,57 @@ def effect_from_summary(
     numeric = set(summary.numeric)
     if question.outcome in numeric:
         if cause in numeric:
-            refuse_unfixed(result, "This effect", [question.outcome], [cause])
+            graph = _graph(result)
+            mediators = nx.descendants(graph, cause) & nx.ancestors(graph, question.outcome)
+            _refuse_among(result, "This effect", mediators)
         return by_lines(summary, model.columns, question, adjustment)
+
     if not question.log_odds and (order.given or cause in order.knowledge.roots):
         # The cause's parents are known, so the other covariates would only add precision.
         fixed = [name for name in adjustment.fixed if name not in numeric or order.dag.has_edge(name, cause)]
         adjustment = replace(adjustment, fixed=tuple(fixed))
-    if needed := [name for name in (cause, *adjustment.fixed, *adjustment.optional) if name in numeric]:
-        way_out = (
-            "" if cause in numeric else ". If nothing causes the cause, name it as a root and give values="
+    numbers = [name for name in (cause, *adjustment.fixed, *adjustment.optional) if name in numeric]
+    if numbers:
+        message = (
+            f"This effect needs to know how {listed(numbers)} acts on {question.outcome!r}, which summaries "
+            f"do not fix. {REMEDY}, or cut the numbers into levels before you summarise."
         )
-        raise InputError(
-            f"This effect needs to know how {listed(needed)} acts on {question.outcome!r}, which summaries "
-            f"do not fix. {REMEDY}, or cut the numbers into levels before you summarise{way_out}."
-        )
+        if cause not in numeric:
+            message += f" If nothing causes {cause!r}, name it as a root and give values=."
+        raise InputError(message)
     return by_counts(summary, model.columns, question, adjustment)
 
 
-def _unfixed(model: StructuralModel) -> list[str]:
-    """The discrete variables with an edge from a number."""
-    return [
-        mechanism.variable.column.name
-        for mechanism in model.mechanisms.values()
-        if mechanism.variable.column.is_discrete
-        and any(
-            not (term.weak or model.variables[term.variable].column.is_discrete) for term in mechanism.terms
+def _refuse_among(result: Record, what: str, names: set[str]) -> None:
+    unfixed = dict.fromkeys(effect for _, effect in _unfixed_edges(result) if effect in names)
+    if unfixed:
+        raise InputError(
+            f"{what} needs to know how numbers act on {listed(unfixed)}, which summaries do not fix. "
+            f"{REMEDY}."
         )
+
+
+def _unfixed_edges(result: Record) -> list[tuple[str, str]]:
+    """The edges from a numeric column into a discrete one."""
+    assert result.fitted_model is not None
+    columns = result.fitted_model.columns
+    return [
+        (cause, effect)
+        for cause, effect in _edges(result)
+        if columns[effect].is_discrete and not columns[cause].is_discrete
     ]
+
+
+def _edges(result: Record, only_open: bool = False) -> list[tuple[str, str]]:
+    edges = result.edges[~result.edges["settled"]] if only_open else result.edges
+    return list(zip(edges["cause"], edges["effect"], strict=True))
+
+
+def _graph(result: Record) -> nx.DiGraph:
+    graph = nx.DiGraph(_edges(result))
+    graph.add_nodes_from(result.names)
+    return graph
+
+
+def _with_ancestors(graph: nx.DiGraph, names: set[str]) -> set[str]:
+    return names.union(*(nx.ancestors(graph, name) for name in names))

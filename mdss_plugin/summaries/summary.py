@@ -20,9 +20,11 @@ from ..data.tables import Table, assemble
 from ..errors import InputError, listed, warn
 from ..options import Options
 from ..results.writing import write_whole
-from .disclosure import without_rare_combinations
+from . import notes
+from .disclosure import complete_rows_by_domain, without_rare_combinations
 
-FORMAT, VERSION = "mdss-summary", 1
+FORMAT = "mdss-summary"
+VERSION = 1
 SUMMARISED_KINDS = ("numeric", *DISCRETE_KINDS)
 
 Level = tuple[int, str]  # the place of a discrete column among those, and one of its levels
@@ -30,29 +32,58 @@ Level = tuple[int, str]  # the place of a discrete column among those, and one o
 
 @dataclass(frozen=True)
 class DomainMoments:
+    """What is kept of one domain."""
+
     cells: Counter[tuple[str, ...]]  # the rows with each combination of levels
-    means: np.ndarray  # of the numeric columns
-    scatter: np.ndarray  # about those means
-    offsets: dict[Level, np.ndarray]  # the sum of a level's rows, about those means
+    means: np.ndarray  # (numeric columns,)
+    scatter: np.ndarray  # (numeric columns, numeric columns): the sums of products about the means
+    offsets: dict[Level, np.ndarray]  # (numeric columns,): the sum of a level's rows about the means
 
     @property
     def rows(self) -> int:
         return self.cells.total()
 
+    @property
+    def sds(self) -> np.ndarray:
+        """(numeric columns,): the standard deviations, with the divisor n."""
+        return np.sqrt(self.scatter.diagonal() / self.rows)
+
     def rows_by_level(self) -> Counter[Level]:
-        return sum(
-            (Counter(dict.fromkeys(enumerate(cell), rows)) for cell, rows in self.cells.items()), Counter()
-        )
+        counts: Counter[Level] = Counter()
+        for cell, rows in self.cells.items():
+            for level in enumerate(cell):
+                counts[level] += rows
+        return counts
 
     def merged(self, other: "DomainMoments") -> "DomainMoments":
-        """By the update of Chan, Golub and LeVeque, in which nothing large cancels."""
-        share, step = other.rows / (self.rows + other.rows), other.means - self.means
-        means, offsets = self.means + share * step, dict[Level, np.ndarray]()
+        """The moments of both sets of rows, by the update of Chan, Golub and LeVeque (1979).
+
+        With d the difference of the means, the scatter is ``S1 + S2 + n1 n2 / (n1 + n2) d d'``.
+        """
+        share = other.rows / (self.rows + other.rows)
+        difference = other.means - self.means
+        means = self.means + share * difference
+        scatter = self.scatter + other.scatter + self.rows * share * np.outer(difference, difference)
+        offsets: dict[Level, np.ndarray] = {}
         for part in self, other:
             for level, rows in part.rows_by_level().items():
-                offsets[level] = offsets.get(level, 0) + part.offsets[level] + rows * (part.means - means)
-        scatter = self.scatter + other.scatter + self.rows * share * np.outer(step, step)
+                about_new_means = part.offsets[level] + rows * (part.means - means)
+                offsets[level] = offsets.get(level, 0) + about_new_means
         return DomainMoments(self.cells + other.cells, means, scatter, offsets)
+
+    def joint_scatter(self, levels: Sequence[Level], numbers: np.ndarray) -> np.ndarray:
+        """(terms, terms): the scatter of the indicators of `levels`, and then of the columns `numbers`."""
+        counts = np.array(list(self.cells.values()))
+        indicators = np.array(
+            [[cell[place] == level for place, level in levels] for cell in self.cells], float
+        )
+        indicators -= counts @ indicators / self.rows
+        crossed = np.zeros((len(levels), len(numbers)))
+        for row, level in enumerate(levels):
+            if level in self.offsets:
+                crossed[row] = self.offsets[level][numbers]
+        among_levels = indicators.T * counts @ indicators
+        return np.block([[among_levels, crossed], [crossed.T, self.scatter[np.ix_(numbers, numbers)]]])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,16 +114,24 @@ class Summary:
         return sorted(set(self.names).difference(self.discrete))
 
     @property
+    def pooled(self) -> DomainMoments:
+        """The moments of all domains' rows together."""
+        return reduce(DomainMoments.merged, self.moments.values())
+
+    @property
     def columns(self) -> dict[str, Column]:
         """By name. A column is ordinal if it was so at some site, and the sites' orders leave only one."""
         columns = {name: Column(name, declared=True) for name in self.names}
-        rows = sum((each.rows_by_level() for each in self.moments.values()), Counter[Level]())
+        rows: Counter[Level] = Counter()
+        for moments in self.moments.values():
+            rows.update(moments.rows_by_level())
         for place, name in enumerate(self.discrete):
             counts = {level: count for (owner, level), count in rows.items() if owner == place}
-            orders = self.orders.get(name, set())
-            order = joint_order([*sorted(orders), *([level] for level in counts)]) or by_size(counts)
-            ordinal = order is not None and any(len(each) > 2 for each in orders)
-            columns[name] = replace(discrete_column(name, counts, ordinal, order), dtype="category:object")
+            given = sorted(self.orders.get(name, set()))
+            single_levels = [[level] for level in counts]  # so that the joint order must place them all
+            order = joint_order([*given, *single_levels]) or by_size(counts)
+            is_ordinal = order is not None and any(len(levels) > 2 for levels in given)
+            columns[name] = replace(discrete_column(name, counts, is_ordinal, order), dtype="category:object")
         return columns
 
     @property
@@ -105,25 +144,22 @@ class Summary:
         return sha256(json.dumps([sorted(self.names), facts]).encode()).hexdigest()
 
     def scatter_of(self, columns: Sequence[Column]) -> np.ndarray:
-        """(domains, terms, terms), about each domain's means. A term is a number or a level's indicator."""
-        terms = [(c.name, level) for c in columns for level in (c.levels if c.is_discrete else [None])]
-        is_level = np.array([level is not None for _, level in terms])
-        levels = [(self.discrete.index(name), level) for name, level in terms if level is not None]
-        numbers = pd.Index(self.numeric).get_indexer([name for name, level in terms if level is None])
-        order, found = np.argsort(np.argsort(~is_level, kind="stable")), []
-        for each in self.moments.values():
-            counts = np.array(list(each.cells.values()))
-            marks = np.array(
-                [[cell[place] == level for place, level in levels] for cell in each.cells], float
-            )
-            marks -= counts @ marks / each.rows
-            sums = np.array([each.offsets.get(level, 0 * each.means)[numbers] for level in levels])
-            sums = sums.reshape(len(levels), len(numbers))
-            scatter = np.block(
-                [[marks.T * counts @ marks, sums], [sums.T, each.scatter[np.ix_(numbers, numbers)]]]
-            )
-            found.append(scatter[np.ix_(order, order)])
-        return np.array(found)
+        """(domains, terms, terms), about each domain's means, in the order of `columns`.
+
+        A numeric column has one term, and a discrete column the indicator of each of its levels.
+        """
+        levels, numeric, is_number = [], [], []
+        for column in columns:
+            if column.is_discrete:
+                levels += [(self.discrete.index(column.name), level) for level in column.levels]
+                is_number += [False] * len(column.levels)
+            else:
+                numeric.append(column.name)
+                is_number.append(True)
+        numbers = pd.Index(self.numeric).get_indexer(numeric)
+        levels_first = np.array([moments.joint_scatter(levels, numbers) for moments in self.moments.values()])
+        places = np.argsort(np.argsort(is_number, kind="stable"))  # of each term in `levels_first`
+        return levels_first[:, places[:, None], places]
 
     def __repr__(self) -> str:
         rows = sum(self.domains.values())
@@ -140,12 +176,16 @@ class Summary:
             }
             for label, each in self.moments.items()
         }
-        plain = {"names": self.names, "discrete": self.discrete, "dropped_rows": self.dropped_rows}
-        plain["orders"] = {name: sorted(orders) for name, orders in self.orders.items()}
-        write_whole(
-            path,
-            json.dumps({"format": FORMAT, "format_version": VERSION, **plain, "domains": domains}).encode(),
-        )
+        document = {
+            "format": FORMAT,
+            "format_version": VERSION,
+            "names": self.names,
+            "discrete": self.discrete,
+            "dropped_rows": self.dropped_rows,
+            "orders": {name: sorted(orders) for name, orders in self.orders.items()},
+            "domains": domains,
+        }
+        write_whole(path, json.dumps(document).encode())
 
 
 def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None = None) -> Summary:
@@ -166,66 +206,69 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
     ['V1', 'V2', 'V4']
     """
     options = Options(kinds=kinds)
-    if others := [name for name, kind in (options.kinds or {}).items() if kind not in SUMMARISED_KINDS]:
-        raise InputError(f"In a summary, column {listed(others)} can only be {listed(SUMMARISED_KINDS)}.")
+    unsuited = [name for name, kind in (options.kinds or {}).items() if kind not in SUMMARISED_KINDS]
+    if unsuited:
+        raise InputError(
+            f"In a summary, column {listed(unsuited)} can only be {listed(SUMMARISED_KINDS)}. For a log, "
+            "transform the column before you summarise."
+        )
     table = assemble(data, domains, options)
     table.refuse_infinity()
-    table, notes = without_codes(table, as_gaps=True)
-    for note in notes:
+    table, on_codes = without_codes(table, as_gaps=True)
+    for note in on_codes:
         warn(note)
-    table, rare = without_rare_combinations(table)
+    table, rare_rows = without_rare_combinations(table)
     summary = summary_of(table)
     if not summary.moments:
         raise InputError(
             "No row is complete, and a summary takes only complete rows. Leave out a column with gaps."
         )
-    if summary.dropped_rows > rare:
-        warn(f"Dropped {summary.dropped_rows - rare} rows with missing values.")
-    if rare:
-        warn(f"Dropped {rare} rows whose combination of levels is too rare to hide them.")
+    if summary.dropped_rows > rare_rows:
+        warn(notes.on_incomplete_rows(summary.dropped_rows - rare_rows))
+    if rare_rows:
+        warn(notes.on_rare_rows(rare_rows))
     return summary
 
 
 def summary_of(table: Table) -> Summary:
+    """The summary of the complete rows, with no check of what it reveals."""
     by_name = sorted(range(len(table.names)), key=table.names.__getitem__)
-    discrete, numeric = (
-        [v for v in by_name if table.columns[v].is_discrete == flag] for flag in (True, False)
-    )
-    complete, moments = np.flatnonzero(~np.isnan(table.values).any(axis=1) & table.labels.notna()), {}
-    domains = pd.Series(complete).groupby(
-        table.labels.iloc[complete].reset_index(drop=True), sort=False, observed=True
-    )
-    limits.refuse_above(
-        limits.STATISTICS, domains.ngroups * len(by_name) ** 2, "for domains x variables^2", "Merge domains."
-    )
-    for label, rows in domains:
-        values = table.values[rows.to_numpy()]
-        centred = values[:, numeric] - (first := values[0, numeric])  # so that a constant stays one exactly
-        centred -= (means := centred.mean(axis=0))
-        codes, levels = values[:, discrete].astype(int), [table.columns[v].levels for v in discrete]
-        cells = pd.DataFrame(codes).value_counts(sort=False).items() if discrete else [((), len(rows))]
-        moments[str(label)] = DomainMoments(
-            Counter(
-                {
-                    tuple(names[code] for names, code in zip(levels, cell, strict=True)): int(n)
-                    for cell, n in cells
-                }
-            ),
-            first + means,
-            centred.T @ centred,
-            {
-                (place, names[code]): (codes[:, place] == code) @ centred
-                for place, names in enumerate(levels)
-                for code in np.unique(codes[:, place])
-            },
-        )
-    orders = {
-        column.name: {tuple(column.levels[int(code)] for code in np.unique(table.values[complete, place]))}
-        for place, column in enumerate(table.columns)
-        if column.kind in ("binary", "ordinal")
-    }
-    dropped = len(table.values) - len(complete)
-    return Summary(table.names, [table.names[v] for v in discrete], moments, dropped, orders)
+    discrete = [place for place in by_name if table.columns[place].is_discrete]
+    numeric = [place for place in by_name if not table.columns[place].is_discrete]
+    domains = complete_rows_by_domain(table)
+    statistics = len(domains) * len(by_name) ** 2
+    limits.refuse_above(limits.STATISTICS, statistics, "for domains x variables^2", "Merge domains.")
+
+    levels = [table.columns[place].levels for place in discrete]
+    moments = {}
+    is_used = np.zeros(len(table.values), bool)
+    for label, rows in domains.items():
+        values = table.values[rows]
+        moments[label] = _moments_of(values[:, numeric], values[:, discrete].astype(int), levels)
+        is_used[rows] = True
+
+    orders = {}
+    for column, cells in zip(table.columns, table.values.T, strict=True):
+        if column.kind in ("binary", "ordinal"):
+            orders[column.name] = {tuple(column.levels[int(code)] for code in np.unique(cells[is_used]))}
+    return Summary(table.names, [table.names[v] for v in discrete], moments, int((~is_used).sum()), orders)
+
+
+def _moments_of(numbers: np.ndarray, codes: np.ndarray, levels: list[tuple[str, ...]]) -> DomainMoments:
+    """From one domain's `numbers` and `codes`, each (rows, columns). `levels` names the codes."""
+    centred = numbers - numbers[0]  # so that a constant column has a scatter of exactly 0
+    shift = centred.mean(axis=0)
+    centred -= shift
+
+    counts = pd.DataFrame(codes).value_counts(sort=False).items() if levels else [((), len(numbers))]
+    cells: Counter[tuple[str, ...]] = Counter()
+    for cell, rows in counts:
+        cells[tuple(names[code] for names, code in zip(levels, cell, strict=True))] = int(rows)
+    offsets = {}
+    for place, names in enumerate(levels):
+        for code in np.unique(codes[:, place]):
+            offsets[place, names[code]] = (codes[:, place] == code) @ centred
+    return DomainMoments(cells, numbers[0] + shift, centred.T @ centred, offsets)
 
 
 def merged(summaries: Iterable[Summary]) -> Summary:
@@ -234,11 +277,13 @@ def merged(summaries: Iterable[Summary]) -> Summary:
 
 
 def _merged(first: Summary, second: Summary) -> Summary:
-    if odd := sorted(set(first.names) ^ set(second.names)):
+    odd = sorted(set(first.names) ^ set(second.names))
+    if odd:
         raise InputError(
             f"The summaries disagree: only some have column {listed(odd)}. Give all the same columns."
         )
-    if odd := sorted(set(first.discrete) ^ set(second.discrete)):
+    odd = sorted(set(first.discrete) ^ set(second.discrete))
+    if odd:
         raise InputError(
             f"The summaries disagree: column {listed(odd)} is numeric in some and has levels in others. "
             "Name its kind at every site, with kinds= (--numeric, --nominal)."
@@ -251,36 +296,46 @@ def _merged(first: Summary, second: Summary) -> Summary:
 
 
 def decode(document: dict[str, Any]) -> Summary:
-    """Raises one of the usual errors unless the parts agree."""
+    """The summary in a saved file. Raises a `KeyError`, `TypeError` or `ValueError` if it is damaged."""
     summary = Summary(list(document["names"]), list(document["discrete"]), {}, int(document["dropped_rows"]))
     size = len(summary.numeric)
     for label, stored in document["domains"].items():
-        each = summary.moments[label] = DomainMoments(
+        moments = DomainMoments(
             Counter({tuple(cell): rows for cell, rows in stored["cells"]}),
             np.array(stored["means"], float).reshape(size),
             np.array(stored["scatter"], float).reshape(size, size),
             {(place, level): np.array(sums, float).reshape(size) for place, level, sums in stored["offsets"]},
         )
-        scales = np.sqrt(abs(each.scatter.diagonal())) + 1e-150
-        facts = {
-            "its counts": each.cells and all(isinstance(n, int) and n > 0 for n in each.cells.values()),
-            "its levels": {*map(len, each.cells)} == {len(summary.discrete)}
-            and set(each.offsets) == set(each.rows_by_level()),
-            "its moments": all(
-                np.isfinite(a).all() for a in (each.means, each.scatter, *each.offsets.values())
-            )
-            and np.allclose(correlations := each.scatter / np.outer(scales, scales), correlations.T)
-            and np.linalg.eigvalsh(correlations).min(initial=0) > -1e-6,
-        }
-        if broken := [what for what, holds in facts.items() if not holds]:
-            raise ValueError(f"domain {label} has impossible values in {broken[0]}")
-    stored_levels = {level for each in summary.moments.values() for level in each.offsets}
-    for name, orders in document.get("orders", {}).items():  # which earlier releases did not write
-        summary.orders[name] = set(map(tuple, orders))
-        if any(
-            (summary.discrete.index(name), level) not in stored_levels for each in orders for level in each
-        ):
+        part = _impossible_part(moments, len(summary.discrete))
+        if part:
+            raise ValueError(f"domain {label} has impossible values in its {part}")
+        summary.moments[label] = moments
+
+    stored_levels = {level for moments in summary.moments.values() for level in moments.offsets}
+    for name, orders in document.get("orders", {}).items():  # a file need not have them
+        place = summary.discrete.index(name)
+        if any((place, level) not in stored_levels for order in orders for level in order):
             raise ValueError(f"the order of {name} has a level that no row has")
+        summary.orders[name] = set(map(tuple, orders))
     if not summary.moments or size + len(summary.discrete) != len(summary.names):
         raise ValueError("the names and the rest of it disagree")
     return summary
+
+
+def _impossible_part(moments: DomainMoments, discrete_columns: int) -> str | None:
+    """The first of "counts", "levels" and "moments" that no table could have given."""
+    if not moments.cells or not all(isinstance(rows, int) and rows > 0 for rows in moments.cells.values()):
+        return "counts"
+    if any(len(cell) != discrete_columns for cell in moments.cells):
+        return "levels"
+    if set(moments.offsets) != set(moments.rows_by_level()):
+        return "levels"
+    if not all(
+        np.isfinite(each).all() for each in (moments.means, moments.scatter, *moments.offsets.values())
+    ):
+        return "moments"
+    scales = np.sqrt(abs(moments.scatter.diagonal())) + 1e-150
+    correlations = moments.scatter / np.outer(scales, scales)
+    is_covariance = np.allclose(correlations, correlations.T)
+    is_covariance = is_covariance and np.linalg.eigvalsh(correlations).min(initial=0) > -1e-6
+    return None if is_covariance else "moments"

@@ -1,0 +1,110 @@
+"""One pass over a Dask DataFrame, which counts its values and finds the rows that decide its columns' types.
+
+No type is decided here. Those rows join the sample, which is then typed as any table is.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..data.columns import as_numbers
+from ..data.levels import as_text
+from ..data.tables import ONE_DOMAIN, as_frame, combinations_of
+
+DOMAIN = None  # the key of the labels among the names of the columns
+
+
+@dataclass
+class Census:
+    """Counts of consecutive rows."""
+
+    rows: int = 0
+    starts: list[int] = field(default_factory=list)  # the position of each partition's first row
+    complete: Counter[str] = field(default_factory=Counter)  # by domain, the rows without a gap
+    present: Counter[str | None] = field(default_factory=Counter)  # by column, the cells with a value
+    #: By column, the rows of each value. Of many values it has only the commonest, or none.
+    tallies: dict[str | None, Counter] = field(default_factory=lambda: defaultdict(Counter))
+    #: The position of the first row of each domain, and of each column's first gap, word and infinity.
+    firsts: dict[tuple[str | None, str], int] = field(default_factory=dict)
+
+    def extend(self, later: "Census") -> None:
+        """Add the next partition."""
+        for key, row in later.firsts.items():
+            self.firsts.setdefault(key, self.rows + row)
+        self.starts.append(self.rows)
+        self.rows += later.rows
+        self.complete.update(later.complete)
+        self.present.update(later.present)
+        for name, tally in later.tallies.items():
+            self.tallies[name].update(tally)
+
+
+def census_of(frame: Any, domains: list[str], codes: Mapping[str, set[float]]) -> Census:
+    """`domains` are the columns of labels. `codes` has, by column, the numbers that stand for a gap."""
+    import dask
+
+    count = dask.delayed(partial(_census_of_partition, domains, codes))
+    census = Census()
+    for part in dask.compute(*map(count, frame.to_delayed())):
+        census.extend(part)
+    return census
+
+
+def cells_by_column(part: pd.DataFrame, domains: list[str]) -> dict[str | None, pd.Series]:
+    """The labels as text, under `DOMAIN`, and each other column: numbers and dates as they are, else text."""
+    part = as_frame(part, "data").reset_index(drop=True)
+    labels = combinations_of(part[domains]) if domains else pd.Series(ONE_DOMAIN, part.index)
+    columns: dict[str | None, pd.Series] = {DOMAIN: as_text(labels)}
+    for name, cells in part.drop(columns=domains).items():
+        columns[name] = cells if cells.dtype.kind in "iufmM" else as_text(cells)
+    return columns
+
+
+def counts_by_text(tally: Counter, texts: Sequence[str]) -> dict[str, int]:
+    """The rows of each of these levels or labels, whether the `tally` has it as a number or as text."""
+    counts = pd.Series(list(tally.values())).groupby(as_text(pd.Series(list(tally))), observed=True).sum()
+    return {text: int(counts.get(key, 0)) for text, key in zip(texts, as_text(pd.Series(texts)), strict=True)}
+
+
+def _census_of_partition(domains: list[str], codes: Mapping[str, set[float]], part: pd.DataFrame) -> Census:
+    census = Census(len(part))
+    columns = cells_by_column(part, domains)
+    is_complete = np.ones(len(part), bool)
+    for name, cells in columns.items():
+        census.present[name] = int(cells.count())
+        census.tallies[name].update(_tally(cells, is_label=name is DOMAIN))
+        for oddity, rows in _odd_cells(cells).items():
+            if rows.any():
+                census.firsts[name, oddity] = int(rows.argmax())
+        is_complete &= cells.notna().to_numpy()
+    for name, numbers in codes.items():
+        is_complete &= ~as_numbers(columns[name]).isin(numbers).to_numpy()
+
+    labels = columns[DOMAIN]
+    census.complete.update(labels[is_complete].value_counts().head(limits.DOMAINS).to_dict())
+    for row, label in labels.dropna().drop_duplicates().head(limits.DOMAINS).items():
+        census.firsts[DOMAIN, f"label {label}"] = row
+    return census
+
+
+def _tally(cells: pd.Series, is_label: bool) -> dict:
+    """The rows of each value. One value more than the limit is kept, which shows that it is passed."""
+    if not is_label and cells.iloc[: 2 * limits.LEVELS].nunique() > limits.LEVELS:
+        return {}  # the start is enough to show that a column holds measurements
+    counts = cells.value_counts().head((limits.DOMAINS if is_label else limits.LEVELS) + 1)
+    return counts[counts > 0].to_dict()
+
+
+def _odd_cells(cells: pd.Series) -> dict[str, np.ndarray]:
+    """Mark the gaps, the words and the infinities. One of them can change a column's type, or be an error."""
+    is_gap = cells.isna().to_numpy()
+    if cells.dtype.kind in "mM":
+        return {"gap": is_gap}
+    numbers = as_numbers(cells).to_numpy(float, na_value=np.nan)
+    return {"gap": is_gap, "word": np.isnan(numbers) & ~is_gap, "infinity": np.isinf(numbers)}

@@ -1,0 +1,153 @@
+"""A discrete child of numeric parents, by linear discriminant analysis.
+
+Moments do not fix a logit. They do if the parents are normal within each level of the child, with one
+covariance matrix (Cornfield, 1962). So that is assumed for the graph and the changes, and no weight is given.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ..constants import DEPARTURE_COST
+from ..graphs import Family, Parents, with_parent
+from ..scores.discrete.score import DiscreteScore
+from ..scores.gaussian.moments import Moments
+from ..scores.gaussian.regressions import Regressions
+from ..scores.gaussian.shifts import shifts_of
+from ..scores.gaussian.sparse import fit_departures
+from ..scores.gaussian.terms import Terms
+from ..scores.gaussian.verdicts import verdicts_on
+from ..scores.local import LocalScore
+from ..scores.mechanism import Change
+
+#: The sd, in log odds, by which a domain's discriminant may miss its logit, as parents are seldom normal.
+#: Without it, a shift in a skewed parent passes for a change in the child once the rows are many.
+APPROXIMATION_SD = 0.1
+
+
+class ConditionalGaussianScore(LocalScore):
+    """The score of a discrete child y, with discrete parents D and numeric parents x_1 to x_m.
+
+    By Bayes' rule it is ``score(y | D) + sum_i [score(x_i | y, D, x_<i) - score(x_i | D, x_<i)]``, as in
+    Andrews, Ramsey and Cooper (2018). The first term needs only counts, and the others only moments.
+    """
+
+    batches_well = False
+
+    def __init__(self, counts: DiscreteScore, lines: LocalScore) -> None:
+        super().__init__(counts.size)
+        self._counts = counts
+        self._lines = lines
+
+    def evaluate(self, families: list[Family]) -> list[float]:
+        return [self._score_of(child, parents) for child, parents in families]
+
+    def estimate_gains(self, families: list[Family]) -> np.ndarray:
+        return self._counts.estimate_gains(families)
+
+    def _score_of(self, child: int, parents: Parents) -> float:
+        is_discrete = self._counts.moments.dataset.discrete
+        given = tuple(parent for parent in parents if is_discrete[parent])
+        total = self._counts(child, given)
+        for parent in parents:
+            if is_discrete[parent]:
+                continue
+            with_child, without = self._lines.many([(parent, with_parent(given, child)), (parent, given)])
+            # The line has paid an edge's full cost, of which a rare child is spared a part.
+            spared = self._counts.edge_cost - self._counts.edge_costs[parent, child]
+            total += with_child - without + spared
+            given = with_parent(given, parent)
+        return total
+
+
+def discriminant_change(
+    moments: Moments, child: int, parents: Parents, penalty: float, reference: int | None
+) -> Change:
+    """Whether the log odds of some level against the commonest differ between domains, at equal parents.
+
+    Each level's discriminant is judged as a regression is. The clearest counts, less Bonferroni's cost.
+    """
+    terms, regressions = _working_regressions(moments, child, parents)
+    batch = len(terms.children)
+    verdicts = verdicts_on(regressions, np.ones(batch, bool), penalty, np.zeros(batch, bool))
+    clearest = max(verdicts, key=lambda verdict: verdict.change.evidence)
+    evidence = clearest.change.evidence - math.log(batch)
+    if evidence <= 0:
+        return Change(evidence, ("mean",))
+
+    regression = regressions.take([clearest.row])
+    baseline = reference if reference is not None and regression.active[0, reference] else None
+    departures = fit_departures(regression, penalty * DEPARTURE_COST, False, baseline)
+    # From log odds to the sds of one row's working response, which is the scale of the sizes from rows.
+    scales = np.sqrt(regression.mean_counts[0] / moments.counts)
+    shifts = tuple(
+        replace(shift, size=float(shift.size * scales[shift.domain]))
+        for shift in shifts_of(moments, terms, regression, departures)
+    )
+    kinds = ("mean", "weights") if "weights" in clearest.change.kinds else ("mean",)
+    return Change(evidence, kinds, clearest.change.sparse, shifts)
+
+
+def _working_regressions(moments: Moments, child: int, parents: Parents) -> tuple[Terms, Regressions]:
+    """For each level against the commonest, a regression whose least squares fit is the discriminant.
+
+    In a domain, let the two levels have the counts n1 and n0, and the parents have the covariance S within
+    levels and means that differ by d. The discriminant has the slopes ``S^-1 d``, and the value
+    ``log(n1 / n0)`` midway between the means. That value has the variance ``(1 / n1 + 1 / n0) (1 + D^2 / 4)``
+    with ``D^2 = d' S^-1 d``. The regression has noise of variance 1, and the inverse of this as its rows.
+    """
+    contrasts = [moments.spline_features[parent, : moments.level_counts[parent]] for parent in parents]
+    features = np.concatenate([parents, *contrasts])
+    counts, means, covariances = _moments_by_level(moments, child, parents, features)
+    commonest = counts.sum(axis=1).argmax()
+    others = np.arange(len(counts)) != commonest
+
+    differences = means[others] - means[commonest]  # (batch, domains, features)
+    slopes = np.linalg.solve(covariances, differences[..., None])[..., 0]
+    distances = (slopes * differences).sum(axis=-1)  # D^2, (batch, domains)
+    pair_rows = 1 / (1 / counts[others] + 1 / counts[commonest])
+    usual_distance = np.average(distances, axis=1, weights=pair_rows)[:, None]
+    precisions = 1 / ((1 + usual_distance / 4) / pair_rows + APPROXIMATION_SD**2)
+
+    batch, width = len(differences), len(features)
+    scatter = np.empty((width + 1, width + 1, *distances.shape))
+    scatter[:-1, :-1] = np.moveaxis(covariances, 0, -1)[:, :, None] * precisions
+    scatter[:-1, -1] = scatter[-1, :-1] = np.moveaxis(differences, -1, 0) * precisions
+    scatter[-1, -1] = distances * precisions + np.maximum(moments.counts - 1 - width, 1)
+    midpoints = np.moveaxis(means[others] + means[commonest], -1, 0) / 2
+    log_odds = np.log(counts[others] / counts[commonest])
+    centres = np.concatenate([midpoints, log_odds[None]])
+
+    columns = np.tile(np.append(features, child), (batch, 1))
+    terms = Terms(np.full(batch, child), columns, np.zeros((batch, width), int))
+    return terms, terms.summarised(moments, scatter, centres, moments.counts, precisions)
+
+
+def _moments_by_level(
+    moments: Moments, child: int, parents: Parents, features: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The child's counts (levels, domains), and the moments of the parents' `features` within its levels.
+
+    Those are the means (levels, domains, features) and covariances (domains, features, features). So that all
+    are finite, each level gets half a row at its domain's mean, and each covariance one row of variance 1.
+    """
+    dataset = moments.dataset
+    contrasts = [moments.features_of(p, moments.level_counts[p], dataset.values[p])[1:] for p in parents]
+    values = np.vstack([dataset.values[list(parents)], *contrasts]).T  # (rows, features)
+    codes = np.unique(dataset.unscaled(child), return_inverse=True)[1]
+    cells = (codes, dataset.domain_of_row)
+    frequencies = np.asarray(dataset.sampling.copies)
+    domain_means = moments.means[features].T
+
+    counts = np.full((codes.max() + 1, len(dataset.counts)), 0.5)
+    np.add.at(counts, cells, frequencies)
+    sums = np.zeros((*counts.shape, len(features)))
+    np.add.at(sums, cells, frequencies[:, None] * (values - domain_means[dataset.domain_of_row]))
+    deviations = sums / counts[..., None]
+
+    total = np.moveaxis(moments.scatter[np.ix_(features, features)], -1, 0)
+    between = np.einsum("ldi,ldj->dij", sums, deviations)
+    df = np.maximum(moments.counts - len(counts), 0) + 1
+    covariances = (total - between + np.eye(len(features))) / df[:, None, None]
+    return counts, domain_means + deviations, covariances

@@ -1,0 +1,116 @@
+"""The fitted equations of a summary, with nothing in them that only its pseudo-data have."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+from ..answers.structural.mechanism import FittedMechanism
+from ..answers.structural.model import StructuralModel
+from ..constants import NOISE_QUANTILES
+from ..data.dataset import Dataset
+from ..graphs import ancestors_in
+from ..method.algorithm import Finding
+from ..results.fitted import Fitted, fit_tables
+from .summary import Summary
+
+#: A line is drawn so many sds to either side of a domain's mean, as it is from rows.
+CURVE_REACH = 2.0
+#: A variable's span holds all its values but this share at either end, as it does from rows.
+SPAN_TAIL = 0.01
+
+
+def fit_summary_tables(finding: Finding, summary: Summary) -> Fitted:
+    """As `fit_tables`, but a discrete child of a number has NaN weights and estimates, and no curves."""
+    dataset = finding.study.dataset
+    number_into_levels = np.outer(dataset.continuous, dataset.discrete)
+    fitted = fit_tables(_without_weak_parents(finding, number_into_levels), [])
+    children = np.flatnonzero((finding.graph.dag & number_into_levels).any(axis=0))
+    unfixed = dataset.names_of(children)
+
+    weights, estimates = fitted.weights.copy(), fitted.estimates.copy()
+    weights.loc[weights["effect"].isin(unfixed), ["weight", "lower", "upper"]] = np.nan
+    estimates.loc[estimates["variable"].isin(unfixed), ["estimate", "lower", "upper"]] = np.nan
+    # The clearest contrast of an edge comes first, which for unknown ones would be a matter of the draws.
+    weights.loc[weights["effect"].isin(unfixed), "unit"] = ""
+    absent_edges = fitted.absent_edges[~fitted.absent_edges["effect"].isin(unfixed)].reset_index(drop=True)
+    curves = fitted.curves[~fitted.curves["variable"].isin(unfixed)].reset_index(drop=True)
+
+    mechanisms = dict(fitted.model.mechanisms)
+    for child in children.tolist():
+        mechanisms[child] = _with_shares_alone(mechanisms[child], dataset)
+    model = _with_normal_shapes(replace(fitted.model, mechanisms=mechanisms), summary)
+    return Fitted(model, weights, estimates, absent_edges, _redrawn(curves, summary))
+
+
+def _without_weak_parents(finding: Finding, banned: np.ndarray) -> Finding:
+    """The finding in which no i with ``banned[i, j]`` can enter the equation of j, except through an edge.
+
+    Any earlier variable that the constraints allow can be such a weak parent. A pair is forbidden both ways,
+    since one way alone would count as knowledge of its order.
+    """
+    dag, constraints = finding.graph.dag, finding.study.constraints
+    possible = banned & constraints.allowed & ~dag & ~ancestors_in(dag).T
+    constraints = replace(constraints, allowed=constraints.allowed & ~possible & ~possible.T)
+    return replace(finding, study=replace(finding.study, constraints=constraints))
+
+
+def _with_shares_alone(mechanism: FittedMechanism, dataset: Dataset) -> FittedMechanism:
+    """Replace a logit that was fitted to pseudo-data by weights of 0 and each domain's shares of the levels.
+
+    It keeps the edges in the saved model. Every question that would need its weights is refused.
+    """
+    counts = np.full(mechanism.errors.shape, 0.5)  # (domains, levels); half a row keeps the logs finite
+    codes = dataset.unscaled(mechanism.child).astype(int)
+    np.add.at(counts, (dataset.domain_of_row, codes), dataset.sampling.copies)
+    size = len(mechanism.pooled.values)
+    return replace(
+        mechanism,
+        pooled=mechanism.pooled._replace(values=np.zeros(size), covariance=np.zeros((size, size))),
+        loadings=np.zeros((size, 0)),
+        mean_departure=None,
+        departures={},
+        absent=np.zeros_like(mechanism.absent),
+        intercepts=np.log([counts, counts]),
+        errors=counts**-0.5,
+    )
+
+
+def _with_normal_shapes(model: StructuralModel, summary: Summary) -> StructuralModel:
+    """Give each numeric variable the noise and the span of a normal distribution with its moments."""
+    overall, numeric = summary.pooled, summary.numeric
+    variables = list(model.variables)
+    for index, variable in enumerate(variables):
+        if not variable.column.is_discrete:
+            place = numeric.index(variable.column.name)
+            ends = norm.ppf([SPAN_TAIL, 1 - SPAN_TAIL], overall.means[place], overall.sds[place])
+            variables[index] = replace(variable, span=tuple(variable.standardised(ends).tolist()))
+
+    quantiles = norm.ppf((np.arange(NOISE_QUANTILES) + 0.5) / NOISE_QUANTILES)
+    quantiles /= quantiles.std()
+    mechanisms = {}
+    for child, mechanism in model.mechanisms.items():
+        noise = mechanism.quantiles if variables[child].column.is_discrete else quantiles
+        mechanisms[child] = replace(mechanism, variables=variables, quantiles=noise)
+    return replace(model, variables=variables, mechanisms=mechanisms)
+
+
+def _redrawn(curves: pd.DataFrame, summary: Summary) -> pd.DataFrame:
+    """Move the two ends of each line in a numeric parent to `CURVE_REACH` sds around the domain's mean.
+
+    `fit_tables` stops a line at the smallest and largest value, which here are those of the pseudo-data.
+    """
+    numeric = summary.numeric
+    x, y = curves["x"].to_numpy(copy=True), curves["y"].to_numpy(copy=True)
+    lines = curves.groupby(["variable", "parent", "domain"], sort=False).indices
+    for (_, parent, domain), ends in lines.items():
+        if parent not in numeric:
+            continue
+        moments, place = summary.moments[domain], numeric.index(parent)
+        new_x = moments.means[place] + CURVE_REACH * moments.sds[place] * np.array([-1, 1])
+        run, rise = np.diff(x[ends]).item(), np.diff(y[ends]).item()
+        if run:
+            y[ends] += (new_x - x[ends]) * rise / run
+            x[ends] = new_x
+    return curves.assign(x=x, y=y)

@@ -1,0 +1,96 @@
+"""The linear model, judged from means and scatter alone, without a look at any residual."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import fdtrc
+
+from ..constants import JITTER
+from ..data.knowledge import targets_in
+from ..graphs import Family
+from ..scores.gaussian.fitting import EQUAL_NOISE_CHANCE, _detailed, _strengths
+from ..scores.gaussian.model import LinearModel
+from ..scores.gaussian.moments import Moments
+from ..scores.gaussian.regressions import Regressions
+from ..scores.gaussian.verdicts import Verdict, verdicts_on
+from ..scores.mechanism import Mechanism
+from ..scores.model import Cues
+
+
+class UnroundedMoments(Moments):
+    @cached_property
+    def least_variances(self) -> np.ndarray:
+        """(variables,). A summary does not show how a column was rounded, so only `JITTER` is a floor."""
+        return np.full(self.dataset.size, JITTER)
+
+
+class MomentsModel(LinearModel):
+    """Its scores are those of `LinearModel`. Where that examines residuals, this takes them as normal."""
+
+    @cached_property
+    def moments(self) -> Moments:
+        targeted = targets_in(self.dataset, self.options.knowledge)
+        return UnroundedMoments(self.dataset, splines=False, targeted=targeted)
+
+    def cues(self, dag: np.ndarray) -> Cues:
+        return Cues(self.likelihood)
+
+    def fit_many(self, families: list[Family]) -> list[Mechanism]:
+        """Each family's change between domains, and each parent's partial correlation and gain in score."""
+        score = self.likelihood
+        gains = self.score.gains_of(families)
+        mechanisms = {}
+        for positions, terms in score.terms_in_batches(families):
+            regressions = terms.regressions(self.moments)
+            has_parents = np.array([bool(families[position][1]) for position in positions])
+            verdicts = _verdicts(regressions, has_parents, score.penalty)
+            uncut = ~np.array([verdict.cut for verdict in verdicts])
+            strengths = _strengths(regressions.only(uncut), terms, score.penalty)
+            for place, position in enumerate(positions.tolist()):
+                parents = families[position][1]
+                forms = tuple("levels" if self.moments.level_counts[p] else "linear" for p in parents)
+                change = _detailed(verdicts[place], score, families[position], self.reference)
+                own_strengths = strengths[: len(parents), place]
+                mechanisms[position] = Mechanism(forms, own_strengths, gains[position], change)
+        return [mechanisms[position] for position in range(len(families))]
+
+
+def _verdicts(regressions: Regressions, has_parents: np.ndarray, penalty: float) -> list[Verdict]:
+    """Whether each of a batch of regressions changes. `has_parents` is (batch,).
+
+    As for rows, a change must stand with equal noise variances too, unless a test finds them unequal.
+    """
+    noise_differs = p_value_of_equal_noise(regressions) < EQUAL_NOISE_CHANCE
+    free = verdicts_on(regressions, has_parents, penalty, np.ones_like(has_parents))
+    tested = verdicts_on(regressions, has_parents, penalty, noise_differs)
+    return [
+        second if first.change.evidence > 0 else first for first, second in zip(free, tested, strict=True)
+    ]
+
+
+def p_value_of_equal_noise(regressions: Regressions) -> np.ndarray:
+    """(batch,): the Brown-Forsythe test that rows get, with its sums replaced by their normal expectations.
+
+    That test is an analysis of variance of the absolute residuals. Under normal noise with the sd s they have
+    the mean ``s sqrt(2 / pi)`` and the variance ``s^2 (1 - 2 / pi)``. The F test over all domains and the
+    contrasts of one domain with the others are combined by Bonferroni's bound.
+    """
+    counts = np.where(regressions.counts > 1, regressions.counts, 0)  # (batch, domains)
+    domains = (counts > 0).sum(axis=-1)
+    rows = np.maximum(counts.sum(axis=-1), 1)
+    shares = counts / rows[:, None]
+    squares = np.where(regressions.prefers_own, regressions.own.squares, regressions.pooled_squares)
+    variances = squares / np.maximum(counts - 1, 1)
+
+    means = np.sqrt(variances * 2 / np.pi)
+    grand_mean = (shares * means).sum(axis=-1, keepdims=True)
+    within = (shares * variances).sum(axis=-1, keepdims=True) * (1 - 2 / np.pi)
+    between = counts * (means - grand_mean) ** 2 / (within + JITTER**2)
+
+    between_df = np.maximum(domains - 1, 1)
+    within_df = np.maximum(rows - domains, 1)
+    overall = fdtrc(between_df, within_df, between.sum(axis=-1) / between_df)
+    largest_contrast = (between / np.maximum(1 - shares, JITTER)).max(axis=-1)
+    single = domains * fdtrc(1, within_df, largest_contrast)
+    tests = np.where(domains > 2, 2, 1)  # with two domains, both are the same test
+    return np.where(domains > 1, tests * np.minimum(overall, single), 1.0)
