@@ -46,8 +46,6 @@ class Dataset:
 
     #: The same rows with their `Context` columns, which come after these variables.
     with_context: "Dataset | None" = None
-    #: Beside pseudo-data: a sample of the rows that they stand for.
-    real: "Dataset | None" = None
     #: The columns that are constant within every domain, by the user's position: their value in each.
     traits: dict[int, np.ndarray] = field(default_factory=dict)
     #: By name, the share of each column's cells that were missing, in rows that were dropped too.
@@ -137,7 +135,7 @@ class Dataset:
     @property
     def only_moments(self) -> bool:
         """Whether there are pseudo-data alone, of which nothing but the means and covariances is real."""
-        return self.sampling.pseudo_data and self.real is None
+        return self.sampling.made_up
 
     @cached_property
     def inflation(self) -> VarianceInflation:

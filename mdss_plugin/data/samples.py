@@ -98,8 +98,8 @@ def sample_rows(dataset: Dataset) -> np.ndarray:
 @_once_per_dataset
 def sample_of(dataset: Dataset) -> Dataset:
     """The `sample_rows` as an unweighted data set, on which ranks and residuals are examined."""
-    if dataset.real:
-        return dataset.real
+    if dataset.only_moments:  # a part of such rows would lose their moments, so they keep their weights
+        return replace(dataset)
     if dataset.with_context:
         return without_context(sample_of(dataset.with_context))
     if dataset.sampling.weights is None and dataset.rows <= RESIDUAL_ROWS:

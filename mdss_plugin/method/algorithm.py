@@ -18,7 +18,7 @@ from ..search.protocols import Found, OrientationProblem, Orienter, Searcher, or
 from ..search.repair import conform
 from .basis import experimental_pairs
 from .diagnosis import Diagnosis, diagnose, has_piles
-from .directions import Oriented, equivalence_class, on_real_rows, preference, settle, weigh
+from .directions import Oriented, equivalence_class, preference, settle, weigh
 from .modifiers import Modifier, with_modifiers
 from .pruning import prune
 from .reordering import reordered_by_shape
@@ -58,17 +58,16 @@ def oriented_and_checked(
 ) -> tuple[Study, np.ndarray, Diagnosis]:
     """Steps 2 and 3, and the check of the model. A likelihood that will not be believed orients nothing."""
     may_skip = isinstance(study.criterion, Likelihood) and not study.options.hidden
-    checked = on_real_rows(study.model, dag)
-    if not (may_skip and has_piles(checked.dataset, dag)):  # no other order would mend those
+    if not (may_skip and has_piles(study.dataset, dag)):  # no other order would mend those
         dag = reordered_by_shape(dag, study, orienter)
-    diagnosis = diagnose(checked, dag) if may_skip else None
+    diagnosis = diagnose(study.model, dag) if may_skip else None
     if diagnosis and diagnosis.trust <= LEAST_TRUST and not _may_mend(dag, study, diagnosis):
         return study, prune(dag, study), diagnosis
     study, oriented = with_pairs(
         orient_and_prune(dag, partial(study.criterion, study.model), study, orienter), study, orienter
     )
     if diagnosis is None or not np.array_equal(oriented, dag):
-        diagnosis = diagnose(checked if may_skip else on_real_rows(study.model, oriented), oriented)
+        diagnosis = diagnose(study.model, oriented)
     return study, oriented, diagnosis
 
 

@@ -15,7 +15,6 @@ from ..scores.criteria.base import reversible_in_augmented_graph
 from ..scores.discrete.rarity import display_costs
 from ..scores.lines import LineScore
 from ..scores.local import LocalScore
-from ..scores.model import Model
 from .basis import basis_of_arrows, experimental_pairs, rests_on_a_faint_cue
 from .diagnosis import Diagnosis
 from .orders import CERTAIN, OrderScore, Request, Tabulate, precedence
@@ -73,22 +72,12 @@ def equivalence_class(dag: np.ndarray, study: Study) -> Oriented:
     return Oriented(dag, dag + (undecided.T * 0.5 - undecided * 0.5), np.where(undecided, "", basis))
 
 
-def on_real_rows(model: Model, dag: np.ndarray) -> Model:
-    """No direction may rest on stand-ins where there are rows."""
-    if not model.dataset.real:
-        return model
-    model = model.on(model.dataset.real)
-    while (refined := model.refined(dag)) is not model:
-        model = refined
-    return model
-
-
 def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
     """Mix the average over causal orders with the traits of real tables, by the trust in the model.
 
     The average is under the plain score and, where the model passes its check, under its likelihood.
     """
-    model = on_real_rows(study.model, dag)
+    model = study.model
     dataset, known, nothing = model.dataset, study.constraints, np.zeros(dag.shape)
     if not dag.any():
         return Evidence(nothing, nothing, diagnosis, nothing, np.zeros((len(dag), len(TRAITS))), nothing)

@@ -37,7 +37,7 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
     A product ties three variables alike, so the child is the one that it explains best. New edges are open.
     """
     dataset, found = sample_of(study.dataset), list[Modifier]()
-    if study.dataset.sampling.pseudo_data or dataset.size < 3 or not dataset.discrete.any():
+    if dataset.size < 3 or not dataset.discrete.any():
         return graph, found
     rows = dataset.rows / dataset.inflation.covariance
     tries = np.log(dataset.discrete.sum() * (dataset.size - 1))

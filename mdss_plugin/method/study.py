@@ -29,6 +29,7 @@ from ..scores.local import LocalScore
 from ..scores.model import Model
 from ..search.protocols import Problem
 from ..summaries.entrance import check_frame, check_summary, columns_to_sample_by, refuse_options, summary_in
+from ..summaries.model import model_of_summary
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Study:
         constraints = constraints_on(dataset, options.knowledge or Knowledge(), options.max_parents)
         if options.search == NO_SEARCH:
             constraints = replace(constraints, allowed=constraints.required)
-        return cls(build_model(dataset, options), CRITERIA[options.direction], constraints)
+        build = model_of_summary if dataset.only_moments else build_model
+        return cls(build(dataset, options), CRITERIA[options.direction], constraints)
 
     @property
     def dataset(self) -> Dataset:

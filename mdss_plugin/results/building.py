@@ -21,7 +21,7 @@ from ..method.bootstrap import Frequencies
 from ..method.notes import notes_on_arrows, notes_on_modifiers
 from ..method.objections import objections_to
 from ..scores.mechanism import KINDS, Change, Mechanism, lagged_by_column
-from ..summaries.reporting import without_unfixed
+from ..summaries.fitted import fit_summary_tables
 from ..time.periods import dated, periods_of
 from .fitted import fit_tables
 from .result import Result
@@ -41,9 +41,8 @@ def build_result(
     changing = list(compress(dataset.names, changes["evidence"].to_numpy() > 0))
     periods = periods_of(checked)
     times = list(periods["domain"][len(dataset.labels) :])
-    fitted, moved = fit_tables(finding, times), factor_changes(finding)
-    if checked.summary:
-        fitted = without_unfixed(fitted)
+    fitted = fit_summary_tables(finding, checked.summary) if checked.summary else fit_tables(finding, times)
+    moved = factor_changes(finding)
     settings = {**asdict(options), "knowledge": _knowledge(stated)}
     result = Result(
         names=dataset.names,

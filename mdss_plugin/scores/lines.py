@@ -55,7 +55,7 @@ class LineScore:
 
     def __init__(self, dataset: Dataset, targeted: np.ndarray) -> None:
         """`dataset` may have hidden causes after the variables, which requests can name as kept parents."""
-        dataset, self._size = dataset if dataset.only_moments else stacked(sample_of(dataset)), len(targeted)
+        dataset, self._size = stacked(sample_of(dataset)), len(targeted)
         self._dataset, self._targeted = dataset, targeted | dataset.knocked_out[: self._size]
         wide = dataset.with_context or dataset
         ranks = (

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..data.samples import as_pseudo_data
 from ..graphs import Family, Parents, further_parents, parents_of, with_parent
 from .costs import weight_cost
 from .discrete.fitting import fit_discrete
@@ -88,19 +86,7 @@ class MixedModel(Wrapper):
     def fit(self, child: int, parents: Parents) -> Mechanism:
         if self.dataset.continuous[child]:
             return self.inner.fit(child, parents)
-        mechanism = fit_discrete(self.discrete.full, child, parents, self.reference)
-        if not parents or not self.dataset.sampling.pseudo_data:
-            return mechanism
-        return replace(
-            mechanism, change=fit_discrete(self._unmagnified, child, parents, self.reference).change
-        )
-
-    @cached_property
-    def _unmagnified(self) -> DiscreteScore:
-        """Moments do not fix a logit, and the accidents of a stand-in, times its copies, would be changes."""
-        dataset = self.dataset
-        copies = np.minimum(dataset.sampling.copies, dataset.sampling.weights_within(dataset.counts))
-        return DiscreteScore(cast(RegressionScore, self.inner.on(as_pseudo_data(dataset, copies)).likelihood))
+        return fit_discrete(self.discrete.full, child, parents, self.reference)
 
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
         numeric = [family for family in families if self.dataset.continuous[family[0]]]

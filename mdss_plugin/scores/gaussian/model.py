@@ -81,8 +81,8 @@ class RegressionModel(Model):
         return changed
 
     def cues(self, dag: np.ndarray) -> Cues:
-        # Filled cells and stand-ins are Gaussian draws, whose shape says nothing of the data's.
-        drawn = self.dataset.imputed is not None or self.dataset.only_moments
+        # Filled cells are Gaussian draws, whose shape says nothing of the data's.
+        drawn = self.dataset.imputed is not None
         if drawn or self.shape.total(dag) <= multiplicity_cost(len(dag)):
             return Cues(self.likelihood)
         return Cues(Sum(self.likelihood, self.shape), self.shape, Sum(self.score, self.shape))

@@ -109,7 +109,9 @@ class Moments:
         self.scatter = np.zeros((width, width, len(dataset.counts)))
         # Few rows are all kept for `sample`, and one call for them is quicker than one for each domain.
         self._kept = (
-            self._features(dataset.values) if dataset.rows <= RESIDUAL_ROWS and not dataset.real else None
+            self._features(dataset.values)
+            if dataset.rows <= RESIDUAL_ROWS and not dataset.only_moments
+            else None
         )
         filled = self._over_imputations() if dataset.gaps else None
         for domain, block in enumerate(dataset.blocks):
