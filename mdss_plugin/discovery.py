@@ -14,7 +14,8 @@ from .data.knowledge import check_knowledge, on_searched_columns
 from .errors import InputError
 from .method.bootstrap import bootstrap as resample
 from .method.pipeline import multiple_domain_score_search
-from .method.study import Study, prepare
+from .method.preparation import prepare
+from .method.study import Study
 from .options import NO_SEARCH, Options
 from .results.building import build_result
 from .results.result import Result

@@ -15,6 +15,7 @@ def parents_of(graph: np.ndarray, child: int) -> Parents:
 
 
 def families_of(graph: np.ndarray) -> list[Family]:
+    """Each node with its parents."""
     parents: list[list[int]] = [[] for _ in graph]
     for cause, effect in np.argwhere(graph).tolist():
         parents[effect].append(cause)
@@ -30,6 +31,7 @@ def graph_of(families: Sequence[Family]) -> np.ndarray:
 
 
 def sharing_a_child(dag: np.ndarray) -> np.ndarray:
+    """Mark the pairs of different nodes that are both parents of some node."""
     edges = dag.astype(np.float32)  # numpy multiplies these a hundred times as fast as booleans
     return (edges @ edges.T > 0) & ~np.eye(len(dag), dtype=bool)
 
@@ -53,25 +55,29 @@ def on_or_below_cycles(graphs: np.ndarray) -> np.ndarray:
 
 
 def is_acyclic(graphs: np.ndarray) -> np.ndarray:
+    """For one graph, or for each of a stack (..., nodes, nodes)."""
     return np.logical_not(on_or_below_cycles(graphs).any(axis=-1))
 
 
 def cyclicity(graphs: np.ndarray) -> np.ndarray:
-    """Eq. 5, h(A), for one graph or a stack."""
+    """Eq. 5, ``h(A) = trace(exp(A)) - nodes``, for one graph or a stack. It is 0 only for a DAG."""
     return np.trace(expm(graphs.astype(float)), axis1=-2, axis2=-1) - graphs.shape[-1]
 
 
 def causal_order(dag: np.ndarray, preference: Sequence[int] | None = None) -> list[int]:
-    """Order the nodes parents first, and otherwise as early as `preference` lists them."""
+    """Order the nodes parents first, and otherwise as early as `preference` lists them: Kahn's algorithm."""
     listed = list(range(len(dag)) if preference is None else preference)
-    places, waiting = np.argsort(listed).tolist(), dag.sum(axis=0).tolist()
-    ready, order = [place for place, node in enumerate(listed) if not waiting[node]], []
-    children = families_of(dag.T)
+    places = np.argsort(listed).tolist()
+    children = [nodes for _, nodes in families_of(dag.T)]
+    missing_parents = dag.sum(axis=0).tolist()
+    ready = [place for place, node in enumerate(listed) if not missing_parents[node]]
+    order = []
     while ready:
-        order.append(listed[heapq.heappop(ready)])
-        for child in children[order[-1]][1]:
-            waiting[child] -= 1
-            if not waiting[child]:
+        node = listed[heapq.heappop(ready)]
+        order.append(node)
+        for child in children[node]:
+            missing_parents[child] -= 1
+            if not missing_parents[child]:
                 heapq.heappush(ready, places[child])
     return order
 
@@ -107,13 +113,19 @@ def reversible_edges(dag: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 
 def _is_forced(a: int, b: int, fixed: np.ndarray, lines: np.ndarray, apart: np.ndarray) -> bool:
-    beside = lines[a] & fixed[:, b]
-    return bool(
-        (fixed[:, a] & apart[b]).any()
-        or (fixed[a] & fixed[:, b]).any()
-        or apart[np.ix_(beside, beside)].any()
-        or fixed[np.ix_(lines[a] & apart[b], fixed[:, b] & ~apart[a])].any()
-    )
+    """Whether one of Meek's (UAI 1995) rules directs a - b as a -> b.
+
+    `fixed` marks the arrows, `lines` the undirected edges both ways, and `apart` the pairs with no edge.
+    """
+    if (fixed[:, a] & apart[b]).any():  # c -> a, with c and b apart
+        return True
+    if (fixed[a] & fixed[:, b]).any():  # a -> c -> b
+        return True
+    between = lines[a] & fixed[:, b]
+    if apart[np.ix_(between, between)].any():  # a - c -> b and a - d -> b, with c and d apart
+        return True
+    # a - c -> d -> b, with c and b apart, and a joined to d
+    return bool(fixed[np.ix_(lines[a] & apart[b], fixed[:, b] & ~apart[a])].any())
 
 
 def further_parents(dag: np.ndarray, child: int) -> np.ndarray:
@@ -126,25 +138,36 @@ def further_parents(dag: np.ndarray, child: int) -> np.ndarray:
 
 
 def unextendable(pdag: np.ndarray) -> np.ndarray:
-    """Mark what Dor and Tarsi's peeling leaves: no node, if a DAG extends `pdag` with no new collider."""
-    left, joined, lines = np.ones(len(pdag), bool), pdag | pdag.T, pdag & pdag.T
-    waiting, near = set(range(len(pdag))), joined | np.eye(len(pdag), dtype=bool)
+    """Mark the nodes that Dor and Tarsi's (1992) algorithm cannot remove from `pdag`.
+
+    A node can go if no arrow leaves it, and its undirected neighbours are adjacent to all its other
+    neighbours. All can go exactly if some DAG extends `pdag` with no new collider.
+    """
+    joined, lines = pdag | pdag.T, pdag & pdag.T
+    adjacent_or_same = joined | np.eye(len(pdag), dtype=bool)
+    left = np.ones(len(pdag), bool)
+    waiting = set(range(len(pdag)))
     while waiting:
         node = waiting.pop()
-        around = joined[node] & left
-        if not (pdag[node] & ~lines[node] & left).any() and near[lines[node] & left][:, around].all():
+        neighbours = joined[node] & left
+        is_sink = not (pdag[node] & ~lines[node] & left).any()
+        if is_sink and adjacent_or_same[lines[node] & left][:, neighbours].all():
             left[node] = False
-            waiting.update(np.flatnonzero(around).tolist())
+            waiting.update(np.flatnonzero(neighbours).tolist())
     return left
 
 
 def extendable(pdag: np.ndarray, dag: np.ndarray) -> np.ndarray:
-    """`pdag` with as few of `dag`'s further arrows as it needs to have an extension."""
+    """Direct further edges of `pdag` as `dag` does, until some DAG extends it with no new collider.
+
+    Among the nodes that cannot be removed, it takes the sink of `dag` with the fewest undirected edges that
+    are part of a collider there, and directs those.
+    """
     pdag = pdag.copy()
+    apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))
     while (left := unextendable(pdag)).any():
-        apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool)) & left
         sinks = np.flatnonzero(left & ~dag[:, left].any(axis=1))
-        colliding = [pdag[sink] & left & apart[:, dag[:, sink]].any(axis=1) for sink in sinks]
+        colliding = [pdag[sink] & left & apart[:, dag[:, sink] & left].any(axis=1) for sink in sinks]
         fewest = np.argmin(np.sum(colliding, axis=1))
         pdag[sinks[fewest], colliding[fewest]] = False
     return pdag

@@ -25,7 +25,7 @@ from .graphs import (
     with_parent,
     without,
 )
-from .method.study import Study, prepare
+from .method.study import Study
 from .options import Options
 from .progress import progress_bar
 from .scores.costs import BicOptions, weight_cost

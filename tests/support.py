@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import mdss_plugin as mdss
-from mdss_plugin.method.study import Study, prepare
+from mdss_plugin.method.preparation import prepare
+from mdss_plugin.method.study import Study
 from mdss_plugin.options import Options
 from mdss_plugin.scores.local import LocalScore
 

@@ -12,7 +12,8 @@ from support import collider, edges, experiments, joined, random_dag, settled
 import mdss_plugin as mdss
 from mdss_plugin.evaluation.simulate import sample
 from mdss_plugin.method.diagnosis import diagnose
-from mdss_plugin.method.study import Study, prepare
+from mdss_plugin.method.preparation import prepare
+from mdss_plugin.method.study import Study
 from mdss_plugin.options import Options
 
 RIGHT, WRONG = ("x", "y"), ("y", "x")

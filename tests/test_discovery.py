@@ -7,7 +7,7 @@ import pytest
 from support import COLLIDER, SEARCHES, acyclic, collider, edges
 
 import mdss_plugin as mdss
-from mdss_plugin.method.study import prepare
+from mdss_plugin.method.preparation import prepare
 from mdss_plugin.options import Options
 
 DOMAINS = np.repeat(np.arange(8), 100)

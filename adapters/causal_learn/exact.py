@@ -55,15 +55,18 @@ class Exact:
         return self._best(families, scores + bonus * np.array([len(some) for _, some in families])).dag
 
     def _best(self, families: list[Family], scores: np.ndarray) -> Found:
-        """The host is offered the parent sets that beat their subsets, and the empty one as a last resort."""
-        size, best_within = families[-1][0] + 1, dict[Family, float]()
+        """The host's best DAG over `families`, which come child by child and smallest first, with `scores`.
+
+        It is offered only the parent sets that beat all their subsets, and the empty one as a last resort.
+        """
+        size = families[-1][0] + 1
+        best_within: dict[Family, float] = {}
         losses: list[dict[Parents, float]] = [{(): 2 * size * abs(scores).max() + 1} for _ in range(size)]
         for (child, parents), score in zip(families, scores.tolist(), strict=True):
-            rival = max(
-                [best_within.get((child, without(parents, one)), -np.inf) for one in parents], default=-np.inf
-            )
-            best_within[child, parents] = max(score, rival)
-            if score > rival:
+            subsets = [best_within.get((child, without(parents, one)), -np.inf) for one in parents]
+            best_subset = max(subsets, default=-np.inf)
+            best_within[child, parents] = max(score, best_subset)
+            if score > best_subset:
                 losses[child][parents] = -score
 
         def parent_graph(_data: Any, child: int, *_: Any, **__: Any) -> list[tuple[Parents, float]]:

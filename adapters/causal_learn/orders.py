@@ -33,7 +33,9 @@ class Orders:
     restless: np.ndarray | None = None
 
     def search(self, name: str, start: list[int], seed: int, **host_arguments: Any) -> np.ndarray:
-        walk, dag = _Walk(self, start), np.zeros_like(self.pairs)
+        """Run the host's "boss" or "grasp" from the order `start`, and return its DAG."""
+        walk = _Walk(self, start)
+        dag = np.zeros_like(self.pairs)
         names = {
             "GST": walk.tree,
             "random": random.Random(seed),
@@ -61,13 +63,15 @@ class _Walk:
     """One run. It answers for the host's grow-shrink trees, and gathers the requests of many moves."""
 
     def __init__(self, orders: Orders, start: list[int]) -> None:
-        self.orders, self.place = orders, np.argsort(start).tolist()
+        self.orders = orders
+        self.place = np.argsort(start).tolist()
         self.candidates = [set(some) for _, some in families_of(orders.pairs)]
         self.partners = [some for _, some in families_of(orders.pairs | orders.pairs.T)]
         self.required = [set(some) for _, some in families_of(orders.required)]
         self.before = [self._before(variable) for variable in range(len(start))]
         self.settled = set() if orders.restless is None else set(np.flatnonzero(~orders.restless).tolist())
-        self.started, self.waiting = False, set[int]()
+        self.started = False
+        self.waiting: set[int] = set()
         self.wanted: list[Family] = list(enumerate(self.before))
 
     def arrange(self, order: list[int]) -> None:
@@ -102,7 +106,8 @@ class _Walk:
                 self._fetch()
             near, at = self._within_reach(variable)
             own, others = self._families(variable, near)
-            if unknown := [family for family in (*own, *others) if self._is_worth_waiting(family)]:
+            unknown = [family for family in (*own, *others) if self._is_worth_waiting(family)]
+            if unknown:
                 self.waiting.add(variable)
                 self.wanted += unknown
                 return True
@@ -138,8 +143,13 @@ class _Walk:
         return [*reversed(earlier), *later], len(earlier)
 
     def _families(self, variable: int, near: list[int]) -> tuple[list[Family], list[Family]]:
-        """The variable's at each place among `near`, and each of theirs without it and with it."""
-        own, others = [tuple(one for one in self.before[variable] if one not in near)], []
+        """The families that a move compares.
+
+        They are the variable's own at each place among `near`, and then each partner's without it and with
+        it.
+        """
+        own = [tuple(one for one in self.before[variable] if one not in near)]
+        others = []
         for other in near:
             own.append(with_parent(own[-1], other) if other in self.candidates[variable] else own[-1])
             rest = without(self.before[other], variable)
@@ -148,6 +158,7 @@ class _Walk:
         return [(variable, some) for some in own], others
 
     def _move(self, variable: int, order: list[int], near: list[int], old: int, new: int) -> None:
+        """Take `variable` from place `old` among its partners to `new`, and wake those that this affects."""
         order.remove(variable)
         order.insert(order.index(near[new]) if new < old else order.index(near[new - 1]) + 1, variable)
         self.place = np.argsort(order).tolist()
@@ -156,6 +167,7 @@ class _Walk:
             self.settled -= self.settled if self.orders.coupling else {moved, *self.partners[moved]}
 
     def _coupling(self, variable: int, near: list[int], place: int) -> float:
+        """The cost that does not split over variables, with `variable` after so many of its partners."""
         if not self.orders.coupling:
             return 0.0
         graph = graph_of(list(enumerate(self.before)))
@@ -164,6 +176,7 @@ class _Walk:
         return self.orders.coupling(graph)
 
     def _before(self, child: int) -> tuple[int, ...]:
+        """The candidate parents that come before `child` in the present order."""
         return tuple(sorted(one for one in self.candidates[child] if self.place[one] < self.place[child]))
 
     def _admits(self, child: int, predecessors: Sequence[int]) -> bool:

@@ -37,22 +37,24 @@ class _OrderSearch:
         self._host_arguments = host_arguments
 
     def search(self, problem: Problem) -> np.ndarray:
-        size, required = problem.score.size, problem.constraints.required
+        """Find an order on the quick score, from several starts. Then mend its graph under the full score."""
         if problem.earlier is not None:
             return shield_colliders(problem.earlier, problem, self)
         rough = replace(problem, score=problem.score.sketch)
-        few = size <= ALL_PAIRS_VARIABLES and rough.score.batches_well
-        pairs = np.ones((size, size), bool) if few else required | required.T
-        with progress_bar(problem.options.progress, self.name.upper(), "runs") as bar:
+        required, options = problem.constraints.required, problem.options
+        few = rough.score.size <= ALL_PAIRS_VARIABLES and rough.score.batches_well
+        pairs = np.ones_like(required) if few else required | required.T
+        with progress_bar(options.progress, self.name.upper(), "runs") as bar:
             pairs |= _further_pairs(rough, required, pairs)
             # A variable with many partners is cheapest at the front.
             first = causal_order(required, np.argsort(-pairs.sum(axis=0), kind="stable").tolist())
             dag, pairs = self._widen(rough, self._run(rough, first, pairs), pairs, bar)
-            starts = _further_starts(dag, required, problem.options.seed) if problem.thorough else []
-            jobs = Parallel(min(effective_n_jobs(problem.options.n_jobs), max(len(starts), 1)))
-            dags = [dag, *jobs(delayed(self._run)(rough, start, pairs) for start in starts)]
-            if (best := max(dags, key=rough.score.total)) is not dag:
-                best = self._widen(rough, best, pairs, bar)[0]
+            starts = _further_starts(dag, required, options.seed) if problem.thorough else []
+            jobs = Parallel(min(effective_n_jobs(options.n_jobs), max(len(starts), 1)))
+            others = jobs(delayed(self._run)(rough, start, pairs) for start in starts)
+            best = max([dag, *others], key=rough.score.total)
+            if best is not dag:
+                best, _ = self._widen(rough, best, pairs, bar)
         return shield_colliders(best, problem, self)
 
     def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
@@ -70,6 +72,10 @@ class _OrderSearch:
     def _widen(
         self, problem: Problem, dag: np.ndarray, pairs: np.ndarray, bar: Any
     ) -> tuple[np.ndarray, ...]:
+        """Add promising pairs to `pairs` and search on from `dag`, until a round gains no more than chance.
+
+        Returns the best graph, and all the pairs that were tried.
+        """
         while (more := _further_pairs(problem, dag, pairs)).any():
             bar.update()
             pairs = pairs | more
@@ -83,6 +89,7 @@ class _OrderSearch:
     def _run(
         self, problem: Problem, start: list[int], pairs: np.ndarray, restless: np.ndarray | None = None
     ) -> np.ndarray:
+        """One search from the order `start`, along `pairs`. At first only `restless` variables may move."""
         pairs, required = pairs & problem.constraints.allowed, problem.constraints.required
         orders = Orders(BestParents(problem, pairs), pairs, required, len(pairs), restless=restless)
         return orders.search(self.name, start, problem.options.seed, **self._host_arguments)
@@ -97,14 +104,21 @@ class Grasp(_OrderSearch):
 
 
 def _further_pairs(problem: Problem, dag: np.ndarray, tried: np.ndarray) -> np.ndarray:
-    """Two parents of one child need not look promising, yet a move between orders may have to join them."""
+    """Mark, both ways, the pairs not yet `tried` that look promising in `dag` or have a child in common.
+
+    Two parents of one child need not look promising, yet a move between orders may have to join them.
+    """
     untried = (problem.constraints.allowed | problem.constraints.allowed.T) & ~tried
     promising = promising_pairs(problem, dag, untried)
-    return promising | promising.T | sharing_a_child(dag) & untried
+    return promising | promising.T | (sharing_a_child(dag) & untried)
 
 
 def _further_starts(dag: np.ndarray, kept: np.ndarray, seed: int) -> list[list[int]]:
-    """Random orders that obey the `kept` edges: as many as a graph like `dag` can afford."""
-    rng, starts = np.random.default_rng(seed), min(STARTS, START_BUDGET // max(len(dag), dag.sum() // 2))
+    """Random orders that obey the `kept` edges, as many as `START_BUDGET` allows beside the first.
+
+    Each next variable is drawn with the weight ``(1 + its degree in dag)^2``, so hubs tend to come early.
+    """
+    rng = np.random.default_rng(seed)
+    starts = min(STARTS, START_BUDGET // max(len(dag), dag.sum() // 2))
     weights = (1 + dag.sum(axis=0) + dag.sum(axis=1)) ** 2
     return [causal_order(kept, np.argsort(rng.exponential(1 / weights)).tolist()) for _ in range(starts - 1)]

@@ -16,7 +16,8 @@ from mdss_plugin import plugins
 from mdss_plugin.constants import SETTLED
 from mdss_plugin.method.directions import capped, rests_on_balance
 from mdss_plugin.method.pipeline import multiple_domain_score_search
-from mdss_plugin.method.study import Study, prepare
+from mdss_plugin.method.preparation import prepare
+from mdss_plugin.method.study import Study
 from mdss_plugin.method.traits import TRAITS, evidence_of_traits, weights
 from mdss_plugin.options import Options
 

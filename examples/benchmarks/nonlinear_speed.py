@@ -9,9 +9,10 @@ from causallearn.search.ConstraintBased.CDNOD import cdnod
 from timing import discover, report, timed, with_peak_memory
 
 import mdss_plugin as mdss
+from mdss_plugin.method.preparation import prepare
 
 # One local score has no public entrance.
-from mdss_plugin.method.study import Study, prepare
+from mdss_plugin.method.study import Study
 from mdss_plugin.options import Options
 
 Rows = Iterator[tuple[str, str]]

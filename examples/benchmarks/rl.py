@@ -13,7 +13,8 @@ from mdss_adapters.gcastle import RL
 # Stage 1's raw answer, before pruning, has no public entrance.
 from mdss_adapters.gcastle.rewards import SkeletonReward
 from mdss_adapters.gcastle.searcher import DEFAULTS, PolicyGradient
-from mdss_plugin.method.study import Study, prepare
+from mdss_plugin.method.preparation import prepare
+from mdss_plugin.method.study import Study
 from mdss_plugin.options import Options
 from mdss_plugin.search.protocols import Problem
 

@@ -13,7 +13,7 @@ import mdss_plugin as mdss
 from mdss_adapters.causal_learn.searchers import Auto, Boss, Ges, Grasp
 from mdss_plugin.discovery import solve
 from mdss_plugin.graphs import reversible_edges
-from mdss_plugin.method.study import prepare
+from mdss_plugin.method.preparation import prepare
 from mdss_plugin.options import Options
 from mdss_plugin.plugins import load
 from mdss_plugin.search.protocols import OrientationProblem

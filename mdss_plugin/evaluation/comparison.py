@@ -20,7 +20,7 @@ from ..data.dataset import Dataset
 from ..data.graphs import as_graph
 from ..discovery import solve
 from ..errors import InputError, listed
-from ..method.study import prepare
+from ..method.preparation import prepare
 from ..options import Options
 from ..progress import progress_bar
 from . import metrics

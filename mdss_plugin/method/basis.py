@@ -121,8 +121,7 @@ def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np
 def _is_skewed(residuals: np.ndarray) -> bool:
     """Whether the third moment of `residuals` (rows,), which have mean 0, is three standard errors from 0.
 
-    The error comes from the moment's influence function, ``r^3 - 3 var(r) r``, so heavy tails are allowed
-    for.
+    The error comes from the moment's influence function, ``r^3 - 3 var(r) r``, which allows heavy tails.
     """
     influence = residuals**3 - 3 * residuals.var() * residuals
     return bool(abs(influence.sum()) > 3 * np.linalg.norm(influence))

@@ -120,8 +120,7 @@ def _mixed(
     """``share * (the model's probability) + (1 - share) * (the traits' probability)``, for each edge.
 
     The share is the trust in the model. It is 1 where an experiment, a hidden cause or a given graph decides,
-    and for the ties of a model that fits: traits that broke those would make colliders that the data rule
-    out.
+    and for the ties of a model that fits: traits that broke those would make colliders that the data deny.
     A direction that the `constraints` fix has the probability 1.
     """
     dag, study = averages.dag, averages.study

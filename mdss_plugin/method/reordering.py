@@ -15,8 +15,7 @@ def reordered_by_shape(dag: np.ndarray, study: Study, orienter: Orienter) -> np.
 
     Under skewed noise a line looks curved when read backwards, and a Gaussian score then prefers that.
     The score with the shape may not choose the edges too: a parent blurs a point mass in its child, and would
-    be dropped for it. Nothing changes if the noise looks Gaussian, or under half of the edges could be
-    turned.
+    be dropped for it. Nothing changes if the noise looks Gaussian, or most edges are too slow to turn.
     """
     cues = study.model.cues(dag)
     if not cues.score:

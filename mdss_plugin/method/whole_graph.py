@@ -15,7 +15,8 @@ from ..scores.criteria.hsic import HsicScore
 from ..scores.gaussian.moments import Moments
 from ..scores.kernel.features import KernelFeatures
 from ..scores.model import Model
-from .study import Study, prepare
+from .preparation import prepare
+from .study import Study
 
 #: More than Eq. 3 or Eq. 4 can gain from one cell, since `JITTER` and `NOISE_FLOOR` bound every variance.
 MOST_GAIN_PER_CELL = 1000.0

@@ -21,7 +21,7 @@ from ..method.notes import notes_on_arrows, notes_on_modifiers
 from ..method.objections import objections_to
 from ..method.pipeline import Finding
 from ..scores.mechanism import KINDS, Change, Mechanism, lagged_by_column
-from ..summaries.reporting import without_unfixed
+from ..summaries.fitted import fit_summary_tables
 from ..time.periods import dated, periods_of
 from .fitted import fit_tables
 from .result import Result
@@ -42,9 +42,7 @@ def build_result(
     mechanisms = model.mechanisms(graph.dag)
     periods = periods_of(checked)
     times = periods["domain"].tolist()[len(dataset.labels) :]  # of a panel; they follow the domains
-    fitted = fit_tables(finding, times)
-    if checked.summary:
-        fitted = without_unfixed(fitted)
+    fitted = fit_summary_tables(finding, checked.summary) if checked.summary else fit_tables(finding, times)
     weights = main_weights(fitted.weights)
     changes = _changes(dataset, mechanisms, frequencies)
     changing_factors = factor_changes(finding)

@@ -52,15 +52,18 @@ class LocalScore(ABC):
         A search may skip an addition with a negative one.
         """
         self._expected_gains.make_room()
-        if new := [family for family in families if family not in self._expected_gains]:
-            if (estimates := self.estimate_gains(new)) is None:
+        new = [family for family in families if family not in self._expected_gains]
+        if new:
+            estimates = self.estimate_gains(new)
+            if estimates is None:
                 return None
             self._expected_gains.update(zip(new, estimates.astype(np.float32), strict=True))
         return np.array([self._expected_gains[family] for family in families])
 
     def expected_among(self, families: list[Family], others: list[list[int]]) -> list[np.ndarray] | None:
         """`expected_gains`, of each family's `others` alone."""
-        if (expected := self.expected_gains(families)) is None:
+        expected = self.expected_gains(families)
+        if expected is None:
             return None
         return [gains[some] for gains, some in zip(expected, others, strict=True)]
 
@@ -73,8 +76,10 @@ class LocalScore(ABC):
         return family in self._cache
 
     def many(self, families: Sequence[Family]) -> list[float]:
+        """The families' scores, rounded to `RESOLUTION`. Those not yet cached are scored as one batch."""
         self._cache.make_room()
-        if new := [family for family in dict.fromkeys(families) if family not in self._cache]:
+        new = [family for family in dict.fromkeys(families) if family not in self._cache]
+        if new:
             scores = np.rint(np.asarray(self.evaluate(new)) / RESOLUTION) * RESOLUTION
             if not np.isfinite(scores).all():  # GES would return an empty graph, and BOSS would never end
                 raise InputError(
@@ -85,6 +90,7 @@ class LocalScore(ABC):
         return [self._cache[family] for family in families]
 
     def total(self, graph: np.ndarray) -> float:
+        """The score of a whole graph."""
         return sum(self.many(families_of(graph)))
 
     def gains(self, child: int, parents: Parents) -> np.ndarray:
@@ -92,6 +98,7 @@ class LocalScore(ABC):
         return self.gains_of([(child, parents)])[0]
 
     def gains_of(self, families: list[Family]) -> list[np.ndarray]:
+        """`gains` for each family, in one batch."""
         smaller = [[(child, without(parents, gone)) for gone in parents] for child, parents in families]
         self.many([*families, *chain(*smaller)])
         return [
@@ -145,7 +152,8 @@ class OneByOne:
     def __call__(self, child: int, parents: Iterable[int]) -> float:
         chosen = tuple(sorted(parents))
         if (child, chosen) not in self._score and self._score.batches_for(child):
-            last, self._last_miss[child] = self._last_miss.get(child, ()), chosen
+            last = self._last_miss.get(child, ())
+            self._last_miss[child] = chosen
             base = tuple(parent for parent in chosen if parent in last)
             # Two requests that differ in one parent show that the host is trying every addition to the rest.
             if len(last) == len(chosen) == len(base) + 1:

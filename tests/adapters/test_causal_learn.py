@@ -22,7 +22,7 @@ from mdss_adapters.causal_learn.host import MODULES
 from mdss_adapters.causal_learn.searchers import Boss, Exact, Ges, Grasp
 from mdss_plugin.data.knowledge import Constraints
 from mdss_plugin.discovery import solve
-from mdss_plugin.method.study import prepare
+from mdss_plugin.method.preparation import prepare
 from mdss_plugin.options import Options
 from mdss_plugin.search.protocols import Problem
 
