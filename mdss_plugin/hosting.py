@@ -25,6 +25,7 @@ from .graphs import (
     with_parent,
     without,
 )
+from .method.preparation import prepare
 from .method.study import Study
 from .options import Options
 from .progress import progress_bar
