@@ -8,7 +8,7 @@ from support import joined
 
 import mdss_plugin as mdss
 from mdss_plugin.groups import centred
-from mdss_plugin.time.deep_lags import LaggedScatter
+from mdss_plugin.time.deep_lags import LaggedGram
 from mdss_plugin.time.timeline import timeline_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
@@ -106,7 +106,7 @@ def test_a_calendar_has_its_own_step(times):
 
 def test_a_compact_date_that_is_none_is_named():
     days = pd.date_range("2021-01-01", periods=900).strftime("%Y%m%d").str.replace("20210228", "20210230")
-    with pytest.raises(mdss.InputError, match="20210230 is none"):
+    with pytest.raises(mdss.InputError, match="20210230 is not a valid date"):
         mdss.discover(delayed(1), time=days)
 
 
@@ -117,7 +117,7 @@ def test_absent_days_do_not_shift_a_lag():
 
 def test_random_arrivals_are_uneven():
     times = np.random.default_rng(0).exponential(size=200).cumsum()
-    assert "uneven" in timeline_of(np.zeros(200, int), times).notes[0]
+    assert timeline_of(np.zeros(200, int), times).step.uneven
 
 
 @pytest.mark.parametrize("lag", [30, 120])
@@ -131,16 +131,16 @@ def test_a_long_delay_through_a_hump():
     assert crossing(mdss.discover(table, lags=12)) == {("x", "y", 10)}
 
 
-def test_the_lagged_scatter_is_that_of_the_dense_columns():
+def test_the_lagged_gram_matrix_is_that_of_the_dense_columns():
     series, rows, groups = (
         np.random.default_rng(0).normal(size=(2, 50)),
         np.arange(4, 50),
         np.arange(50) // 25,
     )
     columns = centred(np.vstack([series[:, rows - lag] for lag in range(5)]), groups[rows])
-    scatter = LaggedScatter(series, rows, groups, 4)
-    assert np.array([scatter[place] for place in range(10)]) == pytest.approx(columns @ columns.T)
-    assert scatter.diagonal() == pytest.approx((columns**2).sum(axis=1))
+    gram = LaggedGram(series, rows, groups, 4)
+    assert np.array([gram[place] for place in range(10)]) == pytest.approx(columns @ columns.T)
+    assert gram.diagonal() == pytest.approx((columns**2).sum(axis=1))
 
 
 def test_rules_on_lagged_causes():

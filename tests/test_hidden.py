@@ -171,5 +171,5 @@ def test_the_pair_score_is_that_of_regressions_on_the_rows(seed):
     )[y]
     noise = within[x] - np.polyfit(within[a], within[x], 1)[0] * within[a]
     left = within[y] - np.polyfit(noise, within[y], 1)[0] * noise
-    assert (chosen.parents, chosen.leans) == ((), (x,))
+    assert (chosen.parents, chosen.confounded) == ((), (x,))
     assert chosen.score == pytest.approx(-1000 * np.log(left.var()) + 1000 * np.log(0.99) - 1.5, abs=1e-3)

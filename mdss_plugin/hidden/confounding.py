@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from ..constants import DEPARTURE_COST, LEANING_COST, MODEL_TRUST
 from ..data.knowledge import targets_in
-from ..graphs import ancestors_in, parents_of
+from ..graphs import Family, ancestors_in, parents_of
+from ..groups import group_sums
 from ..method.pruning import prune
 from ..method.study import Study
 from ..regression import log_sum_exp
@@ -20,92 +21,112 @@ from ..search.protocols import OrientationProblem, Orienter
 from .model import HiddenModel
 from .pairs import PairScore
 
-#: Parents of a cause that are tried in every combination, as a rival to its noise. Each doubles the work.
-MOST_RIVAL_PARENTS = 4
+#: Parents of a cause that are tried in every combination, beside it and its residual. Each doubles the work.
+MOST_PARENTS_TRIED = 4
+#: A domain's mean has moved if it lies so many standard errors from the median: by luck, once in 370 times.
+MOVED_Z = 3
 
 
 def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study, np.ndarray]:
-    """The host orders the variables under `PairScore`. The model's score then confirms pairs and edges."""
-    if not isinstance(model := study.model, HiddenModel) or not dag.any():
+    """The study and its graph once confounded pairs are allowed for. Without `hidden`, the same two.
+
+    The host orders the variables under `PairScore`, which proposes pairs. The model's likelihood confirms
+    them, and its score chooses the other edges again. Either way the new model has the residuals as columns.
+    """
+    model = study.model
+    if not isinstance(model, HiddenModel) or not dag.any():
         return study, dag
-    known, intervened = study.constraints, _experiments(model, dag)
-    score = PairScore(
-        model.with_context, intervened, known.required, study.options, by_means=not model.jointly_shifted
-    )
-    problem = OrientationProblem(dag, dag & known.allowed.T, len(dag), ArrowBonus(0.0 * dag), score.cost)
+    known = study.constraints
+    intervened = _experiments(model, dag)
+    nonlinear = dag & ~model.edges_with(dag, STRAIGHT_FORMS)
+    by_means = not model.jointly_shifted
+    score = PairScore(model.with_context, intervened, known.required, study.options, by_means)
+    reversible = dag & known.allowed.T
+    problem = OrientationProblem(dag, reversible, len(dag), ArrowBonus(np.zeros(dag.shape)), score.cost)
     ordered = orienter.orient(problem, study.options)
-    (parents, leans), curved = score.terms(ordered), dag & ~model.edges_with(dag, STRAIGHT_FORMS)
-    if leans.any():
-        parents |= curved & ordered & ~leans
-        leaning = model.with_noise(parents, curved, leans, intervened)
-        if (
-            confirmed := (shared := leans * (1 - real_cause_probability(leaning, parents, leans))) > 0.5
-        ).any():
-            apart = confirmed | confirmed.T
-            study = replace(
-                study,
-                model=replace(leaning, confounding=shared),
-                constraints=replace(known, allowed=known.allowed & ~apart),
-            )
+    parents, proposed = score.terms(ordered)
+    if proposed.any():
+        parents |= nonlinear & ordered & ~proposed  # `PairScore` is linear, and may have dropped these
+        paired = model.with_residuals(parents, nonlinear, proposed, intervened)
+        probability = proposed * (1 - real_cause_probability(paired, parents, proposed))
+        paired = replace(paired, confounding_probability=probability)
+        if paired.confounded.any():
+            apart = paired.confounded | paired.confounded.T
+            study = replace(study, model=paired, constraints=replace(known, allowed=known.allowed & ~apart))
             return study, prune(BestParents(study.problem()).subgraph(ordered & ~apart), study)
-    return replace(study, model=model.with_noise(dag, curved, leans & False, intervened)), dag
+    return replace(study, model=model.with_residuals(dag, nonlinear, np.zeros_like(dag), intervened)), dag
 
 
 def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
-    """Mark (variables, domains) where a variable is cut from its causes and set elsewhere.
+    """Mark (variables, domains) where an experiment has set a variable, by the knowledge or by the data.
 
-    One that merely loses its hidden cause's other effect looks cut too, but keeps its mean.
+    In the data it is a shift, in at most half of the domains, that cuts the variable off from its parents or
+    gives a root a new mean and noise. Its mean must have moved too, since a variable whose confounded
+    neighbour was set looks cut off as well. A variable that is marked in every domain is marked in none.
     """
     dataset = model.dataset
-    means = np.add.reduceat(dataset.values, dataset.starts, axis=1) / dataset.counts
-    moved = abs(means - np.median(means, axis=1, keepdims=True)) > 3 * np.sqrt(
-        dataset.inflation.mean / dataset.counts
-    )
-    cut = np.zeros_like(moved)
+    means = group_sums(dataset.values, dataset.domain_of_row) / dataset.counts
+    errors = np.sqrt(dataset.inflation.mean / dataset.counts)
+    moved = abs(means - np.median(means, axis=1, keepdims=True)) > MOVED_Z * errors
+    cut_off = np.zeros_like(moved)
     for child, mechanism in enumerate(model.mechanisms(dag)):
         kinds = ["cut"] if dag[:, child].any() else ["cut", "mean and noise"]
-        if mechanism.changes and 2 * len(mechanism.change.shifts) <= len(dataset.counts):
-            cut[child, [shift.domain for shift in mechanism.change.shifts if shift.kind in kinds]] = True
-    intervened = cut & moved | targets_in(dataset, model.options.knowledge) | dataset.knocked_out
+        shifts = mechanism.change.shifts
+        if mechanism.changes and 2 * len(shifts) <= len(dataset.counts):
+            cut_off[child, [shift.domain for shift in shifts if shift.kind in kinds]] = True
+    intervened = (cut_off & moved) | targets_in(dataset, model.options.knowledge) | dataset.knocked_out
     return intervened & ~intervened.all(axis=1, keepdims=True)
 
 
 def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """[x, y] for each `asked` pair: that y follows x itself, and not only its noise.
+    """[x, y] for each `asked` pair: the probability that y depends on x itself, and not only on its residual.
 
-    Either may be mistaken for the other with the help of x's parents, so each is summed over their subsets.
+    The log odds are `LEANING_COST` plus the log ratio of the two likelihoods, each summed over
+    `_alternatives`. Where an experiment hides x's residual, confounding predicts that y's noise grows, so the
+    cost of that departure is given back to it.
     """
-    likelihood, refund = model.inner.likelihood, display_cost(model.dataset, model.options)
-    # A noise is free of its variable's ancestors, and so can tell nothing of them.
-    tables, above = {}, ancestors_in(dag)
-    for x, y in np.argwhere(asked & ~ancestors_in(model.defining).T).tolist():
-        rivals = [v for v in parents_of(model.defining, x) if not above[y, v]][:MOST_RIVAL_PARENTS]
-        kept = set(model.inner_parents(y, parents_of(dag, y))).difference(rivals, [x, model.noise_of(x)])
-        tables[x, y] = [
-            (y, tuple(sorted({*kept, term, *compress(rivals, taken)})))
-            for taken in product((False, True), repeat=len(rivals))
-            for term in (x, model.noise_of(x))
-        ]
-    likelihood.many([family for table in tables.values() for family in table])
-    odds = np.full(dag.shape, model.options.penalty * LEANING_COST)
-    # Where an experiment hides x's noise, leaning predicts that y's own grows. So that departure is not
-    # charged.
-    predicted = model.intervened.sum(axis=1) * (
-        model.options.penalty * DEPARTURE_COST + np.log(len(model.dataset.counts))
-    )
-    for pair, table in tables.items():
-        scores = likelihood.many(table) + refund * np.array([len(terms) for _, terms in table])
-        odds[pair] -= np.diff(log_sum_exp(scores.reshape(-1, 2)))[0] + predicted[pair[0]]
-    return expit(odds)
+    likelihood = model.inner.likelihood
+    penalty = model.options.penalty
+    # A residual is independent of its variable's ancestors, and so can tell nothing of them.
+    testable = asked & ~ancestors_in(model.residual_graph).T
+    ancestors = ancestors_in(dag)
+    families = {(x, y): _alternatives(model, dag, ancestors, x, y) for x, y in np.argwhere(testable).tolist()}
+    likelihood.many([family for each in families.values() for family in each])  # one batch, into the cache
+
+    surplus = display_cost(model.dataset, model.options)  # of an edge's cost, which is no evidence
+    departure_cost = penalty * DEPARTURE_COST + np.log(len(model.dataset.counts))
+    log_odds = np.full(dag.shape, penalty * LEANING_COST)
+    for (x, y), alternatives in families.items():
+        sizes = np.array([len(terms) for _, terms in alternatives])
+        scores = likelihood.many(alternatives) + surplus * sizes
+        as_cause, as_confounded = log_sum_exp(scores.reshape(-1, 2))
+        log_odds[x, y] += as_cause - as_confounded - departure_cost * model.intervened[x].sum()
+    return expit(log_odds)
+
+
+def _alternatives(model: HiddenModel, dag: np.ndarray, ancestors: np.ndarray, x: int, y: int) -> list[Family]:
+    """y's family with x and then with x's residual, for each subset of x's parents beside them.
+
+    With the help of those parents, either can pass for the other. Descendants of y are not tried.
+    """
+    residual = model.residual_of(x)
+    tried = [v for v in parents_of(model.residual_graph, x) if not ancestors[y, v]][:MOST_PARENTS_TRIED]
+    others = set(model.inner_parents(y, parents_of(dag, y))) - {x, residual, *tried}
+    return [
+        (y, tuple(sorted({*others, term, *compress(tried, subset)})))
+        for subset in product((False, True), repeat=len(tried))
+        for term in (x, residual)
+    ]
 
 
 def real_causes(dag: np.ndarray, study: Study) -> np.ndarray:
-    """The probability that each edge is no hidden common cause. Without `hidden`, or if it is required, 1."""
-    if not isinstance(study.model, HiddenModel) or not (asked := dag & ~study.constraints.required).any():
+    """[x, y]: the probability that an edge is a real cause. It is 1 without `hidden`, or if it is required.
+
+    As for a direction, `real_cause_probability` gets the weight `MODEL_TRUST`, and the prior the rest.
+    """
+    asked = dag & ~study.constraints.required
+    if not isinstance(study.model, HiddenModel) or not asked.any():
         return np.ones(dag.shape)
-    # As for a direction, the likelihood does not get all the weight.
-    prior, found = (
-        expit(study.options.penalty * LEANING_COST),
-        real_cause_probability(study.model, dag, asked),
-    )
-    return np.where(asked, prior + MODEL_TRUST * (found - prior), 1)
+    prior = expit(study.options.penalty * LEANING_COST)
+    posterior = real_cause_probability(study.model, dag, asked)
+    return np.where(asked, prior + MODEL_TRUST * (posterior - prior), 1)

@@ -14,73 +14,88 @@ from ..search.protocols import Problem
 from .factors import Factors
 from .model import HiddenModel
 
-#: A factor must touch so many variables, each by this partial correlation. Any three fit one factor exactly.
-LEAST_FACTOR_REACH, LEAST_LOADING = 4, 0.2
+#: A factor must act on so many variables. Any three fit one factor exactly.
+LEAST_FACTOR_REACH = 4
+#: The partial correlation from which a variable counts towards those: twice the default `min_strength`.
+LEAST_LOADING = 0.2
 #: More could not be told from a dense graph, and each costs several searches.
 MOST_FACTORS = 5
-
-FACTOR_ROUNDS = 6
+#: Of a search and a fit of the loadings in turn. Each costs a search.
+MOST_ROUNDS = 6
+#: In nats. A round that gains less is far below the cost of one edge, so the graph has settled.
+LEAST_ROUND_GAIN = 1
 
 
 def with_factors(study: Study) -> Study:
-    """Add one factor after another, while it pays BIC's price for its loadings and touches many variables."""
-    dataset, options = study.dataset, study.options
+    """The study under a `HiddenModel`, with one draw of each factor that `_best_factors` finds."""
+    dataset = study.dataset
     moments = Moments(dataset, splines=False)
-    sketch, starts = (
-        SketchScore.of(moments, options),
-        np.cumsum(1 + moments.level_counts[:-1]) - 1 - moments.level_counts[:-1],
-    )
-    sketch = sketch.on(sketch.scatter)
-    problem = replace(study.problem(sketch), options=replace(options, progress=False))
-    best, kept = sketch.total(_search(problem)), None
-    for count in range(1, min(MOST_FACTORS, dataset.size // LEAST_FACTOR_REACH) + 1):
-        total, factors = _beside_a_graph(problem, sketch, count, best)
-        touched = np.maximum.reduceat(factors.strengths, starts) > LEAST_LOADING
-        if total <= best or touched.sum(axis=0).min() < LEAST_FACTOR_REACH:
+    sketch = SketchScore.of(moments, study.options)
+    sketch = sketch.on(sketch.scatter)  # one scatter for all domains, as the factor model has
+    factors = _best_factors(study, sketch)
+    if factors is None:
+        values = np.zeros((0, dataset.rows))
+        loadings = np.zeros((dataset.size, 0))
+        given_factors = study.model.score.sketch
+    else:
+        imputed = np.mean(list(imputations(dataset)), axis=0)
+        features = [moments.features_of(v, moments.level_counts[v], imputed[v]) for v in range(dataset.size)]
+        values = factors.drawn(dataset, np.vstack(features), study.options.seed)
+        loadings = factors.loadings[_first_features(sketch)]
+        given_factors = _given(factors, sketch)
+    return replace(study, model=HiddenModel.around(study.model, values, loadings, given_factors))
+
+
+def _best_factors(study: Study, sketch: SketchScore) -> Factors | None:
+    """Fit 1, 2, ... factors, while the BIC improves and each acts on `LEAST_FACTOR_REACH` variables."""
+    problem = replace(study.problem(sketch), options=replace(study.options, progress=False))
+    best_score = sketch.total(_search(problem))
+    best = None
+    for count in range(1, min(MOST_FACTORS, sketch.size // LEAST_FACTOR_REACH) + 1):
+        score, factors = _fit_with_graph(problem, sketch, count)
+        strengths = np.maximum.reduceat(factors.strengths, _first_features(sketch))  # (variables, factors)
+        reach = (strengths > LEAST_LOADING).sum(axis=0)
+        if score <= best_score or reach.min() < LEAST_FACTOR_REACH:
             break
-        best, kept = total, factors
-    if kept is None:
-        return replace(
-            study,
-            model=HiddenModel.around(
-                study.model, dataset.values[:0], np.zeros((dataset.size, 0)), study.model.score.sketch
-            ),
-        )
-    filled = np.mean(list(imputations(dataset)), axis=0)
-    lines = np.vstack(
-        [moments.features_of(v, moments.level_counts[v], filled[v]) for v in range(dataset.size)]
-    )
-    left = sketch.on(kept.left(sketch.scatter / sketch.rows) * sketch.rows)
-    return replace(
-        study,
-        model=HiddenModel.around(
-            study.model, kept.drawn(dataset, lines, options.seed), kept.loadings[starts], left
-        ),
-    )
+        best_score = score
+        best = factors
+    return best
+
+
+def _fit_with_graph(problem: Problem, sketch: SketchScore, count: int) -> tuple[float, Factors]:
+    """Let the host search given `count` factors, and fit their loadings given its graph, in turn.
+
+    Returns the best fit, after its score: the log likelihood, less the edges' costs and BIC's penalty for the
+    loadings. Rotation leaves ``count (count - 1) / 2`` of those without effect.
+    """
+    rows = sketch.rows
+    covariance = sketch.scatter / rows
+    variable_of = np.repeat(np.arange(sketch.size), sketch.widths)  # (features,)
+    within_variables = np.triu(variable_of[:, None] == variable_of, 1)  # its contrasts are not independent
+    free_loadings = len(variable_of) * count - count * (count - 1) / 2
+    loadings_cost = problem.options.penalty * weight_cost(rows) * free_loadings
+    best_score = -np.inf
+    best = Factors.start(covariance, count, rows)
+    for _ in range(MOST_ROUNDS):
+        dag = _search(replace(problem, score=_given(best, sketch)))
+        factors = best.fitted(covariance, dag[np.ix_(variable_of, variable_of)] | within_variables, rows)
+        score = rows * factors.likelihood(covariance) - sketch.prices.T[dag].sum() - loadings_cost
+        if score < best_score + LEAST_ROUND_GAIN:
+            break
+        best_score = score
+        best = factors
+    return best_score, best
 
 
 def _search(problem: Problem) -> np.ndarray:
     return plugins.load("searchers", "boss", "search")().search(problem)
 
 
-def _beside_a_graph(problem: Problem, sketch: SketchScore, count: int, rival: float) -> tuple[float, Factors]:
-    """Fit the loadings given the graph, and let the host search given the factors, in turn."""
-    covariance, rows, owners = (
-        sketch.scatter / sketch.rows,
-        sketch.rows,
-        np.repeat(np.arange(sketch.size), sketch.widths),
-    )
-    own = np.triu(owners[:, None] == owners, 1)  # a variable's contrasts are not independent
-    price = problem.options.penalty * weight_cost(rows) * (len(owners) * count - count * (count - 1) / 2)
-    best, factors = -np.inf, Factors.start(covariance, count, rows)
-    for turn in range(FACTOR_ROUNDS):
-        dag = _search(replace(problem, score=sketch.on(factors.left(covariance) * rows)))
-        fit = factors.fitted(covariance, dag[np.ix_(owners, owners)] | own, rows)
-        total = rows * fit.likelihood(covariance) - sketch.prices.T[dag].sum() - price
-        if total < best + 1:
-            break
-        hopeless = turn and total + 2 * (total - best) < rival
-        best, factors = total, fit
-        if hopeless:
-            break
-    return best, factors
+def _given(factors: Factors, sketch: SketchScore) -> SketchScore:
+    """`sketch` on the scatter that is left once the factors are partialled out."""
+    return sketch.on(factors.partial_covariance(sketch.scatter / sketch.rows) * sketch.rows)
+
+
+def _first_features(sketch: SketchScore) -> np.ndarray:
+    """(variables,): where each variable's features start. The first is its own column."""
+    return np.cumsum(sketch.widths) - sketch.widths

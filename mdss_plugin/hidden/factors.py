@@ -1,8 +1,8 @@
-"""Factor analysis beside a graph, by EM on the scatter within domains.
+"""Factor analysis beside a graph, by EM on the covariance within domains.
 
-    x = B x + L f + noise,    f ~ N(the domain's mean, I),    noise ~ N(the domain's shift, diag(variances))
+    x = B x + L f + noise,    f ~ N(the domain's mean, I),    noise ~ N(the domain's shift, D),    D diagonal
 
-The axes are p: the lines of the variables, k: factors, and c: domains.
+The axes are p: the features x, which are the variables and their levels' contrasts; k: factors; c: domains.
 """
 
 from dataclasses import dataclass
@@ -13,127 +13,187 @@ from ..constants import JITTER
 from ..data.dataset import Dataset
 from ..data.samples import shuffled
 from ..graphs import parents_of
+from ..groups import group_sums
+from ..regression import least_squares, solve_normal_equations
 
 #: A variable keeps this much noise of its own, against the factors' part. Otherwise a factor can copy it.
 LEAST_UNIQUE_SHARE = 0.005
-
-MOST_STEPS, TOLERANCE = 60, 0.05  # nats
-MEAN_STEPS = 60
+#: Of each iteration here. It bounds the time where EM crawls, as it does near a variance of 0.
+MOST_STEPS = 60
+#: In nats. A step of EM that gains less could not decide on an edge or a factor.
+TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
 class Factors:
     unmixing: np.ndarray  # (p, p): I - B
-    loadings: np.ndarray  # (p, k)
-    variances: np.ndarray  # (p,)
+    loadings: np.ndarray  # (p, k): L
+    variances: np.ndarray  # (p,): the diagonal of D
 
     @classmethod
     def start(cls, covariance: np.ndarray, count: int, rows: float) -> "Factors":
-        """The precision is the graph's, which is sparse, less a part ``U U'`` (Chandrasekaran et al., 2012).
+        """A first fit of `count` factors to the `covariance` S (p, p) of so many `rows`, without a graph.
 
-        U is fitted to the partial correlations with Cauchy's weights, so that the graph's entries hardly
-        count.
+        The precision is that given the factors, which is sparse, less a part ``U U'`` of low rank
+        (Chandrasekaran et al., 2012). With U from `_low_rank_part`, S is fitted exactly by D = I,
+        ``(I - B)'(I - B) = S^-1 + U U'`` and ``L = (I - B) S U (I + U' S U)^(-1/2)``.
         """
         precision = np.linalg.inv(covariance + JITTER * np.eye(len(covariance)))
-        scales, apart = np.sqrt(precision.diagonal()), 1 - np.eye(len(covariance))
-        partial = -precision / np.outer(scales, scales) * apart
-        usual = np.median(abs(partial[apart > 0])) + JITTER
-        values, vectors = np.linalg.eigh(partial.clip(-usual, usual))
-        low = vectors[:, -count:] * np.sqrt(abs(values[-count:]))
-        for _ in range(MOST_STEPS):
-            weights = apart / (1 + (partial - low @ low.T) ** 2 / (usual**2 / 4 + 1 / rows)) ** 2
-            grams = np.einsum("pq,qk,ql->pkl", weights, low, low) + JITTER * np.eye(count)
-            low = (low + np.linalg.solve(grams, (weights * partial @ low)[..., None])[..., 0]) / 2
-        low *= scales[:, None]
-        unmixing = np.linalg.cholesky(precision + low @ low.T).T
-        root = np.linalg.cholesky(np.linalg.inv(np.eye(count) + low.T @ covariance @ low))
-        return cls(unmixing, unmixing @ covariance @ low @ root, np.ones(len(covariance)))
+        scales = np.sqrt(precision.diagonal())
+        partial_correlations = -precision / np.outer(scales, scales)
+        low_rank = scales[:, None] * _low_rank_part(partial_correlations, count, rows)
+        unmixing = np.linalg.cholesky(precision + low_rank @ low_rank.T).T
+        root = np.linalg.cholesky(np.linalg.inv(np.eye(count) + low_rank.T @ covariance @ low_rank))
+        return cls(unmixing, unmixing @ covariance @ low_rank @ root, np.ones(len(covariance)))
 
     @property
     def strengths(self) -> np.ndarray:
-        """(p, k): partial correlations, given the parents and the other factors."""
+        """(p, k): the absolute partial correlations of x and f, given the parents and the other factors."""
         return abs(self.loadings) / np.sqrt(self.loadings**2 + self.variances[:, None])
 
     def posterior(self) -> tuple[np.ndarray, np.ndarray]:
-        """The factors' regression on x (k, p), and their covariance given x."""
+        """f given x: its slopes ``V L' D^-1 (I - B)`` (k, p), and covariance ``V = (I + L' D^-1 L)^-1``."""
         weighted = self.loadings.T / self.variances
         spread = np.linalg.inv(np.eye(len(weighted)) + weighted @ self.loadings)
         return spread @ weighted @ self.unmixing, spread
 
-    def completed(self, covariance: np.ndarray) -> np.ndarray:
-        """The expected covariance of (x, f)."""
+    def joint_covariance(self, covariance: np.ndarray) -> np.ndarray:
+        """The E step: the expected covariance of (x, f), (p + k, p + k), given the `covariance` of x."""
         slopes, spread = self.posterior()
         crossed = slopes @ covariance
         return np.block([[covariance, crossed.T], [crossed, spread + crossed @ slopes.T]])
 
-    def left(self, covariance: np.ndarray) -> np.ndarray:
-        """The expected covariance of x given f."""
-        whole, size = self.completed(covariance), len(covariance)
-        return covariance - whole[:size, size:] @ np.linalg.solve(whole[size:, size:], whole[size:, :size])
+    def partial_covariance(self, covariance: np.ndarray) -> np.ndarray:
+        """The covariance of x given f, (p, p): the Schur complement in `joint_covariance`."""
+        size = len(covariance)
+        joint = self.joint_covariance(covariance)
+        crossed = joint[size:, :size]
+        return covariance - crossed.T @ np.linalg.solve(joint[size:, size:], crossed)
 
     def likelihood(self, covariance: np.ndarray) -> float:
-        """Per row, without the constant that the sketch leaves out too."""
-        model, residual = (
-            self.loadings @ self.loadings.T + np.diag(self.variances),
-            self.unmixing @ covariance @ self.unmixing.T,
-        )
-        return (
-            float(len(model) - np.linalg.slogdet(model)[1] - np.trace(np.linalg.solve(model, residual))) / 2
-        )
+        """The Gaussian log likelihood per row, plus ``p / 2 log(2 pi e)``, as in the sketch.
+
+        It is ``(p - log det M - trace(M^-1 R)) / 2``, where R is the covariance of ``(I - B) x`` and
+        ``M = L L' + D``. B is acyclic, so ``I - B`` has determinant 1.
+        """
+        implied = self.loadings @ self.loadings.T + np.diag(self.variances)
+        observed = self.unmixing @ covariance @ self.unmixing.T
+        _, log_determinant = np.linalg.slogdet(implied)
+        return float(len(implied) - log_determinant - np.trace(np.linalg.solve(implied, observed))) / 2
 
     def fitted(self, covariance: np.ndarray, graph: np.ndarray, rows: float) -> "Factors":
-        """From here to the best fit under `graph` (p, p). Each step also rescales f, which is far quicker."""
-        size, count = self.loadings.shape
-        most, zero = graph.sum(axis=0).max(), size + count
-        terms = np.array(
-            [
-                [*(zero,) * (most - graph[:, v].sum()), *parents_of(graph, v), *range(size, zero)]
-                for v in range(size)
-            ]
-        )
-        fit, best, children = self, -np.inf, np.arange(size)[:, None]
+        """EM from this fit to the best one for `covariance` (p, p), with B's edges in `graph` (p, p)."""
+        families = _padded_families(graph, self.loadings.shape[1])
+        fit = self
+        likelihood = -np.inf
         for _ in range(MOST_STEPS):
-            whole = np.pad(fit.completed(covariance), (0, 1))
-            grams = whole[terms[:, :, None], terms[:, None]] + JITTER * np.eye(terms.shape[1])
-            weights = np.zeros((size, zero + 1))
-            weights[children, terms] = np.linalg.solve(grams, whole[children, terms][..., None])[..., 0]
-            variances = (whole.diagonal()[:size] - (weights * whole[:size]).sum(axis=1)).clip(min=JITTER)
-            loadings = weights[:, size:zero] @ np.linalg.cholesky(whole[size:zero, size:zero])
-            variances = np.maximum(variances, LEAST_UNIQUE_SHARE * (loadings**2).sum(axis=1))
-            fit = Factors(np.eye(size) - weights[:, :size], loadings, variances)
-            best, before = rows * fit.likelihood(covariance), best
-            if best < before + TOLERANCE:
+            fit = _maximised(fit.joint_covariance(covariance), families)
+            before = likelihood
+            likelihood = rows * fit.likelihood(covariance)
+            if likelihood < before + TOLERANCE:
                 break
-        # The data fix the factors only up to a rotation. This one puts the strongest first, and mostly
-        # positive.
-        axes = np.linalg.eigh(fit.loadings.T / fit.variances @ fit.loadings)[1][:, ::-1]
-        loadings = fit.loadings @ axes
-        return Factors(fit.unmixing, loadings * np.where(loadings.sum(axis=0) < 0, -1, 1), fit.variances)
+        return fit.rotated()
 
-    def drawn(self, dataset: Dataset, lines: np.ndarray, seed: int) -> np.ndarray:
-        """(k, rows), given `lines` (p, rows). The draw's own part is made uncorrelated with them."""
-        (slopes, spread), centred = self.posterior(), dataset.within(lines)
-        own = np.empty((len(spread), dataset.rows))
-        own[:, shuffled(dataset, seed)] = np.random.default_rng(seed).normal(size=own.shape)
-        own = dataset.within(own)
-        own -= np.linalg.lstsq(centred @ centred.T, centred @ own.T, rcond=1e-9)[0].T @ centred
-        own = np.linalg.solve(np.linalg.cholesky(own @ own.T / dataset.rows + JITTER * np.eye(len(own))), own)
-        means = self._means(np.add.reduceat(lines, dataset.starts, axis=1) / dataset.counts, dataset.counts)
-        return means[:, dataset.domain_of_row] + slopes @ centred + np.linalg.cholesky(spread) @ own
+    def rotated(self) -> "Factors":
+        """The equivalent fit in which ``L' D^-1 L`` is diagonal and falls, and L has positive column sums."""
+        _, axes = np.linalg.eigh(self.loadings.T / self.variances @ self.loadings)
+        loadings = self.loadings @ axes[:, ::-1]
+        signs = np.where(loadings.sum(axis=0) < 0, -1, 1)
+        return Factors(self.unmixing, loadings * signs, self.variances)
 
-    def _means(self, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """(k, c), by EM for the variance of each variable's own shifts. Stable ones then pin the factors."""
-        residuals = self.unmixing @ (means - (means @ counts / counts.sum())[:, None])
-        sampling, count = self.variances[:, None] / counts, self.loadings.shape[1]
-        own, usual = residuals.var(axis=1, keepdims=True) / 2, np.ones(count)
-        for _ in range(MEAN_STEPS):
-            precisions = 1 / (own + sampling)
+    def drawn(self, dataset: Dataset, features: np.ndarray, seed: int) -> np.ndarray:
+        """One draw of f (k, rows) from its `posterior` given `features` (p, rows), about `_domain_means`.
+
+        The random part is made white and uncorrelated with the features in the sample, so that the draw has
+        exactly the `joint_covariance`.
+        """
+        slopes, spread = self.posterior()
+        count = len(spread)
+        centred = dataset.within(features)
+        noise = np.empty((count, dataset.rows))
+        noise[:, shuffled(dataset, seed)] = np.random.default_rng(seed).normal(size=noise.shape)
+        noise = dataset.within(noise)
+        noise -= solve_normal_equations(centred @ centred.T, centred @ noise.T).T @ centred
+        root = np.linalg.cholesky(noise @ noise.T / dataset.rows + JITTER * np.eye(count))
+        white = np.linalg.solve(root, noise)
+        feature_means = group_sums(features, dataset.domain_of_row) / dataset.counts
+        means = self._domain_means(feature_means, dataset.counts)
+        return means[:, dataset.domain_of_row] + slopes @ centred + np.linalg.cholesky(spread) @ white
+
+    def _domain_means(self, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The posterior mean of each factor in each domain (k, c), from the features' `means` (p, c).
+
+        In a domain of n rows, ``(I - B)`` times the centred means is ``L m + shift + error``, with the
+        variances ``t + 1 / n`` for m, s for the shifts and ``D / n`` for the error. EM estimates t (k,) and
+        s (p,), so that the features without shifts of their own determine the factors.
+        """
+        count = self.loadings.shape[1]
+        residuals = self.unmixing @ (means - np.average(means, axis=1, weights=counts)[:, None])
+        error_variances = self.variances[:, None] / counts  # (p, c)
+        shift_variances = residuals.var(axis=1, keepdims=True) / 2  # (p, 1)
+        factor_variances = np.ones(count)
+        for _ in range(MOST_STEPS):
+            precisions = 1 / (shift_variances + error_variances)
             information = np.einsum("pk,pc,pl->ckl", self.loadings, precisions, self.loadings)
-            spread = np.linalg.inv(information + np.eye(count) / (usual + 1 / counts[:, None])[:, None])
-            found = np.einsum("ckl,lc->kc", spread, self.loadings.T @ (precisions * residuals))
-            squares = (residuals - self.loadings @ found) ** 2 + np.einsum(
-                "pk,ckl,pl->pc", self.loadings, spread, self.loadings
-            )
-            own = np.maximum((squares - sampling).mean(axis=1, keepdims=True), 0)
-            usual = np.maximum((found.T**2 + spread.diagonal(0, 1, 2) - 1 / counts[:, None]).mean(axis=0), 0)
-        return found
+            prior_variances = factor_variances + 1 / counts[:, None]  # (c, k)
+            spreads = np.linalg.inv(information + np.eye(count) / prior_variances[:, None])
+            factor_means = np.einsum("ckl,lc->kc", spreads, self.loadings.T @ (precisions * residuals))
+
+            uncertainty = np.einsum("pk,ckl,pl->pc", self.loadings, spreads, self.loadings)
+            shift_squares = (residuals - self.loadings @ factor_means) ** 2 + uncertainty
+            shift_variances = np.maximum((shift_squares - error_variances).mean(axis=1, keepdims=True), 0)
+            factor_squares = factor_means.T**2 + spreads.diagonal(axis1=1, axis2=2)
+            factor_variances = np.maximum((factor_squares - 1 / counts[:, None]).mean(axis=0), 0)
+        return factor_means
+
+
+def _low_rank_part(matrix: np.ndarray, rank: int, rows: float) -> np.ndarray:
+    """U (p, rank) such that ``U U'`` fits most partial correlations off the diagonal of `matrix` (p, p).
+
+    It starts from the leading eigenvectors of the matrix clipped at its median absolute entry. Then come
+    half steps of reweighted least squares, under Geman-McClure weights, so that the large entries of a
+    graph's edges hardly count. Their scale is half that median, with the sampling error of so many `rows`.
+    """
+    off_diagonal = ~np.eye(len(matrix), dtype=bool)
+    matrix = matrix * off_diagonal
+    median = np.median(abs(matrix[off_diagonal])) + JITTER
+    eigenvalues, vectors = np.linalg.eigh(matrix.clip(-median, median))
+    factor = vectors[:, -rank:] * np.sqrt(abs(eigenvalues[-rank:]))
+    squared_scale = median**2 / 4 + 1 / rows
+    for _ in range(MOST_STEPS):
+        weights = off_diagonal / (1 + (matrix - factor @ factor.T) ** 2 / squared_scale) ** 2
+        grams = np.einsum("pq,qk,ql->pkl", weights, factor, factor) + JITTER * np.eye(rank)
+        products = (weights * matrix) @ factor
+        factor = (factor + np.linalg.solve(grams, products[..., None])[..., 0]) / 2
+    return factor
+
+
+def _padded_families(graph: np.ndarray, count: int) -> np.ndarray:
+    """(q, p): for each feature, its parents in `graph` (p, p), the `count` factors, and itself last.
+
+    These are positions in (x, f). Shorter families are padded in front with ``p + count``, one past the end.
+    """
+    size = len(graph)
+    factors = range(size, size + count)
+    families = np.full((graph.sum(axis=0).max() + count + 1, size), size + count)
+    for child in range(size):
+        family = [*parents_of(graph, child), *factors, child]
+        families[-len(family) :, child] = family
+    return families
+
+
+def _maximised(joint: np.ndarray, families: np.ndarray) -> Factors:
+    """The M step: regress each feature on its `_padded_families`, under the `joint` covariance of (x, f).
+
+    The factors are then rescaled to unit covariance. That is parameter-expanded EM (Liu, Rubin and Wu, 1998),
+    which converges far faster.
+    """
+    terms, size = families.shape
+    padded = np.pad(joint, (0, 1))
+    grams = padded[families[:, None], families] + JITTER * np.eye(terms)[..., None]
+    fits = least_squares(grams)
+    weights = np.zeros((size, len(padded)))
+    weights[np.arange(size), families[:-1]] = fits.coefficients
+    loadings = weights[:, size:-1] @ np.linalg.cholesky(joint[size:, size:])
+    variances = np.maximum(fits.squares, LEAST_UNIQUE_SHARE * (loadings**2).sum(axis=1))
+    return Factors(np.eye(size) - weights[:, :size], loadings, variances)

@@ -1,4 +1,4 @@
-"""Any model, with further parents: the factors, and the noise of the variables that a child leans on."""
+"""Any model, with further parents: the factors, and the residuals of variables that share a confounder."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +11,7 @@ from ..data.context import add_context
 from ..data.dataset import Dataset
 from ..data.samples import imputations
 from ..graphs import Family, Parents, causal_order, families_of, graph_of, parents_of
+from ..regression import solve_normal_equations
 from ..scores.gaussian.splines import fit_basis, fit_contrasts
 from ..scores.local import LocalScore
 from ..scores.mechanism import Change, Mechanism
@@ -20,102 +21,115 @@ from ..scores.wrapper import Wrapper
 
 @dataclass(frozen=True, eq=False)
 class HiddenModel(Wrapper):
-    """`inner` is over the variables, then the factors, and then each variable's noise, once that is known."""
+    """`inner` is over the variables, then the factors, and then, after `with_residuals`, their residuals."""
 
     loadings: np.ndarray  # (variables, factors)
     sketch: LocalScore  # given the factors
-    confounding: np.ndarray  # [x, y]: the probability that y leans on x's noise. Above a half, it does
-    defining: np.ndarray  # the graph under which each noise was taken
-    intervened: np.ndarray  # (variables, domains): an experiment took the place of the noise
+    confounding_probability: np.ndarray  # [x, y]: that y depends on x's residual, and not on x
+    residual_graph: np.ndarray  # the parents on which each variable was regressed for its residual
+    intervened: np.ndarray  # (variables, domains): an experiment set the variable, so it has no residual
 
     @classmethod
     def around(
         cls, model: Model, factors: np.ndarray, loadings: np.ndarray, sketch: LocalScore
     ) -> "HiddenModel":
-        """`factors` (factors, rows) are their values."""
-        dataset, names = model.dataset, factor_names(model.dataset, len(factors))
-        wide = add_context(dataset, [Context(name, role="factor") for name in names], factors)
-        none, inner = np.zeros((dataset.size,) * 2, bool), model.on(wide) if names else model
-        return cls(dataset, model.options, inner, loadings, sketch, none, none, dataset.knocked_out)
+        """`model` with factors that have these values (factors, rows), and with no confounded pair."""
+        dataset = model.dataset
+        inner = model
+        if len(factors):
+            columns = [Context(name, role="factor") for name in _factor_names(dataset, len(factors))]
+            inner = model.on(add_context(dataset, columns, factors))
+        empty = np.zeros((dataset.size,) * 2, bool)
+        return cls(dataset, model.options, inner, loadings, sketch, empty, empty, dataset.knocked_out)
 
     @property
     def with_context(self) -> Dataset:
         return self.inner.dataset
 
     @cached_property
-    def leans(self) -> np.ndarray:
-        return self.confounding > 0.5
+    def confounded(self) -> np.ndarray:
+        """[x, y]: x's residual is a further parent of y."""
+        return self.confounding_probability > 0.5
 
     @property
     def precedes(self) -> np.ndarray:
-        """A noise is made of its variable and that one's parents, so they come before what leans on it."""
-        return self.leans | (self.defining.astype(np.float32) @ self.leans > 0)
+        """A residual is made of its variable and that one's parents, so they come before its children."""
+        return self.confounded | (self.residual_graph.astype(np.float32) @ self.confounded > 0)
 
     def given(self, child: int) -> Parents:
         return self._context[child]
 
     @cached_property
-    def factors(self) -> Parents:
-        return tuple(range(self.dataset.size, self.dataset.size + self.loadings.shape[1]))
-
-    def noise_of(self, variable: int) -> int:
-        return self.dataset.size + len(self.factors) + variable
-
-    def with_noise(
-        self, dag: np.ndarray, curved: np.ndarray, leans: np.ndarray, intervened: np.ndarray
-    ) -> "HiddenModel":
-        """With each variable's residual as a column, given its parents and the noises that it `leans` on."""
-        wide, model = (
-            self.with_context,
-            replace(self, confounding=leans * 1.0, defining=dag, intervened=intervened),
-        )
-        values = np.vstack([np.mean(list(imputations(wide)), axis=0), 0 * self.dataset.values])
-        for child in causal_order(dag | leans):
-            terms = [
-                _features(wide, values, term, term < len(dag) and curved[term, child])
-                for term in model.inner_parents(child, parents_of(dag, child))
-            ]
-            values[self.noise_of(child)] = _residual(wide, values[child], terms, intervened[child])
-        columns = [
-            Context(f"the noise of {wide.column(v).name}", role="noise", source=int(wide.columns[v]))
-            for v in range(len(dag))
-        ]
-        inner = self.inner.on(add_context(wide, columns, values[wide.size :]))
-        return replace(
-            model,
-            inner=inner.refined(np.pad(self.inner_graph(dag), (0, len(dag))))
-            if self.jointly_shifted
-            else inner,
-        )
-
-    def widened(self, families: list[Family]) -> list[Family]:
-        return [(child, parents + self._context[child]) for child, parents in families]
+    def _context(self) -> list[Parents]:
+        return [(*self.factors, *map(self.residual_of, others)) for _, others in families_of(self.confounded)]
 
     @cached_property
-    def _context(self) -> list[Parents]:
-        return [(*self.factors, *map(self.noise_of, leant_on)) for _, leant_on in families_of(self.leans)]
+    def factors(self) -> Parents:
+        """Their columns in `with_context`."""
+        return tuple(range(self.dataset.size, self.dataset.size + self.loadings.shape[1]))
+
+    def residual_of(self, variable: int) -> int:
+        """Its column in `with_context`."""
+        return self.dataset.size + len(self.factors) + variable
+
+    def with_residuals(
+        self, dag: np.ndarray, nonlinear: np.ndarray, confounded: np.ndarray, intervened: np.ndarray
+    ) -> "HiddenModel":
+        """This model with a column for each variable's residual, and with these `confounded` pairs.
+
+        In causal order, each variable is regressed on its parents in `dag`, with splines for the edges marked
+        `nonlinear`, on the factors, and on the residuals of the variables with which it is confounded.
+        """
+        size = len(dag)
+        dataset = self.with_context
+        model = replace(
+            self, confounding_probability=confounded.astype(float), residual_graph=dag, intervened=intervened
+        )
+        imputed = np.mean(list(imputations(dataset)), axis=0)
+        values = np.vstack([imputed, np.zeros((size, dataset.rows))])
+        for child in causal_order(dag | confounded):
+            regressors = [_basis(dataset, values, v, nonlinear[v, child]) for v in parents_of(dag, child)]
+            regressors.append(values[list(model.given(child))])
+            residual = _residual(dataset, values[child], np.vstack(regressors), intervened[child])
+            values[self.residual_of(child)] = residual
+        columns = [
+            Context(f"the noise of {dataset.column(v).name}", role="noise", source=int(dataset.columns[v]))
+            for v in range(size)
+        ]
+        inner = self.inner.on(add_context(dataset, columns, values[dataset.size :]))
+        if self.jointly_shifted:  # `on` has forgotten that
+            inner = inner.refined(np.pad(self.inner_graph(dag), (0, size)))
+        return replace(model, inner=inner)
+
+    def extended(self, families: list[Family]) -> list[Family]:
+        """Each family with its hidden causes after its parents."""
+        return [(child, self.inner_parents(child, parents)) for child, parents in families]
 
     def outer_score(self, score: LocalScore, priced: bool = True) -> LocalScore:
-        return _BesideHidden(score, self)
+        return _ScoreGivenHidden(score, self)
 
     def inner_graph(self, dag: np.ndarray) -> np.ndarray:
-        return graph_of(
-            [*self.widened(families_of(dag)), *((v, ()) for v in range(len(dag), self.with_context.size))]
-        )
+        roots = [(v, ()) for v in range(len(dag), self.with_context.size)]
+        return graph_of([*self.extended(families_of(dag)), *roots])
 
     def inner_parents(self, child: int, parents: Parents) -> Parents:
-        return self.widened([(child, parents)])[0][1]
+        return parents + self._context[child]
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
-        whole, count = self.inner.mechanism(child, self.inner_parents(child, parents)), len(parents)
-        change = _apart_from(whole.change, self.intervened[self.leans[:, child]].sum(axis=0))
-        context = dict.fromkeys(self._context[child], "linear")
+        """`inner`'s mechanism on the parents and the hidden causes, with the latter set apart."""
+        fitted = self.inner.mechanism(child, self.inner_parents(child, parents))
+        count = len(parents)
+        lacks_a_residual = self.intervened[self.confounded[:, child]].any(axis=0)
         return Mechanism(
-            whole.forms[:count], whole.strengths[:count], whole.gains[:count], change, context=context
+            fitted.forms[:count],
+            fitted.strengths[:count],
+            fitted.gains[:count],
+            _without_noise_shifts(fitted.change, lacks_a_residual),
+            context=dict.fromkeys(self._context[child], "linear"),
         )
 
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
-        self.inner.fitted(self.widened(families))
+        self.inner.fitted(self.extended(families))  # in one batch, into the cache from which `fit` reads
         return super().fit_many(families)
 
     def change_in_context(self, variable: int) -> Change:
@@ -125,59 +139,79 @@ class HiddenModel(Wrapper):
         return None  # `inner` sees to it
 
 
-class _BesideHidden(LocalScore):
-    def __init__(self, wide: LocalScore, model: HiddenModel) -> None:
+class _ScoreGivenHidden(LocalScore):
+    """`inner`'s score of each family with its hidden causes."""
+
+    def __init__(self, inner: LocalScore, model: HiddenModel) -> None:
         super().__init__(model.dataset.size)
-        self._wide, self._model = wide, model
+        self._inner = inner
+        self._model = model
 
     @property
     def sketch(self) -> LocalScore:
         return self._model.sketch
 
     def batches_for(self, child: int) -> bool:
-        return self._wide.batches_for(child)
+        return self._inner.batches_for(child)
 
     def evaluate(self, families: list[Family]) -> list[float]:
-        return self._wide.many(self._model.widened(families))
+        return self._inner.many(self._model.extended(families))
 
     def work(self, families: list[Family]) -> np.ndarray:
-        return self._wide.work(self._model.widened(families))
+        return self._inner.work(self._model.extended(families))
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray | None:
-        gains = self._wide.expected_gains(self._model.widened(families))
+        gains = self._inner.expected_gains(self._model.extended(families))
         return None if gains is None else gains[:, : self.size]
 
 
-def factor_names(dataset: Dataset, count: int) -> list[str]:
+def _factor_names(dataset: Dataset, count: int) -> list[str]:
+    """The names "factor 1", "factor 2" and so on, with underscores if the user has such names."""
     stem = "factor"
     while any(name.startswith(f"{stem} ") for name in dataset.names):
         stem += "_"
     return [f"{stem} {number + 1}" for number in range(count)]
 
 
-def _features(dataset: Dataset, values: np.ndarray, term: int, curved: bool) -> np.ndarray:
-    if term < dataset.size and dataset.column(term).kind == "nominal":
-        basis = fit_contrasts(dataset.values[term])
-        return np.vstack([dataset.values[term], *([basis(dataset.values[term])] if basis else [])])
-    splines = curved and fit_basis(values[term], max(min(MOST_SPLINES, dataset.rows // ROWS_PER_SPLINE), 1))
-    return np.vstack([values[term], *([splines(values[term])] if splines else [])])
+def _basis(dataset: Dataset, values: np.ndarray, parent: int, nonlinear: bool) -> np.ndarray:
+    """A parent's regressors (features, rows): its column, and its levels' contrasts or its splines.
+
+    `values` (variables, rows) have the mean of the imputations. That is no level, so levels use the first.
+    """
+    if dataset.column(parent).kind == "nominal":
+        column = dataset.values[parent]
+        contrasts = fit_contrasts(column)
+        return np.vstack([column, contrasts(column)]) if contrasts else column[None]
+    column = values[parent]
+    most = max(min(MOST_SPLINES, dataset.rows // ROWS_PER_SPLINE), 1)
+    splines = fit_basis(column, most) if nonlinear else None
+    return np.vstack([column, splines(column)]) if splines else column[None]
 
 
 def _residual(
-    dataset: Dataset, child: np.ndarray, terms: list[np.ndarray], intervened: np.ndarray
+    dataset: Dataset, child: np.ndarray, regressors: np.ndarray, intervened: np.ndarray
 ) -> np.ndarray:
-    """Within domains, with a variance of 1. It is 0 in the `intervened` ones."""
-    columns = dataset.within(np.vstack([*terms, child])) * ~intervened[dataset.domain_of_row]
-    gram = columns * dataset.weights @ columns.T + JITTER * dataset.rows * np.eye(len(columns))
-    residual = columns[-1] - np.linalg.solve(gram[:-1, :-1], gram[:-1, -1]) @ columns[:-1]
+    """The residual of `child` (rows,) on `regressors` (features, rows), by least squares within domains.
+
+    The rows have their sampling weights. It is 0 in the domains marked `intervened`, and has variance 1.
+    """
+    usual = ~intervened[dataset.domain_of_row]
+    design = dataset.within(regressors) * usual
+    response = dataset.within(child) * usual
+    weighted = design * dataset.weights
+    residual = response - solve_normal_equations(weighted @ design.T, weighted @ response) @ design
     return residual / (residual.std() + JITTER)
 
 
-def _apart_from(change: Change, intervened: np.ndarray) -> Change:
-    """Where an experiment hides the noise that a variable leans on, its own grows. That is no change."""
-    shifts = tuple(
-        shift for shift in change.shifts if not (intervened[shift.domain] and shift.kind == "noise")
-    )
+def _without_noise_shifts(change: Change, domains: np.ndarray) -> Change:
+    """`change` without the shifts of the noise alone in the marked `domains`.
+
+    Where an experiment hides the residual that stands for a confounder, the confounder's part joins the
+    child's own noise. That is no change in the child.
+    """
+    shifts = tuple(shift for shift in change.shifts if not (domains[shift.domain] and shift.kind == "noise"))
     if len(shifts) == len(change.shifts):
         return change
-    return replace(change, shifts=shifts) if shifts or change.kinds != ("noise",) else Change(0.0)
+    if not shifts and change.kinds == ("noise",):
+        return Change(0.0)
+    return replace(change, shifts=shifts)

@@ -1,18 +1,13 @@
-"""The score of a causal order in which a variable may follow an earlier one, only its noise, or neither.
+"""The score of a causal order in which a variable depends on an earlier one, its residual, or neither.
 
-If x and y only share a hidden cause, y follows x's noise, but not what moves x: its parents, a shift or an
-experiment. Then y *leans* on that noise. A noise is known only once its variable's terms are, so this score
-does not split over variables. A choice of terms is worth, with n rows and v the residual's variance::
-
-    -n / 2 log v                                              the line, within domains
-    log mean_r prod_c N(mean residual_c; 0, v (r + 1 / n_c))  the domains' means, a few of which may lie far
-    out
-
-less the price of its edges. The axes are s: choices, q: columns of a family, and c: domains.
+If x and y only share a hidden cause, y depends on x's residual, but not on what else moves x: its parents, a
+shift or an experiment. A residual is known only once its variable's terms are, so this score is not a sum of
+independent local scores. With n rows and the residual variance v, one variable's terms score
+``-n / 2 log v``, plus `_means_likelihood`, less the cost of the edges.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 
@@ -20,18 +15,17 @@ from ..constants import DEPARTURE_COST, JITTER, LEANING_COST, SHIFT_RATIOS
 from ..data.dataset import Dataset
 from ..data.samples import sample_of, stacked
 from ..graphs import Parents, causal_order, families_of
+from ..groups import group_sums
 from ..options import Options
-from ..regression import log_sum_exp
+from ..regression import least_squares, log_sum_exp
 from ..scores.costs import edge_cost
+from ..scores.lines import _residuals as all_subsets
 from ..scores.lines import one_column_each
 
-#: Neighbours of a variable that may be dropped or leant on. Each triples the work, and any more are kept.
-MOST_LEANING_CANDIDATES = 5
+#: Neighbours of a variable that may be dropped or confounded. Each multiplies the work; any more are parents.
+MOST_CANDIDATES = 5
 
-NEITHER, FOLLOWS, LEANS = range(3)
-#: As likely as not a mechanism's mean is stable.
-_RATIOS = np.array(SHIFT_RATIOS)[:, None, None]
-_RATIO_PRIOR = np.log(np.append(len(SHIFT_RATIOS) - 1, np.ones(len(SHIFT_RATIOS) - 1)))[:, None]
+NEITHER, PARENT, CONFOUNDED = range(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,119 +34,146 @@ class Choice:
 
     score: float
     parents: Parents
-    leans: Parents
-    noise: np.ndarray  # (domains, columns): its residual, as weights on the columns
-
-
-class Candidates(NamedTuple):
-    """Matrices with [x, y] for a term of y."""
-
-    parents: np.ndarray
-    leans: np.ndarray
+    confounded: Parents  # the variables on whose residuals it depends
+    residual: np.ndarray  # (domains, columns): its own residual, as weights on the data's columns
 
 
 class PairScore:
-    """`dataset` has the variables, then the factors. `intervened` (variables, domains) marks experiments."""
+    """`dataset` has the variables, then the factors, which are terms of every variable.
+
+    `intervened` (variables, domains) marks the experiments, which a variable's regression leaves out.
+    `required` marks edges that stay. Without `by_means`, the domains' means are not scored.
+    """
 
     def __init__(
         self, dataset: Dataset, intervened: np.ndarray, required: np.ndarray, options: Options, by_means: bool
     ) -> None:
         dataset = stacked(sample_of(dataset))
+        inflation = dataset.inflation
         values = one_column_each(dataset, dataset.values)
-        centred, inflation = dataset.within(values), dataset.inflation
-        self._scatter = (
-            np.array([centred[:, b] @ centred[:, b].T for b in dataset.blocks]) / inflation.covariance
-        )
-        self._means = np.add.reduceat(values, dataset.starts, axis=1) / dataset.counts
-        self._rows, self._mean_rows = dataset.counts / inflation.covariance, dataset.counts / inflation.mean
-        self._active, self._required, self._by_means = ~intervened, required, by_means
+        centred = dataset.within(values)
+        scatters = np.array([centred[:, block] @ centred[:, block].T for block in dataset.blocks])
+        self._scatters = scatters / inflation.covariance  # (domains, columns, columns)
+        self._means = group_sums(values, dataset.domain_of_row) / dataset.counts  # (columns, domains)
+        self._rows = dataset.counts / inflation.covariance
+        self._rows_for_means = dataset.counts / inflation.mean
+        self._intervened = intervened
+        self._required = required
+        self._by_means = by_means
         self._factors = list(range(len(intervened), dataset.size))
-        price = edge_cost(self._rows.sum(), len(intervened), options)
-        self._prices = np.array([0, price, price + options.penalty * LEANING_COST])
-        self._best: dict[tuple, Choice] = {}
-        self._same: dict[tuple, Choice] = {}
+        cost = edge_cost(self._rows.sum(), len(intervened), options)
+        self._costs = np.array([0, cost, cost + options.penalty * LEANING_COST])  # by role
+        self._by_neighbours: dict[tuple, Choice] = {}
+        self._by_terms: dict[tuple, Choice] = {}
 
     def choices(self, graph: np.ndarray) -> dict[int, Choice]:
-        """For each variable, among its parents in `graph`."""
+        """Each variable's best terms among its parents in `graph`, chosen greedily in causal order."""
         chosen: dict[int, Choice] = {}
         families = families_of(graph)
         for child in causal_order(graph):
             earlier = {parent: chosen[parent] for parent in families[child][1]}
-            if (key := (child, *earlier.values())) not in self._best:
+            key = (child, *earlier.values())
+            if key not in self._by_neighbours:
                 best = self._choose(child, earlier)
-                # Equal choices are one object, so that what follows them is found in the cache.
-                self._best[key] = self._same.setdefault(
-                    (child, best.parents, *map(chosen.get, best.leans)), best
-                )
-            chosen[child] = self._best[key]
+                # Equal choices become one object, so that the choices after them are found in the cache.
+                terms = (child, best.parents, *(chosen[other] for other in best.confounded))
+                self._by_neighbours[key] = self._by_terms.setdefault(terms, best)
+            chosen[child] = self._by_neighbours[key]
         return chosen
 
     def cost(self, graph: np.ndarray) -> float:
+        """Minus the total score of `choices`."""
         return -sum(choice.score for choice in self.choices(graph).values())
 
-    def terms(self, graph: np.ndarray) -> Candidates:
-        terms = Candidates(np.zeros_like(graph), np.zeros_like(graph))
+    def terms(self, graph: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `choices` as two matrices: [x, y] marks that x is y's parent, and that they are confounded."""
+        parents = np.zeros_like(graph)
+        confounded = np.zeros_like(graph)
         for child, choice in self.choices(graph).items():
-            terms.parents[list(choice.parents), child], terms.leans[list(choice.leans), child] = True, True
-        return terms
+            parents[list(choice.parents), child] = True
+            confounded[list(choice.confounded), child] = True
+        return parents, confounded
 
     def _choose(self, child: int, earlier: dict[int, Choice]) -> Choice:
-        active, columns = self._active[child], self._scatter.shape[1]
-        closeness = abs(self._scatter[:, child].sum(axis=0))
-        optional = sorted((v for v in earlier if not self._required[v, child]), key=closeness.__getitem__)[
-            :MOST_LEANING_CANDIDATES
-        ]
-        kept = [*self._factors, *(v for v in earlier if v not in optional)]
-        # The kept terms, each candidate and its noise, and the child: (domains, q, columns).
-        plain = np.array([*kept, *np.repeat(optional, 2), child], int)
-        mixing = np.tile(1.0 * (plain[:, None] == np.arange(columns)), (len(active), 1, 1))
-        means, noises = self._means[plain][:, active], np.arange(len(kept) + 1, len(plain) - 1, 2)
-        for place, variable in zip(noises, optional, strict=True):
-            mixing[:, place], means[place] = earlier[variable].noise, 0
-        used = np.flatnonzero(mixing.any(axis=(0, 1)))
-        part = mixing[active][:, :, used]
-        gram = (part @ self._scatter[:, used[:, None], used][active] @ part.swapaxes(1, 2)).sum(axis=0)
-        gram += JITTER * self._rows.sum() * np.eye(len(gram))
+        """Try every role for the `earlier` neighbours that covary least with `child`. Others are parents."""
+        covariances = abs(self._scatters[:, child].sum(axis=0))
+        optional = [v for v in earlier if not self._required[v, child]]
+        candidates = sorted(optional, key=lambda v: covariances[v])[:MOST_CANDIDATES]
+        sure_parents = [v for v in earlier if v not in candidates]
+        fixed = [*self._factors, *sure_parents]
+        loadings, means = self._terms(child, fixed, {v: earlier[v].residual for v in candidates})
+        usual = ~self._intervened[child]
+        gram = self._gram(loadings[usual], self._scatters[usual])
 
-        squares, shifts = _residuals(gram, means, len(kept))
-        states = np.arange(len(squares))[:, None] // 3 ** np.arange(len(optional)) % 3  # (s, candidates)
-        variances = squares / (rows := self._rows[active].sum())
-        scores = (
-            -rows / 2 * np.log(variances)
-            - self._prices[states].sum(axis=1)
-            - self._prices[FOLLOWS] * len(kept)
-        )
-        if self._by_means and active.sum() > 1:
-            scores += _means_likelihood(shifts, variances, self._mean_rows[active])
-        best = states[scores.argmax()]
-        terms = [*range(len(kept)), *(noises - (best == FOLLOWS))[best != NEITHER]]
-        weights = np.linalg.solve(gram[np.ix_(terms, terms)], gram[terms, -1])
-        parents = [*kept[len(self._factors) :], *np.array(optional, int)[best == FOLLOWS].tolist()]
-        leans = np.array(optional, int)[best == LEANS].tolist()
-        noise = (mixing[:, -1] - weights @ mixing[:, terms]) * active[:, None]
-        return Choice(float(scores.max()), tuple(sorted(parents)), tuple(sorted(leans)), noise)
+        roles, subsets = _role_table(len(candidates))
+        squares, mean_residuals = all_subsets(gram, means[:, usual], len(fixed))
+        rows = self._rows[usual].sum()
+        variances = squares[subsets] / rows
+        costs = self._costs[roles].sum(axis=1) + self._costs[PARENT] * len(fixed)
+        scores = -rows / 2 * np.log(variances) - costs
+        if self._by_means and usual.sum() > 1:
+            scores += _means_likelihood(mean_residuals[subsets], variances, self._rows_for_means[usual])
+
+        best = roles[scores.argmax()]
+        taken = np.column_stack([best == PARENT, best == CONFOUNDED]).ravel()
+        used = np.flatnonzero([*[True] * len(fixed), *taken, True])
+        contrast = least_squares(gram[np.ix_(used, used)][..., None]).contrast[:, 0]
+        parents = sure_parents + [v for v, role in zip(candidates, best, strict=True) if role == PARENT]
+        confounded = [v for v, role in zip(candidates, best, strict=True) if role == CONFOUNDED]
+        residual = contrast @ loadings[:, used] * usual[:, None]
+        return Choice(float(scores.max()), tuple(sorted(parents)), tuple(sorted(confounded)), residual)
+
+    def _terms(
+        self, child: int, fixed: list[int], residuals: dict[int, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A regression's q terms: the `fixed` ones, each candidate and then its residual, and the child.
+
+        Returns them as weights on the data's columns (domains, q, columns), and their means (q, domains).
+        """
+        domains, columns, _ = self._scatters.shape
+        variables = np.array([*fixed, *np.repeat(list(residuals), 2), child], int)
+        loadings = np.zeros((domains, len(variables), columns))
+        loadings[:, np.arange(len(variables)), variables] = 1
+        means = self._means[variables]
+        for number, residual in enumerate(residuals.values()):
+            place = len(fixed) + 2 * number + 1
+            loadings[:, place] = residual
+            means[place] = 0  # a residual is centred in each domain
+        return loadings, means
+
+    def _gram(self, loadings: np.ndarray, scatters: np.ndarray) -> np.ndarray:
+        """``sum_c L_c S_c L_c'`` (q, q) with a ridge, for L (domains, q, columns) and the scatters S."""
+        used = np.flatnonzero(loadings.any(axis=(0, 1)))  # of many columns, few are
+        loadings = loadings[:, :, used]
+        gram = (loadings @ scatters[:, used[:, None], used] @ loadings.swapaxes(1, 2)).sum(axis=0)
+        return gram + JITTER * self._rows.sum() * np.eye(len(gram))
 
 
-def _residuals(gram: np.ndarray, means: np.ndarray, kept: int) -> tuple[np.ndarray, np.ndarray]:
-    """The sums of squares (s,) and the domains' means (s, c), by partialling out one candidate at a time."""
+@cache
+def _role_table(candidates: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every way to give each candidate one of the three roles (ways, candidates), and its subset (ways,).
 
-    def given(stack: np.ndarray, term: int, gone: int) -> np.ndarray:
-        slopes = stack[:, gone:, term, None] / np.maximum(stack[:, term, term], JITTER)[:, None, None]
-        return stack[:, gone:, gone:] - slopes * stack[:, term, None, gone:]
-
-    stack = np.hstack([gram, means])[None]
-    for _ in range(kept):
-        stack = given(stack, 0, 1)
-    while stack.shape[1] > 1:
-        stack = np.concatenate([stack[:, 2:, 2:], given(stack, 0, 2), given(stack, 1, 2)])
-    return np.maximum(stack[:, 0, 0], JITTER), stack[:, 0, 1:]
+    A subset is numbered as in `all_subsets`: bit 2 i is candidate i, and bit 2 i + 1 its residual.
+    """
+    places = np.arange(candidates)
+    roles = np.arange(3**candidates)[:, None] // 3**places % 3
+    return roles, roles @ 4**places
 
 
-def _means_likelihood(shifts: np.ndarray, variances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    squares = (shifts - np.median(shifts, axis=1, keepdims=True)) ** 2 / variances[:, None]
-    spreads = _RATIOS + 1 / rows  # (ratios, 1, c)
-    far = np.exp(-DEPARTURE_COST) / len(rows) / (1 + squares)  # Cauchy's law, as for any departure
-    densities = np.log(np.exp(-squares / (2 * spreads)) / np.sqrt(spreads) + far).sum(axis=-1)
-    return log_sum_exp(densities + np.log(spreads.mean(axis=-1)) / 2 + _RATIO_PRIOR) - (
-        len(rows) - 1
-    ) / 2 * np.log(variances)
+def _means_likelihood(means: np.ndarray, variances: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The log likelihood (ways,) of the mean residuals (ways, domains), up to a constant.
+
+    With a way's residual variance v, and the `rows` n of a domain, a mean is Gaussian about the median of
+    all, with variance ``v (r + 1 / n)``, or else a Cauchy outlier. The ratio r is summed over `SHIFT_RATIOS`,
+    of which the least, a stable mean, has half the prior weight. The centre takes one degree of freedom.
+    """
+    domains = len(rows)
+    ratios = np.array(SHIFT_RATIOS)
+    prior = np.ones(len(ratios))
+    prior[0] = len(ratios) - 1
+    squares = (means - np.median(means, axis=1, keepdims=True)) ** 2 / variances[:, None]
+    spreads = ratios[:, None, None] + 1 / rows  # (ratios, 1, domains)
+    gaussian = np.exp(-squares / (2 * spreads)) / np.sqrt(spreads)
+    outlier = np.exp(-DEPARTURE_COST) / domains / (1 + squares)
+    by_ratio = np.log(gaussian + outlier).sum(axis=-1) + np.log(spreads.mean(axis=-1)) / 2
+    return log_sum_exp(by_ratio + np.log(prior)[:, None]) - (domains - 1) / 2 * np.log(variances)

@@ -12,40 +12,50 @@ from .model import HiddenModel
 
 
 def confounded_pairs(finding: Finding) -> pd.DataFrame:
-    """The strongest first, each in the order of the user's columns."""
-    model, dag, rows = finding.study.model, finding.graph.dag, []
-    if isinstance(model, HiddenModel) and model.leans.any():
-        for x, y in np.argwhere(model.leans).tolist():
-            terms = model.inner_parents(y, parents_of(dag, y))
-            strength = model.inner.mechanism(y, terms).strengths[terms.index(model.noise_of(x))]
-            rows.append((*model.dataset.names_of(np.array([x, y])), strength, model.confounding[x, y]))
+    """The table of `Result.confounded`: the strongest pair first, each in the order of the user's columns.
+
+    A pair's strength is the partial correlation of the later variable with the earlier one's residual.
+    """
+    model = finding.study.model
+    rows = []
+    if isinstance(model, HiddenModel):
+        for x, y in np.argwhere(model.confounded).tolist():
+            terms = model.inner_parents(y, parents_of(finding.graph.dag, y))
+            strength = model.inner.mechanism(y, terms).strengths[terms.index(model.residual_of(x))]
+            first, second = model.dataset.names_of(np.array([x, y]))
+            rows.append((first, second, strength, model.confounding_probability[x, y]))
     return table_of("confounded", sorted(rows, key=lambda row: row[2], reverse=True))
 
 
 def loadings(finding: Finding) -> pd.DataFrame:
-    model, dataset = finding.study.model, finding.study.dataset
+    """The table of `Result.factors`: the loadings that reach `min_strength`."""
+    model = finding.study.model
     if not isinstance(model, HiddenModel):
         return table_of("factors")
+    dataset = finding.study.dataset
     rows = [
-        (model.with_context.column(factor).name, dataset.column(variable).name, own[variable])
-        for factor, own in zip(model.factors, model.loadings.T, strict=True)
+        (model.with_context.column(factor).name, dataset.column(variable).name, column[variable])
+        for factor, column in zip(model.factors, model.loadings.T, strict=True)
         for variable in np.argsort(dataset.columns)
-        if abs(own[variable]) >= model.options.min_strength
+        if abs(column[variable]) >= model.options.min_strength
     ]
     return table_of("factors", rows)
 
 
 def factor_changes(finding: Finding) -> dict[str, Change]:
-    """Of the factors that differ between domains."""
+    """By name, the change of each factor that differs between domains."""
     model = finding.study.model
-    changes = (
-        {model.with_context.column(f).name: model.change_in_context(f) for f in model.factors}
-        if isinstance(model, HiddenModel)
-        else {}
-    )
+    if not isinstance(model, HiddenModel):
+        return {}
+    changes = {model.with_context.column(f).name: model.change_in_context(f) for f in model.factors}
     return {name: change for name, change in changes.items() if change.evidence > 0}
 
 
 def notes_on_factors(changes: dict[str, Change]) -> list[str]:
-    note = f"The hidden {listed(changes)} differs between domains. What only follows it is not changing."
-    return [note] * bool(changes)
+    if not changes:
+        return []
+    return [
+        f"An unmeasured cause of several columns, called {listed(changes)}, differs between domains. A "
+        "column that differs only through it is not listed as changing. The table `factors` names the "
+        "columns that it acts on."
+    ]

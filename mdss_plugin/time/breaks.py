@@ -1,180 +1,194 @@
-"""Find the times at which the innovations' means, spreads or correlations change.
+"""Find the times at which the mean of some `break_features` changes, by seeded binary segmentation.
 
-Each of those is the mean of one feature. Splitting n rows into n_1 and n_2 gains, for one feature,
-``g = n_1 n_2 / n (difference of the means)^2 / (2 variance)``. Few features change at once, so a split is
-worth ``sum(max(g - log(features), 0))``. Splits are found by seeded binary segmentation.
-
-A few rare events would gain far too much that way. So g is the exponent of Bennett's bound for a sum of jumps
-of size b, ``V / b^2 h(b |excess| / V)`` with ``h(u) = (1 + u) log(1 + u) - u``. For b = 0 that is the g
-above, and for events it is Poisson's log likelihood ratio.
+For one feature, splitting n rows into n_1 and n_2 has the CUSUM ``S = sum(first n_1) - n_1 / n sum(all)``,
+and gains ``g = S^2 / (2 var(S))`` nats. Few of the m features change at once, so a split's score is
+``sum(max(g - log m, 0))``. A break is a split whose score exceeds `break_cost`.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
-from ..constants import TINY
-from .constants import LEAST_PERIOD_ROWS, WILD_INNOVATION
+from ..constants import JITTER, TINY
+from .break_features import Feature, break_features
+from .constants import LEAST_PERIOD_ROWS
 
 #: Of a break, beside the log of the number of rows, for where it is: the odds of any other change.
 BREAK_COST = 3.0
-#: Places tried for a break, and pairs whose correlation is watched. They bound the memory at 100 MB or so.
-MOST_BREAK_PLACES, MOST_BREAK_PAIRS = 10_000, 200
-#: So many of the largest steps are drawn in before they set the scale. A Gaussian's sd loses 2% by that.
-WILD_STEP_SHARE = 0.02
-
-ROUNDS = 3
-#: Its values, the same without their level, and whether it is coarse.
-Feature = tuple[np.ndarray, np.ndarray, bool]
-LOCAL_ROWS = 2 * LEAST_PERIOD_ROWS + 1
+#: Places tried for a break. It bounds the memory at 100 MB or so.
+MOST_PLACES = 10_000
+#: A variance is shrunk as if by so many further rows, since that of a shortest period is too unsteady.
+PRIOR_ROWS = 2 * LEAST_PERIOD_ROWS
 
 
 def find_breaks(
-    innovations: np.ndarray, coarse: np.ndarray, stamps: np.ndarray, all_rows: int, penalty: float, most: int
+    innovations: np.ndarray, point_mass: np.ndarray, stamps: np.ndarray, cost: float, most: int
 ) -> np.ndarray:
-    """The first stamp of each new period of a unit. `innovations` (variables, rows) is NaN where missing."""
+    """The rows, `most` at most, at which a new period of one unit starts.
+
+    `innovations` and `point_mass` are as in `break_features`. Rows with equal `stamps` (rows,) stay together.
+    """
     if len(stamps) < 2 * LEAST_PERIOD_ROWS or not len(innovations) or most < 1:
-        return stamps[:0]
-    places = np.flatnonzero(np.diff(stamps, prepend=-1))
-    places = places[:: math.ceil(len(places) / MOST_BREAK_PLACES)]
-    sums = _Sums.of(_features(innovations, coarse), places, len(stamps))
-    price, bounds = break_price(all_rows, penalty), [0, len(places)]
-    for _ in range(ROUNDS):
-        if not (
-            new := [split for start, end in pairwise(bounds) for split in sums.splits(start, end, price)]
-        ):
-            break
-        bounds = sums.polished(sorted(bounds + new), price, most)
-    return stamps[places[bounds[1:-1]]]
+        return np.empty(0, int)
+    starts = np.flatnonzero(np.diff(stamps, prepend=-1))
+    starts = starts[:: math.ceil(len(starts) / MOST_PLACES)]
+    sums = _RunningSums.of(break_features(innovations, point_mass), starts, len(stamps))
+    return starts[_pruned(sums, _seeded_splits(sums, cost), cost, most)]
 
 
-def break_price(rows: int, penalty: float) -> float:
+def break_cost(rows: int, penalty: float) -> float:
+    """``penalty (log(rows) + BREAK_COST)``, in nats."""
     return penalty * (math.log(rows) + BREAK_COST)
 
 
-def _features(innovations: np.ndarray, coarse: np.ndarray) -> Iterator[Feature]:
-    """Whitened, and bounded about their local level, so that neither drift nor outliers set their scale.
-
-    A `coarse` variable is left as it is, and has no spread of its own.
-    """
-    seen = ~np.isnan(innovations)
-    values = np.nan_to_num(
-        innovations
-        - np.nansum(innovations, axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    )
-    steps = np.diff(values) / math.sqrt(2)
-    usual = np.where(coarse, np.inf, np.quantile(abs(steps), 1 - WILD_STEP_SHARE, axis=1))[:, None]
-    steps = steps.clip(-usual, usual)
-    scales = np.sqrt((steps**2).mean(axis=1, keepdims=True)) + TINY
-    steps, values = steps / scales, values / scales
-    eigenvalues, vectors = np.linalg.eigh(steps @ steps.T / steps.shape[1])
-    floor = len(values) / steps.shape[1]  # the noise in an eigenvalue
-    whitened = vectors / np.sqrt(np.maximum(eigenvalues, 0) + floor) @ vectors.T @ values
-    level = np.array([median_filter(row, LOCAL_ROWS) for row in whitened]) * ~coarse[:, None]
-    noise = np.where(coarse[:, None], values, np.clip(whitened - level, -WILD_INNOVATION, WILD_INNOVATION))
-    means = (level + noise) * seen
-    # The local mean is steadier than the median, but blurs a step.
-    offsets = uniform_filter1d(level + noise, LOCAL_ROWS) - level
-    noise -= offsets * (maximum_filter1d(abs(offsets), LOCAL_ROWS) < 1) * ~coarse[:, None]
-    yield from zip(means, noise * seen, coarse, strict=True)
-
-    sizes = abs(noise)
-    sizes -= (sizes * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    sizes *= seen
-    yield from ((row, row, False) for row in sizes[~coarse])
-    # A weight that changes makes the sizes of its two ends go together.
-    first, second = np.triu_indices(len(values), 1)
-    bounded = np.where(coarse[:, None], noise, np.tanh(noise)) * seen
-    for pair in np.argsort(-abs(sizes @ sizes.T)[first, second])[:MOST_BREAK_PAIRS]:
-        product = bounded[first[pair]] * bounded[second[pair]]
-        yield product, product, coarse[first[pair]] | coarse[second[pair]]
+class _Split(NamedTuple):
+    score: float
+    place: int
 
 
 @dataclass(frozen=True)
-class _Sums:
-    """Running sums up to each place at which a period may start."""
+class _RunningSums:
+    """Sums over the rows before each place at which a period may start. The last place is the end."""
 
-    rows: np.ndarray  # (places + 1,)
-    values: np.ndarray  # (places + 1, features)
-    variances: np.ndarray  # (places + 1, features): of half the squared steps, which a break hardly moves
-    jumps: np.ndarray  # (features,): b, from the fourth cumulant of the steps. It is 0 unless they are coarse
+    rows: np.ndarray  # (places,): their number
+    values: np.ndarray  # (places, features)
+    variances: np.ndarray  # (places, features): of half the squared differences, which a break hardly moves
+    event_sizes: np.ndarray  # (features,): as `_event_size` gives them
 
     @classmethod
-    def of(cls, features: Iterator[Feature], places: np.ndarray, count: int) -> "_Sums":
-        sums, jumps = [], []
-        for feature, noise, coarse in features:
-            squares = np.diff(noise, prepend=noise[1]) ** 2
-            sums.append(np.add.reduceat([feature, squares / 2], places, axis=1))
-            jumps.append(
-                coarse and max(squares @ squares / (squares.sum() + TINY) - 3 * squares.mean(), 1e-9) ** 0.5
-            )
-        values, variances = np.pad(np.cumsum(np.transpose(sums, (1, 2, 0)), axis=1), ((0, 0), (1, 0), (0, 0)))
-        return cls(np.append(places, count), values, variances, np.array(jumps, float))
+    def of(cls, features: Iterable[Feature], starts: np.ndarray, rows: int) -> "_RunningSums":
+        """The places are the rising rows `starts`, of which the first is 0, and the end of all `rows`."""
 
-    def best(self, start: int, end: int) -> tuple[float, int]:
-        """The worth of the best split of these places, and where it is."""
-        whole, before = (
-            self.rows[end] - self.rows[start],
-            (self.rows[start + 1 : end] - self.rows[start])[:, None],
+        def running(terms: np.ndarray) -> np.ndarray:
+            return np.append(0, np.add.reduceat(terms, starts).cumsum())
+
+        values, variances, event_sizes = [], [], []
+        for feature in features:
+            squares = np.diff(feature.noise, prepend=feature.noise[1]) ** 2
+            values.append(running(feature.values))
+            variances.append(running(squares / 2))
+            event_sizes.append(_event_size(squares) if feature.point_mass else 0.0)
+        return cls(
+            np.append(starts, rows),
+            np.column_stack(values),
+            np.column_stack(variances),
+            np.array(event_sizes),
         )
-        allowed = np.minimum(before, whole - before)[:, 0] >= LEAST_PERIOD_ROWS
+
+    @property
+    def end(self) -> int:
+        return len(self.rows) - 1
+
+    def best_split(self, low: int, high: int) -> _Split:
+        """The highest score of a split between two places, and its place. Each side is a period or longer.
+
+        The variances move with the split, and would displace a large step. So the place is found with them
+        held: it maximises a sum of ``S^2 / (n_1 n_2)`` over features, weighted to match the highest score.
+        """
+        rows = self.rows[high] - self.rows[low]
+        before = self.rows[low + 1 : high] - self.rows[low]
+        after = rows - before
+        allowed = np.minimum(before, after) >= LEAST_PERIOD_ROWS
         if not allowed.any():
-            return -math.inf, start
-        excess = self.values[start + 1 : end] - self.values[start]
-        excess -= before / whole * (self.values[end] - self.values[start])
-        # Each side has its own variance, drawn towards that of all rows.
-        usual = 2 * LEAST_PERIOD_ROWS * self.variances[-1] / self.rows[-1] + 1e-12
-        left, right = (
-            (sums + usual) / (rows + 2 * LEAST_PERIOD_ROWS) * (whole - rows) ** 2 * rows / whole**2
-            for sums, rows in (
-                (self.variances[start + 1 : end] - self.variances[start], before),
-                (self.variances[end] - self.variances[start + 1 : end], whole - before),
-            )
-        )
-        gains = excess**2 / (left + right) / 2
-        if (coarse := self.jumps > 0).any():  # a side without an event has no variance to go by
-            pooled = (self.variances[end] - self.variances[start] + usual)[coarse] / (
-                whole + 2 * LEAST_PERIOD_ROWS
-            )
-            variances, jumps = pooled * before * (whole - before) / whole, self.jumps[coarse]
-            sizes = jumps * abs(excess[:, coarse]) / variances
-            gains[:, coarse] = variances / jumps**2 * ((1 + sizes) * np.log1p(sizes) - sizes)
-        worth = np.where(allowed, np.maximum(gains - math.log(gains.shape[1]), 0).sum(axis=1), -math.inf)
-        # The variances move with the split, and would displace a large step. So its place is found with them
-        # held.
-        best, shapes = worth.argmax(), excess**2 / (before * (whole - before))
-        fits = shapes @ (np.maximum(gains[best] - math.log(gains.shape[1]), 0) / (shapes[best] + TINY))
-        return float(worth[best]), start + 1 + int(np.where(allowed, fits, -1).argmax())
+            return _Split(-math.inf, low)
+        cusums = self.values[low + 1 : high] - self.values[low]
+        cusums -= (before / rows)[:, None] * (self.values[high] - self.values[low])
+        gains = self._gains(cusums, low, high)
+        net_gains = np.maximum(gains - math.log(gains.shape[1]), 0)
+        scores = np.where(allowed, net_gains.sum(axis=1), -math.inf)
+        best = scores.argmax()
 
-    def splits(self, start: int, end: int, price: float) -> list[int]:
-        """Scan overlapping stretches of every length. Take the best splits whose stretch holds no other."""
-        found, length = [], end - start
-        while length >= 2 and length * self.rows[-1] >= 2 * LEAST_PERIOD_ROWS * (len(self.rows) - 1):
-            for low in {*range(start, end - length, length // 2), end - length}:
-                found.append((*self.best(low, low + length), low, low + length))
-            length //= 2
-        chosen: list[int] = []
-        for worth, split, low, high in sorted(found, reverse=True):
-            if worth > price and not any(low < other < high for other in chosen):
-                chosen.append(split)
-        return chosen
+        contrasts = cusums**2 / (before * after)[:, None]
+        weights = net_gains[best] / (contrasts[best] + TINY)
+        place = np.where(allowed, contrasts @ weights, -1).argmax()
+        return _Split(float(scores[best]), low + 1 + int(place))
 
-    def polished(self, bounds: list[int], price: float, most: int) -> list[int]:
-        """Drop, weakest first, the breaks that do not pay between their neighbours, and move the others."""
-        worth = [
-            math.inf,
-            *(self.best(low, high)[0] for low, high in zip(bounds, bounds[2:], strict=False)),
-            math.inf,
-        ]
-        while min(worth) <= price or len(bounds) - 2 > most:
-            weakest = worth.index(min(worth))
-            del bounds[weakest], worth[weakest]
-            for index in {weakest - 1, weakest}.difference([0, len(bounds) - 1]):
-                worth[index], bounds[index] = self.best(bounds[index - 1], bounds[index + 1])
-        for index in range(1, len(bounds) - 1):
-            bounds[index] = self.best(bounds[index - 1], bounds[index + 1])[1]
-        return bounds
+    def _gains(self, cusums: np.ndarray, low: int, high: int) -> np.ndarray:
+        """Each feature's gain from each split between two places. It and `cusums` are (splits, features).
+
+        The gain is ``S^2 / (2 V)``, where ``V = n_1 n_2 (n_2 v_1 + n_1 v_2) / n^2`` lets each side have its
+        own variance v, shrunk towards that of all rows. A side without an event has no variance to go by, so
+        a feature with a point mass pools the two sides, and takes `_bennett_gains`.
+        """
+        rows = self.rows[high] - self.rows[low]
+        before = (self.rows[low + 1 : high] - self.rows[low])[:, None]
+        after = rows - before
+        total = self.variances[high] - self.variances[low]
+        left = self.variances[low + 1 : high] - self.variances[low]
+        prior = PRIOR_ROWS * self.variances[-1] / self.rows[-1] + 1e-12
+        left_variances = (left + prior) / (before + PRIOR_ROWS)
+        right_variances = (total - left + prior) / (after + PRIOR_ROWS)
+        variances = before * after / rows**2 * (after * left_variances + before * right_variances)
+        gains = cusums**2 / (2 * variances)
+
+        events = self.event_sizes > 0
+        if events.any():
+            pooled = (total + prior)[events] / (rows + PRIOR_ROWS)
+            variances = before * after / rows * pooled
+            gains[:, events] = _bennett_gains(cusums[:, events], variances, self.event_sizes[events])
+        return gains
+
+
+def _event_size(squares: np.ndarray) -> float:
+    """The size b of the rare events in a feature, from its squared differences (rows,). It is positive.
+
+    For Poisson events of size b, the fourth cumulant over the second is b^2. For a Gaussian it is 0.
+    """
+    cumulant_ratio = squares @ squares / (squares.sum() + TINY) - 3 * squares.mean()
+    return math.sqrt(max(cumulant_ratio, JITTER))
+
+
+def _bennett_gains(sums: np.ndarray, variances: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The exponent of Bennett's inequality for a centred sum S, of variance V, of events of size b.
+
+    It is ``V / b^2 h(b |S| / V)``, with ``h(u) = (1 + u) log(1 + u) - u``. As b tends to 0 that is the
+    Gaussian ``S^2 / (2 V)``, under which a few rare events would gain far too much. The arguments broadcast.
+    """
+    ratios = sizes * abs(sums) / variances
+    return variances / sizes**2 * ((1 + ratios) * np.log1p(ratios) - ratios)
+
+
+def _seeded_splits(sums: _RunningSums, cost: float) -> list[int]:
+    """Seeded binary segmentation with greedy selection (Kovács et al., 2023): the places, rising.
+
+    The intervals are the whole, then halves, quarters and so on, each overlapping the next by half. From the
+    highest score down to `cost`, an interval's best split is taken unless the interval holds one already.
+    """
+    candidates = []
+    length = sums.end
+    least_length = max(2, 2 * LEAST_PERIOD_ROWS * sums.end / sums.rows[-1])
+    while length >= least_length:
+        last = sums.end - length
+        for low in [*range(0, last, length // 2), last]:
+            candidates.append((sums.best_split(low, low + length), low, low + length))
+        length //= 2
+    places: list[int] = []
+    for split, low, high in sorted(candidates, reverse=True):
+        if split.score > cost and not any(low < place < high for place in places):
+            places.append(split.place)
+    return sorted(places)
+
+
+def _pruned(sums: _RunningSums, places: list[int], cost: float, most: int) -> list[int]:
+    """Keep at most `most` of the rising `places`, each scoring over `cost` between its two neighbours.
+
+    The weakest is dropped first, and its neighbours are placed anew. At the end all are placed anew in turn.
+    """
+    bounds = [0, *places, sums.end]
+
+    def between_neighbours(index: int) -> _Split:
+        return sums.best_split(bounds[index - 1], bounds[index + 1])
+
+    scores = [math.inf, *(between_neighbours(index).score for index in range(1, len(bounds) - 1)), math.inf]
+    while min(scores) <= cost or len(bounds) - 2 > most:
+        weakest = scores.index(min(scores))
+        del bounds[weakest], scores[weakest]
+        for index in weakest - 1, weakest:
+            if 0 < index < len(bounds) - 1:
+                scores[index], bounds[index] = between_neighbours(index)
+    for index in range(1, len(bounds) - 1):
+        bounds[index] = between_neighbours(index).place
+    return bounds[1:-1]

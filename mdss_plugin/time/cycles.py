@@ -6,8 +6,9 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import median_filter
 
-from ..constants import TINY
+from ..constants import JITTER, TINY
 from ..groups import centred
+from ..regression import solve_normal_equations
 from .constants import LEAST_CYCLES
 from .timeline import Timeline
 
@@ -15,51 +16,75 @@ from .timeline import Timeline
 CYCLE_COST = 12.0
 #: Two cycles, such as the day and the week, with three harmonics each.
 MOST_WAVES = 6
-
-NEIGHBOURS = 51  # frequencies whose median is the background
+#: Frequencies whose running median is the background. The median of so many is good to a fifth.
+BACKGROUND_WIDTH = 51
+#: Steps of the time grid for each row. On an emptier grid the periodogram would mostly show the holes.
+MOST_STEPS_PER_ROW = 8
+#: Zero padding makes the periodogram so many times as fine, so that a parabola fits the top of a peak.
 PADDING = 8
 
 
 def find_cycles(series: np.ndarray, timeline: Timeline) -> list[float]:
-    """The lengths of the waves, in steps, the clearest first."""
-    rows, places = timeline.has_past(1), np.rint(timeline.steps).astype(np.int64)
-    if not len(series) or not len(rows) or not 2 * NEIGHBOURS <= places.max() <= PADDING * len(places):
+    """The lengths, in steps, of the sine waves in `series` (variables, rows), the clearest first.
+
+    Over its background, a periodogram's ordinate is exponential with mean 1. So the largest of m such ratios
+    is taken for a wave if it passes ``log(m) + CYCLE_COST``. That wave is then regressed out, and so on.
+    """
+    rows = timeline.has_past(1)
+    ticks = np.rint(timeline.steps).astype(np.int64)
+    grid_fits = 2 * BACKGROUND_WIDTH <= ticks.max() <= MOST_STEPS_PER_ROW * len(ticks)
+    if not len(series) or not len(rows) or not grid_fits:
         return []
     lengths: list[float] = []
     while len(lengths) < MOST_WAVES:
-        left = without_waves(series, lengths, timeline)
+        residuals = without_waves(series, lengths, timeline)
         # Differences level the steep spectrum of a slow series, whose low end would pass for a peak.
-        steps = centred(left[:, rows] - left[:, rows - 1], timeline.units[rows])
-        on_grid = np.array([np.bincount(places[rows], row) for row in steps])
-        power = abs(fft.rfft(on_grid)) ** 2
-        background = np.array([median_filter(row, NEIGHBOURS) for row in power]) / math.log(2)
-        ratios = (power / (background + 1e-9 * len(rows)))[:, LEAST_CYCLES:]
+        differences = centred(residuals[:, rows] - residuals[:, rows - 1], timeline.units[rows])
+        on_grid = np.array([np.bincount(ticks[rows], row) for row in differences])  # summed over units
+        ratios = _power_over_background(on_grid, floor=JITTER * len(rows))[:, LEAST_CYCLES:]
         if ratios.max() < math.log(ratios.size) + CYCLE_COST:
             break
         variable, peak = np.unravel_index(ratios.argmax(), ratios.shape)
-        length = _refined(on_grid[variable], int(peak) + LEAST_CYCLES)
-        if any(abs(1 / length - 1 / other) * on_grid.shape[1] < 1 for other in lengths):
-            break
+        length = _length_at_peak(on_grid[variable], int(peak) + LEAST_CYCLES)
+        resolution = 1 / on_grid.shape[1]
+        if any(abs(1 / length - 1 / other) < resolution for other in lengths):
+            break  # what is left of an earlier wave, as where the units differ in phase
         lengths.append(length)
     return lengths
 
 
 def waves(lengths: list[float], timeline: Timeline) -> np.ndarray:
-    """A sine and a cosine for each length: (2 x lengths, rows)."""
+    """The sine and then the cosine of ``2 pi time / length``, for each length: (2 x lengths, rows)."""
     angles = 2 * np.pi * timeline.steps / np.reshape(lengths, (-1, 1))
     return np.stack([np.sin(angles), np.cos(angles)], axis=1).reshape(-1, len(timeline.steps))
 
 
 def without_waves(series: np.ndarray, lengths: list[float], timeline: Timeline) -> np.ndarray:
+    """The residuals of `series` (variables, rows) from least squares on the `waves`, centred in units."""
     if not lengths:
         return series
     basis = centred(waves(lengths, timeline), timeline.units)
-    return series - np.linalg.lstsq(basis @ basis.T, basis @ series.T, rcond=1e-6)[0].T @ basis
+    return series - solve_normal_equations(basis @ basis.T, basis @ series.T).T @ basis
 
 
-def _refined(values: np.ndarray, peak: int) -> float:
-    """The wave's length, from a parabola through the top of a finer periodogram."""
-    fine = abs(fft.fft(values, PADDING * len(values))) ** 2
-    top = PADDING * (peak - 1) + int(fine[PADDING * (peak - 1) : PADDING * (peak + 1)].argmax())
-    before, at, after = np.log(fine[top - 1 : top + 2] + TINY)
-    return PADDING * len(values) / (top + np.clip((before - after) / (2 * (before - 2 * at + after)), -1, 1))
+def _power_over_background(series: np.ndarray, floor: float) -> np.ndarray:
+    """The periodogram of `series` (variables, steps) over its local mean + `floor`: (variables, frequencies).
+
+    The mean of an exponential distribution is its median over log 2, and a peak does not move the median.
+    """
+    power = abs(fft.rfft(series)) ** 2
+    medians = np.array([median_filter(row, BACKGROUND_WIDTH) for row in power])
+    return power / (medians / math.log(2) + floor)
+
+
+def _length_at_peak(values: np.ndarray, peak: int) -> float:
+    """The length in steps of the wave that makes about `peak` cycles in `values` (steps,).
+
+    Its frequency is the vertex of a parabola through the top three points of a padded log periodogram.
+    """
+    power = abs(fft.fft(values, PADDING * len(values))) ** 2
+    low = PADDING * (peak - 1)
+    top = low + int(power[low : low + 2 * PADDING].argmax())
+    before, at, after = np.log(power[top - 1 : top + 2] + TINY)
+    vertex = (before - after) / (2 * (before - 2 * at + after))
+    return len(power) / (top + np.clip(vertex, -1, 1))

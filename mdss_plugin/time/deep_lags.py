@@ -5,54 +5,62 @@ from functools import cache
 import numpy as np
 
 from ..groups import centred
-from .constants import MEMORY_LAGS
-from .memory import forward_selection, past_term_cost
+from .stepwise import forward_selection, past_term_cost
 
 
-class LaggedScatter:
-    """The scatter within groups of all variables at all lags, a row at a time as it is asked for.
+class LaggedGram:
+    """The Gram matrix of `series` (variables, all rows) at lags 0 to `depth`, computed a row at a time.
 
-    Variable i at lag k has the place ``k * variables + i``.
+    Column ``k * variables + i`` is ``series[i, rows - k]``, centred within `groups` (all rows,).
     """
 
     def __init__(self, series: np.ndarray, rows: np.ndarray, groups: np.ndarray, depth: int) -> None:
-        self._series, self._rows, self._groups, self._lags = series, rows, groups[rows], range(depth + 1)
-        self._row = cache(self._products)
-        self._squares = np.hstack([(self._columns(slice(None), lag) ** 2).sum(axis=1) for lag in self._lags])
+        self._series = series
+        self._rows = rows
+        self._groups = groups[rows]
+        self._lags = range(depth + 1)
+        self._cached_row = cache(self._row)
+        self._diagonal = np.hstack([(self._lagged(series, lag) ** 2).sum(axis=1) for lag in self._lags])
 
     def __len__(self) -> int:
-        return len(self._squares)
+        return len(self._diagonal)
 
-    def __getitem__(self, place: int) -> np.ndarray:
-        return self._row(place)
+    def __getitem__(self, column: int) -> np.ndarray:
+        return self._cached_row(column)
 
     def diagonal(self) -> np.ndarray:
-        return self._squares
+        return self._diagonal
 
-    def _columns(self, variables: slice, lag: int) -> np.ndarray:
-        return centred(self._series[variables][:, self._rows - lag], self._groups)
+    def _lagged(self, values: np.ndarray, lag: int) -> np.ndarray:
+        """`values` (..., all rows), `lag` steps before the chosen rows, centred within groups."""
+        return centred(values[..., self._rows - lag], self._groups)
 
-    def _products(self, place: int) -> np.ndarray:
-        (lag, variable), length = divmod(place, len(self._series)), self._series.shape[1]
-        column = np.bincount(self._rows, self._columns(slice(variable, variable + 1), lag)[0], length)
-        return np.hstack([self._series[:, : length - lag] @ column[lag:] for lag in self._lags])
+    def _row(self, column: int) -> np.ndarray:
+        """One column's products with all columns. Since it is centred, the others need not be."""
+        variables, length = self._series.shape
+        own_lag, variable = divmod(column, variables)
+        padded = np.zeros(length)
+        padded[self._rows] = self._lagged(self._series[variable], own_lag)
+        return np.hstack([self._series[:, : length - lag] @ padded[lag:] for lag in self._lags])
 
 
-def telling_lags(
+def predictive_lags(
     series: np.ndarray, rows: np.ndarray, groups: np.ndarray, depth: int
 ) -> set[tuple[int, int]]:
-    """The (row of `series`, lag) that help to predict some row: with the others' present given, or without.
+    """The (variable, lag) up to `depth` that forward selection takes to predict any variable on `rows`.
 
-    A row's distance from its mean is tried too, which finds an effect that is a hump.
+    `series` (variables, all rows) is centred, and `groups` (all rows,) get an intercept each. Each variable
+    is predicted twice: from the past alone, and from the other variables' present too, so lag 0 may be among
+    the results. Absolute values are candidates as well, which finds an effect that is U-shaped.
     """
     size = len(series)
-    if depth <= MEMORY_LAGS:
-        return set()
-    scatter = LaggedScatter(np.vstack([series, abs(series)]), rows, groups, depth)
-    places, price = np.arange(len(scatter)), past_term_cost(len(rows), len(np.unique(groups)), len(scatter))
-    return {
-        (place % size, place // (2 * size))
-        for target in range(size)
-        for candidates in (places >= 2 * size, (places >= 2 * size) | (places % size != target))
-        for place in forward_selection(scatter, target, candidates, len(rows), price)
-    }
+    gram = LaggedGram(np.vstack([series, abs(series)]), rows, groups, depth)
+    cost = past_term_cost(len(rows), len(np.unique(groups)), len(gram))
+    columns = np.arange(len(gram))
+    variables = columns % size
+    lags = columns // (2 * size)
+    chosen = []
+    for target in range(size):
+        chosen += forward_selection(gram, target, lags > 0, len(rows), cost)
+        chosen += forward_selection(gram, target, (lags > 0) | (variables != target), len(rows), cost)
+    return {(int(variables[column]), int(lags[column])) for column in chosen}

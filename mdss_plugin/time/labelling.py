@@ -9,7 +9,7 @@ import numpy as np
 from .. import limits
 from ..data.tables import assemble
 from ..data.transforms import with_transforms
-from ..errors import InputError
+from ..errors import InputError, listed
 from ..options import Options
 from .structure import Series
 from .timeline import timeline_of
@@ -41,7 +41,7 @@ def segments(
 ) -> np.ndarray:
     """Label each row with its regime: a stretch of time in which no mean, spread or correlation jumps.
 
-    The regimes are numbered from 0 in time order. A slow swing or a smooth drift starts none. The breaks
+    The regimes are numbered from 0 in time order. An oscillation or a smooth drift starts none. The breaks
     are those of ``discover(data, time=time)``, whose `Result.jumps` says which mechanism jumped at each.
 
     Parameters
@@ -50,7 +50,7 @@ def segments(
     time : the name of a column, or one value per row, optional
         By default the rows are in time order.
     penalty : float
-        Multiplies the price of a break. Higher gives fewer regimes.
+        Multiplies the cost of a break. Higher gives fewer regimes.
     kinds
         As in `discover`.
 
@@ -62,13 +62,20 @@ def segments(
     """
     options = Options(time=np.arange(len(data)) if time is None else time, penalty=penalty, kinds=kinds)
     table = assemble(data, None, options)
-    if table.times is None or table.times.isna().any() or np.isinf(table.values).any():
-        raise InputError("Some rows have no time, or hold infinity. Correct them or leave them out.")
-    order, units = np.argsort(table.times.to_numpy(), kind="stable"), np.zeros(len(table.values), int)
+    if table.times is None or table.times.isna().any():
+        raise InputError("Some rows have no time, so they belong to no regime. Give them one, or drop them.")
+    infinite = np.flatnonzero(np.isinf(table.values).any(axis=0))
+    if len(infinite):
+        names = listed([table.columns[column].name for column in infinite])
+        raise InputError(f"Column {names} holds infinity. Correct it or mark it missing.")
+    times = table.times.to_numpy()
+    order = np.argsort(times, kind="stable")
+    units = np.zeros(len(order), int)
     values = table.values[order].T
     columns = with_transforms(table.columns, values, units)
     values = np.array([column.transformed(row) for column, row in zip(columns, values, strict=True)])
-    series = Series.of(values, columns, timeline_of(units, table.times.to_numpy()[order]))
+    series = Series.of(values, columns, timeline_of(units, times[order]))
     series = series.with_cycles().with_breaks(penalty, limits.PERIODS)
-    drifts = np.isin(np.arange(len(order)), series.gradual).cumsum()
-    return (series.periods - drifts)[np.argsort(order)]
+    drifts_so_far = np.isin(np.arange(len(order)), series.drift_starts).cumsum()
+    regimes = series.periods - drifts_so_far
+    return regimes[np.argsort(order)]

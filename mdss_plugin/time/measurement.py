@@ -1,4 +1,7 @@
-"""Measurement noise on smooth series. It is a large part of their steps, and a small part of their levels."""
+"""Measurement noise on smooth series. It is a large part of their steps, and a small part of their levels.
+
+Given the past, a noisy cause is so poorly measured that its neighbours act as proxies, and get false edges.
+"""
 
 from dataclasses import replace
 
@@ -16,52 +19,56 @@ from .selection import Selection
 LEAST_SECOND_LAG = 0.05
 
 
-def spoils_the_steps(selection: Selection, families: list[Family]) -> bool:
-    """Whether most variables lean on their second lag as noisy ones do, and some neighbour is a stand-in.
+def lags_do_harm(selection: Selection, families: list[Family]) -> bool:
+    """Whether measurement noise calls for a search without the lags. `families` have their context.
 
-    The levels are no way out where a variable hardly forgets within a domain, as a random walk does.
+    Three things must hold. In the variables' own autoregressions, the median weight of lag 2 is as high as
+    measurement noise makes it. No variable is near a random walk, whose levels would give false edges too:
+    ``(1 - sum of weights) x rows per domain`` is at least a shortest period. And some parent is a proxy.
     """
-    weights = np.zeros((len(families), 2))  # of all its own past, and of the second lag
+    totals, second_lags = [], []
     for child, _ in families:
-        lags = np.array([selection.terms[term].lag for term in selection.past_of(child)])
-        weights[child] = [lags > 0, lags == 2] @ selection.regression(child, tuple(selection.past_of(child)))[
-            0
-        ]
-    forgetting = (1 - weights[:, 0].max()) * selection.with_context.counts.mean()
-    if np.median(weights[:, 1]) < LEAST_SECOND_LAG or forgetting < LEAST_PERIOD_ROWS:
+        past = selection.past_of(child)
+        weights, _ = selection.regression(child, tuple(past))
+        totals.append(weights.sum())
+        second_lags.append(weights[[selection.context[term].lag == 2 for term in past]].sum())
+    effective_rows = (1 - max(totals)) * selection.dataset.counts.mean()
+    if np.median(second_lags) < LEAST_SECOND_LAG or effective_rows < LEAST_PERIOD_ROWS:
         return False
-    return any((stand_ins(selection, *family) > CHANGE_COST).any() for family in families)
+    return any((proxy_log_odds(selection, *family) > CHANGE_COST).any() for family in families)
 
 
-def stand_ins(selection: Selection, child: int, terms: Parents) -> np.ndarray:
-    """For each present parent, the log odds that it only stands in for another that is measured with noise.
+def proxy_log_odds(selection: Selection, child: int, terms: Parents) -> np.ndarray:
+    """For each present parent in `terms`, the log odds that it is only a proxy of another, noisy parent.
 
-    Once the family's past is not given, a stand-in's weight shrinks as much as the residual grows, while a
-    cause's stays. That weight has Bartlett's variance, ``(1 + r) / (1 - r)`` times the usual, where r is the
-    product of the autocorrelations of the parent and the residual.
+    Let a be its weight given the family's lags, b that without them, and s the ratio of the two residual
+    variances. A cause has b = a and a proxy has b = s a, so the log odds are
+    ``((b - a)^2 - (b - s a)^2) / (2 var(b))``. The variance is Bartlett's: ``(1 + r) / (1 - r)`` times the
+    usual one, where r is the product of the autocorrelations of the residual and of the parent.
     """
     parents = [term for term in terms if term < selection.size]
-    slow = tuple(
-        t for t in terms if not (selection.optional[t] and selection.sources[t] in (child, *parents))
-    )
-    if len(parents) < 2 or slow == terms:
-        return np.full(len(parents), -np.inf)
-    weights, variances, squares = [], [], []
-    for some in terms, slow:
-        fitted, covariance = selection.regression(child, some)
-        weights.append(fitted[: len(parents)])
-        variances.append(covariance.diagonal()[: len(parents)])
-        squares.append(selection.gram[child, child] - fitted @ selection.gram[list(some), child])
-    (steps, levels), new = weights, np.clip(squares[0] / (squares[1] + TINY), JITTER, 1)
-    memory = np.sqrt((1 - new) * (1 - np.minimum(new * variances[1] / variances[0], 1)))
-    return (
-        ((levels - steps) ** 2 - (levels - new * steps) ** 2)
-        * (1 - memory)
-        / (2 * variances[1] * (1 + memory))
-    )
+    count = len(parents)
+    lags = {lag for member in (child, *parents) for lag in selection.past_of(member)}
+    if count < 2 or lags.isdisjoint(terms):
+        return np.full(count, -np.inf)
+
+    def fit(columns: Parents) -> tuple[np.ndarray, np.ndarray, float]:
+        """The parents' weights, their usual variances, and the residual sum of squares."""
+        weights, covariance = selection.regression(child, columns)
+        squares = selection.gram[child, child] - weights @ selection.gram[list(columns), child]
+        return weights[:count], covariance.diagonal()[:count], squares
+
+    a, variance_a, squares_a = fit(terms)
+    b, variance_b, squares_b = fit(tuple(term for term in terms if term not in lags))
+    # The lags leave the share 1 - autocorrelation^2 of a variance: of the residual's, and of each parent's.
+    s = np.clip(squares_a / (squares_b + TINY), JITTER, 1)
+    parent_shares = np.minimum(s * variance_b / variance_a, 1)
+    r = np.sqrt((1 - s) * (1 - parent_shares))
+    return ((b - a) ** 2 - (b - s * a) ** 2) * (1 - r) / (2 * variance_b * (1 + r))
 
 
-def without_past(wide: Dataset) -> Dataset:
-    """Its rows count for less, by the memory that is then left in them."""
-    kept = select_variables(wide, np.flatnonzero([wide.column(v).role != "past" for v in range(wide.size)]))
+def without_lags(dataset: Dataset) -> Dataset:
+    """`dataset` without its lagged columns, and with the design effect of the variables' autocorrelation."""
+    is_kept = [dataset.column(variable).role != "past" for variable in range(dataset.size)]
+    kept = select_variables(dataset, np.flatnonzero(is_kept))
     return replace(kept, dependence=serial_inflation(kept.values[~kept.is_context], kept.domain_of_row))

@@ -1,143 +1,144 @@
 """Each variable's regression on the past of all: ``x_j(t) = sum_k sum_i b_jik x_i(t - k) + innovation``."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ..constants import FEW_VARIABLES, JITTER, TINY
+from ..constants import JITTER
 from ..groups import centred
+from ..regression import least_squares
 from .constants import LEAST_PERIOD_ROWS
+from .stepwise import forward_selection, past_term_cost
 from .timeline import Timeline
 
-#: Terms from the past in one variable's regression. More would be a dense graph, at a cubic cost.
-MOST_PAST_TERMS = 12
 
-
-class Scatter(Protocol):
-    """A matrix, or what computes its rows."""
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, place: int, /) -> np.ndarray: ...
-    def diagonal(self) -> np.ndarray: ...
-
-
-def past_term_cost(rows: float, groups: int, terms: int) -> float:
-    """BIC, raised with the number of `terms` tried, and for what centring gives to white noise.
-
-    Centring groups of T rows makes an autocorrelation of -1/T. The price covers twice that.
-    """
-    return math.log(max(rows, 2)) / 2 + 2 * math.log(max(terms / FEW_VARIABLES, 1)) + 2 * groups**2 / rows
-
-
-def forward_selection(
-    gram: Scatter,
-    target: int,
-    candidates: np.ndarray,
-    rows: float,
-    price: float,
-    given: Sequence[int] = (),
-) -> list[int]:
-    """Add the marked `candidates` one by one to a regression on `given`, while the best gains `price`."""
-    left, cross = gram.diagonal() + JITTER * rows, gram[target].copy()  # scatter given the chosen ones
-    chosen: list[int] = []
-    directions = np.empty((0, len(gram)))
-    while (held := len(chosen) < len(given)) or len(chosen) < min(len(given) + MOST_PAST_TERMS, rows / 4):
-        shares = candidates * cross**2 / (left * left[target])
-        shares[chosen] = 0
-        best = given[len(chosen)] if held else int(shares.argmax())
-        if not held and -(rows - len(chosen)) / 2 * math.log(max(1 - shares[best], JITTER)) <= price:
-            break
-        direction = (gram[best] - directions[:, best] @ directions) / math.sqrt(left[best])
-        left, cross = np.maximum(left - direction**2, JITTER * rows), cross - direction[target] * direction
-        chosen, directions = [*chosen, best], np.vstack([directions, direction])
-    return chosen[len(given) :]
+class _Fit(NamedTuple):
+    bic: float
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
 class Autoregression:
-    """On the rows that have `depth` steps before them, with an intercept for each of `groups`."""
+    """A sparse vector autoregression of order `depth`, with an intercept for each of `groups`."""
 
     series: np.ndarray  # (variables, all rows)
     timeline: Timeline
-    groups: np.ndarray  # (all rows,)
+    groups: np.ndarray  # (all rows,): rising codes from 0
     depth: int
 
     @cached_property
     def rows(self) -> np.ndarray:
+        """The rows that are fitted: those with `depth` steps before them."""
         return self.timeline.has_past(self.depth)
 
     @cached_property
     def _columns(self) -> np.ndarray:
-        """Variable i at lag k is in row ``k * variables + i``."""
+        """(columns, `rows`), centred within groups. Variable i at lag k is column ``k * variables + i``."""
         lagged = [self.series[:, self.rows - lag] for lag in range(self.depth + 1)]
         return centred(np.vstack(lagged), self.groups[self.rows])
 
     @cached_property
     def _terms(self) -> list[list[int]]:
-        gram, size = self._columns @ self._columns.T, len(self.series)
-        price = past_term_cost(len(self.rows), len(np.unique(self.groups)), len(gram))
-        past = np.arange(len(gram)) >= size
-        return [forward_selection(gram, target, past, len(self.rows), price) for target in range(size)]
+        """For each variable, the lagged `_columns` that forward selection takes."""
+        size = len(self.series)
+        gram = self._columns @ self._columns.T
+        cost = past_term_cost(len(self.rows), self._group_count, len(gram))
+        is_lagged = np.arange(len(gram)) >= size
+        return [forward_selection(gram, target, is_lagged, len(self.rows), cost) for target in range(size)]
+
+    @property
+    def _group_count(self) -> int:
+        return int(self.groups[-1]) + 1
 
     @property
     def needed_depth(self) -> int:
+        """The longest lag that any variable takes."""
         return max((term // len(self.series) for terms in self._terms for term in terms), default=0)
 
-    def innovations(self, rivals: list[np.ndarray]) -> np.ndarray:
-        """(variables, `rows`). A drift that the past would otherwise take for memory is left in them.
+    def innovations(self, keep_shifts: bool = False) -> np.ndarray:
+        """(variables, `rows`): each variable less what its chosen lags predict, by least squares.
 
-        For that the weights are fitted with a trend and an intercept per window, under whichever of the
-        `rivals`, each a window number per row, BIC prefers to none. With any, the variable's own largest
-        steps are tried as bounds too, since one of them would make it look like a random walk.
+        A drift or a step would pass for memory, and so vanish from the innovations. With `keep_shifts` the
+        weights are also fitted beside a trend and an intercept per window, for several sets of windows, and
+        those with the lowest BIC are used. The trend and the windows' intercepts are not subtracted.
         """
-        count, trend = len(self.rows), self.timeline.steps[self.rows] / max(self.timeline.steps.max(), 1)
-        innovations = np.empty((len(self.series), count))
+        halvings = _halving_windows(self.timeline.units) if keep_shifts else []
+        innovations = self._columns[: len(self.series)].copy()
         for target, terms in enumerate(self._terms):
+            if not terms:
+                continue
             columns = self._columns[[*terms, target]]
-            fits = [(*_fit(columns), len(np.unique(self.groups)))]
-            steps = _between_steps(self.series[target], self.groups, self.depth) if terms and rivals else []
-            for windows in rivals + steps if terms else ():
-                fit = _fit(centred(np.vstack([trend, columns]), windows[self.rows]))
-                fits.append((fit[0][1:], fit[1], windows.max() + 3))
-            weights = min(fits, key=lambda fit: count * math.log(fit[1]) + fit[2] * math.log(count))[0]
-            innovations[target] = columns[-1] - weights @ columns[:-1]
+            fits = [_fit(columns, self._group_count)]
+            if keep_shifts:
+                at_steps = _windows_between_steps(self.series[target], self.groups, self.depth)
+                fits += [self._fit_in_windows(columns, windows) for windows in halvings + at_steps]
+            best = min(fits, key=lambda fit: fit.bic)
+            innovations[target] -= best.weights @ columns[:-1]
         return innovations
 
+    def _fit_in_windows(self, columns: np.ndarray, windows: np.ndarray) -> _Fit:
+        """`_fit` beside a linear trend, and an intercept for each of `windows` (all rows,)."""
+        steps = self.timeline.steps
+        trend = steps[self.rows] / max(steps.max(), 1)
+        within = centred(np.vstack([trend, columns]), windows[self.rows])
+        intercepts = windows.max() + 1
+        fit = _fit(within, intercepts + 2)  # one for the trend, and one for having chosen the windows
+        return _Fit(fit.bic, fit.weights[1:])
 
-def _fit(columns: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights and the residual sum of squares of the last column on the others."""
-    gram = columns @ columns.T + JITTER * columns.shape[1] * np.eye(len(columns))
-    weights = np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
-    return weights, max(gram[-1, -1] - weights @ gram[:-1, -1], TINY)
 
+def _fit(columns: np.ndarray, parameters: int) -> _Fit:
+    """Least squares of the last of `columns` (q, rows) on the others.
 
-def _between_steps(values: np.ndarray, groups: np.ndarray, depth: int) -> list[np.ndarray]:
-    """Windows that end at the 1, 2, 4, ... largest steps in the local mean.
-
-    Each row whose past crosses a step is a window of its own, and so has no say in the weights.
+    The BIC is ``rows log(residual sum of squares) + parameters log(rows)``.
     """
-    sums, reach = np.append(0, values.cumsum()), LEAST_PERIOD_ROWS
-    sizes = np.pad(abs(sums[2 * reach :] - 2 * sums[reach:-reach] + sums[: -2 * reach]), (reach, reach - 1))
-    if len(sizes) != len(values):
-        return []
-    sizes[np.roll(groups, reach) != np.roll(groups, 1 - reach)] = 0
-    peaks = np.flatnonzero((sizes == maximum_filter1d(sizes, 2 * reach - 1)) & (sizes > 0))
-    ranks = np.full(len(values), len(values))
-    ranks[peaks[np.argsort(-sizes[peaks])]] = np.arange(len(peaks))
-    # A switch that only ever moves in steps has a memory, and no breaks.
-    most = min(len(peaks), int(np.count_nonzero(np.diff(values))) // reach)
-    ranks = np.min([np.roll(ranks, lag) for lag in range(depth + 1)], axis=0)
-    return [groups + (ranks < 2**power).cumsum() for power in range(most.bit_length())]
+    size, rows = columns.shape
+    gram = columns @ columns.T + JITTER * rows * np.eye(size)
+    fit = least_squares(gram[..., None])
+    return _Fit(rows * math.log(fit.squares[0]) + parameters * math.log(rows), fit.coefficients[:, 0])
 
 
-def windows_by_size(units: np.ndarray) -> list[np.ndarray]:
-    """Each unit whole, in halves, in quarters and so on: a window number per row."""
+def _halving_windows(units: np.ndarray) -> list[np.ndarray]:
+    """Each unit whole, in halves, in quarters and so on, down to two shortest periods: a window per row."""
     counts = np.bincount(units)
-    shares = (np.arange(len(units)) - (np.cumsum(counts) - counts)[units]) / counts[units]
-    most = max(int(math.log2(max(counts.mean() / (2 * LEAST_PERIOD_ROWS), 1))), 0)
-    return [units * 2**power + (shares * 2**power).astype(int) for power in range(most + 1)]
+    starts = np.cumsum(counts) - counts
+    progress = (np.arange(len(units)) - starts[units]) / counts[units]  # from 0 to 1 in each unit
+    halvings = int(math.log2(max(counts.mean() / (2 * LEAST_PERIOD_ROWS), 1)))
+    return [units * 2**power + (progress * 2**power).astype(int) for power in range(halvings + 1)]
+
+
+def _windows_between_steps(values: np.ndarray, groups: np.ndarray, depth: int) -> list[np.ndarray]:
+    """The `groups` (rows,), cut at the 1, 2, 4, ... largest steps in `values` (rows,): a window per row.
+
+    A new window also starts at each of the `depth` rows after a step. So a row whose lags cross the step is
+    alone in its window, and has no say in the weights.
+    """
+    rows = len(values)
+    steps = _steps_by_size(values, groups)
+    # A switch that moves only in steps has a memory, and no breaks. So most moves must lie within windows.
+    most = min(len(steps), int(np.count_nonzero(np.diff(values))) // LEAST_PERIOD_ROWS)
+    partitions = []
+    for power in range(most.bit_length()):
+        starts = np.zeros(rows, bool)
+        starts[steps[: 2**power, None] + np.arange(depth + 1)] = True
+        partitions.append(groups + starts.cumsum())
+    return partitions
+
+
+def _steps_by_size(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The rows at which the local mean of `values` (rows,) steps within one of `groups`, the largest first.
+
+    The step at row t is the absolute difference between the sums of the `LEAST_PERIOD_ROWS` rows from t on
+    and of as many before t. Only its local maxima count.
+    """
+    reach = LEAST_PERIOD_ROWS
+    sums = np.append(0, values.cumsum())
+    rows = np.arange(reach, len(values) - reach + 1)
+    rows = rows[groups[rows - reach] == groups[rows + reach - 1]]
+    sizes = np.zeros(len(values))
+    sizes[rows] = abs(sums[rows + reach] - 2 * sums[rows] + sums[rows - reach])
+    peaks = np.flatnonzero((sizes == maximum_filter1d(sizes, 2 * reach - 1)) & (sizes > 0))
+    return peaks[np.argsort(-sizes[peaks])]

@@ -8,14 +8,17 @@ import numpy as np
 from ..constants import CHANGE_COST
 from ..data.context import without_context
 from ..data.dataset import Dataset
+from ..data.knowledge import Knowledge, ruled_out
 from ..graphs import Family, Parents, families_of
 from ..scores.local import LocalScore
 from ..scores.mechanism import Mechanism
 from ..scores.model import Model
 from ..scores.wrapper import Wrapper
-from .fitting import lagged_causes, notes_on_time, with_changes_over_time
-from .measurement import spoils_the_steps, stand_ins, without_past
-from .score import InContext, Widening
+from . import notes
+from .fitting import change_between_times, change_by_trend_or_cycle, combined
+from .lagged import lagged_causes
+from .measurement import lags_do_harm, proxy_log_odds, without_lags
+from .score import ContextFamilies, ScoreInContext
 from .selection import Selection
 
 
@@ -24,62 +27,129 @@ class TemporalModel(Wrapper):
     """`inner` is over the present variables and the context."""
 
     selection: Selection
-    #: The model with the past, where this one does without it. It still tells the stand-ins.
-    by_steps: "TemporalModel | None" = None
+    #: The model with the lags, where measurement noise made this one drop them. It still tells the proxies.
+    with_lags: "TemporalModel | None" = None
 
     @classmethod
-    def around(cls, wide: Model, present: Dataset) -> "TemporalModel":
-        return cls(present, wide.options, wide, Selection(wide.dataset, wide.options))
+    def around(cls, inner: Model, present: Dataset) -> "TemporalModel":
+        return cls(present, inner.options, inner, Selection(inner.dataset, inner.options))
 
     @cached_property
-    def widening(self) -> Widening:
-        return Widening(self.inner, self.selection)
+    def _families(self) -> ContextFamilies:
+        return ContextFamilies(self.inner, self.selection)
 
     def outer_score(self, score: LocalScore, priced: bool = True) -> LocalScore:
-        return InContext(score, self.widening, priced)
+        return ScoreInContext(score, self._families, priced)
 
     def inner_graph(self, dag: np.ndarray) -> np.ndarray:
-        return self.widening.graph(dag)
+        return self._families.graph(dag)
 
     def inner_parents(self, child: int, parents: Parents) -> Parents:
-        return self.widening([(child, parents)])[0][1]
+        [(_, terms)] = self._families.extended([(child, parents)])
+        return terms
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
-        terms, count = self.inner_parents(child, parents), len(parents)
-        whole = self.inner.mechanism(child, terms)
-        change = whole.change
+        """`inner`'s mechanism on the parents and their context, with the context's terms set apart.
+
+        Where the user gave times, a cycle, a trend or an effect of the time is a change too.
+        """
+        selection = self.selection
+        count = len(parents)
+        terms = self.inner_parents(child, parents)
+        fitted = self.inner.mechanism(child, terms)
+        change = fitted.change
         if change.kinds == ("mean",):  # a random walk's level differs between any two stretches
-            change = replace(change, evidence=change.evidence - self.selection.wandering_cost(child, child))
-        surcharges = [self.selection.wandering_cost(parent, child) for parent in parents]
-        gains = np.minimum(whole.gains[:count], self.score.gains(child, parents))
-        if steps := self.by_steps:
-            standing_in = stand_ins(steps.selection, child, steps.inner_parents(child, parents))
-            gains = np.minimum(gains, CHANGE_COST - standing_in)
+            change = replace(change, evidence=change.evidence - selection.persistence_cost(child, child))
         mechanism = Mechanism(
-            whole.forms[:count],
-            whole.strengths[:count],
-            gains - surcharges,
+            fitted.forms[:count],
+            fitted.strengths[:count],
+            self._gains(child, parents, fitted),
             change,
-            lagged=lagged_causes(self, child, terms, whole),
-            context=dict(zip(terms[count:], whole.forms[count:], strict=True)),
-            remembers=bool(self.selection.optional[list(terms)].any()),
+            lagged=lagged_causes(selection, child, terms, fitted, self.options.min_strength),
+            context=dict(zip(terms[count:], fitted.forms[count:], strict=True)),
+            remembers=bool(selection.optional[list(terms)].any()),
         )
-        return with_changes_over_time(mechanism, self, child, terms, whole)
+        if self.options.time is None:
+            return mechanism
+        if self.dataset.times is not None:
+            mechanism = replace(mechanism, by_time=change_between_times(self.inner, selection, child, terms))
+        by_clock = change_by_trend_or_cycle(selection, child, terms, fitted, self.options.penalty)
+        return replace(mechanism, change=combined(change, [by_clock, mechanism.by_time]))
+
+    def _gains(self, child: int, parents: Parents, fitted: Mechanism) -> np.ndarray:
+        """(parents,): what each adds to the score, less the `persistence_cost` of its edge.
+
+        It is the smaller of its gains with the context held, as in `fitted`, and chosen anew. A likely proxy
+        gains no more than `CHANGE_COST` less its `proxy_log_odds`.
+        """
+        gains = np.minimum(fitted.gains[: len(parents)], self.score.gains(child, parents))
+        if self.with_lags:
+            terms = self.with_lags.inner_parents(child, parents)
+            gains = np.minimum(gains, CHANGE_COST - proxy_log_odds(self.with_lags.selection, child, terms))
+        return gains - [self.selection.persistence_cost(parent, child) for parent in parents]
 
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
-        self.inner.fitted(self.widening(families))
+        # These two fill the caches in batches, from which `fit` then reads.
+        self.inner.fitted(self._families.extended(families))
         self.score.gains_of(families)
         return super().fit_many(families)
 
     def refined(self, dag: np.ndarray) -> Model:
-        """Where measurement noise spoils the steps, go by the levels, unless the user asks about the past."""
-        if self.options.lags or not spoils_the_steps(self.selection, self.widening(families_of(dag | dag.T))):
+        """Drop the lags where measurement noise makes them harmful, unless the user has asked for lags."""
+        neighbourhoods = families_of(dag | dag.T)
+        if self.options.lags or not lags_do_harm(self.selection, self._families.extended(neighbourhoods)):
             return super().refined(dag)
-        wide = without_past(self.inner.dataset)
-        return replace(self.around(self.inner.on(wide), without_context(wide)), by_steps=self)
+        dataset = without_lags(self.inner.dataset)
+        return replace(self.around(self.inner.on(dataset), without_context(dataset)), with_lags=self)
 
     def notes(self, dag: np.ndarray) -> list[str]:
-        return super().notes(dag) + notes_on_time(self, dag, self.inner_graph(dag))
+        found = super().notes(dag) + self._notes_on_lags(dag)
+        if self.with_lags:
+            found.append(notes.MEASUREMENT_NOISE)
+        graph = self.inner_graph(dag)
+        context = self.selection.context
+        waves = [v for v, column in context.items() if column.role == "cycle" and graph[v].any()]
+        if waves:
+            followers = self.dataset.names_of(np.flatnonzero(graph[waves].any(axis=0)))
+            found.append(notes.on_cycles(followers, sorted({context[wave].lag for wave in waves})))
+        drifting = self._drifting(graph) if self.options.time is None else []
+        if drifting:
+            found.append(notes.on_drift(self.dataset.names_of(np.array(drifting))))
+        return found
+
+    def _notes_on_lags(self, dag: np.ndarray) -> list[str]:
+        """On the lagged effects that are too long for `lags`, and on those that go against the knowledge."""
+        dataset = self.dataset
+        forbidden = dataset.searched(ruled_out(self.options.knowledge or Knowledge(), dataset.names))
+        unlisted, against_knowledge = [], []
+        for child, mechanism in enumerate(self.mechanisms(dag)):
+            for lagged in mechanism.lagged:
+                if lagged.cause == child:
+                    continue
+                effect = (dataset.column(lagged.cause).name, dataset.column(child).name, lagged.lag)
+                if lagged.lag > self.options.lags:
+                    unlisted.append((lagged.strength, effect))
+                if forbidden[lagged.cause, child]:
+                    against_knowledge.append(effect)
+        found = []
+        if unlisted:
+            strongest_first = [effect for _, effect in sorted(unlisted, reverse=True)]
+            found.append(notes.on_unlisted_lags(strongest_first, self.options.lags))
+        if against_knowledge:
+            found.append(notes.on_lags_against_knowledge(against_knowledge))
+        return found
+
+    def _drifting(self, graph: np.ndarray) -> list[int]:
+        """The variables whose trend, in the `inner_graph`, gains more than their `persistence_cost`."""
+        trends = [v for v, column in self.selection.context.items() if column.role == "trend"]
+        return [
+            child
+            for trend in trends
+            for child, terms in families_of(graph)
+            if trend in terms
+            and self.inner.score.gains(child, terms)[terms.index(trend)]
+            > self.selection.persistence_cost(child, child)
+        ]
 
     def _complete_rows(self, child: int, parents: Parents) -> None:
         return None  # `inner` sees to it

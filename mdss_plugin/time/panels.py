@@ -1,4 +1,6 @@
-"""Effects of the time that all units share."""
+"""Effects of the time that all units of a panel share."""
+
+import math
 
 import numpy as np
 from scipy.special import fdtrc
@@ -6,43 +8,53 @@ from scipy.special import fdtrc
 from .. import limits
 from ..constants import FALSE_SHIFT_CHANCE
 from ..groups import centred, group_means
-from .constants import MOST_PASTLESS_SHARE, WILD_INNOVATION
+from .constants import MOST_LOST_SHARE, WINSOR_SDS
 from .timeline import Timeline
 
-SWEEPS = 20
+#: Of alternating least squares. A balanced panel needs one, and one with a fifth of its rows absent about 8.
+MOST_SWEEPS = 20
 
 
-def is_accompanied(stamps: np.ndarray) -> np.ndarray:
+def shares_its_time(stamps: np.ndarray) -> np.ndarray:
     """Mark the rows whose time another row has too."""
     return np.bincount(stamps)[stamps] > 1
 
 
-def share_time_effects(innovations: np.ndarray, stamps: np.ndarray) -> bool:
-    """Whether some variable's innovations differ between times, by the F test of a one-way analysis."""
-    if is_accompanied(stamps).mean() < 1 - MOST_PASTLESS_SHARE or (times := len(np.unique(stamps))) < 2:
+def has_time_effects(innovations: np.ndarray, stamps: np.ndarray) -> bool:
+    """Whether a row of `innovations` (variables, rows) differs between the times `stamps` (rows,).
+
+    It is the F test of a one-way analysis of variance on the winsorised values. The answer is no if too many
+    rows are alone at their time, since an effect for each time would use those up.
+    """
+    rows = len(stamps)
+    times = len(np.unique(stamps))
+    if shares_its_time(stamps).mean() < 1 - MOST_LOST_SHARE or times < 2:
         return False
-    bound = WILD_INNOVATION * innovations.std(axis=1, keepdims=True)
+    bound = WINSOR_SDS * innovations.std(axis=1, keepdims=True)
     values = np.clip(innovations, -bound, bound)
     within = (centred(values, stamps) ** 2).sum(axis=1) + 1e-12
-    ratios = (values.var(axis=1) * len(stamps) / within - 1) * (len(stamps) - times) / (times - 1)
-    return bool((fdtrc(times - 1, len(stamps) - times, np.maximum(ratios, 0)) < FALSE_SHIFT_CHANCE).any())
+    between = np.maximum(rows * values.var(axis=1) - within, 0)
+    ratios = (between / (times - 1)) / (within / (rows - times))
+    return bool((fdtrc(times - 1, rows - times, ratios) < FALSE_SHIFT_CHANCE).any())
 
 
 def time_effects(series: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """The g of ``x = a[unit] + g[time] + noise`` for each row, by alternating least squares."""
+    """The g of ``x = a[unit] + g[time] + noise``, by alternating least squares: (variables, rows)."""
     effects = np.zeros_like(series)
-    for _ in range(SWEEPS):
-        effects, before = (
-            group_means(series - group_means(series - effects, timeline.units), timeline.stamps),
-            effects,
-        )
+    for _ in range(MOST_SWEEPS):
+        before = effects
+        unit_effects = group_means(series - effects, timeline.units)
+        effects = group_means(series - unit_effects, timeline.stamps)
         if np.allclose(effects, before, atol=1e-6):
             break
     return effects
 
 
-def times_of(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct times, thinned if there are very many, and each row's place among them."""
+def time_groups(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Group rows by their `times` (rows,). Returns each group's first time, and each row's group.
+
+    Neighbouring times share a group only where there are more than `limits.PERIODS` of them.
+    """
     distinct = np.unique(times)
-    distinct = distinct[:: -(-len(distinct) // limits.PERIODS)]
-    return distinct, np.searchsorted(distinct, times, "right") - 1
+    starts = distinct[:: math.ceil(len(distinct) / limits.PERIODS)]
+    return starts, np.searchsorted(starts, times, "right") - 1

@@ -16,70 +16,88 @@ from ..scores.model import Model
 from .selection import Selection
 
 
-class Widening:
-    """Gives each family the context that `selection` chooses."""
+class ContextFamilies:
+    """Families with the context that `selection` chooses. `model` is over the variables and the context."""
 
     def __init__(self, model: Model, selection: Selection) -> None:
-        self.model, self.selection = model, selection
-        self._wide: Cache[Family, Parents] = Cache(MOST_CACHED)
+        self.model = model
+        self.selection = selection
+        self._terms: Cache[Family, Parents] = Cache(MOST_CACHED)
         self._edge_cost = edge_cost(selection.rows, model.dataset.size, model.options)
 
-    def __call__(self, families: list[Family]) -> list[Family]:
-        self._wide.make_room()
-        if new := [family for family in dict.fromkeys(families) if family not in self._wide]:
-            for family, terms in zip(new, self.selection.choose(new), strict=True):
-                self._wide[family] = family[1] + terms
-        return [(family[0], self._wide[family]) for family in families]
+    def extended(self, families: list[Family]) -> list[Family]:
+        """Each family with its context after its parents."""
+        self._terms.make_room()
+        new = [family for family in dict.fromkeys(families) if family not in self._terms]
+        for (child, parents), context in zip(new, self.selection.choose(new), strict=True):
+            self._terms[child, parents] = parents + context
+        return [(child, self._terms[child, parents]) for child, parents in families]
 
     def graph(self, dag: np.ndarray) -> np.ndarray:
-        wide = np.zeros((self.model.dataset.size,) * 2, bool)
-        for child, parents in self(families_of(dag)):
-            wide[list(parents), child] = True
-        return wide
+        """`dag` with the context as further nodes, and with each family's edges from it."""
+        graph = np.zeros((self.model.dataset.size,) * 2, bool)
+        for child, terms in self.extended(families_of(dag)):
+            graph[list(terms), child] = True
+        return graph
 
-    def refund(self, parents: Parents) -> float:
-        """The model prices context like an edge. But it is needed however weak it is, so it pays less."""
-        context = [parent for parent in parents if parent >= self.selection.size]
-        return len(context) * self._edge_cost - self.selection.optional[context].sum() * self.selection.price
+    def excess_cost(self, terms: Parents) -> float:
+        """What the model charges for the context among `terms`, less what it should cost, in nats.
+
+        The model charges an edge's cost, which allows for `min_strength`. But context is needed however weak
+        it is. So an optional column should cost `Selection.term_cost`, and a time's mean nothing.
+        """
+        context = [term for term in terms if term >= self.selection.size]
+        optional = self.selection.optional[context].sum()
+        return len(context) * self._edge_cost - optional * self.selection.term_cost
 
     def innovation_gains(self, families: list[Family]) -> np.ndarray:
-        """A slow variable's present adds little until its past is given too, as it is in its innovation."""
+        """`LocalScore.expected_gains` of a linear model of the innovations: (families, present variables).
+
+        A slow variable's present adds little until its past is given too, as it is in its innovation.
+        """
         score = self.on_innovations.score
         gains = score.addition_gains([[*parents, child] for child, parents in families])
         return gains - SCREENING_SHARE * score.edge_cost
 
     @cached_property
     def on_innovations(self) -> LinearModel:
-        values = self.selection.innovations
+        """The linear model of `Selection.innovations`. They have the present's graph, and need no context."""
         present = without_context(self.model.dataset)
+        values = self.selection.innovations
         dataset = replace(present, values=values, gaps=None, dependence=present.inflation, with_context=None)
         return LinearModel(dataset, self.model.options)
 
 
-class InContext(LocalScore):
-    """`wide` is a score over the context too. With `priced` it has charged for each parent."""
+class ScoreInContext(LocalScore):
+    """`inner`'s score of each family with its context. With `charged`, `inner` charges for each parent."""
 
-    def __init__(self, wide: LocalScore, widening: Widening, priced: bool = True) -> None:
-        super().__init__(widening.selection.size)
-        self._wide, self._widening, self._priced = wide, widening, priced
-        self.batches_well = wide.batches_well
+    def __init__(self, inner: LocalScore, context: ContextFamilies, charged: bool = True) -> None:
+        super().__init__(context.selection.size)
+        self._inner = inner
+        self._context = context
+        self._charged = charged
+        self.batches_well = inner.batches_well
 
     @cached_property
     def sketch(self) -> LocalScore:
-        """What the past leaves of the variables has the present's graph, and needs no context."""
-        return self if self._wide.sketch is self._wide else self._widening.on_innovations.score.sketch
+        return self if self._inner.sketch is self._inner else self._context.on_innovations.score.sketch
 
     def batches_for(self, child: int) -> bool:
-        return self._wide.batches_for(child)
+        return self._inner.batches_for(child)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        wide = self._widening(families)
-        return np.add(self._wide.many(wide), [self._priced * self._widening.refund(some) for _, some in wide])
+        extended = self._context.extended(families)
+        scores = np.array(self._inner.many(extended))
+        if self._charged:
+            scores += [self._context.excess_cost(terms) for _, terms in extended]
+        return scores
 
     def work(self, families: list[Family]) -> np.ndarray:
-        return self._wide.work(self._widening(families))
+        return self._inner.work(self._context.extended(families))
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray | None:
-        if (expected := self._wide.expected_gains(self._widening(families))) is None:
+        """The larger of `inner`'s estimate and that from the innovations."""
+        expected = self._inner.expected_gains(self._context.extended(families))
+        if expected is None:
             return None
-        return np.maximum(expected[:, : self.size], self._widening.innovation_gains(families))
+        return np.maximum(expected[:, : self.size], self._context.innovation_gains(families))

@@ -4,184 +4,224 @@ from functools import cached_property
 
 import numpy as np
 
-from ..constants import CURVE_COST, JITTER, SCREENING_SHARE, TINY
+from ..bases import rank_polynomials
+from ..constants import CURVE_COST, JITTER, SCREENING_SHARE
 from ..data.columns import Context
 from ..data.dataset import Dataset
 from ..graphs import Family, Parents
 from ..groups import centred
 from ..options import Options
 from ..scores.costs import least_gain
-from .bases import bends
-from .memory import forward_selection, past_term_cost
-from .rules import lagged_rules
+from .constants import MOST_INDICATORS
+from .rules import Rule, lagged_rules
+from .stepwise import backward_elimination, centring_cost, forward_selection, past_term_cost
 
-#: Past so many columns, the context is chosen by straight lines alone. With curves it takes 150 MB.
-MOST_BENT_COLUMNS = 1_500
+#: Past so many columns, the context is chosen by linear terms alone. With nonlinear ones it takes 150 MB.
+MOST_NONLINEAR_COLUMNS = 1_500
+#: Rows for each candidate term at the start of backward elimination, so that its first tests have some power.
+ROWS_PER_CANDIDATE = 3
 
 ENTRIES_PER_BATCH = 200_000
+PADDING = -1
 
 
 class Selection:
-    """`wide` has the present variables first, and then the context.
+    """`dataset` has the present variables first, and then the context.
 
-    The features are its columns and then their `bends`. A column is chosen if one of its features is.
+    The regressions are on features: first its columns, then their `_nonlinear_features`. A column is chosen
+    if one of its features is.
     """
 
-    def __init__(self, wide: Dataset, options: Options) -> None:
-        self.with_context, self.size = wide, int((~wide.is_context).sum())
-        self.terms: dict[int, Context] = {
-            v: column for v in range(wide.size) if isinstance(column := wide.column(v), Context)
+    def __init__(self, dataset: Dataset, options: Options) -> None:
+        self.dataset = dataset
+        #: The number of present variables.
+        self.size = int((~dataset.is_context).sum())
+        self._variable_at = {column: variable for variable, column in enumerate(dataset.columns.tolist())}
+        self.context: dict[int, Context] = {
+            v: column for v in range(dataset.size) if isinstance(column := dataset.column(v), Context)
         }
-        variable_of = {column: variable for variable, column in enumerate(wide.columns.tolist())}
-        #: The present variable of which a column is the past or the time's mean.
-        self.sources = {v: variable_of.get(term.source) for v, term in self.terms.items()}
-        self._shared = {self.sources[v]: v for v, term in self.terms.items() if term.role == "shared"}
-        self.optional = wide.is_context.copy()
+        #: The present variable of which a column of the context is the past or the time's mean.
+        self.sources = {v: self._variable_at.get(column.source) for v, column in self.context.items()}
+        self._shared = {self.sources[v]: v for v, column in self.context.items() if column.role == "shared"}
+        #: (columns,): the context that the data choose. The time's means always come with their variable.
+        self.optional = dataset.is_context.copy()
         self.optional[list(self._shared.values())] = False
+        rules = lagged_rules(options.knowledge, dataset.names)
+        #: [column, child]: what the knowledge says of lagged causes.
+        self.required = self._marked(rules.required)
+        self._forbidden = self._marked(rules.forbidden)
 
-        self.rows = wide.rows / wide.inflation.covariance
-        self.gram, self._owners = _features(wide)
-        self.gram *= self.rows / wide.rows
-        self.price = options.penalty * past_term_cost(self.rows, 0, wide.size)
-        self.price += 2 * len(wide.counts) ** 2 / wide.rows
-        # As in the score, a curve must explain enough to matter.
-        bent, curve = np.arange(len(self.gram)) >= wide.size, max(CURVE_COST, least_gain(self.rows, options))
-        self._prices = self.price + bent * options.penalty * curve
-        self._droppable = self.optional[self._owners] | bent
-        #: [term, child]: what the knowledge says of lagged causes.
-        self.required, self._forbidden = np.zeros((2, wide.size, self.size), bool)
-        past = {(term.source, term.lag): v for v, term in self.terms.items() if term.role == "past"}
-        for marks, rules in zip(
-            (self.required, self._forbidden), lagged_rules(options.knowledge, wide.names), strict=True
-        ):
-            for cause, lag, effect in rules:
-                if (cause, lag) in past and effect in variable_of:
-                    marks[past[cause, lag], variable_of[effect]] = True
+        #: The effective number of rows, to which `gram` is scaled.
+        self.rows = dataset.rows / dataset.inflation.covariance
+        features, self._column_of = _features(dataset)
+        self.gram = features @ features.T * (self.rows / dataset.rows)
+        #: In nats, of a linear term of the context.
+        self.term_cost = options.penalty * past_term_cost(self.rows, 0, dataset.size)
+        self.term_cost += centring_cost(dataset.rows, len(dataset.counts))
+        # As in the score, a nonlinear term must explain enough to matter.
+        self._nonlinear_cost = options.penalty * max(CURVE_COST, least_gain(self.rows, options))
 
-    def shared(self, members: Parents) -> Parents:
-        """The time's means of a family. With them, its regression has an intercept for every time."""
-        return tuple(self._shared[member] for member in members if member in self._shared)
+    def _marked(self, rules: set[Rule]) -> np.ndarray:
+        """(columns, present variables): mark the lagged cause and the effect of each rule."""
+        lags = {(each.source, each.lag): v for v, each in self.context.items() if each.role == "past"}
+        marks = np.zeros((self.dataset.size, self.size), bool)
+        for cause, lag, effect in rules:
+            if (cause, lag) in lags and effect in self._variable_at:
+                marks[lags[cause, lag], self._variable_at[effect]] = True
+        return marks
+
+    def past_of(self, variable: int) -> list[int]:
+        """The columns that are lags of a present variable."""
+        return [v for v, source in self.sources.items() if source == variable and self.optional[v]]
 
     def choose(self, families: list[Family]) -> list[Parents]:
-        """Start from what any member of a family might need, and drop the weakest until the rest pay."""
-        starts = [
-            [*parents, *self.shared((child, *parents)), *self._known[child], *self._pool_of(child, parents)]
-            for child, parents in families
-        ]
-        order, chosen = sorted(range(len(starts)), key=lambda index: -len(starts[index])), {}
-        while order:
-            width = len(starts[order[0]])
-            batch, order = order[: (count := max(ENTRIES_PER_BATCH // (width + 1) ** 2, 1))], order[count:]
-            features = np.array(
-                [[*starts[i], *[-1] * (width - len(starts[i])), families[i][0]] for i in batch]
-            )
-            for index, row, kept in zip(
-                batch, self._owners[features], self._eliminate(features), strict=True
+        """The context of each family, by backward elimination from its `_candidates`."""
+        terms = [self._candidates(*family) for family in families]
+        waiting = sorted(range(len(families)), key=lambda index: -len(terms[index]))
+        chosen: list[Parents] = [()] * len(families)
+        while waiting:
+            width = len(terms[waiting[0]]) + 1
+            count = max(ENTRIES_PER_BATCH // width**2, 1)
+            batch = waiting[:count]
+            waiting = waiting[count:]
+            features = np.full((len(batch), width), PADDING)
+            for row, index in zip(features, batch, strict=True):
+                row[: len(terms[index])] = terms[index]
+                row[-1] = families[index][0]
+            for index, columns, kept in zip(
+                batch, self._column_of[features], self._kept(features), strict=True
             ):
-                chosen[index] = tuple(sorted(set(row[kept & (row >= self.size)].tolist())))
-        return [chosen[index] for index in range(len(families))]
+                chosen[index] = tuple(sorted(set(columns[kept & (columns >= self.size)].tolist())))
+        return chosen
+
+    def _candidates(self, child: int, parents: Parents) -> list[int]:
+        """The features with which a family's regression starts.
+
+        They are its parents, its members' time means, the required lags, and then, as far as the rows allow,
+        what predicts any member and the parents' nonlinear features.
+        """
+        members = (child, *parents)
+        required, excluded = self._rules[child]
+        pool = [feature for member in members for feature in self._predictors[member]]
+        pool += [feature for parent in parents for feature in self._nonlinear[parent]]
+        pool = [feature for feature in dict.fromkeys(pool) if feature not in excluded]
+        room = max(int(self.rows) // ROWS_PER_CANDIDATE - len(parents), 1)
+        return [*parents, *self._time_means(members), *required, *pool[:room]]
+
+    def _time_means(self, members: Parents) -> list[int]:
+        """These variables' means by time. With them, their regression has an intercept for every time."""
+        return [self._shared[member] for member in members if member in self._shared]
+
+    @cached_property
+    def _rules(self) -> list[tuple[list[int], set[int]]]:
+        """For each child: the required lags, and all features that are not for the data to choose."""
+        rules = []
+        for child in range(self.size):
+            required = np.flatnonzero(self.required[:, child]).tolist()
+            forbidden = np.flatnonzero(self._forbidden[self._column_of, child]).tolist()
+            rules.append((required, {*required, *forbidden}))
+        return rules
+
+    @cached_property
+    def _predictors(self) -> list[list[int]]:
+        """For each present variable: the context that a lenient forward selection takes, and its own lags."""
+        candidates = self.optional[self._column_of]
+        cost = SCREENING_SHARE * self.term_cost
+        return [
+            forward_selection(self.gram, v, candidates, self.rows, cost, self._time_means((v,)))
+            + self.past_of(v)
+            for v in range(self.size)
+        ]
+
+    @cached_property
+    def _nonlinear(self) -> list[list[int]]:
+        """For each present variable: its nonlinear features and those of its first lag.
+
+        A child whose noise has a memory depends on a parent's last value through the same curve.
+        """
+        is_nonlinear = np.arange(len(self.gram)) >= self.dataset.size
+        features = []
+        for variable in range(self.size):
+            first_lag = [v for v in self.past_of(variable) if self.context[v].lag == 1]
+            own = np.isin(self._column_of, [variable, *first_lag])
+            features.append(np.flatnonzero(own & is_nonlinear).tolist())
+        return features
+
+    def _kept(self, features: np.ndarray) -> np.ndarray:
+        """Mark what is kept of `features` (batch, q), with `PADDING` and the child last.
+
+        Backward elimination may drop nonlinear features, and optional context that is not required.
+        """
+        used = features != PADDING
+        grams = self.gram[features[:, :, None], features[:, None]] * (used[:, :, None] & used[:, None])
+        diagonal = np.arange(features.shape[1])
+        grams[:, diagonal, diagonal] += np.where(used, JITTER * self.rows, 1)
+        columns = self._column_of[features]
+        children = features[:, -1:]
+        nonlinear = features >= self.dataset.size
+        droppable = used & (nonlinear | (self.optional[columns] & ~self.required[columns, children]))
+        costs = self.term_cost + np.where(nonlinear, self._nonlinear_cost, 0)
+        df = self.rows - len(self.dataset.counts) - used.sum(axis=1)
+        return used & ~backward_elimination(grams, droppable, costs, df)
 
     def regression(self, child: int, terms: Parents) -> tuple[np.ndarray, np.ndarray]:
-        """The least-squares weights of standardised columns, and their covariance."""
+        """Least squares within domains: the weights of the standardised `terms`, and ``s^2 (X'X)^-1``."""
         columns = list(terms)
-        inverse = np.linalg.inv(
-            self.gram[np.ix_(columns, columns)] + JITTER * self.rows * np.eye(len(columns))
-        )
-        weights = inverse @ self.gram[columns, child]
-        squares = max(self.gram[child, child] - weights @ self.gram[columns, child], JITTER * self.rows)
-        return weights, inverse * squares / max(self.rows - len(self.with_context.counts) - len(columns), 1)
+        ridge = JITTER * self.rows
+        inverse = np.linalg.inv(self.gram[np.ix_(columns, columns)] + ridge * np.eye(len(columns)))
+        products = self.gram[columns, child]
+        weights = inverse @ products
+        squares = max(self.gram[child, child] - weights @ products, ridge)
+        df = max(self.rows - len(self.dataset.counts) - len(columns), 1)
+        return weights, inverse * squares / df
 
     @cached_property
     def innovations(self) -> np.ndarray:
-        """(present variables, rows): each less what its own context explains."""
-        values = self.with_context.values[: self.size].copy()
+        """(present variables, rows): each less its linear `regression` on the context that it takes alone."""
+        values = self.dataset.values[: self.size].copy()
         for child, terms in enumerate(self.choose([(child, ()) for child in range(self.size)])):
-            values[child] -= self.regression(child, terms)[0] @ self.with_context.values[list(terms)]
+            weights, _ = self.regression(child, terms)
+            values[child] -= weights @ self.dataset.values[list(terms)]
         return values
 
-    def wandering_cost(self, cause: int, child: int) -> float:
-        """A further price for a link between two slow variables.
+    def persistence_cost(self, cause: int, child: int) -> float:
+        """A further cost, in nats, of a link between two slow variables.
 
-        Between random walks, luck gains about twice what it does otherwise (Dickey and Fuller's law against
-        chi-squared). So the price is paid again, times the shares of their variances that the past explains.
+        Between random walks, luck gains about twice what it does otherwise (the Dickey-Fuller distribution
+        against chi-squared). So `term_cost` is paid again, times both variables' `_persistence`.
         """
-        return float(self.price * self._persistence[cause] * self._persistence[child])
+        return float(self.term_cost * self._persistence[cause] * self._persistence[child])
 
     @cached_property
     def _persistence(self) -> np.ndarray:
-        return np.maximum(1 - centred(self.innovations, self.with_context.domain_of_row).var(axis=1), 0)
-
-    @cached_property
-    def _pools(self) -> list[list[int]]:
-        """For each present variable: the features that help to predict it, and then its own past."""
-        pools, candidates = [], self.optional[self._owners]
-        for child in range(self.size):
-            price, given = SCREENING_SHARE * self.price, self.shared((child,))
-            found = forward_selection(self.gram, child, candidates, self.rows, price, given)
-            pools.append(found + self.past_of(child))
-        return pools
-
-    @cached_property
-    def _curves(self) -> list[list[int]]:
-        """For each present variable: its bends, and those of its last value, which a memory echoes."""
-        further = self._owners[self.with_context.size :]
-        return [
-            (self.with_context.size + np.flatnonzero(np.isin(further, [v, *last]))).tolist()
-            for v in range(self.size)
-            for last in [[past for past in self.past_of(v) if self.terms[past].lag == 1]]
-        ]
-
-    @cached_property
-    def _known(self) -> list[list[int]]:
-        return [np.flatnonzero(terms).tolist() for terms in self.required.T]
-
-    @cached_property
-    def _ruled(self) -> list[set[int]]:
-        """For each child, the features that are not for the data to choose."""
-        return [
-            {*known, *np.flatnonzero(banned[self._owners]).tolist()}
-            for known, banned in zip(self._known, self._forbidden.T, strict=True)
-        ]
-
-    def past_of(self, variable: int) -> list[int]:
-        return [v for v, source in self.sources.items() if source == variable and self.optional[v]]
-
-    def _pool_of(self, child: int, parents: Parents) -> list[int]:
-        parts = [self._pools[member] for member in (child, *parents)] + [self._curves[p] for p in parents]
-        pool = dict.fromkeys(
-            feature for part in parts for feature in part if feature not in self._ruled[child]
-        )
-        return list(pool)[: max(int(self.rows) // 3 - len(parents), 1)]  # so that the fit keeps some freedom
-
-    def _eliminate(self, features: np.ndarray) -> np.ndarray:
-        """Backward elimination on the inverse of each scatter. `features` (batch, q) is padded with -1."""
-        kept, batch, diagonal = features >= 0, np.arange(len(features)), np.arange(features.shape[1])
-        gram = self.gram[features[:, :, None], features[:, None]] * (kept[:, :, None] & kept[:, None])
-        gram[:, diagonal, diagonal] += np.where(kept, JITTER * self.rows, 1)
-        inverse, droppable, prices = np.linalg.inv(gram), self._droppable[features], self._prices[features]
-        droppable &= ~self.required[self._owners[features], features[:, -1:]] | (
-            features >= self.with_context.size
-        )
-        while len(batch):
-            # The squared partial correlation of each term with the child, which is the last column.
-            own = np.maximum(inverse[:, diagonal, diagonal], TINY)
-            df = np.maximum(
-                self.rows - len(self.with_context.counts) - kept[batch].sum(axis=1, keepdims=True), 1
-            )
-            shares = inverse[:, -1] ** 2 / own / own[:, -1:] / -np.expm1(-2 * prices[batch] / df)
-            shares[~(kept[batch] & droppable[batch])] = np.inf
-            if not (going := shares.min(axis=1) < 1).all():
-                batch, inverse, shares = batch[going], inverse[going], shares[going]
-            kept[batch, weakest := shares.argmin(axis=1)] = False
-            row = inverse[np.arange(len(batch)), weakest]
-            inverse -= row[:, :, None] * (row / row[np.arange(len(batch)), weakest, None])[:, None]
-        return kept
+        """(present variables,): the share of the variance within domains that the context explains."""
+        return np.maximum(1 - centred(self.innovations, self.dataset.domain_of_row).var(axis=1), 0)
 
 
-def _features(wide: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """Their scatter within domains, and the column that each comes from."""
-    bent = range(wide.size if wide.size <= MOST_BENT_COLUMNS else 0)
-    further = [bends(wide.values[v], wide.column(v).kind == "nominal") for v in bent]
-    features = wide.within(np.vstack([wide.values, *further]))
-    owners = [*range(wide.size), *(v for v, some in enumerate(further) for _ in some)]
-    return features @ features.T, np.array(owners)
+def _features(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and their nonlinear features, within domains (features, rows); and the column of each."""
+    features = [dataset.values]
+    columns = list(range(dataset.size))
+    if dataset.size <= MOST_NONLINEAR_COLUMNS:
+        for column, values in enumerate(dataset.values):
+            nonlinear = _nonlinear_features(values, dataset.column(column).kind == "nominal")
+            features.append(nonlinear)
+            columns += [column] * len(nonlinear)
+    return dataset.within(np.vstack(features)), np.array(columns)
+
+
+def _nonlinear_features(values: np.ndarray, nominal: bool) -> np.ndarray:
+    """(features, rows), of unit variance, and uncorrelated with each other and with `values` (rows,).
+
+    They come from a quadratic and a cubic in the ranks or, for a nominal column, from indicators of its
+    commonest levels. A column of k distinct values has k - 2 at most.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    if nominal:
+        commonest = distinct[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]]
+        functions = values == commonest[:, None]
+    else:
+        functions = rank_polynomials(values)[1:]
+    design = np.vstack([np.ones(len(values)), values, functions])[: max(len(distinct), 2)]
+    orthonormal, _ = np.linalg.qr(design.T)
+    return orthonormal[:, 2:].T * np.sqrt(len(values))

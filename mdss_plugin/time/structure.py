@@ -5,145 +5,191 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..constants import TINY
+from ..constants import JITTER, TINY
 from ..data.columns import Column
 from ..data.counts import piles_up
 from ..data.inflation import VarianceInflation, serial_inflation
-from ..groups import centred
-from .breaks import break_price, find_breaks
-from .constants import LEAST_PERIOD_ROWS, MEMORY_LAGS, MOST_PASTLESS_SHARE, MOST_WATCHED_LEVELS
+from ..groups import blocks_of, centred
+from .breaks import break_cost, find_breaks
+from .constants import LEAST_PERIOD_ROWS, MEMORY_LAGS, MOST_INDICATORS, MOST_LOST_SHARE
 from .cycles import find_cycles, without_waves
-from .memory import Autoregression, windows_by_size
-from .panels import share_time_effects, time_effects
-from .swings import Swing, swing_in
+from .memory import Autoregression
+from .oscillations import Oscillation, oscillation_in
+from .panels import has_time_effects, time_effects
 from .timeline import Timeline
 
 
 @dataclass(frozen=True)
 class Series:
-    """A table on a timeline. Each step returns it with one more part of time's structure found."""
+    """A table on a timeline. Each `with_` method returns it with one more part of time's structure found."""
 
     values: np.ndarray  # (variables, rows): standardised, interpolated, and less the parts found so far
-    seen: np.ndarray  # the cells that were not missing, nor held constant in their unit
-    coarse: np.ndarray  # (variables,): levels, counts or a pile at one value, whose spread follows their mean
-    sources: np.ndarray  # (variables,): the columns, and then one for each further level of a nominal column
+    seen: np.ndarray  # (variables, rows): the cells that were not missing, nor constant in their unit
+    point_mass: np.ndarray  # (variables,): those with many rows at one value, as levels and counts have
+    sources: np.ndarray  # (variables,): the position of the column that each comes from
     timeline: Timeline
-    periods: np.ndarray  # (rows,): a rising number for each unit, or each of its periods
+    periods: np.ndarray  # (rows,): rising codes from 0, for each unit or each of its periods
     depth: int  # the most lags that may be looked at
     effects: np.ndarray | None = None  # (variables, rows): of the time, where all units share some
-    cycles: tuple[float, ...] = ()
-    gradual: tuple[int, ...] = ()  # the rows that start a period only because something drifts
+    cycles: tuple[float, ...] = ()  # their lengths in steps
+    drift_starts: tuple[int, ...] = ()  # the rows that start a period only because something drifts
 
     @classmethod
     def of(
         cls, values: np.ndarray, columns: list[Column], timeline: Timeline, most_lags: int = MEMORY_LAGS
     ) -> "Series":
-        levels = [
-            (source, level)
-            for source, column in enumerate(columns)
-            for level in range(
-                1, min(len(column.levels) - 1, MOST_WATCHED_LEVELS) * (column.kind == "nominal")
-            )
-        ]
-        sources = np.array([*range(len(columns)), *(source for source, _ in levels)], int)
-        values = np.vstack(
-            [values, *((values[source] == level) + 0 * values[source] for source, level in levels)]
+        """From `values` (columns, rows), which is NaN where missing. So far each unit is one period."""
+        values, sources = _with_indicators(values, columns)
+        varies = _varies_in_unit(values, timeline.units)
+        return cls(
+            values=_standardised(_interpolated(values), timeline.units, varies),
+            seen=~np.isnan(values) & varies,
+            point_mass=np.array([piles_up(row) for row in values]),
+            sources=sources,
+            timeline=timeline,
+            periods=timeline.units,
+            depth=_affordable_depth(timeline, most_lags),
         )
-        coarse = np.array([piles_up(row) for row in values])
-        seen, rows = ~np.isnan(values), np.arange(values.shape[1])
-        starts = np.flatnonzero(np.diff(timeline.units, prepend=-1))
-        moving = (np.fmax.reduceat(values, starts, axis=1) > np.fmin.reduceat(values, starts, axis=1))[
-            :, timeline.units
-        ]
-        whole = np.array(
-            [
-                np.interp(rows, rows[known], row[known]) if known.any() else 0.0 * rows
-                for row, known in zip(values, seen, strict=True)
-            ]
-        )
-        spans = np.ptp(whole, axis=1, keepdims=True) + TINY
-        whole = centred((whole - whole[:, :1]) / spans, timeline.units) * moving
-        spreads = whole.std(axis=1, keepdims=True)
-        kept = [float((timeline.history >= lags).mean()) for lags in range(1, most_lags + 1)]
-        # The first lag matters most, so it may cost twice as many rows.
-        depth = sum(share >= 1 - MOST_PASTLESS_SHARE * (1 + (lag == 0)) for lag, share in enumerate(kept))
-        whole = np.where(spreads > 1e-9, whole / (spreads + TINY), 0)
-        return cls(whole, seen & moving, coarse, sources, timeline, timeline.units, depth)
 
     def autoregression(self) -> Autoregression:
         return Autoregression(self.values, self.timeline, self.periods, self.depth)
 
     def with_time_effects(self) -> "Series":
+        """Less the effects of the time that all units share, if the innovations show any."""
         fit = self.autoregression()
-        if not share_time_effects(fit.innovations([]), self.timeline.stamps[fit.rows]):
+        if not has_time_effects(fit.innovations(), self.timeline.stamps[fit.rows]):
             return self
         effects = time_effects(self.values, self.timeline)
         return replace(self, values=self.values - effects, effects=effects)
 
     def with_cycles(self) -> "Series":
+        """Less the sine waves that the periodogram shows."""
         cycles = find_cycles(self.values, self.timeline)
         return replace(self, values=without_waves(self.values, cycles, self.timeline), cycles=tuple(cycles))
 
     def with_breaks(self, penalty: float, most_periods: int) -> "Series":
-        fit, timeline = self.autoregression(), self.timeline
-        innovations = np.where(
-            self.seen[:, fit.rows], fit.innovations(windows_by_size(timeline.units)), np.nan
-        )
-        starts, units = np.diff(timeline.units, prepend=-1) > 0, timeline.units[fit.rows]
+        """With each unit cut into periods at its own breaks. The units share `most_periods` evenly."""
+        fit = self.autoregression()
+        units = self.timeline.units
+        innovations = np.where(self.seen[:, fit.rows], fit.innovations(keep_shifts=True), np.nan)
+        cost = break_cost(len(units), penalty)
+        starts = np.diff(units, prepend=-1) > 0
         most = most_periods // int(starts.sum()) - 1
-        bounds = np.append(np.flatnonzero(starts), len(starts))
-        gradual: list[int] = []
-        for part in np.split(np.arange(len(units)), np.flatnonzero(np.diff(units)) + 1):
-            abrupt, drifts = self._breaks_of_unit(innovations[:, part], fit.rows[part], penalty, most)
-            low, high = bounds[units[part[0]] :][:2]
-            starts[low + np.searchsorted(timeline.stamps[low:high], np.append(abrupt, drifts))] = True
-            gradual += (low + np.searchsorted(timeline.stamps[low:high], drifts)).tolist()
-        return replace(self, periods=np.cumsum(starts) - 1, gradual=tuple(gradual))
+        drift_starts: list[int] = []
+        for block in blocks_of(np.bincount(units[fit.rows])):
+            rows = fit.rows[block]
+            jumps, drifts = self._cuts_of_unit(innovations[:, block], rows, cost, most)
+            stamps = self.timeline.stamps[rows]
+            first_at_time = rows[np.searchsorted(stamps, stamps)]  # rows with tied times stay together
+            starts[first_at_time[jumps + drifts]] = True
+            drift_starts += first_at_time[drifts].tolist()
+        return replace(self, periods=np.cumsum(starts) - 1, drift_starts=tuple(drift_starts))
 
-    def _breaks_of_unit(
-        self, innovations: np.ndarray, rows: np.ndarray, penalty: float, most: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The first stamps of the periods that start with a jump, and of those that only follow a drift."""
-        stamps, everything = self.timeline.stamps[rows], len(self.periods)
-        watched = ~np.isnan(innovations).all(axis=1)
+    def _cuts_of_unit(
+        self, innovations: np.ndarray, rows: np.ndarray, cost: float, most: int
+    ) -> tuple[list[int], list[int]]:
+        """The positions in one unit's `rows` at which a period starts: by a jump, and by drift alone.
 
-        def breaks_in(left: np.ndarray) -> np.ndarray:
-            found = find_breaks(left[watched], self.coarse[watched], stamps, everything, penalty, most)
-            return np.searchsorted(stamps, found)
+        The breaks in `innovations` (variables, `rows`) are jumps, unless some variables are better described
+        as oscillating. The jumps are then the cuts that remain once all oscillations are allowed for. Drift
+        is the further cuts that remain if only those that return often are allowed for.
+        """
+        observed = ~np.isnan(innovations).all(axis=1)
 
-        def cuts(swings: Mapping[int, Swing]) -> np.ndarray:
-            """With these variables' own swings allowed for."""
-            left = innovations.copy()
-            for variable, swing in swings.items():
-                left[variable] = swing.innovations + 0 * left[variable]
-            steps = [step for swing in swings.values() for step in swing.steps]
-            # Allowing for a swing can only explain cuts. Further ones come from mixing two fits' innovations.
-            others = min(breaks_in(left), first, key=len)
-            return np.array(_apart([*steps, *others])[:most], int)
+        def breaks_in(series: np.ndarray) -> list[int]:
+            stamps = self.timeline.stamps[rows]
+            return find_breaks(series[observed], self.point_mass[observed], stamps, cost, most).tolist()
 
-        first = breaks_in(innovations)
-        periods, price = (
-            np.searchsorted(np.sort(first), range(len(rows)), "right"),
-            break_price(everything, penalty),
-        )
-        candidates = np.flatnonzero(watched & ~self.coarse & (len(first) > 0))
-        found = {int(v): swing_in(self.values[v, rows], periods, price) for v in candidates}
-        swings = {variable: swing for variable, swing in found.items() if swing}
-        if not swings:
-            return stamps[first], stamps[:0]
-        abrupt, quick = cuts(swings), {v: swing for v, swing in swings.items() if swing.returns_often}
-        drifts = abrupt if len(quick) == len(swings) else cuts(quick) if quick else first
-        return stamps[abrupt], stamps[np.array(_apart([*abrupt, *drifts])[len(abrupt) : most], int)]
+        def cuts_beside(oscillations: Mapping[int, Oscillation]) -> list[int]:
+            adjusted = innovations.copy()
+            steps = []
+            for variable, oscillation in oscillations.items():
+                adjusted[variable] = np.where(np.isnan(adjusted[variable]), np.nan, oscillation.innovations)
+                steps += oscillation.steps
+            # An oscillation can only explain breaks away. Further ones come from mixing two fits' residuals.
+            others = min(breaks_in(adjusted), breaks, key=len)
+            return _spaced(steps + others)[:most]
+
+        breaks = breaks_in(innovations)
+        if not breaks:
+            return [], []
+        periods = np.searchsorted(breaks, np.arange(len(rows)), "right")
+        oscillations = {}
+        for variable in np.flatnonzero(observed & ~self.point_mass).tolist():
+            found = oscillation_in(self.values[variable, rows], periods, cost)
+            if found:
+                oscillations[variable] = found
+        if not oscillations:
+            return breaks, []
+        jumps = cuts_beside(oscillations)
+        frequent = {variable: each for variable, each in oscillations.items() if each.returns_often}
+        if len(frequent) == len(oscillations):
+            return jumps, []
+        with_drift = cuts_beside(frequent) if frequent else breaks
+        return jumps, _spaced(jumps + with_drift)[len(jumps) : most]
 
     def memory(self) -> tuple[int, VarianceInflation]:
-        """The lags that some variable needs, and the dependence that they leave."""
+        """The longest lag that a variable needs, and the design effect of the autocorrelation left."""
         fit = self.autoregression()
-        left = fit.innovations([])[self.values.any(axis=1)]
-        return fit.needed_depth, serial_inflation(left, self.periods[fit.rows])
+        innovations = fit.innovations()[self.values.any(axis=1)]
+        return fit.needed_depth, serial_inflation(innovations, self.periods[fit.rows])
 
 
-def _apart(places: list[int]) -> list[int]:
-    """Without those that would leave a period too short, by their nearness to an earlier one of the list."""
+def _with_indicators(values: np.ndarray, columns: list[Column]) -> tuple[np.ndarray, np.ndarray]:
+    """`values` (columns, rows), then indicators of the nominal columns' levels; and the column of each.
+
+    A column's code stands for one contrast already, so its first and last level get no indicator.
+    """
+    variables = list(values)
+    sources = list(range(len(columns)))
+    for source, column in enumerate(columns):
+        if column.kind == "nominal":
+            codes = values[source]
+            for level in range(1, min(len(column.levels) - 1, MOST_INDICATORS)):
+                variables.append(np.where(np.isnan(codes), np.nan, codes == level))
+                sources.append(source)
+    return np.array(variables), np.array(sources)
+
+
+def _varies_in_unit(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Mark the cells of `values` (variables, rows) whose variable takes several values in their unit."""
+    starts = np.flatnonzero(np.diff(units, prepend=-1))
+    varies = np.fmax.reduceat(values, starts, axis=1) > np.fmin.reduceat(values, starts, axis=1)
+    return varies[:, units]
+
+
+def _interpolated(values: np.ndarray) -> np.ndarray:
+    """`values` (variables, rows) with NaNs interpolated linearly along the rows. One of NaNs alone is 0."""
+    rows = np.arange(values.shape[1])
+    whole = np.zeros(values.shape)
+    for variable, known in enumerate(~np.isnan(values)):
+        if known.any():
+            whole[variable] = np.interp(rows, rows[known], values[variable, known])
+    return whole
+
+
+def _standardised(values: np.ndarray, units: np.ndarray, varies: np.ndarray) -> np.ndarray:
+    """`values` (variables, rows), centred within units and with variance 1. It is 0 where not `varies`."""
+    ranges = np.ptp(values, axis=1, keepdims=True) + TINY  # divided out first, so that no square overflows
+    within = centred((values - values[:, :1]) / ranges, units) * varies
+    spreads = within.std(axis=1, keepdims=True)
+    return np.where(spreads > JITTER, within / (spreads + TINY), 0)
+
+
+def _affordable_depth(timeline: Timeline, most_lags: int) -> int:
+    """The most lags, up to `most_lags`, that lose no more than `MOST_LOST_SHARE` of the rows.
+
+    The first lag matters most, so it may lose twice as many.
+    """
+    for lags in range(most_lags, 0, -1):
+        allowed = 2 * MOST_LOST_SHARE if lags == 1 else MOST_LOST_SHARE
+        if (timeline.history < lags).mean() <= allowed:
+            return lags
+    return 0
+
+
+def _spaced(places: list[int]) -> list[int]:
+    """`places` without each that lies within a shortest period of one that is kept before it in the list."""
     kept: list[int] = []
     for place in places:
         if all(abs(place - other) >= LEAST_PERIOD_ROWS for other in kept):

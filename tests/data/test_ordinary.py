@@ -10,6 +10,7 @@ from mdss_plugin.cli.files import read_table
 from mdss_plugin.data.outliers import without_codes
 from mdss_plugin.data.tables import assemble
 from mdss_plugin.options import Options
+from mdss_plugin.time.notes import on_timeline
 from mdss_plugin.time.reading import read_times
 from mdss_plugin.time.timeline import timeline_of
 
@@ -116,5 +117,5 @@ def test_summer_time_makes_no_gap(as_text):
     office = hours[(hours.day_of_week < 5) & (hours.hour >= 9) & (hours.hour < 17)]
     for given in hours, office:
         times = read_times(pd.Series(given.astype(str) if as_text else given), "time")
-        assert timeline_of(np.zeros(len(times), int), times.to_numpy()).notes == []
+        assert on_timeline(timeline_of(np.zeros(len(times), int), times.to_numpy())) == []
     assert list(times) == list(office.tz_localize(None))

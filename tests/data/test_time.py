@@ -11,8 +11,9 @@ from scipy.signal import lfilter
 from mdss_plugin.data.inflation import serial_inflation
 from mdss_plugin.groups import centred
 from mdss_plugin.time.cycles import find_cycles
-from mdss_plugin.time.memory import forward_selection
+from mdss_plugin.time.notes import on_timeline
 from mdss_plugin.time.panels import time_effects
+from mdss_plugin.time.stepwise import forward_selection
 from mdss_plugin.time.timeline import timeline_of
 
 
@@ -54,7 +55,7 @@ def test_history_stops_at_units_gaps_and_repeats():
 
 def test_months_are_even_steps():
     timeline = timeline_of(np.zeros(36, int), pd.date_range("2020", periods=36, freq="MS").to_numpy())
-    assert (timeline.history[-1], timeline.notes) == (35, [])
+    assert (timeline.history[-1], on_timeline(timeline)) == (35, [])
 
 
 @pytest.mark.parametrize("length", [7, 24, 30.4])

@@ -1,0 +1,73 @@
+"""Which lags in a fitted mechanism are causes, and which only follow from autocorrelated noise."""
+
+import numpy as np
+
+from ..graphs import Parents
+from ..scores.mechanism import Lagged, Mechanism
+from .selection import Selection
+
+
+def lagged_causes(
+    selection: Selection, child: int, terms: Parents, fitted: Mechanism, min_strength: float
+) -> tuple[Lagged, ...]:
+    """The lagged causes among `terms`, which are the parents and the context of the `fitted` mechanism.
+
+    A lag is listed if the knowledge requires it. Otherwise it needs `min_strength`, a gain in the score above
+    `Selection.persistence_cost`, and a weight that autocorrelated noise does not explain.
+    """
+    places = _places_by_lag(selection, terms)
+    causes = []
+    for (cause, lag), place in places.items():
+        if not lag:
+            continue
+        strength = float(fitted.strengths[place])
+        if not selection.required[terms[place], child]:
+            if strength < min_strength or fitted.gains[place] <= selection.persistence_cost(cause, child):
+                continue
+            pairs = [
+                (places[child, own_lag], places[cause, lag - own_lag])
+                for own_lag in range(1, lag + 1)
+                if (child, own_lag) in places and (cause, lag - own_lag) in places
+            ]
+            is_testable = pairs and cause != child and fitted.forms[place] != "additive"
+            if (
+                is_testable
+                and _common_factor_gain(selection, child, terms, place, pairs) < selection.term_cost
+            ):
+                continue
+        causes.append(Lagged(cause, lag, strength))
+    return tuple(causes)
+
+
+def _places_by_lag(selection: Selection, terms: Parents) -> dict[tuple[int, int], int]:
+    """The position in `terms` of each (present variable, lag) that they hold. A parent has lag 0."""
+    places = {}
+    for place, term in enumerate(terms):
+        source = selection.sources.get(term)
+        if term < selection.size:
+            places[term, 0] = place
+        elif selection.context[term].role == "past" and source is not None:
+            places[source, int(selection.context[term].lag)] = place
+    return places
+
+
+def _common_factor_gain(
+    selection: Selection, child: int, terms: Parents, place: int, pairs: list[tuple[int, int]]
+) -> float:
+    """Half the Wald statistic of a common-factor restriction, by the delta method.
+
+    If the noise is ``n(t) = sum_j p_j n(t - j) + e``, a cause's lag k has the weight ``-sum_j p_j b_(k - j)``
+    without acting at that lag. `place` is its position in `terms`, and `pairs` has those of each p_j, the
+    child's own lag, and of b_(k - j), the cause's shorter lag.
+    """
+    weights, covariance = selection.regression(child, terms)
+    units = selection.dataset.scales[child] / selection.dataset.scales[list(terms)]
+    weights = weights * units  # the restriction holds in the columns' own units
+    covariance = covariance * np.outer(units, units)
+    excess = weights[place]
+    gradient = np.eye(len(terms))[place]
+    for own, shorter in pairs:
+        excess += weights[own] * weights[shorter]
+        gradient[own] = weights[shorter]
+        gradient[shorter] = weights[own]
+    return float(excess**2 / (2 * gradient @ covariance @ gradient))
