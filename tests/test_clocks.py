@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-from support import joined
+from support import joined, study_of
 
 import mdss_plugin as mdss
 from mdss_plugin.groups import centred
@@ -166,3 +166,112 @@ def test_measurement_noise_on_smooth_series_adds_no_edge():
     result = mdss.discover(table, np.arange(3000) // 300, time_order=True)
     assert joined(result) == {"ab", "bc"}
     assert "measured with noise" in result.notes[0]
+
+
+STEPS = np.arange(600)
+LATE = STEPS >= 300
+
+
+@pytest.mark.parametrize("noise_before", [0, 0.1])
+def test_a_counter_that_wakes_up_adds_no_period_beside_its_break(noise_before):
+    awake = np.arange(400) >= 340
+    for seed in 7, 20, 21, 26:
+        rng = np.random.default_rng(seed)
+        if noise_before:
+            counter = rng.normal(size=400) * np.where(awake, 1, noise_before) + awake / 2
+        else:
+            counter = np.convolve(rng.poisson(5, 400) * awake, np.ones(6))[:400]
+        others = rng.normal(size=(400, 3))
+        others[:, 0] += 4 * awake
+        others[:, 1] += counter / counter[awake].std()
+        assert cuts(np.column_stack([counter, others])) == pytest.approx([340], abs=3)
+
+
+@pytest.mark.parametrize("spike", [40, 1000])
+def test_spikes_neither_make_a_break_nor_hide_one(spike):
+    for seed in range(3):
+        table = np.random.default_rng(seed).normal(size=(600, 2))
+        table[LATE, 0] += 1
+        table[[100, 450, 500], 0] += spike * np.array([1, -1, 1])
+        assert cuts(table) == pytest.approx([300], abs=15)
+
+
+def test_a_break_among_half_as_many_columns_as_rows():
+    table = np.random.default_rng(0).normal(size=(120, 60))
+    table[60:, :4] += 2
+    assert cuts(table) == pytest.approx([60], abs=2)
+
+
+def test_a_weight_that_changes_its_sign_is_a_break():
+    x, noise = np.random.default_rng(0).normal(size=(2, 600))
+    assert cuts(np.column_stack([x, np.where(LATE, 0.6, -0.6) * x + noise])) == pytest.approx([300], abs=15)
+
+
+def test_a_change_of_spread_is_placed_well():
+    for seed in range(6):
+        table = np.random.default_rng(seed).normal(size=(600, 2))
+        table[LATE, 0] *= 4
+        assert cuts(table) == pytest.approx([300], abs=8)
+
+
+def test_a_trend_is_no_run_of_breaks_and_hides_none():
+    for seed in range(2, 5):
+        noise = np.random.default_rng(seed).normal(size=(2, 600))
+        assert cuts(np.column_stack([noise[0] + STEPS / 40, noise[1] + LATE])) == pytest.approx([300], abs=15)
+
+
+def test_a_weak_edge_does_not_pay_for_the_lags_that_it_brings():
+    x, noise = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(2, 5000)))
+    assert joined(mdss.discover(pd.DataFrame({"x": x, "y": 0.115 * x + noise}), time_order=True)) == {"xy"}
+
+
+def test_a_slow_cause_passes_the_screening():
+    x, noise = lfilter([1], [1, -0.99], np.random.default_rng(0).normal(size=(2, 600)))
+    score = study_of(pd.DataFrame({"x": x, "y": 0.25 * x + noise}), None, time_order=True).model.score
+    for child, parent in (0, 1), (1, 0):
+        assert score.gains(child, (parent,))[0] > 0
+        assert score.expected_gains([(child, ())])[0, parent] > 0
+
+
+def test_a_lagged_cause_that_no_line_shows():
+    x, noise = np.random.default_rng(0).normal(size=(2, 600))
+    x = np.append(x, -x)
+    table = pd.DataFrame({"x": x, "y": np.roll(x, 1) ** 2 + np.tile(noise, 2)})
+    assert crossing(mdss.discover(table, lags=1)) == {("x", "y", 1)}
+
+
+def test_autocorrelated_noise_is_no_lagged_cause():
+    x, noise = lfilter([1], [1, -0.7], np.random.default_rng(0).normal(size=(2, 600)))
+    result = mdss.discover(pd.DataFrame({"x": x, "y": x + noise}), lags=1)
+    assert (joined(result), crossing(result)) == ({"xy"}, set())
+
+
+def test_an_edge_gets_no_credit_for_making_its_own_lag_useful():
+    x, noise = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(2, 600)))
+    model = study_of(pd.DataFrame({"x": x, "y": 0.3 * x + noise}), None, time_order=True).model
+    persistence_cost = model.selection.persistence_cost(0, 1)
+    assert model.mechanism(1, (0,)).gains + persistence_cost <= model.score.gains(1, (0,)) + 1e-9
+
+
+def test_centring_short_series_gives_them_no_memory():
+    table = np.random.default_rng(0).normal(size=(1200, 2))
+    assert study_of(table, np.arange(1200) // 6, time_order=True).dataset.rows == 1200
+
+
+def test_two_units_with_shared_shocks_have_half_their_rows_left():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(600, 2)) + np.tile(rng.normal(size=(300, 2)), (2, 1))
+    dataset = study_of(table, LATE, time=STEPS % 300).dataset
+    assert dataset.inflation.covariance == pytest.approx(2, abs=0.1)
+
+
+def test_luck_between_random_walks_is_neither_an_edge_nor_a_change():
+    for seed in 1, 4, 5:
+        walks = np.random.default_rng(seed).normal(size=(300, 4)).cumsum(axis=0)
+        result = mdss.discover(walks, time=np.arange(300), lags=1)
+        assert (joined(result), crossing(result), result.changing) == (set(), set(), [])
+
+
+def test_segments_name_a_column_that_holds_infinity():
+    with pytest.raises(mdss.InputError, match="'x' holds infinity"):
+        mdss.segments(delayed(1).assign(x=np.inf))

@@ -173,3 +173,61 @@ def test_the_pair_score_is_that_of_regressions_on_the_rows(seed):
     left = within[y] - np.polyfit(noise, within[y], 1)[0] * noise
     assert (chosen.parents, chosen.confounded) == ((), (x,))
     assert chosen.score == pytest.approx(-1000 * np.log(left.var()) + 1000 * np.log(0.99) - 1.5, abs=1e-3)
+
+
+@pytest.mark.parametrize(("seed", "weight"), [(0, 1), (1, 2)])
+def test_a_variable_that_loses_its_companion_is_not_taken_for_an_experiment(seed, weight):
+    site = np.arange(1000) // 200
+    x, y, _, unseen, own = np.random.default_rng(seed).normal(size=(5, 1000))
+    x = np.where(site == 1, 3 + own / 2, x + weight * unseen)
+    y = np.where(site == 2, 3 + own / 2, y + weight * unseen)
+    result = mdss.discover(pd.DataFrame({"x": x, "y": y}), site, hidden=True)
+    assert pairs(result) == ["xy"]
+    assert set(result.shifts["variable"] + result.shifts["domain"]) == {"x1", "y2"}
+
+
+def test_a_pair_is_not_certain_where_two_edges_that_cancel_fit_as_well(found):
+    assert 0.5 < found.confounded["probability"][0] < 0.95
+
+
+def test_a_residual_is_taken_about_its_curve():
+    table = pair()
+    table["x"] += table["a"] ** 2
+    result = mdss.discover(table.drop(columns="z"), SITE, hidden=True)
+    assert (pairs(result), joined(result)) == (["xy"], {"ax", "by"})
+    assert result.confounded["strength"][0] == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("departure", [0, 8])
+def test_means_that_stay_put_show_a_pair_though_one_domain_departs(departure):
+    site = np.arange(2000) // 200
+    x, y, unseen = np.random.default_rng(0).normal(size=(3, 2000))
+    table = pd.DataFrame({"x": x + unseen + site / 3, "y": y + unseen + departure * (site == 9)})
+    study = study_of(table, site, model="linear")
+    x, y = position(study, "x", "y")
+    graph = np.zeros((2, 2), bool)
+    graph[x, y] = True
+    score = PairScore(study.dataset, study.dataset.knocked_out, graph & False, study.options, by_means=True)
+    assert score.choices(graph)[y].confounded == (x,)
+
+
+def test_the_first_loadings_are_not_misled_by_strong_edges():
+    unmixing = np.eye(10) - np.diag(np.resize([1.5, 0], 9), -1)
+    mixing = np.linalg.inv(unmixing)
+    covariance = mixing @ (np.outer(LOADINGS, LOADINGS) + np.eye(10)) @ mixing.T
+    given_factor = Factors.start(covariance, 1, 2000).partial_covariance(covariance)
+    assert np.linalg.inv(given_factor) == pytest.approx(unmixing.T @ unmixing, abs=0.05)
+
+
+def test_a_factor_does_not_copy_a_variable():
+    loadings = np.array([10, 1, 1, 1, 1])
+    covariance = np.outer(loadings, loadings) + np.diag([1e-4, 1, 1, 1, 1])
+    start = Factors(np.eye(5), loadings[:, None], np.array([1e-4, 1, 1, 1, 1]))
+    assert start.fitted(covariance, np.zeros((5, 5), bool), 2000).strengths.max() < 0.999
+
+
+def test_a_factors_shift_is_told_from_one_variables_own():
+    direction = np.array([-1, 0, 1])
+    means = np.outer(8 * LOADINGS + 3 * (np.arange(10) == 5), direction)
+    factors = Factors(np.eye(10), LOADINGS[:, None], np.ones(10))
+    assert factors._domain_means(means, np.full(3, 400))[0] == pytest.approx(8 * direction, abs=0.05)

@@ -110,15 +110,17 @@ class _RunningSums:
         """Each feature's gain from each split between two places. It and `cusums` are (splits, features).
 
         The gain is ``S^2 / (2 V)``, where ``V = n_1 n_2 (n_2 v_1 + n_1 v_2) / n^2`` lets each side have its
-        own variance v, shrunk towards that of all rows. A side without an event has no variance to go by, so
-        a feature with a point mass pools the two sides, and takes `_bennett_gains`.
+        own variance v. That is shrunk towards the variance of both sides or of all rows, whichever is larger.
+        A side without an event has no variance to go by, so a feature with a point mass pools the two sides,
+        and takes `_bennett_gains`.
         """
         rows = self.rows[high] - self.rows[low]
         before = (self.rows[low + 1 : high] - self.rows[low])[:, None]
         after = rows - before
         total = self.variances[high] - self.variances[low]
         left = self.variances[low + 1 : high] - self.variances[low]
-        prior = PRIOR_ROWS * self.variances[-1] / self.rows[-1] + 1e-12
+        # Where a variable is quiet elsewhere, the variance of all rows alone would be too small here.
+        prior = PRIOR_ROWS * np.maximum(total / rows, self.variances[-1] / self.rows[-1]) + 1e-12
         left_variances = (left + prior) / (before + PRIOR_ROWS)
         right_variances = (total - left + prior) / (after + PRIOR_ROWS)
         variances = before * after / rows**2 * (after * left_variances + before * right_variances)

@@ -11,7 +11,7 @@ from ..groups import centred, group_means
 from .constants import MOST_LOST_SHARE, WINSOR_SDS
 from .timeline import Timeline
 
-#: Of alternating least squares. A balanced panel needs one, and one with a fifth of its rows absent about 8.
+#: Of alternating least squares. A balanced panel needs one; the limit bounds the time on a ragged one.
 MOST_SWEEPS = 20
 
 
