@@ -275,3 +275,10 @@ def test_luck_between_random_walks_is_neither_an_edge_nor_a_change():
 def test_segments_name_a_column_that_holds_infinity():
     with pytest.raises(mdss.InputError, match="'x' holds infinity"):
         mdss.segments(delayed(1).assign(x=np.inf))
+
+
+def test_allowing_for_oscillations_adds_no_breaks():
+    for seed in 0, 1, 3, 6:
+        noise = np.random.default_rng(seed).normal(size=(400, 4))
+        noise[:, 1:3] = noise[:, 1:3].cumsum(axis=0) / 7
+        assert len(cuts(noise.cumsum(axis=1))) <= 5
