@@ -21,7 +21,7 @@ from ...method.pipeline import Finding
 from ...scores import MODELS
 from ...scores.gaussian.splines import Basis, fit_basis
 from ...scores.mechanism import STRAIGHT_FORMS
-from ...time.memory import forward_selection, past_term_cost
+from ...time.stepwise import forward_selection, past_term_cost
 from ..effects.regression import Regression
 from ..effects.sample import Sample, codes_of
 from .fitting import Specification
