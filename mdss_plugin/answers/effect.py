@@ -1,7 +1,7 @@
 """An effect in the user's terms: its size, what it is of, and what it rests on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import Any, ClassVar
 
 from ..errors import InputError
@@ -61,14 +61,18 @@ class Effect:
     instrument: tuple[str, ...] = ()
     population: str = ""
     context: str = "the domain"
+    #: Computes `by` from the result's rows. It is no field, so that no table, comparison or pickle gets them.
+    subgroups: InitVar[Callable[["Effect", str | None], Subgroups] | None] = None
+    _subgroups: ClassVar[Any] = None
 
-    #: Set on an effect whose result has its rows. It is no field, so that no table or pickle gets them.
-    _split: ClassVar[Callable[[str | None], Subgroups] | None] = None
+    def __post_init__(self, subgroups: Callable[["Effect", str | None], Subgroups] | None) -> None:
+        object.__setattr__(self, "_subgroups", subgroups)
 
     def by(self, name: Any = None) -> Subgroups:
-        """The effect in each level of a column that comes before the cause or, without a name, by domain.
+        """The effect in each level of a column that comes before the cause.
 
-        A number is cut into a few ranges. Each effect is estimated from that subgroup's own rows.
+        Without a name, or with that of the domains' column, it is by domain. A number is cut at its
+        quartiles. Each effect is estimated from that subgroup's own rows.
 
         Returns
         -------
@@ -76,13 +80,12 @@ class Effect:
             level, estimate, lower, upper and rows. ``attrs["p_value"]`` tests that the effects differ, and
             ``.plot()`` draws a forest plot.
         """
-        split = vars(self).get("_split")
-        if split is None:
+        if self._subgroups is None:
             raise InputError("by needs the rows. Load the result with data= (--data), and ask again.")
-        return split(None if name is None else str(name))
+        return self._subgroups(self, None if name is None else str(name))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_split"}
+        return {name: value for name, value in vars(self).items() if name != "_subgroups"}
 
     @property
     def title(self) -> str:
@@ -102,18 +105,25 @@ class Effect:
         return "".join(parts)
 
     def __repr__(self) -> str:
-        estimate, lower, upper = figures(self.estimate, self.lower, self.upper)
-        certain = self.lower == self.upper
-        details = [] if certain else [f"95% CI {lower} to {upper}"]
-        if self.p_value is not None and not certain:
-            details.append(p_value_in_words(self.p_value))
-        if self.ratio and not certain:
-            ratio, lower, upper = (text.removeprefix("+") for text in figures(*self.ratio))
-            details.append(f"ratio of means {ratio}, {lower} to {upper}")
-        sentence = f"{self.title}: {estimate}" + (f" ({'; '.join(details)})" if details else "")
+        sentence = f"{self.title}: {self._figures()}"
         if self.contrast:
             sentence += f" in {self.unit}, for {self.contrast}"
-            sentence += f", over {self.population}" if self.population else ""
+            if self.population:
+                sentence += f", over {self.population}"
             if self.context:
                 sentence += f", adjusted for {enumerated([*self.context.split(', '), *self.adjusted_for])}"
-        return "\n".join(map(printable, [f"{sentence}.", *(f"Note: {note}" for note in self.notes)]))
+        lines = [f"{sentence}.", *(f"Note: {note}" for note in self.notes)]
+        return "\n".join(map(printable, lines))
+
+    def _figures(self) -> str:
+        """Such as "+0.52 (95% CI 0.41 to 0.63; p < 0.001)", or the estimate alone where it is certain."""
+        estimate, lower, upper = figures(self.estimate, self.lower, self.upper)
+        if self.lower == self.upper:
+            return estimate
+        details = [f"95% CI {lower} to {upper}"]
+        if self.p_value is not None:
+            details.append(p_value_in_words(self.p_value))
+        if self.ratio:
+            ratio, lower, upper = figures(*self.ratio)
+            details.append(f"ratio of means {ratio.removeprefix('+')}, {lower} to {upper}")
+        return f"{estimate} ({'; '.join(details)})"

@@ -1,4 +1,4 @@
-"""Check what `Result.effect` is asked, and say in words what is answered."""
+"""Check the arguments of `Result.effect`, and turn them into a `Question`."""
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral
@@ -8,7 +8,7 @@ from .. import limits
 from ..data.columns import Column
 from ..errors import InputError, listed, refuse_unknown
 from ..results.record import Record
-from .asking import own_value, unit_of
+from .asking import own_value
 from .effects.sample import Question
 
 
@@ -17,72 +17,83 @@ def question_of(
     columns: Mapping[str, Column],
     cause: str,
     outcome: str,
+    *,
     values: Any,
     lag: Any,
     level: Any,
-    **named: Any,
+    through: Any,
+    holding: Any,
+    instrument: Any,
 ) -> Question:
-    """`named` are `through`, `holding` and `instrument`."""
     if cause == outcome:
         raise InputError(f"effect needs two variables, but got {cause!r} twice.")
-    through, holding, instruments = (
-        _names(named[what], what, result) for what in ("through", "holding", "instrument")
-    )
-    everything = [cause, outcome, *through, *holding, *instruments]
-    if len(set(everything)) < len(everything):
-        twice = {name for name in everything if everything.count(name) > 1}
-        raise InputError(f"{listed(sorted(twice))} has more than one role in this effect. Name it once.")
     _check_lag(result, lag)
-    if instruments and (through or holding or lag):
-        raise InputError(
-            "instrument= gives the total effect within one step. Leave out through=, holding= and lag=."
-        )
-    if lag and (through or holding):
-        raise InputError("through= and holding= split the effect within one step. Leave them out, or lag=.")
-    first, last = columns[cause], columns[outcome]
-    if last.kind == "nominal" and level is None:
-        raise InputError(
-            f"Column {outcome!r} has levels without an order, so no one number is the effect. Name one "
-            f"of them "
-            "as level= (--level). Merge levels to ask about several."
-        )
-    if level is not None and not last.is_discrete:
-        raise InputError(f"level= needs an outcome with levels, but column {outcome!r} holds numbers.")
-    if first.kind == "nominal" and (values is None or instruments):
-        way_out = "Keep the rows with two of them." if instruments else "Name two of them in values=."
-        raise InputError(
-            f"Column {cause!r} has levels without an order, so no one number is the effect. {way_out}"
-        )
-    return Question(
+    instruments = _names(instrument, "instrument", result)
+    _check_cause(columns[cause], values, instruments)
+    question = Question(
         cause,
         outcome,
-        _values(first, values),
-        log_odds=last.is_discrete and values is None and not instruments,
+        _values(columns[cause], values),
+        log_odds=columns[outcome].is_discrete and values is None and not instruments,
         lag=int(lag),
-        level=None if level is None else int(own_value(last, level, "level")),
-        through=through,
-        holding=holding,
+        level=_level(columns[outcome], level),
+        through=_names(through, "through", result),
+        holding=_names(holding, "holding", result),
         instruments=instruments,
     )
+    _check_combination(question)
+    return question
 
 
-def contrast_in_words(question: Question, column: Column) -> str:
-    if question.values is None:
-        return f"one more {'level' if column.is_discrete else 'unit'} of {column.name}"
-    before, after = (column.levels[int(v)] if column.is_discrete else f"{v:.6g}" for v in question.values)
-    return f"{column.name} = {after} against {before}"
+def _check_combination(question: Question) -> None:
+    names = question.variables
+    repeated = sorted({name for name in names if names.count(name) > 1})
+    if repeated:
+        raise InputError(f"Column {listed(repeated)} has more than one role in this effect. Name it once.")
+    is_split = question.through or question.holding
+    if question.instruments and (is_split or question.lag):
+        raise InputError(
+            "instrument= gives the total effect within one time step. Leave out through=, holding= and lag=."
+        )
+    if question.lag and is_split:
+        raise InputError(
+            "through= and holding= split the effect within one time step. Leave them out, or leave out lag=."
+        )
 
 
-def unit_in_words(question: Question, column: Column) -> str:
-    if question.level is not None:
-        column = Column(column.name, "binary", ("", column.levels[question.level]))
-    return unit_of(column, question.log_odds)
+def _check_cause(column: Column, values: Any, instruments: tuple[str, ...]) -> None:
+    if column.kind != "nominal":
+        return
+    problem = f"Column {column.name!r} has levels without an order, so no one number is its effect."
+    if instruments:
+        raise InputError(f"{problem} To use an instrument, keep only the rows with two of the levels.")
+    if values is None:
+        raise InputError(f"{problem} Name the two levels to compare in values=.")
+
+
+def _level(outcome: Column, level: Any) -> int | None:
+    """The code of the outcome's level whose probability is asked for."""
+    if level is None:
+        if outcome.kind == "nominal":
+            raise InputError(
+                f"Column {outcome.name!r} has levels without an order, so no one number is the effect on it. "
+                "Name one of them as level= (--level). Merge levels to ask about several."
+            )
+        return None
+    if not outcome.is_discrete:
+        raise InputError(
+            f"level= needs an outcome with levels, but column {outcome.name!r} holds numbers. Leave level= "
+            "out."
+        )
+    return int(own_value(outcome, level, "level"))
 
 
 def _names(given: Any, what: str, result: Record) -> tuple[str, ...]:
-    """One name stands for a list of it."""
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    names = tuple(map(str, given)) if several else () if given is None else (str(given),)
+    """The columns that the option `what` names: None, one name, or several."""
+    if given is None:
+        return ()
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    names = tuple(map(str, given)) if is_several else (str(given),)
     refuse_unknown(names, result.names, what)
     return names
 
@@ -96,6 +107,7 @@ def _check_lag(result: Record, lag: Any) -> None:
 
 
 def _values(column: Column, values: Any) -> tuple[float, float] | None:
+    """The two values of the cause, as numbers or as codes of levels. A yes/no cause has its own two."""
     if values is None:
         return (0.0, 1.0) if column.kind == "binary" else None
     if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != 2:

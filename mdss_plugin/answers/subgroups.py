@@ -1,5 +1,6 @@
 """An effect by subgroup or by domain."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from ..data.columns import FEW_VALUES, Column
 from ..results.wording import aligned, interval, p_value_in_words, printable
 
 COLUMNS = ["level", "estimate", "lower", "upper", "rows"]
-RANGES = 4  # into which a number is cut: its quartiles
+#: A number is cut at its quartiles: enough to show a trend or a bend, with rows to spare in each.
+RANGES = 4
 
 
 class Subgroups(pd.DataFrame):
-    """A table that prints its test too. Whatever is derived from it is a plain one."""
+    """The table of `Effect.by`, which prints with its test. Tables derived from it are plain DataFrames."""
 
     def __repr__(self) -> str:
         if "title" not in self.attrs or list(self) != COLUMNS:
@@ -24,12 +26,12 @@ class Subgroups(pd.DataFrame):
         return "\n".join([printable(self.attrs["title"]), *aligned(rows), self.verdict])
 
     def _repr_html_(self) -> None:
-        """So that a notebook shows the text, with the test."""
+        """Return no HTML, so that a notebook shows the text, which has the test."""
 
     @property
     def verdict(self) -> str:
         if np.isnan(self.attrs["p_value"]):
-            return "Too few have an estimate to test whether they differ."
+            return "Too few subgroups have an estimate to test whether they differ."
         return f"Test that they differ: {p_value_in_words(self.attrs['p_value'])}."
 
     def plot(self) -> Any:
@@ -39,19 +41,29 @@ class Subgroups(pd.DataFrame):
         return draw_forest(self)
 
 
-def subgroups_of(column: Column, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Mark the rows of each level, or of each range of a number."""
-    found = np.unique(values[~np.isnan(values)])
-    if column.is_discrete:
-        return {column.levels[int(code)]: values == code for code in found}
-    if len(found) <= FEW_VALUES:
-        return {f"{value:.10g}": values == value for value in found}
-    cuts = np.unique(np.nanquantile(values, np.arange(1, RANGES) / RANGES, method="lower"))
-    places = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
-    marks = [places == place for place in np.unique(places[places >= 0])]
-    ends = [(values[rows].min(), values[rows].max()) for rows in marks]
-    digits = next(
-        d for d in range(3, 18) if len({f"{end:.{d}g}" for pair in ends for end in pair}) >= len(ends) + 1
-    )
-    texts = [[f"{float(f'{end:.{digits}g}'):.15g}" for end in pair] for pair in ends]
-    return {" to ".join(dict.fromkeys(pair)): rows for pair, rows in zip(texts, marks, strict=True)}
+def subgroups_of(column: Column, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield a label and a mask (rows,) for each level, each of a few numbers, or each quartile of `values`.
+
+    Rows with a gap are in none. Tied quartiles are merged.
+    """
+    observed = ~np.isnan(values)
+    distinct = np.unique(values[observed])
+    if column.is_discrete or len(distinct) <= FEW_VALUES:
+        for value in distinct:
+            label = column.levels[int(value)] if column.is_discrete else f"{value:.10g}"
+            yield label, values == value
+        return
+    cuts = np.unique(np.quantile(values[observed], np.arange(1, RANGES) / RANGES, method="lower"))
+    ranges = np.searchsorted(cuts, values)
+    masks = [observed & (ranges == each) for each in np.unique(ranges[observed])]
+    ends = [(values[mask].min(), values[mask].max()) for mask in masks]
+    yield from zip(_range_labels(ends), masks, strict=True)
+
+
+def _range_labels(ends: list[tuple[float, float]]) -> list[str]:
+    """Such as "1.5 to 2.25", with the fewest significant digits, from three, that keep the ranges apart."""
+    for digits in range(3, 18):
+        rounded = [[float(f"{end:.{digits}g}") for end in pair] for pair in ends]
+        if len(np.unique(rounded)) > len(ends) and len(np.unique(rounded, axis=0)) == len(ends):
+            break
+    return [f"{low:.15g}" if low == high else f"{low:.15g} to {high:.15g}" for low, high in rounded]

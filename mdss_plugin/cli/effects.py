@@ -48,7 +48,8 @@ def check_flags(args: Namespace) -> None:
 
 def columns_named(args: Namespace) -> list[str]:
     ends = [name for words in args.effect for name in words[:2]]
-    return [*ends, *args.through, *args.holding, *args.instrument, *filter(None, [args.by])]
+    subgroups = [args.by] if args.by and [args.by] != args.domain else []
+    return [*ends, *args.through, *args.holding, *args.instrument, *subgroups]
 
 
 def answers(result: Result, args: Namespace) -> list[Effect | Subgroups]:

@@ -143,7 +143,10 @@ def test_windows_are_domains():
 
 def test_choosing_columns_and_taking_logs():
     TABLE.assign(c=np.exp(TABLE["c"]), note="text").to_csv("raw.csv", index=False)
-    result = discover("raw.csv --domain site --columns a b c --log c")
+    result = discover("raw.csv --domain site --columns a b c --log c --effect a c --by site")
+    assert "in units of log(c), for one more unit of a" in str(result.effect("a", "c"))
+    assert "one more unit of log(c)" in str(result.effect("c", "a"))
+    assert len(pd.read_csv("out/subgroups.csv")) == len(result.domains)
     assert result.notes == ["The values are logs in column 'c'. Effects and values are on that scale."]
     pd.testing.assert_frame_equal(result.edges, mdss.discover(TABLE, "site").edges)
 

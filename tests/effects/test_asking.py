@@ -107,6 +107,7 @@ def test_subgroups_print_and_are_drawn(result):
     assert by_site["estimate"].tolist() == pytest.approx([-4, -7, -10], abs=0.6)
     assert by_site["estimate"][2] == result.effect("drug", "pressure", 2).estimate
     assert "Test that they differ: p < 0.001." in str(by_site)
+    assert effect.by("site").equals(by_site)
     assert (by_age["rows"].tolist(), " to " in by_age["level"][0]) == ([150] * 4, True)
     assert [label.get_text() for label in by_site.plot().axes[0].get_yticklabels()] == [
         "0 (200)",
@@ -115,6 +116,17 @@ def test_subgroups_print_and_are_drawn(result):
         "all",
     ]
     assert "Forest plot" in result.to_html(effects=[effect, by_site])
+
+
+def test_an_outcome_that_is_searched_as_its_log_keeps_its_own_units():
+    x, noise = np.arange(400) // 2 % 2, np.random.default_rng(0).normal(size=400)
+    y = 100 * np.exp(x + noise / 4)
+    result = mdss.fit(
+        pd.DataFrame({"x": x, "y": y}), np.arange(400) % 2, graph=[("x", "y")], kinds={"y": "log"}
+    )
+    effect = result.effect("x", "y")
+    assert effect.unit == "units of y"
+    assert effect.estimate == pytest.approx(y[x == 1].mean() - y[x == 0].mean(), rel=0.01)
 
 
 def test_a_weak_instrument_gets_a_warning_and_no_narrow_interval():

@@ -13,17 +13,19 @@ from ...data.knowledge import Knowledge, ruled_out
 from ...errors import InputError
 from .sample import Question
 
-#: Ways of turning a cause's open edges that are tried for the range of an effect.
+#: Ways of directing a cause's open edges that are tried: all, for up to eight edges. Each costs a regression.
 MOST_PARENT_SETS = 256
 
 
 @dataclass(frozen=True)
 class Adjustment:
+    """The covariates of one question, by how sure it is that they belong."""
+
     fixed: tuple[str, ...]  # known or settled to come before the cause
     chosen: tuple[str, ...]  # its further parents in the best graph
     choices: tuple[tuple[str, ...], ...]  # what the open edges allow in place of `chosen`
     unjoined: tuple[str, ...]  # no parents, but not found to follow the cause: an edge may have been missed
-    confounders: tuple[str, ...]  # of the mediators and the outcome
+    confounders: tuple[str, ...]  # may act on both a mediator and the outcome
 
     @property
     def best(self) -> tuple[str, ...]:
@@ -31,6 +33,7 @@ class Adjustment:
 
     @property
     def optional(self) -> list[str]:
+        """The variables that are in `chosen` or in any of `choices`."""
         return list(dict.fromkeys(name for choice in (self.chosen, *self.choices) for name in choice))
 
 
@@ -45,64 +48,74 @@ class CausalOrder:
     firm: bool  # its missing edges rule out colliders, and so some directions of the open ones
     varying: frozenset[str]  # within domains. The others need no adjustment beside the domain
 
+    @cached_property
+    def settled(self) -> nx.DiGraph:
+        """The graph of the settled arrows alone."""
+        settled = nx.create_empty_copy(self.dag)
+        settled.add_edges_from(edge for edge in self.dag.edges(data=True) if edge[2]["settled"])
+        return settled
+
     def chance_before(self, first: str, second: str) -> float:
-        """1 by knowledge; the product of their probabilities where settled arrows lead there; else 0."""
+        """The probability that `first` comes before `second`, as far as that is settled.
+
+        It is 1 where the knowledge says so. Otherwise it is the largest product of the arrows' probabilities
+        along a settled path, or 0 without one.
+        """
         if first in self.known_before(second):
             return 1.0
         try:
             length = nx.dijkstra_path_length(
-                self.settled, first, second, lambda *edge: -np.log(edge[2]["probability"])
+                self.settled, first, second, lambda tail, head, edge: -np.log(edge["probability"])
             )
         except nx.NetworkXNoPath:
             return 0.0
         return float(np.exp(-length))
 
     def known_before(self, name: str) -> set[str]:
-        """The variables that it cannot cause: roots, earlier tiers, and what no allowed path reaches."""
-        reached = frontier = np.array([other == name for other in self.names])
+        """What the knowledge keeps `name` from causing: earlier tiers, and all on no allowed path."""
+        reached = np.array([other == name for other in self.names])
+        frontier = reached
         while frontier.any():
             frontier = self._allowed[frontier].any(axis=0) & ~reached
             reached = reached | frontier
         tiers = self.knowledge.tiers
-        place = next((place for place, tier in enumerate(tiers) if name in tier), 0)
-        return set(compress(self.names, ~reached)).union(*tiers[:place])
+        own_tier = next((place for place, tier in enumerate(tiers) if name in tier), 0)
+        return set(compress(self.names, ~reached)).union(*tiers[:own_tier])
 
     def adjustment(self, question: Question) -> Adjustment:
-        """Adjusting for the cause's parents gives its effect, so only they matter among the open edges.
+        """What to adjust for: all that is known to come before the cause, and the cause's parents.
 
-        That is IDA (Maathuis, Kalisch and Buehlmann, Annals of Statistics 37, 2009). The question itself
-        puts the cause before the outcome and the mediators.
+        Since the parents suffice, only the cause's own open edges matter, and each way of directing them is
+        one choice. That is IDA (Maathuis, Kalisch and Buehlmann, Annals of Statistics 37, 2009). The question
+        itself puts the cause before the mediators and, without a lag, before the outcome.
         """
-        cause, dag, mediators = question.cause, self.dag, {*question.through, *question.holding}
-        later = mediators if question.lag else {question.outcome, *mediators}
         if question.instruments:
-            return self._of_instruments(question)
-        following = nx.descendants(dag, cause)
+            return Adjustment(self._before_instruments(question), (), (), (), ())
+        cause, dag = question.cause, self.dag
+        mediators = {*question.through, *question.holding}
+        later = mediators if question.lag else {question.outcome, *mediators}
         after_later = later.union(*(nx.descendants(dag, name) for name in later))
-        fixed = self.known_before(cause) | set(self.settled.pred[cause])
-        on_paths = (following & nx.ancestors(dag, question.outcome)) | {question.outcome}
-        if self.given:  # the causes of what lies on the way make the estimate more precise
-            fixed |= {parent for name in on_paths for parent in dag.pred[name]} - following
-        elif question.log_odds:  # log odds are given the outcome's other parents
-            fixed |= set(self.settled.pred[question.outcome]) - following
+
+        fixed = self.known_before(cause) | set(self.settled.pred[cause]) | self._outcome_predictors(question)
         fixed -= {cause, *later}
         neighbours = set(nx.all_neighbors(dag, cause)) - nx.descendants(self.settled, cause) - fixed - later
-        neighbours -= {name for name in neighbours if cause in self.known_before(name)}
-        chosen = neighbours.intersection(dag.pred[cause]) - after_later
-        unjoined = (
-            set() if self.given else set(self.names) - following - after_later - fixed - chosen - {cause}
-        )
+        possible_parents = {name for name in neighbours if cause not in self.known_before(name)}
+        chosen = possible_parents.intersection(dag.pred[cause]) - after_later
         confounders = {other for name in mediators for other in (*self.known_before(name), *dag.pred[name])}
+        confounders -= {cause, *fixed, *later, *nx.descendants(dag, question.outcome)}
         return Adjustment(
-            self._ordered(fixed),
-            self._ordered(chosen),
-            tuple(self._parent_sets(cause, self._ordered(neighbours))),
-            self._ordered(name for name in unjoined if name in self.varying and not self._after(name, cause)),
-            self._ordered(confounders - fixed - later - {cause} - nx.descendants(dag, question.outcome)),
+            fixed=self._ordered(fixed),
+            chosen=self._ordered(chosen),
+            choices=tuple(self._parent_sets(cause, self._ordered(possible_parents))),
+            unjoined=self._ordered(self._possibly_before(cause) - after_later - fixed - chosen),
+            confounders=self._ordered(confounders),
         )
 
     def excluded(self, question: Question, adjusted: Sequence[str]) -> list[str]:
-        """The cause's parents of which the user says that they reach the outcome only through the cause."""
+        """The cause's parents that, by the user's word, reach the outcome only through it or `adjusted`.
+
+        The user's word is a given graph, or a forbidden edge from that parent to the outcome.
+        """
         blocked = nx.restricted_view(self.dag, [], self.dag.in_edges([question.cause, *adjusted]))
         return [
             name
@@ -112,75 +125,112 @@ class CausalOrder:
             and not nx.has_path(blocked, name, question.outcome)
         ]
 
-    def _of_instruments(self, question: Question) -> Adjustment:
-        """What comes before the instruments. The cause's other parents would open paths."""
+    def _outcome_predictors(self, question: Question) -> set[str]:
+        """Covariates that do not follow the cause, and are adjusted for though they are no confounders.
+
+        In a given graph they are the parents of all variables on a path to the outcome, which add precision.
+        Otherwise they are the outcome's settled parents, and only for log odds, which are conditional on
+        them.
+        """
+        following = nx.descendants(self.dag, question.cause)
+        if self.given:
+            on_paths = (following & nx.ancestors(self.dag, question.outcome)) | {question.outcome}
+            return {parent for name in on_paths for parent in self.dag.pred[name]} - following
+        if question.log_odds:
+            return set(self.settled.pred[question.outcome]) - following
+        return set()
+
+    def _possibly_before(self, cause: str) -> set[str]:
+        """The variables that could be parents of the cause if the search had missed an edge.
+
+        They neither follow it in the graph nor lie in a later tier. A root and a given graph have none.
+        """
+        if self.given or cause in self.knowledge.roots:
+            return set()
+        tiers = self.knowledge.tiers
+        own_tier = next((place for place, tier in enumerate(tiers) if cause in tier), len(tiers))
+        return set(self.names).difference([cause], nx.descendants(self.dag, cause), *tiers[own_tier + 1 :])
+
+    def _before_instruments(self, question: Question) -> tuple[str, ...]:
+        """What is known to precede all instruments, and their settled parents, unless it follows either end.
+
+        The cause's other parents are not adjusted for, since that could open paths.
+        """
         before = set.intersection(*(self.known_before(name) for name in question.instruments))
         before |= {parent for name in question.instruments for parent in self.settled.pred[name]}
-        ends = {question.cause, question.outcome}
-        before -= ends.union(question.instruments, *(nx.descendants(self.settled, end) for end in ends))
-        return Adjustment(self._ordered(before), (), (), (), ())
-
-    def _after(self, name: str, cause: str) -> bool:
-        tiers = self.knowledge.tiers
-        place = next((place for place, tier in enumerate(tiers) if cause in tier), len(tiers))
-        return cause in self.knowledge.roots or any(name in tier for tier in tiers[place + 1 :])
+        before -= set(question.instruments)
+        for end in question.cause, question.outcome:
+            before -= {end, *nx.descendants(self.settled, end)}
+        return self._ordered(before)
 
     def _parent_sets(self, cause: str, neighbours: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-        joined, own = self.dag.to_undirected(as_view=True), set(self.dag.pred[cause])
-        above = {name: nx.ancestors(self.settled, name).intersection(neighbours) for name in neighbours}
+        """The subsets of `neighbours` that can be the cause's parents, while the rest are its children.
+
+        A subset is ruled out if a child would be a settled ancestor of a parent, which makes a cycle. In a
+        firm graph it is also ruled out if it brings in a new parent and two of its members are not adjacent.
+        """
+        skeleton = self.dag.to_undirected(as_view=True)
+        present = set(self.dag.pred[cause])
+        ancestors = {name: nx.ancestors(self.settled, name).intersection(neighbours) for name in neighbours}
         for parents in _subsets(neighbours):
-            cyclic = any(above[name].difference(parents) for name in parents)
-            collides = not own.issuperset(parents) and not all(
-                joined.has_edge(*p) for p in combinations(parents, 2)
-            )
-            if not cyclic and not (self.firm and collides):
+            makes_cycle = any(ancestors[name].difference(parents) for name in parents)
+            all_adjacent = all(skeleton.has_edge(*pair) for pair in combinations(parents, 2))
+            makes_collider = not present.issuperset(parents) and not all_adjacent
+            if not makes_cycle and not (self.firm and makes_collider):
                 yield parents
 
     def _ordered(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Those of `names` that vary within domains, in the table's order."""
         chosen = self.varying.intersection(names)
         return tuple(name for name in self.names if name in chosen)
 
     @cached_property
-    def settled(self) -> nx.DiGraph:
-        settled = nx.create_empty_copy(self.dag)
-        settled.add_edges_from(edge for edge in self.dag.edges(data=True) if edge[2]["settled"])
-        return settled
-
-    @cached_property
     def _allowed(self) -> np.ndarray:
+        """(names, names): whether the knowledge allows an edge from the row to the column."""
         return ~ruled_out(self.knowledge, list(self.names))
 
 
 def with_copies(
     dag: nx.DiGraph, varying: frozenset[str], copies: Mapping[str, Copy], question: Question
 ) -> tuple[nx.DiGraph, frozenset[str]]:
-    """A copy that is asked about takes its source's place in the graph. A sum follows its parts."""
-    asked = [question.cause, question.outcome, *question.through, *question.holding, *question.instruments]
-    for name in (name for name in asked if name in copies):
+    """The graph and its varying columns, with a place for each copy or sum that the question names.
+
+    The search left those out. A sum that is the outcome becomes a child of its parts. Any other takes the
+    place of one of its sources, and its sources are then not adjusted for.
+    """
+    asked = question.variables
+    dag = dag.copy()
+    for name in asked:
+        if name not in copies:
+            continue
         sources = copies[name].sources
         if len(sources) == 1 and (sources[0] in asked or sources[0] not in varying):
             raise InputError(
-                f"Column {name!r} is a copy of another that is asked about, so the two are one variable."
+                f"Column {name!r} is a copy of another column in this question, so the two are one variable. "
+                "Name only one of them."
             )
-        if len(sources) == 1 or name != question.outcome:
-            # It replaces a source that is not asked about. The other parts are not adjusted for.
-            source = next((each for each in sources[::-1] if each not in asked), sources[-1])
-            dag = nx.relabel_nodes(dag, {source: name, name: source})
-            varying = varying - {source} | {name}
-            if len(sources) > 1:
-                varying -= set(sources).difference(asked)
-        else:
+        if len(sources) > 1 and name == question.outcome:
             dag.add_edges_from(((source, name) for source in sources), settled=True, probability=1.0)
-            varying |= {name}
+        else:
+            not_asked = [source for source in sources if source not in asked]
+            replaced = (not_asked or sources)[-1]
+            dag = nx.relabel_nodes(dag, {replaced: name, name: replaced})
+            varying -= {replaced, *not_asked}
+        varying |= {name}
     return dag, varying
 
 
 def _subsets(items: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """All of them or, where they are too many, the extreme ones and a random choice."""
-    if 2 ** len(items) <= MOST_PARENT_SETS:
-        marks = np.arange(2 ** len(items))[:, None] >> np.arange(len(items)) & 1
+    """All subsets of `items`, if they are at most `MOST_PARENT_SETS`.
+
+    Otherwise those with at most one item, those that lack at most one, and so many random ones of every size.
+    """
+    count = len(items)
+    if 2**count <= MOST_PARENT_SETS:
+        masks = (np.arange(2**count)[:, None] >> np.arange(count)) & 1
     else:
-        rng, few = np.random.default_rng(0), np.eye(len(items) + 1, len(items), dtype=bool)
-        chances = rng.random((MOST_PARENT_SETS, 1))
-        marks = np.vstack([few, ~few, rng.random((MOST_PARENT_SETS, len(items))) < chances])
-    return (tuple(compress(items, row)) for row in marks)
+        rng = np.random.default_rng(0)
+        at_most_one = np.eye(count + 1, count, dtype=bool)
+        densities = rng.random((MOST_PARENT_SETS, 1))
+        masks = np.vstack([at_most_one, ~at_most_one, rng.random((MOST_PARENT_SETS, count)) < densities])
+    return (tuple(compress(items, mask)) for mask in masks)

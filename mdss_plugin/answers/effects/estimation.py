@@ -7,17 +7,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...data.rows import Rows
-from ...errors import InputError, listed
+from ...errors import InputError
+from . import notes
 from .adjustment import Adjustment
 from .inference import Contrast, Estimate, UndeterminedError, pooled
-from .instrument import WEAK_INSTRUMENT, Instrumented, instrumented
+from .instrument import WEAK_INSTRUMENT, instrumented
 from .mediation import demediated
+from .panel_setting import is_panel, panel_setting
 from .propensity import has_arms, overlap
-from .sample import Key, Question, Sample
+from .sample import ROWS_PER_COVARIATE, Key, Question, Sample
 from .screening import LinearEffects
-from .setting import Setting, setting_of, standardised
+from .series import Lag, clock_columns, lags_to_adjust_for
+from .setting import Setting, independent_setting, sample_for, series_setting
+from .standardisation import standardised
 
-#: An alternative that differs by less than this share of the interval's half-width is left out.
+#: An alternative that differs by less than this share of the interval's half-width would hardly move it.
 NEGLIGIBLE = 0.25
 #: The p-value below which the data contradict an exclusion. It is strict, since every effect is checked.
 CONTRADICTION_CHANCE = 0.001
@@ -25,7 +29,7 @@ CONTRADICTION_CHANCE = 0.001
 
 @dataclass(frozen=True)
 class Reading:
-    """The effect under one choice of covariates."""
+    """The effect under one choice of covariates. With an instrument the bounds are not symmetric."""
 
     effect: Estimate
     bounds: tuple[float, float]
@@ -34,186 +38,211 @@ class Reading:
 
     @classmethod
     def of(cls, effect: Estimate, log_ratio: Estimate | None = None) -> "Reading":
+        """With Student's interval and p-value."""
         return cls(effect, effect.bounds, effect.p_value, log_ratio)
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The effect under the best graph, and under the alternatives that differ from it."""
+
     best: Reading
     alternatives: list[Reading] = field(default_factory=list)
-    allowed_for: str = "the domain"
-    population: str = ""
+    allowed_for: str = "the domain"  # in words, beside the covariates
+    population: str = ""  # in words, unless it is all the rows
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    contradicted: bool = False  # the knowledge is, so the alternatives are not those of open edges
+    #: The data contradict an exclusion, and the last alternative takes that variable as an instrument.
+    contradicted: bool = False
 
 
 def estimate(
     rows: Rows,
     question: Question,
     adjustment: Adjustment,
-    past: Sequence[tuple[str, int]],
+    past: Sequence[Lag],
     excluded: Sequence[str],
     target: np.ndarray,
 ) -> Answer:
-    """Over the `target` rows. `past` has lagged causes, and `excluded` would be instruments if true."""
-    unjoined = [name for name in adjustment.unjoined if np.isfinite(rows.values(name)).all()]
-    unjoined = [name for name in unjoined if name not in adjustment.optional][: target.sum() // 20]
+    """The effect over the rows of the mask `target`, with the alternatives that `adjustment` leaves open.
+
+    `past` has the lagged causes that the search found. The `excluded` variables are said to act on the
+    outcome only through the cause, which is tested.
+    """
+    if not target.any():
+        raise UndeterminedError(notes.NO_ROWS)
+    unjoined = [name for name in adjustment.unjoined if name not in adjustment.optional]
+    unjoined = [name for name in unjoined if np.isfinite(rows.values(name)).all()]  # not worth imputing
+    unjoined = unjoined[: target.sum() // ROWS_PER_COVARIATE]
     asked = [*question.through, *question.holding, *question.instruments, *adjustment.confounders]
-    needed = list(dict.fromkeys([*adjustment.fixed, *adjustment.optional, *unjoined, *asked]))
-    setting = setting_of(rows, question, needed, past, target)
+    covariates = list(dict.fromkeys([*adjustment.fixed, *adjustment.optional, *unjoined, *asked]))
+    setting = _setting(rows, question, covariates, past, target)
     if question.instruments:
         return _by_instrument(setting, question, adjustment.best)
 
-    best, first = _reading(setting, question, adjustment.best, adjustment.confounders)
-    answer = Answer(best, [], setting.allowed_for, first.population, list(first.notes))
-    for covariates, least in _extreme_choices(setting, question, adjustment, unjoined, best.effect):
+    answer = _adjusted(setting, question, adjustment.best, adjustment.confounders)
+    best = answer.best.effect
+    for choice, least_difference in _extreme_choices(setting, question, adjustment, unjoined, best.margin):
         with suppress(UndeterminedError):
-            other = _reading(setting, question, (*adjustment.fixed, *covariates), adjustment.confounders)[0]
-            if abs(other.effect.value - best.effect.value) > least:
+            other = _adjusted(setting, question, (*adjustment.fixed, *choice), adjustment.confounders).best
+            if abs(other.effect.value - best.value) > least_difference:
                 answer.alternatives.append(other)
     if question.through or question.holding or rows.in_time:
         return answer
-    return _with_exclusions(answer, setting, question, adjustment.best, excluded)
+    for name in excluded:
+        with suppress(UndeterminedError):
+            others = [other for other in adjustment.best if other != name]
+            if _predicts_outcome(setting, question, name, others):
+                return _with_contradiction(answer, setting, question, name, others)
+    return answer
 
 
-def _reading(
+def _setting(
+    rows: Rows, question: Question, covariates: Sequence[str], past: Sequence[Lag], target: np.ndarray
+) -> Setting:
+    """Lay the rows out as independent rows, as a panel or as a series."""
+    names = list(dict.fromkeys([question.cause, question.outcome, *covariates]))
+    sample = sample_for(rows, question, names)
+    if not rows.in_time:
+        return independent_setting(sample, question, covariates, target)
+    lags = lags_to_adjust_for(rows, names, past)
+    if is_panel(rows):
+        return panel_setting(rows, sample, question, covariates, target, lags)
+    clock = clock_columns(sample, rows.timeline, [question.cause, question.outcome])
+    return series_setting(rows, sample, question, covariates, target, lags, clock)
+
+
+def _adjusted(
     setting: Setting, question: Question, covariates: Sequence[Key], confounders: Sequence[str]
-) -> tuple[Reading, Contrast]:
-    """Pooled over the imputations. Then the first one's contrast, for its words."""
-    effects, log_ratios, contrasts = [], [], []
-    for sample in setting.samples:
-        found = _contrast(setting, sample, question, [*covariates, *setting.context], confounders)
-        effect = found.effect.estimate(sample.clusters)
-        widest = effect
-        if found.least:
-            widest = found.least._replace(variance=max(found.least.variance, effect.variance))
-        effects.append(widest)
-        if found.log_ratio:
-            value, variance, _ = found.log_ratio.estimate(sample.clusters)
-            log_ratios.append(Estimate(value, variance * widest.variance / (effect.variance or 1), widest.df))
-        contrasts.append(found)
-    log_ratio = pooled(log_ratios) if len(log_ratios) == len(effects) else None
-    return Reading.of(pooled(effects), log_ratio), contrasts[0]
+) -> Answer:
+    """The effect given `covariates` and the setting's context, pooled over its imputations by Rubin's rules.
+
+    `confounders` may act on both a mediator and the outcome. The notes are those of the first imputation.
+    """
+    covariates = [*covariates, *setting.context]
+    contrasts = [
+        _where_arms_overlap(setting, each, question, covariates, confounders) for each in setting.samples
+    ]
+    estimates = [
+        contrast.estimates(sample.clusters)
+        for contrast, sample in zip(contrasts, setting.samples, strict=True)
+    ]
+    effects, log_ratios = zip(*estimates, strict=True)
+    reading = Reading.of(pooled(effects), None if None in log_ratios else pooled(log_ratios))
+    return Answer(reading, [], setting.allowed_for, contrasts[0].population, list(contrasts[0].notes))
 
 
-def _contrast(
+def _where_arms_overlap(
     setting: Setting, sample: Sample, question: Question, covariates: list[Key], confounders: Sequence[str]
 ) -> Contrast:
+    """`_asked_part`, on the rows where two arms overlap and with their inverse-propensity weights.
+
+    In a panel, or for a cause without arms, it is on all rows and has no such weights.
+    """
     if setting.panel or not has_arms(question, sample):
-        return _part(setting, sample, question, covariates, confounders, ())
-    rows, weightings, reason = overlap(question, sample, covariates)
-    found = _part(setting, sample.take(rows), question, covariates, confounders, weightings)
-    if reason:
-        population = f"the {len(rows):,} of {len(sample):,} rows where the two values overlap"
-        found = replace(found, population=population, notes=(*found.notes, reason))
-    return found.on_rows(rows, len(sample))
+        return _asked_part(setting, sample, question, covariates, confounders)
+    kept = overlap(question, sample, covariates)
+    weighted = replace(sample.take(kept.rows), arm_weights=kept.arm_weights)
+    contrast = _asked_part(setting, weighted, question, covariates, confounders)
+    if len(kept.rows) < len(sample):
+        reason = notes.POOR_OVERLAP if kept.trimmed else notes.DOMAINS_LACK_A_VALUE
+        population = notes.overlapping_rows(len(kept.rows), len(sample))
+        contrast = replace(contrast, population=population, notes=(*contrast.notes, reason))
+    return contrast.on_rows(kept.rows, len(sample))
 
 
-def _part(
-    setting: Setting,
-    sample: Sample,
-    question: Question,
-    covariates: list[Key],
-    confounders: Sequence[str],
-    weightings: Sequence[np.ndarray],
+def _asked_part(
+    setting: Setting, sample: Sample, question: Question, covariates: list[Key], confounders: Sequence[str]
 ) -> Contrast:
-    """The effect with `holding` kept as they are, less that with `through` kept too."""
-    between = [name for name in confounders if name not in covariates]
-    one_scale = question.log_odds and bool(question.through)
+    """The effect with `question.holding` held, less that with `question.through` held too, if there are any.
 
-    def direct(held: Sequence[str]) -> Contrast:
-        if not (held or one_scale):
-            return setting.estimator(sample, question, covariates, weightings)
-        if not (between or one_scale):
-            return setting.estimator(sample, question, [*covariates, *held], ())
+    A variable is held by adjusting for it. `demediated` takes over where `confounders` of the mediators are
+    not among the covariates, or where two effects in log odds must share a scale.
+    """
+    intermediate = [name for name in confounders if name not in covariates]
+    needs_one_scale = question.log_odds and bool(question.through)
+
+    def holding(held: Sequence[str]) -> Contrast:
+        if not held and not needs_one_scale:
+            return setting.estimator(sample, question, covariates)
+        if not intermediate and not needs_one_scale:
+            # The propensities were fitted without the held variables, so they do not apply.
+            return setting.estimator(replace(sample, arm_weights=None), question, [*covariates, *held])
         if setting.panel:
-            way_out = f"Name {listed(between)} in holding= too" if between else "Give values="
-            raise InputError(f"In a panel, this part of the effect cannot be told from the rest. {way_out}.")
-        others = [name for name in question.through if name not in held]
+            raise InputError(notes.inseparable_in_panel(intermediate))
+        free_mediators = [name for name in question.through if name not in held]
+        return demediated(sample, question, held, [*free_mediators, *intermediate], covariates)
 
-        def effect_on(left: Sample) -> Contrast:
-            return standardised(left, replace(question, log_odds=False), covariates, weightings)
-
-        return demediated(sample, question, held, [*others, *between, *covariates], effect_on)
-
-    kept = direct(question.holding)
-    return kept - direct([*question.holding, *question.through]) if question.through else kept
+    if not question.through:
+        return holding(question.holding)
+    return holding(question.holding) - holding([*question.holding, *question.through])
 
 
 def _extreme_choices(
-    setting: Setting, question: Question, adjustment: Adjustment, unjoined: list[str], best: Estimate
+    setting: Setting, question: Question, adjustment: Adjustment, unjoined: list[str], margin: float
 ) -> list[tuple[tuple[str, ...], float]]:
-    """The choices that give the least and the greatest effect by straight lines.
+    """The choices of covariates that deserve a full fit, each with the least change that counts.
 
-    Each comes with the least difference that counts. Variables without an edge must beat chance.
+    Two are those with the least and the greatest linear effect, which count from `NEGLIGIBLE` times the best
+    one's `margin`. The third adds the `unjoined` variables. Having no edge, they count only from a whole
+    margin. A choice is dropped if its linear effect shows under half of that difference.
     """
     if not adjustment.optional and not unjoined:
         return []
-    sample, fixed = setting.samples[0], [*adjustment.fixed, *question.holding, *setting.context]
-    lines = LinearEffects(sample, question, fixed, [*adjustment.optional, *unjoined], len(sample))
-    values = {choice: lines.given(choice).value for choice in (adjustment.chosen, *adjustment.choices)}
-    extremes = [min(values, key=values.__getitem__), max(values, key=values.__getitem__)]
-    found = dict.fromkeys(extremes, NEGLIGIBLE * best.margin)
+    sample = setting.samples[0]
+    fixed = [*adjustment.fixed, *question.holding, *setting.context]
+    linear = LinearEffects(sample, question, fixed, [*adjustment.optional, *unjoined], len(sample))
+    best = linear.given(adjustment.chosen).value
+    changes = {
+        choice: linear.given(choice).value - best for choice in (adjustment.chosen, *adjustment.choices)
+    }
+    extremes = [min(changes, key=changes.__getitem__), max(changes, key=changes.__getitem__)]
+    thresholds = dict.fromkeys(extremes, NEGLIGIBLE * margin)
     if unjoined:
         everything = (*adjustment.chosen, *unjoined)
-        values[everything], found[everything] = lines.given(everything).value, best.margin
-    own = values[adjustment.chosen]
-    return [(choice, least) for choice, least in found.items() if abs(values[choice] - own) > least / 2]
+        changes[everything] = linear.given(everything).value - best
+        thresholds[everything] = margin
+    return [(choice, least) for choice, least in thresholds.items() if abs(changes[choice]) > least / 2]
 
 
 def _by_instrument(setting: Setting, question: Question, covariates: Sequence[str]) -> Answer:
+    """The effect by `instrumented`, with a warning if the instrument is weak."""
     found = instrumented(setting.samples, question, [*covariates, *setting.context])
-    names = listed(question.instruments)
-    notes = [
-        f"It takes {names} to reach the outcome only through the cause, which no data can show. Where the "
-        f"effect differs between rows, it is that in the rows which {names} moves. First-stage F: "
-        f"{found.strength:,.1f}."
-    ]
-    weak = (
-        f"The instrument {names} is weak: its first-stage F is {found.strength:.1f}. Trust only the interval."
-    )
-    warnings = [weak] if found.strength < WEAK_INSTRUMENT else []
-    return Answer(_as_reading(found), [], setting.allowed_for, "", warnings + notes, warnings)
+    is_weak = found.first_stage_f < WEAK_INSTRUMENT
+    warnings = [notes.weak_instrument(question, found.first_stage_f)] if is_weak else []
+    remarks = [*warnings, notes.instrument_assumptions(question, found.first_stage_f)]
+    reading = Reading(found.estimate, found.bounds, found.p_value)
+    return Answer(reading, allowed_for=setting.allowed_for, notes=remarks, warnings=warnings)
 
 
-def _as_reading(found: Instrumented) -> Reading:
-    return Reading(found.estimate, found.bounds, found.p_value)
+def _predicts_outcome(setting: Setting, question: Question, name: str, covariates: Sequence[str]) -> bool:
+    """Whether the outcome's mean slope in `name`, given the cause and `covariates`, is clearly not 0.
 
-
-def _with_exclusions(
-    answer: Answer, setting: Setting, question: Question, covariates: Sequence[str], excluded: Sequence[str]
-) -> Answer:
-    """A variable that acts only through the cause must not predict the outcome beside it."""
+    It would be 0 if `name` acted only through the cause, and the cause had no hidden confounder. Nominal
+    variables have no slope, and are not tested.
+    """
     columns = setting.samples[0].columns
-    for name in (
-        name for name in excluded if "nominal" not in (columns[name].kind, columns[question.cause].kind)
-    ):
-        others = [other for other in covariates if other != name]
-        with suppress(UndeterminedError):
-            own = Question(name, question.outcome, None)
-            beside = [
-                standardised(sample, own, [question.cause, *others], ()).effect.estimate(sample.clusters)
-                for sample in setting.samples
-            ]
-            if pooled(beside).p_value >= CONTRADICTION_CHANCE:
-                continue
-            note = (
-                f"The data contradict what was given: {name!r} predicts the outcome beside the cause. "
-                f"Either it "
-                "acts on the outcome by another path, or a hidden cause joins the cause and the outcome"
-            )
-            found = instrumented(setting.samples, replace(question, instruments=(name,)), others)
-            if question.log_odds or found.strength < WEAK_INSTRUMENT:
-                return replace(answer, notes=[f"{note}, and this estimate is biased.", *answer.notes])
-            note += (
-                f". In the first case the effect is {answer.best.effect.value:.3g}. In the second, "
-                f"instrument={name!r} gives {found.estimate.value:.3g}. The interval spans both."
-            )
-            return replace(
-                answer,
-                alternatives=[*answer.alternatives, _as_reading(found)],
-                notes=[note, *answer.notes],
-                contradicted=True,
-            )
-    return answer
+    if "nominal" in (columns[name].kind, columns[question.cause].kind):
+        return False
+    slope = Question(name, question.outcome, None)
+    slopes = [
+        standardised(sample, slope, [question.cause, *covariates]).effect.estimate(sample.clusters)
+        for sample in setting.samples
+    ]
+    return pooled(slopes).p_value < CONTRADICTION_CHANCE
+
+
+def _with_contradiction(
+    answer: Answer, setting: Setting, question: Question, name: str, covariates: Sequence[str]
+) -> Answer:
+    """The answer with a note that the data contradict the exclusion of `name`.
+
+    The effect with `name` as an instrument joins the alternatives, unless it is weak or log odds are asked
+    for.
+    """
+    found = instrumented(setting.samples, replace(question, instruments=(name,)), covariates)
+    if question.log_odds or found.first_stage_f < WEAK_INSTRUMENT:
+        return replace(answer, notes=[notes.contradicted_exclusion(question, name, None), *answer.notes])
+    note = notes.contradicted_exclusion(question, name, (answer.best.effect.value, found.estimate.value))
+    alternatives = [*answer.alternatives, Reading(found.estimate, found.bounds, found.p_value)]
+    return replace(answer, alternatives=alternatives, notes=[note, *answer.notes], contradicted=True)

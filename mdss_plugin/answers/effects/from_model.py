@@ -8,12 +8,12 @@ from ...constants import INTERVAL_Z
 from ..structural.alternative_orders import rival_effects
 from ..structural.contrast import Intervention, difference, undetermined
 from ..structural.model import StructuralModel
+from . import notes
 from .adjustment import Adjustment
 from .estimation import NEGLIGIBLE, Answer, Reading
 from .inference import Estimate, UndeterminedError
-from .sample import Key, Question, Sample, codes_of
+from .sample import OUTCOME, Key, Question, Sample, codes_of
 from .screening import LinearEffects
-from .standardisation import OUTCOME
 
 
 def modelled(
@@ -22,66 +22,94 @@ def modelled(
     adjustment: Adjustment,
     domain: int | None,
     firm: bool,
-    hidden: bool,
+    maybe_confounded: bool,
 ) -> Answer:
-    """The difference of two interventions. What open edges change comes from lines on simulated rows.
+    """The difference of two simulated interventions, in one `domain` or over all.
 
-    With `hidden`, the cause and the outcome may share a hidden cause, or one may act on the other.
+    What the open edges change comes from linear regressions on simulated rows or, with a lag, from the other
+    orders that the graph allows (`firm` is as in `CausalOrder`). With `maybe_confounded`, the model gives the
+    two ends a hidden cause that may be an edge instead, so their regression is one more alternative.
     """
-    cause, outcome = model.places[question.cause], model.places[question.outcome]
-    values = question.values and tuple(
-        model.variables[cause].standardised(np.array(question.values)).tolist()
-    )
-    asked = Intervention(cause, outcome, None if question.log_odds else values, domain, question.lag)
-    path = asked.path(model)
-    if undetermined(path, {question.cause, *(each.variable.column.name for each in path)}, domain):
-        raise UndeterminedError("they are too few, a cause is constant, or levels are too many")
-    value, margin = difference(model, asked)
-    best, rows = (
-        Estimate(value, (margin / INTERVAL_Z) ** 2),
-        model.rows.sum() if domain is None else model.rows[domain],
-    )
-    sample, context = _simulated(model, asked, [*adjustment.fixed, *adjustment.optional])
-    lines = LinearEffects(sample, question, [*adjustment.fixed, *context], adjustment.optional, rows)
-    own, notes = lines.given(adjustment.chosen), []
-    others = [lines.given(choice) for choice in adjustment.choices]
+    intervention = _intervention(model, question, domain)
+    path = intervention.path(model)
+    moved = {question.cause, *(mechanism.variable.column.name for mechanism in path)}
+    if undetermined(path, moved, domain):
+        raise UndeterminedError(notes.MODEL_UNDETERMINED)
+    value, margin = difference(model, intervention)
+    best = Estimate(value, (margin / INTERVAL_Z) ** 2)
+
+    rows = model.rows.sum() if domain is None else model.rows[domain]
+    sample, context = _simulated(model, intervention, [*adjustment.fixed, *adjustment.optional])
+    linear = LinearEffects(sample, question, [*adjustment.fixed, *context], adjustment.optional, rows)
+    regression = linear.given(adjustment.chosen)
     if question.lag:
-        others = [best._replace(value=value + change) for change in rival_effects(model, asked, firm)]
-    elif path:  # only the difference from the best graph is taken from straight lines
-        others = [each._replace(value=each.value + value - own.value) for each in others]
+        others = [best._replace(value=value + change) for change in rival_effects(model, intervention, firm)]
+    else:
+        # Along a path, only the difference from the best graph is taken from the regressions.
+        shift = value - regression.value if path else 0.0
+        others = [linear.given(choice) for choice in adjustment.choices]
+        others = [each._replace(value=each.value + shift) for each in others]
+    if maybe_confounded:
+        others.append(regression)
+
+    remarks = []
     if not margin:
-        # BIC passes over an effect of up to sqrt(log rows) standard errors.
-        unseen = Estimate(0.0, own.variance * (1 + np.sqrt(np.log(rows + 1)) / INTERVAL_Z) ** 2)
-        is_reversed = not question.lag and not hidden and abs(own.value) > unseen.margin
-        best = own if is_reversed else unseen
-        notes += (
-            []
-            if is_reversed
-            else ["The model has no path between them. That does not show that there is none."]
-        )
-    others = [
-        each
-        for each in [*others, *([own] if hidden else [])]
-        if abs(each.value - best.value) > NEGLIGIBLE * best.margin
-    ]
-    return Answer(Reading.of(best), [Reading.of(each) for each in others], notes=notes)
+        best = _undetected(regression, rows)
+        if not question.lag and not maybe_confounded and abs(regression.value) > best.margin:
+            best = (
+                regression  # the path runs the other way in the graph, but the question puts the cause first
+            )
+        else:
+            remarks.append(notes.no_path(question))
+    others = [each for each in others if abs(each.value - best.value) > NEGLIGIBLE * best.margin]
+    return Answer(Reading.of(best), [Reading.of(each) for each in others], notes=remarks)
 
 
-def _simulated(model: StructuralModel, asked: Intervention, names: list[str]) -> tuple[Sample, list[Key]]:
-    """Rows as they are, and the keys of the past, the time and the hidden factors among their columns."""
-    simulation = asked.simulation(model, *(model.places[name] for name in names))
-    drawn = {place: each[0, 0] for place, each in simulation.run().items()}
-    groups = codes_of(np.broadcast_to(simulation.laws[asked.outcome].places[0], simulation.rows))
-    sample, context = Sample({}, {}, groups, np.ones(len(groups))), list[Key]()
-    for place, values in drawn.items():
+def _intervention(model: StructuralModel, question: Question, domain: int | None) -> Intervention:
+    """The question in the model's terms: positions of variables, and standardised values."""
+    cause = model.places[question.cause]
+    values = None
+    if question.values and not question.log_odds:
+        low, high = model.variables[cause].standardised(np.array(question.values)).tolist()
+        values = low, high
+    return Intervention(cause, model.places[question.outcome], values, domain, question.lag)
+
+
+def _undetected(regression: Estimate, rows: float) -> Estimate:
+    """An effect of 0, with an interval that holds what the search could have missed.
+
+    BIC passes over an effect of up to ``sqrt(log rows)`` of the `regression`'s standard errors, so the margin
+    grows by that many.
+    """
+    widening = 1 + np.sqrt(np.log(rows + 1)) / INTERVAL_Z
+    return Estimate(0.0, regression.variance * widening**2)
+
+
+def _simulated(
+    model: StructuralModel, intervention: Intervention, names: list[str]
+) -> tuple[Sample, list[Key]]:
+    """Rows drawn from the model as it is: the two ends, the variables `names`, and their ancestors.
+
+    Also returns the keys of the columns for the past, the time and the hidden factors, which are adjusted
+    for. The cause's own hidden noise is not among them.
+    """
+    simulation = intervention.simulation(model, *(model.places[name] for name in names))
+    drawn = simulation.run()
+    groups = codes_of(np.broadcast_to(simulation.laws[intervention.outcome].places[0], simulation.rows))
+    sample = Sample({}, {}, groups, np.ones(len(groups)))
+    context: list[Key] = []
+    for place, draws in drawn.items():
         variable = model.variables[place]
-        key = (place,) if variable.in_context else variable.column.name
-        if variable.in_context and model.twins.get(place) != asked.cause:
-            context.append(key)
-        own = variable.codes(values) * 1.0 if variable.column.is_discrete else variable.own_units(values)
-        column = replace(variable.column, power=1.0) if variable.in_context else variable.column
-        sample = sample.with_column(
-            key, values if variable.in_context and not column.is_discrete else own, column
-        )
-    name = model.variables[asked.outcome].column.name
-    return sample.with_column(OUTCOME, sample.values[name], sample.columns[name]), context
+        values = draws[0, 0]
+        if variable.column.is_discrete:
+            values = variable.codes(values).astype(float)
+        elif not variable.in_context:
+            values = variable.own_units(values)
+        if not variable.in_context:
+            sample = sample.with_column(variable.column.name, values, variable.column)
+            continue
+        sample = sample.with_column((place,), values, replace(variable.column, power=1.0))
+        if model.twins.get(place) != intervention.cause:
+            context.append((place,))
+    outcome = model.variables[intervention.outcome].column.name
+    return sample.with_column(OUTCOME, sample.values[outcome], sample.columns[outcome]), context

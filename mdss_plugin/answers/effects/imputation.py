@@ -1,8 +1,8 @@
 """Multiple imputation that keeps the outcome's curves and interactions.
 
 It is Bartlett and others' substantive-model-compatible imputation (Statistical Methods in Medical Research
-24, 2015). A covariate is proposed from its regression on the other covariates, and accepted by the
-likelihood of the outcome's model. The proposals are predictive mean matches, so they are observed values.
+24, 2015). A covariate is proposed from its regression on the other covariates, and accepted by the likelihood
+of the outcome's model. The proposals are predictive mean matches, so they are observed values.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,126 +10,215 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...constants import IMPUTATIONS, JITTER
+from ...constants import IMPUTATIONS, JITTER, TINY
+from . import notes
 from .design import Design, lines_of
 from .inference import UndeterminedError
 from .regression import Regression
-from .sample import Key, Sample
-from .standardisation import OUTCOME
+from .sample import OUTCOME, ROWS_PER_COVARIATE, Key, Sample
 
-#: Sweeps before the first imputation. After it, every sweep gives one.
-FIRST_SWEEPS = 3
-#: Proposals for each cell in a sweep, beside its present value.
+#: Sweeps before the first imputation, in which the chain forgets its random start.
+BURN_IN = 3
+#: Proposals for each cell in a sweep. The cost grows with them, and the chain mixes within a sweep or two.
 PROPOSALS = 16
-#: A donor is among this share of the rows, to either side by prediction.
+#: A number's donor is among this share of the rows to either side by prediction, so that it has like noise.
 DONOR_SHARE = 0.05
-#: Columns that only help to impute. Those most like the question's own are taken.
+#: Donors to either side at least, so that the imputations differ.
+LEAST_DONORS = 3
+#: Columns that only help to impute. Each one with gaps of its own costs a regression in every sweep.
 MOST_AUXILIARY = 8
+#: The weight of a row that a fit should ignore. It is not 0, so that a group of such rows keeps an intercept.
+IGNORED = 1e-9
 
 
 def completed_samples(sample: Sample, cause: Key, needed: Sequence[Key]) -> list[Sample]:
-    """Copies in which the cause, `OUTCOME` and the `needed` columns have no gap. Other columns may help."""
+    """Imputed copies in which the cause, `OUTCOME` and the `needed` columns have no gap.
+
+    If they have none, that is the sample alone. The sample's other columns may serve as auxiliary variables.
+    """
     needed = list(dict.fromkeys([cause, *needed]))
     if sample.complete([OUTCOME, *needed]).all():
         return [sample]
     if any(np.isfinite(sample.values[key]).sum() < 2 for key in (OUTCOME, *needed)):
-        raise UndeterminedError("a column that is needed is missing in nearly all of them")
-    covariates = [*needed, *_auxiliary(sample, [OUTCOME, *needed])]
-    # An order that the content decides, so that the draws do not depend on that of the table.
-    order = np.lexsort([sample.values[key] for key in (*covariates[::-1], OUTCOME)])
-    back = np.argsort(order)
-    return [each.take(back) for each in _chain(sample.take(order), covariates)]
+        raise UndeterminedError(notes.NEARLY_ALL_MISSING)
+    predictors = [*needed, *_auxiliary(sample, [OUTCOME, *needed])]
+    # The rows are sorted by their content, so that the draws do not depend on the table's order.
+    order = np.lexsort([sample.values[key] for key in (*predictors[::-1], OUTCOME)])
+    original_order = np.argsort(order)
+    return [each.take(original_order) for each in _chain(sample.take(order), predictors)]
 
 
 def _auxiliary(sample: Sample, used: list[Key]) -> list[Key]:
+    """The other columns that have the largest within-group correlation with any of the `used` ones.
+
+    Gaps count as the column's mean. There are at most `MOST_AUXILIARY`, and fewer where the rows are few.
+    """
     others = [key for key, cells in sample.values.items() if key not in used and np.isfinite(cells).sum() > 1]
     table = np.column_stack([sample.values[key] for key in (*used, *others)])
     table = np.nan_to_num(table - np.nanmean(table, axis=0))
-    table = sample.within(table / np.maximum(abs(table).max(axis=0), 1e-300))
+    table = sample.within(table / np.maximum(abs(table).max(axis=0), TINY))
     table /= np.linalg.norm(table, axis=0) + JITTER
-    likeness = abs(table[:, len(used) :].T @ table[:, : len(used)]).max(axis=1, initial=0)
-    room = min(MOST_AUXILIARY, len(sample) // 20)
-    return [others[place] for place in np.argsort(-likeness, kind="stable")[:room] if likeness[place] > 1e-6]
+    correlations = table[:, len(used) :].T @ table[:, : len(used)]
+    largest = abs(correlations).max(axis=1, initial=0)
+    room = min(MOST_AUXILIARY, len(sample) // ROWS_PER_COVARIATE)
+    best = np.argsort(-largest, kind="stable")[:room]
+    return [others[place] for place in best if largest[place] > 1e-6]  # not those constant within groups
 
 
-def _chain(sample: Sample, covariates: list[Key]) -> Iterator[Sample]:
-    """The first covariate is the cause. Each sweep refits on a Bayesian bootstrap of the rows."""
+def _chain(sample: Sample, predictors: list[Key]) -> Iterator[Sample]:
+    """Yield `IMPUTATIONS` completed copies, by Gibbs sampling. The first of the `predictors` is the cause.
+
+    Gaps start as random observed values. Each sweep refits the outcome's model under Bayesian-bootstrap
+    weights, which carries its uncertainty. It then redraws the gaps of the outcome, and of each predictor in
+    turn.
+    """
     rng = np.random.default_rng(0)
-    gaps = {key: np.isnan(sample.values[key]) for key in (OUTCOME, *covariates)}
+    gaps = {key: np.isnan(sample.values[key]) for key in (OUTCOME, *predictors)}
     values = {key: cells.copy() for key, cells in sample.values.items()}
     for key, gap in gaps.items():
         values[key][gap] = rng.choice(values[key][~gap], gap.sum())
-    complete = sample.complete(gaps)
-    seen, column = ~gaps[OUTCOME], sample.columns[OUTCOME]
-    link = "logit" if column.kind == "binary" else "identity"
-    response = column.transformed(sample.values[OUTCOME])
-    design = Design(replace(sample, values=values), covariates[0], covariates[1:], link)
-    for sweep in range(FIRST_SWEEPS + IMPUTATIONS):
+    model = _SubstantiveModel(sample, replace(sample, values=values), predictors)
+
+    for sweep in range(BURN_IN + IMPUTATIONS):
+        # It shares `values`, so it shows each redraw at once.
         current = replace(sample, values=values, weights=sample.weights * rng.exponential(size=len(sample)))
-        matrix = design(values, sample.groups)
-        # The first fit is spared the random start. A group without such rows keeps an intercept.
-        trusted = complete if not sweep and complete.sum() > 3 * matrix.shape[1] else seen
-        fitted_on = replace(current, weights=current.weights * np.where(trusted, 1, 1e-9))
-        fit = Regression(matrix, design.blocks, column.transformed(values[OUTCOME]), fitted_on, link)
-        variance = np.average((response - fit.fitted)[trusted] ** 2, weights=sample.weights[trusted])
-        if not seen.all():
-            values[OUTCOME][~seen] = _matches(current, OUTCOME, fit.fitted, ~seen, 1, rng)[:, 0]
-        if sweep >= FIRST_SWEEPS:
+        model.refit(current)
+        if gaps[OUTCOME].any():
+            drawn = _matches(current, OUTCOME, model.fit.fitted, gaps[OUTCOME], 1, rng)
+            values[OUTCOME][gaps[OUTCOME]] = drawn[:, 0]
+        if sweep >= BURN_IN:
             yield replace(sample, values={key: cells.copy() for key, cells in values.items()})
-        for key in (key for key in covariates if gaps[key].any()):
-            rows = np.flatnonzero(gaps[key])
-            predicted = _predicted(current, key, [other for other in covariates if other != key], gaps[key])
-            proposed = np.c_[values[key][rows], _matches(current, key, predicted, gaps[key], PROPOSALS, rng)]
-            copies = rows.repeat(PROPOSALS + 1)
-            tried = {other: values[other][copies] for other in covariates} | {key: proposed.ravel()}
-            means = fit.mean(fit.predictor(design(tried, sample.groups[copies]), sample.groups[copies]))
-            errors = np.nan_to_num(response[copies] - means).reshape(proposed.shape)
-            likelihoods = (
-                np.log1p(-abs(errors)) if link == "logit" else -(errors**2) / (2 * variance + 1e-300)
-            )
-            chosen = (likelihoods + rng.gumbel(size=proposed.shape)).argmax(axis=1)
-            values[key][rows] = proposed[np.arange(len(rows)), chosen]
+        for key in predictors:
+            if gaps[key].any():
+                values[key][gaps[key]] = _redrawn(current, key, gaps[key], model, rng)
+
+
+class _SubstantiveModel:
+    """The outcome's regression: a logit if it is yes/no, or else normal on its searched scale."""
+
+    def __init__(self, observed: Sample, start: Sample, predictors: list[Key]) -> None:
+        """`observed` has the gaps. `start` has none, and fixes the design's knots and scales."""
+        self.predictors = predictors
+        self._column = observed.columns[OUTCOME]
+        self._link = "logit" if self._column.kind == "binary" else "identity"
+        self._response = self._column.transformed(observed.values[OUTCOME])
+        self._weights = observed.weights
+        self.design = Design(start, predictors[0], predictors[1:], self._link)
+
+    def refit(self, current: Sample) -> None:
+        """Fit the regression and its residual variance, on the rows whose outcome was observed."""
+        used = ~np.isnan(self._response)
+        matrix = self.design(current.values, current.groups)
+        response = self._column.transformed(current.values[OUTCOME])
+        weighted = replace(current, weights=current.weights * np.where(used, 1, IGNORED))
+        self.fit = Regression(matrix, self.design.blocks, response, weighted, self._link)
+        residuals = (self._response - self.fit.fitted)[used]
+        self._variance = np.average(residuals**2, weights=self._weights[used])
+
+    def log_likelihoods(
+        self, current: Sample, key: Key, gap: np.ndarray, candidates: np.ndarray
+    ) -> np.ndarray:
+        """The log likelihood of each `gap` row's outcome, with `key` at each of `candidates` (gaps, k).
+
+        The result is (gaps, k), up to a constant. It is 0 where the outcome is missing too.
+        """
+        rows = np.flatnonzero(gap).repeat(candidates.shape[1])
+        values = {other: current.values[other][rows] for other in self.predictors}
+        values[key] = candidates.ravel()
+        groups = current.groups[rows]
+        means = self.fit.mean(self.fit.predictor(self.design(values, groups), groups))
+        residuals = np.nan_to_num(self._response[rows] - means).reshape(candidates.shape)
+        if self._link == "logit":
+            return np.log1p(-abs(residuals))
+        return -(residuals**2) / (2 * self._variance + TINY)
+
+
+def _redrawn(
+    current: Sample, key: Key, gap: np.ndarray, model: _SubstantiveModel, rng: np.random.Generator
+) -> np.ndarray:
+    """New values (gaps,) of a predictor, by importance resampling.
+
+    The candidates are a cell's present value and `PROPOSALS` matches on the other predictors. One is drawn
+    with probability proportional to the outcome's likelihood, by the Gumbel-max trick.
+    """
+    others = [other for other in model.predictors if other != key]
+    proposals = _matches(current, key, _predicted(current, key, others, gap), gap, PROPOSALS, rng)
+    candidates = np.column_stack([current.values[key][gap], proposals])
+    log_likelihoods = model.log_likelihoods(current, key, gap, candidates)
+    chosen = (log_likelihoods + rng.gumbel(size=candidates.shape)).argmax(axis=1)
+    return candidates[np.arange(len(candidates)), chosen]
 
 
 def _predicted(sample: Sample, key: Key, others: list[Key], gap: np.ndarray) -> np.ndarray:
-    """(rows,): by ridge regression on the groups and the others. For levels, their best-predicted score."""
-    column, values = sample.columns[key], sample.values[key]
-    target = lines_of(sample, [key]) if column.kind == "nominal" else column.transformed(values)[:, None]
-    if not target.shape[1]:
+    """Predict column `key` (rows,) from the groups and the `others`, fitted on the rows outside `gap`.
+
+    It is a linear ridge regression with a penalty of one row. For a nominal column it is the first principal
+    component of the predictions of its indicators.
+    """
+    column = sample.columns[key]
+    if column.kind == "nominal":
+        response = lines_of(sample, [key])
+    else:
+        response = column.transformed(sample.values[key])[:, None]
+    if not response.shape[1]:  # only one level occurs
         return np.zeros(len(sample))
-    observed = replace(sample, weights=sample.weights * np.where(gap, 1e-9, 1))
-    design, centred = observed.within(lines_of(sample, others)), observed.within(target)
+    observed = replace(sample, weights=sample.weights * np.where(gap, IGNORED, 1))
+    design = observed.within(lines_of(sample, others))
+    centred = observed.within(response)
     weighted = design.T * observed.weights
     ridge = observed.weights.mean() * np.eye(len(weighted))
-    fitted = target - centred + design @ np.linalg.solve(weighted @ design + ridge, weighted @ centred)
+    coefficients = np.linalg.solve(weighted @ design + ridge, weighted @ centred)
+    fitted = response - centred + design @ coefficients
     if column.kind != "nominal":
         return fitted[:, 0]
-    return fitted @ np.linalg.eigh(np.atleast_2d(np.cov(fitted.T)))[1][:, -1]
+    _, components = np.linalg.eigh(np.atleast_2d(np.cov(fitted.T)))
+    return fitted @ components[:, -1]
 
 
 def _matches(
     sample: Sample, key: Key, predicted: np.ndarray, gap: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(gaps, count): values of rows with like predictions. A number takes the donor's residual."""
-    column, values = sample.columns[key], sample.values[key]
-    # Ties are broken by lot, so that equal predictions share all their donors.
-    ranked = (
-        predicted + 1e-6 * np.ptp(predicted) * rng.random(len(gap))
-        if np.ptp(predicted)
-        else rng.random(len(gap))
-    )
-    donors = np.flatnonzero(~gap)[np.argsort(ranked[~gap])]
-    reach = max(int(DONOR_SHARE * len(donors)), 3)
-    if column.is_discrete:  # no residual makes up for a distant donor
-        reach = max(int(np.sqrt(len(donors)) / 2), 3)
-    cumulative = np.append(0, sample.weights[donors].cumsum())
-    places = np.searchsorted(ranked[donors], ranked[gap])
-    low, high = (cumulative[np.clip(places + side * reach, 0, len(donors)), None] for side in (-1, 1))
-    drawn = np.searchsorted(cumulative, low + (high - low) * rng.random((gap.sum(), count))) - 1
-    chosen = donors[drawn.clip(0, len(donors) - 1)]
+    """Draw values (gaps, count) of column `key` by predictive mean matching on `predicted` (rows,).
+
+    A level is a donor's own. A number is the row's prediction plus a donor's residual, moved to the nearest
+    observed value.
+    """
+    column = sample.columns[key]
+    values = sample.values[key]
+    observed_rows = np.count_nonzero(~gap)
+    # For a level no residual makes up for a distant donor, so the donors are nearer.
+    reach = int(np.sqrt(observed_rows) / 2 if column.is_discrete else DONOR_SHARE * observed_rows)
+    donors = _donors(predicted, gap, sample.weights, max(reach, LEAST_DONORS), count, rng)
     if column.is_discrete:
-        return values[chosen]
-    wanted = predicted[gap, None] + column.transformed(values[chosen]) - predicted[chosen]
+        return values[donors]
+    wanted = predicted[gap, None] + column.transformed(values[donors]) - predicted[donors]
     observed = np.unique(values[~gap])
-    scale = column.transformed(observed)
-    return observed[np.searchsorted((scale[1:] + scale[:-1]) / 2, wanted)]
+    searched = column.transformed(observed)
+    midpoints = (searched[1:] + searched[:-1]) / 2
+    return observed[np.searchsorted(midpoints, wanted)]
+
+
+def _donors(
+    predicted: np.ndarray,
+    gap: np.ndarray,
+    weights: np.ndarray,
+    reach: int,
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """For each row in the mask `gap`, the positions (gaps, count) of observed rows with a like prediction.
+
+    They are drawn, in proportion to `weights` (rows,), from the `reach` nearest to either side by
+    `predicted`.
+    """
+    # Ties are broken at random, so that equal predictions share all their donors.
+    noise = rng.random(len(gap))
+    spread = np.ptp(predicted)
+    scores = predicted + 1e-6 * spread * noise if spread else noise
+    donors = np.flatnonzero(~gap)[np.argsort(scores[~gap])]
+    places = np.searchsorted(scores[donors], scores[gap])
+    cumulative = np.append(0, weights[donors].cumsum())
+    low = cumulative[np.maximum(places - reach, 0), None]
+    high = cumulative[np.minimum(places + reach, len(donors)), None]
+    drawn = np.searchsorted(cumulative, low + (high - low) * rng.random((gap.sum(), count))) - 1
+    return donors[drawn.clip(0, len(donors) - 1)]

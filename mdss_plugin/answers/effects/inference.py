@@ -1,4 +1,4 @@
-"""Estimates with each row's part in their error, and the intervals and tests that follow."""
+"""Estimates with their influence functions, and the intervals and tests that follow from them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +9,11 @@ from scipy.special import fdtrc, stdtr, stdtrit
 
 from ...constants import INTERVAL_LEVEL, TINY
 from ...errors import InputError
+from ...regression import COLLINEAR, ols
+from . import notes
+
+#: A cap on the share of the variance that is due to gaps, which keeps the degrees of freedom above 0.
+MOST_MISSING_INFORMATION = 0.99
 
 
 class UndeterminedError(InputError):
@@ -16,6 +21,8 @@ class UndeterminedError(InputError):
 
 
 class Estimate(NamedTuple):
+    """A value whose error, over its standard error, has Student's distribution."""
+
     value: float
     variance: float
     df: float = np.inf  # the degrees of freedom of the variance
@@ -27,136 +34,190 @@ class Estimate(NamedTuple):
 
     @property
     def bounds(self) -> tuple[float, float]:
+        """The ends of the 95% interval."""
         return self.value - self.margin, self.value + self.margin
 
     @property
     def p_value(self) -> float:
-        """Two-sided, against 0."""
-        return float(2 * stdtr(self.df, -abs(self.value) / np.sqrt(self.variance + TINY)))
+        """The two-sided p-value of Student's test that the value is 0."""
+        t = abs(self.value) / np.sqrt(self.variance + TINY)
+        return float(2 * stdtr(self.df, -t))
 
 
 @dataclass(frozen=True)
 class Statistic:
     """An estimate to first order: its error is the sum of `influence`, plus the bias from shrinkage.
 
-    Sums, multiples and smooth functions of statistics on the same rows follow by the delta method.
+    Sums, products and logs of statistics on the same rows follow by the delta method.
     """
 
     value: float
-    influence: np.ndarray  # (rows,)
-    loadings: np.ndarray  # (rows,): how far a unit of each row's outcome moves it
+    influence: np.ndarray  # (rows,): each row's term of the error
+    loadings: np.ndarray  # (rows,): the derivative of `value` in each row's outcome
     #: For each penalised fit, the independent parts of the bias, as standard deviations under its prior.
     bias: Mapping[object, np.ndarray] = field(default_factory=dict)
 
     def __add__(self, other: "Statistic") -> "Statistic":
+        """The sum. Parts of the bias that come from the same fit are added, so that they can cancel."""
         bias = dict(self.bias)
         for fit, parts in other.bias.items():
             bias[fit] = bias[fit] + parts if fit in bias else parts
-        return Statistic(
-            self.value + other.value, self.influence + other.influence, self.loadings + other.loadings, bias
-        )
+        influence = self.influence + other.influence
+        return Statistic(self.value + other.value, influence, self.loadings + other.loadings, bias)
 
     def __sub__(self, other: "Statistic") -> "Statistic":
         return self + other.scaled(-1)
 
     def __mul__(self, other: "Statistic") -> "Statistic":
-        return replace(self.scaled(other.value) + other.scaled(self.value), value=self.value * other.value)
+        """The product, with the error ``d(ab) = b da + a db``."""
+        linearised = self.scaled(other.value) + other.scaled(self.value)
+        return replace(linearised, value=self.value * other.value)
 
     def scaled(self, factor: float) -> "Statistic":
+        """The statistic times a constant."""
         bias = {fit: factor * parts for fit, parts in self.bias.items()}
         return Statistic(factor * self.value, factor * self.influence, factor * self.loadings, bias)
 
     def log(self) -> "Statistic":
+        """The log, with the error ``da / a``."""
         return replace(self.scaled(1 / self.value), value=float(np.log(self.value)))
 
+    def logit(self) -> "Statistic":
+        """``log(p / (1 - p))``, with the error ``dp / (p (1 - p))``."""
+        linearised = self.scaled(1 / (self.value * (1 - self.value)))
+        return replace(linearised, value=float(np.log(self.value / (1 - self.value))))
+
     def on_rows(self, sources: np.ndarray, rows: int) -> "Statistic":
-        """The same on a table of so many `rows`, from whose rows `sources` its own were taken."""
-        influence, loadings = (np.bincount(sources, each, rows) for each in (self.influence, self.loadings))
+        """The same statistic on a table of `rows` rows, whose row ``sources[i]`` is its own row i."""
+        influence = np.bincount(sources, self.influence, rows)
+        loadings = np.bincount(sources, self.loadings, rows)
         return replace(self, influence=influence, loadings=loadings)
 
     def estimate(self, clusters: np.ndarray | None) -> Estimate:
-        """The sandwich variance, over `clusters` or rows.
+        """With the sandwich variance over `clusters` (rows,) or, for None, over rows, plus the squared bias.
 
-        Its degrees of freedom are the effective number of clusters, less one (Carter, Schnepel and
-        Steigerwald, Review of Economics and Statistics 99, 2017).
+        The degrees of freedom are ``G - 1``, for the effective number of clusters
+        ``G = (sum s)^2 / sum s^2``, where s is a cluster's sum of squared loadings (Carter, Schnepel and
+        Steigerwald, Review of Economics and Statistics 99, 2017). A clustered sandwich is multiplied by
+        ``G / (G - 1)``.
         """
-        totals, shares = self.influence, (self.loadings / (abs(self.loadings).max() + TINY)) ** 2
+        totals = self.influence
+        shares = (self.loadings / (abs(self.loadings).max() + TINY)) ** 2
         if clusters is not None:
-            totals, shares = np.bincount(clusters, totals), np.bincount(clusters, shares)
-        df = max(shares.sum() ** 2 / (shares @ shares + TINY) - 1, 1)
-        variance = totals @ totals * (1 if clusters is None else 1 + 1 / df)
+            totals = np.bincount(clusters, totals)
+            shares = np.bincount(clusters, shares)
+        effective_clusters = shares.sum() ** 2 / (shares @ shares + TINY)
+        df = max(effective_clusters - 1, 1)
+        variance = totals @ totals
+        if clusters is not None:
+            variance *= 1 + 1 / df
         variance += sum(parts @ parts for parts in self.bias.values())
         return Estimate(float(self.value), float(variance), float(df))
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """What an estimator returns."""
+    """What an estimator returns: the outcome under one value of the cause, compared with another."""
 
     effect: Statistic
     log_ratio: Statistic | None = None  # of the two means, where both are positive
     population: str = ""  # the rows over which it is the mean, unless those are all
     notes: tuple[str, ...] = ()
-    least: Estimate | None = None  # with a variance that holds where the sandwich is too small
+    #: The effect with a variance that holds where the sandwich is too small, as with few treated units.
+    small_sample: Estimate | None = None
 
     @classmethod
-    def of_means(cls, low: Statistic, high: Statistic, distance: float | None) -> "Contrast":
-        """`distance` is that between the cause's values, where the effect is per unit."""
-        effect = (high - low).scaled(1 / (distance or 1))
+    def of_means(cls, low: Statistic, high: Statistic, distance: float = 1.0) -> "Contrast":
+        """``(high - low) / distance`` and, where both means are positive, ``log(high / low) / distance``."""
+        effect = (high - low).scaled(1 / distance)
         if min(low.value, high.value) <= 0:
             return cls(effect)
-        return cls(effect, (high.log() - low.log()).scaled(1 / (distance or 1)))
+        return cls(effect, (high.log() - low.log()).scaled(1 / distance))
 
     def on_rows(self, sources: np.ndarray, rows: int) -> "Contrast":
-        """See `Statistic.on_rows`."""
-        log_ratio = self.log_ratio and self.log_ratio.on_rows(sources, rows)
+        """Apply `Statistic.on_rows` to the effect and to the log ratio."""
+        log_ratio = None if self.log_ratio is None else self.log_ratio.on_rows(sources, rows)
         return replace(self, effect=self.effect.on_rows(sources, rows), log_ratio=log_ratio)
 
     def __sub__(self, other: "Contrast") -> "Contrast":
+        """The difference of the effects and of the log ratios, such as total less direct."""
         log_ratio = self.log_ratio - other.log_ratio if self.log_ratio and other.log_ratio else None
-        return replace(self, effect=self.effect - other.effect, log_ratio=log_ratio, least=None)
+        return replace(self, effect=self.effect - other.effect, log_ratio=log_ratio, small_sample=None)
+
+    def estimates(self, clusters: np.ndarray | None) -> tuple[Estimate, Estimate | None]:
+        """The effect and the log ratio, by `Statistic.estimate`.
+
+        With `small_sample`, the effect has its degrees of freedom and the larger of the two variances. The
+        log ratio's variance then grows by the same factor.
+        """
+        sandwich = self.effect.estimate(clusters)
+        effect = sandwich
+        if self.small_sample is not None:
+            effect = self.small_sample._replace(variance=max(self.small_sample.variance, sandwich.variance))
+        if self.log_ratio is None:
+            return effect, None
+        log_ratio = self.log_ratio.estimate(clusters)
+        growth = effect.variance / (sandwich.variance or 1)
+        return effect, Estimate(log_ratio.value, log_ratio.variance * growth, effect.df)
 
 
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
-    """Over imputations, by Rubin's rules, with Barnard and Rubin's (1999) degrees of freedom."""
+    """Combine the estimates from m imputations by Rubin's rules.
+
+    The variance is their mean variance plus ``(1 + 1 / m)`` times the variance between them. With f as that
+    second part's share, ``1 / df = f^2 / (m - 1) + 1 / ((1 - f) complete-data df)``, after Barnard and Rubin
+    (Biometrika 86, 1999).
+    """
     if len(estimates) == 1:
         return estimates[0]
     values, variances, dfs = np.array(estimates).T
     between = (1 + 1 / len(values)) * values.var(ddof=1)
     total = variances.mean() + between
-    missing = min(between / (total + TINY), 0.99)
+    missing = min(between / (total + TINY), MOST_MISSING_INFORMATION)
     df = 1 / (missing**2 / (len(values) - 1) + 1 / (dfs.mean() * (1 - missing)))
     return Estimate(float(values.mean()), float(total), max(float(df), 1))
 
 
 def p_value_of_differences(estimates: Sequence[Estimate]) -> float:
-    """Welch's (Biometrika 38, 1951) test that independent estimates have one mean."""
+    """Welch's F test (Biometrika 38, 1951) that k independent estimates have one mean.
+
+    Estimates without a variance are left out. It is NaN if fewer than two remain.
+    """
     usable = [each for each in estimates if each.variance > 0]
-    count = len(usable)
-    if count < 2:
+    k = len(usable)
+    if k < 2:
         return np.nan
     values, variances, dfs = np.array(usable).T
-    shares = 1 / variances / (1 / variances).sum()
-    spread = ((values - shares @ values) ** 2 / variances).sum() / (count - 1)
-    correction = ((1 - shares) ** 2 / dfs).sum() / (count**2 - 1) + 1e-12
-    return float(fdtrc(count - 1, 1 / (3 * correction), spread / (1 + 2 * (count - 2) * correction)))
+    shares = (1 / variances) / (1 / variances).sum()
+    mean_square = ((values - shares @ values) ** 2 / variances).sum() / (k - 1)
+    correction = ((1 - shares) ** 2 / dfs).sum() / (k**2 - 1) + 1e-12  # above 0 also for infinite df
+    statistic = mean_square / (1 + 2 * (k - 2) * correction)
+    return float(fdtrc(k - 1, 1 / (3 * correction), statistic))
 
 
 def two_stage_least_squares(
     outcome: np.ndarray, regressors: np.ndarray, instruments: np.ndarray, wanted: int = 1
 ) -> list[Statistic]:
-    """The first `wanted` coefficients. The matrices are (rows, k), and hold no constant.
+    """The first `wanted` coefficients of `outcome` (rows,) on `regressors` (rows, k), with HC1 influence.
 
-    With the regressors as their own instruments it is least squares.
+    They are ``pinv(P X) y``, where P projects on `instruments` (rows, m). No constant is added. It raises
+    `UndeterminedError` if a wanted coefficient is aliased, or under two degrees of freedom are left.
     """
+    # Columns of unit length, so that collinearity is judged whatever their units.
     scales = np.linalg.norm(regressors, axis=0) + TINY
     instruments = instruments / (np.linalg.norm(instruments, axis=0) + TINY)
-    fitted = instruments @ np.linalg.lstsq(instruments, regressors / scales, rcond=1e-9)[0]
-    inverse = np.linalg.pinv(fitted, 1e-9)
-    spare = len(outcome) - np.linalg.matrix_rank(instruments)
-    if spare < 2 or not np.allclose((inverse @ fitted).diagonal()[:wanted], 1):
-        raise UndeterminedError("they are too few, or the cause does not vary beside what is adjusted for")
+    first_stage = instruments @ ols(instruments, regressors / scales)
+    inverse = np.linalg.pinv(first_stage, COLLINEAR)
+    identified = np.allclose((inverse @ first_stage).diagonal()[:wanted], 1)
+    residual_df = len(outcome) - np.linalg.matrix_rank(instruments)
+    if residual_df < 2 or not identified:
+        raise UndeterminedError(notes.TOO_FEW_ROWS)
     loadings = inverse / scales[:, None]
     coefficients = loadings @ outcome
-    residuals = (outcome - regressors @ coefficients) * np.sqrt(len(outcome) / spare)
+    residuals = (outcome - regressors @ coefficients) * np.sqrt(len(outcome) / residual_df)
     return [Statistic(coefficients[j], loadings[j] * residuals, loadings[j]) for j in range(wanted)]
+
+
+def first_slope(outcome: np.ndarray, regressors: np.ndarray) -> Statistic:
+    """The least-squares coefficient of the first of `regressors` (rows, k), with HC1 influence."""
+    return two_stage_least_squares(outcome, regressors, regressors)[0]

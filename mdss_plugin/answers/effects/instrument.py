@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...constants import TINY
+from ...regression import COLLINEAR, ols
+from . import notes
 from .design import lines_of
-from .inference import Estimate, UndeterminedError, pooled, two_stage_least_squares
-from .panel import TwoWayEffects
-from .sample import Key, Question, Sample
-from .standardisation import OUTCOME
+from .inference import Estimate, UndeterminedError, first_slope, pooled
+from .panel import without_fixed_effects
+from .sample import OUTCOME, Key, Question, Sample
 
 #: Below this first-stage F an instrument is weak (Staiger and Stock, Econometrica 65, 1997).
 WEAK_INSTRUMENT = 10.0
@@ -20,63 +21,87 @@ class Instrumented(NamedTuple):
     estimate: Estimate  # by two-stage least squares
     bounds: tuple[float, float]  # Anderson and Rubin's, which hold for a weak instrument too
     p_value: float
-    strength: float  # the first stage's F
+    first_stage_f: float
+
+
+class _ReducedForms(NamedTuple):
+    """Slopes on the first stage's prediction of the cause. The outcome and the cause are standardised."""
+
+    outcome: Estimate
+    cause: Estimate
+    total: Estimate  # of their sum, whose variance gives the covariance of the other two
+    instruments: int  # their columns
+    sd_ratio: float  # the outcome's standard deviation over the cause's
 
 
 def instrumented(samples: Sequence[Sample], question: Question, covariates: Sequence[Key]) -> Instrumented:
-    """The ratio of the instrument's effects on the outcome and on the cause, over the imputed `samples`.
+    """Two-stage least squares, as the ratio of the instruments' effects on the outcome and on the cause.
 
-    The interval holds each ratio r at which the instrument has no effect on ``outcome - r cause``.
+    Both are pooled over the imputed `samples`. The variance is the delta method's, and the bounds are
+    Fieller's. The p-value is that of the effect on the outcome, and never below 0.05 where the bounds are
+    infinite.
     """
-    found = [_reduced_forms(sample, question, covariates) for sample in samples]
-    on_outcome, on_cause, on_sum = (
-        pooled(each) for each in zip(*(forms for forms, *_ in found), strict=True)
-    )
-    _, count, unit = found[0]
-    covariance = (on_sum.variance - on_outcome.variance - on_cause.variance) / 2
+    forms = [_reduced_forms(sample, question, covariates) for sample in samples]
+    on_outcome = pooled([each.outcome for each in forms])
+    on_cause = pooled([each.cause for each in forms])
+    on_total = pooled([each.total for each in forms])
+    covariance = (on_total.variance - on_outcome.variance - on_cause.variance) / 2
+
     ratio = on_outcome.value / on_cause.value
-    variance = on_outcome.variance - 2 * ratio * covariance + ratio**2 * on_cause.variance
-    # The quadratic a r^2 - 2 b r + c is below 0 inside the interval (Fieller, 1954).
-    critical = Estimate(0, 1, on_outcome.df).margin ** 2
-    a = on_cause.value**2 - critical * on_cause.variance
-    b = on_cause.value * on_outcome.value - critical * covariance
-    c = on_outcome.value**2 - critical * on_outcome.variance
-    root = np.sqrt(max(b**2 - a * c, 0))
-    lower, upper = sorted([unit * (b - root) / a, unit * (b + root) / a]) if a > 0 else (-np.inf, np.inf)
-    return Instrumented(
-        Estimate(unit * ratio, unit**2 * max(variance, 0) / on_cause.value**2, on_outcome.df),
-        (float(lower), float(upper)),
-        on_outcome.p_value if a > 0 else max(on_outcome.p_value, on_cause.p_value),  # as the bounds have it
-        on_cause.value**2 / (on_cause.variance + TINY) / count,
-    )
+    variance = (
+        on_outcome.variance - 2 * ratio * covariance + ratio**2 * on_cause.variance
+    ) / on_cause.value**2
+    unit = question.change * forms[0].sd_ratio
+    estimate = Estimate(unit * ratio, unit**2 * max(variance, 0), on_outcome.df)
+    lower, upper = sorted(unit * end for end in _fieller_bounds(on_outcome, on_cause, covariance))
+    p_value = on_outcome.p_value if np.isfinite(upper) else max(on_outcome.p_value, on_cause.p_value)
+    first_stage_f = on_cause.value**2 / (on_cause.variance + TINY) / forms[0].instruments
+    return Instrumented(estimate, (float(lower), float(upper)), p_value, first_stage_f)
 
 
-def _reduced_forms(
-    sample: Sample, question: Question, covariates: Sequence[Key]
-) -> tuple[list[Estimate], int, float]:
-    """The slopes of the outcome, the cause and their sum on the first stage's prediction, all standardised.
+def _fieller_bounds(numerator: Estimate, denominator: Estimate, covariance: float) -> tuple[float, float]:
+    """Fieller's 95% interval: the r for which ``numerator - r denominator`` is not significant.
 
-    Then the number of instruments, and what a ratio of 1 is in the units of the question.
+    They satisfy ``a r^2 - 2 b r + c <= 0``. Where that set is unbounded, the whole line is returned.
     """
-    ends = np.c_[sample.values[OUTCOME], sample.values[question.cause]]
+    t_squared = Estimate(0, 1, numerator.df).margin ** 2
+    a = denominator.value**2 - t_squared * denominator.variance
+    b = denominator.value * numerator.value - t_squared * covariance
+    c = numerator.value**2 - t_squared * numerator.variance
+    if a <= 0:
+        return -np.inf, np.inf
+    root = np.sqrt(max(b**2 - a * c, 0))
+    return (b - root) / a, (b + root) / a
+
+
+def _reduced_forms(sample: Sample, question: Question, covariates: Sequence[Key]) -> _ReducedForms:
+    """Regress the outcome, the cause and their sum on the instruments' prediction of the cause.
+
+    Each regression is weighted, and has the `covariates` and the fixed effects too.
+    """
     instruments = lines_of(sample, question.instruments)
     count = instruments.shape[1]
-    columns = np.hstack([ends, instruments, lines_of(sample, covariates)])
-    centred = sample.within(columns) if sample.times is None else TwoWayEffects(sample).residuals(columns)
-    centred *= abs(centred).max(axis=0) > 1e-9 * abs(columns).max(axis=0)
-    centred *= np.sqrt(sample.weights)[:, None]
-    scales = centred[:, :2].std(axis=0)
-    if not scales.all():
-        raise UndeterminedError("the cause or the outcome is constant in them")
-    (outcome, cause), given = (centred[:, :2] / scales).T, centred[:, 2:]
-    prediction = given[:, :count] @ np.linalg.lstsq(given, cause, rcond=None)[0][:count]
-    design = np.c_[prediction, given[:, count:]]
-    # Each group's mean has used up a row, unless the clusters allow for that.
-    inflation = len(sample) / max(len(sample) - sample.groups.max() - 1, 1) if sample.clusters is None else 1
-    forms = []
-    for response in outcome, cause, outcome + cause:
-        [slope] = two_stage_least_squares(response, design, design)
-        value, variance, df = slope.estimate(sample.clusters)
-        forms.append(Estimate(value, variance * inflation, df))
-    step = question.values[1] - question.values[0] if question.values else 1.0
-    return forms, count, float(step * scales[0] / scales[1])
+    columns = np.column_stack(
+        [sample.values[OUTCOME], sample.values[question.cause], instruments, lines_of(sample, covariates)]
+    )
+    residuals = without_fixed_effects(sample, columns)
+    absorbed = abs(residuals).max(axis=0) <= COLLINEAR * abs(columns).max(axis=0)
+    residuals[:, absorbed] = 0
+    residuals *= np.sqrt(sample.weights)[:, None]
+    sds = residuals[:, :2].std(axis=0)
+    if not sds.all():
+        raise UndeterminedError(notes.CONSTANT)
+    outcome, cause = (residuals[:, :2] / sds).T
+    exogenous = residuals[:, 2:]
+    prediction = exogenous[:, :count] @ ols(exogenous, cause)[:count]
+    design = np.column_stack([prediction, exogenous[:, count:]])
+
+    # Each group's mean has used up a degree of freedom. A clustered variance allows for that itself.
+    groups = sample.groups.max() + 1
+    inflation = len(sample) / max(len(sample) - groups, 1) if sample.clusters is None else 1
+
+    def slope(response: np.ndarray) -> Estimate:
+        found = first_slope(response, design).estimate(sample.clusters)
+        return found._replace(variance=found.variance * inflation)
+
+    return _ReducedForms(slope(outcome), slope(cause), slope(outcome + cause), count, float(sds[0] / sds[1]))

@@ -1,36 +1,45 @@
-"""The direct effect, where what a mediator shares with the outcome is itself an effect of the cause."""
+"""The direct effect, where a common cause of a mediator and the outcome is itself an effect of the cause."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from .inference import Contrast
-from .sample import Key, Question, Sample
-from .standardisation import OUTCOME, OutcomeModel
+from .sample import OUTCOME, Key, Question, Sample
+from .standardisation import OutcomeModel, standardised
 
 
 def demediated(
     sample: Sample,
     question: Question,
     mediators: Sequence[Key],
+    intermediate: Sequence[Key],
     covariates: Sequence[Key],
-    effect_on: Callable[[Sample], Contrast],
 ) -> Contrast:
-    """The effect on the outcome less the mediators' part in it (Vansteelandt, Epidemiology 20, 2009).
+    """The effect with `mediators` held, by sequential g-estimation (Vansteelandt, Epidemiology 20, 2009).
 
-    That part comes from a regression on the cause, the mediators and `covariates`. For log odds it is taken
-    off the linear predictor, so that the parts share one scale (Karlson, Holm and Breen, 2012). `effect_on`
-    estimates the total effect on a sample's `OUTCOME`, by a formula that is linear in it.
+    Stage 1 regresses the outcome on the cause, the mediators, the `intermediate` variables and `covariates`,
+    and takes the mediators' terms off the outcome. Stage 2 is the total effect on what remains, given
+    `covariates` alone. For log odds, what remains is the rest of the linear predictor, so that total and
+    direct effects share one scale (Karlson, Holm and Breen, Sociological Methodology 42, 2012).
     """
-    model = OutcomeModel(sample, question, [*mediators, *covariates], link="identity")
-    fit, shares = model.fit, 1 / np.bincount(model.sources)[model.sources]
-    taken_off = model.design.involving(mediators)
-    # The outcome that is left is `rest + design @ coefficients`.
-    design = fit.design * (~taken_off if question.log_odds else -1.0 * taken_off)
-    rest = np.zeros(len(design)) if question.log_odds else fit.outcome
-    left = np.bincount(model.sources, shares * (rest + design @ fit.coefficients))
-    second = effect_on(sample.with_column(OUTCOME, left))
-    gradient = (second.effect.loadings[model.sources] * shares) @ design
-    first = fit.statistic(0.0, gradient, np.zeros(sample.groups.max() + 1), np.zeros(len(design)))
-    return replace(second, effect=second.effect + first.on_rows(model.sources, len(sample)), log_ratio=None)
+    model = OutcomeModel(sample, question, [*mediators, *intermediate, *covariates], link="identity")
+    fit = model.fit
+    of_mediators = model.design.involving(mediators)
+    # `derivative` (fitted rows, p) is that of what remains, in the coefficients of stage 1.
+    if question.log_odds:
+        derivative = np.where(of_mediators, 0, fit.design)
+        remains = derivative @ fit.coefficients
+    else:
+        derivative = np.where(of_mediators, -fit.design, 0)
+        remains = fit.outcome + derivative @ fit.coefficients
+    # A row of an ordinal outcome is fitted up to twice, and gets the mean of its copies.
+    shares = 1 / np.bincount(model.sources)[model.sources]
+    remaining = sample.with_column(OUTCOME, np.bincount(model.sources, shares * remains))
+    second_stage = standardised(remaining, replace(question, log_odds=False), covariates)
+
+    gradient = (second_stage.effect.loadings[model.sources] * shares) @ derivative
+    first_stage_error = fit.statistic(0.0, gradient, np.zeros(sample.groups.max() + 1), np.zeros(len(shares)))
+    effect = second_stage.effect + first_stage_error.on_rows(model.sources, len(sample))
+    return replace(second_stage, effect=effect, log_ratio=None)

@@ -1,4 +1,4 @@
-"""Effects in a panel, beside an effect of each unit and of each time."""
+"""Effects in a panel, beside a fixed effect of each unit and of each time."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,75 +7,100 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from . import notes
+from .basis import indicators
 from .design import Design, lines_of
-from .inference import Contrast, Statistic, UndeterminedError, two_stage_least_squares
+from .inference import Contrast, Statistic, UndeterminedError, first_slope, two_stage_least_squares
 from .regression import Regression
-from .sample import Key, Question, Sample
-from .standardisation import OUTCOME, step_of
+from .sample import OUTCOME, Key, Question, Sample
+from .standardisation import step_of
 
-ABSORBED = (
-    "the effects of the unit and of the time absorb the cause. It moves alike in all units, so no unit "
-    "shows what would have happened without it"
-)
-#: The p-value below which the cause's last or next value is taken to bear on the outcome.
+#: A column is absorbed if the fixed effects leave less than this share of its standard deviation: rounding.
+ABSORBED_SHARE = 1e-6
+#: The level of the test that the cause's last or next value bears on the outcome. It is the usual one.
 DYNAMICS_CHANCE = 0.05
+#: That test is skipped on fewer rows, where the fixed effects leave it nothing to go on.
+LEAST_TEST_ROWS = 10
 
 
 class TwoWayEffects:
-    """Least squares on indicators of the units and the times, fitted on the `used` rows or on all."""
+    """Least squares on indicators of the units (the sample's groups) and of the times."""
 
     def __init__(self, sample: Sample, used: np.ndarray | None = None) -> None:
+        """Factor the normal equations on the rows of the mask `used` (rows,), or on all."""
         assert sample.times is not None
-        places = np.c_[sample.groups, sample.groups.max() + 1 + sample.times].ravel()
-        self._design = sparse.csr_array((np.ones(len(places)), places, np.arange(0, len(places) + 1, 2)))
+        units = sample.groups.max() + 1
+        # Each row has two ones: in its unit's column, and in its time's.
+        ones_at = np.column_stack([sample.groups, units + sample.times]).ravel()
+        row_starts = np.arange(0, len(ones_at) + 1, 2)
+        self._design = sparse.csr_array((np.ones(len(ones_at)), ones_at, row_starts))
         self._used = self._design if used is None else sparse.csr_array(self._design.multiply(used[:, None]))
-        gram = self._used.T @ self._used + 1e-9 * sparse.identity(self._design.shape[1])
-        self._solve = splu(sparse.csc_matrix(gram), permc_spec="MMD_AT_PLUS_A").solve
+        ridge = 1e-9 * sparse.identity(self._design.shape[1])  # the two sets of indicators are collinear
+        gram = sparse.csc_matrix(self._used.T @ self._used + ridge)
+        self._solve = splu(gram, permc_spec="MMD_AT_PLUS_A").solve
 
     def residuals(self, columns: np.ndarray) -> np.ndarray:
-        """Of (rows, ...), in all rows."""
+        """`columns` (rows, ...) less their fitted values, also in the rows that were not used in the fit."""
         for _ in range(2):  # the second pass removes what the ridge left
             columns = columns - self._design @ self._solve(self._used.T @ columns)
         return columns
 
     def loadings(self, weights: np.ndarray) -> np.ndarray:
-        """How far a unit of each row moves ``weights @ fitted values``."""
+        """The derivative (rows,) of ``weights @ fitted values`` in each row's response."""
         return self._used @ self._solve(self._design.T @ weights)
 
 
+def without_fixed_effects(sample: Sample, columns: np.ndarray) -> np.ndarray:
+    """`columns` (rows, k) less the effects of the groups and, in a panel, of the times."""
+    return sample.within(columns) if sample.times is None else TwoWayEffects(sample).residuals(columns)
+
+
 def require_unabsorbed(sample: Sample, cause: Key) -> None:
+    """Refuse a cause that is the sum of an effect of the unit and an effect of the time."""
     values = sample.values[cause]
-    if TwoWayEffects(sample).residuals(values - values.mean()).std() <= 1e-6 * values.std():
-        raise UndeterminedError(ABSORBED)
+    if TwoWayEffects(sample).residuals(values - values.mean()).std() <= ABSORBED_SHARE * values.std():
+        raise UndeterminedError(notes.ABSORBED)
 
 
 def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]) -> Contrast:
-    """The two-way fixed-effects regression, with penalised curves."""
+    """The effect by two-way fixed-effects regression, with penalised splines and no interactions.
+
+    Both sets of effects are first taken off the outcome and the design (Frisch, Waugh and Lovell).
+    """
     effects = TwoWayEffects(sample)
-    design, outcome = Design(sample, question.cause, covariates, products=False), sample.values[OUTCOME]
-    pooled = replace(sample, groups=np.zeros(len(sample), int))
-    centred = effects.residuals(outcome - outcome.mean())
-    fit = Regression(effects.residuals(design.matrix), design.blocks, centred, pooled, "identity")
-    step, means = step_of(question, sample), []
-    for end in step[:2]:
-        moved = (design({**sample.values, question.cause: end}, sample.groups) - design.matrix).mean(axis=0)
-        value = outcome.mean() + moved @ fit.coefficients
-        means.append(fit.statistic(value, moved, np.ones(1), np.zeros(len(sample))))
-    found = Contrast.of_means(means[0], means[1], step.distance)
-    fit.require_determined(found.effect)
-    return found
+    design = Design(sample, question.cause, covariates, products=False)
+    outcome = sample.values[OUTCOME]
+    response = effects.residuals(outcome - outcome.mean())
+    one_group = replace(sample, groups=np.zeros(len(sample), int))
+    fit = Regression(effects.residuals(design.matrix), design.blocks, response, one_group, "identity")
+
+    def mean_at(cause: np.ndarray) -> Statistic:
+        """The observed mean, plus the fitted change from setting the cause to these values (rows,)."""
+        changed = design({**sample.values, question.cause: cause}, sample.groups)
+        gradient = (changed - design.matrix).mean(axis=0)
+        value = outcome.mean() + gradient @ fit.coefficients
+        return fit.statistic(value, gradient, np.ones(1), np.zeros(len(sample)))
+
+    step = step_of(question, sample)
+    contrast = Contrast.of_means(mean_at(step.low), mean_at(step.high), step.distance)
+    fit.require_determined(contrast.effect)
+    return contrast
 
 
 def has_dynamics(sample: Sample, question: Question, covariates: Sequence[Key]) -> bool:
-    """Wooldridge's test of strict exogeneity: whether the cause's last or next value predicts the outcome."""
+    """Whether the cause's last or next value predicts the outcome, beside its present one and `covariates`.
+
+    That is Wooldridge's test of strict exogeneity, with two-way fixed effects and Bonferroni's correction for
+    the two shifts. The sample must have the columns ``(cause, 1)`` and ``(cause, -1)``.
+    """
     for shift in 1, -1:
         keys = [(question.cause, shift), question.cause, *covariates]
         part = sample.take(sample.complete(keys))
-        if len(part) < 10:
+        if len(part) < LEAST_TEST_ROWS:
             continue
-        columns = TwoWayEffects(part).residuals(np.c_[part.values[OUTCOME], lines_of(part, keys)])
+        columns = TwoWayEffects(part).residuals(np.column_stack([part.values[OUTCOME], lines_of(part, keys)]))
         try:
-            [slope] = two_stage_least_squares(columns[:, 0], columns[:, 1:], columns[:, 1:])
+            slope = first_slope(columns[:, 0], columns[:, 1:])
         except UndeterminedError:
             continue
         if slope.estimate(part.clusters).p_value < DYNAMICS_CHANCE / 2:
@@ -84,43 +109,46 @@ def has_dynamics(sample: Sample, question: Question, covariates: Sequence[Key]) 
 
 
 def short_panel_effect(sample: Sample, question: Question, covariates: Sequence[str]) -> Contrast:
-    """From ``y(t) = rho y(t - 1) + sum_k beta_k x(t - k) + unit + time``, as ``h(k) = rho h(k - 1) +
-    beta_k``.
+    """The effect h after `question.lag` steps, by the estimator of Anderson and Hsiao (JASA 76, 1981).
 
-    With few times, taking off a unit's mean biases rho (Nickell, 1981). So the equation is differenced, and
-    earlier levels are the instruments (Anderson and Hsiao, JASA 76, 1981).
+    The model is ``y(t) = rho y(t - 1) + sum_k beta_k x(t - k) + covariates + unit + time``, so
+    ``h(0) = beta_0`` and ``h(k) = rho h(k - 1) + beta_k``. With few times, taking off a unit's mean would
+    bias rho (Nickell, 1981). So the equation is differenced, and ``y(t - 2)`` and ``x(t - 1)`` instrument the
+    change in ``y(t - 1)``.
     """
-    cause, outcome, depth = question.cause, question.outcome, max(question.lag, 1)
-
-    def earlier(name: str, lag: int) -> Key:
-        return (name, lag) if lag else name
-
-    wanted = [(outcome, 1), *((cause, lag) for lag in range(depth + 1)), *((name, 0) for name in covariates)]
-    pairs = [(earlier(name, lag), (name, lag + 1)) for name, lag in [(outcome, 0), *wanted]]
+    cause, outcome = question.cause, question.outcome
+    depth = max(question.lag, 1)
+    terms = [(outcome, 0), (outcome, 1)]
+    terms += [(cause, lag) for lag in range(depth + 1)]
+    terms += [(name, 0) for name in covariates]
+    # The keys of each term, and of its value one step earlier.
+    pairs = [((name, lag) if lag else name, (name, lag + 1)) for name, lag in terms]
     rows = np.flatnonzero(sample.complete([key for pair in pairs for key in pair]))
     if not len(rows):
-        raise UndeterminedError(f"no unit has {depth + 2} times in a row")
+        raise UndeterminedError(notes.too_few_times(depth + 2))
     part = sample.take(rows)
-    differences = [_indicators(part, now) - _indicators(part, before) for now, before in pairs]
     assert part.times is not None
     within_times = replace(part, groups=part.times).within
-    change, *regressors = map(within_times, differences)
-    levels = within_times(np.c_[part.values[outcome, 2], part.values[cause, 1]])
-    rho, *betas = two_stage_least_squares(
-        change[:, 0], np.hstack(regressors), np.hstack([levels, *regressors[1:]]), wanted=depth + 2
-    )
-    response: Statistic = betas[0]
+
+    changes = [within_times(_coded(part, now) - _coded(part, before)) for now, before in pairs]
+    response, endogenous, *exogenous = changes
+    levels = within_times(np.column_stack([part.values[outcome, 2], part.values[cause, 1]]))
+    regressors = np.hstack([endogenous, *exogenous])
+    instruments = np.hstack([levels, *exogenous])
+    rho, *betas = two_stage_least_squares(response[:, 0], regressors, instruments, wanted=depth + 2)
+
+    effect = betas[0]
     for beta in betas[1 : question.lag + 1]:
-        response = rho * response + beta
-    step = question.values[1] - question.values[0] if question.values else 1.0
-    note = (
-        "The panel is short, so it is differenced, with earlier levels as instruments. That takes the effect "
-        "as linear, and the cause as no reaction to earlier outcomes."
-    )
-    return Contrast(response.scaled(step).on_rows(rows, len(sample)), notes=(note,))
+        effect = rho * effect + beta
+    return Contrast(effect.scaled(question.change).on_rows(rows, len(sample)), notes=(notes.SHORT_PANEL,))
 
 
-def _indicators(sample: Sample, key: Key) -> np.ndarray:
-    """(rows, k): a number as it is, or an indicator of each level but the first."""
-    column, values = sample.columns[key], sample.values[key][:, None]
-    return (values == np.arange(1, len(column.levels))) * 1.0 if column.kind == "nominal" else values
+def _coded(sample: Sample, key: Key) -> np.ndarray:
+    """(rows, k): a number as it is, or indicators of all nominal levels but the first.
+
+    Unlike `lines_of`, it codes a column and its lags alike, so that they can be subtracted.
+    """
+    column = sample.columns[key]
+    if column.kind == "nominal":
+        return indicators(sample.values[key], np.arange(1, len(column.levels)))
+    return sample.values[key][:, None]

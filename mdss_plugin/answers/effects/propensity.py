@@ -1,4 +1,4 @@
-"""How likely each row was to get each of two values of the cause, and the rows where both were."""
+"""How likely each row was to get each of two values of the cause, and the rows where both were likely."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,78 +6,91 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.columns import FEW_VALUES
+from ...groups import group_means
+from . import notes
 from .design import Design
 from .inference import UndeterminedError
 from .regression import Regression
 from .sample import Key, Question, Sample
 
-#: A row lacks overlap if one value is this much rarer for it than for all rows: a propensity of 2% where
-#: the arms are equal. No inverse weight goes beyond that, since one row would then decide.
+#: A row lacks overlap if its propensity for one value is under this share of that value's overall frequency:
+#: 2% where the arms are equal. No inverse weight goes beyond that, since one row would then decide.
 LEAST_PROPENSITY = 0.04
 #: Up to this share of such rows, the regression carries the effect over to them.
-MOST_THIN_SHARE = 0.1
+MOST_SHARE_WITHOUT_OVERLAP = 0.1
 #: Past that, only the rows above this are kept: the 0.1 to 0.9 of Crump and others (Biometrika 96, 2009).
 KEPT_PROPENSITY = 0.2
 #: Fewer rows with either value give no usable variance.
 LEAST_ARM_ROWS = 2
 #: So many of each lie near a sharp cut by chance, and show no overlap.
 LEAST_OVERLAP_ROWS = 15
-NO_OVERLAP = (
-    "those with the two values of the cause do not overlap. They share no domain, or hardly any values of "
-    "what is adjusted for"
-)
 
 
 class Overlap(NamedTuple):
-    rows: np.ndarray  # the places of those that are kept
-    weightings: list[np.ndarray]  # for each value, on those rows: inverse propensities that add up to 1
-    reason: str  # why others are not
+    rows: np.ndarray  # the positions of the rows that are kept
+    arm_weights: np.ndarray  # (2, kept rows): see `Sample.arm_weights`
+    trimmed: bool  # rows were left out for their propensity, and not only with their group
 
 
 def has_arms(question: Question, sample: Sample) -> bool:
-    """Whether the two values are levels, or among a few numbers that the rows have."""
+    """Whether the two values that are compared are levels, or among a few numbers that the rows have."""
     if not question.values:
         return False
-    found = np.unique(sample.values[question.cause])
-    few = len(found) <= FEW_VALUES and np.isin(question.values, found).all()
-    return bool(few or sample.columns[question.cause].is_discrete)
+    if sample.columns[question.cause].is_discrete:
+        return True
+    observed = np.unique(sample.values[question.cause])
+    return bool(len(observed) <= FEW_VALUES and np.isin(question.values, observed).all())
 
 
 def overlap(question: Question, sample: Sample, covariates: Sequence[Key]) -> Overlap:
-    """Keep the groups that have both values and, where many rows could have had only one, the others."""
+    """The rows in which both values of the cause are possible, with their inverse-propensity weights.
+
+    Groups that lack a value are left out. While too many rows have an extreme propensity, the sample is
+    trimmed and the propensities are refitted. That does not look at the outcome, so intervals on the kept
+    rows hold.
+    """
     assert question.values
     arms = np.array([sample.values[question.cause] == value for value in question.values])
-    rows, reason = _in_groups_with_both(arms, sample.groups, np.arange(len(sample))), ""
-    if len(rows) < len(sample):
-        reason = "The other domains lack one of the two values."
-    ratios = _relative_propensities(sample.take(rows), arms[:, rows], covariates)
-    while np.average(ratios.min(axis=0) < LEAST_PROPENSITY, weights=sample.weights[rows]) > MOST_THIN_SHARE:
-        rows = _in_groups_with_both(arms, sample.groups, rows[ratios.min(axis=0) >= KEPT_PROPENSITY])
+    rows = _in_groups_with_both(arms, sample.groups, np.arange(len(sample)))
+    trimmed = False
+    while True:
+        propensities = _relative_propensities(sample.take(rows), arms[:, rows], covariates)
+        rarer = propensities.min(axis=0)
+        if np.average(rarer < LEAST_PROPENSITY, weights=sample.weights[rows]) <= MOST_SHARE_WITHOUT_OVERLAP:
+            break
+        rows = _in_groups_with_both(arms, sample.groups, rows[rarer >= KEPT_PROPENSITY])
+        trimmed = True
         if arms[:, rows].sum(axis=1).min() < LEAST_OVERLAP_ROWS:
-            raise UndeterminedError(NO_OVERLAP)
-        ratios = _relative_propensities(sample.take(rows), arms[:, rows], covariates)
-        reason = "The two hardly overlap: in the other rows, what is adjusted for all but fixes the cause."
-    inverse = arms[:, rows] * sample.weights[rows] / np.maximum(ratios, LEAST_PROPENSITY)
-    return Overlap(rows, list(inverse / inverse.sum(axis=1, keepdims=True)), reason)
+            raise UndeterminedError(notes.NO_OVERLAP)
+    weights = arms[:, rows] * sample.weights[rows] / np.maximum(propensities, LEAST_PROPENSITY)
+    return Overlap(rows, weights / weights.sum(axis=1, keepdims=True), trimmed)
 
 
 def _in_groups_with_both(arms: np.ndarray, groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Those of the positions `rows` whose group has both arms among them. `arms` is a mask (2, all rows)."""
     has_both = np.all([np.bincount(groups[rows], arm[rows]) > 0 for arm in arms], axis=0)
     rows = rows[has_both[groups[rows]]]
     if arms[:, rows].sum(axis=1).min() < LEAST_ARM_ROWS:
-        raise UndeterminedError(NO_OVERLAP)
+        raise UndeterminedError(notes.NO_OVERLAP)
     return rows
 
 
 def _relative_propensities(sample: Sample, arms: np.ndarray, covariates: Sequence[Key]) -> np.ndarray:
-    """(2, rows): each value's probability by a logit, over its share of all rows."""
+    """(2, rows): each row's probability of each of `arms` (2, rows), over that arm's overall share."""
+    second = _propensity(sample, arms[1], covariates)
+    has_other_values = not arms.any(axis=0).all()
+    first = _propensity(sample, arms[0], covariates) if has_other_values else 1 - second
+    shares = np.average(arms, axis=1, weights=sample.weights)
+    return np.array([first, second]) / shares[:, None]
+
+
+def _propensity(sample: Sample, arm: np.ndarray, covariates: Sequence[Key]) -> np.ndarray:
+    """P(`arm` | covariates, group) for each row, by an additive logit. Without covariates, the group's share.
+
+    The linear terms are shrunk too. Otherwise many covariates would separate the arms of a small trial.
+    """
+    indicator = arm.astype(float)
+    if not covariates:
+        return group_means(indicator, sample.groups, sample.weights)
     design = Design(sample, None, covariates, "logit", products=False)
-
-    def chance(arm: np.ndarray) -> np.ndarray:
-        if not covariates:
-            return arm - sample.within(arm * 1.0)
-        return Regression(design.matrix, design.shrinking_lines(), arm * 1.0, sample, "logit").fitted
-
-    high = chance(arms[1])
-    low = 1 - high if arms.any(axis=0).all() else chance(arms[0])
-    return np.array([low, high]) / np.average(arms, axis=1, weights=sample.weights)[:, None]
+    return Regression(design.matrix, design.blocks_with_penalised_lines(), indicator, sample, "logit").fitted

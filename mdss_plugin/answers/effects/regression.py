@@ -1,152 +1,243 @@
 """A generalised linear model with an intercept for each group, and ridge penalties that the data choose."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from ...constants import LOGIT_SHIFT_SD, TINY
+from ...groups import group_sums
+from . import notes
 from .inference import Statistic, UndeterminedError
-from .sample import Sample, group_sums
+from .sample import Sample
 
 FREE = 0  # the block of the columns that are not shrunk
 #: The precision of their prior, which only keeps a fit finite. For a logit it is an sd of 10.
 FREE_PRECISION = {"identity": 1e-7, "log": 1e-4, "logit": 1e-2}
-#: A block's penalty is at most so many times the rows' information. So a term that is not seen still widens
-#: the interval, by as much as could have gone unseen.
+#: A block's penalty is at most so many times the rows' information. The update sends that of a useless block
+#: towards infinity, and at this bound little of the block is left.
 MOST_PENALTY = 3.0
-SCORING_STEPS, PENALTY_STEPS = 25, 8
+#: Steps of Fisher scoring at most. It stops once the linear predictor moves by this mean square or less.
+SCORING_STEPS, CONVERGED = 25, 1e-6
+#: Updates of the penalties in a linear fit. Other links make half as many in each of their first steps, and
+#: then leave the penalties fixed so that the scoring converges.
+PENALTY_UPDATES, STEPS_WITH_UPDATES = 8, 5
+#: The linear predictor stays within this of its centre, so that no mean overflows or becomes exactly 0 or 1.
+MOST_PREDICTOR = 30
+#: HC2 divides by the root of one less a row's leverage, which must stay away from 0.
+MOST_LEVERAGE = 0.99
+#: Residual degrees of freedom that a variance needs: two, less what the weak priors leave unused.
+LEAST_RESIDUAL_DF = 1.5
+
+
+class _Ridge(NamedTuple):
+    """A solution of the `_NormalEquations`."""
+
+    coefficients: np.ndarray  # (p,)
+    inverse: np.ndarray  # (p, p): of the penalised Gram matrix
+    df: np.ndarray  # (p,): each coefficient's effective degrees of freedom
+    residual_df: float
+    mean_square: float  # the weighted sum of squared residuals, over `residual_df`
+
+
+class _NormalEquations:
+    """Weighted least squares of a response on a design and on group intercepts, which are eliminated."""
+
+    def __init__(
+        self,
+        design: np.ndarray,
+        response: np.ndarray,
+        weights: np.ndarray,
+        groups: np.ndarray,
+        precision: float,
+    ) -> None:
+        """Centre `design` (rows, p) and `response` (rows,) within groups, and form their cross-products.
+
+        Each intercept has a normal prior of this `precision` about 0. That acts as one more row of zeros,
+        with that weight, in every group.
+        """
+        self.weights = weights
+        self.group_weights = np.bincount(groups, weights) + precision
+        self.design_means = (group_sums(design.T * weights, groups) / self.group_weights).T
+        self.response_means = np.bincount(groups, weights * response) / self.group_weights
+        self.centred = design - self.design_means[groups]
+        response = response - self.response_means[groups]
+
+        scaled = self.centred * np.sqrt(weights)[:, None]
+        self._gram = scaled.T @ scaled + precision * self.design_means.T @ self.design_means
+        self._crossed = (
+            weights * response
+        ) @ self.centred + precision * self.response_means @ self.design_means
+        self._squares = weights @ response**2 + precision * self.response_means @ self.response_means
+        self._intercept_df = (1 - precision / self.group_weights).sum()
+
+    def solve(self, penalties: np.ndarray) -> _Ridge:
+        """Ridge regression: ``b = (X'WX + diag(penalties))^-1 X'Wy``, for `penalties` (p,)."""
+        rounding = 1e-13 * self._gram.diagonal()  # keeps aliased columns invertible
+        inverse = np.linalg.inv(self._gram + np.diag(penalties + rounding))
+        coefficients = inverse @ self._crossed
+        df = 1 - penalties * inverse.diagonal()
+        residual_df = len(self.weights) - df.sum() - self._intercept_df
+        squares = self._squares - 2 * coefficients @ self._crossed + coefficients @ self._gram @ coefficients
+        squares = max(squares, 1e-14 * self._squares, TINY)  # rounding can take an exact fit below 0
+        return _Ridge(coefficients, inverse, df, residual_df, squares / max(residual_df, 1))
 
 
 class Regression:
     """``mean(y) = inverse link(intercept[group] + design @ coefficients)``, by Fisher scoring.
 
-    The coefficients of each block have a normal prior, whose variance maximises the marginal likelihood
-    (MacKay, Neural Computation 4, 1992). Under the log link the variance of y grows as its mean. That only
-    sets the rows' weights, since errors come from the sandwich. Under the logit the intercepts are shrunk,
-    because free ones would inflate the coefficients where groups are small.
+    The coefficients of each block have a normal prior, whose variance maximises the marginal likelihood.
+    Under the log link the variance of y grows as its mean. That only sets the rows' weights, since errors
+    come from the sandwich. Under the logit the intercepts are shrunk, because free ones would inflate the
+    coefficients where groups are small.
     """
 
     def __init__(
         self, design: np.ndarray, blocks: np.ndarray, outcome: np.ndarray, sample: Sample, link: str
     ) -> None:
-        """`design` is (rows, p), with columns of about unit variance. `blocks` (p,) are codes from 0."""
-        self.design, self.outcome, self.link, self._blocks = design, outcome, link, blocks
+        """Fit `outcome` (rows,) on `design` (rows, p), whose columns have about unit variance.
+
+        `blocks` (p,) are codes from 0: the columns of a block share a penalty, and `FREE` ones have none.
+        `sample` gives the groups and the weights. `link` is "identity", "log" or "logit".
+        """
+        self.design = design
+        self.outcome = outcome
+        self.link = link
+        self._blocks = blocks
         self._groups = sample.groups
         # The weights add up to Kish's effective number of rows.
         self._weights = sample.weights * sample.weights.sum() / (sample.weights @ sample.weights)
-        self._average = float(np.average(outcome, weights=self._weights))
-        self._intercept_precision = LOGIT_SHIFT_SD**-2 if link == "logit" else FREE_PRECISION[link] / 100
-        self._offset = self._linked(self._average)
-        self._penalties = np.ones(blocks.max(initial=FREE) + 1) * self._weights.sum() / 100
+        average = float(np.average(outcome, weights=self._weights))
+        self._offset = self._linked(average)
+        # Under the log link the information is divided by the mean outcome, so that its units do not matter.
+        self._scale = average if link == "log" else 1.0
+        # Each block starts with a mild penalty: a hundredth of the rows.
+        self._penalties = np.full(blocks.max(initial=FREE) + 1, self._weights.sum() / 100)
         self._penalties[FREE] = FREE_PRECISION[link]
 
-        predictor = self._linked((outcome + self._average) / 2)
-        for step in range(1 if link == "identity" else SCORING_STEPS):
-            before, predictor = predictor, self._scoring_step(predictor, step)
-            if np.average((predictor - before) ** 2, weights=self._information) < 1e-6:
-                break
+        predictor = self._linked((outcome + average) / 2)
+        if link == "identity":
+            predictor = self._scoring_step(predictor, PENALTY_UPDATES)
+        else:
+            predictor = self._score_to_convergence(predictor)
         self.fitted = self.mean(predictor)
 
+    @property
+    def coefficients(self) -> np.ndarray:
+        return self._ridge.coefficients
+
     def predictor(self, design: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """The linear predictor (rows,) at `design` (rows, p), in these `groups` (rows,)."""
         return self._offset + self._intercepts[groups] + design @ self.coefficients
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
+        """The inverse link: the outcome's mean at this linear predictor."""
         if self.link == "log":
-            return np.exp(predictor.clip(self._offset - 30, self._offset + 30))
-        return expit(predictor.clip(-30, 30)) if self.link == "logit" else predictor
+            return np.exp(predictor.clip(self._offset - MOST_PREDICTOR, self._offset + MOST_PREDICTOR))
+        if self.link == "logit":
+            return expit(predictor.clip(-MOST_PREDICTOR, MOST_PREDICTOR))
+        return predictor
 
     def slope(self, mean: np.ndarray) -> np.ndarray:
-        """The derivative of `mean`."""
+        """The derivative of the inverse link, where its value is `mean`. It is the variance function too."""
         if self.link == "identity":
             return np.ones_like(mean)
         return mean * (1 - mean) if self.link == "logit" else mean
 
     def statistic(
-        self, value: float, gradient: np.ndarray, by_group: np.ndarray, own: np.ndarray
+        self, value: float, gradient: np.ndarray, by_group: np.ndarray, residual_weights: np.ndarray
     ) -> Statistic:
-        """Of ``value + own @ (outcome - fitted)``, where `value` is a function of the fit.
+        """Linearise ``value + residual_weights @ (outcome - fitted)``, where `value` depends on the fit.
 
-        `gradient` (p,) and `by_group` are its derivatives in the coefficients and in the intercepts. The
-        residuals are those of HC2, and the bias is that of Wood's Bayesian intervals (2006).
+        `gradient` (p,) and `by_group` (groups,) are the derivatives of `value` in the coefficients and in the
+        intercepts. A row's influence is the statistic's derivative in its outcome, times its HC2 residual.
+        The bias is that of the ridge under its own prior, as in the Bayesian intervals of Wood (Generalized
+        Additive Models, 2006): ``sqrt(dispersion * penalties) * (X'WX + penalties)^-1 gradient``.
         """
-        moved = own * self.slope(self.fitted)
-        gradient = gradient - moved @ self.design
-        by_group = by_group - np.bincount(self._groups, moved)
-        direction = self._inverse @ (gradient - by_group @ self._means)
-        pull = self._centred @ direction + (by_group / self._totals)[self._groups]
-        loadings = own + pull * self._weights / (self._average if self.link == "log" else 1)
+        equations = self._equations
+        # The residuals depend on the fit too.
+        through_fitted = residual_weights * self.slope(self.fitted)
+        gradient = gradient - through_fitted @ self.design
+        by_group = by_group - np.bincount(self._groups, through_fitted)
+
+        direction = self._ridge.inverse @ (gradient - by_group @ equations.design_means)
+        through_fit = equations.centred @ direction + (by_group / equations.group_weights)[self._groups]
+        loadings = residual_weights + through_fit * self._weights / self._scale
         residuals = self.outcome - self.fitted
-        influence = loadings * residuals / np.sqrt(np.maximum(1 - self._leverages, 0.01))
-        bias = np.sqrt(self.dispersion * self._penalties[self._blocks]) * direction
-        return Statistic(value + own @ residuals, influence, loadings, {self: bias})
+        influence = loadings * residuals / np.sqrt(1 - np.minimum(self._leverages, MOST_LEVERAGE))
+        bias = np.sqrt(self._dispersion * self._penalties[self._blocks]) * direction
+        return Statistic(value + residual_weights @ residuals, influence, loadings, {self: bias})
 
     def require_determined(self, statistic: Statistic) -> None:
-        """Refuse a statistic whose variance comes from the prior on the free coefficients."""
-        from_prior = statistic.bias[self][self._blocks == FREE]
-        scale = self._average if self.link == "log" else 1.0
-        from_rows = (
-            self.dispersion * scale * statistic.loadings**2 @ (self.slope(self.fitted) / self._weights)
-        )
-        if self._spare < 1.5 or from_prior @ from_prior > from_rows:
-            raise UndeterminedError(
-                "they are too few, or the cause does not vary beside what is adjusted for"
-            )
+        """Refuse a statistic that owes more variance to the free coefficients' vague prior than to the noise.
+
+        That happens where a coefficient that it needs is aliased. A fit with too few rows is refused too.
+        """
+        from_prior = np.sum(statistic.bias[self][self._blocks == FREE] ** 2)
+        noise_variances = self._dispersion * self._scale * self.slope(self.fitted) / self._weights
+        from_noise = statistic.loadings**2 @ noise_variances
+        if self._ridge.residual_df < LEAST_RESIDUAL_DF or from_prior > from_noise:
+            raise UndeterminedError(notes.TOO_FEW_ROWS)
+
+    @property
+    def _dispersion(self) -> float:
+        """Pearson's estimate of the dispersion, or 1 for a logit."""
+        return 1.0 if self.link == "logit" else self._ridge.mean_square / self._weights.mean()
 
     @cached_property
     def _leverages(self) -> np.ndarray:
-        spread = np.einsum("ij,ij->i", self._centred @ self._inverse, self._centred)
-        return self._information * (spread + 1 / self._totals[self._groups])
+        """The diagonal (rows,) of the hat matrix: ``w (x' (X'WX + penalties)^-1 x + 1 / group's weight)``."""
+        equations = self._equations
+        from_design = np.einsum("ij,ij->i", equations.centred @ self._ridge.inverse, equations.centred)
+        return equations.weights * (from_design + 1 / equations.group_weights[self._groups])
 
     def _linked(self, mean: Any) -> Any:
+        """The link function, kept finite at the ends of the mean's range."""
         if self.link == "identity":
             return mean
         return logit(np.clip(mean, 1e-9, 1 - 1e-9)) if self.link == "logit" else np.log(mean + TINY)
 
-    def _scoring_step(self, predictor: np.ndarray, step: int) -> np.ndarray:
-        """Weighted ridge regression of the working response, with the intercepts eliminated."""
-        mean = self.mean(predictor)
-        slope = np.maximum(self.slope(mean), 1e-9 * (self._average if self.link == "log" else 1))
-        working = predictor - self._offset + (self.outcome - mean) / slope
-        self._information = self._weights * slope / (self._average if self.link == "log" else 1)
-        self._totals = np.bincount(self._groups, self._information) + self._intercept_precision
-        self._means = (
-            group_sums(self.design * self._information[:, None], self._groups) / self._totals[:, None]
-        )
-        self._centred = self.design - self._means[self._groups]
-        working_means = np.bincount(self._groups, self._information * working) / self._totals
-        working = working - working_means[self._groups]
+    def _score_to_convergence(self, predictor: np.ndarray) -> np.ndarray:
+        """Repeat `_scoring_step` from this linear predictor (rows,) until it settles, and return the last."""
+        for step in range(SCORING_STEPS):
+            updates = PENALTY_UPDATES // 2 if step < STEPS_WITH_UPDATES else 0
+            previous = predictor
+            predictor = self._scoring_step(previous, updates)
+            if np.average((predictor - previous) ** 2, weights=self._equations.weights) < CONVERGED:
+                break
+        return predictor
 
-        scaled = self._centred * np.sqrt(self._information)[:, None]
-        gram = scaled.T @ scaled + self._intercept_precision * self._means.T @ self._means
-        crossed = (self._information * working) @ self._centred
-        crossed += self._intercept_precision * working_means @ self._means
-        squares = self._information @ working**2 + self._intercept_precision * working_means @ working_means
-        # The penalties then stay fixed, so that the scoring converges.
-        rounds = PENALTY_STEPS if self.link == "identity" else PENALTY_STEPS // 2 * (step < 5)
-        self._solve(gram, crossed, squares)
-        for _ in range(rounds if len(self._penalties) > 1 else 0):
-            self._update_penalties()
-            self._solve(gram, crossed, squares)
-        self._intercepts = working_means - self._means @ self.coefficients
+    def _scoring_step(self, predictor: np.ndarray, updates: int) -> np.ndarray:
+        """One step of iteratively reweighted ridge regression, with so many `updates` of the penalties.
+
+        The working response is ``predictor + (y - mean) / slope``, and the weights are proportional to the
+        slope. Returns the new linear predictor (rows,).
+        """
+        mean = self.mean(predictor)
+        slope = np.maximum(self.slope(mean), 1e-9 * self._scale)
+        working = predictor - self._offset + (self.outcome - mean) / slope
+        information = self._weights * slope / self._scale
+        precision = LOGIT_SHIFT_SD**-2 if self.link == "logit" else FREE_PRECISION[self.link] / 100
+        equations = _NormalEquations(self.design, working, information, self._groups, precision)
+        self._equations = equations
+        self._ridge = equations.solve(self._penalties[self._blocks])
+        if len(self._penalties) > 1:
+            for _ in range(updates):
+                self._penalties[1:] = self._updated_penalties()
+                self._ridge = equations.solve(self._penalties[self._blocks])
+        self._intercepts = equations.response_means - equations.design_means @ self.coefficients
         return self.predictor(self.design, self._groups)
 
-    def _solve(self, gram: np.ndarray, crossed: np.ndarray, squares: float) -> None:
-        penalties = self._penalties[self._blocks]
-        self._inverse = np.linalg.inv(gram + np.diag(penalties + 1e-13 * gram.diagonal()))
-        self.coefficients = self._inverse @ crossed
-        self._used = 1 - penalties * self._inverse.diagonal()  # each coefficient's degrees of freedom
-        self._spare = (
-            len(self.outcome) - self._used.sum() - (1 - self._intercept_precision / self._totals).sum()
-        )
-        unexplained = squares - 2 * self.coefficients @ crossed + self.coefficients @ gram @ self.coefficients
-        per_row = max(unexplained, 1e-14 * squares, TINY) / max(self._spare, 1) / self._weights.mean()
-        self.dispersion = 1.0 if self.link == "logit" else per_row
+    def _updated_penalties(self) -> np.ndarray:
+        """Each penalised block's ``dispersion * degrees of freedom / sum of squared coefficients``.
 
-    def _update_penalties(self) -> None:
-        used = np.bincount(self._blocks, self._used)[1:]
-        squares = np.bincount(self._blocks, self.coefficients**2)[1:] / self.dispersion
-        # A floor keeps a block from fitting a small table exactly.
-        least = self._information.sum() * 1e-9 + self._information.mean() / max(self._spare, 1)
-        self._penalties[1:] = np.clip(used / (squares + TINY), least, MOST_PENALTY * self._information.sum())
+        That is MacKay's fixed point for the marginal likelihood (Neural Computation 4, 1992). The result is
+        kept between a floor and `MOST_PENALTY` times the rows' information.
+        """
+        df = np.bincount(self._blocks, self._ridge.df)[1:]
+        squares = np.bincount(self._blocks, self.coefficients**2)[1:] / self._dispersion
+        information = self._equations.weights
+        # The floor keeps a block from fitting a small table exactly.
+        floor = information.sum() * 1e-9 + information.mean() / max(self._ridge.residual_df, 1)
+        return np.clip(df / (squares + TINY), floor, MOST_PENALTY * information.sum())

@@ -1,80 +1,143 @@
-"""Rows in time: the past to adjust for, and effects some steps later (Jordà's local projections, 2005)."""
+"""Rows in time: columns of the past and of the clock, and effects some steps later."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.signal import lfilter
 
+from ...data.rows import Rows
+from ...regression import ols_residuals
 from ...time.cycles import waves
 from ...time.structure import Series
 from ...time.timeline import Timeline
-from .design import lines_of
-from .inference import Contrast, Statistic, two_stage_least_squares
-from .panel import TwoWayEffects
-from .sample import Key, Question, Sample
+from . import notes
+from .design import MOST_COLUMNS, lines_of
+from .inference import Contrast, Statistic, first_slope
+from .panel import without_fixed_effects
+from .sample import ROWS_PER_COVARIATE, Key, Question, Sample
+
+#: A longer lag that the search found is adjusted for alone, since all the steps up to it would be too many.
+MOST_FULL_LAGS = 3
+#: A lag that fewer of the rows have is not adjusted for, since the other rows would be lost.
+LEAST_SHARE_WITH_LAG = 0.5
+
+#: A column's name and a number of steps: earlier if positive, later if negative.
+Lag = tuple[str, int]
 
 
 def shifted(values: np.ndarray, timeline: Timeline, lag: int) -> np.ndarray:
-    """Each row's value `lag` steps earlier, or later for a negative one. NaN where there is no such row."""
+    """`values` (rows,) from `lag` steps earlier, or later for a negative lag.
+
+    NaN where there is no such row.
+    """
     later = timeline.has_past(abs(lag))
     earlier = later - abs(lag)
     moved = np.full(len(values), np.nan)
-    moved[later if lag > 0 else earlier] = values[earlier if lag > 0 else later]
+    if lag > 0:
+        moved[later] = values[earlier]
+    else:
+        moved[earlier] = values[later]
     return moved
 
 
-def with_lags(sample: Sample, timeline: Timeline, keys: Sequence[tuple[str, int]]) -> Sample:
-    columns = {(name, lag): sample.columns[name] for name, lag in keys}
-    values = {(name, lag): shifted(sample.values[name], timeline, lag) for name, lag in keys}
+def with_lags(sample: Sample, timeline: Timeline, lags: Sequence[Lag]) -> Sample:
+    """The sample with a `shifted` column for each of these, under that key."""
+    columns = {(name, lag): sample.columns[name] for name, lag in lags}
+    values = {(name, lag): shifted(sample.values[name], timeline, lag) for name, lag in lags}
     return replace(sample, columns={**sample.columns, **columns}, values={**sample.values, **values})
 
 
+def with_later_steps(sample: Sample, timeline: Timeline, question: Question) -> Sample:
+    """Add the cause and the outcome at each of the next `question.lag` steps, as ``(name, -step)``.
+
+    They only enter a correction, so a gap takes the last value before it, or the first one at the start.
+    """
+    for name in question.cause, question.outcome:
+        values = sample.values[name]
+        observed = ~np.isnan(values)
+        last_observed = np.maximum.accumulate(np.where(observed, np.arange(len(values)), observed.argmax()))
+        for step in range(1, question.lag + 1):
+            later = shifted(values[last_observed], timeline, -step)
+            sample = sample.with_column((name, -step), later, sample.columns[name])
+    return sample
+
+
+def lags_to_adjust_for(rows: Rows, names: Sequence[str], found: Sequence[Lag]) -> list[Lag]:
+    """The lags that the search `found`, and the last few steps of every column that varies.
+
+    `names` are the cause, the outcome and then the covariates. The steps go back as far as the search found
+    for the first two. If the rows are too few for all columns, as many of `names` are taken as they allow.
+    """
+    depth = max((lag for name, lag in found if name in names[:2] and lag <= MOST_FULL_LAGS), default=1)
+    room = min(len(rows) // ROWS_PER_COVARIATE, MOST_COLUMNS)
+    if len(rows.columns) * depth <= room:
+        sources = [name for name in rows.columns if rows.varies(name)]
+    else:
+        sources = list(names[: max(room // depth, 2)])
+    recent = [(name, lag) for lag in range(1, depth + 1) for name in sources]
+    lags = dict.fromkeys([*recent, *found])
+    return [
+        (name, lag) for name, lag in lags if (rows.timeline.history >= lag).mean() >= LEAST_SHARE_WITH_LAG
+    ]
+
+
 def clock_columns(sample: Sample, timeline: Timeline, names: Sequence[str]) -> dict[Key, np.ndarray]:
-    """The time itself, and a sine and a cosine for each cycle in these columns."""
+    """Columns (rows,) by key: the time itself, and a sine and a cosine for each cycle in these variables."""
     values = np.array([sample.values[name] for name in names])
-    cycles = Series.of(values, [sample.columns[name] for name in names], timeline).with_cycles().cycles
-    return {
-        ("clock", place, None): row
-        for place, row in enumerate([timeline.steps, *waves(list(cycles), timeline)])
-    }
+    series = Series.of(values, [sample.columns[name] for name in names], timeline)
+    columns = [timeline.steps, *waves(list(series.with_cycles().cycles), timeline)]
+    return {("clock", place, None): column for place, column in enumerate(columns)}
 
 
 def time_blocks(timeline: Timeline, lag: int) -> np.ndarray:
-    """(rows,): stretches of time that count as independent. Their length is the usual cube root."""
+    """Codes (rows,) of stretches of time that serve as clusters.
+
+    Their length is the cube root of the number of times, the usual rate for blocks, plus `lag`: the errors of
+    an effect so many steps later overlap by as much.
+    """
     return timeline.stamps // int(len(timeline.times) ** (1 / 3) + lag)
 
 
-def for_one_step(
-    sample: Sample, question: Question, covariates: Sequence[Key], effect_on: Callable[[Sample], Contrast]
+def without_carry_over(
+    projection: Contrast, sample: Sample, question: Question, covariates: Sequence[Key]
 ) -> Contrast:
-    """The effect `question.lag` steps later, if the cause's later values stay as they would have been.
+    """Turn a local projection into the effect of changing the cause for one step only.
 
-    A local projection P(k) lets the cause carry its own change on, by A(j) after j steps. That is taken off:
-    ``h(k) = P(k) - sum_j A(j) h(k - j)``, for j from 1 to k, with straight lines for the earlier h.
+    A local projection (Jordà, American Economic Review 95, 2005) includes what the cause's later values add
+    by following the change. That part is subtracted. The log ratio loses the same share as the effect.
     """
-    cause, lag = question.cause, question.lag
-    names = [cause, question.outcome]
-    responses = np.column_stack(
-        [sample.values[(name, -step) if step else name] for name in names for step in range(lag + 1)]
-    )
-    columns = np.hstack([responses, sample.values[cause][:, None], lines_of(sample, covariates)])
-    centred = sample.within(columns) if sample.times is None else TwoWayEffects(sample).residuals(columns)
-    responses, design = np.split(centred, [responses.shape[1]], axis=1)
-    [first] = two_stage_least_squares(responses[:, 0], design, design)
-    residuals = responses - design @ np.linalg.lstsq(design, responses, rcond=None)[0]
-    carried, projections = np.split(first.loadings @ responses, 2)
-    # As power series, h = P / A, so dh = dP / A - h dA / A. The gradient is that of P(k) - h(k).
-    effects, impulse = lfilter([1], carried, projections), np.arange(lag + 1) == 0
-    gradient = np.append(
-        lfilter([1], carried, effects)[::-1], (impulse - lfilter([1], carried, impulse))[::-1]
-    )
-    step = question.values[1] - question.values[0] if question.values else 1.0
-    echo = Statistic(
-        projections[-1] - effects[-1], first.loadings * (residuals @ gradient), 0 * first.loadings
-    )
+    carried = _carry_over(sample, question, covariates).scaled(question.change)
+    log_ratio = projection.log_ratio
+    if log_ratio is not None:
+        log_ratio = log_ratio - carried.scaled(log_ratio.value / projection.effect.value)
+    remarks = (*projection.notes, notes.CHANGED_FOR_ONE_STEP)
+    return replace(projection, effect=projection.effect - carried, log_ratio=log_ratio, notes=remarks)
 
-    found, echo = effect_on(sample), echo.scaled(step)
-    note = "The cause is changed for one step. After it, it has the values that it would have had."
-    log_ratio = found.log_ratio and found.log_ratio - echo.scaled(found.log_ratio.value / found.effect.value)
-    return replace(found, effect=found.effect - echo, log_ratio=log_ratio, notes=(*found.notes, note))
+
+def _carry_over(sample: Sample, question: Question, covariates: Sequence[Key]) -> Statistic:
+    """``P(k) - h(k)`` per unit of the cause, for ``k = question.lag``, by linear regressions.
+
+    P(j) and A(j) are the slopes of the outcome and of the cause, j steps later, on the cause now, given
+    `covariates`. The effects h of a change for one step solve ``P(k) = sum_j A(j) h(k - j)``. So as power
+    series ``h = P / A``, and ``dh = dP / A - h dA / A`` gives the influence. The sample must be
+    `with_later_steps`.
+    """
+    steps = range(question.lag + 1)
+    keys = [(name, -step) if step else name for name in (question.cause, question.outcome) for step in steps]
+    responses = [sample.values[key] for key in keys]
+    columns = np.column_stack([*responses, sample.values[question.cause], lines_of(sample, covariates)])
+    centred, design = np.split(without_fixed_effects(sample, columns), [len(keys)], axis=1)
+    loadings = first_slope(centred[:, 0], design).loadings  # the same for every response
+    persistence, projections = np.split(loadings @ centred, 2)
+
+    def over_persistence(series: np.ndarray) -> np.ndarray:
+        return lfilter([1], persistence, series)
+
+    effects = over_persistence(projections)
+    one = np.eye(len(steps))[0]  # the power series 1
+    by_persistence = over_persistence(effects)[::-1]
+    by_projections = (one - over_persistence(one))[::-1]
+    gradient = np.concatenate([by_persistence, by_projections])
+    influence = loadings * (ols_residuals(design, centred) @ gradient)
+    return Statistic(projections[-1] - effects[-1], influence, np.zeros(len(sample)))

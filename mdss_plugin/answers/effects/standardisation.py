@@ -9,98 +9,148 @@ import numpy as np
 from ...constants import LEVEL_NUDGE, PILE_STEP
 from ...data.columns import Column
 from ...data.counts import piles_up
+from . import notes
 from .design import Design
 from .inference import Contrast, Statistic, UndeterminedError
 from .regression import Regression
-from .sample import Key, Question, Sample
+from .sample import OUTCOME, Key, Question, Sample
 
-OUTCOME = ("outcome",)  # the key of the outcome, as it is when it is read
-CUTPOINT = ("cutpoint",)
+CUTPOINT = ("cutpoint",)  # the key of the pair of adjacent levels that a row of an ordinal outcome stands for
 
 
 class Step(NamedTuple):
-    """The cause in each row before and after. Where the effect is per unit, their mean `distance`."""
+    """The two values of the cause that are compared in each row."""
 
-    low: np.ndarray
-    high: np.ndarray
-    distance: float | None
+    low: np.ndarray  # (rows,)
+    high: np.ndarray  # (rows,)
+    distance: float = 1.0  # by which the difference is divided, for an effect per unit
 
 
 def step_of(question: Question, sample: Sample) -> Step:
-    """Without values, a number is nudged on the scale on which it was searched, within its range."""
-    column, values = sample.columns[question.cause], sample.values[question.cause]
+    """The values that were asked for or, without any, a step around each row's own value.
+
+    A level goes one up, or from the one below if it is the last. A number goes `LEVEL_NUDGE` within-group
+    standard deviations down and up, on the scale on which it was searched and within its observed range.
+    """
+    column = sample.columns[question.cause]
+    values = sample.values[question.cause]
     if question.values:
-        return Step(np.full(len(values), question.values[0]), np.full(len(values), question.values[1]), None)
+        return Step(np.full(len(values), question.values[0]), np.full(len(values), question.values[1]))
     if column.is_discrete:
         low = np.minimum(values, len(column.levels) - 2)
-        return Step(low, low + 1, None)
+        return Step(low, low + 1)
     searched = column.transformed(values)
-    # No row shows the slope at a pile, only the rise from there to other values.
-    nudge = (PILE_STEP if piles_up(values) else LEVEL_NUDGE) * sample.within(searched).std()
-    low, high = (
-        column.in_own_units((searched + side * nudge).clip(searched.min(), searched.max()))
-        for side in (-1, 1)
-    )
-    return Step(low, high, float(np.average(high - low, weights=sample.weights)))
+    # No row shows the slope at a point mass, only the rise from there to other values, so the step is long.
+    half_step = (PILE_STEP if piles_up(values) else LEVEL_NUDGE) * sample.within(searched).std()
+    low = column.in_own_units(np.maximum(searched - half_step, searched.min()))
+    high = column.in_own_units(np.minimum(searched + half_step, searched.max()))
+    distance = float(np.average(high - low, weights=sample.weights))
+    return Step(low, high, distance or 1.0)  # a constant cause is refused by the fit
 
 
-def link_of(column: Column, values: np.ndarray) -> str:
-    """Counts and skewed amounts are taken to change by factors."""
-    if column.kind == "binary":
-        return "logit"
-    return "log" if (column.kind == "count" or column.power != 1) and values.min() >= 0 else "identity"
+def standardised(sample: Sample, question: Question, covariates: Sequence[Key]) -> Contrast:
+    """The difference between the outcome model's mean predictions at the two ends of `step_of`.
+
+    With `sample.arm_weights`, each mean gets that weighted sum of the residuals added. This is the doubly
+    robust estimator of Robins, Rotnitzky and Zhao (JASA 89, 1994). For log odds the effect is the difference
+    of the mean linear predictors, while the ratio stays that of the means.
+    """
+    model = OutcomeModel(sample, question, covariates)
+    step = step_of(question, sample)
+    arm_weights = model.sample.arm_weights
+    if arm_weights is None:
+        arm_weights = np.zeros((2, len(model.sample)))
+    low = model.mean_outcome(step.low, arm_weights[0])
+    high = model.mean_outcome(step.high, arm_weights[1])
+    contrast = Contrast.of_means(low, high, step.distance)
+    if question.log_odds:
+        difference = model.mean_predictor(step.high) - model.mean_predictor(step.low)
+        contrast = replace(contrast, effect=difference.scaled(1 / step.distance))
+    model.fit.require_determined(contrast.effect)
+    return contrast.on_rows(model.sources, len(sample))
 
 
 class OutcomeModel:
     """The regression of `OUTCOME` on the cause and the covariates.
 
-    For the log odds of an ordinal outcome, each row enters once for each pair of neighbouring levels that it
-    belongs to. That is the adjacent-category logit, by pairwise likelihood.
+    Attributes
+    ----------
+    sample : Sample
+        The rows that are fitted. For the log odds of an ordinal outcome, those of `_adjacent_pairs`.
+    sources : (fitted rows,)
+        The position of each in the sample that was given.
+    design : Design
+    fit : Regression
     """
 
     def __init__(self, sample: Sample, question: Question, covariates: Sequence[Key], link: str = "") -> None:
-        self._rows, self.sources, self.cause = len(sample), np.arange(len(sample)), question.cause
-        column, outcome = sample.columns[OUTCOME], sample.values[OUTCOME]
-        if question.log_odds and column.kind == "ordinal":
-            below, above = np.flatnonzero(outcome < outcome.max()), np.flatnonzero(outcome > outcome.min())
-            self.sources = np.concatenate([below, above])
-            pairs = np.concatenate([outcome[below], outcome[above] - 1])
-            sample = sample.take(self.sources).with_column(CUTPOINT, pairs, Column("cutpoint", "nominal"))
-            outcome, covariates = sample.values[OUTCOME] - pairs, [*covariates, CUTPOINT]
-        link = "logit" if question.log_odds else link or link_of(column, outcome)
+        """Fit with the logit for log odds, and otherwise with `link` or the one that suits the outcome."""
+        self._cause = question.cause
+        self.sources = np.arange(len(sample))
+        if question.log_odds and sample.columns[OUTCOME].kind == "ordinal":
+            sample, self.sources = _adjacent_pairs(sample)
+            covariates = [*covariates, CUTPOINT]
+        outcome = sample.values[OUTCOME]
         if not np.ptp(outcome) or not np.ptp(sample.values[question.cause]):
-            raise UndeterminedError("the cause or the outcome is constant in them")
+            raise UndeterminedError(notes.CONSTANT)
+        if question.log_odds:
+            link = "logit"
+        link = link or _link_of(sample.columns[OUTCOME], outcome)
         self.sample = sample
         self.design = Design(sample, question.cause, covariates, link)
         self.fit = Regression(self.design.matrix, self.design.blocks, outcome, sample, link)
 
-    def _mean_at(self, cause: np.ndarray, weighting: np.ndarray, linear: bool = False) -> Statistic:
-        """The mean prediction with the cause at these values or, with `linear`, the mean linear predictor.
+    def mean_outcome(self, cause: np.ndarray, residual_weights: np.ndarray) -> Statistic:
+        """The mean prediction with the cause set to `cause` (rows,), plus a weighted sum of the residuals."""
+        design = self._design_at(cause)
+        means = self.fit.mean(self.fit.predictor(design, self.sample.groups))
+        return self._average(means, self.fit.slope(means), design, residual_weights)
 
-        `weighting` (rows,) adds that weighted sum of the residuals. With inverse propensities it is the
-        doubly robust estimator of Robins, Rotnitzky and Zhao (JASA 89, 1994).
+    def mean_predictor(self, cause: np.ndarray) -> Statistic:
+        """The mean linear predictor with the cause set to `cause` (rows,)."""
+        design = self._design_at(cause)
+        predictor = self.fit.predictor(design, self.sample.groups)
+        return self._average(predictor, np.ones(len(design)), design, np.zeros(len(design)))
+
+    def _design_at(self, cause: np.ndarray) -> np.ndarray:
+        return self.design({**self.sample.values, self._cause: cause[self.sources]}, self.sample.groups)
+
+    def _average(
+        self, predictions: np.ndarray, slopes: np.ndarray, design: np.ndarray, residual_weights: np.ndarray
+    ) -> Statistic:
+        """The weighted mean of `predictions` (rows,), plus ``residual_weights @ residuals``.
+
+        `slopes` (rows,) are their derivatives in the linear predictor at `design` (rows, p). The influence
+        has two parts: the fit's error, and the sampling of rows within groups. The groups are taken as fixed.
         """
-        sample, fit = self.sample, self.fit
-        design = self.design({**sample.values, self.cause: cause[self.sources]}, sample.groups)
-        predicted, shares = fit.predictor(design, sample.groups), sample.weights / sample.weights.sum()
-        slopes = shares
-        if not linear:
-            predicted = fit.mean(predicted)
-            slopes = shares * fit.slope(predicted)
-        found = fit.statistic(
-            shares @ predicted, slopes @ design, np.bincount(sample.groups, slopes), weighting
-        )
-        # The rows are a sample of their domains, but the domains are no sample.
-        return replace(found, influence=found.influence + shares * sample.within(predicted))
+        sample = self.sample
+        shares = sample.weights / sample.weights.sum()
+        gradient = (shares * slopes) @ design
+        by_group = np.bincount(sample.groups, shares * slopes)
+        mean = self.fit.statistic(shares @ predictions, gradient, by_group, residual_weights)
+        return replace(mean, influence=mean.influence + shares * sample.within(predictions))
 
-    def contrast(self, question: Question, step: Step, weightings: Sequence[np.ndarray] = ()) -> Contrast:
-        """`weightings` are one for each end of the `step`, or none."""
-        if CUTPOINT in self.sample.values or not weightings:
-            weightings = [np.zeros(len(self.sample))] * 2
-        low, high = self._mean_at(step.low, weightings[0]), self._mean_at(step.high, weightings[1])
-        found = Contrast.of_means(low, high, step.distance)
-        if question.log_odds:
-            low, high = (self._mean_at(end, np.zeros(len(self.sample)), linear=True) for end in step[:2])
-            found = replace(found, effect=(high - low).scaled(1 / (step.distance or 1)))
-        self.fit.require_determined(found.effect)
-        return found.on_rows(self.sources, self._rows)
+
+def _link_of(column: Column, values: np.ndarray) -> str:
+    """The logit for yes/no, the log for counts and skewed amounts from 0, and otherwise the identity."""
+    if column.kind == "binary":
+        return "logit"
+    is_amount = column.kind == "count" or column.power != 1
+    return "log" if is_amount and values.min() >= 0 else "identity"
+
+
+def _adjacent_pairs(sample: Sample) -> tuple[Sample, np.ndarray]:
+    """Stack the rows so that a binary logit fits the adjacent-category model, by pairwise likelihood.
+
+    A row at level j enters for the pair (j, j + 1) with outcome 0, and for (j - 1, j) with outcome 1, where
+    those pairs exist. `CUTPOINT` is the pair's lower level. Also returns each new row's position in `sample`.
+    """
+    levels = sample.values[OUTCOME]
+    if not np.ptp(levels):
+        raise UndeterminedError(notes.CONSTANT)
+    as_lower = np.flatnonzero(levels < levels.max())
+    as_upper = np.flatnonzero(levels > levels.min())
+    sources = np.concatenate([as_lower, as_upper])
+    cutpoints = np.concatenate([levels[as_lower], levels[as_upper] - 1])
+    stacked = sample.take(sources).with_column(CUTPOINT, cutpoints, Column("cutpoint", "nominal"))
+    return stacked.with_column(OUTCOME, levels[sources] - cutpoints), sources

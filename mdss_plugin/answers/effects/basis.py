@@ -1,0 +1,122 @@
+"""How one variable enters a regression: a linear term, and nonlinear terms for a ridge to shrink."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from ...constants import KNOT_QUANTILE, TINY
+from ...data.columns import Column
+from ...regression import ols
+
+#: With more levels, a free effect for each would cost too many degrees of freedom, so they are shrunk.
+MOST_FREE_LEVELS = 10
+#: Points at which a spline's curvature is summed, and rows on which it is scaled. More only cost time.
+CURVATURE_POINTS, SCALING_ROWS = 200, 500
+#: The standard deviation of a spline's clipped line, against 1 for its curves. It is small, so that the term
+#: comes into play only where a wild value sets it apart from the free line.
+CLIPPED_LINE_SD = 0.1
+
+#: From a variable's values (rows,) to columns of a design (rows, k).
+Expansion = Callable[[np.ndarray], np.ndarray]
+
+
+def linear_term(column: Column, values: np.ndarray) -> Expansion:
+    """The unpenalised columns of a variable that has these `values` (rows,).
+
+    A number or an ordinal code is standardised, on the scale on which it was searched. A nominal variable
+    gets a centred indicator of each level but the first, doubled so that an even split has a variance of 1.
+    With many levels it gets no column here, and `penalised_terms` has them.
+    """
+    if column.kind != "nominal":
+        return _standardised(column.transformed, values)
+    levels = np.unique(values)
+    levels = levels[1:] if len(levels) <= MOST_FREE_LEVELS else levels[:0]
+    shares = indicators(values, levels).mean(axis=0)
+    return lambda x: 2 * (indicators(x, levels) - shares)
+
+
+def penalised_terms(column: Column, values: np.ndarray, knots: int, log_link: bool) -> list[Expansion]:
+    """The blocks of columns that a variable gets beside its `linear_term`. Each has a penalty of its own.
+
+    A number gets a spline with so many `knots`, unless that is 0 or it has under three values. It then also
+    gets its untransformed value if it was searched as a log or a root and, under a log link, its log.
+    """
+    if column.kind == "nominal":
+        levels = np.unique(values)
+        return [lambda x: indicators(x, levels)] if len(levels) > MOST_FREE_LEVELS else []
+    line = linear_term(column, values)
+    spline = _penalised_spline(line(values)[:, 0], knots) if knots else None
+    if spline is None:
+        return []
+    terms: list[Expansion] = [lambda x: spline(line(x)[:, 0])]
+    if column.power != 1:
+        terms.append(_standardised(np.asarray, values))
+    if log_link and column.power != 0 and values.min() > 0:  # an exposure, or an elasticity
+        floor = values.min() / 2  # a value that is asked about may be 0
+        terms.append(_standardised(lambda x: np.log(np.maximum(x, floor)), values))
+    return terms
+
+
+def indicators(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """(rows, levels): 1.0 where a row has that level, and 0.0 elsewhere."""
+    return (values[:, None] == levels).astype(float)
+
+
+def _standardised(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> Expansion:
+    """`function` as one column, with mean 0 and variance 1 on `values`. It is 0 if constant on them."""
+    observed = function(values)
+    centre = observed.mean()
+    span = np.ptp(observed)
+    # The range is divided out first, so that the squares of huge values do not overflow.
+    sd = ((observed - centre) / span).std() * span if span else np.inf
+    return lambda x: ((function(x) - centre) / sd)[:, None]
+
+
+def _penalised_spline(values: np.ndarray, count: int) -> Expansion | None:
+    """A natural cubic spline basis with up to `count` knots, on which a ridge penalises the curvature.
+
+    This is the mixed-model form of a smoothing spline: the eigenvectors of the curvature penalty, each over
+    the root of its eigenvalue. They are made uncorrelated with a line on `values` (rows,), and scaled to a
+    total variance of 1. The last column is a line. All are constant beyond the outer knots, so the fit can
+    disregard a wild value there. None for under three distinct values.
+    """
+    ordered = _without_wild_values(np.sort(values))
+    distinct = np.unique(ordered)
+    if len(distinct) < 3:
+        return None
+    knots = _knots(distinct, count)
+    cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    curvature = cardinal(np.linspace(knots[0], knots[-1], CURVATURE_POINTS), 2)
+    roughness, eigenvectors = np.linalg.eigh(curvature.T @ curvature)
+    # Each function is held as its heights at the knots. The first two eigenvectors span the lines.
+    heights = eigenvectors[:, 2:] / np.sqrt(np.maximum(roughness[2:], 1e-12 * roughness[-1]))
+
+    thinned = ordered[:: int(np.ceil(len(ordered) / SCALING_ROWS))]
+    curves = cardinal(thinned) @ heights
+    line = np.vander(thinned, 2)
+    linear_part = ols(line, curves)
+    total_variance = (curves - line @ linear_part).var(axis=0).sum()
+    heights = (heights - np.vander(knots, 2) @ linear_part) / np.sqrt(total_variance)
+
+    clipped_line = CLIPPED_LINE_SD * knots / (thinned.std() + TINY)
+    spline = CubicSpline(knots, np.column_stack([heights, clipped_line]), bc_type="natural")
+    return lambda x: spline(x.clip(knots[0], knots[-1]))
+
+
+def _without_wild_values(ordered: np.ndarray) -> np.ndarray:
+    """The values within twice the central range, which lies between the two `KNOT_QUANTILE` tails."""
+    low, high = np.quantile(ordered, [KNOT_QUANTILE, 1 - KNOT_QUANTILE])
+    return ordered[abs(ordered - (low + high) / 2) <= high - low]
+
+
+def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
+    """The sorted `distinct` values if they are at most `count`, or else `count` knots across their range.
+
+    Those are 2/3 quantiles and 1/3 equal steps, so that sparse tails get knots too.
+    """
+    if len(distinct) <= count:
+        return distinct
+    quantiles = np.quantile(distinct, np.linspace(0, 1, count))
+    equal_steps = np.linspace(distinct[0], distinct[-1], count)
+    return (2 * quantiles + equal_steps) / 3

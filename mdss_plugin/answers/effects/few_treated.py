@@ -1,0 +1,103 @@
+"""The error of a difference in differences with few treated units, whose own residuals cannot show it."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from ...constants import TINY
+from . import notes
+from .inference import Estimate, UndeterminedError
+from .sample import Sample
+
+#: With fewer treated units, clustered errors are too small: 72% of intervals held with two, 91% with five.
+FEW_TREATED = 20
+#: Fewer untreated units than this show no spread of their changes.
+LEAST_CONTROLS = 3
+
+
+def variance_with_few_treated(
+    sample: Sample, residuals: np.ndarray, loadings: np.ndarray, untreated: np.ndarray, counted: np.ndarray
+) -> Estimate:
+    """The variance and the degrees of freedom of ``loadings @ outcome``, as an `Estimate` of 0.
+
+    All arrays are (rows,). `residuals` are from the fit on the `untreated` rows, and the effect is a mean
+    over the `counted` ones. Untreated units add their clustered variance. A treated unit adds the variance of
+    its own contrast of times, applied to each control: a unit that is untreated at all those times (Conley
+    and Taber, Review of Economics and Statistics 93, 2011). `_widest` allows for a treated unit that is
+    noisier. With too few controls, all rows are taken as independent and equally noisy.
+    """
+    assert sample.times is not None
+    units, times = sample.groups, sample.times
+    residual_df = untreated.sum() - (units.max() + 1) - (times.max() + 1) + 1
+    if residual_df < 1:
+        raise UndeterminedError(notes.TOO_FEW_UNTREATED)
+    untreated_cells, is_untreated = _cell_means(sample, residuals, untreated)
+    counted_cells, is_counted = _cell_means(sample, residuals, counted)
+    treated_units = np.unique(units[counted])
+    unit_totals = np.bincount(units, loadings * residuals * untreated)
+    from_others = float(np.sum(np.delete(unit_totals, treated_units) ** 2))
+
+    variances, ratios_before, ratios_throughout = [], [], []
+    fewest_controls = np.inf
+    for unit in treated_units:
+        contrast = np.bincount(times, loadings * (units == unit))
+        in_contrast = abs(contrast) > 1e-9 * abs(contrast).max()
+        controls = untreated_cells[is_untreated[:, in_contrast].all(axis=1)]
+        if len(controls) < LEAST_CONTROLS:
+            noise_variance = np.sum(residuals[untreated] ** 2) / residual_df
+            return Estimate(0, noise_variance * loadings @ loadings, residual_df)
+        fewest_controls = min(fewest_controls, len(controls))
+        variances.append((controls @ contrast).var(ddof=1))
+        own = untreated_cells[unit] + counted_cells[unit]
+        ratios_before.append(_noise_ratio(own, controls, [is_untreated[unit]]))
+        ratios_throughout.append(_noise_ratio(own, controls, [is_untreated[unit], is_counted[unit]]))
+    return _widest(from_others, np.array(variances), fewest_controls - 1, [ratios_before, ratios_throughout])
+
+
+def _cell_means(sample: Sample, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two arrays (units, times): the mean of `values` over the mask `rows` or 0, and whether it has any."""
+    assert sample.times is not None
+    counts, sums = np.zeros((2, sample.groups.max() + 1, sample.times.max() + 1))
+    cells = sample.groups[rows], sample.times[rows]
+    np.add.at(counts, cells, 1)
+    np.add.at(sums, cells, values[rows])
+    return sums / np.maximum(counts, 1), counts > 0
+
+
+def _noise_ratio(own: np.ndarray, controls: np.ndarray, periods: Sequence[np.ndarray]) -> tuple[float, int]:
+    """A unit's sum of squares over the controls' mean one, and the degrees of freedom of the former.
+
+    `own` (times,) and `controls` (units, times) are residuals. The squares are taken about each unit's mean
+    in each of the `periods`, which are masks (times,). Where they show nothing, the result is (1, 0).
+    """
+    everyone = np.vstack([own, controls])
+    squares = np.sum([period.sum() * everyone[:, period].var(axis=1) for period in periods], axis=0)
+    df = sum(int(period.sum()) - 1 for period in periods)
+    if not df or not squares[1:].any():
+        return 1.0, 0
+    return float(squares[0] / squares[1:].mean()), df
+
+
+def _widest(
+    from_others: float, variances: np.ndarray, df: float, noise_ratios: Sequence[Sequence[tuple[float, int]]]
+) -> Estimate:
+    """The wider of two errors: if the treated units are as noisy as the controls, and from their own noise.
+
+    The first has the variance ``from_others + sum(variances)``, with `df`. The second multiplies each unit's
+    variance by its `_noise_ratio`, and has Satterthwaite's degrees of freedom. It is the narrowest over the
+    sets of `noise_ratios`: those from before the start have few degrees of freedom, and those from all times
+    are too large if the effect grows.
+    """
+    as_controls = Estimate(0, float(from_others + variances.sum()), df)
+    from_own_noise = []
+    for ratios, dfs in (np.transpose(each) for each in noise_ratios):
+        if not dfs.any():
+            continue
+        scaled = variances * ratios
+        total = from_others + scaled.sum()
+        shares = scaled / (total + TINY)
+        satterthwaite = 1 / (np.sum(shares**2 / np.where(dfs > 0, dfs, df)) + TINY)
+        from_own_noise.append(Estimate(0, float(total), min(satterthwaite, df)))
+    margin = attrgetter("margin")
+    return max(as_controls, min(from_own_noise, key=margin, default=as_controls), key=margin)

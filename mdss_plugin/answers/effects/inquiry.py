@@ -1,0 +1,139 @@
+"""A question about an effect, with what a result knows that bears on it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+
+from ...constants import INTERVAL_LEVEL
+from ...data.columns import Column
+from ...data.knowledge import Knowledge
+from ...errors import InputError
+from ...options import NO_SEARCH
+from ...results.record import Record
+from ...results.view import edge_records
+from ..asking import graph_is_firm, place_of, refuse_constant
+from .adjustment import Adjustment, CausalOrder, with_copies
+from .sample import Question
+from .series import Lag
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    result: Record
+    columns: Mapping[str, Column]
+    question: Question
+    domain: str | None
+
+    @cached_property
+    def order(self) -> CausalOrder:
+        result, model = self.result, self.result.fitted_model
+        dag = nx.DiGraph()
+        dag.add_nodes_from(result.names)
+        for edge in edge_records(result):
+            facts = {"settled": edge["settled"], "probability": edge["direction_probability"]}
+            dag.add_edge(edge["cause"], edge["effect"], **facts)
+        if model is None:
+            assert result.rows is not None
+            varying = frozenset(filter(result.rows.varies, result.names))
+        else:
+            varying = frozenset(model.places)
+            if result.rows is not None or result.summary is not None:
+                dag, varying = with_copies(dag, varying, model.copies, self.question)
+        knowledge = Knowledge(**(result.options.get("knowledge") or {}))
+        given = result.options["search"] == NO_SEARCH
+        return CausalOrder(result.names, dag, knowledge, given, graph_is_firm(result), varying)
+
+    @cached_property
+    def adjustment(self) -> Adjustment:
+        return self.order.adjustment(self.question)
+
+    @cached_property
+    def target(self) -> np.ndarray:
+        """A mask of the domain's rows, or of all. A unit that was cut into periods stands for all of them.
+
+        It is empty if the result has no rows.
+        """
+        rows = self.result.rows
+        if rows is not None and self.domain in rows.unit_labels and self.domain not in rows.labels:
+            return rows.units == rows.unit_labels.index(self.domain)
+        place = None if self.domain is None else place_of(self.result, self.domain, "effect")
+        if rows is None:
+            return np.zeros(0, bool)
+        return np.ones(len(rows), bool) if place is None else rows.domains == place
+
+    @cached_property
+    def past(self) -> list[Lag]:
+        """The lagged parents of the cause and of the outcome, counted back from the cause's time.
+
+        They include those too weak to be drawn. With a lag, the outcome's are also counted from its own time.
+        """
+        question, model = self.question, self.result.fitted_model
+        ends = question.cause, question.outcome
+        edges = [tuple(row) for row in self.result.lagged[["cause", "effect", "lag"]].to_numpy()]
+        for name in ends:
+            if model is not None and name in model.places:
+                parents = [
+                    model.variables[term.variable] for term in model.mechanisms[model.places[name]].terms
+                ]
+                edges += [(parent.column.name, name, parent.lag) for parent in parents]
+        lags = {(parent, lag) for parent, child, lag in edges if child in ends}
+        lags |= {(parent, lag - question.lag) for parent, child, lag in edges if child == question.outcome}
+        return sorted((parent, int(lag)) for parent, lag in lags if lag > 0)
+
+    @property
+    def logged(self) -> list[str]:
+        """The columns that the command's --log replaced by their logs."""
+        return self.result.source.get("flags", {}).get("log") or []
+
+    @cached_property
+    def has_ratio(self) -> bool:
+        """Whether a ratio of the outcome's means has a meaning: for a probability, or an amount from 0."""
+        rows, name = self.result.rows, self.question.outcome
+        if self.columns[name].is_discrete:
+            return self.columns[name].kind == "binary" or self.question.level is not None
+        return rows is not None and name not in self.logged and bool(np.nanmin(rows.values(name)) >= 0)
+
+    @cached_property
+    def chance_confounded(self) -> float | None:
+        """The probability that the two ends share a hidden cause, if the result lists that pair."""
+        pairs = self.result.confounded
+        is_own = pairs[["first", "second"]].isin([self.question.cause, self.question.outcome]).all(axis=1)
+        return float(pairs.loc[is_own, "probability"].iloc[0]) if is_own.any() else None
+
+    @cached_property
+    def needs_hidden_causes(self) -> bool:
+        """Whether the cause or a covariate has a hidden cause, which only the fitted model can allow for."""
+        result = self.result
+        if result.fitted_model is None or self.question.instruments:
+            return False
+        confounded = {*result.factors["variable"], *result.confounded["first"], *result.confounded["second"]}
+        return not confounded.isdisjoint([self.question.cause, *self.adjustment.best])
+
+    def check_roles(self) -> None:
+        """Refuse a variable that is constant, or that the graph or the knowledge bars from its role."""
+        question, order = self.question, self.order
+        for name in question.variables:
+            refuse_constant(name, order.varying)
+        for name in (*question.through, *question.holding):
+            if order.chance_before(question.outcome, name) and not order.chance_before(
+                name, question.outcome
+            ):
+                raise InputError(
+                    f"Column {name!r} comes after the outcome, so it is no mediator. Leave it out."
+                )
+        for name in question.through:
+            if order.chance_before(name, question.cause) >= INTERVAL_LEVEL:
+                raise InputError(
+                    f"Column {name!r} comes before the cause, so no part of the effect passes through it. To "
+                    "see whether the effect differs with it, use by() (--by)."
+                )
+        required = nx.restricted_view(nx.DiGraph(order.knowledge.required), [question.cause], [])
+        for name in question.instruments:
+            if name in required and question.outcome in nx.descendants(required, name):
+                raise InputError(
+                    f"By the edges that you gave, {name!r} acts on {question.outcome!r} other than through "
+                    f"{question.cause!r}, so it is no instrument. Leave out instrument=, or that edge."
+                )

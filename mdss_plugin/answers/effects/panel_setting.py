@@ -1,0 +1,163 @@
+"""Lay out a panel for one question, and choose among its estimators."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...data.columns import Column
+from ...data.rows import Rows
+from ...groups import group_means
+from . import notes
+from .design import MOST_COLUMNS
+from .inference import UndeterminedError
+from .panel import has_dynamics, require_unabsorbed, short_panel_effect, two_way_effect
+from .policy import policy_effect, steps_since_start
+from .sample import OUTCOME, Key, Question, Sample, codes_of
+from .series import Lag, time_blocks, with_lags, with_later_steps
+from .setting import Setting, for_one_step, series_setting
+from .standardisation import standardised
+
+#: With fewer times, taking off a unit's mean biases the weight of its past by over a twentieth.
+LONG_PANEL = 30
+#: Errors clustered by fewer units say little, so stretches of time take their place.
+FEW_UNITS = 10
+TIME = ("time",)  # the key of the time as a nominal covariate
+FIXED_EFFECTS = "the unit, the time"
+
+
+def is_panel(rows: Rows) -> bool:
+    """Whether most rows share their time with another unit."""
+    if rows.table.times is None:
+        return False
+    stamps = rows.timeline.stamps
+    is_first_of_cell = np.append(True, (np.diff(stamps) != 0) | (np.diff(rows.units) != 0))
+    units_at_time = np.bincount(stamps, is_first_of_cell)
+    return bool((units_at_time[stamps] > 1).mean() > 0.5)
+
+
+def panel_setting(
+    rows: Rows,
+    sample: Sample,
+    question: Question,
+    covariates: Sequence[str],
+    target: np.ndarray,
+    lags: Sequence[Lag],
+) -> Setting:
+    """The setting for the rows of the mask `target` that have the cause, the outcome and the `covariates`.
+
+    The first that applies is taken: a difference in differences for a policy; a series for one unit;
+    differencing for a short panel whose past matters; two-way fixed effects, with the `lags` if the past
+    matters.
+    """
+    timeline, cause = rows.timeline, question.cause
+    units = codes_of(rows.units)
+    blocks = time_blocks(timeline, question.lag)
+    few_units = units.max() + 1 < FEW_UNITS and blocks.max() > units.max()
+    sample = replace(sample, groups=units, times=timeline.stamps, clusters=blocks if few_units else units)
+    complete = sample.complete([cause, question.outcome, *covariates])
+    if not complete.any():
+        raise UndeterminedError(notes.NO_COMPLETE_ROW)
+    require_unabsorbed(sample.take(complete), cause)
+
+    policy = _policy_setting(sample, question, complete, target)
+    if policy is not None:
+        return policy
+    if np.ptp(units[target]) == 0:
+        means = _means_of_other_units(sample, question, complete & (units != units[target][0]))
+        series = replace(sample, groups=rows.domains + 1, times=None)
+        own_lags = lags if target.sum() >= LONG_PANEL else []
+        return series_setting(rows, series, question, covariates, target, own_lags, means)
+
+    usable = complete & target
+    sample = with_lags(sample, timeline, [(cause, 1), (cause, -1)])
+    past_matters = question.lag or few_units or has_dynamics(sample.take(complete), question, covariates)
+    if not past_matters:
+        return _two_way_setting(rows, sample, question, usable, [])
+    if np.median(np.bincount(units)) >= LONG_PANEL:
+        return _two_way_setting(rows, sample, question, usable, lags)
+    is_linear = not (question.log_odds or question.instruments or sample.columns[cause].kind == "nominal")
+    if is_linear and not few_units and (question.lag or timeline.history.max() > 1):
+        return _differenced_setting(rows, sample, question, covariates, usable)
+    # In a short panel, adjusting for the outcome's own past would bring Nickell's bias.
+    return _two_way_setting(rows, sample, question, usable, [(cause, 1)] if question.lag else [])
+
+
+def _policy_setting(
+    sample: Sample, question: Question, complete: np.ndarray, target: np.ndarray
+) -> Setting | None:
+    """A difference in differences on the `complete` rows, or None where it does not apply.
+
+    With a lag, the effect is that in the `target` rows so many steps after their unit's start.
+    """
+    assert sample.times is not None
+    if question.instruments or (question.log_odds and sample.columns[OUTCOME].kind == "ordinal"):
+        return None
+    cause = sample.values[question.cause]
+    since = steps_since_start(cause[complete], sample.groups[complete], sample.times[complete])
+    if since is None:
+        return None
+    before_lapse = ~np.isnan(since)
+    kept = np.flatnonzero(complete)[before_lapse]
+    since = since[before_lapse]
+    asked = target[kept] & (since == question.lag) if question.lag else target[kept]
+    unshifted = sample.with_column(OUTCOME, sample.values[question.outcome], sample.columns[OUTCOME])
+    estimator = partial(policy_effect, treated=since >= 0, target=asked)
+    return Setting([unshifted.take(kept)], estimator, FIXED_EFFECTS, panel=True)
+
+
+def _means_of_other_units(sample: Sample, question: Question, others: np.ndarray) -> dict[Key, np.ndarray]:
+    """Columns (rows,) by key: the mean cause and the mean outcome of the rows `others`, at each row's time.
+
+    They stand for the shocks that the units share (Pesaran, Econometrica 74, 2006). They are centred, and 0
+    at a time without such rows.
+    """
+    assert sample.times is not None
+    if not others.any():
+        return {}
+    means: dict[Key, np.ndarray] = {}
+    for name in question.cause, question.outcome:
+        values = sample.values[name]
+        departures = np.where(others, values - values[others].mean(), 0)
+        means[name, "others", None] = group_means(departures, sample.times, others.astype(float))
+    return means
+
+
+def _differenced_setting(
+    rows: Rows, sample: Sample, question: Question, covariates: Sequence[str], usable: np.ndarray
+) -> Setting:
+    """The rows of the mask `usable`, with the lagged columns that `short_panel_effect` needs."""
+    if not usable.any():
+        raise UndeterminedError(notes.NO_COMPLETE_ROW)
+    lags = [(question.cause, lag) for lag in range(1, max(question.lag, 1) + 2)]
+    lags += [(question.outcome, 1), (question.outcome, 2)]
+    lags += [(name, 1) for name in covariates]
+    sample = with_lags(sample, rows.timeline, lags).take(usable)
+    sample = sample.with_column(OUTCOME, sample.values[question.outcome])
+    return Setting([sample], short_panel_effect, f"{FIXED_EFFECTS}, the past", panel=True)
+
+
+def _two_way_setting(
+    rows: Rows, sample: Sample, question: Question, usable: np.ndarray, lags: Sequence[Lag]
+) -> Setting:
+    """Two-way fixed effects, on the `usable` rows that have the `lags` and the later outcome.
+
+    A logit cannot have them taken off first, so for log odds the time is a nominal covariate, in up to
+    `MOST_COLUMNS` stretches.
+    """
+    sample = with_later_steps(with_lags(sample, rows.timeline, lags), rows.timeline, question)
+    estimator, later = for_one_step(standardised if question.log_odds else two_way_effect, sample, question)
+    context = [*lags, *later]
+    usable = usable & sample.complete([OUTCOME, *context])
+    if not usable.any():
+        raise UndeterminedError(notes.too_short(question.lag))
+    sample = replace(sample, groups=rows.domains + 1).take(usable)
+    if question.log_odds:
+        assert sample.times is not None
+        times = sample.times.max() + 1
+        stretches = sample.times * min(MOST_COLUMNS, times) // times
+        sample = sample.with_column(TIME, stretches.astype(float), Column("time", "nominal"))
+        context.append(TIME)
+    allowed_for = f"{FIXED_EFFECTS}, the past" if lags else FIXED_EFFECTS
+    return Setting([sample], estimator, allowed_for, context, panel=True)
