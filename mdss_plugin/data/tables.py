@@ -92,7 +92,7 @@ def read_labels(cells: pd.Series) -> pd.Series:
             raise InputError(
                 f"domains has the label {listed(alike)} in more than one type. Convert them to one."
             )
-    return as_text(cells, whole=cells.hasnans)
+    return as_text(cells, whole=cells.hasnans).rename(cells.name)
 
 
 def name_of(given: Any, what: str) -> str | None:

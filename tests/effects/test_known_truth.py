@@ -247,6 +247,7 @@ def test_a_mediator_of_many_levels_does_not_hide_the_effect():
     effect = mdss.discover(table, np.arange(1000) % 4).effect("x", "y")
     assert effect.estimate == pytest.approx(0.65, abs=0.08)
     assert effect.lower < 0.65 < effect.upper
+    assert effect.range[0] < 0.1
 
 
 def test_each_site_has_its_own_effect_and_the_mean_is_over_these_sites():

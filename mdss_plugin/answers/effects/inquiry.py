@@ -1,13 +1,13 @@
 """A question about an effect, with what a result knows that bears on it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import networkx as nx
 import numpy as np
 
-from ...constants import INTERVAL_LEVEL
+from ...constants import INTERVAL_LEVEL, MOST_LOGIT_LEVELS
 from ...data.columns import Column
 from ...data.knowledge import Knowledge
 from ...errors import InputError
@@ -48,7 +48,16 @@ class Inquiry:
 
     @cached_property
     def adjustment(self) -> Adjustment:
-        return self.order.adjustment(self.question)
+        """What the order says to adjust for, but without open edges whose direction was never searched.
+
+        The search makes a nominal column of very many levels the parent of any number that it is joined to.
+        It may as well be a mediator, so it is adjusted for only among the alternatives.
+        """
+        adjustment = self.order.adjustment(self.question)
+        if self.columns[self.question.cause].is_discrete:
+            return adjustment
+        chosen = tuple(name for name in adjustment.chosen if not _has_many_levels(self.columns[name]))
+        return replace(adjustment, chosen=chosen)
 
     @cached_property
     def target(self) -> np.ndarray:
@@ -137,3 +146,7 @@ class Inquiry:
                     f"By the edges that you gave, {name!r} acts on {question.outcome!r} other than through "
                     f"{question.cause!r}, so it is no instrument. Leave out instrument=, or that edge."
                 )
+
+
+def _has_many_levels(column: Column) -> bool:
+    return column.kind == "nominal" and len(column.levels) > MOST_LOGIT_LEVELS
