@@ -381,3 +381,68 @@ def test_a_small_domain_borrows_its_level_where_the_domains_are_alike():
     means = np.array([result.intervene({}, domain=each, rows=2000).mean() for each in range(30)])
     assert means[1::2, 0].mean() - means[::2, 0].mean() > 0.7
     assert np.std(means[:, 1] - means[:, 0]) < np.std(np.bincount(site, noise) / 20) / 2
+
+
+@pytest.mark.parametrize("kind", ["log", "count"])
+def test_a_column_on_a_log_scale_is_never_drawn_below_its_range(kind):
+    rng, site = np.random.default_rng(0), np.arange(1000) % 2
+    x, e, f = rng.normal(size=(3, 1000))
+    amount = np.ceil(np.exp(3.5 + x + e)) if kind == "count" else np.exp(3.5 + x + e).clip(max=100)
+    table = pd.DataFrame({"x": x, "amount": amount, "y": np.log(amount) + f})
+    result = mdss.fit(table, site, graph=[("x", "amount"), ("amount", "y")], kinds={"amount": kind})
+    assert "log(amount)" in set(result.columns["searched_as"])
+    for rows in 2000, table:
+        drawn = result.intervene({"x": -4}, rows=rows)
+        assert np.isfinite(drawn).all(axis=None)
+        assert (drawn["amount"] > 0).all()
+    assert np.isfinite(result.attribute("y", 1)[["lower", "upper"]]).all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("levels", "departing"),
+    [([0, 5], [1]), ([0, 5, 5], [1, 2]), ([0, 5, 0], [1]), ([0, 5, 5, 0, 5], [1, 2, 4])],
+)
+def test_the_first_period_of_a_series_is_its_baseline(levels, departing):
+    period = np.arange(len(levels)).repeat(150)
+    noise = np.random.default_rng(0).normal(size=(2, len(period)))
+    table = pd.DataFrame({"a": np.take(levels, period) + noise[0], "b": 6 * period + noise[1]})
+    result = mdss.discover(table, time=np.arange(len(period)), model="linear")
+    labels = list(result.domains)
+    assert len(labels) == len(levels)
+    assert labels[0] not in set(result.shifts["domain"])
+    shifts = result.shifts.query("variable == 'a'")
+    assert sorted(map(labels.index, shifts["domain"])) == departing
+    assert shifts["size"].tolist() == pytest.approx([5] * len(departing), rel=0.15)
+
+
+def test_a_curve_explains_a_move_within_its_range():
+    late, (x, noise) = np.arange(1200) >= 1000, np.random.default_rng(0).normal(size=(2, 1200))
+    x = np.where(late, 1.5 + x / 5, x)
+    suspects = incident({"x": x, "y": x**2 + noise / 5}, late, [("x", "y")]).suspects("incident")
+    assert suspects.set_index("variable").at["y", "unexplained"] < 0.2
+
+
+@pytest.mark.parametrize("culprit", ["a", "b"])
+def test_along_an_open_edge_the_larger_move_explains_the_smaller(culprit):
+    late, (x, noise) = np.arange(400) >= 300, np.random.default_rng(0).normal(size=(2, 400))
+    pair = {"a": x, "b": x + noise}
+    result = incident(
+        {name: values + late * (60 if name == culprit else 30) for name, values in pair.items()},
+        late,
+        direction="none",
+    )
+    suspects = result.suspects("incident")
+    assert suspects["variable"][0] == culprit
+    assert suspects["explained_by"].tolist() == ["", culprit]
+
+
+def test_a_variable_that_ignores_its_cause_has_moved_only_within_the_causes_range():
+    late, (x, noise) = np.arange(600) >= 500, np.random.default_rng(0).normal(size=(2, 600))
+    near, far = (
+        incident({"x": x / (1 + late) + step * late, "y": x + noise / 2}, late, [("x", "y")])
+        .suspects("incident")
+        .set_index("variable")
+        for step in (2, 6)
+    )
+    assert near.at["y", "unexplained"] > 1.5
+    assert far.at["y", "unexplained"] < 0.3

@@ -11,8 +11,6 @@ from ..results.record import Record
 from .structural.model import StructuralModel
 
 NUMBERS_OF_WORDS = {"False": 0.0, "True": 1.0}
-#: A rival that differs by less than this share of the interval's half-width is the simulation's own noise.
-NEGLIGIBLE = 0.25
 
 
 def fitted_model(result: Record, what: str) -> StructuralModel:
@@ -22,7 +20,7 @@ def fitted_model(result: Record, what: str) -> StructuralModel:
 
 
 def graph_is_firm(result: Record) -> bool:
-    """Whether its missing edges rule out colliders, and so some directions of the open ones."""
+    """Whether the graph is trusted so far that no direction of an open edge may add a collider to it."""
     return result.model_fits is not False and not result.options.get("hidden")
 
 
@@ -32,14 +30,16 @@ def place_of(result: Record, domain: Any, what: str) -> int:
 
 
 def usual_reference(result: Record, domain: str) -> str:
-    """That of the search, the period before, or the other of two domains or units."""
-    periods, others = result.periods, [label for label in result.domains if label != domain]
-    earlier = periods.groupby("unit")["domain"].shift()[periods["domain"] == domain].dropna()
-    own = {domain, *periods.loc[periods["domain"] == domain, "unit"]}
-    units = [unit for unit in periods["unit"].unique() if unit and unit not in own]
-    for labels in [result.options.get("reference")], list(earlier), others, units:
-        if len(labels) == 1 and labels[0] not in (None, domain):
-            return str(labels[0])
+    """The default reference for `domain`: that of the search, the period before, or the other of two."""
+    periods = result.periods
+    is_own = periods["domain"] == domain
+    period_before = periods.groupby("unit")["domain"].shift()[is_own].dropna()
+    others = [label for label in result.domains if label != domain]
+    own_labels = {domain, *periods.loc[is_own, "unit"]}
+    other_units = [unit for unit in periods["unit"].unique() if unit and unit not in own_labels]
+    for candidates in [result.options.get("reference")], list(period_before), others, other_units:
+        if len(candidates) == 1 and candidates[0] not in (None, domain):
+            return str(candidates[0])
     raise InputError(
         f"Name the domain with which {domain!r} is compared, as reference= (--reference): "
         f"{listed(others) or 'there is none'}."
@@ -55,13 +55,15 @@ def refuse_single_row(result: Record, domain: Any) -> None:
 
 
 def source_of(model: StructuralModel, name: str) -> tuple[str, float, float]:
-    """The variable that a column copies, or itself, with the factor and the offset from it."""
+    """The variable that a column copies, or itself, and a and b in ``column = a * variable + b``."""
     copy = model.copies.get(name)
     if copy is None:
         return name, 1.0, 0.0
     if len(copy.sources) > 1:
         raise InputError(
-            f"Column {name!r} is a sum of {listed(copy.sources)}, and has no mechanism. Ask about those."
+            f"Column {name!r} is computed exactly from {listed(copy.sources)}, so it has no causes or "
+            f"effects "
+            "of its own. Ask about those columns instead."
         )
     return copy.sources[0], copy.weights[0], copy.intercept
 
@@ -70,12 +72,12 @@ def refuse_constant(name: str, fitted: Container[str]) -> None:
     if name not in fitted:
         raise InputError(
             f"Column {name!r} does not vary within any domain, so its effects cannot be told from the "
-            "domain's."
+            "domain's. Ask about a column that varies."
         )
 
 
 def own_value(column: Column, value: Any, what: str) -> float:
-    """A number in the data's units, or a level's code. The command gives both as text."""
+    """The user's `value` as a number in the data's units, or as a level's code. It may come as text."""
     number = _number(value)
     if column.is_discrete:
         for code, level in enumerate(column.levels):
@@ -86,12 +88,17 @@ def own_value(column: Column, value: Any, what: str) -> float:
         )
     if not math.isfinite(number):
         raise InputError(f"{what} has {value!r}, but column {column.name!r} holds finite numbers.")
-    if column.power != 1 and (number + column.offset < 0 or number + column.offset == column.power == 0):
-        raise InputError(f"{what} has {value!r}, but column {column.name!r} is fitted as {column.label}.")
+    shifted = number + column.offset
+    if column.power != 1 and (shifted < 0 or (shifted == 0 and column.power == 0)):
+        raise InputError(
+            f"{what} has {value!r}, but column {column.name!r} is fitted as {column.label}, which is not "
+            "defined there. Give a larger value."
+        )
     return number
 
 
 def _number(value: Any) -> float:
+    """`value` as a float, or NaN if it is not a number, a number's text, or True or False."""
     try:
         return float(value if isinstance(value, Real) else NUMBERS_OF_WORDS.get(str(value), str(value)))
     except ValueError:

@@ -1,17 +1,15 @@
 """Simulated rows under an intervention, in the user's units, levels and dtypes."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..data.columns import Column
 from ..data.tables import as_frame
 from ..errors import InputError, listed, refuse_unknown, warn
 from ..results.record import Record
@@ -25,166 +23,170 @@ from .asking import (
     refuse_single_row,
     source_of,
 )
-from .structural.alternative_orders import rival_means
-from .structural.contrast import undetermined
+from .cells import cells_of, own_values
+from .structural import notes
+from .structural.alternative_orders import changes_in_means
 from .structural.counterfactuals import OwnSetting, counterfactuals
 from .structural.model import StructuralModel
-from .structural.simulation import Sampler, Setting, domains_of
+from .structural.simulation import Sampler, domains_of
 from .structural.variable import Variable
 
 #: In the variable's sds, or as a share of a level. Less is within the error of straight lines.
 LEAST_DOUBT = 0.1
-MOST_RANGES = 3
+
+
+class IntervenedRows(NamedTuple):
+    values: dict[int, np.ndarray]  # by variable, (rows,) in the data's units or as codes
+    domains: np.ndarray  # (rows,), with -1 where unknown
+    steps: int  # for which a series was followed
+    notes: list[str]
 
 
 def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -> pd.DataFrame:
+    """`Result.intervene`: new rows if `rows` is a number, and its rows' counterfactuals if it is a table."""
     model = fitted_model(result, "intervene")
     place = None if domain is None else place_of(result, domain, "intervene")
     refuse_single_row(result, domain)
-    if not isinstance(do, Mapping | pd.Series):
-        raise InputError(f"do must map columns to values, as in {{{result.names[0]!r}: 1}}, not {do!r}.")
     is_table = getattr(rows, "ndim", 0) == 2 or hasattr(rows, "columns")
-    count = len(rows) if is_table else rows
-    for name, number, least in ("rows", count, 1), ("seed", seed, 0):
+    _check_numbers(model, len(rows) if is_table else rows, seed)
+    settings = _settings(result, model, do)
+
+    if is_table:
+        frame = as_frame(rows, "rows")
+        found = _counterfactual_rows(model, settings, frame, _domains_in(result, frame, place), int(seed))
+        table = _table(result.names, model, found, settings).set_axis(frame.index)
+        for column, _ in model.traits:
+            if column.name in frame and column.name not in model.copies:
+                table[column.name] = frame[column.name]
+    else:
+        found = _new_rows(model, settings, place, int(rows), int(seed))
+        table = _table(result.names, model, found, settings)
+
+    values = {v: np.nan_to_num(model.variables[v].standardised(own)) for v, own in found.values.items()}
+    held = {variable: float(values[variable].mean()) for variable in settings}
+    changes = changes_in_means(model, held, place, found.steps, graph_is_firm(result))
+    ranges = _ranges(model, values, {v: each for v, each in changes.items() if v not in held})
+    remarks = notes.notes_on_settings(model, held, place) + found.notes
+    if ranges:
+        remarks.append(notes.note_on_ranges(ranges))
+    table.attrs = {"notes": remarks, "ranges": ranges}
+    for remark in remarks:
+        warn(remark)
+    return table
+
+
+def _check_numbers(model: StructuralModel, rows: Any, seed: Any) -> None:
+    for name, number, least in ("rows", rows, 1), ("seed", seed, 0):
         if isinstance(number, bool) or not isinstance(number, Integral) or number < least:
             raise InputError(f"{name} must be a whole number, {least} or more, not {number!r}.")
     width = sum(mechanism.intercepts.shape[2] for mechanism in model.mechanisms.values()) + len(model.traits)
     limits.refuse_above(
-        limits.SIMULATED_CELLS, int(count) * width, "for rows x variables and levels", "Ask for fewer rows."
+        limits.SIMULATED_CELLS, int(rows) * width, "for rows x variables and levels", "Ask for fewer rows."
     )
+
+
+def _settings(result: Record, model: StructuralModel, do: Any) -> dict[int, OwnSetting]:
+    """Check `do`, and give each variable that it sets its setting. A copy sets the column that it copies."""
+    if not isinstance(do, Mapping | pd.Series):
+        raise InputError(f"do must map columns to values, as in {{{result.names[0]!r}: 1}}, not {do!r}.")
     refuse_unknown(map(str, do.keys()), result.names, "do")
-    settings = dict(_setting(model, str(name), value) for name, value in do.items())
-    if len(settings) < len(do):
-        raise InputError("do sets both a column and its copy, which are one variable. Set only one of them.")
-    refuse_unfixed(result, "intervene", result.names, [model.variables[v].column.name for v in settings])
-
-    steps: int | None
-    if is_table:
-        frame = as_frame(rows, "rows")
-        given, domains = _given(model, frame), _domains_in(result, frame, place)
-        own, steps = counterfactuals(model, given, domains, settings, int(seed)), 0
-    else:
-        mechanisms = [mechanism.with_shrunk_intercepts() for mechanism in model.mechanisms.values()]
-        simulation = Sampler.of(model, mechanisms, place, int(count), int(seed))
-        # The steps do not depend on `do`, so that two calls share their random numbers.
-        steps, latest = simulation.steps_to_settle(), dict[int, np.ndarray]()
-        setters = {
-            v: _standardising(model.variables[v], setting, latest, v) for v, setting in settings.items()
-        }
-        drawn = replace(simulation, do=setters, steps=steps or 0).run()
-        own = {
-            v: np.broadcast_to(_own(model.variables[v], drawn[v].ravel()), count)
-            for v in model.places.values()
-        }
-        own, domains = own | latest, domains_of(model, place, count, seed)
-    by_name = {name: own[v] for name, v in model.places.items()}
-    by_name |= {column.name: column.in_own_units(by_domain)[domains] for column, by_domain in model.traits}
-    for name, copy in model.copies.items():
-        by_name[name] = copy.intercept + np.dot(copy.weights, [by_name[source] for source in copy.sources])
-        if model.columns[name].is_discrete and len(copy.sources) > 1 and (by_name[name] < -0.5).any():
+    settings: dict[int, OwnSetting] = {}
+    for name, value in do.items():
+        source, _, _ = source_of(model, str(name))
+        refuse_constant(source, model.places)
+        if model.places[source] in settings:
             raise InputError(
-                f"Columns {listed([*copy.sources, name])} mark the levels of one variable, and cannot be "
-                "drawn or set one at a time. Merge them into one column of text, and run again."
+                f"do sets {source!r} twice, since {name!r} and another of its columns are copies of each "
+                "other. Set only one of them."
             )
-    exact = {name for name in result.names if model.places.get(name) in (None, *settings)}
-    table = pd.DataFrame(
-        {name: _cells(model.columns[name], by_name[name], name in exact) for name in result.names}
-    )
-    if is_table:
-        kept = [
-            column.name
-            for column, _ in model.traits
-            if column.name not in model.copies and column.name in frame
-        ]
-        table = table.set_axis(frame.index).assign(**{name: frame[name] for name in kept})
-
-    values = {v: np.nan_to_num(model.variables[v].standardised(each)) for v, each in own.items()}
-    held = {v: float(values[v].mean()) for v in settings}
-    rivals = rival_means(model, held, place, steps or 0, graph_is_firm(result))
-    ranges = {}
-    for variable in sorted(rivals, key=lambda v: -np.ptp(rivals[v]) / _spread(model.variables[v], values[v])):
-        each, changes = model.variables[variable], rivals[variable]
-        if variable not in held and np.ptp(changes) > LEAST_DOUBT * _spread(each, values[variable]):
-            mean = each.own_units(values[variable]).mean()
-            ends = float(mean + changes.min()), float(mean + changes.max())
-            ranges[each.column.name] = None if each.column.kind == "nominal" else ends
-    notes = _notes(model, held, place, steps) + _doubts(ranges)
-    if is_table and (domains < 0).any() and any(each.departures for each in model.mechanisms.values()):
-        notes.append(
-            "No column of rows has the domains, so the mean weights are used. Add it, or give domain=."
-        )
-    if is_table and model.sources:
-        notes.append("Each row is changed within its own time step, with its past as it was.")
-    table.attrs = {"notes": notes, "ranges": ranges}
-    for note in notes:
-        warn(note)
-    return table
+        settings[model.places[source]] = partial(_set_values, model, str(name), value)
+    refuse_unfixed(result, "intervene", result.names, [model.variables[v].column.name for v in settings])
+    return settings
 
 
-def _setting(model: StructuralModel, name: str, value: Any) -> tuple[int, OwnSetting]:
-    """The variable that is set, and its values as a function of its present ones. A copy sets its source."""
-    (source, factor, offset), column = source_of(model, name), model.columns[name]
-    refuse_constant(source, model.places)
+def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarray) -> np.ndarray:
+    """The values (rows,) of a column's source when the column is set to `value`, or to a function of itself.
 
-    def setting(present: np.ndarray) -> np.ndarray:
-        if not callable(value):
-            return np.full(len(present), (own_value(column, value, "do") - offset) / factor)
-        cells = _cells(column, factor * present + offset, False)
-        try:
-            changed = value(cells)
-        except (TypeError, ValueError):  # a function of one value, such as max(x, 0)
-            changed = cells.map(value)
-        if np.ndim(changed) and np.shape(changed) != present.shape:
-            raise InputError(f"The function for {name!r} must return one value for each that it is given.")
-        own = _own_values(
-            column, pd.Series(np.broadcast_to(changed, len(present))), f"The function for {name!r}"
-        )
+    They and the source's `present` values are in the data's units, or codes.
+    """
+    source, factor, offset = source_of(model, name)
+    column = model.columns[name]
+    if callable(value):
+        what = f"The function for {name!r}"
+        cells = cells_of(column, factor * present + offset, exact=False)
+        own = own_values(column, _applied(value, cells, what), what)
         if np.isnan(own).any():
-            raise InputError(f"The function for {name!r} returns missing values.")
-        return (own - offset) / factor
+            raise InputError(f"{what} returns missing values. It must give a value for every row.")
+    else:
+        own = np.full(len(present), own_value(column, value, "do"))
+    own = (own - offset) / factor
+    if model.columns[source].power != 1:  # a value that suits the copy may be one whose log is not defined
+        own_value(model.columns[source], float(own.min()), f"do, by setting the copy {name!r},")
+    return own
 
-    return model.places[source], setting
+
+def _applied(function: Any, cells: pd.Series, what: str) -> pd.Series:
+    """The user's `function` of all `cells` at once or, if it cannot take them so, of each."""
+    try:
+        changed = function(cells)
+    except (TypeError, ValueError):  # a function of one value, such as max(x, 0)
+        changed = cells.map(function)
+    if np.ndim(changed) and np.shape(changed) != cells.shape:
+        raise InputError(f"{what} must return one value for each that it is given.")
+    return pd.Series(np.broadcast_to(changed, len(cells)))
 
 
-def _own_values(column: Column, cells: pd.Series, what: str) -> np.ndarray:
-    """Numbers or codes, with NaN where missing."""
-    if column.is_discrete or cells.dtype.kind not in "iuf":
-        codes, distinct = pd.factorize(cells)
-        return np.array([*(own_value(column, value, what) for value in distinct), np.nan])[codes]
-    numbers = cells.to_numpy(float, na_value=np.nan)
-    for end in np.sort(numbers[~np.isnan(numbers)])[[0, -1]] if not np.isnan(numbers).all() else ():
-        own_value(column, float(end), what)
-    return numbers
+def _new_rows(
+    model: StructuralModel, settings: dict[int, OwnSetting], domain: int | None, rows: int, seed: int
+) -> IntervenedRows:
+    """Draw rows with the `settings` held, until a series has settled."""
+    mechanisms = [mechanism.with_shrunk_intercepts() for mechanism in model.mechanisms.values()]
+    simulation = Sampler.of(model, mechanisms, domain, rows, seed)
+    steps = simulation.steps_to_settle()  # without the settings, so that two calls share their random numbers
+    as_set = {}  # kept, since standardising would round them
+
+    def setting(place: int, drawn: np.ndarray, _: int) -> np.ndarray:
+        variable = model.variables[place]
+        as_set[place] = settings[place](_own(variable, drawn.ravel()))
+        return variable.standardised(as_set[place])[None, None]
+
+    do = {place: partial(setting, place) for place in settings}
+    drawn = replace(simulation, do=do, steps=steps or 0).run()
+    values = {place: _own(model.variables[place], drawn[place].ravel()) for place in model.places.values()}
+    remarks = [notes.ROWS_OF_ONE_STEP] if steps is None else []
+    return IntervenedRows(values | as_set, domains_of(model, domain, rows, seed), steps or 0, remarks)
 
 
 def _own(variable: Variable, values: np.ndarray) -> np.ndarray:
-    return variable.codes(values) * 1.0 if variable.column.is_discrete else variable.own_units(values)
+    """From standardised values to the data's units, or to exact codes."""
+    return variable.codes(values).astype(float) if variable.column.is_discrete else variable.own_units(values)
 
 
-def _standardising(
-    variable: Variable, setting: OwnSetting, latest: dict[int, np.ndarray], place: int
-) -> Setting:
-    """For a simulation. `latest` keeps the values as they were set, which standardising would round."""
-
-    def standardised(drawn: np.ndarray, _: int) -> np.ndarray:
-        latest[place] = setting(_own(variable, drawn.ravel()))
-        return variable.standardised(latest[place])[None, None]
-
-    return standardised
-
-
-def _given(model: StructuralModel, frame: pd.DataFrame) -> dict[int, np.ndarray]:
-    if absent := [name for name in model.places if name not in frame]:
+def _counterfactual_rows(
+    model: StructuralModel,
+    settings: dict[int, OwnSetting],
+    frame: pd.DataFrame,
+    domains: np.ndarray,
+    seed: int,
+) -> IntervenedRows:
+    absent = [name for name in model.places if name not in frame]
+    if absent:
         raise InputError(
             f"rows lacks column {listed(absent)}. Give every variable, with NaN where it is unknown."
         )
-    return {v: _own_values(model.columns[name], frame[name], "rows") for name, v in model.places.items()}
+    given = {v: own_values(model.columns[name], frame[name], "rows") for name, v in model.places.items()}
+    remarks = []
+    if (domains < 0).any() and any(mechanism.departures for mechanism in model.mechanisms.values()):
+        remarks.append(notes.ROWS_WITHOUT_DOMAINS)
+    if model.sources:
+        remarks.append(notes.ROWS_KEEP_THEIR_PAST)
+    return IntervenedRows(counterfactuals(model, given, domains, settings, seed), domains, 0, remarks)
 
 
-def _domains_in(result: Record, frame: pd.DataFrame, place: int | None) -> np.ndarray:
-    """Of each row: the one that is named, or those in a further column. -1 stands for none."""
-    if place is not None:
-        return np.full(len(frame), place)
+def _domains_in(result: Record, frame: pd.DataFrame, named: int | None) -> np.ndarray:
+    """(rows,): the `named` domain, or else those in a further column of `frame`, or else -1."""
+    if named is not None:
+        return np.full(len(frame), named)
     for name in frame.columns.difference(result.names):
         places = pd.Index(list(result.domains)).get_indexer(frame[name].astype(str))
         if (places >= 0).all():
@@ -192,84 +194,48 @@ def _domains_in(result: Record, frame: pd.DataFrame, place: int | None) -> np.nd
     return np.full(len(frame), -1)
 
 
-def _spread(variable: Variable, values: np.ndarray) -> float:
-    """The sd within domains, in the data's units about the simulated mean."""
+def _table(
+    names: list[str], model: StructuralModel, found: IntervenedRows, settings: dict[int, OwnSetting]
+) -> pd.DataFrame:
+    """All the user's columns: the variables, those that only the domain decides, and the copies and sums."""
+    by_name = {name: found.values[place] for name, place in model.places.items()}
+    for column, by_domain in model.traits:
+        by_name[column.name] = column.in_own_units(by_domain)[found.domains]
+    for name, copy in model.copies.items():
+        by_name[name] = copy.intercept + np.dot(copy.weights, [by_name[source] for source in copy.sources])
+        if model.columns[name].is_discrete and len(copy.sources) > 1 and (by_name[name] < -0.5).any():
+            raise InputError(
+                f"Columns {listed([*copy.sources, name])} mark the levels of one variable, and cannot be "
+                "drawn or set one at a time. Merge them into one column of text, and run again."
+            )
+    drawn = {name for name, place in model.places.items() if place not in settings}
+    return pd.DataFrame(
+        {name: cells_of(model.columns[name], by_name[name], exact=name not in drawn) for name in names}
+    )
+
+
+def _ranges(
+    model: StructuralModel, values: dict[int, np.ndarray], changes: dict[int, np.ndarray]
+) -> dict[str, tuple[float, float] | None]:
+    """By name, the least and the greatest mean over the causal orders, or None for a nominal variable.
+
+    `values` are standardised rows, and `changes` what each order adds to a mean. Only ranges above
+    `LEAST_DOUBT` are given, the widest first.
+    """
+    doubts = {v: np.ptp(each) / _sd(model.variables[v], values[v]) for v, each in changes.items()}
+    ranges: dict[str, tuple[float, float] | None] = {}
+    for place in sorted(doubts, key=lambda place: -doubts[place]):
+        variable = model.variables[place]
+        if doubts[place] > LEAST_DOUBT:
+            means = variable.own_units(values[place]).mean() + changes[place]
+            is_nominal = variable.column.kind == "nominal"
+            ranges[variable.column.name] = None if is_nominal else (float(means.min()), float(means.max()))
+    return ranges
+
+
+def _sd(variable: Variable, values: np.ndarray) -> float:
+    """One sd within domains, in the data's units, about the mean of standardised `values`. 1 if nominal."""
     if variable.column.kind == "nominal":
         return 1.0
-    return float(np.ptp(variable.own_units(values.mean() + np.array([-0.5, 0.5])))) or variable.scale
-
-
-def _notes(
-    model: StructuralModel, held: dict[int, float], domain: int | None, steps: int | None
-) -> list[str]:
-    notes, names = [], {v: model.variables[v].column.name for v in model.places.values()}
-    if far := [names[v] for v, value in held.items() if model.variables[v].is_far(value)]:
-        notes.append(
-            f"The value for {listed(far)} lies far outside the data, so the rows rest on the "
-            "model's form alone."
-        )
-    moved = set(held).union(*(nx.descendants(model.flow, v) for v in held)).intersection(names)
-    path = [model.mechanisms[v] for v in sorted(moved.difference(held))]
-    if unknown := undetermined(path, {names[v] for v in moved}, domain):
-        notes.append(f"The data do not determine the weights into {listed(names[m.child] for m in unknown)}.")
-    if steps is None:
-        notes.append("The fitted series does not settle, so these rows are one step on from a usual past.")
-    return notes
-
-
-def _doubts(ranges: dict[str, tuple[float, float] | None]) -> list[str]:
-    spans = [
-        f"the mean of {name!r} runs from {ends[0]:.3g} to {ends[1]:.3g}"
-        for name, ends in ranges.items()
-        if ends
-    ]
-    over = f" Over their directions {'; '.join(spans[:MOST_RANGES])}." * bool(spans)
-    return [f"The rows of {listed(ranges)} depend on open edges, and follow the best graph.{over}"] * bool(
-        ranges
-    )
-
-
-def _cells(column: Column, values: np.ndarray, exact: bool) -> Any:
-    """From own units or codes. Unless they are `exact`, numbers keep to what the column can hold."""
-    outer, _, inner = (
-        column.dtype.partition(":") if column.dtype.startswith("category") else ("", "", column.dtype)
-    )
-    if column.is_discrete:
-        cells = pd.Categorical.from_codes(
-            np.rint(np.nan_to_num(values, nan=-1)).clip(-1, len(column.levels) - 1).astype(int),
-            _levels(column, inner),
-            column.kind == "ordinal",
-        )
-        return (
-            pd.Series(cells)
-            if outer or cells.isna().any()
-            else pd.Series(cells).astype(cells.categories.dtype)
-        )
-    if column.levels and not exact:
-        levels = np.array(column.levels, float)
-        values = levels[abs(values[:, None] - levels).argmin(axis=1)] + 0 * values
-    if not exact and (column.power != 1 or column.kind == "count"):
-        values = np.maximum(np.rint(values) if column.kind == "count" else values, 0)
-    if not pd.api.types.is_numeric_dtype(inner):  # numbers that were written as text
-        return pd.Series(values)
-    if pd.api.types.is_integer_dtype(inner):
-        values = values if exact else np.maximum(np.rint(values), 0 if inner[0] in "uU" else -np.inf)
-        with np.errstate(invalid="ignore"):
-            if (values.astype(inner.lower().partition("[")[0]) != values).any():  # a fraction, or too large
-                return pd.Series(values)
-    return pd.Series(values).astype(inner)
-
-
-def _levels(column: Column, dtype: str) -> pd.Index:
-    """They are kept as text, which stays where the dtype cannot read it back."""
-    texts = pd.Index(column.levels, dtype=object)
-    if pd.api.types.is_bool_dtype(dtype):
-        return pd.Index(texts == "True", dtype=dtype)
-    with suppress(ValueError, TypeError):
-        if pd.api.types.is_numeric_dtype(dtype):
-            return pd.to_numeric(texts).astype(dtype)
-        if dtype == "object" and list((numbers := pd.to_numeric(texts)).astype(str)) == list(texts):
-            return numbers.astype(object)
-    with suppress(ValueError, TypeError):
-        return texts.astype(dtype)
-    return texts
+    low, high = variable.own_units(values.mean() + np.array([-0.5, 0.5]))
+    return float(high - low) or variable.scale

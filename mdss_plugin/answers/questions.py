@@ -1,66 +1,68 @@
 """The open edges, ranked by how many others an answer would settle."""
 
-from collections import defaultdict
-
 import numpy as np
 import pandas as pd
 
+from ..graphs import _is_forced
 from ..results.record import Record
-
-Neighbours = dict[int, set[int]]
 
 
 def questions_in(result: Record) -> pd.DataFrame:
-    """`settles` is the mean over both answers, by their probabilities. Ties go to the stronger edge.
+    """One row for each open edge, with those that settle most first, and ties going to the stronger edge.
 
-    An experiment on either end gives the answer. `experiment` is the end at which it settles more open edges.
+    `settles` is the mean of `_settled_by` over both directions, by their probabilities. An experiment on
+    either end gives the direction, and `experiment` is the end with more open edges.
     """
-    lines = (result.pdag > 0) & (result.pdag.T > 0)
-    graph, counts, rows = _PartlyDirected(result.pdag > 0), lines.sum(axis=0), []
+    pdag = result.pdag > 0
+    arrows, lines = pdag & ~pdag.T, pdag & pdag.T
+    apart = ~(pdag | pdag.T | np.eye(len(pdag), dtype=bool))
+    open_counts = lines.sum(axis=0)
     place = {name: index for index, name in enumerate(result.names)}
+    rows = []
     for edge in result.edges.sort_values("strength", ascending=False, kind="stable").itertuples():
-        if lines[a := place[edge.cause], b := place[edge.effect]]:
-            forward = edge.direction_probability
-            settles = forward * graph.settled_by(a, b) + (1 - forward) * graph.settled_by(b, a)
-            rows.append(
-                (edge.cause, edge.effect, settles, edge.cause if counts[a] >= counts[b] else edge.effect)
+        a, b = place[edge.cause], place[edge.effect]
+        if lines[a, b]:
+            forward, backward = (
+                _settled_by(a, b, arrows, lines, apart),
+                _settled_by(b, a, arrows, lines, apart),
             )
-    table = pd.DataFrame(rows, columns=["first", "second", "settles", "experiment"]).astype(
-        {"settles": float}
-    )
-    return table.sort_values(
-        "settles", ascending=False, kind="stable", ignore_index=True, key=lambda s: s.round(6)
-    )
+            settles = edge.direction_probability * forward + (1 - edge.direction_probability) * backward
+            experiment = edge.cause if open_counts[a] >= open_counts[b] else edge.effect
+            rows.append((edge.cause, edge.effect, settles, experiment))
+    rows.sort(key=lambda row: -round(row[2], 6))
+    table = pd.DataFrame(rows, columns=["first", "second", "settles", "experiment"])
+    return table.astype({"settles": float})
 
 
-class _PartlyDirected:
-    def __init__(self, pdag: np.ndarray) -> None:
-        self._joined, self._lines, self._children, self._parents = (
-            {v: set(np.flatnonzero(row).tolist()) for v, row in enumerate(matrix)}
-            for matrix in (pdag | pdag.T, pdag & pdag.T, pdag & ~pdag.T, pdag.T & ~pdag)
-        )
+def _settled_by(tail: int, head: int, arrows: np.ndarray, lines: np.ndarray, apart: np.ndarray) -> int:
+    """The number of further `lines` that Meek's rules direct, once the line at tail and head is tail -> head.
 
-    def settled_by(self, tail: int, head: int) -> int:
-        """The further open edges that follow from one arrow, by Meek's (1995) rules 1, 2 and 4.
+    The matrices (variables, variables) mark the directed edges, the open ones, and the pairs without any.
+    Where the model does not fit, a line may be open though the `arrows` alone would direct it. It counts only
+    if the new arrows alone direct it too.
+    """
+    new = np.zeros_like(arrows)
+    every = arrows.copy()
+    left = lines.copy()
+    directed = []
 
-        His third needs a new collider, which the others never make.
-        """
-        joined, lines, arrows = self._joined, self._lines, [(tail, head)]
-        new_children: Neighbours = defaultdict(set, {tail: {head}})
-        new_parents: Neighbours = defaultdict(set, {head: {tail}})
-        for a, b in arrows:  # which grows
-            before, after = self._parents[a] | new_parents[a], self._children[b] | new_children[b]
-            below = lines[b] - joined[a] - {a}
-            forced = (
-                [(b, c) for c in below]
-                + [(a, c) for c in lines[a] & after]
-                + [(c, b) for c in lines[b] & before]
-            )
-            for start, end in [(c, b) for c in before - joined[b]] + [(a, c) for c in after - joined[a]]:
-                forced += [(c, end) for c in lines[end] & joined[start]]
-            for c, d in forced:
-                if d not in new_children[c] and c not in new_children[d]:
-                    new_children[c].add(d)
-                    new_parents[d].add(c)
-                    arrows.append((c, d))
-        return len(arrows) - 1
+    def direct(a: int, b: int) -> None:
+        new[a, b] = every[a, b] = True
+        left[a, b] = left[b, a] = False
+        directed.append((a, b))
+
+    def follows(a: int, b: int) -> bool:
+        if not _is_forced(a, b, every, left, apart):
+            return False
+        return _is_forced(a, b, new, left, apart) or not _is_forced(a, b, arrows, lines, apart)
+
+    direct(tail, head)
+    for a, b in directed:  # which grows
+        # A rule that uses a -> b directs a line at a, at b, or at a child of b.
+        for end in [b, a, *np.flatnonzero(every[b]).tolist()]:
+            for other in np.flatnonzero(left[end]).tolist():
+                if follows(end, other):
+                    direct(end, other)
+                elif follows(other, end):
+                    direct(other, end)
+    return len(directed) - 1

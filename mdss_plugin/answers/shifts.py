@@ -1,106 +1,167 @@
 """Measure the shifts that the search found on the rows, by the rules of `suspects`."""
 
+from collections import defaultdict
 from dataclasses import replace
-from typing import TypeVar
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ..constants import DEPARTURE_COST, PLAIN_SHIFT
+from ..data.rows import Rows
 from ..results.record import Record
-from ..results.tables import table_of
+from ..results.tables import COLUMNS, table_of
 from ..time.periods import dated
-from .incidents.comparison import Comparison
-from .suspects import causes_in, marked_rows, whole_unit
+from .incidents.comparison import Causes, Comparison
+from .suspects import causes_in, marked_rows, rounded, whole_unit
 
 #: Beside the search's own shifts, so many pairs of a variable and a domain are looked at, the farthest first.
+#: Each costs a regression.
 MOST_FURTHER = 200
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
-def with_measured_shifts(result: AnyRecord) -> AnyRecord:
-    """Sizes become what the causes leave unexplained, in the baseline's sds. The reference loses its rows.
+class ShiftRow(NamedTuple):
+    domain: str
+    variable: str
+    kind: str = "mean"
+    size: float = 0.0
+    evidence: float = -np.inf
+    fell: bool = False  # only breaks ties
 
-    With a reference, plain shifts are added that the search cannot see: in a column that is constant there,
-    or in a step that a series' memory took up.
+
+def with_measured_shifts(result: AnyRecord) -> AnyRecord:
+    """Replace each shift's size by the move that its causes leave unexplained, in the baseline's sds.
+
+    The baseline is the reference, or a single series' first period, and it gets no row. Without either, it is
+    the domains in which that variable does not depart. With a reference, plain shifts are added that the
+    search cannot see: in a column that is constant there, or in a step that a series' memory took up.
     """
-    rows, found = result.rows, result.shifts
+    rows = result.rows
     if rows is None:
         return result
-    if (
-        result.options.get("reference") is None
-        and result.periods["unit"].nunique() == 1
-        and len(rows.labels) == 2
-    ):
-        found = found.assign(domain=rows.labels[1])  # of two periods, it is the later one that departs
-    reference, causes = result.options.get("reference"), causes_in(result)
-    is_baseline = (
-        np.zeros(len(rows), bool) if reference is None else marked_rows(rows, whole_unit(result, reference))
-    )
-    usual = {rows.labels[place] for place in np.unique(rows.domains[is_baseline]) if place >= 0}
-    places = pd.Series(rows.domains).groupby(rows.domains).indices
-    listed = {(row.domain, row.variable): row for row in found.itertuples() if row.domain not in usual}
-    further = _far_moves(result, is_baseline, usual) if reference is not None else []
+    shifts = [
+        ShiftRow(*row) for row in zip(*(result.shifts[name] for name in COLUMNS["shifts"]), strict=True)
+    ]
+    causes = causes_in(result)
+    reference = result.options.get("reference")
+    baseline = None
+    if reference is not None:
+        baseline = marked_rows(rows, whole_unit(result, reference))
+        in_baseline = {rows.labels[domain] for domain in np.unique(rows.domains[baseline]) if domain >= 0}
+        listed = {shift[:2] for shift in shifts}
+        shifts += [ShiftRow(*pair) for pair in _far_moves(rows, result.names, baseline) if pair not in listed]
+        shifts = [shift for shift in shifts if shift.domain not in in_baseline]
+    elif result.periods["unit"].nunique() == 1:
+        baseline = rows.domains == 0
+        shifts = _from_first_period(shifts, rows, causes)
 
-    lines, comparisons = [], dict[tuple, Comparison]()
-    for domain, name in dict.fromkeys([*listed, *further]):
-        own = listed.get((domain, name))
-        if domain not in result.domains or name not in result.names:  # of a time, or of a hidden factor
-            lines.append((domain, name, own.kind, own.size, own.evidence, False))  # type: ignore[union-attr]
+    shifts = [shift for shift in _measured(shifts, rows, causes, baseline) if shift.evidence > -np.inf]
+    shifts.sort(key=lambda shift: (-rounded(shift.size), not shift.fell, shift.variable))
+    return _with_changes(result, dated(table_of("shifts", shifts), result.periods))
+
+
+def _from_first_period(shifts: list[ShiftRow], rows: Rows, causes: Causes) -> list[ShiftRow]:
+    """Restate a series' shifts as departures from its first period, and not from what most periods share.
+
+    Where the search has the first period depart from a shared state, every period in that state takes over
+    its row. A period that departs too keeps its own, unless it is `_like_the_first`.
+    """
+    first, *later = rows.labels
+    restated = {shift[:2]: shift for shift in shifts if shift.domain != first}
+    for shift in shifts:
+        sharing = [label for label in later if (label, shift.variable) not in restated]
+        if shift.domain != first or not sharing:
             continue
-        departing = () if usual else tuple(found.loc[found["variable"] == name, "domain"])
-        if (domain, departing) not in comparisons:
-            before = (
-                is_baseline if usual else ~np.isin(rows.domains, pd.Index(rows.labels).get_indexer(departing))
-            )
-            comparisons = {
-                (domain, departing): Comparison(
-                    rows, causes, np.flatnonzero(before), places[rows.labels.index(domain)]
-                )
-            }
-        comparison = comparisons[domain, departing]
-        size = comparison.explanation(name).unexplained
-        # What its rows would give against a Cauchy baseline. The search misses this where it allows for
-        # memory.
-        plain = len(places[rows.labels.index(domain)]) * np.log1p(size**2) - DEPARTURE_COST
-        plain = plain if size >= PLAIN_SHIFT else -np.inf
-        if own is not None:
-            size = size if comparison.has(name) else own.size
-            lines.append((domain, name, own.kind, size, max(own.evidence, plain), comparison.fell(name)))
-        elif plain > 0:
-            lines.append((domain, name, "mean", size, plain, comparison.fell(name)))
-    lines.sort(key=lambda line: (-float(f"{line[3]:.6g}"), not line[5], line[1]))
-    return _with_changes(result, dated(table_of("shifts", lines), result.periods))
+        kind = "replaced" if shift.kind == "cut" else shift.kind  # it is the first that lacks the weights
+        for domain, label in enumerate(later, 1):
+            if label in sharing:
+                restated[label, shift.variable] = shift._replace(domain=label, kind=kind)
+            elif shift.variable in rows.columns and _like_the_first(rows, causes, shift.variable, domain):
+                del restated[label, shift.variable]
+    return list(restated.values())
 
 
-def _far_moves(result: Record, is_baseline: np.ndarray, usual: set[str]) -> list[tuple[str, str]]:
-    """The domains and variables whose values lie `PLAIN_SHIFT` from the baseline's, by root mean square."""
-    rows, far = result.rows, []
-    assert rows is not None
-    others = np.flatnonzero(~is_baseline & (rows.domains >= 0))
-    comparison, domains = (
-        Comparison(rows, {}, np.flatnonzero(is_baseline), others, weighted=False),
-        rows.domains[others],
-    )
-    for name in result.names if len(others) else ():
-        squares = np.nan_to_num(comparison.scores(name).after) ** 2
-        counts = np.bincount(domains, ~np.isnan(comparison.scores(name).after[:, 0]))
-        moves = np.sqrt(np.bincount(domains, squares.max(axis=1)) / np.maximum(counts, 1))
+def _like_the_first(rows: Rows, causes: Causes, name: str, domain: int) -> bool:
+    """Whether a variable's unexplained move from domain 0 fails Wald's test: ``z^2 / 2 < DEPARTURE_COST``."""
+    before, after = np.flatnonzero(rows.domains == 0), np.flatnonzero(rows.domains == domain)
+    size = Comparison(rows, causes, before, after).explanation(name).unexplained
+    return size**2 / (1 / len(before) + 1 / len(after)) / 2 < DEPARTURE_COST
+
+
+def _measured(
+    shifts: list[ShiftRow], rows: Rows, causes: Causes, baseline: np.ndarray | None
+) -> list[ShiftRow]:
+    """Measure each shift against the rows marked `baseline`, or else the domains where its variable has none.
+
+    A shift of a panel's time or of a hidden factor has no rows of its own, and stays as it is.
+    """
+    place_of = {label: place for place, label in enumerate(rows.labels)}
+    departing: dict[str, frozenset[int]] = defaultdict(frozenset)
+    if baseline is None:
+        for shift in shifts:
+            departing[shift.variable] |= {place_of.get(shift.domain, -1)}
+
+    @lru_cache(maxsize=1)  # the variables of one domain often share a baseline, and with it their scores
+    def compared(domain: int, left_out: frozenset[int]) -> Comparison:
+        before = ~np.isin(rows.domains, list(left_out)) if baseline is None else baseline
+        return Comparison(rows, causes, np.flatnonzero(before), np.flatnonzero(rows.domains == domain))
+
+    counts = np.bincount(rows.domains[rows.domains >= 0], minlength=len(rows.labels))
+    measured = []
+    for shift in sorted(shifts, key=lambda shift: place_of.get(shift.domain, -1)):
+        if shift.domain in place_of and shift.variable in rows.columns:
+            domain = place_of[shift.domain]
+            measured.append(_resized(shift, compared(domain, departing[shift.variable]), counts[domain]))
+        else:
+            measured.append(shift)
+    return measured
+
+
+def _resized(shift: ShiftRow, comparison: Comparison, rows: int) -> ShiftRow:
+    """Give a shift its unexplained move as its size, if both sides measured the variable.
+
+    From `PLAIN_SHIFT` on, its evidence is at least what its `rows` give against a Cauchy baseline,
+    ``rows log(1 + size^2) - DEPARTURE_COST``. The search misses that where it allows for memory.
+    """
+    if not comparison.has(shift.variable):
+        return shift
+    size = comparison.explanation(shift.variable).unexplained
+    evidence = shift.evidence
+    plain = rows * np.log1p(size**2) - DEPARTURE_COST
+    if size >= PLAIN_SHIFT and plain > 0:
+        evidence = max(evidence, plain)
+    return shift._replace(size=size, evidence=evidence, fell=comparison.fell(shift.variable))
+
+
+def _far_moves(rows: Rows, names: list[str], baseline: np.ndarray) -> list[tuple[str, str]]:
+    """The domains and variables that lie `PLAIN_SHIFT` or more from the `baseline`, by root mean square."""
+    others = np.flatnonzero(~baseline & (rows.domains >= 0))
+    if not len(others):
+        return []
+    comparison = Comparison(rows, {}, np.flatnonzero(baseline), others, weighted=False)
+    domains = rows.domains[others]
+    far = []
+    for name in names:
+        squares = (comparison.scores(name).after ** 2).max(axis=1)
+        seen = ~np.isnan(squares)
+        counts = np.bincount(domains[seen])
+        moves = np.sqrt(np.bincount(domains[seen], squares[seen]) / np.maximum(counts, 1))
         # The size of one row's move would give that row away.
-        far += [
-            (-moves[d], rows.labels[d], name) for d in np.flatnonzero((moves >= PLAIN_SHIFT) & (counts > 1))
-        ]
-    return sorted((label, name) for _, label, name in sorted(far)[:MOST_FURTHER] if label not in usual)
+        for domain in np.flatnonzero((moves >= PLAIN_SHIFT) & (counts > 1)):
+            far.append((-moves[domain], rows.labels[domain], name))
+    return [(label, name) for _, label, name in sorted(far)[:MOST_FURTHER]]
 
 
 def _with_changes(result: AnyRecord, shifts: pd.DataFrame) -> AnyRecord:
-    """A variable with a shift is changing."""
+    """Put `shifts` into the result. A variable that has one with positive evidence is changing."""
     changes = result.changes.copy()
-    evidence = shifts.groupby("variable")["evidence"].max().reindex(changes.index)
-    new = (changes["evidence"] <= 0) & (evidence > 0)
-    changes.loc[new, "mean"] = True
-    changes.loc[new, "evidence"] = evidence[new]
-    return replace(
-        result, shifts=shifts, changes=changes, changing=list(changes.index[changes["evidence"] > 0])
-    )
+    stable = set(changes.index[changes["evidence"].to_numpy() <= 0])
+    for name, evidence in zip(shifts["variable"], shifts["evidence"], strict=True):
+        if name in stable and evidence > max(changes.at[name, "evidence"], 0):
+            changes.at[name, "mean"] = True
+            changes.at[name, "evidence"] = evidence
+    changing = list(changes.index[changes["evidence"].to_numpy() > 0])
+    return replace(result, shifts=shifts, changes=changes, changing=changing)

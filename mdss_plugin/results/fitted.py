@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..answers.structural.building import between_times, fits_of, model_of
-from ..answers.structural.curves import curves_of
+from ..answers.structural.curves import Points, curves_of
+from ..answers.structural.estimates import parameters_by_domain
 from ..answers.structural.fitting import Fit
 from ..answers.structural.model import StructuralModel
-from ..answers.structural.readings import parameters_by_domain, weights_of
+from ..answers.structural.weights import MarginalEffects
 from ..data.columns import Column
 from ..method.algorithm import Finding
+from ..scores.mechanism import Mechanism
 from .tables import COLUMNS, table_of
 
 
@@ -27,54 +29,70 @@ class Fitted:
 
 def fit_tables(finding: Finding, times: list[str]) -> Fitted:
     """Each table lists the variables in the user's order. `times` are the labels of a panel's times."""
-    dataset, lags = finding.study.dataset, finding.study.options.lags
-    found, mechanisms = finding.study.model.mechanisms(finding.graph.dag), []
-    parts: dict[str, dict[int, list]] = {
-        name: {} for name in ("weights", "estimates", "absent_edges", "curves")
-    }
+    dataset = finding.study.dataset
+    searched = finding.study.model.mechanisms(finding.graph.dag)
+    mechanisms = []
+    weights, curves, estimates = {}, {}, {}  # by the user's position of the child
+    absent = []
     traits = dataset.traits
     for fit in fits_of(finding):
         mechanisms.append(fit.mechanism)
-        traits = fit.dataset.traits
+        traits = fit.dataset.traits  # without the rows that must be hidden
         if fit.variable.in_context:
             continue
-        mechanism, column = found[fit.spec.child], dataset.columns[fit.spec.child]
-        causes = [fit.variables[term.variable] for term in fit.spec.terms]
-        edges = [p for p, term in enumerate(fit.spec.terms) if not term.weak and not causes[p].in_context]
-        listed = {
-            (dataset.column(each.cause).name, each.lag) for each in mechanism.lagged if each.lag <= lags
-        }
-        lagged = [place for place, cause in enumerate(causes) if (cause.column.name, cause.lag) in listed]
-        parts["weights"][column] = _weights(fit, edges + lagged, dataset.names)
-        parts["curves"][column] = curves_of(fit, edges)
-        parts["estimates"][column] = _estimates(fit, "", dataset.labels) if mechanism.changes else []
-        if mechanism.by_time.evidence > 0:
-            parts["estimates"][column] += _estimates(
-                between_times(fit, mechanism.by_time), ", by time", times
-            )
-        parts["absent_edges"][column] = [
-            (domain, dataset.columns[fit.spec.terms[edges[place]].variable], column)
-            for domain, place in np.argwhere(fit.mechanism.absent[:, edges])
+        found = searched[fit.spec.child]
+        position = dataset.columns[fit.spec.child]
+        edges = [
+            place
+            for place, term in enumerate(fit.spec.terms)
+            if not term.weak and not fit.variables[term.variable].in_context
         ]
-    rows = {name: [row for _, some in sorted(part.items()) for row in some] for name, part in parts.items()}
-    absent = [
-        (dataset.labels[d], dataset.names[i], dataset.names[j]) for d, i, j in sorted(rows["absent_edges"])
-    ]
-    points = dict(
-        zip(COLUMNS["curves"], map(np.concatenate, zip(*rows["curves"], strict=True)), strict=False)
-    )
-    keys = pd.DataFrame([row[:3] for row in rows["estimates"]], columns=["variable", "parameter", "domain"])
-    numbers = np.reshape([row[3] for row in rows["estimates"]], (-1, 3))
+        weights[position] = _weights(fit, edges + _lagged_places(fit, found, finding), dataset.names)
+        curves[position] = curves_of(fit, edges)
+        estimates[position] = _estimates(fit, "", dataset.labels) if found.changes else []
+        if found.by_time.evidence > 0:
+            estimates[position] += _estimates(between_times(fit, found.by_time), ", by time", times)
+        for domain, edge in np.argwhere(fit.mechanism.absent[:, edges]):
+            absent.append((domain, dataset.columns[fit.spec.terms[edges[edge]].variable], position))
+
+    named = [(dataset.labels[d], dataset.names[i], dataset.names[j]) for d, i, j in sorted(absent)]
     return Fitted(
-        model_of(mechanisms, replace(dataset, traits=traits)),
-        table_of("weights", rows["weights"]),
-        keys.join(pd.DataFrame(numbers, columns=["estimate", "lower", "upper"])),
-        table_of("absent_edges", absent),
-        pd.DataFrame(points) if points else table_of("curves"),
+        model=model_of(mechanisms, replace(dataset, traits=traits)),
+        weights=table_of("weights", _in_order(weights)),
+        estimates=_estimates_table(_in_order(estimates)),
+        absent_edges=table_of("absent_edges", named),
+        curves=_curves_table(_in_order(curves)),
     )
+
+
+def _in_order(by_position: dict[int, list]) -> list:
+    return [row for position in sorted(by_position) for row in by_position[position]]
+
+
+def _lagged_places(fit: Fit, found: Mechanism, finding: Finding) -> list[int]:
+    """The places of the terms that the result lists as lagged causes."""
+    study = finding.study
+    listed = {
+        (study.dataset.column(each.cause).name, each.lag)
+        for each in found.lagged
+        if each.lag <= study.options.lags
+    }
+    causes = [fit.variables[term.variable] for term in fit.spec.terms]
+    return [place for place, cause in enumerate(causes) if (cause.column.name, cause.lag) in listed]
+
+
+def _curves_table(curves: list[Points]) -> pd.DataFrame:
+    if not curves:
+        return table_of("curves")
+    columns = map(np.concatenate, zip(*curves, strict=True))
+    return pd.DataFrame(dict(zip(COLUMNS["curves"], columns, strict=True)))
 
 
 def _estimates(fit: Fit, suffix: str, labels: list[str]) -> list[tuple[Any, ...]]:
+    """Rows of variable, parameter, domain and interval.
+
+    A domain of one row gets NaN, which hides that row.
+    """
     return [
         (fit.variable.column.name, parameter + suffix, label, interval if rows > 1 else np.full(3, np.nan))
         for parameter, intervals in parameters_by_domain(fit).items()
@@ -82,24 +100,42 @@ def _estimates(fit: Fit, suffix: str, labels: list[str]) -> list[tuple[Any, ...]
     ]
 
 
+def _estimates_table(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
+    keys = pd.DataFrame([row[:3] for row in rows], columns=["variable", "parameter", "domain"])
+    estimate, lower, upper = np.reshape([row[3] for row in rows], (-1, 3)).T
+    return keys.assign(estimate=estimate, lower=lower, upper=upper)
+
+
 def _weights(fit: Fit, places: list[int], names: list[str]) -> list[tuple[Any, ...]]:
-    """Where an edge has several contrasts, the clearest comes first."""
-    rows, effect = [], fit.variable.column
-    for place, level, output, (value, lower, upper) in weights_of(fit, places):
+    """Rows of `weights` for the terms at `places`, by lag and cause.
+
+    An edge's clearest contrast comes first.
+    """
+    if not places:
+        return []
+    effect = fit.variable.column
+    marginal = MarginalEffects(fit)
+    rows = []
+    for place in places:
         cause = fit.variables[fit.spec.terms[place].variable]
-        clarity = abs(value) / (upper - lower) if upper > lower else 0
-        unit = _unit(cause.column, effect, level, output)
-        rows.append((cause.lag, names.index(cause.column.name), -clarity, value, lower, upper, unit))
+        for level, output, (value, lower, upper) in marginal.of(place):
+            clarity = abs(value) / (upper - lower) if upper > lower else 0
+            unit = _unit(cause.column, effect, level, output)
+            rows.append((cause.lag, names.index(cause.column.name), -clarity, value, lower, upper, unit))
     return [(names[cause], effect.name, lag, *rest) for lag, cause, _, *rest in sorted(rows)]
 
 
 def _unit(cause: Column, effect: Column, level: int, output: int) -> str:
     """What a weight measures. It is empty between two numeric variables."""
-    outcome = "log odds of the next level" if effect.kind == "ordinal" else ""
-    if effect.kind in ("binary", "nominal"):
-        outcome = f"log odds of {effect.levels[output + 1]}"
-        outcome += f" against {effect.levels[0]}" * (effect.kind == "nominal")
-    step = "per level" if cause.kind == "ordinal" else ""
-    if cause.kind in ("binary", "nominal"):
-        step = f"for {cause.levels[level or 1]} against {cause.levels[0]}"
-    return ", ".join(filter(None, (outcome, step)))
+    parts = []
+    if effect.kind == "ordinal":
+        parts.append("log odds of the next level")
+    elif effect.kind == "binary":
+        parts.append(f"log odds of {effect.levels[1]}")
+    elif effect.kind == "nominal":
+        parts.append(f"log odds of {effect.levels[output + 1]} against {effect.levels[0]}")
+    if cause.kind == "ordinal":
+        parts.append("per level")
+    elif cause.is_discrete:
+        parts.append(f"for {cause.levels[level or 1]} against {cause.levels[0]}")
+    return ", ".join(parts)

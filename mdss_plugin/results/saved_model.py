@@ -14,16 +14,17 @@ from ..data.columns import Column
 from ..data.copies import Copy
 
 COLUMN_FIELDS = ("name", "kind", "levels", "power", "offset", "dtype")
+#: The fields whose key in a file is not their name.
+KEYS = {"has_point_mass": "piled"}
 
 
 def encode_model(model: StructuralModel) -> dict[str, Any]:
-    return _plain(
-        {**_fields(model), "variables": model.variables, "mechanisms": list(model.mechanisms.values())}
-    )
+    mechanisms = list(model.mechanisms.values())
+    return _plain({**_fields(model), "variables": model.variables, "mechanisms": mechanisms})
 
 
 def decode_model(stored: dict[str, Any], domains: int) -> StructuralModel:
-    """Each array is given the shape that the rest implies, so that damage shows now."""
+    """The inverse of `encode_model`. Each array gets the shape that the rest implies, so damage shows now."""
     variables = [_variable(**each) for each in stored["variables"]]
     mechanisms: dict[int, FittedMechanism] = {}
     for each in stored["mechanisms"]:
@@ -46,7 +47,8 @@ def decode_model(stored: dict[str, Any], domains: int) -> StructuralModel:
 
 
 def _mechanism(stored: dict[str, Any], variables: list[Variable], domains: int) -> FittedMechanism:
-    terms, scores = tuple(Term(*term) for term in stored["terms"]), variables[stored["child"]].scores
+    terms = tuple(Term(*term) for term in stored["terms"])
+    scores = variables[stored["child"]].scores
     levels, outputs = (1, 1) if scores is None else scores.shape
     products = tuple((first, second) for first, second in stored.get("products", ()))  # from format 4
     size = outputs * len(owners_of(variables, terms, products))
@@ -74,8 +76,9 @@ def _mechanism(stored: dict[str, Any], variables: list[Variable], domains: int) 
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    """The model's variables are written once, and not with each mechanism."""
-    return {field.name: getattr(value, field.name) for field in fields(value) if field.name != "variables"}
+    """A dataclass's fields by their keys, but for the model's variables, which are written only once."""
+    names = [field.name for field in fields(value) if field.name != "variables"]
+    return {KEYS.get(name, name): getattr(value, name) for name in names}
 
 
 def _plain(value: Any) -> Any:
@@ -91,7 +94,8 @@ def _plain(value: Any) -> Any:
 
 
 def _array(stored: Any, *shape: int) -> np.ndarray:
-    if not np.isfinite(array := np.array(stored, float).reshape(shape)).all():
+    array = np.array(stored, float).reshape(shape)
+    if not np.isfinite(array).all():
         raise ValueError("the model has a number that is not finite")
     return array
 
@@ -106,11 +110,12 @@ def _bounded(centres: list, quantiles: list, bounds: list) -> Bounded:
     return Bounded(_array(centres, -1), _array(quantiles, len(centres), -1), (low, high))
 
 
-def _variable(column: list, span: list, knots: list | None, heights: list | None, **rest: Any) -> Variable:
-    splines: dict[str, Any] = (
-        {"knots": _array(knots, -1), "heights": _array(heights, len(knots), -1)} if knots else {}
-    )
-    return Variable(_column(*column), span=tuple(span), **splines, **rest)
+def _variable(
+    column: list, span: list, knots: list | None, heights: list | None, piled: bool = False, **rest: Any
+) -> Variable:
+    if knots:
+        rest |= {"knots": _array(knots, -1), "heights": _array(heights, len(knots), -1)}
+    return Variable(_column(*column), span=tuple(span), has_point_mass=piled, **rest)
 
 
 def _column(name: str, kind: str, levels: list[str], power: float, offset: float, dtype: str) -> Column:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...constants import TINY
 from ...data.columns import Column
+from ...groups import centred
 
 #: A metric that holds its value for long shows too little of how far it wanders. Its sd is taken as at least
 #: this share of its level, times the share of its values that are repeats.
@@ -18,70 +19,92 @@ CONSTANT_SPREAD = 0.001
 
 
 class Scores(NamedTuple):
-    """Each is (rows, k), with NaN where missing. A nominal column has one score for each level."""
+    """Standard scores, each (rows, k) with NaN where missing. k is 1, or the levels of a nominal column."""
 
-    before: np.ndarray
-    after: np.ndarray
+    before: np.ndarray  # in the baseline
+    after: np.ndarray  # in the domain that is compared with it
 
 
 def standard_scores(column: Column, before: np.ndarray, after: np.ndarray, groups: np.ndarray) -> Scores:
-    """The baseline's rows and the others', less the baseline's mean, over `_unit`.
+    """The baseline's values `before` (rows,) and the others `after`, less the baseline's mean, over `_unit`.
 
-    `groups` are the domains of the baseline's rows. Its spread is that within them.
+    A nominal column is taken as one dummy for each level. `groups` are the domains of the baseline's rows.
     """
-    pair = [before[:, None], after[:, None]]
-    if column.kind == "nominal":
-        pair = [np.where(np.isnan(each), np.nan, each == np.arange(len(column.levels))) for each in pair]
-    seen = ~np.isnan(before)
-    if not seen.any() or np.isnan(after).all():
-        return Scores(np.full_like(pair[0], np.nan), np.full_like(pair[1], np.nan))
-    level = np.median(pair[0][seen], axis=0)  # taken off first, so that a constant becomes exactly 0
-    mean = (pair[0][seen] - level).mean(axis=0)
-    usual, other = (each - level - mean for each in pair)
-    levels = np.zeros(len(mean)) if column.is_discrete else level + mean
-    units = [
-        _unit(a[seen], b[~np.isnan(b)], groups[seen], c)
-        for a, b, c in zip(usual.T, other.T, levels, strict=True)
-    ]
-    return Scores(usual / units, other / units)
+    seen_before, seen_after = ~np.isnan(before), ~np.isnan(after)
+    is_nominal = column.kind == "nominal"
+    width = len(column.levels) if is_nominal else 1
+    scores = Scores(np.full((width, len(before)), np.nan).T, np.full((width, len(after)), np.nan).T)
+    if not seen_before.any() or not seen_after.any():
+        return scores
+    before, after, groups = before[seen_before], after[seen_after], groups[seen_before]
+    for level in range(width):
+        usual = (before == level).astype(float) if is_nominal else before
+        other = (after == level).astype(float) if is_nominal else after
+        mean = usual[0] + (usual - usual[0]).mean()  # exact for a constant
+        usual, other = usual - mean, other - mean
+        unit = _unit(usual, other, groups, 0.0 if column.is_discrete else abs(mean))
+        scores.before[:, level][seen_before] = usual / unit
+        scores.after[:, level][seen_after] = other / unit
+    return scores
 
 
 def _unit(usual: np.ndarray, other: np.ndarray, groups: np.ndarray, level: float) -> float:
-    """The baseline's sd, or what stands in for it. Both samples are less the baseline's mean."""
-    rows, largest = len(usual), abs(other).max()
-    if not largest and not usual.any():
-        return 1.0
+    """The unit of the scores. `usual` and `other` (rows,) are less the baseline's mean, of size `level`.
+
+    It is the baseline's `_predictive_sd`. For a move of m > `TRUSTED_SDS` such sds, `LEAST_SPREAD` widens it,
+    but leaves the move at least ``TRUSTED_SDS + log(m / TRUSTED_SDS)``. A constant has `CONSTANT_SPREAD`.
+    """
+    rows = len(usual)
     if not usual.any():
         # At 0 there is no level to go by. Then the baseline's rows together hid one such value at most.
-        return CONSTANT_SPREAD * abs(level) or largest / rows
-    counts = np.bincount(groups)
-    within = usual - (np.bincount(groups, usual) / np.maximum(counts, 1))[groups]
-    if abs(within).max() <= 1e-9 * abs(usual).max():
-        within, counts = usual, np.array([rows])
-    df = rows - np.count_nonzero(counts)
-    # The sd of Student's predictive distribution, which is wider where the rows are few.
-    sd = root_mean_square(within) * np.sqrt((rows + 1) / (df - 2 if df > 2 else 0.01))
-    floor = LEAST_SPREAD * abs(level) * (1 - len(np.unique(usual)) / rows)
-    move = root_mean_square(other)
+        return CONSTANT_SPREAD * level or abs(other).max() / rows or 1.0
+    sd = _predictive_sd(usual, groups)
+    move = _root_mean_square(other)
     if move <= TRUSTED_SDS * sd:
-        return float(sd)
-    return float(min(np.hypot(sd, floor), move / (TRUSTED_SDS + np.log(move / sd / TRUSTED_SDS))))
+        return sd
+    repeats = 1 - len(np.unique(usual)) / rows
+    widened = np.hypot(sd, LEAST_SPREAD * level * repeats)
+    least_score = TRUSTED_SDS + np.log(move / sd / TRUSTED_SDS)
+    return float(min(widened, move / least_score))
 
 
-def root_mean_square(values: np.ndarray) -> float:
+def _predictive_sd(values: np.ndarray, groups: np.ndarray) -> float:
+    """The sd of Student's predictive distribution for a new row: ``sqrt(mean square (n + 1) / (df - 2))``.
+
+    The mean square is within `groups`, unless the centred `values` (rows,) vary only between them. Under 3
+    degrees of freedom that sd is infinite, and a large multiple replaces it.
+    """
+    rows = len(values)
+    within = centred(values, groups)
+    df = rows - int(np.count_nonzero(np.bincount(groups)))
+    if abs(within).max() <= 1e-9 * abs(values).max():
+        within, df = values, rows - 1
+    return float(_root_mean_square(within) * np.sqrt((rows + 1) / max(df - 2, 0.01)))
+
+
+def _root_mean_square(values: np.ndarray) -> float:
+    """``sqrt(mean(values^2))`` of (rows,), scaled so that it neither overflows nor underflows."""
     largest = abs(values).max() + TINY
-    return float(largest * np.sqrt(np.mean((values / largest) ** 2)))
+    scaled = values / largest
+    return float(largest * np.sqrt(scaled @ scaled / len(values)))
 
 
 def distance(before: np.ndarray, after: np.ndarray, narrowing: float = 1.0) -> float:
     """``sqrt(difference of the means^2 + difference of the sds^2)``, of the column (rows, k) that moves most.
 
-    It is Wasserstein's distance between Gaussians. A fall of the sd counts by the share `narrowing`.
+    It is Wasserstein's distance between Gaussians. A fall of the sd counts by the share `narrowing`, times
+    ``1 - 1 / rows``, since a few rows are narrower than their distribution by chance. NaN rows are left out.
     """
-    before, after = (each[~np.isnan(each[:, 0])] for each in (before, after))
+    before, after = measured(before), measured(after)
     if not len(before) or not len(after):
         return 0.0
-    spread = after.std(axis=0) - before.std(axis=0)
-    # A few rows are narrower than their distribution by chance.
-    spread = np.where(spread > 0, spread, spread * narrowing * (1 - 1 / len(after)))
-    return float(np.hypot(after.mean(axis=0) - before.mean(axis=0), spread).max())
+    shift = after.mean(axis=0) - before.mean(axis=0)
+    widening = after.std(axis=0) - before.std(axis=0)
+    widening[widening < 0] *= narrowing * (1 - 1 / len(after))
+    return float(np.hypot(shift, widening).max())
+
+
+def measured(scores: np.ndarray) -> np.ndarray:
+    """The rows of `scores` (rows, k) that are not missing."""
+    missing = np.isnan(scores[:, 0])
+    return scores[~missing] if missing.any() else scores

@@ -11,6 +11,8 @@ from .explanation import Explanation, explain
 
 #: For each variable, its possible causes, and whether each is settled as one.
 Causes = Mapping[str, Mapping[str, bool]]
+#: A weighted sample has up to so many times the rows, so that rounding the weights loses little.
+MOST_REPEATS = 10
 
 
 class Comparison:
@@ -19,44 +21,57 @@ class Comparison:
     def __init__(
         self, rows: Rows, causes: Causes, before: np.ndarray, after: np.ndarray, weighted: bool = True
     ) -> None:
-        self._rows, self._causes = rows, causes
-        self._before, self._after = (
-            _weighted(rows, places) if weighted else places for places in (before, after)
-        )
+        self._rows = rows
+        self._causes = causes
+        self._before = _weighted(rows, before) if weighted else before
+        self._after = _weighted(rows, after) if weighted else after
+        self._groups = rows.units[self._before]
         self._scores: dict[str, Scores] = {}
+        self._moves: dict[str, float] = {}
 
     def scores(self, name: str) -> Scores:
+        """A column's `standard_scores`."""
         if name not in self._scores:
-            rows = self._rows
-            before, after = rows.values(name, self._before), rows.values(name, self._after)
-            self._scores[name] = standard_scores(rows.columns[name], before, after, rows.units[self._before])
+            before, after = self._rows.values(name, self._before), self._rows.values(name, self._after)
+            self._scores[name] = standard_scores(self._rows.columns[name], before, after, self._groups)
         return self._scores[name]
 
+    def moved(self, name: str) -> float:
+        """A column's `distance` from the baseline, in the baseline's sds."""
+        if name not in self._moves:
+            self._moves[name] = distance(*self.scores(name))
+        return self._moves[name]
+
     def explanation(self, name: str) -> Explanation:
-        """Along an open edge, a move is put down to a larger one, whichever way the best graph points."""
-        causes, moved = dict(self._causes.get(name, {})), distance(*self.scores(name))
-        for other, its_causes in self._causes.items():
-            if not its_causes.get(name, True) and distance(*self.scores(other)) > moved:
-                causes[other] = False
+        """`explain` a column's move by its causes.
+
+        Along an open edge a move is put down to a larger one, whichever way the best graph points.
+        """
+        moved = self.moved(name)
+        parents = self._causes.get(name, {})
         doubted = {
-            cause
-            for cause, settled in causes.items()
-            if not settled and distance(*self.scores(cause)) <= moved
+            parent for parent, settled in parents.items() if not settled and self.moved(parent) <= moved
         }
-        return explain(self.scores(name), {cause: self.scores(cause) for cause in causes}, doubted)
+        open_children = [
+            child for child, its_causes in self._causes.items() if not its_causes.get(name, True)
+        ]
+        causes = [*parents, *(child for child in open_children if self.moved(child) > moved)]
+        return explain(self.scores(name), moved, {cause: self.scores(cause) for cause in causes}, doubted)
 
     def has(self, name: str) -> bool:
-        """Whether both sides measured it."""
+        """Whether both sides measured the column."""
         return not np.isnan(self.scores(name).after).all()
 
     def fell(self, name: str) -> bool:
+        """Whether its mean, or the share of its first nominal level, is below the baseline's."""
         return bool(np.nansum(self.scores(name).after[:, 0]) < 0)
 
 
 def _weighted(rows: Rows, places: np.ndarray) -> np.ndarray:
-    """With survey weights, a systematic sample in proportion to them, in which rows repeat."""
+    """`places` or, if their survey weights differ, a systematic sample in proportion to those."""
     weights = rows.weights[places]
     if not len(places) or not np.ptp(weights):
         return places
-    count = max(len(places), min(10 * len(places), RESIDUAL_ROWS))
-    return places[np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) / count * weights.sum())]
+    count = max(len(places), min(MOST_REPEATS * len(places), RESIDUAL_ROWS))
+    marks = (np.arange(count) + 0.5) / count * weights.sum()
+    return places[np.searchsorted(weights.cumsum(), marks)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...constants import ROWS_PER_SPLINE
+from ...constants import KNOT_QUANTILE, ROWS_PER_SPLINE
 from .baseline import Scores, distance
 
 #: A slope holds within the baseline's range, and at least within so many sds.
@@ -13,81 +13,110 @@ LEARNT_SDS = 4.0
 #: Beyond that range, a cause may move its effect by anything from 0 to so many sds for each of its own. A
 #: slope learnt at rest is too flat by the reliability of the cause, which is seldom under a third.
 STEEPEST_SLOPE = 3.0
-#: A cause is named where it explains this share of a move, and the move is this many sds.
+#: A cause is named where it explains this share of a move, and the move is this many sds. Less is noise.
 LEAST_EXPLAINED, LEAST_MOVE = 0.25, 0.5
+#: The ridge penalties of a line, a square and a cube, in rows. The last two are on a smaller scale.
+RIDGES = (1.0, 0.3, 0.3)
 
 
 class Explanation(NamedTuple):
-    moved: float
-    unexplained: float
+    moved: float  # in the baseline's sds
+    unexplained: float  # likewise
     explained_by: str
 
 
-def explain(child: Scores, parents: Mapping[str, Scores], doubted: set[str]) -> Explanation:
-    """By a regression on the baseline's rows, which is not carried outside their range.
+class AdditiveFit:
+    """A ridge regression of the child's k scores on those of its parents, over the baseline's rows.
 
-    Outside it, the `doubted` parents explain nothing: they may be the effects.
+    Where the rows allow, each column x also has ``tanh(x / LEARNT_SDS)`` squared and cubed, which stay level
+    beyond the baseline's outer quantiles.
     """
-    moved = distance(*child)
-    known, seen = (~np.isnan(each[:, 0]) for each in child)
-    if not parents or not known.any() or not seen.any():
-        return Explanation(moved, moved, "")
-    owners = np.repeat(list(parents), [each.before.shape[1] for each in parents.values()])
-    before = np.nan_to_num(np.hstack([each.before[known] for each in parents.values()]))
-    after = np.nan_to_num(np.hstack([each.after[seen] for each in parents.values()]))
-    inside = after.clip(
-        np.minimum(before.min(axis=0), -LEARNT_SDS), np.maximum(before.max(axis=0), LEARNT_SDS)
-    )
-    beyond = abs(after - inside)
-    usual_parts, parts, slopes = _additive_fit(before, child.before[known], inside)
-    usual, residuals = child.before[known] - usual_parts.sum(axis=1), child.after[seen] - parts.sum(axis=1)
-    outside, trusted = beyond.any(axis=1).mean(), ~np.isin(owners, list(doubted))
 
-    # The least that is left under any slope. Far outside, even what the range's end gave is in doubt.
-    slack = abs(parts) * np.minimum(beyond / LEARNT_SDS, 1)[..., None]
-    slack += (STEEPEST_SLOPE * beyond * trusted)[..., None]
-    least = distance(
-        usual, np.sign(residuals) * np.maximum(abs(residuals) - slack.sum(axis=1), 0), 1 - outside
-    )
-    # What the learnt slope leaves counts too, but only as a fraction of the cause's own move.
-    along_the_line = distance(usual, residuals - (after - inside) * trusted @ slopes)
-    learnt = trusted & before.any(axis=0)
-    most = min(moved, np.sqrt(((beyond * learnt) ** 2).mean(axis=0)).max() / STEEPEST_SLOPE)
-    unexplained = max(least, min(along_the_line, most))
-    if outside > 0.5:
+    def __init__(self, parents: np.ndarray, child: np.ndarray) -> None:
+        """`parents` is (columns, rows), and `child` (rows, k)."""
+        columns, rows = parents.shape
+        self._range = None
+        if rows >= len(RIDGES) * ROWS_PER_SPLINE * columns:
+            self._range = np.quantile(parents, [KNOT_QUANTILE, 1 - KNOT_QUANTILE], axis=1, keepdims=True)
+        terms = self._terms(parents)
+        self._means = terms.mean(axis=2, keepdims=True)
+        design = (terms - self._means).reshape(-1, rows)
+        gram = design @ design.T + np.diag(np.repeat(RIDGES[: len(terms)], columns))
+        crossed = design @ child
+        weights = np.linalg.solve(gram, crossed)
+        self._weights = weights.reshape(len(terms), columns, -1)
+        #: (rows, k)
+        self.residuals = child - design.T @ weights
+        #: (columns, k): those of a fit with the lines alone.
+        self.slopes = np.linalg.solve(gram[:columns, :columns], crossed[:columns])
+
+    def parts(self, parents: np.ndarray) -> np.ndarray:
+        """(columns, rows, k): what each of `parents` (columns, rows) adds to the fitted scores."""
+        return np.einsum("tcr,tck->crk", self._terms(parents) - self._means, self._weights)
+
+    def _terms(self, parents: np.ndarray) -> np.ndarray:
+        """(terms, columns, rows): the line, and perhaps the square and the cube."""
+        if self._range is None:
+            return parents[None]
+        bounded = np.tanh(parents.clip(*self._range) / LEARNT_SDS)
+        square = bounded * bounded
+        return np.array([parents, square, square * bounded])
+
+
+def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted: set[str]) -> Explanation:
+    """How much of the child's `distance` from its baseline, `moved`, the `parents` leave unexplained.
+
+    That is the distance of the residuals of an `AdditiveFit`, with the parents clipped to the range where it
+    was learnt. Beyond that range a parent may explain any move up to `STEEPEST_SLOPE`, unless it is `doubted`
+    and so may be the effect. A missing parent counts as at its mean.
+    """
+    seen_before, seen_after = ~np.isnan(child.before[:, 0]), ~np.isnan(child.after[:, 0])
+    if not parents or not seen_before.any() or not seen_after.any():
+        return Explanation(moved, moved, "")
+    names = [name for name, scores in parents.items() for _ in scores.before.T]
+    before = _columns([scores.before for scores in parents.values()], seen_before)
+    after = _columns([scores.after for scores in parents.values()], seen_after)
+    low = before.min(axis=1, keepdims=True, initial=-LEARNT_SDS)
+    high = before.max(axis=1, keepdims=True, initial=LEARNT_SDS)
+    inside = after.clip(low, high)
+    beyond = after - inside
+    trusted_beyond = beyond * np.array([[name not in doubted] for name in names])
+    share_outside = beyond.any(axis=0).mean()
+
+    fit = AdditiveFit(before, child.before[seen_before])
+    parts = fit.parts(inside)
+    residuals = child.after[seen_after] - parts.sum(axis=0)
+    # (columns, rows, k): what a parent beyond its range may explain. Far out, even its fitted part is in
+    # doubt.
+    slack = abs(parts) * np.minimum(abs(beyond) / LEARNT_SDS, 1)[..., None]
+    slack += STEEPEST_SLOPE * abs(trusted_beyond)[..., None]
+    least_residuals = np.sign(residuals) * np.maximum(abs(residuals) - slack.sum(axis=0), 0)
+    unexplained = distance(fit.residuals, least_residuals, 1 - share_outside)
+    if trusted_beyond.any():
+        # What the learnt slope leaves counts too, but only up to a fraction of the cause's own move.
+        along_the_line = distance(fit.residuals, residuals - trusted_beyond.T @ fit.slopes)
+        cause_moves = np.sqrt((trusted_beyond[before.any(axis=1)] ** 2).mean(axis=1))
+        unexplained = max(
+            unexplained, min(along_the_line, moved, cause_moves.max(initial=0) / STEEPEST_SLOPE)
+        )
+    if share_outside > 0.5:
         unexplained = min(unexplained, moved)
+
     # A variable has also moved if it stayed where its causes would have moved it.
     moved = max(moved, unexplained)
     if moved < LEAST_MOVE or unexplained > (1 - LEAST_EXPLAINED) * moved:
         return Explanation(moved, unexplained, "")
-    shares = (
-        abs(parts.mean(axis=0)).max(axis=1)
-        + slack.mean(axis=0).max(axis=1)
-        + 1e-3 * parts.std(axis=0).max(axis=1)
-    )
-    return Explanation(moved, unexplained, str(owners[shares.argmax()]))
+    return Explanation(moved, unexplained, names[_main_cause(parts, slack)])
 
 
-def _additive_fit(before: np.ndarray, child: np.ndarray, after: np.ndarray) -> list[np.ndarray]:
-    """What each column adds to each of the child's, as (rows, columns, k), in the baseline and after it.
-    Then the slopes (columns, k) of a straight fit.
+def _columns(scores: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """Join `scores`, each (all rows, k), to (columns, marked `rows`), with 0 where they are missing."""
+    columns = np.vstack([each.T for each in scores]).compress(rows, axis=1)
+    columns[np.isnan(columns)] = 0
+    return columns
 
-    Where the rows allow, a column has a square and a cube, which stay level beyond the baseline's range.
-    """
-    degree = 3 if len(before) >= 3 * ROWS_PER_SPLINE * before.shape[1] else 1
-    low, high = np.quantile(before, [0.005, 0.995], axis=0)
 
-    def powers(values: np.ndarray) -> np.ndarray:
-        bounded = np.tanh(values.clip(low, high) / LEARNT_SDS)
-        return np.stack([values, *(bounded**power for power in range(2, degree + 1))], axis=-1)
-
-    means = powers(before).mean(axis=0)
-    design = (powers(before) - means).reshape(len(before), -1)
-    ridge = np.diag(np.tile([1.0, 0.3, 0.3][:degree], before.shape[1]))
-    weights = np.linalg.solve(design.T @ design + ridge, design.T @ child).reshape(*means.shape, -1)
-    straight = before - before.mean(axis=0)
-    slopes = np.linalg.solve(straight.T @ straight + np.eye(len(means)), straight.T @ child)
-    return [
-        *(np.einsum("rcp,cpk->rck", powers(values) - means, weights) for values in (before, after)),
-        slopes,
-    ]
+def _main_cause(parts: np.ndarray, slack: np.ndarray) -> int:
+    """The column with the largest mean part plus mean slack, both (columns, rows, k). Spread breaks ties."""
+    means = abs(parts.mean(axis=1)).max(axis=1) + slack.mean(axis=1).max(axis=1)
+    return int((means + 1e-3 * parts.std(axis=1).max(axis=1)).argmax())

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
+from ...constants import TINY
 from ...data.rows import Rows
 from ..effects.design import lines_of
 from ..effects.inference import Estimate, UndeterminedError, two_stage_least_squares
@@ -14,43 +16,51 @@ from ..structural.model import StructuralModel
 
 #: How often a level is named for a change that all levels share.
 FALSE_LEVEL_CHANCE = 0.001
-#: Categories and levels that are tried, parents and the commonest first.
+#: Categories and levels that are tried, parents and the commonest first. Each costs a regression.
 MOST_CATEGORIES, MOST_LEVELS = 10, 30
+#: Rows that a level needs in each domain. With fewer, a robust standard error is far too small.
+LEAST_LEVEL_ROWS = 5
 
 
-def notes_on_levels(rows: Rows, model: StructuralModel, names: list[str], pair: tuple[int, int]) -> list[str]:
-    """One for each of these variables whose change lies mostly in one level."""
+class LevelChange(NamedTuple):
+    """A variable's change at the same causes, inside one level of a category and outside it."""
+
+    category: str
+    level: str
+    inside: Estimate
+    outside: Estimate
+    p_value: float  # that the two are equal; 1 if the level does not carry most of the change
+
+
+def sample_of_pair(rows: Rows, model: StructuralModel, pair: tuple[int, int]) -> Sample:
+    """The model's variables in two domains, which become the groups 0 and 1."""
     places = np.flatnonzero(np.isin(rows.domains, pair))
     values = {name: rows.values(name, places) for name in model.places}
+    groups = (rows.domains[places] == pair[1]).astype(int)
     clusters = None if rows.clusters is None else rows.clusters[places]
-    sample = Sample(
-        rows.columns, values, (rows.domains[places] == pair[1]) * 1, rows.weights[places], clusters
-    )
-    notes = []
-    for name in names:
-        if rows.columns[name].kind == "nominal":
-            notes.append(_on_shares(sample, name))
-            continue
-        found = list(_changes_by_level(sample, model, name))
-        if found:
-            p_value, note = min(found)
-            notes += [note] if p_value * len(found) < FALSE_LEVEL_CHANCE else []
-    return notes
+    return Sample(rows.columns, values, groups, rows.weights[places], clusters)
 
 
-def _on_shares(sample: Sample, name: str) -> str:
-    levels, measured = sample.columns[name].levels, sample.take(sample.complete([name]))
+def most_moved_share(sample: Sample, name: str) -> tuple[str, float, float]:
+    """The level of a column whose weighted share differs most between the two groups, and those shares."""
+    levels = sample.columns[name].levels
+    measured = sample.take(sample.complete([name]))
     totals = np.zeros((2, len(levels)))
     np.add.at(totals, (measured.groups, measured.values[name].astype(int)), measured.weights)
-    before, after = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-300)
-    level = abs(after - before).argmax()
-    return (
-        f"In {name}, the share of {levels[level]} moved most: from {before[level]:.1%} to {after[level]:.1%}."
-    )
+    before, after = totals / np.maximum(totals.sum(axis=1, keepdims=True), TINY)
+    code = abs(after - before).argmax()
+    return levels[code], before[code], after[code]
 
 
-def _changes_by_level(sample: Sample, model: StructuralModel, name: str) -> Iterator[tuple[float, str]]:
-    """The p-value that a level changed as the others did, given the parents, with a note that says how."""
+def carrying_level(sample: Sample, model: StructuralModel, name: str) -> LevelChange | None:
+    """The level that most clearly carries a variable's change, if it passes Bonferroni's correction."""
+    tried = list(_changes_by_level(sample, model, name))
+    clearest = min(tried, key=lambda each: (each.p_value, each.category, each.level), default=None)
+    return clearest if clearest and clearest.p_value * len(tried) < FALSE_LEVEL_CHANCE else None
+
+
+def _changes_by_level(sample: Sample, model: StructuralModel, name: str) -> Iterator[LevelChange]:
+    """Try the commonest levels of the discrete variables that are not `name` or its descendants."""
     child = model.places[name]
     later = {child, *nx.descendants(model.graph, child)}
     parents = [other for other, place in model.places.items() if place in model.graph.pred[child]]
@@ -58,29 +68,29 @@ def _changes_by_level(sample: Sample, model: StructuralModel, name: str) -> Iter
     categories = [other for other in dict.fromkeys(parents + others) if sample.columns[other].is_discrete]
     for category in categories[:MOST_CATEGORIES]:
         given = list(dict.fromkeys([*parents, category]))
-        part = sample.take(sample.complete([name, *given]))
-        counts = np.bincount(part.values[category].astype(int), minlength=1)
+        complete = sample.take(sample.complete([name, *given]))
+        counts = np.bincount(complete.values[category].astype(int), minlength=1)
         for code in np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_LEVELS)]:
             with suppress(UndeterminedError):
-                own, rest, gap = _changes(part, name, given, part.values[category] == code)
-                carries = abs(own.value * counts[code]) > abs(rest.value * (len(part) - counts[code]))
-                yield (
-                    gap.p_value if carries and abs(own.value) > 2 * abs(rest.value) else 1.0,
-                    f"The change in {name} lies in {category} = "
-                    f"{sample.columns[category].levels[code]}. At the "
-                    f"same causes it is {own.value:+.3g} there ({own.bounds[0]:.3g} to "
-                    f"{own.bounds[1]:.3g}), and "
-                    f"{rest.value:+.3g} elsewhere ({rest.bounds[0]:.3g} to {rest.bounds[1]:.3g}).",
-                )
+                yield _change_in_level(complete, name, given, category, code)
 
 
-def _changes(sample: Sample, name: str, given: list[str], marked: np.ndarray) -> list[Estimate]:
-    """The change in the `marked` rows and in the others, and their difference."""
+def _change_in_level(sample: Sample, name: str, given: list[str], category: str, code: int) -> LevelChange:
+    """Regress `name` on the `given` columns, and on the group separately inside and outside one level.
+
+    The level carries the change if its own is over twice the others', and larger in total over the rows.
+    """
+    marked = sample.values[category] == code
     later = sample.groups == 1
-    if min((marked & later).sum(), (marked & ~later).sum()) < 5:
+    if min((marked & later).sum(), (marked & ~later).sum()) < LEAST_LEVEL_ROWS:
         raise UndeterminedError
-    design = np.c_[marked & later, ~marked & later, marked, np.ones(len(sample)), lines_of(sample, given)]
     roots = np.sqrt(sample.weights)
-    design = design * roots[:, None]
+    columns = [marked & later, ~marked & later, marked, np.ones(len(sample)), lines_of(sample, given)]
+    design = np.column_stack(columns) * roots[:, None]
+    # With the design as its own instruments, this is least squares with robust errors.
     own, rest = two_stage_least_squares(sample.values[name] * roots, design, design, wanted=2)
-    return [each.estimate(sample.clusters) for each in (own, rest, own - rest)]
+    inside, outside, gap = (each.estimate(sample.clusters) for each in (own, rest, own - rest))
+    is_larger_in_total = abs(inside.value) * marked.sum() > abs(outside.value) * (~marked).sum()
+    carries = is_larger_in_total and abs(inside.value) > 2 * abs(outside.value)
+    level = sample.columns[category].levels[code]
+    return LevelChange(category, level, inside, outside, gap.p_value if carries else 1.0)

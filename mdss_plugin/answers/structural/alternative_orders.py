@@ -5,7 +5,7 @@ the difference from the best order's lines is used, so that curves and levels ke
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import networkx as nx
@@ -14,12 +14,11 @@ from scipy.linalg import solve_triangular
 
 from ...constants import JITTER, ROWS_PER_DRAW
 from ...groups import centred
+from .causal_orders import causal_orders
 from .contrast import Intervention
+from .mechanism import FittedMechanism
 from .model import StructuralModel
 from .simulation import Sampler
-
-#: Causal orders that are tried for the range of other answers. Each costs a factorisation.
-MOST_RIVAL_ORDERS = 64
 
 ROWS = 8_192  # a correlation is then good to 0.01
 
@@ -30,164 +29,176 @@ class Lines(NamedTuple):
     weights: dict[int, np.ndarray]  # by lag: (effects, causes)
 
     def response(self, inputs: np.ndarray, steps: int, held: np.ndarray, lasting: bool) -> np.ndarray:
-        """x after so many steps, under `inputs` (features, k). The `held` features follow nothing else."""
+        """x after `steps` further steps from a past of 0, in the shape of `inputs` (features, ...).
+
+        The inputs act at the first step or, if `lasting`, at all. The `held` features follow nothing else.
+        """
         weights = {lag: each * ~held[:, None] for lag, each in self.weights.items()}
-        total = np.linalg.inv(np.eye(len(held)) - weights.pop(0))
-        past = deque([total @ inputs], maxlen=max(weights, default=1))
+        total_effects = np.linalg.inv(np.eye(len(held)) - weights.pop(0))
+        later_inputs = inputs if lasting else np.zeros_like(inputs)
+        past = deque([total_effects @ inputs], maxlen=max(weights, default=1))
         for _ in range(steps):
-            past.append(
-                total
-                @ sum((w @ past[-lag] for lag, w in weights.items() if lag <= len(past)), inputs * lasting)
-            )
+            from_past = sum(each @ past[-lag] for lag, each in weights.items() if lag <= len(past))
+            past.append(total_effects @ (from_past + later_inputs))
         return past[-1]
 
 
-class Rivals:
-    """For the variables that may act on those `wanted`. Unless the model `fits`, any open edge may turn."""
+class LinearApproximation:
+    """The means and the covariance within domains of the lines and dummies of some simulated variables."""
 
-    def __init__(self, model: StructuralModel, wanted: Iterable[int], fits: bool) -> None:
-        self._model, self._fits = model, fits
-        either = model.flow.copy()
-        either.add_edges_from((head, tail) for tail, head in model.open_edges)
-        near = {v for layer in nx.bfs_layers(either.reverse(copy=False), list(wanted)) for v in layer}
-        self._needed = model.behind(near)
-        self.present = [m.child for m in self._needed if not m.variable.in_context]
-        self.open_edges = [edge for edge in model.open_edges if near.issuperset(edge)]
+    def __init__(
+        self,
+        model: StructuralModel,
+        needed: list[FittedMechanism],
+        domains: list[int | None],
+        orders: list[tuple[int, ...]],
+    ) -> None:
+        """Simulate the `needed` mechanisms in each of `domains`.
 
-    def simulate(self, domains: list[int | None]) -> None:
-        """Take the means in each of these domains, and the covariance within them."""
-        variables, blocks, groups, own = self._model.variables, [], [], []
-        members = [mechanism.child for mechanism in self._needed]
+        The first of `orders` is the best graph's.
+        """
+        self._model = model
+        self._orders = orders
+        #: The variables that are not context.
+        self.present = list(orders[0])
+        variables = {mechanism.child: mechanism.variable for mechanism in needed}
+        self._members = np.repeat(list(variables), [each.width(False) for each in variables.values()])
+        self._is_present = np.isin(self._members, self.present)
+        #: (features,): the variable of each present feature.
+        self.owners = self._members[self._is_present]
+
+        runs, blocks, centred_blocks = [], [], []
         for domain in domains:
-            simulation = Sampler.of(self._model, self._needed, domain, ROWS)
-            values = {v: each[0, 0] for v, each in simulation.run().items()}
-            blocks.append(np.vstack([variables[v].features(values[v], False) for v in members]))
-            own.append([variables[v].own_units(values[v]) for v in members])
-            groups.append(np.broadcast_to(simulation.laws[members[0]].places[0], ROWS))
-        self._members = np.repeat(members, [variables[v].width(False) for v in members])
-        self._now = np.isin(self._members, self.present)
-        within = np.hstack([centred(block, group) for block, group in zip(blocks, groups, strict=True)])
+            simulation = Sampler.of(model, needed, domain, ROWS)
+            runs.append({child: values[0, 0] for child, values in simulation.run().items()})
+            blocks.append(np.vstack([each.features(runs[-1][v], False) for v, each in variables.items()]))
+            row_domains = np.broadcast_to(simulation.laws[needed[0].child].places[0], ROWS)
+            centred_blocks.append(centred(blocks[-1], row_domains))
+        within = np.hstack(centred_blocks)
         self._covariance = within @ within.T / within.shape[1] + JITTER**0.5 * np.eye(len(within))
-        #: The variable of each present feature, and its mean in each domain.
-        self.owners, self.means = (
-            self._members[self._now],
-            np.array([b.mean(axis=1)[self._now] for b in blocks]),
-        )
-        #: How far each variable moves in the data's units for one unit of its feature.
-        self.units = {
-            v: float(
-                np.cov(x := np.hstack([b[self._members == v][0] for b in blocks]), y, bias=True)[0, 1]
-                / (x.var() + JITTER)
-            )
-            for v, y in zip(members, np.hstack(own), strict=True)
-        }
+        #: (domains, features): the mean of each present feature.
+        self.means = np.array([block.mean(axis=1)[self._is_present] for block in blocks])
+        #: By present variable, the slope of its values in the data's units on its standardised ones.
+        self.units = {}
+        for child in self.present:
+            values = np.hstack([run[child] for run in runs])
+            covariance = np.cov(values, variables[child].own_units(values), bias=True)[0, 1]
+            self.units[child] = float(covariance / (values.var() + JITTER))
 
     def changes(self, answer: Callable[[Lines], np.ndarray]) -> np.ndarray:
-        """(orders, ...): how far each rival order moves an answer. The best order comes first, with zeros."""
-        found = np.array([answer(self._lines(order)) for order in dict.fromkeys(self._orders())])
-        return found - found[0]
-
-    def _orders(self) -> Iterator[tuple[int, ...]]:
-        """Each end of an open edge as early and as late as it can be, and then random orders."""
-        yield tuple(self.present)
-        rng, ranks = np.random.default_rng(0), np.arange(len(self.present), dtype=float)
-        ends = [self.present.index(v) for v in dict.fromkeys(np.ravel(self.open_edges[::-1]).tolist())]
-        wishes = [np.where(ranks == end, side, ranks) for end in ends for side in (-1, len(ranks))]
-        wishes += [rng.permutation(ranks) for _ in ends[2:] * 4]
-        joined = nx.Graph((a, b) for a, b, term in self._model.graph.edges(data="term") if not term.weak)
-        neighbours = {v: set(joined.adj.get(v, ())).intersection(self.present) for v in self.present}
-        for wish in wishes[:MOST_RIVAL_ORDERS]:
-            yield self._order([self.present[place] for place in np.argsort(-wish)], neighbours)
-
-    def _order(self, latest_first: list[int], neighbours: dict[int, set[int]]) -> tuple[int, ...]:
-        """Take off one last variable after another (Dor and Tarsi, 1992), making no collider if it can be."""
-        graph, left, order = self._model.graph, set(latest_first), []
-        settled = {v: {w for w, edge in graph[v].items() if edge["term"].settled} for v in left}
-
-        def collides(variable: int) -> bool:
-            around = neighbours[variable] & left
-            turned = around.intersection(graph[variable])
-            return self._fits and any(around - neighbours[other] - {other} for other in turned)
-
-        while latest_first:  # the best order's last variable always qualifies
-            order.append(next(v for v in latest_first if left.isdisjoint(settled[v]) and not collides(v)))
-            latest_first.remove(order[-1])
-            left.remove(order[-1])
-        return tuple(order[::-1])
+        """(orders, ...): an answer under each order's lines, less that under the best order's."""
+        answers = np.array([answer(self._lines(order)) for order in self._orders])
+        return answers - answers[0]
 
     def _lines(self, order: tuple[int, ...]) -> Lines:
-        """Each variable's regression on the context and on all before it, by one Cholesky factorisation."""
-        rank = dict(zip(order, range(len(order)), strict=True))
-        ranks = np.array([rank.get(v, -1) for v in self._members.tolist()])
+        """Each variable's regression on the context and on all that precede it in `order`.
+
+        With the covariance ``L L'`` in that order, the weights are ``I - D L^-1``, where D has the diagonal
+        blocks of L. Each block is one variable, whose dummies so do not act on each other.
+        """
+        rank_of = {variable: rank for rank, variable in enumerate(order)}
+        ranks = np.array([rank_of.get(member, -1) for member in self._members.tolist()])
         places = np.argsort(ranks, kind="stable")
+        identity = np.eye(len(places))
         factor = np.linalg.cholesky(self._covariance[np.ix_(places, places)])
-        # The levels of one variable do not act on each other.
-        own = factor * (ranks[places, None] == ranks[places])
-        weights = np.eye(len(places)) - own @ solve_triangular(factor, np.eye(len(places)), lower=True)
-        weights = weights[np.ix_(back := np.argsort(places), back)][self._now]
-        by_lag, variables = {0: weights[:, self._now]}, self._model.variables
+        diagonal_blocks = factor * (ranks[places, None] == ranks[places])
+        weights = np.empty_like(identity)
+        weights[np.ix_(places, places)] = identity - diagonal_blocks @ solve_triangular(
+            factor, identity, lower=True
+        )
+        return self._by_lag(weights[self._is_present])
+
+    def _by_lag(self, weights: np.ndarray) -> Lines:
+        """Sort `weights` (present features, all features) by lag, in the present variables' units."""
+        variables = self._model.variables
+        by_lag = {0: weights[:, self._is_present]}
         for copy, source in self._model.sources.items():
-            if source in rank and copy in self._members:
-                into = by_lag.setdefault(variables[copy].lag, np.zeros_like(by_lag[0]))
-                nominal = variables[copy].column.kind == "nominal"
-                ratio = 1 if nominal else variables[source].scale / variables[copy].scale
-                into[:, self.owners == source] = weights[:, self._members == copy] * ratio
+            if source in self.present and copy in self._members:
+                is_nominal = variables[copy].column.kind == "nominal"
+                ratio = 1 if is_nominal else variables[source].scale / variables[copy].scale
+                lagged = by_lag.setdefault(variables[copy].lag, np.zeros_like(by_lag[0]))
+                lagged[:, self.owners == source] = weights[:, self._members == copy] * ratio
         return Lines(by_lag)
 
 
-def rival_contributions(
-    model: StructuralModel, outcome: int, domain: int, reference: int, steps: int, fits: bool
+def _approximation(
+    model: StructuralModel, wanted: Iterable[int], domains: list[int | None], firm: bool
+) -> LinearApproximation | None:
+    """Approximate all that may act on the `wanted` variables. None if no edge among that is open."""
+    either_way = model.flow.copy()
+    either_way.add_edges_from((head, tail) for tail, head in model.open_edges)
+    layers = nx.bfs_layers(either_way.reverse(copy=False), list(wanted))
+    possible_ancestors = {variable for layer in layers for variable in layer}
+    open_edges = [edge for edge in model.open_edges if possible_ancestors.issuperset(edge)]
+    if not open_edges:
+        return None
+    needed = model.behind(possible_ancestors)
+    present = [mechanism.child for mechanism in needed if not mechanism.variable.in_context]
+    return LinearApproximation(model, needed, domains, causal_orders(model, present, open_edges, firm))
+
+
+def changes_in_contributions(
+    model: StructuralModel, outcome: int, domain: int, reference: int, steps: int, firm: bool
 ) -> dict[int, np.ndarray]:
-    """By variable, how far each order moves its contribution: its shift, times its effect on the outcome."""
-    if not (rivals := Rivals(model, [outcome], fits)).open_edges:
+    """By variable, how far each order (orders,) moves its contribution to the outcome's difference.
+
+    In a linear model that is the shift of its intercept, times its total effect after `steps` steps.
+    """
+    linear = _approximation(model, [outcome], [reference, domain], firm)
+    if linear is None:
         return {}
-    rivals.simulate([reference, domain])
-    difference, owners = rivals.means[1] - rivals.means[0], rivals.owners
+    difference = linear.means[1] - linear.means[0]
+    owners, present, unit = linear.owners, linear.present, linear.units[outcome]
 
     def contributions(lines: Lines) -> np.ndarray:
         shifts = difference - sum(lines.weights.values()) @ difference
         effects = lines.response(np.diag(shifts), steps, np.zeros(len(owners), bool), lasting=True)
-        return np.bincount(owners, effects[owners == outcome][0] * rivals.units[outcome])[rivals.present]
+        return np.bincount(owners, effects[owners == outcome][0] * unit)[present]
 
-    return dict(zip(rivals.present, rivals.changes(contributions).T, strict=True))
+    return dict(zip(present, linear.changes(contributions).T, strict=True))
 
 
-def rival_means(
-    model: StructuralModel, do: dict[int, float], domain: int | None, steps: int, fits: bool
+def changes_in_means(
+    model: StructuralModel, do: dict[int, float], domain: int | None, steps: int, firm: bool
 ) -> dict[int, np.ndarray]:
-    """By variable, how far each order moves its mean under `do`. For a nominal one, a level's share."""
-    if not do or not (rivals := Rivals(model, model.places.values(), fits)).open_edges:
+    """By variable, how far each order (orders,) moves its mean, with the standardised values `do` held.
+
+    It is in the data's units or, for a nominal variable, in the share of the level that moves most.
+    """
+    linear = _approximation(model, model.places.values(), [domain], firm) if do else None
+    if linear is None:
         return {}
-    rivals.simulate([domain])
-    owners, inputs = rivals.owners, np.zeros(len(rivals.owners))
-    for variable, value in do.items():
-        inputs[owners == variable] = model.variables[variable].features(np.array([value]), False)[:, 0]
+    owners = linear.owners
     held = np.isin(owners, list(do))
-    changes = rivals.changes(
-        lambda lines: lines.response((inputs - rivals.means[0]) * held, steps, held, True)
-    )
+    targets = linear.means[0].copy()
+    for variable, value in do.items():
+        targets[owners == variable] = model.variables[variable].features(np.array([value]), False)[:, 0]
+    inputs = targets - linear.means[0]
+    changes = linear.changes(lambda lines: lines.response(inputs, steps, held, lasting=True))
     found = {}
-    for variable in rivals.present:
+    for variable in linear.present:
         own = changes[:, owners == variable]
-        nominal = model.variables[variable].column.kind == "nominal"
-        found[variable] = own[:, np.ptp(own, axis=0).argmax()] * (1 if nominal else rivals.units[variable])
+        unit = 1 if model.variables[variable].column.kind == "nominal" else linear.units[variable]
+        found[variable] = own[:, np.ptp(own, axis=0).argmax()] * unit
     return found
 
 
-def rival_effects(model: StructuralModel, asked: Intervention, fits: bool) -> list[float]:
-    """How far each order moves an effect some steps later."""
+def rival_effects(model: StructuralModel, asked: Intervention, firm: bool) -> list[float]:
+    """How far each order moves an effect `asked.lag` steps later, in that effect's units."""
     cause, outcome = asked.cause, asked.outcome
-    rivals = Rivals(model, [cause, outcome], fits)
-    if not rivals.open_edges:
+    linear = _approximation(model, [cause, outcome], [asked.domain], firm)
+    if linear is None:
         return []
-    rivals.simulate([asked.domain])
-    simulation, held = asked.simulation(model).affordable(ROWS_PER_DRAW, 1), rivals.owners == cause
-    values, variable = simulation.run(), model.variables[outcome]
-    *arms, distance = asked.step(model, values[cause][0, 0])
-    before, after = (model.variables[cause].features(arm, False).mean(axis=1) for arm in arms)
+    simulation = asked.simulation(model).affordable(ROWS_PER_DRAW, 1)
+    values = simulation.run()
+    before, after, distance = asked.step(model, values[cause][0, 0])
+    features = model.variables[cause].features
+    step = features(after, False).mean(axis=1) - features(before, False).mean(axis=1)
+    held = linear.owners == cause
     inputs = np.zeros(len(held))
-    inputs[held] = (after - before) / distance * rivals.units[outcome]
+    inputs[held] = step / distance * linear.units[outcome]
+    variable = model.variables[outcome]
     if variable.column.is_discrete and not asked.values:  # one log odds moves the mean by its variance
         inputs /= (variable.own_units(values[outcome]) - simulation.laws[outcome].mean(values)).var()
-    changes = rivals.changes(lambda lines: lines.response(inputs, asked.lag, held, lasting=False))
-    return changes[:, rivals.owners == outcome][:, 0].tolist()
+    changes = linear.changes(lambda lines: lines.response(inputs, asked.lag, held, lasting=False))
+    return changes[:, linear.owners == outcome][:, 0].tolist()

@@ -1,4 +1,4 @@
-"""A number that a bound holds in, as with spending at zero: its quantiles, given its linear predictor."""
+"""A number with a bound, such as spending at zero: its quantiles, given its linear predictor."""
 
 from typing import NamedTuple
 
@@ -10,73 +10,106 @@ from ...constants import LEAST_HIDDEN_ROWS, NOISE_QUANTILES
 LOWER_LIMITS, UPPER_LIMITS = (0.0,), (1.0, 100.0)
 #: A bound counts if this share of the rows lies on it, or if additive noise would carry that many across.
 LEAST_SHARE = 0.01
-#: The groups with like predictors number a quarter of the root of the rows, and each has at least so many.
+#: The rows that a group needs to give five quantiles, each of which hides its three rows.
 LEAST_GROUP_ROWS = 15
 
 
 class Bounded(NamedTuple):
+    """The distribution of the number in each of some groups of rows with like predictors."""
+
     centres: np.ndarray  # (groups,): their mean predictors, rising
     quantiles: np.ndarray  # (groups, ranges): in the data's units, the means of equally likely ranges
     bounds: tuple[float | None, float | None]
 
     def sample(self, predictor: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """The quantiles `chances`, between those of the nearest groups. Beyond them, the trend goes on."""
-        count, ranges = self.quantiles.shape
-        places, columns = np.interp(predictor, self.centres, np.arange(count)), (chances * ranges).astype(int)
+        """The quantiles at `chances`, in the data's units, interpolated between the two nearest groups.
+
+        The arguments broadcast together. The result may cross a bound, and is to be clipped.
+        """
+        groups, ranges = self.quantiles.shape
+        columns = (chances * ranges).astype(int)
+        places = np.interp(predictor, self.centres, np.arange(groups))
         below = places.astype(int)
-        low, high = self.quantiles[below, columns], self.quantiles[np.minimum(below + 1, count - 1), columns]
-        for bound in (bound for bound in self.bounds if bound is not None):
-            # A quantile leaves the bound about halfway between two groups, so the share on it is kept.
-            low, high = (
-                np.where(low == bound, 2 * bound - high, low),
-                np.where(high == bound, 2 * bound - low, high),
-            )
-        values = low + (places - below) * (high - low)
-        reach = max(count // 4, 1)
-        for end, inner, side in ((0, reach, -1), (count - 1, count - 1 - reach, 1)) if count > 1 else ():
-            slopes = (self.quantiles[end] - self.quantiles[inner]) / (self.centres[end] - self.centres[inner])
-            values = values + slopes[columns] * side * np.maximum(side * (predictor - self.centres[end]), 0)
-        return np.clip(values, *self.bounds)
+        low = self.quantiles[below, columns]
+        high = self.quantiles[np.minimum(below + 1, groups - 1), columns]
+        for bound in self.bounds:
+            if bound is not None:
+                # An end on the bound becomes the other's mirror image. The quantile then leaves the bound
+                # halfway between the groups, which keeps the share of rows on it.
+                mirrored_low = np.where(low == bound, 2 * bound - high, low)
+                high = np.where(high == bound, 2 * bound - low, high)
+                low = mirrored_low
+        return low + (places - below) * (high - low) + self._extrapolation(predictor, columns)
+
+    def _extrapolation(self, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray | float:
+        """What the quantiles in `columns` gain beyond the outer groups, at the outer quarter's slope."""
+        centres, quantiles = self.centres, self.quantiles
+        if len(centres) == 1:
+            return 0.0
+        reach = max(len(centres) // 4, 1)
+        first_slopes = (quantiles[reach] - quantiles[0]) / (centres[reach] - centres[0])
+        last_slopes = (quantiles[-1] - quantiles[-1 - reach]) / (centres[-1] - centres[-1 - reach])
+        below = first_slopes[columns] * np.minimum(predictor - centres[0], 0)
+        above = last_slopes[columns] * np.maximum(predictor - centres[-1], 0)
+        return below + above
 
 
-def bounded_law(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) -> Bounded | None:
-    """None where no bound shows. `drawn` is what additive noise gives in place of the rows' `values`."""
+def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) -> Bounded | None:
+    """The quantiles of `values` in about ``sqrt(rows) / 4`` groups by `predictor`, or None if no bound shows.
+
+    All are (rows,). `drawn` is what additive noise would give in place of `values`.
+    """
     bounds = _bound(values, drawn, LOWER_LIMITS, -1), _bound(values, drawn, UPPER_LIMITS, 1)
     if bounds == (None, None) or len(values) < 2 * LEAST_GROUP_ROWS:
         return None
-    shares = np.linspace(0, 1, max(int(len(values) ** 0.5 / 4), 2) + 1)[1:-1]
-    # Rounded, so that rows with one predictor stay together.
-    rounded = predictor.round(6)
-    groups = _merged(np.searchsorted(np.quantile(rounded, shares, method="lower"), rounded))
+    groups = _groups(predictor, max(int(len(values) ** 0.5 / 4), 2))
     counts = np.bincount(groups)
     ranges = int(min(counts.min() // LEAST_HIDDEN_ROWS, NOISE_QUANTILES))
-    quantiles = np.array(
-        [_range_means(np.sort(values[groups == group]), ranges) for group in range(len(counts))]
-    )
-    for bound in (bound for bound in bounds if bound is not None):
-        quantiles[abs(quantiles - bound) <= 1e-9 * np.ptp(values)] = bound
+    quantiles = np.array([range_means(values[groups == group], ranges) for group in range(len(counts))])
+    for bound in bounds:
+        if bound is not None:
+            quantiles[abs(quantiles - bound) <= 1e-9 * np.ptp(values)] = bound
     return Bounded(np.bincount(groups, predictor) / counts, quantiles, bounds)
 
 
 def _bound(values: np.ndarray, drawn: np.ndarray, limits: tuple[float, ...], side: int) -> float | None:
-    """On the lower (-1) or the upper `side`."""
-    end, tolerance = side * (side * values).max(), 1e-9 * np.ptp(values)
-    if (abs(values - end) <= tolerance).sum() >= max(LEAST_SHARE * len(values), 2 * LEAST_HIDDEN_ROWS):
-        return float(f"{end:.12g}") if abs(end) > tolerance else 0.0
+    """The bound of `values` on the lower (-1) or the upper (1) `side`, if they have one.
+
+    It is their extreme if that is a point mass, or else the first of `limits` that they keep to and that
+    `LEAST_SHARE` of the `drawn` values cross.
+    """
+    extreme = values.max() if side > 0 else values.min()
+    tolerance = 1e-9 * np.ptp(values)
+    at_extreme = (abs(values - extreme) <= tolerance).sum()
+    if at_extreme >= max(LEAST_SHARE * len(values), 2 * LEAST_HIDDEN_ROWS):
+        return float(f"{extreme:.12g}") if abs(extreme) > tolerance else 0.0
     for limit in limits:
-        if side * (end - limit) <= tolerance and (side * (drawn - limit) > tolerance).mean() >= LEAST_SHARE:
+        is_kept = side * (extreme - limit) <= tolerance
+        if is_kept and (side * (drawn - limit) > tolerance).mean() >= LEAST_SHARE:
             return limit
     return None
 
 
-def _merged(groups: np.ndarray) -> np.ndarray:
-    """Codes from 0, with each group of under `LEAST_GROUP_ROWS` joined to its neighbour."""
-    is_large = np.bincount(groups) >= LEAST_GROUP_ROWS
-    return np.maximum(is_large.cumsum() - 1, 0)[groups]
+def _groups(predictor: np.ndarray, count: int) -> np.ndarray:
+    """(rows,): codes from 0 for up to `count` quantile bins.
+
+    One of under `LEAST_GROUP_ROWS` joins the last.
+    """
+    rounded = predictor.round(6)  # so that rows with one predictor stay together
+    cuts = np.quantile(rounded, np.linspace(0, 1, count + 1)[1:-1], method="lower")
+    bins = np.searchsorted(cuts, rounded)
+    is_large = np.bincount(bins) >= LEAST_GROUP_ROWS
+    return np.maximum(is_large.cumsum() - 1, 0)[bins]
 
 
-def _range_means(ordered: np.ndarray, count: int) -> np.ndarray:
-    sums = np.interp(
-        np.linspace(0, len(ordered), count + 1), np.arange(len(ordered) + 1), np.append(0, ordered.cumsum())
-    )
-    return np.diff(sums) * count / len(ordered)
+def range_means(values: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """(count,): the means of `values` (rows,) in rising ranges of equal weight, which may split a row."""
+    if weights is None:
+        ordered, weights = np.sort(values), np.ones(len(values))
+    else:
+        order = np.argsort(values)
+        ordered, weights = values[order], weights[order]
+    masses = np.append(0, weights.cumsum())
+    sums = np.append(0, (weights * ordered).cumsum())
+    sums_at_cuts = np.interp(np.linspace(0, masses[-1], count + 1), masses, sums)
+    return np.diff(sums_at_cuts) * count / masses[-1]

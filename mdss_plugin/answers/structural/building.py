@@ -13,73 +13,100 @@ from ...progress import progress_bar
 from ...scores.mechanism import Change
 from ...time.fitting import with_times_as_domains
 from .disclosure import rows_to_hide, without_rows
-from .fitting import Fit, Specification
+from .fitting import Fit
 from .mechanism import FittedMechanism
 from .model import StructuralModel
-from .specs import Specifications
+from .selection import TermSelection
+from .specification import Specification
 from .variable import Term
+
+#: A domain's sample can be given all its rows' covariances if it has so many rows for each variable.
+ROWS_PER_VARIABLE = 5
 
 
 def fits_of(finding: Finding) -> Iterator[Fit]:
-    """In causal order, and one at a time, since each holds a copy of its rows."""
-    specs = Specifications(finding, finding.study.model.with_context)
-    hidden = rows_to_hide(specs)
+    """Each mechanism's fit, in causal order. They come one at a time, since each holds a copy of its rows."""
+    options = finding.study.options
+    selection = TermSelection(finding, finding.study.model.with_context)
+    hidden = rows_to_hide(selection)
     if hidden.any():
-        specs = Specifications(finding, without_rows(specs.dataset, hidden))
-    weak_sd = max(WEAK_WEIGHT_SD, finding.study.options.min_strength)
-    dataset, variables = specs.dataset, specs.variables
-    plain = not (dataset.gaps or dataset.sampling or dataset.time_order) and dataset.rows > 2 * RESIDUAL_ROWS
-    plain = plain and (sample_of(dataset).counts >= np.minimum(dataset.counts, 5 * dataset.size)).all()
-    condensed = _condensed(dataset) if plain else dataset
-    for spec in progress_bar(finding.study.options.progress, "Fitting", "variables", specs.specs):
-        straight = dataset.column(spec.child).power == 1 and not any(term.curved for term in spec.terms)
-        by_moments = straight and dataset.continuous[[spec.child, *(t.variable for t in spec.terms)]].all()
-        yield Fit(condensed if by_moments else dataset, variables, spec, weak_sd)
+        selection = TermSelection(finding, without_rows(selection.dataset, hidden))
+    dataset = selection.dataset
+    condensed = _condensed(dataset) if _can_be_condensed(dataset) else dataset
+    weak_sd = max(WEAK_WEIGHT_SD, options.min_strength)
+    for spec in progress_bar(options.progress, "Fitting", "variables", selection.specs):
+        yield Fit(condensed if _is_linear(dataset, spec) else dataset, selection.variables, spec, weak_sd)
+
+
+def _is_linear(dataset: Dataset, spec: Specification) -> bool:
+    """Whether an untransformed number depends on numbers without curves, so that moments fix the weights."""
+    members = [spec.child, *(term.variable for term in spec.terms)]
+    is_straight = dataset.column(spec.child).power == 1 and not any(term.curved for term in spec.terms)
+    return is_straight and bool(dataset.continuous[members].all())
+
+
+def _can_be_condensed(dataset: Dataset) -> bool:
+    """Whether the rows are many, complete and independent, and the sample has enough of each domain."""
+    if dataset.gaps or dataset.sampling or dataset.time_order or dataset.rows <= 2 * RESIDUAL_ROWS:
+        return False
+    needed = np.minimum(dataset.counts, ROWS_PER_VARIABLE * dataset.size)
+    return bool((sample_of(dataset).counts >= needed).all())
 
 
 def _condensed(dataset: Dataset) -> Dataset:
-    """The sample, moved a little so that it has all rows' means and covariances. Lines fit the same on it."""
-    sample, values = sample_of(dataset), sample_of(dataset).values.copy()
-    for block, few in zip(dataset.blocks, sample.blocks, strict=True):
-        whole, part = dataset.values[:, block], values[:, few]
+    """The sample as pseudo-data with the means and covariances of all rows, on which lines fit the same.
+
+    In each domain x becomes ``m_all + C_all^(1/2) C_sample^(-1/2) (x - m_sample)``.
+    """
+    sample = sample_of(dataset)
+    values = sample.values.copy()
+    for all_rows, sampled_rows in zip(dataset.blocks, sample.blocks, strict=True):
+        whole, part = dataset.values[:, all_rows], values[:, sampled_rows]
         if whole.shape != part.shape:
-            stretch = _power(whole, 0.5) @ _power(part, -0.5)
-            part[:] = whole.mean(axis=1, keepdims=True) + stretch @ (part - part.mean(axis=1, keepdims=True))
-    return as_pseudo_data(
-        replace(sample, values=values), (dataset.counts / sample.counts).repeat(sample.counts)
-    )
+            recolouring = _covariance_power(whole, 0.5) @ _covariance_power(part, -0.5)
+            deviations = part - part.mean(axis=1, keepdims=True)
+            values[:, sampled_rows] = whole.mean(axis=1, keepdims=True) + recolouring @ deviations
+    frequencies = (dataset.counts / sample.counts).repeat(sample.counts)
+    return as_pseudo_data(replace(sample, values=values), frequencies)
 
 
-def _power(columns: np.ndarray, exponent: float) -> np.ndarray:
-    """Of their covariance, in the directions in which they vary."""
+def _covariance_power(columns: np.ndarray, exponent: float) -> np.ndarray:
+    """A matrix power of the covariance of `columns` (variables, rows), in the directions that vary."""
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(columns, bias=True)))
-    return (
-        axes[:, variances > JITTER]
-        * variances[variances > JITTER] ** exponent
-        @ axes[:, variances > JITTER].T
-    )
+    varying = variances > JITTER
+    return (axes[:, varying] * variances[varying] ** exponent) @ axes[:, varying].T
 
 
 def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralModel:
+    """Join the `mechanisms`, in causal order, with the domains' sizes and the columns that have none."""
     totals = np.bincount(dataset.domain_of_row, dataset.sampling.weights)
+    traits = [
+        (dataset.described[position], by_domain)
+        for position, by_domain in dataset.traits.items()
+        if position < len(dataset.names)
+    ]
     return StructuralModel(
-        mechanisms[0].variables if mechanisms else [],
-        {mechanism.child: mechanism for mechanism in mechanisms},
-        totals / totals.sum(),
-        dataset.totals / dataset.inflation.covariance,
-        [(dataset.described[c], each) for c, each in dataset.traits.items() if c < len(dataset.names)],
-        dataset.copies,
+        variables=mechanisms[0].variables if mechanisms else [],
+        mechanisms={mechanism.child: mechanism for mechanism in mechanisms},
+        shares=totals / totals.sum(),
+        rows=dataset.totals / dataset.inflation.covariance,
+        traits=traits,
+        copies=dataset.copies,
     )
 
 
 def between_times(fit: Fit, change: Change) -> Fit:
-    """A panel's mechanism with the times as its domains, which then need no means of their own as terms."""
-    wide = fit.dataset
-    kept = [t.variable for t in fit.spec.terms if not t.weak and wide.column(t.variable).role != "shared"]
-    turned = with_times_as_domains(wide, family := [*kept, fit.spec.child])
+    """Refit a panel's mechanism with the times as its domains, whose intercepts replace the times' means."""
+    parents = [
+        term.variable
+        for term in fit.spec.terms
+        if not term.weak and fit.dataset.column(term.variable).role != "shared"
+    ]
+    family = [*parents, fit.spec.child]
+    by_time = with_times_as_domains(fit.dataset, family)
     variables = [
         replace(fit.variables[family[column]], centre=centre, scale=scale)
-        for column, centre, scale in zip(turned.columns, turned.centres, turned.scales, strict=True)
+        for column, centre, scale in zip(by_time.columns, by_time.centres, by_time.scales, strict=True)
     ]
-    *parents, child = np.argsort(turned.columns).tolist()
-    return Fit(turned, variables, Specification(child, tuple(map(Term, parents)), change), WEAK_WEIGHT_SD)
+    *parents, child = np.argsort(by_time.columns).tolist()
+    return Fit(by_time, variables, Specification(child, tuple(map(Term, parents)), change), WEAK_WEIGHT_SD)

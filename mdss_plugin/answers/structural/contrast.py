@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...constants import INTERVAL_Z, LEVEL_NUDGE, NUDGE, ROWS_PER_DRAW, SIMULATED_ROWS
-from .families import UNDETERMINED
+from .equation import Equation, Values, orthogonal_normals
 from .mechanism import FittedMechanism
 from .model import StructuralModel
-from .parameters import Law, Values, orthogonal_normals
 from .simulation import Sampler
 
 
@@ -26,72 +25,96 @@ class Intervention:
     domain: int | None = None
     lag: int = 0
 
+    @property
+    def arms(self) -> int:
+        """The cause before and after, and with later steps also the untouched series."""
+        return 3 if self.lag else 2
+
     def path(self, model: StructuralModel) -> list[FittedMechanism]:
+        """The mechanisms through which the cause acts on the outcome, whose own is among them."""
         return model.between(self.cause, self.outcome, self.lag > 0)
 
     def simulation(self, model: StructuralModel, *others: int) -> Sampler:
-        """Of the two ends and these `others`, as they are."""
+        """A sampler of the cause, the outcome and these `others`, with no intervention."""
         needed = model.behind([self.cause, self.outcome, *others], self.lag > 0)
         return Sampler.of(model, needed, self.domain, SIMULATED_ROWS, own=self.domain is not None)
 
     def step(self, model: StructuralModel, natural: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """The cause in each row before and after, and what to divide the difference by."""
+        """The cause before and after, in the shape of its `natural` values, and the divisor of the effect.
+
+        That is 1 for two given values, and for a slope the length of the step in the data's units.
+        """
         if self.values:
             return np.full_like(natural, self.values[0]), np.full_like(natural, self.values[1]), 1.0
-        mediators = [m for m in self.path(model) if m.child != self.outcome or self.lag]
-        stepped = any(each.variable.moves_in_steps for each in mediators)
-        return model.variables[self.cause].one_step(natural, LEVEL_NUDGE if stepped else NUDGE)
+        mediators = [each for each in self.path(model) if each.child != self.outcome or self.lag]
+        is_stepped = any(each.variable.moves_in_steps for each in mediators)
+        return model.variables[self.cause].one_step(natural, LEVEL_NUDGE if is_stepped else NUDGE)
 
-    def reading(self, law: Law, values: Values) -> np.ndarray:
-        if self.values or not law.mechanism.variable.column.is_discrete:
-            return law.mean(values)
-        return np.diff(law.predictor(values)[:2], axis=0)[0]
+    def reading(self, outcome: Equation, values: Values) -> np.ndarray:
+        """(draws, arms, rows): the outcome's mean or, for a slope of levels, the log odds of the second."""
+        if self.values or not outcome.mechanism.variable.column.is_discrete:
+            return outcome.mean(values)
+        logits = outcome.predictor(values)
+        return logits[1] - logits[0]
 
 
 def undetermined(path: list[FittedMechanism], moved: set[str], domain: int | None) -> list[FittedMechanism]:
-    """The mechanisms that have a weight, of a `moved` variable or of its past, that no rows fix."""
+    """The mechanisms in `path` with an undetermined weight of a `moved` variable, or of its past."""
     found = []
     for mechanism in path:
-        used = np.array([mechanism.variables[t.variable].column.name in moved for t in mechanism.terms], bool)
-        variances = mechanism.weights(domain).covariance.diagonal()
-        if (variances[mechanism.involving(used).repeat(mechanism.outputs)] > UNDETERMINED**0.5).any():
+        names = [mechanism.variables[term.variable].column.name for term in mechanism.terms]
+        used = mechanism.involving(np.array([name in moved for name in names], bool))
+        if not mechanism.weights(domain).determined[used.repeat(mechanism.outputs)].all():
             found.append(mechanism)
     return found
 
 
 def difference(model: StructuralModel, question: Intervention) -> Interval:
-    """The cause is set for one step, and then has the values that it would have had.
+    """The mean effect over simulated rows, with the margin of its 95% interval.
 
-    The interval comes from draws of the weights, and from the rows' being a sample.
+    Its variance is the mean squared change under draws of the weights on the path, plus the variance of the
+    effect between units over the number of real rows.
     """
-    if not (path := {mechanism.child for mechanism in question.path(model)}):
+    path = frozenset(mechanism.child for mechanism in question.path(model))
+    if not path:
         return Interval(0.0, 0.0)
-    arms, distances = 3 if question.lag else 2, []
+    simulation = replace(question.simulation(model), steps=question.lag)
+    large = simulation.affordable(SIMULATED_ROWS, question.arms)
+    once = _effects(large, question)[0]
+    again = _effects(replace(large, redrawn=path), question)[0]
+    # Two runs with other noise in the mediators share only how the effect varies between the units.
+    between_units = max(np.cov(once, again)[0, 1], 0)
+    rows = model.rows.sum() if question.domain is None else model.rows[question.domain]
+
+    small = simulation.affordable(ROWS_PER_DRAW, question.arms, drawn=True)
+    errors = _effects(small, question, path).mean(axis=1) - _effects(small, question).mean()
+    variance = (errors**2).mean() + between_units / rows
+    return Interval(float((once + again).mean() / 2), float(INTERVAL_Z * np.sqrt(variance)))
+
+
+def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] = frozenset()) -> np.ndarray:
+    """(draws, rows): each row's effect, with the weights of the `drawn` mechanisms drawn, or else one draw.
+
+    The cause is set at the first step. At later ones it has the values of the untouched series.
+    """
+    distance = 1.0
 
     def setting(natural: np.ndarray, step: int) -> np.ndarray:
-        """The arms are before, after and, where there are later steps, the untouched series."""
+        nonlocal distance
         if step:
             return natural[:, -1:]
-        before, after, distance = question.step(model, natural)
-        distances.append(distance)
-        return np.hstack([before, after, natural][:arms])
+        before, after, distance = question.step(simulation.model, natural)
+        return np.hstack([before, after, natural][: question.arms])
 
-    def differences(simulation: Sampler, drawn: bool = False) -> np.ndarray:
-        """(draws, rows)."""
-        laws, outcome = dict(simulation.laws), simulation.laws[question.outcome].for_mean()
-        if drawn:
-            outcome, normals = outcome.with_drawn_weights(orthogonal_normals()), orthogonal_normals()
-            laws |= {c: laws[c].with_drawn_weights(normals) for c in reversed(laws) if c in path}
-        found = replace(simulation, laws=laws).read(question.reading, outcome, arms)
-        return (found[:, 1] - found[:, 0]) / distances[-1]
-
-    whole = replace(question.simulation(model), do={question.cause: setting}, steps=question.lag)
-    whole, part = whole.affordable(SIMULATED_ROWS, arms), whole.affordable(ROWS_PER_DRAW, arms, drawn=True)
-    # What two runs with other noise in the mediators share is how the effect varies with the rows' traits.
-    once, again = differences(whole)[0], differences(replace(whole, rerolled=frozenset(path)))[0]
-    rows = model.rows.sum() if question.domain is None else model.rows[question.domain]
-    sampling = max(np.cov(once, again)[0, 1], 0) / rows
-    errors = differences(part, drawn=True).mean(axis=1) - differences(part).mean()
-    return Interval(
-        float((once + again).mean() / 2), float(INTERVAL_Z * np.sqrt((errors**2).mean() + sampling))
-    )
+    by_child = dict(simulation.laws)
+    outcome = by_child[question.outcome].for_mean()
+    if drawn:
+        # The outcome's two equations start on the same normals, so that they err together.
+        outcome = outcome.with_drawn_weights(orthogonal_normals())
+        normals = orthogonal_normals()
+        for child in reversed(by_child):
+            if child in drawn:
+                by_child[child] = by_child[child].with_drawn_weights(normals)
+    intervened = replace(simulation, laws=by_child, do={question.cause: setting})
+    readings = intervened.read(question.reading, outcome, question.arms)
+    return (readings[:, 1] - readings[:, 0]) / distance

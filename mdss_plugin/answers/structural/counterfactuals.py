@@ -1,16 +1,15 @@
 """What given rows would have been under an intervention: Pearl's abduction, action and prediction."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 
 import numpy as np
 
+from .equation import Equation
 from .model import StructuralModel
-from .parameters import Law
 
 #: A variable's new values from its present ones, in the data's units or as codes.
 OwnSetting = Callable[[np.ndarray], np.ndarray]
-#: Quantiles of the noise that are tried for a row whose value does not fix it.
+#: Quantiles of the noise that are tried for a row whose value does not fix it: two for each stored one.
 TRIED_QUANTILES = 200
 
 
@@ -21,69 +20,88 @@ def counterfactuals(
     do: Mapping[int, OwnSetting],
     seed: int,
 ) -> dict[int, np.ndarray]:
-    """By variable, each (rows,) in the data's units or as codes. A domain of -1 has the overall weights.
+    """The `given` rows under `do`, each with its own noise: by variable, (rows,) in own units or as codes.
 
-    A missing cell stays missing, but passes on the change of a value that is drawn for it.
+    A missing cell stays missing, but passes on the change of a value that is drawn for it. If any of the
+    rows' `domains` is -1, all get the overall weights and the largest domain's intercepts.
     """
-    rng, rows, known = np.random.default_rng(seed), len(domains), bool((domains >= 0).all())
-    labels, places = np.unique(
-        domains if known else np.full(rows, model.shares.argmax()), return_inverse=True
-    )
-    actual, changed, found = dict[int, np.ndarray](), dict[int, np.ndarray](), {}
+    rng = np.random.default_rng(seed)
+    rows = len(domains)
+    has_domains = bool((domains >= 0).all())
+    if not has_domains:
+        domains = np.full(rows, model.shares.argmax())
+    present, places = np.unique(domains, return_inverse=True)
+    actual: dict[int, np.ndarray] = {}
+    changed: dict[int, np.ndarray] = {}
+    found = {}
     for child, mechanism in model.mechanisms.items():
-        variable, law = mechanism.variable, Law.of(mechanism, labels, places[None], known)
-        chances = rng.uniform(1e-6, 1 - 1e-6, rows)
-        drawn = law.sample(actual, chances)[0, 0] + np.zeros(rows)
+        variable = mechanism.variable
+        equation = Equation.of(mechanism, present, places[None], has_domains)
+        drawn = np.broadcast_to(equation.sample(actual, rng.uniform(1e-6, 1 - 1e-6, rows))[0, 0], rows)
         if variable.in_context:
             actual[child] = changed[child] = drawn[None, None]
             continue
         missing = np.isnan(given[child])
-        before = np.where(missing, drawn, variable.standardised(given[child]))
-        own = np.where(
-            missing,
-            np.rint(variable.own_units(drawn)) if variable.moves_in_steps else variable.own_units(drawn),
-            given[child],
-        )
+        imputed = np.rint(variable.own_units(drawn)) if variable.moves_in_steps else variable.own_units(drawn)
+        before = np.where(missing, imputed, given[child])
+        actual[child] = np.where(missing, drawn, variable.standardised(given[child]))[None, None]
         if child in do:
-            own, missing = do[child](own), np.zeros(rows, bool)
-        elif (moved := (law.predictor(changed) != law.predictor(actual)).any(axis=0)[0, 0]).any():
-            own = np.where(moved, _with_the_same_noise(law, actual, changed, before, rng), own)
-        actual[child] = before[None, None]
-        changed[child] = (
-            variable.standardised(own) if child in do or (own != given[child]).any() else before
-        )[None, None]
-        found[child] = np.where(missing, np.nan, own)
+            found[child] = after = do[child](before)
+        else:
+            after = _with_the_same_noise(equation, actual, changed, before, rng)
+            found[child] = np.where(missing, np.nan, after)
+        changed[child] = np.where(after == before, actual[child], variable.standardised(after))
     return found
 
 
 def _with_the_same_noise(
-    law: Law,
+    equation: Equation,
     actual: Mapping[int, np.ndarray],
     changed: Mapping[int, np.ndarray],
     before: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """In the data's units.
+    """(rows,): the child that was `before`, in own units, if its parents go from `actual` to `changed`.
 
-    Additive noise is the row's residual. Other noise is a quantile that gives its value.
+    With additive noise a row keeps its residual. Otherwise it keeps a quantile of the noise that gives its
+    value, and moves as that quantile does. `actual` has the child too.
     """
-    mechanism, variable = law.mechanism, law.mechanism.variable
-    old, new = law.predictor(actual), law.predictor(changed)
+    mechanism, variable = equation.mechanism, equation.mechanism.variable
+    old, new = equation.predictor(actual), equation.predictor(changed)
+    moved = (new != old).any(axis=0)[0, 0]
+    if not moved.any():
+        return before
+    standardised = actual[mechanism.child][0, 0]
     if not variable.moves_in_steps and mechanism.bounded is None:
-        return variable.own_units(before + (new - old)[0, 0, 0])
-    sample = partial(mechanism.sample, sds=law.sds[..., law.places])
-    best, chances = np.full(len(before), np.inf), np.zeros(len(before))
-    for place in range(TRIED_QUANTILES):
-        tried = (place + rng.uniform(1e-3, 1 - 1e-3, len(before))) / TRIED_QUANTILES
-        # A draw by lot among the quantiles that fit equally well.
-        misses = abs(sample(old, chances=tried)[0, 0] - before) + 1e-6 * rng.random(len(before))
-        best, chances = np.minimum(misses, best), np.where(misses < best, tried, chances)
-    then, now = (variable.own_units(sample(each, chances=chances)[0, 0]) for each in (old, new))
+        return np.where(moved, variable.own_units(standardised + (new - old)[0, 0, 0]), before)
+
+    def quantiles(predictor: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        return mechanism.sample(predictor, equation.sds[..., equation.places], chances)[0, 0]
+
+    chances = _chances_that_give(standardised, lambda tried: quantiles(old, tried), rng)
+    then, now = variable.own_units(quantiles(old, chances)), variable.own_units(quantiles(new, chances))
     if variable.column.is_discrete:
-        return np.rint(np.where(np.isclose(then, now), variable.own_units(before), now))
-    values = variable.own_units(before) + now - then
-    return (
-        np.rint(values).clip(min=0)
-        if mechanism.bounded is None
-        else np.clip(values, *mechanism.bounded.bounds)
-    )
+        after = np.rint(np.where(np.isclose(then, now), before, now))
+    else:
+        after = np.rint(before + now - then) if variable.is_count else before + now - then
+        low, high = mechanism.limits
+        after = after.clip(np.minimum(low, before), high)
+    return np.where(moved, after, before)
+
+
+def _chances_that_give(
+    values: np.ndarray, quantiles: Callable[[np.ndarray], np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    """(rows,): for each row, the u in (0, 1) whose ``quantiles(u)`` is nearest to its value.
+
+    One random u is tried in each of `TRIED_QUANTILES` equal ranges, and ties are broken by lot.
+    """
+    rows = len(values)
+    least_misses = np.full(rows, np.inf)
+    chances = np.zeros(rows)
+    for place in range(TRIED_QUANTILES):
+        tried = (place + rng.uniform(1e-3, 1 - 1e-3, rows)) / TRIED_QUANTILES
+        misses = abs(quantiles(tried) - values) + 1e-6 * rng.random(rows)
+        chances = np.where(misses < least_misses, tried, chances)
+        least_misses = np.minimum(misses, least_misses)
+    return chances

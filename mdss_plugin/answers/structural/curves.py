@@ -8,79 +8,93 @@ from .variable import coarsened
 
 MOST_DOMAINS = 30  # more curves could not be told apart
 MOST_LEVELS = 20  # of a nominal child: the commonest, each of which gets a panel
-POINTS = 15
-REACH = 2.0  # standard deviations to either side of a domain's mean
+POINTS = 15  # enough for the six splines of a curve to look smooth
+REACH = 2.0  # standard deviations to either side of a domain's mean, which hold most of its rows
 
 #: variable, level, parent, domain, x and y, each with one entry per point
 Points = tuple[np.ndarray, ...]
 
 
 def curves_of(fit: Fit, places: list[int]) -> list[Points]:
-    """Against each of these terms, with the others at their means.
+    """The fitted child against each of the terms at these `places`, with the other features at their means.
 
     Without any, x is -1, 0 and 1, and y lies that many standard deviations from the domain's mean.
     """
-    mechanism, design, domains = fit.mechanism, fit.design, _drawn(fit.independent_rows)
+    mechanism, data = fit.mechanism, fit.data
+    domains = _domains_to_draw(fit.independent_rows)
     if not len(domains):
         return []
-    weights = np.array([mechanism.weights(d).values.reshape(-1, mechanism.outputs) for d in domains.tolist()])
+    weights = np.array([mechanism.weights(domain).values for domain in domains.tolist()])
+    weights = weights.reshape(len(domains), -1, mechanism.outputs)
     if not places:
         steps = np.array([0.0] if fit.variable.moves_in_steps else [-1.0, 0, 1])
-        spreads = np.sqrt(design.means(design.within(design.child) ** 2))[domains, None]
-        signal = design.means(design.features).T[domains, None] @ weights + (spreads * steps)[..., None]
+        sds = np.sqrt(data.means(data.within(data.child) ** 2))[domains, None]
+        signal = data.feature_means.T[domains, None] @ weights + (sds * steps)[..., None]
         return [_points(fit, domains, "", np.tile(steps, (len(domains), 1)), signal)]
+
+    average = data.features.mean(axis=1)
     found = []
     for place in places:
         term = mechanism.terms[place]
         parent = fit.variables[term.variable]
-        straight = (
-            not (term.curved or term.logged or fit.variable.moves_in_steps)
-            and parent.column.power == fit.variable.column.power == 1
-        )
-        grid = _grid(fit, place, 2 if straight else POINTS)[domains]
-        features = np.tile(design.features.mean(axis=1), (*grid.shape, 1))  # (domains, points, features)
-        features[..., fit.owners == place] = term.features(fit.variables, grid.ravel()).T.reshape(
-            *grid.shape, -1
-        )
+        is_transformed = term.logged or parent.column.power != 1 or fit.variable.column.power != 1
+        is_straight = not (term.curved or is_transformed or fit.variable.moves_in_steps)
+        grid = _grid(fit, place, 2 if is_straight else POINTS)[domains]
+        features = np.tile(average, (*grid.shape, 1))  # (domains, points, features)
+        own = term.features(fit.variables, grid.ravel())
+        features[..., fit.owners == place] = own.T.reshape(*grid.shape, -1)
         found.append(_points(fit, domains, parent.column.name, parent.own_units(grid), features @ weights))
     return found
 
 
-def _drawn(counts: np.ndarray) -> np.ndarray:
-    """The domains to draw: evenly spread, and none of a few rows beside far larger ones."""
-    domains = np.flatnonzero(counts >= np.clip(counts.max() / 3, LEAST_HIDDEN_ROWS, LEAST_ROWS_TOGETHER))
-    if not len(domains):
+def _domains_to_draw(rows: np.ndarray) -> np.ndarray:
+    """Up to `MOST_DOMAINS` evenly spaced domains, of those with enough `rows` (domains,).
+
+    Enough is a third of the largest domain's, but within `LEAST_HIDDEN_ROWS` and `LEAST_ROWS_TOGETHER`.
+    """
+    domains = np.flatnonzero(rows >= np.clip(rows.max() / 3, LEAST_HIDDEN_ROWS, LEAST_ROWS_TOGETHER))
+    if len(domains) <= MOST_DOMAINS:
         return domains
-    return domains[np.unique(np.linspace(0, len(domains) - 1, MOST_DOMAINS).round().astype(int))]
+    return domains[np.linspace(0, len(domains) - 1, MOST_DOMAINS).round().astype(int)]
 
 
 def _grid(fit: Fit, place: int, count: int) -> np.ndarray:
-    """(domains, points) of standardised values: each level, or where most of a domain's rows lie."""
-    design, parent, column = fit.design, fit.variables[fit.spec.terms[place].variable], fit.parents[place]
+    """(domains, points) of one term's standardised values: each of its levels, or `count` evenly spaced ones.
+
+    Those lie within `REACH` sds of the domain's mean, and within its range.
+    """
+    data = fit.data
+    parent = fit.variables[fit.spec.terms[place].variable]
     if parent.column.is_discrete:
-        return np.tile(parent.standardised(np.arange(len(parent.column.levels))), (len(design.counts), 1))
-    means = design.means(column)
-    reach = REACH * np.sqrt(np.maximum(design.means(column**2) - means**2, 0))
-    low = np.maximum(means - reach, np.minimum.reduceat(column, design.starts))
-    high = np.minimum(means + reach, np.maximum.reduceat(column, design.starts))
-    # Inwards, so that a transform stays defined.
+        return np.tile(parent.standardised(np.arange(len(parent.column.levels))), (len(data.counts), 1))
+    values = fit.parents[place]
+    means = data.means(values)
+    reach = REACH * np.sqrt(np.maximum(data.means(values**2) - means**2, 0))
+    low = np.maximum(means - reach, np.minimum.reduceat(values, data.starts))
+    high = np.minimum(means + reach, np.maximum.reduceat(values, data.starts))
+    # Rounded so that no row's value is saved, and inwards so that a transform stays defined.
     low, high = coarsened(low + STORED_STEP / 2), coarsened(high - STORED_STEP / 2)
     return np.linspace(low, np.maximum(low, high), count, axis=1)
 
 
 def _points(fit: Fit, domains: np.ndarray, parent: str, x: np.ndarray, signal: np.ndarray) -> Points:
-    """`x` is (domains, points), and `signal` (domains, points, outputs)."""
-    child, mechanism, levels = fit.variable, fit.mechanism, [""]
+    """The points at `x` (domains, points), where the features sum to `signal` (domains, points, outputs).
+
+    y is the child in its own units, the share of each nominal level, or the mean code of ordered levels.
+    """
+    child, mechanism = fit.variable, fit.mechanism
+    levels = [""]
     if child.scores is None:
         y = child.expected(signal + mechanism.intercepts[1, domains, None])
     else:
-        y = mechanism.shares(signal.reshape(x.size, -1).T, domains.repeat(x.shape[1])).T.reshape(*x.shape, -1)
+        shares = mechanism.shares(signal.reshape(x.size, -1).T, domains.repeat(x.shape[1]))
+        shares = shares.T.reshape(*x.shape, -1)
         if child.column.kind == "nominal":
-            y, levels = y[..., :MOST_LEVELS], list(child.column.levels[:MOST_LEVELS])
+            levels = list(child.column.levels[:MOST_LEVELS])
+            y = shares[..., :MOST_LEVELS]
         else:
-            y = y @ child.scores
-    labels = np.array([fit.dataset.labels[domain] for domain in domains], object)
+            y = shares @ child.scores
+    labels = np.array(fit.dataset.labels, object)[domains]
     texts = [np.array(text, object) for text in (child.column.name, levels, parent)]
-    return tuple(
-        column.ravel() for column in np.broadcast_arrays(*texts, labels[:, None, None], x[..., None], y)
-    )
+    columns = np.broadcast_arrays(*texts, labels[:, None, None], x[..., None], y)
+    return tuple(column.ravel() for column in columns)

@@ -8,21 +8,21 @@ from ...constants import RESIDUAL_ROWS
 from ...data.dataset import Dataset
 from ...data.leverage import revealing_rows
 from ...data.samples import with_rows
-from .specs import Specifications
+from .selection import TermSelection
 
 
-def rows_to_hide(specs: Specifications) -> np.ndarray:
-    """Mark the rows that an equation fits exactly: alone in a domain, at a level, or far out in a parent."""
-    dataset = specs.dataset
+def rows_to_hide(selection: TermSelection) -> np.ndarray:
+    """Mark the rows that an equation fits exactly: alone in a domain or a level, or far out in a parent."""
+    dataset = selection.dataset
     if dataset.sampling.pseudo_data:
         return np.zeros(dataset.rows, bool)
     marked = dataset.counts[dataset.domain_of_row] == 1
-    for spec in specs.specs:
+    for spec in selection.specs:
         parents = [term.variable for term in spec.terms]
-        # Among so many rows, only a level or a count leaves one alone.
+        # Among very many rows, only a level or a count can give one a leverage near 1.
         if not parents or (dataset.rows > 2 * RESIDUAL_ROWS and dataset.continuous[parents].all()):
             continue
-        features = [specs.variables[parent].features(dataset.values[parent], False) for parent in parents]
+        features = [selection.variables[parent].features(dataset.values[parent], False) for parent in parents]
         marked |= revealing_rows(np.vstack(features).T, dataset.domain_of_row)
     return marked
 
@@ -30,20 +30,21 @@ def rows_to_hide(specs: Specifications) -> np.ndarray:
 def without_rows(dataset: Dataset, hidden: np.ndarray) -> Dataset:
     """The same variables and domains, of which no number depends on the `hidden` rows.
 
-    A domain that has no other row gets one with the others' medians. The columns are standardised again,
-    since the old means less the new ones would be a hidden row.
+    A domain that has no other row gets one with the others' means or, for levels and counts, medians. The
+    columns are standardised again, since the old means less the new ones would reveal a hidden row.
     """
     values = dataset.values.copy()
     others = values[:, ~hidden] if not hidden.all() else values
-    usual = np.quantile(others, 0.5, axis=1, method="lower")
-    values[:, hidden] = np.where(dataset.continuous, others.mean(axis=1), usual)[:, None]
+    medians = np.quantile(others, 0.5, axis=1, method="lower")
+    values[:, hidden] = np.where(dataset.continuous, others.mean(axis=1), medians)[:, None]
     emptied = np.add.reduceat(~hidden, dataset.starts) == 0
     rows = np.union1d(np.flatnonzero(~hidden), dataset.starts[emptied])
     values = values[:, rows]
     gaps = dataset.gaps and dataset.gaps.of(range(dataset.size), rows)
     part = with_rows(dataset, rows, values, gaps)
 
-    means, sds = values.mean(axis=1), part.within(values).std(axis=1)
+    means = values.mean(axis=1)
+    sds = part.within(values).std(axis=1)
     sds = np.where(sds > 1e-9, sds, 1 / dataset.scales)
     traits = {
         column: np.where(emptied, by_domain[emptied.argmin()], by_domain)

@@ -1,4 +1,7 @@
-"""Least squares, the logit and the log link behind one interface: weights, and an intercept per domain."""
+"""Least squares, the logit and the log link behind one interface: weights, and an intercept per domain.
+
+A signal (outputs, rows) is the weighted sum of the features. A predictor also has the intercepts.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,196 +10,261 @@ import numpy as np
 from scipy.special import gammainc, gammaincinv, softmax
 
 from ... import limits
-from ...constants import JITTER, LOGIT_PRIOR_SD, LOGIT_SHIFT_SD, MOST_LOGIT_WEIGHTS, NOISE_QUANTILES
+from ...constants import JITTER, LOGIT_PRIOR_SD, LOGIT_SHIFT_SD, MOST_LOGIT_WEIGHTS, NOISE_QUANTILES, TINY
 from ...scores.discrete.cells import Cells
 from ...scores.discrete.counts import NegativeBinomial
 from ...scores.discrete.departures import SHIFT_SDS
-from ...scores.discrete.glm import SHARED, Glm, optimum
+from ...scores.discrete.glm import SHARED, Glm, Optimum, Quadratic, optimum
 from ...scores.discrete.logit import Logit
-from .design import Design
-from .pooling import Coefficients
+from .pooling import UNDETERMINED, Coefficients
+from .regression_data import RegressionData
 
-#: The variance of a weight that the rows cannot determine. Any above its root is taken for such a weight.
-#: A far larger one would drown the other variances in its rounding.
-UNDETERMINED = 1e8
+#: Each step moves a logit by at most 1 and, near the solution, halves its error.
 INTERCEPT_STEPS = 12
+#: The standard deviation of the logistic distribution, which is the noise of a logit.
+LOGISTIC_SD = np.pi / 3**0.5
 
 
 @dataclass(frozen=True)
 class Gaussian:
     inflation: float  # of variances, by the dependence between rows in time
 
-    def fit(self, design: Design, prior_sds: np.ndarray) -> Coefficients:
-        """Weighted least squares, with a normal prior on the weights whose `prior_sds` are finite.
+    def fit(self, data: RegressionData, prior_sds: np.ndarray) -> Coefficients:
+        """Weighted least squares within domains, with normal priors of sd `prior_sds` (features,) noise sds.
 
-        The covariance is a sandwich: HC2 (MacKinnon and White, 1985), or CR1 over clusters.
+        With ``A = (X'X + P)^-1`` for the priors' precisions P, the weights are ``A X'y``. Their covariance is
+        the `_sandwich` plus the priors' part, ``noise variance * A P A``.
         """
-        roots, rows = np.sqrt(design.weights), len(design.child)
-        features, child = (
-            design.within(design.features) * roots,
-            design.within(design.child - design.offset[0]) * roots,
-        )
-        gram, ridge = features @ features.T, JITTER * rows * np.eye(len(features))
-        unexplained = child - np.linalg.solve(gram + ridge, features @ child) @ features
-        copies = np.mean(design.sampling.copies)
-        prior = np.diag(prior_sds**-2.0) / copies  # in units of the noise's variance
-        inverse = np.linalg.inv(gram + prior + ridge)
-        weights, loadings = inverse @ (features @ child), inverse @ features
-        residuals = child - weights @ features
-        leverages = (loadings * features).sum(axis=0) + design.weights * (
-            design.by_row(1 / design.sums(1.0)) + design.trend**2
-        )
-        df = np.rint(rows - leverages.sum())
-        if design.sampling.made_up:  # moments fix each domain's variance, but not which rows have it
-            spare = np.maximum(copies * design.sums(1.0) - np.add.reduceat(leverages, design.starts), 1e-6)
-            influence = loadings * np.sqrt(
-                design.by_row(np.add.reduceat(residuals**2, design.starts) / spare)
-            )
-        elif design.sampling.clusters is None:
-            influence = (
-                loadings * residuals / np.sqrt(np.maximum(1 - leverages, 1e-6) * design.sampling.copies)
-            )
-        else:
-            influence = design.cluster_totals(loadings * residuals)
-            clusters = influence.shape[1]
-            influence *= np.sqrt(clusters / max(clusters - 1, 1) * (rows - 1) / max(df, 1))
-            df = min(df, clusters - 1)
-        noise = unexplained @ unexplained / max(rows - leverages.sum(), 1) / copies
-        covariance = influence @ influence.T * self.inflation + noise * inverse @ prior @ inverse
-        # Where only the ridge holds a combination of the weights, its share of the precision is near 1.
-        root = np.linalg.matrix_power(inverse @ ridge, 2)
-        held = root @ root.T + (df < 1) * np.eye(len(features))
-        return Coefficients(
-            weights, covariance + UNDETERMINED * held, np.full(len(weights), max(df, 1), float)
-        )
+        rows = len(data.child)
+        features = data.within_features
+        child = data.within(data.child - data.offset[0])
+        if data.sampling.weights is not None:
+            features = features * np.sqrt(data.weights)
+            child = child * np.sqrt(data.weights)
+        frequency = np.mean(data.sampling.copies) if data.sampling.pseudo_data else 1.0
+        precisions = prior_sds**-2.0 / frequency
+        ridge = JITTER * rows
+        gram = features @ features.T
+        crossed = features @ child
+        inverse = np.linalg.inv(gram + np.diag(precisions + ridge))
+        weights = inverse @ crossed
 
-    def intercepts(self, design: Design, signal: np.ndarray) -> np.ndarray:
-        """(domains, 1), given `signal` (outputs, rows), the weighted sum of the features."""
-        return design.means(design.child - signal[0])[:, None]
+        loadings = inverse @ features
+        leverages = np.einsum("fr,fr->r", loadings, features) + data.domain_leverages
+        sandwich, df = _sandwich(data, loadings, child - weights @ features, leverages)
+        covariance = sandwich * self.inflation
+        if precisions.any():
+            unshrunk = np.linalg.solve(gram + ridge * np.eye(len(gram)), crossed)
+            residuals = child - unshrunk @ features
+            noise = residuals @ residuals / max(rows - leverages.sum(), 1) / frequency
+            covariance += noise * (inverse * precisions) @ inverse
 
-    def variances(self, design: Design, predictor: np.ndarray) -> np.ndarray:
-        """(domains, 1): of an intercept, times the rows. Each domain borrows one row's worth from all."""
-        own = design.means(design.within(design.child - predictor[0]) ** 2)
-        return (own + np.average(own, weights=design.counts) / design.counts)[:, None]
+        # ``ridge * inverse`` has the eigenvalue 1 where the ridge alone holds the weights, and near 0
+        # elsewhere. Its fourth power is therefore the projection on what the rows do not determine.
+        squared = ridge**2 * inverse @ inverse
+        covariance += UNDETERMINED * squared @ squared.T
+        if df < 1:
+            covariance += UNDETERMINED * np.eye(len(gram))
+        return Coefficients(weights, covariance, np.full(len(weights), max(df, 1.0)))
+
+    def intercepts(self, data: RegressionData, signal: np.ndarray) -> np.ndarray:
+        """(domains, 1): each domain's mean of the child less the `signal`."""
+        return data.means(data.child - signal[0])[:, None]
+
+    def variances(self, data: RegressionData, predictor: np.ndarray) -> np.ndarray:
+        """(domains, 1): each intercept's variance times its rows, which is the mean squared residual.
+
+        Each domain adds one row's worth of the pooled variance, so that none is 0.
+        """
+        own = data.means(data.within(data.child - predictor[0]) ** 2)
+        return (own + np.average(own, weights=data.counts) / data.counts)[:, None]
+
+
+def _sandwich(
+    data: RegressionData, loadings: np.ndarray, residuals: np.ndarray, leverages: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The robust covariance of ``loadings @ y``, for `loadings` (features, rows), and its df.
+
+    It is HC2 (MacKinnon and White, 1985) for independent rows, and CR1 for clusters. Rows that were made up
+    from moments fix only each domain's variance, which then replaces their squared residuals.
+    """
+    rows = len(residuals)
+    df = float(np.rint(rows - leverages.sum()))
+    if data.sampling.made_up:
+        observations = np.mean(data.sampling.copies) * data.totals
+        own_df = np.maximum(observations - np.add.reduceat(leverages, data.starts), 1e-6)
+        variances = np.add.reduceat(residuals**2, data.starts) / own_df
+        influence = loadings * data.by_row(np.sqrt(variances))
+    elif data.sampling.clusters is None:
+        influence = loadings * (residuals / np.sqrt(np.maximum(1 - leverages, 1e-6) * data.sampling.copies))
+    else:
+        influence = data.cluster_totals(loadings * residuals)
+        clusters = influence.shape[1]
+        influence *= np.sqrt(clusters / max(clusters - 1, 1) * (rows - 1) / max(df, 1))
+        df = min(df, clusters - 1.0)
+    return influence @ influence.T, df
 
 
 @dataclass(frozen=True)
 class Generalised(ABC):
-    inflation: float
+    inflation: float  # of variances, by the dependence between rows in time
 
     @abstractmethod
-    def glm(self, design: Design, terms: np.ndarray, offsets: np.ndarray) -> Glm:
-        """On `terms` (rows, p), with one cell for each row. `offsets` are (outputs, rows)."""
+    def glm(self, data: RegressionData, terms: np.ndarray, offsets: np.ndarray) -> Glm:
+        """The model of the child on `terms` (rows, p). `offsets` (outputs, rows) add to the signal."""
 
-    def is_robust(self, design: Design) -> bool:
-        """Whether the covariance must be a sandwich."""
-        return bool(design.sampling) and not design.sampling.pseudo_data
+    def is_robust(self, data: RegressionData) -> bool:
+        """Whether the covariance must be a sandwich, as it must for survey weights and clusters."""
+        return bool(data.sampling) and not data.sampling.pseudo_data
 
-    def fit(self, design: Design, prior_sds: np.ndarray) -> Coefficients:
-        """With a random shift for each domain, since free ones would inflate the weights in small domains.
+    def fit(self, data: RegressionData, prior_sds: np.ndarray) -> Coefficients:
+        """The posterior mode of the weights, flattened from (features, outputs), in a mixed model.
 
-        The shifts may follow the domains' means of the features (Mundlak, 1978), so a shared driver does no
-        harm. The covariance is Laplace's, or a sandwich.
+        Each domain has a random intercept, since free ones would inflate the weights in small domains. The
+        features are centred within domains, and their domain means are further terms (Mundlak, 1978). The
+        covariance is Laplace's, or a sandwich. `prior_sds` (features,) are in noise sds.
         """
-        outputs, (width, rows), domains = len(design.offset), design.features.shape, len(design.counts)
-        if not 0 < (size := width * outputs) <= (MOST_LOGIT_WEIGHTS if outputs > 1 else 3 * limits.LEVELS):
+        outputs = len(data.offset)
+        width, rows = data.features.shape
+        size = width * outputs
+        most = MOST_LOGIT_WEIGHTS if outputs > 1 else 3 * limits.LEVELS
+        if not 0 < size <= most:
             return Coefficients(np.zeros(size), UNDETERMINED * np.eye(size), np.ones(size))
-        # A narrower prior is a smaller feature. The logistic noise has an sd of pi / sqrt(3).
-        shrinking = np.minimum(prior_sds * np.pi / 3**0.5 / LOGIT_PRIOR_SD, 1)[:, None]
-        centred, means = design.within(design.features) * shrinking, design.means(design.features) * shrinking
-        between = (means - means.mean(axis=1, keepdims=True))[: width * (domains > 1)]
-        terms, used = np.vstack([centred, design.by_row(between)]), np.ones(domains)
-        glm = self.glm(design, terms.T, design.within(design.offset))
-        candidates = np.append(SHARED, SHIFT_SDS**-2)[:, None] * used
-        point = glm.fit(LOGIT_SHIFT_SD**-2 * used, used)
-        precisions = candidates[optimum(point, candidates).marginal.argmax()]
-        top = optimum(point := glm.fit(precisions, used, point), precisions[None])
-        shared, covariance, df = top.shared[0], top.covariance[0], rows - width - 1
-        if self.is_robust(design):
-            gradients = glm.response(glm.predictors(shared, top.own[0])).gradients
-            own = glm.scores.T @ gradients  # (outputs, rows)
-            pulls = np.vstack([glm.contrasts.T @ gradients, (terms[:, None] * own).reshape(-1, rows)])
-            loadings = point.cross_information @ np.linalg.inv(
-                point.own_information + precisions[0] * np.eye(outputs)
-            )
-            influence = covariance @ (pulls - np.einsum("rqm,mr->qr", loadings[glm.cells.domains], own))
-            influence = influence if design.sampling.clusters is None else design.cluster_totals(influence)
-            df = min(df, (units := influence.shape[1]) - 1)
-            from_prior = covariance @ covariance / LOGIT_PRIOR_SD**2
-            covariance = influence @ influence.T * units / max(units - 1, 1) + from_prior
-        weights, factors = glm.contrasts.shape[1] + np.arange(size), np.repeat(shrinking, outputs)
-        covariance = covariance[np.ix_(weights, weights)] * np.outer(factors, factors) * self.inflation
-        constant = np.repeat((abs(centred).max(axis=1) < 1e-9) & np.isinf(prior_sds), outputs)
-        return Coefficients(
-            shared[weights] * factors,
-            covariance + UNDETERMINED * np.diag(constant),
-            np.full(size, max(df, 1), float),
-        )
+
+        # `Glm` gives every weight one prior, so a feature is scaled down to give it a narrower one.
+        scales = np.minimum(prior_sds * LOGISTIC_SD / LOGIT_PRIOR_SD, 1)[:, None]
+        terms = within = data.within_features * scales
+        if len(data.counts) > 1:
+            between = data.feature_means - data.feature_means.mean(axis=1, keepdims=True)
+            terms = np.vstack([within, data.by_row(between * scales)])
+        glm = self.glm(data, terms.T, data.within(data.offset))
+        point, top, precision = _with_random_intercepts(glm, len(data.counts))
+        covariance = top.covariance[0]
+        df = rows - width - 1
+        if self.is_robust(data):
+            covariance, units = _glm_sandwich(data, glm, point, top, precision)
+            df = min(df, units - 1)
+
+        places = glm.contrasts.shape[1] + np.arange(size)  # after the intercepts
+        factors = np.repeat(scales, outputs)
+        covariance = covariance[np.ix_(places, places)] * np.outer(factors, factors) * self.inflation
+        is_constant = (abs(within).max(axis=1) < 1e-9) & np.isinf(prior_sds)
+        covariance += UNDETERMINED * np.diag(is_constant.repeat(outputs))
+        return Coefficients(top.shared[0, places] * factors, covariance, np.full(size, max(df, 1), float))
 
 
-def _cells(design: Design, counts: np.ndarray) -> Cells:
-    places = design.by_row(np.arange(len(design.counts)))
-    return Cells(counts * design.weights[:, None], places, np.arange(len(places)), None)
+def _with_random_intercepts(glm: Glm, domains: int) -> tuple[Quadratic, Optimum, float]:
+    """Fit `glm` with the sd of the domains' intercepts, 0 or one of `SHIFT_SDS`, of most marginal likelihood.
+
+    Returns the expansion of the likelihood near the mode, the mode, and that prior's precision.
+    """
+    every = np.ones(domains)
+    candidates = np.append(SHARED, SHIFT_SDS**-2)[:, None] * every
+    start = glm.fit(LOGIT_SHIFT_SD**-2 * every, every)
+    precisions = candidates[optimum(start, candidates).marginal.argmax()]
+    point = glm.fit(precisions, every, start)
+    return point, optimum(point, precisions[None]), precisions[0]
+
+
+def _glm_sandwich(
+    data: RegressionData, glm: Glm, point: Quadratic, top: Optimum, precision: float
+) -> tuple[np.ndarray, int]:
+    """The robust covariance of the shared parameters, and the number G of rows or clusters behind it.
+
+    It is ``V (G / (G - 1) sum s s' + prior precision) V``. V is Laplace's covariance, and s is one unit's
+    score less its projection on the score of its domain's random intercept, whose prior has that `precision`.
+    """
+    laplace = top.covariance[0]
+    gradients = glm.response(glm.predictors(top.shared[0], top.own[0])).gradients
+    own_scores = glm.scores.T @ gradients  # (outputs, rows)
+    weight_scores = (glm.terms.T[:, None] * own_scores).reshape(-1, len(data.child))
+    scores = np.vstack([glm.contrasts.T @ gradients, weight_scores])
+    own_information = point.own_information + precision * np.eye(len(own_scores))
+    projections = point.cross_information @ np.linalg.inv(own_information)
+    scores -= np.einsum("rqm,mr->qr", projections[glm.cells.domains], own_scores)
+    influence = laplace @ scores
+    if data.sampling.clusters is not None:
+        influence = data.cluster_totals(influence)
+    units = influence.shape[1]
+    from_prior = laplace @ laplace / LOGIT_PRIOR_SD**2
+    return influence @ influence.T * units / max(units - 1, 1) + from_prior, units
+
+
+def _cells(data: RegressionData, counts: np.ndarray) -> Cells:
+    """One cell for each row, with `counts` (rows or 1, levels) times the row's weight."""
+    domains = data.by_row(np.arange(len(data.counts)))
+    return Cells(counts * data.weights[:, None], domains, np.arange(len(domains)), None)
 
 
 @dataclass(frozen=True)
 class Counted(Generalised):
-    def glm(self, design: Design, terms: np.ndarray, offsets: np.ndarray) -> NegativeBinomial:
-        return NegativeBinomial(_cells(design, np.ones(1)), terms, design.child, offsets[0])
+    def glm(self, data: RegressionData, terms: np.ndarray, offsets: np.ndarray) -> NegativeBinomial:
+        return NegativeBinomial(_cells(data, np.ones(1)), terms, data.child, offsets[0])
 
-    def is_robust(self, design: Design) -> bool:
-        """Real counts seldom have just the negative binomial's variance."""
+    def is_robust(self, data: RegressionData) -> bool:
+        """Always, since real counts seldom have just the negative binomial's variance."""
         return True
 
-    def intercepts(self, design: Design, signal: np.ndarray) -> np.ndarray:
-        """(domains, 1), which give the observed totals. A tenth of an event keeps a total of 0 finite."""
-        observed, expected = design.sums(design.child), design.sums(np.exp(signal[0].clip(-700, 700)))
-        return np.log(np.maximum(observed, 0.1) / expected)[:, None]
+    def intercepts(self, data: RegressionData, signal: np.ndarray) -> np.ndarray:
+        """(domains, 1): ``log(sum y / sum exp(signal))``. A tenth of an event keeps a total of 0 finite."""
+        observed = np.maximum(data.sums(data.child), 0.1)
+        expected = data.sums(np.exp(signal[0].clip(-700, 700)))
+        return np.log(observed / expected)[:, None]
 
-    def variances(self, design: Design, predictor: np.ndarray) -> np.ndarray:
-        """(domains, 1): of the log of a total, times the rows."""
+    def variances(self, data: RegressionData, predictor: np.ndarray) -> np.ndarray:
+        """(domains, 1): each intercept's variance times its rows, ``var(y) / mean^2`` by the delta method.
+
+        The variance is at least Poisson's, and one further event keeps a domain's mean above 0.
+        """
         expected = np.exp(predictor[0])
-        means = design.means(expected) + 1 / design.counts
-        return (np.maximum(design.means((design.child - expected) ** 2), means) / means**2)[:, None]
+        means = data.means(expected) + 1 / data.counts
+        variances = np.maximum(data.means((data.child - expected) ** 2), means)
+        return (variances / means**2)[:, None]
 
-    def frailties(self, design: Design, predictor: np.ndarray) -> np.ndarray:
-        """The gamma factor of each row's Poisson rate, as the means of equally likely ranges."""
+    def frailties(self, data: RegressionData, predictor: np.ndarray) -> np.ndarray:
+        """(`NOISE_QUANTILES`,): the gamma factor of the Poisson rate, as the means of equally likely ranges.
+
+        The factor has a mean of 1, and the negative binomial's dispersion as its variance.
+        """
         offsets = predictor - np.log(np.exp(predictor).mean())
-        shape = 1 / self.glm(design, np.empty((len(design.child), 0)), offsets).dispersion
+        shape = 1 / self.glm(data, np.empty((len(data.child), 0)), offsets).dispersion
         bounds = gammaincinv(shape, np.linspace(0, 1, NOISE_QUANTILES + 1))
         return np.diff(gammainc(shape + 1, bounds)) * NOISE_QUANTILES
 
 
 @dataclass(frozen=True)
 class Categorical(Generalised):
-    scores: np.ndarray  # (levels, outputs)
+    scores: np.ndarray  # (levels, outputs): what a unit of each output adds to each level's logit
 
-    def glm(self, design: Design, terms: np.ndarray, offsets: np.ndarray) -> Logit:
-        cells = _cells(design, np.eye(len(self.scores))[design.child])
+    def glm(self, data: RegressionData, terms: np.ndarray, offsets: np.ndarray) -> Logit:
+        cells = _cells(data, np.eye(len(self.scores))[data.child])
         return Logit(cells, terms, self.scores, self.scores @ offsets)
 
-    def intercepts(self, design: Design, signal: np.ndarray) -> np.ndarray:
-        """(domains, levels) of logits that give the observed counts, by iterative scaling.
+    def intercepts(self, data: RegressionData, signal: np.ndarray) -> np.ndarray:
+        """(domains, levels): the intercepts under which each domain has its observed shares of the levels.
 
         Each domain gets one more row, spread over the levels as all rows are, so that none is impossible.
         """
-        counts = design.sums(design.child == np.arange(len(self.scores))[:, None])
-        usual = (counts.sum(axis=1, keepdims=True) + 0.5) / (counts.sum() + len(counts) / 2)
-        logits, intercepts = self.scores @ signal, np.zeros(counts.shape)
+        counts = data.sums(data.child == np.arange(len(self.scores))[:, None])
+        overall = (counts.sum(axis=1, keepdims=True) + 0.5) / (counts.sum() + len(counts) / 2)
+        wanted = (counts + overall) * data.totals / (data.totals + 1)
+        odds = softmax(self.scores @ signal, axis=0)
+        intercepts = np.zeros(counts.shape)
         for _ in range(INTERCEPT_STEPS):
-            shares = softmax(logits + design.by_row(intercepts), axis=0)
-            expected, spread = design.sums(shares), design.sums(shares * (1 - shares))
-            rows = counts.sum(axis=0)
-            wanted = (counts + usual) / (rows + 1)
+            shares = odds * data.by_row(np.exp(intercepts))
+            shares /= shares.sum(axis=0) + TINY
+            information = data.sums(shares * (1 - shares))
             # Newton's step for each level against the rest, halved since all levels move at once.
-            steps = (wanted * rows - expected) / (2 * spread + 1e-9)
+            steps = (wanted - data.sums(shares)) / (2 * information + 1e-9)
             intercepts += steps.clip(-1, 1)
         return intercepts.T
 
-    def variances(self, design: Design, predictor: np.ndarray) -> np.ndarray:
-        """(domains, levels): of independent errors in the logits, times the rows.
+    def variances(self, data: RegressionData, predictor: np.ndarray) -> np.ndarray:
+        """(domains, levels): each intercept's variance times its rows, taking their errors as independent.
 
-        ``(1 - mean p) / mean(p (1 - p))`` is exact for two levels, and for any number without parents.
+        ``(1 - mean p) / mean(p (1 - p))`` is exact for two levels, and for any number without parents. The
+        term ``1 / rows`` keeps it finite.
         """
         shares = softmax(predictor, axis=0)
-        return ((1 - design.means(shares)) / (design.means(shares * (1 - shares)) + 1 / design.counts)).T
+        information = data.means(shares * (1 - shares)) + 1 / data.counts
+        return ((1 - data.means(shares)) / information).T

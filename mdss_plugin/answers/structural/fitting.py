@@ -1,7 +1,7 @@
 """Fit one mechanism on the rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,147 +9,147 @@ import numpy as np
 from ...constants import CHANGE_COST, JITTER, LEAST_HIDDEN_ROWS, NOISE_QUANTILES
 from ...data.dataset import Dataset
 from ...data.samples import imputations, sample_rows
-from ...scores.mechanism import Change
-from .bounds import Bounded, bounded_law
-from .design import Design
-from .families import UNDETERMINED, Categorical, Counted, Gaussian
+from .bounds import Bounded, fit_bounded, range_means
+from .departures import with_departures
+from .families import Categorical, Counted, Gaussian
 from .mechanism import FittedMechanism
-from .pooling import Coefficients, over_domains, over_imputations
+from .pooling import Coefficients, over_imputations
 from .priors import Prior, prior_on
-from .variable import Term, Variable, features_of, owners_of
+from .regression_data import RegressionData
+from .specification import Specification
+from .variable import Variable, features_of, owners_of
 
-MOST_SCORING_STEPS = 10
-
-
-@dataclass(frozen=True)
-class Specification:
-    """What the search says about a mechanism."""
-
-    child: int
-    terms: tuple[Term, ...]
-    change: Change
-    clock: int | None = None  # the variable in which each domain has a slope of its own
-    products: tuple[tuple[int, int], ...] = ()  # the places of terms that interact
-
-    def changes(self, kind: str) -> bool:
-        return self.change.evidence > 0 and kind in self.change.kinds
-
-    @property
-    def cut(self) -> list[int]:
-        """The experiments. Among weights that differ everywhere, one near 0 is none, and still counts."""
-        shifts = self.change.shifts if self.changes("weights") else ()
-        is_experiment = self.change.sparse or all(shift.kind != "replaced" for shift in shifts)
-        return [shift.domain for shift in shifts if shift.kind == "cut" and is_experiment]
-
-    @property
-    def weights_vary(self) -> bool:
-        """Apart from the experiments."""
-        kinds = {shift.kind for shift in self.change.shifts} & {"cut", "replaced"}
-        return self.changes("weights") and not (self.change.sparse and kinds == {"cut"})
+#: Fisher scoring starts from the fit on the transformed scale, which is near. It stops when a step moves the
+#: predictor by less than `SCORING_TOLERANCE` sds on average.
+MOST_SCORING_STEPS, SCORING_TOLERANCE = 10, 1e-3
 
 
 class Fit:
-    """A mechanism beside the rows on which it is fitted. `design` has each row once for every imputation."""
+    """A mechanism beside the rows on which it is fitted. `data` has each row once for every imputation."""
 
     def __init__(
         self, dataset: Dataset, variables: Sequence[Variable], spec: Specification, weak_sd: float
     ) -> None:
-        self.dataset, self.spec, self.variable = dataset, spec, variables[spec.child]
-        self.variables, self._weak_sd = variables, weak_sd
-        scores, inflation = self.variable.scores, dataset.dependence.covariance if dataset.time_order else 1.0
-        numeric = Counted(inflation) if self.variable.is_count else Gaussian(inflation)
-        self._family: Gaussian | Counted | Categorical = (
-            numeric if scores is None else Categorical(inflation, scores)
-        )
-        self._outputs = 1 if scores is None else scores.shape[1]
+        """`weak_sd` is the prior sd of a weak parent's weight, in noise sds."""
+        self.dataset = dataset
+        self.variables = variables
+        self.spec = spec
+        self.variable = variables[spec.child]
+        self.owners = owners_of(variables, spec.terms, spec.products)
+        self._family = _family_of(self.variable, dataset)
 
         members = [*(term.variable for term in spec.terms), spec.child]
-        *self.parents, child = np.stack(list(imputations(dataset, members)), axis=-1).reshape(
-            len(members), -1
+        values = np.stack(list(imputations(dataset, members)), axis=-1)
+        self._imputations = values.shape[-1]
+        values = values.reshape(len(members), -1)
+        #: (terms, rows): their standardised values.
+        self.parents = values[:-1]
+        #: (rows,): the child in the data's units or as codes. Imputed counts and codes are rounded.
+        self._observed = self.variable.own_units(values[-1])
+        if self.variable.moves_in_steps:
+            self._observed = np.rint(self._observed).clip(min=0).astype(int)
+        rows = np.arange(dataset.rows).repeat(self._imputations)
+        self.domain_of_row = dataset.domain_of_row[rows]
+        outputs = 1 if self.variable.scores is None else self.variable.scores.shape[1]
+        self.data = RegressionData(
+            child=self._observed if self.variable.moves_in_steps else values[-1],
+            features=features_of(variables, spec.terms, spec.products, self.parents),
+            offset=np.zeros((outputs, len(rows))),
+            counts=dataset.counts * self._imputations,
+            sampling=dataset.sampling[rows],
+            clock=None if spec.clock is None else dataset.values[spec.clock, rows],
         )
-        self.copies = len(child) // dataset.rows
-        rows = np.repeat(np.arange(dataset.rows), self.copies)
-        self.owners = owners_of(variables, spec.terms, spec.products)
-        features = features_of(variables, spec.terms, spec.products, self.parents, len(rows))
-        self._standardised, own = child, self.variable.own_units(child)
-        #: The child in the data's units or as codes. Filled cells are rounded, where that is its kind.
-        self._observed = np.rint(own).clip(min=0).astype(int) if self.variable.moves_in_steps else own
-        self.design = Design(
-            self._observed if self.variable.moves_in_steps else child,
-            features,
-            dataset.domain_of_row[rows],
-            dataset.sampling[rows],
-            None if spec.clock is None else dataset.values[spec.clock, rows],
-            np.zeros((self._outputs, len(rows))),
-        )
-        cut = dataset.knocked_out[spec.child] | np.isin(np.arange(len(dataset.counts)), spec.cut)
-        self.cut = dataset.knocked_out[spec.child] if cut.all() else cut
-        self._weights_vary = spec.weights_vary
-        for domain in np.flatnonzero(self.cut & ~dataset.knocked_out[spec.child]):
-            if self._has_weights(domain):  # the search knows no third state beside kept and cut
-                self.cut[domain], self._weights_vary = False, True
+        sds = [weak_sd if term.weak else np.inf for term in spec.terms] + [np.inf for _ in spec.products]
+        self._prior = prior_on(replace(self.data, child=values[-1]), self.owners, np.array(sds), dataset.rows)
+        #: (domains,): where the child is cut off from its parents.
+        self.cut, self._weights_vary = self._experiments()
 
-    def _has_weights(self, domain: np.intp) -> bool:
-        """Whether some weight in this domain is far from 0: by BIC, and beyond what a cut passes for."""
-        if not len(self.owners):
-            return False
-        own = self._fitted(self.design.take(self.design.domain_of_row == domain), self._prior)
-        rows = self.dataset.counts[domain]
-        return bool((own.values**2 > (np.log1p(rows) + 2 * CHANGE_COST) * own.covariance.diagonal()).any())
+    def _experiments(self) -> tuple[np.ndarray, bool]:
+        """Mark the domains in which the child is cut off, and say whether the others' weights differ.
+
+        The search knows no state between kept and cut off. So a domain that it calls cut off, but which
+        `_has_weights`, gets weights of its own instead. If every domain were cut off, none is.
+        """
+        knocked_out = self.dataset.knocked_out[self.spec.child]
+        cut = knocked_out.copy()
+        cut[self.spec.cut] = True
+        if cut.all():
+            return knocked_out, self.spec.weights_vary
+        acting = [domain for domain in self.spec.cut if not knocked_out[domain] and self._has_weights(domain)]
+        cut[acting] = False
+        return cut, self.spec.weights_vary or bool(acting)
+
+    def _has_weights(self, domain: int) -> bool:
+        """Whether some weight, fitted in this domain alone, has ``t^2 > log(1 + rows) + 2 CHANGE_COST``."""
+        own = self._estimate(self.data.in_domain(domain), self._prior)
+        threshold = np.log1p(self.dataset.counts[domain]) + 2 * CHANGE_COST
+        return bool((own.values**2 > threshold * own.covariance.diagonal()).any())
+
+    def _estimate(self, data: RegressionData, prior: Prior) -> Coefficients:
+        """The weights, fitted on each imputation of `data` and pooled by Rubin's rules."""
+        return over_imputations(
+            [prior.fit(self._family.fit, each) for each in data.imputations(self._imputations)]
+        )
 
     @cached_property
     def independent_rows(self) -> np.ndarray:
-        """(domains,): what the rows are worth in which the child and its edges were measured."""
-        dataset, family = (
-            self.dataset,
-            [*(t.variable for t in self.spec.terms if not t.weak), self.spec.child],
-        )
-        seen = np.ones(dataset.rows) if dataset.imputed is None else ~dataset.imputed[family].any(axis=0)
-        seen = seen * dataset.weights if dataset.sampling.pseudo_data else seen
-        return np.bincount(dataset.domain_of_row, seen) / dataset.dependence.covariance
+        """(domains,): the rows that have the child and its graph's parents, over a slope's design effect."""
+        dataset = self.dataset
+        measured = dataset.weights if dataset.sampling.pseudo_data else np.ones(dataset.rows)
+        if dataset.imputed is not None:
+            family = [*(term.variable for term in self.spec.terms if not term.weak), self.spec.child]
+            measured = measured * ~dataset.imputed[family].any(axis=0)
+        return np.bincount(dataset.domain_of_row, measured) / dataset.dependence.covariance
 
     @cached_property
     def rows_for_means(self) -> np.ndarray:
-        """The same for a mean, and NaN where there are none."""
-        dependence, rows = self.dataset.dependence, self.independent_rows
+        """(domains,): as `independent_rows`, but over a mean's design effect, and with NaN for 0."""
+        dependence = self.dataset.dependence
+        rows = self.independent_rows
         return np.where(rows > 0, rows * dependence.covariance / dependence.mean, np.nan)
 
     @cached_property
     def mechanism(self) -> FittedMechanism:
-        law = self._with_noise(self._equation(self.design))
-        if not (self.variable.moves_in_steps or self.variable.in_context):
-            signal = self.design.by_row(law.intercepts[1, :, 0]) + self.signals(law)[1, 0]
-            law = replace(law, bounded=self._bounded(law, signal))
-        if self.variable.column.power == 1 or self.variable.is_count:
-            return law
-        return replace(law, for_mean=self._equation(self._working_response(law), law.absent))
+        """The equation with its noise and bounds and, for a transformed child, the equation of its mean."""
+        mechanism, signal = self._equation(self.data)
+        if self.variable.column.is_discrete:
+            return mechanism
+        predictor = signal + self.data.by_row(mechanism.intercepts[1].T)
+        if isinstance(self._family, Counted):
+            return replace(mechanism, quantiles=self._family.frailties(self.data, predictor))
+        mechanism = self._with_additive_noise(mechanism, signal[0])
+        if not self.variable.in_context:
+            mechanism = replace(mechanism, bounded=self._bounded(mechanism, predictor[0]))
+        if self.variable.column.power == 1:
+            return mechanism
+        for_mean, _ = self._equation(self._working_response(predictor[0]), mechanism.absent)
+        return replace(mechanism, for_mean=for_mean)
 
-    def _bounded(self, law: FittedMechanism, signal: np.ndarray) -> Bounded | None:
-        """From the rows that need no weights. Stand-ins show no bound."""
-        rows = sample_rows(self.dataset)
-        rows = rows[self.dataset.observed([self.spec.child])[rows]] * self.copies
-        if self.dataset.sampling.pseudo_data or not len(rows):
-            return None
-        sds = law.sds[1, self.design.domain_of_row[rows]]
-        drawn = self.variable.own_units(signal[rows] + sds * np.resize(law.quantiles, len(rows)))
-        return bounded_law(signal[rows], self._observed[rows], drawn)
+    def _equation(
+        self, data: RegressionData, absent: np.ndarray | None = None
+    ) -> tuple[FittedMechanism, np.ndarray]:
+        """Fit the weights and the intercepts, but not the noise. Also returns `own_signal` under them.
 
-    @cached_property
-    def _prior(self) -> Prior:
-        weak = [term.weak for term in self.spec.terms] + [False] * len(self.spec.products)
-        return prior_on(
-            replace(self.design, child=self._standardised), self.owners, weak, self._weak_sd, self.copies
-        )
-
-    def _equation(self, design: Design, absent: np.ndarray | None = None) -> FittedMechanism:
-        """The weights, and an intercept for each domain: a change that was not found need not be 0.
-
-        With `absent` it is the equation `for_mean`.
+        Every domain gets an intercept, since a change that was not found need not be 0. `absent`
+        (domains, terms) marks the terms without effect, if they are known already.
         """
-        terms, domains = self.spec.terms, len(self.cut)
-        centres, rows = design.means(design.features).T, np.nan_to_num(self.rows_for_means)
-        uncut = design.take(~self.cut[design.domain_of_row]) if self.cut.any() else design
-        pooled = self._fitted(uncut, self._prior)
+        mechanism = self._with_weights(data)
+        if absent is not None:
+            mechanism = replace(mechanism, absent=absent)
+        signal = mechanism.signal(data.features, mechanism.weights(None).values)
+        overall = own = self._family.intercepts(data, signal)
+        if mechanism.weights_differ:
+            signal = self.own_signal(mechanism)
+            own = self._family.intercepts(data, signal)
+        variances = self._family.variances(data, mechanism.predictor(signal, data.by_row(own.T)))
+        errors = np.sqrt(variances / np.maximum(mechanism.rows, 1)[:, None])
+        return replace(mechanism, intercepts=np.array([overall, own]), errors=errors), signal
+
+    def _with_weights(self, data: RegressionData) -> FittedMechanism:
+        """A mechanism with its weights fitted on the domains that are not cut off, and zeros for the rest."""
+        terms = self.spec.terms
+        domains = len(self.cut)
+        pooled = self._estimate(data.in_domains(~self.cut), self._prior)
         mechanism = FittedMechanism(
             variables=self.variables,
             child=self.spec.child,
@@ -163,150 +163,88 @@ class Fit:
             intercepts=np.zeros((2, domains, 1)),
             sds=np.zeros((2, domains)),
             quantiles=np.zeros(1),
-            centres=centres,
+            centres=self.data.feature_means.T,
             errors=np.zeros((domains, 1)),
-            rows=rows,
-            observed=design.means(self._observed),
+            rows=np.nan_to_num(self.rows_for_means),
+            observed=data.means(self._observed),
         )
-        if self._weights_vary and np.isinf(self._prior.sds).any():
-            mechanism = self._with_departures(mechanism, uncut)
-        mechanism = mechanism if absent is None else replace(mechanism, absent=absent)
-        signals = self.signals(mechanism)
-        intercepts = [self._family.intercepts(design, signals[0])] * 2
-        if mechanism.absent.any() or mechanism.departures:
-            intercepts[1] = self._family.intercepts(design, signals[1])
-        variances = self._family.variances(
-            design, mechanism.predictor(signals[1], design.by_row(intercepts[1].T))
-        )
-        return replace(
-            mechanism,
-            intercepts=np.array(intercepts),
-            errors=np.sqrt(variances / np.maximum(rows, 1)[:, None]),
-        )
-
-    def _working_response(self, law: FittedMechanism) -> Design:
-        """``z = eta + (y - mean(eta)) / mean'(eta)``, on which least squares solves the quasi-likelihood.
-
-        That is Wedderburn's (Biometrika 61, 1974). With gamma's variance for a log and Poisson's for a root,
-        the rows keep their weights.
-        """
-        design, variable, uncut = self.design, self.variable, ~self.cut[self.design.domain_of_row]
-        linear = design.by_row(law.intercepts[1, :, 0]) + self.signals(law)[1, 0]
-        for _ in range(MOST_SCORING_STEPS):
-            slopes = variable.stretch(linear)
-            slopes = np.maximum(slopes, variable.column.power * slopes.mean() / 5)  # a root's is 0 at 0
-            steps = (self._observed - variable.expected(linear)) / slopes
-            working = replace(design, child=linear + steps)
-            errors = replace(design, child=steps).take(uncut)
-            move = self._prior.fit(self._family.fit, errors).values @ design.within(design.features) * uncut
-            move += design.by_row(design.means(steps))
-            if abs(move).mean() < 1e-3:
-                break
-            linear = linear + move.clip(-1, 1)
-        return working
-
-    def shape(self, place: int, weights: np.ndarray) -> np.ndarray:
-        """(features,): one term's curve or contrast under `weights`, with a variance of 1 within domains."""
-        shape, own = np.zeros(len(self.owners)), self.owners == place
-        shape[own] = np.linalg.svd(weights.reshape(len(own), -1)[own])[0][:, 0]
-        shape *= np.sign(shape @ weights.reshape(len(own), -1)[:, 0]) or 1
-        return shape / (self.design.within(shape @ self.design.features).std() + JITTER)
-
-    def _fitted(self, design: Design, prior: Prior) -> Coefficients:
-        imputations = [design.take(slice(copy, None, self.copies)) for copy in range(self.copies)]
-        return over_imputations(
-            [prior.fit(self._family.fit, each) for each in (imputations if self.copies > 1 else [design])]
-        )
-
-    def _with_departures(self, mechanism: FittedMechanism, design: Design) -> FittedMechanism:
-        """Each domain gets its own weight for each edge. A curve keeps the shape that all domains gave it."""
-        pooled, identity = mechanism.pooled, np.eye(len(self.owners))
-        varying = [
-            (place, direction)
-            for place, term in enumerate(mechanism.terms)
-            if np.isinf(self._prior.sds[self.owners == place]).all()
-            for direction in (
-                [self.shape(place, pooled.values)] if term.curved else identity[self.owners == place]
-            )
-        ]
-        places, directions = map(np.array, zip(*varying, strict=True))
-        design = design.departing_from(pooled.values.reshape(-1, self._outputs), directions.T)
-        own = [
-            self._fitted(design.take(slice(start, start + count)), Prior(np.full(len(places), np.inf)))
-            for start, count in zip(design.starts, design.counts, strict=True)
-        ]
-        variances = np.array([each.covariance.diagonal() for each in own])  # (domains, departures)
-        known = variances < UNDETERMINED**0.5
-        # The pooled variance along these directions, given the other weights, gives way to the domains'.
-        loadings = np.kron(directions.T, np.eye(self._outputs))
-        precision = np.linalg.pinv(pooled.covariance, hermitian=True)
-        taken = np.linalg.pinv(loadings.T @ precision @ loadings, hermitian=True)
-        mean = over_domains(
-            own,
-            known,
-            design.sums(1.0),
-            Coefficients(np.zeros(len(taken)), taken, np.full(len(taken), pooled.df.min())),
-        )
-
-        sizes = abs(np.linalg.pinv(loadings) @ pooled.values + [each.values for each in own])
-        lacking = _without_effect(sizes, np.sqrt(variances), design.counts[:, None] / self.copies, known)
-        absent = mechanism.absent.copy()
-        for place in np.unique(places):
-            absent[design.domains, place] = lacking[:, places.repeat(self._outputs) == place].all(axis=1)
-        return replace(
-            mechanism,
-            pooled=pooled._replace(covariance=pooled.covariance - loadings @ taken @ loadings.T),
-            loadings=loadings,
-            mean_departure=mean,
-            departures=dict(zip(design.domains.tolist(), own, strict=True)),
-            absent=absent,
-        )
-
-    def signals(self, mechanism: FittedMechanism) -> np.ndarray:
-        """(2, outputs, rows): under the overall weights, and under each domain's own."""
-        design = self.design
-        signals = np.array([mechanism.signal(design.features, mechanism.weights(None).values)] * 2)
-        for domain in {*mechanism.departures, *np.flatnonzero(self.cut).tolist()}:
-            rows = slice(design.starts[domain], design.starts[domain] + design.counts[domain])
-            signals[1, :, rows] = mechanism.signal(design.features[:, rows], mechanism.weights(domain).values)
-        return signals
-
-    def _with_noise(self, mechanism: FittedMechanism) -> FittedMechanism:
-        """One sd for all domains, unless the noise changes."""
-        design, signals = self.design, self.signals(mechanism)
-        if self.variable.column.is_discrete:
+        unshrunk = np.setdiff1d(np.arange(len(terms)), self.owners[np.isfinite(self._prior.sds)])
+        if not (self._weights_vary and len(unshrunk)):
             return mechanism
-        if isinstance(self._family, Counted):
-            predictor = signals[1] + design.by_row(mechanism.intercepts[1].T)
-            return replace(mechanism, quantiles=self._family.frailties(design, predictor))
-        residuals = design.within(design.child - signals[1, 0])
-        rows = design.counts / self.copies
-        variances = design.means(residuals**2) * rows / np.maximum(rows - 1, 1)
-        usual = np.average(variances, weights=(rows - 1 + JITTER) * ~self.cut)
-        own = np.where(
-            (rows >= LEAST_HIDDEN_ROWS) & (self.cut | self.spec.changes("noise")), variances, usual
-        )
-        # Where the level is not found to change, the intercepts' own errors supply the rest of the variance.
-        rest = 1.0 if self.spec.change.evidence > 0 else 1 - 1 / np.maximum(rows, 2)
-        mechanism = replace(mechanism, sds=np.sqrt([rest * np.where(self.cut, usual, own), rest * own]))
+        uncut = np.flatnonzero(~self.cut)
+        return with_departures(mechanism, data, uncut, unshrunk, self._estimate, self._imputations)
 
-        used = design.by_row(~self.cut & (rows > 1))
-        noise = (residuals / design.by_row(np.sqrt(own) + JITTER))[used]
-        return (
-            replace(mechanism, quantiles=_quantiles(noise, design.weights[used])) if used.any() else mechanism
+    def own_signal(self, mechanism: FittedMechanism) -> np.ndarray:
+        """(outputs, rows): the weighted sum of the features, under the weights of each row's domain."""
+        features = self.data.features
+        if not mechanism.weights_differ:
+            return mechanism.signal(features, mechanism.pooled.values)
+        blocks = enumerate(np.split(features, self.data.starts[1:], axis=1))
+        return np.hstack(
+            [mechanism.signal(block, mechanism.weights(domain).values) for domain, block in blocks]
         )
 
+    def _working_response(self, predictor: np.ndarray) -> RegressionData:
+        """The data with Fisher scoring's last working response, ``eta + (y - mean(eta)) / mean'(eta)``.
 
-def _without_effect(sizes: np.ndarray, errors: np.ndarray, rows: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Mark the weights (domains, k) that fail BIC, and lie two standard errors below half the usual."""
-    present = known & (sizes**2 > np.log1p(rows) * errors**2)
-    usual = (sizes * present).sum(axis=0) / np.maximum(present.sum(axis=0), 1)
-    return known & ~present & (sizes + 2 * errors < usual / 2)
+        Least squares on it solves Wedderburn's quasi-likelihood (Biometrika 61, 1974) for the mean of y in
+        the data's units. The variance is gamma's for a log and Poisson's for a root, so the rows keep their
+        weights. eta starts at `predictor` (rows,).
+        """
+        data, variable = self.data, self.variable
+        is_uncut = data.by_row(~self.cut)
+        for _ in range(MOST_SCORING_STEPS):
+            slopes = variable.stretch(predictor)
+            slopes = np.maximum(slopes, variable.column.power * slopes.mean() / 5)  # a root's is 0 at 0
+            residuals = (self._observed - variable.expected(predictor)) / slopes
+            working = predictor + residuals
+            step = self._prior.fit(self._family.fit, replace(data, child=residuals).in_domains(~self.cut))
+            move = step.values @ data.within_features * is_uncut + data.by_row(data.means(residuals))
+            if abs(move).mean() < SCORING_TOLERANCE:
+                break
+            predictor = predictor + move.clip(-1, 1)
+        return replace(data, child=working)
+
+    def _with_additive_noise(self, mechanism: FittedMechanism, signal: np.ndarray) -> FittedMechanism:
+        """Add the sds and the standardised quantiles of the residuals from `signal` (rows,).
+
+        A domain has its own sd if the noise changes or the child is cut off there, and otherwise the pooled.
+        """
+        data = self.data
+        rows = self.dataset.counts
+        residuals = data.within(data.child - signal)
+        variances = data.means(residuals**2) * rows / np.maximum(rows - 1, 1)
+        pooled = np.average(variances, weights=(rows - 1 + JITTER) * ~self.cut)
+        has_own = (rows >= LEAST_HIDDEN_ROWS) & (self.cut | self.spec.changes("noise"))
+        own = np.where(has_own, variances, pooled)
+        overall = np.where(self.cut, pooled, own)
+        # In a stable mechanism the domains' intercepts differ by their errors, which are part of the noise.
+        share = 1.0 if self.spec.change.evidence > 0 else 1 - 1 / np.maximum(rows, 2)
+        mechanism = replace(mechanism, sds=np.sqrt([share * overall, share * own]))
+
+        used = data.by_row(~self.cut & (rows > 1))
+        if not used.any():
+            return mechanism
+        noise = (residuals / data.by_row(np.sqrt(own) + JITTER))[used]
+        ranges = int(np.clip(len(noise) // LEAST_HIDDEN_ROWS, 1, NOISE_QUANTILES))
+        means = range_means(noise, ranges, None if data.sampling.weights is None else data.weights[used])
+        return replace(mechanism, quantiles=(means - means.mean()) / (means.std() + JITTER))
+
+    def _bounded(self, mechanism: FittedMechanism, predictor: np.ndarray) -> Bounded | None:
+        """`fit_bounded` on an unweighted sample of the measured rows. Pseudo-data show no bound."""
+        if self.dataset.sampling.pseudo_data:
+            return None
+        rows = sample_rows(self.dataset)
+        rows = rows[self.dataset.observed([self.spec.child])[rows]] * self._imputations
+        if not len(rows):
+            return None
+        noise = mechanism.sds[1, self.domain_of_row[rows]] * np.resize(mechanism.quantiles, len(rows))
+        drawn = self.variable.own_units(predictor[rows] + noise)
+        return fit_bounded(predictor[rows], self._observed[rows], drawn)
 
 
-def _quantiles(noise: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The means of equally likely ranges, with a variance of 1. Each range has three rows or more."""
-    order, count = np.argsort(noise), int(np.clip(len(noise) // LEAST_HIDDEN_ROWS, 1, NOISE_QUANTILES))
-    mass, moment = (np.append(0, np.cumsum(each[order])) for each in (weights, weights * noise))
-    means = np.diff(np.interp(np.linspace(0, mass[-1], count + 1), mass, moment))
-    return (means - means.mean()) / (means.std() + JITTER)
+def _family_of(child: Variable, dataset: Dataset) -> Gaussian | Counted | Categorical:
+    inflation = dataset.dependence.covariance if dataset.time_order else 1.0
+    if child.scores is not None:
+        return Categorical(inflation, child.scores)
+    return Counted(inflation) if child.is_count else Gaussian(inflation)

@@ -1,4 +1,4 @@
-"""One variable's law in each domain. It predicts and is sampled, and holds no row of the data."""
+"""One variable's distribution given its parents, in each domain. It holds no row of the data."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -38,27 +38,29 @@ class FittedMechanism:
     sds: np.ndarray  # (2, domains): of the noise, likewise
     quantiles: np.ndarray  # of the noise: the means of equally likely ranges
     centres: np.ndarray  # (domains, features): the features' means over the rows that fix each intercept
-    errors: np.ndarray  # (domains, 1 or levels): the standard error of the law's level at those means
-    rows: np.ndarray  # (domains,): what the measured rows are worth for a mean
+    errors: np.ndarray  # (domains, 1 or levels): the standard error of the predictor at those means
+    rows: np.ndarray  # (domains,): the effective number of measured rows, for a mean
     observed: np.ndarray  # (domains,): the child's mean in the data's units
     #: For a child searched as its log or root: the same equation, fitted to its mean in the data's units.
     #: The mean of a log says little of that, unless the noise has one shape for all values of the parents.
     for_mean: "FittedMechanism | None" = None
     products: tuple[tuple[int, int], ...] = ()  # the places of terms that interact
-    bounded: Bounded | None = None  # for a number that a bound holds in, in place of the additive noise
+    bounded: Bounded | None = None  # for a number with a bound, in place of the additive noise
 
     def with_shrunk_intercepts(self) -> "FittedMechanism":
-        """Towards their mean, as far as they differ by chance alone (James and Stein's positive-part rule).
+        """Shrink k domains' intercepts to their precision-weighted mean, by James and Stein's positive part.
 
-        That predicts better from four domains on. Intercepts under different weights are not comparable.
+        Each keeps the share ``max(0, 1 - (k - 3) / chi^2)`` of its deviation, which predicts better from four
+        domains on. Intercepts under different weights are not comparable, and stay as they are.
         """
-        intercepts, known = self.intercepts[0], np.isfinite(self.errors) & (self.errors > 0)
-        if self.departures or self.absent.any() or len(intercepts) < 4 or not known.all():
+        overall = self.intercepts[0]
+        domains = len(overall)
+        if self.weights_differ or domains < 4 or not (np.isfinite(self.errors) & (self.errors > 0)).all():
             return self
         precisions = self.errors**-2
-        mean = (precisions * intercepts).sum(axis=0) / precisions.sum(axis=0)
-        spread = (precisions * (intercepts - mean) ** 2).sum(axis=0)
-        kept = 1 - (len(intercepts) - 3) / np.maximum(spread, len(intercepts) - 3)
+        mean = np.average(overall, axis=0, weights=precisions)
+        chi_square = (precisions * (overall - mean) ** 2).sum(axis=0)
+        kept = 1 - (domains - 3) / np.maximum(chi_square, domains - 3)
         return replace(self, intercepts=mean + kept * (self.intercepts - mean))
 
     @property
@@ -67,74 +69,113 @@ class FittedMechanism:
 
     @property
     def outputs(self) -> int:
-        return 1 if (scores := self.variable.scores) is None else scores.shape[1]
+        """The number of weights for each feature: more than 1 only for a nominal child."""
+        return 1 if self.variable.scores is None else self.variable.scores.shape[1]
+
+    @property
+    def weights_differ(self) -> bool:
+        """Whether some domain has other weights than the overall ones."""
+        return bool(self.departures) or bool(self.absent.any())
 
     @cached_property
     def owners(self) -> np.ndarray:
         return owners_of(self.variables, self.terms, self.products)
 
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest simulated value of a count or a bounded number, in the data's units.
+
+        Its children see its log or root, if it was searched so. That must be finite, so a count then starts
+        at 1 if need be, and a number without such a bound at the lowest of its quantiles that is valid.
+        """
+        column = self.variable.column
+        if self.bounded is None:
+            return float(column.power == 0 and column.offset == 0), np.inf
+        low, high = self.bounded.bounds
+        if column.power != 1 and (low is None or (column.power == 0 and low + column.offset <= 0)):
+            quantiles = self.bounded.quantiles
+            low = float(quantiles[quantiles + column.offset > 0].min())
+        return -np.inf if low is None else low, np.inf if high is None else high
+
     def involving(self, marked: np.ndarray) -> np.ndarray:
-        """From a mark for each term to one for each feature. A product has those of both its terms."""
-        return np.append(marked, [marked[list(pair)].any() for pair in self.products]).astype(bool)[
-            self.owners
-        ]
+        """From marks (terms,) to marks (features,). A product is marked if either of its terms is."""
+        of_products = np.array([marked[first] or marked[second] for first, second in self.products], bool)
+        return np.concatenate([marked, of_products])[self.owners]
 
     def weights(self, domain: int | None) -> Coefficients:
-        """In one domain, or overall."""
+        """``pooled + loadings departure`` of one domain, with 0 for its absent terms.
+
+        None gives the overall.
+        """
         values, covariance, df = self.pooled
-        if departure := self.mean_departure if domain is None else self.departures.get(domain):
+        departure = self.mean_departure if domain is None else self.departures.get(domain)
+        if departure is not None:
             values = values + self.loadings @ departure.values
             covariance = covariance + self.loadings @ departure.covariance @ self.loadings.T
             df = np.where(self.loadings.any(axis=1), departure.df[abs(self.loadings).argmax(axis=1)], df)
-        if domain is None:
+        if domain is None or not self.absent[domain].any():
             return Coefficients(values, covariance, df)
         present = ~self.involving(self.absent[domain]).repeat(self.outputs)
         return Coefficients(values * present, covariance * np.outer(present, present), df)
 
     def signal(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(outputs, rows)."""
+        """(outputs, rows): the sums of `features` (features, rows) under the flattened `weights`."""
         return weights.reshape(-1, self.outputs).T @ features
 
     def predictor(self, signal: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-        """(1 or levels, ...), from `signal` (outputs, ...) and intercepts that broadcast to it."""
-        if (scores := self.variable.scores) is None:
+        """The linear predictor (1 or levels, ...), from `signal` (outputs, ...) and the intercepts."""
+        if self.variable.scores is None:
             return intercepts + signal
-        return intercepts + np.tensordot(scores, signal, 1)
+        return intercepts + np.tensordot(self.variable.scores, signal, 1)
 
     def shares(self, signal: np.ndarray, domains: np.ndarray) -> np.ndarray:
-        """Of a discrete child's levels: (levels, rows). `signal` has each domain's own weights."""
+        """(levels, rows): a discrete child's probabilities, in `domains` (rows,) under their own `signal`."""
         return softmax(self.predictor(signal, self.intercepts[1].T[:, domains]), axis=0)
 
     def sample(self, predictor: np.ndarray, sds: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """Standardised values, at the quantiles `chances`. The same chances give common random numbers."""
-        if self.variable.column.is_discrete:
-            below = softmax(predictor, axis=0).cumsum(axis=0)[:-1] < chances
-            return self.variable.standardised(below.sum(axis=0))
-        places, further = np.divmod(chances * len(self.quantiles), 1)
-        noise = self.quantiles[places.astype(int)]
-        if self.variable.is_count:
-            return self.variable.standardised(_poisson(self.mean(predictor) * noise, further))
+        """The child's standardised values by inverse transform sampling, at the uniform numbers `chances`.
+
+        `predictor` is (1 or levels, ...), and the noise's `sds` and `chances` broadcast to (...).
+        """
+        variable = self.variable
+        if variable.column.is_discrete:
+            cumulative = softmax(predictor, axis=0).cumsum(axis=0)[:-1]
+            return variable.standardised((cumulative < chances).sum(axis=0))
+        # The place within a range is a second uniform number, independent of the range.
+        ranges, within_range = np.divmod(chances * len(self.quantiles), 1)
+        noise = self.quantiles[ranges.astype(int)]
+        if variable.is_count:
+            counts = _poisson(self.mean(predictor) * noise, within_range)
+            return variable.standardised(counts.clip(*self.limits))
         if self.bounded is None:
             return predictor[0] + sds * noise
-        # A domain that holds it constant has no noise.
-        return np.where(
-            sds > 1e-6, self.variable.standardised(self.bounded.sample(predictor[0], chances)), predictor[0]
-        )
+        own = self.bounded.sample(predictor[0], chances).clip(*self.limits)
+        is_held_constant = sds <= 1e-6
+        return np.where(is_held_constant, predictor[0], variable.standardised(own))
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
-        """In the data's units or, for levels, of their codes. See `for_mean`."""
+        """The inverse link of `predictor` (1 or levels, ...): in the data's units, or the mean code.
+
+        For a transformed child it is a mean only if this mechanism is another's `for_mean`.
+        """
         if self.variable.column.is_discrete:
             return np.tensordot(np.arange(len(predictor)), softmax(predictor, axis=0), 1)
         return self.variable.expected(predictor[0])
 
 
 def _poisson(rates: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Quantiles, thirty times as fast as scipy's: Cornish and Fisher's, or by summing where rates are low."""
-    z, low = ndtri(chances.clip(1e-9, 1 - 1e-9)), np.minimum(rates, LEAST_SMOOTH_RATE)
-    mass = np.exp(-low)
-    left, counts = chances - mass, np.zeros(np.broadcast_shapes(rates.shape, chances.shape))
+    """The quantiles of Poisson distributions at `chances`, thirty times as fast as scipy's.
+
+    Above `LEAST_SMOOTH_RATE` they come from Cornish and Fisher's expansion, and below by summing the masses.
+    """
+    z = ndtri(chances.clip(1e-9, 1 - 1e-9))
+    expanded = np.rint(rates + z * np.sqrt(rates) + (z**2 - 1) / 6).clip(min=0)
+    low_rates = np.minimum(rates, LEAST_SMOOTH_RATE)
+    mass = np.exp(-low_rates)
+    left = chances - mass
+    summed = np.zeros(left.shape)
     for count in range(1, 4 * LEAST_SMOOTH_RATE + 1):
-        counts += left > 0
-        mass = mass * low / count
+        summed += left > 0
+        mass = mass * low_rates / count
         left -= mass
-    return np.where(low < rates, np.rint(rates + z * np.sqrt(rates) + (z**2 - 1) / 6).clip(min=0), counts)
+    return np.where(rates > LEAST_SMOOTH_RATE, expanded, summed)

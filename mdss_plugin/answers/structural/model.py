@@ -18,7 +18,7 @@ class StructuralModel:
     variables: Sequence[Variable]
     mechanisms: Mapping[int, FittedMechanism]  # by child, in causal order
     shares: np.ndarray  # (domains,): of the population
-    rows: np.ndarray  # (domains,): the independent rows that each was worth
+    rows: np.ndarray  # (domains,): the effective number of rows in each
     #: The columns without a mechanism, and their value in each domain.
     traits: Sequence[tuple[Column, np.ndarray]]
     #: By name, those of `traits` that follow from other columns instead.
@@ -31,13 +31,13 @@ class StructuralModel:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        """All the user's, by name."""
+        """All the user's columns, by name: those with a mechanism and the `traits`."""
         fitted = {name: self.variables[place].column for name, place in self.places.items()}
         return fitted | {column.name: column for column, _ in self.traits}
 
     @cached_property
     def graph(self) -> nx.DiGraph:
-        """With the weak parents. Each edge has its `term`."""
+        """The edges within one time step, those from weak parents too. Each has its `term`."""
         graph = nx.DiGraph()
         graph.add_nodes_from(self.mechanisms)
         graph.add_edges_from(
@@ -47,22 +47,24 @@ class StructuralModel:
 
     @cached_property
     def open_edges(self) -> list[tuple[int, int]]:
-        """Those of the reported graph."""
+        """The edges of the reported graph whose direction is not settled."""
         return [(a, b) for a, b, term in self.graph.edges(data="term") if not (term.settled or term.weak)]
 
     @cached_property
     def sources(self) -> dict[int, int]:
         """For each lagged copy, the variable whose past it is."""
-        copies = (self.variables[child] for child in self.mechanisms)
         return {
-            child: self.places[copy.column.name]
-            for child, copy in zip(self.mechanisms, copies, strict=True)
-            if copy.lag and copy.column.name in self.places
+            child: self.places[mechanism.variable.column.name]
+            for child, mechanism in self.mechanisms.items()
+            if mechanism.variable.lag and mechanism.variable.column.name in self.places
         }
 
     @cached_property
     def twins(self) -> dict[int, int]:
-        """For each noise on which others lean, its variable. The two share their random numbers."""
+        """For each noise that is a latent confounder, the variable whose noise it is.
+
+        They are drawn alike.
+        """
         return {
             v: self.places[self.variables[v].column.name]
             for v in self.mechanisms

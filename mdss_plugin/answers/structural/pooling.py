@@ -7,18 +7,34 @@ from scipy.special import stdtrit
 
 from ...constants import INTERVAL_LEVEL, TINY
 
-LEAST_VARIANCE = TINY**0.5  # its square is still above 0
+#: Added to a variance that may be 0. Its square is still above 0.
+LEAST_VARIANCE = TINY**0.5
+#: The variance of a weight that the rows cannot determine. A far larger one would drown the other variances
+#: in its rounding.
+UNDETERMINED = 1e8
+#: Keeps some degrees of freedom for a weight whose information lies wholly in missing cells.
+MOST_MISSING_INFORMATION = 0.99
+#: Multiples of a margin that give an estimate, and the lower and the upper end of its interval.
+SIDES = np.array([0, -1, 1])
 
 
 class Coefficients(NamedTuple):
-    """What the rows cannot determine has a huge variance."""
+    """Estimates with their covariance. What the rows cannot determine has the variance `UNDETERMINED`."""
 
     values: np.ndarray  # (parameters,)
-    covariance: np.ndarray
+    covariance: np.ndarray  # (parameters, parameters)
     df: np.ndarray  # (parameters,): the degrees of freedom of each variance
 
+    @property
+    def determined(self) -> np.ndarray:
+        """(parameters,): whether the variance is under the root of `UNDETERMINED`, as any real one is."""
+        return self.covariance.diagonal() < UNDETERMINED**0.5
+
     def along(self, gradient: np.ndarray) -> tuple[float, float]:
-        """The variance of ``gradient @ values``, and its degrees of freedom (Satterthwaite, 1946)."""
+        """The variance of ``gradient @ values``, and its degrees of freedom.
+
+        Those are the harmonic mean of `df`, weighted by each parameter's part in the variance.
+        """
         parts = gradient**2 * self.covariance.diagonal() + LEAST_VARIANCE
         return float(gradient @ self.covariance @ gradient), float(parts.sum() / (parts / self.df).sum())
 
@@ -29,34 +45,52 @@ def margin(variance: np.ndarray | float, df: np.ndarray | float) -> np.ndarray:
 
 
 def over_imputations(estimates: list[Coefficients]) -> Coefficients:
-    """Rubin's rules, ``T = W + (1 + 1 / m) B``, with Barnard and Rubin's (1999) degrees of freedom."""
-    if (count := len(estimates)) == 1:
+    """Pool one estimate from each of m imputations by Rubin's rules: ``T = W + (1 + 1 / m) B``.
+
+    With the share of missing information ``g = (1 + 1 / m) B / T``, the degrees of freedom follow
+    ``1 / df = g^2 / (m - 1) + 1 / (complete df (1 - g))``, after Barnard and Rubin (1999).
+    """
+    count = len(estimates)
+    if count == 1:
         return estimates[0]
     values, covariances, dfs = map(np.array, zip(*estimates, strict=True))
-    deviations = values - values.mean(axis=0)
+    mean = values.mean(axis=0)
+    deviations = values - mean
     between = (1 + 1 / count) * deviations.T @ deviations / (count - 1)
     total = covariances.mean(axis=0) + between
-    # The share of the information that the gaps took.
-    missing = np.minimum(between.diagonal() / (total.diagonal() + LEAST_VARIANCE), 0.99)
+    missing = np.minimum(between.diagonal() / (total.diagonal() + LEAST_VARIANCE), MOST_MISSING_INFORMATION)
     df = 1 / (missing**2 / (count - 1) + 1 / (dfs[0] * (1 - missing)))
-    return Coefficients(values.mean(axis=0), total, np.maximum(df, 1))
+    return Coefficients(mean, total, np.maximum(df, 1))
 
 
-def over_domains(
-    estimates: list[Coefficients], known: np.ndarray, sizes: np.ndarray, fallback: Coefficients
-) -> Coefficients:
-    """The mean over these domains, by their `sizes`. `known` (domains, parameters) marks what counts.
+def over_domains(estimates: list[Coefficients], sizes: np.ndarray, fallback: Coefficients) -> Coefficients:
+    """The mean of the domains' independent estimates, weighted by their `sizes` (domains,).
 
-    A parameter that no domain determines gets `fallback`.
+    A domain counts only for the parameters that it determines, and one that none determines gets `fallback`.
+    The degrees of freedom are Satterthwaite's (1946).
     """
     values, covariances, dfs = map(np.array, zip(*estimates, strict=True))
-    some = known.any(axis=0)
-    shares = known * sizes[:, None] / np.maximum(sizes @ known, TINY)
+    determined = np.array([each.determined for each in estimates])
+    shares = determined * sizes[:, None] / np.maximum(sizes @ determined, TINY)
     covariance = np.einsum("dp,dpq,dq->pq", shares, covariances, shares)
     parts = shares**2 * covariances.diagonal(axis1=1, axis2=2) + LEAST_VARIANCE
-    df = parts.sum(axis=0) / (parts / dfs * parts / parts.sum(axis=0)).sum(axis=0)  # Satterthwaite's
+    df = 1 / ((parts / parts.sum(axis=0)) ** 2 / dfs).sum(axis=0)
+    unknown = ~determined.any(axis=0)
     return Coefficients(
-        np.where(some, (shares * values).sum(axis=0), fallback.values),
-        covariance + fallback.covariance * np.outer(~some, ~some),
-        np.where(some, df, fallback.df),
+        np.where(unknown, fallback.values, (shares * values).sum(axis=0)),
+        covariance + fallback.covariance * np.outer(unknown, unknown),
+        np.where(unknown, fallback.df, df),
     )
+
+
+def interval_of(
+    value: float, estimate: Coefficients, gradient: np.ndarray, further_variance: float = 0.0
+) -> np.ndarray:
+    """`value` and the ends of its 95% interval, by the delta method from its `gradient` in the `estimate`.
+
+    All three are NaN if the gradient points noticeably along weights that the rows do not determine.
+    """
+    variance, df = estimate.along(gradient) if len(gradient) else (0.0, np.inf)
+    if not estimate.determined.all() and variance > UNDETERMINED**0.25 * (gradient @ gradient):
+        return np.full(3, np.nan)
+    return value + SIDES * margin(variance + further_variance, df)

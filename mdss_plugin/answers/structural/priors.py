@@ -7,43 +7,57 @@ from typing import NamedTuple
 import numpy as np
 
 from ...constants import JITTER, MOST_LOGIT_LEVELS, WEAK_WEIGHT_SD
-from .design import Design
+from ...regression import least_squares
 from .pooling import Coefficients
+from .regression_data import RegressionData
 
 
 class Prior(NamedTuple):
-    """The weights are ``mixing u``, where the u are independent normals."""
+    """The weights are ``mixing u``, where the u are independent normals with a mean of 0."""
 
     sds: np.ndarray  # (features,): of u, in noise sds. Infinite ones are not shrunk
-    mixing: np.ndarray | None = None
+    mixing: np.ndarray | None = None  # (features, features). None stands for the identity
 
-    def fit(self, fit: Callable[[Design, np.ndarray], Coefficients], design: Design) -> Coefficients:
+    def fit(
+        self, fit: Callable[[RegressionData, np.ndarray], Coefficients], data: RegressionData
+    ) -> Coefficients:
+        """Estimate u with a family's `fit`, and return the weights."""
         if self.mixing is None:
-            return fit(design, self.sds)
-        values, covariance, df = fit(replace(design, features=self.mixing.T @ design.features), self.sds)
-        mixing = np.kron(self.mixing, np.eye(len(design.offset)))
+            return fit(data, self.sds)
+        values, covariance, df = fit(replace(data, features=self.mixing.T @ data.features), self.sds)
+        mixing = np.kron(self.mixing, np.eye(len(data.offset)))
         return Coefficients(mixing @ values, mixing @ covariance @ mixing.T, df)
 
 
-def prior_on(design: Design, owners: np.ndarray, weak: list[bool], weak_sd: float, copies: int) -> Prior:
-    """Many levels are drawn from one normal law, whose variance comes from their F ratio.
+def prior_on(data: RegressionData, owners: np.ndarray, term_sds: np.ndarray, rows: int) -> Prior:
+    """Give each feature the prior sd of its term, `term_sds[owners]`, and make many levels random effects.
 
-    Their contrasts with the first then have the covariance ``I + 1 1'``, of which `mixing` is the root.
+    The variance of the effects of k + 1 levels comes from their F ratio: ``(F - 1) (k + 1) / rows``, in units
+    of the noise's. Their k contrasts with the first level have that times ``I + 1 1'`` as their covariance,
+    and `mixing` is the symmetric root of ``I + 1 1'``.
     """
-    sds, mixing = np.where(weak, weak_sd, np.inf)[owners], np.eye(len(owners))
-    many, rows = np.flatnonzero(np.bincount(owners) >= MOST_LOGIT_LEVELS), len(design.child) / copies
-    for own in owners == many[:, None]:
-        features, child, count = design.within(design.features), design.within(design.child), own.sum()
-        ratio = (
-            (squares(features[~own], child) / squares(features, child) - 1) * max(rows - len(own), 1) / count
-        )
-        spread = np.sqrt(max(ratio - 1, 0) * (count + 1) / rows)
+    sds = term_sds[owners]
+    large_terms = np.flatnonzero(np.bincount(owners) >= MOST_LOGIT_LEVELS)
+    if not len(large_terms):
+        return Prior(sds)
+    columns = np.vstack([data.within_features, data.within(data.child)])
+    gram = columns @ columns.T
+    with_all = residual_squares(gram, np.arange(len(owners)))
+    residual_df = max(rows - len(owners), 1)
+    mixing = np.eye(len(owners))
+    for term in large_terms:
+        own = owners == term
+        contrasts = own.sum()
+        f_ratio = (residual_squares(gram, np.flatnonzero(~own)) / with_all - 1) * residual_df / contrasts
+        spread = np.sqrt(max(f_ratio - 1, 0) * (contrasts + 1) / rows)
         sds[own] = np.minimum(sds[own], max(spread, WEAK_WEIGHT_SD))
-        mixing[np.ix_(own, own)] += (np.sqrt(count + 1) - 1) / count
-    return Prior(sds, mixing if len(many) else None)
+        mixing[np.ix_(own, own)] += (np.sqrt(contrasts + 1) - 1) / contrasts
+    return Prior(sds, mixing)
 
 
-def squares(features: np.ndarray, outcome: np.ndarray) -> float:
-    """The residual sum of squares of a regression on `features` (features, rows)."""
-    gram, crossed = features @ features.T + JITTER * len(outcome) * np.eye(len(features)), features @ outcome
-    return max(outcome @ outcome - crossed @ np.linalg.solve(gram, crossed), JITTER)
+def residual_squares(gram: np.ndarray, used: np.ndarray) -> float:
+    """The residual sum of squares of y on the columns of X at the places `used`, from ``[X y]'[X y]``."""
+    places = np.append(used, -1)
+    ridge = JITTER * gram[-1, -1] * np.diag(places >= 0)  # for columns that are collinear or constant
+    squares = least_squares((gram[np.ix_(places, places)] + ridge)[..., None]).squares
+    return max(squares.item(), JITTER)

@@ -11,30 +11,36 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...constants import COEFFICIENT_DRAWS
+from .equation import Equation, Values
 from .mechanism import FittedMechanism
 from .model import StructuralModel
-from .parameters import Law, Values
 
 #: Values that one simulation may compute: about a second, and 130 MB. Large models get fewer rows.
 SIMULATED_VALUES = 2**24
-#: A series has settled when this share of its start is left, and is followed for at most so many steps.
-FORGOTTEN, MOST_SETTLING_STEPS = 0.003, 200
+#: Even the largest model gets so many rows, so that their variance can be taken.
+LEAST_ROWS = 4
+#: A series has settled when two starts leave it this many sds apart, which no printed figure would show.
+FORGOTTEN = 0.003
+#: That is tried on so many rows, for so many steps: enough for an autocorrelation of 0.97.
+SETTLING_ROWS, MOST_SETTLING_STEPS = 128, 200
+#: An explosive series stops at so many sds, and so stays finite.
+FARTHEST = 1e12
 
 #: What a variable is set to, given the values that its mechanism drew and the step.
 Setting = Callable[[np.ndarray, int], np.ndarray]
-FARTHEST = 1e12  # sds. An explosive series stops there, and stays finite
-LEAST_ROWS, SETTLING_ROWS = 4, 128
 
 
 @dataclass(frozen=True)
 class Sampler:
+    """Ancestral sampling from some of a model's equations, for one time step or several."""
+
     model: StructuralModel
-    laws: Mapping[int, Law]  # by child, in causal order
+    laws: Mapping[int, Equation]  # by child, in causal order
     rows: int
     do: Mapping[int, Setting] = field(default_factory=dict)
     steps: int = 0  # after the first, whose past is drawn as the domain had it
     seed: int = 0
-    rerolled: frozenset[int] = frozenset()  # these variables get other random numbers
+    redrawn: frozenset[int] = frozenset()  # these variables get other random numbers
 
     @classmethod
     def of(
@@ -46,45 +52,55 @@ class Sampler:
         seed: int = 0,
         own: bool = True,
     ) -> "Sampler":
-        """Of one domain, or of all in their shares: each with its `own` weights, or with the overall ones."""
-        domains, places = np.unique(
-            domains_of(model, domain, rows if domain is None else 1, seed), return_inverse=True
-        )
-        return cls(
-            model, {m.child: Law.of(m, domains, places[None], own) for m in mechanisms}, rows, seed=seed
-        )
+        """Sample one domain, or all in their shares, with their `own` weights or the overall ones."""
+        row_domains = domains_of(model, domain, rows if domain is None else 1, seed)
+        domains, places = np.unique(row_domains, return_inverse=True)
+        by_child = {each.child: Equation.of(each, domains, places[None], own) for each in mechanisms}
+        return cls(model, by_child, rows, seed=seed)
 
     def run(self) -> Values:
-        """The last step."""
+        """The values at the last step."""
         return deque(self._history(), maxlen=1)[0]
 
-    def read(self, reading: Callable[[Law, Values], np.ndarray], law: Law, arms: int) -> np.ndarray:
-        """(draws, arms, rows) of what `law` makes of the last step, with a few draws at a time in memory."""
-        size = max(SIMULATED_VALUES // (self._width * arms * self.rows), 1)
+    def read(
+        self, reading: Callable[[Equation, Values], np.ndarray], outcome: Equation, arms: int
+    ) -> np.ndarray:
+        """(draws, arms, rows): ``reading(outcome, last values)``, computed a few draws at a time."""
+        batch = max(SIMULATED_VALUES // (self._width * arms * self.rows), 1)
         parts = []
-        for start in range(0, law.intercepts.shape[1], size):
-            some = slice(start, start + size)
-            values = replace(self, laws={c: each.some_draws(some) for c, each in self.laws.items()}).run()
-            part = reading(law.some_draws(some), values)
+        for start in range(0, outcome.intercepts.shape[1], batch):
+            draws = slice(start, start + batch)
+            by_child = {child: equation.some_draws(draws) for child, equation in self.laws.items()}
+            part = reading(outcome.some_draws(draws), replace(self, laws=by_child).run())
             parts.append(np.broadcast_to(part, (len(part), arms, self.rows)))
         return np.concatenate(parts)
 
     def affordable(self, most: int, arms: int, drawn: bool = False) -> "Sampler":
-        """With its first rows only: at most `most`, and fewer where the model is large."""
-        cost = self._width * arms * (self.steps + 1) * (COEFFICIENT_DRAWS if drawn else 1)
-        rows = min(max(SIMULATED_VALUES // cost, LEAST_ROWS), most, self.rows)
-        laws = {child: law._replace(places=law.places[:, :rows]) for child, law in self.laws.items()}
-        return replace(self, laws=laws, rows=rows)
+        """Keep the first `most` rows, or as many as `SIMULATED_VALUES` allows with these arms and draws."""
+        per_row = self._width * arms * (self.steps + 1) * (COEFFICIENT_DRAWS if drawn else 1)
+        rows = min(max(SIMULATED_VALUES // per_row, LEAST_ROWS), most, self.rows)
+        by_child = {child: each._replace(places=each.places[:, :rows]) for child, each in self.laws.items()}
+        return replace(self, laws=by_child, rows=rows)
 
     def steps_to_settle(self) -> int | None:
-        """How many a series needs to forget its start, seen by running it from two. None for never."""
-        if not (copies := [copy for copy in self.model.sources if copy in self.laws]):
+        """The steps until two runs with the same noise and other starts are `FORGOTTEN` apart.
+
+        None for never.
+        """
+        copies = [copy for copy in self.model.sources if copy in self.laws]
+        if not copies:
             return 0
-        starts = dict.fromkeys(copies, lambda x, _: np.hstack([x[:, :1], np.roll(x[:, :1], 1, axis=-1)]))
-        laws = {
-            c: law._replace(places=np.resize(law.places, (1, SETTLING_ROWS))) for c, law in self.laws.items()
+
+        def two_starts(drawn: np.ndarray, _: int) -> np.ndarray:
+            """In the second arm each row starts from its neighbour's past."""
+            return np.hstack([drawn[:, :1], np.roll(drawn[:, :1], 1, axis=-1)])
+
+        by_child = {
+            child: equation._replace(places=np.resize(equation.places, (1, SETTLING_ROWS)))
+            for child, equation in self.laws.items()
         }
-        trial = replace(self, laws=laws, rows=SETTLING_ROWS, seed=0, do=starts, steps=MOST_SETTLING_STEPS)
+        starts = dict.fromkeys(copies, two_starts)
+        trial = replace(self, laws=by_child, rows=SETTLING_ROWS, seed=0, do=starts, steps=MOST_SETTLING_STEPS)
         for step, values in enumerate(trial._history()):
             if max(np.ptp(values[copy], axis=1).mean() for copy in copies) < FORGOTTEN:
                 return step
@@ -92,27 +108,26 @@ class Sampler:
 
     @property
     def _width(self) -> int:
-        return sum(len(law.intercepts) for law in self.laws.values())
+        """The predictors of one row: one for each number, and one for each level."""
+        return sum(len(equation.intercepts) for equation in self.laws.values())
 
     def _history(self) -> Iterator[Values]:
-        """The context is drawn once. After that a lagged copy follows its source, and the rest stays."""
-        variables, sources, start = self.model.variables, self.model.sources, {}
-        past: deque[Values] = deque(maxlen=max((variables[child].lag for child in self.laws), default=0))
+        """The values at each step.
+
+        The context is drawn at the first. Later a lagged copy follows its source, and the rest of it stays.
+        """
+        variables, sources = self.model.variables, self.model.sources
         followed = {sources[child] for child in self.laws if child in sources}
+        past: deque[Values] = deque(maxlen=max((variables[child].lag for child in self.laws), default=0))
+        start = {}
         for step in range(self.steps + 1):
             values: dict[int, np.ndarray] = {}
-            for child, law in self.laws.items():
+            for child in self.laws:
                 variable = variables[child]
-                if not (step and variable.in_context):
-                    chances = np.roll(
-                        _spread(self.rows, self.seed, 1 + self.model.twins.get(child, child), step),
-                        int(child in self.rerolled),
-                    )
-                    drawn = law.sample(values, chances)
-                    drawn = drawn.clip(-FARTHEST, FARTHEST) if step else drawn
-                    values[child] = self.do[child](drawn, step) if child in self.do else drawn
-                    if variable.in_context:
-                        start[child] = values[child]
+                if not variable.in_context:
+                    values[child] = self._draw(child, values, step)
+                elif step == 0:
+                    values[child] = start[child] = self._draw(child, values, step)
                 elif child in sources and variable.lag <= step:
                     source = variables[sources[child]]
                     searched = past[-variable.lag][sources[child]] * source.scale + source.centre
@@ -125,15 +140,25 @@ class Sampler:
             past.append({source: values[source] for source in followed.intersection(values)})
             yield values
 
+    def _draw(self, child: int, values: Values, step: int) -> np.ndarray:
+        """One variable at one step, given its parents' `values`, and after any intervention on it."""
+        chances = _stratified_uniforms(self.rows, self.seed, 1 + self.model.twins.get(child, child), step)
+        if child in self.redrawn:
+            chances = np.roll(chances, 1)
+        drawn = self.laws[child].sample(values, chances)
+        if step:
+            drawn = drawn.clip(-FARTHEST, FARTHEST)
+        return self.do[child](drawn, step) if child in self.do else drawn
+
 
 def domains_of(model: StructuralModel, domain: int | None, rows: int, seed: int) -> np.ndarray:
-    """Of each simulated row."""
+    """(rows,): each simulated row's domain. If none is named, they are drawn in the population's shares."""
     if domain is not None:
         return np.full(rows, domain)
-    return np.searchsorted(model.shares.cumsum()[:-1], _spread(rows, seed), "right")
+    return np.searchsorted(model.shares.cumsum()[:-1], _stratified_uniforms(rows, seed), "right")
 
 
-def _spread(rows: int, *seed: int) -> np.ndarray:
-    """Uniform numbers, one in each of `rows` equal ranges, in a random order."""
+def _stratified_uniforms(rows: int, *seed: int) -> np.ndarray:
+    """(rows,): uniform numbers, one in each of `rows` equal ranges of (0, 1), in a random order."""
     rng = np.random.default_rng(seed)
     return (rng.permutation(rows) + rng.uniform(1e-6, 1 - 1e-6, rows)) / rows

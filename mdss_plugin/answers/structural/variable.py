@@ -7,6 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.interpolate import CubicSpline
 
 from ...constants import PILE_STEP, STORED_STEP
@@ -14,6 +15,7 @@ from ...data.columns import Column
 from ...scores.discrete.counts import LARGEST_PREDICTOR
 from ...scores.gaussian.splines import Basis
 
+#: Before its log is taken, a simulated value is raised to this share of its variable's typical value.
 LEAST_SHARE_OF_MEAN = 1e-6
 
 
@@ -24,12 +26,12 @@ class Variable:
     column: Column  # for a lagged copy, the column whose past it is
     centre: float
     scale: float
-    span: tuple[float, float]  # within which nearly all its values lie
+    span: tuple[float, float]  # the 1% and 99% quantiles of its standardised values
     lag: int = 0
     role: str = ""  # that of a `Context`: the past, a cycle or an effect of the time
     knots: np.ndarray | None = None  # of its splines, if it ever acts through a curve
     heights: np.ndarray | None = None  # (knots, functions): their values there
-    piled: bool = False  # it acts through a curve or a transform, and many rows share one value
+    has_point_mass: bool = False  # it acts through a curve or a transform, and many rows share one value
 
     @property
     def in_context(self) -> bool:
@@ -46,25 +48,31 @@ class Variable:
 
     @cached_property
     def basis(self) -> Basis:
+        """The natural cubic splines through `heights` at `knots`."""
         assert self.heights is not None
         return Basis(CubicSpline(self.knots, self.heights, bc_type="natural"), self.heights.shape[1])
 
-    @property
+    @cached_property
     def scores(self) -> np.ndarray | None:
-        """(levels, outputs) of a discrete variable: what a unit of each output adds to each level's logit."""
+        """(levels, outputs) of a discrete variable: what a unit of each output adds to each level's logit.
+
+        That gives the multinomial logit for nominal levels, and the adjacent-category logit for ordered ones.
+        """
         if not self.column.is_discrete:
             return None
         count = len(self.column.levels)
         return np.eye(count)[:, 1:] if self.column.kind == "nominal" else np.arange(float(count))[:, None]
 
     def codes(self, values: np.ndarray) -> np.ndarray:
+        """From a discrete variable's standardised values to the codes of its levels."""
         return np.rint(values * self.scale + self.centre).astype(int)
 
     def standardised(self, own: np.ndarray) -> np.ndarray:
-        """From the data's units, or from codes."""
+        """From the data's units, or from codes, to standardised values."""
         return (self.column.transformed(own) - self.centre) / self.scale
 
     def own_units(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `standardised`."""
         return self.column.in_own_units(values * self.scale + self.centre)
 
     def expected(self, predictor: np.ndarray) -> np.ndarray:
@@ -78,36 +86,41 @@ class Variable:
         return self.column.stretch(predictor * self.scale + self.centre) * self.scale
 
     def is_far(self, value: float) -> bool:
-        """Outside the data by more than half their span."""
+        """Whether a standardised number lies outside `span` by more than half its length."""
         low, high = self.span
         return not self.column.is_discrete and abs(value - (low + high) / 2) > high - low
 
     def features(self, values: np.ndarray, curved: bool) -> np.ndarray:
-        """(features, rows): a line, a line with splines, or indicators of each level but the first."""
+        """From (rows,) to (features, rows): a line, a line with splines, or dummies of the later levels."""
         if self.column.kind == "nominal":
-            return (self.codes(values) == np.arange(1, len(self.column.levels))[:, None]) * 1.0
-        return np.vstack([values, self.basis.continued(values)]) if curved else values[None]
+            return (self.codes(values) == np.arange(1, len(self.column.levels))[:, None]).astype(float)
+        if not curved:
+            return values[None]
+        places, distinct = pd.factorize(values, use_na_sentinel=False)  # splines cost far more than this
+        return np.vstack([distinct, self.basis.continued(distinct)]).take(places, axis=1)
 
     def logs(self, values: np.ndarray) -> np.ndarray:
-        """Of a positive variable in its own units, over its mean.
-
-        A simulated value near or below 0 is raised.
-        """
-        mean = self.own_units(np.zeros(1))
-        return np.log(np.maximum(self.own_units(values) / mean, LEAST_SHARE_OF_MEAN))
+        """``log(x / typical x)`` of a positive x in its own units, from its standardised `values`."""
+        typical = self.own_units(np.zeros(1))
+        return np.log(np.maximum(self.own_units(values) / typical, LEAST_SHARE_OF_MEAN))
 
     def width(self, curved: bool) -> int:
-        return (
-            len(self.column.levels) - 1 if self.column.kind == "nominal" else 1 + (curved and self.basis.size)
-        )
+        """The number of its `features`."""
+        if self.column.kind == "nominal":
+            return len(self.column.levels) - 1
+        return 1 + self.basis.size if curved else 1
 
     def one_step(self, values: np.ndarray, nudge: float) -> tuple[np.ndarray, np.ndarray, float]:
-        """Each row a little lower and higher, or one level apart, and their mean distance in own units."""
+        """The ends of a finite difference at standardised `values`, and their mean distance in own units.
+
+        A number moves `nudge` down and up. A level is paired with the next or, if it is the last, with the
+        one before.
+        """
         if self.column.is_discrete:
             lower = np.minimum(self.codes(values), len(self.column.levels) - 2)
             return self.standardised(lower), self.standardised(lower + 1), 1.0
         low, high = values - nudge, values + nudge
-        if self.piled:  # no row shows the slope at a pile, only the rise from there to other values
+        if self.has_point_mass:  # no row shows the slope there, only the rise from there to other values
             low, high = np.clip([values - PILE_STEP, values + PILE_STEP], low.min(), high.max())
         return low, high, float((self.own_units(high) - self.own_units(low)).mean())
 
@@ -122,24 +135,32 @@ class Term(NamedTuple):
     logged: bool = False  # it acts through its log, though it was searched as it is or as its root
 
     def features(self, variables: Sequence[Variable], values: np.ndarray) -> np.ndarray:
-        """(features, rows)."""
+        """From the parent's standardised `values` (rows,) to its regressors (features, rows)."""
         parent = variables[self.variable]
         return parent.logs(values)[None] if self.logged else parent.features(values, self.curved)
+
+
+def product_features(
+    variables: Sequence[Variable], terms: Sequence[Term], pair: tuple[int, int], parents: Sequence[np.ndarray]
+) -> np.ndarray:
+    """(features, rows): each line or dummy of the term at one place times each of that at the other.
+
+    `parents` has the standardised values (rows,) of each term.
+    """
+    first, second = (variables[terms[place].variable].features(parents[place], False) for place in pair)
+    return (first[:, None] * second).reshape(len(first) * len(second), -1)
 
 
 def features_of(
     variables: Sequence[Variable],
     terms: Sequence[Term],
     products: Sequence[tuple[int, int]],
-    parents: Sequence[np.ndarray],
-    rows: int,
+    parents: np.ndarray,
 ) -> np.ndarray:
-    """(features, rows): those of each term, and then the products of the lines at those pairs of places."""
+    """From the terms' values `parents` (terms, rows) to (features, rows), with the products last."""
     parts = [term.features(variables, values) for term, values in zip(terms, parents, strict=True)]
-    for pair in products:
-        first, second = (variables[terms[place].variable].features(parents[place], False) for place in pair)
-        parts.append((first[:, None] * second).reshape(-1, rows))
-    return np.vstack([np.empty((0, rows)), *parts])
+    parts += [product_features(variables, terms, pair, list(parents)) for pair in products]
+    return np.concatenate([parents[:0], *parts])
 
 
 def owners_of(
@@ -152,6 +173,6 @@ def owners_of(
 
 
 def coarsened(values: np.ndarray, finest: float = STORED_STEP) -> np.ndarray:
-    """Standardised values, rounded to a power of two that is at most `finest`."""
+    """Round standardised values to multiples of the largest power of two that is at most `finest`."""
     step = 2.0 ** np.floor(np.log2(finest))
     return np.rint(values / step) * step

@@ -1,0 +1,76 @@
+"""Between the user's cells and the model's numbers: own units, or the codes of levels."""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from ..data.columns import Column
+from .asking import own_value
+
+
+def own_values(column: Column, cells: pd.Series, what: str) -> np.ndarray:
+    """(rows,): `own_value` of each cell, with NaN where missing. `what` names their source in an error."""
+    if column.is_discrete or cells.dtype.kind not in "iuf":
+        places, distinct = pd.factorize(cells)
+        return np.array([*(own_value(column, value, what) for value in distinct), math.nan])[places]
+    numbers = cells.to_numpy(float, na_value=np.nan)
+    if not np.isnan(numbers).all():
+        for extreme in np.nanmin(numbers), np.nanmax(numbers):  # if any number is refused, one of these is
+            own_value(column, float(extreme), what)
+    return numbers
+
+
+def cells_of(column: Column, values: np.ndarray, exact: bool) -> pd.Series:
+    """Own units or codes (rows,) in the user's dtype.
+
+    Unless `exact`, they keep to what the column can hold.
+    """
+    is_category = column.dtype.startswith("category")
+    dtype = column.dtype.partition(":")[2] if is_category else column.dtype
+    if column.is_discrete:
+        codes = np.rint(np.nan_to_num(values, nan=-1)).clip(-1, len(column.levels) - 1).astype(int)
+        levels = _levels(column, dtype)
+        cells = pd.Series(pd.Categorical.from_codes(codes, levels, column.kind == "ordinal"))
+        return cells if is_category or cells.isna().any() else cells.astype(levels.dtype)
+    if not exact:
+        values = _nearest_possible(column, values, dtype)
+    if not pd.api.types.is_numeric_dtype(dtype):  # numbers that were written as text
+        return pd.Series(values)
+    if pd.api.types.is_integer_dtype(dtype):
+        numpy_dtype = dtype.lower().partition("[")[0]  # of "Int64" and "int64[pyarrow]" too
+        with np.errstate(invalid="ignore"):
+            if (values.astype(numpy_dtype) != values).any():  # a fraction, a gap, or too large
+                return pd.Series(values)
+    return pd.Series(values).astype(dtype)
+
+
+def _nearest_possible(column: Column, values: np.ndarray, dtype: str) -> np.ndarray:
+    """Round `values` (rows,) to the column's few values or to whole numbers, and keep amounts from 0 up."""
+    if column.levels:
+        levels = np.array(column.levels, float)
+        nearest = levels[abs(values[:, None] - levels).argmin(axis=1)]
+        values = np.where(np.isnan(values), np.nan, nearest)
+    if column.kind == "count" or pd.api.types.is_integer_dtype(dtype):
+        values = np.rint(values)
+    if column.kind == "count" or column.power != 1 or dtype.lower().startswith("uint"):
+        values = np.maximum(values, 0)
+    return values
+
+
+def _levels(column: Column, dtype: str) -> pd.Index:
+    """The levels, which are stored as text, in the user's dtype if it can read them back."""
+    texts = pd.Index(column.levels, dtype=object)
+    if pd.api.types.is_bool_dtype(dtype):
+        return pd.Index(texts == "True", dtype=dtype)
+    with suppress(ValueError, TypeError):
+        if pd.api.types.is_numeric_dtype(dtype):
+            return pd.to_numeric(texts).astype(dtype)
+        if dtype == "object":
+            numbers = pd.to_numeric(texts)
+            if list(numbers.astype(str)) == list(texts):
+                return numbers.astype(object)
+    with suppress(ValueError, TypeError):
+        return texts.astype(dtype)
+    return texts

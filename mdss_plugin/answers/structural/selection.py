@@ -1,0 +1,329 @@
+"""Which terms each equation gets: the graph's edges, and the weaker parents that the picture hides."""
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+from math import comb
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.special import xlogy
+
+from ...constants import CURVE_COST, JITTER, ROWS_PER_SPLINE
+from ...data.columns import HIDDEN_ROLES, Column, Context
+from ...data.context import time_trends
+from ...data.counts import piles_up
+from ...data.dataset import Dataset
+from ...data.samples import sample_of, stacked
+from ...graphs import ancestors_in, causal_order, is_acyclic, parents_of
+from ...groups import centred
+from ...method.algorithm import Finding
+from ...scores import MODELS
+from ...scores.gaussian.splines import Basis, fit_basis
+from ...scores.mechanism import STRAIGHT_FORMS, Mechanism
+from ...time.memory import forward_selection, past_term_cost
+from ..effects.regression import Regression
+from ..effects.sample import Sample, codes_of
+from .priors import residual_squares
+from .specification import Specification
+from .variable import Term, Variable, coarsened, features_of, owners_of
+
+#: An equation takes all variables that are known to come first if they need at most so many weights.
+MOST_EARLIER_PARENTS = 12
+#: With more parents, their products are not tried: the pairs grow with the square.
+MOST_INTERACTING = 6
+#: Spline functions of a fitted curve. Effects need its slopes, which the search's last functions only blur.
+FITTED_SPLINES = 6
+#: They are the smoothest of so many more, so that a step across each of two gaps in the data can be left out.
+SPARE_SPLINES = 2
+#: BIC is not trusted with fewer rows than this for each feature, beyond the first `ROWS_PER_SPLINE`.
+ROWS_PER_FEATURE = 5
+
+
+def variables_of(dataset: Dataset) -> list[Variable]:
+    """All the data set's variables, as yet without splines."""
+    spans = coarsened(np.quantile(sample_of(dataset).values, [0.01, 0.99], axis=1)).T.tolist()
+    variables = []
+    for index, (low, high) in enumerate(spans):
+        column = dataset.column(index)
+        role = column.role
+        lag = 0
+        if isinstance(column, Context) and role == "past" and column.lag:
+            lag = int(column.lag)
+            column = dataset.described[column.source]
+        elif isinstance(column, Context) and role == "noise":
+            column = Column(dataset.names[column.source])
+        centre, scale = float(dataset.centres[index]), float(dataset.scales[index])
+        variables.append(Variable(column, centre, scale, (low, high), lag, role))
+    return variables
+
+
+class TermSelection:
+    """Chooses the terms of every equation. `specs` has the context first, and then the causal order.
+
+    A variable in `variables` gets its splines when some equation first tries them.
+    """
+
+    def __init__(self, finding: Finding, dataset: Dataset) -> None:
+        self.dataset = dataset
+        self.variables = variables_of(dataset)
+        self._finding = finding
+        self._sample = sample_of(dataset)
+        self._penalty = finding.study.options.penalty
+        self._may_curve = MODELS[finding.study.options.model].may_curve
+        present = self._of_variables()
+        self.specs = self._of_context(present) + present
+        self._mark_point_masses(present)
+
+    def _of_variables(self) -> list[Specification]:
+        """The equations of the user's variables, in a causal order that the knowledge allows."""
+        study, graph = self._finding.study, self._finding.graph
+        allowed, dag = study.constraints.allowed, graph.dag
+        one_way = allowed & ~allowed.T
+        known = one_way if is_acyclic(dag | one_way) else np.zeros_like(one_way)
+        context_rows = ((0, self.dataset.size - len(dag)), (0, 0))
+        comes_first = np.pad(ancestors_in((dag & ~graph.open) | known), context_rows, constant_values=True)
+        allowed = np.pad(allowed, context_rows)
+        mechanisms = study.model.mechanisms(dag)
+        earlier = np.zeros(self.dataset.size, bool)
+        specs = []
+        for child in causal_order(dag | known):
+            candidates = earlier & allowed[:, child]
+            specs.append(self._specification(child, mechanisms[child], candidates, comes_first[:, child]))
+            earlier[child] = True
+        return specs
+
+    def _specification(
+        self, child: int, mechanism: Mechanism, candidates: np.ndarray, comes_first: np.ndarray
+    ) -> Specification:
+        """The terms that the search found in `mechanism`, with weak parents, logs and products added.
+
+        The marks (variables,) are of the possible weak parents, and of what is known to precede the child.
+        """
+        forms = dict(zip(parents_of(self._finding.graph.dag, child), mechanism.forms, strict=True))
+        forms |= mechanism.context
+        clocks = [clock for clock in time_trends(self.dataset) if forms.pop(clock, None)]
+        terms = [
+            Term(parent, form not in STRAIGHT_FORMS and self._give_splines(parent))
+            for parent, form in forms.items()
+        ]
+        if self._may_curve and terms and not self.variables[child].moves_in_steps:
+            terms = self._with_slight_curves(child, terms)
+        weak = self._weak_parents(child, [*forms, *clocks], candidates, comes_first)
+        terms += [Term(parent, weak=True) for parent in weak]
+        terms = [term._replace(settled=bool(comes_first[term.variable])) for term in terms]
+        if self._may_curve and self.variables[child].is_count:
+            terms = self._with_logs(child, terms)
+
+        places = {term.variable: place for place, term in enumerate(terms)}
+        modifiers = [each for each in self._finding.modifiers if each.child == child]
+        products = [(places[each.cause], places[each.by]) for each in modifiers]
+        if self._may_curve and not self.variables[child].moves_in_steps:
+            products += self._further_products(child, terms, products)
+        clock = clocks[0] if clocks else None
+        return Specification(child, tuple(terms), mechanism.change, clock, tuple(products))
+
+    def _of_context(self, present: list[Specification]) -> list[Specification]:
+        """The joint distribution of the context columns that `present` uses: each on those before it."""
+        used = {term.variable for spec in present for term in spec.terms}
+        earlier = np.zeros(self.dataset.size, bool)
+        specs = []
+        for child in sorted(used.difference(range(len(self._finding.graph.dag)))):
+            terms = tuple(map(Term, self._weak_parents(child, [], earlier, np.zeros_like(earlier))))
+            specs.append(Specification(child, terms, self._finding.study.model.change_in_context(child)))
+            earlier[child] = self.dataset.column(child).role not in HIDDEN_ROLES  # those are independent
+        return specs
+
+    def _mark_point_masses(self, specs: list[Specification]) -> None:
+        """Set `has_point_mass` for the parents that act through a curve or a transform."""
+        terms = [term for spec in specs for term in spec.terms if not term.weak]
+        nonlinear = {term.variable for term in terms if term.curved}
+        for term in terms:
+            parent = self.variables[term.variable]
+            if parent.column.power != 1 and not parent.is_count:
+                nonlinear.add(term.variable)
+        for index in nonlinear:
+            if piles_up(self._sample.values[index, self._sample.observed([index])]):
+                self.variables[index] = replace(self.variables[index], has_point_mass=True)
+
+    def _weak_parents(
+        self, child: int, parents: list[int], candidates: np.ndarray, comes_first: np.ndarray
+    ) -> list[int]:
+        """Further regressors among the `candidates` (variables,), beside the graph's `parents`.
+
+        Those marked in `comes_first` are all taken if they are few, and the rest by forward selection with
+        BIC's penalty. A test alone would omit effects of a standard error or two, and intervals would fail.
+        """
+        candidates = candidates.copy()
+        candidates[parents] = False
+        chosen = np.flatnonzero(candidates & comes_first).tolist()
+        scores = self.variables[child].scores
+        outputs = 1 if scores is None else scores.shape[1]
+        if sum(self.variables[parent].width(False) for parent in chosen) > MOST_EARLIER_PARENTS // outputs:
+            chosen = []
+        if candidates.sum() == len(chosen):
+            return chosen
+        rows = self.dataset.rows / self.dataset.inflation.covariance
+        cost = past_term_cost(rows, 0, self.dataset.size)
+        given = [*parents, *chosen]
+        return chosen + forward_selection(self._covariance * rows, child, candidates, rows, cost, given)
+
+    def _with_slight_curves(self, child: int, terms: list[Term]) -> list[Term]:
+        """Curve each straight term whose splines gain more log likelihood than ``CURVE_COST + their number``.
+
+        That is less than the search asks, since a curve too slight for the graph still changes an effect.
+        Each is tried alone, beside the terms as they came.
+        """
+        widest = [term._replace(curved=self._give_splines(term.variable)) for term in terms]
+        tried = [place for place, term in enumerate(terms) if term != widest[place]]
+        rows = self._measured_rows(child, terms)
+        owners = owners_of(self.variables, widest, [])
+        is_spline = np.diff(owners, prepend=-1) == 0  # a curve's first feature is its line
+        given = ~(is_spline & np.isin(owners, tried))
+        if not tried or len(rows) <= ROWS_PER_SPLINE * given.sum():
+            return terms
+        gram = self._gram(child, widest, [], rows)
+        effective_rows = len(rows) / self._sample.dependence.covariance
+        straight = residual_squares(gram, np.flatnonzero(given))
+        chosen = list(terms)
+        for place in tried:
+            splines = is_spline & (owners == place)
+            curved = residual_squares(gram, np.flatnonzero(given | splines))
+            if effective_rows / 2 * np.log(straight / curved) > self._penalty * (CURVE_COST + splines.sum()):
+                chosen[place] = widest[place]
+        return chosen
+
+    def _with_logs(self, child: int, terms: list[Term]) -> list[Term]:
+        """Let each positive cause of a count act through its log, in turn, if that lowers `_count_bic`.
+
+        So an exposure gets a weight of 1, and a price its elasticity.
+        """
+        best = None
+        for place, term in enumerate(terms):
+            parent = self.variables[term.variable]
+            if term.weak or parent.column.is_discrete or parent.column.power == 0:
+                continue
+            if parent.own_units(self._sample.values[term.variable]).min() <= 1e-9 * abs(parent.centre):
+                continue
+            if best is None:
+                best = self._count_bic(child, terms)
+            logged = [*terms[:place], term._replace(curved=False, logged=True), *terms[place + 1 :]]
+            bic = self._count_bic(child, logged)
+            if bic < best:
+                terms, best = logged, bic
+        return terms
+
+    def _count_bic(self, child: int, terms: list[Term]) -> float:
+        """`_bic` of a quasi-Poisson regression with an intercept for each domain, from half its deviance."""
+        rows = self._measured_rows(child, terms)
+        features = self._features(terms, [], rows)
+        if _too_few(len(rows), len(features)):
+            return np.inf
+        counts = self._sample.counts_of(child)[rows]
+        groups = Sample({}, {}, codes_of(self._sample.domain_of_row[rows]), np.ones(len(rows)))
+        means = Regression(features.T, np.zeros(len(features), int), counts, groups, "log").fitted
+        return self._bic((xlogy(counts, counts / means) - counts + means).sum(), len(rows), len(features))
+
+    def _further_products(
+        self, child: int, terms: list[Term], found: list[tuple[int, int]]
+    ) -> list[tuple[int, int]]:
+        """Products of two edges beyond those `found`, as pairs of places, by one forward pass.
+
+        A product must lower BIC by ``2 (CURVE_COST + log(pairs))``, which allows for trying every pair.
+        """
+        edges = [p for p, t in enumerate(terms) if not (t.weak or self.variables[t.variable].in_context)]
+        if not 1 < len(edges) <= MOST_INTERACTING:
+            return []
+        rows = self._measured_rows(child, terms)
+        width = len(owners_of(self.variables, terms, found))
+        pairs = [
+            pair
+            for pair in combinations(edges, 2)
+            if pair not in found
+            and pair[::-1] not in found
+            and not _too_few(len(rows), len(owners_of(self.variables, terms, [*found, pair])))
+        ]
+        if not pairs:
+            return []
+        owners = owners_of(self.variables, terms, found + pairs)
+        gram = self._gram(child, terms, found + pairs, rows)
+        cost = self._penalty * 2 * (CURVE_COST + np.log(comb(len(edges), 2)))
+        used = np.arange(width)
+        best = self._bic(residual_squares(gram, used), len(rows), len(used))
+        chosen = []
+        for owner, pair in enumerate(pairs, len(terms) + len(found)):
+            wider = np.append(used, np.flatnonzero(owners == owner))
+            bic = self._bic(residual_squares(gram, wider), len(rows), len(wider))
+            if bic + cost < best and not _too_few(len(rows), len(wider)):
+                used, best = wider, bic
+                chosen.append(pair)
+        return chosen
+
+    def _bic(self, deviance: float, rows: int, features: int) -> float:
+        """``n log(deviance) + features log(n)``, where n is `rows` over the design effect."""
+        effective_rows = rows / self._sample.dependence.covariance
+        return float(effective_rows * np.log(deviance + JITTER) + features * np.log(effective_rows))
+
+    def _measured_rows(self, child: int, terms: list[Term]) -> np.ndarray:
+        """The sample's rows in which the child varies, and it and all but its weak parents were measured."""
+        parents = [term.variable for term in terms if not term.weak]
+        return np.flatnonzero(self._sample.observed([*parents, child]))
+
+    def _features(self, terms: list[Term], products: list[tuple[int, int]], rows: np.ndarray) -> np.ndarray:
+        """(features, rows), at these `rows` of the sample."""
+        parents = self._sample.values[[term.variable for term in terms]].take(rows, axis=1)
+        return features_of(self.variables, terms, products, parents)
+
+    def _gram(
+        self, child: int, terms: list[Term], products: list[tuple[int, int]], rows: np.ndarray
+    ) -> np.ndarray:
+        """``[X y]'[X y]`` of the features and the child at these `rows`, centred within domains."""
+        columns = np.vstack([self._features(terms, products, rows), self._sample.values[child, rows]])
+        within = centred(columns, codes_of(self._sample.domain_of_row[rows]))
+        return within @ within.T
+
+    def _give_splines(self, index: int) -> bool:
+        """Give a variable its splines if it has none yet, and return whether it can have any."""
+        variable = self.variables[index]
+        if variable.knots is not None or variable.column.kind in ("binary", "nominal"):
+            return variable.knots is not None
+        most = int(np.clip(self._sample.rows // ROWS_PER_SPLINE // 4, 1, FITTED_SPLINES))
+        basis = fit_basis(self._sample.values[index], most + SPARE_SPLINES)
+        if basis is None:
+            return False
+        exact = basis.spline.x
+        knots = np.unique(
+            coarsened(exact)
+        )  # rounded, since they are saved and a quantile is some row's value
+        if len(knots) < len(exact):  # they crowd, as in a very skewed column
+            knots = np.unique(coarsened(exact, np.diff(exact).min()))
+        kept = _smoothest_within(basis, self._sample, index)[:, :most]
+        self.variables[index] = replace(variable, knots=knots, heights=basis(knots).T @ kept)
+        return True
+
+    @cached_property
+    def _covariance(self) -> np.ndarray:
+        """(variables, variables): within domains, and averaged over the imputations."""
+        repeated = stacked(self._sample)
+        within = repeated.within(repeated.values)
+        return within @ within.T / repeated.rows
+
+
+def _too_few(rows: int, features: int) -> bool:
+    return rows < ROWS_PER_SPLINE + ROWS_PER_FEATURE * features
+
+
+def _smoothest_within(basis: Basis, dataset: Dataset, variable: int) -> np.ndarray:
+    """(functions, functions): unit combinations of the splines, one a column, the smoothest first.
+
+    They are the generalised eigenvectors of the variance within domains, beside a line, against the squared
+    second derivative. A step between two domains that do not overlap comes last: no row shows its height.
+    """
+    column = dataset.values[variable]
+    line = dataset.within(column)
+    functions = dataset.within(basis(column))
+    functions -= np.outer(functions @ line / (line @ line), line)
+    curvature = basis.spline(np.linspace(basis.spline.x[0], basis.spline.x[-1], 200), 2)
+    roughness = curvature.T @ curvature + JITTER * np.eye(basis.size)
+    vectors = eigh(functions @ functions.T, roughness)[1][:, ::-1]
+    return vectors / np.linalg.norm(vectors, axis=0)

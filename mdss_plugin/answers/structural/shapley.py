@@ -1,0 +1,89 @@
+"""The difference in an outcome's mean between two domains, split among the mechanisms by Shapley's rule.
+
+Each simulated row takes the mechanisms in a random order of its own. Arm k has the first k of them from the
+domain, and the rest from the reference. A mechanism's contribution is the mean of the steps that it makes, so
+the contributions add up exactly.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...constants import INTERVAL_Z, ROWS_PER_DRAW
+from .equation import Equation, orthogonal_normals
+from .model import StructuralModel
+from .simulation import Sampler
+
+TIME = -1  # stands for all the context: cycles, a panel's shared effects, and what is left of a series' start
+#: Rows for the contributions. Their error, which the intervals include, is then a hundredth of a step's sd.
+ROWS = 8_192
+#: Rows for each draw of the parameters, where no mediator moves in whole steps and every row responds.
+SMOOTH_ROWS_PER_DRAW = 256
+
+
+class Split(NamedTuple):
+    players: list[int]  # the variables that act on the outcome, and perhaps `TIME`
+    contributions: np.ndarray  # (players,), in the outcome's units
+    margins: np.ndarray  # (players,): half the width of each 95% interval
+    steps: int | None  # for which a series was followed. None, if it does not settle, and so is not
+
+
+def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> Split:
+    """The mechanisms' Shapley values for the outcome's mean in `domain`, less that in `reference`.
+
+    Their variance is the mean squared change under draws of the parameters, plus the simulation's own.
+    """
+    needed = model.behind([outcome], later=True)
+    pair = np.array([reference, domain])
+    by_child = {each.child: Equation.of(each, pair, np.zeros((1, 1), int)) for each in needed}
+    player_of = {each.child: each.child if each.variable.role in ("", "factor") else TIME for each in needed}
+    players = sorted({p for child, p in player_of.items() if p != TIME or by_child[child].varies})
+    settling = [Sampler.of(model, needed, place, ROWS).steps_to_settle() for place in (reference, domain)]
+    steps = None if None in settling else max(count or 0 for count in settling)
+
+    arms = len(players) + 1
+    simulation = Sampler(model, by_child, ROWS, steps=steps or 0)
+    moves = _moves(simulation.affordable(ROWS, arms), outcome, players, player_of)[0]
+    rows_per_draw = SMOOTH_ROWS_PER_DRAW
+    if any(each.variable.moves_in_steps for each in needed if each.child != outcome):
+        rows_per_draw = max(ROWS_PER_DRAW // arms, SMOOTH_ROWS_PER_DRAW)
+    small = simulation.affordable(rows_per_draw, arms, drawn=True)
+    drawn = _moves(small, outcome, players, player_of, drawn=True)
+    errors = (drawn - _moves(small, outcome, players, player_of)).mean(axis=2)
+    variances = (errors**2).mean(axis=0) + moves.var(axis=1) / moves.shape[1]
+    return Split(players, moves.mean(axis=1), INTERVAL_Z * np.sqrt(variances), steps)
+
+
+def _moves(
+    simulation: Sampler, outcome: int, players: list[int], player_of: dict[int, int], drawn: bool = False
+) -> np.ndarray:
+    """(draws, players, rows): the step in the outcome's mean when a player switches to the second domain.
+
+    Each row switches the players in its own random order. `player_of` gives each variable's player. There is
+    one draw, with the estimates, unless the parameters are `drawn`.
+    """
+    arms = len(players) + 1
+    turns = np.random.default_rng(0).random((len(players), simulation.rows)).argsort(axis=0)
+    switched = {
+        player: (np.arange(arms)[:, None] > turn).astype(np.int8)
+        for player, turn in zip(players, turns, strict=True)
+    }
+    mixed = {
+        child: equation._replace(places=switched.get(player_of[child], equation.places))
+        for child, equation in simulation.laws.items()
+    }
+    for_mean = mixed[outcome].for_mean()
+    if drawn:
+        # The outcome's two equations start on the same normals, so that they err together.
+        for_mean = _drawn(for_mean, orthogonal_normals())
+        normals = orthogonal_normals()
+        for child in [outcome, *(other for other in mixed if other != outcome)]:
+            mixed[child] = _drawn(mixed[child], normals)
+    means = replace(simulation, laws=mixed).read(Equation.mean, for_mean, arms)
+    return np.take_along_axis(np.diff(means, axis=1), turns[None], axis=1)
+
+
+def _drawn(equation: Equation, normals: Iterator[np.ndarray]) -> Equation:
+    return equation.with_drawn_weights(normals).with_drawn_intercepts_and_sds(normals)

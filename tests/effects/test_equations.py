@@ -1,0 +1,82 @@
+"""Each choice in the fitted equations, on data where it matters."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import mdss_plugin as mdss
+
+pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+
+
+def fitted(x, y, domains, **options):
+    return mdss.fit(pd.DataFrame({"x": x, "y": y}), domains, graph=[("x", "y")], **options)
+
+
+def noise(rows, seed=0):
+    return np.random.default_rng(seed).normal(size=(2, rows))
+
+
+def test_a_curve_too_slight_for_the_graph_is_in_the_equation():
+    x, e = noise(20_000)
+    result = fitted(x, x + 0.04 * x**2 + e, np.arange(20_000) % 2)
+    assert result.edges["form"][0] == "linear"
+    assert result.intervene({"x": 2.5})["y"].mean() == pytest.approx(2.75, abs=0.08)
+
+
+def test_a_curve_has_no_step_between_domains_that_do_not_overlap():
+    site, errors = np.arange(600) % 2, []
+    for seed in range(5):
+        x, e = noise(600, seed)
+        x = x + 12 * site
+        result = fitted(x, 0.3 * x**2 + e, site, kinds={"x": "numeric", "y": "numeric"})
+        errors.append(result.intervene({"x": 12}, domain=0)["y"].mean() - 0.3 * 12**2)
+    print(errors)
+    assert np.sqrt(np.mean(np.square(errors))) < 8
+
+
+def test_log_odds_are_not_flattened_by_small_domains_that_lie_far_apart():
+    rng, site = np.random.default_rng(0), np.arange(3000) % 500
+    x = rng.normal(size=3000) + 3 * rng.normal(size=500)[site]
+    weight = fitted(x, rng.random(3000) < expit(x), site).edges["weight"][0]
+    print(weight)
+    assert weight == pytest.approx(1, abs=0.1)
+
+
+def test_rows_drawn_for_small_domains_have_the_datas_spread():
+    x, e = noise(900)
+    rows = fitted(x, x + e, np.arange(900) % 300).intervene({}, rows=5000)
+    assert (rows["y"] - rows["x"]).std() == pytest.approx(e.std(), rel=0.06)
+
+
+def test_the_weight_on_a_count_is_the_mean_of_the_domains_slopes():
+    rng, site = np.random.default_rng(0), np.arange(3000) % 3
+    x, slopes = rng.normal(size=3000), np.array([0.8, 0.3, -0.3])[site]
+    rates = np.exp(np.array([2, 1, 0])[site] + slopes * x)
+    weight = fitted(x, rng.poisson(rates), site, kinds={"y": "count"}).edges["weight"][0]
+    assert weight == pytest.approx(np.mean(slopes * rates), rel=0.1)
+
+
+def test_an_edge_is_absent_where_only_its_weight_is_zero():
+    rng, site = np.random.default_rng(0), np.arange(1200) % 4
+    x, z, e = rng.normal(size=(3, 1200))
+    table = pd.DataFrame({"x": x, "z": z, "y": np.array([1, 0, 2, 1.5])[site] * x + z + e})
+    result = mdss.fit(table, site, graph=[("x", "y"), ("z", "y")])
+    assert result.absent_edges.to_numpy().tolist() == [["1", "x", "y"]]
+
+
+def test_levels_without_effects_are_shrunk_together():
+    rng = np.random.default_rng(0)
+    level, e = rng.integers(0, 40, 400), rng.normal(size=400)
+    result = fitted([f"l{code}" for code in level], e, np.arange(400) % 2)
+    assert result.weights["weight"].std() < 0.1
+
+
+def test_a_floored_outcome_keeps_its_zeros_and_goes_on_rising():
+    x, e = noise(200)
+    y = np.maximum(x + e / 2, 0)
+    result = fitted(x, y, np.arange(200) % 2, model="linear", kinds={"y": "numeric"})
+    print((result.intervene({}, rows=5000)["y"] == 0).mean(), (y == 0).mean())
+    assert (result.intervene({}, rows=5000)["y"] == 0).mean() == pytest.approx((y == 0).mean(), abs=0.04)
+    assert result.intervene({"x": 2.5})["y"].mean() > 2
