@@ -218,9 +218,7 @@ class Fit:
         has_own = (rows >= LEAST_HIDDEN_ROWS) & (self.cut | self.spec.changes("noise"))
         own = np.where(has_own, variances, pooled)
         overall = np.where(self.cut, pooled, own)
-        # In a stable mechanism the domains' intercepts differ by their errors, which are part of the noise.
-        share = 1.0 if self.spec.change.evidence > 0 else 1 - 1 / np.maximum(rows, 2)
-        mechanism = replace(mechanism, sds=np.sqrt([share * overall, share * own]))
+        mechanism = replace(mechanism, sds=np.sqrt([overall, own]))
 
         used = data.by_row(~self.cut & (rows > 1))
         if not used.any():
