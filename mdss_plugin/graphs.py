@@ -106,13 +106,13 @@ def reversible_edges(dag: np.ndarray, known: np.ndarray) -> np.ndarray:
     while True:
         loose = dag & ~fixed
         lines = loose | loose.T
-        derived = [(a, b) for a, b in np.argwhere(loose) if _is_forced(a, b, fixed, lines, apart)]
+        derived = [(a, b) for a, b in np.argwhere(loose) if is_forced(a, b, fixed, lines, apart)]
         if not derived:
             return loose
         fixed[tuple(np.transpose(derived))] = True
 
 
-def _is_forced(a: int, b: int, fixed: np.ndarray, lines: np.ndarray, apart: np.ndarray) -> bool:
+def is_forced(a: int, b: int, fixed: np.ndarray, lines: np.ndarray, apart: np.ndarray) -> bool:
     """Whether one of Meek's (UAI 1995) rules directs a - b as a -> b.
 
     `fixed` marks the arrows, `lines` the undirected edges both ways, and `apart` the pairs with no edge.

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..constants import RESIDUAL_ROWS, ROWS_PER_SPLINE
+from ..constants import JITTER, RESIDUAL_ROWS, ROWS_PER_SPLINE
 from .context import without_context
 from .dataset import Dataset
 from .imputation import Gaps
@@ -157,3 +157,23 @@ def shuffled_within_domains(dataset: Dataset, seed: int) -> np.ndarray:
     """`shuffled`, and then grouped by domain."""
     rows = shuffled(dataset, seed)
     return rows[np.argsort(dataset.domain_of_row[rows], kind="stable")]
+
+
+def with_moments(
+    values: np.ndarray, weights: np.ndarray, mean: np.ndarray, covariance: np.ndarray
+) -> np.ndarray:
+    """`values` (variables, rows), moved so that under the rows' `weights` they have this mean and covariance.
+
+    A row x becomes ``mean + covariance^(1/2) S^(-1/2) (x - m)``, where m and S are the values' own moments.
+    """
+    shares = weights / weights.sum()
+    deviations = values - (values @ shares)[:, None]
+    own_covariance = (deviations * shares) @ deviations.T
+    return mean[:, None] + _matrix_power(covariance, 0.5) @ _matrix_power(own_covariance, -0.5) @ deviations
+
+
+def _matrix_power(covariance: np.ndarray, exponent: float) -> np.ndarray:
+    """A power of a covariance matrix by its eigenvalues. Those near 0 stay 0, as in a pseudo-inverse."""
+    eigenvalues, eigenvectors = np.linalg.eigh(covariance)
+    kept = eigenvalues > JITTER
+    return eigenvectors[:, kept] * eigenvalues[kept] ** exponent @ eigenvectors[:, kept].T

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..constants import JITTER
 from ..data.checks import Checked, check_data
 from ..data.copies import note_on_copies
 from ..data.counts import piles_up
 from ..data.dataset import Dataset
 from ..data.levels import as_text
 from ..data.notes import notes_on
-from ..data.samples import as_pseudo_data
+from ..data.samples import as_pseudo_data, with_moments
 from ..data.tables import Table, is_partitioned
 from ..errors import DataWarning, InputError, listed, warn
 from ..options import Options
@@ -181,11 +180,7 @@ def _is_continuous(dataset: Dataset) -> bool:
 
 
 def _with_moments_of(summary: Summary, sample: Dataset) -> Dataset:
-    """The sample, moved a little and weighted so that each domain has the count and moments in `summary`.
-
-    A row x becomes ``m + C^(1/2) S^(-1/2) (x - mean)``, where m and C are the summary's mean and covariance,
-    and S is the sample's.
-    """
+    """The sample, moved a little and weighted so that each domain has the count and moments in `summary`."""
     places = pd.Index(summary.numeric).get_indexer([sample.column(v).name for v in range(sample.size)])
     values = sample.values.copy()
     frequencies = sample.weights.copy()
@@ -195,16 +190,7 @@ def _with_moments_of(summary: Summary, sample: Dataset) -> Dataset:
         covariance = (
             whole.scatter[np.ix_(places, places)] / np.outer(sample.scales, sample.scales) / whole.rows
         )
-        shares = sample.weights[block] / sample.weights[block].sum()
-        centred = values[:, block] - (values[:, block] @ shares)[:, None]
-        stretch = _matrix_power(covariance, 0.5) @ _matrix_power(centred * shares @ centred.T, -0.5)
-        values[:, block] = mean[:, None] + stretch @ centred
-        frequencies[block] = shares * whole.rows
+        weights = sample.weights[block]
+        values[:, block] = with_moments(values[:, block], weights, mean, covariance)
+        frequencies[block] = weights / weights.sum() * whole.rows
     return as_pseudo_data(replace(sample, values=values), frequencies)
-
-
-def _matrix_power(covariance: np.ndarray, exponent: float) -> np.ndarray:
-    """A power of a covariance matrix by its eigenvalues. Those near 0 stay 0, as in a pseudo-inverse."""
-    eigenvalues, eigenvectors = np.linalg.eigh(covariance)
-    kept = eigenvalues > JITTER
-    return eigenvectors[:, kept] * eigenvalues[kept] ** exponent @ eigenvectors[:, kept].T
