@@ -1,6 +1,7 @@
 """Cells as people type them: read what is clear, and stop at what is not."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import pandas as pd
 
@@ -8,7 +9,7 @@ from ..data.columns import as_numbers
 from ..data.levels import as_text
 from ..errors import InputError, listed, warn
 
-WITH_COMMA = r"[-+]?[\d. ]*,\d+(?:[eE][-+]?\d+)?"
+WITH_COMMA = r"([-+]?[\d. ]*),(\d+(?:[eE][-+]?\d+)?)"
 WITH_POINT = r"[-+]?[\d, ]*\.[\d.,]+(?:[eE][-+]?\d+)?"
 THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
 MISSING_LABELS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null")
@@ -20,69 +21,76 @@ def without_marks(cells: pd.Series, marks: Sequence[str]) -> pd.Series:
     if not marks:
         return cells
     codes = as_numbers(pd.Series(marks)).dropna()
-    is_text = cells.dtype.kind not in "iuf" and cells.astype(str).str.strip().isin(marks)
-    return cells.mask(as_numbers(cells).isin(codes) | is_text)
+    is_word = cells.dtype.kind not in "iuf" and cells.astype(str).str.strip().isin(marks)
+    return cells.mask(as_numbers(cells).isin(codes) | is_word)
 
 
-def as_meant(cells: pd.Series) -> pd.Series:
-    """A text file's variable without its marks of a gap. "None" is one only among numbers or truth values."""
-    if not cells.str.contains(r"[a-df-zA-DF-Z]", na=False).any():  # no letter but an exponent's
-        return cells
-    cells = cells.mask(cells.isin(MISSING_VALUES))
-    others = cells[cells != "None"].dropna()
-    if others.str.fullmatch("true|false", case=False).all() and len(others):
-        return cells.str.capitalize().mask(cells == "None")
-    return (
-        cells.mask(cells == "None") if len(others) and others.str.fullmatch(r"[-+\d.,eE]+").all() else cells
-    )
+def standard_spelling(text: pd.Series) -> pd.Series:
+    """Make marks such as "NA" missing, and spell truth values "True" and "False".
+
+    "None" is missing among numbers or truth values. Among words it is a level.
+    """
+    text = text.mask(text.isin(MISSING_VALUES))
+    is_none = text.isin(["None"])
+    others = text[~is_none].dropna()
+    if len(others) and others.str.lower().isin(["true", "false"]).all():
+        return text.mask(is_none).str.capitalize()
+    if len(others) and is_none.any() and others.str.fullmatch(r"[-+\d.,eE]+").all():
+        return text.mask(is_none)
+    return text
 
 
-def with_points(columns: dict[str, pd.Series], decimal: str | None) -> dict[str, pd.Series]:
-    """Turn decimal commas into points. Without `decimal`, the cells must allow no other reading."""
-    if not columns:
-        return columns
-    text = pd.concat(columns.values(), ignore_index=True)
+def with_decimal_points(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
+    """Turn a table of text's decimal commas into points. Without `decimal`, no other reading may fit."""
+    text = pd.concat(dict(table.items()))  # by (column, row)
     commas = text[text.str.contains(",", regex=False, na=False)]
     commas = commas[commas.str.fullmatch(WITH_COMMA)]
     if commas.empty and decimal != ",":
-        return columns
+        return table
     points = text[text.str.fullmatch(WITH_POINT, na=False)]
     if decimal is None and points.empty and not commas.str.fullmatch(THOUSANDS).all():
         decimal = ","
-    odd, remedy = (points, "leave --decimal out") if decimal == "," else (commas, "pass --decimal ','")
-    rows = len(text) // len(columns)
-    if len(odd):
+    unclear = points if decimal == "," else commas
+    if len(unclear):
+        remedy = "leave --decimal out" if decimal == "," else "pass --decimal ','"
         raise InputError(
-            f"Column {list(columns)[odd.index[0] // rows]!r} has the value {odd.iloc[0]!r}. If that is a "
-            f"decimal mark, {remedy}; if it separates thousands, save the numbers without it."
+            f"Column {unclear.index[0][0]!r} has the value {unclear.iloc[0]!r}. If that is a decimal mark, "
+            f"{remedy}; if it separates thousands, save the numbers without it."
         )
-    text[commas.index] = commas.str.replace(",", ".")
-    return {name: text[i * rows : (i + 1) * rows].reset_index(drop=True) for i, name in enumerate(columns)}
+    return table.apply(lambda cells: cells.str.replace(f"^{WITH_COMMA}$", r"\1.\2", regex=True))
 
 
-def as_values(cells: pd.Series) -> pd.Series:
-    """Numbers or truth values where all cells spell them, so that `intervene` returns such. Else the text."""
-    values = pd.to_numeric(cells, errors="coerce", dtype_backend="numpy_nullable")
-    if not values.count():
-        values = cells.map({"True": True, "False": False}).astype("boolean")
-    return values if values.count() == cells.count() else cells
+def as_values(text: pd.Series) -> pd.Series:
+    """Numbers or truth values if all cells spell them, so that `intervene` returns such. Else the text."""
+    with suppress(ValueError):
+        floats = text.astype("Float64")  # far quicker than `to_numeric`, which keeps integers exact
+        return (
+            pd.to_numeric(text, dtype_backend="numpy_nullable") if floats.round().equals(floats) else floats
+        )
+    truths = text.map({"True": True, "False": False})
+    return truths.astype("boolean") if truths.count() == text.count() else text
 
 
 def in_order(cells: pd.Series, levels: Sequence[str]) -> pd.Series:
-    text, order = as_text(cells), as_text(pd.Series(levels)).cat.categories
-    if absent := sorted(set(text.dropna().unique()).difference(order)):
-        raise InputError(f"--order lacks the level {listed(absent)} of column {cells.name!r}.")
+    """An ordered Categorical with the `levels` of ``--order``."""
+    text = as_text(cells)
+    order = as_text(pd.Series(levels)).cat.categories
+    absent = sorted(set(text.dropna().unique()).difference(order))
+    if absent:
+        raise InputError(f"--order lacks the level {listed(absent)} of column {cells.name!r}. Add it.")
     return text.cat.set_categories(order, ordered=True)
 
 
-def check_labels(cells: pd.Series) -> None:
-    """Another letter case may be a slip or another domain, so that is left to the user."""
-    spellings = as_text(cells, whole=cells.hasnans).cat.remove_unused_categories().cat.categories.to_series()
-    if len(alike := spellings[spellings.map(str.casefold).duplicated(keep=False)]):
+def check_labels(labels: pd.Series) -> None:
+    """Refuse labels that differ only in letter case, and warn of those that are equal as numbers."""
+    spellings = labels.dropna().drop_duplicates()
+    alike = spellings[spellings.map(str.casefold).duplicated(keep=False)]
+    if len(alike):
         raise InputError(
             f"The domain labels {listed(sorted(alike, key=str.casefold))} differ only in letter case. "
             "Spell each domain one way, and different domains differently."
         )
     values = as_numbers(spellings)
-    if len(equal := spellings[values.notna() & values.duplicated(keep=False)]):
+    equal = spellings[values.notna() & values.duplicated(keep=False)]
+    if len(equal):
         warn(f"The labels {listed(equal)} are equal as numbers, but are taken as different domains.")

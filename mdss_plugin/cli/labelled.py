@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -11,26 +10,26 @@ from ..data.levels import as_text
 from ..errors import listed, warn
 from .cells import without_marks
 
+#: pyreadstat's functions. pandas reads Stata's files.
 READERS = {".sav": "read_sav", ".zsav": "read_sav", ".xpt": "read_xport", ".sas7bdat": "read_sas7bdat"}
 
 
 def read_labelled(path: Path, suffix: str, keys: Sequence[str], missing_marks: Sequence[str]) -> pd.DataFrame:
-    """A column whose codes all have labels has levels, in the order of the codes. Others keep numbers."""
-    table, labels = _read_stata(path) if suffix == ".dta" else _read_with_readstat(path, READERS[suffix])
+    """A key, or a column whose codes all have labels, is a category in the order of the codes."""
+    table, all_labels = _read_stata(path) if suffix == ".dta" else _read_with_readstat(path, READERS[suffix])
     for name in table:
         is_key = name.casefold() in map(str.casefold, keys)
         if is_key:  # these formats store whole numbers as floats
             table[name] = table[name].convert_dtypes()
-        if name not in labels:
+        if name not in all_labels:
             continue
-        codes = without_marks(table[name].mask(table[name].isin([""])), missing_marks)
-        codes = codes.mask(codes.map(labels[name]).isin(missing_marks))
+        labels = all_labels[name]
+        codes = without_marks(table[name], missing_marks)
+        codes = codes.mask(codes.isin([""]) | codes.map(labels).isin(missing_marks))
         used = sorted(codes.dropna().unique())
-        named = [labels[name][code] for code in used if code in labels[name]]
+        named = [labels[code] for code in used if code in labels]
         if is_key or len(named) == len(used) or codes.dtype.kind not in "iuf":
-            codes = pd.Categorical(codes, used).rename_categories(
-                _apart({code: labels[name].get(code, "") for code in used})
-            )
+            codes = pd.Categorical(codes, used).rename_categories(_distinct_labels(used, labels))
         elif named:
             warn(
                 f"Only some codes of column {name!r} have labels, so it is read as numbers. If "
@@ -40,17 +39,19 @@ def read_labelled(path: Path, suffix: str, keys: Sequence[str], missing_marks: S
     return table
 
 
-def _apart(labels: dict[Any, str]) -> dict[Any, str]:
-    """A label that several codes share gets its code, as in "Springfield (2)". A blank one is its code."""
-    uses = Counter(label.strip().casefold() for label in labels.values())
-    spelt = {}
-    for (code, label), text in zip(labels.items(), as_text(pd.Series(list(labels))), strict=True):
-        shared = uses[label.strip().casefold()] > 1
-        spelt[code] = text if not label.strip() else f"{label} ({text})" if shared else label
-    return spelt
+def _distinct_labels(codes: list, labels: dict) -> list[str]:
+    """A label that several `codes` share gets its code, as in "Ely (2)". A blank one becomes its code."""
+    given = [labels.get(code, "").strip() for code in codes]
+    uses = Counter(map(str.casefold, given))
+    distinct = []
+    for label, code in zip(given, as_text(pd.Series(codes)), strict=True):
+        is_shared = label and uses[label.casefold()] > 1
+        distinct.append(f"{label} ({code})" if is_shared else label or code)
+    return distinct
 
 
 def _read_with_readstat(path: Path, reader: str) -> tuple[pd.DataFrame, dict[str, dict]]:
+    """The table of codes and, by column, each code's label."""
     import pyreadstat
 
     path.stat()  # for the usual error where there is no such file
@@ -59,15 +60,18 @@ def _read_with_readstat(path: Path, reader: str) -> tuple[pd.DataFrame, dict[str
 
 
 def _read_stata(path: Path) -> tuple[pd.DataFrame, dict[str, dict]]:
-    """pandas refuses labels that repeat, so each set of labels first gives way to its own name and code."""
+    """As `_read_with_readstat`. pandas does not say which set of labels a column uses, and refuses repeats.
+
+    So the file is read once with each label replaced by the name of its set and its code.
+    """
     with pd.read_stata(path, iterator=True) as reader:
-        sets = {name: dict(labels) for name, labels in reader.value_labels().items()}
-        for name, labels in reader.value_labels().items():
-            labels.update({code: f"{name} {code}" for code in labels})
+        set_of_marker: dict[str, dict] = {}
+        for set_name, labels in reader.value_labels().items():
+            original = dict(labels)
+            for code in original:
+                labels[code] = f"{set_name} {code}"
+                set_of_marker[labels[code]] = original
         marked = reader.read().select_dtypes("category")
-    uses = {
-        name: cells.cat.categories.astype(str).str.rpartition(" ", expand=False)
-        for name, cells in marked.items()
-    }
-    labels = {name: sets[each] for name, parts in uses.items() for each, _, _ in parts if each}
-    return pd.read_stata(path, convert_categoricals=False), labels
+    levels = [(name, level) for name, cells in marked.items() for level in cells.cat.categories]
+    by_column = {name: set_of_marker[level] for name, level in levels if level in set_of_marker}
+    return pd.read_stata(path, convert_categoricals=False), by_column

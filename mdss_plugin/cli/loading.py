@@ -2,14 +2,13 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..data.columns import as_numbers
-from ..data.levels import as_text
-from ..data.tables import combinations_of, concatenated, stack
+from ..data.tables import combinations_of, concatenated, read_labels, stack
 from ..errors import InputError, listed, warn
 from ..options import RULES_FOR_GAPS
 from ..results.result import load
@@ -18,8 +17,9 @@ from ..summaries.summary import Summary
 from ..time.labelling import windows
 from ..time.reading import read_times
 from . import cells
+from .arguments import ROW_OPTIONS, flag_of
 from .delimited import Dialect
-from .files import read_part, read_table, row_groups, stem
+from .files import read_part, read_table, row_groups, unpacked
 
 NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 #: What decides the table that files give. A result saves them, so that --data reads its files as before.
@@ -30,19 +30,51 @@ READING_FLAGS = (
 )
 
 
-def load_source(args: Namespace) -> tuple[Any, Any, list[str], dict[str, pd.Series]]:
-    """As `load_data`, with the variables' names. It takes summaries, and leaves a large folder to Dask."""
+class Source(NamedTuple):
+    data: Any  # a table of the variables, a Dask DataFrame, or summaries
+    labels: Any  # what `discover` takes as domains
+    names: list[str]  # of the variables
+    row_options: dict[str, pd.Series]  # the columns of those of `ROW_OPTIONS` that were given
+
+
+def load_source(args: Namespace) -> Source:
+    """As `load_tables`, but it takes summaries too, and leaves a large folder to Dask."""
     if any(path.suffix.lower() == ".json" for path in args.files):
         return _load_summaries(args)
     if len(args.files) == 1 and args.files[0].is_dir() and args.keys == args.domain and args.window is None:
         groups = row_groups(args.files[0])
         if sum(groups.values()) >= partitions.LEAST_CELLS:
             return _open_folder(args.files[0], list(groups), args)
-    data, labels, keys = load_data(args)
-    return data, labels, list(data), keys
+    return load_tables(args)
 
 
-def _load_summaries(args: Namespace) -> tuple[list[Summary], None, list[str], dict[str, pd.Series]]:
+def load_tables(args: Namespace) -> Source:
+    """Read the files into memory, one under the other. Without flags for them, each file is a domain."""
+    if len({path.resolve() for path in args.files}) < len(args.files):
+        raise InputError("A file is given twice. Name each once.")
+    spellings = {name.casefold(): name for name in args.keys}
+    tables = {path: _read(path, args, spellings) for path in args.files}
+    _require_columns(tables, args)
+    stems = [unpacked(path).stem for path in args.files]
+    file_labels = stems if len(set(stems)) == len(stems) else map(str, args.files)
+    variables = [table[_variables(table, args)] for table in tables.values()]
+    data, labels = stack(dict(zip(file_labels, variables, strict=True)), args.missing in RULES_FOR_GAPS)
+    keys = concatenated([table[table.columns.intersection(args.keys)] for table in tables.values()])
+    if args.domain:
+        for name in args.domain:
+            cells.check_labels(keys[name])
+        labels = combinations_of(keys[args.domain])
+    elif args.window is not None:
+        numbers = np.concatenate([windows(table, args.window) for table in tables.values()])
+        labels = labels + " " + (numbers + 1).astype(str)
+    given = {option: getattr(args, option) for option in ROW_OPTIONS if getattr(args, option)}
+    row_options = {option: cells.without_marks(keys[name], args.na_values) for option, name in given.items()}
+    if args.date_format:
+        row_options["time"] = read_times(row_options["time"], args.time, args.date_format).rename(args.time)
+    return Source(_as_declared(data, args), labels, list(data), row_options)
+
+
+def _load_summaries(args: Namespace) -> Source:
     if args.keys or args.columns or args.exclude or args.order or args.window or args.log is not None:
         raise InputError("Summaries have their domains and columns already. Give those flags to summarise.")
     try:
@@ -51,144 +83,111 @@ def _load_summaries(args: Namespace) -> tuple[list[Summary], None, list[str], di
         raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check the path.") from error
     if not all(isinstance(each, Summary) for each in summaries):
         raise InputError("A JSON file must be a summary, from mdss summarise, and not a result.")
-    return summaries, None, summaries[0].names, {}
+    return Source(summaries, None, summaries[0].names, {})
 
 
-def _open_folder(
-    folder: Path, groups: list[tuple[Path, int]], args: Namespace
-) -> tuple[Any, Any, list[str], dict[str, pd.Series]]:
-    """As a Dask DataFrame, on the cluster that DASK_SCHEDULER_ADDRESS names, if any."""
+def _open_folder(folder: Path, groups: list[tuple[Path, int]], args: Namespace) -> Source:
+    """A Dask DataFrame with a partition for each row group, on the cluster of DASK_SCHEDULER_ADDRESS."""
     try:
         import dask.dataframe
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            f"{folder} is large, so it needs Dask. Run: pip install 'mdss-plugin[dask]'"
-        ) from error
+        raise InputError(f"{folder} is so large that it needs: pip install 'mdss-plugin[dask]'") from error
     if dask.config.get("scheduler-address", None):
         Client()
     spellings = {name.casefold(): name for name in args.keys}
-    head = concatenated(
-        [_respelt(read_part(folder, path), args, spellings) for path, group in groups if not group]
-    )
-    columns = list(_select({folder: head}, args)[folder])
+    headers = [_aligned(read_part(folder, path), args, spellings) for path, group in groups if group == 0]
+    header = concatenated(headers)
+    _require_columns({folder: header}, args)
+    names = _variables(header, args)
     if args.log == []:
-        args.log = list(head[columns].select_dtypes("number"))
+        args.log = list(header[names].select_dtypes("number"))
 
     def read(group: tuple[Path, int]) -> pd.DataFrame:
-        table = _respelt(read_part(folder, *group), args, spellings).reindex(columns=columns + args.domain)
-        return _as_declared(table[columns], args).join(_labels_as_text(table[args.domain]))
+        table = _aligned(read_part(folder, *group), args, spellings)
+        return _as_declared(table.reindex(columns=names), args).join(table.reindex(columns=args.domain))
 
     with dask.config.set({"dataframe.convert-string": False}):
-        meta = head[columns].assign(**dict.fromkeys(args.domain, ""))
-        frame = dask.dataframe.from_map(read, groups, meta=meta, enforce_metadata=False)
+        frame = dask.dataframe.from_map(
+            read, groups, meta=header[names + args.domain], enforce_metadata=False
+        )
     if not args.domain:  # the folder is the domain
-        return frame.assign(**{f"{folder.name}/": stem(folder)}), f"{folder.name}/", columns, {}
+        return Source(frame.assign(**{f"{folder.name}/": folder.stem}), f"{folder.name}/", names, {})
     for name in args.domain:
-        cells.check_labels(frame[name].map_partitions(pd.Series.drop_duplicates, meta=meta[name]).compute())
-    return frame, args.domain, columns, {}
-
-
-def _labels_as_text(table: pd.DataFrame) -> pd.DataFrame:
-    return table.apply(lambda labels: as_text(labels, whole=labels.hasnans).astype(object))
-
-
-def load_data(args: Namespace) -> tuple[pd.DataFrame, pd.Series, dict[str, pd.Series]]:
-    """The variables, the domain labels, and those options that are columns."""
-    if len({path.resolve() for path in args.files}) < len(args.files):
-        raise InputError("A file is given twice. Name each once.")
-    spellings = {name.casefold(): name for name in args.keys}
-    tables = {path: _read(path, args, spellings) for path in args.files}
-    chosen, stems = _select(tables, args), [stem(path) for path in args.files]
-    names = stems if len(set(stems)) == len(stems) else map(str, args.files)
-    data, labels = stack(dict(zip(names, chosen.values(), strict=True)), args.missing in RULES_FOR_GAPS)
-    if args.domain:
-        parts = concatenated([_labels_as_text(table[args.domain]) for table in tables.values()])
-        for name in args.domain:
-            cells.check_labels(parts[name])
-        labels = combinations_of(parts)
-    elif args.window is not None:
-        numbers = np.concatenate([windows(table, args.window) for table in tables.values()])
-        labels = labels + " " + (numbers + 1).astype(str)
-    keys = {}
-    for option in "time", "sample_weight", "clusters":
-        if name := getattr(args, option):
-            column = pd.concat([table[name] for table in tables.values()], ignore_index=True)
-            keys[option] = cells.without_marks(column, args.na_values)
-    if args.date_format:
-        keys["time"] = read_times(keys["time"], args.time, args.date_format).rename(args.time)
-    return _as_declared(data, args), labels, keys
+        cells.check_labels(frame[name].map_partitions(pd.Series.drop_duplicates, meta=header[name]).compute())
+    return Source(frame, args.domain, names, {})
 
 
 def _read(path: Path, args: Namespace, spellings: dict[str, str]) -> pd.DataFrame:
-    """A file, or a folder's files as one."""
+    """A file, or a folder's files as one table."""
     if path.is_dir():
-        parts = [_respelt(read_part(path, *group), args, spellings) for group in row_groups(path)]
-        labels = [part.columns.intersection(args.domain) for part in parts]
-        return concatenated(
-            [p.assign(**_labels_as_text(p[names])) for p, names in zip(parts, labels, strict=True)]
-        )
+        return concatenated([_aligned(read_part(path, *part), args, spellings) for part in row_groups(path)])
     table = read_table(path, _dialect(args), args.keys)
     separator = table.attrs.pop("separator", None)
-    table = _respelt(table, args, spellings)
+    table = _aligned(table, args, spellings)
     return table if separator is None else _from_text(table, separator, args)
 
 
-def _respelt(table: pd.DataFrame, args: Namespace, spellings: dict[str, str]) -> pd.DataFrame:
-    """A column keeps the letter case of its flag or of the first file that has it, where that is clear.
+def _aligned(table: pd.DataFrame, args: Namespace, spellings: dict[str, str]) -> pd.DataFrame:
+    """Make a table fit to be joined with others: the domain labels become text, and names get one spelling.
 
-    A named index, which Parquet can hold, becomes a column only if a flag names it.
+    That is the letter case of the flag, or of the first file with the column; `spellings` keeps it by
+    folded name. A named index, which Parquet can hold, becomes a column only if a flag names it.
     """
     mentioned = {name.casefold() for name in (*args.keys, *args.exclude, *(args.columns or ()))}
-    if levels := [level for level in table.index.names if level and str(level).casefold() in mentioned]:
-        table = table.reset_index(levels)
+    levels = [level for level in table.index.names if level and str(level).casefold() in mentioned]
+    table = table.reset_index(levels).reset_index(drop=True)
     clear = table.columns[~table.columns.str.casefold().duplicated(keep=False)]
-    names = {name: spellings.setdefault(name.casefold(), name) for name in clear}
-    return table.rename(columns=names).reset_index(drop=True)
+    table = table.rename(columns={name: spellings.setdefault(name.casefold(), name) for name in clear})
+    for name in table.columns.intersection(args.domain):
+        table[name] = read_labels(table[name]).astype(object)
+    return table
 
 
 def _from_text(table: pd.DataFrame, separator: str, args: Namespace) -> pd.DataFrame:
-    """Text has no types, so gaps and decimal commas are spelt out in it."""
+    """Read the missing values, numbers and truth values that a text file spells. Labels stay as spelt."""
     for name in table.columns.intersection(args.keys):
-        marks = table[name].isin(cells.MISSING_LABELS)
-        if marks.any() and name in args.domain:
-            warn(
-                f"The domain label {listed(table[name][marks].unique())} is read as missing. "
-                "Rename it if it is not."
-            )
-        table[name] = table[name].mask(marks)
-    variables = {name: cells.as_meant(table[name]) for name in _variables(table, args)}
+        is_missing = table[name].isin(cells.MISSING_LABELS)
+        if is_missing.any() and name in args.domain:
+            marks = listed(table[name][is_missing].unique())
+            warn(f"The domain label {marks} is read as missing. Rename it if it is not.")
+        table[name] = table[name].mask(is_missing)
+    variables = _variables(table, args)
+    for name in variables:
+        table[name] = cells.standard_spelling(table[name])
     as_spelt = {*args.nominal, *args.binary, *(name for name, *_ in args.order)}
-    numbers = {name: column for name, column in variables.items() if name not in as_spelt}
-    for name in table.columns.intersection([args.sample_weight, args.time]):
-        if name != args.time or table[name].str.fullmatch(cells.WITH_COMMA, na=False).any():
-            numbers[name] = table[name]
-    numbers = {name: cells.without_marks(column, args.na_values) for name, column in numbers.items()}
+    names = [name for name in variables if name not in as_spelt]
+    if args.sample_weight in table:
+        names.append(args.sample_weight)
+    if args.time in table and table[args.time].str.fullmatch(cells.WITH_COMMA, na=False).any():
+        names.append(args.time)
+    if not names or table.empty:
+        return table
     # Between commas, a quoted "1,2" may as well list two answers.
     decimal = args.decimal or ("." if separator == "," else None)
-    numbers = {name: cells.as_values(column) for name, column in cells.with_points(numbers, decimal).items()}
-    return pd.DataFrame(dict(table.items()) | variables | numbers)
+    text = table[names].apply(cells.without_marks, marks=args.na_values)
+    table[names] = cells.with_decimal_points(text, decimal).apply(cells.as_values)
+    return table
 
 
 def _as_declared(data: pd.DataFrame, args: Namespace) -> pd.DataFrame:
+    """Apply --na-values, --ordinal, --order and --log. A bare --log is set to the numeric columns."""
     data = data.apply(cells.without_marks, marks=args.na_values) if args.na_values else data.copy(deep=False)
-    _require([name for name, *_ in args.order], list(data.columns), "--order")
+    _require([name for name, *_ in args.order], list(data), "--order")
     for name in set(args.ordinal).intersection(data.select_dtypes("category")):
-        data[name] = data[name].cat.as_ordered()  # as the codes of a Stata or SPSS file have it
+        data[name] = data[name].cat.as_ordered()  # by the codes of a Stata or SPSS file
     for name, *levels in args.order:
         data[name] = cells.in_order(data[name], levels)
-    if args.log is not None:
-        plain = data.select_dtypes(exclude=["category", "bool", "datetime"])
-        numeric = [name for name, column in plain.items() if as_numbers(column).count() == column.count()]
-        args.log = list(dict.fromkeys(args.log)) or numeric
-        _require(args.log, list(data.columns), "--log")
-        if faulty := [
-            name for name in args.log if name not in numeric or (as_numbers(data[name]) <= 0).any()
-        ]:
-            raise InputError(
-                f"Column {listed(faulty)} has text, or values of 0 or less. Give --log only the others."
-            )
-        data[args.log] = np.log(data[args.log].apply(as_numbers))
+    if args.log is None:
+        return data
+    plain = data.select_dtypes(exclude=["category", "bool", "datetime"])
+    numeric = [name for name, column in plain.items() if as_numbers(column).count() == column.count()]
+    args.log = list(dict.fromkeys(args.log)) or numeric
+    _require(args.log, list(data), "--log")
+    faulty = [name for name in args.log if name not in numeric or (as_numbers(data[name]) <= 0).any()]
+    if faulty:
+        raise InputError(f"Column {listed(faulty)} has text, or values of 0 or less. Leave it out of --log.")
+    data[args.log] = np.log(data[args.log].apply(as_numbers))
     return data
 
 
@@ -201,26 +200,26 @@ def _dialect(args: Namespace) -> Dialect:
     return Dialect(args.encoding, args.skip_rows, separator, args.header, tuple(args.na_values))
 
 
-def _select(tables: dict[Path, pd.DataFrame], args: Namespace) -> dict[Path, pd.DataFrame]:
-    """The variables of each table, once the columns that the flags name are found."""
-    present = list(dict.fromkeys(name for table in tables.values() for name in table))
-    _require(args.exclude, present, "--exclude")
-    _require(args.columns or [], present, "--columns")
-    for path, table in tables.items():
-        _require(args.domain, list(table.columns), f"--domain, in {path}")
-        for option in "time", "sample_weight", "clusters":
-            if name := getattr(args, option):
-                _require([name], list(table.columns), f"--{option.replace('_', '-')}, in {path}")
-    return {path: table[_variables(table, args)] for path, table in tables.items()}
-
-
 def _variables(table: pd.DataFrame, args: Namespace) -> list[str]:
     wanted = dict.fromkeys(args.columns or table.columns)
     return [name for name in wanted if name in table and name not in (*args.keys, *args.exclude)]
 
 
+def _require_columns(tables: dict[Path, pd.DataFrame], args: Namespace) -> None:
+    """Every table must have the keys, and some table each column that is chosen or left out."""
+    present = list(dict.fromkeys(name for table in tables.values() for name in table))
+    _require(args.exclude, present, "--exclude")
+    _require(args.columns or [], present, "--columns")
+    for path, table in tables.items():
+        _require(args.domain, list(table), f"--domain, in {path}")
+        for option in ROW_OPTIONS:
+            if getattr(args, option):
+                _require([getattr(args, option)], list(table), f"{flag_of(option)}, in {path}")
+
+
 def _require(wanted: list[str], present: list[str], flag: str) -> None:
-    if absent := [name for name in wanted if name not in present]:
+    absent = [name for name in wanted if name not in present]
+    if absent:
         close = [name for name in present if name.casefold() in map(str.casefold, absent)]
         hint = f"Did you mean {listed(close)}?" if close else f"The columns are {listed(present)}."
         raise InputError(f"There is no column {listed(absent)} ({flag}). {hint}")

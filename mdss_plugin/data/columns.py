@@ -14,10 +14,9 @@ from ..errors import InputError, listed, refuse_unknown
 from .levels import NUMBER, as_text, bounds_of, by_size
 
 DISCRETE_KINDS = ("binary", "ordinal", "nominal")
-COLUMN_KINDS = ("numeric", "log", *DISCRETE_KINDS, "count")
-#: Of a column that stands for a hidden cause: of many variables, or of its source and one other.
+#: The roles of a column that stands for a hidden cause: of many variables, or of its source and one other.
 HIDDEN_ROLES = ("factor", "noise")
-#: Words for no and yes. They put "yes" second, which gives a weight its expected sign.
+#: Words for no. They put "yes" second, which gives a weight its expected sign.
 NEGATIVE_WORDS = ("no", "n", "false", "f", "absent", "negative", "neg", "none", "off", "low", "control")
 FEW_VALUES = 7  # the longest usual rating scale
 COMMON_MARKS = ("?", "*", ".", "-", "--")  # for a missing value
@@ -42,24 +41,24 @@ class Column:
 
     @property
     def label(self) -> str:
-        """What is searched, as a formula."""
-        if self.power == 1:
-            return self.name
-        return f"{'sqrt' if self.power else 'log'}({self.name}{f' + {self.offset:.3g}' * bool(self.offset)})"
+        """What is searched, as a formula such as ``log(x + 1)``."""
+        argument = f"{self.name} + {self.offset:.3g}" if self.offset else self.name
+        return self.name if self.power == 1 else f"{'sqrt' if self.power else 'log'}({argument})"
 
     def transformed(self, values: np.ndarray) -> np.ndarray:
+        """``(values + offset)^power``, or ``log(values + offset)`` for a power of 0."""
         return (values + self.offset) ** self.power if self.power else np.log(values + self.offset)
 
     def in_own_units(self, values: np.ndarray) -> np.ndarray:
-        """The inverse of `transformed`."""
+        """The inverse of `transformed`. A root below 0 counts as 0, and the exponential cannot overflow."""
         if self.power == 1:
             return values
-        return (
-            np.maximum(values, 0) ** (1 / self.power) if self.power else np.exp(values.clip(max=700))
-        ) - self.offset
+        if self.power == 0:
+            return np.exp(values.clip(max=700)) - self.offset
+        return np.maximum(values, 0) ** (1 / self.power) - self.offset
 
     def stretch(self, values: np.ndarray) -> np.ndarray:
-        """The derivative of `in_own_units`."""
+        """The derivative of `in_own_units`: ``(x + offset)^(1 - power) / power``; for a log, x + offset."""
         return (self.in_own_units(values) + self.offset) ** (1 - self.power) / (self.power or 1)
 
 
@@ -67,110 +66,132 @@ class Column:
 class Context(Column):
     """A column that we add for rows in time, or for a hidden cause. It is only ever a parent."""
 
-    #: "past"; "shared", the mean of all units at that time; "cycle"; "trend", the time within a domain; or
-    #: "drift", the same where time was cut into periods, each of which has a slope of its own. Or one of
-    #: `HIDDEN_ROLES`.
+    #: "past"; "shared", the mean of all units at that time; "cycle"; "trend", the time within a domain;
+    #: "drift", the time within a period; or one of `HIDDEN_ROLES`.
     role: str = "past"
     source: int = -1  # the user's position of the column that it comes from
     lag: float = 0  # in steps; for a cycle, its length
 
 
+class _UnreadableError(Exception):
+    """Holds a column's first bad value."""
+
+
 def encode(frame: pd.DataFrame, kinds: Mapping[str, str]) -> tuple[np.ndarray, list[Column]]:
-    """Return rows x columns of float64, with NaN where a value is missing and a level's code for a level."""
+    """Floats (rows, columns), with NaN for a missing value and a code for a level, and how each is taken."""
     refuse_unknown(kinds, list(frame.columns), "kinds")
-    converted, columns, faults = {}, [], []
+    coded, columns, faults = [], [], []
     for name, cells in frame.items():
         try:
             values, column = _encoded(cells, name, kinds.get(name))
         except _UnreadableError as fault:
-            faults.append(fault.args)
+            faults.append(f"{name!r} (first: {str(fault)[:40]!r})")
             continue
-        inner = f":{cells.cat.categories.dtype}" if isinstance(cells.dtype, pd.CategoricalDtype) else ""
-        columns.append(replace(column, dtype=f"{cells.dtype}{inner}"))
-        if values is not None:
-            converted[name] = values
+        inner = f":{cells.cat.categories.dtype}" if cells.dtype == "category" else ""
+        columns.append(replace(column, dtype=f"{cells.dtype}{inner}", declared=name in kinds))
+        coded.append(values)
     if faults:
-        raise InputError(_advice(faults))
-    if converted:
-        frame = pd.DataFrame({name: converted.get(name, cells.array) for name, cells in frame.items()})
-    return frame.to_numpy(dtype=float, na_value=np.nan), columns
+        raise InputError(
+            f"These columns hold values that are not numbers: {', '.join(faults)}. Nor are they categories, "
+            f"which have up to {limits.LEVELS} repeated levels and no numbers among words. If such a value "
+            "marks a missing cell, make it NaN (--na-values). If it is a level, name the column in kinds "
+            "(--nominal). If the column holds the domain labels or the times, name it as domains (--domain) "
+            "or as time (--time). Otherwise leave it out with data.drop(columns=[...]) (--exclude)."
+        )
+    if (frame.dtypes == "float64").all() and not any(column.is_discrete for column in columns):
+        return frame.to_numpy(), columns  # with no copy
+    return np.array(coded).T, columns
 
 
-class _UnreadableError(Exception):
-    """Has the column's name and its first bad value."""
-
-
-def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray | None, Column]:
-    """None stands for values that are numbers already."""
+def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
+    """One column as floats, and how it is taken. `kind` is the declared one, if any."""
     if kind in DISCRETE_KINDS:
         return _coded(cells, name, kind)
-    first = None if cells.dtype.kind in "biuf" else cells.iloc[cells.notna().argmax()]
+    if cells.dtype.kind in "biuf":
+        return _from_numbers(cells, cells, name, kind)
+    first = cells.iloc[cells.notna().argmax()]
     if cells.dtype.kind in "mMc" or not isinstance(first, Hashable):
-        raise _UnreadableError(name, first)
-    categorical = cells.dtype == "category"
-    numbers = cells if cells.dtype.kind in "biuf" else as_numbers(cells)
-    if numbers.count() < cells.count():
+        raise _UnreadableError(first)
+    is_categorical = cells.dtype == "category"
+    numbers = as_numbers(cells)
+    if numbers.count() < cells.count():  # blanks and odd spaces may be all that is in the way
         cells = as_text(cells)
         numbers = as_numbers(cells)
-    if len(words := cells[cells.notna() & numbers.isna()]):
-        if kind or not (categorical or _is_category(words, numbers.dropna())):
-            raise _UnreadableError(name, min(words.unique(), key=lambda word: bool(bounds_of(word))))
-        return _coded(cells, name, None)
-    # Many numbers that hardly repeat are measurements, whatever their dtype.
-    if kind is None and categorical and cells.nunique() <= max(MOST_LOGIT_LEVELS, cells.count() / 2):
-        return _coded(cells, name, None)
+    words = cells[cells.notna() & numbers.isna()]
+    if len(words) and (kind or not (is_categorical or _is_category(words, numbers.dropna()))):
+        raise _UnreadableError(min(words.unique(), key=lambda word: bool(bounds_of(word))))  # bands last
+    # Many numbers that hardly repeat are measurements, even in a Categorical.
+    is_codes = is_categorical and not kind and cells.nunique() <= max(MOST_LOGIT_LEVELS, cells.count() / 2)
+    return _coded(cells, name, None) if len(words) or is_codes else _from_numbers(cells, numbers, name, kind)
+
+
+def _from_numbers(
+    cells: pd.Series, numbers: pd.Series, name: str, kind: str | None
+) -> tuple[np.ndarray, Column]:
+    """`_encoded`, where all `cells` are `numbers`. Unless a kind is declared, two values make it binary."""
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
-    few = _few_values(values) if kind is None else []
-    if 0 < len(few) <= 2 and cells.nunique() == 2:  # which tells long codes apart that floats do not
+    few = [] if kind else _few_values(values)
+    if 0 < len(few) <= 2 and cells.nunique() == 2:  # the cells tell long codes apart that floats do not
         return _coded(cells, name, None)
     if len(few) == 2:
         return _coded(numbers, name, None)
     if kind == "log" and (values <= 0).any():
         raise InputError(f"Column {name!r} has values of 0 or less, so it has no log. Leave its kind out.")
-    if kind == "count" and (odd := (values < 0) | (values > np.floor(values))).any():
-        raise InputError(
-            f"Column {name!r} is no count: it holds {values[odd][0]:g}. Counts are whole numbers from 0. If "
-            "that marks a missing cell, make it NaN (--na-values). Otherwise leave the column's kind out."
-        )
-    whole = tuple(f"{value:.0f}" for value in few) if len(few) > 2 and not any(v % 1 for v in few) else ()
-    column = Column(name, "count" if kind == "count" else "numeric", whole, declared=kind is not None)
-    return None if numbers is cells else values, replace(column, power=float(kind != "log"))
+    if kind == "count":
+        odd = values[(values < 0) | (values > np.floor(values))]
+        if len(odd):
+            raise InputError(
+                f"Column {name!r} is no count: it holds {odd[0]:g}. Counts are whole numbers from 0. If that "
+                "marks a missing cell, make it NaN (--na-values). Otherwise leave the column's kind out."
+            )
+        return values, Column(name, "count")
+    is_scale = len(few) > 2 and all(value.is_integer() for value in few)
+    levels = tuple(f"{value:.0f}" for value in few) if is_scale else ()
+    return values, Column(name, "numeric", levels, power=0.0 if kind == "log" else 1.0)
 
 
 def _is_category(words: pd.Series, numbers: pd.Series) -> bool:
-    """Whether a column's cells are levels, and neither IDs nor numbers with a stray word."""
-    counts, distinct = words.astype(object).value_counts(), numbers.nunique()
-    if 2 * (len(counts) + distinct) > len(words) + len(numbers):
+    """Whether a column's `words` and `numbers` are levels, and neither IDs nor numbers with a stray word."""
+    counts = words.astype(object).value_counts()
+    distinct_numbers = numbers.nunique()
+    if 2 * (len(counts) + distinct_numbers) > len(words) + len(numbers):  # too few repeats
         return False
     if numbers.empty:
         return True
-    bands = np.array([bool(bounds_of(word)) for word in counts.index])
-    if bands.all() and (np.diff(np.unique(numbers)) == 1).all():  # such as ages up to "90+"
+    is_band = np.array([bool(bounds_of(word)) for word in counts.index])
+    if is_band.all() and (np.diff(np.unique(numbers)) == 1).all():  # such as ages up to "90+"
         return True
-    # A slip does not recur. Nor does a word such as "refused", or a number such as "1,5", make levels.
-    codes = counts.index.str.contains(r"\d") & counts.index.str.contains(r"[^\W\d]")
-    like_levels = bands.any() or codes.any() or (len(counts) > distinct and counts.index.str.isalpha().any())
-    return bool(like_levels and distinct <= MOST_LOGIT_LEVELS and (bands | (counts > 1)).all())
+    # A slip does not recur. Nor does one word such as "refused", or a number such as "1,5", make levels.
+    is_code = counts.index.str.contains(r"\d") & counts.index.str.contains(r"[^\W\d]")  # such as "7p"
+    mostly_words = len(counts) > distinct_numbers and counts.index.str.isalpha().any()
+    like_levels = is_band.any() or is_code.any() or mostly_words
+    return bool(like_levels and distinct_numbers <= MOST_LOGIT_LEVELS and (is_band | (counts > 1)).all())
 
 
 def as_numbers(cells: pd.Series) -> pd.Series:
+    """The real number that each cell holds or spells, or NaN."""
     if cells.dtype.kind in "iuf":
         return cells
-    objects = cells.astype(object)
-    numbers = pd.to_numeric(objects.where(objects.notna(), np.nan), errors="coerce")
-    return numbers if numbers.dtype.kind != "c" else pd.Series(np.nan, cells.index)
+    rows = slice(None)
+    distinct = cells
+    if cells.dtype != object:  # text repeats, and is slow to parse. Objects may be unhashable
+        rows, distinct = pd.factorize(cells, use_na_sentinel=False)
+    objects = distinct.to_numpy(dtype=object, na_value=np.nan)
+    numbers = pd.to_numeric(objects, errors="coerce")[rows]
+    return pd.Series(np.nan if numbers.dtype.kind == "c" else numbers, cells.index, name=cells.name)
 
 
 def _few_values(values: np.ndarray) -> list[float]:
-    """The distinct values, or none if there are many."""
+    """The distinct values but NaN, in rising order. None of them if there are many, or one is infinite."""
     for part in values[:100], values:  # the start is enough to rule most columns out
-        if len(found := np.unique(part[~np.isnan(part)])) > FEW_VALUES or np.isinf(found).any():
+        distinct = np.unique(part[~np.isnan(part)])
+        if len(distinct) > FEW_VALUES or np.isinf(distinct).any():
             return []
-    return found.tolist()
+    return distinct.tolist()
 
 
 def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
-    """The codes of the levels. `kind` is the declared one."""
+    """`_encoded` for a discrete column: each cell's place among the levels."""
     text = as_text(cells).array
     rows = np.bincount(text.codes + 1, minlength=len(text.categories) + 1)[1:]
     counts = {level: count for level, count in zip(text.categories, rows, strict=True) if count}
@@ -180,13 +201,15 @@ def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, C
     if kind == "binary" and len(levels) > 2:
         raise InputError(f"Column {name!r} is not binary: it has the values {listed(levels)}.")
     spellings = Counter(map(str.casefold, levels))
-    if not kind and (alike := [level for level in levels if spellings[level.casefold()] > 1]):
+    alike = [level for level in levels if spellings[level.casefold()] > 1]
+    if alike and not kind:
         raise InputError(
             f"In column {name!r}, the levels {listed(alike)} differ only in letter case. Spell "
             "each level one way or, if they do differ, name the column's kind."
         )
-    if not kind and (marks := [level for level in levels if level in COMMON_MARKS]) and "+" not in levels:
-        raise _UnreadableError(name, marks[0])
+    marks = [level for level in levels if level in COMMON_MARKS]
+    if marks and not kind and "+" not in levels:  # beside "+", "-" is a level
+        raise _UnreadableError(marks[0])
     order = levels if text.ordered else by_size(levels)
     if kind == "ordinal" and order is None and len(levels) > 2:
         raise InputError(
@@ -195,27 +218,17 @@ def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, C
         )
     # Numbers alone may be mere codes, whereas a band shows that they are amounts.
     has_bands = order is not None and not all(re.fullmatch(NUMBER, level) for level in levels)
-    column = discrete_column(name, counts, kind == "ordinal" if kind else text.ordered or has_bands, order)
+    is_ordinal = kind == "ordinal" if kind else text.ordered or has_bands
+    column = discrete_column(name, counts, is_ordinal, order)
     codes = text.set_categories(list(column.levels)).codes
-    return np.where(codes < 0, np.nan, codes), replace(column, declared=kind is not None)
+    return np.where(codes < 0, np.nan, codes), column
 
 
 def discrete_column(name: str, counts: Mapping[str, int], ordinal: bool, order: list[str] | None) -> Column:
-    """From the rows of each level. A nominal column has its commonest level first, as the baseline."""
+    """`counts` has each level's rows. A nominal column has its commonest level first, as the baseline."""
     levels = order or sorted(counts, key=lambda level: (level.casefold() not in NEGATIVE_WORDS, level))
     if len(levels) <= 2:
         return Column(name, "binary", tuple(levels))
     if ordinal:
         return Column(name, "ordinal", tuple(levels))
     return Column(name, "nominal", tuple(sorted(levels, key=lambda level: -counts[level])))
-
-
-def _advice(faults: list[tuple[str, object]]) -> str:
-    shown = ", ".join(f"{name!r} (first: {str(value)[:40]!r})" for name, value in faults)
-    return (
-        f"These columns hold values that are not numbers: {shown}. Nor are they categories, which have up "
-        f"to {limits.LEVELS} repeated levels and no numbers among words. If such a value marks a missing "
-        "cell, make it NaN (--na-values). If it is a level, name the column in kinds (--nominal). If the "
-        "column holds the domain labels or the times, name it as domains (--domain) or as time (--time). "
-        "Otherwise leave it out with data.drop(columns=[...]) (--exclude)."
-    )

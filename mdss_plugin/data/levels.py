@@ -25,16 +25,18 @@ def as_text(cells: pd.Series, whole: bool = True) -> pd.Series:
 
     With `whole`, or where both spellings occur, 1.0 is spelt 1.
     """
-    given = pd.Categorical(cells) if cells.dtype == "category" else None
-    codes, found = pd.factorize(cells) if given is None else (given.codes, given.categories)
-    texts = [str(value) for value in (found.to_numpy() if found.dtype.kind == "f" else found)]
+    is_category = cells.dtype == "category"
+    codes, found = (cells.array.codes, cells.array.categories) if is_category else pd.factorize(cells)
+    # numpy prints a float32 with its own digits, and not with those of a float64.
+    texts = [str(value) for value in (found.to_numpy() if found.dtype.kind == "f" else found.tolist())]
     texts = [normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip() for text in texts]
     short = [re.sub(r"^(-?\d+)\.0$", r"\1", text) for text in texts]
     if whole or len(set(short)) < len(set(texts)):
         texts = short
-    merged, levels = pd.factorize(np.array([text or None for text in texts], object))
-    ordered = given is not None and given.ordered
-    return pd.Series(pd.Categorical.from_codes(np.append(merged, -1)[codes], levels, ordered), cells.index)
+    new_codes, levels = pd.factorize(np.array([text or None for text in texts], object))
+    codes = np.append(new_codes, -1)[codes]  # -1, for a missing cell, stays so
+    ordered = is_category and cells.array.ordered
+    return pd.Series(pd.Categorical.from_codes(codes, levels, ordered), cells.index)
 
 
 def bounds_of(level: str) -> tuple[float, float] | None:
@@ -42,27 +44,24 @@ def bounds_of(level: str) -> tuple[float, float] | None:
     if re.fullmatch(NUMBER, level):
         return float(level), float(level)
     for band in BANDS:
-        if match := re.fullmatch(band, level, re.IGNORECASE):
-            ends = {"low": "-inf", "high": "inf", **match.groupdict()}
-            return (
-                (float(ends["low"]), float(ends["high"]))
-                if float(ends["low"]) < float(ends["high"])
-                else None
-            )
+        match = re.fullmatch(band, level, re.IGNORECASE)
+        if match:
+            low = float(match.groupdict().get("low", "-inf"))
+            high = float(match.groupdict().get("high", "inf"))
+            return (low, high) if low < high else None
     return None
 
 
 def by_size(levels: Iterable[str]) -> list[str] | None:
-    """Sorted, if all are numbers or bands and none overlap."""
-    bounds = [(bounds_of(level), level) for level in levels]
-    known = sorted((ends, level) for ends, level in bounds if ends)
-    if len(known) < len(bounds) or any(first[0][1] > second[0][0] for first, second in pairwise(known)):
-        return None
-    return [level for _, level in known]
+    """The levels in rising order, or None unless all are numbers or bands and none overlap."""
+    bounds = {level: bounds_of(level) for level in levels}
+    rising = sorted((ends, level) for level, ends in bounds.items() if ends)
+    overlap = any(high > next_low for ((_, high), _), ((next_low, _), _) in pairwise(rising))
+    return None if overlap or len(rising) < len(bounds) else [level for _, level in rising]
 
 
 def joint_order(orders: Iterable[Sequence[str]]) -> list[str] | None:
-    """The order of all levels, where the orders of some of them leave only one."""
+    """The one order of all levels that agrees with these partial lists, or None if none or several do."""
     graph = nx.DiGraph()
     for order in orders:
         nx.add_path(graph, order)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ ONE_DOMAIN = "all"  # the label of a table without labels. A series has none, si
 
 @dataclass(frozen=True)
 class Table:
+    """The user's rows as they came, coded as numbers."""
+
     columns: list[Column]
-    values: np.ndarray  # rows x variables, float64, NaN where missing
+    values: np.ndarray  # (rows, columns), float64, NaN where missing
     labels: pd.Series  # text; missing where a row has no label or no time
     times: pd.Series | None = None
     sampling: Sampling = field(default_factory=Sampling)
@@ -31,15 +34,17 @@ class Table:
         return [column.name for column in self.columns]
 
     def weighted_rows(self) -> "Table":
-        """Without the rows of weight 0, which stand for nobody."""
-        if self.sampling.weights is None or (kept := self.sampling.weights > 0).all():
+        """Without the rows of weight 0, which represent nobody."""
+        if self.sampling.weights is None or self.sampling.weights.all():
             return self
+        kept = self.sampling.weights > 0
         labels = self.labels[kept].reset_index(drop=True)
         return Table(self.columns, self.values[kept], labels, None, self.sampling[kept])
 
     def coded_as(self, columns: Mapping[str, Column]) -> "Table":
-        """With these descriptions and their order of levels, and with values of its own."""
-        values, wanted = self.values.copy("K"), [columns.get(column.name, column) for column in self.columns]
+        """A copy with these descriptions of its columns, by name, and with codes for their levels."""
+        values = self.values.copy("K")
+        wanted = [columns.get(column.name, column) for column in self.columns]
         for cells, old, new in zip(values.T, self.columns, wanted, strict=True):
             if new.is_discrete:
                 seen = ~np.isnan(cells)
@@ -47,28 +52,36 @@ class Table:
         return replace(self, columns=wanted, values=values)
 
     def refuse_infinity(self) -> None:
-        if (infinite := np.isinf(self.values).any(axis=0)).any():
-            names = listed(np.array(self.names, object)[infinite])
-            raise InputError(f"Column {names} holds infinity. Correct it or mark it missing.")
+        infinite = list(compress(self.names, np.isinf(self.values).any(axis=0)))
+        if infinite:
+            raise InputError(f"Column {listed(infinite)} holds infinity. Correct it or mark it missing.")
 
 
 def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None) -> Table:
     """Decide each column's kind and levels, and each row's domain. `names` replaces the column names."""
-    data, domains = _in_pandas(data), _in_pandas(domains)
-    unlabelled = domains is None and is_one_table(data)
-    if unlabelled:
-        frame = as_frame(data, "data")
-        labels = pd.Series("" if options.in_time else ONE_DOMAIN, range(len(frame)))
-    elif domains is None:
+    data = _in_pandas(data)
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    if domains is None and not is_one_table(data):
         frame, labels = stack(_one_table_per_domain(data), options.missing in RULES_FOR_GAPS)
     else:
-        frame, labels = _split_labels(as_frame(data, "data"), domains)
-        if isinstance(data, pd.DataFrame) and isinstance(domains, pd.Series):
-            _refuse_other_row_order(data.index, domains.index, "domains")
-    given = {what: getattr(options, what) for what in ("time", "sample_weight", "clusters")}
-    keys = {
-        what: _per_row(frame, labels, data, what, each) for what, each in given.items() if each is not None
+        frame = as_frame(data, "data")
+        labels = pd.Series("" if options.in_time else ONE_DOMAIN, range(len(frame)))
+    if (
+        isinstance(domains, list | tuple)
+        and len(domains) != len(frame)
+        and 0 < len(domains) <= frame.shape[1]
+    ):
+        parts = [str(name) for name in domains]
+        refuse_unknown(parts, list(frame.columns), "domains")
+        domains = combinations_of(frame[parts]).set_axis(frame.index)
+        frame = frame.drop(columns=parts)
+    given = {
+        "domains": domains,
+        "time": options.time,
+        "sample_weight": options.sample_weight,
+        "clusters": options.clusters,
     }
+    keys = {what: _key_column(frame, index, what, each) for what, each in given.items() if each is not None}
     frame = frame.drop(columns=[key.name for key in keys.values() if key.equals(frame.get(key.name))])
     times = read_times(keys["time"].reset_index(drop=True), keys["time"].name) if "time" in keys else None
     sampling = read_sampling(keys.get("sample_weight"), keys.get("clusters"))
@@ -80,26 +93,27 @@ def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | N
         raise InputError(f"The data are empty: {len(frame)} rows and {frame.shape[1]} columns.")
     limits.refuse_above(limits.VARIABLES, frame.shape[1], "variables", "Choose fewer columns.")
     values, columns = encode(frame, options.kinds or {})
-    labels = labels if unlabelled else read_labels(labels)
+    if domains is not None or not is_one_table(data):
+        labels = read_labels(keys.get("domains", labels).reset_index(drop=True))
     return Table(columns, values, labels if times is None else labels.mask(times.isna()), times, sampling)
 
 
 def read_labels(cells: pd.Series) -> pd.Series:
-    """As text. Whole numbers with a gap lose the ".0" that pandas gave them to hold it."""
+    """Domain labels as text. Whole numbers with a gap lose the ".0" that pandas gave them to hold it."""
     if cells.dtype == object:
         spellings = pd.Index([str(label) for label in cells.dropna().unique()])
-        if len(alike := spellings[spellings.duplicated()]):
-            raise InputError(
-                f"domains has the label {listed(alike)} in more than one type. Convert them to one."
-            )
+        if spellings.has_duplicates:
+            alike = listed(spellings[spellings.duplicated()])
+            raise InputError(f"domains has the label {alike} in more than one type. Convert them to one.")
     return as_text(cells, whole=cells.hasnans)
 
 
 def name_of(given: Any, what: str) -> str | None:
-    """Of the column that an option such as `time` stands for."""
-    if given is None:
-        return None
-    return str(getattr(given, "name", None) or what) if _is_per_row(given) else str(given)
+    """The name of the column that is `given` for the option `what`. Values without one take the option's."""
+    if _is_per_row(given):
+        name = getattr(given, "name", None)
+        return what if name is None else str(name)
+    return None if given is None else str(given)
 
 
 def key_columns(domains: Any, options: Options, variables: list[str]) -> list[str]:
@@ -111,15 +125,14 @@ def key_columns(domains: Any, options: Options, variables: list[str]) -> list[st
 
 
 def stack(tables: Mapping[Any, Any], may_lack_columns: bool) -> tuple[pd.DataFrame, pd.Series]:
-    """Join per-domain tables, aligned by column name."""
+    """Join per-domain tables, aligned by column name. Returns the rows, and each one's label."""
     frames = {label: as_frame(table, f"domain {label!r}") for label, table in tables.items()}
     names = list(dict.fromkeys(name for frame in frames.values() for name in frame.columns))
     for label, frame in frames.items():
         absent = [name for name in names if name not in frame.columns]
         # A plain array has no names that would say which column it lacks.
-        if absent and not (
-            may_lack_columns and hasattr(tables[label], "columns") and len(absent) < len(names)
-        ):
+        can_align = hasattr(tables[label], "columns") and len(absent) < len(names)
+        if absent and not (may_lack_columns and can_align):
             raise InputError(
                 f"Domain {label!r} has no column {listed(absent)}. Give every domain the same columns or, if "
                 "it never measured that one, pass tables with column names and set missing to 'auto'."
@@ -132,11 +145,11 @@ def stack(tables: Mapping[Any, Any], may_lack_columns: bool) -> tuple[pd.DataFra
 
 
 def concatenated(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """One under the other. Categories stay so where the frames have different levels, or lack them."""
+    """The frames one under the other. A Categorical stays one, and keeps its order if that is clear."""
     whole = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
     for name in whole.select_dtypes(exclude="category"):
-        types = [frame[name].dtype for frame in frames if name in frame]
-        if given := [each for each in types if each == "category"]:
+        given = [frame[name].dtype for frame in frames if name in frame and frame[name].dtype == "category"]
+        if given:
             order = all(each.ordered for each in given) and joint_order(each.categories for each in given)
             ordered = bool(order) and whole[name].dropna().isin(order).all()
             whole[name] = pd.Categorical(whole[name], order if ordered else None, ordered)
@@ -174,16 +187,13 @@ def _is_per_row(given: Any) -> bool:
 
 
 def _one_table_per_domain(data: Any) -> Mapping[Any, Any]:
-    tables = (
-        dict(enumerate(data)) if isinstance(data, list | tuple) or getattr(data, "ndim", 2) == 3 else data
-    )
-    if not isinstance(tables, Mapping) or not tables:
+    if not len(data):
         raise InputError("data holds no table. Pass one, or a list or dict of them, one per domain.")
-    return tables
+    return data if isinstance(data, Mapping) else dict(enumerate(data))
 
 
 def _in_pandas(given: Any) -> Any:
-    """Dask's, polars' and pyarrow's tables and columns, and pandas' own on Arrow's dictionaries and times."""
+    """Convert Dask's, polars' and pyarrow's tables and columns, and pandas' Arrow dictionaries and times."""
     if is_partitioned(given):
         import dask
 
@@ -199,6 +209,7 @@ def _in_pandas(given: Any) -> Any:
 
 
 def as_frame(table: Any, what: str) -> pd.DataFrame:
+    """Any table as a DataFrame whose names are distinct text. `what` names it in errors."""
     table = _in_pandas(table)
     if not isinstance(table, pd.DataFrame):
         try:
@@ -222,56 +233,38 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
     return table.set_axis(columns, axis=1)
 
 
-def _split_labels(frame: pd.DataFrame, domains: Any) -> tuple[pd.DataFrame, pd.Series]:
-    if not _is_per_row(domains):
-        if str(domains) not in frame.columns:
-            raise InputError(f"There is no domain column {domains!r} among {listed(frame.columns)}.")
-        return frame.drop(columns=str(domains)), frame[str(domains)].reset_index(drop=True)
-    if (
-        isinstance(domains, list | tuple)
-        and len(domains) != len(frame)
-        and 0 < len(domains) <= frame.shape[1]
-    ):
-        names = [str(name) for name in domains]
-        refuse_unknown(names, list(frame.columns), "domains")
-        return frame.drop(columns=names), combinations_of(frame[names])
-    if isinstance(domains, list) and all(isinstance(label, list) for label in domains):
-        domains = pd.DataFrame(domains)
-    if getattr(domains, "ndim", 1) > 1:
-        if domains.shape[1:] != (1,):
-            raise InputError(f"domains must be one label per row, not of shape {domains.shape}.")
-        domains = pd.DataFrame(domains).iloc[:, 0]
-    if len(domains) != len(frame):
-        raise InputError(
-            f"domains has {len(domains)} labels, but the data have {len(frame)} rows. Give one label per "
-            "row, or the name of one column."
-        )
-    if isinstance(domains, pd.Series) and domains.equals(frame.get(str(domains.name))):
-        frame = frame.drop(columns=str(domains.name))
-    labels = domains.to_flat_index() if isinstance(domains, pd.MultiIndex) else domains
-    return frame, pd.Series(labels).reset_index(drop=True)
+def _key_column(frame: pd.DataFrame, index: pd.Index | None, what: str, given: Any) -> pd.Series:
+    """The option `what`, `given` as a column's name or as one value per row, as a column beside `frame`.
 
-
-def _per_row(frame: pd.DataFrame, labels: pd.Series, data: Any, what: str, given: Any) -> pd.Series:
-    """An option that is a column's name or one value per row, as a column beside `frame`."""
-    name, given = name_of(given, what), _in_pandas(given)
+    `index` is that of the user's DataFrame, if the data came as one.
+    """
+    given = _in_pandas(given)
     if not _is_per_row(given):
-        if name not in (*frame.columns, *frame.index.names, labels.name):
-            raise InputError(f"There is no {what} column {name!r} among {listed(frame.columns)}.")
-        given = frame.get(name, frame.index.get_level_values(name) if name in frame.index.names else labels)
-    elif isinstance(data, pd.DataFrame) and isinstance(given, pd.Series):
-        _refuse_other_row_order(data.index, given.index, what)
-    if np.shape(given) not in ((len(frame),), (len(frame), 1)):
-        raise InputError(
-            f"{what} must be one value for each of {len(frame)} rows, not of shape {np.shape(given)}."
-        )
-    return pd.DataFrame(given).iloc[:, 0].set_axis(frame.index).rename(name)
-
-
-def _refuse_other_row_order(rows: pd.Index, index: pd.Index, what: str) -> None:
-    """Pandas users expect a match by index and numpy users by position: stop where the two differ."""
-    if not rows.equals(index) and rows.isin(index).all():
+        name = str(given)
+        if name not in (*frame.columns, *frame.index.names):
+            noun = "domain" if what == "domains" else what
+            raise InputError(f"There is no {noun} column {name!r} among {listed(frame.columns)}.")
+        return frame[name] if name in frame else frame.index.get_level_values(name).to_series(frame.index)
+    # pandas' users expect a match by index and numpy's by position: stop where the two differ.
+    if (
+        isinstance(given, pd.Series)
+        and index is not None
+        and not index.equals(given.index)
+        and index.isin(given.index).all()
+    ):
         raise InputError(
             f"{what} has the data's index in another order. Pass {what}.loc[data.index] to match "
             f"by index, or {what}.to_numpy() to match by position."
         )
+    if isinstance(given, list) and all(isinstance(row, list) for row in given):
+        given = pd.DataFrame(given).to_numpy()
+    shape = getattr(given, "shape", (len(given),))
+    if shape not in ((len(frame),), (len(frame), 1)):
+        raise InputError(
+            f"{what} must be a column's name, or one value for each of {len(frame)} rows. Its shape is "
+            f"{shape}."
+        )
+    if len(shape) == 2:
+        given = given.iloc[:, 0] if isinstance(given, pd.DataFrame) else np.ravel(given)
+    cells = pd.Series(given.to_flat_index() if isinstance(given, pd.MultiIndex) else given)
+    return cells.set_axis(frame.index).rename(name_of(given, what))

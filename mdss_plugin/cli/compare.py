@@ -1,0 +1,21 @@
+"""``mdss compare``."""
+
+from argparse import Namespace
+
+from ..evaluation.comparison import compare
+from ..results.writing import write_whole
+from .loading import load_tables
+from .settings import graph_in, options_of
+
+
+def run(args: Namespace) -> str:
+    """Returns the table of methods to print. With ``--out`` it is also saved."""
+    source = load_tables(args)
+    truth = graph_in(args.truth, args)
+    if args.out:
+        args.out.mkdir(parents=True, exist_ok=True)
+    options = options_of(args, source)
+    table = compare(source.data, source.labels, truth, methods=args.methods, timeout=args.timeout, **options)
+    if args.out:
+        write_whole(args.out / "comparison.csv", table.to_csv(index=False).encode())
+    return table.to_string(index=False, float_format="{:.2f}".format, na_rep="-")

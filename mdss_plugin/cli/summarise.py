@@ -1,0 +1,18 @@
+"""``mdss summarise``."""
+
+from argparse import Namespace
+
+from ..errors import InputError
+from ..summaries.summary import summarise
+from .loading import load_tables
+from .settings import kinds_of
+
+
+def run(args: Namespace) -> str:
+    """Save the summary of the files to ``args.out``. Returns the text to print."""
+    source = load_tables(args)
+    if source.row_options:
+        raise InputError("A summary has no times, weights or clusters. Leave those flags out.")
+    summary = summarise(source.data, source.labels, kinds=kinds_of(args))
+    summary.save(args.out)
+    return f"{summary}\nWrote {args.out}"
