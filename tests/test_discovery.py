@@ -249,7 +249,7 @@ def test_every_long_step_has_a_bar(capsys):
     problem.data.iloc[::9, 0] = np.nan
     mdss.discover(problem.data, problem.domains, missing="use", progress=True)
     printed = capsys.readouterr().err
-    for step in "Filling gaps", "BOSS", "Orienting", "Weighing directions", "Fitting":
+    for step in "Imputing", "BOSS", "Orienting", "Weighing directions", "Fitting":
         assert step in printed
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.checks import SET_ASIDE
+from ..data.notes import SET_ASIDE
 from ..errors import InputError, listed, refuse_unknown
 from ..results.record import Record
 from ..results.wording import aligned, counted, interval, printable

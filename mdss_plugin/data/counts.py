@@ -1,25 +1,33 @@
-"""Tell which columns pile up at one value, and which of those are better described as counts."""
+"""Tell which columns have a point mass, and which of those are better described as counts."""
 
 import numpy as np
-from scipy.stats import nbinom, norm
+from scipy.special import gammaln, ndtr, xlogy
 
 from ..constants import DISPERSIONS, TINY
+from ..groups import group_sums
 from .columns import Column
 
-#: No continuous law puts more rows on one value. A Gaussian rounded to a quarter of its sd just does.
+#: No continuous distribution puts more rows on one value. A Gaussian rounded to a quarter of its sd just
+#: does.
 MOST_TIED_SHARE = 0.1
-#: Groups of rows with like predictions, in which a count's law meets a Gaussian. Deciles are usual.
+#: Rows are grouped by deciles of their prediction, as in the Hosmer-Lemeshow test.
 COUNT_GROUPS = 10
+#: The overdispersions that are tried. Neighbours differ by a third, which costs little likelihood.
+DISPERSION_GRID = np.geomspace(*DISPERSIONS, 40)
 
 
 def piles_up(values: np.ndarray) -> bool:
-    """Whether one value holds more rows than a continuous law would give it. Gaps do not count."""
+    """Whether `values` (rows,) has a point mass: one value in over `MOST_TIED_SHARE` of the measured rows."""
     seen = values[~np.isnan(values)]
-    return bool(np.unique(seen, return_counts=True)[1].max(initial=0) > MOST_TIED_SHARE * len(seen))
+    _, ties = np.unique(seen, return_counts=True)
+    return bool(ties.max(initial=0) > MOST_TIED_SHARE * len(seen))
 
 
 def may_be_count(values: np.ndarray) -> bool:
-    """Whole numbers that pile up at 0 and 1. Larger ones lose nothing as numbers, after a transform."""
+    """Whether `values` (rows,) are whole numbers from 0, with both 0 and 1, and a point mass on those two.
+
+    Larger counts lose nothing as numbers, after a transform.
+    """
     if np.nanmin(values, initial=1) != 0 or not (values == 1).any() or (values > np.floor(values)).any():
         return False
     return bool((values <= 1).sum() > MOST_TIED_SHARE * np.isfinite(values).sum())
@@ -28,20 +36,38 @@ def may_be_count(values: np.ndarray) -> bool:
 def gain_as_count(column: Column, values: np.ndarray, predictions: np.ndarray) -> float:
     """The log likelihood of a negative binomial, less that of the transformed column as a rounded Gaussian.
 
-    Rows with like `predictions` form a group. Both laws get a mean for each group, and one spread.
+    `values` and `predictions` are (rows,). Both distributions get a mean for each decile of the predictions,
+    and one dispersion or sd.
     """
-    bounds = np.quantile(predictions, np.arange(1, COUNT_GROUPS) / COUNT_GROUPS)
-    groups = np.unique(np.searchsorted(bounds, predictions.round(9), "right"), return_inverse=True)[1]
-    sizes, scaled = np.bincount(groups), column.transformed(values)
-    means, centres = (np.bincount(groups, each) / sizes for each in (values, scaled))
-    spread = (scaled - centres[groups]).std() + 1e-9
-    (groups, values), times = np.unique([groups, values.astype(int)], axis=1, return_counts=True)
-    low, high = (
-        (column.transformed(np.maximum(values + half, 1e-9 - column.offset)) - centres[groups]) / spread
-        for half in (-0.5, 0.5)
-    )
-    gaussian = np.log(np.maximum(norm.cdf(high) - norm.cdf(low), norm.sf(low) - norm.sf(high)) + TINY)
-    phi = np.geomspace(*DISPERSIONS, 40)[:, None]
-    return float(
-        (nbinom.logpmf(values, 1 / phi, 1 / (1 + phi * means[groups])) @ times).max() - gaussian @ times
-    )
+    deciles = np.quantile(predictions, np.arange(1, COUNT_GROUPS) / COUNT_GROUPS)
+    _, groups = np.unique(np.searchsorted(deciles, predictions.round(9), "right"), return_inverse=True)
+    sizes = np.bincount(groups)
+    transformed = column.transformed(values)
+    means = group_sums(values, groups) / sizes
+    centres = group_sums(transformed, groups) / sizes
+    sd = (transformed - centres[groups]).std() + 1e-9
+
+    # Each pair of a value and a group is evaluated once.
+    _, first, repeats = np.unique(values * COUNT_GROUPS + groups, return_index=True, return_counts=True)
+    as_count = _negative_binomial(values[first], means[groups[first]], DISPERSION_GRID[:, None]) @ repeats
+    as_gaussian = _rounded_gaussian(column, values[first], centres[groups[first]], sd) @ repeats
+    return float(as_count.max() - as_gaussian)
+
+
+def _negative_binomial(counts: np.ndarray, means: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
+    """log P(counts), where the variance is ``mean + dispersion mean^2``. The arguments broadcast."""
+    size = 1 / dispersion
+    log_coefficient = gammaln(counts + size) - gammaln(size) - gammaln(counts + 1)
+    odds = dispersion * means
+    return log_coefficient + xlogy(counts, odds) - (counts + size) * np.log1p(odds)
+
+
+def _rounded_gaussian(column: Column, counts: np.ndarray, centres: np.ndarray, sd: float) -> np.ndarray:
+    """log P(count - 1/2 < x < count + 1/2), where the transformed x is N(centre, sd^2). Arrays are (rows,).
+
+    The lower end stops at the edge of the transform's range, which is ``-column.offset``.
+    """
+    low = (column.transformed(np.maximum(counts - 0.5, 1e-9 - column.offset)) - centres) / sd
+    high = (column.transformed(counts + 0.5) - centres) / sd
+    # The two forms are equal, but each loses its digits in one tail.
+    return np.log(np.maximum(ndtr(high) - ndtr(low), ndtr(-low) - ndtr(-high)) + TINY)

@@ -1,5 +1,8 @@
 """Missing values: which rows are kept, and what they can show."""
 
+from dataclasses import dataclass, field
+from itertools import compress
+
 import numpy as np
 
 from ..constants import LEAST_ROWS_TOGETHER, MOST_DROPPED_SHARE
@@ -7,66 +10,105 @@ from ..errors import InputError, listed
 from .dataset import Dataset
 from .tables import Table
 
-LEAST_ROWS = 4
+LEAST_ROWS = 4  # a regression with an intercept and one parent then has two degrees of freedom left
 
 
-def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> tuple[np.ndarray, list[str]]:
-    """Apply the rule `missing` to `gaps` (rows x columns). Returns the rows, and notes on what was done."""
-    unlabelled = table.labels.isna().to_numpy()
-    if not gaps.any() and not unlabelled.any():
-        return np.arange(len(gaps)), []
-    names = np.array(table.names, dtype=object)
-    columns = [f"column {listed(names[gaps.any(axis=0)])}"] if gaps.any() else []
-    keys = "the domain labels" if table.times is None else "the times or the domain labels"
-    where = " and ".join(columns + [keys] * bool(unlabelled.any()))
+@dataclass(frozen=True)
+class RowChoice:
+    """The rows that are used, and what was missing."""
+
+    rows: np.ndarray  # positions in the table
+    dropped_rows: int = 0
+    incomplete_rows: int = 0  # among those that are used
+    missing_share: float = 0.0  # of their cells
+    columns: list[str] = field(default_factory=list)  # that have a missing value
+    lacks_keys: bool = False  # some row has no domain label, or no time
+    has_times: bool = False
+    imputes: bool = False
+    lost_domains: list[str] = field(default_factory=list)  # of which no row is used
+
+    @property
+    def where(self) -> str:
+        """The place of the missing values for which rows are dropped, for a message."""
+        keys = "the times or the domain labels" if self.has_times else "the domain labels"
+        if self.imputes:
+            return keys if self.lacks_keys else "every column"
+        if not self.columns:
+            return keys
+        return (
+            f"column {listed(self.columns)} and {keys}"
+            if self.lacks_keys
+            else f"column {listed(self.columns)}"
+        )
+
+
+def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> RowChoice:
+    """Apply the rule `missing` to the mask `gaps` (rows, columns). A row without a label is never used.
+
+    "auto" keeps the complete rows if that loses no domain and at most `MOST_DROPPED_SHARE` of the labelled
+    rows. Otherwise it keeps every row that has a value, as "use" does.
+    """
+    labelled = table.labels.notna().to_numpy()
+    if labelled.all() and not gaps.any():
+        return RowChoice(np.arange(len(gaps)))
+    columns = list(compress(table.names, gaps.any(axis=0)))
+    kept = labelled & ~gaps.any(axis=1)
+    is_costly = kept.sum() < (1 - MOST_DROPPED_SHARE) * labelled.sum() or bool(_lost_domains(table, kept))
+    imputes = bool(columns) and (missing == "use" or (missing == "auto" and is_costly))
+    if imputes:
+        kept = labelled & ~gaps.all(axis=1)
+    used_gaps = gaps[kept]
+    choice = RowChoice(
+        rows=np.flatnonzero(kept),
+        dropped_rows=int((~kept).sum()),
+        incomplete_rows=int(used_gaps.any(axis=1).sum()),
+        missing_share=used_gaps.sum() / max(used_gaps.size, 1),
+        columns=columns,
+        lacks_keys=not labelled.all(),
+        has_times=table.times is not None,
+        imputes=imputes,
+        lost_domains=_lost_domains(table, kept),
+    )
     if missing == "raise":
-        raise InputError(f"Values are missing in {where}. Fill them in, or set missing to 'auto'.")
-    if unlabelled.all():
-        key = "a domain label" if table.times is None else "a time and, if there are domains, a label"
+        raise InputError(f"Values are missing in {choice.where}. Fill them in, or set missing to 'auto'.")
+    if not labelled.any():
+        key = "a time and, if there are domains, a label" if choice.has_times else "a domain label"
         raise InputError(f"No row has {key}. Fill them in, or name another column.")
-    if (empty := gaps[~unlabelled].all(axis=0)).any():
-        raise InputError(f"Column {listed(names[empty])} has no values at all. Leave it out.")
-    kept, labels = ~(gaps.any(axis=1) | unlabelled), table.labels[~unlabelled]
-    lost = list(labels[~labels.isin(table.labels[kept])].unique())
-    costly = bool(lost) or kept.sum() < (1 - MOST_DROPPED_SHARE) * len(labels)
-    notes = []
-    if gaps.any() and (missing == "use" or (missing == "auto" and costly)):
-        kept = ~(gaps.all(axis=1) | unlabelled)
-        lost = list(labels[~labels.isin(table.labels[kept])].unique())
-        where = keys if unlabelled.any() else "every column"
-        notes.append(
-            f"Used {gaps[kept].any(axis=1).sum()} incomplete rows of {kept.sum()}: {gaps[kept].mean():.0%} "
-            f"of the cells are missing, in {columns[0]}. Each edge and change is confirmed on the rows that "
-            "have its variables."
-        )
+    empty = list(compress(table.names, gaps[labelled].all(axis=0)))
+    if empty:
+        raise InputError(f"Column {listed(empty)} has no values at all. Leave it out.")
     if kept.sum() < LEAST_ROWS:
-        raise InputError(f"Only {kept.sum()} rows are complete: values are missing in {where}.")
-    if not kept.all():
-        note = f"Dropped {(~kept).sum()} of {len(kept)} rows with missing values in {where}."
-        note += f" No row is left of domain {listed(lost)}." * bool(lost)
-        notes.append(
-            note
-            + " If a blank label marks the controls, fill it in to keep them."
-            * bool(unlabelled.any() and table.times is None)
+        raise InputError(
+            f"Only {kept.sum()} rows are complete, and {LEAST_ROWS} are needed: values are missing in "
+            f"{choice.where}. Fill them in, or leave out the columns with the most gaps."
         )
-    return np.flatnonzero(kept), notes
+    return choice
+
+
+def _lost_domains(table: Table, kept: np.ndarray) -> list[str]:
+    """The labels of the domains with no row in the mask `kept`."""
+    remaining = set(table.labels[kept].unique())
+    return [label for label in table.labels.dropna().unique() if label not in remaining]
 
 
 def complete_traits(values: np.ndarray, counts: np.ndarray) -> None:
-    """Keep constant each column of `values` (columns x rows) that is so in every domain that has it.
+    """Complete, in place, each column that is constant within every domain that measured it.
 
-    Random draws would make it vary. A domain that lacks it takes a value of another, which nothing reads.
+    `values` is (columns, rows), grouped by domain. Imputation would make such a column vary. A domain that
+    never measured it gets the column's least value, which nothing reads.
     """
     starts = np.cumsum(counts) - counts
-    low, high = np.fmin.reduceat(values, starts, axis=1), np.fmax.reduceat(values, starts, axis=1)
+    low = np.fmin.reduceat(values, starts, axis=1)
+    high = np.fmax.reduceat(values, starts, axis=1)
     for column in np.flatnonzero(~(high > low).any(axis=1)):
-        values[column] = np.repeat(np.nan_to_num(low[column], nan=np.fmin.reduce(low[column])), counts)
+        by_domain = np.nan_to_num(low[column], nan=np.fmin.reduce(low[column]))
+        values[column] = np.repeat(by_domain, counts)
 
 
 def never_together(dataset: Dataset) -> np.ndarray:
-    """Mark the pairs with too few shared rows to tell whether they are joined."""
+    """Mark the pairs (variables, variables) that fewer than `LEAST_ROWS_TOGETHER` rows measured together."""
     if dataset.imputed is None:
-        return np.zeros((dataset.size,) * 2, bool)
+        return np.zeros((dataset.size, dataset.size), bool)
     seen = (~dataset.imputed).astype(np.float32)
-    too_few = seen @ seen.T < min(LEAST_ROWS_TOGETHER, dataset.rows) - 0.5
+    too_few = seen @ seen.T < min(LEAST_ROWS_TOGETHER, dataset.rows)
     return too_few & ~np.eye(dataset.size, dtype=bool)

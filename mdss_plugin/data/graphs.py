@@ -13,37 +13,34 @@ from .tetrad import read_graph
 
 
 def as_dag(graph: Any, names: list[str], ignored: Collection[str]) -> np.ndarray:
-    """`as_graph`, which must be acyclic."""
+    """`as_graph`, refusing a cycle or an edge without a direction."""
     dag = as_graph(graph, names, "graph", ignored)
-    if len(both := np.argwhere(dag & dag.T)):
+    both_ways = np.argwhere(dag & dag.T)
+    if len(both_ways):
         raise InputError(
-            f"graph joins {listed(np.array(names)[both[0]])} both ways, which is a cycle or an edge "
+            f"graph joins {listed(np.array(names)[both_ways[0]])} both ways, which is a cycle or an edge "
             "without a direction. Give it one."
         )
-    if (cyclic := on_or_below_cycles(dag) & on_or_below_cycles(dag.T)).any():
-        raise InputError(f"graph has a cycle through {listed(np.array(names)[cyclic])}.")
+    cyclic = on_or_below_cycles(dag) & on_or_below_cycles(dag.T)
+    if cyclic.any():
+        raise InputError(
+            f"graph has a cycle through {listed(np.array(names)[cyclic])}. Remove an edge of it."
+        )
     return dag
 
 
 def as_graph(graph: Any, names: list[str], what: str, ignored: Collection[str] = ()) -> np.ndarray:
-    """Accept a matrix, a table or list of causes and effects, another library's graph, or a Tetrad file.
+    """A boolean matrix over `names`, with ``[i, j]`` for ``i -> j``. `what` names the graph in errors.
 
+    `graph` is a matrix, a table or list of causes and effects, another library's graph, or a Tetrad file.
     The edges from `ignored`, such as a node for the domain, are passed over.
     """
     if isinstance(graph, str | PathLike):
         graph = read_graph(graph, names)
-    elif hasattr(graph, "get_node_names"):  # causal-learn's, in which -1 is a tail
-        ends, nodes = graph.graph, graph.get_node_names()
-        marked = (ends != 0) & ((ends == -1) | (ends.T != -1))
-        numbered = nodes == [f"X{place + 1}" for place in range(len(names))] and not set(nodes) <= set(names)
-        graph = marked if numbered else [(nodes[i], nodes[j]) for i, j in np.argwhere(marked)]
-    elif hasattr(graph, "is_directed"):  # networkx's, or pgmpy's
-        present = [
-            node for node, own in graph.nodes(data=True) if not own.get("lag") and not own.get("is_domain")
-        ]
-        refuse_unknown({*map(str, present)}.difference(ignored), names, what)
-        edges = [(cause, effect) for cause, effect in graph.edges() if cause in present]
-        graph = edges if graph.is_directed() else edges + [pair[::-1] for pair in edges]
+    elif hasattr(graph, "get_node_names"):
+        graph = _from_causal_learn(graph, names)
+    elif hasattr(graph, "is_directed"):
+        graph = _from_networkx(graph, names, what, ignored)
     if isinstance(graph, list | set | tuple) and all(map(_is_pair_of_names, graph)):
         graph = pd.DataFrame(list(graph), columns=["cause", "effect"])
     if isinstance(graph, pd.DataFrame):
@@ -61,11 +58,33 @@ def as_graph(graph: Any, names: list[str], what: str, ignored: Collection[str] =
     return matrix != 0
 
 
+def _from_causal_learn(graph: Any, names: list[str]) -> np.ndarray | list[tuple[str, str]]:
+    """Its edges by name, or a matrix by position if it has causal-learn's default names, X1, X2 and so on."""
+    marks = graph.graph  # [i, j] is the mark at i of the edge between i and j, and -1 is a tail
+    nodes = graph.get_node_names()
+    # An edge without a direction counts both ways.
+    edges = (marks != 0) & ((marks == -1) | (marks.T != -1))
+    if nodes == [f"X{place + 1}" for place in range(len(names))] and not set(nodes) <= set(names):
+        return edges
+    return [(nodes[i], nodes[j]) for i, j in np.argwhere(edges)]
+
+
+def _from_networkx(graph: Any, names: list[str], what: str, ignored: Collection[str]) -> list[tuple]:
+    """The edges of networkx's or pgmpy's graph, less those from our own nodes for the past and the domain."""
+    variables = [
+        node for node, facts in graph.nodes(data=True) if not facts.get("lag") and not facts.get("is_domain")
+    ]
+    refuse_unknown({*map(str, variables)}.difference(ignored), names, what)
+    edges = [(cause, effect) for cause, effect in graph.edges() if cause in variables]
+    return edges if graph.is_directed() else edges + [pair[::-1] for pair in edges]
+
+
 def _is_pair_of_names(row: Any) -> bool:
     return isinstance(row, list | tuple) and len(row) == 2 and any(isinstance(each, str) for each in row)
 
 
 def _from_frame(frame: pd.DataFrame, names: list[str], what: str, ignored: Collection[str]) -> np.ndarray:
+    """A matrix over `names`, from a labelled matrix or from a table with the columns cause and effect."""
     labelled = frame.rename(index=str, columns=str)
     if set(labelled.index) == set(labelled.columns) == set(names):
         return labelled.loc[names, names].to_numpy()

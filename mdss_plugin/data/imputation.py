@@ -1,4 +1,4 @@
-"""Fill the missing cells several times, by data augmentation (Tanner and Wong, JASA 82, 1987)."""
+"""Multiple imputation of the missing cells, by data augmentation (Tanner and Wong, JASA 82, 1987)."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,148 +14,253 @@ from .sampling import Sampling
 #: Sweeps over the columns before the first imputation, and between two. With half of the information missing,
 #: they leave a millionth of the start, and a correlation of 0.03.
 FIRST_SWEEPS, SWEEPS_BETWEEN_IMPUTATIONS = 20, 5
+#: The pooled covariance counts as so many rows per feature in each domain's, which keeps a small one regular.
+PRIOR_ROWS_PER_FEATURE = 5
+#: The pooled variances grow by this share of features / rows: a ridge, for tables with few rows.
+RIDGE = 0.1
+#: An indicator is divided by its sd, but by no less than this, so that a rare level stays on the others'
+#: scale.
+LEAST_INDICATOR_SD = 0.05
 
 
 @dataclass(frozen=True)
 class Gaps:
     """The missing cells, and several random imputations of them."""
 
-    missing: np.ndarray  # variables x rows
+    missing: np.ndarray  # (variables, rows)
     draws: list[np.ndarray]  # for each variable: (imputations, its missing cells)
 
     def of(self, variables: Iterable[int], rows: np.ndarray | slice = slice(None)) -> "Gaps | None":
-        """None if these have no gap."""
+        """The gaps of these variables and rows, or None if they have none."""
         chosen = list(variables)
-        if not (missing := self.missing[chosen][:, rows]).any():
+        missing = self.missing[chosen][:, rows]
+        if not missing.any():
             return None
-        places = (self.missing[chosen].cumsum(axis=1) - 1)[:, rows]
-        return Gaps(
-            missing, [self.draws[v][:, at[gap]] for v, at, gap in zip(chosen, places, missing, strict=True)]
-        )
+        places = (self.missing[chosen].cumsum(axis=1) - 1)[:, rows]  # among each variable's missing cells
+        draws = [self.draws[variable][:, places[i, missing[i]]] for i, variable in enumerate(chosen)]
+        return Gaps(missing, draws)
 
     def rescaled(self, factors: np.ndarray, offsets: np.ndarray) -> "Gaps":
-        return Gaps(self.missing, [d * f + o for d, f, o in zip(self.draws, factors, offsets, strict=True)])
+        """With each variable's draws as ``factor * draw + offset``. Both are (variables,)."""
+        draws = [factors[variable] * cells + offsets[variable] for variable, cells in enumerate(self.draws)]
+        return Gaps(self.missing, draws)
 
 
 @dataclass(frozen=True)
 class _Variable:
-    index: int
-    features: slice  # its rows among all features
-    levels: np.ndarray | None  # (levels, its features): the standardised indicators of each level
+    """A column in the Gaussian model: one feature if it is numeric, and indicators if it is discrete."""
+
+    index: int  # among the columns
+    features: slice  # among all features
+    missing_rows: np.ndarray
+    indicators: np.ndarray | None  # (levels, its features): the features of each level
+
+
+@dataclass(frozen=True)
+class _Gaussians:
+    """The distribution of the features in each domain."""
+
+    means: np.ndarray  # (domains, features)
+    covariances: np.ndarray  # (domains, features, features)
+    precisions: np.ndarray  # their inverses
 
 
 def draw_imputations(
     values: np.ndarray, columns: list[Column], counts: np.ndarray, sampling: Sampling, options: Options
 ) -> list[np.ndarray]:
-    """For each column of `values` (columns x rows, grouped by domain), draws (imputations, its NaN cells).
+    """For each column of `values` (columns, rows), grouped by domain: draws (imputations, its NaN cells).
 
     Columns, rows and domains are first put in an order that their content decides, and each column gets a
     sign and a scale of its own. So the draws do not depend on how the table was laid out.
     """
-    gaps, domains = np.isnan(values), np.repeat(np.arange(len(counts)), counts)
-    centres = np.nanmean(values, axis=1, keepdims=True)
-    scales = np.ptp(np.where(gaps, centres, values), axis=1, keepdims=True)
-    scales[scales == 0] = 1
-    scores = np.where(gaps, 0, (values - centres) / scales)
-    spreads = scores.std(axis=1, keepdims=True) + 1e-9
-    spreads *= np.where((scores**3).sum(axis=1, keepdims=True) < -1e-9, -1, 1)
-    scores, scales = scores / spreads, scales * spreads
-
-    # Content that ignores units: how the column's size goes with that of its row.
-    by_column = np.argsort((scores**2 + gaps) @ (scores**2).sum(axis=0) ** 2, kind="stable")
-    content = np.sqrt(np.arange(2, len(values) + 2)) @ (scores + np.e * gaps)[by_column]
-    content += sampling.weights_within(counts)
-    by_domain = np.argsort(np.bincount(domains, content**2), kind="stable")
-    by_row = np.lexsort((content, np.argsort(by_domain)[domains]))
-
+    gaps = np.isnan(values)
+    scores, centres, scales = _standard_scores(values)
+    by_column, by_domain, by_row = _content_order(scores, gaps, counts, sampling.weights_within(counts))
     discrete = np.array([column.is_discrete for column in columns])
-    table = np.where(discrete[:, None], values, np.where(gaps, np.nan, scores))[by_column][:, by_row]
-    ordered = [columns[index] for index in by_column]
-    drawn = _augment(table, ordered, counts[by_domain], sampling[by_row], options)
+    table = np.where(discrete[:, None] | gaps, values, scores)[by_column][:, by_row]
+    drawn = _augment(table, [columns[i] for i in by_column], counts[by_domain], sampling[by_row], options)
     imputations = []
     for index, place in enumerate(np.argsort(by_column)):
-        draws = drawn[place][:, np.argsort(by_row[gaps[index, by_row]])]
+        missing_rows = by_row[gaps[index, by_row]]
+        draws = drawn[place][:, np.argsort(missing_rows)]
         imputations.append(draws if discrete[index] else centres[index] + scales[index] * draws)
     return imputations
 
 
-def _augment(
-    values: np.ndarray,
-    columns: list[Column],
-    counts: np.ndarray,
-    sampling: Sampling,
-    options: Options,
-) -> list[np.ndarray]:
-    """Draw in turn each domain's means and covariance, and each cell given the rest of its row.
+def _standard_scores(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """``(values - centres) / scales`` with 0 for NaN, and the centres and scales (columns, 1).
 
-    The moments are drawn by the Bayesian bootstrap, so that the imputations differ as much as the data allow.
-    A discrete column enters as indicators, and its level is drawn as in linear discriminant analysis.
+    Each column of `values` (columns, rows) gets a mean of 0, an sd of 1, and a skew that is not negative.
     """
-    gaps, domains = np.isnan(values), np.repeat(np.arange(len(counts)), counts)
+    gaps = np.isnan(values)
+    centres = np.nanmean(values, axis=1, keepdims=True)
+    ranges = np.ptp(np.where(gaps, centres, values), axis=1, keepdims=True)
+    ranges[ranges == 0] = 1
+    scores = np.where(gaps, 0, (values - centres) / ranges)  # so that the powers cannot overflow
+    signs = np.where((scores**2 * scores).sum(axis=1, keepdims=True) < -1e-9, -1, 1)
+    sds = signs * (scores.std(axis=1, keepdims=True) + 1e-9)
+    return scores / sds, centres, ranges * sds
+
+
+def _content_order(
+    scores: np.ndarray, gaps: np.ndarray, counts: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Orders of the columns, the domains and the rows that do not depend on the order in which they came.
+
+    Each sorts by a hash of `scores` and `gaps` (columns, rows) and `weights` (rows,), whose form is
+    arbitrary. The rows stay grouped by domain.
+    """
+    domains = np.repeat(np.arange(len(counts)), counts)
+    column_hashes = (scores**2 + gaps) @ (scores**2).sum(axis=0) ** 2
+    by_column = np.argsort(column_hashes, kind="stable")
+    row_hashes = np.sqrt(np.arange(2, len(scores) + 2)) @ (scores + np.e * gaps)[by_column] + weights
+    by_domain = np.argsort(np.bincount(domains, row_hashes**2), kind="stable")
+    by_row = np.lexsort((row_hashes, np.argsort(by_domain)[domains]))
+    return by_column, by_domain, by_row
+
+
+def _augment(
+    values: np.ndarray, columns: list[Column], counts: np.ndarray, sampling: Sampling, options: Options
+) -> list[np.ndarray]:
+    """A Gibbs sampler: draw each domain's Gaussian, then each missing cell given the rest of its row.
+
+    It overwrites `values` (columns, rows), and returns what `draw_imputations` does. The Gaussians are drawn
+    by Rubin's Bayesian bootstrap, so that the imputations differ as much as the data allow.
+    """
     rng = np.random.default_rng(options.seed)
-    for row, gap in zip(values, gaps, strict=True):
-        row[gap] = rng.choice(row[~gap], gap.sum())
-    variables, features = _features(values, columns)
-    sizes = [variable.features.stop - variable.features.start for variable in variables]
-    seen = np.repeat(np.add.reduceat(~gaps, np.cumsum(counts) - counts, axis=1, dtype=int), sizes, axis=0)
-    weights, kept = sampling.weights_within(counts), []
+    gaps = np.isnan(values)
+    domains = np.repeat(np.arange(len(counts)), counts)
+    for cells, missing in zip(values, gaps, strict=True):
+        cells[missing] = rng.choice(cells[~missing], missing.sum())
+    variables, features = _features(values, gaps, columns)
+    widths = [variable.features.stop - variable.features.start for variable in variables]
+    measured = np.add.reduceat(~gaps, np.cumsum(counts) - counts, axis=1, dtype=int).repeat(widths, axis=0)
+    incomplete = [variable for variable in variables if len(variable.missing_rows)]
+    weights = sampling.weights_within(counts)
+
+    imputations = []
     sweeps = range(FIRST_SWEEPS + SWEEPS_BETWEEN_IMPUTATIONS * (IMPUTATIONS - 1) + 1)
-    for sweep in progress_bar(options.progress, "Filling gaps", "sweeps", sweeps):
+    for sweep in progress_bar(options.progress, "Imputing", "sweeps", sweeps):
         resampled = Sampling(weights * rng.exponential(size=len(weights))).weights_within(counts)
-        means, covariances = _moments(features, resampled, counts, seen)
-        precisions = np.linalg.inv(covariances)
-        for variable in (variable for variable in variables if gaps[variable.index].any()):
-            rows, own = np.flatnonzero(gaps[variable.index]), variable.features
-            at = domains[rows]
-            offsets = features[:, rows].T - means[at]
-            offsets[:, own] = 0
-            pull = np.einsum("rij,rj->ri", precisions[:, own][at], offsets)
-            stiffness = precisions[:, own, own]
-            if variable.levels is None:
-                noise = rng.normal(size=pull.shape) * np.sqrt(stiffness[at, 0])
-                drawn = means[at, own] - (pull - noise) / stiffness[at, 0]
-                features[own, rows], values[variable.index, rows] = drawn.T, drawn[:, 0]
-                continue
-            away = variable.levels - means[:, None, own]  # (domains, levels, features)
-            others = stiffness - np.linalg.inv(covariances[:, own, own])
-            tally = np.zeros(away.shape[:2])
-            np.add.at(tally, (domains, values[variable.index].astype(int)), resampled)
-            prior = np.log(tally + tally.sum(axis=0) / len(domains) + TINY)
-            prior -= np.einsum("kli,kij,klj->kl", away, others, away) / 2
-            logits = prior[at] - np.einsum("rli,ri->rl", away[at], pull)
-            codes = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-            features[own, rows], values[variable.index, rows] = variable.levels[codes].T, codes
+        gaussians = _fit_gaussians(features, resampled, counts, measured)
+        for variable in incomplete:
+            rows = variable.missing_rows
+            if variable.indicators is None:
+                drawn = _draw_numbers(variable, features, domains[rows], gaussians, rng)
+                features[variable.features, rows] = drawn
+            else:
+                priors = _level_counts(values[variable.index], len(variable.indicators), domains, resampled)
+                drawn = _draw_levels(variable, features, domains[rows], gaussians, priors, rng)
+                features[variable.features, rows] = variable.indicators[drawn].T
+            values[variable.index, rows] = drawn
         if sweep >= FIRST_SWEEPS and (sweep - FIRST_SWEEPS) % SWEEPS_BETWEEN_IMPUTATIONS == 0:
-            kept.append(values[gaps])
-    return np.split(np.array(kept), gaps.sum(axis=1).cumsum()[:-1], axis=1)
+            imputations.append(values[gaps])
+    return np.split(np.array(imputations), gaps.sum(axis=1).cumsum()[:-1], axis=1)
 
 
-def _features(values: np.ndarray, columns: list[Column]) -> tuple[list[_Variable], np.ndarray]:
-    variables: list[_Variable] = []
-    blocks = []
-    for index, (row, column) in enumerate(zip(values, columns, strict=True)):
-        start, levels = variables[-1].features.stop if variables else 0, None
+def _features(
+    values: np.ndarray, gaps: np.ndarray, columns: list[Column]
+) -> tuple[list[_Variable], np.ndarray]:
+    """The variables and their features (features, rows), from finite `values` (columns, rows).
+
+    A discrete column gives an indicator of each level but the first, divided by its sd.
+    """
+    variables, blocks = [], []
+    start = 0
+    for index, column in enumerate(columns):
+        indicators = None
+        block = values[[index]]
         if column.is_discrete:
+            codes = values[index].astype(int)
             indicators = np.eye(max(len(column.levels), 2))[:, 1:]
-            levels = indicators / np.maximum(indicators[row.astype(int)].std(axis=0), 0.05)
-        blocks.append(row[None] if levels is None else levels[row.astype(int)].T)
-        variables.append(_Variable(index, slice(start, start + len(blocks[-1])), levels))
+            indicators /= np.maximum(indicators[codes].std(axis=0), LEAST_INDICATOR_SD)
+            block = indicators[codes].T
+        variables.append(
+            _Variable(index, slice(start, start + len(block)), np.flatnonzero(gaps[index]), indicators)
+        )
+        blocks.append(block)
+        start += len(block)
     return variables, np.vstack(blocks)
 
 
-def _moments(
-    features: np.ndarray, weights: np.ndarray, counts: np.ndarray, seen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Means (domains, features) and covariances, shrunk to the pooled one. `seen` counts real cells."""
-    starts, size = np.cumsum(counts) - counts, len(features)
+def _fit_gaussians(
+    features: np.ndarray, weights: np.ndarray, counts: np.ndarray, measured: np.ndarray
+) -> _Gaussians:
+    """Each domain's weighted mean and covariance of `features` (features, rows), shrunk to the pooled one.
+
+    `weights` (rows,) have a mean of 1 in each domain, and `measured` (features, domains) counts the real
+    cells. With n rows and q features, a domain's own covariance gets the weight
+    ``(n - 1) / (n - 1 + PRIOR_ROWS_PER_FEATURE q)``, times the square of its lowest measured share: imputed
+    cells would only echo the earlier draws. A feature that it never measured gets the overall mean.
+    """
+    size = len(features)
+    starts = np.cumsum(counts) - counts
     means = np.add.reduceat(features * weights, starts, axis=1) / counts
-    centred = np.split((features - np.repeat(means, counts, axis=1)) * np.sqrt(weights), starts[1:], axis=1)
-    # Where a domain never measured a variable, nothing in it tells that variable's mean.
-    usual = (means * seen).sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True)
-    scatter = np.array([part @ part.T for part in centred])
-    pooled = scatter.sum(axis=0) / max(counts.sum() - len(counts), 1)
-    pooled += np.diag(size / counts.sum() * pooled.diagonal() / 10 + 1e-9)
-    # Such a domain's own covariance would mostly echo the earlier draws, so it takes the pooled one.
-    own = (counts - 1) / (counts - 1 + 5 * size) * (seen.min(axis=0) / counts) ** 2
-    covariances = pooled + own[:, None, None] * (scatter / np.maximum(counts - 1, 1)[:, None, None] - pooled)
-    return np.where(seen > 0, means, usual).T, covariances
+    deviations = (features - np.repeat(means, counts, axis=1)) * np.sqrt(weights)
+    scatters = np.array([part @ part.T for part in np.split(deviations, starts[1:], axis=1)])
+    pooled = scatters.sum(axis=0) / max(counts.sum() - len(counts), 1)
+    pooled += np.diag(RIDGE * size / counts.sum() * pooled.diagonal() + 1e-9)
+
+    own = scatters / np.maximum(counts - 1, 1)[:, None, None]
+    own_weights = (counts - 1) / (counts - 1 + PRIOR_ROWS_PER_FEATURE * size)
+    own_weights *= (measured.min(axis=0) / counts) ** 2
+    covariances = pooled + own_weights[:, None, None] * (own - pooled)
+    overall_means = (means * measured).sum(axis=1, keepdims=True) / measured.sum(axis=1, keepdims=True)
+    return _Gaussians(np.where(measured > 0, means, overall_means).T, covariances, np.linalg.inv(covariances))
+
+
+def _cross_terms(
+    variable: _Variable, features: np.ndarray, domains: np.ndarray, gaussians: _Gaussians
+) -> np.ndarray:
+    """``P_vo (x_o - mean_o)`` for the variable's missing rows, as (rows, its features).
+
+    P is the precision in each row's domain (`domains`), v the variable's features, and o all the others.
+    """
+    deviations = features[:, variable.missing_rows].T - gaussians.means[domains]
+    deviations[:, variable.features] = 0
+    return np.einsum("rvo,ro->rv", gaussians.precisions[:, variable.features][domains], deviations)
+
+
+def _draw_numbers(
+    variable: _Variable,
+    features: np.ndarray,
+    domains: np.ndarray,
+    gaussians: _Gaussians,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Draw a numeric variable's missing cells (rows,) from ``N(mean_v - cross_terms / P_vv, 1 / P_vv)``."""
+    own = variable.features.start
+    precisions = gaussians.precisions[domains, own, own]
+    cross_terms = _cross_terms(variable, features, domains, gaussians)[:, 0]
+    means = gaussians.means[domains, own] - cross_terms / precisions
+    return means + rng.normal(size=len(means)) / np.sqrt(precisions)
+
+
+def _level_counts(codes: np.ndarray, levels: int, domains: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted rows (domains, levels) of `codes` (rows,), plus one row spread by the overall shares."""
+    cells = domains * levels + codes.astype(int)
+    counts = np.bincount(cells, weights, (domains[-1] + 1) * levels).reshape(-1, levels)
+    return counts + counts.sum(axis=0) / len(codes)
+
+
+def _draw_levels(
+    variable: _Variable,
+    features: np.ndarray,
+    domains: np.ndarray,
+    gaussians: _Gaussians,
+    priors: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Draw a discrete variable's missing codes (rows,), as in linear discriminant analysis.
+
+    A level's chance is proportional to its `priors` (domains, levels), times the Gaussian density of the
+    other features given its indicators. With d the indicators less their mean, P the precision and S the
+    covariance, the log of that density is ``-d' (P_vv - S_vv^-1) d / 2 - d' cross_terms`` plus a constant.
+    """
+    own = variable.features
+    deviations = variable.indicators - gaussians.means[:, None, own]  # (domains, levels, features)
+    curvatures = gaussians.precisions[:, own, own] - np.linalg.inv(gaussians.covariances[:, own, own])
+    intercepts = np.log(priors + TINY) - (deviations @ curvatures * deviations).sum(axis=2) / 2
+    cross_terms = _cross_terms(variable, features, domains, gaussians)
+    logits = intercepts[domains] - np.einsum("rlv,rv->rl", deviations[domains], cross_terms)
+    return (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)  # the Gumbel-max trick

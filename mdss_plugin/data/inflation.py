@@ -1,4 +1,4 @@
-"""How many dependent rows equal one independent row."""
+"""Design effects: how many dependent rows equal one independent row."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,13 @@ from scipy import fft
 
 from ..constants import TINY
 
-#: Autocorrelations are summed over at most this many lags.
+#: Autocorrelations are summed over at most this many lags, which bounds the work on a long series.
 MOST_AUTOCORRELATIONS = 1_000
 
 
 @dataclass(frozen=True)
 class VarianceInflation:
-    """Variance inflation, for means and for covariances."""
+    """The factors by which dependent rows raise the variance of a mean, and that of a covariance."""
 
     mean: float = 1.0
     covariance: float = 1.0
@@ -23,18 +23,23 @@ INDEPENDENT = VarianceInflation()
 
 
 def serial_inflation(values: np.ndarray, groups: np.ndarray) -> VarianceInflation:
-    """Bartlett's, from the autocorrelation within groups, averaged over the variables (variables, rows)."""
+    """Bartlett's factors, ``1 + 2 sum r_k`` for a mean and ``1 + 2 sum r_k^2`` for a covariance.
+
+    `values` is (variables, rows), and each run of `groups` (rows,) is a series. r_k is the autocorrelation at
+    lag k, pooled over series and variables. The sums stop at the first r_k within two standard errors of 0
+    or below, since the rest would add up chance, and at a quarter of the longest series.
+    """
     if not values.size:
         return INDEPENDENT
     scaled = values / (values.std(axis=1, keepdims=True) + TINY)
-    parts = np.split(scaled, np.flatnonzero(np.diff(groups)) + 1, axis=1)
-    lags = int(np.clip(max(part.shape[1] for part in parts) // 4, 2, MOST_AUTOCORRELATIONS))
+    series = np.split(scaled, np.flatnonzero(np.diff(groups)) + 1, axis=1)
+    longest = max(part.shape[1] for part in series)
+    lags = int(np.clip(longest // 4, 2, MOST_AUTOCORRELATIONS))
     products = np.zeros(lags)
-    for part in parts:
+    for part in series:  # by the Wiener-Khinchin theorem, with padding so that no lag wraps round
         length = fft.next_fast_len(part.shape[1] + lags)
         power = abs(fft.rfft(part - part.mean(axis=1, keepdims=True), length)) ** 2
         products += fft.irfft(power.sum(axis=0), length)[:lags]
     correlations = products[1:] / (products[0] + TINY)
-    # Only the first lobe counts, since the rest would add up chance.
-    first_lobe = correlations[np.cumprod(correlations > 2 / np.sqrt(values.size)).astype(bool)]
-    return VarianceInflation(float(1 + 2 * first_lobe.sum()), float(1 + 2 * (first_lobe**2).sum()))
+    significant = correlations[np.logical_and.accumulate(correlations > 2 / np.sqrt(values.size))]
+    return VarianceInflation(float(1 + 2 * significant.sum()), float(1 + 2 * (significant**2).sum()))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import permutations
 from os import PathLike
 from typing import Any
 
@@ -17,6 +16,7 @@ from ..plugins import host_knowledge
 from ..time.rules import lag_of, lagged_rules
 from .dataset import Dataset
 from .gaps import never_together
+from .notes import ONE_TIER
 from .tetrad import read_knowledge
 
 
@@ -49,31 +49,39 @@ class Knowledge:
     targets: Mapping[Any, Sequence[str]] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        for name in ("required", "forbidden", "tiers"):
-            shape = "lists of names" if name == "tiers" else "(cause, effect) pairs"
-            given = getattr(self, name)
-            if not isinstance(given, Iterable):
-                raise InputError(f"{name} must be a list of {shape}, not {given!r}.")
-            groups = list(given)
-            for group in groups:
-                sized = hasattr(group, "__len__") and not isinstance(group, str)
-                if not sized or (name != "tiers" and len(group) != 2):
-                    raise InputError(f"{name} must be a list of {shape}, but it holds {group!r}.")
-            object.__setattr__(self, name, tuple(tuple(map(str, group)) for group in groups))
         if not isinstance(self.targets, Mapping):
             raise InputError(
                 f"targets must map each domain's label to column names, not be {self.targets!r}."
             )
-        object.__setattr__(self, "roots", _names(self.roots))
-        object.__setattr__(
-            self, "targets", {str(label): _names(names) for label, names in self.targets.items()}
-        )
+        as_text = {
+            "required": _name_groups(self.required, "required", are_pairs=True),
+            "forbidden": _name_groups(self.forbidden, "forbidden", are_pairs=True),
+            "tiers": _name_groups(self.tiers, "tiers", are_pairs=False),
+            "roots": _names(self.roots),
+            "targets": {str(label): _names(names) for label, names in self.targets.items()},
+        }
+        for name, value in as_text.items():
+            object.__setattr__(self, name, value)
+
+
+def _name_groups(given: Any, what: str, are_pairs: bool) -> tuple[tuple[str, ...], ...]:
+    """Check that the field `what` is a list of pairs, or of lists, and make their names text."""
+    shape = "(cause, effect) pairs" if are_pairs else "lists of names"
+    if not isinstance(given, Iterable):
+        raise InputError(f"{what} must be a list of {shape}, not {given!r}.")
+    groups = list(given)
+    for group in groups:
+        is_list = hasattr(group, "__len__") and not isinstance(group, str)
+        if not is_list or (are_pairs and len(group) != 2):
+            raise InputError(f"{what} must be a list of {shape}, but it holds {group!r}.")
+    return tuple(tuple(map(str, group)) for group in groups)
 
 
 def _names(given: Any) -> tuple[str, ...]:
-    """One name stands for a list of it."""
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return tuple(map(str, given)) if several else () if given is None else (str(given),)
+    """Names as text. One name stands for a list of it."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return () if given is None else (str(given),)
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,7 @@ class Constraints:
     max_parents: int
 
     def admits(self, child: int, parents: Parents) -> bool:
+        """Whether the parents are few enough, all allowed, and include the required ones."""
         chosen = list(parents)
         return (
             len(parents) <= self.max_parents
@@ -117,6 +126,8 @@ def by_name(knowledge: Any, names: list[str], keys: Sequence[str] = ()) -> Knowl
 
 
 def from_matrices(required: np.ndarray, forbidden: np.ndarray, names: list[str]) -> Knowledge:
+    """Knowledge from two matrices over `names`, with ``[i, j]`` for ``i -> j``. The diagonal is ignored."""
+
     def pairs(matrix: np.ndarray) -> list[tuple[str, str]]:
         return [(names[i], names[j]) for i, j in np.argwhere(matrix) if i != j]
 
@@ -132,68 +143,92 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
             f"The edge {cause!r} -> {effect!r} is required, but also forbidden, against the tiers or into "
             "a root."
         )
-    if (cyclic := on_or_below_cycles(required) & on_or_below_cycles(required.T)).any():
-        raise InputError(f"The required edges form a cycle through {listed(names[cyclic])}.")
-    if max_parents is not None and (crowded := required.sum(axis=0) > max_parents).any():
-        raise InputError(f"{listed(names[crowded])} has more required parents than max_parents allows.")
-    if idle := np.setdiff1d(np.flatnonzero((required | required.T).any(axis=0)), dataset.columns).tolist():
-        raise InputError(f"A required edge involves {listed(names[idle])}, which is constant within domains.")
+    cyclic = on_or_below_cycles(required) & on_or_below_cycles(required.T)
+    if cyclic.any():
+        raise InputError(f"The required edges form a cycle through {listed(names[cyclic])}. Remove one.")
+    if max_parents is not None:
+        crowded = required.sum(axis=0) > max_parents
+        if crowded.any():
+            raise InputError(f"{listed(names[crowded])} has more required parents than max_parents allows.")
+    ends = np.flatnonzero((required | required.T).any(axis=0))
+    constant = np.setdiff1d(ends, dataset.columns)
+    if len(constant):
+        raise InputError(
+            f"A required edge involves {listed(names[constant])}, which is constant within domains and so "
+            "can have no edge. Leave that edge out."
+        )
 
 
 def on_searched_columns(knowledge: Knowledge, dataset: Dataset, given: bool) -> Knowledge:
-    """What is known of a copy holds for its source. A `given` graph loses its edges at constant columns."""
-    copies, searched = dataset.copies, set(dataset.names_of(np.arange(dataset.size)))
-    twins = {name: copy.sources[0] for name, copy in copies.items() if len(copy.sources) == 1}
-    if not copies and not given:
+    """Move what is known of a copy to its source. A `given` graph loses its edges at constant columns."""
+    if not dataset.copies and not given:
         return knowledge
-    idle = set(dataset.names) - searched
-    tiers = [[twins.get(name, name) for name in tier] for tier in knowledge.tiers]
-    for place, tier in enumerate(tiers):  # a set of copies comes where its first member does
-        tier[:] = [name for name in dict.fromkeys(tier) if not any(name in other for other in tiers[:place])]
-    moved = replace(
-        knowledge,
-        required=[pair for pair in knowledge.required if (idle if given else set(copies)).isdisjoint(pair)],
-        tiers=tiers if copies else knowledge.tiers,
-        roots=[twins.get(name, name) for name in knowledge.roots],
-        targets={
-            label: [twins.get(name, name) for name in names] for label, names in knowledge.targets.items()
-        },
+    left_out = set(dataset.copies)
+    if given:
+        left_out = set(dataset.names).difference(dataset.names_of(np.arange(dataset.size)))
+    source_of = {name: copy.sources[0] for name, copy in dataset.copies.items() if len(copy.sources) == 1}
+
+    def sources(names: Sequence[str]) -> list[str]:
+        return [source_of.get(name, name) for name in names]
+
+    tiers: list[list[str]] = []
+    for tier in knowledge.tiers:  # a set of copies comes where its first member does
+        tiers.append(
+            [name for name in dict.fromkeys(sources(tier)) if not any(name in each for each in tiers)]
+        )
+    moved = Knowledge(
+        required=[pair for pair in knowledge.required if left_out.isdisjoint(pair)],
+        forbidden=knowledge.forbidden,
+        tiers=tiers if dataset.copies else knowledge.tiers,
+        roots=sources(knowledge.roots),
+        targets={label: sources(names) for label, names in knowledge.targets.items()},
     )
-    graph, forbidden = nx.DiGraph(moved.required), ruled_out(moved, dataset.names)
+    inherited = [
+        (source, source_of.get(effect, effect))
+        for cause, effect in knowledge.required
+        if cause in dataset.copies or effect in dataset.copies
+        for source in (dataset.copies[cause].sources if cause in dataset.copies else [cause])
+    ]
+    return replace(moved, required=[*moved.required, *_addable(inherited, moved, dataset)])
+
+
+def _addable(edges: list[tuple[str, str]], knowledge: Knowledge, dataset: Dataset) -> list[tuple[str, str]]:
+    """Those `edges` between variables that can be required too, in turn: not forbidden, and with no cycle."""
+    searched = dataset.names_of(np.arange(dataset.size))
+    forbidden = ruled_out(knowledge, dataset.names)
+    graph = nx.DiGraph(knowledge.required)
     graph.add_nodes_from(searched)
-    for cause, effect in (pair for pair in knowledge.required if not set(copies).isdisjoint(pair)):
-        head = twins.get(effect, effect)
-        for tail in searched.intersection(copies[cause].sources if cause in copies else [cause]):
-            allowed = head in searched and not forbidden[dataset.names.index(tail), dataset.names.index(head)]
-            if allowed and not nx.has_path(graph, head, tail):
-                graph.add_edge(tail, head)
-    kept = {*moved.required}
-    return replace(
-        moved, required=[*moved.required, *sorted(edge for edge in graph.edges if edge not in kept)]
-    )
+    for cause, effect in edges:
+        if cause not in searched or effect not in searched:
+            continue
+        is_forbidden = forbidden[dataset.names.index(cause), dataset.names.index(effect)]
+        if not is_forbidden and not nx.has_path(graph, effect, cause):
+            graph.add_edge(cause, effect)
+    return sorted(set(graph.edges).difference(knowledge.required))
 
 
 def in_periods(
     knowledge: Knowledge, reference: str | None, domains: pd.DataFrame, names: list[str]
 ) -> tuple[Knowledge, str | None]:
-    """Check the labels. A domain that time has cut stands for all its periods or, as reference, its first."""
+    """Check the domain labels of the targets and of `reference`, and turn them into those of periods.
+
+    A domain that time has cut stands for all its periods or, as the reference, for its first.
+    """
     periods = {label: [label] for label in domains["domain"]}
-    periods |= domains[domains["unit"] != domains["domain"]].groupby("unit")["domain"].agg(list).to_dict()
+    cut = domains[domains["unit"] != domains["domain"]]
+    periods |= cut.groupby("unit")["domain"].agg(list).to_dict()
     refuse_unknown(knowledge.targets, list(periods), "targets", "domains")
     refuse_unknown((name for some in knowledge.targets.values() for name in some), names, "targets")
-    refuse_unknown([] if reference is None else [reference], list(periods), "reference", "domains")
+    if reference is not None:
+        refuse_unknown([reference], list(periods), "reference", "domains")
+        reference = periods[reference][0]
     targets = {period: some for label, some in knowledge.targets.items() for period in periods[label]}
-    return replace(knowledge, targets=targets), None if reference is None else periods[reference][0]
+    return replace(knowledge, targets=targets), reference
 
 
 def idle_tier(knowledge: Knowledge) -> list[str]:
     """A note, if there is only one tier."""
-    if len([tier for tier in knowledge.tiers if tier]) != 1:
-        return []
-    return [
-        "One tier alone restricts nothing, since columns in no tier are free. If nothing causes these "
-        "variables, name them as roots (--root)."
-    ]
+    return [ONE_TIER] if sum(map(bool, knowledge.tiers)) == 1 else []
 
 
 def targets_in(dataset: Dataset, knowledge: Knowledge | None) -> np.ndarray:
@@ -207,6 +242,7 @@ def targets_in(dataset: Dataset, knowledge: Knowledge | None) -> np.ndarray:
 
 
 def constraints_on(dataset: Dataset, knowledge: Knowledge, max_parents: int | None) -> Constraints:
+    """Allow an edge unless it is ruled out, reverses a required one, or joins a pair not seen together."""
     required, forbidden = map(dataset.searched, _matrices(knowledge, dataset.names))
     allowed = ~(forbidden | required.T | np.eye(dataset.size, dtype=bool))
     allowed &= ~never_together(dataset) | required
@@ -214,42 +250,46 @@ def constraints_on(dataset: Dataset, knowledge: Knowledge, max_parents: int | No
 
 
 def check_lagged(knowledge: Knowledge, names: list[str], options: Options) -> None:
+    """Refuse rules on earlier values, such as "mood:1", that conflict or that the options cannot serve."""
     required, forbidden = lagged_rules(knowledge, names)
     for rule in sorted(required | forbidden):
-        edge = f"The edge '{names[rule[0]]}:{rule[1]}' -> {names[rule[2]]!r}"
+        cause, lag, effect = rule
+        edge = f"The edge '{names[cause]}:{lag}' -> {names[effect]!r}"
         if rule in required & forbidden:
             raise InputError(f"{edge} is both required and forbidden.")
-        if not options.in_time or (rule in required and rule[1] > options.lags):
-            raise InputError(f"{edge} needs rows in time, and lags={rule[1]} (--lags {rule[1]}) or more.")
+        if not options.in_time or (rule in required and lag > options.lags):
+            raise InputError(f"{edge} needs rows in time, and lags={lag} (--lags {lag}) or more.")
 
 
 def ruled_out(knowledge: Knowledge, names: list[str]) -> np.ndarray:
-    """The edges within one step that bans, tiers and roots exclude."""
+    """The forbidden matrix of `_matrices`."""
     return _matrices(knowledge, names)[1]
 
 
 def _matrices(knowledge: Knowledge, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The required edges, and those that bans, tiers and roots exclude, as boolean matrices over `names`.
+
+    Rules on earlier values, such as "mood:1", are left out.
+    """
     position = {name: index for index, name in enumerate(names)}
-    present = [
-        [
-            (cause, effect)
-            for cause, effect in edges
-            if not (effect in position and cause not in position and lag_of(cause, names))
-        ]
-        for edges in (knowledge.required, knowledge.forbidden)
-    ]
-    groups = [*present[0], *present[1], *knowledge.tiers, knowledge.roots]
-    refuse_unknown((name for group in groups for name in group), names, "The knowledge")
+
+    def positions(group: Sequence[str]) -> list[int]:
+        refuse_unknown([name for name in group if name not in position], names, "The knowledge")
+        return [position[name] for name in group]
+
     required, forbidden = np.zeros((2, len(names), len(names)), bool)
-    for matrix, edges in zip((required, forbidden), present, strict=True):
-        for cause, effect in edges:
-            matrix[position[cause], position[effect]] = True
-    forbidden[:, [position[name] for name in knowledge.roots]] = True
-    for (rank, tier), (other_rank, other) in permutations(enumerate(knowledge.tiers), 2):
-        if twice := sorted(set(tier) & set(other)):
-            raise InputError(f"{listed(twice)} is in more than one tier.")
-        if rank > other_rank:
-            forbidden[np.ix_([position[name] for name in tier], [position[name] for name in other])] = True
+    for matrix, edges in (required, knowledge.required), (forbidden, knowledge.forbidden):
+        unlagged = [(a, b) for a, b in edges if a in position or b not in position or not lag_of(a, names)]
+        ends = positions([name for pair in unlagged for name in pair])
+        matrix[ends[::2], ends[1::2]] = True
+    forbidden[:, positions(knowledge.roots)] = True
+    earlier: list[str] = []
+    for tier in knowledge.tiers:
+        forbidden[np.ix_(positions(tier), positions(earlier))] = True
+        twice = sorted(set(tier).intersection(earlier))
+        if twice:
+            raise InputError(f"{listed(twice)} is in more than one tier. Keep it in one.")
+        earlier += tier
     return required, forbidden
 
 

@@ -1,101 +1,164 @@
-"""What a user should be told about a data set before trusting a search on it."""
+"""The wording of what a user should be told about the data before trusting a search on them."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from ..constants import RESIDUAL_ROWS, TINY
 from ..errors import listed
-from ..groups import centred
 from ..options import Options
-from . import shares
+from . import diagnostics
+from .copies import Copy
 from .dataset import Dataset
-from .gaps import never_together
+from .gaps import RowChoice, never_together
+from .shares import shares_of_a_whole
 
+#: From here rows are plainly not independent: the variance of a mean is then more than doubled.
 PLAIN_AUTOCORRELATION = 0.4
+#: With fewer rows for each variable, chance alone gives some strong partial correlations.
 FEW_ROWS_PER_VARIABLE = 3
-ROWS_INSPECTED, MOST_COMPARED = 50_000, 30  # rows and columns
 #: With this share of repeats, chance gains about a third more than it should.
 MANY_REPEATS = 0.15
-#: Where chance leaves fewer distinct rows than this, strong edges alone would make many repeats.
-ALL_BUT_UNIQUE = 0.95
+
+SET_ASIDE = "Set aside"  # how the note on outliers starts, in saved results too
+ONE_TIER = (
+    "One tier alone restricts nothing, since columns in no tier are free. If nothing causes these "
+    "variables, name them as roots (--root)."
+)
+ON_SHARES = (
+    "One cannot rise unless others fall, which gives false edges, also if one is left out. Multiply each by "
+    "the row's total amount. Without it, take the log of each one's ratio to one of them, and set "
+    "hidden=True (--hidden)."
+)
 
 
-def _lag_one_autocorrelation(dataset: Dataset) -> float:
-    """The mean over variables, within domains, from the first rows of the data."""
-    lagged, squares = np.zeros(dataset.size), np.full(dataset.size, 1e-12)
-    for block in dataset.blocks:
-        if block.start < ROWS_INSPECTED:
-            part = dataset.values[:, block][:, :ROWS_INSPECTED]
-            part = part - part.mean(axis=1, keepdims=True)
-            lagged += (part[:, 1:] * part[:, :-1]).sum(axis=1)
-            squares += (part**2).sum(axis=1)
-    return float((lagged / squares).sum() / max(dataset.size, 1))
+def on_code(code: float, columns: list[str], is_gap: bool) -> str:
+    finding = f"The value {code:.10g} recurs far from all others in column {listed(columns)}."
+    if is_gap:
+        return (
+            f"{finding} It is read as missing. If it is a real value, give the column the kind 'numeric' "
+            "(--numeric)."
+        )
+    return f"{finding} It is kept as a number. If it stands for a missing value, make it NaN (--na-values)."
 
 
-def _twins_within_domains(dataset: Dataset) -> list[str]:
-    """The columns with a correlation of 1 or -1 within domains, on rows taken evenly from all."""
-    rows = slice(None, None, dataset.rows // RESIDUAL_ROWS + 1)
-    within = centred(dataset.values[:, rows], dataset.domain_of_row[rows])
-    within /= np.linalg.norm(within, axis=1, keepdims=True) + TINY
-    correlations = within @ within.T
-    pairs = np.argwhere(np.triu(abs(abs(correlations) - 1) < 1e-9, 1))
-    return [dataset.names[i] for i in np.unique(dataset.columns[pairs])]
+def on_zero_weights(rows: int, kept: int) -> list[str]:
+    return [f"Dropped {rows - kept} of {rows} rows with a weight of 0."] if kept < rows else []
 
 
-def _repeated_share(dataset: Dataset) -> float:
-    """The share of rows that equal another, beyond what columns shuffled one by one would give by chance."""
-    if dataset.discrete.all() or dataset.sampling.clusters is not None or dataset.time_order:
-        return 0.0
-    values, rng = dataset.values[:MOST_COMPARED, :ROWS_INSPECTED], np.random.default_rng(0)
-    mixing = rng.normal(size=(len(values), 1))
-    real, by_chance = (
-        len(np.unique((mixing * each).sum(axis=0))) for each in (values, rng.permuted(values, axis=1))
-    )
-    return (by_chance - real) / values.shape[1] if by_chance > ALL_BUT_UNIQUE * values.shape[1] else 0.0
-
-
-def notes_on(dataset: Dataset, options: Options) -> list[str]:
+def on_missing_values(choice: RowChoice) -> list[str]:
     notes = []
-    own = [place for place, name in enumerate(dataset.names) if name not in dataset.copies]
-    left_out = np.setdiff1d(own, dataset.columns)
-    if constant := [dataset.names[i] for i in np.setdiff1d(left_out, dataset.domain_level)]:
+    used = len(choice.rows)
+    if choice.imputes:
+        notes.append(
+            f"Used {choice.incomplete_rows} incomplete rows of {used}: {choice.missing_share:.0%} of the "
+            f"cells are missing, in column {listed(choice.columns)}. They are imputed for the search, "
+            f"and each "
+            "edge and change is confirmed on the rows that have its variables."
+        )
+    if choice.dropped_rows:
+        total = used + choice.dropped_rows
+        note = f"Dropped {choice.dropped_rows} of {total} rows with missing values in {choice.where}."
+        if choice.lost_domains:
+            note += f" No row is left of domain {listed(choice.lost_domains)}."
+        if choice.lacks_keys and not choice.has_times:
+            note += " If a blank label marks the controls, fill it in to keep them."
+        notes.append(note)
+    return notes
+
+
+def on_copies(copies: Mapping[str, Copy]) -> list[str]:
+    if not copies:
+        return []
+    pairs = listed(f"{name} of {' and '.join(copy.sources)}" for name, copy in copies.items())
+    note = (
+        f"Some columns are exact copies, multiples or sums of others: {pairs}. The data cannot tell a copy "
+        "from its source, so the graph has only the sources. Every name can still be asked about."
+    )
+    if any(copy.is_constant_sum for copy in copies.values()):
+        note += (
+            " Columns with a constant sum (closure) get edges from that sum alone. If they mark the "
+            "levels of "
+            f"one variable, merge them into one column of text. If they are shares: {ON_SHARES}"
+        )
+    return [note]
+
+
+def on_outliers(rows: np.ndarray, columns: list[str], too_many: bool, set_aside: bool) -> list[str]:
+    """`rows` marks those with an outlier in one of the `columns`."""
+    if not columns:
+        return []
+    finding = f"{rows.sum()} of {len(rows)} rows with gross outliers in column {listed(columns)}"
+    if set_aside:
+        return [
+            f"{SET_ASIDE} {finding} for the graph and its weights. Effects, suspects and attributions still "
+            "use those rows."
+        ]
+    if too_many:
+        return [f"Kept {finding}: too many to set aside, and enough to distort the graph. Check them."]
+    return [
+        f"Kept {finding}, which can distort the graph. Check them, or use model 'auto' to set them aside."
+    ]
+
+
+def on_dataset(dataset: Dataset, options: Options) -> list[str]:
+    return _on_columns(dataset) + _on_rows(dataset, options)
+
+
+def _on_columns(dataset: Dataset) -> list[str]:
+    notes = []
+    varying = {*dataset.columns, *dataset.domain_level}
+    constant = [
+        n for place, n in enumerate(dataset.names) if place not in varying and n not in dataset.copies
+    ]
+    if constant:
         notes.append(f"Column {listed(constant)} is constant, and stays as an isolated node.")
-    if domain_level := [dataset.names[i] for i in dataset.domain_level]:
+    domain_level = [dataset.names[place] for place in dataset.domain_level]
+    if domain_level:
         notes.append(
             f"Column {listed(domain_level)} is constant within each domain, so its effects cannot be told "
             "from the domain's. It stays as an isolated, changing node."
         )
-    if twins := _twins_within_domains(dataset):
+    collinear = diagnostics.collinear_within_domains(dataset)
+    if collinear:
         notes.append(
-            f"Columns {listed(twins)} are exact functions of each other within every domain, like two "
+            f"Columns {listed(collinear)} are exact functions of each other within every domain, like two "
             "row counters, so their effects are hard to tell apart. Consider leaving one out."
         )
-    if parts := shares.shares_of_a_whole(dataset):
-        notes.append(f"Columns {listed(parts)} are shares of a constant sum (closure). {shares.ADVICE}")
-    if (share := _repeated_share(dataset)) > MANY_REPEATS:
+    shares = shares_of_a_whole(dataset)
+    if shares:
+        notes.append(f"Columns {listed(shares)} are shares of a constant sum (closure). {ON_SHARES}")
+    return notes
+
+
+def _on_rows(dataset: Dataset, options: Options) -> list[str]:
+    notes = []
+    repeated = diagnostics.repeated_share(dataset)
+    if repeated > MANY_REPEATS:
         notes.append(
-            f"{share:.0%} of the rows repeat another row, which makes chance look like evidence. Remove the "
-            "repeats or, if they are real, give each set one label in clusters= (--clusters)."
+            f"{repeated:.0%} of the rows repeat another row, which makes chance look like evidence. Remove "
+            "the repeats or, if they are real, give each set one label in clusters= (--clusters)."
         )
-    if single := [dataset.labels[i] for i in np.flatnonzero(dataset.counts == 1)]:
+    single = [dataset.labels[domain] for domain in np.flatnonzero(dataset.counts == 1)]
+    if single:
         notes.append(f"Domain {listed(single)} has one row only. If that is a total or a slip, remove it.")
     if dataset.rows < FEW_ROWS_PER_VARIABLE * dataset.size:
         notes.append(f"{dataset.rows} rows are few for {dataset.size} variables: some edges may be chance.")
-    if pairs := np.argwhere(np.triu(never_together(dataset))).tolist():
-        shown = listed(" with ".join(dataset.names_of(np.array(pair))) for pair in pairs)
+    apart = [" with ".join(dataset.names_of(pair)) for pair in np.argwhere(np.triu(never_together(dataset)))]
+    if apart:
         notes.append(
-            f"These pairs were never, or hardly ever, seen together, so no edge can join them: {shown}."
+            f"These pairs were never, or hardly ever, seen together, so no edge can join them: "
+            f"{listed(apart)}."
         )
     if len(dataset.counts) == 1 and options.time is None and dataset.labels != [""]:
         notes.append("There is one domain only, so this is a single-domain search and nothing can change.")
-    if (
-        options.time_order is None
-        and not options.in_time
-        and (lag_one := _lag_one_autocorrelation(dataset))
-        > max(PLAIN_AUTOCORRELATION, 4 / np.sqrt(dataset.rows))
-    ):
-        notes.append(
-            f"Neighbouring rows are alike (autocorrelation {lag_one:.2f}), which adds false edges if they "
-            "are a time series. Then give their times as time= (--time), or set time_order=True "
-            "(--time-order); if they are merely sorted, set time_order=False (--no-time-order)."
-        )
+    if options.time_order is None and not options.in_time:
+        autocorrelation = diagnostics.lag_one_autocorrelation(dataset)
+        standard_error = 1 / np.sqrt(dataset.rows)  # for independent rows
+        if autocorrelation > max(PLAIN_AUTOCORRELATION, 4 * standard_error):
+            notes.append(
+                f"Neighbouring rows are alike (autocorrelation {autocorrelation:.2f}), which adds false "
+                f"edges "
+                "if they are a time series. Then give their times as time= (--time), or set time_order=True "
+                "(--time-order); if they are merely sorted, set time_order=False (--no-time-order)."
+            )
     return notes

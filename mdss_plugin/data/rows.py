@@ -1,15 +1,14 @@
 """The rows that a result keeps in memory, from which its effects are estimated."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..groups import blocks_of
 from ..time.timeline import Timeline, timeline_of
 from .columns import Column
 from .tables import Table
@@ -48,7 +47,7 @@ class Rows:
 
     @cached_property
     def units(self) -> np.ndarray:
-        """Places in `unit_labels`."""
+        """Each row's place in `unit_labels`. A unit is a domain as the user gave it."""
         return self._labelled[0][self._places]
 
     @property
@@ -57,19 +56,19 @@ class Rows:
 
     @cached_property
     def domains(self) -> np.ndarray:
-        """Places in `labels`, or -1 where the result lacks that domain."""
+        """Each row's place in `labels`, or -1 where the result lacks its domain."""
         if self.table.times is None:
             return pd.Index(self.labels).get_indexer(self.unit_labels)[self.units]
-        periods, domains = self.periods[self.periods["domain"].isin(self.labels)], np.full(len(self), -1)
-        times, bounds = (
-            self._times[self._places],
-            np.searchsorted(self.units, range(len(self.unit_labels) + 1)),
-        )
-        places, starts = periods.groupby("unit").indices, periods["start"].to_numpy()
-        for unit, label in enumerate(self.unit_labels):
-            if label in places:
-                own = slice(bounds[unit], bounds[unit + 1])
-                domains[own] = places[label][np.searchsorted(starts[places[label]][1:], times[own], "right")]
+        periods = self.periods[self.periods["domain"].isin(self.labels)]
+        periods_of_unit = periods.groupby("unit").indices
+        starts = periods["start"].to_numpy()
+        times = self._times[self._places]
+        domains = np.full(len(self), -1)
+        blocks = blocks_of(np.bincount(self.units, minlength=len(self.unit_labels)))
+        for label, block in zip(self.unit_labels, blocks, strict=True):
+            if label in periods_of_unit:
+                own = periods_of_unit[label]
+                domains[block] = own[np.searchsorted(starts[own][1:], times[block], "right")]
         return domains
 
     @cached_property
@@ -86,58 +85,75 @@ class Rows:
         return self.table.sampling[self._places].clusters
 
     def varies(self, name: str) -> bool:
-        """Within some unit."""
-        return bool(
-            pd.Series(self.values(name)).groupby(self.units).agg(["min", "max"]).eval("max > min").any()
-        )
+        """Whether the column has two different values within some unit."""
+        by_unit = pd.Series(self.values(name)).groupby(self.units)
+        return bool((by_unit.max() > by_unit.min()).any())
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash that ignores the order of rows and columns, and the digits that a text file may lose."""
-        labels = pd.Series(self.unit_labels).rank().to_numpy()[self.units]
-        parts: Iterable[np.ndarray] = [
-            labels,
-            self.weights,
-            self.timeline.steps if self.table.times is not None else labels,
-            labels if self.clusters is None else np.bincount(self.clusters)[self.clusters],
-        ]
-        mixed = np.zeros(len(self), np.uint64)
-        for cells in chain(parts, map(self.values, sorted(self.columns))):
-            mantissas, exponents = np.frexp(np.nan_to_num(cells + 0.0, nan=np.pi))
-            for part in mantissas.astype(np.float32).view(np.uint32), exponents:
-                mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + part.astype(
-                    np.uint64
-                )
-        return sha256(np.sort(mixed).astype("<u8").tobytes()).hexdigest()
+        """A hash that ignores the order of rows and columns, and the digits that a text file may lose.
+
+        Saved results hold it, so it must not change.
+        """
+        label_ranks = pd.Series(self.unit_labels).rank().to_numpy()[self.units]
+        steps = label_ranks if self.table.times is None else self.timeline.steps
+        cluster_sizes = label_ranks if self.clusters is None else np.bincount(self.clusters)[self.clusters]
+        row_hashes = np.zeros(len(self), np.uint64)
+        for cells in label_ranks, self.weights, steps, cluster_sizes:
+            _mix_into(row_hashes, cells)
+        for name in sorted(self.columns):
+            _mix_into(row_hashes, self.values(name))
+        return sha256(np.sort(row_hashes).astype("<u8").tobytes()).hexdigest()
 
     def _cells(self, name: str) -> np.ndarray:
         return self.table.values[:, self.table.names.index(name)]
 
     @cached_property
     def _labelled(self) -> tuple[np.ndarray, list[str]]:
+        """The unit of each of the table's rows, or -1 without a label, and the units' labels."""
         codes, found = pd.factorize(self.table.labels)
         return codes, [str(label) for label in found]
 
     @cached_property
     def _times(self) -> np.ndarray:
-        """Without given times, rows count on within their unit."""
-        if self.table.times is not None:
-            return self.table.times.to_numpy()
-        places = pd.Series(range(len(self.table.labels))).groupby(self._labelled[0])
-        return (places.transform("first") + places.cumcount()).to_numpy()
+        return times_of(self.table)
 
     @cached_property
     def _places(self) -> np.ndarray:
-        """In `table`."""
+        """The positions of these rows in `table`."""
         units = self._labelled[0]
         kept = units >= 0
-        for name in self.columns if self.complete_only else ():
-            kept &= ~np.isnan(self._cells(name))
+        if self.complete_only:
+            kept &= ~np.isnan(self.table.values).any(axis=1)
         places = np.flatnonzero(kept)
         return places[np.lexsort((self._times[places], units[places]))] if self.in_time else places
 
 
+def _mix_into(hashes: np.ndarray, cells: np.ndarray) -> None:
+    """Update the 64-bit `hashes` (rows,) with each cell's exponent and its mantissa in single precision."""
+    numbers = cells + 0.0  # a copy, in which -0.0 is 0.0
+    if not np.isfinite(numbers).all():
+        numbers = np.nan_to_num(numbers, nan=np.pi)
+    mantissas, exponents = np.frexp(numbers)
+    for part in mantissas.astype(np.float32).view(np.uint32), exponents:
+        hashes ^= hashes >> np.uint64(29)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
+        hashes += part.astype(np.uint64)
+
+
+def times_of(table: Table) -> np.ndarray:
+    """Each row's time. Without given ones, a domain's rows count on from the position of its first.
+
+    All the table's rows count, so one that is dropped later leaves a gap in time.
+    """
+    if table.times is not None:
+        return table.times.to_numpy()
+    units, _ = pd.factorize(table.labels)
+    positions = pd.Series(range(len(units))).groupby(units)
+    return (positions.transform("first") + positions.cumcount()).to_numpy()
+
+
 def kept_rows(table: Table, options: dict[str, Any], labels: list[str], periods: pd.DataFrame) -> Rows:
-    """`options` are a result's."""
+    """The rows of `table` for a result with these `options`, domain `labels` and `periods`."""
     in_time = any(options.get(name) for name in ("time", "time_order", "lags"))
     return Rows(table.weighted_rows(), labels, periods, in_time, options["missing"] == "drop")

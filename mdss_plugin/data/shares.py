@@ -1,55 +1,65 @@
-"""Shares of a whole, which are dependent whatever causes them."""
+"""Shares of a whole (compositional data), which are dependent whatever causes them."""
 
 import numpy as np
 
 from ..constants import TINY
 from .dataset import Dataset
 
-#: A total that varies by under this share of what independent parts would give is a rounded constant.
+#: A total whose sd is under this share of what independent parts would give is a rounded constant.
 MOST_SLACK = 0.1
-#: With a share left out the others only stay under 1. Independent columns would pass it in so many rows.
-LEAST_EXCESS_SHARE = 0.05
-MOST_ROWS, TRIED_DIRECTIONS = 2_000, 3
-ADVICE = (
-    "One cannot rise unless others fall, which gives false edges, also if one is left out. Multiply each by "
-    "the row's total amount. Without it, take the log of each one's ratio to one of them, and set "
-    "hidden=True (--hidden)."
-)
+#: With a share left out, the others' sum only stays under 1. Rounding may take it this far.
+ROUNDED_ONE = 1.01
+#: That counts if independent columns would pass 1 in this share of the rows, and in this many of them.
+LEAST_EXCESS_SHARE, LEAST_EXCESS_ROWS = 0.05, 10
+#: A constant sum holds in every row, so some of them are enough.
+MOST_ROWS = 2_000
+#: Other columns may be nearly collinear too, so the sum need not be the very last principal component.
+TRIED_COMPONENTS = 3
 
 
 def shares_of_a_whole(dataset: Dataset) -> list[str]:
-    """The names of three or more columns that are never negative, and add up to a constant."""
+    """The names of three or more numeric columns, never negative, that add up to a constant or at most 1."""
     rows: np.ndarray = np.arange(0, dataset.rows, -(-dataset.rows // MOST_ROWS))
-    rows = rows if dataset.imputed is None else rows[~dataset.imputed[:, rows].any(axis=0)]
-    own = {v: dataset.column(v).in_own_units(dataset.unscaled(v, rows)) for v in range(dataset.size)}
-    variables = np.array(
-        [v for v, x in own.items() if not dataset.discrete[v] and (x > -1e-9 * dataset.scales[v]).all()], int
-    )
-    if len(variables) < 3 or len(rows) < 2 * len(variables):
+    if dataset.imputed is not None:
+        rows = rows[~dataset.imputed[:, rows].any(axis=0)]
+    candidates = {}
+    for variable in np.flatnonzero(~dataset.discrete):
+        cells = dataset.column(variable).in_own_units(dataset.unscaled(variable, rows))
+        if (cells > -1e-9 * dataset.scales[variable]).all():  # 0 may come back with a rounding error
+            candidates[variable] = cells
+    if len(candidates) < 3 or len(rows) < 2 * len(candidates):
         return []
-    values = np.array([own[variable] for variable in variables])
-    return dataset.names_of(variables[max(_closed(values), _bounded(values), key=np.sum)])
+    values = np.array(list(candidates.values()))
+    parts = max(_with_constant_sum(values), _with_sum_below_one(values), key=np.sum)
+    return dataset.names_of(np.array(list(candidates))[parts])
 
 
-def _closed(values: np.ndarray) -> np.ndarray:
-    """In a direction with next to no variance, the parts of a whole have equal weights."""
+def _with_constant_sum(values: np.ndarray) -> np.ndarray:
+    """Mark three or more columns of `values` (columns, rows) whose sum is nearly constant, or none.
+
+    They have equal weights, in the data's units, in one of the last principal components.
+    """
     values = values / (abs(values).max() + TINY)
     sds = values.std(axis=1) + TINY**0.25
     scores = (values - values.mean(axis=1, keepdims=True)) / sds[:, None]
-    for direction in np.linalg.eigh(scores @ scores.T)[1].T[:TRIED_DIRECTIONS]:
-        weights = direction / sds
-        parts = abs(weights / weights[abs(direction).argmax()] - 1) < MOST_SLACK
-        if parts.sum() > 2 and values[parts].sum(axis=0).std() < MOST_SLACK * np.linalg.norm(sds[parts]):
+    _, components = np.linalg.eigh(scores @ scores.T)
+    for component in components.T[:TRIED_COMPONENTS]:
+        weights = component / sds
+        parts = abs(weights / weights[abs(component).argmax()] - 1) < MOST_SLACK
+        sd_if_independent = np.linalg.norm(sds[parts])
+        if parts.sum() > 2 and values[parts].sum(axis=0).std() < MOST_SLACK * sd_if_independent:
             return parts
     return np.zeros(len(values), bool)
 
 
-def _bounded(values: np.ndarray) -> np.ndarray:
+def _with_sum_below_one(values: np.ndarray) -> np.ndarray:
+    """Mark the columns of `values` (columns, rows) that never exceed 1, if their sum never does either.
+
+    There must be three or more, and their sum must often exceed 1 once each is shuffled on its own.
+    """
     parts = values.max(axis=1) <= 1
-    real, shuffled = (
-        each.sum(axis=0) > 1.01
-        for each in (values[parts], np.random.default_rng(0).permuted(values[parts], axis=1))
-    )
-    return parts & (
-        parts.sum() > 2 and not real.any() and shuffled.sum() > max(LEAST_EXCESS_SHARE * len(real), 10)
-    )
+    if parts.sum() < 3 or values[parts].sum(axis=0).max() > ROUNDED_ONE:
+        return np.zeros(len(values), bool)
+    shuffled = np.random.default_rng(0).permuted(values[parts], axis=1)
+    excess_rows = (shuffled.sum(axis=0) > ROUNDED_ONE).sum()
+    return parts & (excess_rows > max(LEAST_EXCESS_SHARE * values.shape[1], LEAST_EXCESS_ROWS))

@@ -1,7 +1,10 @@
 """From a table's columns to a `Dataset`: find those that vary, scale them, and put them in order."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from ..groups import blocks_of
 from .columns import Column, Context
 from .dataset import Dataset
 from .imputation import Gaps
@@ -15,6 +18,40 @@ FLOAT_ROUNDING = 4 * np.finfo(float).eps
 HASH_FACTOR = 37  # any would do that scrambles the order, and does not blow up rounding
 
 
+class WithinMoments(NamedTuple):
+    mean: float  # over all rows
+    sd: float  # around each domain's mean
+    kurtosis: float  # likewise; 3 for a Gaussian, and 0 for a constant
+
+
+def moments_within(column: np.ndarray, counts: np.ndarray) -> WithinMoments:
+    """The moments of a finite `column` (rows,), grouped by domain into positive `counts` (domains,).
+
+    With d the deviations from the domains' means, sd^2 = mean(d^2) and kurtosis = mean(d^4) / sd^4.
+    """
+    sums = np.add.reduceat(column, np.cumsum(counts) - counts)
+    mean = sums.sum() / len(column)
+    squares = np.repeat(sums / counts, counts)  # one array serves every step, for speed on many rows
+    squares -= column
+    largest = max(squares.max(), -squares.min())
+    if not largest:
+        return WithinMoments(mean, 0.0, 0.0)
+    squares /= largest  # so that the powers neither overflow nor vanish
+    squares *= squares
+    variance = squares.mean()
+    return WithinMoments(mean, np.sqrt(variance) * largest, squares @ squares / len(column) / variance**2)
+
+
+def varies_within(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Mark the columns of `values` (columns, rows) that have two values in some domain. NaN is no value."""
+    blocks = blocks_of(counts)
+
+    def varies(cells: np.ndarray) -> bool:
+        return any(np.fmax.reduce(cells[block]) > np.fmin.reduce(cells[block]) for block in blocks)
+
+    return np.array([varies(cells) for cells in values], bool)
+
+
 def standardise(
     described: list[Column],
     labels: list[str],
@@ -23,44 +60,36 @@ def standardise(
     time_order: bool,
     gaps: Gaps | None = None,
 ) -> Dataset:
-    """Build a data set from finite `values` (variables x rows, grouped by domain), which it overwrites."""
+    """Build a data set from finite `values` (columns, rows), grouped by domain, which it overwrites.
+
+    Each column that varies within domains gets a mean of 0, and a variance of 1 within domains.
+    """
     starts = np.cumsum(counts) - counts
-    low, high = np.minimum.reduceat(values, starts, axis=1), np.maximum.reduceat(values, starts, axis=1)
-    widths, spans = high - low, high.max(axis=1) - low.min(axis=1)
-    noise = FLOAT_ROUNDING * np.maximum(abs(low), abs(high))
-    # Judged by the median domain, so that one wild value does not make all the others look constant.
-    flat = widths <= np.maximum(noise, LEAST_WITHIN_SPREAD * np.median(widths, axis=1, keepdims=True))
-    flat[widths.max(axis=1) <= np.maximum(noise.max(axis=1), LEAST_WITHIN_SPREAD * spans)] = True
-    varying = np.flatnonzero(~flat.all(axis=1))
+    low = np.minimum.reduceat(values, starts, axis=1)
+    high = np.maximum.reduceat(values, starts, axis=1)
+    flat, differs = _constant_in(low, high)
+    is_trait = flat.all(axis=1)
+    varying = np.flatnonzero(~is_trait)
 
     centres, scales, kurtosis = np.zeros((3, len(values)))
     knocked_out = np.zeros_like(flat)
     for index in varying:
-        column = values[index]
-        knocked_out[index] = _knockouts(column, flat[index], low[index], counts)
-        means = np.add.reduceat(column, starts) / counts
-        squares = np.repeat(means, counts)
-        squares -= column
-        squares /= spans[index]  # so that they neither overflow nor vanish
-        squares *= squares
-        variance = squares.mean()
-        kurtosis[index] = squares @ squares / len(squares) / variance**2
-        centres[index], scales[index] = means @ counts / len(column), np.sqrt(variance) * spans[index]
-        column -= centres[index]
-        column /= scales[index]
+        knocked_out[index] = _knockouts(values[index], flat[index], low[index], counts)
+        centres[index], scales[index], kurtosis[index] = moments_within(values[index], counts)
+        values[index] -= centres[index]
+        values[index] /= scales[index]
+    values[is_trait] = 0
 
-    values[flat.all(axis=1)] = 0
-    products = values @ values.T
-    # A hash of a statistic that ignores units: its fraction, once it is scaled up, tells nothing of causes.
-    statistic = np.log(kurtosis[varying] * ((products[varying] / values.shape[1]) ** 2).sum(axis=1))
-    last = [isinstance(described[index], Context) for index in varying]
-    columns = varying[np.lexsort((statistic * HASH_FACTOR % 1, last))]
-    centres, scales, gaps = centres[columns], scales[columns], gaps and gaps.of(columns)
+    is_context = [isinstance(described[index], Context) for index in varying]
+    columns = varying[np.lexsort((_content_hashes(values, kurtosis, varying), is_context))]
+    centres = centres[columns]
+    scales = scales[columns]
+    gaps = gaps and gaps.of(columns)
     return Dataset(
         described=described,
         labels=labels,
         columns=columns,
-        domain_level=np.flatnonzero(flat.all(axis=1) & (spans > noise.max(axis=1))),
+        domain_level=np.flatnonzero(is_trait & differs),
         values=_moved_to_front(values, columns),
         counts=counts,
         centres=centres,
@@ -68,25 +97,56 @@ def standardise(
         knocked_out=knocked_out[columns],
         time_order=time_order,
         gaps=gaps and gaps.rescaled(1 / scales, -centres / scales),
-        traits={index: low[index] for index in np.flatnonzero(flat.all(axis=1)).tolist()},
+        traits={index: low[index] for index in np.flatnonzero(is_trait).tolist()},
     )
 
 
+def _constant_in(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where a column is constant up to rounding, from its least and greatest values (columns, domains).
+
+    Returns a mask (columns, domains), and a mask (columns,) of those that are not constant over all rows.
+    """
+    widths = high - low
+    spans = high.max(axis=1) - low.min(axis=1)
+    rounding = FLOAT_ROUNDING * np.maximum(abs(low), abs(high))
+    # Judged by the median domain, so that one wild value does not make all the others look constant.
+    flat = widths <= np.maximum(rounding, LEAST_WITHIN_SPREAD * np.median(widths, axis=1, keepdims=True))
+    flat[widths.max(axis=1) <= np.maximum(rounding.max(axis=1), LEAST_WITHIN_SPREAD * spans)] = True
+    return flat, spans > rounding.max(axis=1)
+
+
+def _content_hashes(values: np.ndarray, kurtosis: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """A number in [0, 1) for each `chosen` column of the standardised `values` (columns, rows), to sort by.
+
+    It is the fractional part of ``HASH_FACTOR log(kurtosis_i sum_j cov_ij^2)``. That ignores units, signs and
+    the order of rows and columns, and its fraction tells nothing of which column is a cause.
+    """
+    covariances = (values @ values.T)[chosen] / values.shape[1]
+    return HASH_FACTOR * np.log(kurtosis[chosen] * (covariances**2).sum(axis=1)) % 1
+
+
 def _moved_to_front(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """``values[chosen]`` without a second copy of the data."""
-    held = list(range(len(values)))
-    for target, variable in enumerate(chosen.tolist()):
-        source = held.index(variable)
-        values[target], values[source] = values[source], values[target].copy()
-        held[target], held[source] = variable, held[target]
+    """``values[chosen]``, by swaps within `values` (columns, rows), so that no second copy is held."""
+    held = list(range(len(values)))  # the column that each place holds
+    for target, column in enumerate(chosen.tolist()):
+        source = held.index(column)
+        if source != target:
+            values[target], values[source] = values[source], values[target].copy()
+            held[target], held[source] = column, held[target]
     return values[: len(chosen)]
 
 
 def _knockouts(column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Mark the domains in which a column is constant, unless ties elsewhere make that likely by chance."""
-    suspects = flat & (counts > 2)
-    if suspects.any():
-        free = np.sort(column[np.repeat(~flat, counts)])
-        ties = np.searchsorted(free, levels, "right") - np.searchsorted(free, levels, "left")
-        suspects &= (ties / len(free)) ** (counts - 1) < KNOCKOUT_CHANCE / len(counts)
-    return suspects
+    """Mark the domains in which `column` (rows,) is held constant, and not merely tied by chance.
+
+    `flat`, `levels` and `counts` are (domains,): whether it is constant there, at what value, and in how many
+    rows n. If a share p of the rows of the other domains have that value, the chance is p^(n - 1). That is
+    compared with `KNOCKOUT_CHANCE`, with Bonferroni's correction. Two equal rows never count.
+    """
+    candidates = flat & (counts > 2)
+    if not candidates.any():
+        return candidates
+    others = np.sort(column[np.repeat(~flat, counts)])
+    ties = np.searchsorted(others, levels, "right") - np.searchsorted(others, levels, "left")
+    chances = (ties / len(others)) ** (counts - 1)
+    return candidates & (chances < KNOCKOUT_CHANCE / len(counts))

@@ -1,6 +1,7 @@
 """Tetrad's text forms of a graph and of background knowledge."""
 
 import re
+from collections import deque
 from fnmatch import fnmatchcase
 from itertools import product
 from os import PathLike
@@ -12,6 +13,7 @@ from ..errors import InputError, listed, warn
 
 GRAPH_MARK = "graph nodes:"
 EDGE = re.compile(r"(?:\d+\.\s+)?(\S+)\s+([-o<]-[-o>])\s+(\S+).*")
+LATENT_NODE = re.compile(r"(?<=[;,])\s*\((\S+?)\)(?=[;,]|$)")
 TIER = re.compile(r"(\d+)([*-]{0,2})")
 WORD = re.compile(r'"([^"]+)"|(\S+)')
 RULES = {
@@ -31,16 +33,26 @@ def spelling(name: str) -> str:
 
 
 def graph_text(pdag: np.ndarray, names: list[str], two_headed: np.ndarray, latent: set[str]) -> str:
+    """The text of a graph.
+
+    `pdag` and `two_headed`, which marks bidirected edges, are matrices over `names`.
+    """
     spelt = [spelling(name) for name in names]
-    if alike := [name for name, word in zip(names, spelt, strict=True) if spelt.count(word) > 1]:
+    alike = [name for name, word in zip(names, spelt, strict=True) if spelt.count(word) > 1]
+    if alike:
         raise InputError(f"Tetrad would take {listed(alike)} for one name. Rename them.")
-    marks = {(i, j): "---" if pdag[j, i] else "-->" for i, j in np.argwhere(pdag) if i < j or not pdag[j, i]}
-    marks |= dict.fromkeys(zip(*np.triu(two_headed).nonzero(), strict=True), "<->")
-    edges = [
-        f"{number}. {spelt[i]} {mark} {spelt[j]}" for number, ((i, j), mark) in enumerate(marks.items(), 1)
-    ]
+    marks = {}
+    for i, j in np.argwhere(pdag):
+        if not pdag[j, i]:
+            marks[i, j] = "-->"
+        elif i < j:
+            marks[i, j] = "---"
+    for i, j in np.argwhere(np.triu(two_headed)):
+        marks[i, j] = "<->"
+    edges = [f"{spelt[i]} {mark} {spelt[j]}" for (i, j), mark in marks.items()]
+    numbered = [f"{number}. {edge}" for number, edge in enumerate(edges, 1)]
     nodes = [f"({word})" if name in latent else word for name, word in zip(names, spelt, strict=True)]
-    return "\n".join(["Graph Nodes:", ";".join(nodes), "", "Graph Edges:", *edges, ""])
+    return "\n".join(["Graph Nodes:", ";".join(nodes), "", "Graph Edges:", *numbered, ""])
 
 
 def is_graph(path: Path) -> bool:
@@ -48,64 +60,80 @@ def is_graph(path: Path) -> bool:
 
 
 def read_graph(path: str | PathLike[str], names: list[str]) -> np.ndarray:
+    """A boolean matrix over `names`, with ``[i, j]`` for ``i -> j``. Latent nodes are left out."""
     lines = _lines(path)
     headings = [text.lower() for _, text in lines]
     if "graph edges:" not in headings:
         raise InputError(f"{path} is not a graph in Tetrad's form: it has no line 'Graph Edges:'.")
-    graph = np.zeros((len(names),) * 2, bool)
-    nodes = ";".join(text for _, text in lines[: headings.index("graph edges:")])
-    if latent := re.findall(r"(?<=[;,])\s*\((\S+?)\)(?=[;,]|$)", nodes):
+    start = headings.index("graph edges:")
+    latent = LATENT_NODE.findall(";".join(text for _, text in lines[:start]))
+    if latent:
         warn(f"{path} has the latent node {listed(latent)}. Its edges are left out.")
-    for where, text in lines[headings.index("graph edges:") + 1 :]:
+    graph = np.zeros((len(names), len(names)), bool)
+    for where, text in lines[start + 1 :]:
         if text.endswith(":"):  # attributes and triples follow the edges
             break
-        if not (edge := EDGE.fullmatch(text)) or edge[2] not in ("-->", "<--"):
+        edge = EDGE.fullmatch(text)
+        if not edge or edge[2] not in ("-->", "<--"):
             raise InputError(f"{where}: {text!r} is not a directed edge such as '1. a --> b'.")
-        if edge[1] in latent or edge[3] in latent:
-            continue
-        ends = [names.index(_matching(word, names, where)[0]) for word in (edge[1], edge[3])]
-        graph[tuple(ends if edge[2] == "-->" else ends[::-1])] = True
+        ends = (edge[1], edge[3]) if edge[2] == "-->" else (edge[3], edge[1])
+        if set(ends).isdisjoint(latent):
+            cause, effect = (names.index(_matching(word, names, where)[0]) for word in ends)
+            graph[cause, effect] = True
     return graph
 
 
 def read_knowledge(path: str | PathLike[str], names: list[str]) -> dict[str, Pairs]:
     """The required and the forbidden edges. Tiers become forbidden edges, and a requirement lifts a ban."""
-    lines = iter(line for line in _lines(path) if line[1].lower() != "/knowledge")
+    all_lines = _lines(path)
+    if not all_lines:
+        raise InputError(f"{path} is empty, so it is not knowledge in Tetrad's form.")
+    lines = deque(line for line in all_lines if line[1].lower() != "/knowledge")
     edges: dict[str, Pairs] = {"required": [], "forbidden": []}
-    tiers, section = [], ""
+    tiers = []
+    section = ""
 
     def columns(words: list[str], where: str) -> list[str]:
         return [name for word in words for name in _matching(word, names, where)]
 
-    for where, text in lines:
+    while lines:
+        where, text = lines.popleft()
         first, *rest = _words(text)
+        tier = TIER.fullmatch(first)
         if text.lower() in SECTIONS:
             section = text.lower()
-        elif section == "addtemporal" and (tier := TIER.fullmatch(first)):
+        elif section == "addtemporal" and tier:
             tiers += [(int(tier[1]), tier[2], name) for name in columns(rest, where)]
         elif section.endswith("direct") and len(rest) == 1:
             edges[RULES[section]] += product(columns([first], where), columns(rest, where))
-        elif section.endswith("group") and (below := next(lines, None)):  # causes, then their effects
-            effects = columns(_words(below[1]), below[0])
+        elif section.endswith("group") and lines:  # a line of causes, then one of their effects
+            where_below, below = lines.popleft()
+            effects = columns(_words(below), where_below)
             edges[RULES[section]] += product(columns([first, *rest], where), effects)
         else:
             raise InputError(
                 f"{where}: {text!r} is not Tetrad's knowledge. That has tiers, pairs of names or "
                 f"pairs of lines, under one of {listed(SECTIONS)}."
             )
-    if not _lines(path):
-        raise InputError(f"{path} is empty, so it is not knowledge in Tetrad's form.")
+    required = [(cause, effect) for cause, effect in edges["required"] if cause != effect]
+    lifted = set(required)
+    banned = edges["forbidden"] + _against_tiers(tiers, path)
+    return {"required": required, "forbidden": [p for p in banned if p[0] != p[1] and p not in lifted]}
+
+
+def _against_tiers(tiers: list[tuple[int, str, str]], path: str | PathLike[str]) -> Pairs:
+    """The edges that tiers forbid. Each entry is a tier's number, its marks, and one of its columns.
+
+    No edge points to an earlier tier. The mark "*" also forbids those within the tier, and "-" those that
+    skip the next one.
+    """
+    forbidden = []
     for (rank, marks, cause), (other, _, effect) in product(tiers, repeat=2):
         if cause == effect and rank != other:
-            raise InputError(f"{path}: {cause!r} is in more than one tier.")
-        # "*" forbids edges within a tier, and "-" those that skip the next tier.
-        barred = rank > other or ("*" in marks and rank == other) or ("-" in marks and other > rank + 1)
-        edges["forbidden"] += [(cause, effect)] * barred
-    lifted = {"required": set(), "forbidden": set(edges["required"])}
-    return {
-        kind: [pair for pair in pairs if pair[0] != pair[1] and pair not in lifted[kind]]
-        for kind, pairs in edges.items()
-    }
+            raise InputError(f"{path}: {cause!r} is in more than one tier. Keep it in one.")
+        if rank > other or ("*" in marks and rank == other) or ("-" in marks and other > rank + 1):
+            forbidden.append((cause, effect))
+    return forbidden
 
 
 def _words(text: str) -> list[str]:
@@ -113,7 +141,7 @@ def _words(text: str) -> list[str]:
 
 
 def _lines(path: str | PathLike[str]) -> list[tuple[str, str]]:
-    """Those that are neither empty nor comments, each after its place in the file."""
+    """The lines that are neither empty nor comments, as pairs of a place for messages and the text."""
     try:
         lines = Path(path).read_text("utf-8-sig").splitlines()
     except OSError as error:
@@ -127,6 +155,8 @@ def _lines(path: str | PathLike[str]) -> list[tuple[str, str]]:
 def _matching(word: str, names: list[str], where: str) -> list[str]:
     """The columns that a word names. A star in it stands for any text."""
     found = [name for name in names if name == word] or [name for name in names if spelling(name) == word]
-    if not (found := found or [name for name in names if "*" in word and fnmatchcase(spelling(name), word)]):
+    if not found and "*" in word:
+        found = [name for name in names if fnmatchcase(spelling(name), word)]
+    if not found:
         raise InputError(f"{where} names {word!r}, but the columns are {listed(names)}.")
     return found

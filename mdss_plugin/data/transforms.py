@@ -1,14 +1,16 @@
 """Choose a monotone transform for each skewed column that is never negative, and tell the counts.
 
-The choice is Box and Cox's, one column at a time, given the others as they are then transformed.
+The choice follows Box and Cox (JRSS B 26, 1964), one column at a time, given the others as they are then
+transformed.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from ..constants import LEAST_HIDDEN_ROWS, LEAST_VARIANCE_SHARE, RESIDUAL_ROWS, TINY
+from ..groups import group_means
+from ..regression import solve_normal_equations
 from .columns import Column
 from .counts import gain_as_count, may_be_count
 
@@ -16,131 +18,201 @@ from .counts import gain_as_count, may_be_count
 LEAST_SKEW = 0.5
 #: A transform makes a result harder to read. So it must gain more than luck gives, and this much per row.
 TRANSFORM_COST, LEAST_TRANSFORM_GAIN = 5.0, 0.01
-#: The weight of a column's own symmetry, against straight relations to the others. At Box and Cox's 1, a
-#: skewed cause that acts linearly would be bent; at 0, nothing would decide for a column with weak edges.
+#: The weight of a column's own normality, against linear relations to the others. At Box and Cox's 1, a
+#: skewed cause that acts linearly would be transformed; at 0, nothing would decide for one with weak edges.
 SYMMETRY_WEIGHT = 0.1
+#: Each tail is winsorised at this share, so that a few wild values make neither skew nor dependence.
+WINSORISED_SHARE = 0.01
 
 POWERS = (1.0, 0.5, 0.0)  # as it is, the square root, the log: those that a reader knows
-PASSES = 2
-MOST_OTHERS = 20  # columns on which one is regressed: those most like it
+#: Sweeps over the columns. The second lets the first columns answer the choices of the later ones.
+SWEEPS = 2
+#: A column is regressed on at most so many others, with so many rows for each, so that R^2 is not overfitted.
+MOST_REGRESSORS, ROWS_PER_REGRESSOR = 20, 20
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """One transform of one column."""
+
+    column: Column
+    seen: np.ndarray  # (rows,): the mask of the measured cells
+    scores: np.ndarray  # (rows,): transformed, standardised and winsorised
+    own_fit: float  # `SYMMETRY_WEIGHT` times its Box-Cox log likelihood, less the penalty of a transform
 
 
 def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarray) -> list[Column]:
-    """`values` is columns x rows, with NaN where missing; `domains` codes each row."""
-    free = [i for i, c in enumerate(columns) if not c.is_discrete and (c.kind == "count" or not c.declared)]
-    if not (free := [i for i in free if not (values[i] < 0).any()]):
-        return columns
-    whole = [i for i in free if not columns[i].declared and may_be_count(values[i])]
+    """`columns` with their powers and offsets, and with the kind "count" where that fits better.
+
+    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has codes.
+    """
+    undecided = [
+        i for i, c in enumerate(columns) if not c.is_discrete and (c.kind == "count" or not c.declared)
+    ]
+    non_negative = [index for index in undecided if not (values[index] < 0).any()]
+    possible_counts = [i for i in non_negative if not columns[i].declared and may_be_count(values[i])]
     step = -(-len(domains) // RESIDUAL_ROWS)
     values, domains = values[:, ::step], domains[::step]
-    skews = {i: _skew(_centred(values[i], domains)) for i in free if not columns[i].levels}
+
+    skews = {i: _skewness(values[i], domains) for i in non_negative if not columns[i].levels}
     # Each choice bears on the next, so the data set the order: the most skewed column goes first.
-    rivals = {
-        i: [_Rival(each, values[i], domains) for each in _rivals(columns[i], values[i])]
-        for i in sorted((i for i in skews if skews[i] > LEAST_SKEW), key=lambda i: -skews[i])
-    }
-    if not rivals and not whole:
+    skewed = sorted((index for index in skews if skews[index] > LEAST_SKEW), key=lambda index: -skews[index])
+    if not skewed and not possible_counts:
         return columns
-    raw = np.array(
-        [_drawn_in(_centred(c.transformed(v), domains)) for c, v in zip(columns, values, strict=True)]
-    )
-    # Two starts, since columns that need the same treatment can hold each other back.
-    starts = [{i: some[0] for i, some in rivals.items()}]
-    starts.append({i: max(some, key=lambda rival: rival.own_fit) for i, some in rivals.items()})
-    chosen = max((_climb(start, rivals, raw.copy()) for start in starts), key=lambda end: end[0])[1]
+    scores = np.array([_scores(c.transformed(v), domains) for c, v in zip(columns, values, strict=True)])
+    candidates = {index: _candidates(columns[index], values[index], domains) for index in skewed}
+
     columns = list(columns)
-    for index, rival in chosen.items():
-        columns[index], raw[index] = rival.column, rival.values
-    for index in whole:
-        if _is_count(columns[index], values[index], _most_like(raw, index), domains):
+    for index, candidate in _best_candidates(candidates, scores).items():
+        columns[index] = candidate.column
+        scores[index] = candidate.scores
+    for index in possible_counts:
+        if _is_count(columns[index], values[index], _regressors(scores, index), domains):
             columns[index] = replace(columns[index], kind="count")
     return columns
 
 
-def _is_count(column: Column, values: np.ndarray, others: np.ndarray, domains: np.ndarray) -> bool:
-    """Like a transform, a count's law must pay its price. It is judged given the domain and the `others`."""
+def _candidates(column: Column, values: np.ndarray, domains: np.ndarray) -> list[_Candidate]:
+    """One for each of the `POWERS`. `values` and `domains` are (rows,)."""
     seen = ~np.isnan(values)
-    values, others, domains = values[seen], others[:, seen], domains[seen]
-    means = pd.Series(scaled := column.transformed(values)).groupby(domains).transform("mean").to_numpy()
-    return gain_as_count(column, values, means + _explained(scaled - means, others)) > _price(len(values))
+    offset = _offset(values)
+    candidates = []
+    for power in POWERS:
+        changed = replace(column, power=power, offset=0.0 if power == 1 else offset)
+        own_fit = SYMMETRY_WEIGHT * _box_cox_likelihood(changed, values[seen], domains[seen])
+        if power != 1:
+            own_fit -= _penalty(seen.sum())
+        candidates.append(_Candidate(changed, seen, _scores(changed.transformed(values), domains), own_fit))
+    return candidates
 
 
-def _price(rows: int) -> float:
+def _offset(values: np.ndarray) -> float:
+    """0 if `values` (rows,) has no zeros, and otherwise about the 5% quantile of the positive ones.
+
+    For counts that gives log(x + 1). A smaller offset would tear the zeros away from the rest.
+    """
+    if not (values == 0).any():
+        return 0.0
+    positive = np.sort(values[values > 0])
+    start = max(len(positive) // 20 - 1, 0)
+    # A mean of a few values, since the offset is saved, and a quantile would be some row's own value.
+    return float(positive[start : start + LEAST_HIDDEN_ROWS].mean())
+
+
+def _box_cox_likelihood(column: Column, values: np.ndarray, domains: np.ndarray) -> float:
+    """``sum log |dz/dx| - sum_d n_d / 2 log(variance_d)``, for finite `values` x (rows,) in `domains` d.
+
+    That is the log likelihood, up to a constant, if the standardised transform z is Gaussian within domains.
+    Each variance gets one more row at the pooled variance of 1, and a floor, so that its log is finite.
+    """
+    z, sd = _standardised(column.transformed(values), domains)
+    counts = np.bincount(domains)
+    variances = (np.bincount(domains, z**2) + LEAST_VARIANCE_SHARE * counts + 1) / (counts + 1)
+    log_jacobian = len(values) * np.log((column.power or 1) / (sd + TINY))
+    if column.power != 1:
+        log_jacobian += (column.power - 1) * np.log(values + column.offset).sum()
+    return float(log_jacobian - counts @ np.log(variances) / 2)
+
+
+def _best_candidates(candidates: dict[int, list[_Candidate]], scores: np.ndarray) -> dict[int, _Candidate]:
+    """One candidate for each column, by the better of two runs of `_coordinate_ascent`.
+
+    Columns that need the same transform can hold each other back. So one run starts with no transform, and
+    one with what suits each column alone.
+    """
+    untransformed = {index: some[0] for index, some in candidates.items()}
+    alone = {index: max(some, key=lambda each: each.own_fit) for index, some in candidates.items()}
+    runs = [_coordinate_ascent(start, candidates, scores) for start in (untransformed, alone)]
+    _, chosen = max(runs, key=lambda run: run[0])
+    return chosen
+
+
+def _coordinate_ascent(
+    start: dict[int, _Candidate], candidates: dict[int, list[_Candidate]], scores: np.ndarray
+) -> tuple[float, dict[int, _Candidate]]:
+    """Give each column in turn the candidate with the highest ``own_fit + _regression_gain``.
+
+    `scores` is (columns, rows), and the dicts are by column. Returns the sum of those fits, and the choices.
+    """
+    chosen = dict(start)
+    scores = scores.copy()
+    for index, candidate in chosen.items():
+        scores[index] = candidate.scores
+    best_fits = {}
+    for _ in range(SWEEPS):
+        for index, some in candidates.items():
+            regressors = _regressors(scores, index)
+            fits = [each.own_fit + _regression_gain(each, regressors) for each in some]
+            chosen[index] = some[int(np.argmax(fits))]
+            best_fits[index] = max(fits)
+            scores[index] = chosen[index].scores
+    return sum(best_fits.values()), chosen
+
+
+def _regression_gain(candidate: _Candidate, regressors: np.ndarray) -> float:
+    """``-n / 2 log(1 - R^2)`` of the candidate's n measured rows on `regressors` (columns, rows)."""
+    response = candidate.scores[candidate.seen]
+    residuals = response - _fitted(response, regressors.compress(candidate.seen, axis=1))
+    unexplained = residuals @ residuals / (response @ response + TINY)
+    return -len(response) / 2 * np.log(unexplained + 1e-12)
+
+
+def _is_count(column: Column, values: np.ndarray, regressors: np.ndarray, domains: np.ndarray) -> bool:
+    """Whether `values` (rows,) gain more as a count than a transform must.
+
+    Their predictions come from the domain and a linear regression on `regressors` (columns, rows).
+    """
+    seen = ~np.isnan(values)
+    transformed = column.transformed(values[seen])
+    means = group_means(transformed, domains[seen])
+    predictions = means + _fitted(transformed - means, regressors[:, seen])
+    return gain_as_count(column, values[seen], predictions) > _penalty(seen.sum())
+
+
+def _penalty(rows: int) -> float:
+    """The log likelihood that a transform, or a count's distribution, must gain."""
     return TRANSFORM_COST + LEAST_TRANSFORM_GAIN * rows
 
 
-def _explained(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.linalg.lstsq(others @ others.T, others @ values, rcond=1e-10)[0] @ others
+def _fitted(response: np.ndarray, regressors: np.ndarray) -> np.ndarray:
+    """The least-squares fit of `response` (rows,) on `regressors` (columns, rows), with no intercept."""
+    return solve_normal_equations(regressors @ regressors.T, regressors @ response) @ regressors
 
 
-def _most_like(table: np.ndarray, index: int) -> np.ndarray:
-    likeness = abs(table @ table[index])
-    likeness[index] = -1
-    return table[np.argsort(-likeness)[: min(len(table) - 1, table.shape[1] // 20, MOST_OTHERS)]]
+def _regressors(scores: np.ndarray, index: int) -> np.ndarray:
+    """The other columns of `scores` (columns, rows) with the largest absolute covariance with `index`."""
+    covariances = abs(scores @ scores[index])
+    covariances[index] = -1
+    count = min(len(scores) - 1, scores.shape[1] // ROWS_PER_REGRESSOR, MOST_REGRESSORS)
+    return scores[np.argsort(-covariances)[:count]]
 
 
-class _Rival:
-    """One transform of one column."""
+def _standardised(values: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, float]:
+    """The finite `values` (rows,) less their domain's mean and over the pooled sd, and that sd.
 
-    def __init__(self, column: Column, values: np.ndarray, domains: np.ndarray) -> None:
-        transformed, self.seen = column.transformed(values), ~np.isnan(values)
-        centred = _centred(transformed, domains)
-        self.column, self.values = column, _drawn_in(centred)
-        values, domains, centred = values[self.seen], domains[self.seen], centred[self.seen]
-        # The Gaussian log likelihood: -sum_c n_c / 2 log(variance_c) + sum log |dy/dx|.
-        counts, spread = np.bincount(domains), abs(transformed[self.seen] @ centred) / len(values)
-        variances = (np.bincount(domains, centred**2) + LEAST_VARIANCE_SHARE * counts + 1) / (counts + 1)
-        slopes = (column.power - 1) * np.log(values + column.offset) if column.power != 1 else np.zeros(1)
-        jacobian = len(values) * (slopes.mean() + np.log((column.power or 1) / (spread + TINY)))
-        price = _price(len(values)) * (column.power != 1)
-        self.own_fit = SYMMETRY_WEIGHT * (jacobian - counts @ np.log(variances) / 2) - price
-
-    def dependence(self, others: np.ndarray) -> float:
-        """``-n / 2 log(1 - R^2)``, of a linear regression on `others` (columns, rows)."""
-        values, others = self.values[self.seen], others[:, self.seen]
-        residuals = values - _explained(values, others)
-        return -len(values) / 2 * np.log(residuals @ residuals / (values @ values + TINY) + 1e-12)
+    A column that is constant within domains, up to rounding, gives zeros.
+    """
+    deviations = values - group_means(values, domains)
+    largest = abs(deviations).max(initial=0)
+    if largest <= 1e-13 * abs(values).max(initial=0):
+        return np.zeros(len(values)), 0.0
+    sd = largest * np.sqrt(np.mean((deviations / largest) ** 2))  # so that the squares cannot overflow
+    return deviations / sd, float(sd)
 
 
-def _climb(
-    chosen: dict[int, _Rival], rivals: dict[int, list[_Rival]], current: np.ndarray
-) -> tuple[float, dict[int, _Rival]]:
-    """Return the sum of the columns' fits, and the choices. It overwrites `current`, the table's values."""
-    fits = {}
-    for index, rival in chosen.items():
-        current[index] = rival.values
-    for index, some in list(rivals.items()) * PASSES:
-        others = _most_like(current, index)
-        scores = [rival.own_fit + rival.dependence(others) for rival in some]
-        chosen[index], fits[index] = some[int(np.argmax(scores))], max(scores)
-        current[index] = chosen[index].values
-    return sum(fits.values()), chosen
+def _scores(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    """`values` (rows,) standardised within domains, winsorised, and centred again. NaN becomes 0."""
+    seen = ~np.isnan(values)
+    scores = np.zeros(len(values))
+    if seen.any():
+        z, _ = _standardised(values[seen], domains[seen])
+        winsorised = z.clip(*np.quantile(z, [WINSORISED_SHARE, 1 - WINSORISED_SHARE]))
+        scores[seen] = winsorised - winsorised.mean()
+    return scores
 
 
-def _rivals(column: Column, values: np.ndarray) -> list[Column]:
-    # For counts this gives log(x + 1). A smaller offset would tear the zeros away from the rest.
-    offset = 0.0
-    if (values == 0).any():
-        positive = np.sort(values[values > 0])
-        # The mean of a few around the 5% quantile, since it is saved, and one of them is a row's own.
-        start = max(len(positive) // 20 - 1, 0)
-        offset = float(positive[start : start + LEAST_HIDDEN_ROWS].mean())
-    return [replace(column, power=power, offset=offset * (power != 1)) for power in POWERS]
-
-
-def _centred(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
-    """Less each domain's mean, and scaled to a variance of 1."""
-    centred = values - pd.Series(values).groupby(domains).transform("mean").to_numpy()
-    centred /= np.nanmax(abs(centred), initial=0) + TINY
-    return centred / (np.sqrt(np.nanmean(centred**2)) + TINY)
-
-
-def _drawn_in(centred: np.ndarray) -> np.ndarray:
-    """With the extremes clipped, so that wild values make neither skew nor dependence. NaN becomes 0."""
-    clipped = np.clip(centred, *np.nanquantile(centred, [0.01, 0.99]))
-    return np.nan_to_num(clipped - np.nanmean(clipped))
-
-
-def _skew(centred: np.ndarray) -> float:
-    values = _drawn_in(centred)[~np.isnan(centred)]
-    return float(np.mean(values**3) / (np.mean(values**2) ** 1.5 + TINY))
+def _skewness(values: np.ndarray, domains: np.ndarray) -> float:
+    """``m3 / m2^1.5`` of the `_scores` of the measured `values` (rows,)."""
+    scores = _scores(values, domains)[~np.isnan(values)]
+    squares = scores**2
+    return float(np.sqrt(len(scores)) * (squares @ scores) / (squares.sum() ** 1.5 + TINY))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...constants import INTERVAL_Z, SUSPECT_KURTOSIS
-from ...data.checks import outlying_cells
+from ...data.outliers import outlying_cells
 from ...data.rows import Rows
 from ..structural.attribution import Split
 from ..structural.model import StructuralModel

@@ -1,0 +1,59 @@
+"""Statistics that show when a data set's rows or columns are not what the search assumes."""
+
+import numpy as np
+
+from ..constants import RESIDUAL_ROWS, TINY
+from ..groups import centred
+from .dataset import Dataset
+
+#: So many rows and columns are examined. More would cost time, and hardly change a share or a correlation.
+MOST_ROWS, MOST_COLUMNS = 50_000, 30
+#: Where chance leaves a lower share of distinct rows, strong edges alone would make many repeats.
+ALL_BUT_UNIQUE = 0.95
+
+
+def lag_one_autocorrelation(dataset: Dataset) -> float:
+    """The mean over variables of sum(d_t d_t-1) / sum(d_t^2), where d is a deviation from the domain's mean.
+
+    The sums run within domains. Only those that start in the first `MOST_ROWS` rows count, up to that length.
+    """
+    products, squares = np.zeros((2, dataset.size))
+    for block in dataset.blocks:
+        if block.start < MOST_ROWS:
+            values = dataset.values[:, block][:, :MOST_ROWS]
+            deviations = values - values.mean(axis=1, keepdims=True)
+            products += np.einsum("vr,vr->v", deviations[:, 1:], deviations[:, :-1])
+            squares += np.einsum("vr,vr->v", deviations, deviations)
+    return float((products / (squares + 1e-12)).sum() / max(dataset.size, 1))
+
+
+def collinear_within_domains(dataset: Dataset) -> list[str]:
+    """The names of the variables that have a correlation of 1 or -1 with another, within domains."""
+    rows = slice(None, None, dataset.rows // RESIDUAL_ROWS + 1)
+    deviations = centred(dataset.values[:, rows], dataset.domain_of_row[rows])
+    deviations /= np.linalg.norm(deviations, axis=1, keepdims=True) + TINY
+    correlations = deviations @ deviations.T
+    np.fill_diagonal(correlations, 0)
+    return dataset.names_of(np.flatnonzero((abs(correlations) > 1 - 1e-9).any(axis=1)))
+
+
+def repeated_share(dataset: Dataset) -> float:
+    """The share of rows that repeat another, less that share once each column is shuffled on its own.
+
+    It is 0 where repeats are to be expected: in discrete or coarse data, in clusters, and in time.
+    """
+    if dataset.discrete.all() or dataset.sampling.clusters is not None or dataset.time_order:
+        return 0.0
+    rng = np.random.default_rng(0)
+    values = dataset.values[:MOST_COLUMNS, :MOST_ROWS]
+    mixing = rng.normal(size=(len(values), 1))
+
+    def distinct_share(table: np.ndarray) -> float:
+        row_hashes = (mixing * table).sum(axis=0)
+        return len(np.unique(row_hashes)) / len(row_hashes)
+
+    observed = distinct_share(values)
+    if observed == 1:
+        return 0.0
+    by_chance = distinct_share(rng.permuted(values, axis=1))
+    return by_chance - observed if by_chance > ALL_BUT_UNIQUE else 0.0
