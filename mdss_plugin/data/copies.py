@@ -75,7 +75,7 @@ def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]
         fuller = []
         if len(rows) >= LEAST_SHARED_ROWS:
             fuller = [index for index in sources if (missing[index] <= missing[group[0]]).all()]
-        chosen = fuller + group
+        chosen = np.array(fuller + group)
         if len(chosen) > 1 and _may_be_singular(values, chosen, rows):
             copies |= _copies_among_complete(
                 values[np.ix_(chosen, rows)], [columns[i] for i in chosen], len(fuller)
@@ -84,7 +84,7 @@ def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]
     return copies
 
 
-def _may_be_singular(values: np.ndarray, chosen: list[int], rows: np.ndarray) -> bool:
+def _may_be_singular(values: np.ndarray, chosen: np.ndarray, rows: np.ndarray) -> bool:
     """Whether the `chosen` columns of `values` (columns, rows) are collinear on evenly spaced `rows`."""
     step = -(-len(rows) // (SCREENING_ROWS + SCREENING_ROWS_PER_COLUMN * len(chosen)))
     correlations, _, _ = _correlations(values[np.ix_(chosen, rows[::step])])

@@ -51,7 +51,7 @@ def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> RowChoice:
     labelled = table.labels.notna().to_numpy()
     if labelled.all() and not gaps.any():
         return RowChoice(np.arange(len(gaps)))
-    columns = list(compress(table.names, gaps.any(axis=0)))
+    columns = [name for name, cells in zip(table.names, gaps.T, strict=True) if cells.any()]
     kept = labelled & ~gaps.any(axis=1)
     is_costly = kept.sum() < (1 - MOST_DROPPED_SHARE) * labelled.sum() or bool(_lost_domains(table, kept))
     imputes = bool(columns) and (missing == "use" or (missing == "auto" and is_costly))

@@ -1,5 +1,6 @@
 """Multiple imputation of the missing cells, by data augmentation (Tanner and Wong, JASA 82, 1987)."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -113,7 +114,7 @@ def _content_order(
     domains = np.repeat(np.arange(len(counts)), counts)
     column_hashes = (scores**2 + gaps) @ (scores**2).sum(axis=0) ** 2
     by_column = np.argsort(column_hashes, kind="stable")
-    row_hashes = np.sqrt(np.arange(2, len(scores) + 2)) @ (scores + np.e * gaps)[by_column] + weights
+    row_hashes = np.sqrt(np.arange(2, len(scores) + 2)) @ (scores + math.e * gaps)[by_column] + weights
     by_domain = np.argsort(np.bincount(domains, row_hashes**2), kind="stable")
     by_row = np.lexsort((row_hashes, np.argsort(by_domain)[domains]))
     return by_column, by_domain, by_row

@@ -23,7 +23,7 @@ def shares_of_a_whole(dataset: Dataset) -> list[str]:
     if dataset.imputed is not None:
         rows = rows[~dataset.imputed[:, rows].any(axis=0)]
     candidates = {}
-    for variable in np.flatnonzero(~dataset.discrete):
+    for variable in np.flatnonzero(~dataset.discrete).tolist():
         cells = dataset.column(variable).in_own_units(dataset.unscaled(variable, rows))
         if (cells > -1e-9 * dataset.scales[variable]).all():  # 0 may come back with a rounding error
             candidates[variable] = cells

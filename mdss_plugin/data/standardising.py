@@ -80,7 +80,7 @@ def standardise(
         values[index] /= scales[index]
     values[is_trait] = 0
 
-    is_context = [isinstance(described[index], Context) for index in varying]
+    is_context = np.array([isinstance(described[index], Context) for index in varying], bool)
     columns = varying[np.lexsort((_content_hashes(values, kurtosis, varying), is_context))]
     centres = centres[columns]
     scales = scales[columns]
