@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..constants import DEPARTURE_COST, PLAIN_SHIFT
+from ..constants import DEPARTURE_COST, PLAIN_SHIFT, RESIDUAL_ROWS
 from ..data.rows import Rows
 from ..results.record import Record
 from ..results.tables import COLUMNS, table_of
@@ -104,12 +104,24 @@ def _measured(
         for shift in shifts:
             departing[shift.variable] |= {place_of.get(shift.domain, -1)}
 
+    counts = np.bincount(rows.domains + 1, minlength=len(rows.labels) + 1)[1:]
+    step = 1 + len(rows) // (2 * RESIDUAL_ROWS)
+    evenly_taken = np.arange(0, len(rows), step)
+
+    @lru_cache(maxsize=1)
+    def rows_of(domain: int) -> np.ndarray:
+        return np.flatnonzero(rows.domains == domain)
+
     @lru_cache(maxsize=1)  # the variables of one domain often share a baseline, and with it their scores
     def compared(domain: int, left_out: frozenset[int]) -> Comparison:
-        before = ~np.isin(rows.domains, list(left_out)) if baseline is None else baseline
-        return Comparison(rows, causes, np.flatnonzero(before), np.flatnonzero(rows.domains == domain))
+        if baseline is not None:
+            return Comparison(rows, causes, np.flatnonzero(baseline), rows_of(domain))
+        # Each variable has a baseline of its own, so a large one is thinned.
+        before = evenly_taken[~np.isin(rows.domains[evenly_taken], list(left_out))]
+        if step > 1 and len(before) < RESIDUAL_ROWS / 10:
+            before = np.flatnonzero(~np.isin(rows.domains, list(left_out)))
+        return Comparison(rows, causes, before, rows_of(domain))
 
-    counts = np.bincount(rows.domains[rows.domains >= 0], minlength=len(rows.labels))
     measured = []
     for shift in sorted(shifts, key=lambda shift: place_of.get(shift.domain, -1)):
         if shift.domain in place_of and shift.variable in rows.columns:

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..data.checks import Checked, check_data
-from ..data.copies import note_on_copies
 from ..data.counts import piles_up
 from ..data.dataset import Dataset
 from ..data.levels import as_text
-from ..data.notes import notes_on
+from ..data.notes import on_copies, on_dataset
 from ..data.samples import as_pseudo_data, with_moments
 from ..data.tables import Table, is_partitioned
 from ..errors import DataWarning, InputError, listed, warn
@@ -86,7 +85,7 @@ def check_summary(summary: Summary, options: Options, check_size: CheckSize) -> 
 
     # A summary does not show whether a column is ever negative, so none is taken for a share of a whole.
     centred = replace(dataset, centres=np.zeros(dataset.size))
-    found = note_on_copies(dataset.copies) + notes_on(centred, options)
+    found = on_copies(dataset.copies) + on_dataset(centred, options)
     if summary.dropped_rows:
         found.append(notes.on_dropped_rows(summary.dropped_rows))
     for note in found:
