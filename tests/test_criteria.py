@@ -43,3 +43,12 @@ def test_lambda3_weighs_the_dependence(toy, direction):
     none, once, twice = map(total, (0, 10, 20))
     assert none - once == pytest.approx(once - twice)
     assert none - once > 1e-3
+
+
+def test_the_likelihood_may_not_turn_the_edges_of_an_interaction_that_splines_miss():
+    a, b, e = np.random.default_rng(0).normal(size=(3, 600))
+    table = pd.DataFrame({"a": a, "b": b, "c": a * b + 0.5 * e})
+    study = study_of(table, np.arange(600) % 3, model="kernel")
+    collider = np.zeros((3, 3), bool)
+    collider[position(study, "a", "b"), position(study, "c")] = True
+    assert not study.criterion(study.model, collider, study.constraints).free.any()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -20,14 +21,17 @@ from .wrapper import Wrapper
 
 #: With more discrete variables, the first search uses tables alone, which are ten times as quick.
 FEW_DISCRETE = 10
+#: The further parents, likeliest first, with which a regression is tried against the table after that search.
+FURTHER_PARENTS_TRIED = 2
 
 
 class ByChild(LocalScore):
-    """Each child's families go to the score at its place in `scores`."""
+    """Each child's families go to the score at its place in `scores`. `numeric` is the numeric children's."""
 
     def __init__(self, scores: Sequence[LocalScore], numeric: LocalScore) -> None:
         super().__init__(len(scores))
-        self._scores, self._numeric, self.batches_well = scores, numeric, numeric.batches_well
+        self._scores, self._numeric = scores, numeric
+        self.batches_well = numeric.batches_well
 
     @property
     def sketch(self) -> LocalScore:
@@ -45,9 +49,11 @@ class ByChild(LocalScore):
     def expected_gains(self, families: list[Family]) -> np.ndarray | None:
         if not self.batches_well:
             return None
-        return self._each(families, np.empty((len(families), self.size)), lambda s, f: s.expected_gains(f))
+        gains = np.empty((len(families), self.size))
+        return self._each(families, gains, lambda score, some: score.expected_gains(some))
 
     def _each(self, families: list[Family], answers: np.ndarray, ask: Callable[..., object]) -> np.ndarray:
+        """Write ``ask(score, its families)`` for each score into `answers` (families, ...)."""
         owners = [self._scores[child] for child, _ in families]
         for score in dict.fromkeys(owners):
             rows = [row for row, owner in enumerate(owners) if owner is score]
@@ -59,29 +65,34 @@ class DiscreteScores:
     """The variants of the discrete score. They outlast a refinement, and so do their caches."""
 
     def __init__(self, regressions: RegressionScore) -> None:
-        self.full = DiscreteScore(regressions)
-        self.tables = DiscreteScore(regressions, tables_only=True)
-        self.within = DiscreteScore(regressions, shifts_everywhere=True)
+        self._regressions = regressions
+
+    @cached_property
+    def full(self) -> DiscreteScore:
+        return DiscreteScore(self._regressions)
+
+    @cached_property
+    def tables(self) -> DiscreteScore:
+        return DiscreteScore(self._regressions, tables_only=True)
+
+    @cached_property
+    def within(self) -> DiscreteScore:
+        return DiscreteScore(self._regressions, shifts_everywhere=True)
 
 
 @dataclass(frozen=True, eq=False)
 class MixedModel(Wrapper):
-    """`inner` describes the numeric children, of parents of any kind."""
+    """`inner` describes the continuous children, and `discrete` the others. Parents may be of any kind."""
 
     discrete: DiscreteScores
-    tabled: frozenset[int]  # the children for which tables have been enough so far
+    tables_only: frozenset[int]  # the children for which tables have been enough so far
 
     @classmethod
     def around(cls, numeric: Model) -> "MixedModel":
-        dataset, options = numeric.dataset, numeric.options
-        children = np.flatnonzero(dataset.discrete).tolist()
-        return cls(
-            dataset,
-            options,
-            numeric,
-            DiscreteScores(cast(RegressionScore, numeric.likelihood)),
-            frozenset(children * (len(children) > FEW_DISCRETE)),
-        )
+        scores = DiscreteScores(cast(RegressionScore, numeric.likelihood))
+        children = np.flatnonzero(numeric.dataset.discrete).tolist()
+        tables_only = frozenset(children if len(children) > FEW_DISCRETE else ())
+        return cls(numeric.dataset, numeric.options, numeric, scores, tables_only)
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
         if self.dataset.continuous[child]:
@@ -96,17 +107,20 @@ class MixedModel(Wrapper):
     def changes(self, families: list[Family]) -> list[Change]:
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
         found = dict(zip(numeric, self.inner.changes(numeric), strict=True))
-        return [found.get(f) or discrete_change(self.discrete.full, *f, self.reference) for f in families]
+        score = self.discrete.full
+        return [found.get(family) or discrete_change(score, *family, self.reference) for family in families]
 
     def on(self, dataset: Dataset) -> Model:
         return self.around(self.inner.on(dataset))
 
     def refined(self, dag: np.ndarray) -> Model:
-        if outgrown := {child for child in self.tabled if self._needs_regression(dag, child)}:
-            return replace(
-                self, tabled=self.tabled - outgrown if 2 * len(outgrown) < len(self.tabled) else frozenset()
-            )
-        return super().refined(dag)
+        """Allow regressions to the children that need one, or to all if half do. Else refine `inner`."""
+        needy = {child for child in self.tables_only if self._needs_regression(dag, child)}
+        if not needy:
+            return super().refined(dag)
+        if 2 * len(needy) >= len(self.tables_only):
+            return replace(self, tables_only=frozenset())
+        return replace(self, tables_only=self.tables_only - needy)
 
     def noise(self, child: int, parents: Parents) -> Noise | None:
         if not self.dataset.continuous[child]:
@@ -117,23 +131,25 @@ class MixedModel(Wrapper):
         """`score`, with a discrete score for each discrete child."""
         if not priced:
             return score
-        scores = self.discrete
-        full = scores.within if self.jointly_shifted else scores.full
-        discrete = [
-            scores.tables if child in self.tabled and full is scores.full else full
-            for child in range(score.size)
-        ]
-        return ByChild(
-            [score if flag else own for own, flag in zip(discrete, self.dataset.continuous, strict=True)],
-            score,
-        )
+        continuous = self.dataset.continuous
+        scores = [score if continuous[child] else self._discrete_score(child) for child in range(score.size)]
+        return ByChild(scores, score)
+
+    def _discrete_score(self, child: int) -> DiscreteScore:
+        if self.jointly_shifted:
+            return self.discrete.within
+        return self.discrete.tables if child in self.tables_only else self.discrete.full
 
     def _needs_regression(self, dag: np.ndarray, child: int) -> bool:
-        """Whether one beats the table by an edge's price, on the child's parents or with a likely extra."""
-        parents, full = parents_of(dag, child), self.discrete.full
+        """Whether the full score beats the table of the child's parents by the whole cost of an edge.
+
+        It may do so on those parents, or with one of the `FURTHER_PARENTS_TRIED` most promising others.
+        """
+        full = self.discrete.full
+        parents = parents_of(dag, child)
         expected = np.where(further_parents(dag, child), full.estimate_gains([(child, parents)])[0], 0)
-        rivals = [
-            with_parent(parents, other) for other in np.argsort(-expected)[:2].tolist() if expected[other] > 0
-        ]
-        best = max(full.many([(child, some) for some in (parents, *rivals)]))
-        return best > self.discrete.tables(child, parents) + full.edge_cost + weight_cost(self.dataset.rows)
+        promising = np.argsort(-expected)[:FURTHER_PARENTS_TRIED].tolist()
+        alternatives = [with_parent(parents, other) for other in promising if expected[other] > 0]
+        best = max(full.many([(child, some) for some in (parents, *alternatives)]))
+        whole_cost = full.edge_cost + weight_cost(self.dataset.rows)
+        return best > self.discrete.tables(child, parents) + whole_cost

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from scipy.linalg import expm
 from statsmodels.regression.linear_model import OLS
+from support import study_of
 
 import mdss_plugin as mdss
+from mdss_plugin.scores.criteria.covariance import CovarianceScore
+from mdss_plugin.scores.gaussian.moments import Moments
 
 PROBLEM = mdss.simulate.sample(4, 6, 40, edge_probability=0.7, changing_probability=0.8, seed=2)
 
@@ -59,3 +62,10 @@ def test_by_default_no_cycle_beats_even_the_empty_graph(toy, score):
     assert (
         score(toy.data, toy.domains, 0 * toy.dag) < score(toy.data, toy.domains, toy.dag + toy.dag.T) < np.inf
     )
+
+
+def test_a_domain_that_could_be_fitted_exactly_gets_no_vanishing_variance():
+    rows = np.append(np.flatnonzero(PROBLEM.domains > 0), np.flatnonzero(PROBLEM.domains == 0)[:3])
+    study = study_of(PROBLEM.data.iloc[rows], PROBLEM.domains[rows], model="linear")
+    score = CovarianceScore(Moments(study.dataset, splines=False), np.ones(4, bool), 1.0)
+    assert score.parameters(3, (0, 1, 2))[:, -1].min() > 0.01

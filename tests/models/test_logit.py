@@ -6,15 +6,17 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.linalg import block_diag
+from scipy.optimize import approx_fprime
 from scipy.special import log_expit, logsumexp, softmax
 
 from mdss_plugin.constants import LOGIT_PRIOR_SD
 from mdss_plugin.scores.discrete import glm as module
 from mdss_plugin.scores.discrete.cells import Cells, contrasts
 from mdss_plugin.scores.discrete.counts import NegativeBinomial
-from mdss_plugin.scores.discrete.departures import TABLE_PRIOR_ROWS, table_departures
 from mdss_plugin.scores.discrete.glm import SHARED, optimum
-from mdss_plugin.scores.discrete.logit import Logit
+from mdss_plugin.scores.discrete.logit import BinaryLogit, Logit
+from mdss_plugin.scores.discrete.tables import TABLE_PRIOR_ROWS, ProbabilityTable
 
 ROWS = 300
 DOMAINS = np.repeat(np.arange(3), ROWS // 3)
@@ -82,7 +84,7 @@ def test_a_table_is_the_product_of_its_predictions_row_by_row():
             seen[configuration, code] += 1
         expected.append(total - np.log(len(TABLE_PRIOR_ROWS)))
     cells = Cells(counts, np.arange(6) // 2, np.arange(6), np.arange(6) % 2)
-    assert table_departures(cells, 2, np.full(3, 4.0)).unchanged == pytest.approx(logsumexp(expected))
+    assert ProbabilityTable(cells, 1, 2).unchanged == pytest.approx(logsumexp(expected))
 
 
 @pytest.mark.parametrize("dispersion", [0.1, 0.5, 3])
@@ -102,3 +104,86 @@ def test_a_count_reaches_the_maximum_of_statsmodels(dispersion):
     assert fit.shared[1:] == pytest.approx(reference.params[3:5], abs=0.003)
     errors = np.sqrt(optimum(fit, np.full((1, 3), 1e-6)).covariance[0].diagonal()[1:])
     assert errors == pytest.approx(reference.bse[3:5], rel=0.1)
+
+
+def test_one_predictor_for_two_levels_is_the_same_model():
+    x, _, cells = draw(2, 0)
+    precisions = np.ones(3)
+    quick, general = (
+        optimum(glm.shifted_fit, precisions) for glm in (BinaryLogit(cells, x), Logit(cells, x, contrasts(2)))
+    )
+    assert quick.marginal == pytest.approx(general.marginal)
+    assert quick.shared == pytest.approx(general.shared)
+
+
+def expansion(glm, parameters, used):
+    """The log likelihood, gradient and information in one vector of the shared parameters and the shifts."""
+    shared, own = np.split(parameters, [-3 * glm.rank])
+    point = glm.expand(shared, own.reshape(3, -1), used)
+    crossed = np.hstack(point.cross_information)
+    information = np.block([[point.information, crossed], [crossed.T, block_diag(*point.own_information)]])
+    return point, np.append(point.gradient, point.own_gradients), information
+
+
+SCORES = {
+    "binary": contrasts(2),
+    "ordinal": np.array([[-1.4], [-0.3], [0.5], [1.2]]),
+    "nominal": contrasts(4),
+    "nominal with indicators": np.eye(4)[:, 1:],
+    "nominal with any scores": np.array([[1.0, 0.3], [-0.2, 2.0], [0.4, -0.7]]),
+}
+
+
+def logit_and_parameters(kind, terms):
+    rng = np.random.default_rng(0)
+    scores = SCORES[kind]
+    x = rng.normal(size=(ROWS, terms))
+    cells = Cells(rng.poisson(1, (ROWS, len(scores))) * 0.7, DOMAINS, np.arange(ROWS), None)
+    glm = BinaryLogit(cells, x) if kind == "binary" else Logit(cells, x, scores)
+    return glm, rng.normal(0, 0.4, len(scores) - 1 + (terms + 3) * glm.rank)
+
+
+@pytest.mark.parametrize("used", [np.ones(3), np.array([1.0, 0, 1])])
+@pytest.mark.parametrize("terms", [0, 2])
+@pytest.mark.parametrize("kind", SCORES)
+def test_a_logit_has_the_derivatives_that_finite_differences_give(kind, terms, used):
+    glm, parameters = logit_and_parameters(kind, terms)
+    point, gradient, information = expansion(glm, parameters, used)
+    slope = approx_fprime(parameters, lambda at: expansion(glm, at, used)[0].likelihoods @ used)
+    curvature = approx_fprime(parameters, lambda at: expansion(glm, at, used)[1])
+    assert gradient == pytest.approx(slope, abs=1e-3)
+    assert information == pytest.approx(-curvature, abs=1e-3)
+    own_diagonals = np.einsum("dmm->dm", point.own_information)
+    assert glm.cells.by_domain(point.variances) == pytest.approx(own_diagonals)
+    assert glm.cells.by_domain(glm.residuals(point)) == pytest.approx(point.own_gradients)
+
+
+def test_a_count_has_the_information_of_the_dense_formula():
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(ROWS, 2)), rng.uniform(0.5, 2, ROWS)
+    counts = rng.negative_binomial(2, 0.4, ROWS) * 1.0
+    glm = NegativeBinomial(Cells(weights[:, None], DOMAINS, np.arange(ROWS), None), x, counts)
+    design, parameters = np.column_stack([np.ones(ROWS), x, np.eye(3)[DOMAINS]]), rng.normal(0, 0.3, 6)
+    means = np.exp(design @ parameters) * (weights @ counts + 0.5) / (weights.sum() + 0.5)
+    variances = means + glm.dispersion * means**2
+    expected = design.T * (weights * means**2 / variances) @ design
+    assert expansion(glm, parameters, np.ones(3))[2] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", SCORES)
+def test_the_blocked_newton_step_is_the_dense_one(kind):
+    glm, parameters = logit_and_parameters(kind, terms=2)
+    point, gradient, information = expansion(glm, parameters, np.ones(3))
+    candidates = np.array([[0.5, 2, 30], [4, 4, 4]])
+    tops, size = optimum(point, candidates), len(point.shared)
+    for place, precisions in enumerate(candidates):
+        prior = np.append(np.full(size, LOGIT_PRIOR_SD**-2), precisions.repeat(glm.rank))
+        covariance = np.linalg.inv(information + np.diag(prior))
+        step = covariance @ (gradient - prior * parameters)
+        height = point.likelihoods.sum() + gradient @ step - step @ information @ step / 2
+        log_prior = -prior @ (parameters + step) ** 2 / 2
+        marginal = height + log_prior + np.linalg.slogdet(covariance * prior)[1] / 2
+        assert np.append(tops.shared[place], tops.own[place]) == pytest.approx(parameters + step)
+        assert tops.covariance[place] == pytest.approx(covariance[:size, :size])
+        assert tops.marginal[place] == pytest.approx(marginal)
+        assert optimum(point, precisions).marginal == pytest.approx(marginal)

@@ -28,20 +28,28 @@ class Criterion(ABC):
     def following(
         self, preference: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
     ) -> OrientationProblem | None:
-        """The same, once it is known what each arrow is worth. The paper's criteria do not heed it."""
+        """A second orientation problem, once ``preference[i, j]`` gives the worth of each arrow i -> j.
+
+        By default there is none, so that the paper's criteria alone decide.
+        """
         return None
 
 
 def reversible_in_augmented_graph(model: Model, dag: np.ndarray, constraints: Constraints) -> np.ndarray:
-    """Mark the edges that colliders, knowledge and invariance leave open."""
+    """Mark the edges of `dag` whose direction colliders, knowledge and invariance leave open.
+
+    The domain is added as a parent of each changing variable, and Meek's rules are applied to that graph.
+    """
     augmented = np.pad(dag, (0, 1))
     augmented[-1, :-1] = model.changing(dag)
-    return reversible_edges(augmented, ~np.pad(constraints.allowed.T, (0, 1)))[:-1, :-1]
+    fixed = ~np.pad(constraints.allowed.T, (0, 1))
+    return reversible_edges(augmented, fixed)[:-1, :-1]
 
 
-def refuse_nominal(dataset: Dataset, equation: str) -> None:
-    if nominal := [column.name for column in dataset.described if column.kind == "nominal"]:
+def refuse_nominal(dataset: Dataset, direction: str) -> None:
+    nominal = [column.name for column in dataset.described if column.kind == "nominal"]
+    if nominal:
         raise InputError(
-            f"{equation} needs numbers, but column {listed(nominal)} is nominal. Use direction 'likelihood', "
-            "or leave that column out."
+            f"Direction '{direction}' needs numbers or ordered levels, but column {listed(nominal)} is "
+            "nominal: its categories have no order. Use direction 'likelihood', or leave that column out."
         )

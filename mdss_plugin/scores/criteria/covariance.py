@@ -7,6 +7,7 @@ from ...constants import JITTER
 from ...data.dataset import Dataset
 from ...data.knowledge import Constraints
 from ...graphs import Family, Parents, parents_of
+from ...regression import least_squares
 from ...search.protocols import OrientationProblem
 from ..gaussian.moments import Moments
 from ..local import LocalScore
@@ -20,12 +21,11 @@ class Covariance(Criterion):
     """Eq. 3 fits each domain on its own, so the edges that invariance settled must stay put."""
 
     def check_data(self, dataset: Dataset) -> None:
-        refuse_nominal(dataset, "Eq. 3")
+        refuse_nominal(dataset, "covariance")
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
-        score = CovarianceScore(
-            Moments(model.dataset, splines=False), model.changing(dag), model.options.lambda3
-        )
+        moments = Moments(model.dataset, splines=False)
+        score = CovarianceScore(moments, model.changing(dag), model.options.lambda3)
         free = reversible_in_augmented_graph(model, dag, constraints)
         return OrientationProblem(dag, free, constraints.max_parents, score, score.coupling)
 
@@ -35,41 +35,52 @@ class CovarianceScore(LocalScore):
 
     def __init__(self, moments: Moments, changing: np.ndarray, lambda3: float) -> None:
         super().__init__(moments.dataset.size)
-        self.changing, self._weight = changing, lambda3 / max(changing.sum(), 1)
-        self._counts, self._knocked_out = moments.counts, moments.dataset.knocked_out
+        self.changing = changing
+        self._weight = lambda3 / max(changing.sum(), 1)
+        self._counts = moments.counts
+        self._knocked_out = moments.dataset.knocked_out
         variables = slice(self.size)
-        self._means = moments.means[variables].T
-        scatter = moments.scatter[variables, variables].transpose(2, 0, 1).copy()
+        self._means = moments.means[variables]
+        scatter = moments.scatter[variables, variables].copy()  # (variables, variables, domains)
         # A domain too small to fit by itself borrows one row's worth from the others.
         small = moments.counts <= self.size + 1
-        scatter[small] += moments.within[variables, variables] / moments.rows
-        self._covariances = scatter / moments.counts[:, None, None] + JITTER * np.eye(self.size)
+        scatter[..., small] += moments.within[variables, variables, None] / moments.rows
+        self._covariances = scatter / moments.counts + JITTER * np.eye(self.size)[..., None]
         self._parameters: Cache[Family, np.ndarray] = Cache(CACHED_PARAMETERS // len(self._counts))
 
     def evaluate(self, families: list[Family]) -> list[float]:
+        """Minus the domains' mean BIC, ``k log n + n (log(2 pi variance) + 1)`` for k parameters on n rows.
+
+        A domain in which the child is knocked out counts as 0.
+        """
         scores = []
         for child, parents in families:
             theta = self.parameters(child, parents)
-            bic = theta.shape[1] * np.log(self._counts) + self._counts * (
-                np.log(2 * np.pi * theta[:, -1]) + 1
-            )
-            scores.append(-(bic * ~self._knocked_out[child]).mean())
+            deviance = self._counts * (np.log(2 * np.pi * theta[:, -1]) + 1)
+            bic = theta.shape[1] * np.log(self._counts) + deviance
+            scores.append(-np.where(self._knocked_out[child], 0, bic).mean())
         return scores
 
     def coupling(self, graph: np.ndarray) -> float:
+        """``lambda3 / (changing variables)`` times a sum over the edges whose ends both change.
+
+        Each adds the absolute covariances, across domains, of its parent's `parameters` with its child's.
+        """
         total = 0.0
         for parent, child in np.argwhere(graph & np.outer(self.changing, self.changing)).tolist():
-            first, second = (self.parameters(node, parents_of(graph, node)) for node in (parent, child))
-            total += abs((first - first.mean(axis=0)).T @ second).sum() / max(len(first) - 1, 1)
+            of_parent = self.parameters(parent, parents_of(graph, parent))
+            of_child = self.parameters(child, parents_of(graph, child))
+            products = (of_parent - of_parent.mean(axis=0)).T @ of_child
+            total += abs(products).sum() / max(len(of_parent) - 1, 1)
         return self._weight * total
 
     def parameters(self, child: int, parents: Parents) -> np.ndarray:
-        """The paper's theta, one row per domain: intercept, weights, noise variance."""
-        return self._parameters.fetch((child, parents), lambda: self._least_squares(child, list(parents)))
+        """The paper's theta (domains, parents + 2): each domain's intercept, weights and noise variance."""
+        return self._parameters.fetch((child, parents), lambda: self._regress(child, list(parents)))
 
-    def _least_squares(self, child: int, inputs: list[int]) -> np.ndarray:
-        cross = self._covariances[:, inputs, child]
-        weights = np.linalg.solve(self._covariances[:, inputs][:, :, inputs], cross[..., None])[..., 0]
-        intercepts = self._means[:, child] - (weights * self._means[:, inputs]).sum(axis=1)
-        variances = np.maximum(self._covariances[:, child, child] - (weights * cross).sum(axis=1), JITTER)
-        return np.column_stack([intercepts, weights, variances])
+    def _regress(self, child: int, parents: list[int]) -> np.ndarray:
+        """`parameters` without the cache, by least squares on each domain's means and covariances."""
+        family = [*parents, child]
+        fit = least_squares(self._covariances[np.ix_(family, family)])
+        intercepts = self._means[child] - (fit.coefficients * self._means[parents]).sum(axis=0)
+        return np.column_stack([intercepts, fit.coefficients.T, np.maximum(fit.squares, JITTER)])

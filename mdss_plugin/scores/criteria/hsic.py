@@ -23,7 +23,7 @@ class Hsic(Criterion):
 
     def check_data(self, dataset: Dataset) -> None:
         KernelModel.check_data(dataset)
-        refuse_nominal(dataset, "Eq. 4")
+        refuse_nominal(dataset, "hsic")
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
         features = KernelFeatures(model.dataset, model.options.seed)
@@ -46,16 +46,26 @@ class HsicScore(LocalScore):
         return [self.fit(*family) - self._weight * self.dependence(*family) for family in families]
 
     def fit(self, child: int, parents: Parents) -> float:
-        """Eq. 8 in each domain on its own, averaged over domains."""
+        """Eq. 8: the held-out log likelihood of a kernel ridge regression in each domain on its own.
+
+        It is averaged over folds and domains. A domain in which the child is knocked out counts as 0.
+        """
         test, inputs = self.features.products(child, parents)
         train = test.sum(axis=1, keepdims=True) - test
         weights = ridge_weights(train, inputs)
         scatters = residual_scatter(train, weights), residual_scatter(test, weights)
         likelihoods = held_out_likelihood(*scatters, train[..., 0, 0], test[..., 0, 0])
-        return float((likelihoods.mean(axis=1) * ~self.features.dataset.knocked_out[child]).mean())
+        knocked_out = self.features.dataset.knocked_out[child]
+        return float(np.where(knocked_out, 0, likelihoods.mean(axis=1)).mean())
 
     def dependence(self, child: int, parents: Parents) -> float:
-        """Eq. 15 between the child's mechanism and the distribution of its changing parents."""
+        """Eq. 15: the HSIC, across domains, of the child's mechanism and its changing parents' distribution.
+
+        That distribution is embedded as the domain's mean features. The mechanism is embedded as the
+        domain's regression W_c applied to the pooled parents X, so that a change in the parents alone does
+        not move it: the inner products are ``tr(W_c' X'X W_d) / rows``. The result is 0 unless the child and
+        some parent change.
+        """
         causes = tuple(parent for parent in parents if self.changing[parent])
         if not causes or not self.changing[child]:
             return 0.0
@@ -65,21 +75,30 @@ class HsicScore(LocalScore):
         by_fold, inputs = self.features.products(child, parents)
         products = by_fold.sum(axis=1)
         weights = ridge_weights(products, inputs)
-        # Every domain's regression is applied to the pooled parents, so a change in them alone moves nothing.
         pooled = products.sum(axis=0)[:inputs, :inputs] / dataset.rows
-        mechanisms = weights.reshape(len(weights), -1) @ (pooled @ weights).reshape(len(weights), -1).T
+        domains = len(weights)
+        mechanisms = weights.reshape(domains, -1) @ (pooled @ weights).reshape(domains, -1).T
         return normalised_hsic(means @ means.T, mechanisms)
 
 
 def normalised_hsic(first: np.ndarray, second: np.ndarray) -> float:
-    """Eq. 15, from two domains x domains matrices of inner products between embeddings."""
+    """Eq. 15: ``tr(K L) / (tr K tr L)``, or 0 if the embeddings do not vary.
+
+    K and L are the centred Gaussian kernels of two sets of embeddings, with the inner products `first` and
+    `second` (domains, domains).
+    """
     left, right = _centred_gaussian(first), _centred_gaussian(second)
     scale = np.trace(left) * np.trace(right)
     return float((left * right).sum() / scale) if scale > 1e-12 else 0.0
 
 
 def _centred_gaussian(products: np.ndarray) -> np.ndarray:
-    """Eq. 11 with the median distance as the width, centred on both sides."""
-    squares = np.maximum(products.diagonal()[:, None] + products.diagonal() - 2 * products, 0)
-    kernel = np.exp(-squares / (2 * median_distance(np.sqrt(squareform(squares, checks=False))) ** 2))
+    """Eq. 11: ``exp(-d^2 / (2 median(d)^2))``, with its rows and columns centred: (domains, domains).
+
+    The distances d between the embeddings come from their inner `products` (domains, domains).
+    """
+    norms = products.diagonal()
+    squares = np.maximum(norms[:, None] + norms - 2 * products, 0)
+    width = median_distance(np.sqrt(squareform(squares, checks=False)))
+    kernel = np.exp(-squares / (2 * width**2))
     return kernel - kernel.mean(axis=0) - kernel.mean(axis=1, keepdims=True) + kernel.mean()

@@ -15,33 +15,53 @@ from .base import Criterion, reversible_in_augmented_graph
 class Likelihood(Criterion):
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
         likelihood = model.cues(dag).likelihood
-        free = affordable(self._free(model, dag, constraints), dag, likelihood)
+        free = affordable(_free_edges(model, dag, constraints), dag, likelihood)
         return OrientationProblem(dag, free, constraints.max_parents, likelihood)
-
-    def _free(self, model: Model, dag: np.ndarray, constraints: Constraints) -> np.ndarray:
-        free = dag & ~_unseen_by_splines(model, dag) & constraints.allowed.T
-        if (dag & ~free).any():
-            free |= reversible_in_augmented_graph(model, dag, constraints)
-        return free
 
     def following(
         self, preference: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
     ) -> OrientationProblem | None:
-        """The orientation with the most arrows that are expected to be right."""
-        if not (worse := dag & (preference < preference.T)).any():
+        """Maximise the sum of ``preference[i, j]`` over the arrows i -> j. None, if `dag` already does.
+
+        The search starts with every free edge turned its preferred way, if that graph is admissible.
+        """
+        backwards = dag & (preference < preference.T)
+        if not backwards.any():
             return None
-        free = self._free(model, dag, constraints)
+        free = _free_edges(model, dag, constraints)
         problem = OrientationProblem(dag, free, constraints.max_parents, ArrowBonus(preference))
-        best = dag ^ (worse & problem.free) ^ (worse & problem.free).T
-        admissible = is_acyclic(best) and best.sum(axis=0).max() <= constraints.max_parents
-        return problem.starting_at(best) if admissible else problem
+        turned = backwards & problem.free
+        preferred = (dag & ~turned) | turned.T
+        if is_acyclic(preferred) and preferred.sum(axis=0).max() <= constraints.max_parents:
+            return problem.starting_at(preferred)
+        return problem
+
+
+def _free_edges(model: Model, dag: np.ndarray, constraints: Constraints) -> np.ndarray:
+    """Mark the edges of `dag` that the likelihood may turn: those that knowledge allows the other way.
+
+    It cannot judge the edges into a variable that is `_unseen_by_splines`. Those are free only if the
+    augmented graph leaves them open.
+    """
+    free = dag & constraints.allowed.T & ~_unseen_by_splines(model, dag)
+    if (dag & ~free).any():
+        free |= reversible_in_augmented_graph(model, dag, constraints)
+    return free
 
 
 def _unseen_by_splines(model: Model, dag: np.ndarray) -> np.ndarray:
-    """Mark the variables with a kernel parent of which splines see under half, as in an interaction."""
-    unseen, rows = np.zeros(len(dag), bool), model.dataset.rows
+    """Mark the variables with a parent under half as strong by splines as by the kernel: (variables,).
+
+    That happens in an interaction. Only the kernel model has such variables.
+    """
+    rows = model.dataset.rows
+    cost = edge_cost(rows, len(dag), model.options)
+    unseen = np.zeros(len(dag), bool)
     for child, parents in families_of(dag):
-        if not model.score.batches_for(child) and "kernel" in model.mechanism(child, parents).forms:
-            gains = model.likelihood.gains(child, parents) + edge_cost(rows, len(dag), model.options)
-            unseen[child] = (strengths_of(gains, rows) < model.mechanism(child, parents).strengths / 2).any()
+        if model.score.batches_for(child):  # no kernel score does, so the fit can be spared
+            continue
+        mechanism = model.mechanism(child, parents)
+        if "kernel" in mechanism.forms:
+            by_splines = strengths_of(model.likelihood.gains(child, parents) + cost, rows)
+            unseen[child] = (by_splines < mechanism.strengths / 2).any()
     return unseen

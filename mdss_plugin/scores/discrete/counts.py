@@ -9,88 +9,108 @@ from scipy.optimize import minimize_scalar
 from scipy.special import gammaln
 
 from ...constants import DISPERSIONS, LOGIT_PRIOR_SD, LOGIT_SHIFT_SD, TINY
+from ...regression import log_sum_exp
 from .cells import Cells
-from .glm import Glm, Quadratic
+from .glm import Glm
 from .information import Response
 
-LARGEST_PREDICTOR = 30.0  # keeps a trial step finite
+#: Keeps the mean finite in a trial step.
+LARGEST_PREDICTOR = 30.0
+#: The equally likely dispersions of a domain that is cut off. Neighbours differ by a factor of under 2.
+DISPERSION_GRID = np.geomspace(*DISPERSIONS, 20)
+#: Of log phi. Its standard error is larger on all but tens of thousands of rows.
+DISPERSION_TOLERANCE = 0.02
 
 
 class NegativeBinomial(Glm):
-    """Each cell is one row, and its entry in `cells.counts` (cells, 1) is that row's weight."""
+    """The rows of a cell share one value of the count, and `cells.counts` (cells, 1) is their weight."""
 
     def __init__(
         self, cells: Cells, terms: np.ndarray, values: np.ndarray, offsets: np.ndarray | float = 0.0
     ) -> None:
         """`values` (cells,) are the counts. `offsets` add to the predictor, as does the log of their mean.
 
-        phi is fitted here, with a shift for each domain. `first_fit` is that fit, to start others from.
+        The dispersion phi is estimated here: first by moments, and then by maximum likelihood given the means
+        of a fit with a shift for each domain. The mean and phi are orthogonal, so one round is enough.
         """
         super().__init__(cells, terms, np.ones((1, 1)), np.ones((1, 1)))
-        self._values, self._weights = values, cells.counts[:, 0]
-        self._places, self._distinct = pd.factorize(values)
-        self._offsets = offsets + np.log((self._weights @ values + 0.5) / (self._weights.sum() + 0.5))
-        mean = np.average(values, weights=self._weights) + TINY
-        self._set_dispersion(
-            np.average((values - mean) ** 2 - mean, weights=self._weights) / (mean**2 + TINY)
-        )
-        used = np.ones(len(cells.starts))
+        self._values = values
+        self._weights = cells.counts[:, 0]
+        self._value_codes, self._distinct = pd.factorize(values)
+        rows, events = self._weights.sum(), self._weights @ values
+        self._offsets = offsets + np.log((events + 0.5) / (rows + 0.5))
+
+        mean = events / rows
+        variance = self._weights @ (values - mean) ** 2 / rows
+        self._set_dispersion((variance - mean) / (mean**2 + TINY))
+        used = np.ones(len(cells.sizes))
         fit = self.fit(used / LOGIT_SHIFT_SD**2, used)
-        self._disperse(self.means(fit))  # the mean and phi are orthogonal, so one round is enough
+        means = np.exp(self._log_means(self.predictors(fit.shared, fit.own)))
+        self._set_dispersion(self._likeliest_dispersion(means))
         self.first_fit = self.expand(fit.shared, fit.own, used)
 
-    def means(self, fit: Quadratic) -> np.ndarray:
-        return np.exp(self._logs(self.predictors(fit.shared, fit.own)))
-
     def response(self, predictors: np.ndarray) -> Response:
-        logs, phi = self._logs(predictors), self.dispersion
-        means = np.exp(logs)
-        growth = 1 + phi * means
-        likelihoods = self._constants + self._values * logs - (self._values + 1 / phi) * np.log(growth)
-        damped = self._weights / growth
-        gradients, precisions = damped * (self._values - means), damped * means
-        return Response(
-            self._weights * likelihoods, gradients[None], precisions[None], np.zeros_like(predictors)
-        )
+        """``c(y) + y log mu - (y + 1 / phi) log(1 + phi mu)`` times each cell's weight; c is `_constants`.
+
+        In ``log mu``, the gradient is ``(y - mu) / (1 + phi mu)`` and the information ``mu / (1 + phi mu)``.
+        """
+        values, phi = self._values, self.dispersion
+        log_means = self._log_means(predictors)
+        means = np.exp(log_means)
+        inflation = 1 + phi * means
+        likelihoods = self._cell_constants + values * log_means - (values + 1 / phi) * np.log(inflation)
+        scale = self._weights / inflation
+        return Response(self._weights * likelihoods, (scale * (values - means))[None], (scale * means)[None])
 
     def first_intercepts(self) -> np.ndarray:
         return np.zeros(1)
 
-    def own_marginals(self) -> np.ndarray:
-        """Each domain has its own mean and its own phi, which is summed over a grid."""
-        shape = len(self.cells.starts), len(self._distinct)
-        tally = np.bincount(
-            self.cells.domains * shape[1] + self._places, self._weights, np.prod(shape)
-        ).reshape(shape)
-        rows, totals, phi = tally.sum(axis=1), tally @ self._distinct, np.geomspace(*DISPERSIONS, 20)[:, None]
-        means = (totals + 0.5) / (rows + 0.5)
-        ways = (
-            self._choices(phi) @ tally.T
-            + totals * np.log(means)
-            - (totals + rows / phi) * np.log1p(phi * means)
-        )
-        ways -= np.log1p(LOGIT_PRIOR_SD**2 * rows * means / (1 + phi * means)) / 2
-        return np.logaddexp.reduce(ways) - np.log(len(ways))
+    def cut_marginals(self) -> np.ndarray:
+        """Each domain's log marginal likelihood with no parents, and its own mean and phi: (domains,).
 
-    def _logs(self, predictors: np.ndarray) -> np.ndarray:
+        The likelihood is taken at the domain's mean count. Laplace's method charges
+        ``log(1 + LOGIT_PRIOR_SD^2 information) / 2`` for its log, and phi is averaged over `DISPERSION_GRID`.
+        """
+        domains, distinct = len(self.cells.sizes), len(self._distinct)
+        entries = self.cells.domains * distinct + self._value_codes
+        frequencies = np.bincount(entries, self._weights, domains * distinct).reshape(domains, distinct)
+        rows = frequencies.sum(axis=1)
+        events = frequencies @ self._distinct
+        means = (events + 0.5) / (rows + 0.5)
+
+        phi = DISPERSION_GRID[:, None]
+        constants = self._constants(phi) @ frequencies.T  # (grid, domains)
+        likelihoods = constants + events * np.log(means) - (events + rows / phi) * np.log1p(phi * means)
+        information = rows * means / (1 + phi * means)
+        marginals = likelihoods - np.log1p(LOGIT_PRIOR_SD**2 * information) / 2
+        return log_sum_exp(marginals) - np.log(len(DISPERSION_GRID))
+
+    def _log_means(self, predictors: np.ndarray) -> np.ndarray:
+        """The `predictors` (1, cells) plus the offsets, kept finite: (cells,)."""
         return (predictors[0] + self._offsets).clip(-LARGEST_PREDICTOR, LARGEST_PREDICTOR)
 
-    def _choices(self, phi: np.ndarray | float) -> np.ndarray:
-        """The part of each distinct value's log probability that is free of the mean."""
+    def _constants(self, phi: np.ndarray | float) -> np.ndarray:
+        """``log(Gamma(y + 1 / phi) phi^y / (Gamma(1 / phi) y!))`` for each distinct count y.
+
+        It is the part of the log probability without the mean. `phi` (..., 1) gives (..., distinct).
+        """
         values = self._distinct
         return gammaln(values + 1 / phi) - gammaln(1 / phi) - gammaln(values + 1) + values * np.log(phi)
 
-    def _disperse(self, means: np.ndarray) -> None:
-        tally, events = np.bincount(self._places, self._weights), self._weights * self._values
+    def _likeliest_dispersion(self, means: np.ndarray) -> float:
+        """The maximum likelihood estimate of phi within `DISPERSIONS`, given the cells' `means` (cells,)."""
+        frequencies = np.bincount(self._value_codes, self._weights)
+        events = self._weights * self._values
 
-        def loss(log: float) -> float:
-            growth = np.log(1 + (phi := np.exp(log)) * means)
-            return events @ growth + self._weights @ growth / phi - tally @ self._choices(phi)
+        def loss(log_phi: float) -> float:
+            phi = np.exp(log_phi)
+            log_inflation = np.log(1 + phi * means)
+            constants = frequencies @ self._constants(phi)
+            return events @ log_inflation + self._weights @ log_inflation / phi - constants
 
-        self._set_dispersion(
-            np.exp(minimize_scalar(loss, bounds=np.log(DISPERSIONS), options={"xatol": 0.02}).x)
-        )
+        best = minimize_scalar(loss, bounds=np.log(DISPERSIONS), options={"xatol": DISPERSION_TOLERANCE})
+        return float(np.exp(best.x))
 
     def _set_dispersion(self, phi: float) -> None:
         self.dispersion = float(np.clip(phi, *DISPERSIONS))
-        self._constants = self._choices(self.dispersion)[self._places]
+        self._cell_constants = self._constants(self.dispersion)[self._value_codes]

@@ -1,86 +1,109 @@
-"""Fit one discrete mechanism: what changes in it, where, and how strong each parent is."""
+"""Fit one discrete mechanism: how strong each parent is, what changes between domains, and where."""
 
 import math
 
 import numpy as np
 
 from ...constants import CHANGE_COST
+from ...data.dataset import Dataset
 from ...graphs import Parents
 from ..costs import strengths_of, weight_cost
 from ..mechanism import Change, Mechanism, Shift
-from .departures import CUT, SHIFTED, STATE_NAMES, Departures
-from .glm import Glm
-from .score import DiscreteScore, Regression
+from .departures import CUT, SHIFTED, STATE_NAMES, Description
+from .regressions import GlmDescription, varying_weights_gain
+from .score import DiscreteScore
 
 
 def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Mechanism:
-    """A strength is the partial correlation that would give a line the same gain on the informative rows."""
-    moments, gains, laws = score.moments, score.gains(child, parents), score.laws(child, parents)
-    best = max(laws, key=lambda law: law.marginal(score.penalty))
-    strengths = strengths_of(
-        (gains + score.edge_costs[list(parents), child] + weight_cost(moments.rows))
-        / score.informative[list(parents), child],
-        moments.rows,
+    """The mechanism under the family's best description.
+
+    A parent's strength is the partial correlation at which a linear regression on the informative rows would
+    gain as much likelihood as that parent does.
+    """
+    forms = best_description(score, child, parents).forms
+    change = discrete_change(score, child, parents, reference)
+    rows = score.moments.rows
+    edges = list(parents), child
+    gains = score.gains(child, parents)
+    gains_before_costs = gains + score.edge_costs[edges] + weight_cost(rows)
+    strengths = strengths_of(gains_before_costs / score.informative[edges], rows)
+    return Mechanism(forms, strengths, gains, change)
+
+
+def best_description(
+    score: DiscreteScore, child: int, parents: Parents, thorough: bool = False
+) -> Description:
+    """The description of highest marginal likelihood. `thorough` is that of `Description.departures`."""
+    costs = score.departure_costs(child)
+    return max(
+        score.descriptions(child, parents), key=lambda each: each.marginal(costs, score.penalty, thorough)
     )
-    return Mechanism(best.forms, strengths, gains, discrete_change(score, child, parents, reference))
 
 
 def discrete_change(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Change:
-    moments, laws = score.moments, score.laws(child, parents)
-    best = max(laws, key=lambda law: law.marginal(score.penalty))
-    price = score.penalty * CHANGE_COST
-    unchanged = max(law.departures.unchanged - law.price for law in laws)
-    dense = max(law.departures.dense - law.price for law in laws) - price
-    sparse = max(law.departures.sparse - law.price for law in laws)
-    regression = max(laws, key=lambda law: (law.glm is not None, law.marginal(score.penalty))).glm
-    slopes = _weight_gain(regression) - price if regression and parents and best.glm else -math.inf
-    evidence = float(np.logaddexp(np.logaddexp(dense, sparse) - unchanged, slopes))
-    knocked_out = moments.dataset.knocked_out[child]
-    evidence = math.inf if knocked_out.any() else evidence if len(knocked_out) > 1 else -price
+    """Whether and how the mechanism differs between domains.
+
+    The odds of a change are the sum of those of dense shifts, of sparse departures and of varying weights,
+    each against no change and under its best description. A knockout is a sure change.
+    """
+    descriptions = score.descriptions(child, parents)
+    costs = score.departure_costs(child)
+    change_cost = score.penalty * CHANGE_COST
+    unchanged = max(each.unchanged for each in descriptions)
+    dense_odds = max(each.dense for each in descriptions) - unchanged - change_cost
+    sparse_odds = max(each.departures(costs).marginal for each in descriptions) - unchanged
+    weights_odds = -math.inf
+    best = best_description(score, child, parents)
+    if parents and isinstance(best, GlmDescription):
+        weights_odds = varying_weights_gain(best.glm) - change_cost
+
+    knocked_out = score.moments.dataset.knocked_out[child]
+    if knocked_out.any():
+        evidence = math.inf
+    elif len(knocked_out) == 1:  # one domain gives no evidence, which leaves the prior odds
+        evidence = -change_cost
+    else:
+        evidence = float(np.logaddexp.reduce([dense_odds, sparse_odds, weights_odds]))
     if evidence <= 0:
         return Change(evidence, ("mean",))
 
-    shifts = _shifts(score, child, parents, reference)
-    is_sparse = bool(sparse > dense or knocked_out.any())
-    reweighted = bool(parents) and (
-        slopes > 0 or (is_sparse and any(shift.kind != "mean" for shift in shifts))
-    )
-    return Change(evidence, ("mean", "weights") if reweighted else ("mean",), is_sparse, shifts)
+    shifts = _shifts(score, child, parents, reference) + _knockouts(score.levels.dataset, child)
+    is_sparse = bool(sparse_odds > dense_odds or knocked_out.any())
+    departs_in_weights = is_sparse and any(shift.kind != "mean" for shift in shifts)
+    if parents and (weights_odds > 0 or departs_in_weights):
+        return Change(evidence, ("mean", "weights"), is_sparse, shifts)
+    return Change(evidence, ("mean",), is_sparse, shifts)
 
 
 def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> tuple[Shift, ...]:
-    """A size is ``sqrt(2 KL)`` per row: the shift, in noise sds, that would part two Gaussians as far."""
-    prices = score.prices(child)
-    if reference is not None:
-        prices[reference] = 1e9
-    law: Regression = max(
-        score.laws(child, parents, prices), key=lambda law: law.departures.sparse - law.price
-    )
-    departures: Departures = law.departures
-    sizes = np.sqrt(2 * np.maximum(departures.evidence + np.minimum(prices, 1e3), 0) / score.moments.counts)
-    states = np.maximum(departures.states, SHIFTED) if parents else np.full(len(prices), SHIFTED)
-    shifts = [
-        Shift(domain, STATE_NAMES[states[domain]], float(sizes[domain]), float(departures.evidence[domain]))
-        for domain in np.flatnonzero(departures.evidence > 0).tolist()
-    ]
-    dataset = score.levels.dataset
-    values, free = dataset.values[child], ~dataset.knocked_out[child][dataset.domain_of_row]
-    for domain in np.flatnonzero(dataset.knocked_out[child]).tolist():
-        share = ((values[free] == values[dataset.starts[domain]]).sum() + 0.5) / (free.sum() + 1)
-        shifts.append(Shift(domain, STATE_NAMES[CUT], math.sqrt(-2 * math.log(share)), math.inf))
+    """The domains with odds above 1 of departing from the baseline, which the `reference` domain keeps.
+
+    A size is ``sqrt(2 KL)``: the shift, in noise sds, that parts two Gaussians as far. The divergence KL is
+    estimated by the departure's log Bayes factor per row.
+    """
+    costs = score.departure_costs(child, reference)
+    searches = [each.departures(costs, thorough=True) for each in score.descriptions(child, parents)]
+    departures = max(searches, key=lambda search: search.marginal)
+    shifts = []
+    for domain in np.flatnonzero(departures.evidence > 0).tolist():
+        evidence = float(departures.evidence[domain])
+        divergence = (evidence + costs[domain]) / score.moments.counts[domain]
+        # The search may have ended before it gave this domain a state.
+        state = max(departures.states[domain], SHIFTED) if parents else SHIFTED
+        shifts.append(Shift(domain, STATE_NAMES[state], math.sqrt(2 * divergence), evidence))
     return tuple(shifts)
 
 
-def _weight_gain(glm: Glm) -> float:
-    """The gain from weights that differ at random between domains, from a score test on each weight."""
-    cells, fit = glm.cells, glm.shifted_fit
-    terms, variances = glm.terms[:, :, None], fit.variances[:, None]
-    centred = (
-        terms - (cells.by_domain(terms * variances) / (cells.by_domain(variances) + 1e-9))[cells.domains]
-    )
-    pulls = cells.by_domain(centred * fit.residuals[:, None])
-    information = cells.by_domain(centred**2 * variances)
-    usable = information > 2  # below that, one row can decide the test
-    df = np.maximum(usable.sum(axis=0) - 1, 1)
-    ratios = np.maximum((pulls**2 / (information + 1e-9) * usable).sum(axis=0) / df, 1)
-    return float((df / 2 * (ratios - 1 - np.log(ratios))).max() - math.log(ratios.size) - 1)
+def _knockouts(dataset: Dataset, child: int) -> tuple[Shift, ...]:
+    """The domains that hold the child at one value.
+
+    A size is ``sqrt(2 KL)``, where ``KL = -log p`` and p is that value's smoothed share in the other domains.
+    """
+    values = dataset.values[child]
+    elsewhere = values[~dataset.knocked_out[child, dataset.domain_of_row]]
+    shifts = []
+    for domain in np.flatnonzero(dataset.knocked_out[child]).tolist():
+        held = values[dataset.starts[domain]]
+        share = ((elsewhere == held).sum() + 0.5) / (len(elsewhere) + 1)
+        shifts.append(Shift(domain, STATE_NAMES[CUT], math.sqrt(-2 * math.log(share)), math.inf))
+    return tuple(shifts)

@@ -1,189 +1,251 @@
-"""Generalised linear models with a shift of each domain's own: the logit and the log link.
+"""Generalised linear models with a random intercept for each domain, fitted by Newton's method.
 
-In domain c the linear predictors are ``C a + S (W' x + d_c)``. A logit has one for each level, and a count
-has one. a, W and each d_c have Gaussian priors, and are integrated out by Laplace's method.
+In domain c the L linear predictors are ``C a + S (W' x + d_c)``, with fixed contrasts C (L, A) and scores
+S (L, M). The Q shared parameters (a, W) have independent N(0, LOGIT_PRIOR_SD^2) priors. Each domain's shift
+d_c (M,) has a Gaussian prior of a given precision. All are integrated out by Laplace's method.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from ...constants import LOGIT_PRIOR_SD, LOGIT_SHIFT_SD
-from ...regression import ols
-from . import information
 from .cells import Cells
-from .information import Response
+from .information import Information, Response, one_predictor
 
-SHARED = 1e8  # the prior precision of a d_c that is in effect 0
-LONGEST_STEP = 3.0  # of a weight, in log odds per standard deviation
+#: The prior precision of a d_c that is in effect 0.
+SHARED = 1e8
+#: Of any parameter in one step. A rare level has little information at first, and a full step would leave it
+#: with none.
+LONGEST_STEP = 3.0
+#: The shares of a step that are tried in turn, until the posterior rises.
+STEP_SHARES = (1.0, 0.3, 0.1, 0.01)
+#: A guard only: a fit takes about four steps.
 MOST_STEPS = 25
-TOLERANCE = 0.2  # nats; the last step's gain is added from its quadratic form, so far less is lost
+#: A fit ends when a step would gain fewer nats. That gain is still added, so the error is far smaller.
+TOLERANCE = 0.2
 
 
 @dataclass(frozen=True)
 class Quadratic:
-    """The log likelihood near one point. Q counts the shared parameters (a, W), and M the columns of S."""
+    """The log likelihood to second order about (`shared`, `own`). Unused domains add to no derivative."""
 
-    shared: np.ndarray  # (Q,)
+    shared: np.ndarray  # (Q,): a, and then W row by row
     own: np.ndarray  # (domains, M): d_c
-    likelihoods: np.ndarray  # (domains,), also of those that the fit leaves out
-    residuals: np.ndarray  # (cells, M): observed less expected scores
-    variances: np.ndarray  # (cells, M): of the scores
+    used: np.ndarray  # (domains,): 1, or 0 for a domain that is left out
+    likelihoods: np.ndarray  # (domains,), also of those that are left out
     gradient: np.ndarray  # (Q,)
-    information: np.ndarray  # (Q, Q)
     own_gradients: np.ndarray  # (domains, M)
+    information: np.ndarray  # (Q, Q)
     own_information: np.ndarray  # (domains, M, M)
     cross_information: np.ndarray  # (domains, Q, M)
-    used: np.ndarray  # (domains,): 1, or 0 for a domain that is left out
+    cell_gradients: np.ndarray  # (L, cells): in the linear predictors
+    variances: np.ndarray  # (cells, M): of `Glm.residuals`
+
+    def log_posterior(self, precisions: np.ndarray) -> np.ndarray:
+        """The log likelihood plus the priors' exponents, for `precisions` (..., domains) of d_c: (...)."""
+        of_shared = self.shared @ self.shared / LOGIT_PRIOR_SD**2
+        of_shifts = precisions @ (self.own**2).sum(axis=1)
+        return self.likelihoods @ self.used - (of_shared + of_shifts) / 2
 
 
 @dataclass(frozen=True)
 class Optimum:
-    """The top of a `Quadratic` under each of several priors. Arrays start with the axis (priors,)."""
+    """The posterior mode under a `Quadratic`. Leading axes (...) are those of `precisions`."""
 
-    shared: np.ndarray
-    own: np.ndarray
-    covariance: np.ndarray  # of the shared parameters
-    sharpening: np.ndarray  # (priors, domains, M, M): the posterior precision of d_c, over its prior one
-    start: np.ndarray  # the log posterior at the point of expansion, less its constant
-    gain: np.ndarray  # from there to the top
+    point: Quadratic
+    precisions: np.ndarray  # (..., domains): of the priors on d_c
+    step: np.ndarray  # (..., Q): from `point` to the mode
+    own_step: np.ndarray  # (..., domains, M)
+    gain: np.ndarray  # (...): the rise of the log posterior over that step
+    shared_precision: np.ndarray  # (..., Q, Q): of the posterior, with every d_c integrated out
+    own_precision: np.ndarray  # (..., domains, M, M): of the posterior of d_c, given the shared parameters
+
+    @property
+    def shared(self) -> np.ndarray:
+        return self.point.shared + self.step
+
+    @property
+    def own(self) -> np.ndarray:
+        return self.point.own + self.own_step
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """The posterior covariance of the shared parameters: (..., Q, Q)."""
+        return np.linalg.inv(self.shared_precision)
 
     @cached_property
     def marginal(self) -> np.ndarray:
-        """The log marginal likelihood, by Laplace's method."""
-        volume = (
-            np.linalg.slogdet(self.sharpening)[1].sum(axis=1)
-            - np.linalg.slogdet(self.covariance / LOGIT_PRIOR_SD**2)[1]
-        )
-        return self.start + self.gain - volume / 2
+        """Laplace's approximation to the log marginal likelihood: (...).
+
+        It is the log posterior at the mode, less ``log(|posterior precision| / |prior precision|) / 2``.
+        The determinant is a product over the d_c and the shared parameters.
+        """
+        own_ratios = self.own_precision / self.precisions[..., None, None]
+        shared_ratio = self.shared_precision * LOGIT_PRIOR_SD**2
+        log_ratio = log_determinants(own_ratios).sum(axis=-1) + log_determinants(shared_ratio)
+        return self.point.log_posterior(self.precisions) + self.gain - log_ratio / 2
+
+
+def optimum(point: Quadratic, precisions: np.ndarray) -> Optimum:
+    """One Newton step on the log posterior from `point`, for `precisions` (..., domains) of the d_c.
+
+    With the priors included, the gradient (g, h) and the information have blocks for the shared parameters
+    and for the shifts, and the step (s, t) solves ``[[A, B], [B', D]] (s, t) = (g, h)``. D is block diagonal,
+    so ``s = (A - B D^-1 B')^-1 (g - B D^-1 h)`` and ``t = D^-1 (h - B's)``. The gain is ``(g's + h't) / 2``.
+    """
+    domains, size, rank = point.cross_information.shape
+    flat = (*precisions.shape[:-1], domains * rank)
+    gradient = point.gradient - point.shared / LOGIT_PRIOR_SD**2  # g
+    own_gradients = (point.own_gradients - precisions[..., None] * point.own).reshape(*flat, 1)  # h
+    own_precision = point.own_information + precisions[..., None, None] * _identity(rank)  # D
+    own_covariance = inverses(own_precision)
+    crossed = point.cross_information.swapaxes(1, 2)  # B'
+    loadings = _products(own_covariance, crossed).reshape(*flat, size)  # D^-1 B'
+    own_alone = _products(own_covariance, own_gradients.reshape(*precisions.shape, rank, 1))  # D^-1 h
+    own_alone = own_alone.reshape(*flat, 1)
+
+    coupling = crossed.reshape(-1, size).T  # B
+    shared_precision = point.information + _identity(size) / LOGIT_PRIOR_SD**2 - coupling @ loadings
+    step = np.linalg.solve(shared_precision, gradient[:, None] - coupling @ own_alone)
+    own_step = own_alone - loadings @ step
+    gain = (gradient @ step + (own_gradients * own_step).sum(axis=-2))[..., 0] / 2
+    own_step = own_step.reshape(*precisions.shape, rank)
+    return Optimum(point, precisions, step[..., 0], own_step, gain, shared_precision, own_precision)
 
 
 class Glm(ABC):
-    first_fit: Quadratic | None = None  # from which others start, if there is one
+    """A subclass gives the distribution of the child, and its `information` unless it has one predictor."""
+
+    first_fit: Quadratic | None = None  # from which other fits start, if there is one
 
     def __init__(self, cells: Cells, terms: np.ndarray, contrasts: np.ndarray, scores: np.ndarray) -> None:
-        """`terms` (cells, p) are the x, `contrasts` (predictors, A) is C, `scores` (predictors, M) S."""
-        self.cells, self.terms, self.contrasts, self.scores = cells, terms, contrasts, scores
+        """`terms` (cells, p) are the x, `contrasts` (L, A) is C, and `scores` (L, M) is S."""
+        self.cells, self.contrasts, self.scores = cells, contrasts, scores
+        self.design = np.ones((1 + terms.shape[1], len(terms)))
+        self.design[1:] = terms.T
+        self.terms = self.design[1:].T
         self.rank = scores.shape[1]
-        self.size = contrasts.shape[1] + terms.shape[1] * self.rank
 
     @abstractmethod
     def response(self, predictors: np.ndarray) -> Response:
-        """The family's own part."""
+        """The cells' log likelihoods and their derivatives at the linear `predictors` (L, cells)."""
 
     @abstractmethod
     def first_intercepts(self) -> np.ndarray:
-        """The a from which a fit starts."""
+        """The a (A,) from which a fit starts."""
 
     @abstractmethod
-    def own_marginals(self) -> np.ndarray:
-        """Each domain's log marginal likelihood if it is cut off from its parents: (domains,)."""
+    def cut_marginals(self) -> np.ndarray:
+        """Each domain's log marginal likelihood if it is cut off from the parents: (domains,)."""
+
+    def information(self, response: Response) -> Information:
+        return one_predictor(response, self.cells, self.design)
 
     def predictors(self, shared: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """``C a + S (W' x + d_c)`` (L, cells), for `shared` = (a, W) (Q,) and `own` = d (domains, M)."""
         count = self.contrasts.shape[1]
-        intercepts, weights = shared[:count], shared[count:].reshape(-1, self.rank)
-        signal = weights.T @ self.terms.T + own.T.take(self.cells.domains, axis=1)
-        return (self.contrasts @ intercepts)[:, None] + np.dot(self.scores, signal)
+        intercepts = (self.contrasts @ shared[:count])[:, None] + self.scores @ own.T  # (L, domains)
+        slopes = self.scores @ shared[count:].reshape(-1, self.rank).T  # (L, p)
+        return intercepts.repeat(self.cells.sizes, axis=1) + np.dot(slopes, self.design[1:])
 
-    @cached_property
-    def _intercepts_as_shifts(self) -> np.ndarray:
-        """The T (M, A) for which ``C = S T`` up to a constant in each column, which no logit sees."""
-        return ols(self.scores - self.scores.mean(axis=0), self.contrasts)
+    def residuals(self, fit: Quadratic) -> np.ndarray:
+        """Each cell's gradient in d_c: (cells, M). In a logit, its observed less its expected scores."""
+        return np.dot(self.scores.T, fit.cell_gradients).T
 
     @cached_property
     def pooled_fit(self) -> Quadratic:
         """The fit in which no domain has a shift."""
-        everywhere = np.ones(len(self.cells.starts))
-        return self.fit(SHARED * everywhere, everywhere)
+        used = np.ones(len(self.cells.sizes))
+        return self.fit(SHARED * used, used)
 
     @cached_property
     def shifted_fit(self) -> Quadratic:
         """The fit in which each domain has a shift, with a prior sd of `LOGIT_SHIFT_SD`."""
-        everywhere = np.ones(len(self.cells.starts))
-        return self.fit(everywhere / LOGIT_SHIFT_SD**2, everywhere, self.first_fit or self.pooled_fit)
+        used = np.ones(len(self.cells.sizes))
+        return self.fit(used / LOGIT_SHIFT_SD**2, used, self.first_fit or self.pooled_fit)
 
     def fit(self, precisions: np.ndarray, used: np.ndarray, start: Quadratic | None = None) -> Quadratic:
-        """Newton's method. `precisions` (domains,) are those of the priors on d_c."""
-        if (start := start or self.first_fit) is None:
-            shared = np.zeros(self.size)
-            shared[: self.contrasts.shape[1]] = self.first_intercepts()
-            point = self.expand(shared, np.zeros((len(used), self.rank)), used)
-        elif (start.used == used).all() and not start.own[precisions == SHARED].round(4).any():
-            point = start
-        else:
-            point = self.expand(start.shared, start.own * (precisions < SHARED)[:, None], used)
+        """The expansion at the posterior mode, found by Newton's method with a backtracking line search.
+
+        `precisions` (domains,) are those of the priors on d_c. `used` (domains,) is 0 for a domain to leave
+        out, and otherwise 1.
+        """
+        point = self._first_point(precisions, used, start or self.first_fit)
+        height = point.log_posterior(precisions)
         for _ in range(MOST_STEPS):
-            top = optimum(point, precisions[None])
-            if top.gain[0] < TOLERANCE:
+            top = optimum(point, precisions)
+            if top.gain < TOLERANCE:
                 break
-            # A rare level has little information at first, and a full step would leave it with none.
-            longest = max(abs(top.shared[0] - point.shared).max(), abs(top.own[0] - point.own).max())
-            for share in min(LONGEST_STEP / longest, 1) * np.array([1, 0.3, 0.1, 0.01]):
-                shared, own = (
-                    old + share * (new[0] - old)
-                    for old, new in ((point.shared, top.shared), (point.own, top.own))
-                )
-                trial = self.expand(shared, own, used)
-                if _log_posterior(trial, precisions) > top.start[0]:
+            longest = max(abs(top.step).max(), abs(top.own_step).max())
+            for share in STEP_SHARES:
+                length = share * min(LONGEST_STEP / longest, 1)
+                trial = self.expand(point.shared + length * top.step, point.own + length * top.own_step, used)
+                trial_height = trial.log_posterior(precisions)
+                if trial_height > height:
                     break
-            point = trial
+            point, height = trial, trial_height
         return point
 
-    def expand(self, shared: np.ndarray, own: np.ndarray, used: np.ndarray) -> Quadratic:
-        """The likelihood, gradient and information at `shared` (Q,) and `own` (domains, M).
+    def _first_point(self, precisions: np.ndarray, used: np.ndarray, start: Quadratic | None) -> Quadratic:
+        """`start`, with the shifts of precision `SHARED` set to 0. Without one, the intercepts alone."""
+        if start is None:
+            weights = np.zeros(self.terms.shape[1] * self.rank)
+            shared = np.concatenate([self.first_intercepts(), weights])
+            return self.expand(shared, np.zeros((len(used), self.rank)), used)
+        unshifted = precisions == SHARED
+        if (start.used == used).all() and not start.own[unshifted].round(4).any():
+            return start
+        return self.expand(start.shared, np.where(unshifted[:, None], 0, start.own), used)
 
-        `used` (domains,) is 0 for a domain that does not inform the shared parameters.
+    def expand(self, shared: np.ndarray, own: np.ndarray, used: np.ndarray) -> Quadratic:
+        """The log likelihood, its gradient and Fisher's information at `shared` (Q,) and `own` (domains, M).
+
+        `used` (domains,) is 0 for a domain whose cells add nothing to the gradient and the information.
         """
-        cells, terms = self.cells, self.terms.T
+        cells = self.cells
         response = self.response(self.predictors(shared, own))
-        if self.rank == 1:
-            fisher = information.with_one_score(
-                response, cells, terms, used, self.contrasts, self.scores[:, 0]
+        if not used.all():
+            kept = used.repeat(cells.sizes)
+            response = response._replace(
+                gradients=response.gradients * kept, precisions=response.precisions * kept
             )
-        else:
-            fisher = information.multinomial(
-                response, cells, terms, used, self.scores, self._intercepts_as_shifts
-            )
-        residuals = self.scores.T @ response.gradients
-        kept = used[cells.domains]
+        information = self.information(response)
+        by_term = self.design @ response.gradients.T  # (1 + p, L)
+        by_domain = np.add.reduceat(response.gradients, cells.starts, axis=1)  # (L, domains)
         return Quadratic(
             shared=shared,
             own=own,
-            likelihoods=cells.by_domain(response.likelihoods),
-            residuals=residuals.T,
-            variances=fisher.variances.T,
-            gradient=np.append(self.contrasts.T @ (response.gradients @ kept), terms @ (residuals * kept).T),
-            information=fisher.shared,
-            own_gradients=np.add.reduceat(residuals, cells.starts, axis=1).T,
-            own_information=fisher.own,
-            cross_information=fisher.crossed,
             used=used,
+            likelihoods=cells.by_domain(response.likelihoods),
+            gradient=np.concatenate([by_term[0] @ self.contrasts, (by_term[1:] @ self.scores).ravel()]),
+            own_gradients=by_domain.T @ self.scores,
+            information=information.shared,
+            own_information=information.own,
+            cross_information=information.crossed,
+            cell_gradients=response.gradients,
+            variances=information.variances.T,
         )
 
 
-def optimum(point: Quadratic, precisions: np.ndarray) -> Optimum:
-    """Maximise and integrate under each row of `precisions` (priors, domains), by a Schur complement."""
-    (_, size, rank), used = point.cross_information.shape, point.used[:, None]
-    own = point.own_information * used[..., None] + precisions[..., None, None] * np.eye(rank)
-    own_pull = (point.own_gradients * used - precisions[..., None] * point.own)[..., None]
-    inverses, cross = 1 / own if rank == 1 else np.linalg.inv(own), point.cross_information * used[..., None]
-    loadings = cross @ inverses  # (priors, domains, Q, M)
-    information = (
-        point.information + np.eye(size) / LOGIT_PRIOR_SD**2 - (loadings @ cross.swapaxes(-1, -2)).sum(axis=1)
-    )
-    pull = point.gradient - point.shared / LOGIT_PRIOR_SD**2
-    covariance = np.linalg.inv(information)
-    step = (covariance @ (pull[:, None] - (loadings @ own_pull).sum(axis=1)))[..., 0]
-    own_step = (inverses @ own_pull - loadings.swapaxes(-1, -2) @ step[:, None, :, None])[..., 0]
-
-    start = _log_posterior(point, precisions)
-    gain = (step @ pull + (own_step * own_pull[..., 0]).sum(axis=(1, 2))) / 2
-    sharpening = own / precisions[..., None, None]
-    return Optimum(point.shared + step, point.own + own_step, covariance, sharpening, start, gain)
+# Most children have M = 1, where plain arithmetic is several times as quick as a stack of LAPACK calls.
 
 
-def _log_posterior(point: Quadratic, precisions: np.ndarray) -> np.ndarray:
-    prior = point.shared @ point.shared / LOGIT_PRIOR_SD**2 + precisions @ (point.own**2).sum(axis=1)
-    return point.likelihoods @ point.used - prior / 2
+def inverses(matrices: np.ndarray) -> np.ndarray:
+    """The inverse of each matrix in (..., n, n)."""
+    return 1 / matrices if matrices.shape[-1] == 1 else np.linalg.inv(matrices)
+
+
+def log_determinants(matrices: np.ndarray) -> np.ndarray:
+    """The log determinant (...) of each positive definite matrix in (..., n, n)."""
+    return np.log(matrices[..., 0, 0]) if matrices.shape[-1] == 1 else np.linalg.slogdet(matrices)[1]
+
+
+def _products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """``left @ right``, for (..., n, n) and (..., n, k)."""
+    return left * right if left.shape[-1] == 1 else left @ right
+
+
+_identity = cache(np.eye)

@@ -1,7 +1,8 @@
 """Fisher's information of a generalised linear model, about its shared parameters and the domains' shifts.
 
-The linear predictors are ``C a + S (W' x + d_c)``, as in `glm`. The shared parameters are a and then W, row
-by row. L counts the predictors, A the columns of C, M those of S, and Q the shared parameters.
+The linear predictors are ``C a + S (W' x + d_c)``, as in `glm`. The Q shared parameters are a and then W, row
+by row. L counts the predictors, A the columns of C, and M those of S. A `design` (1 + p, cells) has a row of
+ones and then x.
 """
 
 from typing import NamedTuple
@@ -13,95 +14,95 @@ from .cells import Cells
 
 
 class Response(NamedTuple):
-    """A likelihood near its predictors.
+    """Each cell's log likelihood, with its derivatives in the linear predictors.
 
-    Its information about one cell's predictors is ``diag(precisions) - precisions shares'``.
+    The information about one cell's predictors is ``H = diag(precisions) - precisions shares'``.
     """
 
     likelihoods: np.ndarray  # (cells,)
     gradients: np.ndarray  # (L, cells)
-    precisions: np.ndarray  # (L, cells)
-    shares: np.ndarray  # (L, cells): the levels' probabilities, or 0 for a count
+    precisions: np.ndarray  # (L, cells): in a logit with one predictor for each level, the expected counts
+    shares: np.ndarray = np.zeros((1, 1))  # (L, cells): the levels' probabilities there, and otherwise 0
 
 
 class Information(NamedTuple):
-    shared: np.ndarray  # (Q, Q): about (a, W), from the domains that are used
+    shared: np.ndarray  # (Q, Q): about (a, W)
     crossed: np.ndarray  # (domains, Q, M): between (a, W) and each d_c
     own: np.ndarray  # (domains, M, M): about each d_c
     variances: np.ndarray  # (M, cells): the diagonal of each cell's information about its d_c
 
 
-def with_one_score(
-    response: Response,
-    cells: Cells,
-    terms: np.ndarray,
-    used: np.ndarray,
-    contrasts: np.ndarray,
-    scores: np.ndarray,
-) -> Information:
-    """The information where M = 1: for a binary or an ordinal child, or a count.
+def one_predictor(response: Response, cells: Cells, design: np.ndarray) -> Information:
+    """The information where C = S = 1: ``Z' diag(h) Z``, with the cells' precisions h.
 
-    `terms` (p, cells) are x, `used` (domains,) is 1 or 0, `contrasts` (L, A) is C and `scores` (L,) is S.
-    With
-    H a cell's information about its predictors, it sums ``C'HC``, ``C'HS x'`` and ``S'HS x x'`` over the
-    cells.
+    Z holds the `design` (1 + p, cells) and an indicator for each domain.
     """
-    _, _, precisions, shares = response
-    weighted = precisions * (scores[:, None] - scores @ shares)  # HS
-    variances = scores @ weighted
-    with_shift = np.vstack([contrasts.T @ weighted, terms * variances])  # (Q, cells)
-    crossed = np.add.reduceat(with_shift, cells.starts, axis=1)
-    if not used.all():
-        with_shift *= used[cells.domains]
-        precisions = precisions * used[cells.domains]
+    weighted = design * response.precisions
+    crossed = np.add.reduceat(weighted, cells.starts, axis=1).T[..., None]
+    return Information(weighted @ design.T, crossed, crossed[:, :1], response.precisions)
+
+
+def ordinal(
+    response: Response, cells: Cells, design: np.ndarray, contrasts: np.ndarray, scores: np.ndarray
+) -> Information:
+    """The information where S = `scores` (L,) is one column, and C = `contrasts` (L, A).
+
+    `design` (1 + p, cells) is (1, x). With H a cell's information about its predictors, as in `Response`,
+    the blocks for (a, a), (a, W) and (W, W) are the sums of ``C'HC``, ``C'HS x'`` and ``S'HS x x'`` over the
+    cells. A domain's shift enters as a term x that is 1 in that domain.
+    """
+    expected, shares = response.precisions, response.shares
+    terms = design[1:]
+    weighted_scores = expected * (scores[:, None] - scores @ shares)  # HS
+    variances = scores @ weighted_scores  # S'HS
+    with_shift = np.concatenate([contrasts.T @ weighted_scores, terms * variances])  # (Q, cells)
+    of_predictors = np.diag(expected.sum(axis=1)) - expected @ shares.T  # the sum of H
+
     intercepts = contrasts.shape[1]
-    shared = np.empty((len(with_shift),) * 2)
-    of_predictors = np.diag(precisions.sum(axis=1)) - precisions @ shares.T
+    shared = np.empty((len(with_shift), len(with_shift)))
     shared[:intercepts, :intercepts] = contrasts.T @ of_predictors @ contrasts
     shared[:, intercepts:] = with_shift @ terms.T
     shared[intercepts:, :intercepts] = shared[:intercepts, intercepts:].T
+    crossed = np.add.reduceat(with_shift, cells.starts, axis=1)
     own = cells.by_domain(variances)
     return Information(shared, crossed.T[..., None], own[:, None, None], variances[None])
 
 
 def multinomial(
-    response: Response,
-    cells: Cells,
-    terms: np.ndarray,
-    used: np.ndarray,
-    scores: np.ndarray,
-    as_shifts: np.ndarray,
+    response: Response, cells: Cells, design: np.ndarray, scores: np.ndarray, as_shifts: np.ndarray
 ) -> Information:
     """The information of a multinomial logit, where S = `scores` (L, M) and M = A = L - 1.
 
-    `terms` (p, cells) are x, and `used` (domains,) is 1 or 0. With z = (1, x), the levels' scores s_l, their
-    expected counts e_l, the cell's total n and its expected score u, one cell gives::
+    With a cell's column z of `design` (1 + p, cells), the levels' scores s_l, their expected counts e_l, the
+    cell's total n and its expected score u, the cell's information about (d_c, W) is::
 
         sum_l e_l (z z') kron (s_l s_l')  -  n (z kron u) (z kron u)'
 
-    The 1 in z belongs to d_c. The intercepts a act as a shift of ``as_shifts @ a``, for `as_shifts` (M, A).
+    The intercepts a act as a shift of ``as_shifts @ a``, for `as_shifts` (M, A).
     """
-    _, _, expected, shares = response
-    rank = scores.shape[1]
-    design = np.vstack([np.ones(terms.shape[1]), terms])
+    expected, shares = response.precisions, response.shares
+    levels, rank = scores.shape
     size = len(design) * rank
-    pairs = scores[:, :, None] * scores[:, None]  # s_l s_l'
+    pairs = (scores[:, :, None] * scores[:, None]).reshape(levels, -1)  # s_l s_l'
     mean_scores = scores.T @ shares * np.sqrt(expected.sum(axis=0))  # sqrt(n) u
     products = (design[:, None] * mean_scores).reshape(size, -1)  # sqrt(n) z kron u
     by_level = expected[:, None] * design  # e_l z
 
+    # Over all cells, the whole matrix.
+    grams = by_level.reshape(-1, design.shape[1]) @ design.T  # e_l z z'
+    first_term = (grams.reshape(levels, -1).T @ pairs).reshape(len(design), len(design), rank, rank)
+    shared = first_term.swapaxes(1, 2).reshape(size, size) - products @ products.T
+
+    # Within each domain, the columns that belong to d_c.
     sums = np.add.reduceat(by_level, cells.starts, axis=-1)
-    crossed = np.tensordot(sums.T, pairs, 1).reshape(len(used), size, rank)
-    for domain, block in enumerate(blocks_of(np.bincount(cells.domains))):
+    crossed = (sums.T @ pairs).reshape(-1, size, rank)
+    for domain, block in enumerate(blocks_of(cells.sizes)):
         crossed[domain] -= products[:, block] @ mean_scores[:, block].T
-    if not used.all():
-        design *= used[cells.domains]
-        products *= used[cells.domains]
-    grams = (by_level.reshape(-1, len(cells.domains)) @ design.T).reshape(len(scores), len(design), -1)
-    shared = np.tensordot(grams, pairs, (0, 0)).swapaxes(1, 2).reshape(size, size) - products @ products.T
-    variances = scores.T**2 @ expected - mean_scores**2
     own = crossed[:, :rank].copy()
+
+    # The leading rows and columns are about a common shift. Make them about a.
     crossed[:, :rank] = as_shifts.T @ own
     shared[:rank] = as_shifts.T @ shared[:rank]
     shared[:, :rank] = shared[:, :rank] @ as_shifts
+    variances = scores.T**2 @ expected - mean_scores**2
     return Information(shared, crossed, own, variances)

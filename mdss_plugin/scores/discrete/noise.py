@@ -1,40 +1,72 @@
-"""The residuals of a discrete child: its levels' scores, less what its law expects."""
+"""The residuals of a discrete child: the scores of its levels, less their expectation given the parents."""
 
 import numpy as np
 
 from ...constants import LOGIT_SHIFT_SD
 from ...data.samples import sample_of, sample_rows
 from ...graphs import Parents
+from ...groups import centred, group_sums
 from ..mechanism import Noise
 from .departures import CUT
+from .fitting import best_description
+from .regressions import GlmDescription
 from .score import DiscreteScore
 
 
 def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise | None:
-    """Discrete parents get a full table in each domain, which leaves only the earlier variables to test."""
-    dataset, sample = score.moments.dataset, sample_of(score.moments.dataset)
-    usable, stacked = sample.observed([*parents, child]), sample_rows(dataset) * score.levels.copies
+    """The residuals on the observed rows of the diagnostic sample. None, if the family is too large."""
+    dataset = score.moments.dataset
+    rows = np.flatnonzero(sample_of(dataset).observed([*parents, child]))
     if dataset.discrete[[*parents, child]].all():
-        rows = np.flatnonzero(usable)
-        keys = np.vstack([sample.values[list(parents)], sample.domain_of_row])[:, rows]
-        cells, counts = np.unique(keys, axis=1, return_inverse=True, return_counts=True)[1:]
-        cells = cells.ravel()
-        scores = score.levels.scores[child][score.levels.codes[child][stacked[rows]]].T
-        residuals = np.array([row - (np.bincount(cells, row) / counts)[cells] for row in scores])
-        variances = np.array([np.bincount(cells, row**2) / np.maximum(counts - 1, 1) for row in residuals])
-        return Noise(rows, cells, residuals, variances[:, cells])
-    law = max(score.laws(child, parents, score.prices(child)), key=lambda law: law.marginal(score.penalty))
-    if law.glm is None:
-        return None
-    uncut = law.departures.states != CUT
-    glm = law.glm
-    fit = glm.fit(np.full(len(uncut), LOGIT_SHIFT_SD**-2), uncut.astype(float), glm.shifted_fit)
-    rows = np.flatnonzero(usable & uncut[sample.domain_of_row])
+        return _table_noise(score, child, parents, rows)
+    best = best_description(score, child, parents, thorough=True)
+    return _regression_noise(score, child, best, rows) if isinstance(best, GlmDescription) else None
+
+
+def _table_noise(score: DiscreteScore, child: int, parents: Parents, rows: np.ndarray) -> Noise:
+    """The scores of these `rows` of the sample, centred within each domain and configuration of the parents.
+
+    Their variances are the unbiased ones within the same groups.
+    """
+    sample = sample_of(score.moments.dataset)
+    keys = np.vstack([sample.values[list(parents)], sample.domain_of_row])[:, rows]
+    groups = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
+    residuals = centred(_observed_scores(score, child, rows).T, groups)
+    variances = group_sums(residuals**2, groups) / np.maximum(np.bincount(groups) - 1, 1)
+    return Noise(rows, groups, residuals, variances[:, groups])
+
+
+def _regression_noise(score: DiscreteScore, child: int, best: GlmDescription, rows: np.ndarray) -> Noise:
+    """The residuals of these `rows` of the sample, and their variances, with a shift for every domain.
+
+    Domains that are cut off are left out. A row's residual is the mean one of its cell plus, where the child
+    has levels, its own score less the cell's mean score.
+    """
+    glm = best.glm
+    used = best.departures(score.departure_costs(child), thorough=True).states != CUT
+    fit = glm.shifted_fit
+    if not used.all():
+        fit = glm.fit(np.full(len(used), LOGIT_SHIFT_SD**-2), used.astype(float), fit)
+    domain_of_row = sample_of(score.moments.dataset).domain_of_row
+    rows = rows[used[domain_of_row[rows]]]
+
     assert glm.cells.cell_of_row is not None
-    cells = glm.cells.cell_of_row[stacked[rows]]
+    cells = glm.cells.cell_of_row[_stacked_rows(score, rows)]
     counts = glm.cells.counts[cells]
     totals = counts.sum(axis=1, keepdims=True)
-    residuals = fit.residuals[cells] / totals
-    if dataset.discrete[child]:  # a cell's rows differ in their levels
-        residuals += glm.scores[score.levels.codes[child][stacked[rows]]] - counts @ glm.scores / totals
-    return Noise(rows, sample.domain_of_row[rows], residuals.T, (fit.variances[cells] / totals).T)
+    residuals = glm.residuals(fit)[cells] / totals
+    if child in score.levels.scores:
+        mean_scores = counts @ score.levels.scores[child] / totals
+        residuals += _observed_scores(score, child, rows) - mean_scores
+    return Noise(rows, domain_of_row[rows], residuals.T, (fit.variances[cells] / totals).T)
+
+
+def _observed_scores(score: DiscreteScore, child: int, rows: np.ndarray) -> np.ndarray:
+    """The scores (rows, M) of the child's level in these `rows` of the sample."""
+    codes = score.levels.codes[child][_stacked_rows(score, rows)]
+    return score.levels.scores[child][codes]
+
+
+def _stacked_rows(score: DiscreteScore, rows: np.ndarray) -> np.ndarray:
+    """The places of these `rows` of the sample among the stacked imputations, at their first copy."""
+    return sample_rows(score.moments.dataset)[rows] * score.levels.copies

@@ -15,20 +15,28 @@ RARE_SHARE = 0.15
 
 
 def informative_shares(dataset: Dataset) -> np.ndarray:
-    """[parent, child]: the share of the rows that count. It is 1 unless the child has levels or is a count.
+    """The share of the rows that inform each edge: (variables, variables), as [parent, child].
 
-    It goes by the rarer end, so that an edge between two such variables costs the same both ways.
+    A variable with levels, or a count, has the share of its rows off the commonest value, over `RARE_SHARE`
+    and at most 1. An edge into it goes by the rarer end, so that it costs the same both ways between two such
+    variables. An edge into a continuous child has 1.
     """
-    shares, sample = np.ones(dataset.size), sample_of(dataset)
+    sample = sample_of(dataset)
+    shares = np.ones(dataset.size)
     for variable in np.flatnonzero(~dataset.continuous):
         commonest = np.unique(sample.values[variable], return_counts=True)[1].max()
-        shares[variable] = np.clip((1 - commonest / sample.rows) / RARE_SHARE, 1 / sample.rows, 1)
+        uncommon_share = 1 - commonest / sample.rows
+        shares[variable] = np.clip(uncommon_share / RARE_SHARE, 1 / sample.rows, 1)
     return np.where(dataset.continuous, 1.0, np.minimum(shares[:, None], shares))
 
 
 def display_costs(dataset: Dataset, options: Options) -> np.ndarray:
-    """[parent, child]: the part of an edge's price that is there for `min_strength` alone."""
-    wide = dataset.with_context or dataset
-    rows = wide.rows / wide.inflation.covariance
-    plain = edge_cost(rows, wide.size, replace(options, min_strength=0))
-    return np.maximum(informative_shares(dataset) * edge_cost(rows, wide.size, options) - plain, 0)
+    """The part of each edge's cost that is there for `min_strength` alone: (variables, variables).
+
+    It is the edge's `informative_shares` of the full cost, less the cost without `min_strength`, or else 0.
+    """
+    searched = dataset.with_context or dataset
+    rows = searched.rows / searched.inflation.covariance
+    full_cost = edge_cost(rows, searched.size, options)
+    plain_cost = edge_cost(rows, searched.size, replace(options, min_strength=0))
+    return np.maximum(informative_shares(dataset) * full_cost - plain_cost, 0)

@@ -1,201 +1,196 @@
-"""The score of a categorical child or a count, for both stages."""
+"""The score of a child with levels, or of a count, for both stages."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from ...caching import Cache
 from ...constants import CURVE_COST, DEPARTURE_COST, MOST_LOGIT_LEVELS, MOST_LOGIT_WEIGHTS, SCREENING_SHARE
 from ...graphs import Family, Parents
-from ...regression import log_sum_exp
-from ..costs import display_cost, mean_price, weight_cost
+from ..costs import display_cost, weight_cost
 from ..gaussian.scores import RegressionScore
 from ..local import LocalScore
 from .cells import Cells, Levels
 from .counts import NegativeBinomial
-from .departures import Departures, glm_departures, table_departures
+from .departures import RULED_OUT, Description, Unfitted
 from .glm import Glm
-from .logit import Logit
+from .logit import BinaryLogit, Logit
 from .rarity import display_costs, informative_shares
+from .regressions import GlmDescription, WithinDomainsGlm, added_terms_gain
+from .tables import ProbabilityTable
 
-#: Spline functions of a curved parent. A level says too little to pay for more than a hump or a step.
+#: Spline functions of a nonlinear parent. A level says too little to pay for more than a hump or a step.
 DISCRETE_SPLINES = 3
-
-KEPT_ROWS = 2_000_000  # of the parents' features, which bounds their memory
-
-
-@dataclass(frozen=True)
-class Regression:
-    """One description of the child given its parents."""
-
-    departures: Departures
-    price: float
-    forms: tuple[str, ...]
-    glm: Glm | None = None
-
-    def marginal(self, penalty: float) -> float:
-        ways = [
-            self.departures.unchanged,
-            self.departures.sparse,
-            self.departures.dense - mean_price(penalty),
-        ]
-        return float(log_sum_exp(np.array(ways))) - self.price
+#: These bound the memory of the caches: the rows of all parents' features, and the numbers in all fits.
+CACHED_FEATURE_ROWS, CACHED_FIT_NUMBERS = 2_000_000, 8_000_000
 
 
 class DiscreteScore(LocalScore):
-    """A marginal likelihood. `gaussian`, on indicators of the levels, screens the candidate parents."""
+    """The log marginal likelihood of a family's best description, less the cost of its edges."""
 
     batches_well = False
 
     def __init__(
         self, gaussian: RegressionScore, shifts_everywhere: bool = False, tables_only: bool = False
     ) -> None:
-        """With `tables_only`, discrete parents get no regression, which is far slower than a table."""
+        """`gaussian`, applied to the contrasts of the levels, screens the candidate parents.
+
+        With `shifts_everywhere`, only regressions with an intercept for every domain are tried. With
+        `tables_only`, a family that can have a table gets no regression, which is far slower.
+        """
         super().__init__(gaussian.size)
-        self._gaussian, self._everywhere, self._tables_only = gaussian, shifts_everywhere, tables_only
+        self._gaussian, self._shifts_everywhere, self._tables_only = gaussian, shifts_everywhere, tables_only
         self.moments, self.penalty = gaussian.moments, gaussian.penalty
-        self.levels = Levels(self.moments)
-        self._evaluated: Cache[int, np.ndarray] = Cache(max(KEPT_ROWS // self.levels.dataset.rows, 1))
-        kept_fits = max(KEPT_ROWS // 10 // self.levels.dataset.rows, 2)
-        self._cells: Cache[Family, Cells] = Cache(kept_fits)
-        self._fitted: Cache[Family, list[Regression]] = Cache(kept_fits)
-        self._glms: Cache[tuple[int, Parents, tuple[int, ...]], Glm] = Cache(kept_fits)
-        # The priors charge each weight about what BIC would. This is the rest of an edge's price.
-        self.edge_cost = gaussian.edge_cost - weight_cost(self.moments.rows)
         dataset, options = self.moments.dataset, gaussian.options
-        #: [parent, child]: that price, less what is waived for a rare end.
+        self.levels = Levels(dataset)
+        #: The priors charge each weight about what BIC would. This is the rest of an edge's cost.
+        self.edge_cost = gaussian.edge_cost - weight_cost(self.moments.rows)
+        #: [parent, child]: that cost, less what is waived where one end is rare.
         self.edge_costs = self.edge_cost - display_cost(dataset, options) + display_costs(dataset, options)
         self.informative = informative_shares(dataset)
+        self._curve_cost = max(self.penalty * CURVE_COST, self.edge_cost)
+        self._row_features: Cache[int, np.ndarray] = Cache(CACHED_FEATURE_ROWS // self.levels.dataset.rows)
+        self._descriptions: dict[Family, list[Description]] = {}
+        self._cached_numbers = 0
 
     def evaluate(self, families: list[Family]) -> list[float]:
-        return [
-            max(law.marginal(self.penalty) for law in self.laws(child, parents))
-            - self.edge_costs[list(parents), child].sum()
-            for child, parents in families
-        ]
+        scores = []
+        for child, parents in families:
+            costs = self.departure_costs(child)
+            marginal = max(each.marginal(costs, self.penalty) for each in self.descriptions(child, parents))
+            scores.append(marginal - self.edge_costs[list(parents), child].sum())
+        return scores
 
     def work(self, families: list[Family]) -> np.ndarray:
+        """Microseconds: 300 for a table alone, 2,000 for a regression, and more if each row is a cell."""
         dataset = self.levels.dataset
         work = []
         for child, parents in families:
-            tabled, outputs = dataset.discrete[[*parents, child]].all(), self._outputs(child)
-            quick = outputs >= MOST_LOGIT_LEVELS or (tabled and self._tables_only)
-            work.append(300 if quick else 2000 + 2 * dataset.rows * outputs * (not tabled))
+            has_table = dataset.discrete[[*parents, child]].all()
+            rank = self._rank(child)
+            if rank >= MOST_LOGIT_LEVELS or (has_table and self._tables_only):
+                work.append(300)
+            else:
+                work.append(2000 if has_table else 2000 + 2 * dataset.rows * rank)
         return np.array(work)
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
-        moments, rows = self.moments, []
+        """Each variable's gain as a further parent, by linear regression: (families, variables).
+
+        The gains for each of the child's contrasts are summed, and `SCREENING_SHARE` of the costs of the edge
+        and of one weight for each contrast is taken off.
+        """
+        regressions = []
         for child, parents in families:
-            terms = [feature for parent in parents for feature in self._indicators(parent)]
-            rows += [[*terms, indicator] for indicator in self._indicators(child)]
-        counts = np.array([1 + moments.level_counts[child] for child, _ in families])
-        gains = np.add.reduceat(self._gaussian.addition_gains(rows), np.cumsum(counts) - counts)
-        costs = self.edge_costs.T[[child for child, _ in families]]
-        return gains - SCREENING_SHARE * (costs + counts[:, None] * weight_cost(moments.rows))
+            terms = [feature for parent in parents for feature in self._linear_features(parent)]
+            regressions += [[*terms, response] for response in self._linear_features(child)]
+        children = [child for child, _ in families]
+        responses = 1 + self.moments.level_counts[children]
+        gains = np.add.reduceat(self._gaussian.addition_gains(regressions), np.cumsum(responses) - responses)
+        costs = self.edge_costs.T[children] + responses[:, None] * weight_cost(self.moments.rows)
+        return gains - SCREENING_SHARE * costs
 
-    def prices(self, child: int) -> np.ndarray:
-        """Of a departure in each domain."""
+    def departure_costs(self, child: int, reference: int | None = None) -> np.ndarray:
+        """``penalty * DEPARTURE_COST + log(domains)`` for a departure in each domain: (domains,).
+
+        It is free where the child is a known target. It is ruled out in the `reference` domain, where the
+        child is knocked out (those domains are not counted), and if only one domain is left.
+        """
         active = ~self.moments.dataset.knocked_out[child]
-        price = self.penalty * DEPARTURE_COST + math.log(active.sum())
-        return np.where(active & (active.sum() > 1), price * ~self.moments.targeted[child], 1e9)
+        count = active.sum()
+        costs = np.where(self.moments.targeted[child], 0, self.penalty * DEPARTURE_COST + math.log(count))
+        costs = np.where(active & (count > 1), costs, RULED_OUT)
+        if reference is not None:
+            costs[reference] = RULED_OUT
+        return costs
 
-    def laws(self, child: int, parents: Parents, prices: np.ndarray | None = None) -> list[Regression]:
-        if prices is None:
-            return self._fitted.fetch((child, parents), lambda: self._laws(child, parents, None))
-        return self._laws(child, parents, prices)
+    def descriptions(self, child: int, parents: Parents) -> list[Description]:
+        """The fitted alternatives for a family. The cache of them starts afresh when it is full."""
+        family = child, parents
+        if family not in self._descriptions:
+            fitted = self._describe(child, parents)
+            # Each family also holds the cell of every row.
+            numbers = self.levels.dataset.rows + sum(each.stored_numbers for each in fitted)
+            if self._cached_numbers + numbers > CACHED_FIT_NUMBERS:
+                self._descriptions.clear()
+                self._cached_numbers = 0
+            self._descriptions[family] = fitted
+            self._cached_numbers += numbers
+        return self._descriptions[family]
 
-    def _laws(self, child: int, parents: Parents, prices: np.ndarray | None) -> list[Regression]:
-        """With `prices` for the departures, every domain that departs is looked for."""
-        cells = self._cells.fetch((child, parents), lambda: self.levels.cells(child, parents))
-        laws, thorough = [], prices is not None
-        prices = self.prices(child) if prices is None else prices
-        if cells.configurations is not None and not self._everywhere:
-            shrinking = max(len(parents), 1) * self.penalty * weight_cost(self.moments.rows)
-            possible = math.prod(len(self.levels.present[parent]) for parent in parents)
-            laws.append(
-                Regression(
-                    table_departures(cells, possible, prices, shrinking), 0.0, ("table",) * len(parents)
-                )
-            )
-        many_levels = self._outputs(child) >= MOST_LOGIT_LEVELS
-        if laws and (self._tables_only or many_levels):
-            return laws
-        counts = self.moments.level_counts[list(parents)]
-        if (len(parents) + counts.sum()) * self._outputs(child) > MOST_LOGIT_WEIGHTS * (not many_levels):
-            hopeless = Departures(-10 * self.moments.rows, -np.inf, np.zeros(len(prices), int), -prices)
-            return laws or [Regression(hopeless, 0.0, ("logistic",) * len(parents))]
-        laws.append(line := self._regression(child, parents, cells, counts, prices, thorough))
-        if cells.configurations is None and (curved := self._curved(parents, cells, line)).any():
-            laws.append(
-                self._regression(
-                    child, parents, cells, np.where(curved, DISCRETE_SPLINES, counts), prices, thorough
-                )
-            )
-        return laws
+    def _describe(self, child: int, parents: Parents) -> list[Description]:
+        """Fit a table if the family is discrete, a linear regression, and one with splines if any promise."""
+        cells = self.levels.cells(child, parents)
+        is_discrete = cells.configurations is not None
+        tables: list[Description] = []
+        if is_discrete and not self._shifts_everywhere:
+            tables = [self._table(cells, parents)]
+            if self._tables_only or self._rank(child) >= MOST_LOGIT_LEVELS:
+                return tables
+        if self._too_large_for_regression(child, parents):
+            return tables or [Unfitted(("logistic",) * len(parents), self.moments.rows)]
+        linear = self._regression(child, parents, cells, nonlinear=())
+        nonlinear = tuple(parent for parent in parents if self._may_be_nonlinear(parent, linear))
+        if nonlinear:
+            return [linear, self._regression(child, parents, cells, nonlinear)]
+        return [*tables, linear]
 
-    def _regression(
-        self,
-        child: int,
-        parents: Parents,
-        cells: Cells,
-        counts: np.ndarray,
-        prices: np.ndarray,
-        thorough: bool,
-    ) -> Regression:
-        counted = child in self.levels.values
-        glm = self._glms.fetch(
-            (child, parents, tuple(counts)), lambda: self._glm(child, parents, cells, counts)
-        )
-        curved = counts > self.moments.level_counts[list(parents)]
-        # Contrasts that were chosen from the data have gained all that luck gives the levels.
-        chosen = [p for p in parents if self.moments.levels[p] > self.moments.level_counts[p] + 2]
-        forms = tuple("additive" if flag else "log-linear" if counted else "logistic" for flag in curved)
-        return Regression(
-            glm_departures(glm, prices, self._everywhere, thorough),
-            self._curve_cost * curved.sum() + glm.rank * self._gaussian.level_costs[chosen].sum(),
-            forms,
-            glm,
-        )
+    def _table(self, cells: Cells, parents: Parents) -> ProbabilityTable:
+        """The full table, in which a shrunken prior costs one weight for each parent."""
+        possible = math.prod(len(self.levels.scores[parent]) for parent in parents)
+        shrinking_cost = len(parents) * self.penalty * weight_cost(self.moments.rows)
+        return ProbabilityTable(cells, len(parents), possible, shrinking_cost)
 
-    def _glm(self, child: int, parents: Parents, cells: Cells, counts: np.ndarray) -> Glm:
-        """The regression on each parent's column and its first `counts` contrasts or splines."""
-        features = [
-            self._features(parent, cells)[: 1 + count] for parent, count in zip(parents, counts, strict=True)
-        ]
-        terms = np.vstack([np.empty((0, len(cells.rows))), *features]).T
+    def _too_large_for_regression(self, child: int, parents: Parents) -> bool:
+        rank = self._rank(child)
+        weights = rank * (len(parents) + self.moments.level_counts[list(parents)].sum())
+        return bool(weights > MOST_LOGIT_WEIGHTS or (parents and rank >= MOST_LOGIT_LEVELS))
+
+    def _regression(self, child: int, parents: Parents, cells: Cells, nonlinear: Parents) -> GlmDescription:
+        """Regress the child on each parent's column or contrasts, and on the `nonlinear` ones' splines."""
+        moments = self.moments
+        linear_form = "log-linear" if child in self.levels.values else "logistic"
+        forms = tuple("additive" if parent in nonlinear else linear_form for parent in parents)
+        terms = [np.empty((0, len(cells.rows)))]
+        for parent in parents:
+            further = DISCRETE_SPLINES if parent in nonlinear else moments.level_counts[parent]
+            terms.append(self._features(parent, cells, slice(1 + further)))
+        glm = self._glm(child, cells, np.concatenate(terms).T)
+
+        # A parent with very many levels acts through a few contrasts that were chosen from the data. They
+        # have gained all that luck gives its levels.
+        reduced = [parent for parent in parents if moments.levels[parent] > moments.level_counts[parent] + 2]
+        cost = self._curve_cost * len(nonlinear) + glm.rank * self._gaussian.level_costs[reduced].sum()
+        return (WithinDomainsGlm if self._shifts_everywhere else GlmDescription)(glm, forms, cost)
+
+    def _glm(self, child: int, cells: Cells, terms: np.ndarray) -> Glm:
         if child in self.levels.values:
             return NegativeBinomial(cells, terms, self.levels.values[child][cells.rows])
-        return Logit(cells, terms, self.levels.scores[child])
+        scores = self.levels.scores[child]
+        return BinaryLogit(cells, terms) if len(scores) == 2 else Logit(cells, terms, scores)
 
-    @property
-    def _curve_cost(self) -> float:
-        return max(self.penalty * CURVE_COST, self.edge_cost)
+    def _may_be_nonlinear(self, parent: int, linear: GlmDescription) -> bool:
+        """Whether a score test credits a numeric parent's splines with a curve's cost plus 1 a weight."""
+        if self.moments.dataset.discrete[parent] or not self._gaussian.curves:
+            return False
+        glm = linear.glm
+        splines = self._features(parent, glm.cells, slice(1, None))
+        return added_terms_gain(glm, linear.fit, splines) > self._curve_cost + len(splines) * glm.rank
 
-    def _curved(self, parents: Parents, cells: Cells, line: Regression) -> np.ndarray:
-        """Mark the numeric parents whose splines a score test on the line's residuals finds worth a fit."""
-        fit, curved = line.departures.fit, np.zeros(len(parents), bool)
-        for place, parent in enumerate(parents):
-            if fit is not None and not self.moments.dataset.discrete[parent] and self._gaussian.curves:
-                splines = self._features(parent, cells)[1:]
-                gain = ((splines @ fit.residuals) ** 2 / (splines**2 @ fit.variances + 1)).sum() / 2
-                curved[place] = gain > self._curve_cost + len(splines) * fit.residuals.shape[1]
-        return curved
+    def _features(self, parent: int, cells: Cells, which: slice) -> np.ndarray:
+        """A slice of the parent's column, followed by its further contrasts or splines: (features, cells)."""
+        count = self.moments.level_counts[parent] or DISCRETE_SPLINES
+        column = self.levels.dataset.values[parent]
+        features = self._row_features.fetch(parent, lambda: self.moments.features_of(parent, count, column))
+        if len(cells.rows) == len(column):  # each row is a cell, in the same order
+            return features[which]
+        return features[which].take(cells.rows, axis=1)
 
-    def _features(self, parent: int, cells: Cells) -> np.ndarray:
-        """Its column, with its contrasts or its splines: (features, cells)."""
-        count, column = (
-            self.moments.level_counts[parent] or DISCRETE_SPLINES,
-            self.levels.dataset.values[parent],
-        )
-        features = self._evaluated.fetch(parent, lambda: self.moments.features_of(parent, count, column))
-        return features if len(cells.rows) == len(column) else features.take(cells.rows, axis=1)
-
-    def _outputs(self, child: int) -> int:
+    def _rank(self, child: int) -> int:
+        """The number of weights through which one term acts on the child."""
         return 1 if child in self.levels.values else self.levels.scores[child].shape[1]
 
-    def _indicators(self, variable: int) -> list[int]:
-        return [
-            variable,
-            *self.moments.spline_features[variable, : self.moments.level_counts[variable]].tolist(),
-        ]
+    def _linear_features(self, variable: int) -> list[int]:
+        """The places in `moments` of a variable's column and, if it is nominal, of its further contrasts."""
+        further = self.moments.spline_features[variable, : self.moments.level_counts[variable]]
+        return [variable, *further.tolist()]

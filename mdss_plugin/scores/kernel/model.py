@@ -35,8 +35,8 @@ class KernelModel(Model):
     def check_data(dataset: Dataset) -> None:
         if dataset.sampling:
             raise InputError(
-                "Kernel methods cannot use sample_weight or clusters. Use model 'auto' with direction "
-                "'likelihood'."
+                "Kernel methods cannot use sample_weight or clusters. "
+                "Use model 'auto' with direction 'likelihood'."
             )
 
     @cached_property
@@ -52,14 +52,16 @@ class KernelModel(Model):
         return self.splines.likelihood
 
     def fit(self, child: int, parents: Parents) -> Mechanism:
+        """The kernel score gives the gains and the evidence of a change, and splines say what changes."""
         gains = self.score.gains(child, parents)
         knocked_out = self.dataset.knocked_out[child].any()
         evidence = math.inf if knocked_out else self.score.evidence(child, parents)
+        change = self.splines.mechanism(child, parents).change
         return Mechanism(
             forms=("kernel",) * len(parents),
             strengths=strengths_of(gains + self.score.edge_cost, self.score.rows),
             gains=gains,
-            change=replace(self.splines.mechanism(child, parents).change, evidence=evidence),
+            change=replace(change, evidence=evidence),
         )
 
     def cues(self, dag: np.ndarray) -> Cues:

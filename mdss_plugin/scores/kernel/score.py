@@ -1,4 +1,4 @@
-"""The cross-validated generalized score (A.3), in the feature space of low-rank kernels.
+"""The cross-validated generalized score (the paper's A.3), in the feature space of low-rank kernels.
 
 The child's features are regressed on the parents' by kernel ridge regression. The residuals of held-out
 rows are scored as Gaussian, with the training residuals' covariance plus `NOISE_FLOOR`.
@@ -15,9 +15,10 @@ from .features import KernelFeatures
 
 #: What five-fold cross-validation can give a useless parent by luck; less leaves edges in pure noise.
 KERNEL_CHANCE_GAIN = 8.0
-#: Of the kernel regression, and the least variance of a residual feature: near the host's 0.01 for both.
+#: The ridge penalty, and the least variance of a residual feature. causal-learn has 0.01 for both.
 KERNEL_RIDGE, NOISE_FLOOR = 0.03, 0.01
-#: With the domain as a parent the kernel is k + [same domain] (1 + share k): a shift, or a shift and a bend.
+#: With the domain as a parent, the kernel is 1 + k + [same domain] (1 + share k). A share of 0 gives each
+#: domain an intercept, and a small one also lets its regression function differ.
 DOMAIN_SHARES = (0.0, 0.03)
 
 
@@ -30,13 +31,14 @@ class KernelScore(LocalScore):
         dataset = features.dataset
         super().__init__(dataset.size)
         self.features = features
-        self._inflation = dataset.inflation.covariance
-        self.rows = dataset.rows / self._inflation
+        self._design_effect = dataset.inflation.covariance
+        self.rows = dataset.rows / self._design_effect
         self.edge_cost = edge_cost(self.rows, self.size, options, KERNEL_CHANCE_GAIN)
         self.change_cost = options.penalty * KERNEL_CHANCE_GAIN
         self._likelihoods: Cache[Family, list[float]] = Cache()
 
     def evaluate(self, families: list[Family]) -> list[float]:
+        """The held-out log likelihood, plus the `evidence` of a change if positive, less the edges' cost."""
         return [
             self.likelihoods(child, parents)[0]
             + max(self.evidence(child, parents), 0)
@@ -45,7 +47,7 @@ class KernelScore(LocalScore):
         ]
 
     def evidence(self, child: int, parents: Parents) -> float:
-        """The gain from the domain as a further parent, less its price."""
+        """The gain from the domain as a further parent, less its cost."""
         unchanged, *changed = self.likelihoods(child, parents)
         return max(changed) - self.change_cost - unchanged
 
@@ -54,29 +56,39 @@ class KernelScore(LocalScore):
         return self._likelihoods.fetch((child, parents), lambda: self._cross_validate(child, parents))
 
     def _cross_validate(self, child: int, parents: Parents) -> list[float]:
-        test, inputs = self.features.products(child, parents)
+        """`likelihoods` without the cache, over the domains in which the child is not knocked out.
+
+        Each fold is predicted from the others, and the residuals of all domains share one covariance. The
+        sums are divided by the design effect.
+        """
+        test, inputs = self.features.products(child, parents)  # (domains, folds, columns, columns)
         test = test[~self.features.dataset.knocked_out[child]]
         train = test.sum(axis=1, keepdims=True) - test
-        pooled = train.sum(axis=0), test.sum(axis=0)
-        scatters = [[residual_scatter(part, ridge_weights(pooled[0], inputs)) for part in pooled]]
+        pooled_train, pooled_test = train.sum(axis=0), test.sum(axis=0)
+        weights = ridge_weights(pooled_train, inputs)
+        scatters = [(residual_scatter(pooled_train, weights), residual_scatter(pooled_test, weights))]
         for share in DOMAIN_SHARES:
             weights = _weights_by_domain(train, inputs, share)
-            scatters.append([residual_scatter(part, weights).sum(axis=0) for part in (train, test)])
-        counts = [part[:, 0, 0] for part in pooled]
-        return [float(held_out_likelihood(*pair, *counts).sum()) / self._inflation for pair in scatters]
+            train_scatter = residual_scatter(train, weights).sum(axis=0)
+            test_scatter = residual_scatter(test, weights).sum(axis=0)
+            scatters.append((train_scatter, test_scatter))
+        rows = pooled_train[:, 0, 0], pooled_test[:, 0, 0]  # the first column is of ones
+        return [float(held_out_likelihood(*pair, *rows).sum()) / self._design_effect for pair in scatters]
 
 
 def ridge_weights(products: np.ndarray, inputs: int) -> np.ndarray:
-    """``W = (X'X + ridge I)^-1 X'Y``, of shape (..., inputs, outputs), from the cross-products of [X, Y]."""
-    return np.linalg.solve(
-        products[..., :inputs, :inputs] + KERNEL_RIDGE * np.eye(inputs), products[..., :inputs, inputs:]
-    )
+    """``W = (X'X + ridge I)^-1 X'Y`` (..., inputs, outputs), from `products` = ``[X Y]'[X Y]``."""
+    penalised = products[..., :inputs, :inputs] + KERNEL_RIDGE * np.eye(inputs)
+    return np.linalg.solve(penalised, products[..., :inputs, inputs:])
 
 
 def residual_scatter(products: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """``(Y - XW)'(Y - XW)``, of shape (..., outputs, outputs)."""
+    """``(Y - XW)'(Y - XW)`` (..., outputs, outputs).
+
+    `products` (..., columns, columns) are ``[X Y]'[X Y]``, and `weights` (..., inputs, outputs) are W.
+    """
     inputs = weights.shape[-2]
-    with_residuals = products[..., inputs:] - products[..., :inputs] @ weights
+    with_residuals = products[..., inputs:] - products[..., :inputs] @ weights  # [X Y]'(Y - XW)
     return with_residuals[..., inputs:, :] - weights.swapaxes(-1, -2) @ with_residuals[..., :inputs, :]
 
 
@@ -95,12 +107,21 @@ def held_out_likelihood(
 
 
 def _weights_by_domain(train: np.ndarray, inputs: int, share: float) -> np.ndarray:
-    """Shared weights plus each domain's own, which a Schur complement solves one domain at a time."""
-    ridges = np.array([KERNEL_RIDGE] + [KERNEL_RIDGE / share] * (inputs - 1) if share else [KERNEL_RIDGE])
+    """Ridge weights ``W + V_c`` (domains, folds, inputs, outputs), where each domain c adds a V_c of its own.
+
+    `train` (domains, folds, columns, columns) holds ``[X Y]'[X Y]``, and X starts with a column of ones. W
+    and the intercept in V_c have the penalty `KERNEL_RIDGE`. The slopes in V_c have that over `share`, and
+    are 0 if `share` is. Each V_c is eliminated from the normal equations, W is solved for, and V_c follows.
+    """
+    ridges = [KERNEL_RIDGE]
+    if share:
+        ridges += [KERNEL_RIDGE / share] * (inputs - 1)
     own = len(ridges)
-    rows = train[..., :own, :]
-    departures = np.linalg.solve(rows[..., :own] + np.diag(ridges), rows)
-    shared = ridge_weights(train.sum(axis=0) - (rows.swapaxes(-1, -2) @ departures).sum(axis=0), inputs)
+    own_products = train[..., :own, :]
+    # The ridge regression of every column on those that have weights of their own, within each domain.
+    projections = np.linalg.solve(own_products[..., :own] + np.diag(ridges), own_products)
+    remaining = train - own_products.swapaxes(-1, -2) @ projections
+    shared = ridge_weights(remaining.sum(axis=0), inputs)
     weights = np.repeat(shared[None], len(train), axis=0)
-    weights[..., :own, :] += departures[..., inputs:] - departures[..., :inputs] @ shared
+    weights[..., :own, :] += projections[..., inputs:] - projections[..., :inputs] @ shared
     return weights

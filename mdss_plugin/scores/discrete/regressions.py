@@ -1,0 +1,153 @@
+"""A discrete child or a count, described by a generalised linear model, and score tests on its fit."""
+
+import math
+
+import numpy as np
+
+from ...constants import LOGIT_SHIFT_SD
+from ...regression import log_sum_exp
+from .departures import (
+    CUT,
+    KEPT,
+    MOST_ROUNDS,
+    SHIFT_SDS,
+    SHIFTED,
+    Departures,
+    Description,
+    next_to_depart,
+    no_departures,
+    summed_over_assignments,
+    updated_evidence,
+)
+from .glm import SHARED, Glm, Quadratic, inverses, log_determinants, optimum
+
+#: The prior precisions of the domains' shifts: for none, and then for each of `SHIFT_SDS`.
+SHIFT_PRECISIONS = np.append(SHARED, SHIFT_SDS**-2)
+#: Where shifts gain more nats than this, the quadratic about the fit without them is too rough to go by.
+REFIT_GAIN = 2.0
+#: Departures gain up to about this multiple of their evidence, since a refit also frees the baseline.
+EVIDENCE_MARGIN = 1.5
+#: With less information about a weight in one domain, a single row could decide a score test.
+LEAST_INFORMATION = 2.0
+
+
+class GlmDescription(Description):
+    """A regression from which a domain departs by a shift of its intercepts, or by being cut off."""
+
+    def __init__(self, glm: Glm, forms: tuple[str, ...], cost: float) -> None:
+        # A family keeps about four fits, each with two numbers for each cell and predictor.
+        super().__init__(forms, glm.design.size + 12 * glm.cells.counts.size)
+        self.glm, self._cost = glm, cost
+        self._refits: dict[bytes, Quadratic] = {}
+        self.fit = self._integrate_shifts()  # with the domains' shifts, if they gain much
+
+    def _integrate_shifts(self) -> Quadratic:
+        """Set `unchanged`, and `dense` as the mean over `SHIFT_SDS`. Returns the fit that gave the latter."""
+        glm = self.glm
+        precisions = SHIFT_PRECISIONS[:, None].repeat(len(glm.cells.sizes), axis=1)
+        fit = glm.pooled_fit
+        marginals = optimum(fit, precisions).marginal
+        unchanged, with_shifts = marginals[0], marginals[1:]
+        if with_shifts.max() > unchanged + REFIT_GAIN:
+            fit = glm.shifted_fit
+            with_shifts = optimum(fit, precisions[1:]).marginal
+        self.unchanged = float(unchanged) - self._cost
+        self.dense = float(log_sum_exp(with_shifts)) - math.log(len(SHIFT_SDS)) - self._cost
+        return fit
+
+    def _search(self, costs: np.ndarray, floor: float) -> Departures:
+        """Forward selection of the domains that are shifted or cut off, at `costs` (domains,).
+
+        Each round scores both departures of every domain against the baseline as it stands, lets the clearest
+        depart, and refits. It stops early if `EVIDENCE_MARGIN` times the evidence left cannot reach `floor`.
+        """
+        glm = self.glm
+        # Without parents, to be cut off is only to be shifted.
+        if_cut = glm.cut_marginals() if glm.terms.size else np.full(len(costs), -np.inf)
+        states = np.full(len(costs), KEPT)
+        evidence = np.zeros(len(costs))
+        fit, marginal = glm.pooled_fit, self.unchanged
+        path = b""
+        for rounds in range(MOST_ROUNDS + 1):
+            kept = states == KEPT
+            shift_odds = _shift_gains(fit) - costs
+            cut_odds = if_cut - fit.likelihoods - costs
+            evidence = updated_evidence(evidence, np.logaddexp(shift_odds, cut_odds), kept)
+            within_reach = marginal + EVIDENCE_MARGIN * np.maximum(evidence[kept], 0).sum()
+            if within_reach < floor or rounds == MOST_ROUNDS:
+                break
+            departing = next_to_depart(evidence, kept)
+            if not departing.any():
+                break
+            states = np.where(departing, np.where(cut_odds > shift_odds, CUT, SHIFTED), states)
+            precisions = np.where(states == SHIFTED, LOGIT_SHIFT_SD**-2, SHARED)
+            # A fit depends a little on its start, so only a search that took the same path may reuse it.
+            path += states.tobytes()
+            if path not in self._refits:
+                self._refits[path] = glm.fit(precisions, (states != CUT).astype(float), fit)
+            fit = self._refits[path]
+            marginal = float(optimum(fit, precisions).marginal) - self._cost
+            marginal += if_cut[states == CUT].sum() - costs[states != KEPT].sum()
+        return summed_over_assignments(marginal, states, evidence)
+
+
+class WithinDomainsGlm(GlmDescription):
+    """A regression with nearly free intercepts for each domain, so only variation within domains counts."""
+
+    def _integrate_shifts(self) -> Quadratic:
+        """Set `dense` for shifts of sd 3.3, the second widest of `SHIFT_SDS`, and `unchanged` to -inf."""
+        fit = self.glm.shifted_fit
+        precisions = np.full(len(fit.used), SHIFT_SDS[-2] ** -2)
+        self.unchanged = -np.inf
+        self.dense = float(optimum(fit, precisions).marginal) - self._cost
+        return fit
+
+    def _search(self, costs: np.ndarray, floor: float) -> Departures:
+        return no_departures(costs)
+
+
+def _shift_gains(fit: Quadratic) -> np.ndarray:
+    """The log Bayes factor (domains,) for a N(0, s^2 I) shift in each domain, with the baseline held still.
+
+    With s = `LOGIT_SHIFT_SD`, the domain's gradient g, its information H and ``P = I + s^2 H``, the quadratic
+    gives ``(s^2 g' P^-1 g - log|P|) / 2``. The first term is capped at what a perfect fit would gain.
+    """
+    variance = LOGIT_SHIFT_SD**2
+    precision = np.eye(fit.own.shape[1]) + variance * fit.own_information
+    squares = np.einsum("dm,dmn,dn->d", fit.own_gradients, inverses(precision), fit.own_gradients)
+    return np.minimum(variance * squares / 2, -fit.likelihoods) - log_determinants(precision) / 2
+
+
+def added_terms_gain(glm: Glm, fit: Quadratic, terms: np.ndarray) -> float:
+    """About what further `terms` (k, cells) would add to the log likelihood: half their score statistics.
+
+    Each new weight, with gradient U and information I, adds ``U^2 / (I + 1) / 2``. That takes the terms as
+    uncorrelated, and the 1 as the precision of a prior.
+    """
+    gradients = terms @ glm.residuals(fit)
+    information = terms**2 @ fit.variances
+    return float((gradients**2 / (information + 1)).sum() / 2)
+
+
+def varying_weights_gain(glm: Glm) -> float:
+    """The gain in log likelihood if one weight differs at random between domains, from score tests.
+
+    For each weight, domain c has the gradient U_c and the information I_c of its term, centred within c.
+    If the weight is shared, ``sum U_c^2 / I_c`` is chi-squared with df = domains - 1. With r that sum over
+    df, at least 1, a free scale of it gains ``df (r - 1 - log r) / 2``. The best of the k weights pays
+    ``log k`` for being chosen, and 1 for its scale.
+    """
+    cells, fit = glm.cells, glm.shifted_fit
+    terms = glm.terms[:, :, None]  # (cells, p, 1)
+    variances = fit.variances[:, None]  # (cells, 1, M)
+    means = cells.by_domain(terms * variances) / (cells.by_domain(variances) + 1e-9)
+    centred = terms - means[cells.domains]
+    gradients = cells.by_domain(centred * glm.residuals(fit)[:, None])  # (domains, p, M)
+    information = cells.by_domain(centred**2 * variances)
+
+    usable = information > LEAST_INFORMATION
+    statistics = (gradients**2 / np.where(usable, information, np.inf)).sum(axis=0)
+    df = np.maximum(usable.sum(axis=0) - 1, 1)
+    ratios = np.maximum(statistics / df, 1)
+    gains = df / 2 * (ratios - 1 - np.log(ratios))
+    return float(gains.max() - math.log(gains.size) - 1)

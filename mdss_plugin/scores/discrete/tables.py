@@ -1,0 +1,112 @@
+"""A discrete child of discrete parents, described by a full table of conditional probabilities."""
+
+import numpy as np
+
+from ...groups import group_sums
+from ...regression import log_sum_exp
+from .cells import Cells, dirichlet_marginal
+from .departures import (
+    CUT,
+    KEPT,
+    MOST_ROUNDS,
+    REPLACED,
+    Departures,
+    Description,
+    next_to_depart,
+    summed_over_assignments,
+    updated_evidence,
+)
+
+#: BDeu's equivalent sample sizes. Its answers depend on that choice, so both usual ones are averaged.
+TABLE_PRIOR_ROWS = (1.0, 10.0)
+#: Prior rows per cell of a table that is shrunk towards independence: from a strong relation to a faint one.
+SHRUNKEN_TABLE_ROWS = (0.3, 1.0, 3.0, 10.0)
+
+
+class ProbabilityTable(Description):
+    """Each configuration of the parents has its own probabilities of the levels, with a Dirichlet prior."""
+
+    def __init__(self, cells: Cells, parents: int, possible: int, shrinking_cost: float = np.inf) -> None:
+        """So many `parents` have `possible` configurations. A shrunken prior costs `shrinking_cost`.
+
+        `unchanged` sums over the priors, each with the weight of one BDeu prior. The search for departures
+        keeps to the likeliest.
+        """
+        assert cells.configurations is not None
+        super().__init__(("table",) * parents, cells.counts.size + 3 * len(cells.rows))
+        self._cells, self._configurations = cells, cells.configurations
+        self._pooled = self._by_configuration(cells.counts)
+
+        bdeu = _bdeu_priors(cells.counts.shape[1])
+        priors = bdeu / float(possible)
+        marginals = dirichlet_marginal(self._pooled, priors[:, None]).sum(axis=1)
+        # A domain's own table gets no shrunken prior, which its rows have helped to set.
+        own_prior = priors[marginals.argmax()]
+        if possible > 1:
+            shrunken, shrunken_marginals = _shrunken_priors(self._pooled, float(possible), bdeu)
+            priors = np.concatenate([priors, shrunken])
+            marginals = np.concatenate([marginals, shrunken_marginals - shrinking_cost])
+        self._prior = priors[marginals.argmax()]
+        self.unchanged = float(log_sum_exp(marginals) - np.log(len(TABLE_PRIOR_ROWS)))
+
+        # Each domain's log marginal likelihood if it departs. Without parents the two ways are one.
+        self._if_cut = cells.cut_marginals()
+        self._if_replaced = np.full(len(cells.sizes), -np.inf)
+        if possible > 1:
+            self._if_replaced = cells.by_domain(dirichlet_marginal(cells.counts, own_prior))
+
+    def _search(self, costs: np.ndarray, floor: float) -> Departures:
+        """Forward selection of the domains that are cut off or have their own table, at `costs` (domains,).
+
+        A domain's evidence is its marginal likelihood alone, less its cost, against its predictive likelihood
+        given the other domains that keep the baseline.
+        """
+        cells, configurations = self._cells, self._configurations
+        if_departed = np.logaddexp(self._if_cut, self._if_replaced) - costs
+        departed_states = np.where(self._if_replaced > self._if_cut, REPLACED, CUT)
+        states = np.full(len(costs), KEPT)
+        evidence = np.zeros(len(costs))
+        pooled = self._pooled
+        baseline = dirichlet_marginal(pooled, self._prior)  # (configurations,)
+        averaging = self.unchanged - baseline.sum()  # what the sum over priors adds to the likeliest
+        for rounds in range(MOST_ROUNDS + 1):
+            kept = states == KEPT
+            of_other_domains = np.maximum(pooled[configurations] - cells.counts, 0)
+            predictive = baseline[configurations] - dirichlet_marginal(of_other_domains, self._prior)
+            evidence = updated_evidence(evidence, if_departed - cells.by_domain(predictive), kept)
+            departing = next_to_depart(evidence, kept)
+            if not departing.any() or rounds == MOST_ROUNDS:
+                break
+            states = np.where(departing, departed_states, states)
+            pooled = self._by_configuration(cells.counts * (states == KEPT)[cells.domains, None])
+            baseline = dirichlet_marginal(pooled, self._prior)
+        marginal = baseline.sum() + averaging + if_departed[states != KEPT].sum()
+        return summed_over_assignments(marginal, states, evidence)
+
+    def _by_configuration(self, counts: np.ndarray) -> np.ndarray:
+        """Sum `counts` (cells, levels) over the domains: (configurations, levels)."""
+        return group_sums(counts.T, self._configurations).T
+
+
+def _bdeu_priors(levels: int) -> np.ndarray:
+    """The prior rows (priors, levels) of each level in a whole table: `TABLE_PRIOR_ROWS`, shared evenly.
+
+    With more levels than the larger has rows, both grow in proportion. Otherwise most levels would be
+    expected to be empty.
+    """
+    return np.outer(TABLE_PRIOR_ROWS, np.ones(levels)) / min(levels, max(TABLE_PRIOR_ROWS))
+
+
+def _shrunken_priors(counts: np.ndarray, possible: float, bdeu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Priors (priors, levels) centred on the child's shares, and their log marginal likelihoods (priors,).
+
+    BDeu expects each of the `possible` configurations to have extreme shares, and so overlooks plain
+    relations in a large table of `counts` (configurations, levels). These priors have seen the data, so each
+    counts only by its Bayes factor against no parents. That is added to the best marginal likelihood of no
+    parents under `bdeu` (priors, levels).
+    """
+    totals = counts.sum(axis=0)
+    priors = np.outer(SHRUNKEN_TABLE_ROWS, (totals + 1) / (totals.mean() + 1))
+    with_parents = dirichlet_marginal(counts, priors[:, None]).sum(axis=1)
+    without_parents = dirichlet_marginal(totals, possible * priors)
+    return priors, with_parents - without_parents + dirichlet_marginal(totals, bdeu).max()
