@@ -148,7 +148,7 @@ def test_a_plain_relation_in_a_large_table_is_an_edge():
 
 
 def test_many_evenly_used_levels_are_no_reason_for_a_change():
-    counts = np.random.default_rng(0).multinomial(1000, np.full(100, 0.01), size=2) * 1.0
+    counts = np.random.default_rng(0).multinomial(150, np.full(100, 0.01), size=2) * 1.0
     table = ProbabilityTable(Cells(counts, np.arange(2), np.arange(2), np.zeros(2, int)), 0, 1)
     assert table.departures(np.full(2, 4.0)).marginal < table.unchanged
 

@@ -1,9 +1,10 @@
 """The low-rank kernel scores against dense ones, written with N x N kernel matrices."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist, pdist
-from support import study_of
+from support import family, study_of
 
 import mdss_plugin as mdss
 from mdss_plugin.scores.criteria.hsic import HsicScore
@@ -120,3 +121,10 @@ def test_folds_are_seeded_and_spread_over_the_domains(problem, study):
     same, other = (study_of(problem.data, problem.domains, model="kernel", seed=seed) for seed in (0, 1))
     assert (same.model.score.features.folds == study.model.score.features.folds).all()
     assert (other.model.score.features.folds != study.model.score.features.folds).any()
+
+
+def test_a_slope_that_differs_is_a_change_though_no_mean_does():
+    x, e = np.random.default_rng(0).normal(size=(2, 600))
+    domains = np.arange(600) % 4
+    study = study_of(pd.DataFrame({"x": x, "y": (-1) ** domains * x + 0.5 * e}), domains, model="kernel")
+    assert study.model.score.evidence(*family(study, "y", "x")) > 0
