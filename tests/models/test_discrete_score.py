@@ -8,10 +8,10 @@ from support import family, study_of
 
 from mdss_plugin.scores.discrete import score as module
 from mdss_plugin.scores.discrete.cells import Cells, Levels
-from mdss_plugin.scores.discrete.departures import KEPT
+from mdss_plugin.scores.discrete.departures import KEPT, SHIFT_SDS
 from mdss_plugin.scores.discrete.glm import Glm, optimum
 from mdss_plugin.scores.discrete.logit import BinaryLogit
-from mdss_plugin.scores.discrete.regressions import SHIFT_SDS, GlmDescription, varying_weights_gain
+from mdss_plugin.scores.discrete.regressions import GlmDescription, varying_weights_gain
 from mdss_plugin.scores.discrete.tables import ProbabilityTable
 
 ROWS = 1200
