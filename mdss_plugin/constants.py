@@ -1,32 +1,35 @@
-"""Every price and threshold that can change an answer, each with its reason.
+"""The costs and thresholds that several modules share, each with its reason.
 
-Prices are in nats, the unit of a natural log likelihood: a term that costs 3 nats is taken only if it makes
-the data e^3 = 20 times as likely. `limits` has the sizes past which a run is refused.
+Others are beside the code that uses them. Costs are in nats, the unit of a natural log
+likelihood: a term that costs 3 nats is taken only if it makes the data e^3 = 20 times as likely. `limits` has
+the sizes past which a run is refused.
 """
 
 # Floating point
 
 #: Added to what may be 0, so that a log or a quotient stays finite.
 TINY = 1e-300
-#: The price of what cannot be. Infinity would give NaN where it meets a 0 or another infinity.
+#: The cost of what cannot be. Infinity would give NaN where it meets a 0 or another infinity.
 IMPOSSIBLE = 1e300
 
-# Prices
+# Costs
 
 #: Of each kind of change that a mechanism uses. Odds of 20 to 1 are "strong" evidence (Kass and Raftery).
 CHANGE_COST = 3.0
 #: Of one domain's departure from the baseline, beside the log of the number of domains: the same odds.
 DEPARTURE_COST = 3.0
-#: Of letting the intercepts follow the parents' domain means. It caps what a mismatch of slopes can claim.
+#: Of letting the intercepts follow the parents' domain means. It caps the evidence that comes from
+#: a slope between domains that differs from the slope within them.
 MUNDLAK_COST = 3.0
-#: Of noise that is not Gaussian, and of noise whose spread follows the parents. Each is about two free
-#: parameters, which gain 6 nats by luck once in 400 times.
-SHAPE_COST = SPREAD_COST = 6.0
-#: Stage 1 prices free intercepts at what luck gives this often, so that 100 variables show no false shift.
+#: Of noise that is not Gaussian. That is about two parameters, which gain 6 nats by chance once in 400 times.
+SHAPE_COST = 6.0
+#: Of a noise variance that depends on the parents, which has two parameters too.
+SPREAD_COST = 6.0
+#: Free intercepts cost what chance gains with this probability, so that 100 variables show no false shift.
 FALSE_SHIFT_CHANCE = 1e-4
-#: Of letting a parent curve at all. Trying every size of basis is several tries, so it is above a change's.
+#: Of letting a parent act nonlinearly. Several sizes of basis are tried, so it is above `CHANGE_COST`.
 CURVE_COST = 4.0
-#: The paper's size. Above it an edge's price rises, so that false edges do not grow with the pairs tried.
+#: The paper's size. Above it an edge's cost rises, so that false edges do not grow with the pairs tried.
 FEW_VARIABLES = 6
 #: The paper's weight of the dependence between mechanisms, in Eq. 3 and Eq. 4.
 LAMBDA3 = 0.001
@@ -51,7 +54,8 @@ LEAST_TRUST = 0.05
 
 # Hidden causes
 
-#: Of taking an edge for a hidden common cause. Where the data cannot tell, that leaves 0.82, which is open.
+#: Of explaining an edge by latent confounding. Where the data cannot tell the two apart, the edge then has
+#: the probability 0.82, which is not settled.
 LEANING_COST = 1.5
 
 # The regression models
@@ -79,9 +83,9 @@ NOISE_QUANTILES = 100
 SIMULATED_ROWS, ROWS_PER_DRAW = 32_768, 4_096
 #: Draws of the weights. They are orthogonal, so the width of an interval is good to a few per cent.
 COEFFICIENT_DRAWS = 64
-#: Half the step, in sds, over which a slope is taken. Only a long one moves a mediator's level.
+#: Half the step, in sds, over which a slope is taken: short, or long enough to move a discrete mediator.
 NUDGE, LEVEL_NUDGE = 0.01, 0.25
-#: The same along a curve whose cause piles up. Two sds reach from either level of a fair coin to the other.
+#: The same along a curve whose cause has a point mass. Two sds reach from either level of a fair coin to the other.
 PILE_STEP = 2.0
 
 # Discrete children
@@ -97,16 +101,13 @@ MOST_LOGIT_WEIGHTS = 150
 #: The range of a count's overdispersion: from as good as Poisson, to nearly all zeros.
 DISPERSIONS = (1e-3, 50.0)
 
-# The kernel model
-
-
 # The data
 
-#: Up to this share, dropping incomplete rows costs less than filling them does.
+#: Up to this share, dropping incomplete rows costs less than imputing them does.
 MOST_DROPPED_SHARE = 0.05
 #: Imputations of the missing cells. Their mean keeps an eighth of the variance that one of them adds.
 IMPUTATIONS = 8
-#: With fewer shared rows than this, no test could join two variables, and only filled cells would.
+#: With fewer shared rows than this, no test could join two variables, and only imputed cells would.
 LEAST_ROWS_TOGETHER = 10
 #: Only columns with a higher kurtosis are searched for outliers: to set them aside, and merely to warn.
 SUSPECT_KURTOSIS, WILD_KURTOSIS = 4.0, 20.0
@@ -120,7 +121,7 @@ STORED_STEP = 1 / 32
 
 # The search
 
-#: A further parent is scored only if a quick test credits it with this share of its price. The test treats
+#: A further parent is scored only if a quick test credits it with this share of its cost. The test treats
 #: the domains more crudely than the score, so it gets a wide margin.
 SCREENING_SHARE = 0.5
 #: In quick estimates a domain's noise borrows so many rows from the others, so that its variance is finite.

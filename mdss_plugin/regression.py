@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .constants import TINY
+from .constants import JITTER, TINY
 
 #: A pivot below this share of its diagonal entry is rounding noise.
 ROUNDING = 1e-14
@@ -17,21 +17,26 @@ ROUNDING = 1e-14
 COLLINEAR = 1e-9
 #: Below this, one pass over the whole batch for each term is quicker than one call for each matrix.
 LEAST_TERMS_FOR_LAPACK = 6
+#: The same for `integrate_out`, in terms times the entries of one matrix.
+LEAST_UPDATES_FOR_LAPACK = 1500
 
 
 @dataclass(frozen=True)
 class LeastSquares:
+    """A batch of fitted regressions of y on X, with q = terms + 1 columns."""
+
     upper: np.ndarray  # (terms, q, ...): above the diagonal, the normal equations in unit triangular form
     squares: np.ndarray  # (...): the residual sum of squares
     pivots: np.ndarray  # (terms, ...): their product is the determinant of X'X
 
     @property
     def log_determinant(self) -> np.ndarray:
+        """``log det X'X``, of shape (...)."""
         return np.log(self.pivots).sum(axis=0)
 
     @cached_property
     def coefficients(self) -> np.ndarray:
-        """(terms, ...), by back substitution."""
+        """The solution of the normal equations by back substitution, of shape (terms, ...)."""
         solution = self.upper[:, -1].copy()
         for term in range(len(solution) - 1, 0, -1):
             solution[:term] -= self.upper[:term, term] * solution[term]
@@ -39,59 +44,118 @@ class LeastSquares:
 
     @cached_property
     def contrast(self) -> np.ndarray:
-        """``(-coefficients, 1)``, which turns a row (x, y) into its residual."""
+        """``(-coefficients, 1)``, of shape (q, ...), which turns a row (x, y) into its residual."""
         return np.concatenate([-self.coefficients, np.ones_like(self.squares)[None]])
 
 
 def least_squares(gram: np.ndarray) -> LeastSquares:
-    """Regress y on X by Gaussian elimination. `gram` is ``[X y]'[X y]``, of shape (q, q, ...)."""
-    terms = len(gram) - 1
-    pivots = ROUNDING * abs(np.einsum("ii...->i...", gram)) + TINY
-    if terms >= LEAST_TERMS_FOR_LAPACK:
-        with suppress(np.linalg.LinAlgError):  # rounding has left some matrix short of positive definite
-            factor = np.linalg.cholesky(np.moveaxis(gram, (0, 1), (-2, -1)))
-            factor = np.moveaxis(factor, (-1, -2), (0, 1))
-            roots = np.einsum("ii...->i...", factor)
-            pivots = np.maximum(roots**2, pivots)
-            return LeastSquares(factor[:terms] / roots[:terms, None], pivots[terms], pivots[:terms])
-    work = gram.copy()
-    for term in range(terms):
-        rest = slice(term + 1, None)
-        # An aliased column gets no coefficient. Dividing by its rounding noise would overflow in a few steps.
-        work[term, rest] *= work[term, term] > pivots[term]
-        work[term, rest] /= np.maximum(work[term, term], pivots[term], out=pivots[term])
-        work[rest, rest] -= work[rest, term, None] * work[term, rest]
-    return LeastSquares(work[:terms], np.maximum(work[terms, terms], pivots[terms]), pivots[:terms])
+    """Regress y on X for each Gram matrix ``[X y]'[X y]`` in `gram` (q, q, ...).
 
-
-def integrate_out(gram: np.ndarray, term: int, variance: np.ndarray) -> np.ndarray:
-    """Give one column a further coefficient drawn from N(0, `variance`), and integrate it out, in place.
-
-    By Woodbury's identity ``G <- G - g g' v / (1 + v g[term])``, where ``g = G[term]``. Returns the factor
-    ``1 + v g[term]``, by which the determinant of the rows' covariance grows.
+    A term that the earlier ones determine gets the coefficient 0.
     """
-    row = gram[term]
-    growth = 1 + variance * np.maximum(row[term], 0)
-    gram -= row[:, None] * (row * (variance / growth))
-    return growth
+    least_pivots = ROUNDING * abs(diagonals(gram)) + TINY
+    if len(gram) > LEAST_TERMS_FOR_LAPACK:
+        with suppress(np.linalg.LinAlgError):  # some matrix is singular
+            return _by_cholesky(gram, least_pivots)
+    return _by_elimination(gram, least_pivots)
+
+
+def _by_cholesky(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
+    """`least_squares` from ``gram = U'U``. The pivots are ``diag(U)^2``, or `least_pivots` (q, ...) if more."""
+    batch_axes = range(gram.ndim - 2)
+    lower = np.linalg.cholesky(gram.transpose(*range(2, gram.ndim), 0, 1))
+    upper = lower.transpose(-1, -2, *batch_axes)
+    roots = diagonals(upper)
+    pivots = np.maximum(roots**2, least_pivots)
+    return LeastSquares(upper[:-1] / roots[:-1, None], pivots[-1], pivots[:-1])
+
+
+def _by_elimination(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
+    """`least_squares` by Gaussian elimination. A term whose pivot is under `least_pivots` (q, ...) is skipped."""
+    work = gram.copy()
+    for term in range(len(gram) - 1):
+        rest = slice(term + 1, None)
+        # Dividing by an aliased column's rounding noise would overflow in a few steps.
+        work[term, rest] *= work[term, term] > least_pivots[term]
+        work[term, rest] /= np.maximum(work[term, term], least_pivots[term])
+        work[rest, rest] -= work[rest, term, None] * work[term, rest]
+    pivots = np.maximum(diagonals(work), least_pivots)
+    return LeastSquares(work[:-1], pivots[-1], pivots[:-1])
+
+
+def diagonals(matrices: np.ndarray) -> np.ndarray:
+    """A writable view (q, ...) of the diagonals of `matrices` (q, q, ...)."""
+    return np.einsum("ii...->i...", matrices)
+
+
+def integrate_out(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Give the first t columns random coefficients ``N(0, V)``, and integrate them out, in place.
+
+    `gram` is G (q, q, ...), and `variances` (t, ...) the diagonal of V, in units of the noise variance.
+    By Woodbury's identity ``G <- G - G[:, :t] (V^-1 + G[:t, :t])^-1 G[:t]``. Returns
+    ``log det(I + V G[:t, :t])`` (...), by which the log determinant of the rows' covariance grows.
+    """
+    if len(variances) * len(gram) ** 2 >= LEAST_UPDATES_FOR_LAPACK:
+        with suppress(np.linalg.LinAlgError):  # rounding has left some matrix short of positive definite
+            return _integrate_out_at_once(gram, variances)
+    log_growth = np.zeros(gram.shape[2:])
+    for term, variance in enumerate(variances):
+        row = gram[term]
+        growth = 1 + variance * np.maximum(row[term], 0)
+        gram -= row[:, None] * (row * (variance / growth))
+        log_growth += np.log(growth)
+    return log_growth
+
+
+def _integrate_out_at_once(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """`integrate_out` as ``G <- G - W'W``, with ``W = L^-1 D G[:t]``, ``L L' = I + D G[:t, :t] D``, ``D^2 = V``."""
+    count = len(variances)
+    matrices = np.moveaxis(gram, (0, 1), (-2, -1))
+    sds = np.sqrt(np.moveaxis(variances, 0, -1))
+    scaled = sds[..., None] * matrices[..., :count, :]
+    lower = np.linalg.cholesky(np.eye(count) + scaled[..., :count] * sds[..., None, :])
+    whitened = np.linalg.inv(lower) @ scaled
+    matrices -= whitened.swapaxes(-1, -2) @ whitened
+    return 2 * np.log(lower.diagonal(0, -2, -1)).sum(axis=-1)
+
+
+def all_subsets(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[np.ndarray, np.ndarray]:
+    """Regress the last variable on the first `kept` variables and on each subset of the others.
+
+    `covariance` is (q, q) and `means` (q, domains). Returns the residual's variance (subsets,) and its means
+    (subsets, domains). Bit i of a subset's position says whether it has variable ``kept + i``. One variable x
+    after another is either dropped or partialled out of the rest z, by ``z <- z - x cov(z, x) / var(x)``.
+    """
+    stack = np.hstack([covariance, means])[None]  # (subsets, q, q + domains)
+    for variable in range(len(covariance) - 1):
+        dropped = stack[:, 1:, 1:]
+        slopes = stack[:, 1:, :1] / np.maximum(stack[:, :1, :1], JITTER)
+        partialled = dropped - slopes * stack[:, :1, 1:]
+        stack = partialled if variable < kept else np.concatenate([dropped, partialled])
+    return np.maximum(stack[:, 0, 0], JITTER), stack[:, 0, 1:]
 
 
 def weighted_sums(matrices: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Sum (q, q, batch, domains) over domains under (sets, batch, domains), giving (q, q, sets, batch)."""
+    """Sum `matrices` (q, q, batch, domains) over domains with each set of `weights` (sets, batch, domains).
+
+    Returns (q, q, sets, batch).
+    """
     size, _, batch, domains = matrices.shape
-    sums = weights.transpose(1, 0, 2) @ matrices.reshape(-1, batch, domains).transpose(1, 2, 0)
+    entries = matrices.reshape(-1, batch, domains).transpose(1, 2, 0)  # (batch, domains, q^2)
+    sums = weights.transpose(1, 0, 2) @ entries  # (batch, sets, q^2)
     return np.ascontiguousarray(sums.transpose(2, 1, 0)).reshape(size, size, -1, batch)
 
 
 def quadratic_forms(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """``v' M v`` for (q, q, batch, domains) and (q, sets, batch), giving (sets, batch, domains)."""
+    """``v' M v`` for `matrices` (q, q, batch, domains) and `vectors` (q, sets, batch): (sets, batch, domains)."""
     size, _, batch, domains = matrices.shape
-    outer = (vectors[:, None] * vectors).reshape(size * size, -1, batch).transpose(2, 1, 0)
-    return (outer @ matrices.reshape(-1, batch, domains).transpose(1, 0, 2)).transpose(1, 0, 2)
+    outer = (vectors[:, None] * vectors).reshape(size * size, -1, batch)  # (q^2, sets, batch)
+    entries = matrices.reshape(-1, batch, domains).transpose(1, 0, 2)  # (batch, q^2, domains)
+    return (outer.transpose(2, 1, 0) @ entries).transpose(1, 0, 2)
 
 
 def log_sum_exp(values: np.ndarray) -> np.ndarray:
-    """Over the first axis. scipy's own spends ten times as long on its checks."""
+    """``log(sum(exp(values)))`` over the first axis. scipy's own spends ten times as long on its checks."""
     top = values.max(axis=0)
     return top + np.log(np.exp(values - top).sum(axis=0))
 

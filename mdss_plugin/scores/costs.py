@@ -1,4 +1,4 @@
-"""The prices that depend on the size of the data."""
+"""The costs that depend on the size of the data, in nats. N is the number of rows, and d that of variables."""
 
 import math
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from ..options import Options
 
 #: Of random intercepts in stage 2. It is negative: 4 to 1 that a mean differs, as in most real tables. At
 #: even odds a chance coincidence of two domains passes for invariance, and settles a wrong arrow.
-MEAN_PRIOR = -1.4
+RANDOM_INTERCEPTS_COST = -1.4
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,22 @@ class BicOptions(Options):
 
 
 def weight_cost(rows: float) -> float:
-    """``log(N) / 2``: BIC's price of one parameter."""
+    """``log(N) / 2``: BIC's cost of one parameter. N counts as 2 at least."""
     return math.log(max(rows, 2)) / 2
 
 
 def multiplicity_cost(variables: int) -> float:
-    """``2 log(d / 6)``: what luck gains from more variables to try."""
+    """``2 log(d / FEW_VARIABLES)``, or 0 if that is negative: a correction for the d^2 pairs that are tried."""
     return 2 * math.log(max(variables / FEW_VARIABLES, 1))
 
 
 def edge_cost(
     rows: float, variables: int, options: Options, margin: float = 0.0, inflation: float = 1.0
 ) -> float:
-    """``penalty * max(inflation (log(N) / 2 + 2 log(d / 6) + margin), least_gain)``.
+    """``penalty * max(inflation (log(N) / 2 + multiplicity_cost + margin), least_gain)``.
 
-    That is BIC, raised with the number of pairs tried. Under `BicOptions` the user has set the price, and
-    it is ``max(inflation (lambda_value log(N) + margin), least_gain)``.
+    Under `BicOptions` the user has set the cost, and it is
+    ``max(inflation (lambda_value log(N) + margin), least_gain)``.
     """
     if isinstance(options, BicOptions):
         bic = 2 * options.lambda_value * weight_cost(rows) + margin
@@ -49,35 +49,45 @@ def edge_cost(
 
 
 def display_cost(dataset: Dataset, options: Options) -> float:
-    """The part of an edge's price that is there for `min_strength` alone."""
+    """What `min_strength` adds to `edge_cost`, at the effective number of rows and with the context columns."""
     dataset = dataset.with_context or dataset
-    rows, plain = dataset.rows / dataset.inflation.covariance, replace(options, min_strength=0)
-    return edge_cost(rows, dataset.size, options) - edge_cost(rows, dataset.size, plain)
+    rows = dataset.rows / dataset.inflation.covariance
+    any_strength = replace(options, min_strength=0)
+    return edge_cost(rows, dataset.size, options) - edge_cost(rows, dataset.size, any_strength)
 
 
 def least_gain(rows: float, options: Options) -> float:
-    """``-N / 2 log(1 - r^2)``: what a term with partial correlation r = `min_strength` adds to the fit."""
+    """``-N / 2 log(1 - r^2)``: the log likelihood gained by a term of partial correlation r = `min_strength`."""
     return -rows / 2 * math.log1p(-(options.min_strength**2))
 
 
 def strengths_of(gains: np.ndarray, rows: float) -> np.ndarray:
-    """The inverse of `least_gain`: the partial correlations that would give a line these gains."""
+    """``sqrt(1 - exp(-2 gain / N))``, the inverse of `least_gain`. A negative gain gives 0."""
     return np.sqrt(-np.expm1(-2 * np.maximum(gains, 0) / rows))
 
 
 @lru_cache(maxsize=64)
 def free_intercepts_cost(rows: float, domains: int) -> float:
-    """What one intercept per domain gains by luck once in ``1 / FALSE_SHIFT_CHANCE``, by the F test."""
-    df = max(rows - domains, 1)
-    ratio = fdtri(max(domains - 1, 1), df, 1 - FALSE_SHIFT_CHANCE)
-    return rows / 2 * math.log1p(max(domains - 1, 1) * ratio / df)
+    """The log likelihood ratio at which the F test of K equal means has the p-value `FALSE_SHIFT_CHANCE`.
+
+    That is ``N / 2 log(1 + F (K - 1) / (N - K))``, where F is the critical value.
+    """
+    between_df = max(domains - 1, 1)
+    within_df = max(rows - domains, 1)
+    critical = fdtri(between_df, within_df, 1 - FALSE_SHIFT_CHANCE)
+    return rows / 2 * math.log1p(between_df * critical / within_df)
 
 
 def mean_price(penalty: float) -> float:
-    """Of random intercepts. Its base is negative, so `penalty` adds what it adds to a change's price."""
-    return MEAN_PRIOR + (penalty - 1) * CHANGE_COST
+    """The cost of random intercepts. It is negative, so `penalty` adds what it adds to a change's cost."""
+    return RANDOM_INTERCEPTS_COST + (penalty - 1) * CHANGE_COST
 
 
 def levels_cost(rows: float, levels: int) -> float:
-    """Of a nominal parent, beyond one weight: BIC's price or, where that is more, what luck can give."""
-    return min((levels - 2) * weight_cost(rows), free_intercepts_cost(rows, levels)) if levels > 2 else 0.0
+    """What a nominal parent costs beyond its first weight.
+
+    That is BIC's cost of ``levels - 2`` weights, but at most the F test's threshold for its levels' means.
+    """
+    if levels <= 2:
+        return 0.0
+    return min((levels - 2) * weight_cost(rows), free_intercepts_cost(rows, levels))

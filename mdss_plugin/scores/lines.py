@@ -2,17 +2,17 @@
 
 For a child with k of its d - 1 possible parents it is the sum of::
 
-    -n / 2 log(noise)                                the line between normal scores, within domains
+    -n / 2 log(noise)                                the regression between normal scores, within domains
     -k / 2 log(1 + n TYPICAL_EDGE^2)                 Occam's factor for the weights
     log B(k + 1, d - k)                              every number of parents is equally likely
     log sum exp(-m / 2 (log v + s_j / v) - 3 j)      the means, over j and v = (ratio + 1 / rows) noise
 
 s_j is the variance over domains of the mean residual, with j domains set aside as experiments. Shifts add up
-on the columns' own scales, which ranks would bend, so that last line is fitted there. Neither n nor m grows
-without bound.
+on the columns' own scales and not on those of their ranks, so that last term is fitted there. The effective
+numbers of rows n and of domains m are bounded.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import betaln, ndtri
@@ -22,8 +22,9 @@ from ..constants import DEPARTURE_COST, JITTER, SHIFT_RATIOS
 from ..data.dataset import Dataset
 from ..data.samples import sample_of, stacked
 from ..graphs import Parents
+from ..groups import group_sums
 from ..options import Options
-from ..regression import log_sum_exp
+from ..regression import all_subsets, log_sum_exp
 from ..time.selection import Selection
 
 #: The partial correlation that real tables show even without an edge. No number of rows can beat it, so they
@@ -35,143 +36,172 @@ TYPICAL_EDGE = 0.15
 MOST_DOMAIN_POINTS = 2
 #: Domains that the plain score may set aside as experiments on one variable. More cost as much as a trait.
 MOST_EXPERIMENTS = 3
-#: Among so few domains, one that cuts an edge would bend the pooled line, so it is also fitted without each.
+#: Among so few domains, one that cuts an edge would bias the pooled slope, so it is also fitted without each.
 FEW_DOMAINS = 6
 
 
-@dataclass(frozen=True)
-class _Domains:
-    """Some domains, as a regression sees them. The matrices are variables x variables."""
+class _WithinDomains:
+    """Weighted columns (variables, rows), split into their domains' `means` and the deviations from those."""
 
-    share: float  # of all rows
-    ranks: np.ndarray  # the covariance of the normal scores within domains
-    values: np.ndarray  # the same of the columns themselves
-    means: np.ndarray  # (variables, domains): of those columns
-    sampling: float  # the variance of such a mean, over that of a row
+    def __init__(self, dataset: Dataset, columns: np.ndarray) -> None:
+        self._dataset = dataset
+        self.means = group_sums(columns * dataset.weights, dataset.domain_of_row) / dataset.totals
+        deviations = columns - np.repeat(self.means, dataset.counts, axis=1)
+        self._deviations = deviations * np.sqrt(dataset.weights)
+        self._scatter = self._deviations @ self._deviations.T
+
+    def covariance(self, variables: list[int], domains: np.ndarray | None = None) -> np.ndarray:
+        """The pooled covariance (variables, variables) within the marked `domains`, or within all."""
+        if domains is None or domains.all():
+            scatter = self._scatter[np.ix_(variables, variables)]
+            rows = self._dataset.totals.sum()
+        else:
+            deviations = self._deviations[variables].compress(domains[self._dataset.domain_of_row], axis=1)
+            scatter = deviations @ deviations.T
+            rows = self._dataset.totals[domains].sum()
+        return scatter / rows + JITTER * np.eye(len(variables))
 
 
 class LineScore:
-    """`targeted` (variables, domains) marks the experiments, in which a variable has a line of its own."""
+    """The score of this module's docstring, for all subsets of a child's candidate parents at once.
+
+    `targeted` (variables, domains) marks the experiments, in which a variable has a regression of its own.
+    `dataset` may have hidden causes after those variables, which a request can name as kept parents.
+    """
 
     def __init__(self, dataset: Dataset, targeted: np.ndarray) -> None:
-        """`dataset` may have hidden causes after the variables, which requests can name as kept parents."""
-        dataset, self._size = stacked(sample_of(dataset)), len(targeted)
-        self._dataset, self._targeted = dataset, targeted | dataset.knocked_out[: self._size]
-        wide = dataset.with_context or dataset
-        ranks = (
-            wide.values if dataset.only_moments else ndtri(rankdata(wide.values, axis=-1) / (wide.rows + 1))
-        )
-        self._ranks, self._values = one_column_each(dataset, ranks), one_column_each(dataset, wide.values)
+        dataset = stacked(sample_of(dataset))
+        self._dataset = dataset
+        self._size = len(targeted)
+        self._targeted = targeted | dataset.knocked_out[: self._size]
+
+        values = (dataset.with_context or dataset).values
+        self._values = _WithinDomains(dataset, one_column_each(dataset, values))
+        if dataset.only_moments:  # the ranks of pseudo-data say nothing of the real rows
+            self._normal_scores = self._values
+        else:
+            normal_scores = ndtri(rankdata(values, axis=-1) / (dataset.rows + 1))
+            self._normal_scores = _WithinDomains(dataset, one_column_each(dataset, normal_scores))
+
         self._rows = 1 / (dataset.inflation.covariance / dataset.rows + STRAY_CORRELATION**2)
-        parents = np.arange(self._size)
-        self._priors = betaln(parents + 1, self._size - parents)
-        self._priors -= parents / 2 * np.log1p(self._rows * TYPICAL_EDGE**2)
-        contrasts = len(dataset.counts) - 1
-        self._points_each = min(MOST_DOMAIN_POINTS / max(contrasts, 1), 1)
-        self._all = self._part(list(range(dataset.size)), np.ones(len(dataset.counts), bool))
+        parent_counts = np.arange(self._size)
+        occam_factors = -parent_counts / 2 * np.log1p(self._rows * TYPICAL_EDGE**2)
+        self._log_priors = betaln(parent_counts + 1, self._size - parent_counts) + occam_factors
+        self._points_per_domain = min(MOST_DOMAIN_POINTS / max(len(dataset.counts) - 1, 1), 1)
 
     @property
     def partial_correlations(self) -> np.ndarray:
-        """Their sizes, given all other variables. The ridge keeps them steady where rows are few."""
-        kept = np.flatnonzero([self._dataset.column(v).role != "noise" for v in range(self._dataset.size)])
-        ridge = self._size / self._dataset.rows * np.eye(len(kept))
-        precision = np.linalg.inv(self._all.ranks[np.ix_(kept, kept)] + ridge)[: self._size, : self._size]
+        """The absolute partial correlations (variables, variables) of the normal scores, given all others.
+
+        A ridge of ``variables / rows`` keeps them steady where rows are few.
+        """
+        dataset = self._dataset
+        kept = [variable for variable in range(dataset.size) if dataset.column(variable).role != "noise"]
+        ridge = self._size / dataset.rows * np.eye(len(kept))
+        precision = np.linalg.inv(self._normal_scores.covariance(kept) + ridge)[: self._size, : self._size]
         return abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
 
     @property
     def chance_correlation(self) -> float:
-        """Three standard errors. A smaller one cannot pay for an edge among many variables."""
+        """Three standard errors of a correlation. A smaller one cannot pay for an edge among many variables."""
         return 3 / self._rows**0.5
 
     def tables(self, requests: list[tuple[int, Parents, Parents]]) -> list[np.ndarray]:
-        """For each child, the score with its kept parents and each subset of the optional ones."""
+        """For each (child, kept, optional), the score with the kept parents and each subset of the optional.
+
+        A table has the shape (subsets,), in the order of `all_subsets`.
+        """
         return [self._table(*request) for request in requests]
 
     def _table(self, child: int, kept: Parents, optional: Parents) -> np.ndarray:
-        family, aimed = [*kept, *optional, child], self._targeted[child]
-        if aimed.any():
-            parts = [self._part(family, domains) for domains in (~aimed, aimed) if domains.any()]
-        else:
-            block, whole = np.ix_(family, family), self._all
-            parts = [
-                replace(
-                    whole, ranks=whole.ranks[block], values=whole.values[block], means=whole.means[family]
-                )
-            ]
-        parents = np.array([sum(parent < self._size for parent in kept)])
+        """One of `tables`: the prior, the fits outside and inside the experiments, and the means outside."""
+        family = [*kept, *optional, child]
+        targeted = self._targeted[child]
+        parent_counts = np.array([sum(parent < self._size for parent in kept)])  # hidden causes are free
         for _ in optional:
-            parents = np.append(parents, parents + 1)
-        scores = self._priors[parents]
-        for part in parts:
-            noise = all_subsets(part.ranks, part.means[:, :0], len(kept))[0]
-            scores -= part.share * self._rows / 2 * np.log(noise)
-        usual = np.flatnonzero(~aimed)
-        if (points := self._points_each * (len(usual) - 1)) <= 0:
-            return scores
-        ways = [_means_likelihood(parts[0], len(kept), points, min(MOST_EXPERIMENTS, (len(usual) - 1) // 2))]
-        if 2 < len(usual) <= FEW_DOMAINS:
-            for domain in usual:
-                others = self._part(family, ~aimed & (np.arange(len(aimed)) != domain))
-                ways.append(_means_likelihood(others, len(kept), points, 0) - DEPARTURE_COST)
-        return scores + log_sum_exp(np.array(ways))
+            parent_counts = np.append(parent_counts, parent_counts + 1)
+        scores = self._log_priors[parent_counts]
+        for domains in (~targeted, targeted):
+            if domains.any():
+                scores += self._within_likelihood(family, len(kept), domains)
+        return scores + self._between_likelihood(family, len(kept), ~targeted)
 
-    def _part(self, variables: list[int], domains: np.ndarray) -> _Domains:
-        dataset = self._dataset
-        rows, counts = np.flatnonzero(domains[dataset.domain_of_row]), dataset.counts[domains]
-        weights, totals, covariances = dataset.weights[rows], dataset.totals[domains], []
-        for columns in self._ranks, self._values:
-            chosen = columns[np.array(variables)[:, None], rows]
-            means = np.add.reduceat(chosen * weights, np.cumsum(counts) - counts, axis=1) / totals
-            chosen -= np.repeat(means, counts, axis=1)
-            chosen *= np.sqrt(weights)
-            covariances.append(chosen @ chosen.T / totals.sum() + JITTER * np.eye(len(variables)))
-        sampling = float((dataset.inflation.mean / totals).mean())
-        return _Domains(totals.sum() / dataset.rows, covariances[0], covariances[1], means, sampling)
+    def _within_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray:
+        """``-n / 2 log(noise)`` (subsets,) of the normal scores, with the marked `domains`' share of n."""
+        covariance = self._normal_scores.covariance(family, domains)
+        noise, _ = all_subsets(covariance, np.empty((len(family), 0)), kept)
+        share = self._dataset.totals[domains].sum() / self._dataset.rows
+        return -share * self._rows / 2 * np.log(noise)
 
+    def _between_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray | float:
+        """The log likelihood (subsets,) of the marked `domains`' mean residuals, summed over who is set aside.
 
-def all_subsets(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[np.ndarray, np.ndarray]:
-    """Regress the last variable on the first `kept`, and on each subset of the others.
+        Fewer than half of the domains are set aside. Among `FEW_DOMAINS`, each is also left out of the
+        regression itself, at `DEPARTURE_COST`.
+        """
+        count = int(domains.sum())
+        points = self._points_per_domain * (count - 1)
+        if points <= 0:
+            return 0.0
+        most_aside = min(MOST_EXPERIMENTS, (count - 1) // 2)
+        alternatives = [self._means_likelihood(family, kept, domains, points, most_aside)]
+        if 2 < count <= FEW_DOMAINS:
+            for left_out in np.flatnonzero(domains):
+                others = domains & (np.arange(len(domains)) != left_out)
+                alternatives.append(self._means_likelihood(family, kept, others, points, 0) - DEPARTURE_COST)
+        return log_sum_exp(np.array(alternatives))
 
-    Returns the residual's variance (subsets,) and its means (subsets, domains). One variable x after another
-    is either dropped or partialled out of the rest z, by ``z <- z - x cov(z, x) / var(x)``.
-    """
-    stack = np.hstack([covariance, means])[None]  # (subsets, q, q + domains)
-    for place in range(len(covariance) - 1):
-        rest = stack[:, 1:, 1:]
-        partial = rest - stack[:, 1:, :1] / np.maximum(stack[:, :1, :1], JITTER) * stack[:, :1, 1:]
-        stack = partial if place < kept else np.concatenate([rest, partial])
-    return np.maximum(stack[:, 0, 0], JITTER), stack[:, 0, 1:]
+    def _means_likelihood(
+        self, family: list[int], kept: int, domains: np.ndarray, points: float, most_aside: int
+    ) -> np.ndarray:
+        """``log sum exp(-points / 2 (log v + s_j / v) - j DEPARTURE_COST)`` over v and j, of shape (subsets,).
 
-
-def _means_likelihood(part: _Domains, kept: int, points: float, most_aside: int) -> np.ndarray:
-    """By subset of parents. The domain farthest from the mean of the rest is set aside, time after time."""
-    noise, shifts = all_subsets(part.values, part.means, kept)
-    variances = (np.array(SHIFT_RATIOS)[:, None] + part.sampling) * noise
-    left, subsets, ways = np.ones(shifts.shape), np.arange(len(shifts)), []
-    for aside in range(most_aside + 1):
-        count = shifts.shape[1] - aside
-        squares = left * (shifts - np.einsum("sk,sk->s", shifts, left)[:, None] / count) ** 2
-        spread = squares.sum(axis=1) / (count - 1)
-        ways.append(-points / 2 * (np.log(variances) + spread / variances) - aside * DEPARTURE_COST)
-        left[subsets, squares.argmax(axis=1)] = 0
-    return log_sum_exp(np.vstack(ways))
+        v is the noise variance times the sum of one of `SHIFT_RATIOS` and the mean of 1 / rows. s_j is the
+        variance of the marked `domains`' mean residuals after j = 0 to `most_aside` of them are set aside,
+        each time the one that is farthest from the mean.
+        """
+        means = self._values.means[family][:, domains]
+        noise, shifts = all_subsets(self._values.covariance(family, domains), means, kept)
+        sampling = (self._dataset.inflation.mean / self._dataset.totals[domains]).mean()
+        variances = (np.array(SHIFT_RATIOS)[:, None] + sampling) * noise  # (ratios, subsets)
+        log_variances = np.log(variances)
+        remaining = np.ones(shifts.shape)
+        terms = []
+        for aside in range(most_aside + 1):
+            count = shifts.shape[1] - aside
+            centre = np.einsum("sk,sk->s", shifts, remaining) / count
+            squares = remaining * (shifts - centre[:, None]) ** 2
+            spread = squares.sum(axis=1) / (count - 1)
+            terms.append(-points / 2 * (log_variances + spread / variances) - aside * DEPARTURE_COST)
+            remaining[np.arange(len(shifts)), squares.argmax(axis=1)] = 0
+        return log_sum_exp(np.vstack(terms))
 
 
 def one_column_each(dataset: Dataset, values: np.ndarray) -> np.ndarray:
     """One number per variable and row, less what time explains, with unit variance within domains.
 
-    `values` has the context too. A nominal variable becomes the contrast of its levels that the other columns
-    explain best.
+    `values` (variables and context, rows) gives (variables, rows). A nominal variable becomes the scores of
+    its levels that the other columns explain best.
     """
     wide = dataset.with_context or dataset
     nominal = np.array([wide.column(variable).kind == "nominal" for variable in range(wide.size)])
     if nominal.any() and not nominal.all():
-        values, others = values.copy(), wide.within(values[~nominal])
+        others = wide.within(values[~nominal])
+        values = values.copy()
         for variable in np.flatnonzero(nominal):
-            codes = np.unique(wide.values[variable], return_inverse=True)[1]
-            roots = np.sqrt(np.bincount(codes))
-            sums = np.array([np.bincount(codes, other) for other in others])  # (others, levels)
-            values[variable] = (np.linalg.svd(sums / roots, full_matrices=False)[2][0] / roots)[codes]
+            values[variable] = _level_scores(wide.values[variable], others)
     if dataset.with_context:
         values = Selection(replace(wide, values=values), Options()).innovations
     return values / np.sqrt(wide.within(values).var(axis=1, keepdims=True) + JITTER)
+
+
+def _level_scores(column: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The function z of a nominal `column` (rows,) with ``|z| = 1`` and the largest ``|others z|``.
+
+    `others` is (columns, rows). z comes from the first singular vector of their sums by level, each over the
+    root of the level's count.
+    """
+    _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+    roots = np.sqrt(counts)
+    _, _, directions = np.linalg.svd(group_sums(others, codes) / roots, full_matrices=False)
+    return (directions[0] / roots)[codes]

@@ -1,4 +1,4 @@
-"""Split many regressions into batches. A batch costs as much as dozens of its members, so they are few."""
+"""Split many regressions into batches. A batch's fixed cost equals that of dozens of members, so they are few."""
 
 from collections.abc import Iterator
 
@@ -9,16 +9,32 @@ PADDING_PER_BATCH = 20_000  # entries that take as long as a batch's fixed cost
 
 
 def slices(count: int, entries_each: int) -> list[slice]:
-    size = max(ENTRIES_PER_BATCH // max(entries_each, 1), 1)
+    """Cut `count` members into runs of at most `ENTRIES_PER_BATCH` entries, and of one member at least."""
+    size = _most_members(entries_each)
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def of_like_width(widths: np.ndarray, depth: int) -> Iterator[np.ndarray]:
-    """The positions in each batch. A member has ``depth * width^2`` entries, and is padded to the widest."""
+    """Group members of these `widths` (members,) into batches, widest first, and yield each batch's positions.
+
+    A member has ``depth * width^2`` entries, and is padded to the widest of its batch. A batch ends before it
+    exceeds `ENTRIES_PER_BATCH` in all, or `PADDING_PER_BATCH` in padding.
+    """
     order = np.argsort(-widths, kind="stable")
     entries = depth * widths[order] ** 2
     while len(order):
-        most = slices(len(order), entries[0])[0]
-        count = np.searchsorted(np.cumsum(entries[0] - entries[most]), PADDING_PER_BATCH, "right")
+        padding = np.cumsum(entries[0] - entries[: _most_members(entries[0])])
+        count = np.searchsorted(padding, PADDING_PER_BATCH, "right")
         yield order[:count]
-        order, entries = order[count:], entries[count:]
+        order = order[count:]
+        entries = entries[count:]
+
+
+def left_padded(rows: list[list[int]], padding: int) -> np.ndarray:
+    """Lists of unequal length as an array (rows, longest), with `padding` in front of the shorter ones."""
+    width = max(map(len, rows))
+    return np.array([[padding] * (width - len(row)) + row for row in rows], int)
+
+
+def _most_members(entries_each: int) -> int:
+    return max(ENTRIES_PER_BATCH // max(entries_each, 1), 1)

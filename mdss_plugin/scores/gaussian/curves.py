@@ -1,82 +1,113 @@
-"""Choose which parents act through a curve, and how rough it is."""
+"""Choose which parents act nonlinearly, and with how many spline functions."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...constants import JITTER, SCREENING_SHARE
-from ...regression import least_squares
 from .moments import Moments
 
 #: Under "additive" a curve has one even and one odd function at least.
 LEAST_ADDITIVE_SPLINES = 2
 
 
-def choose_splines(
-    moments: Moments,
-    children: np.ndarray,
-    parents: np.ndarray,
-    costs: np.ndarray,
-    everyone: bool,
-) -> np.ndarray:
-    """Pick each parent's number of spline functions by forward selection, within domains.
+@dataclass(frozen=True)
+class Curves:
+    """Which parents get a spline."""
 
-    ``costs[m - 1]`` is the price of m functions. With `everyone`, each parent that can bend does.
-    A nominal parent always gets all its contrasts.
+    always: bool  # or only where it gains more than it costs
+
+
+def choose_splines(
+    moments: Moments, children: np.ndarray, parents: np.ndarray, costs: np.ndarray, always: bool
+) -> np.ndarray:
+    """Each parent's number of spline functions (batch, parents), by forward selection within domains.
+
+    `children` is (batch,), and ``costs[m - 1]`` is the cost of m functions. With `always`, every parent that has
+    a basis gets a curve. A nominal parent always gets all its contrasts. Other regressions are examined only if
+    they pass a quick score test.
     """
-    (batch, count), most = parents.shape, moments.spline_features.shape[1]
-    blocks = moments.spline_features[parents]
-    positions = np.arange(count * most).reshape(count, most)
-    spline_counts, undecided = np.zeros_like(parents), np.arange(batch)
-    available = blocks != moments.zero
-    least = np.minimum(available.sum(axis=-1, keepdims=True), LEAST_ADDITIVE_SPLINES if everyone else 0)
-    available &= np.arange(1, most + 1) >= least
-    forced = moments.level_counts[parents][:, :, None]
-    available = np.where(forced > 0, np.arange(1, most + 1) == forced, available)
-    if not everyone:
-        undecided = np.flatnonzero(
-            _may_gain(moments, children, parents, available, costs) | forced.any(axis=(1, 2))
-        )
-        if not len(undecided):
-            return spline_counts
-    scatter = moments.gram(np.column_stack([parents, blocks.reshape(batch, -1), children])[undecided])
-    scatter = _partial_out(scatter[:, count:, count:], scatter[:, :count, count:], scatter[:, :count, :count])
-    for _ in range(count):
-        own = scatter[:, positions[:, :, None], positions[:, None, :]] + JITTER * moments.rows * np.eye(most)
-        steps = np.linalg.solve(np.linalg.cholesky(own), scatter[:, positions, -1:])[..., 0]
-        explained = np.cumsum(steps**2, axis=-1) / scatter[:, -1:, -1:]
-        gains = -moments.rows / 2 * np.log(np.maximum(1 - explained, JITTER)) - costs
-        gains = np.where(available[undecided], np.where(forced[undecided] > 0, np.inf, gains), -np.inf)
-        gains = gains.reshape(len(undecided), count * most)
-        going = gains.max(axis=1) > (-np.inf if everyone else 0)
-        if not going.any():
-            break
-        undecided, scatter = undecided[going], scatter[going]
-        parent, last = np.divmod(gains[going].argmax(axis=1), most)
-        spline_counts[undecided, parent] = last + 1
-        available[undecided, parent] = False
-        taken = (np.arange(most) <= last[:, None])[:, :, None]
-        rows = np.take_along_axis(scatter, positions[parent][:, :, None], axis=1) * taken
-        pivot = own[going][np.arange(len(parent)), parent] * taken * taken.swapaxes(1, 2)
-        scatter = _partial_out(scatter, rows, pivot + ~taken * np.eye(most))
+    sizes = np.arange(1, moments.spline_features.shape[1] + 1)
+    allowed = moments.spline_features[parents] != moments.zero  # (batch, parents, sizes)
+    if always:
+        allowed &= sizes >= np.minimum(allowed.sum(axis=-1, keepdims=True), LEAST_ADDITIVE_SPLINES)
+    contrasts = moments.level_counts[parents][:, :, None]
+    nominal = contrasts > 0
+    allowed = np.where(nominal, sizes == contrasts, allowed)
+    costs = np.where(allowed, np.where(nominal, -np.inf, costs), np.inf)
+
+    examined = np.ones(len(children), bool)
+    if not always:
+        examined = (_score_test_gains(moments, children, parents) > SCREENING_SHARE * costs).any(axis=(1, 2))
+    spline_counts = np.zeros_like(parents)
+    if examined.any():
+        scatter = _given_the_lines(moments, children[examined], parents[examined])
+        least_gain = -np.inf if always else 0
+        spline_counts[examined] = _forward_selection(scatter, costs[examined], moments.rows, least_gain)
     return spline_counts
 
 
-def _may_gain(
-    moments: Moments, children: np.ndarray, parents: np.ndarray, available: np.ndarray, costs: np.ndarray
-) -> np.ndarray:
-    """Mark the regressions in which a score test credits some curve with a share of its price."""
-    count, functions = parents.shape[1], moments.spline_features[parents].reshape(len(parents), -1)
-    family = np.column_stack([parents, children])
-    gram, crossed = moments.gram(family), moments.within[family[:, :, None], functions[:, None]]
-    loadings = np.linalg.inv(gram[:, :count, :count]) @ crossed[:, :count]
-    left = moments.within[functions, functions] - (loadings * crossed[:, :count]).sum(axis=1)
-    pulls = crossed[:, count] - (loadings * gram[:, :count, count:]).sum(axis=1)
-    squares = least_squares(gram.transpose(1, 2, 0)).squares[:, None]
-    shares = (pulls**2 / np.maximum(left, JITTER * moments.rows) / squares).reshape(available.shape)
-    return (available & (moments.rows / 2 * shares.cumsum(axis=-1) > SCREENING_SHARE * costs)).any(
-        axis=(1, 2)
-    )
+def _score_test_gains(moments: Moments, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    """About what each parent's first m spline functions add to the log likelihood: (batch, parents, m).
+
+    A function adds ``N r^2 / 2``, where r is its partial correlation with the child given the parents' lines.
+    The functions are taken as uncorrelated.
+    """
+    functions = moments.spline_features[parents].reshape(len(parents), -1)
+    others = np.column_stack([functions, children])
+    crossed = moments.within[parents[:, :, None], others[:, None]]
+    slopes = np.linalg.inv(moments.gram(parents)) @ crossed
+    variances = moments.within[others, others] - (slopes * crossed).sum(axis=1)
+    variances = np.maximum(variances, JITTER * moments.rows)
+    covariances = moments.within[children[:, None], others] - (slopes * crossed[:, :, -1:]).sum(axis=1)
+    squared_correlations = covariances[:, :-1] ** 2 / variances[:, :-1] / variances[:, -1:]
+    return moments.rows / 2 * squared_correlations.reshape(*parents.shape, -1).cumsum(axis=-1)
 
 
-def _partial_out(scatter: np.ndarray, rows: np.ndarray, pivot: np.ndarray) -> np.ndarray:
-    whitened = np.linalg.inv(np.linalg.cholesky(pivot)) @ rows
+def _given_the_lines(moments: Moments, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    """The scatter (batch, f, f) of the parents' spline functions and then the child, given the parents' lines."""
+    count = parents.shape[1]
+    functions = moments.spline_features[parents].reshape(len(parents), -1)
+    gram = moments.gram(np.column_stack([parents, functions, children]))
+    return _partial_out(gram[:, count:, count:], gram[:, :count, count:], gram[:, :count, :count])
+
+
+def _forward_selection(scatter: np.ndarray, costs: np.ndarray, rows: float, least_gain: float) -> np.ndarray:
+    """The number of functions (batch, parents) that greedy selection takes of each parent.
+
+    `scatter` is as from `_given_the_lines`, and `costs` (batch, parents, m) are those of a parent's first m
+    functions. Each step takes the parent and the m with the highest ``-N / 2 log(1 - partial R^2) - cost``, if that
+    exceeds `least_gain`, and partials those functions out. No parent is taken twice.
+    """
+    batch, count, most = costs.shape
+    positions = np.arange(count * most).reshape(count, most)  # of each parent's functions in `scatter`
+    spline_counts = np.zeros((batch, count), int)
+    members = np.arange(batch)  # those that are still selecting
+    for _ in range(count):
+        blocks = scatter[:, positions[:, :, None], positions[:, None]] + JITTER * rows * np.eye(most)
+        whitened = np.linalg.solve(np.linalg.cholesky(blocks), scatter[:, positions, -1:])[..., 0]
+        explained = np.cumsum(whitened**2, axis=-1) / scatter[:, -1:, -1:]
+        gains = -rows / 2 * np.log(np.maximum(1 - explained, JITTER)) - costs[members]
+        gains[spline_counts[members] > 0] = -np.inf
+        gains = gains.reshape(len(members), -1)
+        going_on = gains.max(axis=1) > least_gain
+        if not going_on.any():
+            break
+        if not going_on.all():
+            members = members[going_on]
+            scatter = scatter[going_on]
+        parent, last = np.divmod(gains[going_on].argmax(axis=1), most)
+        spline_counts[members, parent] = last + 1
+
+        # The functions that are not taken become an identity matrix, unrelated to the rest.
+        taken = (np.arange(most) <= last[:, None])[:, :, None]
+        crossed = scatter[np.arange(len(members))[:, None], positions[parent]] * taken
+        block = np.where(taken & taken.swapaxes(1, 2), blocks[going_on, parent], np.eye(most))
+        scatter = _partial_out(scatter, crossed, block)
+    return spline_counts
+
+
+def _partial_out(scatter: np.ndarray, crossed: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """The Schur complement ``scatter - crossed' block^-1 crossed``, of (b, f, f), (b, t, f) and (b, t, t)."""
+    whitened = np.linalg.inv(np.linalg.cholesky(block)) @ crossed
     return scatter - whitened.swapaxes(1, 2) @ whitened

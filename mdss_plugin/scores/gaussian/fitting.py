@@ -1,15 +1,17 @@
 """Fit mechanisms: what changes in each, and how strong each parent is."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ...constants import CHANGE_COST, DEPARTURE_COST
 from ...graphs import Family
-from ...regression import least_squares
+from ...regression import diagonals, integrate_out, least_squares
 from ..mechanism import KINDS, Change, Mechanism
 from . import dense, sparse
+from .moments import Moments
 from .regressions import Regressions
 from .residuals import Residuals
 from .scores import RegressionScore
@@ -22,79 +24,129 @@ from .verdicts import Verdict, verdicts_on
 EQUAL_NOISE_CHANCE = 0.001
 
 
-def fit_mechanisms(
-    score: RegressionScore, families: list[Family], gains: list[np.ndarray], reference: int | None
-) -> list[Mechanism]:
-    moments, mechanisms = score.moments, {}
-    for rows, terms in score.terms_in_batches(families, with_rows=True):
-        residuals = Residuals(moments, terms)
-        verdicts = _verdicts(
-            residuals, (terms.features[:, : terms.varying] != moments.zero).any(axis=1), score
-        )
-        uncut = ~np.array([verdict.cut for verdict in verdicts])
-        regressions = residuals.regressions if uncut.all() else residuals.regressions.only(uncut)
-        strengths = _strengths(regressions, terms, score.penalty)
-        for place, row in enumerate(rows.tolist()):
-            parents = families[row][1]
-            forms = tuple(
-                "levels" if moments.level_counts[parent] else "additive" if count else "linear"
-                for parent, count in zip(parents, terms.spline_counts[place], strict=False)
-            )
-            change = _detailed(verdicts[place], score, families[row], reference)
-            mechanisms[row] = Mechanism(forms, strengths[: len(parents), place], gains[row], change)
-    return [mechanisms[row] for row in range(len(families))]
+def fit_mechanisms(score: RegressionScore, families: list[Family], reference: int | None) -> list[Mechanism]:
+    """Each family's forms, strengths, gains and change. Shifts are measured from the `reference` domain, if any.
 
-
-def _verdicts(residuals: Residuals, has_parents: np.ndarray, score: RegressionScore) -> list[Verdict]:
-    """Heavy tails, or a spread that follows a shifting parent, make variances differ with no change.
-
-    So a change must also stand once both are allowed for.
+    Strengths leave out the domains in which the child is cut off from its parents.
     """
-    count, noise_may_change = len(has_parents), residuals.chance_of_equal_noise() < EQUAL_NOISE_CHANCE
-    rows = np.concatenate([np.arange(count), np.flatnonzero(~noise_may_change)])
-    both = verdicts_on(
-        residuals.regressions.take(rows), has_parents[rows], score.penalty, np.arange(len(rows)) < count
-    )
-    second = dict(zip(rows[count:].tolist(), both[count:], strict=True))
-    if len(uneven := np.flatnonzero(residuals.spread.gain)):
-        weighted = residuals.weighted_regressions().take(uneven)
-        found = verdicts_on(weighted, has_parents[uneven], score.penalty, noise_may_change[uneven])
-        second.update(zip(uneven.tolist(), found, strict=True))
-    return [second.get(row, one) if one.change.evidence > 0 else one for row, one in enumerate(both[:count])]
+    gains = score.gains_of(families)
+    mechanisms = {}
+    for positions, residuals, verdicts in _judged_batches(score, families):
+        terms = residuals.terms
+        uncut = ~np.array([verdict.cut for verdict in verdicts])
+        strengths = _strengths(residuals.regressions.only(uncut), terms, score.penalty)
+        for member, position in enumerate(positions):
+            _, parents = family = families[position]
+            counts = terms.spline_counts[member]
+            forms = tuple(_form(score.moments, parent, counts[i]) for i, parent in enumerate(parents))
+            change = _with_shifts(verdicts[member], score, family, reference)
+            mechanisms[position] = Mechanism(forms, strengths[: len(parents), member], gains[position], change)
+    return [mechanisms[position] for position in range(len(families))]
 
 
-def _detailed(verdict: Verdict, score: RegressionScore, family: Family, reference: int | None) -> Change:
-    moments, change, (child, parents) = score.moments, verdict.change, family
-    if moments.dataset.knocked_out[child].any():
+def fit_changes(score: RegressionScore, families: list[Family], reference: int | None) -> list[Change]:
+    """The `change` of each of `fit_mechanisms`, without the work for the rest."""
+    changes = {}
+    for positions, _, verdicts in _judged_batches(score, families):
+        for position, verdict in zip(positions, verdicts, strict=True):
+            changes[position] = _with_shifts(verdict, score, families[position], reference)
+    return [changes[position] for position in range(len(families))]
+
+
+def _form(moments: Moments, parent: int, spline_count: int) -> str:
+    if moments.level_counts[parent]:
+        return "levels"
+    return "additive" if spline_count else "linear"
+
+
+def _judged_batches(
+    score: RegressionScore, families: list[Family]
+) -> Iterator[tuple[list[int], Residuals, list[Verdict]]]:
+    """For each batch of `families`: their positions in that list, their residuals and their verdicts."""
+    for positions, terms in score.terms_in_batches(families, with_rows=True):
+        residuals = Residuals(score.moments, terms)
+        yield positions.tolist(), residuals, _robust_verdicts(residuals, score.penalty)
+
+
+def _robust_verdicts(residuals: Residuals, penalty: float) -> list[Verdict]:
+    """`verdicts_on`, with a second judgement of each change that the Gaussian model may have made up.
+
+    Heavy tails, or a variance that follows a shifting parent, make the domains' variances differ with no
+    change. So the second time the noise may change only if a robust test rejects equal noise, and the rows are
+    weighted where the variance follows the parents.
+    """
+    regressions = residuals.regressions
+    verdicts = verdicts_on(regressions, penalty, np.ones(len(regressions.rows), bool))
+    changing = np.array([verdict.change.evidence > 0 for verdict in verdicts])
+    if not changing.any():
+        return verdicts
+    noise_may_change = residuals.chance_of_equal_noise() < EQUAL_NOISE_CHANCE
+
+    def judge_again(marked: np.ndarray, batch: Regressions) -> None:
+        members = np.flatnonzero(marked)
+        second = verdicts_on(batch.take(members), penalty, noise_may_change[members])
+        for member, verdict in zip(members, second, strict=True):
+            verdicts[member] = verdict
+
+    heteroscedastic = changing & (residuals.spread.gain > 0)
+    if heteroscedastic.any():
+        judge_again(heteroscedastic, residuals.weighted_regressions())
+    equal_noise = changing & ~heteroscedastic & ~noise_may_change
+    if equal_noise.any():
+        judge_again(equal_noise, regressions)
+    return verdicts
+
+
+def _with_shifts(verdict: Verdict, score: RegressionScore, family: Family, reference: int | None) -> Change:
+    """The verdict's change, with the domains that depart. A child that is constant in some domain surely changes.
+
+    The departures are fitted again if there is a `reference` domain, or a curve whose shape is now held fixed.
+    """
+    child, parents = family
+    change = verdict.change
+    if score.moments.dataset.knocked_out[child].any():
         change = Change(math.inf, KINDS if parents else KINDS[:2], sparse=True)
     if change.evidence <= 0:
         return change
-    terms, regressions = score.terms(*family), verdict.regressions.take([verdict.row])
-    regressions = regressions.of_first(len(parents))
-    usable = reference if reference is not None and regressions.active[0, reference] else None
-    if usable is None and not terms.spline_counts.any():
-        departures = verdict.departures.of_one(verdict.row, len(parents))
+    terms = score.terms(child, parents)
+    regressions = verdict.regressions.take([verdict.member]).of_first(len(parents))
+    if reference is not None and not regressions.active[0, reference]:
+        reference = None
+    if reference is None and not terms.spline_counts.any():
+        departures = verdict.departures.of_one(verdict.member, len(parents))
     else:
-        price = score.penalty * DEPARTURE_COST
-        departures = sparse.fit_departures(regressions, price, verdict.noise_may_change, usable)
-    return replace(change, shifts=shifts_of(moments, terms, regressions, departures))
+        cost = score.penalty * DEPARTURE_COST
+        departures = sparse.fit_departures(regressions, cost, verdict.noise_may_change, reference)
+    return replace(change, shifts=shifts_of(score.moments, terms, regressions, departures))
 
 
 def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.ndarray:
-    """Each parent's partial correlation within domains; for a curve, the root of its partial R^2.
+    """``sqrt(1 - RSS / RSS without the parent)`` within domains, of shape (parents, batch).
 
-    Where the weights change, each domain has its own, so a weight that changes sign stays strong.
-    The axes are (parents, batch).
+    For a line that is the partial correlation. The sums of squares are those of the dense model. So where the
+    weights change, each domain has its own, and a weight that changes sign stays strong.
     """
     within = dense.fit_within(regressions, penalty * CHANGE_COST, penalty * CHANGE_COST)
-    parents, batch = np.arange(terms.varying), len(terms.children)
-    kept = np.ones((len(regressions.means), len(parents) + 1, batch))  # all parents, and then all but one
-    for row, counts in enumerate(terms.spline_counts):
-        owners = np.concatenate([parents, np.repeat(parents, counts)])
-        kept[: len(owners), 1:, row] = owners[:, None] != parents
-    rows, kept = np.tile(np.arange(batch), len(parents) + 1), kept.reshape(len(kept), -1, 1)
-    copies = regressions.take(rows)
-    reduced = replace(copies, scatter=copies.scatter * kept[:, None] * kept, means=copies.means * kept)
-    marginalised = dense.marginalise(reduced, within.precisions[rows], within.weight_ratio[rows])
-    squares = least_squares(marginalised.scatter).squares.reshape(-1, batch)
+    kept = _leaving_out_each_parent(terms)
+    grams = np.repeat(within.marginalised.scatter[:, :, None], terms.varying + 1, axis=2)
+    for member in np.flatnonzero(within.weight_ratio):
+        # A parent that is left out loses its random weights too.
+        weighted = regressions.scatter[:, :, None, member] * within.precisions[member]
+        scatters = np.repeat(weighted, terms.varying + 1, axis=2)  # (q, q, 1 + parents, domains)
+        integrate_out(scatters, within.weight_ratio[member] * kept[: terms.varying, :, member, None])
+        grams[..., member] = scatters.sum(axis=-1)
+    grams *= kept[:, None] & kept
+    diagonals(grams)[~kept] = 1
+    squares = least_squares(grams).squares
     return np.sqrt(np.maximum(1 - squares[0] / squares[1:], 0))
+
+
+def _leaving_out_each_parent(terms: Terms) -> np.ndarray:
+    """Mark the columns (q, 1 + parents, batch) of the whole regression, and of that without each parent."""
+    parents = np.arange(terms.varying)
+    batch, columns = terms.features.shape
+    kept = np.ones((columns, len(parents) + 1, batch), bool)
+    for member, counts in enumerate(terms.spline_counts):
+        owners = np.concatenate([parents, np.repeat(parents, counts)])
+        kept[: len(owners), 1:, member] = owners[:, None] != parents
+    return kept

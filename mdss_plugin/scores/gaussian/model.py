@@ -1,12 +1,13 @@
 """The linear, additive and auto models."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from ... import limits
+from ...caching import Cache
 from ...data.knowledge import targets_in
 from ...data.samples import sample_of
 from ...graphs import Family, Parents, parents_of
@@ -14,25 +15,30 @@ from ..costs import edge_cost, multiplicity_cost
 from ..local import Sum
 from ..mechanism import STRAIGHT_FORMS, Change, Mechanism, Noise
 from ..model import Cues, Model
-from .drivers import cancelling_pairs, edges_near_hidden_causes, notes_on_hidden_causes, shifting_together
-from .fitting import fit_mechanisms
+from . import notes
+from .curves import Curves
+from .fitting import fit_changes, fit_mechanisms
+from .hidden_causes import Suspicion, explained_by_one_factor, paths_cancel
+from .joint_shifts import shifting_together
 from .moments import Moments
 from .noise_shape import NoiseShape
 from .residuals import Residuals
 from .scores import AugmentedScore, IndependentChangeScore, RegressionScore, WithinScore
 from .screening import addition_gains
-from .terms import Curves
 
 #: Parents under `min_strength` that are allowed for when a change is judged. Each costs a further fit.
 MOST_WEAK_PARENTS = 5
+MOST_CACHED_RESIDUALS = 1_000_000  # which take 40 MB
 
 
 @dataclass(frozen=True, eq=False)
 class RegressionModel(Model):
-    """What the three share. They differ in `curves` alone."""
+    """Regressions with Gaussian noise. The subclasses differ in `curves` alone."""
 
     curves: ClassVar[Curves | None]
     jointly_shifted: tuple[int, ...] = ()
+    _known_moments: Moments | None = field(default=None, repr=False)  # from the model that this one refines
+    _suspicions: Cache[bytes, Suspicion] = field(default_factory=Cache, init=False, repr=False)
 
     @classmethod
     def check_size(cls, variables: int, domains: int) -> None:
@@ -43,107 +49,124 @@ class RegressionModel(Model):
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments(
-            self.dataset, self.curves is not None, targets_in(self.dataset, self.options.knowledge)
-        )
+        if self._known_moments and self._known_moments.dataset is self.dataset:
+            return self._known_moments
+        return Moments(self.dataset, self.curves is not None, targets_in(self.dataset, self.options.knowledge))
 
     @cached_property
     def score(self) -> RegressionScore:
-        if self.dataset.unmeasured.any() and not self.jointly_shifted:
-            return self.likelihood  # one price for all intercepts would let a few known means pay for an edge
-        return (WithinScore if self.jointly_shifted else AugmentedScore)(
-            self.moments, self.options, self.curves
-        )
+        # Where some means are unknown, one cost for all intercepts would let the few known ones pay for an edge.
+        if self.jointly_shifted or self.dataset.unmeasured.any():
+            return self.likelihood
+        return AugmentedScore(self.moments, self.options, self.curves)
 
     @cached_property
     def likelihood(self) -> RegressionScore:
-        return (
-            self.score
-            if self.jointly_shifted
-            else IndependentChangeScore(self.moments, self.options, self.curves)
-        )
+        if self.jointly_shifted:
+            return WithinScore(self.moments, self.options, self.curves)
+        return IndependentChangeScore(self.moments, self.options, self.curves)
 
     @cached_property
     def shape(self) -> NoiseShape:
         return NoiseShape(self.likelihood)
 
+    @cached_property
+    def _noises(self) -> Cache[Family, Noise | None]:
+        return Cache(MOST_CACHED_RESIDUALS // len(self.moments.sample.domains) + 1)
+
     def fit(self, child: int, parents: Parents) -> Mechanism:
         return self.fit_many([(child, parents)])[0]
 
     def fit_many(self, families: list[Family]) -> list[Mechanism]:
-        return fit_mechanisms(self.score, families, self.score.gains_of(families), self.reference)
+        return fit_mechanisms(self.score, families, self.reference)
 
     def changes(self, families: list[Family]) -> list[Change]:
-        no_gains = [np.zeros(len(parents)) for _, parents in families]
-        return [m.change for m in fit_mechanisms(self.score, families, no_gains, self.reference)]
+        return fit_changes(self.score, families, self.reference)
 
     def refined(self, dag: np.ndarray) -> Model:
-        if self.jointly_shifted or not (driven := tuple(shifting_together(self.score, dag).tolist())):
+        """If some variables shift together under `dag`, the model that ignores the domains' means."""
+        if self.jointly_shifted:
             return self
-        changed = replace(self, jointly_shifted=driven)
-        vars(changed)["moments"] = self.moments  # which stay as they are
-        return changed
+        together = shifting_together(self.score, dag)
+        return replace(self, jointly_shifted=together, _known_moments=self.moments) if together else self
 
     def cues(self, dag: np.ndarray) -> Cues:
-        # Filled cells are Gaussian draws, whose shape says nothing of the data's.
-        drawn = self.dataset.imputed is not None
-        if drawn or self.shape.total(dag) <= multiplicity_cost(len(dag)):
+        """The likelihood, with the noise's shape added if that gains more under `dag` than `multiplicity_cost`."""
+        # Imputed cells are Gaussian draws, whose shape says nothing of the data's.
+        if self.dataset.imputed is not None or self.shape.total(dag) <= multiplicity_cost(len(dag)):
             return Cues(self.likelihood)
         return Cues(Sum(self.likelihood, self.shape), self.shape, Sum(self.score, self.shape))
 
     def noise(self, child: int, parents: Parents) -> Noise | None:
-        """A bounded odd and an even function of it, freed of what domains and parents do to its size."""
-        sample, residuals = (
-            sample_of(self.dataset),
-            Residuals(self.moments, self.score.terms(child, parents)),
-        )
-        if not len(rows := np.flatnonzero(residuals.used[0] & sample.observed([*parents, child]))):
+        return self._noises.fetch((child, parents), lambda: self._compute_noise(child, parents))
+
+    def _compute_noise(self, child: int, parents: Parents) -> Noise | None:
+        """``tanh(e / 2)`` and its square, of the standardised residuals e in the rows that observed the family.
+
+        Both are bounded, and one is odd and the other even. There is none if no row is left.
+        """
+        sample = sample_of(self.dataset)
+        residuals = Residuals(self.moments, self.score.terms(child, parents))
+        rows = np.flatnonzero(residuals.used[0] & sample.observed([*parents, child]))
+        if not len(rows):
             return None
-        odd = np.tanh(residuals.noise[0, rows] / 2)
+        standardised = residuals.noise[0, rows]
+        odd = np.tanh(standardised / 2)
         values = np.array([odd, odd**2])
-        return Noise(
-            rows,
-            sample.domain_of_row[rows],
-            values,
-            values.var(axis=1, keepdims=True) + 1e-9,
-            residuals.noise[0, rows],
-        )
+        variances = values.var(axis=1, keepdims=True) + 1e-9
+        return Noise(rows, sample.domain_of_row[rows], values, variances, standardised)
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
-        price = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
-        *terms, _ = self.score.terms(child, parents).features[0].tolist()
-        weak: list[int] = []
-        if self.dataset.imputed is not None:  # one with gaps would cost the mechanism its rows
+        """Forward selection by score tests among the marked `candidates`, at an edge's cost without `min_strength`."""
+        cost = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
+        if cost >= self.score.edge_cost:  # `min_strength` has hidden no parent
+            return ()
+        if self.dataset.imputed is not None:  # a parent with gaps would cost the mechanism its rows
             candidates = candidates & ~self.dataset.imputed.any(axis=1)
-        while price < self.score.edge_cost and len(weak) < MOST_WEAK_PARENTS:
-            gains = addition_gains(self.moments, np.array([[*terms, *weak, child]]))[0][0] * candidates
+        terms = self.score.terms(child, parents).features[0, :-1].tolist()
+        weak: list[int] = []
+        while len(weak) < MOST_WEAK_PARENTS:
+            line_gains, _ = addition_gains(self.moments, np.array([[*terms, *weak, child]]))
+            gains = np.where(candidates, line_gains[0], 0)
             gains[weak] = 0
-            if gains.max() <= price:
+            if gains.max() <= cost:
                 break
             weak.append(int(gains.argmax()))
         return tuple(weak)
 
     def suspected_edges(self, dag: np.ndarray) -> np.ndarray:
-        if self.options.hidden:
-            return np.zeros_like(dag)
-        return edges_near_hidden_causes(self.moments, dag, self._cancelling_pairs(dag))
-
-    def _cancelling_pairs(self, dag: np.ndarray) -> list[tuple[int, int]]:
-        """The test is of straight lines, in which a curve can pass for no path at all."""
-        present = slice(self.moments.present)
-        return [
-            pair
-            for pair in cancelling_pairs(self.moments, dag[present, present])
-            if all(
-                set(self.mechanism(end, parents_of(dag, end)).forms) <= set(STRAIGHT_FORMS) for end in pair
-            )
-        ]
+        return self._suspicion(dag).edges_in_doubt(dag)
 
     def notes(self, dag: np.ndarray) -> list[str]:
-        pairs = [] if self.options.hidden else self._cancelling_pairs(dag)
-        return notes_on_hidden_causes(
-            self.moments, dag, pairs, np.array(self.jointly_shifted, int), self.options.hidden
-        )
+        present = slice(self.moments.present)
+        return [
+            *notes.on_joint_shifts(self.dataset, self.jointly_shifted),
+            *notes.on_hidden_causes(self.dataset, self._suspicion(dag), dag[present, present].sum()),
+        ]
+
+    def _suspicion(self, dag: np.ndarray) -> Suspicion:
+        return self._suspicions.fetch(np.packbits(dag).tobytes(), lambda: self._find_suspicion(dag))
+
+    def _find_suspicion(self, dag: np.ndarray) -> Suspicion:
+        """The signs of hidden causes among the user's variables, unless the search has allowed for those.
+
+        The test of cancelling paths is linear, so it counts only if both ends have linear mechanisms.
+        """
+        present = dag[: self.moments.present, : self.moments.present]
+        if self.options.hidden:
+            return Suspicion(np.zeros_like(present), [])
+        factor_edges = explained_by_one_factor(self.moments, present)
+        if factor_edges.any():
+            return Suspicion(factor_edges, [])
+        pairs = [
+            (x, y)
+            for x, y in np.argwhere(present).tolist()
+            if paths_cancel(self.moments, present, x, y) and self._is_linear(dag, x) and self._is_linear(dag, y)
+        ]
+        return Suspicion(factor_edges, pairs)
+
+    def _is_linear(self, dag: np.ndarray, child: int) -> bool:
+        return set(self.mechanism(child, parents_of(dag, child)).forms) <= set(STRAIGHT_FORMS)
 
 
 class LinearModel(RegressionModel):
@@ -159,7 +182,8 @@ class AdditiveModel(RegressionModel):
 
 
 class AutoModel(RegressionModel):
-    """The default: a line or a curve for each edge, whichever pays."""
+    """The default: a line or a spline for each edge, whichever scores higher."""
 
     curves = Curves(always=False)
-    prepares_data = may_curve = True
+    prepares_data = True
+    may_curve = True

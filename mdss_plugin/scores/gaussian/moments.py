@@ -11,41 +11,24 @@ from ...constants import JITTER, MOST_LOGIT_LEVELS, MOST_SPLINES, RESIDUAL_ROWS,
 from ...data.columns import HIDDEN_ROLES
 from ...data.context import time_trends
 from ...data.dataset import Dataset
+from ...data.imputation import Gaps
 from ...data.samples import sample_of, sample_rows
-from .splines import Contrasts, fit_basis, fit_contrasts, telling_contrasts
+from .rows import ResidualRows
+from .splines import Basis, Contrasts, fit_basis, fit_contrasts, reduced_contrasts
 
 #: Rounding to a column's finest step is taken to add at most this share to its variance.
 MOST_ROUNDING_VARIANCE = 0.01
 
-ROWS_PER_PIECE = 4096
+ROWS_PER_PIECE = 4096  # whose features stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class ResidualRows:
-    """The rows on which residuals are examined, grouped by domain."""
+class _ImputedFeatures:
+    """How the features vary over the imputations. The matrices have entries at the missing cells alone."""
 
-    features: np.ndarray  # (features, rows)
-    domains: np.ndarray  # (rows,)
-    counts: np.ndarray  # (domains,)
-
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """Sum (..., rows) within each domain, giving (..., domains)."""
-        return np.add.reduceat(values, np.cumsum(self.counts) - self.counts, axis=-1)
-
-    def medians(self, values: np.ndarray) -> np.ndarray:
-        """Like `sums`."""
-        starts, medians = (
-            np.cumsum(self.counts) - self.counts,
-            np.empty((*values.shape[:-1], len(self.counts))),
-        )
-        for count in set(self.counts.tolist()):
-            alike = self.counts == count
-            medians[..., alike] = np.median(values[..., starts[alike, None] + np.arange(count)], axis=-1)
-        return medians
-
-    def spread_out(self, values: np.ndarray) -> np.ndarray:
-        """Repeat (..., domains) for each row, giving (..., rows)."""
-        return np.repeat(values, self.counts, axis=-1)
+    count: int  # of imputations
+    shifts: csc_array  # (features, rows): the mean over the imputations, less the first
+    deviations: csc_array  # (features, rows x imputations): from that mean, times sqrt(row's weight / count)
 
 
 class Moments:
@@ -59,8 +42,10 @@ class Moments:
     within : array (features, features)
         The scatter summed over domains.
     counts, mean_counts : arrays (domains,)
-        Rows per domain. For rows in time order, the independent rows that they equal: in the scatter, and
-        in the means.
+        Rows per domain. For rows in time order, the effective numbers: for the scatter, and for
+        the means.
+    zero : int
+        The position of a feature that is 0 throughout, which pads batches. It is the number of variables.
     present : int
         The number of variables before the context.
     targeted : bool array (variables, domains)
@@ -77,165 +62,180 @@ class Moments:
     def __init__(self, dataset: Dataset, splines: bool, targeted: np.ndarray | None = None) -> None:
         self.dataset = dataset
         self.targeted = np.zeros_like(dataset.knocked_out) if targeted is None else targeted
-        self.zero, self.present = dataset.size, dataset.size - dataset.is_context.sum()
-        most = _affordable_splines(dataset) if splines else 0
-        nominal = np.array(
-            [dataset.column(variable).kind == "nominal" for variable in range(dataset.size)], bool
-        )
-        bends = [most and dataset.column(v).role not in HIDDEN_ROLES for v in range(dataset.size)]
-        self._bases = [
-            _contrasts(dataset, variable)
-            if nominal[variable]
-            else fit_basis(column, most)
-            if bends[variable]
-            else None
-            for variable, column in enumerate(dataset.values)
-        ]
-        sizes = np.array([basis.size if basis else 0 for basis in self._bases], int)
-        self.level_counts = np.append(sizes * nominal, 0)
-        self.levels = np.append([len(dataset.column(v).levels) for v in range(self.zero)] * nominal, 0)
-        self.spline_features = np.full((self.zero + 1, max(most, self.level_counts.max())), self.zero)
-        width = self.zero + 1
-        for features, basis in zip(self.spline_features, self._bases, strict=False):
-            if basis:
-                features[: basis.size] = width + np.arange(basis.size)
-                width += basis.size
+        self.zero = dataset.size
+        self.present = dataset.size - int(dataset.is_context.sum())
+
+        most_splines = _affordable_splines(dataset) if splines else 0
+        self._bases = [_basis_of(dataset, variable, most_splines) for variable in range(dataset.size)]
+        columns = [dataset.column(variable) for variable in range(dataset.size)]
+        sizes = np.array([basis.size if basis else 0 for basis in self._bases] + [0])
+        self.levels = np.array([len(c.levels) if c.kind == "nominal" else 0 for c in columns] + [0])
+        self.level_counts = np.where(self.levels > 0, sizes, 0)
+        has_function = np.arange(max(most_splines, self.level_counts.max())) < sizes[:, None]
+        self.spline_features = np.full(has_function.shape, self.zero)
+        self.spline_features[has_function] = self.zero + 1 + np.arange(sizes.sum())
 
         inflation = dataset.inflation
         self.mean_counts = np.maximum(dataset.totals / inflation.mean, 1)
         self.counts = np.maximum(dataset.totals - inflation.mean, 0) / inflation.covariance + 1
         self.rows = float(self.counts.sum())
+
+        # Few rows are all needed for `sample`, and one call for them is quicker than one for each domain.
+        few_rows = dataset.rows <= RESIDUAL_ROWS and not dataset.only_moments
+        self._all_features = self._features(dataset.values) if few_rows else None
+        width = self.zero + 1 + sizes.sum()
         self.means = np.zeros((width, len(dataset.counts)))
         self.scatter = np.zeros((width, width, len(dataset.counts)))
-        # Few rows are all kept for `sample`, and one call for them is quicker than one for each domain.
-        self._kept = (
-            self._features(dataset.values)
-            if dataset.rows <= RESIDUAL_ROWS and not dataset.only_moments
-            else None
-        )
-        filled = self._over_imputations() if dataset.gaps else None
+        imputed = self._imputed_features(dataset.gaps) if dataset.gaps else None
         for domain, block in enumerate(dataset.blocks):
-            self.means[:, domain], self.scatter[:, :, domain] = self._mean_and_scatter(block, filled)
+            self.means[:, domain], self.scatter[:, :, domain] = self._mean_and_scatter(block, imputed)
         self.scatter /= inflation.covariance
         self._own_drift = self._remove_own_drift()
         self.within = self.scatter.sum(axis=-1)
 
     @cached_property
     def sample(self) -> ResidualRows:
-        sample, domains = sample_of(self.dataset), sample_of(self.dataset).domain_of_row
-        features = (
-            self._features(sample.values) if self._kept is None else self._kept[:, sample_rows(self.dataset)]
-        )
-        for clock, slopes in self._own_drift.items():
-            features = features - slopes[:, domains] * (features[clock] - self.means[clock, domains])
+        """The features in the rows of `sample_of`, with the same drift taken off as from `scatter`."""
+        sample = sample_of(self.dataset)
+        domains = sample.domain_of_row
+        if self._all_features is None:
+            features = self._features(sample.values)
+        else:
+            features = self._all_features[:, sample_rows(self.dataset)]
+        for trend, slopes in self._own_drift.items():
+            features = features - slopes[:, domains] * (features[trend] - self.means[trend, domains])
         return ResidualRows(features, domains, np.bincount(domains))
 
     @cached_property
     def least_variances(self) -> np.ndarray:
-        """``step^2 / 12`` for each variable: what rounding to its finest step adds to a variance."""
+        """``step^2 / 12`` (variables,), which rounding to a variable's finest step adds to its variance.
+
+        It is kept between `JITTER` and `MOST_ROUNDING_VARIANCE`.
+        """
         steps = np.diff(np.sort(self.sample.features[: self.zero]))
         finest = np.where(steps > 1e-12, steps, np.inf).min(axis=1, initial=np.inf)
         return np.clip(finest**2 / 12, JITTER, MOST_ROUNDING_VARIANCE)
 
     @cached_property
     def unknown_means(self) -> np.ndarray:
-        """(variables + 1, domains): the variance of a mean that was never measured there, and 0 elsewhere."""
-        means, measured = self.means[: self.zero], ~self.dataset.unmeasured
+        """The variance (variables + 1, domains) of a mean that its domain never measured, and 0 elsewhere.
+
+        It is the sample variance of the variable's measured means, or 1 if there are fewer than two.
+        """
+        means = self.means[: self.zero]
+        measured = ~self.dataset.unmeasured
         count = measured.sum(axis=1, keepdims=True)
         centre = (means * measured).sum(axis=1, keepdims=True) / np.maximum(count, 1)
-        spread = ((means - centre) ** 2 * measured).sum(axis=1, keepdims=True) / np.maximum(count - 1, 1)
-        return np.pad(np.where(count > 1, spread, 1) * ~measured, ((0, 1), (0, 0)))
+        squares = ((means - centre) ** 2 * measured).sum(axis=1, keepdims=True)
+        variances = np.where(count > 1, squares / np.maximum(count - 1, 1), 1)
+        return np.pad(variances * ~measured, ((0, 1), (0, 0)))
 
     def gram(self, features: np.ndarray) -> np.ndarray:
-        """`within` for each row of `features` (batch, q), made invertible: (batch, q, q)."""
-        return self.within[features[:, :, None], features[:, None]] + JITTER * self.rows * np.eye(
-            features.shape[1]
-        )
+        """The block (batch, q, q) of `within` for each row of `features` (batch, q), made invertible by `JITTER`."""
+        blocks = self.within[features[:, :, None], features[:, None]]
+        blocks += JITTER * self.rows * np.eye(features.shape[1])
+        return blocks
 
     def features_of(self, variable: int, count: int, column: np.ndarray) -> np.ndarray:
-        """Values of a variable with its first `count` spline functions, of shape (1 + count, rows)."""
+        """Values `column` (rows,) of a variable, with its first `count` spline functions: (1 + count, rows)."""
         basis = self._bases[variable]
         return np.vstack([column, basis(column)[:count]]) if basis and count else column[None]
 
-    def _remove_own_drift(self) -> dict[int, np.ndarray]:
-        """Give each period the pooled slopes in time, or a drifting mean would pass for a changing weight.
-
-        Returns what is taken off the slopes (features, domains), by the feature that holds the time.
-        """
-        removed = {}
-        for clock in time_trends(self.dataset):
-            spreads = self.scatter[clock, clock] + TINY
-            own = self.scatter[clock] / spreads
-            pooled = (own @ spreads / spreads.sum())[:, None]
-            self.scatter += (pooled[:, None] * pooled - own[:, None] * own) * spreads
-            removed[clock] = own - pooled
-        return removed
-
     def _features(self, values: np.ndarray) -> np.ndarray:
+        """All features (features, rows) of the variables' `values` (variables, rows)."""
         splines = [basis(column) for basis, column in zip(self._bases, values, strict=True) if basis]
         return np.vstack([values, np.zeros(values.shape[1]), *splines])
 
-    def _over_imputations(self) -> tuple[csc_array, csc_array]:
-        """The features' mean over the imputations less the first, and their weighted deviations from it.
+    def _remove_own_drift(self) -> dict[int, np.ndarray]:
+        """Change `scatter` so that every domain has the pooled slopes of the features on each time trend.
 
-        They are (features, rows) and (features, rows x imputations), with entries at the missing cells alone.
+        Otherwise a drifting mean would pass for a changing weight. Returns what is taken off the slopes
+        (features, domains), by the feature that holds the trend.
         """
-        gaps = self.dataset.gaps
-        assert gaps
-        count, shifts, deviations = len(gaps.draws[0]), [], []
-        for variable in np.flatnonzero(gaps.missing.any(axis=1)).tolist():
-            rows, functions = np.flatnonzero(gaps.missing[variable]), self.spline_features[variable]
-            features = np.append(variable, functions[functions != self.zero])[:, None, None]
-            drawn = self.features_of(variable, len(functions), gaps.draws[variable].ravel()).reshape(
-                -1, count, len(rows)
-            )
-            means = drawn.mean(axis=1, keepdims=True)
-            shifts.append(np.broadcast_arrays(means - drawn[:, :1], features, rows))
-            weighted = (drawn - means) * np.sqrt(self.dataset.weights[rows] / count)
-            deviations.append(
-                np.broadcast_arrays(weighted, features, rows * count + np.arange(count)[:, None])
-            )
-        matrices = []
-        for parts, copies in (shifts, 1), (deviations, count):
-            entries, *places = (np.concatenate(each, axis=None) for each in zip(*parts, strict=True))
-            matrices.append(csc_array((entries, places), (len(self.means), self.dataset.rows * copies)))
-        return matrices[0], matrices[1]
+        removed = {}
+        for trend in time_trends(self.dataset):
+            trend_squares = self.scatter[trend, trend] + TINY
+            own = self.scatter[trend] / trend_squares
+            pooled = (own @ trend_squares / trend_squares.sum())[:, None]
+            self.scatter += (pooled[:, None] * pooled - own[:, None] * own) * trend_squares
+            removed[trend] = own - pooled
+        return removed
 
-    def _mean_and_scatter(
-        self, block: slice, filled: tuple[csc_array, csc_array] | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Of one domain's weighted rows, averaged over the imputations."""
-        values, origin = self.dataset.values, np.zeros(len(self.means))
-        # Near the mean, so that nothing cancels.
+    def _imputed_features(self, gaps: Gaps) -> _ImputedFeatures:
+        """Evaluate the features at every imputation of every missing cell, and keep their means and deviations."""
+        count = len(gaps.draws[0])
+        shifts, deviations = [], []
+        for variable in np.flatnonzero(gaps.missing.any(axis=1)).tolist():
+            rows = np.flatnonzero(gaps.missing[variable])
+            functions = self.spline_features[variable]
+            features = np.append(variable, functions[functions != self.zero])[:, None, None]
+            drawn = self.features_of(variable, len(functions), gaps.draws[variable].ravel())
+            drawn = drawn.reshape(len(features), count, len(rows))
+            means = drawn.mean(axis=1, keepdims=True)
+            shifts.append((means - drawn[:, :1], features, rows))
+            weighted = (drawn - means) * np.sqrt(self.dataset.weights[rows] / count)
+            deviations.append((weighted, features, rows * count + np.arange(count)[:, None]))
+        return _ImputedFeatures(
+            count,
+            _sparse_matrix(shifts, (len(self.means), self.dataset.rows)),
+            _sparse_matrix(deviations, (len(self.means), self.dataset.rows * count)),
+        )
+
+    def _mean_and_scatter(self, block: slice, imputed: _ImputedFeatures | None) -> tuple[np.ndarray, np.ndarray]:
+        """The features' weighted mean (features,) and scatter (features, features) in the rows of one `block`.
+
+        With gaps, the scatter is that of each row's mean over the imputations, plus that about this mean.
+        """
+        values = self.dataset.values
+        width = len(self.means)
+        origin = np.zeros(width)  # near the mean, so that nothing cancels
         origin[: self.zero] = values[:, block][:, :ROWS_PER_PIECE].mean(axis=1)
-        sums, products = np.zeros(len(origin)), np.zeros((len(origin),) * 2)
+        sums = np.zeros(width)
+        products = np.zeros((width, width))
         for start in range(block.start, block.stop, ROWS_PER_PIECE):
             rows = slice(start, min(start + ROWS_PER_PIECE, block.stop))
-            piece = (self._features(values[:, rows]) if self._kept is None else self._kept[:, rows]) - origin[
-                :, None
-            ]
-            if filled:
-                copies = filled[1].shape[1] // self.dataset.rows
-                deviations = filled[1][:, rows.start * copies : rows.stop * copies]
-                piece += filled[0][:, rows].toarray()
+            features = self._features(values[:, rows]) if self._all_features is None else self._all_features[:, rows]
+            piece = features - origin[:, None]
+            if imputed:
+                piece += imputed.shifts[:, rows].toarray()
+                deviations = imputed.deviations[:, rows.start * imputed.count : rows.stop * imputed.count]
                 products += (deviations @ deviations.T).toarray()
             roots = np.sqrt(self.dataset.weights[rows])
             piece *= roots
             sums += piece @ roots
             products += piece @ piece.T
-        shifts = sums / self.dataset.weights[block].sum()
-        return origin + shifts, products - np.outer(sums, shifts)
+        from_origin = sums / self.dataset.weights[block].sum()
+        return origin + from_origin, products - np.outer(sums, from_origin)
 
 
-def _contrasts(dataset: Dataset, variable: int) -> Contrasts | None:
-    column = dataset.values[variable]
-    if len(dataset.column(variable).levels) <= max(MOST_LOGIT_LEVELS, dataset.size + 1):
-        return fit_contrasts(column)
+def _sparse_matrix(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], shape: tuple[int, int]) -> csc_array:
+    """A matrix from parts (entries, row positions, column positions), whose three arrays broadcast together."""
+    broadcast = [np.broadcast_arrays(*part) for part in parts]
+    entries, rows, columns = (np.concatenate(arrays, axis=None) for arrays in zip(*broadcast, strict=True))
+    return csc_array((entries, (rows, columns)), shape)
+
+
+def _basis_of(dataset: Dataset, variable: int, most_splines: int) -> Basis | Contrasts | None:
+    """What a variable has beside its own column: contrasts if it is nominal, and else up to `most_splines` splines.
+
+    Where its levels outnumber the variables, fewer contrasts do as well. A hidden cause has no splines.
+    """
+    column = dataset.column(variable)
+    values = dataset.values[variable]
+    if column.kind != "nominal":
+        return fit_basis(values, most_splines) if most_splines and column.role not in HIDDEN_ROLES else None
+    if len(column.levels) <= max(MOST_LOGIT_LEVELS, dataset.size + 1):
+        return fit_contrasts(values)
     others = dataset.within(np.delete(dataset.values, variable, axis=0))
-    return telling_contrasts(column, dataset.domain_of_row, others)
+    return reduced_contrasts(values, dataset.domain_of_row, others)
 
 
 def _affordable_splines(dataset: Dataset) -> int:
+    """Spline functions per variable: at least 1, and else as many as `MOST_SPLINES`, the rows and memory allow.
+
+    The scatter has ``domains * features^2`` entries, which must stay within `limits.STATISTICS`.
+    """
     contrasts = sum(len(column.levels) - 2 for column in dataset.described if column.kind == "nominal")
-    by_memory = int((np.sqrt(limits.STATISTICS / len(dataset.counts)) - contrasts) / max(dataset.size, 1)) - 1
+    most_features = np.sqrt(limits.STATISTICS / len(dataset.counts))
+    by_memory = int((most_features - contrasts) / max(dataset.size, 1)) - 1
     return max(1, min(MOST_SPLINES, dataset.rows // ROWS_PER_SPLINE, by_memory))

@@ -8,6 +8,9 @@ import numpy as np
 from ...constants import JITTER, TINY
 from ...regression import LeastSquares, least_squares, quadratic_forms
 
+#: The factor on the variance of a mean that says nothing. Infinity would give NaN.
+UNKNOWN_MEAN_INFLATION = 1e6
+
 
 @dataclass(frozen=True)
 class OwnFits:
@@ -16,24 +19,25 @@ class OwnFits:
     weights: np.ndarray  # (varying terms, ...)
     squares: np.ndarray  # the residual sum of squares
     rank: np.ndarray  # how many of the weights the domain's rows determine
-    price: np.ndarray  # of those weights, in nats
+    cost: np.ndarray  # of those weights, in nats
 
 
 @dataclass(frozen=True)
 class Regressions:
-    """The q columns are: the terms whose weights may change, further terms, and the child.
+    """The q columns are: the terms whose weights may vary between domains, further terms, and the child.
 
     A domain with a count of 0 is left out, and has zeros throughout.
     """
 
     scatter: np.ndarray  # (q, q, batch, domains): about each domain's own means
     means: np.ndarray  # (q, batch, domains)
-    counts: np.ndarray  # (batch, domains): independent rows
+    counts: np.ndarray  # (batch, domains): the effective number of rows
     mean_counts: np.ndarray  # (batch, domains): the same for the means, which differs in a time series
-    varying: int  # the number of terms whose weights may change
+    varying: int  # the number of terms whose weights may vary
     least_variance: np.ndarray  # (batch,): that of the child's rounding
     targeted: np.ndarray  # (batch, domains): known to have been intervened on
-    present: np.ndarray | bool = True  # (varying terms, batch): the user's own columns, not their context
+    has_parents: np.ndarray  # (batch,): whether any varying term is more than padding
+    present: np.ndarray  # (varying terms, batch): the user's own columns, not their context
     offset: np.ndarray | float = 0.0  # (batch,): to be added to each log likelihood
 
     @cached_property
@@ -43,92 +47,134 @@ class Regressions:
 
     @cached_property
     def rows(self) -> np.ndarray:
+        """The effective number of rows in all domains, of shape (batch,)."""
         return self.counts.sum(axis=-1)
 
     @cached_property
     def active(self) -> np.ndarray:
+        """Marks (batch, domains) the domains that are not left out."""
         return self.counts > 0
 
     @cached_property
     def pooled(self) -> LeastSquares:
-        """One set of weights for all domains, each with an intercept of its own."""
+        """The fixed-effects fit: one set of weights for all domains, each with an intercept of its own."""
         return least_squares(self.scatter.sum(axis=-1))
 
     @cached_property
+    def pooled_variance(self) -> np.ndarray:
+        """The maximum likelihood noise variance of `pooled`, of shape (batch,)."""
+        return self.pooled.squares / self.rows
+
+    @cached_property
     def pooled_squares(self) -> np.ndarray:
-        """The residual sums of squares of `pooled`, by domain."""
+        """The residual sums of squares of `pooled`, of shape (batch, domains)."""
         return self.squares(self.pooled.contrast[:, None])[0]
+
+    @property
+    def pooled_intercepts(self) -> np.ndarray:
+        """The intercepts of `pooled`, of shape (batch, domains)."""
+        return np.einsum("ib,ibk->bk", self.pooled.contrast, self.means)
 
     @cached_property
     def own(self) -> OwnFits:
+        """Each domain's regression on the varying terms, with the cost of its weights by BIC and AICc."""
         fit = least_squares(self.of_first(self.varying).scatter)
-        determined = (fit.pivots > 10 * JITTER * self.counts + 1e-200).sum(axis=0)
-        rank = np.minimum(determined, np.maximum(self.counts - 1, 0))
-        price = rank / 2 * np.log1p(self.counts) + small_sample_cost(rank, self.counts - 2)
-        return OwnFits(fit.coefficients, fit.squares, rank, price)
+        # A term that is constant in a domain has nothing but the jitter in its pivot.
+        determined = fit.pivots > 10 * JITTER * self.counts + 1e-200
+        rank = np.minimum(determined.sum(axis=0), np.maximum(self.counts - 1, 0))
+        cost = rank / 2 * np.log1p(self.counts) + small_sample_cost(rank, self.counts - 2)
+        return OwnFits(fit.coefficients, fit.squares, rank, cost)
 
     @cached_property
     def prefers_own(self) -> np.ndarray:
-        """The domains whose own weights pay their price against the pooled ones."""
-        return self.counts / 2 * np.log(self.pooled_squares / self.own.squares) > self.own.price + 1e-6
+        """Marks (batch, domains) where `own` gains more log likelihood over `pooled` than its weights cost."""
+        gain = self.counts / 2 * np.log(self.pooled_squares / self.own.squares)
+        return gain > self.own.cost + 1e-6  # without terms both are 0, but for rounding
 
-    def take(self, rows: np.ndarray | list[int]) -> "Regressions":
-        """Some of the batch."""
+    def take(self, members: np.ndarray | list[int]) -> "Regressions":
+        """The regressions at these positions of the batch, without their `offset`."""
         return Regressions(
-            self.scatter[:, :, rows],
-            self.means[:, rows],
-            self.counts[rows],
-            self.mean_counts[rows],
+            self.scatter[:, :, members],
+            self.means[:, members],
+            self.counts[members],
+            self.mean_counts[members],
             self.varying,
-            self.least_variance[rows],
-            self.targeted[rows],
-            np.broadcast_to(self.present, (self.varying, len(self.counts)))[:, rows],
+            self.least_variance[members],
+            self.targeted[members],
+            self.has_parents[members],
+            self.present[:, members],
         )
 
     def only(self, domains: np.ndarray) -> "Regressions":
-        """With all but the marked `domains` left out."""
-        names = ("scatter", "means", "counts", "mean_counts")
-        return replace(self, **{name: getattr(self, name) * domains for name in names})
-
-    def with_unknown_means(self, variances: np.ndarray, child_unknown: np.ndarray) -> "Regressions":
-        """Allow for domains that never measured a parent or the child, whose mean there is then a guess.
-
-        `variances` (varying terms, batch, domains) are those of the parents' guesses. They widen the law of a
-        domain's mean residual. Where the child is unknown (batch, domains), that residual says nothing.
-        """
-        fit = self.pooled
-        added = np.einsum("ib,ibk->bk", fit.coefficients[: self.varying] ** 2, variances)
-        widening = 1 + self.mean_counts * added * (self.rows / fit.squares)[:, None]
-        offset = -(np.log(widening) * ~child_unknown).sum(axis=-1) / 2
+        """Leave out all but the marked `domains` (batch, domains)."""
+        if domains.all():
+            return self
         return replace(
-            self, mean_counts=self.mean_counts / np.where(child_unknown, 1e6, widening), offset=offset
+            self,
+            scatter=self.scatter * domains,
+            means=self.means * domains,
+            counts=self.counts * domains,
+            mean_counts=self.mean_counts * domains,
         )
 
+    def with_unknown_means(self, variances: np.ndarray, child_unknown: np.ndarray) -> "Regressions":
+        """Allow for domains that never measured a parent or the child, whose mean there is imputed.
+
+        `variances` (varying terms, batch, domains) are those of the parents' imputed means. They add
+        ``sum(w^2 variances)`` to the variance ``s^2 / n`` of a domain's mean residual, so n is lowered to match,
+        and `offset` keeps the density normalised. Where `child_unknown` (batch, domains), n becomes nearly 0.
+        """
+        weights = self.pooled.coefficients[: self.varying]
+        added = np.einsum("ib,ibk->bk", weights**2, variances)
+        inflation = 1 + self.mean_counts * added / self.pooled_variance[:, None]
+        offset = -(np.log(inflation) * ~child_unknown).sum(axis=-1) / 2
+        inflation = np.where(child_unknown, UNKNOWN_MEAN_INFLATION, inflation)
+        return replace(self, mean_counts=self.mean_counts / inflation, offset=offset)
+
     def of_first(self, count: int) -> "Regressions":
-        """With so many terms. Without further ones, each curve keeps the shape that all domains gave it."""
+        """The regressions on the first `count` terms alone. A curve then keeps its shape, and only scales."""
         if len(self.means) == count + 1:
             return self
         columns = np.array([*range(count), -1])
-        scatter, means = self.scatter[columns[:, None], columns], self.means[columns]
-        return replace(self, scatter=scatter, means=means, varying=count, present=True)
-
-    def grams(self) -> np.ndarray:
-        """``[1 X y]'[1 X y]`` of the first regression, of shape (q + 1, q + 1, domains)."""
-        means = np.vstack([np.ones(self.means.shape[-1]), self.means[:, 0]])
-        grams = self.mean_counts[0] * means[:, None] * means
-        grams[1:, 1:] += self.scatter[:, :, 0]
-        return grams
+        return replace(
+            self,
+            scatter=self.scatter[columns[:, None], columns],
+            means=self.means[columns],
+            varying=count,
+            present=self.present[:count],
+        )
 
     def squares(self, contrasts: np.ndarray) -> np.ndarray:
-        """Residual sums of squares about each domain's mean: (q, sets, batch) to (sets, batch, domains)."""
+        """Residual sums of squares (sets, batch, domains) about each domain's mean residual.
+
+        `contrasts` (q, sets, batch) are ``(-weights, 1)``.
+        """
         return np.maximum(quadratic_forms(self.scatter, contrasts), JITTER * self.counts + TINY)
+
+    def mean_residuals(self, contrasts: np.ndarray) -> np.ndarray:
+        """Each domain's mean residual (sets, batch, domains), for `contrasts` (q, sets, batch)."""
+        return np.einsum("isb,ibk->sbk", contrasts, self.means)
 
 
 def small_sample_cost(parameters: np.ndarray | int, rows: np.ndarray | float) -> np.ndarray:
-    """AICc's correction, ``k (k + 1) / (n - k - 1)``. Without it, a nearly exact fit beats any price."""
+    """AICc's correction in nats, ``k (k + 1) / (n - k - 1)``. It stays finite, though huge, from k = n - 1.
+
+    Without it, a nearly exact fit would beat any cost.
+    """
     return parameters * (parameters + 1) / np.maximum(rows - parameters - 1, 0.01)
 
 
 def profile_likelihood(squares: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """``-n / 2 log(2 pi e RSS / n)``: the Gaussian log likelihood at the best noise variance."""
     return -rows / 2 * np.log(2 * np.pi * np.e * squares / rows)
+
+
+def scale_occam_factor(variance: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """What turns a log likelihood at the best `variance` v of random effects into its average over v.
+
+    ``sqrt(v)`` is half-Cauchy, so log v has the density ``sqrt(v) / (pi (1 + v))``. After so many `draws` its
+    posterior variance is about ``4 / draws``. Laplace's method multiplies the density by
+    ``sqrt(2 pi 4 / draws)``. Returns the log of that product, and at most 0.
+    """
+    factor = np.sqrt(8 * variance / (np.pi * np.maximum(draws, 1))) / (1 + variance)
+    return np.minimum(np.log(factor), 0)

@@ -7,105 +7,145 @@ import numpy as np
 from scipy.special import fdtrc
 
 from ...constants import SPREAD_COST, TINY
-from .dense import noise_by_domain
+from ...groups import centred
 from .moments import Moments
 from .regressions import Regressions
 from .terms import Terms
+from .variances import noise_by_domain
 
 
 @dataclass(frozen=True)
 class Spread:
-    """Noise whose variance depends on the parents: ``log variance = b t + c t^2``, t = tanh(signal)."""
+    """Heteroscedastic noise: ``log variance = b t + c t^2``, where t is tanh of the standardised prediction."""
 
-    log_variances: np.ndarray  # (batch, rows): 0 where that does not pay
-    gain: np.ndarray  # (batch,): in log likelihood per row, less its price
+    log_variances: np.ndarray  # (batch, rows): 0 where the gain is 0
+    gain: np.ndarray  # (batch,): in log likelihood per row, less its cost, and at least 0
 
 
 class Residuals:
-    """Of a batch of regressions, on the rows of `Moments.sample`. Arrays have the axes (batch, rows)."""
+    """The residuals of a batch of regressions, in the rows of `Moments.sample`. Each part is computed once.
+
+    Attributes
+    ----------
+    used : bool array (batch, rows)
+        The rows of domains that have more than one, and do not hold the child constant.
+    rows : array (batch,)
+        The effective number of used rows.
+    """
 
     def __init__(self, moments: Moments, terms: Terms) -> None:
-        self._moments, self._terms, self._sample = moments, terms, moments.sample
-        self.regressions = regressions = terms.regressions(moments)
-        self._columns = terms.columns(moments)
-        self.used = self._sample.spread_out(regressions.counts > 1)
-        #: The independent rows that the used ones equal.
-        self.rows = np.maximum(self.used.sum(axis=-1) * min(moments.rows / moments.dataset.rows, 1), 1)
+        self._moments = moments
+        self._sample = moments.sample
+        self.terms = terms
+        self.regressions = terms.regressions(moments)
+        self.used = self._sample.by_row(self.regressions.counts > 1)
+        self._used_count = np.maximum(self.used.sum(axis=-1), 1)
+        self.rows = np.maximum(self._used_count * min(moments.rows / moments.dataset.rows, 1), 1)
 
-        contrasts = np.repeat(regressions.pooled.contrast[..., None], len(moments.counts), axis=-1)
-        own = np.zeros_like(contrasts)
-        own[: terms.varying], own[-1] = -regressions.own.weights, 1
-        contrasts = np.where(regressions.prefers_own, own, contrasts)
-        values = np.einsum("ibr,ibr->br", self._columns, self._sample.spread_out(contrasts))
-        #: About each domain's own mean, and under its own weights where those pay.
-        self.values = self.centred(values) * self.used
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return self.terms.columns(self._moments)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The residuals (batch, rows) about each domain's mean, and 0 in unused rows.
+
+        They are those of the pooled weights, or of a domain's own where it prefers them.
+        """
+        regressions = self.regressions
+        own = np.zeros_like(regressions.means)  # (q, batch, domains)
+        own[: regressions.varying] = -regressions.own.weights
+        own[-1] = 1
+        contrasts = np.where(regressions.prefers_own, own, regressions.pooled.contrast[..., None])
+        values = np.einsum("ibr,ibr->br", self._columns, self._sample.by_row(contrasts))
+        return centred(values, self._sample.domains) * self.used
 
     @cached_property
     def standardised(self) -> np.ndarray:
-        """With variance 1 in every domain, as far as its rows tell its variance."""
+        """`values` over each domain's empirical Bayes sd, with Bessel's correction, and then of variance 1."""
         counts = self._sample.counts
         precisions = noise_by_domain(self.regressions).precisions * counts / np.maximum(counts - 1, 1)
-        return self._unit(self.values * self._sample.spread_out(np.sqrt(precisions)))
+        return self._with_unit_variance(self.values * self._sample.by_row(np.sqrt(precisions)))
 
     @cached_property
     def spread(self) -> Spread:
-        """One scoring step of the gamma regression of the squared residuals, within domains."""
-        signal = np.einsum("ibr,ib->br", self._columns[:-1], self.regressions.pooled.coefficients)
-        signal -= signal.mean(axis=-1, keepdims=True)
-        bounded = np.tanh(signal / (signal.std(axis=-1, keepdims=True) + 1e-9))
-        features = np.array([bounded, bounded**2])
-        centred, squares = self.centred(features) * self.used, self.standardised**2
-        gram = np.einsum("ibr,jbr->bij", centred, centred) + np.eye(2)
-        slopes = np.linalg.solve(gram, np.einsum("ibr,br->bi", centred, squares)[..., None])[..., 0]
-        gain = -np.log(self.mean(squares * np.exp(-np.einsum("ibr,bi->br", centred, slopes))) + TINY) / 2
-        # Heavy tails make squares scatter more, and so make a chance gain larger.
-        gain -= SPREAD_COST * np.maximum((self.mean(squares**2) - 1) / 2, 1) / self.rows
-        gain = np.where(squares.any(axis=-1), np.maximum(gain, 0), 0)
-        return Spread(np.einsum("ibr,bi->br", features, slopes * (gain > 0)[:, None]), gain)
+        """Fit `Spread` by one scoring step, from 0, of a gamma regression of ``standardised^2`` within domains.
 
-    @property
+        The gain per row is ``-log(mean(e^2 / variance)) / 2``. Its cost `SPREAD_COST` is multiplied by
+        ``(kurtosis - 1) / 2``, if that is above 1, since heavy tails make a chance gain larger.
+        """
+        prediction = np.einsum("ibr,ib->br", self._columns[:-1], self.regressions.pooled.coefficients)
+        prediction -= prediction.mean(axis=-1, keepdims=True)
+        bounded = np.tanh(prediction / (prediction.std(axis=-1, keepdims=True) + 1e-9))
+        features = np.array([bounded, bounded**2])
+        within = centred(features, self._sample.domains) * self.used
+        squares = self.standardised**2
+        gram = np.einsum("ibr,jbr->bij", within, within) + np.eye(2)  # a ridge, for a constant prediction
+        crossed = np.einsum("ibr,br->bi", within, squares)
+        slopes = np.linalg.solve(gram, crossed[..., None])[..., 0]
+
+        precisions = np.exp(-np.einsum("ibr,bi->br", within, slopes))
+        gain = -np.log(self.mean(squares * precisions) + TINY) / 2
+        kurtosis = self.mean(squares**2)
+        gain -= SPREAD_COST * np.maximum((kurtosis - 1) / 2, 1) / self.rows
+        pays = (gain > 0) & squares.any(axis=-1)
+        log_variances = np.einsum("ibr,bi->br", features, slopes * pays[:, None])
+        return Spread(log_variances, np.where(pays, gain, 0))
+
+    @cached_property
     def noise(self) -> np.ndarray:
-        """`standardised`, and freed of a spread that depends on the parents."""
-        return self._unit(self.standardised * np.exp(-self.centred(self.spread.log_variances) / 2))
+        """`standardised` over the sd that `spread` gives each row within its domain, and then of variance 1."""
+        log_variances = centred(self.spread.log_variances, self._sample.domains)
+        return self._with_unit_variance(self.standardised * np.exp(-log_variances / 2))
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        """Over the used rows."""
-        return (values * self.used).sum(axis=-1) / np.maximum(self.used.sum(axis=-1), 1)
+        """The mean (batch,) of `values` (batch, rows) over the used rows."""
+        return (values * self.used).sum(axis=-1) / self._used_count
 
     def weighted_regressions(self) -> Regressions:
-        """The regressions with each row weighted by the precision that its parents give it."""
-        moments, sample, weights = self._moments, self._sample, np.exp(-self.spread.log_variances)
+        """The regressions on the sampled rows, each weighted by the inverse of its variance under `spread`.
+
+        A domain's effective number of rows shrinks to the share of them that was sampled.
+        """
+        moments, sample = self._moments, self._sample
+        weights = np.exp(-self.spread.log_variances)
         totals = sample.sums(weights)
         means = sample.sums(self._columns * weights) / totals
-        centred = self._columns - sample.spread_out(means)
-        scatter = np.array([sample.sums(centred * (column * weights)) for column in centred])
-        rows = np.maximum(moments.dataset.counts, moments.counts)  # of data, if these are stand-ins
-        counts = np.maximum(moments.counts * sample.counts / rows, 1)
+        deviations = self._columns - sample.by_row(means)
+        scatter = sample.scatter(deviations * np.sqrt(weights))
+        observations = np.maximum(moments.dataset.counts, moments.counts)  # pseudo-data have fewer rows
+        counts = np.maximum(moments.counts * sample.counts / observations, 1)
         scatter *= counts / sample.counts
-        mean_counts = moments.mean_counts * totals / rows
-        return self._terms.summarised(moments, scatter, means, counts, mean_counts)
+        mean_counts = moments.mean_counts * totals / observations
+        return self.terms.summarised(moments, scatter, means, counts, mean_counts)
 
     def chance_of_equal_noise(self) -> np.ndarray:
-        """A p-value that each regression's noise is alike in all domains, which heavy tails do not fool.
+        """The p-value (batch,) of equal noise in all domains, by the test of Brown and Forsythe (1974).
 
-        It is the Brown-Forsythe F test or its contrasts of one domain with all, under Bonferroni's bound.
+        That is an analysis of variance of the residuals' distances from their domain's median, here after
+        dividing by the sd under `spread`. Its F test is joined, under Bonferroni's bound, by those of each domain
+        against the rest, which see a single departure better. The bound may exceed 1.
         """
-        sample, values = self._sample, self.values * np.exp(-self.spread.log_variances / 2)
+        sample = self._sample
+        values = self.values * np.exp(-self.spread.log_variances / 2)
+        distances = abs(values - sample.by_row(sample.medians(values)))
         counts = sample.counts * (self.regressions.counts > 1)  # (batch, domains)
-        groups, rows = (counts > 0).sum(axis=-1), np.maximum(counts.sum(axis=-1), 1)
-        distances = abs(values - sample.spread_out(sample.medians(values)))
+        groups = (counts > 0).sum(axis=-1)
+        rows = self._used_count
         means = sample.sums(distances) / sample.counts
-        within = ((distances - sample.spread_out(means)) ** 2).sum(axis=-1) / np.maximum(rows - groups, 1)
-        parts = counts * (means - self.mean(distances)[:, None]) ** 2
-        parts *= (self.rows / rows / (within + TINY))[:, None]
-        single = (parts / np.maximum(1 - counts / rows[:, None], 1e-9)).max(axis=-1)
-        between, df = np.maximum(groups - 1, 1), np.maximum(self.rows - groups, 1)
-        whole, one = fdtrc(between, df, parts.sum(axis=-1) / between), groups * fdtrc(1, df, single)
-        return np.where(groups > 1, np.minimum(whole, one) * np.where(groups > 2, 2, 1), 1.0)
+        within = ((distances - sample.by_row(means)) ** 2).sum(axis=-1) / np.maximum(rows - groups, 1)
+        between = counts * (means - self.mean(distances)[:, None]) ** 2
+        design_effect = rows / self.rows
+        ratios = between / (design_effect * (within + TINY))[:, None]
 
-    def centred(self, values: np.ndarray) -> np.ndarray:
-        """Less each domain's mean."""
-        return values - self._sample.spread_out(self._sample.sums(values) / self._sample.counts)
+        between_df = np.maximum(groups - 1, 1)
+        within_df = np.maximum(self.rows - groups, 1)
+        overall = fdtrc(between_df, within_df, ratios.sum(axis=-1) / between_df)
+        against_the_rest = ratios / np.maximum(1 - counts / rows[:, None], 1e-9)
+        single = groups * fdtrc(1, within_df, against_the_rest.max(axis=-1))
+        tests = np.where(groups > 2, 2, 1)  # with two domains, both are the same test
+        return np.where(groups > 1, tests * np.minimum(overall, single), 1.0)
 
-    def _unit(self, values: np.ndarray) -> np.ndarray:
+    def _with_unit_variance(self, values: np.ndarray) -> np.ndarray:
+        """`values` (batch, rows) over their root mean square in the used rows."""
         return values / np.sqrt(self.mean(values**2) + TINY)[:, None]

@@ -6,101 +6,100 @@ from functools import cached_property
 
 import numpy as np
 
-from ...constants import CHANGE_COST, CURVE_COST, DEPARTURE_COST, IMPOSSIBLE, MUNDLAK_COST, SCREENING_SHARE
+from ...constants import CHANGE_COST, CURVE_COST, DEPARTURE_COST, MUNDLAK_COST, SCREENING_SHARE
 from ...graphs import Family, Parents
 from ...options import Options
-from ...regression import log_sum_exp
 from ..costs import edge_cost, free_intercepts_cost, least_gain, levels_cost, mean_price
 from ..local import LocalScore
 from . import dense, sparse
-from .batching import of_like_width, slices
-from .curves import choose_splines
+from .batching import left_padded, of_like_width, slices
+from .curves import Curves, choose_splines
 from .moments import Moments
 from .regressions import Regressions, small_sample_cost
 from .screening import addition_gains
 from .sketch import SketchScore
-from .terms import Curves, Terms, terms_of
+from .terms import Terms, terms_of
 
-#: Of each spline function: twice AIC's price, since the functions are picked from the same data.
+#: Of each spline function: twice AIC's cost, since the functions are picked from the same data.
 SPLINE_COST = 2.0
 
 
 class RegressionScore(LocalScore):
-    """A likelihood, less the price of the parents, with the best form for each of them."""
+    """A marginal likelihood, less the cost of the parents, with the best form for each of them."""
 
     def __init__(self, moments: Moments, options: Options, curves: Curves | None) -> None:
         super().__init__(moments.dataset.size)
         self.moments = moments
+        self.options = options
+        self.penalty = options.penalty
+        self.curves = curves
         self._df = moments.rows - len(moments.counts)
         # Fitted intercepts use up rows, yet a chance correlation is credited for all of them.
-        self.options = options
-        self.edge_cost = edge_cost(
-            moments.rows, self.size, options, inflation=moments.rows / max(self._df, 1)
-        )
-        self.penalty, self._options = options.penalty, options
-        self.curves = curves
-        self.level_costs = options.penalty * np.array(
-            [levels_cost(moments.rows, int(n)) for n in moments.levels]
-        )
+        self.edge_cost = edge_cost(moments.rows, self.size, options, inflation=moments.rows / max(self._df, 1))
+        self.level_costs = self.penalty * np.array([levels_cost(moments.rows, int(n)) for n in moments.levels])
         # Like an edge, a curve must explain enough to matter, however many rows there are.
-        entry = 0 if curves and curves.always else max(CURVE_COST, least_gain(moments.rows, options))
-        costs = options.penalty * (entry + SPLINE_COST * np.arange(1, moments.spline_features.shape[1] + 1))
-        self._spline_costs = np.concatenate([[0], costs])
+        curve_cost = 0 if curves and curves.always else max(CURVE_COST, least_gain(moments.rows, options))
+        sizes = np.arange(moments.spline_features.shape[1] + 1)
+        self._spline_costs = self.penalty * np.where(sizes, curve_cost + SPLINE_COST * sizes, 0)
         self._spline_counts: dict[Family, tuple[int, ...]] = {}  # of the cached families that have a curve
 
     @cached_property
     def sketch(self) -> LocalScore:
-        return SketchScore.of(self.moments, self._options)
+        return SketchScore.of(self.moments, self.options)
 
     @abstractmethod
     def marginal(self, regressions: Regressions) -> np.ndarray:
-        """The log likelihood of each regression, averaged over the ways in which it may change."""
+        """The log likelihood (batch,) of each regression, averaged over the ways in which it may change."""
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
+        """The score of each family's best forms, less the cost of its edges and AICc's correction.
+
+        The forms are remembered for as long as the scores are cached.
+        """
         if not self._cache:
             self._spline_counts.clear()
-        children, padded, sizes = self._as_arrays(families)
+        children, parents, sizes = self._as_arrays(families)
         scores = -self.edge_cost * sizes
-        for rows in of_like_width(sizes + 1, len(self.moments.counts)):
-            best, spline_counts = self._best_forms(children[rows], padded[rows, : sizes[rows[0]]])
-            for row, counts in zip(
-                rows[(curved := spline_counts.any(axis=1))], spline_counts[curved], strict=True
-            ):
-                self._spline_counts[families[row]] = tuple(counts[: sizes[row]].tolist())
-            scores[rows] += best - small_sample_cost(sizes[rows] + spline_counts.sum(axis=1) + 1, self._df)
+        for batch in of_like_width(sizes + 1, len(self.moments.counts)):
+            best, spline_counts = self._best_forms(children[batch], parents[batch, : sizes[batch].max()])
+            weights = 1 + sizes[batch] + spline_counts.sum(axis=1)
+            scores[batch] += best - small_sample_cost(weights, self._df)
+            for position, counts in zip(batch.tolist(), spline_counts.tolist(), strict=True):
+                if any(counts):
+                    self._spline_counts[families[position]] = tuple(counts[: sizes[position]])
         return scores
 
     def work(self, families: list[Family]) -> np.ndarray:
+        """Microseconds per family: 80, and 0.2 for each entry of its scatter matrices."""
         self.many(families)
-        widths = [len(family[1]) + sum(self._spline_counts.get(family, ())) + 1 for family in families]
+        widths = [len(self._features(family)) for family in families]
         return 80 + 0.2 * np.square(widths) * len(self.moments.counts)
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
+        """`addition_gains` (families, variables) of each family's best forms, less a share of an edge's cost."""
         self.many(families)
-        moments, rows = self.moments, []
-        for child, parents in families:
-            counts = zip(parents, self._spline_counts.get((child, parents), ()), strict=False)
-            rows.append(
-                [*parents, *(f for parent, count in counts for f in moments.spline_features[parent, :count])]
-            )
-        rows = [[*row, child] for row, (child, _) in zip(rows, families, strict=True)]
-        return self.addition_gains(rows) - SCREENING_SHARE * self.edge_cost
+        gains = self.addition_gains([self._features(family) for family in families])
+        return gains - SCREENING_SHARE * self.edge_cost
 
     def addition_gains(self, regressions: list[list[int]]) -> np.ndarray:
-        """What each variable promises to each regression, given as the features of its terms and child."""
-        moments, width = self.moments, max(map(len, regressions))
-        features = np.array([[moments.zero] * (width - len(row)) + row for row in regressions])
-        gains, levels = np.empty((len(features), self.size)), moments.level_counts[:-1]
-        for batch in slices(len(features), width * self.size * len(moments.counts) // 4):
-            lines, sums = addition_gains(moments, features[batch])
-            curves = (sums - SCREENING_SHARE * self._spline_costs[1:]).max(axis=-1, initial=0)
-            curves *= self.curves is not None
-            contrasts = sums.max(axis=-1, initial=0) - SCREENING_SHARE * self.level_costs[:-1]
-            gains[batch] = lines + np.where(levels, contrasts, curves)
+        """About what each variable would add to each regression, given as the features of its terms and child.
+
+        That is its line's gain by a score test, plus that of its contrasts or its best spline, less
+        `SCREENING_SHARE` of their cost. Returns (regressions, variables).
+        """
+        moments = self.moments
+        features = left_padded(regressions, moments.zero)
+        nominal = moments.level_counts[:-1] > 0
+        gains = np.empty((len(features), self.size))
+        for batch in slices(len(features), features.shape[1] * self.size * len(moments.counts) // 4):
+            lines, splines = addition_gains(moments, features[batch])
+            contrasts = splines.max(axis=-1, initial=0) - SCREENING_SHARE * self.level_costs[:-1]
+            curves = (splines - SCREENING_SHARE * self._spline_costs[1:]).max(axis=-1, initial=0)
+            gains[batch] = lines + np.where(nominal, contrasts, curves if self.curves else 0)
         return gains
 
     def terms(self, child: int, parents: Parents) -> Terms:
-        """The regression that this score picks for one family."""
+        """The regression that this score picks for one family, as a batch of one."""
         self(child, parents)
         counts = self._spline_counts.get((child, parents), (0,) * len(parents))
         return terms_of(self.moments, np.array([child]), np.array([parents], int), np.array([counts], int))
@@ -108,68 +107,90 @@ class RegressionScore(LocalScore):
     def terms_in_batches(
         self, families: list[Family], with_rows: bool = False
     ) -> Iterator[tuple[np.ndarray, Terms]]:
-        """`terms` for many families: their positions in the list, and their padded regressions."""
+        """`terms` for many families: each batch's positions in the list, and its padded regressions.
+
+        `with_rows` keeps the batches small enough for their residuals to be computed too.
+        """
         self.many(families)
         children, parents, sizes = self._as_arrays(families)
         counts = np.zeros_like(parents)
-        for row, family in zip(counts, families, strict=True):
-            row[: len(family[1])] = self._spline_counts.get(family, 0)
-        for rows in of_like_width(sizes + counts.sum(axis=-1) + 1, len(self.moments.counts)):
-            for batch in slices(len(rows), len(self.moments.sample.domains) * with_rows):
-                some, width = rows[batch], sizes[rows[batch]].max()
-                yield (
-                    some,
-                    terms_of(self.moments, children[some], parents[some, :width], counts[some, :width]),
-                )
+        for position, family in enumerate(families):
+            counts[position, : sizes[position]] = self._spline_counts.get(family, 0)
+        rows = len(self.moments.sample.domains) if with_rows else 0
+        for alike in of_like_width(sizes + counts.sum(axis=-1) + 1, len(self.moments.counts)):
+            for part in slices(len(alike), rows):
+                batch = alike[part]
+                width = sizes[batch].max()
+                yield batch, terms_of(self.moments, children[batch], parents[batch, :width], counts[batch, :width])
+
+    def _features(self, family: Family) -> list[int]:
+        """The features of a scored family: its parents, their spline functions, and the child."""
+        child, parents = family
+        features = list(parents)
+        for parent, count in zip(parents, self._spline_counts.get(family, ()), strict=False):
+            features += self.moments.spline_features[parent, :count].tolist()
+        return [*features, child]
 
     def _as_arrays(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Children, parents and their number. The zero feature pads the parents, and changes nothing."""
+        """The children (families,), their parents (families, most parents) and the number of those (families,).
+
+        The zero feature pads the parents, and changes no score.
+        """
+        children = [child for child, _ in families]
         sizes = [len(parents) for _, parents in families]
         padding = (self.moments.zero,) * max(sizes, default=0)
-        padded = np.array([parents + padding[len(parents) :] for _, parents in families], int)
-        return np.array([child for child, _ in families], int), padded, np.array(sizes, int)
+        padded = [parents + padding[len(parents) :] for _, parents in families]
+        return np.array(children, int), np.array(padded, int), np.array(sizes, int)
 
     def _with_departures(self, likelihood: np.ndarray, regressions: Regressions) -> np.ndarray:
+        """Add to the dense model's `likelihood` (batch,) that of sparse departures from the best baseline."""
         if len(self.moments.counts) == 1:
             return likelihood
         departures = sparse.fit_departures(regressions, self.penalty * DEPARTURE_COST)
         return np.logaddexp(likelihood, departures.totals.max(axis=0))
 
-    def _proposed_splines(self, children: np.ndarray, parents: np.ndarray, always: bool) -> np.ndarray:
-        spline_counts = self.moments.level_counts[parents]
-        if spline_features := parents.shape[1] * self.moments.spline_features.shape[1]:
-            for batch in slices(len(children), spline_features**2 // 16):
-                choice = self._spline_costs[1:], always
-                spline_counts[batch] = choose_splines(self.moments, children[batch], parents[batch], *choice)
-        return spline_counts
-
     def _best_forms(self, children: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The better of the proposed curves and none: its score, and its spline counts (batch, parents)."""
-        plain = self.moments.level_counts[parents]
-        if not self.curves:
-            return self._score_forms(children, parents, plain), plain
-        proposed = self._proposed_splines(children, parents, self.curves.always)
-        curved = (proposed != plain).any(axis=1)
-        straight = ~curved if self.curves.always else np.ones_like(curved)
-        # In one request, since a batch costs far more than a family.
-        rows = np.concatenate([np.flatnonzero(straight), np.flatnonzero(curved)])
-        values = self._score_forms(
-            children[rows], parents[rows], np.vstack([plain[straight], proposed[curved]])
-        )
-        scores = np.full((2, len(children)), -np.inf)
-        scores[0, straight], scores[1, curved] = np.split(values, [straight.sum()])
-        return scores.max(axis=0), np.where((scores[1] > scores[0])[:, None], proposed, plain)
+        """The score (batch,) and spline counts (batch, parents) of the proposed curves or of none, if better.
 
-    def _score_forms(
-        self, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray
-    ) -> np.ndarray:
-        widths, levels = spline_counts.sum(axis=1), self.moments.level_counts[parents]
-        scores = -np.where(levels, self.level_costs[parents], self._spline_costs[spline_counts]).sum(axis=1)
-        for rows in of_like_width(widths + parents.shape[1] + 1, len(self.moments.counts)):
-            terms = terms_of(self.moments, children[rows], parents[rows], spline_counts[rows])
+        If curves are always used, a proposed curve is not compared with the straight line.
+        """
+        straight = self.moments.level_counts[parents]
+        if not self.curves:
+            return self._score_forms(children, parents, straight), straight
+        proposed = self._proposed_splines(children, parents, self.curves.always)
+        curved = (proposed != straight).any(axis=1)
+        tried = np.array([~curved | (not self.curves.always), curved])  # (forms, batch)
+        # Both forms go in one request, since a batch costs far more than a family.
+        _, members = np.nonzero(tried)
+        scores = np.full(tried.shape, -np.inf)
+        scores[tried] = self._score_forms(children[members], parents[members], np.array([straight, proposed])[tried])
+        curve_wins = scores[1] > scores[0]
+        return scores.max(axis=0), np.where(curve_wins[:, None], proposed, straight)
+
+    def _proposed_splines(self, children: np.ndarray, parents: np.ndarray, always: bool) -> np.ndarray:
+        """`choose_splines` (batch, parents), in parts that fit the processor's cache."""
+        counts = np.zeros_like(parents)
+        functions = parents.shape[1] * self.moments.spline_features.shape[1]
+        if functions:
+            costs = self._spline_costs[1:]
+            # Few regressions pass the score test, and only those need their functions' scatter.
+            for part in slices(len(children), functions**2 // 16):
+                counts[part] = choose_splines(self.moments, children[part], parents[part], costs, always)
+        return counts
+
+    def _score_forms(self, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray) -> np.ndarray:
+        """`marginal` (batch,) with these `spline_counts` (batch, parents), less the cost of splines and levels."""
+        nominal = self.moments.level_counts[parents] > 0
+        scores = -np.where(nominal, self.level_costs[parents], self._spline_costs[spline_counts]).sum(axis=1)
+        widths = parents.shape[1] + spline_counts.sum(axis=1) + 1
+        for batch in of_like_width(widths, len(self.moments.counts)):
+            terms = terms_of(self.moments, children[batch], parents[batch], spline_counts[batch])
             regressions = terms.regressions(self.moments)
-            scores[rows] += self.marginal(regressions) + regressions.offset
+            scores[batch] += self.marginal(regressions) + regressions.offset
         return scores
+
+    def _fit_within(self, regressions: Regressions) -> dense.Within:
+        return dense.fit_within(regressions, self.penalty * CHANGE_COST, self.penalty * CHANGE_COST)
 
 
 class AugmentedScore(RegressionScore):
@@ -179,20 +200,20 @@ class AugmentedScore(RegressionScore):
     """
 
     def marginal(self, regressions: Regressions) -> np.ndarray:
-        price = self.penalty * CHANGE_COST
-        within = dense.fit_within(regressions, price, price)
-        shared = dense.random_intercepts(regressions, within.marginalised, np.zeros((1, 1)))[0, 0]
+        """The log (batch,) of the summed likelihoods of one intercept, free ones, and sparse departures."""
+        within = self._fit_within(regressions)
+        shared = dense.shared_intercept(regressions, within.marginalised)
         free = dense.free_intercepts(regressions, within.marginalised)
         free -= self.penalty * free_intercepts_cost(self.moments.rows, len(self.moments.counts))
         return self._with_departures(np.logaddexp(shared, free) + within.averaging, regressions)
 
 
 class WithinScore(RegressionScore):
-    """Both stages, where the domains' means cannot be trusted: every intercept is free, at no price."""
+    """Both stages, where the domains' means cannot be trusted."""
 
     def marginal(self, regressions: Regressions) -> np.ndarray:
-        price = self.penalty * CHANGE_COST
-        within = dense.fit_within(regressions, price, price)
+        """The dense model's log likelihood (batch,) when every intercept is free, at no cost."""
+        within = self._fit_within(regressions)
         return dense.free_intercepts(regressions, within.marginalised) + within.averaging
 
 
@@ -200,9 +221,13 @@ class IndependentChangeScore(RegressionScore):
     """Stage 2: the marginal likelihood when each mechanism's changes are independent random draws."""
 
     def marginal(self, regressions: Regressions) -> np.ndarray:
-        price, mundlak = self.penalty * CHANGE_COST, self.penalty * MUNDLAK_COST
-        within = dense.fit_within(regressions, price, price)
+        """The log (batch,) of the summed likelihoods of one intercept, random ones, and sparse departures.
+
+        The first two count both with and without Mundlak's term, if some parent varies within a domain.
+        """
+        within = self._fit_within(regressions)
         intercepts = dense.averaged_intercepts(regressions, within.marginalised)
-        ways = np.array([intercepts.shared, intercepts.random - mean_price(self.penalty)])
-        ways[:, 1] -= mundlak + IMPOSSIBLE * (regressions.own.rank.sum(axis=-1) == 0)
-        return self._with_departures(log_sum_exp(ways.reshape(4, -1)) + within.averaging, regressions)
+        plain, mundlak = np.logaddexp(intercepts.shared, intercepts.random - mean_price(self.penalty))
+        parents_vary = regressions.own.rank.any(axis=-1)
+        mundlak = np.where(parents_vary, mundlak - self.penalty * MUNDLAK_COST, -np.inf)
+        return self._with_departures(np.logaddexp(plain, mundlak) + within.averaging, regressions)

@@ -3,51 +3,74 @@
 import numpy as np
 
 from ...constants import JITTER, NOISE_SHRINKAGE_ROWS
+from ...regression import diagonals
 from .moments import Moments
 
 
 def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Score tests of each variable against the residuals of regressions on `features` (batch, q), in nats.
+    """Score tests, in nats, of adding each variable to the regressions on `features` (batch, terms and child).
 
-    With r the residuals, z a candidate less what the regression's terms explain of it, and u_c the noise's
-    precision in domain c, Rao's statistics are::
+    With the residuals r of variance s^2, and a feature z less what the terms explain of it, Rao's statistic
+    within domains is ``(z' r)^2 / (z' z s^2)``. A line gains half the larger of that and the statistic for
+    unequal noise. It gains ``(K - 1) / 2 (q - 1 - log q) - 1`` more, if positive, where its weight varies over
+    the K domains by a ratio q > 1 of statistic to degrees of freedom.
 
-        shared = (sum_c u_c z_c' r_c)^2 / sum_c u_c z_c' z_c      one weight for all domains
-        apart  = sum_c u_c (z_c' r_c)^2 / z_c' z_c                one for each
-
-    A line gains ``shared / 2``, and ``(K - 1) / 2 (q - 1 - log q) - 1`` more where the ratio
-    ``q = (apart - shared) / (K - 1)`` shows that its weight varies. Each spline function gains like a line.
-
-    Returns the gain of a line, with one weight or one per domain, of shape (batch, variables); and what its
-    first m spline functions add to that, of shape (batch, variables, m).
+    Returns the gain of each variable's line (batch, variables), and what its first m spline functions add to
+    that (batch, variables, m), taking them as uncorrelated.
     """
-    terms, children, size = features[:, :-1], features[:, -1], moments.zero
-    products = moments.within[terms]  # (batch, terms, all features)
-    loadings = np.linalg.inv(moments.gram(terms)) @ products
-    whole = moments.within.diagonal() + JITTER * moments.rows
-    explained = np.einsum("btf,btf->bf", products, loadings)
-    left = np.maximum(whole - explained, JITTER * moments.rows)  # unexplained scatter
+    size = moments.zero
+    terms, children = features[:, :-1], features[:, -1]
     batch = np.arange(len(features))
-    contrast = np.concatenate([-loadings[batch, :, children], np.ones((len(batch), 1))], axis=1)[:, None]
+    crossed = moments.within[terms]  # (batch, terms, all features)
+    slopes = np.linalg.inv(moments.gram(terms)) @ crossed
+    total = moments.within.diagonal() + JITTER * moments.rows
+    unexplained = np.maximum(total - np.einsum("btf,btf->bf", crossed, slopes), JITTER * moments.rows)
+    contrasts = np.column_stack([-slopes[batch, :, children], np.ones(len(batch))])
+    variances = unexplained[batch, children, None] / moments.rows
+    scores = (contrasts[:, None] @ moments.within[features])[:, 0]
+    statistics = scores**2 / unexplained / variances
 
-    scatter = moments.scatter[:, :size][features]  # (batch, q, variables, domains)
-    crossed = (contrast @ scatter.reshape(*features.shape, -1)).reshape(len(batch), size, -1)
-    own = moments.scatter[features[:, :, None], features[:, None]]
-    squares = np.einsum("bi,bijk,bj->bk", contrast[:, 0], own, contrast[:, 0])
-    usual = left[batch, children, None] / moments.rows
-    precisions = (moments.counts + NOISE_SHRINKAGE_ROWS) / (
-        np.maximum(squares, 0) + NOISE_SHRINKAGE_ROWS * usual
-    )
-    precisions *= ~moments.dataset.knocked_out[np.minimum(children, size - 1)] | (children[:, None] >= size)
-    spreads = moments.scatter[np.arange(size), np.arange(size)] + JITTER * moments.counts
-    # Per domain, the score is precision * crossed, and the information precision * spread * unexplained.
-    unexplained, weights = (left / whole)[:, :size], precisions[..., None]
-    shared = (crossed @ weights)[..., 0] ** 2 / (precisions @ spreads.T) / unexplained
-    apart = (crossed**2 / spreads @ weights)[..., 0] / unexplained
+    precisions = _noise_precisions(moments, features, contrasts, variances)
+    shared, apart = _statistics_by_domain(moments, features, contrasts, precisions)
+    variance_inflation = total[:size] / unexplained[:, :size]
     df = max(len(moments.counts) - 1, 1)
-    ratio = np.maximum((apart - shared) / df, 1)
-
-    with_residuals = (contrast @ moments.within[features])[:, 0] ** 2 / left / usual
-    lines = np.maximum(shared, with_residuals[:, :size]) / 2
+    ratio = np.maximum(variance_inflation * (apart - shared) / df, 1)
+    lines = np.maximum(variance_inflation * shared, statistics[:, :size]) / 2
     lines += np.maximum(df / 2 * (ratio - 1 - np.log(ratio)) - 1, 0)
-    return lines, np.cumsum(with_residuals[:, moments.spline_features[:size]], axis=-1) / 2
+    return lines, np.cumsum(statistics[:, moments.spline_features[:size]], axis=-1) / 2
+
+
+def _noise_precisions(
+    moments: Moments, features: np.ndarray, contrasts: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    """The inverse variance (batch, domains) of the residuals ``contrasts . features``, both (batch, q).
+
+    Each domain borrows `NOISE_SHRINKAGE_ROWS` rows at the pooled `variances` (batch, 1). It is 0 where the
+    child is held constant.
+    """
+    scatter = moments.scatter[features[:, :, None], features[:, None]]  # (batch, q, q, domains)
+    squares = np.maximum(np.einsum("bi,bijk,bj->bk", contrasts, scatter, contrasts), 0)
+    precisions = (moments.counts + NOISE_SHRINKAGE_ROWS) / (squares + NOISE_SHRINKAGE_ROWS * variances)
+    children = features[:, -1]
+    is_variable = children < moments.zero  # and not a contrast of some variable's levels
+    precisions[is_variable] *= ~moments.dataset.knocked_out[children[is_variable]]
+    return precisions
+
+
+def _statistics_by_domain(
+    moments: Moments, features: np.ndarray, contrasts: np.ndarray, precisions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rao's statistics (batch, variables) for adding each variable x, if it were uncorrelated with the terms.
+
+    With the residuals ``r = contrasts . features``, and their `precisions` u_c (batch, domains), they are::
+
+        shared = (sum_c u_c x_c' r_c)^2 / sum_c u_c x_c' x_c      one weight for all domains
+        apart  = sum_c u_c (x_c' r_c)^2 / x_c' x_c                one for each
+    """
+    size = moments.zero
+    scatter = moments.scatter[:, :size][features].reshape(*features.shape, -1)
+    scores = (contrasts[:, None] @ scatter).reshape(len(features), size, -1)  # (batch, variables, domains)
+    squares = diagonals(moments.scatter)[:size] + JITTER * moments.counts
+    shared = (scores @ precisions[..., None])[..., 0] ** 2 / (precisions @ squares.T)
+    apart = (scores**2 / squares @ precisions[..., None])[..., 0]
+    return shared, apart

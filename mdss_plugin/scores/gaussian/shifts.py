@@ -15,53 +15,75 @@ from .terms import Terms
 def shifts_of(
     moments: Moments, terms: Terms, regressions: Regressions, departures: SparseFit
 ) -> tuple[Shift, ...]:
-    """The size is the Wasserstein distance between the two laws of the child given its parents, over s.
+    """The domains that are likelier to depart from the best baseline than to keep it, in a batch of one.
 
-    That is ``sqrt(E[(difference of the predictions)^2] + (difference of the noise sds)^2) / s``.
+    A shift's size is the Wasserstein distance between the child's two distributions given its parents, in the
+    baseline's noise sds s: ``sqrt(E[(difference of the predictions)^2] + (difference of the sds)^2) / s``.
+    A domain that holds the child constant is certainly cut, and has no noise.
     """
     best = departures.totals[:, 0].argmax()
-    likelihoods, baseline = departures.likelihoods[:, best, 0], departures.baseline
-    departing, states = log_sum_exp(likelihoods[MEAN:]), MEAN + likelihoods[MEAN:].argmax(axis=0)
-    evidence = departing - np.maximum(
-        likelihoods[KEPT], _joining(regressions, (departing <= likelihoods[KEPT]) & regressions.active[0])
-    )
-    variances = departures.variances[states, best, 0, np.arange(len(states))]
-    spreads = departures.squares[best, 0] / np.maximum(regressions.counts[0], 1)
-    means = departures.shifts[best, 0]
+    evidence, states = _departure_evidence(regressions, departures.likelihoods[:, best, 0])
+    noise_variances = departures.variances[states, best, 0, np.arange(len(states))]
+    residual_variances = departures.squares[best, 0] / np.maximum(regressions.counts[0], 1)
+    residual_means = departures.shifts[best, 0]
 
-    if (knocked_out := moments.dataset.knocked_out[terms.children[0]]).any():
-        scatter, centres = terms.statistics(moments)
-        contrast = np.insert(
-            baseline.contrast[:, best, 0], -1, np.zeros(len(centres) - len(regressions.means))
-        )
-        spreads = np.where(
-            knocked_out, quadratic_forms(scatter, contrast[:, None, None])[0, 0] / moments.counts, spreads
-        )
-        means = np.where(knocked_out, contrast @ centres[:, 0] - baseline.intercept[best, 0], means)
-        evidence[knocked_out], states[knocked_out], variances[knocked_out] = math.inf, CUT, 0
+    baseline = departures.baseline
+    knocked_out = moments.dataset.knocked_out[terms.children[0]]
+    if knocked_out.any():  # `regressions` leaves these domains out
+        means, variances = _residual_moments(moments, terms, baseline.contrast[:, best, 0])
+        residual_means = np.where(knocked_out, means - baseline.intercept[best, 0], residual_means)
+        residual_variances = np.where(knocked_out, variances, residual_variances)
+        evidence[knocked_out] = math.inf
+        states[knocked_out] = CUT
+        noise_variances[knocked_out] = 0
 
-    usual = baseline.variance[best, 0]
-    slopes = np.maximum(spreads - variances, 0) * (states >= CUT)
-    sizes = np.sqrt((means**2 + slopes + (np.sqrt(variances) - math.sqrt(usual)) ** 2) / usual)
+    usual_sd = math.sqrt(baseline.variance[best, 0])
+    from_weights = np.where(states >= CUT, np.maximum(residual_variances - noise_variances, 0), 0)
+    from_noise = (np.sqrt(noise_variances) - usual_sd) ** 2
+    sizes = np.sqrt(residual_means**2 + from_weights + from_noise) / usual_sd
     return tuple(
         Shift(domain, STATES[states[domain]], float(sizes[domain]), float(evidence[domain]))
         for domain in np.flatnonzero(evidence > 0).tolist()
     )
 
 
-def _joining(regressions: Regressions, kept: np.ndarray) -> np.ndarray:
-    """What each other domain adds to the log likelihood of the `kept` ones, if the baseline is refitted.
+def _departure_evidence(regressions: Regressions, likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each domain's log odds of departing, and its likeliest state if it does, from (states, domains).
 
-    As in Chow's test, a domain whose parents lie where the baseline was never seen is then not blamed for it.
+    A domain that seems to depart may instead keep a baseline that is refitted with it, if that is likelier.
+    """
+    departing = log_sum_exp(likelihoods[MEAN:])
+    kept = (departing <= likelihoods[KEPT]) & regressions.active[0]
+    keeping = np.maximum(likelihoods[KEPT], _likelihood_if_pooled(regressions, kept))
+    return departing - keeping, MEAN + likelihoods[MEAN:].argmax(axis=0)
+
+
+def _likelihood_if_pooled(regressions: Regressions, kept: np.ndarray) -> np.ndarray:
+    """What each other domain adds to the log likelihood of one regression on the `kept` (domains,) ones.
+
+    As in Chow's predictive test, a domain whose parents lie where the baseline was never seen is then not
+    blamed for the error of extrapolation. It is ``-inf`` for the kept domains, and for all if none is kept.
     """
     if not kept.any():
         return np.full(len(kept), -np.inf)
-    grams, counts = regressions.grams(), regressions.counts[0]
-    gram, rows = grams[..., kept].sum(axis=-1, keepdims=True), counts[kept].sum()
-    floor = regressions.least_variance[0]
-    joint = profile_likelihood(
-        np.maximum(least_squares(gram + grams).squares, floor * (rows + counts)), rows + counts
-    )
-    return np.where(
-        kept, -np.inf, joint - profile_likelihood(np.maximum(least_squares(gram).squares, floor * rows), rows)
-    )
+    means = np.vstack([np.ones(len(kept)), regressions.means[:, 0]])
+    grams = regressions.mean_counts[0] * means[:, None] * means  # [1 X y]'[1 X y], by domain
+    grams[1:, 1:] += regressions.scatter[:, :, 0]
+
+    def likelihood(gram: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        squares = np.maximum(least_squares(gram).squares, regressions.least_variance[0] * rows)
+        return profile_likelihood(squares, rows)
+
+    counts = regressions.counts[0]
+    kept_gram = grams[..., kept].sum(axis=-1, keepdims=True)
+    kept_rows = counts[kept].sum()
+    added = likelihood(kept_gram + grams, kept_rows + counts) - likelihood(kept_gram, kept_rows)
+    return np.where(kept, -np.inf, added)
+
+
+def _residual_moments(moments: Moments, terms: Terms, contrast: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance (domains,) of ``contrast . (first terms, child)``, for a batch of one."""
+    scatter, means = terms.statistics(moments)
+    padded = np.insert(contrast, -1, np.zeros(len(means) - len(contrast)))
+    squares = quadratic_forms(scatter, padded[:, None, None])[0, 0]
+    return padded @ means[:, 0], squares / moments.counts

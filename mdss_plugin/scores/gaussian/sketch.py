@@ -1,13 +1,12 @@
 """The quick score on which a search finds its order: BIC of straight lines within domains.
 
-A nominal variable is the contrasts of its levels, as cause and as effect. With S the scatter, a family scores
-``-N / 2 (log det S[parents and child] - log det S[parents])``, less the price of its weights. Where it pays,
-each large domain has its own S and N instead. The axes are g: all rows and then each such group, b: families,
-and f: features.
+A nominal variable is the contrasts of its levels, as cause and as effect. With S the covariance, a family scores
+``-N / 2 (log det S[parents and child] - log det S[parents])``, less the cost of its weights. Where it scores
+higher, each group of domains has its own S and N instead.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,158 +15,211 @@ from ...graphs import Family
 from ...options import Options
 from ..costs import edge_cost, levels_cost, weight_cost
 from ..local import LocalScore
-from .batching import of_like_width, slices
+from .batching import left_padded, of_like_width, slices
 from .moments import Moments
 from .regressions import small_sample_cost
 
-#: The sketch may give so many domains lines of their own, if each has so many rows. The rest count as one
-#: more. More would cost time, and fewer rows could not pay for a weight.
-MOST_SKETCHED_DOMAINS, LEAST_SKETCHED_ROWS = 12, 30
+#: So many domains may be a group by themselves, and the rest are one more. More groups would cost time.
+MOST_SKETCHED_DOMAINS = 12
+#: A group needs so many rows. Fewer could not pay for a weight.
+LEAST_SKETCHED_ROWS = 30
 
-
-def lines_of(moments: Moments) -> list[int]:
-    """The features of one variable after another: its column, and any contrasts of its levels."""
-    counts = enumerate(moments.level_counts[:-1])
-    return [feature for v, count in counts for feature in (v, *moments.spline_features[v, :count])]
+_PADDING = -1  # the position of a feature that is 0 throughout
 
 
 class SketchScore(LocalScore):
-    """`scatters` (g, f, f) are over the variables' lines, `widths` each. `prices` are [child, parent]."""
+    """The score of this module's docstring.
 
-    def __init__(
-        self, scatters: np.ndarray, counts: np.ndarray, widths: np.ndarray, prices: np.ndarray
-    ) -> None:
+    Parameters
+    ----------
+    scatters : array (groups, features, features)
+        The first group is all rows. Any further groups divide them.
+    counts : array (groups,)
+        Their rows.
+    widths : int array (variables,)
+        Each variable's number of features. The features come in the order of the variables.
+    prices : array (variables, variables)
+        The cost of each edge, at [child, parent].
+    """
+
+    def __init__(self, scatters: np.ndarray, counts: np.ndarray, widths: np.ndarray, prices: np.ndarray) -> None:
         super().__init__(len(widths))
-        self.scatter, self.rows, self.widths, self.prices = scatters[0], float(counts[0]), widths, prices
-        self._starts, self._counts = np.cumsum(widths) - widths, counts
-        self._features = [
-            list(range(start, start + width)) for start, width in zip(self._starts, widths, strict=True)
-        ]
-        # The last row and column are zeros, which pad a batch.
-        self._padded = np.pad(scatters / counts[:, None, None], ((0, 0), (0, 1), (0, 1)))
-        # The price of one weight in every group.
-        self._own_price = max(np.log(counts[1:]).sum() - np.log(counts[0]), 0) / 2
+        self.scatter = scatters[0]
+        self.rows = float(counts[0])
+        self.widths = widths
+        self.prices = prices
+        self._counts = counts
+        self._starts = np.cumsum(widths) - widths
+        self._features = [list(range(*ends)) for ends in pairwise([0, *np.cumsum(widths)])]
+        self._covariances = np.pad(scatters / counts[:, None, None], ((0, 0), (0, 1), (0, 1)))
+        # By BIC, what a weight in each group costs more than one for all rows.
+        self._grouping_cost = max(np.log(counts[1:]).sum() - np.log(counts[0]), 0) / 2
 
     @classmethod
     def of(cls, moments: Moments, options: Options) -> "SketchScore":
-        """Its edges pay only their Occam price. Hiding the weak ones would bend the order."""
-        rows, lines, counts = moments.rows, lines_of(moments), moments.counts
-        price = edge_cost(
-            rows, moments.zero, replace(options, min_strength=0), inflation=rows / max(rows - len(counts), 1)
-        )
-        weights = 1 + np.array([levels_cost(rows, int(n)) for n in moments.levels[:-1]]) / weight_cost(rows)
-        prices = price + options.penalty * (np.outer(weights, weights) - 1) * weight_cost(rows)
-        # The full score has no regression for so many levels, and would drop such an edge.
-        prices[np.ix_(moments.levels[:-1] > MOST_LOGIT_LEVELS, ~moments.dataset.discrete)] += rows
-        large = np.argsort(-counts, kind="stable")[:MOST_SKETCHED_DOMAINS]
-        large = large[counts[large] >= LEAST_SKETCHED_ROWS]
-        groups = np.vstack(
-            [np.arange(len(counts)) == large[:, None], ~np.isin(np.arange(len(counts)), large)]
-        )
-        groups = groups[groups @ counts >= LEAST_SKETCHED_ROWS] * 1.0
-        # Each borrows a few rows, so that a column that is constant there gains nothing by it.
-        groups = (groups + (1 - groups.sum(axis=0)) / max(len(groups), 1) + NOISE_SHRINKAGE_ROWS / rows)[
-            : len(groups) * (len(groups) > 1)
-        ]
-        groups = np.vstack([np.ones(len(counts)), groups / (1 + len(groups) * NOISE_SHRINKAGE_ROWS / rows)])
-        scatters = np.moveaxis(moments.scatter[np.ix_(lines, lines)] @ groups.T, -1, 0)
-        return cls(scatters, groups @ counts, 1 + moments.level_counts[:-1], prices)
+        """The sketch whose features are each variable's column and any contrasts of its levels."""
+        contrasts = moments.level_counts[:-1]
+        features = []
+        for variable, count in enumerate(contrasts):
+            features += [variable, *moments.spline_features[variable, :count]]
+        shares = _group_shares(moments.counts)
+        scatters = np.moveaxis(moments.scatter[np.ix_(features, features)] @ shares.T, -1, 0)
+        return cls(scatters, shares @ moments.counts, 1 + contrasts, _edge_costs(moments, options))
 
     def on(self, scatter: np.ndarray) -> "SketchScore":
-        """With all rows as one group."""
+        """This sketch on another `scatter` (features, features), with all rows as the only group."""
         return SketchScore(scatter[None], self._counts[:1], self.widths, self.prices)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        return self._ways(families).max(axis=0) - [
-            sum([self.prices[child, parent] for parent in parents]) for child, parents in families
-        ]
-
-    def _ways(self, families: list[Family]) -> np.ndarray:
-        """(1 or 2, b): with one line for all rows, and with one for each group."""
-        fits, rows = (
-            np.empty((len(self._counts), len(families))),
-            [self._of(*parents, child) for child, parents in families],
-        )
-        own, lengths = self.widths[[child for child, _ in families]], np.array([len(row) for row in rows])
-        for batch in of_like_width(lengths, len(fits)):
-            pivots = np.linalg.cholesky(self._gram(_as_array([rows[i] for i in batch]))).diagonal(0, -2, -1)
-            fits[:, batch] = -np.log(pivots[..., ::-1]).cumsum(axis=-1)[
-                :, np.arange(len(batch)), own[batch] - 1
-            ]
-        fits *= self._counts[:, None]
-        fits[1:] -= own * small_sample_cost(lengths, self._counts[1:, None])
-        return self._summed(fits, own * (lengths - own + 1))
-
-    def _summed(self, fits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.array([fits[0], fits[1:].sum(axis=0) - self._own_price * weights])[: len(fits)]
+        """The better of each family's `_likelihoods`, less the cost of its edges."""
+        costs = [sum([self.prices[child, parent] for parent in parents]) for child, parents in families]
+        return self._likelihoods(families).max(axis=0) - costs
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
-        """From partial correlations. Between two plain columns, and in one group, it is exact."""
-        fits, padded = np.empty((len(self._counts), len(families), self.size)), self._padded
-        given, whole = self._given(families), padded.diagonal(0, 1, 2)[:, None]
-        for batch in slices(len(families), sum(part.shape[1] for part in given) * whole.size):
-            terms, own = (part[batch] for part in given)
-            logs = self._log_unexplained(terms, own, padded[:, np.hstack([terms, own])], whole)
-            fits[:, batch] = np.add.reduceat(logs, self._starts, axis=-1)
-        return self._priced(fits, families, np.arange(self.size))
+        """The gain (families, variables) from each further parent, by its partial correlations with the child.
+
+        It is exact between two variables of one feature each, if there is only one group.
+        """
+        parents, children = self._parents_and_children(families)
+        given = np.hstack([parents, children])
+        variances = self._covariances.diagonal(0, 1, 2)[:, None]
+        logs = np.empty((len(self._counts), len(families), self.size))
+        for batch in slices(len(families), given.shape[1] * variances.size):
+            crossed = self._covariances[:, given[batch]]
+            by_feature = self._log_unexplained(given[batch], parents.shape[1], crossed, variances)
+            logs[:, batch] = np.add.reduceat(by_feature, self._starts, axis=-1)
+        return self._gains(logs, families, np.arange(self.size))
 
     def expected_among(self, families: list[Family], others: list[list[int]]) -> list[np.ndarray] | None:
-        """In a large graph the candidates are few, and all the rest would be waste."""
+        """`estimate_gains` of each family's `others` alone, which saves most of the work in a large graph."""
         if 4 * sum(map(len, others)) >= self.size * len(others):  # whole rows are then quicker, and cached
             return super().expected_among(families, others)
-        found, padded = [np.empty(0)] * len(families), self._padded
-        lines = [self._of(*some) for some in others]
-        for batch in of_like_width(np.array([len(some) for some in lines]), 1):
-            some = [families[i] for i in batch]
-            (terms, own), added = self._given(some), _as_array([[-1, *lines[i]] for i in batch])
-            crossed = padded[:, np.hstack([terms, own])[:, :, None], added[:, None]]
-            sums = self._log_unexplained(terms, own, crossed, padded[:, added, added]).cumsum(axis=-1)
-            variables = _as_array([[-1, *others[i]] for i in batch])
-            widths = self.widths[variables] * (variables >= 0)
-            ends = widths.cumsum(axis=1) - widths.sum(axis=1, keepdims=True) - 1
-            fits = np.diff(sums[:, np.arange(len(batch))[:, None], ends])
-            for i, gains in zip(batch, self._priced(fits, some, variables[:, 1:]), strict=True):
-                found[i] = gains[len(gains) - len(others[i]) :]
+        found = [np.empty(0)] * len(families)
+        for batch in of_like_width(np.array([len(self._features_of(*some)) for some in others]), 1):
+            gains = self._gains_among([families[i] for i in batch], [others[i] for i in batch])
+            for position, padded in zip(batch, gains, strict=True):
+                found[position] = padded[len(padded) - len(others[position]) :]
         return found
 
-    def _given(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray]:
-        """The features of the parents, and those of the children."""
-        return _as_array([self._of(*p) for _, p in families]), _as_array([self._of(c) for c, _ in families])
+    def _gains_among(self, families: list[Family], others: list[list[int]]) -> np.ndarray:
+        """The gains (families, most others) from each family's `others`, with padding in front of them."""
+        parents, children = self._parents_and_children(families)
+        given = np.hstack([parents, children])
+        # A leading padding starts the running sums below.
+        features = left_padded([[_PADDING, *self._features_of(*some)] for some in others], _PADDING)
+        variables = left_padded([[_PADDING, *some] for some in others], _PADDING)
+        crossed = self._covariances[:, given[:, :, None], features[:, None]]
+        variances = self._covariances[:, features, features]
+        running = self._log_unexplained(given, parents.shape[1], crossed, variances).cumsum(axis=-1)
+        widths = np.where(variables == _PADDING, 0, self.widths[variables])
+        last_features = widths.cumsum(axis=1) - widths.sum(axis=1, keepdims=True) - 1  # counted from the end
+        logs = np.diff(running[:, np.arange(len(families))[:, None], last_features])
+        return self._gains(logs, families, variables[:, 1:])
+
+    def _likelihoods(self, families: list[Family]) -> np.ndarray:
+        """`_pooled_and_grouped` log likelihoods (1 or 2, families). Each further group pays AICc's correction.
+
+        Half the log determinant of the child's covariance given its parents is the sum of the logs of the last
+        entries on the diagonal of the family's Cholesky factor.
+        """
+        features = [self._features_of(*parents, child) for child, parents in families]
+        sizes = np.array([len(some) for some in features])
+        child_widths = self.widths[[child for child, _ in families]]
+        fits = np.empty((len(self._counts), len(families)))
+        for batch in of_like_width(sizes, len(self._counts)):
+            gram = self._gram(left_padded([features[i] for i in batch], _PADDING))
+            log_roots = np.log(np.linalg.cholesky(gram).diagonal(0, -2, -1))
+            of_child = np.arange(-gram.shape[-1], 0) >= -child_widths[batch, None]
+            fits[:, batch] = -self._counts[:, None] * (log_roots * of_child).sum(axis=-1)
+        fits[1:] -= child_widths * small_sample_cost(sizes, self._counts[1:, None])
+        return self._pooled_and_grouped(fits, child_widths * (sizes - child_widths + 1))
+
+    def _pooled_and_grouped(self, fits: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        """From log likelihoods (groups, ...): that of all rows and, if there are further groups, their sum.
+
+        The sum pays for having so many `parameters` (...) in each group. Returns (1 or 2, ...).
+        """
+        if len(fits) == 1:
+            return fits
+        return np.array([fits[0], fits[1:].sum(axis=0) - self._grouping_cost * parameters])
 
     def _log_unexplained(
-        self, terms: np.ndarray, own: np.ndarray, crossed: np.ndarray, variances: np.ndarray
+        self, given: np.ndarray, terms: int, crossed: np.ndarray, variances: np.ndarray
     ) -> np.ndarray:
-        """(g, b, f): ``log(1 - r^2)`` of each further feature, given `terms`, summed over the child's `own`.
+        """``log(1 - r^2)`` (groups, families, f) of f further features, summed over the child's features.
 
-        `crossed` (g, b, terms and own, f) and `variances` (g, b, f) are the further features' moments.
+        `given` (families, q) has so many `terms`, and then the child's features. r is a partial correlation given
+        the terms. The further features have the covariances `crossed` (groups, families, q, f) with `given`, and
+        the `variances` (groups, families, f).
         """
-        count, gram = terms.shape[1], self._gram(np.hstack([terms, own]))
-        whitening = np.linalg.inv(np.linalg.cholesky(gram[..., :count, :count]))
-        further, child = whitening @ crossed[:, :, :count], whitening @ gram[..., :count, count:]
-        left, own_left = (
-            np.maximum(whole - np.einsum("gbtf,gbtf->gbf", part, part), JITTER)
-            for whole, part in ((variances + JITTER, further), (gram.diagonal(0, 2, 3)[..., count:], child))
-        )
-        partial = crossed[:, :, count:] - child.swapaxes(2, 3) @ further
-        return np.log1p(-np.minimum(partial**2 / left[:, :, None] / own_left[..., None], 1 - JITTER)).sum(
-            axis=2
-        )
+        gram = self._gram(given)
+        whitening = np.linalg.inv(np.linalg.cholesky(gram[..., :terms, :terms]))
+        further = whitening @ crossed[:, :, :terms]
+        child = whitening @ gram[..., :terms, terms:]
+        further_variances = variances + JITTER - np.einsum("gbtf,gbtf->gbf", further, further)
+        child_variances = gram.diagonal(0, 2, 3)[..., terms:] - np.einsum("gbtc,gbtc->gbc", child, child)
+        squares = (crossed[:, :, terms:] - child.swapaxes(2, 3) @ further) ** 2
+        squares /= np.maximum(further_variances, JITTER)[:, :, None]
+        squares /= np.maximum(child_variances, JITTER)[..., None]
+        return np.log1p(-np.minimum(squares, 1 - JITTER)).sum(axis=2)
 
-    def _priced(self, logs: np.ndarray, families: list[Family], added: np.ndarray) -> np.ndarray:
-        """The gains from the `added` variables, given their `_log_unexplained`."""
-        children, ways = np.array([[child] for child, _ in families]), self._ways(families)
-        gains = self._summed(
-            -self._counts[:, None, None] / 2 * logs, self.widths[children] * self.widths[added]
-        )
-        return (gains + (ways - ways.max(axis=0))[..., None]).max(axis=0) - self.prices[children, added]
+    def _gains(self, logs: np.ndarray, families: list[Family], added: np.ndarray) -> np.ndarray:
+        """The change in score (families, k) from each of k `added` variables, which is (k,) or (families, k).
 
-    def _of(self, *variables: int) -> list[int]:
+        `logs` (groups, families, k) are their ``log(1 - r^2)``, so each group gains ``-N / 2`` times that. Before
+        and after, the better of the pooled and the grouped likelihood counts.
+        """
+        children = np.array([[child] for child, _ in families])
+        parameters = self.widths[children] * self.widths[added]
+        gains = self._pooled_and_grouped(-self._counts[:, None, None] / 2 * logs, parameters)
+        if len(gains) > 1:
+            before = self._likelihoods(families)
+            gains += (before - before.max(axis=0))[..., None]
+        return gains.max(axis=0) - self.prices[children, added]
+
+    def _parents_and_children(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray]:
+        """The padded features (families, most) of the parents, and those of the children."""
+        of_parents = [self._features_of(*parents) for _, parents in families]
+        of_children = [self._features[child] for child, _ in families]
+        return left_padded(of_parents, _PADDING), left_padded(of_children, _PADDING)
+
+    def _features_of(self, *variables: int) -> list[int]:
         return [feature for variable in variables for feature in self._features[variable]]
 
     def _gram(self, features: np.ndarray) -> np.ndarray:
-        return self._padded[:, features[:, :, None], features[:, None]] + JITTER * np.eye(features.shape[1])
+        """The covariances (groups, families, q, q) of `features` (families, q), made invertible by `JITTER`."""
+        return self._covariances[:, features[:, :, None], features[:, None]] + JITTER * np.eye(features.shape[1])
 
 
-def _as_array(rows: Sequence[list[int]]) -> np.ndarray:
-    width = max(map(len, rows))
-    return np.array([[-1] * (width - len(row)) + row for row in rows], int)
+def _edge_costs(moments: Moments, options: Options) -> np.ndarray:
+    """The cost [child, parent] of an edge, and by BIC of its further weights between nominal variables' levels.
+
+    `min_strength` plays no part, since hiding the weak edges would distort the order.
+    """
+    rows = moments.rows
+    levels = moments.levels[:-1]
+    inflation = rows / max(rows - len(moments.counts), 1)
+    first_weight = edge_cost(rows, len(levels), replace(options, min_strength=0), inflation=inflation)
+    weights = 1 + np.array([levels_cost(rows, int(count)) for count in levels]) / weight_cost(rows)
+    costs = first_weight + options.penalty * (np.outer(weights, weights) - 1) * weight_cost(rows)
+    # The full score has no regression of so many levels on a number, and would drop such an edge.
+    costs[np.ix_(levels > MOST_LOGIT_LEVELS, ~moments.dataset.discrete)] += rows
+    return costs
+
+
+def _group_shares(counts: np.ndarray) -> np.ndarray:
+    """Each domain's share (groups, domains) in each group, given their `counts` of rows. The first group is all.
+
+    The others, if there are two or more, are each large domain and the rest. If the rest are too few for a
+    group, all groups share them. Each group also borrows `NOISE_SHRINKAGE_ROWS` rows from all domains, so that a
+    column that is constant there gains nothing by it. A domain's shares in those groups sum to 1.
+    """
+    everything = np.ones((1, len(counts)))
+    largest = np.argsort(-counts, kind="stable")[:MOST_SKETCHED_DOMAINS]
+    alone = np.arange(len(counts)) == largest[counts[largest] >= LEAST_SKETCHED_ROWS, None]
+    members = np.vstack([alone, ~alone.any(axis=0)])
+    members = members[members @ counts >= LEAST_SKETCHED_ROWS]
+    if len(members) < 2:
+        return everything
+    shares = members + ~members.any(axis=0) / len(members) + NOISE_SHRINKAGE_ROWS / counts.sum()
+    return np.vstack([everything, shares / shares.sum(axis=0)])

@@ -5,6 +5,7 @@ domain's own is integrated out by Laplace's method, under a Cauchy prior on its 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,21 +16,22 @@ from .regressions import Regressions, small_sample_cost
 #: A domain keeps the baseline; has its own mean, noise or both; has both with w = 0; has everything.
 STATES = ("kept", "mean", "noise", "mean and noise", "cut", "replaced")
 KEPT, MEAN, NOISE, MEAN_AND_NOISE, CUT, REPLACED = range(len(STATES))
-_SHARES_MEAN = np.array([1.0, 0, 1, 0, 0, 0])
-_SHARES_NOISE = np.array([1.0, 1, 0, 0, 0, 0])
-_SHARES_WEIGHTS = np.array([1.0, 1, 1, 1, 0, 0])
-ALTERNATIONS = 2
-FAINT_SHARE = 0.1  # of the largest departure's evidence
+#: By state, whether a domain shares this part of the baseline.
+SHARES_MEAN = np.array([1, 0, 1, 0, 0, 0], bool)
+SHARES_NOISE = np.array([1, 1, 0, 0, 0, 0], bool)
+SHARES_WEIGHTS = np.array([1, 1, 1, 1, 0, 0], bool)
+#: A departure with less than this share of the largest one's evidence may be an artefact of the start.
+FAINT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class SharedMechanism:
-    """Candidates for the shared mechanism. Arrays end in the axes (candidates, batch)."""
+    """Candidates for the baseline. Arrays end in the axes (candidates, batch)."""
 
     contrast: np.ndarray  # (q, ...): (-w, 1)
     intercept: np.ndarray
     variance: np.ndarray
-    log_volume: np.ndarray  # what integrating out a and w adds, as in the dense model
+    log_determinant: np.ndarray  # of the information on a and w, relative to that of the pooled fit
 
 
 @dataclass(frozen=True)
@@ -37,41 +39,52 @@ class SparseFit:
     """How each domain fits under each candidate. Arrays end in the axes (candidates, batch, domains)."""
 
     baseline: SharedMechanism
-    likelihoods: np.ndarray  # (states, ...): log likelihoods, less the prices
+    likelihoods: np.ndarray  # (states, ...): log likelihoods, less the costs
     shifts: np.ndarray  # the domain's mean residual
     squares: np.ndarray  # the residuals' sum of squares about that mean
     variances: np.ndarray  # (states, ...): of the noise
 
-    def of_one(self, row: int, terms: int) -> "SparseFit":
-        """One of the batch, without the padding after its `terms`."""
-        contrast, *rest = (array[..., [row]] for array in vars(self.baseline).values())
-        arrays = self.likelihoods, self.shifts, self.squares, self.variances
-        baseline = SharedMechanism(contrast[[*range(terms), -1]], *rest)
-        return SparseFit(baseline, *(array[..., [row], :] for array in arrays))
-
-    @property
-    def totals(self) -> np.ndarray:
-        """The log likelihood summed over assignments in which some domain departs: (candidates, batch)."""
-        anything, kept = log_sum_exp(self.likelihoods).sum(axis=-1), self.likelihoods[KEPT].sum(axis=-1)
-        return (
-            anything + np.log(-np.expm1(np.minimum(kept - anything, -1e-12))) - self.baseline.log_volume / 2
+    def of_one(self, member: int, terms: int) -> "SparseFit":
+        """One `member` of the batch, without the padding that follows its first `terms` terms."""
+        one = slice(member, member + 1)
+        baseline = SharedMechanism(
+            self.baseline.contrast[[*range(terms), -1], :, one],
+            self.baseline.intercept[:, one],
+            self.baseline.variance[:, one],
+            self.baseline.log_determinant[:, one],
         )
+        by_domain = (self.likelihoods, self.shifts, self.squares, self.variances)
+        return SparseFit(baseline, *(array[..., one, :] for array in by_domain))
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """The log likelihood (candidates, batch), summed over the assignments of states with some departure.
+
+        That is the sum over all assignments, less the one in which every domain keeps the baseline.
+        Integrating out a and w takes off half the baseline's log determinant.
+        """
+        any_states = log_sum_exp(self.likelihoods).sum(axis=-1)
+        all_kept = self.likelihoods[KEPT].sum(axis=-1)
+        departing_share = -np.expm1(np.minimum(all_kept - any_states, -1e-12))
+        return any_states + np.log(departing_share) - self.baseline.log_determinant / 2
 
 
 def fit_departures(
     regressions: Regressions,
-    price: float,
+    cost: float,
     noise_may_change: np.ndarray | bool = True,
     reference: int | None = None,
 ) -> SparseFit:
-    """Alternate between assigning domains to states and refitting the baseline.
+    """Two rounds of classification EM: assign each domain its likeliest state, and refit the baseline.
 
-    A departure costs ``price + log(domains)``, or nothing at a known target. `reference` keeps the baseline.
+    A departure costs ``cost + log(domains)``, or nothing at a known target. The `reference` domain keeps the
+    baseline. `noise_may_change` is one flag, or one for each of the batch.
     """
-    states = _States(regressions, price, noise_may_change, reference)
+    states = _States(regressions, cost, noise_may_change, reference)
     departures = states.under(_starts(regressions, reference))
-    for turn in range(ALTERNATIONS):
-        departures = states.under(_refit(regressions, departures, first=turn == 0))
+    for keep_faint in (True, False):
+        assigned = _likeliest_states(departures.likelihoods, regressions.active, keep_faint)
+        departures = states.under(_refit(regressions, departures, assigned))
     return departures
 
 
@@ -81,142 +94,182 @@ class _States:
     def __init__(
         self,
         regressions: Regressions,
-        price: float,
+        cost: float,
         noise_may_change: np.ndarray | bool,
         reference: int | None,
     ) -> None:
-        self.regressions = regressions
-        self.counts = counts = np.maximum(regressions.counts, 1)
-        self.mean_counts = regressions.mean_rows
-        self.floor = regressions.least_variance[:, None]
-        naming = price + np.log(regressions.active.sum(axis=-1, keepdims=True))
-        self.price = np.where(regressions.active, naming * ~regressions.targeted, IMPOSSIBLE)
-        if reference is not None:
-            self.price[:, reference] = IMPOSSIBLE
-        # Laplace's term for a log variance, whose posterior has the variance 2 / n.
-        self.noise_price = np.log(np.pi * np.maximum(counts / (4 * np.pi), 1) ** 0.5)
-        self.noise_price += small_sample_cost(2, counts)
-        self.mean_price = np.log(np.pi * (np.maximum(self.mean_counts, 1) / (2 * np.pi)) ** 0.5)
-        self.same_noise = np.logical_not(noise_may_change).reshape(-1, 1)
-        # Without parents that vary, being cut or replaced is the same as another state.
-        self.weights_price = np.where(regressions.own.rank > 0, 0, IMPOSSIBLE)
+        self._regressions = regressions
+        self._counts = counts = np.maximum(regressions.counts, 1)
+        self._least_variance = regressions.least_variance[:, None]
+        self._same_noise = np.logical_not(noise_may_change).reshape(-1, 1)
 
-        spread = regressions.scatter[-1, -1]
-        self.cut_variance = np.maximum(spread / counts, self.floor)
-        self.cut = self._own_noise(spread, self.cut_variance, 1.0) - self.weights_price
-        self.cut -= self._own_mean(regressions.means[-1], self.cut_variance, 1.0)
-        self.own_variance = np.maximum(regressions.own.squares / counts, self.floor)
+        departure_cost = cost + np.log(regressions.active.sum(axis=-1, keepdims=True))
+        self._departure_cost = np.where(regressions.active, departure_cost * ~regressions.targeted, IMPOSSIBLE)
+        if reference is not None:
+            self._departure_cost[:, reference] = IMPOSSIBLE
+        # By Laplace's method a parameter with the posterior variance t costs log(pi / sqrt(2 pi t)) at the
+        # centre of a standard Cauchy prior. A log variance has t = 2 / n, and a standardised mean t = 1 / n.
+        self._noise_cost = np.log(np.pi * np.maximum(counts / (4 * np.pi), 1) ** 0.5)
+        self._noise_cost += small_sample_cost(2, counts)
+        self._mean_cost = np.log(np.pi * (np.maximum(regressions.mean_rows, 1) / (2 * np.pi)) ** 0.5)
+        # Without parents that vary, being cut or replaced is the same as another state.
+        without_weights = np.where(regressions.own.rank > 0, 0, IMPOSSIBLE)
+        self._weights_cost = regressions.own.cost + without_weights
+        self._replaced_variance = self._own_variance(regressions.own.squares)
+
+        # A cut domain is compared with the standardised child itself, which has mean 0 and variance 1.
+        child_squares = regressions.scatter[-1, -1]
+        self._cut_variance = self._own_variance(child_squares)
+        self._cut = self._own_noise_likelihood(child_squares, self._cut_variance, 1.0) - without_weights
+        self._cut -= self._own_mean_cost(regressions.means[-1], self._cut_variance, 1.0)
 
     def under(self, baseline: SharedMechanism) -> SparseFit:
-        regressions, variance = self.regressions, baseline.variance[..., None]
-        squares = regressions.squares(baseline.contrast)
-        shifts = (
-            np.einsum("isb,ibk->sbk", baseline.contrast, regressions.means) - baseline.intercept[..., None]
-        )
-        whole = squares + regressions.mean_counts * shifts**2
-        variances = np.empty((len(STATES), *squares.shape))
-        variances[[KEPT, MEAN]], variances[CUT], variances[REPLACED] = (
-            variance,
-            self.cut_variance,
-            self.own_variance,
-        )
-        variances[NOISE], variances[MEAN_AND_NOISE] = np.maximum(
-            np.array([whole, squares]) / self.counts, self.floor
-        )
+        """Each state's noise variance and its log likelihood, less its costs, given the `baseline`.
+
+        A state with an own mean leaves the residuals' sum of squares about their mean, and the others that
+        about 0. A state with its own noise takes the variance from that sum.
+        """
+        regressions = self._regressions
+        usual = baseline.variance[..., None]
+        shifts = regressions.mean_residuals(baseline.contrast) - baseline.intercept[..., None]
+        about_mean = regressions.squares(baseline.contrast)
+        about_zero = about_mean + regressions.mean_counts * shifts**2
+
+        variances = np.empty((len(STATES), *shifts.shape))
+        variances[KEPT] = variances[MEAN] = usual
+        variances[NOISE] = self._own_variance(about_zero)
+        variances[MEAN_AND_NOISE] = self._own_variance(about_mean)
+        variances[CUT] = self._cut_variance
+        variances[REPLACED] = self._replaced_variance
 
         likelihoods = np.empty_like(variances)
-        constant = regressions.counts * np.log(2 * np.pi * variance)
-        likelihoods[KEPT] = -(constant + whole / variance) / 2
-        likelihoods[MEAN] = -(constant + squares / variance) / 2 - self._own_mean(shifts, variance, variance)
-        likelihoods[NOISE] = self._own_noise(whole, variances[NOISE], variance)
-        likelihoods[MEAN_AND_NOISE] = self._own_noise(squares, variances[MEAN_AND_NOISE], variance)
-        likelihoods[MEAN_AND_NOISE] -= self._own_mean(shifts, variances[MEAN_AND_NOISE], variance)
-        likelihoods[CUT] = self.cut
-        likelihoods[REPLACED] = self._own_noise(regressions.own.squares, self.own_variance, variance)
-        likelihoods[REPLACED] -= self._own_mean(shifts, self.own_variance, variance)
-        likelihoods[REPLACED] -= regressions.own.price + self.weights_price
-        if self.same_noise.any():
-            # A cut or replaced domain must then earn its state by its weights alone.
-            likelihoods[CUT:] -= (
-                np.maximum(likelihoods[MEAN_AND_NOISE] - likelihoods[MEAN], 0) * self.same_noise
-            )
-            likelihoods[NOISE:CUT] = np.where(self.same_noise, -IMPOSSIBLE, likelihoods[NOISE:CUT])
-        likelihoods[MEAN:] -= self.price
-        return SparseFit(baseline, likelihoods, shifts, squares, variances)
+        likelihoods[KEPT] = self._gaussian(about_zero, usual)
+        likelihoods[MEAN] = self._gaussian(about_mean, usual) - self._own_mean_cost(shifts, usual, usual)
+        likelihoods[NOISE] = self._own_noise_likelihood(about_zero, variances[NOISE], usual)
+        likelihoods[MEAN_AND_NOISE] = self._own_noise_likelihood(about_mean, variances[MEAN_AND_NOISE], usual)
+        likelihoods[MEAN_AND_NOISE] -= self._own_mean_cost(shifts, variances[MEAN_AND_NOISE], usual)
+        likelihoods[CUT] = self._cut
+        likelihoods[REPLACED] = self._own_noise_likelihood(regressions.own.squares, self._replaced_variance, usual)
+        likelihoods[REPLACED] -= self._own_mean_cost(shifts, self._replaced_variance, usual) + self._weights_cost
+        if self._same_noise.any():
+            # Where the noise may not change, a cut or replaced domain must earn its state by its weights.
+            noise_gain = np.maximum(likelihoods[MEAN_AND_NOISE] - likelihoods[MEAN], 0)
+            likelihoods[CUT:] -= noise_gain * self._same_noise
+            likelihoods[NOISE:CUT] = np.where(self._same_noise, -IMPOSSIBLE, likelihoods[NOISE:CUT])
+        likelihoods[MEAN:] -= self._departure_cost
+        return SparseFit(baseline, likelihoods, shifts, about_mean, variances)
 
-    def _own_noise(self, squares: np.ndarray, variance: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
-        """The log likelihood under an own `variance`, where ``log(variance / usual)`` is standard Cauchy."""
-        fit = -(self.regressions.counts * np.log(2 * np.pi * variance) + squares / variance) / 2
-        return fit - self.noise_price - np.log1p(np.log(variance / usual) ** 2)
+    def _own_variance(self, squares: np.ndarray) -> np.ndarray:
+        """``squares / n`` (..., batch, domains), but no less than the variance of the child's rounding."""
+        return np.maximum(squares / self._counts, self._least_variance)
 
-    def _own_mean(self, shift: np.ndarray, variance: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
-        """The price of an own mean, where ``shift / sqrt(usual)`` is standard Cauchy."""
-        return np.maximum(self.mean_price + np.log((usual + shift**2) / np.sqrt(usual * variance)), 0)
+    def _gaussian(self, squares: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The log density (..., batch, domains) of residuals with this sum of `squares`, under N(0, `variance`)."""
+        return -(self._regressions.counts * np.log(2 * np.pi * variance) + squares / variance) / 2
+
+    def _own_noise_likelihood(
+        self, squares: np.ndarray, variance: np.ndarray, usual: np.ndarray | float
+    ) -> np.ndarray:
+        """`_gaussian` with an own `variance` integrated out, where ``log(variance / usual)`` is standard Cauchy."""
+        log_ratio = np.log(variance / usual)
+        return self._gaussian(squares, variance) - self._noise_cost - np.log1p(log_ratio**2)
+
+    def _own_mean_cost(self, shift: np.ndarray, variance: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
+        """What integrating out an own mean costs, where ``shift / sqrt(usual)`` is standard Cauchy.
+
+        With the noise `variance` it is ``_mean_cost + log(1 + shift^2 / usual) + log(usual / variance) / 2``,
+        and at least 0.
+        """
+        return np.maximum(self._mean_cost + np.log((usual + shift**2) / np.sqrt(usual * variance)), 0)
 
 
 def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
-    """The domain that its parents explain best, and the median of the domains' own fits."""
-    own, pooled, varying = regressions.own, regressions.pooled, regressions.varying
-    df = regressions.counts - 1 - own.rank
-    sound = df > 2 * own.rank + 2
-    contrasts = np.repeat(pooled.contrast[..., None], sound.shape[-1], axis=-1)
-    contrasts[:varying] = np.where(sound & (own.rank > 0), -own.weights, contrasts[:varying])
-    usual = (pooled.squares / regressions.rows)[:, None]
-    variances = np.where(sound, own.squares / np.maximum(df, 1), usual)
+    """Two first baselines: the fit of the domain that its parents explain best, and the median of all fits.
 
-    batch = np.arange(len(sound))
-    if reference is None:
-        explained = np.log(regressions.scatter[-1, -1] / own.squares + TINY) * (own.rank > 0)
-        best = np.where(sound, explained - own.price / np.maximum(regressions.counts, 1), -IMPOSSIBLE)
-        chosen = (best + 1e-6 * regressions.counts + 1e-9 * variances).argmax(axis=-1)
-    else:
-        chosen = np.full(len(batch), reference)
+    With a `reference` domain, its fit is the only one. A domain with too few rows for its own weights has the
+    pooled weights and variance in their place.
+    """
+    own = regressions.own
+    df = regressions.counts - 1 - own.rank
+    enough_rows = df > 2 * own.rank + 2
+    contrasts = np.repeat(regressions.pooled.contrast[..., None], df.shape[-1], axis=-1)  # (q, batch, domains)
+    np.copyto(contrasts[: regressions.varying], -own.weights, where=enough_rows & (own.rank > 0))
+    variances = np.where(enough_rows, own.squares / np.maximum(df, 1), regressions.pooled_variance[:, None])
+
+    batch = np.arange(len(df))
+    chosen = _best_explained(regressions, enough_rows, variances) if reference is None else reference
     contrast = np.stack([contrasts[:, batch, chosen], _median(contrasts, regressions.active)], axis=1)
-    shifts = np.einsum("isb,ibk->sbk", contrast, regressions.means)
+    shifts = regressions.mean_residuals(contrast)
     intercept = np.array([shifts[0, batch, chosen], _median(shifts[1], regressions.active)])
     variance = np.array([variances[batch, chosen], _median(variances, regressions.active)])
     variance = np.maximum(variance, regressions.least_variance)
-    used = slice(None if reference is None else 1)
+    used = slice(2 if reference is None else 1)
     return SharedMechanism(contrast[:, used], intercept[used], variance[used], np.zeros_like(variance[used]))
 
 
+def _best_explained(regressions: Regressions, eligible: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """The `eligible` domain (batch,) with the highest ``-log(1 - R^2)``, less its weights' cost per row.
+
+    Ties go to the domain with more rows, and then to that with the larger of `variances` (batch, domains).
+    """
+    own = regressions.own
+    explained = np.log(regressions.scatter[-1, -1] / own.squares + TINY) * (own.rank > 0)
+    merit = np.where(eligible, explained - own.cost / np.maximum(regressions.counts, 1), -IMPOSSIBLE)
+    return (merit + 1e-6 * regressions.counts + 1e-9 * variances).argmax(axis=-1)
+
+
 def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
-    """Over the active domains: (..., batch, domains) to (..., batch)."""
+    """The median (..., batch) of `values` (..., batch, domains) over the `active` (batch, domains) domains."""
     ordered = np.sort(np.where(active, values, np.inf))
     count = active.sum(axis=-1)
     batch = np.arange(len(active))
     return (ordered[..., batch, (count - 1) // 2] + ordered[..., batch, count // 2]) / 2
 
 
-def _refit(regressions: Regressions, departures: SparseFit, first: bool) -> SharedMechanism:
-    """Weighted least squares, in which each domain informs what its likeliest state shares."""
-    likelihoods = departures.likelihoods
-    margins = np.where(regressions.active, likelihoods.max(axis=0) - likelihoods[KEPT], np.inf)
+def _likeliest_states(likelihoods: np.ndarray, active: np.ndarray, keep_faint: bool) -> np.ndarray:
+    """Each domain's likeliest state (candidates, batch, domains), given `likelihoods` (states, ...).
+
+    The `active` domain that gains least by departing is always kept, so that the baseline has rows. A domain
+    that is left out of the baseline is fitted worse, and so tends to stay out. So with `keep_faint`, the last
+    candidate also keeps those that gain under `FAINT_SHARE` of the largest gain.
+    """
     states = likelihoods.argmax(axis=0)
-    states[margins == margins.min(axis=-1, keepdims=True)] = KEPT  # some domain must keep the baseline
-    if first:
-        # A domain that is left out is fitted worse, and so stays out. One candidate takes the faint ones in.
-        faint = margins[-1] < FAINT_SHARE * np.where(regressions.active, margins[-1], 0).max(axis=-1)[:, None]
-        states[-1][faint] = KEPT
-    own_variance = np.where(
-        states == NOISE, departures.variances[NOISE], departures.variances[MEAN_AND_NOISE]
-    )
-    shares_noise, shares_mean = _SHARES_NOISE[states], _SHARES_MEAN[states] * regressions.mean_counts
+    gains = np.where(active, likelihoods.max(axis=0) - likelihoods[KEPT], np.inf)
+    states[gains == gains.min(axis=-1, keepdims=True)] = KEPT
+    if keep_faint:
+        largest = np.where(active, gains[-1], 0).max(axis=-1, keepdims=True)
+        states[-1][gains[-1] < FAINT_SHARE * largest] = KEPT
+    return states
+
+
+def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) -> SharedMechanism:
+    """The baseline by weighted least squares, in which each domain informs the parts that its state shares.
+
+    `states` is (candidates, batch, domains). A domain with its own noise is weighted by the baseline's variance
+    over its own, as `departures` has them. Its scatter counts if it shares w, its mean if it shares a, and its
+    residuals if it shares s^2.
+    """
+    shares_noise = SHARES_NOISE[states]
+    own_variance = np.where(states == NOISE, departures.variances[NOISE], departures.variances[MEAN_AND_NOISE])
     precisions = np.where(shares_noise, 1, departures.baseline.variance[..., None] / own_variance)
+    scatter_weights = precisions * SHARES_WEIGHTS[states]
+    mean_counts = SHARES_MEAN[states] * regressions.mean_counts
+    mean_weights = precisions * mean_counts
 
-    weights = precisions * shares_mean
-    ones = weights.sum(axis=-1)
-    centre = np.einsum("ibk,sbk->isb", regressions.means, weights) / ones
-    offsets = regressions.means[:, None] - centre[..., None]
-    gram = np.einsum("isbk,jsbk->ijsb", offsets * weights, offsets)
-    fit = least_squares(gram + weighted_sums(regressions.scatter, precisions * _SHARES_WEIGHTS[states]))
+    total_weight = mean_weights.sum(axis=-1)
+    centre = np.einsum("ibk,sbk->isb", regressions.means, mean_weights) / total_weight
+    deviations = regressions.means[:, None] - centre[..., None]  # (q, candidates, batch, domains)
+    between = np.einsum("isbk,jsbk->ijsb", deviations * mean_weights, deviations)
+    fit = least_squares(between + weighted_sums(regressions.scatter, scatter_weights))
+    intercept = (fit.contrast * centre).sum(axis=0)
 
-    contrast = fit.contrast
-    squares = regressions.squares(contrast) + shares_mean * np.einsum("isb,isbk->sbk", contrast, offsets) ** 2
+    shifts = regressions.mean_residuals(fit.contrast) - intercept[..., None]
+    squares = regressions.squares(fit.contrast) + mean_counts * shifts**2
     variance = (shares_noise * squares).sum(axis=-1) / (shares_noise * regressions.counts).sum(axis=-1)
-    shown = (precisions * _SHARES_WEIGHTS[states] * regressions.counts).sum(axis=-1) / regressions.rows
-    # Relative to the pooled fit on as many rows, so that a term that never varies adds nothing.
-    log_volume = np.log(ones / regressions.rows) + fit.log_determinant - regressions.pooled.log_determinant
-    log_volume -= len(fit.pivots) * np.log(shown)
     variance = np.maximum(variance, regressions.least_variance)
-    return SharedMechanism(contrast, (contrast * centre).sum(axis=0), variance, log_volume)
+
+    # Relative to the pooled fit on as many rows, so that a term that never varies adds nothing.
+    share_of_rows = (scatter_weights * regressions.counts).sum(axis=-1) / regressions.rows
+    pooled_determinant = regressions.pooled.log_determinant + len(fit.pivots) * np.log(share_of_rows)
+    log_determinant = np.log(total_weight / regressions.rows) + fit.log_determinant - pooled_determinant
+    return SharedMechanism(fit.contrast, intercept, variance, log_determinant)

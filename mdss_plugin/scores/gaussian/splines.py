@@ -6,8 +6,11 @@ import numpy as np
 from scipy.interpolate import CubicSpline, PPoly
 
 from ...constants import KNOT_QUANTILE
+from ...groups import group_sums
+from ...regression import solve_normal_equations
 
-GRID = 2_000
+#: Quantiles that stand for a column when its basis is made orthonormal. The basis spans the same with more.
+MOST_QUANTILES = 2_000
 
 
 @dataclass(frozen=True)
@@ -18,15 +21,17 @@ class Basis:
     size: int
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
-        """Evaluate as an array of shape (size, rows)."""
+        """The functions' values (size, rows) at `column` (rows,). They are level beyond the outer knots."""
         return self.spline(self._inside(column)).T
 
     def slopes(self, column: np.ndarray) -> np.ndarray:
+        """The first derivatives (size, rows) at `column` (rows,), or at the outer knot for a value beyond it."""
         return self.spline(self._inside(column), 1).T
 
     def continued(self, column: np.ndarray) -> np.ndarray:
-        """Straight on beyond the outer knots, where a plain call is level."""
-        values, beyond = self(column), column - self._inside(column)
+        """The values (size, rows) at `column` (rows,), extrapolated linearly beyond the outer knots."""
+        values = self(column)
+        beyond = column - self._inside(column)
         outside = np.flatnonzero(beyond)
         values[:, outside] += self.slopes(column[outside]) * beyond[outside]
         return values
@@ -36,40 +41,62 @@ class Basis:
 
 
 def fit_basis(column: np.ndarray, most: int) -> Basis | None:
-    """Return up to `most` functions, or None where the column has too few values to bend."""
-    ordered = np.sort(column)
-    sample = _at_quantiles(ordered, np.linspace(KNOT_QUANTILE, 1 - KNOT_QUANTILE, min(GRID, len(column))))
-    levels = np.unique(sample)
-    if len(levels) < 3:
+    """The Demmler-Reinsch basis for `column` (rows,), without its constant and its line: up to `most` functions.
+
+    They are orthonormal on the column's central quantiles, and ordered by their summed squared second
+    derivative. There is none if those quantiles have fewer than three values.
+    """
+    shares = np.linspace(KNOT_QUANTILE, 1 - KNOT_QUANTILE, min(MOST_QUANTILES, len(column)))
+    sample = _at_quantiles(np.sort(column), shares)
+    distinct = np.unique(sample)
+    if len(distinct) < 3:
         return None
-    if len(levels) <= most + 2:
-        knots = levels
-    else:
-        # Halfway between equal counts and equal widths, so that the tails can bend too.
-        shares = np.linspace(0, 1, most + 2)
-        knots = (2 * _at_quantiles(levels, shares) + levels[0] + shares * np.ptp(levels)) / 3
+    knots = _knots(distinct, most + 2)
     cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
-    design = cardinal(sample)
-    curvature = cardinal(np.linspace(knots[0], knots[-1], 200), 2)
-    # The Demmler-Reinsch basis: whiten on the data, then sort by roughness. The first two are the line.
-    variances, axes = np.linalg.eigh(design.T @ design / len(sample))
-    kept = variances > 1e-8 * variances[-1]
-    whitening = axes[:, kept] / np.sqrt(variances[kept])
-    line = np.linalg.qr((design @ whitening).T @ np.vander(sample - sample.mean(), 2), mode="complete")[0]
-    splines = whitening @ line[:, 2:]
-    weights = splines @ np.linalg.eigh((curvature @ splines).T @ (curvature @ splines))[1]
-    if not weights.size:
+    nonlinear = _orthonormal_beside_a_line(cardinal(sample), sample)
+    if not nonlinear.size:
         return None
+    curvature = cardinal(np.linspace(knots[0], knots[-1], 200), 2) @ nonlinear
+    _, by_roughness = np.linalg.eigh(curvature.T @ curvature)
+    weights = nonlinear @ by_roughness
     return Basis(PPoly.construct_fast(cardinal.c @ weights, knots), weights.shape[1])
 
 
+def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
+    """`count` knots over the sorted `distinct` values, or those values if they are no more.
+
+    Each lies a third of the way from their quantile to an evenly spaced point, so that the tails get knots too.
+    """
+    if len(distinct) <= count:
+        return distinct
+    shares = np.linspace(0, 1, count)
+    return (2 * _at_quantiles(distinct, shares) + distinct[0] + shares * np.ptp(distinct)) / 3
+
+
+def _orthonormal_beside_a_line(design: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """Weights W (functions, k) with ``design @ W`` of unit covariance, and orthogonal to 1 and `sample` (rows,).
+
+    The columns of `design` (rows, functions) span those two. Directions that the rows do not determine are dropped.
+    """
+    variances, axes = np.linalg.eigh(design.T @ design / len(sample))
+    determined = variances > 1e-8 * variances[-1]
+    whitening = axes[:, determined] / np.sqrt(variances[determined])
+    line = (design @ whitening).T @ np.vander(sample - sample.mean(), 2)
+    line_first, _ = np.linalg.qr(line, mode="complete")
+    return whitening @ line_first[:, 2:]
+
+
 def _at_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The nearest values, the same from either end so that a change of sign changes nothing."""
+    """The values of `ordered` that are nearest to the quantiles `shares`, which must be symmetric about 0.5.
+
+    Positions are rounded alike from either end, and 0.5 gives the median, so that negating the column negates
+    the result.
+    """
     last = len(ordered) - 1
-    lower = np.floor(np.minimum(shares, shares[::-1]) * last + 0.5 + 1e-9).astype(int)
-    middle = abs(shares - 0.5) < 1e-9
-    picked = ordered[np.where(shares < 0.5, lower, last - lower)]
-    return np.where(middle, (ordered[last // 2] + ordered[last - last // 2]) / 2, picked)
+    from_nearer_end = np.floor(np.minimum(shares, shares[::-1]) * last + 0.5 + 1e-9).astype(int)
+    nearest = ordered[np.where(shares < 0.5, from_nearer_end, last - from_nearer_end)]
+    median = (ordered[last // 2] + ordered[last - last // 2]) / 2
+    return np.where(abs(shares - 0.5) < 1e-9, median, nearest)
 
 
 @dataclass(frozen=True)
@@ -84,30 +111,34 @@ class Contrasts:
         return len(self.table)
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
+        """The contrasts' values (size, rows) at the level that is nearest to each of `column` (rows,)."""
         return self.table[:, np.searchsorted(self.bounds, column)]
 
 
 def fit_contrasts(column: np.ndarray) -> Contrasts | None:
-    """They have unit variance, and are uncorrelated with each other and with the column."""
+    """The ``levels - 2`` contrasts of `column` (rows,), or None if it has two levels at most.
+
+    They have mean 0 and variance 1, and are uncorrelated with each other and with the column.
+    """
     values, counts = np.unique(column, return_counts=True)
     if len(values) < 3:
         return None
     roots = np.sqrt(counts / len(column))[:, None]
-    table = np.linalg.qr(roots * np.vander(values, 2), mode="complete")[0][:, 2:] / roots
-    return Contrasts((values[1:] + values[:-1]) / 2, table.T)
+    line_first, _ = np.linalg.qr(roots * np.vander(values, 2), mode="complete")
+    return Contrasts((values[1:] + values[:-1]) / 2, (line_first[:, 2:] / roots).T)
 
 
-def telling_contrasts(column: np.ndarray, domains: np.ndarray, others: np.ndarray) -> Contrasts:
-    """As `fit_contrasts`, but only those that explain something of `others` (columns, rows) within domains.
+def reduced_contrasts(column: np.ndarray, domains: np.ndarray, others: np.ndarray) -> Contrasts:
+    """As `fit_contrasts`, but spanning only the levels' effects on `others` (columns, rows) within `domains` (rows,).
 
-    A regression among those columns fits as well on them as on all levels, since its effects of the levels
-    are a linear function of the columns' own.
+    `others` must be centred within domains. A regression among those columns fits as well on these contrasts as on
+    all levels, since its effects of the levels are a linear function of the columns' own.
     """
     values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-    flat = np.bincount(codes * (count := domains.max() + 1) + domains, minlength=len(values) * count)
-    cells = flat.reshape(-1, count)  # (levels, domains)
-    gram = np.diag(counts) - cells / cells.sum(axis=0) @ cells.T
-    effects = np.linalg.lstsq(gram, np.transpose([np.bincount(codes, row) for row in others]), rcond=1e-10)[0]
+    shape = len(values), domains.max() + 1
+    cells = np.bincount(codes * shape[1] + domains, minlength=shape[0] * shape[1]).reshape(shape)
+    gram = np.diag(counts) - cells / cells.sum(axis=0) @ cells.T  # of the levels' indicators, within domains
+    effects = solve_normal_equations(gram, group_sums(others, codes).T)
     roots = np.sqrt(counts / len(codes))[:, None]
-    table = np.linalg.qr(roots * np.hstack([np.vander(values, 2), effects]))[0][:, 2:] / roots
-    return Contrasts((values[1:] + values[:-1]) / 2, table.T)
+    line_first, _ = np.linalg.qr(roots * np.hstack([np.vander(values, 2), effects]))
+    return Contrasts((values[1:] + values[:-1]) / 2, (line_first[:, 2:] / roots).T)

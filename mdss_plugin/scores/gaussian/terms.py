@@ -1,50 +1,47 @@
-"""The terms of a regression: each parent as a straight line, or as a curve where that pays."""
+"""The terms of a regression: each parent as a straight line, or with spline functions too."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...constants import JITTER, TINY
+from ...regression import diagonals
 from .moments import Moments
 from .regressions import Regressions
 
 
 @dataclass(frozen=True)
-class Curves:
-    """Which parents get a spline."""
-
-    always: bool  # or only where it pays
-
-
-@dataclass(frozen=True)
 class Terms:
-    """The columns of a batch of regressions, in the layout of `Regressions`.
+    """The q columns of a batch of regressions, in the layout of `Regressions`.
 
-    `mixing` maps the features to those columns; None means that the features are the columns.
+    They are ``mixing @ features``, or the features themselves where `mixing` is None.
     """
 
     children: np.ndarray  # (batch,)
-    features: np.ndarray  # (batch, columns)
+    features: np.ndarray  # (batch, q): positions among the features of `Moments`
     spline_counts: np.ndarray  # (batch, parents): spline functions per parent
-    mixing: np.ndarray | None = None  # (batch, columns, columns)
+    mixing: np.ndarray | None = None  # (batch, q, q)
 
     @property
     def varying(self) -> int:
+        """The number of terms whose weights may vary between domains: one for each parent."""
         return self.spline_counts.shape[1]
 
     def regressions(self, moments: Moments) -> Regressions:
-        """Less the domains in which the child was knocked out."""
+        """The regressions on all rows."""
         return self.summarised(moments, *self.statistics(moments), moments.counts, moments.mean_counts)
 
     def statistics(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
         """The columns' scatter (q, q, batch, domains) and means (q, batch, domains)."""
         features = self.features.T
-        scatter, means = moments.scatter[features[:, None], features[None]], moments.means[features]
+        scatter = moments.scatter[features[:, None], features[None]]
+        means = moments.means[features]
         if self.mixing is None:
             return scatter, means
         mixing = self.mixing[:, None]
-        scatter = (mixing @ scatter.transpose(2, 3, 0, 1) @ mixing.swapaxes(-1, -2)).transpose(2, 3, 0, 1)
-        return np.ascontiguousarray(scatter), (self.mixing @ means.swapaxes(0, 1)).swapaxes(0, 1)
+        mixed = mixing @ scatter.transpose(2, 3, 0, 1) @ mixing.swapaxes(-1, -2)  # (batch, domains, q, q)
+        mixed_means = self.mixing @ means.swapaxes(0, 1)
+        return np.ascontiguousarray(mixed.transpose(2, 3, 0, 1)), mixed_means.swapaxes(0, 1)
 
     def summarised(
         self,
@@ -54,9 +51,14 @@ class Terms:
         counts: np.ndarray,
         mean_counts: np.ndarray,
     ) -> Regressions:
-        """Regressions on these columns from given statistics. It overwrites `scatter`."""
-        np.einsum("ii...->i...", scatter)[...] += JITTER * counts
+        """`Regressions` with these statistics, less the domains that hold the child constant.
+
+        `counts` and `mean_counts` are (domains,) or (batch, domains). `scatter` gains `JITTER` in place. Means
+        that were never measured are allowed for.
+        """
+        diagonals(scatter)[...] += JITTER * counts
         active = ~moments.dataset.knocked_out[self.children]
+        parents = self.features[:, : self.varying].T
         regressions = Regressions(
             scatter=scatter,
             means=means,
@@ -65,48 +67,70 @@ class Terms:
             varying=self.varying,
             least_variance=moments.least_variances[self.children],
             targeted=moments.targeted[self.children],
-            present=moments.present > self.features[:, : self.varying].T,
-        )
-        regressions = regressions if active.all() else regressions.only(active)
+            has_parents=(parents != moments.zero).any(axis=0),
+            present=parents < moments.present,
+        ).only(active)
         if not moments.dataset.unmeasured.any():
             return regressions
         unknown = moments.unknown_means
-        return regressions.with_unknown_means(
-            unknown[self.features[:, : self.varying].T], unknown[self.children] > 0
-        )
+        return regressions.with_unknown_means(unknown[parents], unknown[self.children] > 0)
 
     def columns(self, moments: Moments) -> np.ndarray:
-        """The values in the rows of `moments.sample`, of shape (columns, batch, rows)."""
+        """The columns' values (q, batch, rows) in the rows of `moments.sample`."""
         columns = moments.sample.features[self.features]
-        return (columns if self.mixing is None else self.mixing @ columns).swapaxes(0, 1)
+        if self.mixing is not None:
+            columns = self.mixing @ columns
+        return columns.swapaxes(0, 1)
 
 
 def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray) -> Terms:
-    """Give each parent its first `spline_counts` spline functions.
+    """Regress `children` (batch,) on `parents` with so many spline functions each, both (batch, parents).
 
-    The term whose weight may change is then the parent's whole fitted curve, with unit variance.
+    A parent's varying term is its whole fitted curve, so that a changing weight scales the curve. Its line then
+    takes the column of its last spline function, which keeps the span of the columns.
     """
     if not spline_counts.any():
         return Terms(children, np.column_stack([parents, children]), spline_counts)
-    batch, count = parents.shape
-    used = (np.arange(moments.spline_features.shape[1]) < spline_counts[:, :, None]).reshape(batch, -1)
-    packing = np.argsort(~used, axis=1, kind="stable")[:, : used.sum(axis=1).max()]
-    kept = np.take_along_axis(used, packing, axis=1)
-    extra = np.take_along_axis(moments.spline_features[parents].reshape(batch, -1), packing, axis=1)
-    inputs = np.hstack([parents, np.where(kept, extra, moments.zero)])
-    owners = np.hstack(
-        [np.tile(np.arange(count), (batch, 1)), packing // max(moments.spline_features.shape[1], 1)]
-    )
-
-    scatter = moments.gram(inputs)
-    weights = np.linalg.solve(scatter, moments.within[inputs, children[:, None]][..., None])[..., 0]
-    curves = weights[:, None, :] * (owners[:, None, :] == np.arange(count)[:, None])
-    curves /= np.sqrt(((curves @ scatter) * curves).sum(axis=-1, keepdims=True) / moments.rows) + TINY
-
-    # A curve takes its parent's column, and the line moves to that of the curve's last function.
-    mixing = np.tile(np.eye(inputs.shape[1] + 1), (batch, 1, 1))
-    row, parent = np.nonzero(spline_counts)
-    last = count - 1 + np.cumsum(spline_counts, axis=1)[row, parent]
-    mixing[row, last] = mixing[row, parent]
-    mixing[row, parent, :-1] = curves[row, parent]
+    inputs, owners = _lines_and_splines(moments, parents, spline_counts)
+    curves = _fitted_curves(moments, children, inputs, owners, parents.shape[1])
+    mixing = np.tile(np.eye(inputs.shape[1] + 1), (len(children), 1, 1))
+    member, parent = np.nonzero(spline_counts)
+    last_function = parents.shape[1] - 1 + np.cumsum(spline_counts, axis=1)[member, parent]
+    mixing[member, last_function] = mixing[member, parent]
+    mixing[member, parent, :-1] = curves[member, parent]
     return Terms(children, np.column_stack([inputs, children]), spline_counts, mixing)
+
+
+def _lines_and_splines(
+    moments: Moments, parents: np.ndarray, spline_counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The features (batch, inputs) of the `parents` and then of their splines, padded with the zero feature.
+
+    Also returns, in the same shape, the position of the parent to which each belongs.
+    """
+    batch, count = parents.shape
+    used = np.arange(moments.spline_features.shape[1]) < spline_counts[:, :, None]
+    member, parent, function = np.nonzero(used)
+    totals = spline_counts.sum(axis=1)
+    occupied = np.arange(totals.max()) < totals[:, None]
+    splines = np.full(occupied.shape, moments.zero)
+    splines[occupied] = moments.spline_features[parents[member, parent], function]
+    owners = np.full(occupied.shape, -1)
+    owners[occupied] = parent
+    return np.hstack([parents, splines]), np.hstack([np.tile(np.arange(count), (batch, 1)), owners])
+
+
+def _fitted_curves(
+    moments: Moments, children: np.ndarray, inputs: np.ndarray, owners: np.ndarray, parents: int
+) -> np.ndarray:
+    """Each parent's part of the additive fit within domains, scaled to unit variance.
+
+    `inputs` (batch, inputs) are features, and `owners` their parents' positions. Returns the weights on the
+    inputs, of shape (batch, parents, inputs).
+    """
+    gram = moments.gram(inputs)
+    crossed = moments.within[inputs, children[:, None]]
+    weights = np.linalg.solve(gram, crossed[..., None])[..., 0]
+    curves = weights[:, None] * (owners[:, None] == np.arange(parents)[:, None])
+    variances = ((curves @ gram) * curves).sum(axis=-1, keepdims=True) / moments.rows
+    return curves / (np.sqrt(variances) + TINY)

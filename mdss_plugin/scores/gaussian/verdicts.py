@@ -9,57 +9,74 @@ from ..mechanism import KINDS, Change
 from . import dense, sparse
 from .regressions import Regressions
 
-_KINDS_OF_STATE = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0], [1, 1, 1], [1, 1, 1]], bool)
+#: (states, kinds): which of `KINDS` a domain in that state has of its own.
+_KINDS_OF_STATE = ~np.column_stack([sparse.SHARES_MEAN, sparse.SHARES_NOISE, sparse.SHARES_WEIGHTS])
 
 
 @dataclass(frozen=True)
 class Verdict:
-    change: Change  # without its details
-    cut: np.ndarray  # (domains,)
+    """One mechanism's change, with the fits from which its shifts can be worked out."""
+
+    change: Change  # without its shifts
+    cut: np.ndarray  # (domains,): where the parents have no effect, unless that is everywhere
     noise_may_change: bool
     regressions: Regressions  # the batch that was judged
     departures: sparse.SparseFit  # of that batch
-    row: int  # this mechanism's place in it
+    member: int  # this mechanism's position in it
 
 
-def verdicts_on(
-    regressions: Regressions, has_parents: np.ndarray, penalty: float, noise_may_change: np.ndarray
-) -> list[Verdict]:
-    """The log odds of change, summed over its kinds and over dense and sparse departures."""
-    price, possible = (
-        penalty * CHANGE_COST,
-        np.array([np.ones_like(has_parents), noise_may_change, has_parents]),
-    )
-    within = dense.fit_within(regressions, np.where(noise_may_change, price, np.inf), price)
-    intercepts = dense.averaged_intercepts(regressions, within.marginalised)
-    with_mundlak = np.logaddexp(intercepts.random[0], intercepts.random[1] - penalty * MUNDLAK_COST)
-    gains = np.array([with_mundlak - intercepts.shared[0], within.noise_gain, within.weight_gain]) - price
-    gains = np.where(possible, gains, -np.inf)  # (kinds, batch)
-    some = np.logaddexp(0, gains).sum(axis=0)
-    everywhere = some + np.log(-np.expm1(-np.maximum(some, TINY)))
+def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.ndarray) -> list[Verdict]:
+    """Judge each regression. `noise_may_change` is (batch,).
 
-    unchanged = dense.marginalise(regressions, np.ones_like(regressions.counts))
+    The evidence of change is the log of the summed odds of dense and of sparse departures against none. The
+    likelier of the two names the kinds: those of the departing domains' states, or those whose own odds are
+    above even, and else the likeliest kind. One domain alone shows no change.
+    """
+    kind_odds = _dense_log_odds(regressions, penalty, noise_may_change)
+    dense_odds = _log_odds_of_any(kind_odds)
     departures = sparse.fit_departures(regressions, penalty * DEPARTURE_COST, noise_may_change)
-    totals = departures.totals - dense.random_intercepts(regressions, unchanged, np.zeros((1, 1)))[0]
+    unweighted = dense.marginalise(regressions, np.ones_like(regressions.counts))
+    sparse_odds = departures.totals.max(axis=0) - dense.shared_intercept(regressions, unweighted)
+    evidence = np.logaddexp(dense_odds, sparse_odds)
+
     verdicts = []
-    for row, active in enumerate(regressions.active):
-        best = totals[:, row].argmax()
-        states = departures.likelihoods[:, best, row].argmax(axis=0) * (everywhere[row] < totals[best, row])
-        if states.any():
-            used = _KINDS_OF_STATE[states].any(axis=0) & [True, noise_may_change[row], True]
+    for member, active in enumerate(regressions.active):
+        states = np.full(len(active), sparse.KEPT)
+        if sparse_odds[member] > dense_odds[member]:
+            best = departures.totals[:, member].argmax()
+            states = departures.likelihoods[:, best, member].argmax(axis=0)
+        is_sparse = bool((states != sparse.KEPT).any())
+        if is_sparse:
+            differs = _KINDS_OF_STATE[states].any(axis=0) & [True, noise_may_change[member], True]
         else:
-            used = gains[:, row] >= min(gains[:, row].max(), 0)
-        kinds = tuple(kind for kind, flag in zip(KINDS, used, strict=True) if flag)
-        change = Change(float(np.logaddexp(everywhere[row], totals[best, row])), kinds, bool(states.any()))
+            differs = kind_odds[:, member] >= min(kind_odds[:, member].max(), 0)
+        kinds = tuple(kind for kind, flag in zip(KINDS, differs, strict=True) if flag)
+        if active.sum() > 1:
+            change = Change(float(evidence[member]), kinds, is_sparse)
+        else:
+            change = Change(-penalty * CHANGE_COST)
         cut = states == sparse.CUT
-        verdicts.append(
-            Verdict(
-                change if active.sum() > 1 else Change(-price),
-                cut & (active & ~cut).any(),
-                bool(noise_may_change[row]),
-                regressions,
-                departures,
-                row,
-            )
-        )
+        cut &= (active & ~cut).any()
+        verdicts.append(Verdict(change, cut, bool(noise_may_change[member]), regressions, departures, member))
     return verdicts
+
+
+def _dense_log_odds(regressions: Regressions, penalty: float, noise_may_change: np.ndarray) -> np.ndarray:
+    """The log odds (kinds, batch) that the mean, the noise and the weights differ in every domain.
+
+    Each is a log Bayes factor less the cost of a change, or ``-inf`` where that kind is ruled out.
+    """
+    cost = penalty * CHANGE_COST
+    within = dense.fit_within(regressions, np.where(noise_may_change, cost, np.inf), cost)
+    intercepts = dense.averaged_intercepts(regressions, within.marginalised)
+    random = np.logaddexp(intercepts.random[0], intercepts.random[1] - penalty * MUNDLAK_COST)
+    mean_gain = random - intercepts.shared[0]
+    noise_gain = np.where(noise_may_change, within.noise_gain, -np.inf)
+    weight_gain = np.where(regressions.has_parents, within.weight_gain, -np.inf)
+    return np.array([mean_gain, noise_gain, weight_gain]) - cost
+
+
+def _log_odds_of_any(log_odds: np.ndarray) -> np.ndarray:
+    """``log(prod(1 + odds) - 1)``: the log odds (batch,) of at least one of independent events (events, batch)."""
+    log_product = np.logaddexp(0, log_odds).sum(axis=0)
+    return log_product + np.log(-np.expm1(-np.maximum(log_product, TINY)))

@@ -1,0 +1,57 @@
+"""Test whether one trait of the domain shifts several variables, so that their changes are not independent."""
+
+import numpy as np
+from scipy.special import chdtrc
+from scipy.stats import rankdata
+
+from ...graphs import families_of
+from .scores import RegressionScore
+
+#: The level of both tests below. It is strict, since a false alarm throws all the shifts' evidence away.
+JOINT_SHIFT_CHANCE = 0.003
+#: With fewer domains, not even a perfect rank correlation is rare.
+LEAST_JOINT_SHIFT_DOMAINS = 5
+
+
+def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...]:
+    """The variables whose intercepts under `dag` are rank-correlated over the K domains, or none.
+
+    Among the variables whose intercepts differ, ``(K - 1) rho^2`` is summed over the pairs, and referred to
+    chi-squared. The largest term of a pair that is joined by an edge is left out, since one wrong arrow would
+    explain it. Named are the two variables whose terms sum highest, and all whose sum is twice their number.
+    """
+    domains = len(score.moments.counts)
+    if domains < LEAST_JOINT_SHIFT_DOMAINS:
+        return ()
+    intercepts, p_values = _intercepts(score, dag)
+    shifting = np.flatnonzero(p_values[: score.moments.present] < JOINT_SHIFT_CHANCE)
+    ranks = rankdata(intercepts[shifting], axis=1) - (domains + 1) / 2
+    ranks /= np.linalg.norm(ranks, axis=1, keepdims=True)
+    statistics = (domains - 1) * np.triu(ranks @ ranks.T, 1) ** 2
+
+    joined = np.triu((dag | dag.T)[np.ix_(shifting, shifting)])
+    df = len(shifting) * (len(shifting) - 1) // 2 - int(joined.any())
+    total = statistics.sum() - statistics[joined].max(initial=0)
+    if not df or chdtrc(df, total) > JOINT_SHIFT_CHANCE:
+        return ()
+    by_variable = (statistics + statistics.T).sum(axis=0)
+    threshold = min(np.sort(by_variable)[-2], 2 * len(shifting))
+    return tuple(shifting[by_variable >= threshold].tolist())
+
+
+def _intercepts(score: RegressionScore, dag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each mechanism's centred intercepts (variables, domains), and the chi-squared p-value that they are equal.
+
+    A domain that holds the variable constant has the intercept 0.
+    """
+    domains = len(score.moments.counts)
+    intercepts = np.zeros((len(dag), domains))
+    p_values = np.ones(len(dag))
+    for variables, terms in score.terms_in_batches(families_of(dag)):
+        regressions = terms.regressions(score.moments)
+        centred = regressions.pooled_intercepts
+        centred -= np.average(centred, axis=-1, weights=regressions.mean_counts)[:, None]
+        intercepts[variables] = centred * regressions.active
+        between = (regressions.mean_counts * centred**2).sum(axis=-1)
+        p_values[variables] = chdtrc(domains - 1, between / regressions.pooled_variance)
+    return intercepts, p_values

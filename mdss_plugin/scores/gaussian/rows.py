@@ -1,0 +1,47 @@
+"""The sample of rows on which residuals are examined."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...groups import blocks_of
+
+
+@dataclass(frozen=True)
+class ResidualRows:
+    """Rows that are grouped by domain. Every domain has some."""
+
+    features: np.ndarray  # (features, rows)
+    domains: np.ndarray  # (rows,)
+    counts: np.ndarray  # (domains,)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum(self.counts) - self.counts
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """The sums (..., domains) of `values` (..., rows) within each domain."""
+        return np.add.reduceat(values, self._starts, axis=-1)
+
+    def medians(self, values: np.ndarray) -> np.ndarray:
+        """The medians (..., domains) of `values` (..., rows) within each domain."""
+        medians = np.empty((*values.shape[:-1], len(self.counts)))
+        for count in set(self.counts.tolist()):  # domains of one size take one call
+            alike = self.counts == count
+            rows = self._starts[alike, None] + np.arange(count)
+            medians[..., alike] = np.median(values[..., rows], axis=-1)
+        return medians
+
+    def scatter(self, columns: np.ndarray) -> np.ndarray:
+        """The sums of products (q, q, batch, domains) of `columns` (q, batch, rows) within each domain."""
+        size, batch, _ = columns.shape
+        scatter = np.empty((size, size, batch, len(self.counts)))
+        for domain, rows in enumerate(blocks_of(self.counts)):
+            block = columns[..., rows].swapaxes(0, 1)
+            scatter[..., domain] = (block @ block.swapaxes(1, 2)).transpose(1, 2, 0)
+        return scatter
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """Repeat `values` (..., domains) for each row of the domain, giving (..., rows)."""
+        return np.repeat(values, self.counts, axis=-1)

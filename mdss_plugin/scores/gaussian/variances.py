@@ -1,0 +1,84 @@
+"""Each domain's noise variance, shrunk towards the others' by empirical Bayes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from ...constants import LEAST_VARIANCE_SHARE, TINY
+from .regressions import Regressions, profile_likelihood, scale_occam_factor
+
+#: The range of the prior's degrees of freedom: from nearly flat to a point.
+LEAST_PRIOR_DF, MOST_PRIOR_DF = 2.0, 1e4
+#: In fitting the prior, a domain weighs as its degrees of freedom up to here, so that large ones count alike.
+FULL_WEIGHT_DF = 30
+#: Occam's factor is taken at no smaller a variance of the log variances. At 0, Laplace's method fails.
+LEAST_LOG_VARIANCE_SPREAD = 0.01
+
+
+@dataclass(frozen=True)
+class DomainNoise:
+    precisions: np.ndarray  # (batch, domains): u_c, with a geometric mean of 1 over the rows
+    gain: np.ndarray  # (batch,): the log Bayes factor against one shared variance
+    plug_in_gain: np.ndarray  # (batch,): what the log likelihood gains by taking `precisions` as known
+
+
+def noise_by_domain(regressions: Regressions) -> DomainNoise:
+    """Take each domain's variance as an inverse gamma draw, ``S_0 / chi^2(d_0)``, as in Smyth (2004).
+
+    A domain with the residual sum of squares S on d degrees of freedom then has the posterior mean precision
+    ``(d_0 + d) / (S_0 + S)``. Its marginal likelihood is that of a multivariate t distribution.
+    """
+    squares, df = _residual_squares(regressions)
+    total_df = np.maximum(df.sum(axis=-1), 1)
+    shared = profile_likelihood(squares.sum(axis=-1), total_df)
+
+    centre, spread = _moments_of_log_variances(squares, df)
+    # Under the prior a log variance has the mean log(S_0 / 2) - digamma(d_0 / 2), and the variance
+    # trigamma(d_0 / 2), which is about 2 / (d_0 - 1).
+    prior_df = np.maximum(1 + 2 / np.maximum(spread, 2 / MOST_PRIOR_DF), LEAST_PRIOR_DF)[:, None]
+    prior_squares = 2 * np.exp(centre[:, None] + digamma(prior_df / 2))
+    marginal = (
+        gammaln((prior_df + df) / 2)
+        - gammaln(prior_df / 2)
+        - df / 2 * np.log(np.pi * prior_squares)
+        - (prior_df + df) / 2 * np.log1p(squares / prior_squares)
+    ).sum(axis=-1)
+    domains = regressions.active.sum(axis=-1)
+    marginal += scale_occam_factor(np.maximum(spread, LEAST_LOG_VARIANCE_SPREAD), domains)
+
+    log_precisions = np.log((prior_df + df) / (prior_squares + squares))
+    log_precisions -= ((regressions.counts * log_precisions).sum(axis=-1) / regressions.rows)[:, None]
+    precisions = np.exp(log_precisions)
+    plug_in = profile_likelihood((precisions * squares).sum(axis=-1), total_df)
+    plug_in += (df / 2 * log_precisions).sum(axis=-1)
+    return DomainNoise(precisions, marginal - shared, plug_in - shared)
+
+
+def _residual_squares(regressions: Regressions) -> tuple[np.ndarray, np.ndarray]:
+    """Each domain's residual sum of squares and its degrees of freedom, both (batch, domains).
+
+    They are those of the domain's own weights where it prefers them, and else of the pooled ones. No variance
+    is taken as less than that of the child's rounding.
+    """
+    own = regressions.prefers_own
+    df = np.maximum(regressions.counts - 1 - own * regressions.own.rank, 0)
+    squares = np.where(own, regressions.own.squares, regressions.pooled_squares)
+    return np.maximum(squares, df * regressions.least_variance[:, None]), df
+
+
+def _moments_of_log_variances(squares: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance (batch,) over domains of the true log variances, by the method of moments.
+
+    `squares` and `df` are (batch, domains). Sampling adds ``log(chi^2(d) / d)`` to a log variance, whose mean
+    is about ``-1 / d - 1 / (3 d^2)`` and whose variance is ``trigamma(d / 2)``. Both are taken off, so the
+    variance may be negative.
+    """
+    weights = np.minimum(df, FULL_WEIGHT_DF) + TINY
+    weights /= weights.sum(axis=-1, keepdims=True)
+    pooled = squares.sum(axis=-1) / np.maximum(df.sum(axis=-1), 1)
+    df = np.maximum(df, 1)
+    logs = np.log(squares / df + LEAST_VARIANCE_SHARE * pooled[:, None]) + 1 / df + 1 / (3 * df**2)
+    centre = (weights * logs).sum(axis=-1)
+    trigamma = 2 / df + 2 / df**2 + 1 / df**3  # close enough, and far quicker than scipy's
+    return centre, (weights * ((logs - centre[:, None]) ** 2 - trigamma)).sum(axis=-1)
