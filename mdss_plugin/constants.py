@@ -85,7 +85,7 @@ SIMULATED_ROWS, ROWS_PER_DRAW = 32_768, 4_096
 COEFFICIENT_DRAWS = 64
 #: Half the step, in sds, over which a slope is taken: short, or long enough to move a discrete mediator.
 NUDGE, LEVEL_NUDGE = 0.01, 0.25
-#: The same along a curve whose cause has a point mass. Two sds reach from either level of a fair coin to the other.
+#: The same along a curve whose cause has a point mass. Two sds span the two values of a fair coin.
 PILE_STEP = 2.0
 
 # Discrete children

@@ -61,7 +61,7 @@ def least_squares(gram: np.ndarray) -> LeastSquares:
 
 
 def _by_cholesky(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
-    """`least_squares` from ``gram = U'U``. The pivots are ``diag(U)^2``, or `least_pivots` (q, ...) if more."""
+    """`least_squares` from ``gram = U'U``. The pivots are ``diag(U)^2``, and at least `least_pivots`."""
     batch_axes = range(gram.ndim - 2)
     lower = np.linalg.cholesky(gram.transpose(*range(2, gram.ndim), 0, 1))
     upper = lower.transpose(-1, -2, *batch_axes)
@@ -71,7 +71,7 @@ def _by_cholesky(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
 
 
 def _by_elimination(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
-    """`least_squares` by Gaussian elimination. A term whose pivot is under `least_pivots` (q, ...) is skipped."""
+    """`least_squares` by Gaussian elimination, which skips terms under their `least_pivots` (q, ...)."""
     work = gram.copy()
     for term in range(len(gram) - 1):
         rest = slice(term + 1, None)
@@ -108,7 +108,7 @@ def integrate_out(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
 
 
 def _integrate_out_at_once(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """`integrate_out` as ``G <- G - W'W``, with ``W = L^-1 D G[:t]``, ``L L' = I + D G[:t, :t] D``, ``D^2 = V``."""
+    """`integrate_out` as ``G <- G - W'W``: ``W = L^-1 D G[:t]``, ``L L' = I + D G[:t, :t] D``, ``D^2 = V``."""
     count = len(variances)
     matrices = np.moveaxis(gram, (0, 1), (-2, -1))
     sds = np.sqrt(np.moveaxis(variances, 0, -1))
@@ -135,6 +135,12 @@ def all_subsets(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[n
     return np.maximum(stack[:, 0, 0], JITTER), stack[:, 0, 1:]
 
 
+def domain_sums(values: np.ndarray) -> np.ndarray:
+    """Sum `values` (..., domains) over the domains. On a short last axis, `sum` is ten times slower."""
+    domains = values.shape[-1]
+    return (values.reshape(-1, domains) @ np.ones(domains)).reshape(values.shape[:-1])
+
+
 def weighted_sums(matrices: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Sum `matrices` (q, q, batch, domains) over domains with each set of `weights` (sets, batch, domains).
 
@@ -147,7 +153,7 @@ def weighted_sums(matrices: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def quadratic_forms(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """``v' M v`` for `matrices` (q, q, batch, domains) and `vectors` (q, sets, batch): (sets, batch, domains)."""
+    """``v' M v`` (sets, batch, domains) of `matrices` (q, q, batch, domains), `vectors` (q, sets, batch)."""
     size, _, batch, domains = matrices.shape
     outer = (vectors[:, None] * vectors).reshape(size * size, -1, batch)  # (q^2, sets, batch)
     entries = matrices.reshape(-1, batch, domains).transpose(1, 0, 2)  # (batch, q^2, domains)

@@ -1,4 +1,4 @@
-"""The costs that depend on the size of the data, in nats. N is the number of rows, and d that of variables."""
+"""The costs in nats that depend on the size of the data: its N rows and its d variables."""
 
 import math
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ def weight_cost(rows: float) -> float:
 
 
 def multiplicity_cost(variables: int) -> float:
-    """``2 log(d / FEW_VARIABLES)``, or 0 if that is negative: a correction for the d^2 pairs that are tried."""
+    """``2 log(d / FEW_VARIABLES)``, but at least 0: a correction for the d^2 pairs that are tried."""
     return 2 * math.log(max(variables / FEW_VARIABLES, 1))
 
 
@@ -49,7 +49,7 @@ def edge_cost(
 
 
 def display_cost(dataset: Dataset, options: Options) -> float:
-    """What `min_strength` adds to `edge_cost`, at the effective number of rows and with the context columns."""
+    """What `min_strength` adds to `edge_cost`, at the effective rows and with the context columns."""
     dataset = dataset.with_context or dataset
     rows = dataset.rows / dataset.inflation.covariance
     any_strength = replace(options, min_strength=0)
@@ -57,7 +57,7 @@ def display_cost(dataset: Dataset, options: Options) -> float:
 
 
 def least_gain(rows: float, options: Options) -> float:
-    """``-N / 2 log(1 - r^2)``: the log likelihood gained by a term of partial correlation r = `min_strength`."""
+    """``-N / 2 log(1 - r^2)``: the log likelihood that a partial correlation r = `min_strength` gains."""
     return -rows / 2 * math.log1p(-(options.min_strength**2))
 
 

@@ -103,7 +103,7 @@ class LineScore:
 
     @property
     def chance_correlation(self) -> float:
-        """Three standard errors of a correlation. A smaller one cannot pay for an edge among many variables."""
+        """Three standard errors of a correlation. Less cannot pay for an edge among many variables."""
         return 3 / self._rows**0.5
 
     def tables(self, requests: list[tuple[int, Parents, Parents]]) -> list[np.ndarray]:
@@ -134,7 +134,7 @@ class LineScore:
         return -share * self._rows / 2 * np.log(noise)
 
     def _between_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray | float:
-        """The log likelihood (subsets,) of the marked `domains`' mean residuals, summed over who is set aside.
+        """The log likelihood (subsets,) of the marked `domains`' mean residuals, with some set aside.
 
         Fewer than half of the domains are set aside. Among `FEW_DOMAINS`, each is also left out of the
         regression itself, at `DEPARTURE_COST`.
@@ -154,7 +154,7 @@ class LineScore:
     def _means_likelihood(
         self, family: list[int], kept: int, domains: np.ndarray, points: float, most_aside: int
     ) -> np.ndarray:
-        """``log sum exp(-points / 2 (log v + s_j / v) - j DEPARTURE_COST)`` over v and j, of shape (subsets,).
+        """``log sum exp(-points / 2 (log v + s_j / v) - j DEPARTURE_COST)`` (subsets,), over v and j.
 
         v is the noise variance times the sum of one of `SHIFT_RATIOS` and the mean of 1 / rows. s_j is the
         variance of the marked `domains`' mean residuals after j = 0 to `most_aside` of them are set aside,

@@ -13,8 +13,10 @@ from statsmodels.regression.mixed_linear_model import MixedLM
 from support import collider, family, study_of
 
 import mdss_plugin as mdss
+from mdss_plugin.regression import integrate_out
 from mdss_plugin.scores.gaussian import dense
 from mdss_plugin.scores.gaussian.dense import MUNDLAK_VARIANCE
+from mdss_plugin.scores.gaussian.variances import noise_by_domain
 
 
 def regression(study, child, parents):
@@ -109,7 +111,7 @@ def test_changing_noise_is_near_the_integral_over_log_normal_variances():
     expected = logsumexp(logsumexp(by_domain + priors, axis=-1).sum(axis=-1)) - np.log(len(sds))
     expected -= by_domain.sum(axis=0).max()
     assert expected > 30
-    assert dense.noise_by_domain(regressions_of(study, 0, ())).gain.item() == pytest.approx(expected, abs=2)
+    assert noise_by_domain(regressions_of(study, 0, ())).gain.item() == pytest.approx(expected, abs=2)
 
 
 def test_a_curve_is_least_squares_on_its_spline_functions():
@@ -160,3 +162,13 @@ def test_strength_is_the_partial_correlation_within_domains():
     precision = np.linalg.inv(within.cov())
     expected = abs(precision[:2, 2]) / np.sqrt(precision.diagonal()[:2] * precision[2, 2])
     assert mdss.discover(data, domains).edges["strength"].to_numpy() == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("size", [4, 30])
+def test_integrating_out_is_generalised_least_squares(size):
+    rng = np.random.default_rng(0)
+    columns, variances = rng.normal(size=(50, size)), np.array([0.5, 0.0, 2.0])
+    covariance = np.eye(50) + columns[:, :3] * variances @ columns[:, :3].T
+    gram = (columns.T @ columns)[..., None]
+    assert integrate_out(gram, variances[:, None]) == pytest.approx(np.linalg.slogdet(covariance)[1])
+    assert gram[..., 0] == pytest.approx(columns.T @ np.linalg.solve(covariance, columns))

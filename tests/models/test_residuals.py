@@ -32,11 +32,14 @@ def test_equal_noise_in_many_tiny_domains_is_seldom_rejected():
 
 
 @pytest.mark.parametrize(
-    "law", [stats.norm(), stats.uniform(), stats.laplace(), stats.gamma(3), stats.expon()]
+    "distribution", [stats.norm(), stats.uniform(), stats.laplace(), stats.gamma(3), stats.expon()]
 )
-def test_negentropy_is_near_the_exact_one(law):
-    noise = stats.zscore(law.rvs((1, 20_000), random_state=0), axis=1)
-    used, exact = np.ones_like(noise, bool), stats.norm(0, law.std()).entropy() - law.entropy()
+def test_negentropy_is_near_the_exact_one(distribution):
+    noise = stats.zscore(distribution.rvs((1, 20_000), random_state=0), axis=1)
+    used, exact = (
+        np.ones_like(noise, bool),
+        stats.norm(0, distribution.std()).entropy() - distribution.entropy(),
+    )
     estimate = max(smooth_negentropy(noise, used).item(), sharp_negentropy(noise, used).item())
     assert estimate == pytest.approx(exact, rel=0.4, abs=0.002)
 

@@ -11,7 +11,7 @@ from support import family, study_of
 
 from mdss_plugin.scores.gaussian import sparse
 
-ROWS, PRICE = 150, 3.0
+ROWS, COST = 150, 3.0
 DOMAINS = np.repeat(np.arange(7), ROWS)
 
 
@@ -26,7 +26,7 @@ def fitted():
     study = study_of(pd.DataFrame({"x": x, "y": y}), DOMAINS, model="linear")
     child, parents = family(study, "y", "x")
     departures = sparse.fit_departures(
-        study.model.score.terms(child, parents).regressions(study.model.moments), PRICE
+        study.model.score.terms(child, parents).regressions(study.model.moments), COST
     )
     return (
         departures,
@@ -42,7 +42,7 @@ def test_each_domain_gets_its_state(fitted):
 
 def test_the_states_agree_with_integrals_over_their_own_parameters(fitted):
     departures, best, (x, y) = fitted
-    baseline, price = departures.baseline, PRICE + np.log(7)
+    baseline, cost = departures.baseline, COST + np.log(7)
     residuals = y + baseline.contrast[0, best, 0] * x - baseline.intercept[best, 0]
     sd, ours = np.sqrt(baseline.variance[best, 0]), departures.likelihoods[:, best, 0]
     assert ours[0] == pytest.approx(stats.norm.logpdf(residuals, 0, sd).sum(axis=1))
@@ -56,7 +56,7 @@ def test_the_states_agree_with_integrals_over_their_own_parameters(fitted):
         squares = ROWS * (values.var() + (values.mean() - unit * means) ** 2) / unit**2
         density = -(ROWS * (np.log(2 * np.pi * unit**2) + logs) + squares * np.exp(-logs)) / 2
         density += own_mean * (stats.cauchy.logpdf(means) + np.log(8 / 1600))
-        return logsumexp(density + own_noise * (stats.cauchy.logpdf(logs) + np.log(10 / 300))) - price
+        return logsumexp(density + own_noise * (stats.cauchy.logpdf(logs) + np.log(10 / 300))) - cost
 
     assert ours[1, 2] == pytest.approx(integral(residuals[2], sd, True, False), abs=0.1)
     assert ours[2, 3] == pytest.approx(integral(residuals[3], sd, False, True), abs=0.1)

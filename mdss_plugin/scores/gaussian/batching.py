@@ -1,4 +1,4 @@
-"""Split many regressions into batches. A batch's fixed cost equals that of dozens of members, so they are few."""
+"""Split many regressions into batches. A batch's fixed cost is that of dozens of members, so few are best."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ def slices(count: int, entries_each: int) -> list[slice]:
 
 
 def of_like_width(widths: np.ndarray, depth: int) -> Iterator[np.ndarray]:
-    """Group members of these `widths` (members,) into batches, widest first, and yield each batch's positions.
+    """Group members of these `widths` (members,) into batches, widest first, and yield their positions.
 
     A member has ``depth * width^2`` entries, and is padded to the widest of its batch. A batch ends before it
     exceeds `ENTRIES_PER_BATCH` in all, or `PADDING_PER_BATCH` in padding.

@@ -23,9 +23,9 @@ def choose_splines(
 ) -> np.ndarray:
     """Each parent's number of spline functions (batch, parents), by forward selection within domains.
 
-    `children` is (batch,), and ``costs[m - 1]`` is the cost of m functions. With `always`, every parent that has
-    a basis gets a curve. A nominal parent always gets all its contrasts. Other regressions are examined only if
-    they pass a quick score test.
+    `children` is (batch,), and ``costs[m - 1]`` is the cost of m functions. With `always`, every parent that
+    has a basis gets a curve. A nominal parent always gets all its contrasts. Other regressions are examined
+    only if they pass a quick score test.
     """
     sizes = np.arange(1, moments.spline_features.shape[1] + 1)
     allowed = moments.spline_features[parents] != moments.zero  # (batch, parents, sizes)
@@ -65,7 +65,7 @@ def _score_test_gains(moments: Moments, children: np.ndarray, parents: np.ndarra
 
 
 def _given_the_lines(moments: Moments, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    """The scatter (batch, f, f) of the parents' spline functions and then the child, given the parents' lines."""
+    """The scatter (batch, f, f) of the parents' splines and then the child, given the parents' lines."""
     count = parents.shape[1]
     functions = moments.spline_features[parents].reshape(len(parents), -1)
     gram = moments.gram(np.column_stack([parents, functions, children]))
@@ -76,8 +76,8 @@ def _forward_selection(scatter: np.ndarray, costs: np.ndarray, rows: float, leas
     """The number of functions (batch, parents) that greedy selection takes of each parent.
 
     `scatter` is as from `_given_the_lines`, and `costs` (batch, parents, m) are those of a parent's first m
-    functions. Each step takes the parent and the m with the highest ``-N / 2 log(1 - partial R^2) - cost``, if that
-    exceeds `least_gain`, and partials those functions out. No parent is taken twice.
+    functions. Each step takes the parent and the m with the highest ``-N / 2 log(1 - partial R^2) - cost``,
+    if that exceeds `least_gain`, and partials those functions out. No parent is taken twice.
     """
     batch, count, most = costs.shape
     positions = np.arange(count * most).reshape(count, most)  # of each parent's functions in `scatter`
@@ -110,4 +110,5 @@ def _forward_selection(scatter: np.ndarray, costs: np.ndarray, rows: float, leas
 def _partial_out(scatter: np.ndarray, crossed: np.ndarray, block: np.ndarray) -> np.ndarray:
     """The Schur complement ``scatter - crossed' block^-1 crossed``, of (b, f, f), (b, t, f) and (b, t, t)."""
     whitened = np.linalg.inv(np.linalg.cholesky(block)) @ crossed
-    return scatter - whitened.swapaxes(1, 2) @ whitened
+    explained = whitened.swapaxes(1, 2) @ whitened
+    return np.subtract(scatter, explained, out=explained)

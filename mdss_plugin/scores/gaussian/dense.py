@@ -14,7 +14,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from ...constants import TINY
-from ...regression import diagonals, integrate_out, least_squares, log_sum_exp, weighted_sums
+from ...regression import diagonals, domain_sums, integrate_out, least_squares, log_sum_exp, weighted_sums
 from .regressions import Regressions, profile_likelihood, scale_occam_factor
 from .variances import noise_by_domain
 
@@ -73,8 +73,8 @@ class Intercepts:
 def fit_within(regressions: Regressions, noise_cost: np.ndarray | float, weight_cost: float) -> Within:
     """Decide whether the noise changes, and then, given that, whether the weights do.
 
-    The costs are the prior log odds against each change. Where its log Bayes factor exceeds its cost, u_c or v
-    is the estimate, and elsewhere u_c = 1 or v = 0. `averaging` takes that plug-in's gain off again, and
+    The costs are the prior log odds against each change. Where its log Bayes factor exceeds its cost, u_c or
+    v is the estimate, and elsewhere u_c = 1 or v = 0. `averaging` takes that plug-in's gain off again, and
     adds the log of the Bayes factor's average under the prior.
     """
     noise = noise_by_domain(regressions)
@@ -100,10 +100,10 @@ def fit_within(regressions: Regressions, noise_cost: np.ndarray | float, weight_
 def marginalise(
     regressions: Regressions, precisions: np.ndarray, ratio: np.ndarray | None = None
 ) -> Marginalised:
-    """Weight the domains by u_c = `precisions` (batch, domains), and integrate out w_c with v = `ratio` (batch,).
+    """Weight by u_c = `precisions` (batch, domains), and integrate out w_c with v = `ratio` (batch,).
 
-    The log determinant is ``-sum(n_c log u_c)``, plus the growth from `integrate_out`. ``terms log(mean u)`` is
-    taken off, which the weighting adds to ``log det X'X``, so that a constant term changes no likelihood.
+    The log determinant is ``-sum(n_c log u_c)``, plus the growth from `integrate_out`. ``terms log(mean u)``
+    is taken off, which the weighting adds to ``log det X'X``, so that a constant term changes no likelihood.
     """
     size = len(regressions.scatter)
     mean_precisions = precisions * regressions.mean_rows
@@ -121,8 +121,10 @@ def marginalise(
     bordered[size, size] = -1 / mean_precisions
     variances = np.tile(ratio[:, None], (regressions.varying, 1, 1))
     log_determinant += integrate_out(bordered, variances).sum(axis=-1)
-    scatter = bordered[:size, :size].sum(axis=-1)
-    return Marginalised(scatter, bordered[size, :size], -bordered[size, size], mean_precisions, log_determinant)
+    scatter = domain_sums(bordered)[:size, :size]
+    return Marginalised(
+        scatter, bordered[size, :size], -bordered[size, size], mean_precisions, log_determinant
+    )
 
 
 def free_intercepts(regressions: Regressions, marginalised: Marginalised) -> np.ndarray:
@@ -140,8 +142,8 @@ def random_intercepts(
 ) -> np.ndarray:
     """The log likelihood (1 or 2, sets, batch) for each r in `ratios` (sets, batch).
 
-    A domain's mean residual has the variance ``mean_variances + r``. The scatter of the domains' means, weighted
-    by its inverse, is added to that within domains, and the overall intercept is integrated out.
+    A domain's mean residual has the variance ``mean_variances + r``. The scatter of the domains' means,
+    weighted by its inverse, is added to that within domains, and the overall intercept is integrated out.
 
     With `mundlak` there is a second row, in which ``a_c`` gains ``g . (the domain's means of the terms)``,
     with g ~ N(0, MUNDLAK_VARIANCE I): the term of Mundlak (1978).
@@ -170,8 +172,8 @@ def averaged_intercepts(regressions: Regressions, marginalised: Marginalised) ->
     """The likelihood at r = 0, and its average over a half-Cauchy ``sqrt(r)``.
 
     Under that prior a shift is typically one noise sd, but may be huge. The integral over log r runs from a
-    tenth of the smallest sampling variance of a mean to 30 times (1 + the largest squared intercept over s^2).
-    The log integrand is smooth, so it is computed on a short grid and interpolated for the sum.
+    tenth of the smallest sampling variance of a mean to 30 times (1 + the largest squared intercept over
+    s^2). The log integrand is smooth, so it is computed on a short grid and interpolated for the sum.
     """
     largest = (regressions.pooled_intercepts**2).max(axis=-1) / regressions.pooled_variance
     low = np.log(0.1 / regressions.mean_counts.max(axis=-1))
@@ -207,8 +209,8 @@ def _weight_ratio(regressions: Regressions, precisions: np.ndarray) -> np.ndarra
     """The moment estimate of v (batch,), after DerSimonian and Laird (1986).
 
     It is ``(Q - df) / (sum W - sum W^2 / sum W)``. Cochran's Q is what the domains' own weights take off the
-    pooled sum of squares, over s^2, and ``W_c = u_c trace(X_c' X_c)``, with u_c = `precisions` (batch, domains).
-    It is 0 unless Q lies two sds above its mean df.
+    pooled sum of squares, over s^2, and ``W_c = u_c trace(X_c' X_c)``, with u_c = `precisions`
+    (batch, domains). It is 0 unless Q lies two sds above its mean df.
     """
     if not regressions.varying:
         return np.zeros(len(precisions))

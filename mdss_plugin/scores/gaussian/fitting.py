@@ -8,7 +8,7 @@ import numpy as np
 
 from ...constants import CHANGE_COST, DEPARTURE_COST
 from ...graphs import Family
-from ...regression import diagonals, integrate_out, least_squares
+from ...regression import diagonals, domain_sums, integrate_out, least_squares
 from ..mechanism import KINDS, Change, Mechanism
 from . import dense, sparse
 from .moments import Moments
@@ -25,7 +25,7 @@ EQUAL_NOISE_CHANCE = 0.001
 
 
 def fit_mechanisms(score: RegressionScore, families: list[Family], reference: int | None) -> list[Mechanism]:
-    """Each family's forms, strengths, gains and change. Shifts are measured from the `reference` domain, if any.
+    """Each family's forms, strengths, gains and change, with shifts measured from any `reference` domain.
 
     Strengths leave out the domains in which the child is cut off from its parents.
     """
@@ -40,7 +40,9 @@ def fit_mechanisms(score: RegressionScore, families: list[Family], reference: in
             counts = terms.spline_counts[member]
             forms = tuple(_form(score.moments, parent, counts[i]) for i, parent in enumerate(parents))
             change = _with_shifts(verdicts[member], score, family, reference)
-            mechanisms[position] = Mechanism(forms, strengths[: len(parents), member], gains[position], change)
+            mechanisms[position] = Mechanism(
+                forms, strengths[: len(parents), member], gains[position], change
+            )
     return [mechanisms[position] for position in range(len(families))]
 
 
@@ -72,8 +74,8 @@ def _robust_verdicts(residuals: Residuals, penalty: float) -> list[Verdict]:
     """`verdicts_on`, with a second judgement of each change that the Gaussian model may have made up.
 
     Heavy tails, or a variance that follows a shifting parent, make the domains' variances differ with no
-    change. So the second time the noise may change only if a robust test rejects equal noise, and the rows are
-    weighted where the variance follows the parents.
+    change. So the second time the noise may change only if a robust test rejects equal noise, and the rows
+    are weighted where the variance follows the parents.
     """
     regressions = residuals.regressions
     verdicts = verdicts_on(regressions, penalty, np.ones(len(regressions.rows), bool))
@@ -98,9 +100,10 @@ def _robust_verdicts(residuals: Residuals, penalty: float) -> list[Verdict]:
 
 
 def _with_shifts(verdict: Verdict, score: RegressionScore, family: Family, reference: int | None) -> Change:
-    """The verdict's change, with the domains that depart. A child that is constant in some domain surely changes.
+    """The verdict's change, with the domains that depart. A child that some domain holds constant changes.
 
-    The departures are fitted again if there is a `reference` domain, or a curve whose shape is now held fixed.
+    The departures are fitted again if there is a `reference` domain, or a curve whose shape is now held
+    fixed.
     """
     child, parents = family
     change = verdict.change
@@ -134,7 +137,7 @@ def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.nda
         weighted = regressions.scatter[:, :, None, member] * within.precisions[member]
         scatters = np.repeat(weighted, terms.varying + 1, axis=2)  # (q, q, 1 + parents, domains)
         integrate_out(scatters, within.weight_ratio[member] * kept[: terms.varying, :, member, None])
-        grams[..., member] = scatters.sum(axis=-1)
+        grams[..., member] = domain_sums(scatters)
     grams *= kept[:, None] & kept
     diagonals(grams)[~kept] = 1
     squares = least_squares(grams).squares

@@ -24,7 +24,7 @@ class Suspicion:
     pairs: list[tuple[int, int]]  # those that `paths_cancel`
 
     def edges_in_doubt(self, dag: np.ndarray) -> np.ndarray:
-        """Mark the edges that the factor explains, and those with an end in a pair. `dag` may have context."""
+        """Mark the edges of `dag`, context and all, that the factor explains or that touch a pair."""
         in_pair = np.isin(np.arange(len(dag)), self.pairs)
         by_factor = np.pad(self.factor_edges, (0, len(dag) - len(self.factor_edges)))
         return by_factor | (dag & (in_pair | in_pair[:, None]))
@@ -33,7 +33,8 @@ class Suspicion:
 def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> np.ndarray:
     """Mark the edges whose ends have a negligible correlation within domains, given one fitted common factor.
 
-    None is marked unless they are most edges, and outnumber the variables, as those of an observed hub cannot.
+    None is marked unless they are most edges, and outnumber the variables, as those of an observed hub
+    cannot.
     """
     size = len(dag)
     if dag.sum() <= size:
@@ -48,7 +49,7 @@ def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> np.ndarray:
 
 
 def _one_factor_loadings(correlations: np.ndarray) -> np.ndarray:
-    """The loadings l (variables,) that minimise ``sum (r_ij - l_i l_j)^2`` over i != j: MINRES factor analysis.
+    """The loadings l (variables,) that minimise ``sum (r_ij - l_i l_j)^2`` over i != j, as in MINRES.
 
     From the first principal axis, each step moves every loading halfway to its least squares value given the
     others. Loadings stay within 0.99.
@@ -65,8 +66,8 @@ def paths_cancel(moments: Moments, dag: np.ndarray, x: int, y: int) -> bool:
     """Whether x's parents should plainly reach y through the edge x -> y, and yet have no effect on y in all.
 
     Let a be their weights in x's regression. In y's regression on them and on y's own parents, let b be x's
-    weight and c theirs. By Wald's test, ``b a`` must differ from 0 and the total effect ``c + b a`` must not. Both
-    are measured against the delta method's covariance of the total.
+    weight and c theirs. By Wald's test, ``b a`` must differ from 0 and the total effect ``c + b a`` must not.
+    Both are measured against the delta method's covariance of the total.
     """
     causes = np.flatnonzero(dag[:, x])
     if not len(causes):

@@ -1,4 +1,4 @@
-"""Test whether one trait of the domain shifts several variables, so that their changes are not independent."""
+"""Test whether one trait of the domain shifts several variables, whose changes are then dependent."""
 
 import numpy as np
 from scipy.special import chdtrc
@@ -40,7 +40,7 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...
 
 
 def _intercepts(score: RegressionScore, dag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each mechanism's centred intercepts (variables, domains), and the chi-squared p-value that they are equal.
+    """Each mechanism's centred intercepts (variables, domains), and a chi-squared p-value of equal ones.
 
     A domain that holds the variable constant has the intercept 0.
     """

@@ -38,6 +38,7 @@ class RegressionModel(Model):
     curves: ClassVar[Curves | None]
     jointly_shifted: tuple[int, ...] = ()
     _known_moments: Moments | None = field(default=None, repr=False)  # from the model that this one refines
+    _changes: Cache[Family, Change] = field(default_factory=Cache, init=False, repr=False)
     _suspicions: Cache[bytes, Suspicion] = field(default_factory=Cache, init=False, repr=False)
 
     @classmethod
@@ -49,13 +50,15 @@ class RegressionModel(Model):
 
     @cached_property
     def moments(self) -> Moments:
-        if self._known_moments and self._known_moments.dataset is self.dataset:
-            return self._known_moments
-        return Moments(self.dataset, self.curves is not None, targets_in(self.dataset, self.options.knowledge))
+        targeted = targets_in(self.dataset, self.options.knowledge)
+        known = self._known_moments
+        if known and known.dataset is self.dataset and np.array_equal(known.targeted, targeted):
+            return known
+        return Moments(self.dataset, self.curves is not None, targeted)
 
     @cached_property
     def score(self) -> RegressionScore:
-        # Where some means are unknown, one cost for all intercepts would let the few known ones pay for an edge.
+        # With unknown means, one cost for all intercepts would let the few known ones pay for an edge.
         if self.jointly_shifted or self.dataset.unmeasured.any():
             return self.likelihood
         return AugmentedScore(self.moments, self.options, self.curves)
@@ -81,7 +84,10 @@ class RegressionModel(Model):
         return fit_mechanisms(self.score, families, self.reference)
 
     def changes(self, families: list[Family]) -> list[Change]:
-        return fit_changes(self.score, families, self.reference)
+        self._changes.make_room()
+        new = [family for family in families if family not in self._changes]
+        self._changes.update(zip(new, fit_changes(self.score, new, self.reference), strict=True))
+        return [self._changes[family] for family in families]
 
     def refined(self, dag: np.ndarray) -> Model:
         """If some variables shift together under `dag`, the model that ignores the domains' means."""
@@ -91,7 +97,7 @@ class RegressionModel(Model):
         return replace(self, jointly_shifted=together, _known_moments=self.moments) if together else self
 
     def cues(self, dag: np.ndarray) -> Cues:
-        """The likelihood, with the noise's shape added if that gains more under `dag` than `multiplicity_cost`."""
+        """The likelihood, plus the noise's shape if that gains more than `multiplicity_cost` in `dag`."""
         # Imputed cells are Gaussian draws, whose shape says nothing of the data's.
         if self.dataset.imputed is not None or self.shape.total(dag) <= multiplicity_cost(len(dag)):
             return Cues(self.likelihood)
@@ -101,7 +107,7 @@ class RegressionModel(Model):
         return self._noises.fetch((child, parents), lambda: self._compute_noise(child, parents))
 
     def _compute_noise(self, child: int, parents: Parents) -> Noise | None:
-        """``tanh(e / 2)`` and its square, of the standardised residuals e in the rows that observed the family.
+        """``tanh(e / 2)`` and its square, of the standardised residuals e where the family was observed.
 
         Both are bounded, and one is odd and the other even. There is none if no row is left.
         """
@@ -117,7 +123,7 @@ class RegressionModel(Model):
         return Noise(rows, sample.domain_of_row[rows], values, variances, standardised)
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
-        """Forward selection by score tests among the marked `candidates`, at an edge's cost without `min_strength`."""
+        """Forward selection of `candidates` by score tests, at an edge's cost without `min_strength`."""
         cost = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
         if cost >= self.score.edge_cost:  # `min_strength` has hidden no parent
             return ()
@@ -161,7 +167,9 @@ class RegressionModel(Model):
         pairs = [
             (x, y)
             for x, y in np.argwhere(present).tolist()
-            if paths_cancel(self.moments, present, x, y) and self._is_linear(dag, x) and self._is_linear(dag, y)
+            if paths_cancel(self.moments, present, x, y)
+            and self._is_linear(dag, x)
+            and self._is_linear(dag, y)
         ]
         return Suspicion(factor_edges, pairs)
 

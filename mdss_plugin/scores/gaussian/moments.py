@@ -131,13 +131,13 @@ class Moments:
         return np.pad(variances * ~measured, ((0, 1), (0, 0)))
 
     def gram(self, features: np.ndarray) -> np.ndarray:
-        """The block (batch, q, q) of `within` for each row of `features` (batch, q), made invertible by `JITTER`."""
-        blocks = self.within[features[:, :, None], features[:, None]]
+        """The block (batch, q, q) of `within` for each row of `features` (batch, q), plus `JITTER`."""
+        blocks = self.within.take(features[:, :, None] * len(self.within) + features[:, None])
         blocks += JITTER * self.rows * np.eye(features.shape[1])
         return blocks
 
     def features_of(self, variable: int, count: int, column: np.ndarray) -> np.ndarray:
-        """Values `column` (rows,) of a variable, with its first `count` spline functions: (1 + count, rows)."""
+        """A variable's values `column` (rows,), and its first `count` functions: (1 + count, rows)."""
         basis = self._bases[variable]
         return np.vstack([column, basis(column)[:count]]) if basis and count else column[None]
 
@@ -162,7 +162,7 @@ class Moments:
         return removed
 
     def _imputed_features(self, gaps: Gaps) -> _ImputedFeatures:
-        """Evaluate the features at every imputation of every missing cell, and keep their means and deviations."""
+        """Evaluate the features at each imputation of each missing cell, and keep means and deviations."""
         count = len(gaps.draws[0])
         shifts, deviations = [], []
         for variable in np.flatnonzero(gaps.missing.any(axis=1)).tolist():
@@ -181,8 +181,10 @@ class Moments:
             _sparse_matrix(deviations, (len(self.means), self.dataset.rows * count)),
         )
 
-    def _mean_and_scatter(self, block: slice, imputed: _ImputedFeatures | None) -> tuple[np.ndarray, np.ndarray]:
-        """The features' weighted mean (features,) and scatter (features, features) in the rows of one `block`.
+    def _mean_and_scatter(
+        self, block: slice, imputed: _ImputedFeatures | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The features' weighted mean (features,) and scatter (features, features) in a `block` of rows.
 
         With gaps, the scatter is that of each row's mean over the imputations, plus that about this mean.
         """
@@ -194,7 +196,9 @@ class Moments:
         products = np.zeros((width, width))
         for start in range(block.start, block.stop, ROWS_PER_PIECE):
             rows = slice(start, min(start + ROWS_PER_PIECE, block.stop))
-            features = self._features(values[:, rows]) if self._all_features is None else self._all_features[:, rows]
+            features = (
+                self._features(values[:, rows]) if self._all_features is None else self._all_features[:, rows]
+            )
             piece = features - origin[:, None]
             if imputed:
                 piece += imputed.shifts[:, rows].toarray()
@@ -208,15 +212,17 @@ class Moments:
         return origin + from_origin, products - np.outer(sums, from_origin)
 
 
-def _sparse_matrix(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], shape: tuple[int, int]) -> csc_array:
-    """A matrix from parts (entries, row positions, column positions), whose three arrays broadcast together."""
+def _sparse_matrix(
+    parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], shape: tuple[int, int]
+) -> csc_array:
+    """A matrix from parts (entries, row positions, column positions), whose arrays broadcast together."""
     broadcast = [np.broadcast_arrays(*part) for part in parts]
     entries, rows, columns = (np.concatenate(arrays, axis=None) for arrays in zip(*broadcast, strict=True))
     return csc_array((entries, (rows, columns)), shape)
 
 
 def _basis_of(dataset: Dataset, variable: int, most_splines: int) -> Basis | Contrasts | None:
-    """What a variable has beside its own column: contrasts if it is nominal, and else up to `most_splines` splines.
+    """A variable's further features: contrasts if it is nominal, and else up to `most_splines` splines.
 
     Where its levels outnumber the variables, fewer contrasts do as well. A hidden cause has no splines.
     """
@@ -231,7 +237,7 @@ def _basis_of(dataset: Dataset, variable: int, most_splines: int) -> Basis | Con
 
 
 def _affordable_splines(dataset: Dataset) -> int:
-    """Spline functions per variable: at least 1, and else as many as `MOST_SPLINES`, the rows and memory allow.
+    """Spline functions per variable: as many as `MOST_SPLINES`, the rows and memory allow, but 1 at least.
 
     The scatter has ``domains * features^2`` entries, which must stay within `limits.STATISTICS`.
     """

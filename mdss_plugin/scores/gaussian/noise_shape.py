@@ -64,7 +64,7 @@ class NoiseShape(LocalScore):
 
 
 def smooth_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Hyvarinen's (1998) approximation (batch,), from an odd and an even function that outliers cannot dominate.
+    """Hyvarinen's (1998) approximation (batch,), from an odd and an even function that are both bounded.
 
     ``J = k1 E[u g(u)]^2 + k2 (E[g(u)] - sqrt(1/2))^2``, where ``g(u) = exp(-u^2 / 2)``. The arguments have
     the shape (batch, rows), and `noise` has mean 0 and variance 1 over the `used` rows.
@@ -81,8 +81,9 @@ def smooth_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
 def sharp_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
     """The mean log of a binned leave-one-out kernel density, plus a Gaussian's entropy: (batch,).
 
-    The arguments are as for `smooth_negentropy`, which misses bounded noise. A kernel blurs a bound in proportion
-    to its width, so the estimates at two widths are extrapolated to a width of 0 where that raises them.
+    The arguments are as for `smooth_negentropy`, which misses bounded noise. A kernel blurs a bound in
+    proportion to its width, so the estimates at two widths are extrapolated to a width of 0 where that raises
+    them.
     """
     batch, size = len(noise), len(_CELLS)
     cells = np.rint(np.clip(noise, _CELLS[0], _CELLS[-1]) / _STEP).astype(int) + size // 2

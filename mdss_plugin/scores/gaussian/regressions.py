@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...constants import JITTER, TINY
-from ...regression import LeastSquares, least_squares, quadratic_forms
+from ...regression import LeastSquares, domain_sums, least_squares, quadratic_forms
 
 #: The factor on the variance of a mean that says nothing. Infinity would give NaN.
 UNKNOWN_MEAN_INFLATION = 1e6
@@ -58,7 +58,7 @@ class Regressions:
     @cached_property
     def pooled(self) -> LeastSquares:
         """The fixed-effects fit: one set of weights for all domains, each with an intercept of its own."""
-        return least_squares(self.scatter.sum(axis=-1))
+        return least_squares(domain_sums(self.scatter))
 
     @cached_property
     def pooled_variance(self) -> np.ndarray:
@@ -87,7 +87,7 @@ class Regressions:
 
     @cached_property
     def prefers_own(self) -> np.ndarray:
-        """Marks (batch, domains) where `own` gains more log likelihood over `pooled` than its weights cost."""
+        """Marks (batch, domains) where `own` gains more log likelihood over `pooled` than it costs."""
         gain = self.counts / 2 * np.log(self.pooled_squares / self.own.squares)
         return gain > self.own.cost + 1e-6  # without terms both are 0, but for rounding
 
@@ -121,8 +121,9 @@ class Regressions:
         """Allow for domains that never measured a parent or the child, whose mean there is imputed.
 
         `variances` (varying terms, batch, domains) are those of the parents' imputed means. They add
-        ``sum(w^2 variances)`` to the variance ``s^2 / n`` of a domain's mean residual, so n is lowered to match,
-        and `offset` keeps the density normalised. Where `child_unknown` (batch, domains), n becomes nearly 0.
+        ``sum(w^2 variances)`` to the variance ``s^2 / n`` of a domain's mean residual, so n is lowered to
+        match, and `offset` keeps the density normalised. Where `child_unknown` (batch, domains), n becomes
+        nearly 0.
         """
         weights = self.pooled.coefficients[: self.varying]
         added = np.einsum("ib,ibk->bk", weights**2, variances)

@@ -16,7 +16,7 @@ from .variances import noise_by_domain
 
 @dataclass(frozen=True)
 class Spread:
-    """Heteroscedastic noise: ``log variance = b t + c t^2``, where t is tanh of the standardised prediction."""
+    """Heteroscedastic noise: ``log variance = b t + c t^2``, with t = tanh(standardised prediction)."""
 
     log_variances: np.ndarray  # (batch, rows): 0 where the gain is 0
     gain: np.ndarray  # (batch,): in log likelihood per row, less its cost, and at least 0
@@ -62,14 +62,14 @@ class Residuals:
 
     @cached_property
     def standardised(self) -> np.ndarray:
-        """`values` over each domain's empirical Bayes sd, with Bessel's correction, and then of variance 1."""
+        """`values` over each domain's empirical Bayes sd, with Bessel's correction, scaled to variance 1."""
         counts = self._sample.counts
         precisions = noise_by_domain(self.regressions).precisions * counts / np.maximum(counts - 1, 1)
         return self._with_unit_variance(self.values * self._sample.by_row(np.sqrt(precisions)))
 
     @cached_property
     def spread(self) -> Spread:
-        """Fit `Spread` by one scoring step, from 0, of a gamma regression of ``standardised^2`` within domains.
+        """One scoring step, from 0, of the gamma regression of ``standardised^2`` within domains.
 
         The gain per row is ``-log(mean(e^2 / variance)) / 2``. Its cost `SPREAD_COST` is multiplied by
         ``(kurtosis - 1) / 2``, if that is above 1, since heavy tails make a chance gain larger.
@@ -94,7 +94,7 @@ class Residuals:
 
     @cached_property
     def noise(self) -> np.ndarray:
-        """`standardised` over the sd that `spread` gives each row within its domain, and then of variance 1."""
+        """`standardised` over the sd that `spread` gives each row in its domain, scaled to variance 1."""
         log_variances = centred(self.spread.log_variances, self._sample.domains)
         return self._with_unit_variance(self.standardised * np.exp(-log_variances / 2))
 
@@ -123,8 +123,8 @@ class Residuals:
         """The p-value (batch,) of equal noise in all domains, by the test of Brown and Forsythe (1974).
 
         That is an analysis of variance of the residuals' distances from their domain's median, here after
-        dividing by the sd under `spread`. Its F test is joined, under Bonferroni's bound, by those of each domain
-        against the rest, which see a single departure better. The bound may exceed 1.
+        dividing by the sd under `spread`. Its F test is joined, under Bonferroni's bound, by those of each
+        domain against the rest, which see a single departure better. The bound may exceed 1.
         """
         sample = self._sample
         values = self.values * np.exp(-self.spread.log_variances / 2)

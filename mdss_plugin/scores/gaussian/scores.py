@@ -35,8 +35,12 @@ class RegressionScore(LocalScore):
         self.curves = curves
         self._df = moments.rows - len(moments.counts)
         # Fitted intercepts use up rows, yet a chance correlation is credited for all of them.
-        self.edge_cost = edge_cost(moments.rows, self.size, options, inflation=moments.rows / max(self._df, 1))
-        self.level_costs = self.penalty * np.array([levels_cost(moments.rows, int(n)) for n in moments.levels])
+        self.edge_cost = edge_cost(
+            moments.rows, self.size, options, inflation=moments.rows / max(self._df, 1)
+        )
+        self.level_costs = self.penalty * np.array(
+            [levels_cost(moments.rows, int(n)) for n in moments.levels]
+        )
         # Like an edge, a curve must explain enough to matter, however many rows there are.
         curve_cost = 0 if curves and curves.always else max(CURVE_COST, least_gain(moments.rows, options))
         sizes = np.arange(moments.spline_features.shape[1] + 1)
@@ -76,13 +80,13 @@ class RegressionScore(LocalScore):
         return 80 + 0.2 * np.square(widths) * len(self.moments.counts)
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
-        """`addition_gains` (families, variables) of each family's best forms, less a share of an edge's cost."""
+        """`addition_gains` (families, variables) of the best forms, less a share of an edge's cost."""
         self.many(families)
         gains = self.addition_gains([self._features(family) for family in families])
         return gains - SCREENING_SHARE * self.edge_cost
 
     def addition_gains(self, regressions: list[list[int]]) -> np.ndarray:
-        """About what each variable would add to each regression, given as the features of its terms and child.
+        """About what each variable would add to each regression, a list of its terms' and child's features.
 
         That is its line's gain by a score test, plus that of its contrasts or its best spline, less
         `SCREENING_SHARE` of their cost. Returns (regressions, variables).
@@ -121,7 +125,10 @@ class RegressionScore(LocalScore):
             for part in slices(len(alike), rows):
                 batch = alike[part]
                 width = sizes[batch].max()
-                yield batch, terms_of(self.moments, children[batch], parents[batch, :width], counts[batch, :width])
+                yield (
+                    batch,
+                    terms_of(self.moments, children[batch], parents[batch, :width], counts[batch, :width]),
+                )
 
     def _features(self, family: Family) -> list[int]:
         """The features of a scored family: its parents, their spline functions, and the child."""
@@ -132,7 +139,7 @@ class RegressionScore(LocalScore):
         return [*features, child]
 
     def _as_arrays(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The children (families,), their parents (families, most parents) and the number of those (families,).
+        """The children (families,), their parents (families, most parents) and how many those are.
 
         The zero feature pads the parents, and changes no score.
         """
@@ -163,7 +170,9 @@ class RegressionScore(LocalScore):
         # Both forms go in one request, since a batch costs far more than a family.
         _, members = np.nonzero(tried)
         scores = np.full(tried.shape, -np.inf)
-        scores[tried] = self._score_forms(children[members], parents[members], np.array([straight, proposed])[tried])
+        scores[tried] = self._score_forms(
+            children[members], parents[members], np.array([straight, proposed])[tried]
+        )
         curve_wins = scores[1] > scores[0]
         return scores.max(axis=0), np.where(curve_wins[:, None], proposed, straight)
 
@@ -178,8 +187,10 @@ class RegressionScore(LocalScore):
                 counts[part] = choose_splines(self.moments, children[part], parents[part], costs, always)
         return counts
 
-    def _score_forms(self, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray) -> np.ndarray:
-        """`marginal` (batch,) with these `spline_counts` (batch, parents), less the cost of splines and levels."""
+    def _score_forms(
+        self, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray
+    ) -> np.ndarray:
+        """`marginal` (batch,) with `spline_counts` (batch, parents), less the cost of splines and levels."""
         nominal = self.moments.level_counts[parents] > 0
         scores = -np.where(nominal, self.level_costs[parents], self._spline_costs[spline_counts]).sum(axis=1)
         widths = parents.shape[1] + spline_counts.sum(axis=1) + 1

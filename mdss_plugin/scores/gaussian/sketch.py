@@ -1,8 +1,8 @@
 """The quick score on which a search finds its order: BIC of straight lines within domains.
 
-A nominal variable is the contrasts of its levels, as cause and as effect. With S the covariance, a family scores
-``-N / 2 (log det S[parents and child] - log det S[parents])``, less the cost of its weights. Where it scores
-higher, each group of domains has its own S and N instead.
+A nominal variable is the contrasts of its levels, as cause and as effect. With S the covariance, a family
+scores ``-N / 2 (log det S[parents and child] - log det S[parents])``, less the cost of its weights. Where it
+scores higher, each group of domains has its own S and N instead.
 """
 
 from dataclasses import replace
@@ -42,7 +42,9 @@ class SketchScore(LocalScore):
         The cost of each edge, at [child, parent].
     """
 
-    def __init__(self, scatters: np.ndarray, counts: np.ndarray, widths: np.ndarray, prices: np.ndarray) -> None:
+    def __init__(
+        self, scatters: np.ndarray, counts: np.ndarray, widths: np.ndarray, prices: np.ndarray
+    ) -> None:
         super().__init__(len(widths))
         self.scatter = scatters[0]
         self.rows = float(counts[0])
@@ -76,7 +78,7 @@ class SketchScore(LocalScore):
         return self._likelihoods(families).max(axis=0) - costs
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
-        """The gain (families, variables) from each further parent, by its partial correlations with the child.
+        """The gain (families, variables) from each further parent, by partial correlations with the child.
 
         It is exact between two variables of one feature each, if there is only one group.
         """
@@ -117,10 +119,10 @@ class SketchScore(LocalScore):
         return self._gains(logs, families, variables[:, 1:])
 
     def _likelihoods(self, families: list[Family]) -> np.ndarray:
-        """`_pooled_and_grouped` log likelihoods (1 or 2, families). Each further group pays AICc's correction.
+        """`_pooled_and_grouped` log likelihoods (1 or 2, families). The groups pay AICc's correction.
 
-        Half the log determinant of the child's covariance given its parents is the sum of the logs of the last
-        entries on the diagonal of the family's Cholesky factor.
+        Half the log determinant of the child's covariance given its parents is the sum of the logs of the
+        last entries on the diagonal of the family's Cholesky factor.
         """
         features = [self._features_of(*parents, child) for child, parents in families]
         sizes = np.array([len(some) for some in features])
@@ -148,9 +150,9 @@ class SketchScore(LocalScore):
     ) -> np.ndarray:
         """``log(1 - r^2)`` (groups, families, f) of f further features, summed over the child's features.
 
-        `given` (families, q) has so many `terms`, and then the child's features. r is a partial correlation given
-        the terms. The further features have the covariances `crossed` (groups, families, q, f) with `given`, and
-        the `variances` (groups, families, f).
+        `given` (families, q) has so many `terms`, and then the child's features. r is a partial correlation
+        given the terms. The further features have the covariances `crossed` (groups, families, q, f) with
+        `given`, and the `variances` (groups, families, f).
         """
         gram = self._gram(given)
         whitening = np.linalg.inv(np.linalg.cholesky(gram[..., :terms, :terms]))
@@ -166,8 +168,8 @@ class SketchScore(LocalScore):
     def _gains(self, logs: np.ndarray, families: list[Family], added: np.ndarray) -> np.ndarray:
         """The change in score (families, k) from each of k `added` variables, which is (k,) or (families, k).
 
-        `logs` (groups, families, k) are their ``log(1 - r^2)``, so each group gains ``-N / 2`` times that. Before
-        and after, the better of the pooled and the grouped likelihood counts.
+        `logs` (groups, families, k) are their ``log(1 - r^2)``, so each group gains ``-N / 2`` times that.
+        Before and after, the better of the pooled and the grouped likelihood counts.
         """
         children = np.array([[child] for child, _ in families])
         parameters = self.widths[children] * self.widths[added]
@@ -187,12 +189,14 @@ class SketchScore(LocalScore):
         return [feature for variable in variables for feature in self._features[variable]]
 
     def _gram(self, features: np.ndarray) -> np.ndarray:
-        """The covariances (groups, families, q, q) of `features` (families, q), made invertible by `JITTER`."""
-        return self._covariances[:, features[:, :, None], features[:, None]] + JITTER * np.eye(features.shape[1])
+        """The covariances (groups, families, q, q) of `features` (families, q), plus `JITTER`."""
+        return self._covariances[:, features[:, :, None], features[:, None]] + JITTER * np.eye(
+            features.shape[1]
+        )
 
 
 def _edge_costs(moments: Moments, options: Options) -> np.ndarray:
-    """The cost [child, parent] of an edge, and by BIC of its further weights between nominal variables' levels.
+    """The cost [child, parent] of an edge, plus BIC's for the further weights that nominal ends need.
 
     `min_strength` plays no part, since hiding the weak edges would distort the order.
     """
@@ -208,11 +212,11 @@ def _edge_costs(moments: Moments, options: Options) -> np.ndarray:
 
 
 def _group_shares(counts: np.ndarray) -> np.ndarray:
-    """Each domain's share (groups, domains) in each group, given their `counts` of rows. The first group is all.
+    """Each domain's share (groups, domains) in each group, given its rows `counts`. Group 0 is all rows.
 
     The others, if there are two or more, are each large domain and the rest. If the rest are too few for a
-    group, all groups share them. Each group also borrows `NOISE_SHRINKAGE_ROWS` rows from all domains, so that a
-    column that is constant there gains nothing by it. A domain's shares in those groups sum to 1.
+    group, all groups share them. Each group also borrows `NOISE_SHRINKAGE_ROWS` rows from all domains, so
+    that a column that is constant there gains nothing by it. A domain's shares in those groups sum to 1.
     """
     everything = np.ones((1, len(counts)))
     largest = np.argsort(-counts, kind="stable")[:MOST_SKETCHED_DOMAINS]

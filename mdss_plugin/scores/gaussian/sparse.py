@@ -104,7 +104,9 @@ class _States:
         self._same_noise = np.logical_not(noise_may_change).reshape(-1, 1)
 
         departure_cost = cost + np.log(regressions.active.sum(axis=-1, keepdims=True))
-        self._departure_cost = np.where(regressions.active, departure_cost * ~regressions.targeted, IMPOSSIBLE)
+        self._departure_cost = np.where(
+            regressions.active, departure_cost * ~regressions.targeted, IMPOSSIBLE
+        )
         if reference is not None:
             self._departure_cost[:, reference] = IMPOSSIBLE
         # By Laplace's method a parameter with the posterior variance t costs log(pi / sqrt(2 pi t)) at the
@@ -149,8 +151,12 @@ class _States:
         likelihoods[MEAN_AND_NOISE] = self._own_noise_likelihood(about_mean, variances[MEAN_AND_NOISE], usual)
         likelihoods[MEAN_AND_NOISE] -= self._own_mean_cost(shifts, variances[MEAN_AND_NOISE], usual)
         likelihoods[CUT] = self._cut
-        likelihoods[REPLACED] = self._own_noise_likelihood(regressions.own.squares, self._replaced_variance, usual)
-        likelihoods[REPLACED] -= self._own_mean_cost(shifts, self._replaced_variance, usual) + self._weights_cost
+        likelihoods[REPLACED] = self._own_noise_likelihood(
+            regressions.own.squares, self._replaced_variance, usual
+        )
+        likelihoods[REPLACED] -= (
+            self._own_mean_cost(shifts, self._replaced_variance, usual) + self._weights_cost
+        )
         if self._same_noise.any():
             # Where the noise may not change, a cut or replaced domain must earn its state by its weights.
             noise_gain = np.maximum(likelihoods[MEAN_AND_NOISE] - likelihoods[MEAN], 0)
@@ -164,17 +170,19 @@ class _States:
         return np.maximum(squares / self._counts, self._least_variance)
 
     def _gaussian(self, squares: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """The log density (..., batch, domains) of residuals with this sum of `squares`, under N(0, `variance`)."""
+        """The log density (..., batch, domains) of N(0, `variance`) residuals with this sum of `squares`."""
         return -(self._regressions.counts * np.log(2 * np.pi * variance) + squares / variance) / 2
 
     def _own_noise_likelihood(
         self, squares: np.ndarray, variance: np.ndarray, usual: np.ndarray | float
     ) -> np.ndarray:
-        """`_gaussian` with an own `variance` integrated out, where ``log(variance / usual)`` is standard Cauchy."""
+        """`_gaussian` with an own `variance` integrated out; ``log(variance / usual)`` is standard Cauchy."""
         log_ratio = np.log(variance / usual)
         return self._gaussian(squares, variance) - self._noise_cost - np.log1p(log_ratio**2)
 
-    def _own_mean_cost(self, shift: np.ndarray, variance: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
+    def _own_mean_cost(
+        self, shift: np.ndarray, variance: np.ndarray, usual: np.ndarray | float
+    ) -> np.ndarray:
         """What integrating out an own mean costs, where ``shift / sqrt(usual)`` is standard Cauchy.
 
         With the noise `variance` it is ``_mean_cost + log(1 + shift^2 / usual) + log(usual / variance) / 2``,
@@ -192,7 +200,9 @@ def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
     own = regressions.own
     df = regressions.counts - 1 - own.rank
     enough_rows = df > 2 * own.rank + 2
-    contrasts = np.repeat(regressions.pooled.contrast[..., None], df.shape[-1], axis=-1)  # (q, batch, domains)
+    contrasts = np.repeat(
+        regressions.pooled.contrast[..., None], df.shape[-1], axis=-1
+    )  # (q, batch, domains)
     np.copyto(contrasts[: regressions.varying], -own.weights, where=enough_rows & (own.rank > 0))
     variances = np.where(enough_rows, own.squares / np.maximum(df, 1), regressions.pooled_variance[:, None])
 
@@ -219,7 +229,7 @@ def _best_explained(regressions: Regressions, eligible: np.ndarray, variances: n
 
 
 def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
-    """The median (..., batch) of `values` (..., batch, domains) over the `active` (batch, domains) domains."""
+    """The median (..., batch) of `values` (..., batch, domains) over the `active` domains."""
     ordered = np.sort(np.where(active, values, np.inf))
     count = active.sum(axis=-1)
     batch = np.arange(len(active))
@@ -245,12 +255,14 @@ def _likeliest_states(likelihoods: np.ndarray, active: np.ndarray, keep_faint: b
 def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) -> SharedMechanism:
     """The baseline by weighted least squares, in which each domain informs the parts that its state shares.
 
-    `states` is (candidates, batch, domains). A domain with its own noise is weighted by the baseline's variance
-    over its own, as `departures` has them. Its scatter counts if it shares w, its mean if it shares a, and its
-    residuals if it shares s^2.
+    `states` is (candidates, batch, domains). A domain with its own noise is weighted by the baseline's
+    variance over its own, as `departures` has them. Its scatter counts if it shares w, its mean if it shares
+    a, and its residuals if it shares s^2.
     """
     shares_noise = SHARES_NOISE[states]
-    own_variance = np.where(states == NOISE, departures.variances[NOISE], departures.variances[MEAN_AND_NOISE])
+    own_variance = np.where(
+        states == NOISE, departures.variances[NOISE], departures.variances[MEAN_AND_NOISE]
+    )
     precisions = np.where(shares_noise, 1, departures.baseline.variance[..., None] / own_variance)
     scatter_weights = precisions * SHARES_WEIGHTS[states]
     mean_counts = SHARES_MEAN[states] * regressions.mean_counts
@@ -258,9 +270,9 @@ def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) 
 
     total_weight = mean_weights.sum(axis=-1)
     centre = np.einsum("ibk,sbk->isb", regressions.means, mean_weights) / total_weight
-    deviations = regressions.means[:, None] - centre[..., None]  # (q, candidates, batch, domains)
-    between = np.einsum("isbk,jsbk->ijsb", deviations * mean_weights, deviations)
-    fit = least_squares(between + weighted_sums(regressions.scatter, scatter_weights))
+    deviations = (regressions.means[:, None] - centre[..., None]).transpose(1, 2, 0, 3)
+    between = (deviations * mean_weights[:, :, None]) @ deviations.swapaxes(2, 3)  # (candidates, batch, q, q)
+    fit = least_squares(weighted_sums(regressions.scatter, scatter_weights) + between.transpose(2, 3, 0, 1))
     intercept = (fit.contrast * centre).sum(axis=0)
 
     shifts = regressions.mean_residuals(fit.contrast) - intercept[..., None]

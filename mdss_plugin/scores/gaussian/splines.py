@@ -25,7 +25,7 @@ class Basis:
         return self.spline(self._inside(column)).T
 
     def slopes(self, column: np.ndarray) -> np.ndarray:
-        """The first derivatives (size, rows) at `column` (rows,), or at the outer knot for a value beyond it."""
+        """The first derivatives (size, rows) at `column` (rows,), clipped to the outer knots."""
         return self.spline(self._inside(column), 1).T
 
     def continued(self, column: np.ndarray) -> np.ndarray:
@@ -41,7 +41,7 @@ class Basis:
 
 
 def fit_basis(column: np.ndarray, most: int) -> Basis | None:
-    """The Demmler-Reinsch basis for `column` (rows,), without its constant and its line: up to `most` functions.
+    """Up to `most` functions of the Demmler-Reinsch basis for `column` (rows,), after its constant and line.
 
     They are orthonormal on the column's central quantiles, and ordered by their summed squared second
     derivative. There is none if those quantiles have fewer than three values.
@@ -65,7 +65,8 @@ def fit_basis(column: np.ndarray, most: int) -> Basis | None:
 def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
     """`count` knots over the sorted `distinct` values, or those values if they are no more.
 
-    Each lies a third of the way from their quantile to an evenly spaced point, so that the tails get knots too.
+    Each lies a third of the way from their quantile to an evenly spaced point, so that the tails get knots
+    too.
     """
     if len(distinct) <= count:
         return distinct
@@ -74,9 +75,10 @@ def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
 
 
 def _orthonormal_beside_a_line(design: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """Weights W (functions, k) with ``design @ W`` of unit covariance, and orthogonal to 1 and `sample` (rows,).
+    """Weights W (functions, k) that make ``design @ W`` orthonormal, and orthogonal to 1 and `sample`.
 
-    The columns of `design` (rows, functions) span those two. Directions that the rows do not determine are dropped.
+    The columns of `design` (rows, functions) span those two. Directions that the rows do not determine are
+    dropped.
     """
     variances, axes = np.linalg.eigh(design.T @ design / len(sample))
     determined = variances > 1e-8 * variances[-1]
@@ -129,10 +131,10 @@ def fit_contrasts(column: np.ndarray) -> Contrasts | None:
 
 
 def reduced_contrasts(column: np.ndarray, domains: np.ndarray, others: np.ndarray) -> Contrasts:
-    """As `fit_contrasts`, but spanning only the levels' effects on `others` (columns, rows) within `domains` (rows,).
+    """`fit_contrasts`, spanning only the levels' effects on `others` (columns, rows) in `domains` (rows,).
 
-    `others` must be centred within domains. A regression among those columns fits as well on these contrasts as on
-    all levels, since its effects of the levels are a linear function of the columns' own.
+    `others` must be centred within domains. A regression among those columns fits as well on these contrasts
+    as on all levels, since its effects of the levels are a linear function of the columns' own.
     """
     values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
     shape = len(values), domains.max() + 1

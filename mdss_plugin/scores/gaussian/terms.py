@@ -34,7 +34,8 @@ class Terms:
     def statistics(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
         """The columns' scatter (q, q, batch, domains) and means (q, batch, domains)."""
         features = self.features.T
-        scatter = moments.scatter[features[:, None], features[None]]
+        entries = features[:, None] * len(moments.means) + features
+        scatter = moments.scatter.reshape(-1, len(moments.counts)).take(entries, axis=0)
         means = moments.means[features]
         if self.mixing is None:
             return scatter, means
@@ -53,8 +54,8 @@ class Terms:
     ) -> Regressions:
         """`Regressions` with these statistics, less the domains that hold the child constant.
 
-        `counts` and `mean_counts` are (domains,) or (batch, domains). `scatter` gains `JITTER` in place. Means
-        that were never measured are allowed for.
+        `counts` and `mean_counts` are (domains,) or (batch, domains). `scatter` gains `JITTER` in place.
+        Means that were never measured are allowed for.
         """
         diagonals(scatter)[...] += JITTER * counts
         active = ~moments.dataset.knocked_out[self.children]
@@ -86,8 +87,8 @@ class Terms:
 def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray) -> Terms:
     """Regress `children` (batch,) on `parents` with so many spline functions each, both (batch, parents).
 
-    A parent's varying term is its whole fitted curve, so that a changing weight scales the curve. Its line then
-    takes the column of its last spline function, which keeps the span of the columns.
+    A parent's varying term is its whole fitted curve, so that a changing weight scales the curve. Its line
+    then takes the column of its last spline function, which keeps the span of the columns.
     """
     if not spline_counts.any():
         return Terms(children, np.column_stack([parents, children]), spline_counts)

@@ -77,6 +77,6 @@ def _dense_log_odds(regressions: Regressions, penalty: float, noise_may_change: 
 
 
 def _log_odds_of_any(log_odds: np.ndarray) -> np.ndarray:
-    """``log(prod(1 + odds) - 1)``: the log odds (batch,) of at least one of independent events (events, batch)."""
+    """``log(prod(1 + odds) - 1)``: the log odds (batch,) of any of the independent (events, batch)."""
     log_product = np.logaddexp(0, log_odds).sum(axis=0)
     return log_product + np.log(-np.expm1(-np.maximum(log_product, TINY)))
