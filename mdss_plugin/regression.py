@@ -108,7 +108,10 @@ def integrate_out(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
 
 
 def _integrate_out_at_once(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """`integrate_out` as ``G <- G - W'W``: ``W = L^-1 D G[:t]``, ``L L' = I + D G[:t, :t] D``, ``D^2 = V``."""
+    """`integrate_out` by one Cholesky factorisation, ``L L' = I + D G[:t, :t] D`` with ``D^2 = V``.
+
+    The update is then ``G <- G - W'W``, where ``W = L^-1 D G[:t]``.
+    """
     count = len(variances)
     matrices = np.moveaxis(gram, (0, 1), (-2, -1))
     sds = np.sqrt(np.moveaxis(variances, 0, -1))

@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 from support import family, study_of
 
+from mdss_plugin.scores.lines import LineScore
+
 DOMAINS = np.repeat(np.arange(5), 100)
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 
@@ -70,3 +72,16 @@ def test_a_mean_that_a_domain_never_measured_counts_for_less():
     model, edge = model_of(np.where(DOMAINS == 4, np.nan, x), x + noise)
     mean_counts = model.likelihood.terms(*edge).regressions(model.moments).mean_counts[0]
     assert mean_counts[4] < 1 < mean_counts[:4].min()
+
+
+@pytest.mark.parametrize(("count", "cut"), [(3, True), (8, False)])
+def test_the_plain_score_sees_invariance_in_spite_of_one_experiment(count, cut):
+    """A cut among few domains is left out of the line. A shift among many is set aside from the means."""
+    domains = np.repeat(np.arange(count), 200)
+    x, noise = draws(0, len(domains))
+    x += np.linspace(-2, 2, count)[domains]
+    experiment = 3 + noise if cut else 5 + x + noise / 2
+    model, (effect, (cause,)) = model_of(x, np.where(domains == 0, experiment, x + noise / 2), domains)
+    score = LineScore(model.dataset, model.dataset.knocked_out)
+    forwards, backwards = score.tables([(effect, (), (cause,)), (cause, (), (effect,))])
+    assert np.diff(forwards) > np.diff(backwards) + 2

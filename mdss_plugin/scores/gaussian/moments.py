@@ -72,7 +72,7 @@ class Moments:
         self.levels = np.array([len(c.levels) if c.kind == "nominal" else 0 for c in columns] + [0])
         self.level_counts = np.where(self.levels > 0, sizes, 0)
         has_function = np.arange(max(most_splines, self.level_counts.max())) < sizes[:, None]
-        self.spline_features = np.full(has_function.shape, self.zero)
+        self.spline_features: np.ndarray = np.full(has_function.shape, self.zero)
         self.spline_features[has_function] = self.zero + 1 + np.arange(sizes.sum())
 
         inflation = dataset.inflation
