@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from support import family, study_of
 
+import mdss_plugin as mdss
 from mdss_plugin.scores.lines import LineScore
 
 DOMAINS = np.repeat(np.arange(5), 100)
@@ -85,3 +86,13 @@ def test_the_plain_score_sees_invariance_in_spite_of_one_experiment(count, cut):
     score = LineScore(model.dataset, model.dataset.knocked_out)
     forwards, backwards = score.tables([(effect, (), (cause,)), (cause, (), (effect,))])
     assert np.diff(forwards) > np.diff(backwards) + 2
+
+
+def test_a_drifting_mean_is_no_change_of_weight():
+    time = np.arange(1500)
+    x, noise = draws(0, len(time))
+    x += 2 * np.sin(time / 130)
+    table = pd.DataFrame({"x": x, "y": x + 3 * np.cos(time / 200) + noise, "time": time})
+    changes = mdss.discover(table, time="time").changes
+    assert changes["mean"].all()
+    assert not changes["weights"].any()
