@@ -56,7 +56,7 @@ LEAST_TRUST = 0.05
 
 #: Of explaining an edge by latent confounding. Where the data cannot tell the two apart, the edge then has
 #: the probability 0.82, which is not settled.
-LEANING_COST = 1.5
+CONFOUNDING_COST = 1.5
 
 # The regression models
 
@@ -86,7 +86,7 @@ COEFFICIENT_DRAWS = 64
 #: Half the step, in sds, over which a slope is taken: short, or long enough to move a discrete mediator.
 NUDGE, LEVEL_NUDGE = 0.01, 0.25
 #: The same along a curve whose cause has a point mass. Two sds span the two values of a fair coin.
-PILE_STEP = 2.0
+POINT_MASS_STEP = 2.0
 
 # Discrete children
 

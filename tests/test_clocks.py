@@ -8,6 +8,7 @@ from support import joined, study_of
 
 import mdss_plugin as mdss
 from mdss_plugin.groups import centred
+from mdss_plugin.scores.fits import fit_family
 from mdss_plugin.time.deep_lags import LaggedGram
 from mdss_plugin.time.timeline import timeline_of
 
@@ -250,7 +251,7 @@ def test_an_edge_gets_no_credit_for_making_its_own_lag_useful():
     x, noise = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(2, 600)))
     model = study_of(pd.DataFrame({"x": x, "y": 0.3 * x + noise}), None, time_order=True).model
     persistence_cost = model.selection.persistence_cost(0, 1)
-    assert model.mechanism(1, (0,)).gains + persistence_cost <= model.score.gains(1, (0,)) + 1e-9
+    assert fit_family(model, 1, (0,)).gains + persistence_cost <= model.score.gains(1, (0,)) + 1e-9
 
 
 def test_centring_short_series_gives_them_no_memory():

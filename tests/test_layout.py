@@ -1,14 +1,18 @@
 """The rules of docs/architecture.md."""
 
 import ast
+import subprocess
+import sys
+from collections import Counter
 
 import networkx as nx
+import pytest
 from support import ROOT
 
 import mdss_plugin as mdss
 from mdss_plugin.caching import Cache
 
-LAYERS = ("cli", "data", "effects", "incidents", "method", "results", "structural", "summaries")
+EXTENSIONS = ("time", "hidden", "summaries")
 
 
 def nodes(folder):
@@ -40,12 +44,44 @@ def test_a_full_cache_starts_afresh():
     assert cache == {4: -4}
 
 
-def test_no_modules_import_each_other_in_a_circle():
+def imports_in(folder):
+    """File to file, wherever the statement stands: in a function too, or under TYPE_CHECKING."""
     imports = nx.DiGraph()
-    for path, node in [node for layer in LAYERS for node in nodes(f"mdss_plugin/{layer}")]:
+    for path, node in nodes(folder):
         if isinstance(node, ast.ImportFrom) and node.level:
             base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
-            targets = [base] if node.module else [base / alias.name for alias in node.names]
-            imports.add_edges_from((path.with_suffix(""), target) for target in targets)
-    assert len(imports) > 30
-    assert list(nx.simple_cycles(imports)) == []
+            for alias in node.names:
+                files = (base / f"{alias.name}.py", base.with_suffix(".py"), base / "__init__.py")
+                imports.add_edge(path, next(file for file in files if file.is_file()))
+    return imports
+
+
+@pytest.mark.parametrize("folder", ["mdss_plugin", "adapters"])
+def test_no_files_import_each_other_in_a_circle(folder):
+    imports = imports_in(folder)
+    assert len(imports) > 20
+    # The package's own file names its public modules for type checkers, and loads none of them.
+    imports.remove_nodes_from([ROOT / "mdss_plugin" / "__init__.py"])
+    assert next(nx.simple_cycles(imports), None) is None
+
+
+def test_the_papers_algorithms_and_the_scores_import_no_extension():
+    package = ROOT / "mdss_plugin"
+    core = [
+        package / "method" / "algorithm.py",
+        *(package / "scores").rglob("*.py"),
+        *(package / "search").rglob("*.py"),
+    ]
+    imported = {target for _, target in imports_in("mdss_plugin").out_edges(core)}
+    assert len(imported) > 30
+    assert not [path for path in imported if path.relative_to(package).parts[0] in EXTENSIONS]
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(node.name for _, node in nodes("mdss_plugin") if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
+
+
+def test_importing_the_package_loads_no_numerical_library():
+    code = "import sys, mdss_plugin; sys.exit(bool({'numpy', 'pandas', 'scipy'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -12,7 +12,7 @@ from .. import __version__, plugins
 from ..errors import InputError
 from ..options import COLUMN_KINDS, MISSING_RULES, Options
 
-#: The keys of `scores.MODELS` and `scores.criteria.CRITERIA`, which would load numpy.
+#: The keys of `method.registry.MODELS` and `scores.criteria.CRITERIA`, which would load numpy.
 MODELS = ("auto", "linear", "additive", "kernel")
 DIRECTIONS = ("likelihood", "covariance", "hsic", "none")
 FLAGGED_KINDS = tuple(kind for kind in COLUMN_KINDS if kind != "log")  # --log changes the values instead

@@ -57,7 +57,7 @@ class Column:
             return np.exp(values.clip(max=700)) - self.offset
         return np.maximum(values, 0) ** (1 / self.power) - self.offset
 
-    def stretch(self, values: np.ndarray) -> np.ndarray:
+    def inverse_derivative(self, values: np.ndarray) -> np.ndarray:
         """The derivative of `in_own_units`: ``(x + offset)^(1 - power) / power``; for a log, x + offset."""
         return (self.in_own_units(values) + self.offset) ** (1 - self.power) / (self.power or 1)
 

@@ -16,7 +16,7 @@ COUNT_GROUPS = 10
 DISPERSION_GRID = np.geomspace(*DISPERSIONS, 40)
 
 
-def piles_up(values: np.ndarray) -> bool:
+def has_point_mass(values: np.ndarray) -> bool:
     """Whether `values` (rows,) has a point mass: one value in over `MOST_TIED_SHARE` of the measured rows."""
     seen = values[~np.isnan(values)]
     _, ties = np.unique(seen, return_counts=True)

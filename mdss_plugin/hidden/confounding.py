@@ -6,7 +6,7 @@ from itertools import compress, product
 import numpy as np
 from scipy.special import expit
 
-from ..constants import DEPARTURE_COST, LEANING_COST, MODEL_TRUST
+from ..constants import CONFOUNDING_COST, DEPARTURE_COST, MODEL_TRUST
 from ..data.knowledge import targets_in
 from ..graphs import Family, ancestors_in, parents_of
 from ..groups import group_sums
@@ -14,6 +14,7 @@ from ..method.algorithm import prune
 from ..method.study import Study
 from ..regression import log_sum_exp
 from ..scores.costs import display_cost
+from ..scores.fits import edges_with_forms, fit_graph
 from ..scores.local import ArrowBonus
 from ..scores.mechanism import STRAIGHT_FORMS
 from ..search.parents import BestParents
@@ -38,7 +39,7 @@ def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study
         return study, dag
     known = study.constraints
     intervened = _experiments(model, dag)
-    nonlinear = dag & ~model.edges_with(dag, STRAIGHT_FORMS)
+    nonlinear = dag & ~edges_with_forms(model, dag, STRAIGHT_FORMS)
     by_means = not model.jointly_shifted
     score = PairScore(model.with_context, intervened, known.required, study.options, by_means)
     reversible = dag & known.allowed.T
@@ -69,7 +70,7 @@ def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
     errors = np.sqrt(dataset.inflation.mean / dataset.counts)
     moved = abs(means - np.median(means, axis=1, keepdims=True)) > MOVED_Z * errors
     cut_off = np.zeros_like(moved)
-    for child, mechanism in enumerate(model.mechanisms(dag)):
+    for child, mechanism in enumerate(fit_graph(model, dag)):
         kinds = ["cut"] if dag[:, child].any() else ["cut", "mean and noise"]
         shifts = mechanism.change.shifts
         if mechanism.changes and 2 * len(shifts) <= len(dataset.counts):
@@ -81,7 +82,7 @@ def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
 def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarray) -> np.ndarray:
     """[x, y] for each `asked` pair: the probability that y depends on x itself, and not only on its residual.
 
-    The log odds are `LEANING_COST` plus the log ratio of the two likelihoods, each summed over
+    The log odds are `CONFOUNDING_COST` plus the log ratio of the two likelihoods, each summed over
     `_alternatives`. Where an experiment hides x's residual, confounding predicts that y's noise grows, so the
     cost of that departure is given back to it.
     """
@@ -95,7 +96,7 @@ def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarra
 
     surplus = display_cost(model.dataset, model.options)  # of an edge's cost, which is no evidence
     departure_cost = penalty * DEPARTURE_COST + np.log(len(model.dataset.counts))
-    log_odds = np.full(dag.shape, penalty * LEANING_COST)
+    log_odds = np.full(dag.shape, penalty * CONFOUNDING_COST)
     for (x, y), alternatives in families.items():
         sizes = np.array([len(terms) for _, terms in alternatives])
         scores = likelihood.many(alternatives) + surplus * sizes
@@ -127,6 +128,6 @@ def real_causes(dag: np.ndarray, study: Study) -> np.ndarray:
     asked = dag & ~study.constraints.required
     if not isinstance(study.model, HiddenModel) or not asked.any():
         return np.ones(dag.shape)
-    prior = expit(study.options.penalty * LEANING_COST)
+    prior = expit(study.options.penalty * CONFOUNDING_COST)
     posterior = real_cause_probability(study.model, dag, asked)
     return np.where(asked, prior + MODEL_TRUST * (posterior - prior), 1)

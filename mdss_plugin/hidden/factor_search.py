@@ -79,7 +79,7 @@ def _fit_with_graph(problem: Problem, sketch: SketchScore, count: int) -> tuple[
     for _ in range(MOST_ROUNDS):
         dag = _search(replace(problem, score=_given(best, sketch)))
         factors = best.fitted(covariance, dag[np.ix_(variable_of, variable_of)] | within_variables, rows)
-        score = rows * factors.likelihood(covariance) - sketch.prices.T[dag].sum() - loadings_cost
+        score = rows * factors.likelihood(covariance) - sketch.edge_costs.T[dag].sum() - loadings_cost
         if score < best_score + LEAST_ROUND_GAIN:
             break
         best_score = score

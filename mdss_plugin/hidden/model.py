@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..data.dataset import Dataset
 from ..data.samples import imputations
 from ..graphs import Family, Parents, causal_order, families_of, graph_of, parents_of
 from ..regression import solve_normal_equations
+from ..scores.fits import fit_families, fit_family
 from ..scores.gaussian.splines import fit_basis, fit_contrasts
 from ..scores.local import LocalScore
 from ..scores.mechanism import Change, Mechanism
@@ -22,6 +24,8 @@ from ..scores.wrapper import Wrapper
 @dataclass(frozen=True, eq=False)
 class HiddenModel(Wrapper):
     """`inner` is over the variables, then the factors, and then, after `with_residuals`, their residuals."""
+
+    handles_gaps = True  # as `inner` does
 
     loadings: np.ndarray  # (variables, factors)
     sketch: LocalScore  # given the factors
@@ -57,6 +61,7 @@ class HiddenModel(Wrapper):
         return self.confounded | (self.residual_graph.astype(np.float32) @ self.confounded > 0)
 
     def given(self, child: int) -> Parents:
+        """The columns of `with_context` that stand for a variable's hidden causes."""
         return self._context[child]
 
     @cached_property
@@ -105,7 +110,7 @@ class HiddenModel(Wrapper):
         """Each family with its hidden causes after its parents."""
         return [(child, self.inner_parents(child, parents)) for child, parents in families]
 
-    def outer_score(self, score: LocalScore, priced: bool = True) -> LocalScore:
+    def outer_score(self, score: LocalScore, with_costs: bool = True) -> LocalScore:
         return _ScoreGivenHidden(score, self)
 
     def inner_graph(self, dag: np.ndarray) -> np.ndarray:
@@ -115,9 +120,9 @@ class HiddenModel(Wrapper):
     def inner_parents(self, child: int, parents: Parents) -> Parents:
         return parents + self._context[child]
 
-    def fit(self, child: int, parents: Parents) -> Mechanism:
+    def _fit_one(self, child: int, parents: Parents) -> Mechanism:
         """`inner`'s mechanism on the parents and the hidden causes, with the latter set apart."""
-        fitted = self.inner.mechanism(child, self.inner_parents(child, parents))
+        fitted = fit_family(self.inner, child, self.inner_parents(child, parents))
         count = len(parents)
         lacks_a_residual = self.intervened[self.confounded[:, child]].any(axis=0)
         return Mechanism(
@@ -128,15 +133,30 @@ class HiddenModel(Wrapper):
             context=dict.fromkeys(self._context[child], "linear"),
         )
 
-    def fit_many(self, families: list[Family]) -> list[Mechanism]:
-        self.inner.fitted(self.extended(families))  # in one batch, into the cache from which `fit` reads
-        return super().fit_many(families)
+    def fit(self, families: list[Family]) -> list[Mechanism]:
+        fit_families(
+            self.inner, self.extended(families)
+        )  # in one batch, into the cache from which `_fit_one` reads
+        return [self._fit_one(*family) for family in families]
 
     def change_in_context(self, variable: int) -> Change:
-        return self.inner.mechanism(variable, ()).change if variable in self.factors else Change()
+        """How a factor differs between domains. A residual never does."""
+        return fit_family(self.inner, variable, ()).change if variable in self.factors else Change()
 
-    def _complete_rows(self, child: int, parents: Parents) -> None:
-        return None  # `inner` sees to it
+
+class Latents(NamedTuple):
+    """The hidden causes of any model's variables."""
+
+    dataset: Dataset  # with their columns
+    parents: list[Parents]  # for each variable, those columns that act on it
+    precedes: np.ndarray  # [i, j]: one that acts on j is made of i
+
+
+def latents_of(model: Model) -> Latents:
+    size = model.dataset.size
+    if isinstance(model, HiddenModel):
+        return Latents(model.with_context, [model.given(child) for child in range(size)], model.precedes)
+    return Latents(model.dataset, [()] * size, np.zeros((size, size), bool))
 
 
 class _ScoreGivenHidden(LocalScore):

@@ -11,15 +11,15 @@ from functools import cache
 
 import numpy as np
 
-from ..constants import DEPARTURE_COST, JITTER, LEANING_COST, SHIFT_RATIOS
+from ..constants import CONFOUNDING_COST, DEPARTURE_COST, JITTER, SHIFT_RATIOS
 from ..data.dataset import Dataset
 from ..data.samples import sample_of, stacked
 from ..graphs import Parents, causal_order, families_of
 from ..groups import group_sums
 from ..options import Options
-from ..regression import least_squares, log_sum_exp
+from ..regression import all_subsets, least_squares, log_sum_exp
 from ..scores.costs import edge_cost
-from ..scores.lines import all_subsets, one_column_each
+from ..scores.lines import one_column_each
 
 #: Neighbours of a variable that may be dropped or confounded. Each multiplies the work; any more are parents.
 MOST_CANDIDATES = 5
@@ -61,7 +61,7 @@ class PairScore:
         self._by_means = by_means
         self._factors = list(range(len(intervened), dataset.size))
         cost = edge_cost(self._rows.sum(), len(intervened), options)
-        self._costs = np.array([0, cost, cost + options.penalty * LEANING_COST])  # by role
+        self._costs = np.array([0, cost, cost + options.penalty * CONFOUNDING_COST])  # by role
         self._by_neighbours: dict[tuple, Choice] = {}
         self._by_terms: dict[tuple, Choice] = {}
 

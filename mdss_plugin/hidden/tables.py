@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ..errors import listed
 from ..graphs import parents_of
 from ..method.pipeline import Finding
 from ..results.tables import table_of
+from ..scores.fits import fit_family
 from ..scores.mechanism import Change
 from .model import HiddenModel
 
@@ -21,7 +21,7 @@ def confounded_pairs(finding: Finding) -> pd.DataFrame:
     if isinstance(model, HiddenModel):
         for x, y in np.argwhere(model.confounded).tolist():
             terms = model.inner_parents(y, parents_of(finding.graph.dag, y))
-            strength = model.inner.mechanism(y, terms).strengths[terms.index(model.residual_of(x))]
+            strength = fit_family(model.inner, y, terms).strengths[terms.index(model.residual_of(x))]
             first, second = model.dataset.names_of(np.array([x, y]))
             rows.append((first, second, strength, model.confounding_probability[x, y]))
     return table_of("confounded", sorted(rows, key=lambda row: row[2], reverse=True))
@@ -49,13 +49,3 @@ def factor_changes(finding: Finding) -> dict[str, Change]:
         return {}
     changes = {model.with_context.column(f).name: model.change_in_context(f) for f in model.factors}
     return {name: change for name, change in changes.items() if change.evidence > 0}
-
-
-def notes_on_factors(changes: dict[str, Change]) -> list[str]:
-    if not changes:
-        return []
-    return [
-        f"An unmeasured cause of several columns, called {listed(changes)}, differs between domains. A "
-        "column that differs only through it is not listed as changing. The table `factors` names the "
-        "columns that it acts on."
-    ]

@@ -9,6 +9,7 @@ import numpy as np
 from ..data.knowledge import Constraints
 from ..graphs import families_of
 from ..progress import progress_bar
+from ..scores.fits import fit_families
 from ..search.parents import BestParents
 from ..search.protocols import Found, OrientationProblem, Orienter, Searcher
 from ..search.repair import conform
@@ -68,7 +69,7 @@ def prune(dag: np.ndarray, study: Study) -> np.ndarray:
     while True:
         families = families_of(pruned)
         edges_before = pruned.sum()
-        for (child, parents), fit in zip(families, study.model.fitted(families), strict=True):
+        for (child, parents), fit in zip(families, fit_families(study.model, families), strict=True):
             weak = (fit.gains < 0) | (fit.strengths < study.options.min_strength)
             weak &= ~study.constraints.required[list(parents), child]
             if weak.any():

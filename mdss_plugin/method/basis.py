@@ -12,6 +12,7 @@ from ..data.samples import sample_of
 from ..graphs import families_of, reversible_edges
 from ..regression import ols_residuals
 from ..scores.criteria.base import reversible_in_augmented_graph
+from ..scores.fits import changing_variables, edges_with_forms, fit_graph
 from ..scores.mechanism import STRAIGHT_FORMS, Mechanism, Shift
 from .study import Study
 
@@ -44,11 +45,11 @@ def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[
     model = study.model
     yield "collider", np.zeros_like(dag)
     yield "knowledge", ~study.constraints.allowed.T
-    fits = model.mechanisms(dag)
+    fits = fit_graph(model, dag)
     invariant = ~reversible_in_augmented_graph(model, dag, study.constraints)
     yield "invariance", invariant | _depart_in_different_domains(fits)
-    yield "curve", dag & ~model.edges_with(dag, STRAIGHT_FORMS) & trusted
-    changes = model.changing(dag)
+    yield "curve", dag & ~edges_with_forms(model, dag, STRAIGHT_FORMS) & trusted
+    changes = changing_variables(model, dag)
     yield "independent change", changes & changes[:, None]
     if trusted.any():
         yield "noise shape", touching(model.cues(dag).shaped(dag)) & trusted
@@ -80,7 +81,7 @@ def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
     dataset = study.dataset
     held_constant = dataset.knocked_out & dataset.continuous[:, None]
     acted_on = (targets_in(dataset, study.options.knowledge) | held_constant).any(axis=1)
-    for child, fit in enumerate(study.model.mechanisms(dag)):
+    for child, fit in enumerate(fit_graph(study.model, dag)):
         shifts = fit.change.shifts
         if fit.changes and 2 * len(shifts) <= len(dataset.counts) and any(map(_is_plain_experiment, shifts)):
             acted_on[child] = True

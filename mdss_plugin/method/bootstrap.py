@@ -18,6 +18,7 @@ from ..data.dataset import Dataset
 from ..data.samples import shuffled, shuffled_within_domains, subset
 from ..options import Options
 from ..progress import progress_bar
+from ..scores.fits import fit_graph
 from ..scores.mechanism import lagged_by_column
 from ..search.protocols import Searcher
 from .pipeline import multiple_domain_score_search
@@ -101,7 +102,7 @@ def _rerun(
     study = Study.of(_resample(dataset, block, np.random.default_rng(seed)), options)
     found = multiple_domain_score_search(study, searcher)
     half = study.dataset
-    fits = found.study.model.mechanisms(found.graph.dag)
+    fits = fit_graph(found.study.model, found.graph.dag)
     changing_columns = [*half.columns[[fit.changes for fit in fits]], *half.domain_level]
     pdag = dataset.searched(half.restored(found.graph.pdag))
     return pdag, np.isin(dataset.columns, changing_columns), list(lagged_by_column(half, fits, options.lags))

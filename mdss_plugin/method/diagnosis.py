@@ -8,11 +8,12 @@ from scipy.special import chdtrc, expit, ndtri
 
 from ..bases import rank_polynomials
 from ..constants import LEAST_TRUST, MODEL_TRUST
-from ..data.counts import piles_up
+from ..data.counts import has_point_mass
 from ..data.dataset import Dataset
 from ..data.samples import sample_of
 from ..graphs import families_of, further_parents
 from ..groups import centred
+from ..hidden.model import latents_of
 from ..regression import log_sum_exp
 from ..scores.mechanism import Noise
 from ..scores.model import Model
@@ -99,7 +100,7 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
     sample = sample_of(model.dataset)
     inflation = sample.dependence.covariance
     cubics = rank_polynomials(sample.values)
-    skeleton, ordered = dag | dag.T, dag | model.precedes
+    skeleton, ordered = dag | dag.T, dag | latents_of(model).precedes
     p_values = np.ones(len(dag))
     all_tests, normal_log_odds = [], 0.0
     for child, parents in families_of(dag):
@@ -140,7 +141,7 @@ def point_masses(dataset: Dataset, dag: np.ndarray | None = None) -> np.ndarray:
     sample = sample_of(dataset)
     examined = dataset.continuous if dag is None else dataset.continuous & (dag | dag.T).any(axis=0)
     for variable in np.flatnonzero(examined).tolist():
-        marked[variable] = piles_up(sample.values[variable, sample.observed([variable])])
+        marked[variable] = has_point_mass(sample.values[variable, sample.observed([variable])])
     return marked
 
 

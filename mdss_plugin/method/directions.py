@@ -8,6 +8,7 @@ from scipy.special import expit
 from ..constants import RESOLUTION, SETTLED
 from ..graphs import is_acyclic
 from ..scores.criteria.base import reversible_in_augmented_graph
+from ..scores.fits import fit_graph
 from .basis import basis_of_arrows, rests_on_a_faint_cue, touching
 from .evidence import Evidence
 from .study import Study
@@ -125,6 +126,6 @@ def unaided_arrows(graph: Oriented, study: Study) -> np.ndarray:
 def computed_edges(dag: np.ndarray, study: Study) -> np.ndarray:
     """Mark the edges with next to no noise. A formula reads as well backwards, and rounding would decide."""
     computed = np.zeros_like(dag)
-    for child, fit in enumerate(study.model.mechanisms(dag)):
+    for child, fit in enumerate(fit_graph(study.model, dag)):
         computed[dag[:, child], child] = fit.strengths > COMPUTED_STRENGTH
     return computed

@@ -9,8 +9,10 @@ from scipy.special import expit
 from ..constants import EXACT_ORDER_VARIABLES, SETTLED
 from ..data.knowledge import Constraints, targets_in
 from ..graphs import sharing_a_child
+from ..hidden.model import latents_of
 from ..options import NO_SEARCH
 from ..scores.discrete.rarity import display_costs
+from ..scores.fits import changing_variables
 from ..scores.lines import LineScore
 from .basis import basis_of_arrows, experimental_pairs
 from .diagnosis import Diagnosis
@@ -45,7 +47,7 @@ def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
         nothing = np.zeros(dag.shape)
         return Evidence(nothing, nothing, diagnosis, nothing, np.zeros((len(dag), len(TRAITS))), nothing)
     averages = _OrderAverages(dag, study)
-    traits = traits_of(study.dataset, study.model.changing(dag))
+    traits = traits_of(study.dataset, changing_variables(study.model, dag))
     evidence = _mixed(averages, traits, diagnosis, study.constraints)
     if not (dag & ~study.constraints.allowed.T).any():
         return evidence
@@ -61,7 +63,8 @@ class _OrderAverages:
         self.dag, self.study = dag, study
         dataset = study.dataset
         targets = targets_in(dataset, study.options.knowledge)
-        self._lines = LineScore(dataset if dataset.with_context else study.model.with_context, targets)
+        self.latents = latents_of(study.model)
+        self._lines = LineScore(self.latents.dataset, targets)
         self._correlations = self._lines.partial_correlations
         # Turning an edge may join any two members of a family.
         self._moral_graph = dag | dag.T | sharing_a_child(dag)
@@ -85,16 +88,16 @@ class _OrderAverages:
         self, tabulate: Tabulate, candidates: np.ndarray, most: np.ndarray | int, constraints: Constraints
     ) -> np.ndarray:
         """Sum over the subsets of each variable's `most` closest `candidates`: its neighbours come first."""
-        dag, precedes, options = self.dag, self.study.model.precedes, self.study.options
+        dag, precedes, options = self.dag, self.latents.precedes, self.study.options
         closeness = self._correlations + self._moral_graph + (dag | dag.T)
         score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
         score = replace(score, linear=score.linear + CERTAIN * precedes)
         return precedence(score, dag | precedes, options.seed, options.progress)
 
     def _tables_of_lines(self, requests: list[Request]) -> list[np.ndarray]:
-        given = self.study.model.given
+        given = self.latents.parents
         return self._lines.tables(
-            [(child, kept + given(child), further) for child, kept, further in requests]
+            [(child, kept + given[child], further) for child, kept, further in requests]
         )
 
     def _tables_of_likelihood(self, requests: list[Request]) -> list[np.ndarray]:
@@ -134,7 +137,7 @@ def _mixed(
 
     model_decides = tied & (diagnosis.trust >= 0.5)
     model_decides |= experimental_pairs(dag, study) & (np.maximum(probability, probability.T) >= SETTLED)
-    model_decides |= study.model.precedes | study.model.precedes.T
+    model_decides |= averages.latents.precedes | averages.latents.precedes.T
     if study.options.search == NO_SEARCH:  # a given graph fails the check through its own wrong arrows
         model_decides |= study.constraints.allowed ^ study.constraints.allowed.T
     share = np.where(model_decides, 1.0, diagnosis.trust)

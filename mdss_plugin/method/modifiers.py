@@ -14,6 +14,7 @@ from ..data.samples import sample_of
 from ..graphs import Parents, is_acyclic, parents_of
 from ..regression import solve_normal_equations
 from ..scores.costs import edge_cost, least_gain, strengths_of
+from ..scores.fits import fit_family
 from .directions import Oriented
 from .study import Study
 
@@ -138,7 +139,7 @@ def _strongest_turned(graph: Oriented, joined: Oriented, study: Study) -> float:
     strongest = 0.0
     for cause, child in np.argwhere(graph.dag & ~graph.open & ~joined.dag).tolist():
         parents = parents_of(graph.dag, child)
-        strongest = max(strongest, study.model.mechanism(child, parents).strengths[parents.index(cause)])
+        strongest = max(strongest, fit_family(study.model, child, parents).strengths[parents.index(cause)])
     return strongest
 
 

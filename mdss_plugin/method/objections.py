@@ -9,6 +9,7 @@ from ..graphs import ancestors_in, parents_of, with_parent
 from ..options import NO_SEARCH
 from ..scores.costs import edge_cost
 from ..scores.discrete.rarity import display_costs
+from ..scores.fits import fit_family, fit_graph
 from ..search.parents import BestParents
 from .directions import Oriented, unaided_arrows
 from .study import Study
@@ -29,7 +30,7 @@ def objections_to(graph: Oriented, study: Study) -> list[Objection]:
         return []
     dag = graph.dag
     strengths, gains = np.zeros((2, *dag.shape))
-    for child, fit in enumerate(study.model.mechanisms(dag)):
+    for child, fit in enumerate(fit_graph(study.model, dag)):
         strengths[dag[:, child], child] = fit.strengths
         gains[dag[:, child], child] = fit.gains
     idle = -(gains + display_costs(study.dataset, study.options)) * dag
@@ -70,8 +71,8 @@ def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarra
     strengths, evidence = np.zeros((2, *dag.shape))
     for added, child in np.argwhere(larger & ~dag).tolist():
         one_more, all_parents = with_parent(parents_of(dag, child), added), parents_of(larger, child)
-        alone = study.model.mechanism(child, one_more)
-        together = study.model.mechanism(child, all_parents)
+        alone = fit_family(study.model, child, one_more)
+        together = fit_family(study.model, child, all_parents)
         gain = min(alone.gains[one_more.index(added)], together.gains[all_parents.index(added)])
         strengths[added, child] = alone.strengths[one_more.index(added)]
         evidence[added, child] = gain - surcharge

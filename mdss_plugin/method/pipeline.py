@@ -10,7 +10,6 @@ import numpy as np
 from ..constants import LEAST_TRUST
 from ..hidden.confounding import real_causes, with_pairs
 from ..hidden.factor_search import with_factors
-from ..scores import MODELS
 from ..scores.criteria.likelihood import Likelihood
 from ..search.protocols import Orienter, Searcher, orienter_for
 from .algorithm import orient_and_prune, prune, search_augmented_graph
@@ -19,6 +18,7 @@ from .diagnosis import Diagnosis, diagnose, point_masses, too_many_fail
 from .directions import Oriented, equivalence_class, preference, settle
 from .evidence import weigh
 from .modifiers import Modifier, with_modifiers
+from .registry import MODELS
 from .reordering import reordered_by_shape
 from .study import Study
 
@@ -46,7 +46,7 @@ def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
     orienter = orienter_for(searcher)
     study, dag, diagnosis = _oriented_and_checked(found.dag, study, orienter)
     evidence = weigh(dag, study, diagnosis)
-    likeliest = partial(study.criterion.following, preference(dag, evidence), study.model)
+    likeliest = partial(study.criterion.by_preference, preference(dag, evidence), study.model)
     dag = orient_and_prune(dag, likeliest, study, orienter)
     graph = settle(dag, evidence, study, real_causes(dag, study))
     if study.options.hidden or not MODELS[study.options.model].may_curve:

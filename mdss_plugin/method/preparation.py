@@ -12,10 +12,10 @@ from ..data.knowledge import Knowledge, by_name, check_lagged, from_matrices, id
 from ..data.tables import assemble, key_columns, name_of
 from ..errors import InputError, require_choice, warn
 from ..options import NO_SEARCH, Options
-from ..scores import MODELS
 from ..scores.criteria import CRITERIA
 from ..scores.criteria.likelihood import Likelihood
 from ..summaries.entrance import check_frame, check_summary, columns_to_sample_by, refuse_options, summary_in
+from .registry import MODELS
 
 
 def prepare(

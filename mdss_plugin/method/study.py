@@ -3,19 +3,14 @@
 from dataclasses import dataclass, replace
 
 from ..data.dataset import Dataset
-from ..data.knowledge import (
-    Constraints,
-    Knowledge,
-    constraints_on,
-)
+from ..data.knowledge import Constraints, Knowledge, constraints_on
 from ..options import NO_SEARCH, Options
-from ..scores import build_model
 from ..scores.criteria import CRITERIA
 from ..scores.criteria.base import Criterion
 from ..scores.local import LocalScore
 from ..scores.model import Model
 from ..search.protocols import Problem
-from ..summaries.model import model_of_summary
+from .registry import build_model
 
 
 @dataclass(frozen=True)
@@ -31,8 +26,7 @@ class Study:
         constraints = constraints_on(dataset, options.knowledge or Knowledge(), options.max_parents)
         if options.search == NO_SEARCH:
             constraints = replace(constraints, allowed=constraints.required)
-        build = model_of_summary if dataset.only_moments else build_model
-        return cls(build(dataset, options), CRITERIA[options.direction], constraints)
+        return cls(build_model(dataset, options), CRITERIA[options.direction], constraints)
 
     @property
     def dataset(self) -> Dataset:

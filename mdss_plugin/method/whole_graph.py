@@ -12,6 +12,7 @@ from ..graphs import cyclicity, is_acyclic
 from ..options import Options
 from ..scores.criteria.covariance import CovarianceScore
 from ..scores.criteria.hsic import HsicScore
+from ..scores.fits import changing_variables
 from ..scores.gaussian.moments import Moments
 from ..scores.kernel.features import KernelFeatures
 from ..scores.model import Model
@@ -93,7 +94,7 @@ def _prepare(
     model = Study.of(dataset, options).model
     edges = dataset.searched(as_graph(graph, dataset.names, "graph"))
     if changing is None:
-        return model, edges, model.changing(edges)
+        return model, edges, changing_variables(model, edges)
     names = [str(name) for name in changing]
     refuse_unknown(names, dataset.names, "changing")
     return model, edges, np.array([dataset.names[column] in names for column in dataset.columns], bool)

@@ -15,11 +15,13 @@ from ..data.checks import Checked
 from ..data.dataset import Dataset
 from ..data.knowledge import Knowledge
 from ..data.rows import Rows, kept_rows
-from ..hidden.tables import confounded_pairs, factor_changes, loadings, notes_on_factors
+from ..hidden.notes import notes_on_factors
+from ..hidden.tables import confounded_pairs, factor_changes, loadings
 from ..method.bootstrap import Frequencies
 from ..method.notes import notes_on_arrows, notes_on_modifiers
 from ..method.objections import objections_to
 from ..method.pipeline import Finding
+from ..scores.fits import fit_graph
 from ..scores.mechanism import KINDS, Change, Mechanism, lagged_by_column
 from ..summaries.fitted import fit_summary_tables
 from ..time.periods import dated, periods_of
@@ -39,7 +41,7 @@ def build_result(
     dataset = checked.dataset
     model = finding.study.model
     graph = finding.graph
-    mechanisms = model.mechanisms(graph.dag)
+    mechanisms = fit_graph(model, graph.dag)
     periods = periods_of(checked)
     times = periods["domain"].tolist()[len(dataset.labels) :]  # of a panel; they follow the domains
     fitted = fit_summary_tables(finding, checked.summary) if checked.summary else fit_tables(finding, times)

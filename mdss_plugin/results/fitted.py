@@ -14,6 +14,7 @@ from ..answers.structural.model import StructuralModel
 from ..answers.structural.weights import MarginalEffects
 from ..data.columns import Column
 from ..method.pipeline import Finding
+from ..scores.fits import fit_graph
 from ..scores.mechanism import Mechanism
 from .tables import COLUMNS, table_of
 
@@ -30,7 +31,7 @@ class Fitted:
 def fit_tables(finding: Finding, times: list[str]) -> Fitted:
     """Each table lists the variables in the user's order. `times` are the labels of a panel's times."""
     dataset = finding.study.dataset
-    searched = finding.study.model.mechanisms(finding.graph.dag)
+    searched = fit_graph(finding.study.model, finding.graph.dag)
     mechanisms = []
     weights, curves, estimates = {}, {}, {}  # by the user's position of the child
     absent = []

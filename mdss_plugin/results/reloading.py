@@ -11,8 +11,8 @@ from ..data.outliers import without_codes
 from ..data.rows import Rows, kept_rows
 from ..data.tables import Table, as_frame, assemble, is_one_table, is_partitioned, key_columns
 from ..errors import InputError, listed
+from ..method.registry import MODELS
 from ..options import Options
-from ..scores import MODELS
 from ..summaries.entrance import summary_in
 from ..summaries.partitions import sampled_rows
 from ..summaries.reporting import is_of_summaries

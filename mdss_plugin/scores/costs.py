@@ -78,7 +78,7 @@ def free_intercepts_cost(rows: float, domains: int) -> float:
     return rows / 2 * math.log1p(between_df * critical / within_df)
 
 
-def mean_price(penalty: float) -> float:
+def random_intercepts_cost(penalty: float) -> float:
     """The cost of random intercepts. It is negative, so `penalty` adds what it adds to a change's cost."""
     return RANDOM_INTERCEPTS_COST + (penalty - 1) * CHANGE_COST
 

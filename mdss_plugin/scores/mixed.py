@@ -13,6 +13,7 @@ from .costs import weight_cost
 from .discrete.fitting import discrete_change, fit_discrete
 from .discrete.noise import discrete_noise
 from .discrete.score import DiscreteScore
+from .fits import fit_families
 from .gaussian.scores import RegressionScore
 from .local import LocalScore
 from .mechanism import Change, Mechanism, Noise
@@ -94,19 +95,16 @@ class MixedModel(Wrapper):
         tables_only = frozenset(children if len(children) > FEW_DISCRETE else ())
         return cls(numeric.dataset, numeric.options, numeric, scores, tables_only)
 
-    def fit(self, child: int, parents: Parents) -> Mechanism:
-        if self.dataset.continuous[child]:
-            return self.inner.fit(child, parents)
-        return fit_discrete(self.discrete.full, child, parents, self.reference)
-
-    def fit_many(self, families: list[Family]) -> list[Mechanism]:
+    def fit(self, families: list[Family]) -> list[Mechanism]:
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
-        fits = dict(zip(numeric, self.inner.fit_many(numeric), strict=True))
-        return [fits.get(family) or self.fit(*family) for family in families]
+        fits = dict(zip(numeric, self.inner.fit(numeric), strict=True))
+        score = self.discrete.full
+        return [fits.get(family) or fit_discrete(score, *family, self.reference) for family in families]
 
     def changes(self, families: list[Family]) -> list[Change]:
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
-        found = dict(zip(numeric, self.inner.changes(numeric), strict=True))
+        changes = self.inner.changes(numeric) or [fit.change for fit in fit_families(self.inner, numeric)]
+        found = dict(zip(numeric, changes, strict=True))
         score = self.discrete.full
         return [found.get(family) or discrete_change(score, *family, self.reference) for family in families]
 
@@ -127,9 +125,9 @@ class MixedModel(Wrapper):
             return discrete_noise(self.discrete.full, child, parents)
         return super().noise(child, parents)
 
-    def outer_score(self, score: LocalScore, priced: bool = True) -> LocalScore:
+    def outer_score(self, score: LocalScore, with_costs: bool = True) -> LocalScore:
         """`score`, with a discrete score for each discrete child."""
-        if not priced:
+        if not with_costs:
             return score
         continuous = self.dataset.continuous
         scores = [score if continuous[child] else self._discrete_score(child) for child in range(score.size)]

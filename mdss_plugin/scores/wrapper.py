@@ -19,8 +19,8 @@ class Wrapper(Model):
     inner: Model
 
     @abstractmethod
-    def outer_score(self, score: LocalScore, priced: bool = True) -> LocalScore:
-        """Without `priced`, `score` is a part that charges nothing for a parent."""
+    def outer_score(self, score: LocalScore, with_costs: bool = True) -> LocalScore:
+        """Without `with_costs`, `score` is a part that charges nothing for a parent."""
 
     def inner_graph(self, dag: np.ndarray) -> np.ndarray:
         return dag
@@ -47,7 +47,10 @@ class Wrapper(Model):
     def cues(self, dag: np.ndarray) -> Cues:
         if not (cues := self.inner.cues(self.inner_graph(dag))).shape:
             return Cues(self.likelihood)
-        shape, score = self.outer_score(cues.shape, priced=False), cues.score and self.outer_score(cues.score)
+        shape, score = (
+            self.outer_score(cues.shape, with_costs=False),
+            cues.score and self.outer_score(cues.score),
+        )
         return Cues(self.outer_score(cues.likelihood), shape, score)
 
     def noise(self, child: int, parents: Parents) -> Noise | None:

@@ -70,13 +70,13 @@ def discriminant_change(
     """
     terms, regressions = _working_regressions(moments, child, parents)
     batch = len(terms.children)
-    verdicts = verdicts_on(regressions, np.ones(batch, bool), penalty, np.zeros(batch, bool))
+    verdicts = verdicts_on(regressions, penalty, np.zeros(batch, bool))
     clearest = max(verdicts, key=lambda verdict: verdict.change.evidence)
     evidence = clearest.change.evidence - math.log(batch)
     if evidence <= 0:
         return Change(evidence, ("mean",))
 
-    regression = regressions.take([clearest.row])
+    regression = regressions.take([clearest.member])
     baseline = reference if reference is not None and regression.active[0, reference] else None
     departures = fit_departures(regression, penalty * DEPARTURE_COST, False, baseline)
     # From log odds to the sds of one row's working response, which is the scale of the sizes from rows.

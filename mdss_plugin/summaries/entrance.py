@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.checks import Checked, check_data
-from ..data.counts import piles_up
+from ..data.counts import has_point_mass
 from ..data.dataset import Dataset
 from ..data.levels import as_text
 from ..data.notes import on_copies, on_dataset
@@ -175,7 +175,7 @@ def _is_continuous(dataset: Dataset) -> bool:
         return False
     if any(column.power != 1 for column in dataset.described):
         return False
-    return all(len(np.unique(row)) >= CONTINUOUS_VALUES and not piles_up(row) for row in dataset.values)
+    return all(len(np.unique(row)) >= CONTINUOUS_VALUES and not has_point_mass(row) for row in dataset.values)
 
 
 def _with_moments_of(summary: Summary, sample: Dataset) -> Dataset:

@@ -7,13 +7,12 @@ from scipy.special import fdtrc
 
 from ..constants import JITTER
 from ..data.knowledge import targets_in
-from ..graphs import Family
-from ..scores.gaussian.fitting import EQUAL_NOISE_CHANCE, _detailed, _strengths
+from ..scores.gaussian.fitting import EQUAL_NOISE_CHANCE
 from ..scores.gaussian.model import LinearModel
 from ..scores.gaussian.moments import Moments
 from ..scores.gaussian.regressions import Regressions
+from ..scores.gaussian.terms import Terms
 from ..scores.gaussian.verdicts import Verdict, verdicts_on
-from ..scores.mechanism import Mechanism
 from ..scores.model import Cues
 
 
@@ -35,37 +34,18 @@ class MomentsModel(LinearModel):
     def cues(self, dag: np.ndarray) -> Cues:
         return Cues(self.likelihood)
 
-    def fit_many(self, families: list[Family]) -> list[Mechanism]:
-        """Each family's change between domains, and each parent's partial correlation and gain in score."""
-        score = self.likelihood
-        gains = self.score.gains_of(families)
-        mechanisms = {}
-        for positions, terms in score.terms_in_batches(families):
-            regressions = terms.regressions(self.moments)
-            has_parents = np.array([bool(families[position][1]) for position in positions])
-            verdicts = _verdicts(regressions, has_parents, score.penalty)
-            uncut = ~np.array([verdict.cut for verdict in verdicts])
-            strengths = _strengths(regressions.only(uncut), terms, score.penalty)
-            for place, position in enumerate(positions.tolist()):
-                parents = families[position][1]
-                forms = tuple("levels" if self.moments.level_counts[p] else "linear" for p in parents)
-                change = _detailed(verdicts[place], score, families[position], self.reference)
-                own_strengths = strengths[: len(parents), place]
-                mechanisms[position] = Mechanism(forms, own_strengths, gains[position], change)
-        return [mechanisms[position] for position in range(len(families))]
+    @staticmethod
+    def judge(moments: Moments, terms: Terms, penalty: float) -> tuple[Regressions, list[Verdict]]:
+        """The regressions on a batch of `terms`, and whether each changes.
 
-
-def _verdicts(regressions: Regressions, has_parents: np.ndarray, penalty: float) -> list[Verdict]:
-    """Whether each of a batch of regressions changes. `has_parents` is (batch,).
-
-    As for rows, a change must stand with equal noise variances too, unless a test finds them unequal.
-    """
-    noise_differs = p_value_of_equal_noise(regressions) < EQUAL_NOISE_CHANCE
-    free = verdicts_on(regressions, has_parents, penalty, np.ones_like(has_parents))
-    tested = verdicts_on(regressions, has_parents, penalty, noise_differs)
-    return [
-        second if first.change.evidence > 0 else first for first, second in zip(free, tested, strict=True)
-    ]
+        As for rows, a change must stand with equal noise variances too, unless a test finds them unequal.
+        """
+        regressions = terms.regressions(moments)
+        noise_differs = p_value_of_equal_noise(regressions) < EQUAL_NOISE_CHANCE
+        free = verdicts_on(regressions, penalty, np.ones_like(noise_differs))
+        tested = verdicts_on(regressions, penalty, noise_differs)
+        pairs = zip(free, tested, strict=True)
+        return regressions, [second if first.change.evidence > 0 else first for first, second in pairs]
 
 
 def p_value_of_equal_noise(regressions: Regressions) -> np.ndarray:

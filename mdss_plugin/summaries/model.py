@@ -39,21 +39,19 @@ class ConditionalGaussianModel(Wrapper):
         """For families whose members are all discrete."""
         return DiscreteScore(cast(RegressionScore, self.inner.likelihood))
 
-    def outer_score(self, score: LocalScore, priced: bool = True) -> LocalScore:
+    def outer_score(self, score: LocalScore, with_costs: bool = True) -> LocalScore:
         counts = self._counts
         if self.jointly_shifted:
             counts = DiscreteScore(cast(RegressionScore, self.inner.likelihood), shifts_everywhere=True)
         discrete = ConditionalGaussianScore(counts, score)
         return ByChild([discrete if flag else score for flag in self.dataset.discrete], score)
 
-    def fit_many(self, families: list[Family]) -> list[Mechanism]:
+    def fit(self, families: list[Family]) -> list[Mechanism]:
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
-        fits = dict(zip(numeric, self.inner.fit_many(numeric), strict=True))
-        return [fits.get(family) or self.fit(*family) for family in families]
+        fits = dict(zip(numeric, self.inner.fit(numeric), strict=True))
+        return [fits.get(family) or self._fit_discrete(*family) for family in families]
 
-    def fit(self, child: int, parents: Parents) -> Mechanism:
-        if self.dataset.continuous[child]:
-            return self.inner.fit(child, parents)
+    def _fit_discrete(self, child: int, parents: Parents) -> Mechanism:
         if self.dataset.discrete[list(parents)].all():
             return fit_discrete(self._counts, child, parents, self.reference)
         return self._fit_discriminant(child, parents)

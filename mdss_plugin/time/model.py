@@ -10,12 +10,13 @@ from ..data.context import without_context
 from ..data.dataset import Dataset
 from ..data.knowledge import Knowledge, ruled_out
 from ..graphs import Family, Parents, families_of
+from ..scores.fits import fit_families, fit_family, fit_graph
 from ..scores.local import LocalScore
 from ..scores.mechanism import Mechanism
 from ..scores.model import Model
 from ..scores.wrapper import Wrapper
 from . import notes
-from .fitting import change_between_times, change_by_trend_or_cycle, combined
+from .changes import change_between_times, change_by_trend_or_cycle, combined
 from .lagged import lagged_causes
 from .measurement import lags_do_harm, proxy_log_odds, without_lags
 from .score import ContextFamilies, ScoreInContext
@@ -25,6 +26,8 @@ from .selection import Selection
 @dataclass(frozen=True, eq=False)
 class TemporalModel(Wrapper):
     """`inner` is over the present variables and the context."""
+
+    handles_gaps = True  # as `inner` does
 
     selection: Selection
     #: The model with the lags, where measurement noise made this one drop them. It still tells the proxies.
@@ -38,8 +41,8 @@ class TemporalModel(Wrapper):
     def _families(self) -> ContextFamilies:
         return ContextFamilies(self.inner, self.selection)
 
-    def outer_score(self, score: LocalScore, priced: bool = True) -> LocalScore:
-        return ScoreInContext(score, self._families, priced)
+    def outer_score(self, score: LocalScore, with_costs: bool = True) -> LocalScore:
+        return ScoreInContext(score, self._families, with_costs)
 
     def inner_graph(self, dag: np.ndarray) -> np.ndarray:
         return self._families.graph(dag)
@@ -48,7 +51,7 @@ class TemporalModel(Wrapper):
         [(_, terms)] = self._families.extended([(child, parents)])
         return terms
 
-    def fit(self, child: int, parents: Parents) -> Mechanism:
+    def _fit_one(self, child: int, parents: Parents) -> Mechanism:
         """`inner`'s mechanism on the parents and their context, with the context's terms set apart.
 
         Where the user gave times, a cycle, a trend or an effect of the time is a change too.
@@ -56,7 +59,7 @@ class TemporalModel(Wrapper):
         selection = self.selection
         count = len(parents)
         terms = self.inner_parents(child, parents)
-        fitted = self.inner.mechanism(child, terms)
+        fitted = fit_family(self.inner, child, terms)
         change = fitted.change
         if change.kinds == ("mean",):  # a random walk's level differs between any two stretches
             change = replace(change, evidence=change.evidence - selection.persistence_cost(child, child))
@@ -88,11 +91,11 @@ class TemporalModel(Wrapper):
             gains = np.minimum(gains, CHANGE_COST - proxy_log_odds(self.with_lags.selection, child, terms))
         return gains - [self.selection.persistence_cost(parent, child) for parent in parents]
 
-    def fit_many(self, families: list[Family]) -> list[Mechanism]:
-        # These two fill the caches in batches, from which `fit` then reads.
-        self.inner.fitted(self._families.extended(families))
+    def fit(self, families: list[Family]) -> list[Mechanism]:
+        # These two fill the caches in batches, from which `_fit_one` then reads.
+        fit_families(self.inner, self._families.extended(families))
         self.score.gains_of(families)
-        return super().fit_many(families)
+        return [self._fit_one(*family) for family in families]
 
     def refined(self, dag: np.ndarray) -> Model:
         """Drop the lags where measurement noise makes them harmful, unless the user has asked for lags."""
@@ -122,7 +125,7 @@ class TemporalModel(Wrapper):
         dataset = self.dataset
         forbidden = dataset.searched(ruled_out(self.options.knowledge or Knowledge(), dataset.names))
         unlisted, against_knowledge = [], []
-        for child, mechanism in enumerate(self.mechanisms(dag)):
+        for child, mechanism in enumerate(fit_graph(self, dag)):
             for lagged in mechanism.lagged:
                 if lagged.cause == child:
                     continue
@@ -150,6 +153,3 @@ class TemporalModel(Wrapper):
             and self.inner.score.gains(child, terms)[terms.index(trend)]
             > self.selection.persistence_cost(child, child)
         ]
-
-    def _complete_rows(self, child: int, parents: Parents) -> None:
-        return None  # `inner` sees to it

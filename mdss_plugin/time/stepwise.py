@@ -6,7 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ..constants import FEW_VARIABLES, JITTER, TINY
+from ..constants import JITTER, TINY
+from ..scores.costs import multiplicity_cost, weight_cost
 
 #: Terms that forward selection may add to one regression. More would be a dense graph, at a cubic cost.
 MOST_ADDED_TERMS = 12
@@ -22,9 +23,7 @@ class Gram(Protocol):
 
 def past_term_cost(rows: float, groups: int, terms: int) -> float:
     """The cost in nats of one lagged term: BIC's, raised for the number of `terms` tried and for centring."""
-    bic = math.log(max(rows, 2)) / 2
-    multiplicity = 2 * math.log(max(terms / FEW_VARIABLES, 1))
-    return bic + multiplicity + centring_cost(rows, groups)
+    return weight_cost(rows) + multiplicity_cost(terms) + centring_cost(rows, groups)
 
 
 def centring_cost(rows: float, groups: int) -> float:

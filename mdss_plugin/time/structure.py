@@ -7,7 +7,7 @@ import numpy as np
 
 from ..constants import JITTER, TINY
 from ..data.columns import Column
-from ..data.counts import piles_up
+from ..data.counts import has_point_mass
 from ..data.inflation import VarianceInflation, serial_inflation
 from ..groups import blocks_of, centred
 from .breaks import break_cost, find_breaks
@@ -44,7 +44,7 @@ class Series:
         return cls(
             values=_standardised(_interpolated(values), timeline.units, varies),
             seen=~np.isnan(values) & varies,
-            point_mass=np.array([piles_up(row) for row in values]),
+            point_mass=np.array([has_point_mass(row) for row in values]),
             sources=sources,
             timeline=timeline,
             periods=timeline.units,

@@ -8,7 +8,7 @@ from support import ROOT
 
 from mdss_plugin import plugins
 from mdss_plugin.cli.main import main
-from mdss_plugin.scores import MODELS
+from mdss_plugin.method.registry import MODELS
 from mdss_plugin.scores.criteria import CRITERIA
 
 SCRIPT = """

@@ -13,6 +13,7 @@ from mdss_plugin.scores.discrete.glm import Glm, optimum
 from mdss_plugin.scores.discrete.logit import BinaryLogit
 from mdss_plugin.scores.discrete.regressions import GlmDescription, varying_weights_gain
 from mdss_plugin.scores.discrete.tables import ProbabilityTable
+from mdss_plugin.scores.fits import fit_family
 
 ROWS = 1200
 SITES = np.arange(ROWS) % 6
@@ -54,7 +55,7 @@ def test_merging_equal_rows_changes_no_score_and_no_residual(child, monkeypatch)
         study = study_of_every_kind()
         model, members = study.model, family(study, child, "x", "g")
         cells = len(model.discrete.full.descriptions(*members)[0].glm.cells.rows)
-        return cells, model.score(*members), model.fit(*members), model.noise(*members)
+        return cells, model.score(*members), fit_family(model, *members), model.noise(*members)
 
     cells, score, mechanism, noise = answers()
     monkeypatch.setattr(Levels, "cells", one_cell_for_each_row)
@@ -85,7 +86,7 @@ def test_the_score_the_mechanism_and_the_residuals_share_their_fits(child, expan
     study = study_of_every_kind()
     members = family(study, child, "x", "g")
     study.model.score(*members)
-    assert study.model.fit(*members).change.shifts
+    assert fit_family(study.model, *members).change.shifts
     study.model.changes([members])
     study.model.noise(*members)
     assert len(set(expansions)) == len(expansions)
@@ -105,7 +106,7 @@ def test_a_hump_in_the_log_odds_is_an_edge():
     rng = np.random.default_rng(0)
     x = rng.normal(size=ROWS)
     study = study_of(pd.DataFrame({"x": x, "y": coin(rng, 1 - x**2)}), SITES)
-    mechanism = study.model.fit(*family(study, "y", "x"))
+    mechanism = fit_family(study.model, *family(study, "y", "x"))
     assert mechanism.forms == ("additive",)
     assert mechanism.gains[0] > 50
 
@@ -114,7 +115,7 @@ def test_a_weight_that_differs_between_domains_is_a_change():
     rng = np.random.default_rng(0)
     x = rng.normal(size=ROWS)
     study = study_of(pd.DataFrame({"x": x, "y": coin(rng, (0.8 + 2 * (SITES % 2)) * x)}), SITES)
-    change = study.model.fit(*family(study, "y", "x")).change
+    change = fit_family(study.model, *family(study, "y", "x")).change
     assert change.evidence > 0
     assert "weights" in change.kinds
 

@@ -7,6 +7,7 @@ from scipy import stats
 from support import family, study_of
 
 import mdss_plugin as mdss
+from mdss_plugin.scores.fits import fit_family
 from mdss_plugin.scores.lines import LineScore
 
 DOMAINS = np.repeat(np.arange(5), 100)
@@ -25,7 +26,7 @@ def model_of(x, y, domains=DOMAINS):
 
 def departing(x, y):
     model, edge = model_of(x, y)
-    return [shift.domain for shift in model.mechanism(*edge).change.shifts]
+    return [shift.domain for shift in fit_family(model, *edge).change.shifts]
 
 
 def test_the_domain_with_the_least_noise_may_be_the_one_that_departs():
@@ -57,7 +58,7 @@ def test_a_variance_that_follows_a_shifting_parent_is_no_change():
     x, noise = draws(0, 2000)
     x += domains - 2
     model, edge = model_of(x, x + np.exp(0.6 * np.tanh(x / x.std())) * noise, domains)
-    assert not model.mechanism(*edge).changes
+    assert not fit_family(model, *edge).changes
 
 
 def test_the_shape_score_has_most_of_the_negentropy_of_bounded_noise():

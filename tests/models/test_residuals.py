@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 from support import family, study_of
 
+from mdss_plugin.scores.fits import fit_family
 from mdss_plugin.scores.gaussian.noise_shape import sharp_negentropy, smooth_negentropy
 from mdss_plugin.scores.gaussian.residuals import Residuals
 
@@ -58,4 +59,4 @@ def test_a_spread_that_follows_the_parent_is_found_and_taken_out():
 def test_heavy_tails_alone_are_no_change_of_noise(seed):
     column = np.random.default_rng(seed).standard_t(3, 1800)
     assert stats.bartlett(*column.reshape(6, -1)).pvalue < 0.05
-    assert not study_of(column[:, None], DOMAINS, model="linear").model.mechanism(0, ()).changes
+    assert not fit_family(study_of(column[:, None], DOMAINS, model="linear").model, 0, ()).changes

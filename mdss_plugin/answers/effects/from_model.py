@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...constants import INTERVAL_Z
-from ..structural.alternative_orders import rival_effects
+from ..structural.alternative_orders import changes_in_effect
 from ..structural.contrast import Intervention, difference, undetermined
 from ..structural.model import StructuralModel
 from . import notes
@@ -43,7 +43,9 @@ def modelled(
     linear = LinearEffects(sample, question, [*adjustment.fixed, *context], adjustment.optional, rows)
     regression = linear.given(adjustment.chosen)
     if question.lag:
-        others = [best._replace(value=value + change) for change in rival_effects(model, intervention, firm)]
+        others = [
+            best._replace(value=value + change) for change in changes_in_effect(model, intervention, firm)
+        ]
     else:
         # Along a path, only the difference from the best graph is taken from the regressions.
         shift = value - regression.value if path else 0.0
@@ -95,7 +97,7 @@ def _simulated(
     """
     simulation = intervention.simulation(model, *(model.places[name] for name in names))
     drawn = simulation.run()
-    groups = codes_of(np.broadcast_to(simulation.laws[intervention.outcome].places[0], simulation.rows))
+    groups = codes_of(np.broadcast_to(simulation.equations[intervention.outcome].places[0], simulation.rows))
     sample = Sample({}, {}, groups, np.ones(len(groups)))
     context: list[Key] = []
     for place, draws in drawn.items():

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...constants import LEVEL_NUDGE, PILE_STEP
+from ...constants import LEVEL_NUDGE, POINT_MASS_STEP
 from ...data.columns import Column
-from ...data.counts import piles_up
+from ...data.counts import has_point_mass
 from . import notes
 from .design import Design
 from .inference import Contrast, Statistic, UndeterminedError
@@ -41,7 +41,7 @@ def step_of(question: Question, sample: Sample) -> Step:
         return Step(low, low + 1)
     searched = column.transformed(values)
     # No row shows the slope at a point mass, only the rise from there to other values, so the step is long.
-    half_step = (PILE_STEP if piles_up(values) else LEVEL_NUDGE) * sample.within(searched).std()
+    half_step = (POINT_MASS_STEP if has_point_mass(values) else LEVEL_NUDGE) * sample.within(searched).std()
     low = column.in_own_units(np.maximum(searched - half_step, searched.min()))
     high = column.in_own_units(np.minimum(searched + half_step, searched.max()))
     distance = float(np.average(high - low, weights=sample.weights))

@@ -72,7 +72,7 @@ class LinearApproximation:
             simulation = Sampler.of(model, needed, domain, ROWS)
             runs.append({child: values[0, 0] for child, values in simulation.run().items()})
             blocks.append(np.vstack([each.features(runs[-1][v], False) for v, each in variables.items()]))
-            row_domains = np.broadcast_to(simulation.laws[needed[0].child].places[0], ROWS)
+            row_domains = np.broadcast_to(simulation.equations[needed[0].child].places[0], ROWS)
             centred_blocks.append(centred(blocks[-1], row_domains))
         within = np.hstack(centred_blocks)
         self._covariance = within @ within.T / within.shape[1] + JITTER**0.5 * np.eye(len(within))
@@ -183,7 +183,7 @@ def changes_in_means(
     return found
 
 
-def rival_effects(model: StructuralModel, asked: Intervention, firm: bool) -> list[float]:
+def changes_in_effect(model: StructuralModel, asked: Intervention, firm: bool) -> list[float]:
     """How far each order moves an effect `asked.lag` steps later, in that effect's units."""
     cause, outcome = asked.cause, asked.outcome
     linear = _approximation(model, [cause, outcome], [asked.domain], firm)
@@ -199,6 +199,6 @@ def rival_effects(model: StructuralModel, asked: Intervention, firm: bool) -> li
     inputs[held] = step / distance * linear.units[outcome]
     variable = model.variables[outcome]
     if variable.column.is_discrete and not asked.values:  # one log odds moves the mean by its variance
-        inputs /= (variable.own_units(values[outcome]) - simulation.laws[outcome].mean(values)).var()
+        inputs /= (variable.own_units(values[outcome]) - simulation.equations[outcome].mean(values)).var()
     changes = linear.changes(lambda lines: lines.response(inputs, asked.lag, held, lasting=False))
     return changes[:, linear.owners == outcome][:, 0].tolist()

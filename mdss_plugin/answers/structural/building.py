@@ -8,10 +8,11 @@ import numpy as np
 from ...constants import RESIDUAL_ROWS, WEAK_WEIGHT_SD
 from ...data.dataset import Dataset
 from ...data.samples import as_pseudo_data, sample_of, with_moments
+from ...hidden.model import latents_of
 from ...method.pipeline import Finding
 from ...progress import progress_bar
 from ...scores.mechanism import Change
-from ...time.fitting import with_times_as_domains
+from ...time.changes import with_times_as_domains
 from .disclosure import rows_to_hide, without_rows
 from .fitting import Fit
 from .mechanism import FittedMechanism
@@ -27,7 +28,8 @@ ROWS_PER_VARIABLE = 5
 def fits_of(finding: Finding) -> Iterator[Fit]:
     """Each mechanism's fit, in causal order. They come one at a time, since each holds a copy of its rows."""
     options = finding.study.options
-    selection = TermSelection(finding, finding.study.model.with_context)
+    searched = latents_of(finding.study.model).dataset
+    selection = TermSelection(finding, searched.with_context or searched)
     hidden = rows_to_hide(selection)
     if hidden.any():
         selection = TermSelection(finding, without_rows(selection.dataset, hidden))

@@ -106,7 +106,7 @@ def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] 
         before, after, distance = question.step(simulation.model, natural)
         return np.hstack([before, after, natural][: question.arms])
 
-    by_child = dict(simulation.laws)
+    by_child = dict(simulation.equations)
     outcome = by_child[question.outcome].for_mean()
     if drawn:
         # The outcome's two equations start on the same normals, so that they err together.
@@ -115,6 +115,6 @@ def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] 
         for child in reversed(by_child):
             if child in drawn:
                 by_child[child] = by_child[child].with_drawn_weights(normals)
-    intervened = replace(simulation, laws=by_child, do={question.cause: setting})
+    intervened = replace(simulation, equations=by_child, do={question.cause: setting})
     readings = intervened.read(question.reading, outcome, question.arms)
     return (readings[:, 1] - readings[:, 0]) / distance

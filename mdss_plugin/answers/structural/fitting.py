@@ -194,7 +194,7 @@ class Fit:
         data, variable = self.data, self.variable
         is_uncut = data.by_row(~self.cut)
         for _ in range(MOST_SCORING_STEPS):
-            slopes = variable.stretch(predictor)
+            slopes = variable.inverse_derivative(predictor)
             slopes = np.maximum(slopes, variable.column.power * slopes.mean() / 5)  # a root's is 0 at 0
             residuals = (self._observed - variable.expected(predictor)) / slopes
             working = predictor + residuals

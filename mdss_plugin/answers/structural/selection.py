@@ -12,15 +12,17 @@ from scipy.special import xlogy
 from ...constants import CURVE_COST, JITTER, ROWS_PER_SPLINE
 from ...data.columns import HIDDEN_ROLES, Column, Context
 from ...data.context import time_trends
-from ...data.counts import piles_up
+from ...data.counts import has_point_mass
 from ...data.dataset import Dataset
 from ...data.samples import sample_of, stacked
 from ...graphs import ancestors_in, causal_order, is_acyclic, parents_of
 from ...groups import centred
+from ...hidden.model import HiddenModel
 from ...method.pipeline import Finding
-from ...scores import MODELS
+from ...method.registry import MODELS
+from ...scores.fits import fit_graph
 from ...scores.gaussian.splines import Basis, fit_basis
-from ...scores.mechanism import STRAIGHT_FORMS, Mechanism
+from ...scores.mechanism import STRAIGHT_FORMS, Change, Mechanism
 from ...time.stepwise import forward_selection, past_term_cost
 from ..effects.regression import Regression
 from ..effects.sample import Sample, codes_of
@@ -84,7 +86,7 @@ class TermSelection:
         context_rows = ((0, self.dataset.size - len(dag)), (0, 0))
         comes_first = np.pad(ancestors_in((dag & ~graph.open) | known), context_rows, constant_values=True)
         allowed = np.pad(allowed, context_rows)
-        mechanisms = study.model.mechanisms(dag)
+        mechanisms = fit_graph(study.model, dag)
         earlier = np.zeros(self.dataset.size, bool)
         specs = []
         for child in causal_order(dag | known):
@@ -130,9 +132,16 @@ class TermSelection:
         specs = []
         for child in sorted(used.difference(range(len(self._finding.graph.dag)))):
             terms = tuple(map(Term, self._weak_parents(child, [], earlier, np.zeros_like(earlier))))
-            specs.append(Specification(child, terms, self._finding.study.model.change_in_context(child)))
+            specs.append(Specification(child, terms, self._change_in_context(child)))
             earlier[child] = self.dataset.column(child).role not in HIDDEN_ROLES  # those are independent
         return specs
+
+    def _change_in_context(self, variable: int) -> Change:
+        """How a context column differs between domains. Unless it is a hidden cause, its mean does."""
+        model = self._finding.study.model
+        return (
+            model.change_in_context(variable) if isinstance(model, HiddenModel) else Change(np.inf, ("mean",))
+        )
 
     def _mark_point_masses(self, specs: list[Specification]) -> None:
         """Set `has_point_mass` for the parents that act through a curve or a transform."""
@@ -143,7 +152,7 @@ class TermSelection:
             if parent.column.power != 1 and not parent.is_count:
                 nonlinear.add(term.variable)
         for index in nonlinear:
-            if piles_up(self._sample.values[index, self._sample.observed([index])]):
+            if has_point_mass(self._sample.values[index, self._sample.observed([index])]):
                 self.variables[index] = replace(self.variables[index], has_point_mass=True)
 
     def _weak_parents(

@@ -72,7 +72,7 @@ def _moves(
     }
     mixed = {
         child: equation._replace(places=switched.get(player_of[child], equation.places))
-        for child, equation in simulation.laws.items()
+        for child, equation in simulation.equations.items()
     }
     for_mean = mixed[outcome].for_mean()
     if drawn:
@@ -81,7 +81,7 @@ def _moves(
         normals = orthogonal_normals()
         for child in [outcome, *(other for other in mixed if other != outcome)]:
             mixed[child] = _drawn(mixed[child], normals)
-    means = replace(simulation, laws=mixed).read(Equation.mean, for_mean, arms)
+    means = replace(simulation, equations=mixed).read(Equation.mean, for_mean, arms)
     return np.take_along_axis(np.diff(means, axis=1), turns[None], axis=1)
 
 

@@ -35,7 +35,7 @@ class Sampler:
     """Ancestral sampling from some of a model's equations, for one time step or several."""
 
     model: StructuralModel
-    laws: Mapping[int, Equation]  # by child, in causal order
+    equations: Mapping[int, Equation]  # by child, in causal order
     rows: int
     do: Mapping[int, Setting] = field(default_factory=dict)
     steps: int = 0  # after the first, whose past is drawn as the domain had it
@@ -70,8 +70,8 @@ class Sampler:
         parts = []
         for start in range(0, outcome.intercepts.shape[1], batch):
             draws = slice(start, start + batch)
-            by_child = {child: equation.some_draws(draws) for child, equation in self.laws.items()}
-            part = reading(outcome.some_draws(draws), replace(self, laws=by_child).run())
+            by_child = {child: equation.some_draws(draws) for child, equation in self.equations.items()}
+            part = reading(outcome.some_draws(draws), replace(self, equations=by_child).run())
             parts.append(np.broadcast_to(part, (len(part), arms, self.rows)))
         return np.concatenate(parts)
 
@@ -79,15 +79,17 @@ class Sampler:
         """Keep the first `most` rows, or as many as `SIMULATED_VALUES` allows with these arms and draws."""
         per_row = self._width * arms * (self.steps + 1) * (COEFFICIENT_DRAWS if drawn else 1)
         rows = min(max(SIMULATED_VALUES // per_row, LEAST_ROWS), most, self.rows)
-        by_child = {child: each._replace(places=each.places[:, :rows]) for child, each in self.laws.items()}
-        return replace(self, laws=by_child, rows=rows)
+        by_child = {
+            child: each._replace(places=each.places[:, :rows]) for child, each in self.equations.items()
+        }
+        return replace(self, equations=by_child, rows=rows)
 
     def steps_to_settle(self) -> int | None:
         """The steps until two runs with the same noise and other starts are `FORGOTTEN` apart.
 
         None for never.
         """
-        copies = [copy for copy in self.model.sources if copy in self.laws]
+        copies = [copy for copy in self.model.sources if copy in self.equations]
         if not copies:
             return 0
 
@@ -97,10 +99,12 @@ class Sampler:
 
         by_child = {
             child: equation._replace(places=np.resize(equation.places, (1, SETTLING_ROWS)))
-            for child, equation in self.laws.items()
+            for child, equation in self.equations.items()
         }
         starts = dict.fromkeys(copies, two_starts)
-        trial = replace(self, laws=by_child, rows=SETTLING_ROWS, seed=0, do=starts, steps=MOST_SETTLING_STEPS)
+        trial = replace(
+            self, equations=by_child, rows=SETTLING_ROWS, seed=0, do=starts, steps=MOST_SETTLING_STEPS
+        )
         for step, values in enumerate(trial._history()):
             if max(np.ptp(values[copy], axis=1).mean() for copy in copies) < FORGOTTEN:
                 return step
@@ -109,7 +113,7 @@ class Sampler:
     @property
     def _width(self) -> int:
         """The predictors of one row: one for each number, and one for each level."""
-        return sum(len(equation.intercepts) for equation in self.laws.values())
+        return sum(len(equation.intercepts) for equation in self.equations.values())
 
     def _history(self) -> Iterator[Values]:
         """The values at each step.
@@ -117,12 +121,12 @@ class Sampler:
         The context is drawn at the first. Later a lagged copy follows its source, and the rest of it stays.
         """
         variables, sources = self.model.variables, self.model.sources
-        followed = {sources[child] for child in self.laws if child in sources}
-        past: deque[Values] = deque(maxlen=max((variables[child].lag for child in self.laws), default=0))
+        followed = {sources[child] for child in self.equations if child in sources}
+        past: deque[Values] = deque(maxlen=max((variables[child].lag for child in self.equations), default=0))
         start = {}
         for step in range(self.steps + 1):
             values: dict[int, np.ndarray] = {}
-            for child in self.laws:
+            for child in self.equations:
                 variable = variables[child]
                 if not variable.in_context:
                     values[child] = self._draw(child, values, step)
@@ -145,7 +149,7 @@ class Sampler:
         chances = _stratified_uniforms(self.rows, self.seed, 1 + self.model.twins.get(child, child), step)
         if child in self.redrawn:
             chances = np.roll(chances, 1)
-        drawn = self.laws[child].sample(values, chances)
+        drawn = self.equations[child].sample(values, chances)
         if step:
             drawn = drawn.clip(-FARTHEST, FARTHEST)
         return self.do[child](drawn, step) if child in self.do else drawn

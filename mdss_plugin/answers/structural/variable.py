@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import CubicSpline
 
-from ...constants import PILE_STEP, STORED_STEP
+from ...constants import POINT_MASS_STEP, STORED_STEP
 from ...data.columns import Column
 from ...scores.discrete.counts import LARGEST_PREDICTOR
 from ...scores.gaussian.splines import Basis
@@ -79,11 +79,11 @@ class Variable:
         """The inverse link of a variable without levels, in the data's units."""
         return np.exp(predictor.clip(max=LARGEST_PREDICTOR)) if self.is_count else self.own_units(predictor)
 
-    def stretch(self, predictor: np.ndarray) -> np.ndarray:
+    def inverse_derivative(self, predictor: np.ndarray) -> np.ndarray:
         """The derivative of `expected`."""
         if self.is_count:
             return self.expected(predictor)
-        return self.column.stretch(predictor * self.scale + self.centre) * self.scale
+        return self.column.inverse_derivative(predictor * self.scale + self.centre) * self.scale
 
     def is_far(self, value: float) -> bool:
         """Whether a standardised number lies outside `span` by more than half its length."""
@@ -121,7 +121,7 @@ class Variable:
             return self.standardised(lower), self.standardised(lower + 1), 1.0
         low, high = values - nudge, values + nudge
         if self.has_point_mass:  # no row shows the slope there, only the rise from there to other values
-            low, high = np.clip([values - PILE_STEP, values + PILE_STEP], low.min(), high.max())
+            low, high = np.clip([values - POINT_MASS_STEP, values + POINT_MASS_STEP], low.min(), high.max())
         return low, high, float((self.own_units(high) - self.own_units(low)).mean())
 
 

@@ -113,7 +113,10 @@ class MarginalEffects:
         child = self._fit.variable
         rest = self._predictor - self._signal(own, self._features[own])
         low, high = rest + self._signal(own, before), rest + self._signal(own, after)
-        low_rates, high_rates = self._shares * child.stretch(low[0]), self._shares * child.stretch(high[0])
+        low_rates, high_rates = (
+            self._shares * child.inverse_derivative(low[0]),
+            self._shares * child.inverse_derivative(high[0]),
+        )
         rate_changes = high_rates - low_rates
         gradient = self._features @ rate_changes
         gradient[own] = _weighted_sum(after, high_rates) - _weighted_sum(before, low_rates)

@@ -9,6 +9,7 @@ from ...data.knowledge import Constraints
 from ...errors import InputError, listed
 from ...graphs import reversible_edges
 from ...search.protocols import OrientationProblem
+from ..fits import changing_variables
 from ..model import Model
 
 
@@ -25,7 +26,7 @@ class Criterion(ABC):
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem | None:
         """Which edges of `dag` may turn, and the score that decides. None leaves them all as they are."""
 
-    def following(
+    def by_preference(
         self, preference: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
     ) -> OrientationProblem | None:
         """A second orientation problem, once ``preference[i, j]`` gives the worth of each arrow i -> j.
@@ -41,7 +42,7 @@ def reversible_in_augmented_graph(model: Model, dag: np.ndarray, constraints: Co
     The domain is added as a parent of each changing variable, and Meek's rules are applied to that graph.
     """
     augmented = np.pad(dag, (0, 1))
-    augmented[-1, :-1] = model.changing(dag)
+    augmented[-1, :-1] = changing_variables(model, dag)
     fixed = ~np.pad(constraints.allowed.T, (0, 1))
     return reversible_edges(augmented, fixed)[:-1, :-1]
 

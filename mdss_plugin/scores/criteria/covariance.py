@@ -9,6 +9,7 @@ from ...data.knowledge import Constraints
 from ...graphs import Family, Parents, parents_of
 from ...regression import least_squares
 from ...search.protocols import OrientationProblem
+from ..fits import changing_variables
 from ..gaussian.moments import Moments
 from ..local import LocalScore
 from ..model import Model
@@ -25,7 +26,7 @@ class Covariance(Criterion):
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
         moments = Moments(model.dataset, splines=False)
-        score = CovarianceScore(moments, model.changing(dag), model.options.lambda3)
+        score = CovarianceScore(moments, changing_variables(model, dag), model.options.lambda3)
         free = reversible_in_augmented_graph(model, dag, constraints)
         return OrientationProblem(dag, free, constraints.max_parents, score, score.coupling)
 

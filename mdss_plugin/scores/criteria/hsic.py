@@ -7,6 +7,7 @@ from ...data.dataset import Dataset
 from ...data.knowledge import Constraints
 from ...graphs import Family, Parents
 from ...search.protocols import OrientationProblem
+from ..fits import changing_variables
 from ..kernel.features import KernelFeatures, median_distance
 from ..kernel.model import KernelModel
 from ..kernel.score import held_out_likelihood, residual_scatter, ridge_weights
@@ -27,7 +28,7 @@ class Hsic(Criterion):
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
         features = KernelFeatures(model.dataset, model.options.seed)
-        score = HsicScore(features, model.changing(dag), model.options.lambda3)
+        score = HsicScore(features, changing_variables(model, dag), model.options.lambda3)
         free = reversible_in_augmented_graph(model, dag, constraints)
         return OrientationProblem(dag, free, constraints.max_parents, score)
 

@@ -7,6 +7,7 @@ from ...graphs import families_of, is_acyclic
 from ...search.effort import affordable
 from ...search.protocols import OrientationProblem
 from ..costs import edge_cost, strengths_of
+from ..fits import fit_family
 from ..local import ArrowBonus
 from ..model import Model
 from .base import Criterion, reversible_in_augmented_graph
@@ -18,7 +19,7 @@ class Likelihood(Criterion):
         free = affordable(_free_edges(model, dag, constraints), dag, likelihood)
         return OrientationProblem(dag, free, constraints.max_parents, likelihood)
 
-    def following(
+    def by_preference(
         self, preference: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
     ) -> OrientationProblem | None:
         """Maximise the sum of ``preference[i, j]`` over the arrows i -> j. None, if `dag` already does.
@@ -60,7 +61,7 @@ def _unseen_by_splines(model: Model, dag: np.ndarray) -> np.ndarray:
     for child, parents in families_of(dag):
         if model.score.batches_for(child):  # no kernel score does, so the fit can be spared
             continue
-        mechanism = model.mechanism(child, parents)
+        mechanism = fit_family(model, child, parents)
         if "kernel" in mechanism.forms:
             by_splines = strengths_of(model.likelihood.gains(child, parents) + cost, rows)
             unseen[child] = (by_splines < mechanism.strengths / 2).any()

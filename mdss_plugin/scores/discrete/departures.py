@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...constants import TINY
-from ..costs import mean_price
+from ..costs import random_intercepts_cost
 
 #: A domain keeps the baseline, shifts it, is cut off from the parents, or has a table of its own.
 KEPT, SHIFTED, CUT, REPLACED = range(4)
@@ -60,7 +60,9 @@ class Description(ABC):
 
     def marginal(self, costs: np.ndarray, penalty: float, thorough: bool = False) -> float:
         """The log of the summed marginal likelihoods of no, sparse and dense departures, less their costs."""
-        changed = np.logaddexp(self.departures(costs, thorough).marginal, self.dense - mean_price(penalty))
+        changed = np.logaddexp(
+            self.departures(costs, thorough).marginal, self.dense - random_intercepts_cost(penalty)
+        )
         return float(np.logaddexp(self.unchanged, changed))
 
 

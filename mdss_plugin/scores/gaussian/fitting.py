@@ -1,7 +1,7 @@
 """Fit mechanisms: what changes in each, and how strong each parent is."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -23,18 +23,22 @@ from .verdicts import Verdict, verdicts_on
 #: a table of 50 variables fails it falsely once in 20 times.
 EQUAL_NOISE_CHANCE = 0.001
 
+#: Gives the regressions on a batch of terms, and whether each changes under a penalty.
+Judge = Callable[[Moments, Terms, float], tuple[Regressions, list[Verdict]]]
 
-def fit_mechanisms(score: RegressionScore, families: list[Family], reference: int | None) -> list[Mechanism]:
+
+def fit_mechanisms(
+    score: RegressionScore, judge: Judge, families: list[Family], reference: int | None
+) -> list[Mechanism]:
     """Each family's forms, strengths, gains and change, with shifts measured from any `reference` domain.
 
     Strengths leave out the domains in which the child is cut off from its parents.
     """
     gains = score.gains_of(families)
     mechanisms = {}
-    for positions, residuals, verdicts in _judged_batches(score, families):
-        terms = residuals.terms
+    for positions, terms, regressions, verdicts in _judged_batches(score, judge, families):
         uncut = ~np.array([verdict.cut for verdict in verdicts])
-        strengths = _strengths(residuals.regressions.only(uncut), terms, score.penalty)
+        strengths = _strengths(regressions.only(uncut), terms, score.penalty)
         for member, position in enumerate(positions):
             _, parents = family = families[position]
             counts = terms.spline_counts[member]
@@ -46,10 +50,12 @@ def fit_mechanisms(score: RegressionScore, families: list[Family], reference: in
     return [mechanisms[position] for position in range(len(families))]
 
 
-def fit_changes(score: RegressionScore, families: list[Family], reference: int | None) -> list[Change]:
+def fit_changes(
+    score: RegressionScore, judge: Judge, families: list[Family], reference: int | None
+) -> list[Change]:
     """The `change` of each of `fit_mechanisms`, without the work for the rest."""
     changes = {}
-    for positions, _, verdicts in _judged_batches(score, families):
+    for positions, _, _, verdicts in _judged_batches(score, judge, families):
         for position, verdict in zip(positions, verdicts, strict=True):
             changes[position] = _with_shifts(verdict, score, families[position], reference)
     return [changes[position] for position in range(len(families))]
@@ -62,26 +68,26 @@ def _form(moments: Moments, parent: int, spline_count: int) -> str:
 
 
 def _judged_batches(
-    score: RegressionScore, families: list[Family]
-) -> Iterator[tuple[list[int], Residuals, list[Verdict]]]:
-    """For each batch of `families`: their positions in that list, their residuals and their verdicts."""
+    score: RegressionScore, judge: Judge, families: list[Family]
+) -> Iterator[tuple[list[int], Terms, Regressions, list[Verdict]]]:
+    """For each batch of `families`: their positions in that list, their terms, regressions and verdicts."""
     for positions, terms in score.terms_in_batches(families, with_rows=True):
-        residuals = Residuals(score.moments, terms)
-        yield positions.tolist(), residuals, _robust_verdicts(residuals, score.penalty)
+        yield positions.tolist(), terms, *judge(score.moments, terms, score.penalty)
 
 
-def _robust_verdicts(residuals: Residuals, penalty: float) -> list[Verdict]:
+def judge_by_residuals(moments: Moments, terms: Terms, penalty: float) -> tuple[Regressions, list[Verdict]]:
     """`verdicts_on`, with a second judgement of each change that the Gaussian model may have made up.
 
     Heavy tails, or a variance that follows a shifting parent, make the domains' variances differ with no
     change. So the second time the noise may change only if a robust test rejects equal noise, and the rows
     are weighted where the variance follows the parents.
     """
+    residuals = Residuals(moments, terms)
     regressions = residuals.regressions
     verdicts = verdicts_on(regressions, penalty, np.ones(len(regressions.rows), bool))
     changing = np.array([verdict.change.evidence > 0 for verdict in verdicts])
     if not changing.any():
-        return verdicts
+        return regressions, verdicts
     noise_may_change = residuals.chance_of_equal_noise() < EQUAL_NOISE_CHANCE
 
     def judge_again(marked: np.ndarray, batch: Regressions) -> None:
@@ -96,14 +102,13 @@ def _robust_verdicts(residuals: Residuals, penalty: float) -> list[Verdict]:
     equal_noise = changing & ~heteroscedastic & ~noise_may_change
     if equal_noise.any():
         judge_again(equal_noise, regressions)
-    return verdicts
+    return regressions, verdicts
 
 
 def _with_shifts(verdict: Verdict, score: RegressionScore, family: Family, reference: int | None) -> Change:
     """The verdict's change, with the domains that depart. A child that some domain holds constant changes.
 
-    The departures are fitted again if there is a `reference` domain, or a curve whose shape is now held
-    fixed.
+    The departures are fitted again if there is a `reference` domain, or a curve whose shape is now fixed.
     """
     child, parents = family
     change = verdict.change

@@ -8,16 +8,18 @@ import numpy as np
 
 from ... import limits
 from ...caching import Cache
+from ...constants import RESIDUAL_ROWS
 from ...data.knowledge import targets_in
 from ...data.samples import sample_of
 from ...graphs import Family, Parents, parents_of
 from ..costs import edge_cost, multiplicity_cost
+from ..fits import fit_family
 from ..local import Sum
 from ..mechanism import STRAIGHT_FORMS, Change, Mechanism, Noise
 from ..model import Cues, Model
 from . import notes
 from .curves import Curves
-from .fitting import fit_changes, fit_mechanisms
+from .fitting import fit_changes, fit_mechanisms, judge_by_residuals
 from .hidden_causes import Suspicion, explained_by_one_factor, paths_cancel
 from .joint_shifts import shifting_together
 from .moments import Moments
@@ -36,6 +38,7 @@ class RegressionModel(Model):
     """Regressions with Gaussian noise. The subclasses differ in `curves` alone."""
 
     curves: ClassVar[Curves | None]
+    judge = staticmethod(judge_by_residuals)
     jointly_shifted: tuple[int, ...] = ()
     _known_moments: Moments | None = field(default=None, repr=False)  # from the model that this one refines
     _changes: Cache[Family, Change] = field(default_factory=Cache, init=False, repr=False)
@@ -77,16 +80,13 @@ class RegressionModel(Model):
     def _noises(self) -> Cache[Family, Noise | None]:
         return Cache(MOST_CACHED_RESIDUALS // len(self.moments.sample.domains) + 1)
 
-    def fit(self, child: int, parents: Parents) -> Mechanism:
-        return self.fit_many([(child, parents)])[0]
-
-    def fit_many(self, families: list[Family]) -> list[Mechanism]:
-        return fit_mechanisms(self.score, families, self.reference)
+    def fit(self, families: list[Family]) -> list[Mechanism]:
+        return fit_mechanisms(self.score, self.judge, families, self.reference)
 
     def changes(self, families: list[Family]) -> list[Change]:
         self._changes.make_room()
         new = [family for family in families if family not in self._changes]
-        self._changes.update(zip(new, fit_changes(self.score, new, self.reference), strict=True))
+        self._changes.update(zip(new, fit_changes(self.score, self.judge, new, self.reference), strict=True))
         return [self._changes[family] for family in families]
 
     def refined(self, dag: np.ndarray) -> Model:
@@ -97,9 +97,14 @@ class RegressionModel(Model):
         return replace(self, jointly_shifted=together, _known_moments=self.moments) if together else self
 
     def cues(self, dag: np.ndarray) -> Cues:
-        """The likelihood, plus the noise's shape if that gains more than `multiplicity_cost` in `dag`."""
-        # Imputed cells are Gaussian draws, whose shape says nothing of the data's.
-        if self.dataset.imputed is not None or self.shape.total(dag) <= multiplicity_cost(len(dag)):
+        """The likelihood, plus the noise's shape if that gains more than `multiplicity_cost` in `dag`.
+
+        That gain is counted on the sampled rows. Scaled up to all rows, chance would soon pass the bound.
+        """
+        if self.dataset.imputed is not None:  # Gaussian draws, whose shape says nothing of the data's
+            return Cues(self.likelihood)
+        sampled_share = min(RESIDUAL_ROWS / self.dataset.rows, 1)
+        if self.shape.total(dag) * sampled_share <= multiplicity_cost(len(dag)):
             return Cues(self.likelihood)
         return Cues(Sum(self.likelihood, self.shape), self.shape, Sum(self.score, self.shape))
 
@@ -174,7 +179,7 @@ class RegressionModel(Model):
         return Suspicion(factor_edges, pairs)
 
     def _is_linear(self, dag: np.ndarray, child: int) -> bool:
-        return set(self.mechanism(child, parents_of(dag, child)).forms) <= set(STRAIGHT_FORMS)
+        return set(fit_family(self, child, parents_of(dag, child)).forms) <= set(STRAIGHT_FORMS)
 
 
 class LinearModel(RegressionModel):

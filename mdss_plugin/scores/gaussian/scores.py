@@ -9,7 +9,7 @@ import numpy as np
 from ...constants import CHANGE_COST, CURVE_COST, DEPARTURE_COST, MUNDLAK_COST, SCREENING_SHARE
 from ...graphs import Family, Parents
 from ...options import Options
-from ..costs import edge_cost, free_intercepts_cost, least_gain, levels_cost, mean_price
+from ..costs import edge_cost, free_intercepts_cost, least_gain, levels_cost, random_intercepts_cost
 from ..local import LocalScore
 from . import dense, sparse
 from .batching import left_padded, of_like_width, slices
@@ -238,7 +238,9 @@ class IndependentChangeScore(RegressionScore):
         """
         within = self._fit_within(regressions)
         intercepts = dense.averaged_intercepts(regressions, within.marginalised)
-        plain, mundlak = np.logaddexp(intercepts.shared, intercepts.random - mean_price(self.penalty))
+        plain, mundlak = np.logaddexp(
+            intercepts.shared, intercepts.random - random_intercepts_cost(self.penalty)
+        )
         parents_vary = regressions.own.rank.any(axis=-1)
         mundlak = np.where(parents_vary, mundlak - self.penalty * MUNDLAK_COST, -np.inf)
         return self._with_departures(np.logaddexp(plain, mundlak) + within.averaging, regressions)

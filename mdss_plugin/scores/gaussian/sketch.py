@@ -38,18 +38,18 @@ class SketchScore(LocalScore):
         Their rows.
     widths : int array (variables,)
         Each variable's number of features. The features come in the order of the variables.
-    prices : array (variables, variables)
+    edge_costs : array (variables, variables)
         The cost of each edge, at [child, parent].
     """
 
     def __init__(
-        self, scatters: np.ndarray, counts: np.ndarray, widths: np.ndarray, prices: np.ndarray
+        self, scatters: np.ndarray, counts: np.ndarray, widths: np.ndarray, edge_costs: np.ndarray
     ) -> None:
         super().__init__(len(widths))
         self.scatter = scatters[0]
         self.rows = float(counts[0])
         self.widths = widths
-        self.prices = prices
+        self.edge_costs = edge_costs
         self._counts = counts
         self._starts = np.cumsum(widths) - widths
         self._features = [list(range(*ends)) for ends in pairwise([0, *np.cumsum(widths)])]
@@ -70,11 +70,11 @@ class SketchScore(LocalScore):
 
     def on(self, scatter: np.ndarray) -> "SketchScore":
         """This sketch on another `scatter` (features, features), with all rows as the only group."""
-        return SketchScore(scatter[None], self._counts[:1], self.widths, self.prices)
+        return SketchScore(scatter[None], self._counts[:1], self.widths, self.edge_costs)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
         """The better of each family's `_likelihoods`, less the cost of its edges."""
-        costs = [sum([self.prices[child, parent] for parent in parents]) for child, parents in families]
+        costs = [sum([self.edge_costs[child, parent] for parent in parents]) for child, parents in families]
         return self._likelihoods(families).max(axis=0) - costs
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
@@ -177,7 +177,7 @@ class SketchScore(LocalScore):
         if len(gains) > 1:
             before = self._likelihoods(families)
             gains += (before - before.max(axis=0))[..., None]
-        return gains.max(axis=0) - self.prices[children, added]
+        return gains.max(axis=0) - self.edge_costs[children, added]
 
     def _parents_and_children(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray]:
         """The padded features (families, most) of the parents, and those of the children."""

@@ -9,8 +9,9 @@ import numpy as np
 from ... import limits
 from ...data.dataset import Dataset
 from ...errors import InputError
-from ...graphs import Parents
+from ...graphs import Family, Parents
 from ..costs import strengths_of
+from ..fits import fit_family
 from ..gaussian.model import AutoModel
 from ..local import LocalScore
 from ..mechanism import Mechanism, Noise
@@ -51,12 +52,15 @@ class KernelModel(Model):
     def likelihood(self) -> LocalScore:
         return self.splines.likelihood
 
-    def fit(self, child: int, parents: Parents) -> Mechanism:
+    def fit(self, families: list[Family]) -> list[Mechanism]:
+        return [self._fit_one(*family) for family in families]
+
+    def _fit_one(self, child: int, parents: Parents) -> Mechanism:
         """The kernel score gives the gains and the evidence of a change, and splines say what changes."""
         gains = self.score.gains(child, parents)
         knocked_out = self.dataset.knocked_out[child].any()
         evidence = math.inf if knocked_out else self.score.evidence(child, parents)
-        change = self.splines.mechanism(child, parents).change
+        change = fit_family(self.splines, child, parents).change
         return Mechanism(
             forms=("kernel",) * len(parents),
             strengths=strengths_of(gains + self.score.edge_cost, self.score.rows),

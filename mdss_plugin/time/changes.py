@@ -9,9 +9,9 @@ from ..data.dataset import Dataset
 from ..data.imputation import Gaps
 from ..data.standardising import standardise
 from ..graphs import Parents
+from ..scores.fits import fit_last_column
 from ..scores.mechanism import KINDS, Change, Mechanism
 from ..scores.model import Model
-from ..scores.observed import fit_family
 from .panels import time_groups
 from .reading import spelt
 from .selection import Selection
@@ -38,7 +38,7 @@ def change_between_times(model: Model, selection: Selection, child: int, terms: 
     if by_time.size <= len(without_time_means):  # some column varies between times only
         return Change()
     options = replace(model.options, knowledge=None, reference=None)  # these name the user's domains
-    return fit_family(replace(model, options=options), by_time).change
+    return fit_last_column(replace(model, options=options), by_time).change
 
 
 def combined(between_domains: Change, over_time: list[Change]) -> Change:

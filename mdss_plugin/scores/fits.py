@@ -1,0 +1,113 @@
+"""Any model's fitted mechanisms: for a family or a whole graph, cached, and on the complete rows."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from ..constants import LEAST_ROWS_TOGETHER
+from ..data.dataset import Dataset
+from ..data.samples import subset
+from ..graphs import Family, Parents, families_of, further_parents
+from .mechanism import Change, Mechanism
+from .model import Model
+
+
+def fit_family(model: Model, child: int, parents: Parents) -> Mechanism:
+    return fit_families(model, [(child, parents)])[0]
+
+
+def fit_families(model: Model, families: list[Family]) -> list[Mechanism]:
+    """`Model.fit` with a cache, and on each family's complete rows, since imputed cells are no evidence."""
+    cache = model.fitted_families
+    cache.make_room()
+    complete = []
+    for family in [family for family in families if family not in cache]:
+        if _has_gaps(model, *family):
+            cache[family] = _fit_on_complete_rows(model, *family)
+        else:
+            complete.append(family)
+    if complete:
+        cache.update(zip(complete, model.fit(complete), strict=True))
+    return [cache[family] for family in families]
+
+
+def fit_graph(model: Model, dag: np.ndarray) -> list[Mechanism]:
+    """Each variable's mechanism in `dag`, with its change judged beside any parents too weak to report."""
+    return model.fitted_graphs.fetch(
+        np.packbits(dag).tobytes(), lambda: _allowing_for_weak_parents(model, dag)
+    )
+
+
+def changing_variables(model: Model, dag: np.ndarray) -> np.ndarray:
+    """(variables,): those whose mechanism in `dag` differs between domains."""
+    return np.array([mechanism.changes for mechanism in fit_graph(model, dag)], bool)
+
+
+def edges_with_forms(model: Model, dag: np.ndarray, forms: Collection[str]) -> np.ndarray:
+    """Mark the edges of `dag` that have one of these forms."""
+    marked = np.zeros_like(dag)
+    for child, mechanism in enumerate(fit_graph(model, dag)):
+        marked[dag[:, child], child] = [form in forms for form in mechanism.forms]
+    return marked
+
+
+def fit_last_column(model: Model, family: Dataset) -> Mechanism:
+    """Fit the last column of the data set `family` on its others, under this kind of `model`."""
+    *parents, child = np.argsort(family.columns).tolist()
+    return fit_family(model.on(family), child, tuple(sorted(parents)))
+
+
+def _allowing_for_weak_parents(model: Model, dag: np.ndarray) -> list[Mechanism]:
+    """Fit `dag`, and judge each change again with the child's `weak_parents` added.
+
+    A shift in such a parent still reaches the child. The second verdict holds if it finds less that changes.
+    """
+    families = families_of(dag)
+    mechanisms = fit_families(model, families)
+    larger = []
+    for child, parents in families:
+        weak = (
+            model.weak_parents(child, parents, further_parents(dag, child))
+            if mechanisms[child].changes
+            else ()
+        )
+        if weak:
+            larger.append((child, tuple(sorted(parents + weak))))
+    complete = not any(_has_gaps(model, *family) for family in larger)
+    changes = model.changes(larger) if larger and complete else None
+    changes = changes or [mechanism.change for mechanism in fit_families(model, larger)]
+    for (child, _), change in zip(larger, changes, strict=True):
+        if change.evidence <= 0 or set(change.kinds) < set(mechanisms[child].change.kinds):
+            mechanisms[child] = replace(mechanisms[child], change=change)
+    return mechanisms
+
+
+def _has_gaps(model: Model, child: int, parents: Parents) -> bool:
+    """Whether the family has imputed cells that the model would take as measured."""
+    imputed = model.dataset.imputed
+    return not model.handles_gaps and imputed is not None and bool(imputed[[*parents, child]].any())
+
+
+def _fit_on_complete_rows(model: Model, child: int, parents: Parents) -> Mechanism:
+    """Fit a family on the rows that have all its variables.
+
+    Where those are too few, or a variable is constant in them, all rows are used and no change is claimed.
+    """
+    dataset, family = model.dataset, [*parents, child]
+    assert dataset.imputed is not None
+    rows = np.flatnonzero(~dataset.imputed[family].any(axis=0))
+    part = subset(dataset, rows, family) if len(rows) >= LEAST_ROWS_TOGETHER * len(family) else None
+    if part is None or part.size < len(family):
+        return replace(model.fit([(child, parents)])[0], change=Change())
+    fitted = fit_last_column(model, part)
+
+    # `part` has its own order of variables, and may lack some domains.
+    variables = np.argsort(part.columns)[:-1]
+    ranks = np.argsort(np.argsort(variables))
+    domains = [dataset.labels.index(label) for label in part.labels] if fitted.changes else []
+    shifts = tuple(replace(shift, domain=domains[shift.domain]) for shift in fitted.change.shifts if domains)
+    forms = tuple(fitted.forms[rank] for rank in ranks)
+    return Mechanism(
+        forms, fitted.strengths[ranks], fitted.gains[ranks], replace(fitted.change, shifts=shifts)
+    )
