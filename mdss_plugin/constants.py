@@ -101,6 +101,9 @@ MOST_LOGIT_WEIGHTS = 150
 #: The range of a count's overdispersion: from as good as Poisson, to nearly all zeros.
 DISPERSIONS = (1e-3, 50.0)
 
+#: With fewer times, taking off a unit's mean biases the weight of its past by over a twentieth.
+LONG_PANEL = 30
+
 # The data
 
 #: Up to this share, dropping incomplete rows costs less than imputing them does.

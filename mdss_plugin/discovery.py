@@ -64,7 +64,7 @@ def discover(
     direction : "likelihood", "covariance", "hsic" or "none"
         What orients the skeleton: a model of independent changes, the paper's Eq. 3 or Eq. 4, or nothing.
     penalty : float
-        Multiplies the price of edges, curves and changes. Higher gives a sparser graph.
+        Multiplies the cost of edges, curves and changes. Higher gives a sparser graph.
     min_strength : float
         Edges with a lower partial correlation are dropped. 0 keeps all that the score pays for.
     max_parents : int, optional

@@ -303,3 +303,7 @@ def test_windows(rows, sizes):
 def test_a_bad_window_size(size):
     with pytest.raises(mdss.InputError, match="window size"):
         mdss.windows(10, size)
+
+
+def test_no_window_has_a_single_row():
+    assert mdss.windows(5, 2).tolist() == [0, 0, 1, 1, 1]

@@ -23,7 +23,7 @@ def windows(rows: Any, size: int) -> np.ndarray:
     rows : int or table
         The length of the series, or the series itself.
     size : int
-        Rows per window. A remainder shorter than half a window joins the last one.
+        Rows per window. A single row that remains, or under half a window, joins the last one.
 
     Examples
     --------
@@ -33,7 +33,9 @@ def windows(rows: Any, size: int) -> np.ndarray:
     count = int(rows) if isinstance(rows, Integral) else len(rows)
     if not isinstance(size, Integral) or not 2 <= size <= count:
         raise InputError(f"The window size must be a whole number from 2 to {count} rows, not {size!r}.")
-    return np.minimum(np.arange(count) // size, int(count / size + 0.5) - 1)
+    whole, remainder = divmod(count, size)
+    last = whole if remainder >= max(size / 2, 2) else whole - 1
+    return np.minimum(np.arange(count) // size, last)
 
 
 def segments(

@@ -175,7 +175,10 @@ def _asked_part(
 
     if not question.through:
         return holding(question.holding)
-    return holding(question.holding) - holding([*question.holding, *question.through])
+    whole = holding(question.holding)
+    if whole.small_sample is not None:
+        raise UndeterminedError(notes.TOO_FEW_TREATED_TO_SPLIT)
+    return whole - holding([*question.holding, *question.through])
 
 
 def _extreme_choices(

@@ -142,7 +142,7 @@ class Contrast:
     def __sub__(self, other: "Contrast") -> "Contrast":
         """The difference of the effects and of the log ratios, such as total less direct."""
         log_ratio = self.log_ratio - other.log_ratio if self.log_ratio and other.log_ratio else None
-        return replace(self, effect=self.effect - other.effect, log_ratio=log_ratio, small_sample=None)
+        return replace(self, effect=self.effect - other.effect, log_ratio=log_ratio)
 
     def estimates(self, clusters: np.ndarray | None) -> tuple[Estimate, Estimate | None]:
         """The effect and the log ratio, by `Statistic.estimate`.

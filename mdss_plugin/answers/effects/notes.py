@@ -139,6 +139,10 @@ DIFFERENCE_IN_DIFFERENCES = (
 NO_COMPARISON = (
     "Treated rows are left out where their unit, or their time, has no untreated row to compare with."
 )
+TOO_FEW_TREATED_TO_SPLIT = (
+    "Too few units are treated to tell how sure the part through a mediator is. Ask for the total effect, "
+    "and for the direct one with holding= (--holding)."
+)
 SHORT_PANEL = (
     "Each unit has few times, so the effect is estimated from the changes between them. That assumes that "
     "the effect is linear, and that the cause does not react to earlier values of the outcome."

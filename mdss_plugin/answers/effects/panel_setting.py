@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ...constants import LONG_PANEL
 from ...data.columns import Column
 from ...data.rows import Rows
 from ...groups import group_means
@@ -19,8 +20,6 @@ from .series import Lag, time_blocks, with_lags, with_later_steps
 from .setting import Setting, for_one_step, series_setting
 from .standardisation import standardised
 
-#: With fewer times, taking off a unit's mean biases the weight of its past by over a twentieth.
-LONG_PANEL = 30
 #: Errors clustered by fewer units say little, so stretches of time take their place.
 FEW_UNITS = 10
 TIME = ("time",)  # the key of the time as a nominal covariate

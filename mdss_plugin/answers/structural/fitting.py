@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ...constants import CHANGE_COST, JITTER, LEAST_HIDDEN_ROWS, NOISE_QUANTILES
+from ...constants import CHANGE_COST, JITTER, LEAST_HIDDEN_ROWS, LONG_PANEL, NOISE_QUANTILES
 from ...data.dataset import Dataset
 from ...data.samples import imputations, sample_rows
 from .bounds import Bounded, fit_bounded, range_means
 from .departures import with_departures
 from .families import Categorical, Counted, Gaussian
 from .mechanism import FittedMechanism
+from .nickell import without_nickell_bias
 from .pooling import Coefficients, over_imputations
 from .priors import Prior, prior_on
 from .regression_data import RegressionData
@@ -91,6 +92,24 @@ class Fit:
             [prior.fit(self._family.fit, each) for each in data.imputations(self._imputations)]
         )
 
+    def _pooled(self, data: RegressionData) -> Coefficients:
+        """`_estimate` and, for a number with its own past in a short panel, `without_nickell_bias`."""
+        estimate = self._estimate(data, self._prior)
+        own_lags = {}
+        for feature, owner in enumerate(self.owners[self.owners < len(self.spec.terms)].tolist()):
+            term = self.spec.terms[owner]
+            parent = self.variables[term.variable]
+            if parent.lag and parent.column.name == self.variable.column.name and not term.curved:
+                own_lags[feature] = parent.lag, self.variable.scale / parent.scale
+        lengths = data.counts // self._imputations
+        if not own_lags or self.variable.moves_in_steps or lengths.mean() >= LONG_PANEL:
+            return estimate
+        features = data.within_features
+        residuals = data.within(data.child) - estimate.values @ features
+        variance = residuals @ residuals / self._imputations / max((lengths - 1).sum(), 1)
+        gram = features @ features.T / self._imputations
+        return without_nickell_bias(estimate, gram, variance, lengths, own_lags)
+
     @cached_property
     def independent_rows(self) -> np.ndarray:
         """(domains,): the rows that have the child and its graph's parents, over a slope's design effect."""
@@ -149,7 +168,7 @@ class Fit:
         """A mechanism with its weights fitted on the domains that are not cut off, and zeros for the rest."""
         terms = self.spec.terms
         domains = len(self.cut)
-        pooled = self._estimate(data.in_domains(~self.cut), self._prior)
+        pooled = self._pooled(data.in_domains(~self.cut))
         mechanism = FittedMechanism(
             variables=self.variables,
             child=self.spec.child,

@@ -1,0 +1,70 @@
+"""Take Nickell's bias out of the weights of a short panel.
+
+Centring each unit makes a variable's own past correlated with its noise, so that the past's weight comes out
+too low by about one over the number of times (Nickell, Econometrica 49, 1981).
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.optimize import approx_fprime
+
+from ...constants import JITTER
+from .pooling import Coefficients
+
+#: Each round leaves about the share 1 / times of the last one's error.
+ROUNDS = 20
+#: The corrected weights of a variable's own past add up to this at most, so that a simulation settles.
+MOST_PERSISTENCE = 0.98
+
+
+def without_nickell_bias(
+    estimate: Coefficients,
+    gram: np.ndarray,
+    noise_variance: float,
+    lengths: np.ndarray,
+    own_lags: Mapping[int, tuple[int, float]],
+) -> Coefficients:
+    """Iterate ``w = estimate + gram^-1 b(w)``, where -b(w) is the expected ``X' noise`` within units.
+
+    `gram` (features, features) is X'X within units, `noise_variance` that of the estimate's residuals, and
+    `lengths` (units,) their numbers of rows. `own_lags` has, for each feature that is the child's past, its
+    lag and the factor that turns its weight into an autoregressive coefficient. The covariance follows by the
+    delta method.
+    """
+    inverse = np.linalg.inv(gram + JITTER * lengths.sum() * np.eye(len(gram)))
+    features = list(own_lags)
+    lags, factors = (np.array(each) for each in zip(*own_lags.values(), strict=True))
+    df = max((lengths - 1).sum(), 1)
+
+    def bias(weights: np.ndarray) -> np.ndarray:
+        step = weights - estimate.values
+        variance = noise_variance + step @ gram @ step / df
+        return inverse[:, features] @ (
+            variance * factors * _leakage(weights[features] * factors, lags, lengths)
+        )
+
+    weights = estimate.values
+    for _ in range(ROUNDS):
+        corrected = estimate.values + bias(weights)
+        if corrected[features] @ factors > MOST_PERSISTENCE:
+            break
+        weights = corrected
+    slopes = np.reshape(approx_fprime(weights, bias), gram.shape)
+    jacobian = np.linalg.pinv(np.eye(len(gram)) - slopes)
+    return estimate._replace(values=weights, covariance=jacobian @ estimate.covariance @ jacobian.T)
+
+
+def _leakage(coefficients: np.ndarray, lags: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """For each of `lags`, the sum over units of ``sum_j max(T - lag - j, 0) psi_j / T``.
+
+    T is a unit's length, and psi the impulse response of the autoregression with these `coefficients`. Times
+    the noise's variance, this is how much of the noise a unit's mean of the lagged variable holds.
+    """
+    times, units = np.unique(lengths.astype(int), return_counts=True)
+    response = np.zeros(times.max())
+    response[0] = 1
+    for step in range(1, len(response)):
+        response[step] = coefficients[lags <= step] @ response[step - lags[lags <= step]]
+    overlaps = np.maximum(times[:, None, None] - lags[:, None] - np.arange(len(response)), 0)
+    return units / times @ (overlaps @ response)

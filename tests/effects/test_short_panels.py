@@ -1,0 +1,41 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import mdss_plugin as mdss
+
+pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+
+
+def dynamic_panel(seed, memory, units=150, times=8):
+    rng = np.random.default_rng(seed)
+    level, y, rows = rng.normal(size=units), np.zeros(units), []
+    for time in range(-40, times):
+        x = level + rng.normal(size=units)
+        y = memory * y + x + level + rng.normal(size=units)
+        rows.append(pd.DataFrame({"unit": range(units), "time": time, "x": x, "y": 7 * y}))
+    return pd.concat(rows[40:], ignore_index=True)
+
+
+@pytest.mark.parametrize("memory", [0.4, 0.8])
+def test_the_weight_of_a_variables_own_past_is_unbiased(memory):
+    found = []
+    for seed in range(8):
+        result = mdss.fit(dynamic_panel(seed, memory), "unit", graph=[("x", "y")], time="time", lags=1)
+        found.append(result.weights.query("cause == 'y' and lag == 1").iloc[0])
+    found = pd.DataFrame(found)
+    assert found["weight"].mean() == pytest.approx(memory, abs=0.025)  # uncorrected, it is 0.1 too low
+    assert ((found["lower"] < memory) & (memory < found["upper"])).sum() >= 7
+
+
+def test_with_one_treated_unit_the_part_through_a_mediator_is_refused():
+    rng = np.random.default_rng(0)
+    unit, time = np.divmod(np.arange(300), 10)
+    policy = (unit == 0) & (time >= 5)
+    mediator = 3 * policy + rng.normal(size=300)
+    table = pd.DataFrame({"unit": unit, "time": time, "policy": policy, "m": mediator})
+    table["y"] = mediator + rng.normal(size=300)
+    result = mdss.fit(table, "unit", graph=[("policy", "m"), ("m", "y")], time="time")
+    assert np.isfinite(result.effect("policy", "y", holding=["m"]).upper)
+    with pytest.raises(mdss.InputError, match="Too few units are treated"):
+        result.effect("policy", "y", through=["m"])
