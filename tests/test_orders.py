@@ -13,10 +13,10 @@ from support import RandomScore, all_dags, random_dag, study_of
 import mdss_plugin as mdss
 from mdss_plugin.data.knowledge import Constraints
 from mdss_plugin.graphs import families_of
+from mdss_plugin.method import lines as constants
 from mdss_plugin.method import orders
+from mdss_plugin.method.lines import LineScore
 from mdss_plugin.method.orders import OrderScore, precedence
-from mdss_plugin.scores import lines as constants
-from mdss_plugin.scores.lines import LineScore
 
 
 def subsets(items):
@@ -112,7 +112,7 @@ def test_the_plain_score_is_its_formula(seed):
 
 
 def test_without_the_means_equivalent_graphs_score_alike(monkeypatch):
-    monkeypatch.setattr("mdss_plugin.scores.lines.MOST_DOMAIN_POINTS", 0)
+    monkeypatch.setattr("mdss_plugin.method.lines.MOST_DOMAIN_POINTS", 0)
     lines, classes = lines_of(0)[1], {}
     for dag in all_dags(4):
         joined = dag | dag.T

@@ -16,10 +16,10 @@ from ..data.dataset import Dataset
 from ..data.samples import sample_of, stacked
 from ..graphs import Parents, causal_order, families_of
 from ..groups import group_sums
+from ..method.lines import one_column_each
 from ..options import Options
 from ..regression import all_subsets, least_squares, log_sum_exp
 from ..scores.costs import edge_cost
-from ..scores.lines import one_column_each
 
 #: Neighbours of a variable that may be dropped or confounded. Each multiplies the work; any more are parents.
 MOST_CANDIDATES = 5

@@ -13,9 +13,9 @@ from ..hidden.model import latents_of
 from ..options import NO_SEARCH
 from ..scores.discrete.rarity import display_costs
 from ..scores.fits import changing_variables
-from ..scores.lines import LineScore
 from .basis import basis_of_arrows, experimental_pairs
 from .diagnosis import Diagnosis
+from .lines import LineScore
 from .orders import CERTAIN, OrderScore, Request, Tabulate, precedence
 from .study import Study
 from .traits import TRAITS, evidence_of_traits, traits_of, weights

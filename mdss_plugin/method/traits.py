@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 from ..constants import JITTER
 from ..data.dataset import Dataset
 from ..data.samples import sample_of
-from ..scores.lines import one_column_each
+from .lines import one_column_each
 
 
 class Trait(NamedTuple):

@@ -7,8 +7,8 @@ from scipy import stats
 from support import family, study_of
 
 import mdss_plugin as mdss
+from mdss_plugin.method.lines import LineScore
 from mdss_plugin.scores.fits import fit_family
-from mdss_plugin.scores.lines import LineScore
 
 DOMAINS = np.repeat(np.arange(5), 100)
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
