@@ -24,6 +24,7 @@ nav:
   - benchmarks.md
   - reference.md
   - architecture.md
+  - extending.md
   - Upstream:
       - upstream/README.md
       - upstream/causal-learn-mdss-pull-request.md

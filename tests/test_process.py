@@ -27,6 +27,7 @@ print(sorted({"torch", "castle", "sklearn"} & set(sys.modules)))
 
 def test_without_the_rl_extra_the_error_says_what_to_install():
     code = """
+import scipy.stats  # which takes a None in sys.modules for an imported torch
 sys.modules["torch"] = None
 for attempt in (lambda: mdss.register("gcastle"), lambda: mdss.discover(toy.data, toy.domains, search="rl")):
     try:

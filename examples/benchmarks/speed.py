@@ -4,6 +4,8 @@ To include the peers, install flopsearch here, and andrey-core in an environment
 """
 
 import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
@@ -33,11 +35,11 @@ def fifty_variables() -> Rows:
     problems = [mixed(50, seed) for seed in range(3)]
     seconds, shd = np.mean([discover(problem, model="linear") for problem in problems], axis=0)
     yield "`linear`, 50 variables", f"{seconds:.1f} s, SHD {shd:.1f}"
-    rivals = {"stock `ges`": _stock_ges}
-    rivals |= {"FLOP": _flop} if find_spec("flopsearch") else {}
-    rivals |= {"`andrey.boss`": _peer} if "PEER_PYTHON" in os.environ else {}
-    for name, rival in rivals.items():
-        theirs, their_shd = np.mean([rival(problem) for problem in problems], axis=0)
+    others = {"stock `ges`": _stock_ges}
+    others |= {"FLOP": _flop} if find_spec("flopsearch") else {}
+    others |= {"`andrey.boss`": _peer} if "PEER_PYTHON" in os.environ else {}
+    for name, other in others.items():
+        theirs, their_shd = np.mean([other(problem) for problem in problems], axis=0)
         yield f"{name} on the same data", f"{theirs / seconds:.3g} times as long, SHD {their_shd:.1f}"
 
 
@@ -56,6 +58,20 @@ def dense_graphs() -> Rows:
         )
         outcome = f"{hub / sparse:.1f} and {factor / sparse:.1f} times as long"
         yield f"One hub, and one hidden factor, against a sparse graph, {variables} variables", outcome
+
+
+def start_up() -> Rows:
+    def seconds(code: str) -> float:
+        command = [sys.executable, "-c", code]
+        return min(timed(subprocess.run, command, check=True, capture_output=True)[0] for _ in range(5))
+
+    pandas = seconds("import pandas")
+    for name, code in (
+        ("`import mdss_plugin`", "import mdss_plugin"),
+        ("`mdss --help`", "from mdss_plugin.cli.main import main; main(['--help'])"),
+        ("Loading `discover` and its searcher", "import mdss_adapters.causal_learn"),
+    ):
+        yield f"{name} against `import pandas`", f"{seconds(code) / pandas:.2f} times as long"
 
 
 def rows() -> Rows:
@@ -117,5 +133,14 @@ def _peer(problem: mdss.simulate.Simulation) -> tuple[float, float]:
 if __name__ == "__main__":
     report(
         __doc__,
-        [inside_ges, fifty_variables, dense_graphs, a_thousand_variables, rows, domains, default_model],
+        [
+            inside_ges,
+            fifty_variables,
+            dense_graphs,
+            a_thousand_variables,
+            rows,
+            domains,
+            default_model,
+            start_up,
+        ],
     )

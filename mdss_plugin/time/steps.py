@@ -20,7 +20,7 @@ LEAST_SINGLE_STEP_SHARE = 1 / 3
 LEAST_WEEKS = 3
 
 
-class Step(NamedTuple):
+class TimeStep(NamedTuple):
     length: float
     uneven: bool
 
@@ -34,21 +34,21 @@ class Step(NamedTuple):
         return abs(waits / self.length - 1) <= GAP_STEPS - 1
 
 
-def usual_step(waits: np.ndarray) -> Step:
+def usual_step(waits: np.ndarray) -> TimeStep:
     """The step of a series, from the positive `waits` between its rows.
 
     It is their first decile if they are whole multiples of that, as on a grid with holes. Otherwise it is
     their median, and is uneven if more than `MOST_LOST_SHARE` of them do not match it.
     """
     if not len(waits):
-        return Step(1.0, uneven=False)
+        return TimeStep(1.0, uneven=False)
     decile, median = np.quantile(waits, [0.1, 0.5], method="lower")
     multiples = np.maximum(np.rint(waits / decile), 1)
     on_grid = abs(waits / decile - multiples) < GRID_SLACK
     if on_grid.mean() > LEAST_SHARE_ON_GRID and (multiples == 1).mean() > LEAST_SINGLE_STEP_SHARE:
-        return Step(decile, uneven=False)
-    unmatched = ~Step(median, uneven=False).matches(waits)
-    return Step(median, uneven=bool(unmatched.mean() > MOST_LOST_SHARE))
+        return TimeStep(decile, uneven=False)
+    unmatched = ~TimeStep(median, uneven=False).matches(waits)
+    return TimeStep(median, uneven=bool(unmatched.mean() > MOST_LOST_SHARE))
 
 
 def in_open_hours(weeks: np.ndarray, same_unit: np.ndarray) -> np.ndarray:

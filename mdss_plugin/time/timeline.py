@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .steps import Step, in_open_hours, usual_step
+from .steps import TimeStep, in_open_hours, usual_step
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Timeline:
     times: np.ndarray  # the distinct ones, rising
     steps: np.ndarray  # (rows,): the time since the first, in usual steps
     history: np.ndarray  # (rows,): how many rows lead up to this one, each a step before the next
-    step: Step
+    step: TimeStep
     gaps: int  # the waits within a unit that no lag crosses
     tied_rows: int  # the rows whose unit has another row at the same time
 

@@ -228,7 +228,7 @@ def test_labels_are_read_as_they_are_spelt(capsys):
     printed = capsys.readouterr()
     assert "'NA' is read as missing" in printed.err
     assert "'1.1', '1.10' are equal as numbers" in printed.err
-    assert "1.1 (80), 1.10 (80), 007 (80), None (80)" in printed.out
+    assert "1.1 (n = 80); 1.10 (n = 80); 007 (n = 80); None (n = 80)" in printed.out
 
 
 def test_a_row_of_totals_is_pointed_out():
