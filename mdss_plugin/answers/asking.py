@@ -15,12 +15,12 @@ NUMBERS_OF_WORDS = {"False": 0.0, "True": 1.0}
 
 def fitted_model(result: Record, what: str) -> StructuralModel:
     if result.fitted_model is None:
-        raise InputError(f"{what} needs a model that an earlier release did not save. Run discover again.")
+        raise InputError(f"{what} needs the fitted model, which this old result lacks. Run discover again.")
     return result.fitted_model
 
 
 def graph_is_firm(result: Record) -> bool:
-    """Whether the graph is trusted so far that no direction of an open edge may add a collider to it."""
+    """False if the model was found to misfit, or hidden causes are allowed: colliders may then be missed."""
     return result.model_fits is not False and not result.options.get("hidden")
 
 
@@ -30,7 +30,11 @@ def place_of(result: Record, domain: Any, what: str) -> int:
 
 
 def usual_reference(result: Record, domain: str) -> str:
-    """The default reference for `domain`: that of the search, the period before, or the other of two."""
+    """The domain with which `domain` is compared if the user names none.
+
+    It is the first of these to be unique and not `domain` itself: the search's reference, the unit's period
+    before, the other domain, the other unit. If none is, raise `InputError`.
+    """
     periods = result.periods
     is_own = periods["domain"] == domain
     period_before = periods.groupby("unit")["domain"].shift()[is_own].dropna()
@@ -41,7 +45,7 @@ def usual_reference(result: Record, domain: str) -> str:
         if len(candidates) == 1 and candidates[0] not in (None, domain):
             return str(candidates[0])
     raise InputError(
-        f"Name the domain with which {domain!r} is compared, as reference= (--reference): "
+        f"Domain {domain!r} has no obvious domain to be compared with. Name one as reference= (--reference): "
         f"{listed(others) or 'there is none'}."
     )
 
@@ -49,8 +53,8 @@ def usual_reference(result: Record, domain: str) -> str:
 def refuse_single_row(result: Record, domain: Any) -> None:
     if result.domains.get(str(domain)) == 1:
         raise InputError(
-            f"Domain {str(domain)!r} has one row. The fitted model leaves it out, since it would give that "
-            "row away. Merge the domain with another."
+            f"Domain {str(domain)!r} has one row, which the fitted model leaves out so that a saved result "
+            "cannot reveal it. Merge this domain with another, and run discover again."
         )
 
 
@@ -62,8 +66,7 @@ def source_of(model: StructuralModel, name: str) -> tuple[str, float, float]:
     if len(copy.sources) > 1:
         raise InputError(
             f"Column {name!r} is computed exactly from {listed(copy.sources)}, so it has no causes or "
-            f"effects "
-            "of its own. Ask about those columns instead."
+            "effects of its own. Ask about those columns instead."
         )
     return copy.sources[0], copy.weights[0], copy.intercept
 
@@ -71,28 +74,34 @@ def source_of(model: StructuralModel, name: str) -> tuple[str, float, float]:
 def refuse_constant(name: str, fitted: Container[str]) -> None:
     if name not in fitted:
         raise InputError(
-            f"Column {name!r} does not vary within any domain, so its effects cannot be told from the "
-            "domain's. Ask about a column that varies."
+            f"Column {name!r} does not vary within any domain, so its effects cannot be separated from other "
+            "differences between the domains. Ask about a column that varies within a domain."
         )
 
 
 def own_value(column: Column, value: Any, what: str) -> float:
-    """The user's `value` as a number in the data's units, or as a level's code. It may come as text."""
+    """Read `value`, which may be text, as a level's code or as a number in the data's units.
+
+    Raise, naming the argument `what`, if it is no level, is not finite, or has no
+    log or root that `column` needs.
+    """
     number = _number(value)
     if column.is_discrete:
         for code, level in enumerate(column.levels):
             if str(value) == level or (str(value) not in column.levels and number == _number(level)):
                 return code
         raise InputError(
-            f"{what} has {value!r}, but the levels of {column.name!r} are {listed(column.levels)}."
+            f"{what} gives {value!r} for {column.name!r}. Use one of its levels: {listed(column.levels)}."
         )
     if not math.isfinite(number):
-        raise InputError(f"{what} has {value!r}, but column {column.name!r} holds finite numbers.")
+        raise InputError(
+            f"{what} gives {value!r} for the numeric column {column.name!r}. Use a finite number."
+        )
     shifted = number + column.offset
     if column.power != 1 and (shifted < 0 or (shifted == 0 and column.power == 0)):
         raise InputError(
-            f"{what} has {value!r}, but column {column.name!r} is fitted as {column.label}, which is not "
-            "defined there. Give a larger value."
+            f"{what} gives {value!r} for column {column.name!r}, but the model uses {column.label}, which is "
+            "not defined at that value. Give a larger value."
         )
     return number
 

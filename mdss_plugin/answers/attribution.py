@@ -79,12 +79,12 @@ class Attribution(pd.DataFrame):
         """Return nothing, so that a notebook shows the text, with the notes."""
 
     def moved(self) -> pd.DataFrame:
-        """The table without the mechanisms that are sure to contribute nothing."""
+        """The table without the rows whose interval is exactly (0, 0)."""
         return self[(self["lower"] != 0) | (self["upper"] != 0)]
 
 
 def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) -> Attribution:
-    """`Result.attribute`: the outcome's mean in `domain` less that in `reference`, split among mechanisms."""
+    """Split the outcome's mean in `domain`, less that in `reference`, into Shapley values by variable."""
     model = fitted_model(result, "attribute")
     refuse_unknown([outcome], result.names, "attribute")
     old, new = pair = _pair(result, domain, reference)
@@ -93,7 +93,8 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
     refuse_unfixed(result, "attribute", [source])
     if model.columns[source].kind == "nominal":
         raise InputError(
-            f"Column {outcome!r} has levels without an order, so it has no mean. Merge its levels into two."
+            f"Column {outcome!r} has unordered categories, so it has no mean to compare. Recode it as two "
+            "categories, and run discover again."
         )
     child = model.places[source]
     found = _split_with_outliers(result, model, child, pair)
@@ -131,7 +132,7 @@ def _pair(result: Record, domain: Any, reference: Any) -> tuple[int, int]:
         reference = usual_reference(result, labels[new])
     old = place_of(result, reference, "reference")
     if new == old:
-        raise InputError(f"attribute needs two domains, but got {labels[new]!r} twice.")
+        raise InputError(f"attribute got {labels[new]!r} twice. Name a different domain as the reference.")
     refuse_single_row(result, labels[new])
     refuse_single_row(result, labels[old])
     return old, new
@@ -146,8 +147,8 @@ def _split_with_outliers(
         return found
     if result.rows is None:
         raise InputError(
-            "attribute needs the rows here, since the saved model leaves out their outliers. Load the result "
-            "with data= (--data)."
+            "attribute needs the rows of the original data, because they hold outliers that the saved model "
+            "leaves out. Load the result again, and pass that table as data= (--data)."
         )
     return with_outliers(found, result.rows, model, outcome, pair)
 
@@ -155,9 +156,12 @@ def _split_with_outliers(
 def _table(
     names: list[str], model: StructuralModel, found: Split, changes: dict[int, np.ndarray]
 ) -> Attribution:
-    """One row for each column and hidden factor, the largest first, and one for `TIME` if that matters.
+    """The contributions of all columns and hidden factors, by falling size, with 95% intervals.
 
-    `changes` has what each causal order adds to a contribution. The interval spans those of all orders.
+    `changes` has, by variable, what each causal order adds to its contribution (orders,). Changes above
+    `LEAST_SHARE` of the summed sizes and `NEGLIGIBLE` of the widest margin give the range "least" to
+    "greatest", which the margin widens to the interval. `TIME` (lags and cycles) gets a row if it exceeds its
+    margin and that share. The range's columns are dropped if no row has a range.
     """
     estimates = dict(zip(found.players, found.contributions, strict=True))
     margins = dict(zip(found.players, found.margins, strict=True))

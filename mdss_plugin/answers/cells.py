@@ -23,9 +23,10 @@ def own_values(column: Column, cells: pd.Series, what: str) -> np.ndarray:
 
 
 def cells_of(column: Column, values: np.ndarray, exact: bool) -> pd.Series:
-    """Own units or codes (rows,) in the user's dtype.
+    """Turn `values` (rows,), numbers in the data's units or codes of levels, into the column's dtype.
 
-    Unless `exact`, they keep to what the column can hold.
+    Unless `exact`, numbers are first made `_nearest_possible`. They stay floats
+    if the dtype cannot hold them.
     """
     is_category = column.dtype.startswith("category")
     dtype = column.dtype.partition(":")[2] if is_category else column.dtype
@@ -47,7 +48,10 @@ def cells_of(column: Column, values: np.ndarray, exact: bool) -> pd.Series:
 
 
 def _nearest_possible(column: Column, values: np.ndarray, dtype: str) -> np.ndarray:
-    """Round `values` (rows,) to the column's few values or to whole numbers, and keep amounts from 0 up."""
+    """Round `values` (rows,) to the column's levels, if any, and to whole numbers if it holds such.
+
+    Counts, unsigned integers and columns fitted as a log or a root are then kept from falling below 0.
+    """
     if column.levels:
         levels = np.array(column.levels, float)
         nearest = levels[abs(values[:, None] - levels).argmin(axis=1)]

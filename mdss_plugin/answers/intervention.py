@@ -81,14 +81,14 @@ def _check_numbers(model: StructuralModel, rows: Any, seed: Any) -> None:
             raise InputError(f"{name} must be a whole number, {least} or more, not {number!r}.")
     width = sum(mechanism.intercepts.shape[2] for mechanism in model.mechanisms.values()) + len(model.traits)
     limits.refuse_above(
-        limits.SIMULATED_CELLS, int(rows) * width, "for rows x variables and levels", "Ask for fewer rows."
+        limits.SIMULATED_CELLS, int(rows) * width, "cells (rows x columns and levels)", "Ask for fewer rows."
     )
 
 
 def _settings(result: Record, model: StructuralModel, do: Any) -> dict[int, OwnSetting]:
-    """Check `do`, and give each variable that it sets its setting. A copy sets the column that it copies."""
+    """Check `do`, and map each variable that it sets to a function from its present values to the new."""
     if not isinstance(do, Mapping | pd.Series):
-        raise InputError(f"do must map columns to values, as in {{{result.names[0]!r}: 1}}, not {do!r}.")
+        raise InputError(f"do= must map columns to values, as in {{{result.names[0]!r}: 1}}, not {do!r}.")
     refuse_unknown(map(str, do.keys()), result.names, "do")
     settings: dict[int, OwnSetting] = {}
     for name, value in do.items():
@@ -96,8 +96,8 @@ def _settings(result: Record, model: StructuralModel, do: Any) -> dict[int, OwnS
         refuse_constant(source, model.places)
         if model.places[source] in settings:
             raise InputError(
-                f"do sets {source!r} twice, since {name!r} and another of its columns are copies of each "
-                "other. Set only one of them."
+                f"do= sets {name!r} and another column that holds the same variable, {source!r}, perhaps in "
+                "other units. Set only one of the two columns."
             )
         settings[model.places[source]] = partial(_set_values, model, str(name), value)
     refuse_unfixed(result, "intervene", result.names, [model.variables[v].column.name for v in settings])
@@ -105,9 +105,10 @@ def _settings(result: Record, model: StructuralModel, do: Any) -> dict[int, OwnS
 
 
 def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarray) -> np.ndarray:
-    """The values (rows,) of a column's source when the column is set to `value`, or to a function of itself.
+    """The new values (rows,) of the variable behind column `name`, when that column is set to `value`.
 
-    They and the source's `present` values are in the data's units, or codes.
+    The column is ``factor * variable + offset``. `value` is a constant, or a function of the column's cells.
+    The result and the variable's `present` values (rows,) are in the data's units, or codes of levels.
     """
     source, factor, offset = source_of(model, name)
     column = model.columns[name]
@@ -121,7 +122,7 @@ def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarr
         own = np.full(len(present), own_value(column, value, "do"))
     own = (own - offset) / factor
     if model.columns[source].power != 1:  # a value that suits the copy may be one whose log is not defined
-        own_value(model.columns[source], float(own.min()), f"do, by setting the copy {name!r},")
+        own_value(model.columns[source], float(own.min()), f"Setting the duplicate column {name!r}")
     return own
 
 
@@ -132,14 +133,14 @@ def _applied(function: Any, cells: pd.Series, what: str) -> pd.Series:
     except (TypeError, ValueError):  # a function of one value, such as max(x, 0)
         changed = cells.map(function)
     if np.ndim(changed) and np.shape(changed) != cells.shape:
-        raise InputError(f"{what} must return one value for each that it is given.")
+        raise InputError(f"{what} must return one value for each row that it is given.")
     return pd.Series(np.broadcast_to(changed, len(cells)))
 
 
 def _new_rows(
     model: StructuralModel, settings: dict[int, OwnSetting], domain: int | None, rows: int, seed: int
 ) -> IntervenedRows:
-    """Draw rows with the `settings` held, until a series has settled."""
+    """Simulate `rows` with the `settings` held: a series until it forgets its start, or else one step."""
     mechanisms = [mechanism.with_shrunk_intercepts() for mechanism in model.mechanisms.values()]
     simulation = Sampler.of(model, mechanisms, domain, rows, seed)
     steps = simulation.steps_to_settle()  # without the settings, so that two calls share their random numbers
@@ -169,10 +170,11 @@ def _counterfactual_rows(
     domains: np.ndarray,
     seed: int,
 ) -> IntervenedRows:
+    """The rows of `frame`, from `domains` (rows,), as they would have been under the `settings`."""
     absent = [name for name in model.places if name not in frame]
     if absent:
         raise InputError(
-            f"rows lacks column {listed(absent)}. Give every variable, with NaN where it is unknown."
+            f"The table given as rows= lacks column {listed(absent)}. Add it, with NaN for unknown values."
         )
     given = {v: own_values(model.columns[name], frame[name], "rows") for name, v in model.places.items()}
     remarks = []
@@ -184,7 +186,7 @@ def _counterfactual_rows(
 
 
 def _domains_in(result: Record, frame: pd.DataFrame, named: int | None) -> np.ndarray:
-    """(rows,): the `named` domain, or else those in a further column of `frame`, or else -1."""
+    """(rows,): each row's domain: the `named` one, that in an extra column of domain labels, or else -1."""
     if named is not None:
         return np.full(len(frame), named)
     for name in frame.columns.difference(result.names):
@@ -197,7 +199,7 @@ def _domains_in(result: Record, frame: pd.DataFrame, named: int | None) -> np.nd
 def _table(
     names: list[str], model: StructuralModel, found: IntervenedRows, settings: dict[int, OwnSetting]
 ) -> pd.DataFrame:
-    """All the user's columns: the variables, those that only the domain decides, and the copies and sums."""
+    """The simulated table, with the columns that are constant within domains or sums of others filled in."""
     by_name = {name: found.values[place] for name, place in model.places.items()}
     for column, by_domain in model.traits:
         by_name[column.name] = column.in_own_units(by_domain)[found.domains]
@@ -205,8 +207,8 @@ def _table(
         by_name[name] = copy.intercept + np.dot(copy.weights, [by_name[source] for source in copy.sources])
         if model.columns[name].is_discrete and len(copy.sources) > 1 and (by_name[name] < -0.5).any():
             raise InputError(
-                f"Columns {listed([*copy.sources, name])} mark the levels of one variable, and cannot be "
-                "drawn or set one at a time. Merge them into one column of text, and run again."
+                f"Columns {listed([*copy.sources, name])} are dummies of one categorical variable, so they "
+                "cannot be simulated or set separately. Merge them into one column, and run discover again."
             )
     drawn = {name for name, place in model.places.items() if place not in settings}
     return pd.DataFrame(
@@ -219,8 +221,8 @@ def _ranges(
 ) -> dict[str, tuple[float, float] | None]:
     """By name, the least and the greatest mean over the causal orders, or None for a nominal variable.
 
-    `values` are standardised rows, and `changes` what each order adds to a mean. Only ranges above
-    `LEAST_DOUBT` are given, the widest first.
+    `values` are standardised (rows,), and `changes` (orders,) what each order adds to a mean in the data's
+    units. Only ranges wider than `LEAST_DOUBT` times the variable's `_sd` are given, the widest in sds first.
     """
     doubts = {v: np.ptp(each) / _sd(model.variables[v], values[v]) for v, each in changes.items()}
     ranges: dict[str, tuple[float, float] | None] = {}
@@ -234,7 +236,7 @@ def _ranges(
 
 
 def _sd(variable: Variable, values: np.ndarray) -> float:
-    """One sd within domains, in the data's units, about the mean of standardised `values`. 1 if nominal."""
+    """The length, in the data's units, of a standardised step of 1 at the mean of `values`. 1 if nominal."""
     if variable.column.kind == "nominal":
         return 1.0
     low, high = variable.own_units(values.mean() + np.array([-0.5, 0.5]))

@@ -8,10 +8,10 @@ from ..results.record import Record
 
 
 def questions_in(result: Record) -> pd.DataFrame:
-    """One row for each open edge, with those that settle most first, and ties going to the stronger edge.
+    """Rank the undirected edges by how many others their direction would settle, and then by strength.
 
-    `settles` is the mean of `_settled_by` over both directions, by their probabilities. An experiment on
-    either end gives the direction, and `experiment` is the end with more open edges.
+    "settles" is the expectation of that number over the edge's two directions. "experiment" is the end with
+    more undirected edges, on which to intervene.
     """
     pdag = result.pdag > 0
     arrows, lines = pdag & ~pdag.T, pdag & pdag.T
@@ -35,11 +35,10 @@ def questions_in(result: Record) -> pd.DataFrame:
 
 
 def _settled_by(tail: int, head: int, arrows: np.ndarray, lines: np.ndarray, apart: np.ndarray) -> int:
-    """The number of further `lines` that Meek's rules direct, once the line at tail and head is tail -> head.
+    """Count the other undirected edges that Meek's rules direct, once tail - head becomes tail -> head.
 
-    The matrices (variables, variables) mark the directed edges, the open ones, and the pairs without any.
-    Where the model does not fit, a line may be open though the `arrows` alone would direct it. It counts only
-    if the new arrows alone direct it too.
+    `arrows`, `lines` and `apart` (variables, variables) mark the directed edges, the undirected ones, and the
+    pairs with no edge. An edge that `arrows` already force counts only if the new arrows alone force it too.
     """
     new = np.zeros_like(arrows)
     every = arrows.copy()

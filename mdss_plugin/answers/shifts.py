@@ -33,11 +33,11 @@ class ShiftRow(NamedTuple):
 
 
 def with_measured_shifts(result: AnyRecord) -> AnyRecord:
-    """Replace each shift's size by the move that its causes leave unexplained, in the baseline's sds.
+    """Set each shift's size to the move that its causes leave unexplained, in the baseline's sds.
 
-    The baseline is the reference, or a single series' first period, and it gets no row. Without either, it is
-    the domains in which that variable does not depart. With a reference, plain shifts are added that the
-    search cannot see: in a column that is constant there, or in a step that a series' memory took up.
+    A shift is a change of one variable in one domain. The baseline is the reference or a single series' first
+    period, whose own shifts are dropped, or else the domains where that variable has no shift. With a
+    reference, `_far_moves` that the search missed are added if they gain evidence. The largest come first.
     """
     rows = result.rows
     if rows is None:
@@ -64,10 +64,10 @@ def with_measured_shifts(result: AnyRecord) -> AnyRecord:
 
 
 def _from_first_period(shifts: list[ShiftRow], rows: Rows, causes: Causes) -> list[ShiftRow]:
-    """Restate a series' shifts as departures from its first period, and not from what most periods share.
+    """Restate a series' shifts against its first period, in place of the state that most periods share.
 
-    Where the search has the first period depart from a shared state, every period in that state takes over
-    its row. A period that departs too keeps its own, unless it is `_like_the_first`.
+    If a variable has a shift in the first period, each later period without one gets a copy of it. A later
+    period with a shift keeps it, unless it is `_like_the_first`. The first period's shifts are dropped.
     """
     first, *later = rows.labels
     restated = {shift[:2]: shift for shift in shifts if shift.domain != first}
@@ -85,7 +85,10 @@ def _from_first_period(shifts: list[ShiftRow], rows: Rows, causes: Causes) -> li
 
 
 def _like_the_first(rows: Rows, causes: Causes, name: str, domain: int) -> bool:
-    """Whether a variable's unexplained move from domain 0 fails Wald's test: ``z^2 / 2 < DEPARTURE_COST``."""
+    """Whether a variable's unexplained move d from domain 0 to `domain` is insignificant.
+
+    That is ``z^2 / 2 < DEPARTURE_COST``, with d in sds and ``z^2 = d^2 / (1 / n_0 + 1 / n_domain)``.
+    """
     before, after = np.flatnonzero(rows.domains == 0), np.flatnonzero(rows.domains == domain)
     size = Comparison(rows, causes, before, after).explanation(name).unexplained
     return size**2 / (1 / len(before) + 1 / len(after)) / 2 < DEPARTURE_COST
@@ -94,9 +97,10 @@ def _like_the_first(rows: Rows, causes: Causes, name: str, domain: int) -> bool:
 def _measured(
     shifts: list[ShiftRow], rows: Rows, causes: Causes, baseline: np.ndarray | None
 ) -> list[ShiftRow]:
-    """Measure each shift against the rows marked `baseline`, or else the domains where its variable has none.
+    """Resize each shift against the rows marked `baseline`, or else the domains where its variable has none.
 
-    A shift of a panel's time or of a hidden factor has no rows of its own, and stays as it is.
+    The latter are thinned evenly if the rows are many. A shift whose domain or variable is not in `rows`
+    stays as it is. The result is sorted by domain.
     """
     place_of = {label: place for place, label in enumerate(rows.labels)}
     departing: dict[str, frozenset[int]] = defaultdict(frozenset)
@@ -133,10 +137,11 @@ def _measured(
 
 
 def _resized(shift: ShiftRow, comparison: Comparison, rows: int) -> ShiftRow:
-    """Give a shift its unexplained move as its size, if both sides measured the variable.
+    """Give a shift its unexplained move, in sds, as its size, if both sides measured the variable.
 
-    From `PLAIN_SHIFT` on, its evidence is at least what its `rows` give against a Cauchy baseline,
-    ``rows log(1 + size^2) - DEPARTURE_COST``. The search misses that where it allows for memory.
+    From a size of `PLAIN_SHIFT` on, its evidence is raised to
+    ``rows log(1 + size^2) - DEPARTURE_COST`` if that is positive: the log likelihood that a Cauchy
+    distribution gains by moving to these `rows`, less a penalty.
     """
     if not comparison.has(shift.variable):
         return shift
@@ -149,7 +154,10 @@ def _resized(shift: ShiftRow, comparison: Comparison, rows: int) -> ShiftRow:
 
 
 def _far_moves(rows: Rows, names: list[str], baseline: np.ndarray) -> list[tuple[str, str]]:
-    """The domains and variables that lie `PLAIN_SHIFT` or more from the `baseline`, by root mean square."""
+    """Up to `MOST_FURTHER` pairs (domain, variable) far from the rows marked `baseline`, farthest first.
+
+    Far is a root mean square standard score of `PLAIN_SHIFT` or more, over at least two measured rows.
+    """
     others = np.flatnonzero(~baseline & (rows.domains >= 0))
     if not len(others):
         return []
@@ -168,7 +176,7 @@ def _far_moves(rows: Rows, names: list[str], baseline: np.ndarray) -> list[tuple
 
 
 def _with_changes(result: AnyRecord, shifts: pd.DataFrame) -> AnyRecord:
-    """Put `shifts` into the result. A variable that has one with positive evidence is changing."""
+    """Store `shifts`, and mark a stable variable as changing in mean if a shift of it has evidence > 0."""
     changes = result.changes.copy()
     stable = set(changes.index[changes["evidence"].to_numpy() <= 0])
     for name, evidence in zip(shifts["variable"], shifts["evidence"], strict=True):

@@ -47,13 +47,13 @@ class Suspects(pd.DataFrame):
 
 
 def suspects_in(result: Record, domain: Any, reference: Any) -> Suspects:
-    """`Result.suspects`: from the rows if the result has them, and otherwise as it was saved."""
+    """Rank the variables by their unexplained move from `reference` to `domain`, or read a saved ranking."""
     label = str(domain)
     refuse_unknown([label], _labels(result), "domain", "domains")
     baseline = whole_unit(result, usual_reference(result, label)) if reference is None else str(reference)
     refuse_unknown([baseline], _labels(result), "reference", "domains")
     if baseline == label:
-        raise InputError(f"suspects needs two domains, but got {label!r} twice.")
+        raise InputError(f"suspects got {label!r} twice. Name a different domain as the reference.")
     unmeasured = []
     if result.rows is None:
         lines = _saved(result, label, baseline)
@@ -74,15 +74,16 @@ def _saved(result: Record, domain: str, reference: str) -> list[list[Any]]:
         if (saved_domain, saved_reference) == (domain, reference):
             return lines
     raise InputError(
-        f"suspects needs the rows to compare {domain!r} with {reference!r}. Load the result with data= "
-        "(--data). A result that was made from summaries has no rows, and cannot rank suspects."
+        f"suspects needs the rows of the original data to compare {domain!r} with {reference!r}. Load the "
+        "result with that table as data= (--data). A result made from summaries cannot rank suspects."
     )
 
 
 def _ranked(comparison: Comparison, names: list[str]) -> list[list[Any]]:
-    """Each name with its `Explanation`, by falling unexplained move, and then by falling move.
+    """Rows [name, moved, unexplained, cause], by falling unexplained move and then by falling move.
 
-    Of two that mirror each other, the one that fell goes first: an alarm rises when its sensor fails.
+    In a tie a variable that fell goes first, since an alarm rises when its
+    sensor fails. Then the name decides.
     """
     found = {name: comparison.explanation(name) for name in names}
 
@@ -99,7 +100,10 @@ def rounded(size: float, digits: int = 6) -> float:
 
 
 def causes_in(result: Record) -> Causes:
-    """Each column's parents. A copy has its source's, but a graph given to `fit` is taken as it stands."""
+    """Map each column to its parents, and each parent to whether the edge's direction is settled.
+
+    A copy of a column gets that column's parents. With no search, the parents are the required edges.
+    """
     causes: dict[str, dict[str, bool]] = {name: {} for name in result.names}
     if result.options["search"] == NO_SEARCH:
         for cause, effect in (result.options.get("knowledge") or {}).get("required", ()):
@@ -116,7 +120,7 @@ def causes_in(result: Record) -> Causes:
 
 
 def _labels(result: Record) -> list[str]:
-    """The domains, and the user's own labels that time has cut into several."""
+    """The labels of the domains, and of the units (series) that were divided into periods."""
     return list(dict.fromkeys([*result.domains, *filter(None, result.periods["unit"])]))
 
 
@@ -129,14 +133,14 @@ def whole_unit(result: Record, label: str) -> str:
 
 
 def marked_rows(rows: Rows, label: str) -> np.ndarray:
-    """(rows,): mark those of a domain, or of all periods of a unit."""
+    """(rows,): whether each row belongs to the unit named `label` or, if there is none, to that domain."""
     if label in rows.unit_labels:
         return rows.units == rows.unit_labels.index(label)
     return rows.domains == rows.labels.index(label)
 
 
 def usual_suspects(result: Record, most: int) -> list[Suspects]:
-    """The suspects of up to `most` domains that have a reference by default, the most interesting first."""
+    """Suspects of up to `most` domains with a default reference, among the first ``2 most + 1`` ranked."""
     units = dict(zip(result.periods["domain"], result.periods["unit"], strict=True))
     reference = whole_unit(result, str(result.options.get("reference")))
     found: list[Suspects] = []
@@ -148,9 +152,11 @@ def usual_suspects(result: Record, most: int) -> list[Suspects]:
 
 
 def _by_interest(result: Record, units: dict[str, str]) -> list[str]:
-    """Labels with the largest shifts first or, in one series, the periods that start with the clearest jumps.
+    """Labels of domains in the order in which to examine them, perhaps with repeats.
 
-    `units` has the unit of each period. A label may come more than once.
+    With a reference: the `units` (by period) and then the domains, largest shift first. In one
+    series: the later periods, clearest opening jump first. Otherwise largest shift first, but none if
+    over two domains lack periods.
     """
     labels = [label for label in (*result.shifts["domain"], *result.domains) if label in result.domains]
     if result.options.get("reference") is not None:
@@ -163,7 +169,7 @@ def _by_interest(result: Record, units: dict[str, str]) -> list[str]:
 
 
 def to_save(result: Record) -> list[list[Any]]:
-    """The `usual_suspects` as JSON values: rounded, and of no domain so small as to reveal a row."""
+    """`usual_suspects` as JSON, to 3 digits, where both domains have at least `LEAST_HIDDEN_ROWS` rows."""
     saved = []
     for table in usual_suspects(result, MOST_SAVED):
         assert result.rows is not None

@@ -190,6 +190,7 @@ def random_dag(variables: int, edge_probability: float, rng: np.random.Generator
 
 
 def _kind_of_change(change: str, parents: int, rng: np.random.Generator) -> str:
+    """The kind `change`, or a random one if "mixed". With no parents, "weights" becomes "noise"."""
     kind = rng.choice(KINDS) if change == "mixed" else change
     return "noise" if kind == "weights" and not parents else kind
 
@@ -260,7 +261,7 @@ def _noise(
 def simulation_of(
     values: np.ndarray, names: list[str], graph: np.ndarray, changing: np.ndarray
 ) -> Simulation:
-    """`values` has the shape (variables, domains, rows)."""
+    """Pack `values` (variables, domains, rows), the graph and the marks `changing` into a `Simulation`."""
     data = pd.DataFrame(values.reshape(len(names), -1).T, columns=names)
     labels = np.repeat(np.arange(values.shape[1]), values.shape[2])
     return Simulation(data, labels, graph.astype(int), list(compress(names, changing)))

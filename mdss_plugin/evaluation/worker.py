@@ -22,6 +22,7 @@ class Worker:
         self._stop()
 
     def call(self, timeout: float | None, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Return ``function(*arguments)`` from the process, or kill it and raise after `timeout` seconds."""
         self._executor = self._executor or ProcessPoolExecutor(max_workers=1, initializer=_initialise)
         try:
             return self._executor.submit(function, *arguments).result(timeout)

@@ -49,10 +49,12 @@ def standard_scores(column: Column, before: np.ndarray, after: np.ndarray, group
 
 
 def _unit(usual: np.ndarray, other: np.ndarray, groups: np.ndarray, level: float) -> float:
-    """The unit of the scores. `usual` and `other` (rows,) are less the baseline's mean, of size `level`.
+    """The divisor of standard scores. `usual` (the baseline) and `other` are less its mean, of size `level`.
 
-    It is the baseline's `_predictive_sd`. For a move of m > `TRUSTED_SDS` such sds, `LEAST_SPREAD` widens it,
-    but leaves the move at least ``TRUSTED_SDS + log(m / TRUSTED_SDS)``. A constant has `CONSTANT_SPREAD`.
+    It is the `_predictive_sd` s within `groups`. If the root mean square of `other` is m >
+    `TRUSTED_SDS` times s, it is ``hypot(s, LEAST_SPREAD level share of repeats)``, capped to leave m
+    at ``TRUSTED_SDS + log(m / TRUSTED_SDS)``. A constant baseline has ``CONSTANT_SPREAD level`` or, at
+    0, ``max |other| / rows``, or 1.
     """
     rows = len(usual)
     if not usual.any():
@@ -71,8 +73,8 @@ def _unit(usual: np.ndarray, other: np.ndarray, groups: np.ndarray, level: float
 def _predictive_sd(values: np.ndarray, groups: np.ndarray) -> float:
     """The sd of Student's predictive distribution for a new row: ``sqrt(mean square (n + 1) / (df - 2))``.
 
-    The mean square is within `groups`, unless the centred `values` (rows,) vary only between them. Under 3
-    degrees of freedom that sd is infinite, and a large multiple replaces it.
+    The mean square is the sum of squares over n, within `groups` unless the centred `values` (n,) vary only
+    between them. df is n less the number of means, and ``df - 2`` is floored at 0.01.
     """
     rows = len(values)
     within = centred(values, groups)
@@ -90,10 +92,11 @@ def _root_mean_square(values: np.ndarray) -> float:
 
 
 def distance(before: np.ndarray, after: np.ndarray, narrowing: float = 1.0) -> float:
-    """``sqrt(difference of the means^2 + difference of the sds^2)``, of the column (rows, k) that moves most.
+    """The largest, over k columns, of ``hypot(change of mean, change of sd)`` between two samples (rows, k).
 
-    It is Wasserstein's distance between Gaussians. A fall of the sd counts by the share `narrowing`, times
-    ``1 - 1 / rows``, since a few rows are narrower than their distribution by chance. NaN rows are left out.
+    It is Wasserstein's distance between Gaussians, but a fall of the sd is scaled by
+    ``narrowing (1 - 1 / rows after)``, since few rows are narrow by chance. NaN rows are left
+    out, and an empty sample gives 0.
     """
     before, after = measured(before), measured(after)
     if not len(before) or not len(after):

@@ -30,7 +30,7 @@ class Comparison:
         self._moves: dict[str, float] = {}
 
     def scores(self, name: str) -> Scores:
-        """A column's `standard_scores`."""
+        """A column in the baseline's rows and in the compared ones, as standard scores of the baseline."""
         if name not in self._scores:
             before, after = self._rows.values(name, self._before), self._rows.values(name, self._after)
             self._scores[name] = standard_scores(self._rows.columns[name], before, after, self._groups)
@@ -43,9 +43,10 @@ class Comparison:
         return self._moves[name]
 
     def explanation(self, name: str) -> Explanation:
-        """`explain` a column's move by its causes.
+        """How far a column moved from the baseline, and how much of that its causes leave unexplained.
 
-        Along an open edge a move is put down to a larger one, whichever way the best graph points.
+        Across an edge of unsettled direction, a child that moved more counts as a cause too, and a parent
+        that moved no more is `doubted`: it explains nothing beyond its range in the baseline.
         """
         moved = self.moved(name)
         parents = self._causes.get(name, {})

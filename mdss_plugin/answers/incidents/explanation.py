@@ -33,7 +33,7 @@ class AdditiveFit:
     """
 
     def __init__(self, parents: np.ndarray, child: np.ndarray) -> None:
-        """`parents` is (columns, rows), and `child` (rows, k)."""
+        """Ridge-regress `child` (rows, k) on the centred terms of `parents` (columns, rows), by `RIDGES`."""
         columns, rows = parents.shape
         self._range = None
         if rows >= len(RIDGES) * ROWS_PER_SPLINE * columns:
@@ -55,7 +55,7 @@ class AdditiveFit:
         return np.einsum("tcr,tck->crk", self._terms(parents) - self._means, self._weights)
 
     def _terms(self, parents: np.ndarray) -> np.ndarray:
-        """(terms, columns, rows): the line, and perhaps the square and the cube."""
+        """(1 or 3, columns, rows): x and, if fitted, ``tanh(clipped x / LEARNT_SDS)`` squared and cubed."""
         if self._range is None:
             return parents[None]
         bounded = np.tanh(parents.clip(*self._range) / LEARNT_SDS)
@@ -66,9 +66,12 @@ class AdditiveFit:
 def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted: set[str]) -> Explanation:
     """How much of the child's `distance` from its baseline, `moved`, the `parents` leave unexplained.
 
-    That is the distance of the residuals of an `AdditiveFit`, with the parents clipped to the range where it
-    was learnt. Beyond that range a parent may explain any move up to `STEEPEST_SLOPE`, unless it is `doubted`
-    and so may be the effect. A missing parent counts as at its mean.
+    All are standard scores, with 0 for a missing parent. The child is regressed on the parents in the
+    baseline, and the result is the `distance` between the residuals there and after. Parents are clipped to
+    the baseline's range, at least +-`LEARNT_SDS`. Each sd beyond excuses `STEEPEST_SLOPE` sds of residual
+    unless the parent is `doubted`, and ``1 / LEARNT_SDS`` of its fitted part. If most rows lie beyond, the
+    result is at most `moved`. A cause is named for a move of `LEAST_MOVE` or more, of which
+    `LEAST_EXPLAINED` is explained.
     """
     seen_before, seen_after = ~np.isnan(child.before[:, 0]), ~np.isnan(child.after[:, 0])
     if not parents or not seen_before.any() or not seen_after.any():
@@ -86,8 +89,7 @@ def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted:
     fit = AdditiveFit(before, child.before[seen_before])
     parts = fit.parts(inside)
     residuals = child.after[seen_after] - parts.sum(axis=0)
-    # (columns, rows, k): what a parent beyond its range may explain. Far out, even its fitted part is in
-    # doubt.
+    # (columns, rows, k): what a parent beyond its range may explain, its fitted part included.
     slack = abs(parts) * np.minimum(abs(beyond) / LEARNT_SDS, 1)[..., None]
     slack += STEEPEST_SLOPE * abs(trusted_beyond)[..., None]
     least_residuals = np.sign(residuals) * np.maximum(abs(residuals) - slack.sum(axis=0), 0)
@@ -117,6 +119,6 @@ def _columns(scores: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
 
 
 def _main_cause(parts: np.ndarray, slack: np.ndarray) -> int:
-    """The column with the largest mean part plus mean slack, both (columns, rows, k). Spread breaks ties."""
+    """The column with the largest |mean part| + mean slack, both (columns, rows, k). Spread breaks ties."""
     means = abs(parts.mean(axis=1)).max(axis=1) + slack.mean(axis=1).max(axis=1)
     return int((means + 1e-3 * parts.std(axis=1).max(axis=1)).argmax())

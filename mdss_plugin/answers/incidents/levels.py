@@ -53,14 +53,18 @@ def most_moved_share(sample: Sample, name: str) -> tuple[str, float, float]:
 
 
 def carrying_level(sample: Sample, model: StructuralModel, name: str) -> LevelChange | None:
-    """The level that most clearly carries a variable's change, if it passes Bonferroni's correction."""
+    """The clearest level in which `name` changed, if its Bonferroni p-value < `FALSE_LEVEL_CHANCE`."""
     tried = list(_changes_by_level(sample, model, name))
     clearest = min(tried, key=lambda each: (each.p_value, each.category, each.level), default=None)
     return clearest if clearest and clearest.p_value * len(tried) < FALSE_LEVEL_CHANCE else None
 
 
 def _changes_by_level(sample: Sample, model: StructuralModel, name: str) -> Iterator[LevelChange]:
-    """Try the commonest levels of the discrete variables that are not `name` or its descendants."""
+    """Yield the change of `name` in and outside each common level of its discrete non-descendants.
+
+    It is adjusted for the parents. Up to `MOST_CATEGORIES` variables are tried, parents
+    first, and `MOST_LEVELS` each.
+    """
     child = model.places[name]
     later = {child, *nx.descendants(model.graph, child)}
     parents = [other for other, place in model.places.items() if place in model.graph.pred[child]]
@@ -76,9 +80,11 @@ def _changes_by_level(sample: Sample, model: StructuralModel, name: str) -> Iter
 
 
 def _change_in_level(sample: Sample, name: str, given: list[str], category: str, code: int) -> LevelChange:
-    """Regress `name` on the `given` columns, and on the group separately inside and outside one level.
+    """The change of `name` from group 0 to 1, inside level `code` and outside it, adjusted for `given`.
 
-    The level carries the change if its own is over twice the others', and larger in total over the rows.
+    The p-value is that of their difference if the change inside is over twice that outside, and
+    larger when each is multiplied by its rows. Otherwise it is 1. A group with under
+    `LEAST_LEVEL_ROWS` in the level raises.
     """
     marked = sample.values[category] == code
     later = sample.groups == 1

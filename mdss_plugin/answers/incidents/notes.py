@@ -9,13 +9,13 @@ from .levels import carrying_level, most_moved_share, sample_of_pair
 
 def note_on_unmeasured(names: list[str]) -> str:
     return (
-        f"Column {listed(names)} was not measured in both domains, so it cannot be ranked. If the fault is "
-        "there, the columns that it affects are blamed in its place."
+        f"Column {listed(names)} was not measured in both domains, so it cannot be ranked as a suspect. If "
+        "the fault lies in such a column, the columns that it affects will be blamed instead."
     )
 
 
 def notes_on_levels(rows: Rows, model: StructuralModel, names: list[str], pair: tuple[int, int]) -> list[str]:
-    """One note for each of these variables whose change between two domains lies mostly in one level."""
+    """Notes on each nominal variable's most changed share, and on other changes that lie in one level."""
     sample = sample_of_pair(rows, model, pair)
     notes = []
     for name in names:
@@ -26,9 +26,9 @@ def notes_on_levels(rows: Rows, model: StructuralModel, names: list[str], pair: 
         found = carrying_level(sample, model, name)
         if found is not None:
             notes.append(
-                f"The change in {name} lies in {found.category} = {found.level}. With its causes held equal, "
-                f"it changed by {_with_interval(found.inside)} in those rows, and by "
-                f"{_with_interval(found.outside)} in the others."
+                f"The change in {name} lies in {found.category} = {found.level}. Adjusted for its causes, "
+                f"{name} changed by {_with_interval(found.inside)} in that category, and by "
+                f"{_with_interval(found.outside)} in all other rows (95% intervals)."
             )
     return notes
 

@@ -23,10 +23,10 @@ def means_in(rows: Rows, name: str, pair: tuple[int, int], fitted: np.ndarray) -
 def with_outliers(
     found: Split, rows: Rows, model: StructuralModel, outcome: int, pair: tuple[int, int]
 ) -> Split:
-    """Add to each contribution what its outlying rows add to the second domain's mean, less the first's.
+    """Add to each variable's contribution what its outlying rows add to the outcome's difference in means.
 
-    A row adds its share of the domain's weight, times its outcome less the fitted mean. The margins grow by
-    the sampling variance of those sums.
+    A row adds its share of the domain's weight times its outcome less the mean without outliers, with a minus
+    in the first of the `pair`. The 95% margins grow by the sampling variance of those sums.
     """
     origins = _origins(found, rows, model, outcome)
     values = rows.values(model.variables[outcome].column.name)

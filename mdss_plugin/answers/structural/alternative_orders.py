@@ -31,7 +31,7 @@ class Lines(NamedTuple):
     def response(self, inputs: np.ndarray, steps: int, held: np.ndarray, lasting: bool) -> np.ndarray:
         """x after `steps` further steps from a past of 0, in the shape of `inputs` (features, ...).
 
-        The inputs act at the first step or, if `lasting`, at all. The `held` features follow nothing else.
+        The inputs act at the first step or, if `lasting`, at all. Features marked `held` equal their inputs.
         """
         weights = {lag: each * ~held[:, None] for lag, each in self.weights.items()}
         total_effects = np.linalg.inv(np.eye(len(held)) - weights.pop(0))
@@ -53,10 +53,7 @@ class LinearApproximation:
         domains: list[int | None],
         orders: list[tuple[int, ...]],
     ) -> None:
-        """Simulate the `needed` mechanisms in each of `domains`.
-
-        The first of `orders` is the best graph's.
-        """
+        """Simulate the `needed` mechanisms in each of `domains`. `orders[0]` is the best graph's order."""
         self._model = model
         self._orders = orders
         #: The variables that are not context.
@@ -86,15 +83,16 @@ class LinearApproximation:
             self.units[child] = float(covariance / (values.var() + JITTER))
 
     def changes(self, answer: Callable[[Lines], np.ndarray]) -> np.ndarray:
-        """(orders, ...): an answer under each order's lines, less that under the best order's."""
+        """(orders, ...): `answer` for each causal order's linear model, less that for the first order's."""
         answers = np.array([answer(self._lines(order)) for order in self._orders])
         return answers - answers[0]
 
     def _lines(self, order: tuple[int, ...]) -> Lines:
-        """Each variable's regression on the context and on all that precede it in `order`.
+        """The linear model that regresses each variable on all before it in `order`.
 
-        With the covariance ``L L'`` in that order, the weights are ``I - D L^-1``, where D has the diagonal
-        blocks of L. Each block is one variable, whose dummies so do not act on each other.
+        Variables outside `order` (lags, cycles, hidden factors) come first. With the covariance
+        ``L L'`` so ordered, the weights are ``I - D L^-1``, where D has L's diagonal blocks,
+        one for each variable's features.
         """
         rank_of = {variable: rank for rank, variable in enumerate(order)}
         ranks = np.array([rank_of.get(member, -1) for member in self._members.tolist()])
@@ -109,7 +107,7 @@ class LinearApproximation:
         return self._by_lag(weights[self._is_present])
 
     def _by_lag(self, weights: np.ndarray) -> Lines:
-        """Sort `weights` (present features, all features) by lag, in the present variables' units."""
+        """Split `weights` (unlagged features, all features) by lag, in the unlagged variables' sds."""
         variables = self._model.variables
         by_lag = {0: weights[:, self._is_present]}
         for copy, source in self._model.sources.items():
@@ -124,7 +122,7 @@ class LinearApproximation:
 def _approximation(
     model: StructuralModel, wanted: Iterable[int], domains: list[int | None], firm: bool
 ) -> LinearApproximation | None:
-    """Approximate all that may act on the `wanted` variables. None if no edge among that is open."""
+    """Linearise all possible ancestors of `wanted`. None if no edge among them has an unsettled direction."""
     either_way = model.flow.copy()
     either_way.add_edges_from((head, tail) for tail, head in model.open_edges)
     layers = nx.bfs_layers(either_way.reverse(copy=False), list(wanted))
@@ -140,9 +138,10 @@ def _approximation(
 def changes_in_contributions(
     model: StructuralModel, outcome: int, domain: int, reference: int, steps: int, firm: bool
 ) -> dict[int, np.ndarray]:
-    """By variable, how far each order (orders,) moves its contribution to the outcome's difference.
+    """By variable (orders,): its contribution under each causal order, less that under the best order.
 
-    In a linear model that is the shift of its intercept, times its total effect after `steps` steps.
+    A contribution to the outcome's mean in `domain` less that in `reference` is, in a linear approximation,
+    the shift of the variable's intercept times its total effect after `steps` steps, in the outcome's units.
     """
     linear = _approximation(model, [outcome], [reference, domain], firm)
     if linear is None:
@@ -161,9 +160,11 @@ def changes_in_contributions(
 def changes_in_means(
     model: StructuralModel, do: dict[int, float], domain: int | None, steps: int, firm: bool
 ) -> dict[int, np.ndarray]:
-    """By variable, how far each order (orders,) moves its mean, with the standardised values `do` held.
+    """By variable (orders,): its mean under each causal order less that under the best, with `do` held.
 
-    It is in the data's units or, for a nominal variable, in the share of the level that moves most.
+    This is a linear approximation. `do` is standardised. The result is in the data's units or,
+    for a nominal variable, the share of the level that varies most. It is empty if no direction
+    is in doubt, or nothing is set.
     """
     linear = _approximation(model, model.places.values(), [domain], firm) if do else None
     if linear is None:
@@ -184,7 +185,10 @@ def changes_in_means(
 
 
 def changes_in_effect(model: StructuralModel, asked: Intervention, firm: bool) -> list[float]:
-    """How far each order moves an effect `asked.lag` steps later, in that effect's units."""
+    """For each causal order, the linear approximation of the effect `asked`, less that for the best order.
+
+    It is in the effect's units, `asked.lag` steps later. The list is empty if no direction is in doubt.
+    """
     cause, outcome = asked.cause, asked.outcome
     linear = _approximation(model, [cause, outcome], [asked.domain], firm)
     if linear is None:

@@ -22,9 +22,9 @@ class Bounded(NamedTuple):
     bounds: tuple[float | None, float | None]
 
     def sample(self, predictor: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """The quantiles at `chances`, in the data's units, interpolated between the two nearest groups.
+        """Quantiles at the probabilities `chances`, linear in `predictor` between the two nearest groups.
 
-        The arguments broadcast together. The result may cross a bound, and is to be clipped.
+        The arguments broadcast together. The result is in the data's units, and may cross a bound.
         """
         groups, ranges = self.quantiles.shape
         columns = (chances * ranges).astype(int)
@@ -42,7 +42,7 @@ class Bounded(NamedTuple):
         return low + (places - below) * (high - low) + self._extrapolation(predictor, columns)
 
     def _extrapolation(self, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray | float:
-        """What the quantiles in `columns` gain beyond the outer groups, at the outer quarter's slope."""
+        """Extend the quantiles `columns` linearly beyond the outer centres, at the outer quarter's slope."""
         centres, quantiles = self.centres, self.quantiles
         if len(centres) == 1:
             return 0.0
@@ -55,9 +55,10 @@ class Bounded(NamedTuple):
 
 
 def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) -> Bounded | None:
-    """The quantiles of `values` in about ``sqrt(rows) / 4`` groups by `predictor`, or None if no bound shows.
+    """Tabulate the quantiles of `values` in about ``sqrt(rows) / 4`` groups of like `predictor`.
 
-    All are (rows,). `drawn` is what additive noise would give in place of `values`.
+    All are (rows,), and `drawn` is what additive noise would give in place of `values`. Returns None if
+    `_bound` finds none on either side, or with under ``2 LEAST_GROUP_ROWS`` rows.
     """
     bounds = _bound(values, drawn, LOWER_LIMITS, -1), _bound(values, drawn, UPPER_LIMITS, 1)
     if bounds == (None, None) or len(values) < 2 * LEAST_GROUP_ROWS:
@@ -73,10 +74,11 @@ def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) ->
 
 
 def _bound(values: np.ndarray, drawn: np.ndarray, limits: tuple[float, ...], side: int) -> float | None:
-    """The bound of `values` on the lower (-1) or the upper (1) `side`, if they have one.
+    """The bound of `values` (rows,) on the lower (-1) or the upper (1) `side`, or None.
 
-    It is their extreme if that is a point mass, or else the first of `limits` that they keep to and that
-    `LEAST_SHARE` of the `drawn` values cross.
+    It is their extreme if `LEAST_SHARE` of them, and at least ``2 LEAST_HIDDEN_ROWS``, lie on it.
+    Otherwise it is the first of `limits` that they keep to, but that `LEAST_SHARE` of the
+    simulated values `drawn` cross.
     """
     extreme = values.max() if side > 0 else values.min()
     tolerance = 1e-9 * np.ptp(values)
@@ -91,10 +93,7 @@ def _bound(values: np.ndarray, drawn: np.ndarray, limits: tuple[float, ...], sid
 
 
 def _groups(predictor: np.ndarray, count: int) -> np.ndarray:
-    """(rows,): codes from 0 for up to `count` quantile bins.
-
-    One of under `LEAST_GROUP_ROWS` joins the last.
-    """
+    """(rows,): codes of up to `count` quantile bins. Bins under `LEAST_GROUP_ROWS` join a neighbour."""
     rounded = predictor.round(6)  # so that rows with one predictor stay together
     cuts = np.quantile(rounded, np.linspace(0, 1, count + 1)[1:-1], method="lower")
     bins = np.searchsorted(cuts, rounded)

@@ -26,7 +26,7 @@ ROWS_PER_VARIABLE = 5
 
 
 def fits_of(finding: Finding) -> Iterator[Fit]:
-    """Each mechanism's fit, in causal order. They come one at a time, since each holds a copy of its rows."""
+    """Yield each variable's fitted equation in causal order, leaving out rows that the fit would reveal."""
     options = finding.study.options
     searched = latents_of(finding.study.model).dataset
     selection = TermSelection(finding, searched.with_context or searched)
@@ -41,14 +41,18 @@ def fits_of(finding: Finding) -> Iterator[Fit]:
 
 
 def _is_linear(dataset: Dataset, spec: Specification) -> bool:
-    """Whether an untransformed number depends on numbers without curves, so that moments fix the weights."""
+    """Whether the child and its parents are continuous, the child is untransformed, and no term is curved."""
     members = [spec.child, *(term.variable for term in spec.terms)]
     is_straight = dataset.column(spec.child).power == 1 and not any(term.curved for term in spec.terms)
     return is_straight and bool(dataset.continuous[members].all())
 
 
 def _can_be_condensed(dataset: Dataset) -> bool:
-    """Whether the rows are many, complete and independent, and the sample has enough of each domain."""
+    """Whether a subsample may stand in for the rows, which must be complete, unweighted and independent.
+
+    They must number over ``2 RESIDUAL_ROWS``. The subsample must hold, of each domain, all its rows or
+    `ROWS_PER_VARIABLE` for each variable.
+    """
     if dataset.gaps or dataset.sampling or dataset.time_order or dataset.rows <= 2 * RESIDUAL_ROWS:
         return False
     needed = np.minimum(dataset.counts, ROWS_PER_VARIABLE * dataset.size)
@@ -56,7 +60,7 @@ def _can_be_condensed(dataset: Dataset) -> bool:
 
 
 def _condensed(dataset: Dataset) -> Dataset:
-    """The sample as pseudo-data with the means and covariances of all rows, on which lines fit the same."""
+    """A weighted subsample, transformed to have each domain's mean and covariance over all its rows."""
     sample = sample_of(dataset)
     values = sample.values.copy()
     for all_rows, sampled_rows in zip(dataset.blocks, sample.blocks, strict=True):
@@ -89,7 +93,7 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
 
 
 def between_times(fit: Fit, change: Change) -> Fit:
-    """Refit a panel's mechanism with the times as its domains, whose intercepts replace the times' means."""
+    """Refit a panel's equation on its graph parents, as straight lines, with one intercept per time."""
     parents = [
         term.variable
         for term in fit.spec.terms

@@ -14,10 +14,10 @@ RANDOM_ORDERS_PER_END = 4
 def causal_orders(
     model: StructuralModel, variables: list[int], open_edges: list[tuple[int, int]], firm: bool
 ) -> list[tuple[int, ...]]:
-    """Distinct orders of `variables`, whose own order is the best graph's and comes first.
+    """Distinct causal orders of `variables` that keep the settled arrows. The given order comes first.
 
-    Then each end of an open edge is put as early and as late as it can be, and then come random orders.
-    If the graph is `firm`, no order makes a collider that it lacks.
+    Up to `MOST_ORDERS` more are tried: each end of the `open_edges` (of unsettled direction) as early and as
+    late as it can be, and then random ones. If `firm`, no order makes a collider that the graph lacks.
     """
     count = len(variables)
     ranks = np.arange(count, dtype=float)
@@ -38,10 +38,10 @@ def causal_orders(
 def _nearest_order(
     graph: nx.DiGraph, latest_first: list[int], neighbours: dict[int, set[int]], firm: bool
 ) -> tuple[int, ...]:
-    """Build an order from its end, each time taking the first of `latest_first` that may come last.
+    """Build a causal order from its end, each time taking the first of `latest_first` that may come last.
 
-    Such a variable has no settled arrow to one that is left. If `firm`, each child of it that is left is
-    also adjacent to its other neighbours, so that no collider is made (Dor and Tarsi, 1992).
+    Such a variable has no settled arrow into an unplaced one. If `firm`, each of its unplaced children is
+    also adjacent to its other unplaced `neighbours`, so that no collider is made (Dor and Tarsi, 1992).
     """
     left = set(latest_first)
     settled = {v: {child for child, edge in graph[v].items() if edge["term"].settled} for v in left}

@@ -27,11 +27,11 @@ class Intervention:
 
     @property
     def arms(self) -> int:
-        """The cause before and after, and with later steps also the untouched series."""
+        """The number of simulated scenarios: the cause low, the cause high and, with a lag, left alone."""
         return 3 if self.lag else 2
 
     def path(self, model: StructuralModel) -> list[FittedMechanism]:
-        """The mechanisms through which the cause acts on the outcome, whose own is among them."""
+        """The equations on the directed paths from the cause to the outcome, the outcome's included."""
         return model.between(self.cause, self.outcome, self.lag > 0)
 
     def simulation(self, model: StructuralModel, *others: int) -> Sampler:
@@ -40,9 +40,10 @@ class Intervention:
         return Sampler.of(model, needed, self.domain, SIMULATED_ROWS, own=self.domain is not None)
 
     def step(self, model: StructuralModel, natural: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """The cause before and after, in the shape of its `natural` values, and the divisor of the effect.
+        """The cause's two standardised settings, shaped like its `natural` values, and the effect's divisor.
 
-        That is 1 for two given values, and for a slope the length of the step in the data's units.
+        The divisor is 1 for two given values, and for a slope the step's length in the data's units. That
+        step is `LEVEL_NUDGE` if it must pass through a discrete or count variable, and otherwise `NUDGE`.
         """
         if self.values:
             return np.full_like(natural, self.values[0]), np.full_like(natural, self.values[1]), 1.0
@@ -51,7 +52,7 @@ class Intervention:
         return model.variables[self.cause].one_step(natural, LEVEL_NUDGE if is_stepped else NUDGE)
 
     def reading(self, outcome: Equation, values: Values) -> np.ndarray:
-        """(draws, arms, rows): the outcome's mean or, for a slope of levels, the log odds of the second."""
+        """(draws, arms, rows): the outcome's mean or, if discrete and no values are set, log(p_1 / p_0)."""
         if self.values or not outcome.mechanism.variable.column.is_discrete:
             return outcome.mean(values)
         logits = outcome.predictor(values)
@@ -59,7 +60,7 @@ class Intervention:
 
 
 def undetermined(path: list[FittedMechanism], moved: set[str], domain: int | None) -> list[FittedMechanism]:
-    """The mechanisms in `path` with an undetermined weight of a `moved` variable, or of its past."""
+    """The equations in `path` where a weight of a `moved` column is unidentified in `domain`."""
     found = []
     for mechanism in path:
         names = [mechanism.variables[term.variable].column.name for term in mechanism.terms]
@@ -70,10 +71,11 @@ def undetermined(path: list[FittedMechanism], moved: set[str], domain: int | Non
 
 
 def difference(model: StructuralModel, question: Intervention) -> Interval:
-    """The mean effect over simulated rows, with the margin of its 95% interval.
+    """The mean effect over simulated rows, with the half-width of its normal 95% interval.
 
-    Its variance is the mean squared change under draws of the weights on the path, plus the variance of the
-    effect between units over the number of real rows.
+    Its variance is the mean squared change under draws of the weights on the paths from cause to
+    outcome, plus the variance of the effect between units over the effective number of real
+    rows. With no path both are 0.
     """
     path = frozenset(mechanism.child for mechanism in question.path(model))
     if not path:
@@ -93,9 +95,11 @@ def difference(model: StructuralModel, question: Intervention) -> Interval:
 
 
 def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] = frozenset()) -> np.ndarray:
-    """(draws, rows): each row's effect, with the weights of the `drawn` mechanisms drawn, or else one draw.
+    """(draws, rows): each simulated row's outcome with the cause high less that with it low, per unit step.
 
-    The cause is set at the first step. At later ones it has the values of the untouched series.
+    The weights of the variables in `drawn` come from their sampling distribution. With none,
+    there is one draw: the estimates. The cause is set at the first time step, and later has the
+    values of the untouched series.
     """
     distance = 1.0
 

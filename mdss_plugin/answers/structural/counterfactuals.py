@@ -20,10 +20,11 @@ def counterfactuals(
     do: Mapping[int, OwnSetting],
     seed: int,
 ) -> dict[int, np.ndarray]:
-    """The `given` rows under `do`, each with its own noise: by variable, (rows,) in own units or as codes.
+    """The `given` rows under `do`, each keeping its noise: by variable, (rows,) in data units or as codes.
 
-    A missing cell stays missing, but passes on the change of a value that is drawn for it. If any of the
-    rows' `domains` is -1, all get the overall weights and the largest domain's intercepts.
+    A missing cell that is not set stays missing, but a value drawn for it passes changes on. Lags and hidden
+    factors are drawn too. If any of `domains` (rows,) is -1, all rows get the mean weights over domains, and
+    the largest domain's intercepts.
     """
     rng = np.random.default_rng(seed)
     rows = len(domains)
@@ -61,10 +62,11 @@ def _with_the_same_noise(
     before: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """(rows,): the child that was `before`, in own units, if its parents go from `actual` to `changed`.
+    """(rows,): the child's values `before`, in data units, once its parents go from `actual` to `changed`.
 
-    With additive noise a row keeps its residual. Otherwise it keeps a quantile of the noise that gives its
-    value, and moves as that quantile does. `actual` has the child too.
+    Both hold standardised (1, 1, rows) by variable. With additive noise a row keeps its residual.
+    For levels, counts and bounded numbers it moves as the conditional quantile nearest to its
+    value does, within the bounds.
     """
     mechanism, variable = equation.mechanism, equation.mechanism.variable
     old, new = equation.predictor(actual), equation.predictor(changed)

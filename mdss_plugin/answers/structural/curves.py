@@ -16,9 +16,10 @@ Points = tuple[np.ndarray, ...]
 
 
 def curves_of(fit: Fit, places: list[int]) -> list[Points]:
-    """The fitted child against each of the terms at these `places`, with the other features at their means.
+    """The fitted child against each term at `places`, by domain, with other features at their means.
 
-    Without any, x is -1, 0 and 1, and y lies that many standard deviations from the domain's mean.
+    With no `places`, x is -1, 0 and 1, and the predictor lies x sds of the child from the domain's mean. A
+    discrete or count child then has x = 0 only.
     """
     mechanism, data = fit.mechanism, fit.data
     domains = _domains_to_draw(fit.independent_rows)
@@ -50,7 +51,7 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
 def _domains_to_draw(rows: np.ndarray) -> np.ndarray:
     """Up to `MOST_DOMAINS` evenly spaced domains, of those with enough `rows` (domains,).
 
-    Enough is a third of the largest domain's, but within `LEAST_HIDDEN_ROWS` and `LEAST_ROWS_TOGETHER`.
+    Enough is a third of the most rows, clipped to between `LEAST_HIDDEN_ROWS` and `LEAST_ROWS_TOGETHER`.
     """
     domains = np.flatnonzero(rows >= np.clip(rows.max() / 3, LEAST_HIDDEN_ROWS, LEAST_ROWS_TOGETHER))
     if len(domains) <= MOST_DOMAINS:
@@ -78,9 +79,11 @@ def _grid(fit: Fit, place: int, count: int) -> np.ndarray:
 
 
 def _points(fit: Fit, domains: np.ndarray, parent: str, x: np.ndarray, signal: np.ndarray) -> Points:
-    """The points at `x` (domains, points), where the features sum to `signal` (domains, points, outputs).
+    """Flat columns (variable, level, parent, domain, x, y) of the fitted child at `x` (domains, points).
 
-    y is the child in its own units, the share of each nominal level, or the mean code of ordered levels.
+    `signal` (domains, points, outputs) is the linear predictor without intercepts. y is the
+    child in the data's units, the share of each of the first `MOST_LEVELS` nominal levels, or
+    the mean code of ordered levels.
     """
     child, mechanism = fit.variable, fit.mechanism
     levels = [""]

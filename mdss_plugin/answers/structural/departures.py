@@ -20,10 +20,11 @@ def with_departures(
     fit: Callable[[RegressionData, Prior], Coefficients],
     imputations: int,
 ) -> FittedMechanism:
-    """Refit the terms at the places `unshrunk` in each of `domains`, with the pooled signal as an offset.
+    """Give each of `domains` weights of its own, as the pooled ones plus a fitted deviation.
 
-    A curve keeps its pooled shape, and only its size departs. `data` has every domain, and each row once for
-    each of its `imputations`. `fit` estimates the weights of such data.
+    Only the terms at the places `unshrunk` deviate, and a curve only in size. `fit` estimates each deviation
+    with a flat prior, and the pooled predictor as an offset. `data` has each row of every domain
+    `imputations` times. A term whose weights are all `_without_effect` in a domain is marked absent there.
     """
     pooled, outputs = mechanism.pooled, mechanism.outputs
     places, directions = _directions(mechanism, data, unshrunk)
@@ -56,7 +57,7 @@ def with_departures(
 def _directions(
     mechanism: FittedMechanism, data: RegressionData, varying: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The k directions in which the weights of the terms at the places `varying` may depart.
+    """The k directions in which a domain's weights of the terms at `varying` may differ from the pooled.
 
     A curve has one, its `shape_of`. Any other term has one for each feature. Returns the place of each
     direction's term (k,), and the directions (features, k).
@@ -86,10 +87,10 @@ def shape_of(mechanism: FittedMechanism, data: RegressionData, place: int) -> np
 
 
 def _without_effect(pooled: np.ndarray, departures: list[Coefficients], rows: np.ndarray) -> np.ndarray:
-    """(domains, k): mark the weights ``pooled + departure`` that are shown to be absent.
+    """(domains, k): mark the weights w = ``pooled + departure`` that are shown to be absent in a domain.
 
-    Such a weight fails BIC, ``t^2 <= log(1 + rows)``, and its size lies two standard errors below half the
-    mean size of those that pass. `pooled` is (k,), and `rows` (domains,).
+    Such a w is identified, is insignificant by ``(w / se)^2 <= log(1 + rows)``, and has ``|w| + 2 se`` below
+    half the mean |w| of the domains where it is significant. `pooled` is (k,), and `rows` (domains,).
     """
     sizes = abs(pooled + np.array([each.values for each in departures]))
     errors = np.sqrt([each.covariance.diagonal() for each in departures])

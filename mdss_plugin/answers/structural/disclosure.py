@@ -12,7 +12,7 @@ from .selection import TermSelection
 
 
 def rows_to_hide(selection: TermSelection) -> np.ndarray:
-    """Mark the rows that an equation fits exactly: alone in a domain or a level, or far out in a parent."""
+    """(rows,): mark those alone in their domain, or with a leverage near 1 on some equation's parents."""
     dataset = selection.dataset
     if dataset.sampling.pseudo_data:
         return np.zeros(dataset.rows, bool)
@@ -28,10 +28,10 @@ def rows_to_hide(selection: TermSelection) -> np.ndarray:
 
 
 def without_rows(dataset: Dataset, hidden: np.ndarray) -> Dataset:
-    """The same variables and domains, of which no number depends on the `hidden` rows.
+    """The data set without the rows marked `hidden` (rows,), centred and scaled afresh on the rest.
 
-    A domain that has no other row gets one with the others' means or, for levels and counts, medians. The
-    columns are standardised again, since the old means less the new ones would reveal a hidden row.
+    A domain left empty gets one row of the other rows' means or, for levels and counts, medians, and another
+    domain's values of the columns that are constant within domains. The old means would reveal a hidden row.
     """
     values = dataset.values.copy()
     others = values[:, ~hidden] if not hidden.all() else values

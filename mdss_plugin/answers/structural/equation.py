@@ -31,7 +31,7 @@ class Equation(NamedTuple):
     def of(
         cls, mechanism: FittedMechanism, domains: np.ndarray, places: np.ndarray, own: bool = True
     ) -> "Equation":
-        """With the estimates as its only draw."""
+        """The estimates as a single draw, for `domains` with their `own` weights or else the mean ones."""
         chosen = domains.tolist() if own and mechanism.weights_differ else [None]
         weights = np.stack([mechanism.weights(domain).values for domain in chosen], axis=-1)
         return cls(
@@ -50,11 +50,14 @@ class Equation(NamedTuple):
         return any((each != each[..., :1]).any() for each in (self.weights, self.intercepts, self.sds))
 
     def for_mean(self) -> "Equation":
-        """The equation whose `mean` is the child's mean in the data's units, with the estimates."""
+        """The equation of the child's mean in the data's units: a separate fit for a log or a root."""
         return Equation.of(self.mechanism.for_mean or self.mechanism, self.domains, self.places, self.own)
 
     def predictor(self, values: Values) -> np.ndarray:
-        """The linear predictor (1 or levels, draws, arms, rows), at the parents' `values`."""
+        """The linear predictor (1 or levels, draws, arms, rows), at the parents' standardised `values`.
+
+        `values` are (draws, arms, rows): draws of the parameters, compared scenarios, and simulated units.
+        """
         mechanism, variables = self.mechanism, self.mechanism.variables
         places = self.places if self.weights.shape[-1] > 1 else np.zeros((1, 1), int)
         signal = np.zeros((mechanism.outputs, 1, 1, 1))
@@ -74,11 +77,11 @@ class Equation(NamedTuple):
         return mechanism.predictor(signal, self.intercepts[..., self.places])
 
     def sample(self, values: Values, chances: np.ndarray) -> np.ndarray:
-        """(draws, arms, rows): the standardised child, at the noise's quantiles `chances` (rows,)."""
+        """(parameter draws, scenarios, rows): the standardised child, at noise quantiles `chances`."""
         return self.mechanism.sample(self.predictor(values), self.sds[..., self.places], chances)
 
     def mean(self, values: Values) -> np.ndarray:
-        """(draws, arms, rows): `FittedMechanism.mean` at the parents' `values`."""
+        """(parameter draws, scenarios, rows): the inverse link of the predictor at the parents' `values`."""
         return self.mechanism.mean(self.predictor(values))
 
     def some_draws(self, draws: slice) -> "Equation":
@@ -90,10 +93,11 @@ class Equation(NamedTuple):
         return self._replace(weights=weights, intercepts=intercepts, sds=sds)
 
     def with_drawn_weights(self, normals: Iterator[np.ndarray]) -> "Equation":
-        """Add `COEFFICIENT_DRAWS` draws of the weights' errors, made from `orthogonal_normals`.
+        """Replace the weights by `COEFFICIENT_DRAWS` draws from their sampling distribution, using `normals`.
 
-        The domains share the error of the pooled weights, and each has that of its own departure. The
-        intercepts move too, so that the predictor stays as it is at each domain's mean of the features.
+        All domains share the pooled weights' error, and add that of their own deviation from those.
+        Terms absent in a domain get none. The intercepts move so as to keep the predictor at each
+        domain's mean of the features.
         """
         mechanism = self.mechanism
         shared = _errors(mechanism.pooled, normals)
@@ -125,15 +129,16 @@ class Equation(NamedTuple):
         return self._replace(intercepts=intercepts, sds=self.sds * np.exp(log_errors))
 
     def _normals_for(self, estimates: np.ndarray, normals: Iterator[np.ndarray]) -> np.ndarray:
-        """(k, draws, domains) for `estimates` (k, all domains), or (k, draws, 1) if all share them."""
+        """Normals (k, draws, domains) for `estimates` (k, all domains); (k, draws, 1) if domains agree."""
         count = len(self.domains) if (estimates != estimates[:, :1]).any() else 1
         return _taken(normals, len(estimates) * count).reshape(len(estimates), count, -1).swapaxes(1, 2)
 
 
 def _effects_of_levels(weights: np.ndarray, codes: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(outputs, draws, arms, rows): the weight of each row's level, and 0 for the first level.
+    """(outputs, draws, scenarios, rows): the weight of each row's level, and 0 for the first level.
 
-    `weights` is (levels - 1, outputs, draws, domains). A look-up is far quicker than many dummies.
+    `weights` is (levels - 1, outputs, draws, domains). The levels' `codes` and the domains' `places`
+    broadcast to (draws, scenarios, rows).
     """
     table = np.concatenate([np.zeros_like(weights[:1]), weights]).swapaxes(0, 1)
     draws = np.arange(table.shape[2])[:, None, None]
@@ -141,7 +146,7 @@ def _effects_of_levels(weights: np.ndarray, codes: np.ndarray, places: np.ndarra
 
 
 def _lines(variable: Variable, values: np.ndarray) -> np.ndarray:
-    """(features, ...): a variable's line or dummies, at `values` of any shape."""
+    """(features, ...): `values` (...) as one regressor or, if nominal, as dummies of later levels."""
     return variable.features(values.ravel(), False).reshape(-1, *values.shape)
 
 
@@ -161,9 +166,9 @@ def _taken(normals: Iterator[np.ndarray], count: int) -> np.ndarray:
 
 
 def _errors(estimate: Coefficients, normals: Iterator[np.ndarray]) -> np.ndarray:
-    """(parameters, draws) with the `estimate`'s covariance, widened to Student's interval.
+    """Errors (parameters, draws) with the `estimate`'s covariance, each scaled by its quantile ratio t / z.
 
-    What the rows do not determine gets no error.
+    A normal 95% interval of the draws is then Student's. Unidentified parameters get no error.
     """
     determined = estimate.determined
     variances, axes = np.linalg.eigh(estimate.covariance * np.outer(determined, determined))

@@ -13,7 +13,11 @@ from .pooling import SIDES, Coefficients, interval_of
 
 
 def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
-    """By its name for the user, each parameter that changes. What no rows determine is NaN."""
+    """By printed name, each parameter that differs between domains: (3, domains), NaN if unidentified.
+
+    The rows are the estimate and the ends of its 95% interval. A discrete child has its levels' shares. Any
+    other has, of its mean, its graph parents' weights and its noise sd, those that were found to change.
+    """
     spec, child = fit.spec, fit.variable
     own = [fit.mechanism.weights(domain) for domain in range(len(fit.cut))]
     adjusted = " at average parents" if spec.terms else ""
@@ -45,8 +49,8 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
 def _size_of_term(fit: Fit, place: int) -> tuple[str, np.ndarray]:
     """A name for one term's size, and the vector (features,) whose product with the weights gives that size.
 
-    A line's size is its slope per unit of the cause. That of a curve or of levels is the covariance, within
-    domains, of the term's effect with the pooled effect scaled to a variance of 1.
+    A line's size is its slope per unit of the cause, or of its log. That of a curve or of levels is the
+    covariance, within domains, of the term's effect with the pooled effect scaled to a variance of 1.
     """
     term = fit.spec.terms[place]
     cause = fit.variables[term.variable]
@@ -63,7 +67,7 @@ def _size_of_term(fit: Fit, place: int) -> tuple[str, np.ndarray]:
 
 
 def _noise_sds(fit: Fit) -> np.ndarray:
-    """(3, domains): the noise's sd with its chi-square interval. NaN under `LEAST_HIDDEN_ROWS` rows."""
+    """(3, domains): the noise's sd and its 95% chi-square limits. NaN under `LEAST_HIDDEN_ROWS` rows."""
     is_shown = fit.independent_rows >= LEAST_HIDDEN_ROWS
     df = np.where(is_shown, fit.independent_rows - 1, np.nan)
     sds = np.where(is_shown, fit.variable.scale * fit.mechanism.sds[1], np.nan)
@@ -79,9 +83,10 @@ def _average_features(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _predictors_at_average(fit: Fit, own: list[Coefficients]) -> np.ndarray:
-    """(3, domains): a numeric child's predictor at the average features, under each domain's `own` weights.
+    """(3, domains): the predictor and its 95% limits at the overall mean features, under `own` weights.
 
-    Its variance is that of the domain's mean, plus that of the weights over the way to the average.
+    Its variance is that of the domain's mean plus ``d' V d``, where V is the weights' covariance and d the
+    overall mean of the features less the domain's. A domain with no measured row gets NaN.
     """
     mechanism = fit.mechanism
     average, distances = _average_features(fit)
@@ -96,10 +101,11 @@ def _predictors_at_average(fit: Fit, own: list[Coefficients]) -> np.ndarray:
 
 
 def _shares(fit: Fit, own: list[Coefficients]) -> np.ndarray:
-    """(3, levels, domains): each level's probability at the average features, under the `own` weights.
+    """(3, levels, domains): each level's probability and its 95% limits, at the overall mean features.
 
-    The interval is by the delta method on its log odds, with the variance ``1 / sum p (1 - p)`` for the
-    intercept. A domain that holds the child constant has the share 1 for that level.
+    `own` has each domain's weights. The interval is by the delta method on the log odds,
+    with ``1 / sum p (1 - p)`` as the intercept's variance. Where the child is constant,
+    its level has 1 and the others 0.
     """
     mechanism, data, scores = fit.mechanism, fit.data, fit.variable.scores
     assert scores is not None

@@ -32,8 +32,10 @@ class Gaussian:
     def fit(self, data: RegressionData, prior_sds: np.ndarray) -> Coefficients:
         """Weighted least squares within domains, with normal priors of sd `prior_sds` (features,) noise sds.
 
-        With ``A = (X'X + P)^-1`` for the priors' precisions P, the weights are ``A X'y``. Their covariance is
-        the `_sandwich` plus the priors' part, ``noise variance * A P A``.
+        With ``A = (X'X + P)^-1`` for the priors' precisions P, the weights are ``A X'y``. Their
+        covariance is ``inflation * sandwich + noise variance * A P A``, plus `UNDETERMINED` along
+        unidentified directions, or along all if df < 1. P is divided by the number of observations that a
+        row of pseudo-data stands for.
         """
         rows = len(data.child)
         features = data.within_features
@@ -74,7 +76,7 @@ class Gaussian:
     def variances(self, data: RegressionData, predictor: np.ndarray) -> np.ndarray:
         """(domains, 1): each intercept's variance times its rows, which is the mean squared residual.
 
-        Each domain adds one row's worth of the pooled variance, so that none is 0.
+        The pooled mean square over the domain's rows is added, so that none is 0.
         """
         own = data.means(data.within(data.child - predictor[0]) ** 2)
         return (own + np.average(own, weights=data.counts) / data.counts)[:, None]
@@ -83,10 +85,10 @@ class Gaussian:
 def _sandwich(
     data: RegressionData, loadings: np.ndarray, residuals: np.ndarray, leverages: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The robust covariance of ``loadings @ y``, for `loadings` (features, rows), and its df.
+    """The robust covariance of ``loadings @ y``, for `loadings` (features, rows), and its degrees of freedom.
 
-    It is HC2 (MacKinnon and White, 1985) for independent rows, and CR1 for clusters. Rows that were made up
-    from moments fix only each domain's variance, which then replaces their squared residuals.
+    It is HC2 (MacKinnon and White, 1985) for independent rows, each over the number of observations that it
+    stands for, and CR1 for clusters. Rows made up from moments use their domain's residual variance instead.
     """
     rows = len(residuals)
     df = float(np.rint(rows - leverages.sum()))
@@ -118,11 +120,12 @@ class Generalised(ABC):
         return bool(data.sampling) and not data.sampling.pseudo_data
 
     def fit(self, data: RegressionData, prior_sds: np.ndarray) -> Coefficients:
-        """The posterior mode of the weights, flattened from (features, outputs), in a mixed model.
+        """The posterior mode of the weights (features x outputs), with a random intercept per domain.
 
-        Each domain has a random intercept, since free ones would inflate the weights in small domains. The
-        features are centred within domains, and their domain means are further terms (Mundlak, 1978). The
-        covariance is Laplace's, or a sandwich. `prior_sds` (features,) are in noise sds.
+        The features are centred within domains, and their domain means are further terms (Mundlak, 1978).
+        `prior_sds` (features,) are in units of `LOGISTIC_SD`, and capped at `LOGIT_PRIOR_SD`. The
+        covariance is Laplace's or a sandwich, times `inflation`. Too many weights, or a constant feature's,
+        get the variance `UNDETERMINED`.
         """
         outputs = len(data.offset)
         width, rows = data.features.shape
@@ -154,9 +157,10 @@ class Generalised(ABC):
 
 
 def _with_random_intercepts(glm: Glm, domains: int) -> tuple[Quadratic, Optimum, float]:
-    """Fit `glm` with the sd of the domains' intercepts, 0 or one of `SHIFT_SDS`, of most marginal likelihood.
+    """Fit `glm` with a random intercept for each domain, whose sd maximises the marginal likelihood.
 
-    Returns the expansion of the likelihood near the mode, the mode, and that prior's precision.
+    The sd is 0 or one of `SHIFT_SDS`, compared by one quadratic expansion. Returns the likelihood's expansion
+    near the mode, the mode, and the intercepts' prior precision.
     """
     every = np.ones(domains)
     candidates = np.append(SHARED, SHIFT_SDS**-2)[:, None] * every
@@ -169,10 +173,11 @@ def _with_random_intercepts(glm: Glm, domains: int) -> tuple[Quadratic, Optimum,
 def _glm_sandwich(
     data: RegressionData, glm: Glm, point: Quadratic, top: Optimum, precision: float
 ) -> tuple[np.ndarray, int]:
-    """The robust covariance of the shared parameters, and the number G of rows or clusters behind it.
+    """The robust covariance of a mixed model's fixed effects, and the number G of rows or clusters behind it.
 
-    It is ``V (G / (G - 1) sum s s' + prior precision) V``. V is Laplace's covariance, and s is one unit's
-    score less its projection on the score of its domain's random intercept, whose prior has that `precision`.
+    It is ``V (G / (G - 1) sum s s' + I / LOGIT_PRIOR_SD^2) V``. V is Laplace's covariance at the
+    mode `top`. s is a row's or cluster's score, less its projection on that of the random
+    intercepts, of prior `precision`.
     """
     laplace = top.covariance[0]
     gradients = glm.response(glm.predictors(top.shared[0], top.own[0])).gradients
@@ -206,7 +211,7 @@ class Counted(Generalised):
         return True
 
     def intercepts(self, data: RegressionData, signal: np.ndarray) -> np.ndarray:
-        """(domains, 1): ``log(sum y / sum exp(signal))``. A tenth of an event keeps a total of 0 finite."""
+        """(domains, 1): ``log(sum y / sum exp(signal))``, with sum y raised to 0.1 to keep it finite."""
         observed = np.maximum(data.sums(data.child), 0.1)
         expected = data.sums(np.exp(signal[0].clip(-700, 700)))
         return np.log(observed / expected)[:, None]
@@ -214,7 +219,8 @@ class Counted(Generalised):
     def variances(self, data: RegressionData, predictor: np.ndarray) -> np.ndarray:
         """(domains, 1): each intercept's variance times its rows, ``var(y) / mean^2`` by the delta method.
 
-        The variance is at least Poisson's, and one further event keeps a domain's mean above 0.
+        var(y) is the mean squared residual, but at least the mean. The mean has
+        ``1 / rows`` added to stay above 0.
         """
         expected = np.exp(predictor[0])
         means = data.means(expected) + 1 / data.counts
@@ -222,9 +228,10 @@ class Counted(Generalised):
         return (variances / means**2)[:, None]
 
     def frailties(self, data: RegressionData, predictor: np.ndarray) -> np.ndarray:
-        """(`NOISE_QUANTILES`,): the gamma factor of the Poisson rate, as the means of equally likely ranges.
+        """(`NOISE_QUANTILES`,): the means, in equally likely ranges, of the gamma factor on the Poisson rate.
 
-        The factor has a mean of 1, and the negative binomial's dispersion as its variance.
+        The factor has a mean of 1. Its variance is the negative binomial's
+        dispersion, given `predictor` (1, rows).
         """
         offsets = predictor - np.log(np.exp(predictor).mean())
         shape = 1 / self.glm(data, np.empty((len(data.child), 0)), offsets).dispersion
@@ -243,7 +250,8 @@ class Categorical(Generalised):
     def intercepts(self, data: RegressionData, signal: np.ndarray) -> np.ndarray:
         """(domains, levels): the intercepts under which each domain has its observed shares of the levels.
 
-        Each domain gets one more row, spread over the levels as all rows are, so that none is impossible.
+        `signal` (outputs, rows) is the predictor without them. The shares are smoothed by one more row for
+        each domain, spread over the levels as all rows are. `INTERCEPT_STEPS` damped Newton steps are taken.
         """
         counts = data.sums(data.child == np.arange(len(self.scores))[:, None])
         overall = (counts.sum(axis=1, keepdims=True) + 0.5) / (counts.sum() + len(counts) / 2)

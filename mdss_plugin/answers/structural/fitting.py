@@ -31,7 +31,7 @@ class Fit:
     def __init__(
         self, dataset: Dataset, variables: Sequence[Variable], spec: Specification, weak_sd: float
     ) -> None:
-        """`weak_sd` is the prior sd of a weak parent's weight, in noise sds."""
+        """Lay out the regression. Regressors outside the graph get the prior sd `weak_sd` noise sds."""
         self.dataset = dataset
         self.variables = variables
         self.spec = spec
@@ -66,10 +66,11 @@ class Fit:
         self.cut, self._weights_vary = self._experiments()
 
     def _experiments(self) -> tuple[np.ndarray, bool]:
-        """Mark the domains in which the child is cut off, and say whether the others' weights differ.
+        """Mark the domains where the child ignores its parents, and say if weights differ elsewhere.
 
-        The search knows no state between kept and cut off. So a domain that it calls cut off, but which
-        `_has_weights`, gets weights of its own instead. If every domain were cut off, none is.
+        Marked are those where the child is constant, and those in `spec.cut` unless they have a
+        significant weight, in which case the weights differ. If the two kinds cover all domains,
+        only the constant ones are marked.
         """
         knocked_out = self.dataset.knocked_out[self.spec.child]
         cut = knocked_out.copy()
@@ -93,7 +94,11 @@ class Fit:
         )
 
     def _pooled(self, data: RegressionData) -> Coefficients:
-        """`_estimate` and, for a number with its own past in a short panel, `without_nickell_bias`."""
+        """The weights common to all domains of `data`, corrected for Nickell's bias where it matters.
+
+        That is for a continuous child with a straight term in its own past, and
+        under `LONG_PANEL` rows per domain.
+        """
         estimate = self._estimate(data, self._prior)
         own_lags = {}
         for feature, owner in enumerate(self.owners[self.owners < len(self.spec.terms)].tolist()):
@@ -112,7 +117,7 @@ class Fit:
 
     @cached_property
     def independent_rows(self) -> np.ndarray:
-        """(domains,): the rows that have the child and its graph's parents, over a slope's design effect."""
+        """(domains,): the rows with child and parents measured, divided by a slope's design effect."""
         dataset = self.dataset
         measured = dataset.weights if dataset.sampling.pseudo_data else np.ones(dataset.rows)
         if dataset.imputed is not None:
@@ -122,7 +127,7 @@ class Fit:
 
     @cached_property
     def rows_for_means(self) -> np.ndarray:
-        """(domains,): as `independent_rows`, but over a mean's design effect, and with NaN for 0."""
+        """(domains,): the measured rows divided by a mean's design effect, or NaN if there are none."""
         dependence = self.dataset.dependence
         rows = self.independent_rows
         return np.where(rows > 0, rows * dependence.covariance / dependence.mean, np.nan)
@@ -147,10 +152,11 @@ class Fit:
     def _equation(
         self, data: RegressionData, absent: np.ndarray | None = None
     ) -> tuple[FittedMechanism, np.ndarray]:
-        """Fit the weights and the intercepts, but not the noise. Also returns `own_signal` under them.
+        """Fit the weights, and each domain's intercept with its standard error, but not the noise.
 
-        Every domain gets an intercept, since a change that was not found need not be 0. `absent`
-        (domains, terms) marks the terms without effect, if they are known already.
+        Intercepts are fitted under the mean weights and under the domain's own. `absent` (domains,
+        terms) marks terms known to have no effect. Also returns the predictor without intercepts
+        (outputs, rows), under the own weights.
         """
         mechanism = self._with_weights(data)
         if absent is not None:
@@ -165,7 +171,10 @@ class Fit:
         return replace(mechanism, intercepts=np.array([overall, own]), errors=errors), signal
 
     def _with_weights(self, data: RegressionData) -> FittedMechanism:
-        """A mechanism with its weights fitted on the domains that are not cut off, and zeros for the rest."""
+        """A mechanism with only its weights fitted, on the domains where the child depends on its parents.
+
+        If the weights vary, each such domain gets its own for the terms with a flat prior.
+        """
         terms = self.spec.terms
         domains = len(self.cut)
         pooled = self._pooled(data.in_domains(~self.cut))
@@ -206,9 +215,10 @@ class Fit:
     def _working_response(self, predictor: np.ndarray) -> RegressionData:
         """The data with Fisher scoring's last working response, ``eta + (y - mean(eta)) / mean'(eta)``.
 
-        Least squares on it solves Wedderburn's quasi-likelihood (Biometrika 61, 1974) for the mean of y in
-        the data's units. The variance is gamma's for a log and Poisson's for a root, so the rows keep their
-        weights. eta starts at `predictor` (rows,).
+        Least squares on it solves Wedderburn's quasi-likelihood (Biometrika 61, 1974) for the mean of
+        y in the data's units, with gamma's variance for a log and Poisson's for a root, so that no
+        row is reweighted. eta starts at `predictor` (rows,), and moves by at most 1 a step. For a
+        root, mean' is floored near 0.
         """
         data, variable = self.data, self.variable
         is_uncut = data.by_row(~self.cut)
@@ -225,9 +235,11 @@ class Fit:
         return replace(data, child=working)
 
     def _with_additive_noise(self, mechanism: FittedMechanism, signal: np.ndarray) -> FittedMechanism:
-        """Add the sds and the standardised quantiles of the residuals from `signal` (rows,).
+        """Add the sds and the standardised quantiles of the child less `signal` (rows,), within domains.
 
-        A domain has its own sd if the noise changes or the child is cut off there, and otherwise the pooled.
+        A domain of `LEAST_HIDDEN_ROWS` rows or more has its own sd if the noise changes, or if
+        the child ignores its parents there (`cut`). Others have the pooled sd. That and the
+        quantiles leave out the `cut` domains.
         """
         data = self.data
         rows = self.dataset.counts
@@ -248,7 +260,7 @@ class Fit:
         return replace(mechanism, quantiles=(means - means.mean()) / (means.std() + JITTER))
 
     def _bounded(self, mechanism: FittedMechanism, predictor: np.ndarray) -> Bounded | None:
-        """`fit_bounded` on an unweighted sample of the measured rows. Pseudo-data show no bound."""
+        """`fit_bounded` on an unweighted sample of measured rows. None for pseudo-data or no rows."""
         if self.dataset.sampling.pseudo_data:
             return None
         rows = sample_rows(self.dataset)

@@ -50,8 +50,8 @@ class FittedMechanism:
     def with_shrunk_intercepts(self) -> "FittedMechanism":
         """Shrink k domains' intercepts to their precision-weighted mean, by James and Stein's positive part.
 
-        Each keeps the share ``max(0, 1 - (k - 3) / chi^2)`` of its deviation, which predicts better from four
-        domains on. Intercepts under different weights are not comparable, and stay as they are.
+        Each keeps the share ``max(0, 1 - (k - 3) / chi^2)`` of its deviation. Nothing is shrunk if k < 4, if
+        the weights differ between domains, or if a standard error is 0 or not finite.
         """
         overall = self.intercepts[0]
         domains = len(overall)
@@ -74,7 +74,7 @@ class FittedMechanism:
 
     @property
     def weights_differ(self) -> bool:
-        """Whether some domain has other weights than the overall ones."""
+        """Whether some domain has weights of its own, or a term without effect."""
         return bool(self.departures) or bool(self.absent.any())
 
     @cached_property
@@ -85,8 +85,8 @@ class FittedMechanism:
     def limits(self) -> tuple[float, float]:
         """The least and the greatest simulated value of a count or a bounded number, in the data's units.
 
-        Its children see its log or root, if it was searched so. That must be finite, so a count then starts
-        at 1 if need be, and a number without such a bound at the lowest of its quantiles that is valid.
+        A count starts at 0, or at 1 if its plain log is taken. A number has its fitted bounds, but if its log
+        or root could be undefined there, it starts at the lowest stored quantile above ``-offset``.
         """
         column = self.variable.column
         if self.bounded is None:
@@ -98,14 +98,14 @@ class FittedMechanism:
         return -np.inf if low is None else low, np.inf if high is None else high
 
     def involving(self, marked: np.ndarray) -> np.ndarray:
-        """From marks (terms,) to marks (features,). A product is marked if either of its terms is."""
+        """Spread `marked` (terms,) to their regressors (features,), and to products with a marked term."""
         of_products = np.array([marked[first] or marked[second] for first, second in self.products], bool)
         return np.concatenate([marked, of_products])[self.owners]
 
     def weights(self, domain: int | None) -> Coefficients:
-        """``pooled + loadings departure`` of one domain, with 0 for its absent terms.
+        """One domain's weights: the pooled ones plus its deviation, with 0 for terms without effect there.
 
-        None gives the overall.
+        The two parts' covariances add. `domain` None uses the domains' mean deviation, and sets nothing to 0.
         """
         values, covariance, df = self.pooled
         departure = self.mean_departure if domain is None else self.departures.get(domain)
@@ -129,13 +129,16 @@ class FittedMechanism:
         return intercepts + np.tensordot(self.variable.scores, signal, 1)
 
     def shares(self, signal: np.ndarray, domains: np.ndarray) -> np.ndarray:
-        """(levels, rows): a discrete child's probabilities, in `domains` (rows,) under their own `signal`."""
+        """(levels, rows): probabilities in `domains` (rows,), at weighted sums `signal` (outputs, rows)."""
         return softmax(self.predictor(signal, self.intercepts[1].T[:, domains]), axis=0)
 
     def sample(self, predictor: np.ndarray, sds: np.ndarray, chances: np.ndarray) -> np.ndarray:
         """The child's standardised values by inverse transform sampling, at the uniform numbers `chances`.
 
-        `predictor` is (1 or levels, ...), and the noise's `sds` and `chances` broadcast to (...).
+        `predictor` is (1 or levels, ...), and the noise's `sds` and `chances` broadcast to
+        (...). Levels are multinomial, and counts Poisson with a random factor on the rate. A
+        number is ``predictor + sd * noise`` or, if it is bounded and its sd is not 0, comes from
+        its table of conditional quantiles.
         """
         variable = self.variable
         if variable.column.is_discrete:
@@ -156,7 +159,7 @@ class FittedMechanism:
     def mean(self, predictor: np.ndarray) -> np.ndarray:
         """The inverse link of `predictor` (1 or levels, ...): in the data's units, or the mean code.
 
-        For a transformed child it is a mean only if this mechanism is another's `for_mean`.
+        For a child fitted as a log or root, it is the mean only in the equation kept as `for_mean`.
         """
         if self.variable.column.is_discrete:
             return np.tensordot(np.arange(len(predictor)), softmax(predictor, axis=0), 1)
@@ -164,9 +167,10 @@ class FittedMechanism:
 
 
 def _poisson(rates: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """The quantiles of Poisson distributions at `chances`, thirty times as fast as scipy's.
+    """Approximate quantiles of Poisson distributions at the probabilities `chances`, faster than scipy's.
 
-    Above `LEAST_SMOOTH_RATE` they come from Cornish and Fisher's expansion, and below by summing the masses.
+    Above `LEAST_SMOOTH_RATE` they come from Cornish and Fisher's expansion. Below, the masses are summed, up
+    to a count of four times that rate.
     """
     z = ndtri(chances.clip(1e-9, 1 - 1e-9))
     expanded = np.rint(rates + z * np.sqrt(rates) + (z**2 - 1) / 6).clip(min=0)

@@ -19,25 +19,25 @@ class StructuralModel:
     mechanisms: Mapping[int, FittedMechanism]  # by child, in causal order
     shares: np.ndarray  # (domains,): of the population
     rows: np.ndarray  # (domains,): the effective number of rows in each
-    #: The columns without a mechanism, and their value in each domain.
+    #: The columns without an equation, and their value in each domain.
     traits: Sequence[tuple[Column, np.ndarray]]
     #: By name, those of `traits` that follow from other columns instead.
     copies: Mapping[str, Copy] = field(default_factory=dict)
 
     @cached_property
     def places(self) -> dict[str, int]:
-        """The user's variables, by name."""
+        """By name, the index in `variables` of each user's column that has an equation."""
         return {v.column.name: place for place, v in enumerate(self.variables) if not v.in_context}
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        """All the user's columns, by name: those with a mechanism and the `traits`."""
+        """All the user's columns by name: those with an equation, domains' constants, and copies."""
         fitted = {name: self.variables[place].column for name, place in self.places.items()}
         return fitted | {column.name: column for column, _ in self.traits}
 
     @cached_property
     def graph(self) -> nx.DiGraph:
-        """The edges within one time step, those from weak parents too. Each has its `term`."""
+        """An edge from each regressor to its child, holding its `Term`. Lags are nodes of their own."""
         graph = nx.DiGraph()
         graph.add_nodes_from(self.mechanisms)
         graph.add_edges_from(
@@ -61,10 +61,7 @@ class StructuralModel:
 
     @cached_property
     def twins(self) -> dict[int, int]:
-        """For each noise that is a latent confounder, the variable whose noise it is.
-
-        They are drawn alike.
-        """
+        """Map each hidden cause that is some variable's noise to that variable."""
         return {
             v: self.places[self.variables[v].column.name]
             for v in self.mechanisms
@@ -73,20 +70,20 @@ class StructuralModel:
 
     @cached_property
     def flow(self) -> nx.DiGraph:
-        """What acts on what, at any lag. The edges into the context only describe how it is distributed."""
+        """`graph` without the edges into lags, cycles and factors, but with each variable -> its lags."""
         flow = self.graph.copy()
         flow.remove_edges_from([edge for edge in self.graph.edges if self.variables[edge[1]].in_context])
         flow.add_edges_from((source, copy) for copy, source in self.sources.items())
         return flow
 
     def between(self, cause: int, outcome: int, later: bool = False) -> list[FittedMechanism]:
-        """The mechanisms on the paths after the cause, in causal order: within one step, or `later` too."""
+        """The equations after `cause` on paths to `outcome`, in causal order; via lags too if `later`."""
         graph = self.flow if later else self.graph
         passed = nx.descendants(graph, cause) & {outcome, *nx.ancestors(graph, outcome)}
         return [m for child, m in self.mechanisms.items() if child in passed and not m.variable.in_context]
 
     def behind(self, wanted: Iterable[int], later: bool = False) -> list[FittedMechanism]:
-        """All that it takes to simulate these variables, in causal order: for one step, or `later` too."""
+        """The equations of `wanted` and their ancestors, in causal order; via lags too if `later`."""
         graph = (nx.compose(self.graph, self.flow) if later else self.graph).reverse(copy=False)
         needed = {variable for layer in nx.bfs_layers(graph, list(wanted)) for variable in layer}
         return [mechanism for child, mechanism in self.mechanisms.items() if child in needed]

@@ -25,12 +25,12 @@ def without_nickell_bias(
     lengths: np.ndarray,
     own_lags: Mapping[int, tuple[int, float]],
 ) -> Coefficients:
-    """Iterate ``w = estimate + gram^-1 b(w)``, where -b(w) is the expected ``X' noise`` within units.
+    """Correct a within estimate w0 by iterating ``w = w0 + gram^-1 b(w)``, where ``b = -E[X' noise]``.
 
-    `gram` (features, features) is X'X within units, `noise_variance` that of the estimate's residuals, and
-    `lengths` (units,) their numbers of rows. `own_lags` has, for each feature that is the child's past, its
-    lag and the factor that turns its weight into an autoregressive coefficient. The covariance follows by the
-    delta method.
+    `gram` (features, features) is X'X within units, and `lengths` (units,) their rows. `noise_variance` is
+    the residual variance at w0, and is updated with w. `own_lags` maps each feature that is the child's past
+    to its lag, and the factor from weight to autoregressive coefficient. Iteration stops before those
+    coefficients sum to over `MOST_PERSISTENCE`. The covariance follows by the delta method.
     """
     inverse = np.linalg.inv(gram + JITTER * lengths.sum() * np.eye(len(gram)))
     features = list(own_lags)

@@ -10,37 +10,34 @@ TIME_ROW = "(time itself)"
 MOST_RANGES = 3  # that a note spells out
 
 SPLIT_DEPENDS_ON_OPEN_EDGES = (
-    "The split depends on open edges, whose direction the data do not settle. The contributions follow the "
-    "likeliest directions, and each interval spans the others too. result.questions says which edges to "
-    "settle first."
+    "The contributions depend on open edges: pairs of columns for which the data do not show which is the "
+    "cause. The estimates use the likeliest directions, and the intervals also cover the other directions. "
+    "result.questions lists these pairs, with the most useful to resolve first."
 )
 SPLIT_OF_ONE_STEP = (
-    "The fitted series does not settle at a level, so only the difference within one time step is "
-    "split, with "
-    "the past as it was. To split the lasting difference, run discover on these domains with "
-    "time_order=False."
+    "The fitted series does not settle at a long-run mean, so the contributions cover one time step only, "
+    "and leave out what builds up over time. To explain the whole difference, run discover on these domains "
+    "with time_order=False, which treats the rows as independent."
 )
 MEANING_OF_TIME_ROW = (
-    f"The row {TIME_ROW} is the part of the difference that comes from no column: from cycles, from "
-    f"effects of "
-    "the time that all units share, and from what lingers of earlier times."
+    f"The row {TIME_ROW} is the part of the difference that no column accounts for. It comes from "
+    "seasonal cycles, from events that hit all units at once, and from the after-effects of earlier times."
 )
 ROWS_OF_ONE_STEP = (
-    "The fitted series does not settle at a level, so these rows show one time step after a typical "
-    "past, and "
-    "not the lasting effect."
+    "The fitted series does not settle at a long-run mean, so the simulated rows show only the immediate "
+    "effect of the intervention, within one time step. Do not read them as its lasting effect."
 )
 ROWS_WITHOUT_DOMAINS = (
-    "The effects differ between domains, but no column of rows= says which domain each row is from, so the "
-    "mean effects are used. Add such a column, or give domain=."
+    "The effects differ between domains, but the table given as rows= does not say which domain each row is "
+    "from, so the average effects are used. Add a column of domain labels, or name one domain as domain=."
 )
 ROWS_KEEP_THEIR_PAST = (
-    "Each row is changed within its own time step only. The change is not carried on to later rows."
+    "Each row shows only the intervention's immediate effect. Effects on later time steps are left out."
 )
 
 
 def notes_on_domain(model: StructuralModel, outcome: int, domain: int, label: str) -> list[str]:
-    """What one domain's rows cannot tell about the mechanisms that lead to the outcome."""
+    """Note which of the outcome and its ancestors are unmeasured, or unidentified, in `domain`."""
     behind = [each for each in model.behind([outcome], later=True) if not each.variable.in_context]
     names = {each.variable.column.name for each in behind}
     unmeasured = [each.variable.column.name for each in behind if not each.rows[domain]]
@@ -49,18 +46,18 @@ def notes_on_domain(model: StructuralModel, outcome: int, domain: int, label: st
     if unmeasured:
         notes.append(
             f"Domain {label!r} has no row in which {listed(unmeasured)} and its causes were all measured, so "
-            "the split rests on imputed values there."
+            "the contributions rest on imputed values for that domain. Treat them with caution."
         )
     if unknown:
         notes.append(
             f"Domain {label!r} has too few rows, or too little variation, to show how {listed(unknown)} "
-            "depends on its causes. The intervals do not allow for that, and may be too narrow."
+            "depends on its causes. The intervals omit this uncertainty, and may be too narrow."
         )
     return notes
 
 
 def notes_on_settings(model: StructuralModel, held: dict[int, float], domain: int | None) -> list[str]:
-    """What the data cannot tell about setting the variables in `held` to those standardised values."""
+    """Notes on standardised values `held` far outside the data, and on unidentified weights downstream."""
     names = {place: name for name, place in model.places.items()}
     far = [names[place] for place, value in held.items() if model.variables[place].is_far(value)]
     affected = {child for place in held for child in nx.descendants(model.flow, place) if child in names}
@@ -70,26 +67,26 @@ def notes_on_settings(model: StructuralModel, held: dict[int, float], domain: in
     notes = []
     if far:
         notes.append(
-            f"The value for {listed(far)} lies far outside the data. The rows extend the fitted lines and "
-            "curves to where nothing was measured, and may be far off."
+            f"The value set for {listed(far)} lies far outside the data, so the simulated rows are an "
+            "extrapolation and may be far off. Choose a value nearer to the observed range."
         )
     if unknown:
         notes.append(
             f"The data have too few rows, or too little variation, to show how {listed(unknown)} responds to "
-            "what is set. Do not rely on its simulated values."
+            "the intervention. Do not rely on the simulated values of the columns named here."
         )
     return notes
 
 
 def note_on_ranges(ranges: dict[str, tuple[float, float] | None]) -> str:
-    """`ranges` has the least and the greatest mean of each column in doubt, or None for a nominal one."""
+    """Word the `ranges`: each column's least and greatest mean over edge directions, or None if nominal."""
     note = (
-        f"The values of {listed(ranges)} depend on open edges, whose direction the data do not settle. The "
-        "rows follow the likeliest directions."
+        f"The simulated values of {listed(ranges)} depend on open edges: pairs of columns for which the data "
+        "do not show which is the cause. The simulation uses the likeliest directions."
     )
     spans = [
         f"the mean of {name!r} runs from {ends[0]:.3g} to {ends[1]:.3g}"
         for name, ends in ranges.items()
         if ends
     ]
-    return f"{note} Over all directions {'; '.join(spans[:MOST_RANGES])}." if spans else note
+    return f"{note} Over the directions tried, {'; '.join(spans[:MOST_RANGES])}." if spans else note

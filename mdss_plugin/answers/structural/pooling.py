@@ -27,13 +27,13 @@ class Coefficients(NamedTuple):
 
     @property
     def determined(self) -> np.ndarray:
-        """(parameters,): whether the variance is under the root of `UNDETERMINED`, as any real one is."""
+        """(parameters,): whether each is identified, as a variance under ``sqrt(UNDETERMINED)`` shows."""
         return self.covariance.diagonal() < UNDETERMINED**0.5
 
     def along(self, gradient: np.ndarray) -> tuple[float, float]:
-        """The variance of ``gradient @ values``, and its degrees of freedom.
+        """The variance of ``gradient @ values``, and its approximate degrees of freedom.
 
-        Those are the harmonic mean of `df`, weighted by each parameter's part in the variance.
+        Those are the harmonic mean of `df`, weighted by each parameter's ``gradient^2 * variance``.
         """
         parts = gradient**2 * self.covariance.diagonal() + LEAST_VARIANCE
         return float(gradient @ self.covariance @ gradient), float(parts.sum() / (parts / self.df).sum())
@@ -47,8 +47,9 @@ def margin(variance: np.ndarray | float, df: np.ndarray | float) -> np.ndarray:
 def over_imputations(estimates: list[Coefficients]) -> Coefficients:
     """Pool one estimate from each of m imputations by Rubin's rules: ``T = W + (1 + 1 / m) B``.
 
-    With the share of missing information ``g = (1 + 1 / m) B / T``, the degrees of freedom follow
-    ``1 / df = g^2 / (m - 1) + 1 / (complete df (1 - g))``, after Barnard and Rubin (1999).
+    With ``g = min((1 + 1 / m) B / T, MOST_MISSING_INFORMATION)``, df is at least 1 and follows
+    ``1 / df = g^2 / (m - 1) + 1 / (complete df (1 - g))``: Barnard and Rubin (1999) without their
+    factor ``(df + 1) / (df + 3)``.
     """
     count = len(estimates)
     if count == 1:
@@ -86,9 +87,10 @@ def over_domains(estimates: list[Coefficients], sizes: np.ndarray, fallback: Coe
 def interval_of(
     value: float, estimate: Coefficients, gradient: np.ndarray, further_variance: float = 0.0
 ) -> np.ndarray:
-    """`value` and the ends of its 95% interval, by the delta method from its `gradient` in the `estimate`.
+    """(3,): `value` and its 95% Student limits, with the variance ``g' V g + further_variance``.
 
-    All three are NaN if the gradient points noticeably along weights that the rows do not determine.
+    g is the `gradient` (parameters,), and V the `estimate`'s covariance. All three are NaN if some parameter
+    is unidentified and ``g' V g > UNDETERMINED^(1/4) g'g``, which shows that `value` depends on it.
     """
     variance, df = estimate.along(gradient) if len(gradient) else (0.0, np.inf)
     if not estimate.determined.all() and variance > UNDETERMINED**0.25 * (gradient @ gradient):

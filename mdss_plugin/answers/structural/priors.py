@@ -21,7 +21,7 @@ class Prior(NamedTuple):
     def fit(
         self, fit: Callable[[RegressionData, np.ndarray], Coefficients], data: RegressionData
     ) -> Coefficients:
-        """Estimate u with a family's `fit`, and return the weights."""
+        """Estimate u by ``fit(data, prior sds)`` on the mixed features, and return ``mixing u``."""
         if self.mixing is None:
             return fit(data, self.sds)
         values, covariance, df = fit(replace(data, features=self.mixing.T @ data.features), self.sds)
@@ -30,11 +30,12 @@ class Prior(NamedTuple):
 
 
 def prior_on(data: RegressionData, owners: np.ndarray, term_sds: np.ndarray, rows: int) -> Prior:
-    """Give each feature the prior sd of its term, `term_sds[owners]`, and make many levels random effects.
+    """Give each feature its term's prior sd, `term_sds[owners]`, and make large terms random effects.
 
-    The variance of the effects of k + 1 levels comes from their F ratio: ``(F - 1) (k + 1) / rows``, in units
-    of the noise's. Their k contrasts with the first level have that times ``I + 1 1'`` as their covariance,
-    and `mixing` is the symmetric root of ``I + 1 1'``.
+    A term of k >= `MOST_LOGIT_LEVELS` dummies gets the variance ``(F - 1) (k + 1) / rows`` from its
+    F ratio, in units of the noise's. Its sd is raised to `WEAK_WEIGHT_SD`, and capped at the
+    term's. Contrasts with the first level have that variance times ``I + 1 1'`` as their
+    covariance, whose symmetric root is `mixing`.
     """
     sds = term_sds[owners]
     large_terms = np.flatnonzero(np.bincount(owners) >= MOST_LOGIT_LEVELS)

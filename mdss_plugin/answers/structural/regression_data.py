@@ -25,7 +25,7 @@ class RegressionData:
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """(domains,): the first row of each."""
+        """(domains,): the index of each domain's first row."""
         return self.counts.cumsum() - self.counts
 
     @cached_property
@@ -36,7 +36,7 @@ class RegressionData:
 
     @cached_property
     def totals(self) -> np.ndarray:
-        """(domains,): the sum of `weights` in each."""
+        """(domains,): each domain's sum of the rows' `weights`."""
         return self.counts if self.sampling.weights is None else np.add.reduceat(self.weights, self.starts)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
@@ -61,12 +61,12 @@ class RegressionData:
 
     @cached_property
     def within_features(self) -> np.ndarray:
-        """(features, rows): `within` of the features."""
+        """(features, rows): the features less their domain's mean and any linear trend."""
         return self.within(self.features)
 
     @cached_property
     def feature_means(self) -> np.ndarray:
-        """(features, domains): `means` of the features."""
+        """(features, domains): each feature's weighted mean in each domain."""
         return self.means(self.features)
 
     @property
@@ -105,7 +105,7 @@ class RegressionData:
         )
 
     def departing_from(self, weights: np.ndarray, directions: np.ndarray) -> "RegressionData":
-        """For a fit of u in ``weights + directions u``: (features, outputs) and (features, k)."""
+        """The regression for u in ``weights + directions u``: (features, outputs) and (features, k)."""
         return replace(self, features=directions.T @ self.features, offset=weights.T @ self.features)
 
     def cluster_totals(self, scores: np.ndarray) -> np.ndarray:

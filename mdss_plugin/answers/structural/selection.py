@@ -43,7 +43,7 @@ ROWS_PER_FEATURE = 5
 
 
 def variables_of(dataset: Dataset) -> list[Variable]:
-    """All the data set's variables, as yet without splines."""
+    """Describe each column by its centre, scale, rounded 1% and 99% quantiles, lag and role."""
     spans = coarsened(np.quantile(sample_of(dataset).values, [0.01, 0.99], axis=1)).T.tolist()
     variables = []
     for index, (low, high) in enumerate(spans):
@@ -78,7 +78,12 @@ class TermSelection:
         self._mark_point_masses(present)
 
     def _of_variables(self) -> list[Specification]:
-        """The equations of the user's variables, in a causal order that the knowledge allows."""
+        """Specify each variable's equation, in an order that keeps the graph and the user's constraints.
+
+        Any allowed earlier variable may be a further regressor. Known to precede a child are the
+        added columns (lags, cycles, factors), and its ancestors by settled arrows and by pairs
+        allowed one way only, if acyclic.
+        """
         study, graph = self._finding.study, self._finding.graph
         allowed, dag = study.constraints.allowed, graph.dag
         one_way = allowed & ~allowed.T
@@ -98,9 +103,10 @@ class TermSelection:
     def _specification(
         self, child: int, mechanism: Mechanism, candidates: np.ndarray, comes_first: np.ndarray
     ) -> Specification:
-        """The terms that the search found in `mechanism`, with weak parents, logs and products added.
+        """One child's equation: its parents, plus further regressors, curves, logs and products.
 
-        The marks (variables,) are of the possible weak parents, and of what is known to precede the child.
+        `candidates` (variables,) marks the possible further regressors, and `comes_first` those known to
+        precede the child. A time trend is not a term, but the `clock` in which each domain has its own slope.
         """
         forms = dict(zip(parents_of(self._finding.graph.dag, child), mechanism.forms, strict=True))
         forms |= mechanism.context
@@ -126,7 +132,7 @@ class TermSelection:
         return Specification(child, tuple(terms), mechanism.change, clock, tuple(products))
 
     def _of_context(self, present: list[Specification]) -> list[Specification]:
-        """The joint distribution of the context columns that `present` uses: each on those before it."""
+        """Equations for the lags, cycles and factors that `present` uses, on earlier observed ones."""
         used = {term.variable for spec in present for term in spec.terms}
         earlier = np.zeros(self.dataset.size, bool)
         specs = []
@@ -137,14 +143,14 @@ class TermSelection:
         return specs
 
     def _change_in_context(self, variable: int) -> Change:
-        """How a context column differs between domains. Unless it is a hidden cause, its mean does."""
+        """How a lag, cycle or factor differs between domains: as a `HiddenModel` says, else in mean."""
         model = self._finding.study.model
         return (
             model.change_in_context(variable) if isinstance(model, HiddenModel) else Change(np.inf, ("mean",))
         )
 
     def _mark_point_masses(self, specs: list[Specification]) -> None:
-        """Set `has_point_mass` for the parents that act through a curve or a transform."""
+        """Flag graph parents that have a point mass and act by a curve or, unless counts, a transform."""
         terms = [term for spec in specs for term in spec.terms if not term.weak]
         nonlinear = {term.variable for term in terms if term.curved}
         for term in terms:
@@ -160,8 +166,9 @@ class TermSelection:
     ) -> list[int]:
         """Further regressors among the `candidates` (variables,), beside the graph's `parents`.
 
-        Those marked in `comes_first` are all taken if they are few, and the rest by forward selection with
-        BIC's penalty. A test alone would omit effects of a standard error or two, and intervals would fail.
+        Those marked in `comes_first` are all taken if they need at most `MOST_EARLIER_PARENTS` weights,
+        since omitting small effects would spoil intervals. The rest enter by forward selection, at
+        BIC's cost plus multiplicity's.
         """
         candidates = candidates.copy()
         candidates[parents] = False
@@ -178,10 +185,10 @@ class TermSelection:
         return chosen + forward_selection(self._covariance * rows, child, candidates, rows, cost, given)
 
     def _with_slight_curves(self, child: int, terms: list[Term]) -> list[Term]:
-        """Curve each straight term whose splines gain more log likelihood than ``CURVE_COST + their number``.
+        """Curve each straight term whose k splines gain over ``penalty (CURVE_COST + k)`` in log likelihood.
 
-        That is less than the search asks, since a curve too slight for the graph still changes an effect.
-        Each is tried alone, beside the terms as they came.
+        The gain is ``n / 2 log(RSS straight / RSS curved)`` for n effective rows, with the other terms as
+        given. Nothing is tried with at most `ROWS_PER_SPLINE` rows for each feature.
         """
         widest = [term._replace(curved=self._give_splines(term.variable)) for term in terms]
         tried = [place for place, term in enumerate(terms) if term != widest[place]]
@@ -203,10 +210,7 @@ class TermSelection:
         return chosen
 
     def _with_logs(self, child: int, terms: list[Term]) -> list[Term]:
-        """Let each positive cause of a count act through its log, in turn, if that lowers `_count_bic`.
-
-        So an exposure gets a weight of 1, and a price its elasticity.
-        """
+        """Replace each positive graph parent of a count by its log, in turn, if that lowers the BIC."""
         best = None
         for place, term in enumerate(terms):
             parent = self.variables[term.variable]
@@ -223,7 +227,7 @@ class TermSelection:
         return terms
 
     def _count_bic(self, child: int, terms: list[Term]) -> float:
-        """`_bic` of a quasi-Poisson regression with an intercept for each domain, from half its deviance."""
+        """`_bic` of half the Poisson deviance, with domain intercepts. Infinite with too few rows."""
         rows = self._measured_rows(child, terms)
         features = self._features(terms, [], rows)
         if _too_few(len(rows), len(features)):
@@ -236,9 +240,11 @@ class TermSelection:
     def _further_products(
         self, child: int, terms: list[Term], found: list[tuple[int, int]]
     ) -> list[tuple[int, int]]:
-        """Products of two edges beyond those `found`, as pairs of places, by one forward pass.
+        """Select interactions beyond those `found`, as pairs of places in `terms`, in one forward pass.
 
-        A product must lower BIC by ``2 (CURVE_COST + log(pairs))``, which allows for trying every pair.
+        A product must lower BIC by ``2 penalty (CURVE_COST + log(pairs))``, and leave enough
+        rows for each feature. None is tried with over `MOST_INTERACTING` parents. Lags, cycles
+        and hidden factors do not count.
         """
         edges = [p for p, t in enumerate(terms) if not (t.weak or self.variables[t.variable].in_context)]
         if not 1 < len(edges) <= MOST_INTERACTING:
@@ -269,17 +275,17 @@ class TermSelection:
         return chosen
 
     def _bic(self, deviance: float, rows: int, features: int) -> float:
-        """``n log(deviance) + features log(n)``, where n is `rows` over the design effect."""
+        """BIC up to a constant: ``n log(deviance) + features log(n)``, with n = `rows` / design effect."""
         effective_rows = rows / self._sample.dependence.covariance
         return float(effective_rows * np.log(deviance + JITTER) + features * np.log(effective_rows))
 
     def _measured_rows(self, child: int, terms: list[Term]) -> np.ndarray:
-        """The sample's rows in which the child varies, and it and all but its weak parents were measured."""
+        """The sample's rows with the child and its graph parents measured, in domains where it varies."""
         parents = [term.variable for term in terms if not term.weak]
         return np.flatnonzero(self._sample.observed([*parents, child]))
 
     def _features(self, terms: list[Term], products: list[tuple[int, int]], rows: np.ndarray) -> np.ndarray:
-        """(features, rows), at these `rows` of the sample."""
+        """(features, rows): the regressors of `terms` and `products`, at these `rows` of the sample."""
         parents = self._sample.values[[term.variable for term in terms]].take(rows, axis=1)
         return features_of(self.variables, terms, products, parents)
 
@@ -301,9 +307,7 @@ class TermSelection:
         if basis is None:
             return False
         exact = basis.spline.x
-        knots = np.unique(
-            coarsened(exact)
-        )  # rounded, since they are saved and a quantile is some row's value
+        knots = np.unique(coarsened(exact))  # rounded, since a saved quantile would reveal a row's value
         if len(knots) < len(exact):  # they crowd, as in a very skewed column
             knots = np.unique(coarsened(exact, np.diff(exact).min()))
         kept = _smoothest_within(basis, self._sample, index)[:, :most]
@@ -312,7 +316,7 @@ class TermSelection:
 
     @cached_property
     def _covariance(self) -> np.ndarray:
-        """(variables, variables): within domains, and averaged over the imputations."""
+        """(variables, variables): the sample's covariance within domains, averaged over the imputations."""
         repeated = stacked(self._sample)
         within = repeated.within(repeated.values)
         return within @ within.T / repeated.rows
@@ -325,8 +329,8 @@ def _too_few(rows: int, features: int) -> bool:
 def _smoothest_within(basis: Basis, dataset: Dataset, variable: int) -> np.ndarray:
     """(functions, functions): unit combinations of the splines, one a column, the smoothest first.
 
-    They are the generalised eigenvectors of the variance within domains, beside a line, against the squared
-    second derivative. A step between two domains that do not overlap comes last: no row shows its height.
+    They are the generalised eigenvectors of the splines' covariance within domains, with the straight line
+    partialled out, against their summed squared second derivative, by falling eigenvalue.
     """
     column = dataset.values[variable]
     line = dataset.within(column)

@@ -31,9 +31,11 @@ class Split(NamedTuple):
 
 
 def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> Split:
-    """The mechanisms' Shapley values for the outcome's mean in `domain`, less that in `reference`.
+    """Each equation's Shapley value for the outcome's mean in `domain`, less that in `reference`.
 
-    Their variance is the mean squared change under draws of the parameters, plus the simulation's own.
+    Lags and cycles are one player, `TIME`, if they differ. A series is run until it forgets its
+    start. The variance for the 95% margins is the mean squared change under parameter draws,
+    plus the Monte Carlo variance.
     """
     needed = model.behind([outcome], later=True)
     pair = np.array([reference, domain])
@@ -61,8 +63,9 @@ def _moves(
 ) -> np.ndarray:
     """(draws, players, rows): the step in the outcome's mean when a player switches to the second domain.
 
-    Each row switches the players in its own random order. `player_of` gives each variable's player. There is
-    one draw, with the estimates, unless the parameters are `drawn`.
+    A player is a set of equations, and `player_of` gives each variable's. Each row switches them
+    in its own random order. The only draw is the estimates, unless the parameters are `drawn`
+    from their sampling distribution.
     """
     arms = len(players) + 1
     turns = np.random.default_rng(0).random((len(players), simulation.rows)).argsort(axis=0)
@@ -86,4 +89,5 @@ def _moves(
 
 
 def _drawn(equation: Equation, normals: Iterator[np.ndarray]) -> Equation:
+    """Draw the equation's weights, intercepts and noise sds from their sampling distributions."""
     return equation.with_drawn_weights(normals).with_drawn_intercepts_and_sds(normals)

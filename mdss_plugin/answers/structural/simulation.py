@@ -52,20 +52,20 @@ class Sampler:
         seed: int = 0,
         own: bool = True,
     ) -> "Sampler":
-        """Sample one domain, or all in their shares, with their `own` weights or the overall ones."""
+        """Sample one domain, or all in their shares, with each domain's `own` weights or their mean."""
         row_domains = domains_of(model, domain, rows if domain is None else 1, seed)
         domains, places = np.unique(row_domains, return_inverse=True)
         by_child = {each.child: Equation.of(each, domains, places[None], own) for each in mechanisms}
         return cls(model, by_child, rows, seed=seed)
 
     def run(self) -> Values:
-        """The values at the last step."""
+        """By variable, the standardised values (parameter draws, scenarios, rows) at the last time step."""
         return deque(self._history(), maxlen=1)[0]
 
     def read(
         self, reading: Callable[[Equation, Values], np.ndarray], outcome: Equation, arms: int
     ) -> np.ndarray:
-        """(draws, arms, rows): ``reading(outcome, last values)``, computed a few draws at a time."""
+        """(parameter draws, `arms` scenarios, rows): ``reading(outcome, last values)``, in batches."""
         batch = max(SIMULATED_VALUES // (self._width * arms * self.rows), 1)
         parts = []
         for start in range(0, outcome.intercepts.shape[1], batch):
@@ -76,7 +76,7 @@ class Sampler:
         return np.concatenate(parts)
 
     def affordable(self, most: int, arms: int, drawn: bool = False) -> "Sampler":
-        """Keep the first `most` rows, or as many as `SIMULATED_VALUES` allows with these arms and draws."""
+        """Keep up to `most` rows: fewer, down to `LEAST_ROWS`, if the work exceeds `SIMULATED_VALUES`."""
         per_row = self._width * arms * (self.steps + 1) * (COEFFICIENT_DRAWS if drawn else 1)
         rows = min(max(SIMULATED_VALUES // per_row, LEAST_ROWS), most, self.rows)
         by_child = {
@@ -85,9 +85,10 @@ class Sampler:
         return replace(self, equations=by_child, rows=rows)
 
     def steps_to_settle(self) -> int | None:
-        """The steps until two runs with the same noise and other starts are `FORGOTTEN` apart.
+        """The steps until two runs with the same noise but different pasts agree. 0 if there are no lags.
 
-        None for never.
+        They agree when each lag's mean absolute gap is under `FORGOTTEN` sds. None
+        if `MOST_SETTLING_STEPS` fail.
         """
         copies = [copy for copy in self.model.sources if copy in self.equations]
         if not copies:
@@ -112,13 +113,14 @@ class Sampler:
 
     @property
     def _width(self) -> int:
-        """The predictors of one row: one for each number, and one for each level."""
+        """The number of linear predictors per row: one for each number, and one for each level."""
         return sum(len(equation.intercepts) for equation in self.equations.values())
 
     def _history(self) -> Iterator[Values]:
-        """The values at each step.
+        """Yield each time step's standardised values (parameter draws, scenarios, rows), by variable.
 
-        The context is drawn at the first. Later a lagged copy follows its source, and the rest of it stays.
+        Lags, cycles and hidden factors are drawn at step 0 and kept, but lag k
+        follows its source from step k on.
         """
         variables, sources = self.model.variables, self.model.sources
         followed = {sources[child] for child in self.equations if child in sources}

@@ -19,9 +19,10 @@ class Specification:
 
     @property
     def cut(self) -> list[int]:
-        """The domains in which an experiment cut the child off from its parents.
+        """The domains in which the search found that the child does not depend on its parents.
 
-        Where the weights differ in every domain, one with weights near 0 is not taken for an experiment.
+        There are none unless the weights change, nor if all domains have their own parameters (not `sparse`)
+        and some have other weights ("replaced"): weights near 0 are then no sign of an experiment.
         """
         shifts = self.change.shifts
         differ_everywhere = not self.change.sparse and any(shift.kind == "replaced" for shift in shifts)
@@ -31,6 +32,6 @@ class Specification:
 
     @property
     def weights_vary(self) -> bool:
-        """Whether the weights differ between domains, other than by experiments that cut the child off."""
+        """Whether the weights differ between domains, other than by being 0 ("cut") in a few of them."""
         kinds = {shift.kind for shift in self.change.shifts} & {"cut", "replaced"}
         return self.changes("weights") and not (self.change.sparse and kinds == {"cut"})

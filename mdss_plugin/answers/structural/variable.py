@@ -35,6 +35,7 @@ class Variable:
 
     @property
     def in_context(self) -> bool:
+        """Whether it was added to the user's columns: a lag, a cycle, an effect of time or a hidden cause."""
         return bool(self.role)
 
     @property
@@ -44,6 +45,7 @@ class Variable:
 
     @property
     def moves_in_steps(self) -> bool:
+        """Whether it is discrete, or modelled as a count."""
         return self.column.is_discrete or self.is_count
 
     @cached_property
@@ -100,7 +102,7 @@ class Variable:
         return np.vstack([distinct, self.basis.continued(distinct)]).take(places, axis=1)
 
     def logs(self, values: np.ndarray) -> np.ndarray:
-        """``log(x / typical x)`` of a positive x in its own units, from its standardised `values`."""
+        """``log(x / x0)``, floored at `LEAST_SHARE_OF_MEAN`, for x at standardised `values` and x0 at 0."""
         typical = self.own_units(np.zeros(1))
         return np.log(np.maximum(self.own_units(values) / typical, LEAST_SHARE_OF_MEAN))
 
@@ -111,10 +113,10 @@ class Variable:
         return 1 + self.basis.size if curved else 1
 
     def one_step(self, values: np.ndarray, nudge: float) -> tuple[np.ndarray, np.ndarray, float]:
-        """The ends of a finite difference at standardised `values`, and their mean distance in own units.
+        """The ends of a finite difference at standardised `values`, and their mean gap in data units.
 
-        A number moves `nudge` down and up. A level is paired with the next or, if it is the last, with the
-        one before.
+        A number moves `nudge` down and up or, if it has a point mass, `POINT_MASS_STEP` within the range so
+        nudged. A level is paired with the next or, if it is the last, with the one before.
         """
         if self.column.is_discrete:
             lower = np.minimum(self.codes(values), len(self.column.levels) - 2)
@@ -143,10 +145,7 @@ class Term(NamedTuple):
 def product_features(
     variables: Sequence[Variable], terms: Sequence[Term], pair: tuple[int, int], parents: Sequence[np.ndarray]
 ) -> np.ndarray:
-    """(features, rows): each line or dummy of the term at one place times each of that at the other.
-
-    `parents` has the standardised values (rows,) of each term.
-    """
+    """(features, rows): products of two terms' values or dummies, from `parents` (terms, rows)."""
     first, second = (variables[terms[place].variable].features(parents[place], False) for place in pair)
     return (first[:, None] * second).reshape(len(first) * len(second), -1)
 
@@ -166,7 +165,7 @@ def features_of(
 def owners_of(
     variables: Sequence[Variable], terms: Sequence[Term], products: Sequence[tuple[int, int]]
 ) -> np.ndarray:
-    """(features,): the place of each one's term or, counting on after the terms, of its product."""
+    """(features,): the index of each regressor's term, with the `products` numbered on after the `terms`."""
     widths = [variables[term.variable].width(term.curved) for term in terms]
     widths += [prod(variables[terms[place].variable].width(False) for place in pair) for pair in products]
     return np.repeat(np.arange(len(widths)), widths).astype(int)

@@ -24,6 +24,7 @@ class MarginalEffects:
     """
 
     def __init__(self, fit: Fit) -> None:
+        """Keep the rows where the child depends on its parents and, under a link, their linear predictor."""
         self._fit = fit
         self._mechanism = mechanism = fit.mechanism.for_mean or fit.mechanism
         self._estimate = mechanism.weights(None)
@@ -44,9 +45,10 @@ class MarginalEffects:
             self._predictor = signal + mechanism.intercepts[0, self._domains, 0]
 
     def of(self, place: int) -> Iterator[Weight]:
-        """The effect of one unit or level of the term at `place`, with the other parents held.
+        """Yield the average marginal effect of a unit or level of term `place`, with its 95% interval.
 
-        Its variance is that of the weights, by the delta method, plus that of a mean over sampled rows.
+        There is one for each contrast of the cause and of the child. Its variance is that of the weights, by
+        the delta method, plus the variance of the effect between rows over their effective number.
         """
         mechanism, shares = self._mechanism, self._shares
         own = mechanism.involving(np.arange(len(mechanism.terms)) == place)
@@ -62,7 +64,7 @@ class MarginalEffects:
                 yield Weight(level, output, interval_of(mean, self._estimate, of_output, of_sampling))
 
     def _steps(self, place: int) -> list[tuple[int, np.ndarray, np.ndarray, float]]:
-        """Each contrast of a term: its `Weight.level`, the values before and after, and their distance.
+        """A term's contrasts: (level or 0, values before, values after, their distance in the data's units).
 
         A nominal cause has one for each level after the first. Values are standardised, and (rows,) or (1,).
         """
@@ -106,9 +108,11 @@ class MarginalEffects:
     def _through_link(
         self, own: np.ndarray, before: np.ndarray, after: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `_without_link`, for the change in the inverse link of the predictor.
+        """Each row's change in the child's mean (1, rows), and the gradient of its average in the weights.
 
-        The gradient holds the predictor fixed at the features' means, where the intercepts fix it.
+        The features marked `own` (features,) go from `before` to `after` (own features, rows or
+        1). The gradient (features,) lets the intercept move so as to hold the predictor fixed
+        at the features' overall means.
         """
         child = self._fit.variable
         rest = self._predictor - self._signal(own, self._features[own])
