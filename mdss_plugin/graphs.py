@@ -23,7 +23,7 @@ def families_of(graph: np.ndarray) -> list[Family]:
 
 
 def graph_of(families: Sequence[Family]) -> np.ndarray:
-    """The inverse of `families_of`."""
+    """The adjacency matrix, at [parent, child], of one (child, parents) pair for each node."""
     graph = np.zeros((len(families),) * 2, bool)
     for child, parents in families:
         graph[list(parents), child] = True
@@ -45,7 +45,7 @@ def with_parent(parents: Parents, added: int) -> Parents:
 
 
 def on_or_below_cycles(graphs: np.ndarray) -> np.ndarray:
-    """Mark the nodes that peeling off sources never reaches, for one graph or a stack."""
+    """Mark the nodes (..., nodes) on or downstream of a cycle, by removing parentless nodes in turn."""
     left = np.ones(graphs.shape[:-1], bool)
     while True:
         fed = (graphs & left[..., :, None]).any(axis=-2)
@@ -55,12 +55,12 @@ def on_or_below_cycles(graphs: np.ndarray) -> np.ndarray:
 
 
 def is_acyclic(graphs: np.ndarray) -> np.ndarray:
-    """For one graph, or for each of a stack (..., nodes, nodes)."""
+    """Whether each of `graphs` (..., nodes, nodes) has no directed cycle: (...)."""
     return np.logical_not(on_or_below_cycles(graphs).any(axis=-1))
 
 
 def cyclicity(graphs: np.ndarray) -> np.ndarray:
-    """Eq. 5, ``h(A) = trace(exp(A)) - nodes``, for one graph or a stack. It is 0 only for a DAG."""
+    """``trace(exp(A)) - nodes`` (Eq. 5) for each A in `graphs` (..., nodes, nodes): 0 only for a DAG."""
     return np.trace(expm(graphs.astype(float)), axis1=-2, axis2=-1) - graphs.shape[-1]
 
 
@@ -97,9 +97,9 @@ def ancestors_in(dag: np.ndarray) -> np.ndarray:
 
 
 def reversible_edges(dag: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Mark the edges that some Markov-equivalent DAG turns round while it keeps the `known` ones.
+    """Mark the edges that are reversed in some Markov-equivalent DAG that keeps the `known` directions.
 
-    Colliders are fixed first, and then whatever Meek's four rules derive.
+    The edges of unshielded colliders are fixed first, and then whatever Meek's four rules derive.
     """
     apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))
     fixed = dag & (known | (apart.astype(np.float32) @ dag.astype(np.float32) > 0))
@@ -160,8 +160,8 @@ def unextendable(pdag: np.ndarray) -> np.ndarray:
 def extendable(pdag: np.ndarray, dag: np.ndarray) -> np.ndarray:
     """Direct further edges of `pdag` as `dag` does, until some DAG extends it with no new collider.
 
-    Among the nodes that cannot be removed, it takes the sink of `dag` with the fewest undirected edges that
-    are part of a collider there, and directs those.
+    Each round looks at the sinks of `dag` among the `unextendable` nodes, and at their undirected edges that
+    are part of an unshielded collider in `dag`. The sink with the fewest gets those edges directed into it.
     """
     pdag = pdag.copy()
     apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))

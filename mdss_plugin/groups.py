@@ -21,10 +21,7 @@ def group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def group_means(values: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The weighted mean of each row's group, in the shape of `values`.
-
-    It is 0 where a group has no weight.
-    """
+    """The weighted mean of each row's group, for `values` (..., rows), or 0 if the group has no weight."""
     totals = np.bincount(groups, weights)
     sums = group_sums(values if weights is None else values * weights, groups)
     return (sums / np.where(totals > 0, totals, 1)).take(groups, axis=-1)

@@ -51,7 +51,7 @@ class LeastSquares:
 def least_squares(gram: np.ndarray) -> LeastSquares:
     """Regress y on X for each Gram matrix ``[X y]'[X y]`` in `gram` (q, q, ...).
 
-    A term that the earlier ones determine gets the coefficient 0.
+    The last column is y. A term that is collinear with the earlier ones gets the coefficient 0.
     """
     least_pivots = ROUNDING * abs(diagonals(gram)) + TINY
     if len(gram) > LEAST_TERMS_FOR_LAPACK:
@@ -61,7 +61,10 @@ def least_squares(gram: np.ndarray) -> LeastSquares:
 
 
 def _by_cholesky(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
-    """`least_squares` from ``gram = U'U``. The pivots are ``diag(U)^2``, and at least `least_pivots`."""
+    """Regress y on X by the Cholesky factorisation ``[X y]'[X y] = U'U`` of each of `gram` (q, q, ...).
+
+    The pivots are ``diag(U)^2``, at least `least_pivots` (q, ...). The last is the residual sum of squares.
+    """
     batch_axes = range(gram.ndim - 2)
     lower = np.linalg.cholesky(gram.transpose(*range(2, gram.ndim), 0, 1))
     upper = lower.transpose(-1, -2, *batch_axes)
@@ -71,7 +74,11 @@ def _by_cholesky(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
 
 
 def _by_elimination(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
-    """`least_squares` by Gaussian elimination, which skips terms under their `least_pivots` (q, ...)."""
+    """Regress y on X by Gaussian elimination of each matrix ``[X y]'[X y]`` in `gram` (q, q, ...).
+
+    A term whose pivot is not above `least_pivots` (q, ...) is collinear, and gets the coefficient 0. The last
+    pivot is the residual sum of squares.
+    """
     work = gram.copy()
     for term in range(len(gram) - 1):
         rest = slice(term + 1, None)
@@ -108,9 +115,10 @@ def integrate_out(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
 
 
 def _integrate_out_at_once(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """`integrate_out` by one Cholesky factorisation, ``L L' = I + D G[:t, :t] D`` with ``D^2 = V``.
+    """Integrate N(0, V) coefficients of the first t columns out of `gram` G (q, q, ...), in place.
 
-    The update is then ``G <- G - W'W``, where ``W = L^-1 D G[:t]``.
+    `variances` (t, ...) is the diagonal of ``V = D^2``. With the Cholesky factor ``L L' = I + D G[:t, :t] D``
+    and ``W = L^-1 D G[:t]``, Woodbury's update is ``G <- G - W'W``. Returns ``log det(L L')`` (...).
     """
     count = len(variances)
     matrices = np.moveaxis(gram, (0, 1), (-2, -1))

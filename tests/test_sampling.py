@@ -93,8 +93,8 @@ def test_a_bad_weight_names_its_row(bad):
         ({"sample_weight": [1, 2]}, "one value for each of 400 rows"),
         ({"sample_weight": [0] * 400}, "0 in every row"),
         ({"sample_weight": [1, 2] * 200, "lags": 1}, "give its units as the domains"),
-        ({"sample_weight": [1, 2] * 200, "model": "kernel"}, "Use model 'auto'"),
-        ({"clusters": [1, 2] * 200, "direction": "hsic"}, "Use model 'auto'"),
+        ({"sample_weight": [1, 2] * 200, "model": "kernel"}, "Use model='auto'"),
+        ({"clusters": [1, 2] * 200, "direction": "hsic"}, "Use model='auto'"),
     ],
 )
 def test_what_cannot_work_says_why(options, reason):

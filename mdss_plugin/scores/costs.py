@@ -29,17 +29,17 @@ def weight_cost(rows: float) -> float:
 
 
 def multiplicity_cost(variables: int) -> float:
-    """``2 log(d / FEW_VARIABLES)``, but at least 0: a correction for the d^2 pairs that are tried."""
+    """``2 log(variables / FEW_VARIABLES)`` nats, at least 0: a correction for the many pairs tried."""
     return 2 * math.log(max(variables / FEW_VARIABLES, 1))
 
 
 def edge_cost(
     rows: float, variables: int, options: Options, margin: float = 0.0, inflation: float = 1.0
 ) -> float:
-    """``penalty * max(inflation (log(N) / 2 + multiplicity_cost + margin), least_gain)``.
+    """The log likelihood, in nats, that an edge must gain on N `rows` to be kept.
 
-    Under `BicOptions` the user has set the cost, and it is
-    ``max(inflation (lambda_value log(N) + margin), least_gain)``.
+    It is ``penalty * max(inflation (log(N) / 2 + multiplicity_cost + margin), least_gain)``. Under
+    `BicOptions` it is ``max(inflation (lambda_value log(N) + margin), least_gain)``.
     """
     if isinstance(options, BicOptions):
         bic = 2 * options.lambda_value * weight_cost(rows) + margin
@@ -49,7 +49,7 @@ def edge_cost(
 
 
 def display_cost(dataset: Dataset, options: Options) -> float:
-    """What `min_strength` adds to `edge_cost`, at the effective rows and with the context columns."""
+    """The nats that `min_strength` adds to `edge_cost`, counting effective rows and any lags and trends."""
     dataset = dataset.with_context or dataset
     rows = dataset.rows / dataset.inflation.covariance
     any_strength = replace(options, min_strength=0)
@@ -62,7 +62,7 @@ def least_gain(rows: float, options: Options) -> float:
 
 
 def strengths_of(gains: np.ndarray, rows: float) -> np.ndarray:
-    """``sqrt(1 - exp(-2 gain / N))``, the inverse of `least_gain`. A negative gain gives 0."""
+    """``sqrt(1 - exp(-2 max(gain, 0) / rows))``: the partial correlation that gains so many nats."""
     return np.sqrt(-np.expm1(-2 * np.maximum(gains, 0) / rows))
 
 
@@ -79,7 +79,7 @@ def free_intercepts_cost(rows: float, domains: int) -> float:
 
 
 def random_intercepts_cost(penalty: float) -> float:
-    """The cost of random intercepts. It is negative, so `penalty` adds what it adds to a change's cost."""
+    """The prior log odds against random intercepts. Each unit of `penalty` above 1 adds `CHANGE_COST`."""
     return RANDOM_INTERCEPTS_COST + (penalty - 1) * CHANGE_COST
 
 

@@ -18,7 +18,7 @@ def fit_family(model: Model, child: int, parents: Parents) -> Mechanism:
 
 
 def fit_families(model: Model, families: list[Family]) -> list[Mechanism]:
-    """`Model.fit` with a cache, and on each family's complete rows, since imputed cells are no evidence."""
+    """Fit each (child, parents) pair, cached, and on its complete rows unless the model handles gaps."""
     cache = model.fitted_families
     cache.make_room()
     complete = []
@@ -33,7 +33,7 @@ def fit_families(model: Model, families: list[Family]) -> list[Mechanism]:
 
 
 def fit_graph(model: Model, dag: np.ndarray) -> list[Mechanism]:
-    """Each variable's mechanism in `dag`, with its change judged beside any parents too weak to report."""
+    """Each variable's fit in `dag`, cached. Changes between domains are tested given weak parents too."""
     return model.fitted_graphs.fetch(
         np.packbits(dag).tobytes(), lambda: _allowing_for_weak_parents(model, dag)
     )
@@ -45,7 +45,7 @@ def changing_variables(model: Model, dag: np.ndarray) -> np.ndarray:
 
 
 def edges_with_forms(model: Model, dag: np.ndarray, forms: Collection[str]) -> np.ndarray:
-    """Mark the edges of `dag` that have one of these forms."""
+    """Mark the edges of `dag` whose fitted functional form, such as "linear", is one of `forms`."""
     marked = np.zeros_like(dag)
     for child, mechanism in enumerate(fit_graph(model, dag)):
         marked[dag[:, child], child] = [form in forms for form in mechanism.forms]
@@ -53,15 +53,16 @@ def edges_with_forms(model: Model, dag: np.ndarray, forms: Collection[str]) -> n
 
 
 def fit_last_column(model: Model, family: Dataset) -> Mechanism:
-    """Fit the last column of the data set `family` on its others, under this kind of `model`."""
+    """Fit the last column of the data set `family` on its other columns, with a model of `model`'s type."""
     *parents, child = np.argsort(family.columns).tolist()
     return fit_family(model.on(family), child, tuple(sorted(parents)))
 
 
 def _allowing_for_weak_parents(model: Model, dag: np.ndarray) -> list[Mechanism]:
-    """Fit `dag`, and judge each change again with the child's `weak_parents` added.
+    """Fit each variable of `dag`, and retest each change between domains with its `weak_parents` added.
 
-    A shift in such a parent still reaches the child. The second verdict holds if it finds less that changes.
+    A shift in a parent too weak to report still reaches the child. The retest replaces the first result if
+    its log odds of a change are at most 0, or if it finds a strict subset of the kinds of change.
     """
     families = families_of(dag)
     mechanisms = fit_families(model, families)
@@ -84,15 +85,16 @@ def _allowing_for_weak_parents(model: Model, dag: np.ndarray) -> list[Mechanism]
 
 
 def _has_gaps(model: Model, child: int, parents: Parents) -> bool:
-    """Whether the family has imputed cells that the model would take as measured."""
+    """Whether the child or a parent has imputed cells that the model would take as measured."""
     imputed = model.dataset.imputed
     return not model.handles_gaps and imputed is not None and bool(imputed[[*parents, child]].any())
 
 
 def _fit_on_complete_rows(model: Model, child: int, parents: Parents) -> Mechanism:
-    """Fit a family on the rows that have all its variables.
+    """Fit the child on its parents, using the rows in which none of them was imputed.
 
-    Where those are too few, or a variable is constant in them, all rows are used and no change is claimed.
+    With under `LEAST_ROWS_TOGETHER` such rows per variable, or a variable constant in them, all rows are used
+    and no change between domains is claimed. Parents and domains are numbered as in the full data.
     """
     dataset, family = model.dataset, [*parents, child]
     assert dataset.imputed is not None

@@ -1,15 +1,7 @@
 """The plain score: straight lines, which fit Markov-equivalent graphs equally well, and the domains' means.
 
-For a child with k of its d - 1 possible parents it is the sum of::
-
-    -n / 2 log(noise)                                the regression between normal scores, within domains
-    -k / 2 log(1 + n TYPICAL_EDGE^2)                 Occam's factor for the weights
-    log B(k + 1, d - k)                              every number of parents is equally likely
-    log sum exp(-m / 2 (log v + s_j / v) - 3 j)      the means, over j and v = (ratio + 1 / rows) noise
-
-s_j is the variance over domains of the mean residual, with j domains set aside as experiments. Shifts add up
-on the columns' own scales and not on those of their ranks, so that last term is fitted there. The effective
-numbers of rows n and of domains m are bounded.
+The regression within domains is between normal scores. Shifts add up on the columns' own scales and not on
+those of their ranks, so the means are fitted there. The effective numbers of rows and domains are bounded.
 """
 
 from dataclasses import replace
@@ -63,13 +55,18 @@ class _WithinDomains:
 
 
 class LineScore:
-    """The score of this module's docstring, for all subsets of a child's candidate parents at once.
+    """A linear score of normal scores and domain means, for all subsets of a child's candidate parents.
 
     `targeted` (variables, domains) marks the experiments, in which a variable has a regression of its own.
     `dataset` may have hidden causes after those variables, which a request can name as kept parents.
     """
 
     def __init__(self, dataset: Dataset, targeted: np.ndarray) -> None:
+        """Prepare the columns and their normal scores, and the log prior of each number k of parents.
+
+        The effective rows are ``n = 1 / (design effect / rows + STRAY_CORRELATION^2)``. Among d variables the
+        log prior is ``log B(k + 1, d - k)``, plus the Occam factor ``-k / 2 log(1 + n TYPICAL_EDGE^2)``.
+        """
         dataset = stacked(sample_of(dataset))
         self._dataset = dataset
         self._size = len(targeted)
@@ -93,7 +90,7 @@ class LineScore:
     def partial_correlations(self) -> np.ndarray:
         """The absolute partial correlations (variables, variables) of the normal scores, given all others.
 
-        A ridge of ``variables / rows`` keeps them steady where rows are few.
+        Columns with the role "noise" are not conditioned on. The ridge is ``variables / rows``.
         """
         dataset = self._dataset
         kept = [variable for variable in range(dataset.size) if dataset.column(variable).role != "noise"]
@@ -114,7 +111,11 @@ class LineScore:
         return [self._table(*request) for request in requests]
 
     def _table(self, child: int, kept: Parents, optional: Parents) -> np.ndarray:
-        """One of `tables`: the prior, the fits outside and inside the experiments, and the means outside."""
+        """The child's log score (subsets,) with the `kept` parents and each subset of the `optional` ones.
+
+        It sums the log prior of the number of parents, a regression's log likelihood in the domains that
+        intervene on the child, another's in the remaining domains, and that of the remaining domains' means.
+        """
         family = [*kept, *optional, child]
         targeted = self._targeted[child]
         parent_counts = np.array([sum(parent < self._size for parent in kept)])  # hidden causes are free
@@ -127,17 +128,22 @@ class LineScore:
         return scores + self._between_likelihood(family, len(kept), ~targeted)
 
     def _within_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray:
-        """``-n / 2 log(noise)`` (subsets,) of the normal scores, with the marked `domains`' share of n."""
+        """``-n / 2 log(residual variance)`` (subsets,): a Gaussian log likelihood without its constant.
+
+        Within the marked `domains`, which hold n effective rows, the normal scores of the last variable of
+        `family` are regressed on those of the first `kept` and of each subset of the rest.
+        """
         covariance = self._normal_scores.covariance(family, domains)
         noise, _ = all_subsets(covariance, np.empty((len(family), 0)), kept)
         share = self._dataset.totals[domains].sum() / self._dataset.rows
         return -share * self._rows / 2 * np.log(noise)
 
     def _between_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray | float:
-        """The log likelihood (subsets,) of the marked `domains`' mean residuals, with some set aside.
+        """The log likelihood (subsets,) of the marked `domains`' mean residuals, or 0 for under two domains.
 
-        Fewer than half of the domains are set aside. Among `FEW_DOMAINS`, each is also left out of the
-        regression itself, at `DEPARTURE_COST`.
+        The last variable of `family` is regressed on the first `kept` and each subset of the rest. Up to
+        `MOST_EXPERIMENTS` means, and under half, may be outliers. With 3 to `FEW_DOMAINS` domains, the
+        likelihoods with each domain left out of the regression too are added, less `DEPARTURE_COST`.
         """
         count = int(domains.sum())
         points = self._points_per_domain * (count - 1)
@@ -154,11 +160,12 @@ class LineScore:
     def _means_likelihood(
         self, family: list[int], kept: int, domains: np.ndarray, points: float, most_aside: int
     ) -> np.ndarray:
-        """``log sum exp(-points / 2 (log v + s_j / v) - j DEPARTURE_COST)`` (subsets,), over v and j.
+        """The Gaussian log likelihood (subsets,), up to a constant, of the marked `domains`' mean residuals.
 
-        v is the noise variance times the sum of one of `SHIFT_RATIOS` and the mean of 1 / rows. s_j is the
-        variance of the marked `domains`' mean residuals after j = 0 to `most_aside` of them are set aside,
-        each time the one that is farthest from the mean.
+        The last variable of `family` is regressed on the first `kept` and each subset of the rest. The result
+        is ``log sum exp(-points / 2 (log v + s_j / v) - j DEPARTURE_COST)``, over v and j. v is the noise
+        variance times (one of `SHIFT_RATIOS` + the mean of 1 / effective rows). s_j is the variance of the
+        mean residuals once the farthest has been dropped j = 0 to `most_aside` times.
         """
         means = self._values.means[family][:, domains]
         noise, shifts = all_subsets(self._values.covariance(family, domains), means, kept)
@@ -178,10 +185,10 @@ class LineScore:
 
 
 def one_column_each(dataset: Dataset, values: np.ndarray) -> np.ndarray:
-    """One number per variable and row, less what time explains, with unit variance within domains.
+    """Each variable as one numeric column (variables, rows), with unit variance within domains.
 
-    `values` (variables and context, rows) gives (variables, rows). A nominal variable becomes the scores of
-    its levels that the other columns explain best.
+    `values` has the variables and then any lags, trends and factors, which are regressed out. A nominal
+    variable becomes the scores of its levels that the non-nominal columns explain best.
     """
     wide = dataset.with_context or dataset
     nominal = np.array([wide.column(variable).kind == "nominal" for variable in range(wide.size)])
@@ -196,7 +203,7 @@ def one_column_each(dataset: Dataset, values: np.ndarray) -> np.ndarray:
 
 
 def _level_scores(column: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The function z of a nominal `column` (rows,) with ``|z| = 1`` and the largest ``|others z|``.
+    """Numeric scores z (rows,) for the levels of `column` that maximise ``|others z|`` at ``|z| = 1``.
 
     `others` is (columns, rows). z comes from the first singular vector of their sums by level, each over the
     root of the level's count.

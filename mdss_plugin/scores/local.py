@@ -31,25 +31,25 @@ class LocalScore(ABC):
 
     @property
     def sketch(self) -> "LocalScore":
-        """A rougher and quicker score, on which a large search can find its way. By default, this one."""
+        """A rougher and quicker score to guide a large search. By default, this score itself."""
         return self
 
     def batches_for(self, child: int) -> bool:
-        """`batches_well`, for the families of one child."""
+        """Whether this child's parent sets are scored more cheaply in a batch than one by one."""
         return self.batches_well
 
     def work(self, families: list[Family]) -> np.ndarray:
-        """About how many microseconds a family like each takes. It is a formula, so that runs repeat."""
+        """Rough microseconds to score each (child, parents) pair: a formula, so that runs are repeatable."""
         return np.array([40.0 * (len(parents) + 1) for _, parents in families])
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray | None:
-        """`expected_gains` without the cache. By default only the score itself can tell."""
+        """Each variable's estimated gain (families, variables) as a further parent, or None if unknown."""
         return None
 
     def expected_gains(self, families: list[Family]) -> np.ndarray | None:
-        """A generous estimate of the gain from each variable as a further parent: (families, variables).
+        """A generous estimate, in nats, of each variable's gain as a further parent: (families, variables).
 
-        A search may skip an addition with a negative one.
+        `families` are (child, parents) pairs. Estimates are cached. Returns None if this score makes none.
         """
         self._expected_gains.make_room()
         new = [family for family in families if family not in self._expected_gains]
@@ -61,7 +61,7 @@ class LocalScore(ABC):
         return np.array([self._expected_gains[family] for family in families])
 
     def expected_among(self, families: list[Family], others: list[list[int]]) -> list[np.ndarray] | None:
-        """`expected_gains`, of each family's `others` alone."""
+        """For each (child, parents) pair, the `expected_gains` of its candidates in `others`, or None."""
         expected = self.expected_gains(families)
         if expected is None:
             return None
@@ -72,19 +72,19 @@ class LocalScore(ABC):
         return self.many([(child, parents)])[0] if known is None else known
 
     def __contains__(self, family: Family) -> bool:
-        """Whether it can be had without new work, so that nothing is saved by waiting for a batch."""
+        """Whether the score of this (child, parents) pair is cached."""
         return family in self._cache
 
     def many(self, families: Sequence[Family]) -> list[float]:
-        """The families' scores, rounded to `RESOLUTION`. Those not yet cached are scored as one batch."""
+        """The scores of (child, parents) pairs, rounded to `RESOLUTION`. New ones are scored in a batch."""
         self._cache.make_room()
         new = [family for family in dict.fromkeys(families) if family not in self._cache]
         if new:
             scores = np.rint(np.asarray(self.evaluate(new)) / RESOLUTION) * RESOLUTION
             if not np.isfinite(scores).all():  # GES would return an empty graph, and BOSS would never end
                 raise InputError(
-                    "A score came out as NaN or infinite, so the search was stopped. Look for a column that "
-                    "hardly varies within domains, or that few rows have, and leave it out."
+                    "The search stopped because the fit of one column on others came out as NaN or infinite. "
+                    "Leave out any column that hardly varies within domains or is mostly missing."
                 )
             self._cache.update(zip(new, scores.tolist(), strict=True))
         return [self._cache[family] for family in families]
@@ -98,7 +98,7 @@ class LocalScore(ABC):
         return self.gains_of([(child, parents)])[0]
 
     def gains_of(self, families: list[Family]) -> list[np.ndarray]:
-        """`gains` for each family, in one batch."""
+        """For each (child, parents) pair, what the score loses when each parent is dropped: (parents,)."""
         smaller = [[(child, without(parents, gone)) for gone in parents] for child, parents in families]
         self.many([*families, *chain(*smaller)])
         return [
@@ -139,6 +139,7 @@ class ArrowBonus(LocalScore):
         self._bonus = bonus
 
     def evaluate(self, families: list[Family]) -> list[float]:
+        """For each (child, parents) pair, the sum of ``bonus[parent, child]`` over its parents."""
         return [self._bonus[list(parents), child].sum() for child, parents in families]
 
 
@@ -150,6 +151,7 @@ class OneByOne:
         self._last_miss: dict[int, Parents] = {}
 
     def __call__(self, child: int, parents: Iterable[int]) -> float:
+        """Score the child on `parents`, and score ahead if the caller seems to be trying every addition."""
         chosen = tuple(sorted(parents))
         if (child, chosen) not in self._score and self._score.batches_for(child):
             last = self._last_miss.get(child, ())

@@ -76,7 +76,7 @@ class Noise:
 def lagged_by_column(
     dataset: Dataset, mechanisms: list[Mechanism], lags: int
 ) -> dict[tuple[int, int, int], Lagged]:
-    """The causes up to `lags` steps back, by (cause, effect, lag), with the user's positions of columns."""
+    """The causes up to `lags` steps back, keyed by (cause, effect, lag) in the user's column positions."""
     columns = dataset.columns.tolist()
     return {
         (columns[cause.cause], effect, cause.lag): cause

@@ -27,7 +27,7 @@ FURTHER_PARENTS_TRIED = 2
 
 
 class ByChild(LocalScore):
-    """Each child's families go to the score at its place in `scores`. `numeric` is the numeric children's."""
+    """Scores each child by its own entry of `scores`. `numeric` is the entry of the continuous children."""
 
     def __init__(self, scores: Sequence[LocalScore], numeric: LocalScore) -> None:
         super().__init__(len(scores))
@@ -54,7 +54,7 @@ class ByChild(LocalScore):
         return self._each(families, gains, lambda score, some: score.expected_gains(some))
 
     def _each(self, families: list[Family], answers: np.ndarray, ask: Callable[..., object]) -> np.ndarray:
-        """Write ``ask(score, its families)`` for each score into `answers` (families, ...)."""
+        """Fill `answers` (families, ...) by one call ``ask(score, pairs)`` for each distinct score."""
         owners = [self._scores[child] for child, _ in families]
         for score in dict.fromkeys(owners):
             rows = [row for row, owner in enumerate(owners) if owner is score]
@@ -90,6 +90,7 @@ class MixedModel(Wrapper):
 
     @classmethod
     def around(cls, numeric: Model) -> "MixedModel":
+        """Extend a model of continuous children. Over `FEW_DISCRETE` discrete ones start with tables only."""
         scores = DiscreteScores(cast(RegressionScore, numeric.likelihood))
         children = np.flatnonzero(numeric.dataset.discrete).tolist()
         tables_only = frozenset(children if len(children) > FEW_DISCRETE else ())
@@ -102,6 +103,7 @@ class MixedModel(Wrapper):
         return [fits.get(family) or fit_discrete(score, *family, self.reference) for family in families]
 
     def changes(self, families: list[Family]) -> list[Change]:
+        """Whether and how each (child, parents) fit differs between domains, by the model of its child."""
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
         changes = self.inner.changes(numeric) or [fit.change for fit in fit_families(self.inner, numeric)]
         found = dict(zip(numeric, changes, strict=True))
@@ -112,7 +114,10 @@ class MixedModel(Wrapper):
         return self.around(self.inner.on(dataset))
 
     def refined(self, dag: np.ndarray) -> Model:
-        """Allow regressions to the children that need one, or to all if half do. Else refine `inner`."""
+        """The model for the next search: children that had probability tables only may get regressions.
+
+        Those that need one in `dag` do, or all if at least half need one. If none does, `inner` is refined.
+        """
         needy = {child for child in self.tables_only if self._needs_regression(dag, child)}
         if not needy:
             return super().refined(dag)
@@ -126,7 +131,7 @@ class MixedModel(Wrapper):
         return super().noise(child, parents)
 
     def outer_score(self, score: LocalScore, with_costs: bool = True) -> LocalScore:
-        """`score`, with a discrete score for each discrete child."""
+        """`score` for continuous children and discrete scores for the rest; without costs, just `score`."""
         if not with_costs:
             return score
         continuous = self.dataset.continuous
@@ -139,9 +144,9 @@ class MixedModel(Wrapper):
         return self.discrete.tables if child in self.tables_only else self.discrete.full
 
     def _needs_regression(self, dag: np.ndarray, child: int) -> bool:
-        """Whether the full score beats the table of the child's parents by the whole cost of an edge.
+        """Whether allowing a regression beats the child's probability table in `dag` by an edge's full cost.
 
-        It may do so on those parents, or with one of the `FURTHER_PARENTS_TRIED` most promising others.
+        The regression may add one of the `FURTHER_PARENTS_TRIED` parents of highest positive estimated gain.
         """
         full = self.discrete.full
         parents = parents_of(dag, child)

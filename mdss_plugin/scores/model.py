@@ -16,14 +16,14 @@ from .mechanism import Change, Mechanism, Noise
 
 @dataclass(frozen=True)
 class Cues:
-    """Stage 2's score, once a first graph has shown what the noise is like."""
+    """The scores that direct edges, once a first graph has shown whether the noise is Gaussian."""
 
     likelihood: LocalScore
     shape: LocalScore | None = None  # the part of it that the noise's shape adds
     score: LocalScore | None = None  # stage 1's score with that part added
 
     def shaped(self, dag: np.ndarray) -> np.ndarray:
-        """Mark the variables whose noise has a shape that raises the score."""
+        """Mark the variables (variables,) whose non-Gaussian or heteroscedastic noise raises the score."""
         return np.array(self.shape.many(families_of(dag))) > 0 if self.shape else np.zeros(len(dag), bool)
 
 
@@ -51,27 +51,27 @@ class Model(ABC):
     @property
     @abstractmethod
     def score(self) -> LocalScore:
-        """Stage 1's score. Make it a `cached_property`, so that its cache lasts."""
+        """The score by which edges are found. Make it a `cached_property`, so that its cache lasts."""
 
     @abstractmethod
     def fit(self, families: list[Family]) -> list[Mechanism]:
         """Estimate each child's mechanism, given its parents."""
 
     def changes(self, families: list[Family]) -> list[Change] | None:
-        """The `change` of each mechanism, if that alone is quicker than `fit`."""
+        """How each (child, parents) fit differs between domains, or None if only `fit` can tell."""
         return None
 
     @property
     def likelihood(self) -> LocalScore:
-        """Stage 2's score: a log marginal likelihood, from which the probabilities of directions come."""
+        """The log marginal likelihood from which the probabilities of directions come."""
         return self.score
 
     def cues(self, dag: np.ndarray) -> Cues:
-        """Check what `likelihood` assumes against `dag`. By default, trust it."""
+        """The scores that direct edges, given the residuals under `dag`. By default, `likelihood` alone."""
         return Cues(self.likelihood)
 
     def noise(self, child: int, parents: Parents) -> Noise | None:
-        """What a mechanism leaves unexplained. Without it the model never passes its check."""
+        """The child's residuals given its parents, for checking the fit. By default there are none."""
         return None
 
     def refined(self, dag: np.ndarray) -> "Model":
@@ -82,7 +82,7 @@ class Model(ABC):
         return self
 
     def on(self, dataset: Dataset) -> "Model":
-        """This kind of model on other data, without what it has learnt from these."""
+        """A new model of the same type and options on another `dataset`."""
         return type(self)(dataset, self.options)
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
@@ -91,7 +91,7 @@ class Model(ABC):
 
     @property
     def jointly_shifted(self) -> tuple[int, ...]:
-        """The variables whose shifts were found to move together."""
+        """The variables whose intercepts were found to be correlated across domains."""
         return ()
 
     def suspected_edges(self, dag: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class Wrapper(Model):
 
     @abstractmethod
     def outer_score(self, score: LocalScore, with_costs: bool = True) -> LocalScore:
-        """Without `with_costs`, `score` is a part that charges nothing for a parent."""
+        """Adapt a score of `inner` to this model. `with_costs` is False if it charges nothing for parents."""
 
     def inner_graph(self, dag: np.ndarray) -> np.ndarray:
         return dag
@@ -45,6 +45,7 @@ class Wrapper(Model):
         return self if inner is self.inner else replace(self, inner=inner)
 
     def cues(self, dag: np.ndarray) -> Cues:
+        """`inner`'s scores that direct edges, adapted to this model; without a noise term, `likelihood`."""
         if not (cues := self.inner.cues(self.inner_graph(dag))).shape:
             return Cues(self.likelihood)
         shape, score = (
@@ -63,5 +64,6 @@ class Wrapper(Model):
         return self.inner.notes(self.inner_graph(dag))
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
+        """`inner`'s weak parents of the child. The columns that only `inner` has are no candidates."""
         padded = np.pad(candidates, (0, self.inner.dataset.size - len(candidates)))
         return self.inner.weak_parents(child, self.inner_parents(child, parents), padded)

@@ -37,9 +37,10 @@ class Criterion(ABC):
 
 
 def reversible_in_augmented_graph(model: Model, dag: np.ndarray, constraints: Constraints) -> np.ndarray:
-    """Mark the edges of `dag` whose direction colliders, knowledge and invariance leave open.
+    """Mark the edges of `dag` whose direction colliders, prior knowledge and invariance leave open.
 
-    The domain is added as a parent of each changing variable, and Meek's rules are applied to that graph.
+    A node for the domain is made a parent of each variable whose fit differs between domains. Meek's rules
+    are applied to that graph, with the edges whose reverse is forbidden held fixed.
     """
     augmented = np.pad(dag, (0, 1))
     augmented[-1, :-1] = changing_variables(model, dag)
@@ -51,6 +52,7 @@ def refuse_nominal(dataset: Dataset, direction: str) -> None:
     nominal = [column.name for column in dataset.described if column.kind == "nominal"]
     if nominal:
         raise InputError(
-            f"Direction '{direction}' needs numbers or ordered levels, but column {listed(nominal)} is "
-            "nominal: its categories have no order. Use direction 'likelihood', or leave that column out."
+            f"Column {listed(nominal)} is nominal (its categories have no order), but "
+            f"direction='{direction}' can only orient edges between numbers or ordered levels. Use "
+            "direction='likelihood', which accepts nominal columns, or leave those columns out."
         )

@@ -35,6 +35,7 @@ class CovarianceScore(LocalScore):
     """Minus the first term of Eq. 3. `coupling` is its last term, which does not split over variables."""
 
     def __init__(self, moments: Moments, changing: np.ndarray, lambda3: float) -> None:
+        """Keep each domain's means and covariances. `changing` marks the fits that differ by domain."""
         super().__init__(moments.dataset.size)
         self.changing = changing
         self._weight = lambda3 / max(changing.sum(), 1)
@@ -50,9 +51,9 @@ class CovarianceScore(LocalScore):
         self._parameters: Cache[Family, np.ndarray] = Cache(CACHED_PARAMETERS // len(self._counts))
 
     def evaluate(self, families: list[Family]) -> list[float]:
-        """Minus the domains' mean BIC, ``k log n + n (log(2 pi variance) + 1)`` for k parameters on n rows.
+        """Minus the mean BIC over domains of each (child, parents) regression, fitted in each domain alone.
 
-        A domain in which the child is knocked out counts as 0.
+        BIC is ``k log n + n (log(2 pi variance) + 1)``, or 0 where the domain holds the child constant.
         """
         scores = []
         for child, parents in families:
@@ -63,9 +64,10 @@ class CovarianceScore(LocalScore):
         return scores
 
     def coupling(self, graph: np.ndarray) -> float:
-        """``lambda3 / (changing variables)`` times a sum over the edges whose ends both change.
+        """The penalty for regression parameters that covary across domains along the edges of `graph`.
 
-        Each adds the absolute covariances, across domains, of its parent's `parameters` with its child's.
+        Each edge between two variables whose fits differ by domain adds the absolute sample covariances of
+        all its parent's `parameters` with all its child's. The weight is ``lambda3 / (such variables)``.
         """
         total = 0.0
         for parent, child in np.argwhere(graph & np.outer(self.changing, self.changing)).tolist():
@@ -80,7 +82,7 @@ class CovarianceScore(LocalScore):
         return self._parameters.fetch((child, parents), lambda: self._regress(child, list(parents)))
 
     def _regress(self, child: int, parents: list[int]) -> np.ndarray:
-        """`parameters` without the cache, by least squares on each domain's means and covariances."""
+        """Each domain's least squares intercept, weights and residual variance: (domains, parents + 2)."""
         family = [*parents, child]
         fit = least_squares(self._covariances[np.ix_(family, family)])
         intercepts = self._means[child] - (fit.coefficients * self._means[parents]).sum(axis=0)

@@ -44,12 +44,13 @@ class HsicScore(LocalScore):
         self._weight = lambda3 / max(changing.sum(), 1)
 
     def evaluate(self, families: list[Family]) -> list[float]:
+        """Each (child, parents) pair's held-out log likelihood, less its weighted HSIC `dependence`."""
         return [self.fit(*family) - self._weight * self.dependence(*family) for family in families]
 
     def fit(self, child: int, parents: Parents) -> float:
         """Eq. 8: the held-out log likelihood of a kernel ridge regression in each domain on its own.
 
-        It is averaged over folds and domains. A domain in which the child is knocked out counts as 0.
+        It is averaged over folds and domains. A domain that holds the child constant counts as 0.
         """
         test, inputs = self.features.products(child, parents)
         train = test.sum(axis=1, keepdims=True) - test
@@ -60,12 +61,11 @@ class HsicScore(LocalScore):
         return float(np.where(knocked_out, 0, likelihoods.mean(axis=1)).mean())
 
     def dependence(self, child: int, parents: Parents) -> float:
-        """Eq. 15: the HSIC, across domains, of the child's mechanism and its changing parents' distribution.
+        """The HSIC over domains (Eq. 15) between the child's regression and its parents' distribution.
 
-        That distribution is embedded as the domain's mean features. The mechanism is embedded as the
-        domain's regression W_c applied to the pooled parents X, so that a change in the parents alone does
-        not move it: the inner products are ``tr(W_c' X'X W_d) / rows``. The result is 0 unless the child and
-        some parent change.
+        Only parents whose own fit differs between domains count, embedded as each domain's mean features.
+        Domain c's ridge weights W_c are applied to the pooled features X of all parents, which gives the
+        inner products ``tr(W_c' X'X W_d) / rows``. It is 0 unless the child's and some parent's fits differ.
         """
         causes = tuple(parent for parent in parents if self.changing[parent])
         if not causes or not self.changing[child]:

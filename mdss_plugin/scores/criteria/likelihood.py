@@ -15,6 +15,7 @@ from .base import Criterion, reversible_in_augmented_graph
 
 class Likelihood(Criterion):
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
+        """Direct edges by the model's likelihood, reversing only those that may turn and are affordable."""
         likelihood = model.cues(dag).likelihood
         free = affordable(_free_edges(model, dag, constraints), dag, likelihood)
         return OrientationProblem(dag, free, constraints.max_parents, likelihood)
@@ -22,9 +23,9 @@ class Likelihood(Criterion):
     def by_preference(
         self, preference: np.ndarray, model: Model, dag: np.ndarray, constraints: Constraints
     ) -> OrientationProblem | None:
-        """Maximise the sum of ``preference[i, j]`` over the arrows i -> j. None, if `dag` already does.
+        """The problem of maximising the sum of ``preference[i, j]`` over arrows i -> j; None if `dag` does.
 
-        The search starts with every free edge turned its preferred way, if that graph is admissible.
+        It starts with each reversible edge turned its preferred way, if acyclic and within `max_parents`.
         """
         backwards = dag & (preference < preference.T)
         if not backwards.any():
@@ -39,10 +40,10 @@ class Likelihood(Criterion):
 
 
 def _free_edges(model: Model, dag: np.ndarray, constraints: Constraints) -> np.ndarray:
-    """Mark the edges of `dag` that the likelihood may turn: those that knowledge allows the other way.
+    """Mark the edges of `dag` that the likelihood may reverse: those that prior knowledge allows both ways.
 
-    It cannot judge the edges into a variable that is `_unseen_by_splines`. Those are free only if the
-    augmented graph leaves them open.
+    An edge into a variable whose parents' effects the splines miss must also be left open by colliders and
+    invariance across domains.
     """
     free = dag & constraints.allowed.T & ~_unseen_by_splines(model, dag)
     if (dag & ~free).any():
@@ -51,9 +52,9 @@ def _free_edges(model: Model, dag: np.ndarray, constraints: Constraints) -> np.n
 
 
 def _unseen_by_splines(model: Model, dag: np.ndarray) -> np.ndarray:
-    """Mark the variables with a parent under half as strong by splines as by the kernel: (variables,).
+    """Mark the variables (variables,) with a parent under half as strong by splines as by kernel regression.
 
-    That happens in an interaction. Only the kernel model has such variables.
+    Strengths are partial correlations, from gains with the edge's cost added back. Interactions do this.
     """
     rows = model.dataset.rows
     cost = edge_cost(rows, len(dag), model.options)

@@ -42,7 +42,7 @@ class Cells:
         return np.add.reduceat(values, self.starts)
 
     def cut_marginals(self) -> np.ndarray:
-        """Each domain's log marginal likelihood without parents, under Jeffreys' prior: (domains,)."""
+        """Each domain's log marginal likelihood (domains,) without parents, under a Dirichlet(1/2) prior."""
         return dirichlet_marginal(self.by_domain(self.counts), np.full(self.counts.shape[1], 0.5))
 
 
@@ -78,7 +78,11 @@ class Levels:
         self._factorised: dict[int, tuple[np.ndarray, int]] = {}
 
     def cells(self, child: int, parents: Parents) -> Cells:
-        """Merge the rows that agree in their domain, their parents and, for a count, the child's value."""
+        """Tabulate the child's weighted rows in cells that share a domain and the values of the parents.
+
+        The counts are (cells, levels), or (cells, 1) for a count child, whose value also splits the cells.
+        They are 0 where a domain holds the child constant. `configurations` is set if all are categorical.
+        """
         dataset = self.dataset
         is_count = child in self.values
         cell_of_row = self._combinations([*parents, child] if is_count else parents, dataset.domain_of_row)
@@ -101,7 +105,7 @@ class Levels:
     def _combinations(
         self, variables: Sequence[int], groups: np.ndarray, rows: np.ndarray | slice = slice(None)
     ) -> np.ndarray:
-        """Number the combinations of `groups` (rows,) and the values of `variables`, as they first appear."""
+        """A code from 0 for each of `rows`, by its combination of `groups` and the values of `variables`."""
         keys = groups
         for variable in variables:
             codes, count = self._value_codes(variable)
@@ -130,8 +134,8 @@ def contrasts(levels: int) -> np.ndarray:
 def level_scores(counts: np.ndarray, kind: str) -> np.ndarray:
     """Scores (levels, M) for a variable whose levels have these `counts` (levels,).
 
-    An ordinal variable gets normal scores (M = 1): cut a standard normal into the levels' shares, and take
-    its mean in each piece, ``(pdf(lower) - pdf(upper)) / share``. Any other gets the `contrasts`.
+    An ordinal variable of over two levels gets normal scores (M = 1): the means of a standard normal's pieces
+    with the levels' shares, ``(pdf(lower) - pdf(upper)) / share``. Any other gets the `contrasts`.
     """
     if kind != "ordinal" or len(counts) == 2:
         return contrasts(len(counts))

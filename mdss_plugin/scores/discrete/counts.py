@@ -28,10 +28,10 @@ class NegativeBinomial(Glm):
     def __init__(
         self, cells: Cells, terms: np.ndarray, values: np.ndarray, offsets: np.ndarray | float = 0.0
     ) -> None:
-        """`values` (cells,) are the counts. `offsets` add to the predictor, as does the log of their mean.
+        """Set up a regression of the counts `values` (cells,) on `terms` (cells, p), and estimate phi.
 
-        The dispersion phi is estimated here: first by moments, and then by maximum likelihood given the means
-        of a fit with a shift for each domain. The mean and phi are orthogonal, so one round is enough.
+        `offsets` and the log of the mean count add to the predictor. The dispersion phi starts from its
+        moment estimate, and takes one round of maximum likelihood given a fit with an intercept per domain.
         """
         super().__init__(cells, terms, np.ones((1, 1)), np.ones((1, 1)))
         self._values = values
@@ -50,9 +50,10 @@ class NegativeBinomial(Glm):
         self.first_fit = self.expand(fit.shared, fit.own, used)
 
     def response(self, predictors: np.ndarray) -> Response:
-        """``c(y) + y log mu - (y + 1 / phi) log(1 + phi mu)`` times each cell's weight; c is `_constants`.
+        """Each cell's weighted negative binomial log likelihood, and derivatives, at `predictors` (1, cells).
 
-        In ``log mu``, the gradient is ``(y - mu) / (1 + phi mu)`` and the information ``mu / (1 + phi mu)``.
+        Per row it is ``c(y) + y log mu - (y + 1 / phi) log(1 + phi mu)``, with c free of mu. In ``log mu``,
+        the gradient is ``(y - mu) / (1 + phi mu)`` and the information ``mu / (1 + phi mu)``.
         """
         values, phi = self._values, self.dispersion
         log_means = self._log_means(predictors)
@@ -68,8 +69,9 @@ class NegativeBinomial(Glm):
     def cut_marginals(self) -> np.ndarray:
         """Each domain's log marginal likelihood with no parents, and its own mean and phi: (domains,).
 
-        The likelihood is taken at the domain's mean count. Laplace's method charges
-        ``log(1 + LOGIT_PRIOR_SD^2 information) / 2`` for its log, and phi is averaged over `DISPERSION_GRID`.
+        The negative binomial is taken at the mean ``(events + 1/2) / (rows + 1/2)``. Laplace's method,
+        without the prior's exponent, charges ``log(1 + LOGIT_PRIOR_SD^2 information) / 2`` for the log mean.
+        The likelihood is averaged over the dispersions phi in `DISPERSION_GRID`.
         """
         domains, distinct = len(self.cells.sizes), len(self._distinct)
         entries = self.cells.domains * distinct + self._value_codes
@@ -86,7 +88,7 @@ class NegativeBinomial(Glm):
         return log_sum_exp(marginals) - np.log(len(DISPERSION_GRID))
 
     def _log_means(self, predictors: np.ndarray) -> np.ndarray:
-        """The `predictors` (1, cells) plus the offsets, kept finite: (cells,)."""
+        """The log means (cells,): `predictors` (1, cells) plus the offsets, clipped against overflow."""
         return (predictors[0] + self._offsets).clip(-LARGEST_PREDICTOR, LARGEST_PREDICTOR)
 
     def _constants(self, phi: np.ndarray | float) -> np.ndarray:
@@ -103,6 +105,7 @@ class NegativeBinomial(Glm):
         events = self._weights * self._values
 
         def loss(log_phi: float) -> float:
+            """Minus the negative binomial log likelihood, without the term ``y log mu``, which has no phi."""
             phi = np.exp(log_phi)
             log_inflation = np.log(1 + phi * means)
             constants = frequencies @ self._constants(phi)

@@ -45,12 +45,12 @@ class Description(ABC):
 
     @abstractmethod
     def _search(self, costs: np.ndarray, floor: float) -> Departures:
-        """`departures` without the cache. It may stop once the marginal likelihood cannot reach `floor`."""
+        """Find the domains with their own parameters. It may stop if no log likelihood can reach `floor`."""
 
     def departures(self, costs: np.ndarray, thorough: bool = False) -> Departures:
-        """The sparse departures, where one in each domain has these `costs` (domains,).
+        """The cached search for a few domains with parameters of their own, at `costs` (domains,) in nats.
 
-        Unless `thorough`, the search may stop once they cannot beat the dense shifts.
+        Unless `thorough`, it may stop once it cannot beat a random intercept for every domain.
         """
         floor = -np.inf if thorough else self.dense
         key = costs.tobytes(), floor
@@ -59,7 +59,11 @@ class Description(ABC):
         return self._searches[key]
 
     def marginal(self, costs: np.ndarray, penalty: float, thorough: bool = False) -> float:
-        """The log of the summed marginal likelihoods of no, sparse and dense departures, less their costs."""
+        """The log of the sum of three marginal likelihoods, each weighted by its prior odds.
+
+        All domains are alike; or a few have parameters of their own, at `costs` (domains,) in nats; or every
+        domain has a random intercept.
+        """
         changed = np.logaddexp(
             self.departures(costs, thorough).marginal, self.dense - random_intercepts_cost(penalty)
         )
@@ -78,23 +82,23 @@ class Unfitted(Description):
 
 
 def no_departures(costs: np.ndarray) -> Departures:
-    """For a description that admits no sparse departures."""
+    """The search result for a model in which no domain may have parameters of its own."""
     return Departures(-np.inf, np.full(len(costs), KEPT), -costs)
 
 
 def updated_evidence(evidence: np.ndarray, fresh: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """`evidence`, with `fresh` log odds for the domains that have `kept` the baseline. All are (domains,).
+    """Each domain's log odds of having its own parameters: `fresh` where `kept`, and else `evidence`.
 
-    The last domain that keeps the baseline cannot depart from it.
+    All are (domains,). `kept` marks the domains that share the common fit. A sole one gets -inf.
     """
     return np.where(kept, fresh if kept.sum() > 1 else -np.inf, evidence)
 
 
 def next_to_depart(evidence: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Mark the `kept` domains whose log odds in `evidence` (domains,) exceed 0 and half the highest.
+    """Mark the domains that get their own parameters next: log odds above 0 and above half the highest.
 
-    A far domain drags the baseline and makes the others look shifted, so those wait for the refit. The
-    domain with the least evidence always keeps the baseline.
+    `evidence` (domains,) holds the log odds. Only the `kept` domains, which still share the common fit, are
+    compared, and the one with the lowest odds always stays. A far domain drags the fit, so the rest wait.
     """
     departing = kept & (evidence > max(evidence[kept].max() / 2, 0))
     departing[np.where(kept, evidence, np.inf).argmin()] = False
@@ -102,10 +106,10 @@ def next_to_depart(evidence: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 
 def summed_over_assignments(marginal: float, states: np.ndarray, evidence: np.ndarray) -> Departures:
-    """Add to the log `marginal` likelihood of `states` (domains,) the assignments with further departures.
+    """Sum a likelihood over which further domains have parameters of their own, taken as independent.
 
-    Each kept domain is taken to depart independently, at the odds ``o = min(exp(evidence), 1)``. That
-    multiplies the likelihood by ``prod(1 + o)``, less 1 if `states` itself has no departure.
+    `marginal` is the log likelihood of `states` (domains,). Each domain that is `KEPT` in the common fit has
+    the odds ``o = min(exp(evidence), 1)`` of leaving. The factor is ``prod(1 + o)``, less 1 if all are kept.
     """
     log_factor = np.logaddexp(0, np.minimum(evidence[states == KEPT], 0)).sum()
     if not states.any():

@@ -15,10 +15,10 @@ from .score import DiscreteScore
 
 
 def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Mechanism:
-    """The mechanism under the family's best description.
+    """Fit a categorical or count child: its parents' forms, strengths and gains, and its change by domain.
 
-    A parent's strength is the partial correlation at which a linear regression on the informative rows would
-    gain as much likelihood as that parent does.
+    A strength is the partial correlation at which a linear regression would gain as much log likelihood,
+    before costs. For a rare variable only the informative share of the rows counts.
     """
     forms = best_description(score, child, parents).forms
     change = discrete_change(score, child, parents, reference)
@@ -33,7 +33,7 @@ def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: 
 def best_description(
     score: DiscreteScore, child: int, parents: Parents, thorough: bool = False
 ) -> Description:
-    """The description of highest marginal likelihood. `thorough` is that of `Description.departures`."""
+    """The child's probability table or regression on its parents with the highest marginal likelihood."""
     costs = score.departure_costs(child)
     return max(
         score.descriptions(child, parents), key=lambda each: each.marginal(costs, score.penalty, thorough)
@@ -41,10 +41,12 @@ def best_description(
 
 
 def discrete_change(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Change:
-    """Whether and how the mechanism differs between domains.
+    """The log odds that a discrete child's fit differs between domains, with what differs and where.
 
-    The odds of a change are the sum of those of dense shifts, of sparse departures and of varying weights,
-    each against no change and under its best description. A knockout is a sure change.
+    They sum the odds, against no change, of a random intercept for every domain, of a few domains with their
+    own parameters, and of varying weights. They are infinite if a domain holds the child constant, and else
+    the prior's if there is one domain. The kinds always have "mean"; "weights" is added if varying weights
+    have odds above 1, or if the few domains win or hold the child constant and one differs beyond its mean.
     """
     descriptions = score.descriptions(child, parents)
     costs = score.departure_costs(child)
@@ -76,10 +78,10 @@ def discrete_change(score: DiscreteScore, child: int, parents: Parents, referenc
 
 
 def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> tuple[Shift, ...]:
-    """The domains with odds above 1 of departing from the baseline, which the `reference` domain keeps.
+    """The domains with odds above 1 of having their own parameters, which `reference` may not have.
 
-    A size is ``sqrt(2 KL)``: the shift, in noise sds, that parts two Gaussians as far. The divergence KL is
-    estimated by the departure's log Bayes factor per row.
+    Each gets a kind, its log odds, and the size ``sqrt(2 KL)``: the shift in noise sds that parts two
+    Gaussians as far. The divergence KL is estimated by the domain's log Bayes factor per row.
     """
     costs = score.departure_costs(child, reference)
     searches = [each.departures(costs, thorough=True) for each in score.descriptions(child, parents)]

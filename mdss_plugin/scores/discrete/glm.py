@@ -45,7 +45,10 @@ class Quadratic:
     variances: np.ndarray  # (cells, M): of `Glm.residuals`
 
     def log_posterior(self, precisions: np.ndarray) -> np.ndarray:
-        """The log likelihood plus the priors' exponents, for `precisions` (..., domains) of d_c: (...)."""
+        """The used domains' log likelihood plus the Gaussian log priors, without their constants: (...).
+
+        `precisions` (..., domains) are the prior precisions of the domains' intercepts, `own`.
+        """
         of_shared = self.shared @ self.shared / LOGIT_PRIOR_SD**2
         of_shifts = precisions @ (self.own**2).sum(axis=1)
         return self.likelihoods @ self.used - (of_shared + of_shifts) / 2
@@ -80,8 +83,8 @@ class Optimum:
     def marginal(self) -> np.ndarray:
         """Laplace's approximation to the log marginal likelihood: (...).
 
-        It is the log posterior at the mode, less ``log(|posterior precision| / |prior precision|) / 2``.
-        The determinant is a product over the d_c and the shared parameters.
+        It is the log posterior at the mode, less ``log(|posterior precision| / |prior precision|) / 2``. The
+        determinant is a product over each domain's intercepts and the shared parameters.
         """
         own_ratios = self.own_precision / self.precisions[..., None, None]
         shared_ratio = self.shared_precision * LOGIT_PRIOR_SD**2
@@ -90,11 +93,12 @@ class Optimum:
 
 
 def optimum(point: Quadratic, precisions: np.ndarray) -> Optimum:
-    """One Newton step on the log posterior from `point`, for `precisions` (..., domains) of the d_c.
+    """One Newton step on the log posterior from `point`, in the shared parameters and domain intercepts.
 
-    With the priors included, the gradient (g, h) and the information have blocks for the shared parameters
-    and for the shifts, and the step (s, t) solves ``[[A, B], [B', D]] (s, t) = (g, h)``. D is block diagonal,
-    so ``s = (A - B D^-1 B')^-1 (g - B D^-1 h)`` and ``t = D^-1 (h - B's)``. The gain is ``(g's + h't) / 2``.
+    `precisions` (..., domains) are the intercepts' prior precisions. With the priors included, the gradient
+    (g, h) and the information have a block for either set, and the step (s, t) solves
+    ``[[A, B], [B', D]] (s, t) = (g, h)``. D is block diagonal, so ``s = (A - B D^-1 B')^-1 (g - B D^-1 h)``
+    and ``t = D^-1 (h - B's)``. The gain is ``(g's + h't) / 2``.
     """
     domains, size, rank = point.cross_information.shape
     flat = (*precisions.shape[:-1], domains * rank)
@@ -122,7 +126,10 @@ class Glm(ABC):
     first_fit: Quadratic | None = None  # from which other fits start, if there is one
 
     def __init__(self, cells: Cells, terms: np.ndarray, contrasts: np.ndarray, scores: np.ndarray) -> None:
-        """`terms` (cells, p) are the x, `contrasts` (L, A) is C, and `scores` (L, M) is S."""
+        """Model L linear predictors as ``contrasts a + scores (W' x + d)``, with an intercept d per domain.
+
+        `terms` (cells, p) are the covariates x, `contrasts` is (L, A) and `scores` (L, M).
+        """
         self.cells, self.contrasts, self.scores = cells, contrasts, scores
         self.design = np.ones((1 + terms.shape[1], len(terms)))
         self.design[1:] = terms.T
@@ -135,43 +142,46 @@ class Glm(ABC):
 
     @abstractmethod
     def first_intercepts(self) -> np.ndarray:
-        """The a (A,) from which a fit starts."""
+        """The starting values of the shared intercepts, one for each contrast."""
 
     @abstractmethod
     def cut_marginals(self) -> np.ndarray:
-        """Each domain's log marginal likelihood if it is cut off from the parents: (domains,)."""
+        """Each domain's log marginal likelihood (domains,) if the parents have no effect there."""
 
     def information(self, response: Response) -> Information:
         return one_predictor(response, self.cells, self.design)
 
     def predictors(self, shared: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """``C a + S (W' x + d_c)`` (L, cells), for `shared` = (a, W) (Q,) and `own` = d (domains, M)."""
+        """The L linear predictors (L, cells), ``contrasts a + scores (W' x + d)``, at the covariates x.
+
+        `shared` holds the intercepts a and then W (terms, M) by rows. `own` (domains, M) is each domain's d.
+        """
         count = self.contrasts.shape[1]
         intercepts = (self.contrasts @ shared[:count])[:, None] + self.scores @ own.T  # (L, domains)
         slopes = self.scores @ shared[count:].reshape(-1, self.rank).T  # (L, p)
         return intercepts.repeat(self.cells.sizes, axis=1) + np.dot(slopes, self.design[1:])
 
     def residuals(self, fit: Quadratic) -> np.ndarray:
-        """Each cell's gradient in d_c: (cells, M). In a logit, its observed less its expected scores."""
+        """Each cell's gradient (cells, M) in its domain's M intercepts: in a logit, observed - expected."""
         return np.dot(self.scores.T, fit.cell_gradients).T
 
     @cached_property
     def pooled_fit(self) -> Quadratic:
-        """The fit in which no domain has a shift."""
+        """The fit in which all domains have the same intercepts."""
         used = np.ones(len(self.cells.sizes))
         return self.fit(SHARED * used, used)
 
     @cached_property
     def shifted_fit(self) -> Quadratic:
-        """The fit in which each domain has a shift, with a prior sd of `LOGIT_SHIFT_SD`."""
+        """The fit with a random intercept for each domain, of prior sd `LOGIT_SHIFT_SD`."""
         used = np.ones(len(self.cells.sizes))
         return self.fit(used / LOGIT_SHIFT_SD**2, used, self.first_fit or self.pooled_fit)
 
     def fit(self, precisions: np.ndarray, used: np.ndarray, start: Quadratic | None = None) -> Quadratic:
-        """The expansion at the posterior mode, found by Newton's method with a backtracking line search.
+        """The log likelihood's quadratic expansion near the posterior mode, by damped Newton steps.
 
-        `precisions` (domains,) are those of the priors on d_c. `used` (domains,) is 0 for a domain to leave
-        out, and otherwise 1.
+        `precisions` (domains,) are the prior precisions of the domains' intercepts, and `used` (domains,) is
+        0 for a domain to leave out. If no share of a step raises the posterior, the shortest is taken.
         """
         point = self._first_point(precisions, used, start or self.first_fit)
         height = point.log_posterior(precisions)
@@ -190,7 +200,10 @@ class Glm(ABC):
         return point
 
     def _first_point(self, precisions: np.ndarray, used: np.ndarray, start: Quadratic | None) -> Quadratic:
-        """`start`, with the shifts of precision `SHARED` set to 0. Without one, the intercepts alone."""
+        """The expansion from which Newton's method starts: at `start`, or else at intercepts and no weights.
+
+        A domain whose prior precision is `SHARED` has its own intercept set to 0.
+        """
         if start is None:
             weights = np.zeros(self.terms.shape[1] * self.rank)
             shared = np.concatenate([self.first_intercepts(), weights])
@@ -201,9 +214,10 @@ class Glm(ABC):
         return self.expand(start.shared, np.where(unshifted[:, None], 0, start.own), used)
 
     def expand(self, shared: np.ndarray, own: np.ndarray, used: np.ndarray) -> Quadratic:
-        """The log likelihood, its gradient and Fisher's information at `shared` (Q,) and `own` (domains, M).
+        """Each domain's log likelihood, with the gradient and Fisher's information, at the given parameters.
 
-        `used` (domains,) is 0 for a domain whose cells add nothing to the gradient and the information.
+        `shared` holds the common intercepts and weights, and `own` (domains, M) the domains' intercepts. A
+        domain with 0 in `used` (domains,) adds nothing to the gradient and the information.
         """
         cells = self.cells
         response = self.response(self.predictors(shared, own))

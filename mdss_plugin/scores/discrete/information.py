@@ -33,9 +33,10 @@ class Information(NamedTuple):
 
 
 def one_predictor(response: Response, cells: Cells, design: np.ndarray) -> Information:
-    """The information where C = S = 1: ``Z' diag(h) Z``, with the cells' precisions h.
+    """Fisher's information ``Z' diag(h) Z`` of a GLM with one linear predictor and the cells' precisions h.
 
-    Z holds the `design` (1 + p, cells) and an indicator for each domain.
+    Z holds `design` (ones and p terms, cells) and an indicator for each domain. Returns the blocks for design
+    by design, design by indicator and indicator by itself, and then h.
     """
     weighted = design * response.precisions
     crossed = np.add.reduceat(weighted, cells.starts, axis=1).T[..., None]
@@ -45,11 +46,11 @@ def one_predictor(response: Response, cells: Cells, design: np.ndarray) -> Infor
 def ordinal(
     response: Response, cells: Cells, design: np.ndarray, contrasts: np.ndarray, scores: np.ndarray
 ) -> Information:
-    """The information where S = `scores` (L,) is one column, and C = `contrasts` (L, A).
+    """Fisher's information of a logit whose L levels have the predictors ``C a + S (W' x + d)``.
 
-    `design` (1 + p, cells) is (1, x). With H a cell's information about its predictors, as in `Response`,
-    the blocks for (a, a), (a, W) and (W, W) are the sums of ``C'HC``, ``C'HS x'`` and ``S'HS x x'`` over the
-    cells. A domain's shift enters as a term x that is 1 in that domain.
+    C = `contrasts` (L, A), S = `scores` (L,), `design` (1 + p, cells) is (1, x), and d is the domain's
+    intercept: the weight of its indicator. A cell with expected counts e and probabilities p has
+    ``H = diag(e) - e p'``. The blocks (a, a), (a, W) and (W, W) sum ``C'HC``, ``C'HS x'`` and ``S'HS x x'``.
     """
     expected, shares = response.precisions, response.shares
     terms = design[1:]
@@ -71,14 +72,14 @@ def ordinal(
 def multinomial(
     response: Response, cells: Cells, design: np.ndarray, scores: np.ndarray, as_shifts: np.ndarray
 ) -> Information:
-    """The information of a multinomial logit, where S = `scores` (L, M) and M = A = L - 1.
+    """Fisher's information of a multinomial logit with L levels, whose `scores` are (L, M = L - 1).
 
-    With a cell's column z of `design` (1 + p, cells), the levels' scores s_l, their expected counts e_l, the
-    cell's total n and its expected score u, the cell's information about (d_c, W) is::
+    With a cell's z in `design` (1 + p, cells), the levels' scores s_l, their expected counts e_l, its total n
+    and its expected score u, its information about the M domain intercepts and the weights is::
 
         sum_l e_l (z z') kron (s_l s_l')  -  n (z kron u) (z kron u)'
 
-    The intercepts a act as a shift of ``as_shifts @ a``, for `as_shifts` (M, A).
+    The shared intercepts a act like domain intercepts of ``as_shifts @ a``, for `as_shifts` (M, M).
     """
     expected, shares = response.precisions, response.shares
     levels, rank = scores.shape

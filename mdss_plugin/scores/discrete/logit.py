@@ -49,11 +49,11 @@ class Logit(Glm):
 
     @cached_property
     def _intercepts_as_shifts(self) -> np.ndarray:
-        """The T (M, A) for which ``C = S T``, up to a constant in each column, which the softmax ignores."""
+        """The T with ``contrasts = scores T``, up to a constant in each column, which the softmax ignores."""
         return ols(self.scores - self.scores.mean(axis=0), self.contrasts)
 
     def first_intercepts(self) -> np.ndarray:
-        """The a (A,) for which ``C a`` is the centred log of the levels' counts plus 1/2, as C'C = I / 2."""
+        """The a for which ``C a`` is the centred ``log(counts + 1/2)``; the contrasts C have C'C = I / 2."""
         return 2 * np.log(self._counts.sum(axis=1) + 0.5) @ self.contrasts
 
     def cut_marginals(self) -> np.ndarray:

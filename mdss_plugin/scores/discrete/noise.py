@@ -14,7 +14,10 @@ from .score import DiscreteScore
 
 
 def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise | None:
-    """The residuals on the observed rows of the diagnostic sample. None, if the family is too large."""
+    """A discrete child's residuals given its parents, on the sampled rows in which none is missing.
+
+    They come from a table if all are categorical, and else from the best regression: None if none was fitted.
+    """
     dataset = score.moments.dataset
     rows = np.flatnonzero(sample_of(dataset).observed([*parents, child]))
     if dataset.discrete[[*parents, child]].all():
@@ -24,9 +27,9 @@ def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise 
 
 
 def _table_noise(score: DiscreteScore, child: int, parents: Parents, rows: np.ndarray) -> Noise:
-    """The scores of these `rows` of the sample, centred within each domain and configuration of the parents.
+    """Residuals (scores, rows): the child's level scores, centred by domain and by its parents' values.
 
-    Their variances are the unbiased ones within the same groups.
+    `rows` index the sample. Each residual comes with the unbiased variance of its group.
     """
     sample = sample_of(score.moments.dataset)
     keys = np.vstack([sample.values[list(parents)], sample.domain_of_row])[:, rows]
@@ -37,10 +40,10 @@ def _table_noise(score: DiscreteScore, child: int, parents: Parents, rows: np.nd
 
 
 def _regression_noise(score: DiscreteScore, child: int, best: GlmDescription, rows: np.ndarray) -> Noise:
-    """The residuals of these `rows` of the sample, and their variances, with a shift for every domain.
+    """Residuals (scores, rows) and variances of the sample's `rows`, in a GLM with intercepts by domain.
 
-    Domains that are cut off are left out. A row's residual is the mean one of its cell plus, where the child
-    has levels, its own score less the cell's mean score.
+    Domains in which the parents have no effect are left out. A row's residual is the mean one of its cell
+    plus, where the child has levels, its own level's score less the cell's mean score.
     """
     glm = best.glm
     used = best.departures(score.departure_costs(child), thorough=True).states != CUT
@@ -62,7 +65,7 @@ def _regression_noise(score: DiscreteScore, child: int, best: GlmDescription, ro
 
 
 def _observed_scores(score: DiscreteScore, child: int, rows: np.ndarray) -> np.ndarray:
-    """The scores (rows, M) of the child's level in these `rows` of the sample."""
+    """The numeric scores (rows, scores) that code the child's level in these `rows` of the sample."""
     codes = score.levels.codes[child][_stacked_rows(score, rows)]
     return score.levels.scores[child][codes]
 

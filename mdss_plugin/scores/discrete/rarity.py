@@ -15,11 +15,10 @@ RARE_SHARE = 0.15
 
 
 def informative_shares(dataset: Dataset) -> np.ndarray:
-    """The share of the rows that inform each edge: (variables, variables), as [parent, child].
+    """The share of the rows that inform each edge, at [parent, child]: below 1 only for a rare variable.
 
-    A variable with levels, or a count, has the share of its rows off the commonest value, over `RARE_SHARE`
-    and at most 1. An edge into it goes by the rarer end, so that it costs the same both ways between two such
-    variables. An edge into a continuous child has 1.
+    A categorical or count variable has its share of rows off the commonest value over `RARE_SHARE`, clipped
+    to [1 / rows, 1]. An edge takes the lesser share of its ends, or 1 if its child is continuous.
     """
     sample = sample_of(dataset)
     shares = np.ones(dataset.size)

@@ -42,7 +42,11 @@ class GlmDescription(Description):
         self.fit = self._integrate_shifts()  # with the domains' shifts, if they gain much
 
     def _integrate_shifts(self) -> Quadratic:
-        """Set `unchanged`, and `dense` as the mean over `SHIFT_SDS`. Returns the fit that gave the latter."""
+        """Set the log marginal likelihoods, less the cost, without (`unchanged`) and with random intercepts.
+
+        The latter, `dense`, averages over the sds `SHIFT_SDS`. Returns the fit about which it was expanded:
+        the pooled one, or one with domain intercepts if those gain over `REFIT_GAIN`.
+        """
         glm = self.glm
         precisions = SHIFT_PRECISIONS[:, None].repeat(len(glm.cells.sizes), axis=1)
         fit = glm.pooled_fit
@@ -56,10 +60,11 @@ class GlmDescription(Description):
         return fit
 
     def _search(self, costs: np.ndarray, floor: float) -> Departures:
-        """Forward selection of the domains that are shifted or cut off, at `costs` (domains,).
+        """Forward selection of domains with their own intercept or no effect of the parents, at `costs`.
 
-        Each round scores both departures of every domain against the baseline as it stands, lets the clearest
-        depart, and refits. It stops early if `EVIDENCE_MARGIN` times the evidence left cannot reach `floor`.
+        Each round takes both log odds for every domain against the common fit, frees the clearest domains,
+        and refits. It stops early if the log marginal likelihood, plus `EVIDENCE_MARGIN` times the positive
+        log odds left, is below `floor`. Returns that likelihood and each domain's state and log odds.
         """
         glm = self.glm
         # Without parents, to be cut off is only to be shifted.
@@ -95,7 +100,10 @@ class WithinDomainsGlm(GlmDescription):
     """A regression with nearly free intercepts for each domain, so only variation within domains counts."""
 
     def _integrate_shifts(self) -> Quadratic:
-        """Set `dense` for shifts of sd 3.3, the second widest of `SHIFT_SDS`, and `unchanged` to -inf."""
+        """Set `dense` to the log marginal likelihood, less the cost, with domain intercepts of sd 3.3.
+
+        Equal intercepts (`unchanged`) are ruled out. Returns the fit with an intercept for each domain.
+        """
         fit = self.glm.shifted_fit
         precisions = np.full(len(fit.used), SHIFT_SDS[-2] ** -2)
         self.unchanged = -np.inf
@@ -107,7 +115,7 @@ class WithinDomainsGlm(GlmDescription):
 
 
 def _shift_gains(fit: Quadratic) -> np.ndarray:
-    """The log Bayes factor (domains,) for a N(0, s^2 I) shift in each domain, with the baseline held still.
+    """The log Bayes factor (domains,) of a N(0, s^2 I) intercept in each domain, given the common fit.
 
     With s = `LOGIT_SHIFT_SD`, the domain's gradient g, its information H and ``P = I + s^2 H``, the quadratic
     gives ``(s^2 g' P^-1 g - log|P|) / 2``. The first term is capped at what a perfect fit would gain.
@@ -132,10 +140,10 @@ def added_terms_gain(glm: Glm, fit: Quadratic, terms: np.ndarray) -> float:
 def varying_weights_gain(glm: Glm) -> float:
     """The gain in log likelihood if one weight differs at random between domains, from score tests.
 
-    For each weight, domain c has the gradient U_c and the information I_c of its term, centred within c.
-    If the weight is shared, ``sum U_c^2 / I_c`` is chi-squared with df = domains - 1. With r that sum over
-    df, at least 1, a free scale of it gains ``df (r - 1 - log r) / 2``. The best of the k weights pays
-    ``log k`` for being chosen, and 1 for its scale.
+    For each weight, domain c has the gradient U_c and the information I_c of its term, centred within c. If
+    the weight is shared, ``sum U_c^2 / I_c`` over the K domains with I_c above `LEAST_INFORMATION` is
+    chi-squared with df = K - 1. With r that sum over df, at least 1, a free scale gains
+    ``df (r - 1 - log r) / 2``. The best of the k weights pays ``log k``, and 1 for that scale.
     """
     cells, fit = glm.cells, glm.shifted_fit
     terms = glm.terms[:, :, None]  # (cells, p, 1)

@@ -26,17 +26,17 @@ CACHED_FEATURE_ROWS, CACHED_FIT_NUMBERS = 2_000_000, 8_000_000
 
 
 class DiscreteScore(LocalScore):
-    """The log marginal likelihood of a family's best description, less the cost of its edges."""
+    """The log marginal likelihood of a discrete child's best table or regression, less its edges' cost."""
 
     batches_well = False
 
     def __init__(
         self, gaussian: RegressionScore, shifts_everywhere: bool = False, tables_only: bool = False
     ) -> None:
-        """`gaussian`, applied to the contrasts of the levels, screens the candidate parents.
+        """Set the costs in nats. `gaussian`, applied to the levels' contrasts, screens candidate parents.
 
         With `shifts_everywhere`, only regressions with an intercept for every domain are tried. With
-        `tables_only`, a family that can have a table gets no regression, which is far slower.
+        `tables_only`, a categorical child of categorical parents gets a probability table and no regression.
         """
         super().__init__(gaussian.size)
         self._gaussian, self._shifts_everywhere, self._tables_only = gaussian, shifts_everywhere, tables_only
@@ -54,6 +54,7 @@ class DiscreteScore(LocalScore):
         self._cached_numbers = 0
 
     def evaluate(self, families: list[Family]) -> list[float]:
+        """Each (child, parents) pair's best log marginal likelihood, by table or GLM, less edge costs."""
         scores = []
         for child, parents in families:
             costs = self.departure_costs(child)
@@ -62,7 +63,7 @@ class DiscreteScore(LocalScore):
         return scores
 
     def work(self, families: list[Family]) -> np.ndarray:
-        """Microseconds: 300 for a table alone, 2,000 for a regression, and more if each row is a cell."""
+        """Rough microseconds per pair: 300 for a table, 2,000 for a GLM, more if a variable is numeric."""
         dataset = self.levels.dataset
         work = []
         for child, parents in families:
@@ -91,10 +92,10 @@ class DiscreteScore(LocalScore):
         return gains - SCREENING_SHARE * costs
 
     def departure_costs(self, child: int, reference: int | None = None) -> np.ndarray:
-        """``penalty * DEPARTURE_COST + log(domains)`` for a departure in each domain: (domains,).
+        """The nats (domains,) a domain pays for its own parameters: ``penalty DEPARTURE_COST + log K``.
 
-        It is free where the child is a known target. It is ruled out in the `reference` domain, where the
-        child is knocked out (those domains are not counted), and if only one domain is left.
+        K counts the domains in which the child varies. A known intervention on the child pays 0. The cost is
+        `RULED_OUT` in the `reference` domain, where the child is held constant, and everywhere if K = 1.
         """
         active = ~self.moments.dataset.knocked_out[child]
         count = active.sum()
@@ -105,7 +106,7 @@ class DiscreteScore(LocalScore):
         return costs
 
     def descriptions(self, child: int, parents: Parents) -> list[Description]:
-        """The fitted alternatives for a family. The cache of them starts afresh when it is full."""
+        """The child's fitted table and regressions on its parents, from a cache that is emptied when full."""
         family = child, parents
         if family not in self._descriptions:
             fitted = self._describe(child, parents)
@@ -119,7 +120,11 @@ class DiscreteScore(LocalScore):
         return self._descriptions[family]
 
     def _describe(self, child: int, parents: Parents) -> list[Description]:
-        """Fit a table if the family is discrete, a linear regression, and one with splines if any promise."""
+        """Fit the candidate models of the child: a probability table, a linear GLM and a GLM with splines.
+
+        A table needs categorical variables and no forced domain intercepts. The GLMs are skipped if too large
+        or if only tables are wanted; `Unfitted` then stands in for no model. Splines must pass a score test.
+        """
         cells = self.levels.cells(child, parents)
         is_discrete = cells.configurations is not None
         tables: list[Description] = []
@@ -136,18 +141,19 @@ class DiscreteScore(LocalScore):
         return [*tables, linear]
 
     def _table(self, cells: Cells, parents: Parents) -> ProbabilityTable:
-        """The full table, in which a shrunken prior costs one weight for each parent."""
+        """The child's probability table, whose prior shrunk to independence costs one BIC weight a parent."""
         possible = math.prod(len(self.levels.scores[parent]) for parent in parents)
         shrinking_cost = len(parents) * self.penalty * weight_cost(self.moments.rows)
         return ProbabilityTable(cells, len(parents), possible, shrinking_cost)
 
     def _too_large_for_regression(self, child: int, parents: Parents) -> bool:
+        """Whether the GLM has too many weights or, if the child has parents, too many logits."""
         rank = self._rank(child)
         weights = rank * (len(parents) + self.moments.level_counts[list(parents)].sum())
         return bool(weights > MOST_LOGIT_WEIGHTS or (parents and rank >= MOST_LOGIT_LEVELS))
 
     def _regression(self, child: int, parents: Parents, cells: Cells, nonlinear: Parents) -> GlmDescription:
-        """Regress the child on each parent's column or contrasts, and on the `nonlinear` ones' splines."""
+        """Fit the child's GLM on each parent's column or contrasts, and the `nonlinear` parents' splines."""
         moments = self.moments
         linear_form = "log-linear" if child in self.levels.values else "logistic"
         forms = tuple("additive" if parent in nonlinear else linear_form for parent in parents)
@@ -170,7 +176,7 @@ class DiscreteScore(LocalScore):
         return BinaryLogit(cells, terms) if len(scores) == 2 else Logit(cells, terms, scores)
 
     def _may_be_nonlinear(self, parent: int, linear: GlmDescription) -> bool:
-        """Whether a score test credits a numeric parent's splines with a curve's cost plus 1 a weight."""
+        """Whether a score test credits a numeric parent's splines with a curve's cost plus 1 nat a weight."""
         if self.moments.dataset.discrete[parent] or not self._gaussian.curves:
             return False
         glm = linear.glm
@@ -191,6 +197,6 @@ class DiscreteScore(LocalScore):
         return 1 if child in self.levels.values else self.levels.scores[child].shape[1]
 
     def _linear_features(self, variable: int) -> list[int]:
-        """The places in `moments` of a variable's column and, if it is nominal, of its further contrasts."""
+        """The feature indices of a variable's column and, if it is nominal, of its further contrasts."""
         further = self.moments.spline_features[variable, : self.moments.level_counts[variable]]
         return [variable, *further.tolist()]

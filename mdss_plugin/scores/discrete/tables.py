@@ -27,10 +27,11 @@ class ProbabilityTable(Description):
     """Each configuration of the parents has its own probabilities of the levels, with a Dirichlet prior."""
 
     def __init__(self, cells: Cells, parents: int, possible: int, shrinking_cost: float = np.inf) -> None:
-        """So many `parents` have `possible` configurations. A shrunken prior costs `shrinking_cost`.
+        """Compute a probability table's log marginal likelihoods; its `parents` have `possible` value sets.
 
-        `unchanged` sums over the priors, each with the weight of one BDeu prior. The search for departures
-        keeps to the likeliest.
+        `unchanged`, for one table in all domains, averages over the BDeu priors. Priors shrunk to
+        independence are added at the same weight, less `shrinking_cost` nats. Each domain also gets the
+        likelihoods of a table of its own and of no parents.
         """
         assert cells.configurations is not None
         super().__init__(("table",) * parents, cells.counts.size + 3 * len(cells.rows))
@@ -56,10 +57,11 @@ class ProbabilityTable(Description):
             self._if_replaced = cells.by_domain(dirichlet_marginal(cells.counts, own_prior))
 
     def _search(self, costs: np.ndarray, floor: float) -> Departures:
-        """Forward selection of the domains that are cut off or have their own table, at `costs` (domains,).
+        """Forward selection of domains with their own table, or no effect of the parents, at `costs` each.
 
-        A domain's evidence is its marginal likelihood alone, less its cost, against its predictive likelihood
-        given the other domains that keep the baseline.
+        A domain's log odds are its log marginal likelihood alone, less its cost, less its log predictive
+        likelihood given the other domains that share the table. `floor` is unused. Returns the overall log
+        marginal likelihood and each domain's state and log odds.
         """
         cells, configurations = self._cells, self._configurations
         if_departed = np.logaddexp(self._if_cut, self._if_replaced) - costs
@@ -89,10 +91,9 @@ class ProbabilityTable(Description):
 
 
 def _bdeu_priors(levels: int) -> np.ndarray:
-    """The prior rows (priors, levels) of each level in a whole table: `TABLE_PRIOR_ROWS`, shared evenly.
+    """BDeu's pseudo-counts (priors, levels) for a whole table: each of `TABLE_PRIOR_ROWS`, split evenly.
 
-    With more levels than the larger has rows, both grow in proportion. Otherwise most levels would be
-    expected to be empty.
+    The divisor is capped at the largest of those totals, or most of many levels would be expected empty.
     """
     return np.outer(TABLE_PRIOR_ROWS, np.ones(levels)) / min(levels, max(TABLE_PRIOR_ROWS))
 

@@ -9,7 +9,7 @@ PADDING_PER_BATCH = 20_000  # entries that take as long as a batch's fixed cost
 
 
 def slices(count: int, entries_each: int) -> list[slice]:
-    """Cut `count` members into runs of at most `ENTRIES_PER_BATCH` entries, and of one member at least."""
+    """Slice `count` items of `entries_each` numbers into runs within `ENTRIES_PER_BATCH`, or of one item."""
     size = _most_members(entries_each)
     return [slice(start, start + size) for start in range(0, count, size)]
 

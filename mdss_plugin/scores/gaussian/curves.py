@@ -23,9 +23,9 @@ def choose_splines(
 ) -> np.ndarray:
     """Each parent's number of spline functions (batch, parents), by forward selection within domains.
 
-    `children` is (batch,), and ``costs[m - 1]`` is the cost of m functions. With `always`, every parent that
-    has a basis gets a curve. A nominal parent always gets all its contrasts. Other regressions are examined
-    only if they pass a quick score test.
+    `children` is (batch,), `parents` (batch, parents), and ``costs[m - 1]`` the nats that m functions cost. A
+    nominal parent gets all its contrasts. With `always`, any other with a basis gets `LEAST_ADDITIVE_SPLINES`
+    or more, if it has them. Otherwise a score test must first gain `SCREENING_SHARE` of some cost.
     """
     sizes = np.arange(1, moments.spline_features.shape[1] + 1)
     allowed = moments.spline_features[parents] != moments.zero  # (batch, parents, sizes)
@@ -65,7 +65,7 @@ def _score_test_gains(moments: Moments, children: np.ndarray, parents: np.ndarra
 
 
 def _given_the_lines(moments: Moments, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    """The scatter (batch, f, f) of the parents' splines and then the child, given the parents' lines."""
+    """The scatter (batch, f, f) of the parents' splines and the child, with the parents partialled out."""
     count = parents.shape[1]
     functions = moments.spline_features[parents].reshape(len(parents), -1)
     gram = moments.gram(np.column_stack([parents, functions, children]))
@@ -73,11 +73,12 @@ def _given_the_lines(moments: Moments, children: np.ndarray, parents: np.ndarray
 
 
 def _forward_selection(scatter: np.ndarray, costs: np.ndarray, rows: float, least_gain: float) -> np.ndarray:
-    """The number of functions (batch, parents) that greedy selection takes of each parent.
+    """The number of spline functions (batch, parents) that greedy selection takes of each parent.
 
-    `scatter` is as from `_given_the_lines`, and `costs` (batch, parents, m) are those of a parent's first m
-    functions. Each step takes the parent and the m with the highest ``-N / 2 log(1 - partial R^2) - cost``,
-    if that exceeds `least_gain`, and partials those functions out. No parent is taken twice.
+    `scatter` (batch, f, f) is of each parent's functions and then the child. `costs` (batch, parents, m) are
+    the nats for a parent's first m functions. Each step takes the parent and the m with the highest
+    ``-rows / 2 log(1 - partial R^2) - cost``, if that exceeds `least_gain`, and partials those functions out.
+    No parent is taken twice.
     """
     batch, count, most = costs.shape
     positions = np.arange(count * most).reshape(count, most)  # of each parent's functions in `scatter`

@@ -39,7 +39,7 @@ class Marginalised:
     log_determinant: np.ndarray  # (batch,): of the rows' covariance over s^2
 
     def where(self, members: np.ndarray, other: "Marginalised") -> "Marginalised":
-        """These statistics for the marked `members` (batch,), and `other`'s for the rest. They share u_c."""
+        """These statistics for the marked `members` (batch,), else `other`'s. Both weight domains alike."""
         return Marginalised(
             np.where(members, self.scatter, other.scatter),
             np.where(members[:, None], self.means, other.means),
@@ -71,11 +71,11 @@ class Intercepts:
 
 
 def fit_within(regressions: Regressions, noise_cost: np.ndarray | float, weight_cost: float) -> Within:
-    """Decide whether the noise changes, and then, given that, whether the weights do.
+    """Test each regression for noise variances that differ by domain, and then for random slopes.
 
-    The costs are the prior log odds against each change. Where its log Bayes factor exceeds its cost, u_c or
-    v is the estimate, and elsewhere u_c = 1 or v = 0. `averaging` takes that plug-in's gain off again, and
-    adds the log of the Bayes factor's average under the prior.
+    The costs are the prior log odds against each. Where a log Bayes factor exceeds its cost, the domains'
+    relative precisions, or the slopes' variance over the noise's, are estimated; elsewhere they are 1 and 0.
+    `averaging` swaps the gain of those plug-in estimates for the log of the prior mean of the Bayes factor.
     """
     noise = noise_by_domain(regressions)
     noise_changes = noise.gain > noise_cost
@@ -100,10 +100,11 @@ def fit_within(regressions: Regressions, noise_cost: np.ndarray | float, weight_
 def marginalise(
     regressions: Regressions, precisions: np.ndarray, ratio: np.ndarray | None = None
 ) -> Marginalised:
-    """Weight by u_c = `precisions` (batch, domains), and integrate out w_c with v = `ratio` (batch,).
+    """Weight each domain by its noise precision u, and integrate out its random slopes, if any.
 
-    The log determinant is ``-sum(n_c log u_c)``, plus the growth from `integrate_out`. ``terms log(mean u)``
-    is taken off, which the weighting adds to ``log det X'X``, so that a constant term changes no likelihood.
+    `precisions` is (batch, domains), and `ratio` (batch,) the slopes' variance over the noise's. Returns the
+    summed scatter, the domains' means with their variances, and the rows' log determinant: ``-sum(n log u)``
+    plus the slopes' part, less the ``terms log(mean u)`` that weighting adds to ``log det X'X``.
     """
     size = len(regressions.scatter)
     mean_precisions = precisions * regressions.mean_rows
@@ -133,20 +134,19 @@ def free_intercepts(regressions: Regressions, marginalised: Marginalised) -> np.
 
 
 def shared_intercept(regressions: Regressions, marginalised: Marginalised) -> np.ndarray:
-    """The log likelihood (batch,) when all domains have one intercept, which is r = 0."""
+    """The log likelihood (batch,) when all domains have one intercept: random ones of variance 0."""
     return random_intercepts(regressions, marginalised, np.zeros((1, 1)))[0, 0]
 
 
 def random_intercepts(
     regressions: Regressions, marginalised: Marginalised, ratios: np.ndarray, mundlak: bool = False
 ) -> np.ndarray:
-    """The log likelihood (1 or 2, sets, batch) for each r in `ratios` (sets, batch).
+    """The log likelihood (1 or 2, sets, batch) with random intercepts of variance r times the noise's.
 
-    A domain's mean residual has the variance ``mean_variances + r``. The scatter of the domains' means,
-    weighted by its inverse, is added to that within domains, and the overall intercept is integrated out.
-
-    With `mundlak` there is a second row, in which ``a_c`` gains ``g . (the domain's means of the terms)``,
-    with g ~ N(0, MUNDLAK_VARIANCE I): the term of Mundlak (1978).
+    `ratios` (sets, batch) holds r. The scatter of the domains' means, weighted by
+    ``1 / (mean_variances + r)``, is added to that within domains, and the overall intercept is integrated
+    out. With `mundlak` a second row lets the intercepts follow the domains' means of the parents, with N(0,
+    MUNDLAK_VARIANCE) slopes: the term of Mundlak (1978).
     """
     variances = marginalised.mean_variances + ratios[..., None]  # (sets, batch, domains)
     design = np.concatenate([np.ones_like(marginalised.means[:1]), marginalised.means])
@@ -169,11 +169,11 @@ def random_intercepts(
 
 
 def averaged_intercepts(regressions: Regressions, marginalised: Marginalised) -> Intercepts:
-    """The likelihood at r = 0, and its average over a half-Cauchy ``sqrt(r)``.
+    """The log likelihoods with one intercept, and with random ones averaged over their variance.
 
-    Under that prior a shift is typically one noise sd, but may be huge. The integral over log r runs from a
-    tenth of the smallest sampling variance of a mean to 30 times (1 + the largest squared intercept over
-    s^2). The log integrand is smooth, so it is computed on a short grid and interpolated for the sum.
+    Both are (2, batch): without and with Mundlak's term. r is that variance over the noise's, and ``sqrt(r)``
+    is half-Cauchy. The integral over log r runs from a tenth of the least sampling variance of a mean to 30
+    (1 + the largest squared intercept in noise sds). Its log integrand is interpolated from a short grid.
     """
     largest = (regressions.pooled_intercepts**2).max(axis=-1) / regressions.pooled_variance
     low = np.log(0.1 / regressions.mean_counts.max(axis=-1))
@@ -189,11 +189,11 @@ def averaged_intercepts(regressions: Regressions, marginalised: Marginalised) ->
 
 
 def _likelihood(regressions: Regressions, gram: np.ndarray, log_determinant: np.ndarray) -> np.ndarray:
-    """The restricted log likelihood (..., batch) of generalised least squares, at the best s^2.
+    """The restricted log likelihood (..., batch) of generalised least squares, at the best noise variance.
 
     `gram` (q, q, ..., batch) is ``[X y]' C^-1 [X y]``, and `log_determinant` is that of the covariance C.
-    Integrating out w takes off ``log det(X' C^-1 X) / 2``. That is counted relative to the pooled fit, since
-    the edges' costs already pay for the weights of an ordinary regression.
+    Integrating out the weights takes off ``log det(X' C^-1 X) / 2``. That is counted relative to the pooled
+    fit, since the edges' costs already pay for the weights of an ordinary regression.
     """
     fit = least_squares(gram)
     determinants = log_determinant + fit.log_determinant - regressions.pooled.log_determinant
@@ -201,16 +201,16 @@ def _likelihood(regressions: Regressions, gram: np.ndarray, log_determinant: np.
 
 
 def _averaged_gain(gain: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
-    """``log(1 - p + p e^gain)``, where p has the log odds ``-cost``."""
+    """``log(1 - p + p e^gain)``: a log Bayes factor averaged over a change of prior log odds ``-cost``."""
     return np.logaddexp(0, gain - cost) - np.logaddexp(0, -cost)
 
 
 def _weight_ratio(regressions: Regressions, precisions: np.ndarray) -> np.ndarray:
-    """The moment estimate of v (batch,), after DerSimonian and Laird (1986).
+    """The slopes' variance across domains over the noise's (batch,), by DerSimonian and Laird (1986).
 
-    It is ``(Q - df) / (sum W - sum W^2 / sum W)``. Cochran's Q is what the domains' own weights take off the
-    pooled sum of squares, over s^2, and ``W_c = u_c trace(X_c' X_c)``, with u_c = `precisions`
-    (batch, domains). It is 0 unless Q lies two sds above its mean df.
+    It is ``(Q - df) / (sum W - sum W^2 / sum W)``, or 0 unless Q is two sds above df. Cochran's Q is what the
+    domains' own slopes take off the pooled sum of squares, over the noise variance. Domain c has
+    ``W = u trace(X_c' X_c)``. All sums are weighted by u, the noise `precisions` (batch, domains).
     """
     if not regressions.varying:
         return np.zeros(len(precisions))

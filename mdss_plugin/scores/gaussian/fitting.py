@@ -30,9 +30,9 @@ Judge = Callable[[Moments, Terms, float], tuple[Regressions, list[Verdict]]]
 def fit_mechanisms(
     score: RegressionScore, judge: Judge, families: list[Family], reference: int | None
 ) -> list[Mechanism]:
-    """Each family's forms, strengths, gains and change, with shifts measured from any `reference` domain.
+    """For each (child, parents) pair: its parents' forms, strengths and gains, and its change by domain.
 
-    Strengths leave out the domains in which the child is cut off from its parents.
+    Shifts are measured from any `reference` domain. Strengths omit domains where the parents have no effect.
     """
     gains = score.gains_of(families)
     mechanisms = {}
@@ -53,7 +53,7 @@ def fit_mechanisms(
 def fit_changes(
     score: RegressionScore, judge: Judge, families: list[Family], reference: int | None
 ) -> list[Change]:
-    """The `change` of each of `fit_mechanisms`, without the work for the rest."""
+    """For each (child, parents) pair, whether, how and where its regression differs between domains."""
     changes = {}
     for positions, _, _, verdicts in _judged_batches(score, judge, families):
         for position, verdict in zip(positions, verdicts, strict=True):
@@ -70,17 +70,17 @@ def _form(moments: Moments, parent: int, spline_count: int) -> str:
 def _judged_batches(
     score: RegressionScore, judge: Judge, families: list[Family]
 ) -> Iterator[tuple[list[int], Terms, Regressions, list[Verdict]]]:
-    """For each batch of `families`: their positions in that list, their terms, regressions and verdicts."""
+    """Yield batches of (child, parents) pairs: their positions, terms, regressions and tests of change."""
     for positions, terms in score.terms_in_batches(families, with_rows=True):
         yield positions.tolist(), terms, *judge(score.moments, terms, score.penalty)
 
 
 def judge_by_residuals(moments: Moments, terms: Terms, penalty: float) -> tuple[Regressions, list[Verdict]]:
-    """`verdicts_on`, with a second judgement of each change that the Gaussian model may have made up.
+    """The regressions on `terms`, and a test of whether each differs between domains, robust to the noise.
 
-    Heavy tails, or a variance that follows a shifting parent, make the domains' variances differ with no
-    change. So the second time the noise may change only if a robust test rejects equal noise, and the rows
-    are weighted where the variance follows the parents.
+    Heavy tails, or a variance that follows a shifting parent, can fake a change. So a change is retested if
+    the variance follows the parents (on weighted rows), or if a robust test does not reject equal noise at
+    `EQUAL_NOISE_CHANCE`. In the retest the noise may differ only if that test does reject.
     """
     residuals = Residuals(moments, terms)
     regressions = residuals.regressions
@@ -106,9 +106,10 @@ def judge_by_residuals(moments: Moments, terms: Terms, penalty: float) -> tuple[
 
 
 def _with_shifts(verdict: Verdict, score: RegressionScore, family: Family, reference: int | None) -> Change:
-    """The verdict's change, with the domains that depart. A child that some domain holds constant changes.
+    """The tested change of a (child, parents) pair, with the domains that differ if its odds exceed 1.
 
-    The departures are fitted again if there is a `reference` domain, or a curve whose shape is now fixed.
+    A child that some domain holds constant surely changes. The domains' own parameters are refitted if the
+    child varies in a `reference` domain, or if it has a spline, whose shape is then held fixed.
     """
     child, parents = family
     change = verdict.change
@@ -129,10 +130,10 @@ def _with_shifts(verdict: Verdict, score: RegressionScore, family: Family, refer
 
 
 def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.ndarray:
-    """``sqrt(1 - RSS / RSS without the parent)`` within domains, of shape (parents, batch).
+    """Each parent's ``sqrt(1 - RSS / RSS without the parent)`` within domains: (parents, batch).
 
-    For a line that is the partial correlation. The sums of squares are those of the dense model. So where the
-    weights change, each domain has its own, and a weight that changes sign stays strong.
+    For a line that is the partial correlation. Domains are weighted by their precision if the noise differs,
+    and have random slopes if the weights differ, so that a weight that changes sign stays strong.
     """
     within = dense.fit_within(regressions, penalty * CHANGE_COST, penalty * CHANGE_COST)
     kept = _leaving_out_each_parent(terms)

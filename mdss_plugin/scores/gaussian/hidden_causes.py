@@ -24,7 +24,7 @@ class Suspicion:
     pairs: list[tuple[int, int]]  # those that `paths_cancel`
 
     def edges_in_doubt(self, dag: np.ndarray) -> np.ndarray:
-        """Mark the edges of `dag`, context and all, that the factor explains or that touch a pair."""
+        """Mark the edges of `dag` that one hidden factor explains, or that touch a variable of `pairs`."""
         in_pair = np.isin(np.arange(len(dag)), self.pairs)
         by_factor = np.pad(self.factor_edges, (0, len(dag) - len(self.factor_edges)))
         return by_factor | (dag & (in_pair | in_pair[:, None]))
@@ -33,8 +33,8 @@ class Suspicion:
 def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> np.ndarray:
     """Mark the edges whose ends have a negligible correlation within domains, given one fitted common factor.
 
-    None is marked unless they are most edges, and outnumber the variables, as those of an observed hub
-    cannot.
+    Negligible is under 3 standard errors or under `NEGLIGIBLE_CORRELATION`. None is marked unless such edges
+    are over half of all, and outnumber the variables, which the edges of an observed hub cannot.
     """
     size = len(dag)
     if dag.sum() <= size:
@@ -63,11 +63,11 @@ def _one_factor_loadings(correlations: np.ndarray) -> np.ndarray:
 
 
 def paths_cancel(moments: Moments, dag: np.ndarray, x: int, y: int) -> bool:
-    """Whether x's parents should plainly reach y through the edge x -> y, and yet have no effect on y in all.
+    """Whether x's parents have a significant indirect effect on y through x, but no significant total one.
 
     Let a be their weights in x's regression. In y's regression on them and on y's own parents, let b be x's
-    weight and c theirs. By Wald's test, ``b a`` must differ from 0 and the total effect ``c + b a`` must not.
-    Both are measured against the delta method's covariance of the total.
+    weight and c theirs. Wald's p-value must be under `FALSE_SHIFT_CHANCE` for ``b a``, and over
+    `LEAST_CANCELLING_CHANCE` for ``c + b a``. Both tests use the delta method's covariance of ``c + b a``.
     """
     causes = np.flatnonzero(dag[:, x])
     if not len(causes):
@@ -86,7 +86,7 @@ def paths_cancel(moments: Moments, dag: np.ndarray, x: int, y: int) -> bool:
 
 
 def _weights_and_covariance(moments: Moments, child: int, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The least squares weights (terms,) of `child` on `terms` within domains, and their covariance."""
+    """The least squares weights (terms,) of `child` on `terms` within domains, and their ML covariance."""
     gram = moments.gram(np.append(terms, child)[None])[0]
     inverse = np.linalg.inv(gram[:-1, :-1])
     weights = inverse @ gram[:-1, -1]

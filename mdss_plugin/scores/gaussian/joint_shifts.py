@@ -16,9 +16,10 @@ LEAST_JOINT_SHIFT_DOMAINS = 5
 def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...]:
     """The variables whose intercepts under `dag` are rank-correlated over the K domains, or none.
 
-    Among the variables whose intercepts differ, ``(K - 1) rho^2`` is summed over the pairs, and referred to
-    chi-squared. The largest term of a pair that is joined by an edge is left out, since one wrong arrow would
-    explain it. Named are the two variables whose terms sum highest, and all whose sum is twice their number.
+    Among the m variables whose intercepts differ, Spearman's ``(K - 1) rho^2`` is summed over pairs and
+    referred to chi-squared; both tests are at `JOINT_SHIFT_CHANCE`. The largest term of an adjacent pair is
+    left out, as one wrong arrow would explain it. If the sum is significant, returns the two variables whose
+    terms sum highest, and any whose sum reaches 2 m. It needs `LEAST_JOINT_SHIFT_DOMAINS` domains.
     """
     domains = len(score.moments.counts)
     if domains < LEAST_JOINT_SHIFT_DOMAINS:
@@ -40,9 +41,9 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...
 
 
 def _intercepts(score: RegressionScore, dag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each mechanism's centred intercepts (variables, domains), and a chi-squared p-value of equal ones.
+    """Each variable's centred intercepts (variables, domains) in `dag`, and the p-value that they are equal.
 
-    A domain that holds the variable constant has the intercept 0.
+    The chi-squared test has domains - 1 df. That includes any that hold the variable constant, and get 0.
     """
     domains = len(score.moments.counts)
     intercepts = np.zeros((len(dag), domains))

@@ -47,8 +47,8 @@ class RegressionModel(Model):
     @classmethod
     def check_size(cls, variables: int, domains: int) -> None:
         if cls.curves:  # each variable then has at least one spline function beside it
-            what = "for domains x variables^2 with curves"
-            advice = "Merge domains, or choose fewer columns. Or use model 'linear'."
+            what = "(domains times columns squared) is too large to fit with curves"
+            advice = "Merge domains, choose fewer columns, or fit straight lines only with model='linear'."
             limits.refuse_above(limits.STATISTICS // 4, domains * variables**2, what, advice)
 
     @cached_property
@@ -90,16 +90,16 @@ class RegressionModel(Model):
         return [self._changes[family] for family in families]
 
     def refined(self, dag: np.ndarray) -> Model:
-        """If some variables shift together under `dag`, the model that ignores the domains' means."""
+        """If intercepts in `dag` correlate across domains, the model that ignores the domains' means."""
         if self.jointly_shifted:
             return self
         together = shifting_together(self.score, dag)
         return replace(self, jointly_shifted=together, _known_moments=self.moments) if together else self
 
     def cues(self, dag: np.ndarray) -> Cues:
-        """The likelihood, plus the noise's shape if that gains more than `multiplicity_cost` in `dag`.
+        """The scores that direct edges, with a term for non-Gaussian noise if that gains enough in `dag`.
 
-        That gain is counted on the sampled rows. Scaled up to all rows, chance would soon pass the bound.
+        Its gain on the sampled rows must exceed `multiplicity_cost`, and no cell may have been imputed.
         """
         if self.dataset.imputed is not None:  # Gaussian draws, whose shape says nothing of the data's
             return Cues(self.likelihood)
@@ -112,9 +112,9 @@ class RegressionModel(Model):
         return self._noises.fetch((child, parents), lambda: self._compute_noise(child, parents))
 
     def _compute_noise(self, child: int, parents: Parents) -> Noise | None:
-        """``tanh(e / 2)`` and its square, of the standardised residuals e where the family was observed.
+        """``tanh(e / 2)`` and its square (2, rows), with their variances, of the standardised residuals e.
 
-        Both are bounded, and one is odd and the other even. There is none if no row is left.
+        The rows are the sampled ones with the child and its parents observed. Returns None if there are none.
         """
         sample = sample_of(self.dataset)
         residuals = Residuals(self.moments, self.score.terms(child, parents))
@@ -128,7 +128,10 @@ class RegressionModel(Model):
         return Noise(rows, sample.domain_of_row[rows], values, variances, standardised)
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
-        """Forward selection of `candidates` by score tests, at an edge's cost without `min_strength`."""
+        """Up to `MOST_WEAK_PARENTS` marked `candidates` that `min_strength` hid, by forward selection.
+
+        Each has no imputed cell, and by a score test gains more than an edge costs without `min_strength`.
+        """
         cost = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
         if cost >= self.score.edge_cost:  # `min_strength` has hidden no parent
             return ()
@@ -159,9 +162,9 @@ class RegressionModel(Model):
         return self._suspicions.fetch(np.packbits(dag).tobytes(), lambda: self._find_suspicion(dag))
 
     def _find_suspicion(self, dag: np.ndarray) -> Suspicion:
-        """The signs of hidden causes among the user's variables, unless the search has allowed for those.
+        """Signs of hidden causes: edges that one factor explains or, if none, pairs whose paths cancel.
 
-        The test of cancelling paths is linear, so it counts only if both ends have linear mechanisms.
+        Both of a pair must be linear in their parents. Nothing is sought under the option `hidden`.
         """
         present = dag[: self.moments.present, : self.moments.present]
         if self.options.hidden:

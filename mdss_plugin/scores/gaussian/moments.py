@@ -60,6 +60,10 @@ class Moments:
     """
 
     def __init__(self, dataset: Dataset, splines: bool, targeted: np.ndarray | None = None) -> None:
+        """Compute each domain's means and scatter of the variables, a zero, and their splines or contrasts.
+
+        Rows and scatter are deflated by design effects. `targeted` (variables, domains) marks experiments.
+        """
         self.dataset = dataset
         self.targeted = np.zeros_like(dataset.knocked_out) if targeted is None else targeted
         self.zero = dataset.size
@@ -95,7 +99,7 @@ class Moments:
 
     @cached_property
     def sample(self) -> ResidualRows:
-        """The features in the rows of `sample_of`, with the same drift taken off as from `scatter`."""
+        """The sampled rows' features (features, rows), less each domain's excess slope on time trends."""
         sample = sample_of(self.dataset)
         domains = sample.domain_of_row
         if self._all_features is None:
@@ -131,18 +135,18 @@ class Moments:
         return np.pad(variances * ~measured, ((0, 1), (0, 0)))
 
     def gram(self, features: np.ndarray) -> np.ndarray:
-        """The block (batch, q, q) of `within` for each row of `features` (batch, q), plus `JITTER`."""
+        """The scatter within domains (batch, q, q) of each row of `features` (batch, q), plus a ridge."""
         blocks = self.within.take(features[:, :, None] * len(self.within) + features[:, None])
         blocks += JITTER * self.rows * np.eye(features.shape[1])
         return blocks
 
     def features_of(self, variable: int, count: int, column: np.ndarray) -> np.ndarray:
-        """A variable's values `column` (rows,), and its first `count` functions: (1 + count, rows)."""
+        """A variable's `column` (rows,), then up to `count` splines or contrasts of it: (features, rows)."""
         basis = self._bases[variable]
         return np.vstack([column, basis(column)[:count]]) if basis and count else column[None]
 
     def _features(self, values: np.ndarray) -> np.ndarray:
-        """All features (features, rows) of the variables' `values` (variables, rows)."""
+        """`values` (variables, rows), a row of zeros, and all splines and contrasts: (features, rows)."""
         splines = [basis(column) for basis, column in zip(self._bases, values, strict=True) if basis]
         return np.vstack([values, np.zeros(values.shape[1]), *splines])
 
@@ -162,7 +166,11 @@ class Moments:
         return removed
 
     def _imputed_features(self, gaps: Gaps) -> _ImputedFeatures:
-        """Evaluate the features at each imputation of each missing cell, and keep means and deviations."""
+        """The features' mean and spread over the imputations of each missing cell, as sparse matrices.
+
+        `shifts` (features, rows) is the mean less the first imputation. `deviations` (features, rows x
+        imputations) are about that mean, times ``sqrt(row's weight / imputations)``.
+        """
         count = len(gaps.draws[0])
         shifts, deviations = [], []
         for variable in np.flatnonzero(gaps.missing.any(axis=1)).tolist():
@@ -224,7 +232,8 @@ def _sparse_matrix(
 def _basis_of(dataset: Dataset, variable: int, most_splines: int) -> Basis | Contrasts | None:
     """A variable's further features: contrasts if it is nominal, and else up to `most_splines` splines.
 
-    Where its levels outnumber the variables, fewer contrasts do as well. A hidden cause has no splines.
+    With more levels than both `MOST_LOGIT_LEVELS` and the variables + 1, the contrasts span only the levels'
+    effects on the other variables. A hidden cause has no splines.
     """
     column = dataset.column(variable)
     values = dataset.values[variable]

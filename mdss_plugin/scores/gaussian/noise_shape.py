@@ -38,7 +38,10 @@ class NoiseShape(LocalScore):
         return self._gaussian.work(families) + 0.2 * len(self._moments.sample.domains)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        """The gains (families,), counting the rows of the domains that do not hold the child constant."""
+        """The nats (families,) that each (child, parents) pair gains from non-Gaussian or unequal noise.
+
+        That is its rows times the net gain per row, or 0 unless the child is a user's continuous column.
+        """
         dataset = self._moments.dataset
         has_shape = dataset.continuous & ~dataset.is_context
         scored = np.flatnonzero([has_shape[child] for child, _ in families])
@@ -50,10 +53,10 @@ class NoiseShape(LocalScore):
         return gains
 
     def _negentropy(self, residuals: Residuals) -> np.ndarray:
-        """The larger of two estimates (batch,), less `SHAPE_COST` per row, and at least 0.
+        """The noise's negentropy (batch,) in nats per row, less ``SHAPE_COST / rows``, and at least 0.
 
-        The sharp one counts only if the child's rounding step is under its bandwidth, since it would take the
-        comb of rounded values for a shape.
+        It is the larger of a smooth and a kernel density estimate. The latter counts only if the child's
+        rounding step is under `SHAPE_BANDWIDTH` residual sds, since it would take rounding for a shape.
         """
         squared_steps = 12 * self._moments.least_variances[residuals.terms.children]
         unrounded = squared_steps < SHAPE_BANDWIDTH**2 * residuals.mean(residuals.values**2)
@@ -64,7 +67,7 @@ class NoiseShape(LocalScore):
 
 
 def smooth_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Hyvarinen's (1998) approximation (batch,), from an odd and an even function that are both bounded.
+    """Hyvarinen's (1998) approximation (batch,) of the negentropy of `noise`, in nats per row.
 
     ``J = k1 E[u g(u)]^2 + k2 (E[g(u)] - sqrt(1/2))^2``, where ``g(u) = exp(-u^2 / 2)``. The arguments have
     the shape (batch, rows), and `noise` has mean 0 and variance 1 over the `used` rows.
@@ -79,11 +82,10 @@ def smooth_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
 
 
 def sharp_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """The mean log of a binned leave-one-out kernel density, plus a Gaussian's entropy: (batch,).
+    """The negentropy (batch,): the mean log of a binned leave-one-out kernel density, plus N(0, 1)'s entropy.
 
-    The arguments are as for `smooth_negentropy`, which misses bounded noise. A kernel blurs a bound in
-    proportion to its width, so the estimates at two widths are extrapolated to a width of 0 where that raises
-    them.
+    `noise` (batch, rows) has mean 0 and variance 1 over the `used` rows. A kernel blurs a bound in proportion
+    to its width, so the estimates at widths h and 2 h are extrapolated to 0 where that raises them.
     """
     batch, size = len(noise), len(_CELLS)
     cells = np.rint(np.clip(noise, _CELLS[0], _CELLS[-1]) / _STEP).astype(int) + size // 2

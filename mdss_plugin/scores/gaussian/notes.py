@@ -13,8 +13,8 @@ def on_joint_shifts(dataset: Dataset, variables: tuple[int, ...]) -> list[str]:
     names = listed(dataset.names_of(np.array(variables)))
     return [
         f"The averages of {names} move together from domain to domain, as if one unmeasured property of the "
-        "domains drove them all. That could pass for cause and effect, so edges and arrows use only the "
-        "variation within each domain, and fewer arrows may be settled."
+        "domains drove them all. That pattern could pass for cause and effect, so the graph was estimated "
+        "only from the variation within each domain. More edges may therefore have no clear direction."
     ]
 
 
@@ -22,16 +22,17 @@ def on_hidden_causes(dataset: Dataset, suspicion: Suspicion, edge_count: int) ->
     explained = suspicion.factor_edges.sum()
     if explained:
         return [
-            f"One hidden common factor would explain {explained} of the {edge_count} edges. Those edges may "
-            "not be causal, so their directions are left open. If you have a measure of such a factor (size, "
-            "load or batch, say), add it as a column. Otherwise try hidden=True (--hidden)."
+            f"One hidden common factor (an unmeasured cause of many columns) would explain {explained} of "
+            f"the {edge_count} edges. Those edges may not be causal, so they are left without a direction. "
+            "If you have a measure of such a factor (size, load or batch, say), add it as a column. "
+            "Otherwise rerun with hidden=True (--hidden), which estimates hidden causes."
         ]
     if suspicion.pairs:
         pairs = listed(" with ".join(dataset.names_of(np.array(pair))) for pair in suspicion.pairs)
         return [
-            f"These may share a hidden cause that is not in the table: {pairs}. In each pair, what moves one "
-            "column does not reach the other, as it would if the one caused the other. So the directions of "
-            "all edges at these columns are left open. To allow for hidden causes, try hidden=True "
-            "(--hidden)."
+            f"Each of these pairs of columns may share a cause that is not in the table: {pairs}. If one "
+            "column caused the other, its own causes would affect the other too, but no such effect was "
+            "found. So all edges at these columns are left without a direction. Rerun with hidden=True "
+            "(--hidden) to estimate hidden causes."
         ]
     return []

@@ -62,22 +62,25 @@ class Regressions:
 
     @cached_property
     def pooled_variance(self) -> np.ndarray:
-        """The maximum likelihood noise variance of `pooled`, of shape (batch,)."""
+        """The maximum likelihood noise variance (batch,) with common slopes and an intercept per domain."""
         return self.pooled.squares / self.rows
 
     @cached_property
     def pooled_squares(self) -> np.ndarray:
-        """The residual sums of squares of `pooled`, of shape (batch, domains)."""
+        """Each domain's residual sum of squares (batch, domains) under common slopes, about its mean."""
         return self.squares(self.pooled.contrast[:, None])[0]
 
     @property
     def pooled_intercepts(self) -> np.ndarray:
-        """The intercepts of `pooled`, of shape (batch, domains)."""
+        """Each domain's intercept (batch, domains) under the common slopes."""
         return np.einsum("ib,ibk->bk", self.pooled.contrast, self.means)
 
     @cached_property
     def own(self) -> OwnFits:
-        """Each domain's regression on the varying terms, with the cost of its weights by BIC and AICc."""
+        """Each domain's own least squares fit on the first `varying` terms: weights, RSS, rank and cost.
+
+        The cost in nats is BIC's ``rank / 2 log(1 + n)``, plus AICc's correction on n - 2 rows.
+        """
         fit = least_squares(self.of_first(self.varying).scatter)
         # A term that is constant in a domain has nothing but the jitter in its pivot.
         determined = fit.pivots > 10 * JITTER * self.counts + 1e-200
@@ -87,7 +90,7 @@ class Regressions:
 
     @cached_property
     def prefers_own(self) -> np.ndarray:
-        """Marks (batch, domains) where `own` gains more log likelihood over `pooled` than it costs."""
+        """Marks (batch, domains) where a domain's own slopes beat the pooled ones by more than their cost."""
         gain = self.counts / 2 * np.log(self.pooled_squares / self.own.squares)
         return gain > self.own.cost + 1e-6  # without terms both are 0, but for rounding
 
@@ -133,7 +136,7 @@ class Regressions:
         return replace(self, mean_counts=self.mean_counts / inflation, offset=offset)
 
     def of_first(self, count: int) -> "Regressions":
-        """The regressions on the first `count` terms alone. A curve then keeps its shape, and only scales."""
+        """The regressions of the child, which is the last column, on the first `count` terms alone."""
         if len(self.means) == count + 1:
             return self
         columns = np.array([*range(count), -1])
@@ -153,15 +156,12 @@ class Regressions:
         return np.maximum(quadratic_forms(self.scatter, contrasts), JITTER * self.counts + TINY)
 
     def mean_residuals(self, contrasts: np.ndarray) -> np.ndarray:
-        """Each domain's mean residual (sets, batch, domains), for `contrasts` (q, sets, batch)."""
+        """Mean residuals (sets, batch, domains), for `contrasts` (q, sets, batch) = ``(-weights, 1)``."""
         return np.einsum("isb,ibk->sbk", contrasts, self.means)
 
 
 def small_sample_cost(parameters: np.ndarray | int, rows: np.ndarray | float) -> np.ndarray:
-    """AICc's correction in nats, ``k (k + 1) / (n - k - 1)``. It stays finite, though huge, from k = n - 1.
-
-    Without it, a nearly exact fit would beat any cost.
-    """
+    """AICc's correction in nats, ``k (k + 1) / (n - k - 1)``, with the denominator at least 0.01."""
     return parameters * (parameters + 1) / np.maximum(rows - parameters - 1, 0.01)
 
 

@@ -50,7 +50,7 @@ class Residuals:
     def values(self) -> np.ndarray:
         """The residuals (batch, rows) about each domain's mean, and 0 in unused rows.
 
-        They are those of the pooled weights, or of a domain's own where it prefers them.
+        They use the pooled slopes, or a domain's own where those gain more likelihood than they cost.
         """
         regressions = self.regressions
         own = np.zeros_like(regressions.means)  # (q, batch, domains)
@@ -62,17 +62,18 @@ class Residuals:
 
     @cached_property
     def standardised(self) -> np.ndarray:
-        """`values` over each domain's empirical Bayes sd, with Bessel's correction, scaled to variance 1."""
+        """The residuals (batch, rows) over their domain's shrunken sd, Bessel-corrected, at variance 1."""
         counts = self._sample.counts
         precisions = noise_by_domain(self.regressions).precisions * counts / np.maximum(counts - 1, 1)
         return self._with_unit_variance(self.values * self._sample.by_row(np.sqrt(precisions)))
 
     @cached_property
     def spread(self) -> Spread:
-        """One scoring step, from 0, of the gamma regression of ``standardised^2`` within domains.
+        """Fit ``log variance = b t + c t^2``, with t = tanh(standardised prediction), to the residuals e.
 
-        The gain per row is ``-log(mean(e^2 / variance)) / 2``. Its cost `SPREAD_COST` is multiplied by
-        ``(kurtosis - 1) / 2``, if that is above 1, since heavy tails make a chance gain larger.
+        It takes one scoring step, from 0, of a gamma regression of e^2 within domains. The gain per row is
+        ``-log(mean(e^2 / variance)) / 2``, less ``SPREAD_COST max((kurtosis - 1) / 2, 1) / rows``. Returns
+        the log variances (batch, rows) and that gain (batch,), both 0 unless the gain is positive.
         """
         prediction = np.einsum("ibr,ib->br", self._columns[:-1], self.regressions.pooled.coefficients)
         prediction -= prediction.mean(axis=-1, keepdims=True)
@@ -94,7 +95,7 @@ class Residuals:
 
     @cached_property
     def noise(self) -> np.ndarray:
-        """`standardised` over the sd that `spread` gives each row in its domain, scaled to variance 1."""
+        """The standardised residuals (batch, rows) over each row's fitted sd, rescaled to variance 1."""
         log_variances = centred(self.spread.log_variances, self._sample.domains)
         return self._with_unit_variance(self.standardised * np.exp(-log_variances / 2))
 
@@ -103,7 +104,7 @@ class Residuals:
         return (values * self.used).sum(axis=-1) / self._used_count
 
     def weighted_regressions(self) -> Regressions:
-        """The regressions on the sampled rows, each weighted by the inverse of its variance under `spread`.
+        """The regressions on the sampled rows, each weighted by the inverse of its fitted noise variance.
 
         A domain's effective number of rows shrinks to the share of them that was sampled.
         """
@@ -123,8 +124,8 @@ class Residuals:
         """The p-value (batch,) of equal noise in all domains, by the test of Brown and Forsythe (1974).
 
         That is an analysis of variance of the residuals' distances from their domain's median, here after
-        dividing by the sd under `spread`. Its F test is joined, under Bonferroni's bound, by those of each
-        domain against the rest, which see a single departure better. The bound may exceed 1.
+        dividing by each row's fitted sd, and deflated by the design effect. Its F test is joined, under
+        Bonferroni's bound, by those of each domain against the rest. The bound may exceed 1.
         """
         sample = self._sample
         values = self.values * np.exp(-self.spread.log_variances / 2)

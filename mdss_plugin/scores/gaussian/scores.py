@@ -28,6 +28,7 @@ class RegressionScore(LocalScore):
     """A marginal likelihood, less the cost of the parents, with the best form for each of them."""
 
     def __init__(self, moments: Moments, options: Options, curves: Curves | None) -> None:
+        """Set the costs in nats of an edge, of each nominal variable's levels, and of m spline functions."""
         super().__init__(moments.dataset.size)
         self.moments = moments
         self.options = options
@@ -56,9 +57,9 @@ class RegressionScore(LocalScore):
         """The log likelihood (batch,) of each regression, averaged over the ways in which it may change."""
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        """The score of each family's best forms, less the cost of its edges and AICc's correction.
+        """Each (child, parents) pair's score with its best lines or splines, less edge costs and AICc's term.
 
-        The forms are remembered for as long as the scores are cached.
+        The chosen numbers of spline functions are remembered for as long as the scores are cached.
         """
         if not self._cache:
             self._spline_counts.clear()
@@ -74,13 +75,13 @@ class RegressionScore(LocalScore):
         return scores
 
     def work(self, families: list[Family]) -> np.ndarray:
-        """Microseconds per family: 80, and 0.2 for each entry of its scatter matrices."""
+        """Rough microseconds per (child, parents) pair: 80, plus 0.2 per entry of its scatter matrices."""
         self.many(families)
         widths = [len(self._features(family)) for family in families]
         return 80 + 0.2 * np.square(widths) * len(self.moments.counts)
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
-        """`addition_gains` (families, variables) of the best forms, less a share of an edge's cost."""
+        """Each variable's estimated gain (families, variables) as a parent, less part of an edge's cost."""
         self.many(families)
         gains = self.addition_gains([self._features(family) for family in families])
         return gains - SCREENING_SHARE * self.edge_cost
@@ -103,7 +104,7 @@ class RegressionScore(LocalScore):
         return gains
 
     def terms(self, child: int, parents: Parents) -> Terms:
-        """The regression that this score picks for one family, as a batch of one."""
+        """The child's best-scoring terms (lines, splines or contrasts) of its parents, as a batch of one."""
         self(child, parents)
         counts = self._spline_counts.get((child, parents), (0,) * len(parents))
         return terms_of(self.moments, np.array([child]), np.array([parents], int), np.array([counts], int))
@@ -111,7 +112,7 @@ class RegressionScore(LocalScore):
     def terms_in_batches(
         self, families: list[Family], with_rows: bool = False
     ) -> Iterator[tuple[np.ndarray, Terms]]:
-        """`terms` for many families: each batch's positions in the list, and its padded regressions.
+        """Yield batches of (child, parents) pairs: their positions in `families`, and their best terms.
 
         `with_rows` keeps the batches small enough for their residuals to be computed too.
         """
@@ -131,7 +132,7 @@ class RegressionScore(LocalScore):
                 )
 
     def _features(self, family: Family) -> list[int]:
-        """The features of a scored family: its parents, their spline functions, and the child."""
+        """The feature indices of a scored (child, parents) pair: parents, their chosen splines, the child."""
         child, parents = family
         features = list(parents)
         for parent, count in zip(parents, self._spline_counts.get(family, ()), strict=False):
@@ -150,16 +151,16 @@ class RegressionScore(LocalScore):
         return np.array(children, int), np.array(padded, int), np.array(sizes, int)
 
     def _with_departures(self, likelihood: np.ndarray, regressions: Regressions) -> np.ndarray:
-        """Add to the dense model's `likelihood` (batch,) that of sparse departures from the best baseline."""
+        """Add, on the log scale (batch,), the best likelihood with a few domains on their own parameters."""
         if len(self.moments.counts) == 1:
             return likelihood
         departures = sparse.fit_departures(regressions, self.penalty * DEPARTURE_COST)
         return np.logaddexp(likelihood, departures.totals.max(axis=0))
 
     def _best_forms(self, children: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The score (batch,) and spline counts (batch, parents) of the proposed curves or of none, if better.
+        """The better score (batch,) of straight lines and of proposed splines, and its spline counts.
 
-        If curves are always used, a proposed curve is not compared with the straight line.
+        `parents` and the counts are (batch, parents). If curves are always used, proposed splines always win.
         """
         straight = self.moments.level_counts[parents]
         if not self.curves:
@@ -177,7 +178,7 @@ class RegressionScore(LocalScore):
         return scores.max(axis=0), np.where(curve_wins[:, None], proposed, straight)
 
     def _proposed_splines(self, children: np.ndarray, parents: np.ndarray, always: bool) -> np.ndarray:
-        """`choose_splines` (batch, parents), in parts that fit the processor's cache."""
+        """The number of spline functions (batch, parents) chosen for each parent, in cache-sized parts."""
         counts = np.zeros_like(parents)
         functions = parents.shape[1] * self.moments.spline_features.shape[1]
         if functions:
@@ -190,7 +191,7 @@ class RegressionScore(LocalScore):
     def _score_forms(
         self, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray
     ) -> np.ndarray:
-        """`marginal` (batch,) with `spline_counts` (batch, parents), less the cost of splines and levels."""
+        """The log marginal likelihood (batch,) with so many functions per parent, less their cost in nats."""
         nominal = self.moments.level_counts[parents] > 0
         scores = -np.where(nominal, self.level_costs[parents], self._spline_costs[spline_counts]).sum(axis=1)
         widths = parents.shape[1] + spline_counts.sum(axis=1) + 1
@@ -211,7 +212,11 @@ class AugmentedScore(RegressionScore):
     """
 
     def marginal(self, regressions: Regressions) -> np.ndarray:
-        """The log (batch,) of the summed likelihoods of one intercept, free ones, and sparse departures."""
+        """The log marginal likelihood (batch,), summed over three models of how the domains differ.
+
+        They have one intercept; or free ones, at an F test's threshold; or a few have their own parameters.
+        The first two are averaged over whether the noise and the slopes differ.
+        """
         within = self._fit_within(regressions)
         shared = dense.shared_intercept(regressions, within.marginalised)
         free = dense.free_intercepts(regressions, within.marginalised)
@@ -223,7 +228,7 @@ class WithinScore(RegressionScore):
     """Both stages, where the domains' means cannot be trusted."""
 
     def marginal(self, regressions: Regressions) -> np.ndarray:
-        """The dense model's log likelihood (batch,) when every intercept is free, at no cost."""
+        """The log likelihood (batch,) with free intercepts, averaged over whether noise and slopes differ."""
         within = self._fit_within(regressions)
         return dense.free_intercepts(regressions, within.marginalised) + within.averaging
 
@@ -232,9 +237,11 @@ class IndependentChangeScore(RegressionScore):
     """Stage 2: the marginal likelihood when each mechanism's changes are independent random draws."""
 
     def marginal(self, regressions: Regressions) -> np.ndarray:
-        """The log (batch,) of the summed likelihoods of one intercept, random ones, and sparse departures.
+        """The log marginal likelihood (batch,), summed over three models of how the domains differ.
 
-        The first two count both with and without Mundlak's term, if some parent varies within a domain.
+        They have one intercept; or random ones; or a few have their own parameters. The first two are
+        averaged over whether noise and slopes differ and, if a parent varies within a domain, also count with
+        Mundlak's term (intercepts that follow the parents' means), at its cost.
         """
         within = self._fit_within(regressions)
         intercepts = dense.averaged_intercepts(regressions, within.marginalised)

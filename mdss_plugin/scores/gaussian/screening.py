@@ -11,9 +11,10 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
     """Score tests, in nats, of adding each variable to regressions on `features` (batch, terms and child).
 
     With the residuals r of variance s^2, and a feature z less what the terms explain of it, Rao's statistic
-    within domains is ``(z' r)^2 / (z' z s^2)``. A line gains half the larger of that and the statistic for
-    unequal noise. It gains ``(K - 1) / 2 (q - 1 - log q) - 1`` more, if positive, where its weight varies
-    over the K domains by a ratio q > 1 of statistic to degrees of freedom.
+    within domains is ``(z' r)^2 / (z' z s^2)``. A line gains half the larger of that and its form with
+    domains weighted by their noise precision. It gains ``(K - 1) / 2 (q - 1 - log q) - 1`` more, if positive,
+    where its weight varies over the K domains by a ratio q > 1 of statistic to df. Statistics by domain are
+    scaled by z's variance inflation factor.
 
     Returns the gain of each variable's line (batch, variables), and what its first m spline functions add to
     that (batch, variables, m), taking them as uncorrelated.

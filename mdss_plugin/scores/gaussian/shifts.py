@@ -15,11 +15,11 @@ from .terms import Terms
 def shifts_of(
     moments: Moments, terms: Terms, regressions: Regressions, departures: SparseFit
 ) -> tuple[Shift, ...]:
-    """The domains that are likelier to depart from the best baseline than to keep it, in a batch of one.
+    """The domains likelier to have their own parameters than the common regression, in a batch of one.
 
-    A shift's size is the Wasserstein distance between the child's two distributions given its parents, in the
-    baseline's noise sds s: ``sqrt(E[(difference of the predictions)^2] + (difference of the sds)^2) / s``.
-    A domain that holds the child constant is certainly cut, and has no noise.
+    Each gets a kind, log odds and a size: the Wasserstein distance between its and the common distribution of
+    the child, ``sqrt(E[(difference of predictions)^2] + (difference of sds)^2) / common noise sd``. A domain
+    that holds the child constant has infinite odds, no effect of the parents, and no noise.
     """
     best = departures.totals[:, 0].argmax()
     evidence, states = _departure_evidence(regressions, departures.likelihoods[:, best, 0])
@@ -48,9 +48,10 @@ def shifts_of(
 
 
 def _departure_evidence(regressions: Regressions, likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each domain's log odds of departing, and its likeliest state if it does, from (states, domains).
+    """Each domain's log odds of having its own parameters, and its likeliest such state: both (domains,).
 
-    A domain that seems to depart may instead keep a baseline that is refitted with it, if that is likelier.
+    `likelihoods` (states, domains) are logs, and state `KEPT` shares the common fit. A domain that seems to
+    differ gets the better of that and of a common fit that includes it.
     """
     departing = log_sum_exp(likelihoods[MEAN:])
     kept = (departing <= likelihoods[KEPT]) & regressions.active[0]
@@ -61,7 +62,7 @@ def _departure_evidence(regressions: Regressions, likelihoods: np.ndarray) -> tu
 def _likelihood_if_pooled(regressions: Regressions, kept: np.ndarray) -> np.ndarray:
     """What each other domain adds to the log likelihood of one regression on the `kept` (domains,) ones.
 
-    As in Chow's predictive test, a domain whose parents lie where the baseline was never seen is then not
+    As in Chow's predictive test, a domain whose parents lie where the kept ones have no rows is then not
     blamed for the error of extrapolation. It is ``-inf`` for the kept domains, and for all if none is kept.
     """
     if not kept.any():

@@ -28,7 +28,7 @@ _PADDING = -1  # the position of a feature that is 0 throughout
 
 
 class SketchScore(LocalScore):
-    """The score of this module's docstring.
+    """A quick score to guide a search: the BIC of straight lines within domains.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ class SketchScore(LocalScore):
 
     @classmethod
     def of(cls, moments: Moments, options: Options) -> "SketchScore":
-        """The sketch whose features are each variable's column and any contrasts of its levels."""
+        """Build the quick linear BIC score, on each variable's column and any contrasts of its levels."""
         contrasts = moments.level_counts[:-1]
         features = []
         for variable, count in enumerate(contrasts):
@@ -69,11 +69,11 @@ class SketchScore(LocalScore):
         return cls(scatters, shares @ moments.counts, 1 + contrasts, _edge_costs(moments, options))
 
     def on(self, scatter: np.ndarray) -> "SketchScore":
-        """This sketch on another `scatter` (features, features), with all rows as the only group."""
+        """This score on another `scatter` (features, features), with all rows as the only group."""
         return SketchScore(scatter[None], self._counts[:1], self.widths, self.edge_costs)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        """The better of each family's `_likelihoods`, less the cost of its edges."""
+        """Each (child, parents) pair's log likelihood, pooled or by group if higher, less its edges' cost."""
         costs = [sum([self.edge_costs[child, parent] for parent in parents]) for child, parents in families]
         return self._likelihoods(families).max(axis=0) - costs
 
@@ -93,7 +93,7 @@ class SketchScore(LocalScore):
         return self._gains(logs, families, np.arange(self.size))
 
     def expected_among(self, families: list[Family], others: list[list[int]]) -> list[np.ndarray] | None:
-        """`estimate_gains` of each family's `others` alone, which saves most of the work in a large graph."""
+        """For each (child, parents) pair, the estimated gain from each of its `others` as a new parent."""
         if 4 * sum(map(len, others)) >= self.size * len(others):  # whole rows are then quicker, and cached
             return super().expected_among(families, others)
         found = [np.empty(0)] * len(families)
@@ -104,7 +104,10 @@ class SketchScore(LocalScore):
         return found
 
     def _gains_among(self, families: list[Family], others: list[list[int]]) -> np.ndarray:
-        """The gains (families, most others) from each family's `others`, with padding in front of them."""
+        """The change in score (families, most others) from adding each of `others` to a child's parents.
+
+        Rows are padded in front. A variable's ``log(1 - r^2)`` is summed over its features by running sums.
+        """
         parents, children = self._parents_and_children(families)
         given = np.hstack([parents, children])
         # A leading padding starts the running sums below.
@@ -119,10 +122,10 @@ class SketchScore(LocalScore):
         return self._gains(logs, families, variables[:, 1:])
 
     def _likelihoods(self, families: list[Family]) -> np.ndarray:
-        """`_pooled_and_grouped` log likelihoods (1 or 2, families). The groups pay AICc's correction.
+        """Log likelihoods (1 or 2, families) of (child, parents) pairs: pooled, and by group of domains.
 
-        Half the log determinant of the child's covariance given its parents is the sum of the logs of the
-        last entries on the diagonal of the family's Cholesky factor.
+        Each is ``-N / 2 log det(child's covariance given its parents)``, without constants, from the last
+        diagonal entries of a Cholesky factor. The groups pay AICc's correction and BIC's cost.
         """
         features = [self._features_of(*parents, child) for child, parents in families]
         sizes = np.array([len(some) for some in features])
@@ -137,9 +140,9 @@ class SketchScore(LocalScore):
         return self._pooled_and_grouped(fits, child_widths * (sizes - child_widths + 1))
 
     def _pooled_and_grouped(self, fits: np.ndarray, parameters: np.ndarray) -> np.ndarray:
-        """From log likelihoods (groups, ...): that of all rows and, if there are further groups, their sum.
+        """The log likelihood of all rows, ``fits[0]``, and the sum of any further groups': (1 or 2, ...).
 
-        The sum pays for having so many `parameters` (...) in each group. Returns (1 or 2, ...).
+        `fits` is (groups, ...). The sum pays BIC's extra cost of so many `parameters` (...) in every group.
         """
         if len(fits) == 1:
             return fits
@@ -166,10 +169,10 @@ class SketchScore(LocalScore):
         return np.log1p(-np.minimum(squares, 1 - JITTER)).sum(axis=2)
 
     def _gains(self, logs: np.ndarray, families: list[Family], added: np.ndarray) -> np.ndarray:
-        """The change in score (families, k) from each of k `added` variables, which is (k,) or (families, k).
+        """The change in score (families, k), net of the edge's cost, from each of k `added` parents.
 
-        `logs` (groups, families, k) are their ``log(1 - r^2)``, so each group gains ``-N / 2`` times that.
-        Before and after, the better of the pooled and the grouped likelihood counts.
+        `logs` (groups, families, k) are ``log(1 - partial correlation^2)``, so a group gains ``-N / 2`` times
+        that. Before and after, the better of the pooled and the grouped likelihood counts.
         """
         children = np.array([[child] for child, _ in families])
         parameters = self.widths[children] * self.widths[added]
@@ -196,9 +199,9 @@ class SketchScore(LocalScore):
 
 
 def _edge_costs(moments: Moments, options: Options) -> np.ndarray:
-    """The cost [child, parent] of an edge, plus BIC's for the further weights that nominal ends need.
+    """The nats [child, parent] that an edge costs, with BIC's for the further weights of nominal ends.
 
-    `min_strength` plays no part, since hiding the weak edges would distort the order.
+    `min_strength` is ignored. An edge from a number to over `MOST_LOGIT_LEVELS` levels pays 1 a row more.
     """
     rows = moments.rows
     levels = moments.levels[:-1]

@@ -58,10 +58,10 @@ class SparseFit:
 
     @cached_property
     def totals(self) -> np.ndarray:
-        """The log likelihood (candidates, batch), summed over the assignments of states with some departure.
+        """The log likelihood (candidates, batch) that at least one domain has parameters of its own.
 
-        That is the sum over all assignments, less the one in which every domain keeps the baseline.
-        Integrating out a and w takes off half the baseline's log determinant.
+        It sums over all assignments of states to domains, less the one with all `KEPT` in the common fit.
+        Integrating out that fit's intercept and weights takes off half its log determinant.
         """
         any_states = log_sum_exp(self.likelihoods).sum(axis=-1)
         all_kept = self.likelihoods[KEPT].sum(axis=-1)
@@ -75,10 +75,11 @@ def fit_departures(
     noise_may_change: np.ndarray | bool = True,
     reference: int | None = None,
 ) -> SparseFit:
-    """Two rounds of classification EM: assign each domain its likeliest state, and refit the baseline.
+    """Fit a common regression from which a few domains differ, by two rounds of classification EM.
 
-    A departure costs ``cost + log(domains)``, or nothing at a known target. The `reference` domain keeps the
-    baseline. `noise_may_change` is one flag, or one for each of the batch.
+    Each round gives every domain its likeliest set of own parameters, and refits. Having any costs
+    ``cost + log(domains)`` nats, or 0 at a known intervention; `reference` has none. `noise_may_change` is
+    one flag or (batch,). Returns the candidate common fits, and each domain's log likelihoods under them.
     """
     states = _States(regressions, cost, noise_may_change, reference)
     departures = states.under(_starts(regressions, reference))
@@ -98,6 +99,10 @@ class _States:
         noise_may_change: np.ndarray | bool,
         reference: int | None,
     ) -> None:
+        """Compute each domain's costs in nats (batch, domains) of having its own mean, noise or weights.
+
+        Also its log likelihood if the parents have no effect there (`_cut`), which needs no common fit.
+        """
         self._regressions = regressions
         self._counts = counts = np.maximum(regressions.counts, 1)
         self._least_variance = regressions.least_variance[:, None]
@@ -126,10 +131,11 @@ class _States:
         self._cut -= self._own_mean_cost(regressions.means[-1], self._cut_variance, 1.0)
 
     def under(self, baseline: SharedMechanism) -> SparseFit:
-        """Each state's noise variance and its log likelihood, less its costs, given the `baseline`.
+        """Log likelihoods less costs, and noise variances (states, candidates, batch, domains), by state.
 
-        A state with an own mean leaves the residuals' sum of squares about their mean, and the others that
-        about 0. A state with its own noise takes the variance from that sum.
+        A domain keeps the common fit `baseline`; has its own mean, noise or both; has both and no effect of
+        the parents (`CUT`); or has its own weights too (`REPLACED`). Residuals are squared about the domain's
+        mean if that is its own, and else about 0.
         """
         regressions = self._regressions
         usual = baseline.variance[..., None]
@@ -176,26 +182,29 @@ class _States:
     def _own_noise_likelihood(
         self, squares: np.ndarray, variance: np.ndarray, usual: np.ndarray | float
     ) -> np.ndarray:
-        """`_gaussian` with an own `variance` integrated out; ``log(variance / usual)`` is standard Cauchy."""
+        """The Gaussian log likelihood (..., batch, domains) of residual `squares`, with a variance by domain.
+
+        Laplace's method integrates that out at `variance`; ``log(variance / usual)`` is standard Cauchy.
+        """
         log_ratio = np.log(variance / usual)
         return self._gaussian(squares, variance) - self._noise_cost - np.log1p(log_ratio**2)
 
     def _own_mean_cost(
         self, shift: np.ndarray, variance: np.ndarray, usual: np.ndarray | float
     ) -> np.ndarray:
-        """What integrating out an own mean costs, where ``shift / sqrt(usual)`` is standard Cauchy.
+        """The nats (..., batch, domains) that a domain's own mean `shift` costs, by Laplace's method.
 
-        With the noise `variance` it is ``_mean_cost + log(1 + shift^2 / usual) + log(usual / variance) / 2``,
-        and at least 0.
+        `usual` is the common noise variance, `variance` the domain's, and ``shift / sqrt(usual)`` is standard
+        Cauchy. That gives ``_mean_cost + log(1 + shift^2 / usual) + log(usual / variance) / 2``, at least 0.
         """
         return np.maximum(self._mean_cost + np.log((usual + shift**2) / np.sqrt(usual * variance)), 0)
 
 
 def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
-    """Two first baselines: the fit of the domain that its parents explain best, and the median of all fits.
+    """Two starts for the common regression: the best-explained domain's fit, and the median of all fits.
 
-    With a `reference` domain, its fit is the only one. A domain with too few rows for its own weights has the
-    pooled weights and variance in their place.
+    With a `reference` domain, its fit is the only start. A domain with at most ``2 rank + 2`` residual df has
+    the pooled weights and variance in place of its own. Arrays end in (starts, batch).
     """
     own = regressions.own
     df = regressions.counts - 1 - own.rank
@@ -237,11 +246,11 @@ def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
 
 
 def _likeliest_states(likelihoods: np.ndarray, active: np.ndarray, keep_faint: bool) -> np.ndarray:
-    """Each domain's likeliest state (candidates, batch, domains), given `likelihoods` (states, ...).
+    """Each domain's likeliest state (candidates, batch, domains), from log `likelihoods` (states, ...).
 
-    The `active` domain that gains least by departing is always kept, so that the baseline has rows. A domain
-    that is left out of the baseline is fitted worse, and so tends to stay out. So with `keep_faint`, the last
-    candidate also keeps those that gain under `FAINT_SHARE` of the largest gain.
+    `KEPT` means sharing the common fit. The `active` domain that gains least over `KEPT` is always kept, so
+    that this fit has rows. With `keep_faint`, the last candidate fit also keeps the domains that gain under
+    `FAINT_SHARE` of the largest gain, since a domain once left out is fitted worse and tends to stay out.
     """
     states = likelihoods.argmax(axis=0)
     gains = np.where(active, likelihoods.max(axis=0) - likelihoods[KEPT], np.inf)
@@ -253,11 +262,11 @@ def _likeliest_states(likelihoods: np.ndarray, active: np.ndarray, keep_faint: b
 
 
 def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) -> SharedMechanism:
-    """The baseline by weighted least squares, in which each domain informs the parts that its state shares.
+    """Refit the common regression by weighted least squares, each domain informing the parts it shares.
 
-    `states` is (candidates, batch, domains). A domain with its own noise is weighted by the baseline's
-    variance over its own, as `departures` has them. Its scatter counts if it shares w, its mean if it shares
-    a, and its residuals if it shares s^2.
+    `states` (candidates, batch, domains) say which: its scatter counts if it shares the weights, its mean if
+    the intercept, and its residuals if the noise variance. A domain with its own noise is weighted by the
+    common variance over its own, as in `departures`. Also returns the information's relative log determinant.
     """
     shares_noise = SHARES_NOISE[states]
     own_variance = np.where(

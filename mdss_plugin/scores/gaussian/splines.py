@@ -63,10 +63,9 @@ def fit_basis(column: np.ndarray, most: int) -> Basis | None:
 
 
 def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
-    """`count` knots over the sorted `distinct` values, or those values if they are no more.
+    """`count` knots over the sorted `distinct` values, or those values if they number `count` or fewer.
 
-    Each lies a third of the way from their quantile to an evenly spaced point, so that the tails get knots
-    too.
+    Each knot lies a third of the way from a quantile to an evenly spaced point, so the tails get knots too.
     """
     if len(distinct) <= count:
         return distinct
@@ -77,8 +76,7 @@ def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
 def _orthonormal_beside_a_line(design: np.ndarray, sample: np.ndarray) -> np.ndarray:
     """Weights W (functions, k) that make ``design @ W`` orthonormal, and orthogonal to 1 and `sample`.
 
-    The columns of `design` (rows, functions) span those two. Directions that the rows do not determine are
-    dropped.
+    `design` (rows, functions) must span 1 and `sample`. Directions with no variance in the rows are dropped.
     """
     variances, axes = np.linalg.eigh(design.T @ design / len(sample))
     determined = variances > 1e-8 * variances[-1]
@@ -91,8 +89,7 @@ def _orthonormal_beside_a_line(design: np.ndarray, sample: np.ndarray) -> np.nda
 def _at_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The values of `ordered` that are nearest to the quantiles `shares`, which must be symmetric about 0.5.
 
-    Positions are rounded alike from either end, and 0.5 gives the median, so that negating the column negates
-    the result.
+    Positions are rounded alike from either end, and 0.5 gives the median, so the result is odd in the values.
     """
     last = len(ordered) - 1
     from_nearer_end = np.floor(np.minimum(shares, shares[::-1]) * last + 0.5 + 1e-9).astype(int)
@@ -131,10 +128,10 @@ def fit_contrasts(column: np.ndarray) -> Contrasts | None:
 
 
 def reduced_contrasts(column: np.ndarray, domains: np.ndarray, others: np.ndarray) -> Contrasts:
-    """`fit_contrasts`, spanning only the levels' effects on `others` (columns, rows) in `domains` (rows,).
+    """Orthonormal contrasts of a nominal `column` (rows,) that span its levels' effects on `others`.
 
-    `others` must be centred within domains. A regression among those columns fits as well on these contrasts
-    as on all levels, since its effects of the levels are a linear function of the columns' own.
+    `others` (columns, rows) must be centred within `domains` (rows,). The contrasts are orthogonal to 1 and
+    `column`. A regression among `others` fits as well on them and `column` as on all levels.
     """
     values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
     shape = len(values), domains.max() + 1

@@ -28,11 +28,11 @@ class Terms:
         return self.spline_counts.shape[1]
 
     def regressions(self, moments: Moments) -> Regressions:
-        """The regressions on all rows."""
+        """The batch's regressions, from each domain's means and scatter over all its rows."""
         return self.summarised(moments, *self.statistics(moments), moments.counts, moments.mean_counts)
 
     def statistics(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
-        """The columns' scatter (q, q, batch, domains) and means (q, batch, domains)."""
+        """The scatter (q, q, batch, domains) and means (q, batch, domains) of ``mixing @ features``."""
         features = self.features.T
         entries = features[:, None] * len(moments.means) + features
         scatter = moments.scatter.reshape(-1, len(moments.counts)).take(entries, axis=0)
@@ -54,8 +54,8 @@ class Terms:
     ) -> Regressions:
         """`Regressions` with these statistics, less the domains that hold the child constant.
 
-        `counts` and `mean_counts` are (domains,) or (batch, domains). `scatter` gains `JITTER` in place.
-        Means that were never measured are allowed for.
+        `scatter` (q, q, batch, domains) gains `JITTER` in place; `means` is (q, batch, domains). The
+        effective rows `counts` and `mean_counts` end in (domains,). Unmeasured means count for less.
         """
         diagonals(scatter)[...] += JITTER * counts
         active = ~moments.dataset.knocked_out[self.children]
@@ -85,10 +85,10 @@ class Terms:
 
 
 def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray) -> Terms:
-    """Regress `children` (batch,) on `parents` with so many spline functions each, both (batch, parents).
+    """The columns for regressing `children` (batch,) on `parents` and `spline_counts` (batch, parents).
 
-    A parent's varying term is its whole fitted curve, so that a changing weight scales the curve. Its line
-    then takes the column of its last spline function, which keeps the span of the columns.
+    A parent with splines has its whole fitted curve as its first column, so that a weight that differs by
+    domain scales the curve. Its line replaces its last spline function, which keeps the columns' span.
     """
     if not spline_counts.any():
         return Terms(children, np.column_stack([parents, children]), spline_counts)
@@ -107,7 +107,7 @@ def _lines_and_splines(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The features (batch, inputs) of the `parents` and then of their splines, padded with the zero feature.
 
-    Also returns, in the same shape, the position of the parent to which each belongs.
+    Also returns, in the same shape, the position of the parent to which each belongs, or -1 for padding.
     """
     batch, count = parents.shape
     used = np.arange(moments.spline_features.shape[1]) < spline_counts[:, :, None]

@@ -24,10 +24,12 @@ class DomainNoise:
 
 
 def noise_by_domain(regressions: Regressions) -> DomainNoise:
-    """Take each domain's variance as an inverse gamma draw, ``S_0 / chi^2(d_0)``, as in Smyth (2004).
+    """Each domain's noise precision by empirical Bayes (Smyth, 2004), and the evidence that they differ.
 
-    A domain with the residual sum of squares S on d degrees of freedom then has the posterior mean precision
-    ``(d_0 + d) / (S_0 + S)``. Its marginal likelihood is that of a multivariate t distribution.
+    Variances are ``S_0 / chi^2(d_0)``, fitted by moments. A domain with the residual sum of squares S on d df
+    has the precision ``(d_0 + d) / (S_0 + S)``, rescaled to a geometric mean of 1 over rows. Also returns two
+    gains (batch,) over one shared variance: of the multivariate t marginal likelihood with an Occam factor
+    for the prior, and of the likelihood that takes the precisions as known.
     """
     squares, df = _residual_squares(regressions)
     total_df = np.maximum(df.sum(axis=-1), 1)
@@ -58,8 +60,8 @@ def noise_by_domain(regressions: Regressions) -> DomainNoise:
 def _residual_squares(regressions: Regressions) -> tuple[np.ndarray, np.ndarray]:
     """Each domain's residual sum of squares and its degrees of freedom, both (batch, domains).
 
-    They are those of the domain's own weights where it prefers them, and else of the pooled ones. No variance
-    is taken as less than that of the child's rounding.
+    They are those of the domain's own weights where those gain more than they cost, and else of the pooled
+    ones, whose df are not deducted. No variance is taken as less than that of the child's rounding.
     """
     own = regressions.prefers_own
     df = np.maximum(regressions.counts - 1 - own * regressions.own.rank, 0)
@@ -70,9 +72,10 @@ def _residual_squares(regressions: Regressions) -> tuple[np.ndarray, np.ndarray]
 def _moments_of_log_variances(squares: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance (batch,) over domains of the true log variances, by the method of moments.
 
-    `squares` and `df` are (batch, domains). Sampling adds ``log(chi^2(d) / d)`` to a log variance, whose mean
-    is about ``-1 / d - 1 / (3 d^2)`` and whose variance is ``trigamma(d / 2)``. Both are taken off, so the
-    variance may be negative.
+    `squares` and `df` are (batch, domains). Domains weigh as their df, up to `FULL_WEIGHT_DF`, and each
+    variance gains `LEAST_VARIANCE_SHARE` of the pooled one. Sampling adds about ``-1 / d - 1 / (3 d^2)`` to a
+    log variance's mean and ``trigamma(d / 2)`` to its variance. Both are taken off, so the variance may be
+    negative. It has no correction for the estimated centre, so it errs low and shrinks the domains more.
     """
     weights = np.minimum(df, FULL_WEIGHT_DF) + TINY
     weights /= weights.sum(axis=-1, keepdims=True)

@@ -26,11 +26,12 @@ class Verdict:
 
 
 def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.ndarray) -> list[Verdict]:
-    """Judge each regression. `noise_may_change` is (batch,).
+    """Test whether each regression differs between domains, and in which of mean, noise and weights.
 
-    The evidence of change is the log of the summed odds of dense and of sparse departures against none. The
-    likelier of the two names the kinds: those of the departing domains' states, or those whose own odds are
-    above even, and else the likeliest kind. One domain alone shows no change.
+    The odds against no change sum those of random differences in all domains, and of a few domains with their
+    own parameters. If the few are likelier, what they have of their own names the kinds; otherwise the kinds
+    with odds above 1 do, or the likeliest. One domain alone gets the prior odds. `noise_may_change` is
+    (batch,). `cut` marks the few domains in which the parents have no effect, unless all are such.
     """
     kind_odds = _dense_log_odds(regressions, penalty, noise_may_change)
     dense_odds = _log_odds_of_any(kind_odds)
@@ -62,7 +63,7 @@ def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.n
 
 
 def _dense_log_odds(regressions: Regressions, penalty: float, noise_may_change: np.ndarray) -> np.ndarray:
-    """The log odds (kinds, batch) that the mean, the noise and the weights differ in every domain.
+    """The log odds (3, batch) that the intercept, the noise and the weights vary at random over domains.
 
     Each is a log Bayes factor less the cost of a change, or ``-inf`` where that kind is ruled out.
     """

@@ -24,6 +24,7 @@ class KernelFeatures:
     """Features whose inner products approximate Gaussian kernels. Rows go by domain, then by fold."""
 
     def __init__(self, dataset: Dataset, seed: int) -> None:
+        """Sort rows by domain and fold, and divide each column by `KERNEL_WIDTH` median distances."""
         self.dataset = dataset
         self.folds = _folds(dataset, seed)
         groups = dataset.domain_of_row * FOLDS + self.folds
@@ -73,7 +74,7 @@ class KernelFeatures:
 
 
 def median_distance(distances: np.ndarray) -> float:
-    """The median of the positive `distances` (pairs,), or 1. Ties would give a 0/1 column no width."""
+    """The median of the positive `distances` (pairs,), or 1 if none is. Ties would make it 0."""
     apart = distances[distances > 1e-9]
     return float(np.median(apart)) if len(apart) else 1.0
 

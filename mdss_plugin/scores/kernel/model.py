@@ -28,7 +28,7 @@ class KernelModel(Model):
 
     @classmethod
     def check_size(cls, variables: int, domains: int) -> None:
-        advice = "Use model 'auto' with direction 'likelihood'."
+        advice = "Use model='auto' and direction='likelihood', which fit faster regressions without kernels."
         limits.refuse_above(limits.KERNEL_VARIABLES, variables, "variables for kernel methods", advice)
         limits.refuse_above(limits.KERNEL_DOMAINS, domains, "domains for kernel methods", advice)
 
@@ -36,8 +36,8 @@ class KernelModel(Model):
     def check_data(dataset: Dataset) -> None:
         if dataset.sampling:
             raise InputError(
-                "Kernel methods cannot use sample_weight or clusters. "
-                "Use model 'auto' with direction 'likelihood'."
+                "The kernel methods (model='kernel', direction='hsic') need independent, unweighted rows, "
+                "but sample_weight or clusters was given. Use model='auto' and direction='likelihood'."
             )
 
     @cached_property
@@ -56,7 +56,10 @@ class KernelModel(Model):
         return [self._fit_one(*family) for family in families]
 
     def _fit_one(self, child: int, parents: Parents) -> Mechanism:
-        """The kernel score gives the gains and the evidence of a change, and splines say what changes."""
+        """The child's fit: gains, strengths and log odds of a change by kernels, and what changes by splines.
+
+        The log odds of a change between domains are infinite if some domain holds the child constant.
+        """
         gains = self.score.gains(child, parents)
         knocked_out = self.dataset.knocked_out[child].any()
         evidence = math.inf if knocked_out else self.score.evidence(child, parents)

@@ -28,6 +28,7 @@ class KernelScore(LocalScore):
     batches_well = False
 
     def __init__(self, features: KernelFeatures, options: Options) -> None:
+        """Set the effective rows and the costs in nats, which allow for chance gains in cross-validation."""
         dataset = features.dataset
         super().__init__(dataset.size)
         self.features = features
@@ -38,7 +39,7 @@ class KernelScore(LocalScore):
         self._likelihoods: Cache[Family, list[float]] = Cache()
 
     def evaluate(self, families: list[Family]) -> list[float]:
-        """The held-out log likelihood, plus the `evidence` of a change if positive, less the edges' cost."""
+        """Each pair's held-out log likelihood, plus any net gain from the domain, less its edges' cost."""
         return [
             self.likelihoods(child, parents)[0]
             + max(self.evidence(child, parents), 0)
@@ -47,19 +48,19 @@ class KernelScore(LocalScore):
         ]
 
     def evidence(self, child: int, parents: Parents) -> float:
-        """The gain from the domain as a further parent, less its cost."""
+        """The best gain in held-out log likelihood from the domain as a further parent, less its cost."""
         unchanged, *changed = self.likelihoods(child, parents)
         return max(changed) - self.change_cost - unchanged
 
     def likelihoods(self, child: int, parents: Parents) -> list[float]:
-        """Held-out log likelihoods, summed over folds: without the domain, then per `DOMAIN_SHARES`."""
+        """Held-out log likelihoods of one fit for all domains, then of fits by domain per `DOMAIN_SHARES`."""
         return self._likelihoods.fetch((child, parents), lambda: self._cross_validate(child, parents))
 
     def _cross_validate(self, child: int, parents: Parents) -> list[float]:
-        """`likelihoods` without the cache, over the domains in which the child is not knocked out.
+        """Held-out log likelihoods of kernel ridge regressions, summed over folds, over the design effect.
 
-        Each fold is predicted from the others, and the residuals of all domains share one covariance. The
-        sums are divided by the design effect.
+        The first has one fit for all domains, and then each of `DOMAIN_SHARES` lets the domains' fits differ.
+        All domains share one residual covariance. Those that hold the child constant are left out.
         """
         test, inputs = self.features.products(child, parents)  # (domains, folds, columns, columns)
         test = test[~self.features.dataset.knocked_out[child]]
@@ -95,10 +96,10 @@ def residual_scatter(products: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def held_out_likelihood(
     train_scatter: np.ndarray, test_scatter: np.ndarray, train_rows: np.ndarray, test_rows: np.ndarray
 ) -> np.ndarray:
-    """``-(n_test log|C| + tr(C^-1 S_test) / floor) / 2``, where ``C = S_train / (n_train floor) + I``.
+    """The Gaussian log density (...) of held-out residuals, less a constant per row.
 
-    That is the Gaussian log density less a constant per row, which leaves out the directions in which no
-    feature varies. The scatters have shape (..., outputs, outputs), and the counts (...).
+    It is ``-(n_test log|C| + tr(C^-1 S_test) / f) / 2``, with ``C = S_train / (n_train f) + I`` and f =
+    `NOISE_FLOOR`. The residuals' scatters S are (..., outputs, outputs), and the row counts n (...).
     """
     scale = NOISE_FLOOR * np.maximum(train_rows, 1)[..., None, None]
     covariance = train_scatter / scale + np.eye(train_scatter.shape[-1])
