@@ -162,6 +162,7 @@ class Solution:
 
 
 def solve(checked: Checked, options: Options, searcher: Searcher) -> Solution:
+    """Check the knowledge against the data, run the search and any bootstrap, and build the result."""
     stated = options.knowledge
     options = replace(
         options, knowledge=on_searched_columns(stated, checked.dataset, options.search == NO_SEARCH)

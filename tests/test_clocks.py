@@ -148,7 +148,7 @@ def test_rules_on_lagged_causes():
     def found(**rules):
         return mdss.discover(delayed(1), lags=6, knowledge=mdss.Knowledge(**rules))
 
-    assert "forbid ('x:1', 'y')" in found(roots=["y"]).notes[0]
+    assert "add ('x:1', 'y') to the forbidden edges" in found(roots=["y"]).notes[0]
     assert ("x", "y", 1) not in crossing(found(forbidden=[("x:1", "y")]))
     assert crossing(found(required=[("y:5", "x")])) == {("x", "y", 1), ("y", "x", 5)}
     for rules, message in [

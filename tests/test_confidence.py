@@ -290,7 +290,7 @@ def test_a_weak_edge_that_min_strength_hides_makes_no_collider_sure():
 def test_knowledge_that_overrules_the_data_gets_a_count():
     data, domains = collider()
     result = mdss.discover(data, domains, knowledge=mdss.Knowledge(required=[("c", "a"), ("b", "c")]))
-    assert "rules out 1 of the 2 arrows" in result.notes[-1]
+    assert "opposite direction (1 of the 2 constrained arrows" in result.notes[-1]
     assert "'a -> c'" in result.notes[-1]
     assert not mdss.discover(data, domains, knowledge=mdss.Knowledge(roots=["a", "b"])).notes
 

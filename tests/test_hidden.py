@@ -138,7 +138,7 @@ def test_log_ratios_are_a_way_out_for_shares():
 
 @pytest.mark.parametrize("options", [{"lags": 1}, {"model": "kernel"}, {"direction": "none"}])
 def test_what_cannot_be_combined_is_named(options):
-    with pytest.raises(mdss.InputError, match=r"hidden (needs|cannot be combined)"):
+    with pytest.raises(mdss.InputError, match=r"hidden(=True, works only with| cannot be combined)"):
         mdss.discover(pair(), SITE, hidden=True, **options)
 
 

@@ -98,7 +98,7 @@ def test_neither_the_spelling_of_times_nor_the_order_of_rows_matters(jump, spell
     ("times", "cause"),
     [
         ([f"{day}/{month}/2020" for month in (1, 2) for day in range(1, 11)], "day first.*--date-format"),
-        (["2020-01-01"] * 19 + ["soon"], "'soon', which is no clear date"),
+        (["2020-01-01"] * 19 + ["soon"], "'soon', which cannot be read as a date"),
         (range(19), "one value for each of 20 rows"),
         ([np.inf] * 20, "infinity"),
         ("when", "no time column 'when'"),

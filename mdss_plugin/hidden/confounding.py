@@ -29,10 +29,11 @@ MOVED_Z = 3
 
 
 def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study, np.ndarray]:
-    """The study and its graph once confounded pairs are allowed for. Without `hidden`, the same two.
+    """Find the pairs that share a hidden cause, and return the study and the graph that allow for them.
 
-    The host orders the variables under `PairScore`, which proposes pairs. The model's likelihood confirms
-    them, and its score chooses the other edges again. Either way the new model has the residuals as columns.
+    The variables are reordered under the linear `PairScore`, which proposes pairs. A pair that the model's
+    likelihood confirms may have no edge, and the other edges are pruned again. The new model has each
+    variable's residual as a column. Without a `HiddenModel`, or without edges, nothing changes.
     """
     model = study.model
     if not isinstance(model, HiddenModel) or not dag.any():
@@ -59,11 +60,12 @@ def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study
 
 
 def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
-    """Mark (variables, domains) where an experiment has set a variable, by the knowledge or by the data.
+    """Mark (variables, domains) where an experiment has set a variable: known, constant there, or detected.
 
-    In the data it is a shift, in at most half of the domains, that cuts the variable off from its parents or
-    gives a root a new mean and noise. Its mean must have moved too, since a variable whose confounded
-    neighbour was set looks cut off as well. A variable that is marked in every domain is marked in none.
+    Detection needs a variable that deviates in at most half of the domains. In the domain its parents stop
+    acting or, without parents, both its mean and noise change. Its mean must also lie `MOVED_Z` standard
+    errors from the median, since setting a confounded neighbour looks the same otherwise. A variable that is
+    marked in every domain is marked in none.
     """
     dataset = model.dataset
     means = group_sums(dataset.values, dataset.domain_of_row) / dataset.counts
@@ -82,9 +84,10 @@ def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
 def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarray) -> np.ndarray:
     """[x, y] for each `asked` pair: the probability that y depends on x itself, and not only on its residual.
 
-    The log odds are `CONFOUNDING_COST` plus the log ratio of the two likelihoods, each summed over
-    `_alternatives`. Where an experiment hides x's residual, confounding predicts that y's noise grows, so the
-    cost of that departure is given back to it.
+    The log odds are ``penalty CONFOUNDING_COST`` plus the log ratio of the two likelihoods, each summed over
+    `_alternatives`. For each domain in which x was set, ``penalty DEPARTURE_COST + log(domains)`` is taken
+    off: confounding predicts the change in y's noise there, but was charged for it. Pairs that are not asked,
+    or in which y is an ancestor of x, get the first term alone.
     """
     likelihood = model.inner.likelihood
     penalty = model.options.penalty
@@ -106,9 +109,10 @@ def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarra
 
 
 def _alternatives(model: HiddenModel, dag: np.ndarray, ancestors: np.ndarray, x: int, y: int) -> list[Family]:
-    """y's family with x and then with x's residual, for each subset of x's parents beside them.
+    """Regressions (y, regressors) in pairs, one on x and one on x's residual, for each subset of x's parents.
 
-    With the help of those parents, either can pass for the other. Descendants of y are not tried.
+    Beside those parents, either can pass for the other. Up to `MOST_PARENTS_TRIED` are tried, none of them a
+    descendant of y. y's other regressors are in every regression.
     """
     residual = model.residual_of(x)
     tried = [v for v in parents_of(model.residual_graph, x) if not ancestors[y, v]][:MOST_PARENTS_TRIED]
@@ -123,7 +127,7 @@ def _alternatives(model: HiddenModel, dag: np.ndarray, ancestors: np.ndarray, x:
 def real_causes(dag: np.ndarray, study: Study) -> np.ndarray:
     """[x, y]: the probability that an edge is a real cause. It is 1 without `hidden`, or if it is required.
 
-    As for a direction, `real_cause_probability` gets the weight `MODEL_TRUST`, and the prior the rest.
+    It is the mean of `real_cause_probability`, with the weight `MODEL_TRUST`, and of the prior probability.
     """
     asked = dag & ~study.constraints.required
     if not isinstance(study.model, HiddenModel) or not asked.any():

@@ -27,7 +27,7 @@ LEAST_ROUND_GAIN = 1
 
 
 def with_factors(study: Study) -> Study:
-    """The study under a `HiddenModel`, with one draw of each factor that `_best_factors` finds."""
+    """`study` with one posterior draw of each latent factor found as a further parent of every variable."""
     dataset = study.dataset
     moments = Moments(dataset, splines=False)
     sketch = SketchScore.of(moments, study.options)
@@ -47,7 +47,10 @@ def with_factors(study: Study) -> Study:
 
 
 def _best_factors(study: Study, sketch: SketchScore) -> Factors | None:
-    """Fit 1, 2, ... factors, while the BIC improves and each acts on `LEAST_FACTOR_REACH` variables."""
+    """The fit with 1, 2, ... factors, up to the last that improves the BIC, or None if one factor does not.
+
+    Each factor must also have a partial correlation over `LEAST_LOADING` with `LEAST_FACTOR_REACH` variables.
+    """
     problem = replace(study.problem(sketch), options=replace(study.options, progress=False))
     best_score = sketch.total(_search(problem))
     best = None
@@ -63,10 +66,11 @@ def _best_factors(study: Study, sketch: SketchScore) -> Factors | None:
 
 
 def _fit_with_graph(problem: Problem, sketch: SketchScore, count: int) -> tuple[float, Factors]:
-    """Let the host search given `count` factors, and fit their loadings given its graph, in turn.
+    """Alternate a search for the graph given `count` factors with a fit of the factors given the graph.
 
-    Returns the best fit, after its score: the log likelihood, less the edges' costs and BIC's penalty for the
-    loadings. Rotation leaves ``count (count - 1) / 2`` of those without effect.
+    Returns (score, fit) of the last round that gained `LEAST_ROUND_GAIN`. The score is the log likelihood,
+    less the edges' costs and BIC's penalty for the loadings, of which rotation fixes
+    ``count (count - 1) / 2``.
     """
     rows = sketch.rows
     covariance = sketch.scatter / rows
@@ -92,10 +96,10 @@ def _search(problem: Problem) -> np.ndarray:
 
 
 def _given(factors: Factors, sketch: SketchScore) -> SketchScore:
-    """`sketch` on the scatter that is left once the factors are partialled out."""
+    """The linear Gaussian score `sketch`, on the scatter matrix from which `factors` are partialled out."""
     return sketch.on(factors.partial_covariance(sketch.scatter / sketch.rows) * sketch.rows)
 
 
 def _first_features(sketch: SketchScore) -> np.ndarray:
-    """(variables,): where each variable's features start. The first is its own column."""
+    """(variables,): each variable's first row in the scatter matrix. Its levels' contrasts follow that."""
     return np.cumsum(sketch.widths) - sketch.widths

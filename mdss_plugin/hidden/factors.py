@@ -32,11 +32,12 @@ class Factors:
 
     @classmethod
     def start(cls, covariance: np.ndarray, count: int, rows: float) -> "Factors":
-        """A first fit of `count` factors to the `covariance` S (p, p) of so many `rows`, without a graph.
+        """A first fit of ``x = B x + L f + noise``, with `count` factors f, to the `covariance` S (p, p).
 
-        The precision is that given the factors, which is sparse, less a part ``U U'`` of low rank
-        (Chandrasekaran et al., 2012). With U from `_low_rank_part`, S is fitted exactly by D = I,
-        ``(I - B)'(I - B) = S^-1 + U U'`` and ``L = (I - B) S U (I + U' S U)^(-1/2)``.
+        The inverse of S is a sparse matrix less a part ``U U'`` of low rank (Chandrasekaran et al., 2012).
+        With U from `_low_rank_part`, S is fitted exactly by unit noise variances,
+        ``(I - B)'(I - B) = S^-1 + U U'`` and, up to a rotation, ``L = (I - B) S U (I + U' S U)^(-1/2)``. S
+        rests on so many `rows`.
         """
         precision = np.linalg.inv(covariance + JITTER * np.eye(len(covariance)))
         scales = np.sqrt(precision.diagonal())
@@ -48,33 +49,40 @@ class Factors:
 
     @property
     def strengths(self) -> np.ndarray:
-        """(p, k): the absolute partial correlations of x and f, given the parents and the other factors."""
+        """(columns, factors): ``|loading| / sqrt(loading^2 + noise variance)``, a partial correlation.
+
+        That is exact if the factor keeps variance 1 given the column's parents, and too high otherwise.
+        """
         return abs(self.loadings) / np.sqrt(self.loadings**2 + self.variances[:, None])
 
     def posterior(self) -> tuple[np.ndarray, np.ndarray]:
-        """f given x: its slopes ``V L' D^-1 (I - B)`` (k, p), and covariance ``V = (I + L' D^-1 L)^-1``."""
+        """The Gaussian posterior of the k factors given the p columns: slopes (k, p) and covariance (k, k).
+
+        For the loadings L, noise variances D and `unmixing` W, they are ``V L' D^-1 W`` and
+        ``V = (I + L' D^-1 L)^-1``.
+        """
         weighted = self.loadings.T / self.variances
         spread = np.linalg.inv(np.eye(len(weighted)) + weighted @ self.loadings)
         return spread @ weighted @ self.unmixing, spread
 
     def joint_covariance(self, covariance: np.ndarray) -> np.ndarray:
-        """The E step: the expected covariance of (x, f), (p + k, p + k), given the `covariance` of x."""
+        """The E step: the expected covariance of the p columns and then the k factors, (p + k, p + k)."""
         slopes, spread = self.posterior()
         crossed = slopes @ covariance
         return np.block([[covariance, crossed.T], [crossed, spread + crossed @ slopes.T]])
 
     def partial_covariance(self, covariance: np.ndarray) -> np.ndarray:
-        """The covariance of x given f, (p, p): the Schur complement in `joint_covariance`."""
+        """The columns' `covariance` (p, p) given the factors: the Schur complement in `joint_covariance`."""
         size = len(covariance)
         joint = self.joint_covariance(covariance)
         crossed = joint[size:, :size]
         return covariance - crossed.T @ np.linalg.solve(joint[size:, size:], crossed)
 
     def likelihood(self, covariance: np.ndarray) -> float:
-        """The Gaussian log likelihood per row, plus ``p / 2 log(2 pi e)``, as in the sketch.
+        """The Gaussian log likelihood per row of a sample `covariance` (p, p), plus ``p / 2 log(2 pi e)``.
 
-        It is ``(p - log det M - trace(M^-1 R)) / 2``, where R is the covariance of ``(I - B) x`` and
-        ``M = L L' + D``. B is acyclic, so ``I - B`` has determinant 1.
+        It is ``(p - log det M - trace(M^-1 R)) / 2``, where R is the covariance after `unmixing`, and M the
+        one that the loadings and the noise imply. The graph is acyclic, so `unmixing` has determinant 1.
         """
         implied = self.loadings @ self.loadings.T + np.diag(self.variances)
         observed = self.unmixing @ covariance @ self.unmixing.T
@@ -82,7 +90,7 @@ class Factors:
         return float(len(implied) - log_determinant - np.trace(np.linalg.solve(implied, observed))) / 2
 
     def fitted(self, covariance: np.ndarray, graph: np.ndarray, rows: float) -> "Factors":
-        """EM from this fit to the best one for `covariance` (p, p), with B's edges in `graph` (p, p)."""
+        """EM from this fit on `covariance` (p, p), with the edges of `graph` (p, p), to `TOLERANCE` nats."""
         families = _padded_families(graph, self.loadings.shape[1])
         fit = self
         likelihood = -np.inf
@@ -95,14 +103,14 @@ class Factors:
         return fit.rotated()
 
     def rotated(self) -> "Factors":
-        """The equivalent fit in which ``L' D^-1 L`` is diagonal and falls, and L has positive column sums."""
+        """Rotate the loadings L so that ``L' diag(1 / variances) L`` is diagonal and falls; sums are >= 0."""
         _, axes = np.linalg.eigh(self.loadings.T / self.variances @ self.loadings)
         loadings = self.loadings @ axes[:, ::-1]
         signs = np.where(loadings.sum(axis=0) < 0, -1, 1)
         return Factors(self.unmixing, loadings * signs, self.variances)
 
     def drawn(self, dataset: Dataset, features: np.ndarray, seed: int) -> np.ndarray:
-        """One draw of f (k, rows) from its `posterior` given `features` (p, rows), about `_domain_means`.
+        """One draw (factors, rows) from the `posterior` given `features` (p, rows), about `_domain_means`.
 
         The random part is made white and uncorrelated with the features in the sample, so that the draw has
         exactly the `joint_covariance`.
@@ -121,11 +129,11 @@ class Factors:
         return means[:, dataset.domain_of_row] + slopes @ centred + np.linalg.cholesky(spread) @ white
 
     def _domain_means(self, means: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """The posterior mean of each factor in each domain (k, c), from the features' `means` (p, c).
+        """The posterior mean of the k factors in the c domains (k, c), from the p columns' `means` (p, c).
 
-        In a domain of n rows, ``(I - B)`` times the centred means is ``L m + shift + error``, with the
-        variances ``t + 1 / n`` for m, s for the shifts and ``D / n`` for the error. EM estimates t (k,) and
-        s (p,), so that the features without shifts of their own determine the factors.
+        In a domain of n rows, `unmixing` times the centred means is ``loadings @ m + shift + error``. The
+        variances are ``t + 1 / n`` for the factors' mean m, s for the shift, and `variances` / n for the
+        error. An EM-like iteration estimates t (k,) and s (p,), so columns without shifts determine m.
         """
         count = self.loadings.shape[1]
         residuals = self.unmixing @ (means - np.average(means, axis=1, weights=counts)[:, None])
@@ -169,9 +177,9 @@ def _low_rank_part(matrix: np.ndarray, rank: int, rows: float) -> np.ndarray:
 
 
 def _padded_families(graph: np.ndarray, count: int) -> np.ndarray:
-    """(q, p): for each feature, its parents in `graph` (p, p), the `count` factors, and itself last.
+    """(terms, p): for each of the p columns, its parents in `graph` (p, p), the `count` factors, and itself.
 
-    These are positions in (x, f). Shorter families are padded in front with ``p + count``, one past the end.
+    The factors are numbered after the columns. Short lists are padded in front with ``p + count``.
     """
     size = len(graph)
     factors = range(size, size + count)
@@ -183,10 +191,11 @@ def _padded_families(graph: np.ndarray, count: int) -> np.ndarray:
 
 
 def _maximised(joint: np.ndarray, families: np.ndarray) -> Factors:
-    """The M step: regress each feature on its `_padded_families`, under the `joint` covariance of (x, f).
+    """The M step: regress each column on its parents and the factors, under their `joint` covariance.
 
-    The factors are then rescaled to unit covariance. That is parameter-expanded EM (Liu, Rubin and Wu, 1998),
-    which converges far faster.
+    `families` (terms, columns) has each regression's positions in `joint`, the response last. The factors are
+    then rescaled to unit covariance (parameter-expanded EM; Liu, Rubin and Wu, 1998). A noise variance is at
+    least `LEAST_UNIQUE_SHARE` of the column's summed squared loadings.
     """
     terms, size = families.shape
     padded = np.pad(joint, (0, 1))

@@ -57,7 +57,7 @@ class HiddenModel(Wrapper):
 
     @property
     def precedes(self) -> np.ndarray:
-        """A residual is made of its variable and that one's parents, so they come before its children."""
+        """[i, j]: i must precede j, since j is regressed on the residual of i or of a child of i."""
         return self.confounded | (self.residual_graph.astype(np.float32) @ self.confounded > 0)
 
     def given(self, child: int) -> Parents:
@@ -70,11 +70,11 @@ class HiddenModel(Wrapper):
 
     @cached_property
     def factors(self) -> Parents:
-        """Their columns in `with_context`."""
+        """The factors' column numbers in the extended data, `with_context`."""
         return tuple(range(self.dataset.size, self.dataset.size + self.loadings.shape[1]))
 
     def residual_of(self, variable: int) -> int:
-        """Its column in `with_context`."""
+        """The column number of a variable's residual in the extended data, `with_context`."""
         return self.dataset.size + len(self.factors) + variable
 
     def with_residuals(
@@ -107,7 +107,7 @@ class HiddenModel(Wrapper):
         return replace(model, inner=inner)
 
     def extended(self, families: list[Family]) -> list[Family]:
-        """Each family with its hidden causes after its parents."""
+        """Each (child, parents), with the columns for its hidden causes appended to the parents."""
         return [(child, self.inner_parents(child, parents)) for child, parents in families]
 
     def outer_score(self, score: LocalScore, with_costs: bool = True) -> LocalScore:
@@ -121,7 +121,10 @@ class HiddenModel(Wrapper):
         return parents + self._context[child]
 
     def _fit_one(self, child: int, parents: Parents) -> Mechanism:
-        """`inner`'s mechanism on the parents and the hidden causes, with the latter set apart."""
+        """Fit `child` on its `parents` and its hidden causes, and report the hidden causes apart.
+
+        A change of noise alone is ignored where an experiment set a variable that is confounded with `child`.
+        """
         fitted = fit_family(self.inner, child, self.inner_parents(child, parents))
         count = len(parents)
         lacks_a_residual = self.intervened[self.confounded[:, child]].any(axis=0)
@@ -134,13 +137,11 @@ class HiddenModel(Wrapper):
         )
 
     def fit(self, families: list[Family]) -> list[Mechanism]:
-        fit_families(
-            self.inner, self.extended(families)
-        )  # in one batch, into the cache from which `_fit_one` reads
+        fit_families(self.inner, self.extended(families))  # one batch fills the cache for `_fit_one`
         return [self._fit_one(*family) for family in families]
 
     def change_in_context(self, variable: int) -> Change:
-        """How a factor differs between domains. A residual never does."""
+        """How the added column `variable` differs between domains if it is a factor, or else no change."""
         return fit_family(self.inner, variable, ()).change if variable in self.factors else Change()
 
 
@@ -196,7 +197,8 @@ def _factor_names(dataset: Dataset, count: int) -> list[str]:
 def _basis(dataset: Dataset, values: np.ndarray, parent: int, nonlinear: bool) -> np.ndarray:
     """A parent's regressors (features, rows): its column, and its levels' contrasts or its splines.
 
-    `values` (variables, rows) have the mean of the imputations. That is no level, so levels use the first.
+    Splines use `values` (variables, rows), the mean of the imputations. A nominal parent uses the first
+    imputation instead, since a mean of levels is no level.
     """
     if dataset.column(parent).kind == "nominal":
         column = dataset.values[parent]
@@ -213,7 +215,8 @@ def _residual(
 ) -> np.ndarray:
     """The residual of `child` (rows,) on `regressors` (features, rows), by least squares within domains.
 
-    The rows have their sampling weights. It is 0 in the domains marked `intervened`, and has variance 1.
+    Rows have their sampling weights. The domains marked in `intervened` (domains,) are left out of the fit,
+    and get 0. The result is scaled to variance 1 over all rows.
     """
     usual = ~intervened[dataset.domain_of_row]
     design = dataset.within(regressors) * usual

@@ -94,7 +94,12 @@ class PairScore:
         return parents, confounded
 
     def _choose(self, child: int, earlier: dict[int, Choice]) -> Choice:
-        """Try every role for the `earlier` neighbours that covary least with `child`. Others are parents."""
+        """The best regression of `child`, in which each `earlier` neighbour, its residual or neither enters.
+
+        All three are tried for the `MOST_CANDIDATES` optional neighbours that covary least with `child`; the
+        rest are parents. The score is ``-n / 2 log(residual variance)``, less the terms' costs, plus any
+        `_means_likelihood`. Domains in which an experiment set `child` are left out.
+        """
         covariances = abs(self._scatters[:, child].sum(axis=0))
         optional = [v for v in earlier if not self._required[v, child]]
         candidates = sorted(optional, key=lambda v: covariances[v])[:MOST_CANDIDATES]
@@ -160,11 +165,13 @@ def _role_table(candidates: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _means_likelihood(means: np.ndarray, variances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The log likelihood (ways,) of the mean residuals (ways, domains), up to a constant.
+    """The log likelihood (regressions,) of the mean residuals (regressions, domains), up to a constant.
 
-    With a way's residual variance v, and the `rows` n of a domain, a mean is Gaussian about the median of
-    all, with variance ``v (r + 1 / n)``, or else a Cauchy outlier. The ratio r is summed over `SHIFT_RATIOS`,
-    of which the least, a stable mean, has half the prior weight. The centre takes one degree of freedom.
+    With residual variance v, in a domain of n `rows`, a mean is Gaussian about the median of all with
+    variance ``v (r + 1 / n)``, or a Cauchy outlier of scale sqrt(v) and weight
+    ``exp(-DEPARTURE_COST) / domains``. The densities' constants are dropped. The ratio r is summed over
+    `SHIFT_RATIOS`, of which the least has half the prior weight. For the fitted centre, half the log of the
+    mean variance is added.
     """
     domains = len(rows)
     ratios = np.array(SHIFT_RATIOS)

@@ -25,8 +25,9 @@ Orientation = Callable[[np.ndarray, Constraints], OrientationProblem | None]
 def search_augmented_graph(study: Study, searcher: Searcher, thorough: bool = True) -> tuple[Study, Found]:
     """Algorithm 1: the best DAG over the variables and the domain index.
 
-    The index is folded into each local score, so no edge can point into it. Where the graph suggests a
-    refined model, the search is repeated under that, and the study comes back with it.
+    The index is folded into each local score, so no edge can point into it. If the graph suggests a refined
+    model, the search is repeated under that model, which the returned study holds. The searcher is given the
+    earlier graph if the quick approximate score (`sketch`) of that graph is the same under both models.
     """
     if study.dataset.size < 2:
         return study, Found(np.zeros_like(study.constraints.required))
@@ -47,7 +48,7 @@ def search_augmented_graph(study: Study, searcher: Searcher, thorough: bool = Tr
 def orient_and_prune(
     dag: np.ndarray, orientation: Orientation, study: Study, orienter: Orienter
 ) -> np.ndarray:
-    """Steps 2 and 3 of Algorithm 2 in turn: orient the skeleton and prune it, until no edge is dropped."""
+    """Algorithm 2, steps 2 and 3: orient the skeleton and prune it, in turn, until no edge is dropped."""
     for _ in progress_bar(study.options.progress, "Orienting", "rounds", count()):
         problem = orientation(dag, study.constraints)
         if problem and problem.free.any():
@@ -60,10 +61,10 @@ def orient_and_prune(
 
 
 def prune(dag: np.ndarray, study: Study) -> np.ndarray:
-    """Step 3: drop the edges that lower the score and then, weakest first, those under `min_strength`.
+    """Algorithm 2, step 3: drop edges that lower the score or whose partial correlation is too small.
 
-    The second pass fits each mechanism on its complete rows. The first spares it most of those fits.
-    Required edges stay.
+    A quick backward elimination by the score comes first. Then each variable, refitted on its complete rows,
+    keeps losing its weakest parent with a negative gain or under `min_strength`. Required edges stay.
     """
     pruned = BestParents(study.problem()).subgraph(dag)
     while True:

@@ -1,4 +1,4 @@
-"""Say which cue fixes each arrow."""
+"""Say which kind of evidence, or cue, fixes the direction of each arrow."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -16,19 +16,19 @@ from ..scores.fits import changing_variables, edges_with_forms, fit_graph
 from ..scores.mechanism import STRAIGHT_FORMS, Mechanism, Shift
 from .study import Study
 
-#: A cut is taken for an experiment from so many nats. Chance and a wrong model give less.
+#: Nats of evidence from which a domain's change may count as an experiment. Chance and misfit give less.
 PLAIN_CUT = 20.0
 #: A curve or a noise shape must be worth so many nats per row. Trimming both tails of a sum gives as much.
 FAINT_CUE = 0.02
-#: The same where the noise is skewed: what keeping the upper half of a Gaussian sum leaves, log(4 - 8 / pi) /
-#: 2.
+#: The same for skewed noise: log(4 - 8 / pi) / 2, which keeping the upper half of a Gaussian sum gives.
 FAINT_SKEWED_CUE = 0.187
 
 
 def basis_of_arrows(dag: np.ndarray, study: Study, trusted: np.ndarray) -> np.ndarray:
-    """``[i, j]``: the first cue that fixes i -> j, by itself or through Meek's rules, or "" if none does.
+    """``[i, j]``: the name of the first kind of evidence that fixes i -> j in `dag`, or "" if none does.
 
-    `trusted` marks the pairs on which the model passed its check. Curves, shapes and time count only there.
+    An arrow whose reverse is forbidden has "knowledge". The other kinds are tried in turn, each with Meek's
+    rules. Nonlinearity, non-Gaussian noise and time count only on the `trusted` pairs (variables, variables).
     """
     basis = np.where(dag & ~study.constraints.allowed.T, "knowledge", "").astype(object)
     fixed = np.zeros_like(dag)
@@ -41,7 +41,11 @@ def basis_of_arrows(dag: np.ndarray, study: Study, trusted: np.ndarray) -> np.nd
 
 
 def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """Each cue's name and the pairs that it orients, from the one that assumes least."""
+    """Yield each kind of evidence for a direction, weakest assumptions first, with the pairs it orients.
+
+    Colliders mark no pair, since they follow from `dag` itself. "invariance" comes again last, in a wider
+    form: any pair with an end whose distribution given its parents changes, or that is a known target.
+    """
     model = study.model
     yield "collider", np.zeros_like(dag)
     yield "knowledge", ~study.constraints.allowed.T
@@ -63,7 +67,7 @@ def touching(variables: np.ndarray) -> np.ndarray:
 
 
 def _depart_in_different_domains(fits: list[Mechanism]) -> np.ndarray:
-    """Mark the pairs of sparsely changing mechanisms whose sets of departing domains differ."""
+    """Mark [i, j] where both variables leave a shared baseline in some domains, but not the same ones."""
     domains = [{shift.domain for shift in fit.change.shifts} for fit in fits]
     sparse = np.flatnonzero([fit.changes and fit.change.sparse for fit in fits])
     differ = np.zeros((len(fits),) * 2, bool)
@@ -73,10 +77,10 @@ def _depart_in_different_domains(fits: list[Mechanism]) -> np.ndarray:
 
 
 def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
-    """Mark the pairs with an end on which an experiment acted.
+    """Mark the pairs (variables, variables) with an end on which an experiment acted.
 
-    That is a known target, or a number that is constant in some domain. Or at least half of the domains share
-    the variable's mechanism, and in another it is plainly cut from its causes or moved far.
+    Such a variable is a known target, or is continuous yet constant in some domain. Or its regression on its
+    parents deviates in at most half of the domains, and one of the deviations `_is_plain_experiment`.
     """
     dataset = study.dataset
     held_constant = dataset.knocked_out & dataset.continuous[:, None]
@@ -89,14 +93,16 @@ def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
 
 
 def _is_plain_experiment(shift: Shift) -> bool:
+    """Whether, at log odds over `PLAIN_CUT`, the parents stop acting or the shift is `PLAIN_SHIFT` sds."""
     return shift.evidence > PLAIN_CUT and (shift.kind == "cut" or shift.size >= PLAIN_SHIFT)
 
 
 def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np.ndarray:
-    """Mark the arrows that a curve or the noise's shape fixes, where selected rows could fake that cue.
+    """Mark the arrows fixed by nonlinearity or non-Gaussian noise so slight that selection could cause it.
 
-    One arrow hands its direction on. So a connected set of such arrows is marked only if no variable in it
-    gains more log likelihood per row from curves and shape than selection can give.
+    A variable's gain per row is ``log(linear / nonlinear residual variance) / 2``, within domains, plus the
+    log likelihood per row that non-Gaussian noise adds. One arrow orients the next, so a connected set of
+    them is marked only if no gain in it exceeds `FAINT_CUE`, or `FAINT_SKEWED_CUE` for skewed residuals.
     """
     resting = np.isin(basis, ("curve", "noise shape"))
     if not resting.any():
@@ -120,7 +126,7 @@ def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np
 
 
 def _is_skewed(residuals: np.ndarray) -> bool:
-    """Whether the third moment of `residuals` (rows,), which have mean 0, is three standard errors from 0.
+    """Whether the third moment of the centred `residuals` (rows,) is over three standard errors from 0.
 
     The error comes from the moment's influence function, ``r^3 - 3 var(r) r``, which allows heavy tails.
     """

@@ -41,7 +41,10 @@ class Frequencies:
 
 
 def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequencies:
-    """Run the whole search on ``options.bootstrap`` resamples, and count what each finds."""
+    """The share of ``options.bootstrap`` half-samples in which the search finds each edge, arrow and change.
+
+    A series is sampled in runs of `BLOCK_CORRELATION_TIMES` times the design effect of its mean, in rows.
+    """
     block = math.ceil(BLOCK_CORRELATION_TIMES * dataset.inflation.mean)
     quiet = replace(options, progress=False, n_jobs=1)
     resamples = options.bootstrap
@@ -65,7 +68,7 @@ def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequen
 def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
     """A random half of ``range(count)``, rounded up and sorted, made of runs of `block` that wrap round.
 
-    A run is at most a quarter of `count` long.
+    The runs are shortened to a quarter of `count` if they are longer, and the last one drawn may be cut off.
     """
     block = max(min(block, count // 4), 1)
     run_of_row = (np.arange(count) + rng.integers(count)) % count // block
@@ -74,7 +77,10 @@ def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset:
-    """Half of the clusters or, without clusters, half of each domain: in runs of `block` for a series."""
+    """A random half of the clusters or, without clusters, of each domain's rows, drawn without replacement.
+
+    A series is drawn in runs of `block` rows. Domains under `LEAST_HALVED_ROWS` are kept or dropped whole.
+    """
     seed = int(rng.integers(2**63))
     clusters = dataset.sampling.clusters
     if clusters is not None:
@@ -98,7 +104,7 @@ def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset
 def _rerun(
     dataset: Dataset, options: Options, searcher: Searcher, seed: np.random.SeedSequence, block: int
 ) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int]]]:
-    """The resample's PDAG, its changing variables and its lagged causes."""
+    """Search one resample: its partly directed graph, changing variables and (cause, effect, lag) triples."""
     study = Study.of(_resample(dataset, block, np.random.default_rng(seed)), options)
     found = multiple_domain_score_search(study, searcher)
     half = study.dataset

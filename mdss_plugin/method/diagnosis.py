@@ -47,14 +47,15 @@ class Diagnosis:
 
     @property
     def fits(self) -> bool:
-        """Whether the model passed as a whole, in a check that had the power to refuse it."""
+        """Whether some variable passed the check, and the model's posterior probability is at least 0.5."""
         return bool(self.passed.any()) and self.trust >= 0.5
 
     @property
     def passed(self) -> np.ndarray:
-        """Mark the pairs (variables, variables) of which both passed, in a table that passed as a whole.
+        """Mark the pairs (variables, variables) in which neither has dependent residuals or a point mass.
 
-        Where a table fails in several places, the variables that pass mostly lack the rows to fail.
+        None is marked if the tests jointly reject the model, too many variables fail, or `trust` is at most
+        `LEAST_TRUST`: the variables that pass then mostly lack the rows to fail.
         """
         failed = self.dependent | self.point_mass
         whole = not self.diffuse and not too_many_fail(failed) and self.trust > LEAST_TRUST
@@ -62,10 +63,10 @@ class Diagnosis:
 
     @property
     def likelihood_weight(self) -> np.ndarray:
-        """(variables, variables): the weight of the model's likelihood against the plain score.
+        """(variables, variables): the weight of the model's likelihood, against that of a linear score.
 
-        It is `MODEL_TRUST` for a pair that passed, and half of that where the check found a flaw. It is 0 at
-        a point mass, without rows to check, and where the model is not trusted at all.
+        It is `MODEL_TRUST` for a pair that `passed`, and half of that for the others. It is 0 if either has a
+        point mass, if there were no rows to check, or if `trust` is at most `LEAST_TRUST`.
         """
         usable = ~self.point_mass & ~self.point_mass[:, None] & self.checked & (self.trust > LEAST_TRUST)
         return MODEL_TRUST * np.where(self.passed, 1, usable / 2)
@@ -80,15 +81,18 @@ class _Tests(NamedTuple):
 
     @property
     def p_value(self) -> float:
-        """The smallest, under Bonferroni's correction."""
+        """The smallest p-value of the chi-squared tests times their number (Bonferroni). It may exceed 1."""
         return float(chdtrc(np.maximum(self.dfs, 1), self.statistics).min() * len(self.dfs))
 
 
 def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
-    """Test each variable's noise against its parents and its nearest non-descendants in `dag`.
+    """Test that each variable's residuals are independent of its parents and nearest non-descendants.
 
-    The trust is the posterior probability of the model, from even odds, the size of all tests together and
-    the normality of the noise. Half of the tables that the model describes are taken to have normal noise.
+    A variable is `dependent` if its Bonferroni p-value is under `FALSE_MISFIT_CHANCE`, or its residuals are
+    lacking. The misfit is `diffuse` if the summed statistics exceed their summed df by both margins of
+    `DIFFUSE_MISFIT`. `trust` is the model's posterior probability from even odds, with the Bayes factors of
+    that excess and of normal noise, which half of the well-fitting tables are taken to have.
+    Nothing is tested for summary statistics (trust 1), or if many variables have point masses (trust 0).
     """
     nobody = np.zeros(len(dag), bool)
     if model.dataset.only_moments:  # pseudo-data would pass any check, and have no traits to go by
@@ -129,7 +133,7 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
 
 
 def too_many_fail(failed: np.ndarray) -> bool:
-    """Whether more of the variables are marked than a table that the model describes may have."""
+    """Whether more than the share `MOST_MISFIT_SHARE` of `failed` (variables,) is marked."""
     return bool(failed.sum() > MOST_MISFIT_SHARE * len(failed))
 
 
@@ -146,12 +150,12 @@ def point_masses(dataset: Dataset, dag: np.ndarray | None = None) -> np.ndarray:
 
 
 def _log_odds_of_fit(excess: float, df: float, exposure: float) -> float:
-    """The log Bayes factor of a slight misfit against the misfit of a real table. It is near 0 without power.
+    """The log Bayes factor of a slight misfit m against one typical of real tables, from chi-squared tests.
 
-    The tests' summed statistic exceeds their summed `df` by `excess`. `exposure` is the sum of each test's df
-    times its rows. Under a misfit m the statistic is noncentral chi-squared with the noncentrality
-    ``m exposure``. That is taken as normal, with twice its usual variance, since the tests overlap.
-    The prior on m is half-normal for a slight misfit, and log-normal for a real table.
+    Their summed statistic exceeds their summed `df` by `excess`. `exposure` is the sum of each test's df
+    times its rows, so the sum is noncentral chi-squared with noncentrality ``m exposure``. That is taken as
+    normal, with 1 plus twice its usual variance, since the tests overlap. The prior on m is half-normal for a
+    slight misfit and log-normal for a real table; each is summed over the same number of quantiles.
     """
     if not exposure:
         return 0.0
@@ -170,9 +174,9 @@ def _log_odds_of_fit(excess: float, df: float, exposure: float) -> float:
 
 
 def _log_odds_of_normality(noise: np.ndarray | None, rows: float) -> float:
-    """The log Bayes factor of normal `noise` against a real column's, from the Jarque-Bera test's verdict.
+    """The log Bayes factor of normal against real-world `noise`, from whether the Jarque-Bera test rejects.
 
-    Normal noise fails the test with the probability `FALSE_MISFIT_CHANCE`, and passes it about always. A real
+    The test's level is `FALSE_MISFIT_CHANCE`, and normal noise is taken to pass with probability 1. A real
     column of so many independent `rows` passes with the probability ``NORMAL_ROWS / (rows + NORMAL_ROWS)``.
     """
     if noise is None or not noise.std():
@@ -188,10 +192,7 @@ def _log_odds_of_normality(noise: np.ndarray | None, rows: float) -> float:
 
 
 def _nearest_non_descendants(dag: np.ndarray, skeleton: np.ndarray, child: int) -> list[int]:
-    """The variables that are neither parents nor descendants of `child`, by their distance in `skeleton`.
-
-    All distances above 3 count as one.
-    """
+    """The non-descendants of `child` other than its parents, by distance in `skeleton`, all over 3 tied."""
     reached = np.arange(len(dag)) == child
     closeness = np.zeros(len(dag))
     for _ in range(3):
@@ -202,10 +203,10 @@ def _nearest_non_descendants(dag: np.ndarray, skeleton: np.ndarray, child: int) 
 
 
 def _independence_tests(noise: Noise, cubics: np.ndarray, parents: int, inflation: float) -> _Tests:
-    """Test each function of the noise against each earlier variable, and each product of two parents.
+    """Score tests of each function of the residuals against each predictor, and each product of two parents.
 
-    `cubics` (earlier variables, 3, rows) are polynomials of their ranks, with so many `parents` first.
-    Dependence between rows has multiplied the statistics by `inflation`.
+    `cubics` (predictors, 3, rows) are polynomials of degree 1 to 3 in the predictors' ranks. The first
+    `parents` predictors are parents. Statistics and rows are divided by the design effect `inflation`.
     """
     cubics = cubics.take(noise.rows, axis=-1)
     first, second = np.triu_indices(min(parents, len(cubics)), 1)

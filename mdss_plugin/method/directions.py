@@ -41,26 +41,28 @@ class Oriented:
 
 
 def equivalence_class(dag: np.ndarray, study: Study) -> Oriented:
-    """The answer without stage 2. The edges that the augmented graph's class leaves open get even odds."""
+    """The Markov equivalence class of `dag` with the domain as a node. Reversible edges get even odds."""
     undecided = reversible_in_augmented_graph(study.model, dag, study.constraints)
     basis = basis_of_arrows(dag, study, np.zeros_like(dag))
     return Oriented(dag, np.where(undecided | undecided.T, 0.5, dag), np.where(undecided, "", basis))
 
 
 def preference(dag: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """``[i, j]``: what i -> j is worth in the reported graph. It is its probability, and `dag` breaks a tie.
+    """``[i, j]``: the reward for reporting i -> j, which is its probability, with ties broken towards `dag`.
 
-    A sure arrow gets a bonus that outweighs the open ones, so that none is turned to avoid a cycle.
+    From the probability `SETTLED` it gets a bonus of the number of variables, so that a cycle is avoided by
+    reversing uncertain arrows rather than this one.
     """
     return evidence.probability + len(dag) * (evidence.probability >= SETTLED) + RESOLUTION * dag
 
 
 def settle(dag: np.ndarray, evidence: Evidence, study: Study, unconfounded: np.ndarray) -> Oriented:
-    """Settle the arrows that have a basis and a probability of at least `SETTLED`.
+    """Give each arrow of `dag` its final probability, and keep its reason only if that reaches `SETTLED`.
 
-    A probability is not enough, since counting orders puts a hub before each of ten neighbours in 19 of 20.
-    Unless knowledge fixes it, an arrow in doubt is capped, and those at a computed column stay open.
-    Each probability is multiplied by `unconfounded`, the chance that the edge is no hidden common cause.
+    An arrow without a reason stays undirected, since the prior over orders alone favours arrows out of a hub.
+    Unless the reverse is forbidden, a nearly deterministic edge gets 0.5, all edges at its ends stay
+    undirected, and an arrow that selection or a hidden cause could fake is `capped`. Each probability is then
+    multiplied by `unconfounded` [i, j], the chance that no hidden cause explains the edge.
     """
     free = study.constraints.allowed.T
     basis, doubted = _basis_and_doubt(dag, evidence, study)
@@ -75,23 +77,25 @@ def settle(dag: np.ndarray, evidence: Evidence, study: Study, unconfounded: np.n
 
 
 def capped(probability: np.ndarray, doubted: np.ndarray) -> np.ndarray:
-    """With the `doubted` probabilities no surer, either way, than `MOST_SURE_IN_DOUBT`."""
+    """`probability` with its `doubted` entries clipped to between 1 - `MOST_SURE_IN_DOUBT` and that bound."""
     return np.where(doubted, probability.clip(1 - MOST_SURE_IN_DOUBT, MOST_SURE_IN_DOUBT), probability)
 
 
 def rests_on_balance(log_odds: np.ndarray) -> np.ndarray:
-    """Mark the arrows that would be in doubt without the trait "balanced".
+    """Mark the arrows whose probability is under `LEAST_WITHOUT_BALANCE` without the term "balanced".
 
-    `log_odds` (arrows, traits + 1) is what each trait, and then the average over orders, adds for each arrow.
+    `log_odds` (arrows, traits + 1) are the terms of a logistic model of each direction, in the order of
+    `TRAITS`. "balanced" favours a cause with equally frequent values, which case-control sampling can fake.
     """
     without_balance = log_odds.sum(axis=1) - log_odds[:, list(TRAITS).index("balanced")]
     return expit(without_balance) < LEAST_WITHOUT_BALANCE
 
 
 def _basis_and_doubt(dag: np.ndarray, evidence: Evidence, study: Study) -> tuple[np.ndarray, np.ndarray]:
-    """What speaks for each arrow of `dag`, and whether selected rows could have faked that.
+    """Two matrices [i, j]: the reason for each arrow of `dag`, and whether selection bias could fake it.
 
-    Where the model has most of the weight, the basis is its cue. Elsewhere it is the trait that adds most.
+    The reason is from `basis_of_arrows` if it is the user's knowledge, or the causal model has at least half
+    the weight. Otherwise it names the largest term of the logistic model on the two columns' `TRAITS`.
     """
     basis = basis_of_arrows(dag, study, evidence.diagnosis.passed)
     doubted = rests_on_a_faint_cue(basis, dag, study)
@@ -104,9 +108,10 @@ def _basis_and_doubt(dag: np.ndarray, evidence: Evidence, study: Study) -> tuple
 
 
 def unaided_arrows(graph: Oriented, study: Study) -> np.ndarray:
-    """Among the edges whose direction knowledge fixes, mark the arrows that the data alone would settle.
+    """Mark [i, j] where the user fixed an edge's direction, either way, and the data alone settle i -> j.
 
-    Such an arrow may agree with the knowledge, or point against it.
+    That takes a probability of `SETTLED` without the user's constraints. If any such arrow contradicts the
+    user, all must also have a reason that selection bias could not fake, in the graph with those reversed.
     """
     known = graph.dag & ~study.constraints.allowed.T
     if graph.evidence is None or not known.any():
@@ -124,7 +129,7 @@ def unaided_arrows(graph: Oriented, study: Study) -> np.ndarray:
 
 
 def computed_edges(dag: np.ndarray, study: Study) -> np.ndarray:
-    """Mark the edges with next to no noise. A formula reads as well backwards, and rounding would decide."""
+    """Mark the nearly deterministic edges [parent, child]: partial correlation over `COMPUTED_STRENGTH`."""
     computed = np.zeros_like(dag)
     for child, fit in enumerate(fit_graph(study.model, dag)):
         computed[dag[:, child], child] = fit.strengths > COMPUTED_STRENGTH

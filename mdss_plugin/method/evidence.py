@@ -71,13 +71,21 @@ class _OrderAverages:
         self._exact = len(dag) <= EXACT_ORDER_VARIABLES
 
     def by_lines(self, constraints: Constraints) -> np.ndarray:
-        """Under the plain score, which may also want edges between correlated variables that `dag` lacks."""
+        """``[i, j]``: the probability that i precedes j under a linear score, at most `MOST_SURE_BY_LINES`.
+
+        Candidate parents are the pairs of the moral graph, those with a partial correlation beyond chance,
+        and in a small graph all pairs. The probability is clipped at both ends.
+        """
         candidates = self._moral_graph | (self._correlations > self._lines.chance_correlation) | self._exact
         probability = self._average(self._tables_of_lines, candidates, MOST_CANDIDATES, constraints)
         return probability.clip(1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES)
 
     def by_likelihood(self, constraints: Constraints) -> np.ndarray:
-        """Under the model's likelihood. Only a small graph with quick scores affords the most candidates."""
+        """``[i, j]``: the probability that i precedes j under the model's likelihood, within the moral graph.
+
+        A variable gets `MOST_CANDIDATES` candidate parents if the graph is small and its score is batched.
+        Otherwise it gets as many as it has neighbours, clipped to `LEAST_CANDIDATES` and `MOST_CANDIDATES`.
+        """
         likelihood = self.study.model.cues(self.dag).likelihood
         quick = np.array([self._exact and likelihood.batches_for(child) for child in range(len(self.dag))])
         neighbours = (self.dag | self.dag.T).sum(axis=0)
@@ -87,7 +95,11 @@ class _OrderAverages:
     def _average(
         self, tabulate: Tabulate, candidates: np.ndarray, most: np.ndarray | int, constraints: Constraints
     ) -> np.ndarray:
-        """Sum over the subsets of each variable's `most` closest `candidates`: its neighbours come first."""
+        """``[i, j]``: the probability that i precedes j, summed over orders and over subsets of parents.
+
+        `tabulate` scores the subsets of each variable's `most` closest `candidates`: neighbours first, then
+        co-parents, each by partial correlation. Any order that the hidden causes imply is forced.
+        """
         dag, precedes, options = self.dag, self.latents.precedes, self.study.options
         closeness = self._correlations + self._moral_graph + (dag | dag.T)
         score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
@@ -95,13 +107,14 @@ class _OrderAverages:
         return precedence(score, dag | precedes, options.seed, options.progress)
 
     def _tables_of_lines(self, requests: list[Request]) -> list[np.ndarray]:
+        """For each request, the linear score of each subset of its further parents, given hidden causes."""
         given = self.latents.parents
         return self._lines.tables(
             [(child, kept + given[child], further) for child, kept, further in requests]
         )
 
     def _tables_of_likelihood(self, requests: list[Request]) -> list[np.ndarray]:
-        """The likelihood of each subset, without the part of an edge's cost that `min_strength` adds."""
+        """For each request, the model's score of each subset, with the cost of `min_strength` given back."""
         likelihood = self.study.model.cues(self.dag).likelihood
         refunds = display_costs(self.study.dataset, self.study.options).T.tolist()  # [child][parent]
         tables = []
@@ -120,11 +133,13 @@ class _OrderAverages:
 def _mixed(
     averages: _OrderAverages, traits: np.ndarray, diagnosis: Diagnosis, constraints: Constraints
 ) -> Evidence:
-    """``share * (the model's probability) + (1 - share) * (the traits' probability)``, for each edge.
+    """Each direction's probability: ``share * p + (1 - share) * (a logistic model on the columns' traits)``.
 
-    The share is the trust in the model. It is 1 where an experiment, a hidden cause or a given graph decides,
-    and for the ties of a model that fits: traits that broke those would make colliders that the data deny.
-    A direction that the `constraints` fix has the probability 1.
+    p is the probability of the order under a linear score, moved towards that under the model's likelihood by
+    `likelihood_weight`. It is set to 0.5, a tie, if no evidence fixes the arrow and neither direction reaches
+    `MOST_BY_COUNTING`. The share is the posterior probability of the model. It is 1 where an experiment, a
+    hidden cause or a given graph decides, and for the ties of a model with at least even odds, since breaking
+    those would make colliders that the data deny. A direction that the `constraints` fix has probability 1.
     """
     dag, study = averages.dag, averages.study
     by_lines = averages.by_lines(constraints)

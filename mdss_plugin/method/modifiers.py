@@ -36,8 +36,10 @@ class Modifier(NamedTuple):
 def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifier]]:
     """Find the products of two variables, one of them discrete, that act on a third, and add their edges.
 
-    A product must gain an edge's cost, and twice what `min_strength` asks. It must also be stronger than any
-    settled arrow that it turns. Of three variables only the likeliest child is tested. New edges are open.
+    Returns the new graph and the products. A product's gain in log likelihood must exceed both an edge's
+    cost, raised for the number of products, and twice the gain of a partial correlation of `min_strength`.
+    Its partial correlation must exceed that of any settled arrow that it reverses. At most `MOST_TESTS` sets
+    of three variables are tested, each with its likeliest child only.
     """
     dataset = sample_of(study.dataset)
     if dataset.size < 3 or not dataset.discrete.any():
@@ -68,11 +70,11 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
 
 
 def _candidates(dataset: Dataset, dag: np.ndarray, least: float) -> list[tuple[int, int, int]]:
-    """The triples (child, first, second) that promise a gain of `least` per row, the clearest first.
+    """The triples (child, first, second) whose interaction may gain over `least` nats per row, best first.
 
-    The promise is ``r^2 / 2``, for the correlation r of the child's linear residual with a product of two
-    `_terms`. A numeric child counts double in the ranking, since it shows more of a product than levels can,
-    and one that has both edges in `dag` counts fourfold.
+    The gain is estimated as ``r^2 / 2``, for the correlation r of the child's linear residual with a product
+    of two `_terms`, one of them discrete. About `MOST_PRODUCTS` are tried, and no nominal child. The ranking
+    is by r^2, doubled for a numeric child, and times 4 if both variables are its parents in `dag` already.
     """
     terms, owners = _terms(dataset)
     residuals = dataset.within(dataset.values)
@@ -116,7 +118,10 @@ def _terms(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _joined(graph: Oriented, study: Study, child: int, causes: tuple[int, int]) -> Oriented | None:
-    """`graph` with both `causes` as parents of `child`, or None if constraints or a cycle forbid it."""
+    """`graph` with both `causes` as parents of `child`, or None if the constraints or a cycle forbid that.
+
+    A new or reversed arrow has probability 0.5 and no reason, or 1 if the user has forbidden its reverse.
+    """
     dag, probability, basis = graph.dag.copy(), graph.probability.copy(), graph.basis.copy()
     allowed = study.constraints.allowed
     for cause in causes:
@@ -135,7 +140,7 @@ def _joined(graph: Oriented, study: Study, child: int, causes: tuple[int, int]) 
 
 
 def _strongest_turned(graph: Oriented, joined: Oriented, study: Study) -> float:
-    """The greatest strength among the settled arrows of `graph` that `joined` lacks, or else 0."""
+    """The largest partial correlation among the settled arrows of `graph` that `joined` lacks, or else 0."""
     strongest = 0.0
     for cause, child in np.argwhere(graph.dag & ~graph.open & ~joined.dag).tolist():
         parents = parents_of(graph.dag, child)
@@ -146,8 +151,9 @@ def _strongest_turned(graph: Oriented, joined: Oriented, study: Study) -> float:
 def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int]) -> float:
     """The log likelihood that the product of `pair` adds to an additive regression of `child` on `parents`.
 
-    It is ``n / 2 log(1 + W / n)``, less BIC's penalty for each coefficient of the product beyond one. W is
-    Wald's statistic with a sandwich variance, so that uneven noise gains nothing.
+    It is approximated by ``n / 2 log(1 + W / m)``, less BIC's penalty for each of the product's coefficients
+    beyond one, for m complete and n effective rows. W is Wald's statistic with a sandwich variance. It is 0
+    for a constant child, and for a product with no coefficient or more than `MOST_LOGIT_LEVELS`.
     """
     measured = dataset.observed([*parents, child])
     outcome = dataset.counts_of(child) if dataset.counted[child] else dataset.unscaled(child)

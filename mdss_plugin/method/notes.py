@@ -15,6 +15,7 @@ MOST_MODIFIERS = 3
 
 
 def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
+    """Notes on misfit, point masses, nearly deterministic edges, and arrows that the user overruled."""
     if graph.evidence is None or not graph.dag.any():
         return []
     dataset, diagnosis = study.dataset, graph.evidence.diagnosis
@@ -22,21 +23,21 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
     if not diagnosis.fits and diagnosis.dependent.any():
         notes.append(
             f"The model does not fit column {listed(dataset.names_of(diagnosis.dependent))}: the residuals "
-            "still depend on other columns. Interactions, hidden causes or feedback can do that."
+            "still depend on other columns. Interactions, hidden causes or feedback can do that. Check the "
+            "arrows at these columns against what you know before relying on them."
         )
     if diagnosis.point_mass.any():
         notes.append(
-            f"Column {listed(dataset.names_of(diagnosis.point_mass))} has many rows at one value, as at "
-            f"a bound, "
-            "at zero or on a coarse scale. So its shape is not used to direct edges, and it can be listed as "
-            "changing when only one of its causes has shifted."
+            f"Column {listed(dataset.names_of(diagnosis.point_mass))} has many rows at one value, such as "
+            "zero or a bound. So the shape of its distribution is not used to direct edges. If it is listed "
+            "as changing between domains, check whether only one of its causes has shifted."
         )
     computed = computed_edges(graph.dag, study) & graph.open
     if computed.any():
         notes.append(
             f"One column is nearly a function of the other in {_pairs(dataset, computed, '--')}, as if "
-            f"computed "
-            "from it. The data cannot tell which way, so the edges at both are left open."
+            "computed from it. The data cannot tell which is the cause, so no edge at either column is given "
+            "a direction. If one was computed from the other, drop it and run again."
         )
     if study.options.search == NO_SEARCH:  # the rest is among its objections
         return notes
@@ -44,10 +45,10 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
     overruled = unaided & graph.dag.T
     if overruled.any():
         notes.append(
-            f"The knowledge rules out {overruled.sum()} of the {unaided.sum()} arrows that it "
-            f"bears on and that the data alone would have settled: {_pairs(dataset, overruled, '->')}. "
-            f"If the "
-            "knowledge is right, the data mislead here, so treat the other arrows with caution."
+            f"The data alone point to {_pairs(dataset, overruled, '->')}, but the constraints that you gave "
+            f"force the opposite direction ({overruled.sum()} of the {unaided.sum()} constrained arrows on "
+            "which the data are clear). The graph follows your constraints, so check them. If they are "
+            "right, the data mislead here, and the graph's other arrows deserve caution too."
         )
     return notes
 
@@ -58,14 +59,16 @@ def _pairs(dataset: Dataset, marked: np.ndarray, sign: str) -> str:
 
 
 def notes_on_modifiers(modifiers: Sequence[Modifier], study: Study) -> list[str]:
-    """One note, on the strongest few."""
+    """One note that names the `MOST_MODIFIERS` strongest interactions, or no note if there are none."""
     if not modifiers:
         return []
     strongest = sorted(modifiers, key=lambda each: -each.strength)[:MOST_MODIFIERS]
     names = [[study.dataset.column(variable).name for variable in each[:3]] for each in strongest]
-    findings = "; ".join(f"that of {cause!r} on {child!r} with {by!r}" for child, cause, by in names)
+    findings = "; ".join(
+        f"the effect of {cause!r} on {child!r} depends on {by!r}" for child, cause, by in names
+    )
     child, cause, by = names[0]
     return [
-        f"An effect differs by subgroup: {findings}. The edge's weight is the mean over all rows. For the "
-        f"subgroups, use effect({cause!r}, {child!r}).by({by!r}) (--by)."
+        f"An effect differs by subgroup: {findings}. The graph shows only the average over all rows. To see "
+        f"each subgroup's effect, call effect({cause!r}, {child!r}).by({by!r}) (on the command line, --by)."
     ]

@@ -21,10 +21,11 @@ Objection = tuple[str, str, str, float, float]  # first, second, kind, strength,
 
 
 def objections_to(graph: Oriented, study: Study) -> list[Objection]:
-    """The missing edges, reversed arrows and idle edges, each kind with the clearest first.
+    """Where the data contradict a given graph: (first, second, kind, partial correlation, evidence in nats).
 
-    The evidence is in nats. An edge is idle if it lowers the score even without the cost of `min_strength`.
-    An arrow that is not idle is reversed if the data alone would settle it the other way.
+    The kinds are missing edges, reversed arrows and idle edges, each with the largest evidence first. An edge
+    is idle if it lowers the score even without the cost of `min_strength`. Any other is reversed if the data
+    alone would settle it the other way; its evidence is those log odds. A searched graph gets no objections.
     """
     if study.options.search != NO_SEARCH or study.dataset.size < 2:
         return []
@@ -54,12 +55,12 @@ def objections_to(graph: Oriented, study: Study) -> list[Objection]:
 
 
 def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarray]:
-    """The strength and the evidence, both [parent, child], of the edges that `dag` lacks.
+    """The partial correlation and the evidence in nats, both [parent, child], of the edges that `dag` lacks.
 
-    Given its parents, a variable must be independent of its non-descendants. The evidence for a further
-    parent is its gain in score, alone or beside the other further ones, whichever is less. An edge's cost is
-    raised
-    to what chance gives the best of all the pairs tried. Each pair is listed one way round at most.
+    Further parents are selected stepwise among each variable's non-descendants. The evidence for one is its
+    gain in score, alone or beside the other new ones, whichever is less, with an edge's cost raised to the
+    Bonferroni threshold at `FALSE_OBJECTION_CHANCE`. It is 0 under `min_strength`, if another missing edge
+    explains it, and for the weaker direction of a pair.
     """
     dataset = study.dataset
     candidates = study.constraints.allowed & ~dag & ~ancestors_in(dag).T

@@ -45,10 +45,11 @@ class OrderScore:
         dag: np.ndarray,
         constraints: Constraints,
     ) -> "OrderScore":
-        """Tabulate each variable's `most` closest candidate parents: those with a `closeness` above 0.
+        """Score all subsets of each variable's `most` closest optional parents, and sum them over subsets.
 
-        `closeness` is [parent, child]. A hub's further neighbours in `dag` are not tabulated. Each adds
-        ``log(1 + exp(gain))`` if it comes first, as if it were independent of the other parents.
+        `closeness` [parent, child] must be above 0. The child's other parents in `dag` are in every subset,
+        and subsets over the limit on parents get no weight. A neighbour in `dag` that is not tabulated adds
+        ``log(1 + exp(gain))`` if it precedes the child, as if independent of the other parents.
         """
         optional = (closeness > 0) & constraints.allowed & ~constraints.required
         ranks = np.argsort(np.argsort(-closeness * optional, axis=0, kind="stable"), axis=0)
@@ -117,7 +118,7 @@ def _summed_over_subsets(tables: np.ndarray) -> np.ndarray:
 
 
 def _summed(score: OrderScore) -> np.ndarray:
-    """`precedence` exactly, by the forward and backward sums over sets of Koivisto (UAI 2006).
+    """``[i, j]``: the exact probability that i precedes j, by forward and backward sums (Koivisto, UAI 2006).
 
     The orders in which v comes straight after the set S weigh ``forward(S) step(S, v) backward(S + v)``.
     Summing that over the S that hold i gives the weight of i before v.
@@ -142,9 +143,9 @@ def _summed(score: OrderScore) -> np.ndarray:
 def _sampled(
     score: OrderScore, start: np.ndarray, rng: np.random.Generator, progress: bool | None
 ) -> np.ndarray:
-    """`precedence` by Gibbs sampling, from `CHAINS` random causal orders of the DAG `start`.
+    """``[i, j]``: the probability that i precedes j, by Gibbs sampling from causal orders of `start`.
 
-    After a burn-in of a third of the sweeps, the conditional probabilities of each draw are averaged.
+    The first third of the `SWEEPS` is burn-in. After it, each draw's conditional probabilities are averaged.
     """
     size = len(start)
     chains = _Chains(score, [causal_order(start, rng.permutation(size).tolist()) for _ in range(CHAINS)])
@@ -182,9 +183,9 @@ class _Chains:
     def redraw(self, variable: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw the position of `variable` given all others, in every chain.
 
-        Its partners cut (0, 1) into slots, and slot s lies after the first s of them. A slot's probability is
-        its length times the weight of the order. Returns the partners in each chain's order, and the
-        probability that `variable` comes before each: both (partners, chains).
+        Its partners, which are its possible parents and children, cut (0, 1) into slots. A slot's probability
+        is proportional to its length times the weight of the resulting order. Returns the partners in each
+        chain's order, and the probability that `variable` precedes each: both (partners, chains).
         """
         score, partners, chains = self._score, self.partners[variable], np.arange(CHAINS)
         near = partners[self._positions[partners].argsort(axis=0)]

@@ -35,7 +35,11 @@ class Finding:
 
 
 def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
-    """Find the skeleton, orient it and prune it. Then weigh each direction, and settle the sure ones."""
+    """Find the skeleton, orient and prune it, give each direction a probability, and settle the sure ones.
+
+    With `hidden`, latent factors are fitted first. Without it, a nonlinear model gets interactions last. If
+    the criterion orients nothing, the pruned graph's equivalence class is returned.
+    """
     if study.options.hidden:
         study = with_factors(study)
     refuted = _can_be_refuted(study) and too_many_fail(point_masses(study.dataset))
@@ -56,7 +60,7 @@ def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
 
 
 def _can_be_refuted(study: Study) -> bool:
-    """Whether a failed check takes the orientation away from the criterion. The paper's criteria keep it."""
+    """Whether a failed model check may skip orienting: only under the likelihood, without hidden causes."""
     return isinstance(study.criterion, Likelihood) and not study.options.hidden
 
 
@@ -65,7 +69,9 @@ def _oriented_and_checked(
 ) -> tuple[Study, np.ndarray, Diagnosis]:
     """Orient and prune under the criterion, and check the model on the graph that results.
 
-    The check also runs first. Where it fails beyond what other arrows could mend, the graph is only pruned.
+    Returns the study, which gains any confounded pairs, the graph and the check. If `_can_be_refuted`, the
+    graph is only pruned when too many variables have point masses, or when a first check gives the model a
+    probability of at most `LEAST_TRUST` and it is not `_worth_orienting`.
     """
     refutable = _can_be_refuted(study)
     if refutable and too_many_fail(point_masses(study.dataset, dag)):  # which no other order would mend
@@ -82,7 +88,7 @@ def _oriented_and_checked(
 
 
 def _worth_orienting(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> bool:
-    """Whether one wrong arrow could explain the failed check, or experiments touch most of the edges."""
+    """Whether at most `MOST_MENDED` variables fail the check, or experiments touch over half of the edges."""
     if diagnosis.dependent.sum() <= MOST_MENDED:
         return True
     return bool(experimental_pairs(dag, study)[dag].sum() > dag.sum() / 2)

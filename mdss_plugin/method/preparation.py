@@ -21,9 +21,10 @@ from .registry import MODELS
 def prepare(
     data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None, graph: Any = None
 ) -> tuple[Checked, Options]:
-    """The checked data, and the options with the knowledge as our own type and with columns by name.
+    """Check the input, and return the checked data and the options, in which columns are now given by name.
 
-    `names` are those of an array's columns. The edges of a `graph` join the required ones.
+    The knowledge is converted to a `Knowledge`, in which the edges of any `graph` are required too. `names`
+    are those of an array's columns. Summary statistics always get the linear model.
     """
     require_choice("model", options.model, MODELS)
     require_choice("direction", options.direction, CRITERIA)
@@ -34,7 +35,10 @@ def prepare(
         options = replace(options, model="linear")
     model, criterion = MODELS[options.model], CRITERIA[options.direction]
     if options.hidden and not (model.batches_well and isinstance(criterion, Likelihood)):
-        raise InputError("hidden needs direction 'likelihood', and a model other than 'kernel'.")
+        raise InputError(
+            "The search for unmeasured causes, hidden=True, works only with direction='likelihood' and a "
+            "model other than 'kernel'. Leave direction and model at their defaults, or leave out hidden."
+        )
     unlimited = options.search in (NO_SEARCH, Options.search)  # so a score alone loads no host
     searcher = None if unlimited else plugins.load("searchers", options.search, "search")
     check_size = partial(_check_size, options, searcher)
@@ -77,7 +81,7 @@ def _check_size(options: Options, searcher: Any, columns: int, searched: int, do
     if options.hidden:  # each variable's noise is a further column
         model.check_size(2 * columns, domains)
         limits.refuse_above(
-            limits.HIDDEN_VARIABLES, searched, "variables with hidden", "Choose fewer columns."
+            limits.HIDDEN_VARIABLES, searched, "variables with hidden=True", "Choose fewer columns."
         )
     if hasattr(searcher, "check_size"):
         searcher.check_size(searched, model.batches_well)

@@ -18,7 +18,7 @@ MODELS: dict[str, type[Model]] = {
 
 
 def build_model(dataset: Dataset, options: Options) -> Model:
-    """The model that `options` names, wrapped for discrete variables and time. Summaries have their own."""
+    """The model for summary statistics, or else the one named, extended for discrete variables and time."""
     if dataset.only_moments:
         return model_of_summary(dataset, options)
     if dataset.with_context:

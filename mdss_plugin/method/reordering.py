@@ -11,11 +11,11 @@ from .study import Study
 
 
 def reordered_by_shape(dag: np.ndarray, study: Study, orienter: Orienter) -> np.ndarray:
-    """Order the variables again under a score that knows the noise's shape, then choose their parents anew.
+    """Reorder the variables under a score with non-Gaussian noise, then choose parents by the Gaussian score.
 
-    Under skewed noise a line looks curved when read backwards, and a Gaussian score then prefers that.
-    The score with the shape may not choose the edges too: a parent blurs a point mass in its child, and would
-    be dropped for it. Nothing changes if the noise looks Gaussian, or most edges are too slow to turn.
+    Under skewed noise a line looks curved when read backwards, and a Gaussian score then prefers that. The
+    non-Gaussian score would drop true parents that blur a point mass, so it only orders. `dag` is returned as
+    it is if the noise looks Gaussian, or if under half of the edges can be reversed within the time budget.
     """
     cues = study.model.cues(dag)
     if not cues.score:

@@ -38,9 +38,9 @@ class Study:
 
     @property
     def unaided(self) -> "Study":
-        """Without the knowledge of edges and directions."""
+        """This study without the user's required and forbidden edges. The limit on parents stays."""
         return replace(self, constraints=constraints_on(self.dataset, Knowledge(), self.options.max_parents))
 
     def problem(self, score: LocalScore | None = None) -> Problem:
-        """Stage 1, under the model's own score or another."""
+        """The search for the best DAG under these constraints, by `score` or else the model's score."""
         return Problem(score or self.model.score, self.constraints, self.options)

@@ -48,9 +48,11 @@ MOST_BALANCED_VALUES, BALANCE_CHANCE = 50, 0.2
 
 
 def traits_of(dataset: Dataset, changing: np.ndarray) -> np.ndarray:
-    """(variables, traits), in the order of `TRAITS`. Names, units and the order of rows play no part.
+    """(variables, traits): features of each column that tend to tell causes from effects, in `TRAITS`' order.
 
-    `changing` (variables,) marks the mechanisms that change. The divisors bring the traits to like scales.
+    They are its summed absolute rank correlations, the root of its missing share, `changing` (variables,),
+    whether its values are equally frequent, its excess kurtosis, its log number of values, and whether it is
+    a category or a count. The divisors and tanh bring them to like scales.
     """
     sample = sample_of(dataset)
     measured = [_measured(sample, variable) for variable in range(dataset.size)]
@@ -75,10 +77,10 @@ def traits_of(dataset: Dataset, changing: np.ndarray) -> np.ndarray:
 def evidence_of_traits(
     traits: np.ndarray, by_orders: np.ndarray, tails: np.ndarray, heads: np.ndarray
 ) -> np.ndarray:
-    """(edges, traits + 1): the tail's `traits` less the head's, and the log odds of `by_orders` [tail, head].
+    """(edges, traits + 1): the predictors of a logistic model of whether each edge points from tail to head.
 
-    `traits` is (variables, traits), and `tails` and `heads` (edges,) are the variables at each edge's ends.
-    The probabilities are held between 0.05 and 0.95, so that the log odds are finite.
+    They are the tail's `traits` (variables, traits) less the head's, and the logit of `by_orders` [tail,
+    head], a probability that is clipped to 0.05 and 0.95. `tails` and `heads` (edges,) are variables.
     """
     return np.column_stack([traits[tails] - traits[heads], logit(by_orders[tails, heads].clip(0.05, 0.95))])
 
@@ -97,7 +99,7 @@ def _measured(sample: Dataset, variable: int) -> np.ndarray:
 def _rank_correlations(sample: Dataset) -> np.ndarray:
     """(variables, variables): the correlations of the normal scores within domains, with a diagonal of 0.
 
-    A missing cell has the score 0.
+    A missing cell has the score 0, which shrinks its correlations. The scores are taken to have variance 1.
     """
     whole = sample.with_context or sample
     scores = np.zeros(whole.values.shape)
@@ -112,7 +114,7 @@ def _rank_correlations(sample: Dataset) -> np.ndarray:
 
 
 def _is_balanced(frequencies: np.ndarray) -> bool:
-    """Whether a few repeated values, with these `frequencies`, pass Pearson's test of equal frequencies."""
+    """Whether 2 to `MOST_BALANCED_VALUES` values, not all unique, pass Pearson's test of equal counts."""
     if not 1 < len(frequencies) <= MOST_BALANCED_VALUES or frequencies.max() == 1:
         return False
     expected = frequencies.mean()

@@ -33,7 +33,7 @@ def mds_linear(
     lambda2: float = 1.0,
     lambda3: float = LAMBDA3,
 ) -> float:
-    """Eq. 3, on columns scaled to mean 0 and to variance 1 within domains.
+    """The paper's linear score of a graph (Eq. 3), on columns standardised within domains. Lower is better.
 
     Parameters
     ----------
@@ -51,7 +51,8 @@ def mds_linear(
     --------
     >>> toy = mdss.simulate.toy()
     >>> true, empty = (mdss.mds_linear(toy.data, toy.domains, dag) for dag in (toy.dag, 0 * toy.dag))
-    >>> bool(true < empty) True
+    >>> bool(true < empty)
+    True
     """
     model, edges, marked = _prepare(
         data, domains, graph, changing, Options(model="linear", direction="covariance")
@@ -71,13 +72,14 @@ def mds_nonlinear(
     lambda3: float = LAMBDA3,
     seed: int = 0,
 ) -> float:
-    """Eq. 4. The arguments are those of `mds_linear`, and `seed` draws the folds and landmarks.
+    """The paper's kernel score of a graph (Eq. 4). As `mds_linear`; `seed` draws the folds and landmarks.
 
     Examples
     --------
     >>> toy = mdss.simulate.toy()
     >>> true, empty = (mdss.mds_nonlinear(toy.data, toy.domains, dag) for dag in (toy.dag, 0 * toy.dag))
-    >>> bool(true < empty) True
+    >>> bool(true < empty)
+    True
     """
     model, edges, marked = _prepare(
         data, domains, graph, changing, Options(model="kernel", direction="hsic", seed=seed)
@@ -101,6 +103,6 @@ def _prepare(
 
 
 def _acyclicity(graph: np.ndarray, model: Model, lambda1: float | None, lambda2: float) -> float:
-    """The terms ``lambda1 I(not a DAG) + lambda2 h(A)`` of Eq. 3 and Eq. 4. Both are 0 for a DAG."""
+    """0 for a DAG, or else ``lambda1 + lambda2 cyclicity``. The default `lambda1` exceeds any fit's gain."""
     fixed = MOST_GAIN_PER_CELL * model.dataset.values.size if lambda1 is None else lambda1
     return 0.0 if is_acyclic(graph) else fixed + lambda2 * float(cyclicity(graph))

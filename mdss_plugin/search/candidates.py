@@ -12,7 +12,8 @@ CANDIDATES_PER_ROUND = 6
 def promising_pairs(problem: Problem, dag: np.ndarray, eligible: np.ndarray) -> np.ndarray:
     """Mark [parent, child]: the `eligible` further parents that would most raise each score in `dag`.
 
-    A child gets up to `CANDIDATES_PER_ROUND`. Where gains can be estimated, only twice as many are scored.
+    A child gets up to `CANDIDATES_PER_ROUND`, each with a positive gain. If the score offers a quick estimate
+    of the gains, only twice that many, the best by the estimate, are scored exactly.
     """
     score, families = problem.score, families_of(dag)
     tried = (eligible & ~dag).T  # [child, parent]

@@ -13,10 +13,11 @@ from .repair import conform
 def shield_colliders(
     dag: np.ndarray, problem: Problem, orienter: Orienter, among: np.ndarray | None = None
 ) -> np.ndarray:
-    """Add edges to `dag`, have the host orient that skeleton, and keep the edges that then raise the score.
+    """Improve `dag` by adding edges, orienting them all anew, and keeping those that raise the score.
 
-    The added edges join the parents of each collider, and the pairs that look promising. That is repeated
-    while the score rises. With `among` (variables,), only pairs with an end among them are joined or turned.
+    The added edges join two parents of one child, or promise a gain by themselves. This repeats while the
+    score rises and some edge is cheap enough to reverse. With `among` (variables,), only pairs with an end
+    among the marked variables are joined or reversed.
     """
     dag = conform(dag, problem)
     score = BestParents(problem)
@@ -40,10 +41,10 @@ def shield_colliders(
 
 
 def _further_edges(dag: np.ndarray, problem: Problem, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the new edges that look promising, and those that join two parents of one child.
+    """Two masks [parent, child] of new `allowed` edges: `promising_pairs`, and two parents of one child.
 
-    All follow one causal order of `dag`, so that they close no cycle. A curve may promise a gain in one
-    direction only, so that order heeds such edges where it can.
+    All point forward in one causal order of `dag`, so they close no cycle. A nonlinear edge may promise a
+    gain in one direction only, so the order is chosen to agree with such edges where it can.
     """
     found = promising_pairs(problem, dag, allowed & ~ancestors_in(dag).T)
     heeded = dag.copy()

@@ -14,11 +14,11 @@ TURNING_EFFORT, LEAST_EFFORT_VARIABLES = 10_000, 30
 def affordable(
     free: np.ndarray, dag: np.ndarray, score: LocalScore, joined: np.ndarray | None = None, scored: int = 0
 ) -> np.ndarray:
-    """Mark the `free` edges that are quickest to turn, as many as the allowance of time covers.
+    """Mark the `free` edges [parent, child] that are quickest to reverse, as many as fit a time budget.
 
-    The allowance is `TURNING_EFFORT` for each variable, less the time of the families already `scored`.
-    Turning an edge scores the families of `dag` at both its ends k + 1 times, for k parents. Where the
-    parents are chosen anew among k that are `joined`, each is also left out in turn, which makes (k + 1)^2.
+    The budget is `TURNING_EFFORT` microseconds per variable, for at least `LEAST_EFFORT_VARIABLES`, less the
+    time of the regressions already `scored`. Reversing an edge costs, at each end, k + 1 regressions for its
+    k parents in `dag`, or (k + 1)^2 if the parents are to be chosen anew among its k in `joined`.
     """
     if not free.any():
         return free

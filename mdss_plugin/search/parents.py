@@ -38,14 +38,14 @@ class BestParents(LocalScore):
 
     @property
     def scored(self) -> int:
-        """How many families it has asked for."""
+        """How many distinct pairs of a child and a set of parents have been scored so far."""
         return len(self._score._cache)
 
     def batches_for(self, child: int) -> bool:
         return self._score.batches_for(child)
 
     def __contains__(self, family: Family) -> bool:
-        """Whether its parents can be chosen from the scores that are cached."""
+        """Whether this child's best parents among the given ones can be chosen from cached scores alone."""
         return family in self._chosen or next(self._steps(*family), None) is None
 
     def evaluate(self, families: list[Family]) -> list[float]:
@@ -79,7 +79,7 @@ class BestParents(LocalScore):
         self._chosen[child, given] = self._shrunk[child, grown]
 
     def _forward(self, child: int, given: Parents) -> Generator[Need, None, Parents]:
-        """From the required parents, keep adding the first ranked candidate that raises the score."""
+        """From the required parents, add the best-ranked of `given` that raises the score, while any does."""
         score, parents = self._score, self._required[child]
         while True:
             if (child, parents) not in self._additions:
@@ -95,7 +95,7 @@ class BestParents(LocalScore):
                 return parents
 
     def _backward(self, child: int, parents: Parents) -> Generator[Need, None, Parents]:
-        """Drop the parent whose loss raises the score most, while any does or there are too many."""
+        """Drop the optional parent whose removal scores best, while that gains or there are too many."""
         score, required = self._score, self._required[child]
         while True:
             choices = [(child, without(parents, one)) for one in parents if one not in required]
@@ -110,9 +110,10 @@ class BestParents(LocalScore):
             parents = best
 
     def _rank(self, families: list[Family]) -> None:
-        """Store each family's further parents with a positive expected gain, best first.
+        """For each (child, parents), store the further parents with a positive estimated gain, best first.
 
-        They are ranked by that estimate or, for a child whose scores gain nothing from a batch, by the score.
+        The ranking is by that estimate if the child's scores are computed in batches, and otherwise by the
+        exact score. Without an estimate all candidates are kept. A child at the limit on parents gets none.
         """
         if not families or self._candidates is None:
             return

@@ -37,6 +37,7 @@ class OrientationProblem:
     coupling: Callable[[np.ndarray], float] | None = None
 
     def total(self, dag: np.ndarray) -> float:
+        """The score of `dag`, less its `coupling` cost if there is one."""
         return self.score.total(dag) - (self.coupling(dag) if self.coupling else 0.0)
 
     def starting_at(self, dag: np.ndarray) -> "OrientationProblem":

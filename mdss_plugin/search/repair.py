@@ -8,9 +8,10 @@ from .protocols import Problem
 
 
 def conform(dag: np.ndarray, problem: Problem) -> np.ndarray:
-    """`dag` if it obeys the constraints. Otherwise the best graph within its skeleton and the required edges.
+    """`dag` if it obeys the constraints, or else one that does, within its skeleton and the required edges.
 
-    That graph follows the order of `dag`, but for the edges that the constraints allow one way only.
+    An edge that is allowed one way only points that way, unless that closes a cycle. The other edges follow
+    the causal order of `dag` where they can. Backward elimination then prunes each variable's parents.
     """
     constraints = problem.constraints
     if all(constraints.admits(child, parents_of(dag, child)) for child in range(len(dag))):

@@ -8,6 +8,6 @@ makes columns of the lags (`deep_lags`, `rules`), cycles and trend. `labelling` 
 In the search, `model` and `score` wrap any model, and give each family the context that `selection` chooses
 by `stepwise` regression. `measurement` drops the lags where measurement noise makes them harmful.
 
-After it, `lagged` lists the lagged causes, `fitting` the changes over time and `periods` their dates.
+After it, `lagged` lists the lagged causes, `changes` the changes over time and `periods` their dates.
 `notes` has the sentences.
 """

@@ -48,9 +48,11 @@ def arrange_in_time(
     times: np.ndarray,
     options: Options,
 ) -> Arranged:
-    """Cut the units into periods, and add the context to `values` (columns, rows).
+    """Cut each unit's series into periods, and add lags, cycles and a trend to `values` (columns, rows).
 
-    The rows are sorted by `units` (rows,), which are positions in `labels`, and then by `times` (rows,).
+    The rows are sorted by `units` (rows,), which are positions in `labels`, and then by `times` (rows,). Rows
+    that lack the lags are dropped, as are those alone at their time in a panel with time effects. If the user
+    asked for lags and too few rows remain, that is an `InputError`.
     """
     timeline = timeline_of(units, times)
     dated = options.time is not None
@@ -88,7 +90,7 @@ def arrange_in_time(
 
 
 def _structure(values: np.ndarray, columns: list[Column], timeline: Timeline, options: Options) -> Series:
-    """Find the shared effects or the cycles, and the breaks, as far as the limit on size leaves room.
+    """Find a panel's time effects, or else cycles, and then breaks, as far as the limit on memory allows.
 
     The scores keep a matrix over all columns for each domain. Each lag adds a copy of the user's columns,
     the shared effects add one, and each break adds a domain.
@@ -112,12 +114,12 @@ def _structure(values: np.ndarray, columns: list[Column], timeline: Timeline, op
 
 
 def _check_size(domains: int, columns: int) -> None:
-    what = "for domains x (variables and their lags)^2"
+    what = "numbers would be stored, counted as domains x (variables and their lags)^2"
     limits.refuse_above(limits.STATISTICS // 4, domains * columns**2, what, "Choose fewer lags or columns.")
 
 
 def _domains(series: Series, labels: list[str], dated: bool) -> pd.DataFrame:
-    """One row per period, as in `Arranged.domains`. A unit that has no break keeps its label."""
+    """One row per period: its label, unit, rows and, if `dated`, start, end and whether drift began it."""
     timeline = series.timeline
     counts = np.bincount(series.periods)
     last = np.cumsum(counts) - 1

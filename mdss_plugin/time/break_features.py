@@ -25,12 +25,12 @@ class Feature(NamedTuple):
 
 
 def break_features(innovations: np.ndarray, point_mass: np.ndarray) -> Iterator[Feature]:
-    """Yield the features of `innovations` (variables, rows), which is NaN where a value is missing.
+    """Yield series (rows,) whose means move when a mean, a spread or a correlation of `innovations` changes.
 
-    A whitened variable is its running median plus noise, which is winsorised. The features are that sum, the
-    noise's centred absolute value, and products of ``tanh(noise)`` in pairs. They are 0 where it is missing.
-    A variable marked in `point_mass` (variables,) is only standardised, since its rare values are no
-    outliers, and has no absolute value, since its spread follows its mean.
+    `innovations` is (variables, rows), with NaN where missing; the series are 0 there. Each whitened variable
+    is split into a running median and winsorised noise. The series are their sum, the noise's centred
+    absolute value, and products of ``tanh(noise)`` in pairs. A variable marked in `point_mass` (variables,)
+    is only standardised, as its rare values are no outliers, and its absolute value is left out.
     """
     seen = ~np.isnan(innovations)
     unchanged = point_mass[:, None]
@@ -57,10 +57,10 @@ def _centred_where_seen(values: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 
 def _whitened(values: np.ndarray, point_mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`values` (variables, rows) scaled to unit variance, and then also multiplied by ``R^(-1/2)``.
+    """`values` (variables, rows) standardised, and also those times ``(R + I variables / rows)^(-1/2)``.
 
     The variances and the correlation matrix R are those of the first differences over root 2, which a break
-    hardly moves. They are winsorised, except for the variables marked in `point_mass`.
+    hardly moves. The differences are winsorised, except for the variables marked in `point_mass`.
     """
     differences = np.diff(values) / math.sqrt(2)
     variables, count = differences.shape

@@ -27,9 +27,10 @@ PRIOR_ROWS = 2 * LEAST_PERIOD_ROWS
 def find_breaks(
     innovations: np.ndarray, point_mass: np.ndarray, stamps: np.ndarray, cost: float, most: int
 ) -> np.ndarray:
-    """The rows, `most` at most, at which a new period of one unit starts.
+    """The rows of one series, `most` at most, at which a mean, a spread or a correlation changes.
 
-    `innovations` and `point_mass` are as in `break_features`. Rows with equal `stamps` (rows,) stay together.
+    `innovations` (variables, rows) are autoregression residuals; `point_mass` (variables,) marks those with
+    many ties. A break must gain over `cost` nats, and parts no rows with equal times, `stamps` (rows,).
     """
     if len(stamps) < 2 * LEAST_PERIOD_ROWS or not len(innovations) or most < 1:
         return np.empty(0, int)
@@ -40,7 +41,7 @@ def find_breaks(
 
 
 def break_cost(rows: int, penalty: float) -> float:
-    """``penalty (log(rows) + BREAK_COST)``, in nats."""
+    """The nats that a break in a series of `rows` must gain: ``penalty (log(rows) + BREAK_COST)``."""
     return penalty * (math.log(rows) + BREAK_COST)
 
 
@@ -60,7 +61,7 @@ class _RunningSums:
 
     @classmethod
     def of(cls, features: Iterable[Feature], starts: np.ndarray, rows: int) -> "_RunningSums":
-        """The places are the rising rows `starts`, of which the first is 0, and the end of all `rows`."""
+        """Cumulate each feature and half its noise's squared differences, to each of `starts` and `rows`."""
 
         def running(terms: np.ndarray) -> np.ndarray:
             return np.append(0, np.add.reduceat(terms, starts).cumsum())
@@ -83,10 +84,11 @@ class _RunningSums:
         return len(self.rows) - 1
 
     def best_split(self, low: int, high: int) -> _Split:
-        """The highest score of a split between two places, and its place. Each side is a period or longer.
+        """The score and the place of the best break between places `low` and `high`, or -inf if none fits.
 
-        The variances move with the split, and would displace a large step. So the place is found with them
-        held: it maximises a sum of ``S^2 / (n_1 n_2)`` over features, weighted to match the highest score.
+        Each side needs `LEAST_PERIOD_ROWS`. The score is the largest ``sum(max(gain - log m, 0))`` over the m
+        features. The gains' variances move with the split and would displace a large step, so the place
+        instead maximises a weighted sum of ``CUSUM^2 / (n_1 n_2)``, with weights that reproduce that score.
         """
         rows = self.rows[high] - self.rows[low]
         before = self.rows[low + 1 : high] - self.rows[low]
@@ -107,12 +109,11 @@ class _RunningSums:
         return _Split(float(scores[best]), low + 1 + int(place))
 
     def _gains(self, cusums: np.ndarray, low: int, high: int) -> np.ndarray:
-        """Each feature's gain from each split between two places. It and `cusums` are (splits, features).
+        """(splits, features): the gain in nats of a change of mean at each split, from the `cusums` S.
 
-        The gain is ``S^2 / (2 V)``, where ``V = n_1 n_2 (n_2 v_1 + n_1 v_2) / n^2`` lets each side have its
-        own variance v. That is shrunk towards the variance of both sides or of all rows, whichever is larger.
-        A side without an event has no variance to go by, so a feature with a point mass pools the two sides,
-        and takes `_bennett_gains`.
+        It is ``S^2 / (2 V)``, where ``V = n_1 n_2 (n_2 v_1 + n_1 v_2) / n^2`` for sides of n_1 and n_2 rows.
+        Each side's variance v is shrunk towards that of both sides or of all rows, whichever is larger. A
+        feature of rare events may have none on one side, so it pools v and takes `_bennett_gains`.
         """
         rows = self.rows[high] - self.rows[low]
         before = (self.rows[low + 1 : high] - self.rows[low])[:, None]
@@ -135,7 +136,7 @@ class _RunningSums:
 
 
 def _event_size(squares: np.ndarray) -> float:
-    """The size b of the rare events in a feature, from its squared differences (rows,). It is positive.
+    """The size b of a series' rare events, from the cumulants of its differences, given squared (rows,).
 
     For Poisson events of size b, the fourth cumulant over the second is b^2. For a Gaussian it is 0.
     """
@@ -154,7 +155,7 @@ def _bennett_gains(sums: np.ndarray, variances: np.ndarray, sizes: np.ndarray) -
 
 
 def _seeded_splits(sums: _RunningSums, cost: float) -> list[int]:
-    """Seeded binary segmentation with greedy selection (Kovács et al., 2023): the places, rising.
+    """The rising places of breaks, by seeded binary segmentation with greedy selection (Kovács et al., 2023).
 
     The intervals are the whole, then halves, quarters and so on, each overlapping the next by half. From the
     highest score down to `cost`, an interval's best split is taken unless the interval holds one already.

@@ -20,10 +20,10 @@ from .selection import Selection
 def change_by_trend_or_cycle(
     selection: Selection, child: int, terms: Parents, fitted: Mechanism, penalty: float
 ) -> Change:
-    """The change of mean that a trend or a wave among the `terms` of the `fitted` mechanism shows.
+    """The evidence, in nats, that a trend or a cycle among the regressors `terms` moves the child's mean.
 
-    Its evidence is the largest gain of such a term, less the cost of a change and the child's
-    `persistence_cost`, since a random walk seems to have a trend.
+    It is the largest gain of such a term in the regression `fitted`, less ``penalty CHANGE_COST`` and the
+    child's `persistence_cost`, since a random walk seems to have a trend. Without one it is -inf.
     """
     is_clock = [selection.dataset.column(term).role in ("cycle", "trend", "drift") for term in terms]
     gain = fitted.gains[is_clock].max(initial=-np.inf)
@@ -32,7 +32,10 @@ def change_by_trend_or_cycle(
 
 
 def change_between_times(model: Model, selection: Selection, child: int, terms: Parents) -> Change:
-    """How a mechanism of a panel differs between times: `model`'s fit with the times as the domains."""
+    """How a panel's regression of `child` on `terms` differs between times: a fit with times as the domains.
+
+    Terms that are means by time are left out. If another column is constant at each time, no change is found.
+    """
     without_time_means = [term for term in terms if term < selection.size or selection.optional[term]]
     by_time = with_times_as_domains(model.dataset, [*without_time_means, child])
     if by_time.size <= len(without_time_means):  # some column varies between times only
@@ -42,7 +45,7 @@ def change_between_times(model: Model, selection: Selection, child: int, terms: 
 
 
 def combined(between_domains: Change, over_time: list[Change]) -> Change:
-    """One change with every kind that has positive evidence, and with the largest evidence."""
+    """`between_domains`, with the largest evidence and all kinds among the changes with positive evidence."""
     found = [change for change in (between_domains, *over_time) if change.evidence > 0]
     if not found:
         return between_domains
@@ -52,7 +55,7 @@ def combined(between_domains: Change, over_time: list[Change]) -> Change:
 
 
 def with_times_as_domains(panel: Dataset, family: list[int]) -> Dataset:
-    """These variables of a panel, grouped by time. A numeric one loses each unit's offset from its mean."""
+    """A panel's columns `family`, with the times as domains, and numeric ones less their unit effects."""
     assert panel.times is not None
     starts, groups = time_groups(panel.times)
     values = np.array([panel.unscaled(variable) for variable in family])

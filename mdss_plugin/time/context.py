@@ -15,9 +15,10 @@ from .structure import Series
 def context_columns(
     values: np.ndarray, columns: list[Column], series: Series, depth: int, rows: np.ndarray, options: Options
 ) -> dict[Context, np.ndarray]:
-    """Each column of the context, with its values on `rows`, which have `depth` steps before them.
+    """The regressors that time adds, each with its values on `rows`: time effects, lags, cycles and a trend.
 
-    `values` (columns, all rows) are the user's, and `series` is what was found in them.
+    `values` (columns, all rows) are the user's, and `series` is what was found in them. Each of `rows` has
+    `depth` steps before it. The trend is centred in each period, and a panel with time effects has none.
     """
     timeline = series.timeline
     lags = _lags_to_keep(columns, series, depth, rows, options)

@@ -25,10 +25,11 @@ PADDING = 8
 
 
 def find_cycles(series: np.ndarray, timeline: Timeline) -> list[float]:
-    """The lengths, in steps, of the sine waves in `series` (variables, rows), the clearest first.
+    """The lengths, in steps, of up to `MOST_WAVES` sine waves in `series` (variables, rows), clearest first.
 
-    Over its background, a periodogram's ordinate is exponential with mean 1. So the largest of m such ratios
-    is taken for a wave if it passes ``log(m) + CYCLE_COST``. That wave is then regressed out, and so on.
+    The periodogram is of first differences, summed over units, from `LEAST_CYCLES` cycles per series up. Over
+    its background an ordinate is exponential with mean 1, so the largest of m such ratios is a wave if it
+    reaches ``log(m) + CYCLE_COST``. That wave is regressed out, and so on. A short or sparse series has none.
     """
     rows = timeline.has_past(1)
     ticks = np.rint(timeline.steps).astype(np.int64)

@@ -36,7 +36,7 @@ class LaggedGram:
         return centred(values[..., self._rows - lag], self._groups)
 
     def _row(self, column: int) -> np.ndarray:
-        """One column's products with all columns. Since it is centred, the others need not be."""
+        """Row `column` of the Gram matrix (columns,). Centring that column alone gives the same sums."""
         variables, length = self._series.shape
         own_lag, variable = divmod(column, variables)
         padded = np.zeros(length)

@@ -65,7 +65,9 @@ def segments(
     options = Options(time=np.arange(len(data)) if time is None else time, penalty=penalty, kinds=kinds)
     table = assemble(data, None, options)
     if table.times is None or table.times.isna().any():
-        raise InputError("Some rows have no time, so they belong to no regime. Give them one, or drop them.")
+        raise InputError(
+            "Some rows have no time, so they cannot be put in order. Fill it in, or drop the rows."
+        )
     infinite = np.flatnonzero(np.isinf(table.values).any(axis=0))
     if len(infinite):
         names = listed([table.columns[column].name for column in infinite])

@@ -10,10 +10,11 @@ from .selection import Selection
 def lagged_causes(
     selection: Selection, child: int, terms: Parents, fitted: Mechanism, min_strength: float
 ) -> tuple[Lagged, ...]:
-    """The lagged causes among `terms`, which are the parents and the context of the `fitted` mechanism.
+    """The lags among the regressors `terms` of `child` that count as causes, in the regression `fitted`.
 
-    A lag is listed if the knowledge requires it. Otherwise it needs `min_strength`, a gain in the score above
-    `Selection.persistence_cost`, and a weight that autocorrelated noise does not explain.
+    A lag counts if the user requires it. Otherwise it needs a partial correlation of `min_strength` and a
+    gain above `persistence_cost`. Autocorrelated noise can also give weight to another variable's lag, so
+    where that is testable and the term is no spline, its `_common_factor_gain` must reach `term_cost` too.
     """
     places = _places_by_lag(selection, terms)
     causes = []
@@ -40,7 +41,7 @@ def lagged_causes(
 
 
 def _places_by_lag(selection: Selection, terms: Parents) -> dict[tuple[int, int], int]:
-    """The position in `terms` of each (present variable, lag) that they hold. A parent has lag 0."""
+    """Map (variable, lag) to its position among the regressors `terms`. A same-time parent has lag 0."""
     places = {}
     for place, term in enumerate(terms):
         source = selection.sources.get(term)

@@ -20,11 +20,12 @@ LEAST_SECOND_LAG = 0.05
 
 
 def lags_do_harm(selection: Selection, families: list[Family]) -> bool:
-    """Whether measurement noise calls for a search without the lags. `families` have their context.
+    """Whether measurement noise would make a search that adjusts for lags find false edges.
 
-    Three things must hold. In the variables' own autoregressions, the median weight of lag 2 is as high as
-    measurement noise makes it. No variable is near a random walk, whose levels would give false edges too:
-    ``(1 - sum of weights) x rows per domain`` is at least a shortest period. And some parent is a proxy.
+    `families` pairs each variable with its regressors, lags included. Three things must hold. In the
+    variables' own autoregressions, the median weight of lag 2 reaches `LEAST_SECOND_LAG`. No variable is near
+    a random walk: ``(1 - sum of weights) x rows per domain`` reaches `LEAST_PERIOD_ROWS`. And some parent's
+    `proxy_log_odds` exceed `CHANGE_COST`.
     """
     totals, second_lags = [], []
     for child, _ in families:
@@ -41,10 +42,11 @@ def lags_do_harm(selection: Selection, families: list[Family]) -> bool:
 def proxy_log_odds(selection: Selection, child: int, terms: Parents) -> np.ndarray:
     """For each present parent in `terms`, the log odds that it is only a proxy of another, noisy parent.
 
-    Let a be its weight given the family's lags, b that without them, and s the ratio of the two residual
-    variances. A cause has b = a and a proxy has b = s a, so the log odds are
+    Let a be its weight given the lags of the child and its parents, b that without them, and s the residual
+    variance with them over that without. A cause has b = a and a proxy has b = s a, so the log odds are
     ``((b - a)^2 - (b - s a)^2) / (2 var(b))``. The variance is Bartlett's: ``(1 + r) / (1 - r)`` times the
-    usual one, where r is the product of the autocorrelations of the residual and of the parent.
+    usual one, where r is the product of the autocorrelations of the residual and of the parent. With fewer
+    than two parents, or none of those lags in `terms`, the log odds are -inf.
     """
     parents = [term for term in terms if term < selection.size]
     count = len(parents)

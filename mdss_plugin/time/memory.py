@@ -81,7 +81,7 @@ class Autoregression:
         return innovations
 
     def _fit_in_windows(self, columns: np.ndarray, windows: np.ndarray) -> _Fit:
-        """`_fit` beside a linear trend, and an intercept for each of `windows` (all rows,)."""
+        """The BIC and weights of the last of `columns` on the rest, beside a trend and window intercepts."""
         steps = self.timeline.steps
         trend = steps[self.rows] / max(steps.max(), 1)
         within = centred(np.vstack([trend, columns]), windows[self.rows])
@@ -91,9 +91,10 @@ class Autoregression:
 
 
 def _fit(columns: np.ndarray, parameters: int) -> _Fit:
-    """Least squares of the last of `columns` (q, rows) on the others.
+    """The BIC and the weights of least squares of the last of `columns` (q, rows) on the others.
 
-    The BIC is ``rows log(residual sum of squares) + parameters log(rows)``.
+    The BIC is ``rows log(residual sum of squares) + parameters log(rows)``. It leaves out constants and the q
+    - 1 weights, which are the same in all fits that are compared.
     """
     size, rows = columns.shape
     gram = columns @ columns.T + JITTER * rows * np.eye(size)
@@ -102,7 +103,7 @@ def _fit(columns: np.ndarray, parameters: int) -> _Fit:
 
 
 def _halving_windows(units: np.ndarray) -> list[np.ndarray]:
-    """Each unit whole, in halves, in quarters and so on, down to two shortest periods: a window per row."""
+    """Codes (rows,) of 1, 2, 4, ... equal windows per unit, down to a mean of 2 `LEAST_PERIOD_ROWS` rows."""
     counts = np.bincount(units)
     starts = np.cumsum(counts) - counts
     progress = (np.arange(len(units)) - starts[units]) / counts[units]  # from 0 to 1 in each unit
@@ -111,7 +112,7 @@ def _halving_windows(units: np.ndarray) -> list[np.ndarray]:
 
 
 def _windows_between_steps(values: np.ndarray, groups: np.ndarray, depth: int) -> list[np.ndarray]:
-    """The `groups` (rows,), cut at the 1, 2, 4, ... largest steps in `values` (rows,): a window per row.
+    """Partitions of `groups` (rows,) at the 1, 2, 4, ... largest level shifts in `values`, as a code per row.
 
     A new window also starts at each of the `depth` rows after a step. So a row whose lags cross the step is
     alone in its window, and has no say in the weights.

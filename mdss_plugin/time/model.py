@@ -52,9 +52,10 @@ class TemporalModel(Wrapper):
         return terms
 
     def _fit_one(self, child: int, parents: Parents) -> Mechanism:
-        """`inner`'s mechanism on the parents and their context, with the context's terms set apart.
+        """Fit `child` on its `parents` and on the chosen lags, trends and cycles, and report those apart.
 
-        Where the user gave times, a cycle, a trend or an effect of the time is a change too.
+        The evidence for a change of mean alone is lowered by `persistence_cost`. Where the user gave times, a
+        cycle, a trend or, in a panel, a difference between times counts as a change too.
         """
         selection = self.selection
         count = len(parents)
@@ -80,10 +81,10 @@ class TemporalModel(Wrapper):
         return replace(mechanism, change=combined(change, [by_clock, mechanism.by_time]))
 
     def _gains(self, child: int, parents: Parents, fitted: Mechanism) -> np.ndarray:
-        """(parents,): what each adds to the score, less the `persistence_cost` of its edge.
+        """(parents,): what each parent adds to the score, in nats, less the `persistence_cost` of its edge.
 
-        It is the smaller of its gains with the context held, as in `fitted`, and chosen anew. A likely proxy
-        gains no more than `CHANGE_COST` less its `proxy_log_odds`.
+        It is the smaller of two gains: with the lags and trends held as in `fitted`, and with them chosen
+        anew. If the lags were dropped for measurement noise, it is at most ``CHANGE_COST - proxy_log_odds``.
         """
         gains = np.minimum(fitted.gains[: len(parents)], self.score.gains(child, parents))
         if self.with_lags:
@@ -143,7 +144,7 @@ class TemporalModel(Wrapper):
         return found
 
     def _drifting(self, graph: np.ndarray) -> list[int]:
-        """The variables whose trend, in the `inner_graph`, gains more than their `persistence_cost`."""
+        """The variables whose trend term in `graph` gains more score than their `persistence_cost`."""
         trends = [v for v, column in self.selection.context.items() if column.role == "trend"]
         return [
             child

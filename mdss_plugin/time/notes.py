@@ -4,9 +4,9 @@ from ..errors import listed
 from .timeline import Timeline
 
 MEASUREMENT_NOISE = (
-    "The series move smoothly and seem to be measured with noise, which would give false edges between their "
-    "changes from step to step. So the graph was found from the values themselves, and no lagged effect was "
-    "fitted. Set lags= (--lags) to fit lagged effects all the same."
+    "The series move smoothly and seem to be measured with noise. Adjusting for their earlier values would "
+    "then give false edges, so the graph was found without that adjustment, and has no lagged effects. To "
+    "fit lagged effects all the same, set lags= (--lags) to the number of time steps to look back."
 )
 
 
@@ -25,30 +25,31 @@ def on_timeline(timeline: Timeline) -> list[str]:
         )
     if timeline.tied_rows:
         notes.append(
-            f"{timeline.tied_rows:,} rows share their time with another row of the same domain, so it is not "
-            "known which row came before them. If they come from several units, such as people or machines, "
-            "name the column of units as domains (--domain)."
+            f"{timeline.tied_rows:,} rows share their time with another row of the same domain, so their "
+            "order is unknown and they get no lagged values. If they come from several units, such as people "
+            "or machines, give the column that names the unit as domains= (--domain)."
         )
     return notes
 
 
 def too_few_rows_for_lags(usable: int, lags: int, timeline: Timeline) -> str:
     problem = (
-        f"Only {usable:,} of {len(timeline.units):,} rows have {lags} unbroken steps before them in their "
-        "domain, which is too few to fit lagged effects. Choose fewer lags."
+        f"Only {usable:,} of {len(timeline.units):,} rows have the {lags} previous time step(s) in their "
+        "domain, which is too few rows to fit lagged effects. Choose fewer lags."
     )
     return " ".join([problem, *on_timeline(timeline)])
 
 
 def on_lost_domains(domains: list[str], lags: int) -> str:
     return (
-        f"Domain {listed(domains)} is left out, since none of its rows can be used: a row needs {lags} "
-        "unbroken steps before it and, in a panel, another unit at the same time."
+        f"Domain {listed(domains)} is left out, since none of its rows can be used: a row needs the {lags} "
+        "previous time step(s) in its domain and, in a panel, a row of another domain at the same time. To "
+        "keep the domain, give it more rows at consecutive times."
     )
 
 
 def on_unlisted_lags(effects: list[tuple[str, str, int]], lags: int) -> str:
-    """`effects` are (cause, effect, lag), the strongest first. `lags` is the user's option."""
+    """The note on `effects` (cause, effect, lag), strongest first, whose lag exceeds the user's `lags`."""
     pairs = listed(dict.fromkeys(f"{cause} on {effect}" for cause, effect, _ in effects))
     longest = max(lag for _, _, lag in effects)
     beyond = f" beyond lag {lags}" if lags else ""
@@ -59,25 +60,25 @@ def on_unlisted_lags(effects: list[tuple[str, str, int]], lags: int) -> str:
 
 
 def on_lags_against_knowledge(effects: list[tuple[str, str, int]]) -> str:
-    """`effects` are (cause, effect, lag)."""
+    """The note on lagged `effects` (cause, effect, lag) whose same-time edge the user has forbidden."""
     rules = [(f"{cause}:{lag}", effect) for cause, effect, lag in effects]
     return (
-        f"Your knowledge rules out edges within one time step only, and a lagged effect goes against it: "
-        f"{listed(map(' -> '.join, rules))}, where the number is the lag. To rule that out too, forbid "
-        f"{rules[0]!r} (--forbid)."
+        f"An effect that you ruled out was found with a delay: {listed(map(' -> '.join, rules))}, where the "
+        "number is the delay in time steps. Your constraints apply only within one time step. To rule out "
+        f"the delayed effect too, add {rules[0]!r} to the forbidden edges (--forbid)."
     )
 
 
 def on_cycles(columns: list[str], lengths: list[float]) -> str:
     shown = ", ".join(f"{length:.4g}" for length in lengths)
     return (
-        f"Column {listed(columns)} follows a cycle of {shown} steps. The graph is adjusted for it, so the "
-        "cycle alone gives no edge."
+        f"Column {listed(columns)} follows a cycle of {shown} time steps. The graph is adjusted for the "
+        "cycle, so two columns are not joined merely because both follow it."
     )
 
 
 def on_drift(columns: list[str]) -> str:
     return (
-        f"Column {listed(columns)} drifts within domains. The graph is adjusted for a straight trend; to "
-        "adjust it for any other drift, give the times as time= (--time)."
+        f"Column {listed(columns)} drifts within domains. The graph is adjusted for a linear trend over "
+        "the rows only. To adjust for curved trends and jumps too, name the time column in time= (--time)."
     )

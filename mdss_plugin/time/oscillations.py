@@ -26,10 +26,11 @@ class Oscillation(NamedTuple):
 
 
 def oscillation_in(values: np.ndarray, periods: np.ndarray, step_cost: float) -> Oscillation | None:
-    """A long autoregression of one unit's `values` (rows,), if BIC prefers it to a level for each period.
+    """A long autoregression of `values` (rows,), or None unless BIC prefers it to a level for each period.
 
-    `periods` (rows,) are rising codes from 0. In either model a step costs `step_cost` nats. The steps of
-    the autoregression are taken off one by one, while the largest gains twice that.
+    `periods` (rows,) are rising codes from 0. In either model a level shift costs `step_cost` nats. Up to
+    `MOST_STEPS` shifts are taken off before the autoregression, while the largest gains over twice that. A
+    short or constant series gives None too.
     """
     rows = len(values)
     if rows < ROWS_PER_TIME_CONSTANT * LEAST_PERIOD_ROWS or not np.ptp(values):
@@ -52,14 +53,14 @@ def oscillation_in(values: np.ndarray, periods: np.ndarray, step_cost: float) ->
 
 
 def _median_frequency(values: np.ndarray) -> int:
-    """In cycles per series: the frequency below which lies half of the power that stands above the noise."""
+    """In cycles per series: the median frequency of the power above `NOISE_CEILING` times its median."""
     power = abs(np.fft.rfft(values)) ** 2
     excess = np.maximum(power - NOISE_CEILING * np.median(power), 0).cumsum()
     return int(np.searchsorted(excess, excess[-1] / 2))
 
 
 def _time_constants(rows: int) -> np.ndarray:
-    """Those of the moving averages: 2, 4, 8, ... steps, up to ``rows / ROWS_PER_TIME_CONSTANT``."""
+    """The moving averages' time constants: 2, 4, 8, ... steps, up to ``rows / ROWS_PER_TIME_CONSTANT``."""
     return 2.0 ** np.arange(1, int(math.log2(rows / ROWS_PER_TIME_CONSTANT)) + 1)
 
 
@@ -96,10 +97,10 @@ def _largest_step(innovations: np.ndarray, weights: np.ndarray) -> tuple[int, fl
 
 
 def _cost_of_levels(values: np.ndarray, periods: np.ndarray, step_cost: float) -> float:
-    """``rows / 2 log(variance)`` of a short autoregression about a level per period, plus the steps' cost.
+    """The penalised negative log likelihood, less constants, of an autoregression with a mean per period.
 
-    `values` and `periods` are (rows,). A step may be another variable's, so it costs no more than it gains
-    here, which is half its squared z statistic.
+    It is ``rows / 2 log(residual variance)`` plus a cost for each step between `periods` (rows,). A step may
+    be another variable's, so it costs the lesser of `step_cost` and its gain here, half its squared z.
     """
     within = centred(values, periods)
     past = np.column_stack([np.pad(within[:-lag], (lag, 0)) for lag in range(1, MEMORY_LAGS + 1)])

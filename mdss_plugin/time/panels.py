@@ -21,10 +21,10 @@ def shares_its_time(stamps: np.ndarray) -> np.ndarray:
 
 
 def has_time_effects(innovations: np.ndarray, stamps: np.ndarray) -> bool:
-    """Whether a row of `innovations` (variables, rows) differs between the times `stamps` (rows,).
+    """Whether the mean of any variable in `innovations` (variables, rows) differs between times, `stamps`.
 
-    It is the F test of a one-way analysis of variance on the winsorised values. The answer is no if too many
-    rows are alone at their time, since an effect for each time would use those up.
+    It is the one-way F test on the winsorised values, at the level `FALSE_SHIFT_CHANCE`. It is False if over
+    `MOST_LOST_SHARE` of the rows are alone at their time, as time effects would use those up.
     """
     rows = len(stamps)
     times = len(np.unique(stamps))

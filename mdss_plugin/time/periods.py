@@ -31,10 +31,10 @@ def dated(table: pd.DataFrame, periods: pd.DataFrame) -> pd.DataFrame:
 
 
 def jumps_in(estimates: pd.DataFrame, periods: pd.DataFrame) -> pd.DataFrame:
-    """The parameters that differ between neighbouring periods of a unit, by Wald's test.
+    """The parameters that differ significantly between neighbouring periods of a unit, in order of time.
 
-    The evidence is ``z^2 / 2 - CHANGE_COST - log(number of tests)``, with the standard errors that the 95%
-    intervals of `estimates` imply. A jump needs positive evidence, and a period that is not marked as drift.
+    The evidence is ``z^2 / 2 - CHANGE_COST - log(number of tests)``, for Wald's z with standard errors from
+    the 95% intervals of `estimates`. It must be positive, and the later period not marked as drift.
     """
     errors = (estimates["upper"] - estimates["lower"]) / 2 / INTERVAL_Z
     table = estimates[["variable", "parameter", "domain", "estimate"]].assign(variance=errors**2)

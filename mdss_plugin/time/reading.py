@@ -21,8 +21,8 @@ COMPACT_YEARS = (1800, 2200)
 #: With more valid dates than this, the numbers are dates. A counter has far fewer: it runs on to month 99.
 LEAST_VALID_DATE_SHARE = 0.9
 ADVICE = (
-    "Convert it with pandas.to_datetime(..., format=...) or, on the command line, give --date-format, "
-    "such as %d/%m/%Y or %m/%d/%Y."
+    "Convert the column with pandas.to_datetime(..., format=...) or, on the command line, give "
+    "--date-format, such as %d/%m/%Y or %m/%d/%Y."
 )
 
 
@@ -79,8 +79,8 @@ def _from_text(text: pd.Series, name: str, form: str | None) -> pd.Series:
 def _on_one_clock(local: pd.Series, universal: pd.Series) -> pd.Series:
     """One series of dates without a zone, from the same instants in local time and in UTC.
 
-    It is local time where the rows keep to that, as office hours do: they then have fewer times of day.
-    Rows round the clock would get a gap and a repeat from summer time, so they keep their first offset.
+    It is local time if that has fewer distinct times of day, as office hours do, and merges no instants.
+    Otherwise it is UTC plus the earliest row's offset, so that summer time makes no gap and no repeat.
     """
     local = local.dt.tz_localize(None).dt.as_unit("us")
     universal = universal.dt.tz_localize(None).dt.as_unit("us")
@@ -107,15 +107,15 @@ def _dates(text: pd.Series, name: str, form: str | None) -> pd.Series:
         attempts = [pd.to_datetime(plain, format=each, errors="coerce", utc=True) for each in forms]
     except ValueError as error:
         raise InputError(
-            f"--date-format {form!r} is no format of dates: {error}. Give one such as %d/%m/%Y."
+            f"--date-format {form!r} is not a valid date format: {error}. Give one such as %d/%m/%Y."
         ) from error
     complete = [dates for dates in attempts if dates.notna().all()]
     if not complete:
         best = max(attempts, key=pd.Series.count)
         unread = given[best.isna()].iloc[0]
-        fault = f"is no clear date. {ADVICE}"
+        fault = f"cannot be read as a date. {ADVICE}"
         if form:
-            fault = f"does not fit {form!r}. Correct the value or --date-format."
+            fault = f"does not match the date format {form!r}. Correct the value or --date-format."
         raise InputError(f"The time column {name!r} has the value {unread!r}, which {fault}")
     ambiguous = given[complete[0] != complete[-1]]
     if len(ambiguous):

@@ -26,7 +26,7 @@ class ContextFamilies:
         self._edge_cost = edge_cost(selection.rows, model.dataset.size, model.options)
 
     def extended(self, families: list[Family]) -> list[Family]:
-        """Each family with its context after its parents."""
+        """Each (child, parents), with the lags, trends and cycles chosen for it appended to the parents."""
         self._terms.make_room()
         new = [family for family in dict.fromkeys(families) if family not in self._terms]
         for (child, parents), context in zip(new, self.selection.choose(new), strict=True):
@@ -34,26 +34,27 @@ class ContextFamilies:
         return [(child, self._terms[child, parents]) for child, parents in families]
 
     def graph(self, dag: np.ndarray) -> np.ndarray:
-        """`dag` with the context as further nodes, and with each family's edges from it."""
+        """`dag` with a node for each lag, trend and cycle, and an edge to each child that takes it."""
         graph = np.zeros((self.model.dataset.size,) * 2, bool)
         for child, terms in self.extended(families_of(dag)):
             graph[list(terms), child] = True
         return graph
 
     def excess_cost(self, terms: Parents) -> float:
-        """What the model charges for the context among `terms`, less what it should cost, in nats.
+        """The nats to give back to a score that charged an edge's cost for each time regressor among `terms`.
 
-        The model charges an edge's cost, which allows for `min_strength`. But context is needed however weak
-        it is. So an optional column should cost `Selection.term_cost`, and a time's mean nothing.
+        An edge's cost allows for `min_strength`, but these regressors are needed however weak they are. So a
+        lag, trend or cycle should cost only `term_cost`, and a panel's mean by time nothing.
         """
         context = [term for term in terms if term >= self.selection.size]
         optional = self.selection.optional[context].sum()
         return len(context) * self._edge_cost - optional * self.selection.term_cost
 
     def innovation_gains(self, families: list[Family]) -> np.ndarray:
-        """`LocalScore.expected_gains` of a linear model of the innovations: (families, present variables).
+        """(families, variables): the gain in nats from each further parent, in a linear model of innovations.
 
-        A slow variable's present adds little until its past is given too, as it is in its innovation.
+        `SCREENING_SHARE` of an edge's cost is subtracted. Innovations are residuals on the past; they are
+        used because a slow variable's present value adds little until its past is given too.
         """
         score = self.on_innovations.score
         gains = score.addition_gains([[*parents, child] for child, parents in families])
@@ -61,7 +62,7 @@ class ContextFamilies:
 
     @cached_property
     def on_innovations(self) -> LinearModel:
-        """The linear model of `Selection.innovations`. They have the present's graph, and need no context."""
+        """The linear model of the residuals on lags, trends and cycles, which have the same-time graph."""
         present = without_context(self.model.dataset)
         values = self.selection.innovations
         dataset = replace(present, values=values, gaps=None, dependence=present.inflation, with_context=None)
@@ -80,12 +81,14 @@ class ScoreInContext(LocalScore):
 
     @cached_property
     def sketch(self) -> LocalScore:
+        """A quicker, rougher score: that of the residuals on the past, or this one if `inner` has none."""
         return self if self._inner.sketch is self._inner else self._context.on_innovations.score.sketch
 
     def batches_for(self, child: int) -> bool:
         return self._inner.batches_for(child)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
+        """(families,): each child's score on its parents and time regressors, with their costs corrected."""
         extended = self._context.extended(families)
         scores = np.array(self._inner.many(extended))
         if self._charged:
@@ -96,7 +99,7 @@ class ScoreInContext(LocalScore):
         return self._inner.work(self._context.extended(families))
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray | None:
-        """The larger of `inner`'s estimate and that from the innovations."""
+        """(families, variables): each further parent's gain by the larger of two estimates, or None."""
         expected = self._inner.expected_gains(self._context.extended(families))
         if expected is None:
             return None

@@ -75,7 +75,7 @@ class Selection:
         return [v for v, source in self.sources.items() if source == variable and self.optional[v]]
 
     def choose(self, families: list[Family]) -> list[Parents]:
-        """The context of each family, by backward elimination from its `_candidates`."""
+        """For each (child, parents), the lags, trends and cycles kept by batched backward elimination."""
         terms = [self._candidates(*family) for family in families]
         waiting = sorted(range(len(families)), key=lambda index: -len(terms[index]))
         chosen: list[Parents] = [()] * len(families)
@@ -95,10 +95,11 @@ class Selection:
         return chosen
 
     def _candidates(self, child: int, parents: Parents) -> list[int]:
-        """The features with which a family's regression starts.
+        """The regressors, as positions in `gram`, from which backward elimination for `child` starts.
 
-        They are its parents, its members' time means, the required lags, and then, as far as the rows allow,
-        what predicts any member and the parents' nonlinear features.
+        They are the parents, the means by time of the child and the parents, and the required lags. Then come
+        the `_predictors` of all those variables and the parents' nonlinear terms, unless forbidden, up to one
+        regressor per `ROWS_PER_CANDIDATE` rows.
         """
         members = (child, *parents)
         required, excluded = self._rules[child]
@@ -114,7 +115,7 @@ class Selection:
 
     @cached_property
     def _rules(self) -> list[tuple[list[int], set[int]]]:
-        """For each child: the required lags, and all features that are not for the data to choose."""
+        """For each child: its required lags, and the set of all regressors that are required or forbidden."""
         rules = []
         for child in range(self.size):
             required = np.flatnonzero(self.required[:, child]).tolist()
@@ -124,7 +125,7 @@ class Selection:
 
     @cached_property
     def _predictors(self) -> list[list[int]]:
-        """For each present variable: the context that a lenient forward selection takes, and its own lags."""
+        """For each variable: the lags, trends and cycles of a lenient forward selection, and its own lags."""
         candidates = self.optional[self._column_of]
         cost = SCREENING_SHARE * self.term_cost
         return [
@@ -148,9 +149,10 @@ class Selection:
         return features
 
     def _kept(self, features: np.ndarray) -> np.ndarray:
-        """Mark what is kept of `features` (batch, q), with `PADDING` and the child last.
+        """Mark the regressors that backward elimination keeps in `features` (regressions, q).
 
-        Backward elimination may drop nonlinear features, and optional context that is not required.
+        Each row has positions in `gram`, then `PADDING`, then the child. Only nonlinear terms, and lags,
+        trends and cycles that are not required, may go. Each costs `term_cost`, and a nonlinear one more.
         """
         used = features != PADDING
         grams = self.gram[features[:, :, None], features[:, None]] * (used[:, :, None] & used[:, None])
@@ -177,7 +179,7 @@ class Selection:
 
     @cached_property
     def innovations(self) -> np.ndarray:
-        """(present variables, rows): each less its linear `regression` on the context that it takes alone."""
+        """(variables, rows): each one's residual on the lags, trends and cycles chosen without parents."""
         values = self.dataset.values[: self.size].copy()
         for child, terms in enumerate(self.choose([(child, ()) for child in range(self.size)])):
             weights, _ = self.regression(child, terms)
@@ -187,14 +189,14 @@ class Selection:
     def persistence_cost(self, cause: int, child: int) -> float:
         """A further cost, in nats, of a link between two slow variables.
 
-        Between random walks, luck gains about twice what it does otherwise (the Dickey-Fuller distribution
-        against chi-squared). So `term_cost` is paid again, times both variables' `_persistence`.
+        Between random walks, chance gains about twice as much as usual (Dickey-Fuller against chi-squared).
+        So it is `term_cost` times, for each of the two, the share of variance that its past explains.
         """
         return float(self.term_cost * self._persistence[cause] * self._persistence[child])
 
     @cached_property
     def _persistence(self) -> np.ndarray:
-        """(present variables,): the share of the variance within domains that the context explains."""
+        """(variables,): the share of the variance within domains, 1, that lags, trends and cycles explain."""
         return np.maximum(1 - centred(self.innovations, self.dataset.domain_of_row).var(axis=1), 0)
 
 

@@ -26,7 +26,7 @@ class Step(NamedTuple):
 
     @property
     def longest_wait(self) -> float:
-        """In steps. A longer wait is a gap."""
+        """The longest time between two rows, in steps, that does not count as a gap."""
         return UNEVEN_GAP_STEPS if self.uneven else GAP_STEPS
 
     def matches(self, waits: np.ndarray) -> np.ndarray:
@@ -37,8 +37,9 @@ class Step(NamedTuple):
 def usual_step(waits: np.ndarray) -> Step:
     """The step of a series, from the positive `waits` between its rows.
 
-    It is their first decile if they are whole multiples of that, as on a grid with holes. Otherwise it is
-    their median, and is uneven if more than `MOST_LOST_SHARE` of them do not match it.
+    It is their first decile if over `LEAST_SHARE_ON_GRID` of them are near whole multiples of that, and over
+    `LEAST_SINGLE_STEP_SHARE` are one step, as on a grid with holes. Otherwise it is their median, and is
+    uneven if more than `MOST_LOST_SHARE` of them do not match it.
     """
     if not len(waits):
         return Step(1.0, uneven=False)
@@ -54,8 +55,9 @@ def usual_step(waits: np.ndarray) -> Step:
 def in_open_hours(weeks: np.ndarray, same_unit: np.ndarray) -> np.ndarray:
     """Recount times (rows,), given in weeks, without the parts of the week that no row has, such as nights.
 
-    `same_unit` (rows - 1,) marks neighbours of one unit. The times come back unchanged unless an even step
-    divides the week into slots, of which some are never used.
+    `same_unit` (rows - 1,) marks neighbours of one unit. The result counts the used slots of the week, each
+    one step long. `weeks` is returned unchanged unless an even step divides the week, some slots are never
+    used, and the others are used `LEAST_WEEKS` times on average.
     """
     waits = np.diff(weeks)
     step = usual_step(waits[same_unit & (waits > 0)])

@@ -27,10 +27,10 @@ def past_term_cost(rows: float, groups: int, terms: int) -> float:
 
 
 def centring_cost(rows: float, groups: int) -> float:
-    """What a lag gains, in nats, from twice the autocorrelation that centring gives to white noise.
+    """``rows (2 / T)^2 / 2``: the nats that a lag gains from twice the bias of centring in groups of T rows.
 
-    In groups of ``T = rows / groups`` that is about ``-1 / T`` (Nickell, 1981), and a correlation r gains
-    ``rows r^2 / 2``.
+    With ``T = rows / groups``, centring gives white noise an autocorrelation of about ``-1 / T`` (Nickell,
+    1981). A correlation r gains about ``rows r^2 / 2``.
     """
     return 2 * groups**2 / rows
 

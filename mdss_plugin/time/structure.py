@@ -38,7 +38,7 @@ class Series:
     def of(
         cls, values: np.ndarray, columns: list[Column], timeline: Timeline, most_lags: int = MEMORY_LAGS
     ) -> "Series":
-        """From `values` (columns, rows), which is NaN where missing. So far each unit is one period."""
+        """Standardise and interpolate `values` (columns, rows), NaN where missing. Each unit is a period."""
         values, sources = _with_indicators(values, columns)
         varies = _varies_in_unit(values, timeline.units)
         return cls(
@@ -55,7 +55,7 @@ class Series:
         return Autoregression(self.values, self.timeline, self.periods, self.depth)
 
     def with_time_effects(self) -> "Series":
-        """Less the effects of the time that all units share, if the innovations show any."""
+        """This series less an effect for each time that all units share, if its innovations show any."""
         fit = self.autoregression()
         if not has_time_effects(fit.innovations(), self.timeline.stamps[fit.rows]):
             return self
@@ -63,12 +63,12 @@ class Series:
         return replace(self, values=self.values - effects, effects=effects)
 
     def with_cycles(self) -> "Series":
-        """Less the sine waves that the periodogram shows."""
+        """This series less the sine waves that its periodogram shows, with their lengths recorded."""
         cycles = find_cycles(self.values, self.timeline)
         return replace(self, values=without_waves(self.values, cycles, self.timeline), cycles=tuple(cycles))
 
     def with_breaks(self, penalty: float, most_periods: int) -> "Series":
-        """With each unit cut into periods at its own breaks. The units share `most_periods` evenly."""
+        """This series with each unit cut into periods at its breaks. Units share `most_periods` evenly."""
         fit = self.autoregression()
         units = self.timeline.units
         innovations = np.where(self.seen[:, fit.rows], fit.innovations(keep_shifts=True), np.nan)
@@ -88,11 +88,11 @@ class Series:
     def _cuts_of_unit(
         self, innovations: np.ndarray, rows: np.ndarray, cost: float, most: int
     ) -> tuple[list[int], list[int]]:
-        """The positions in one unit's `rows` at which a period starts: by a jump, and by drift alone.
+        """Two lists, `most` in all, of positions in a unit's `rows` that start a period: jumps, and drift.
 
-        The breaks in `innovations` (variables, `rows`) are jumps, unless some variables are better described
-        as oscillating. The jumps are then the cuts that remain once all oscillations are allowed for. Drift
-        is the further cuts that remain if only those that return often are allowed for.
+        The breaks in `innovations` (variables, `rows`) that gain over `cost` nats are jumps, unless some
+        variables are better described as oscillating. The jumps are then the breaks that remain once all
+        oscillations are removed. Drift is the further breaks found if the slow oscillations are left in.
         """
         observed = ~np.isnan(innovations).all(axis=1)
 
@@ -159,7 +159,7 @@ def _varies_in_unit(values: np.ndarray, units: np.ndarray) -> np.ndarray:
 
 
 def _interpolated(values: np.ndarray) -> np.ndarray:
-    """`values` (variables, rows) with NaNs interpolated linearly along the rows. One of NaNs alone is 0."""
+    """`values` (variables, rows) with NaNs interpolated linearly by row number. An all-NaN variable is 0."""
     rows = np.arange(values.shape[1])
     whole = np.zeros(values.shape)
     for variable, known in enumerate(~np.isnan(values)):
@@ -189,7 +189,7 @@ def _affordable_depth(timeline: Timeline, most_lags: int) -> int:
 
 
 def _spaced(places: list[int]) -> list[int]:
-    """`places` without each that lies within a shortest period of one that is kept before it in the list."""
+    """`places` in their order, without each that is under `LEAST_PERIOD_ROWS` from one already kept."""
     kept: list[int] = []
     for place in places:
         if all(abs(place - other) >= LEAST_PERIOD_ROWS for other in kept):

@@ -434,7 +434,7 @@ def test_times_and_lags(form, flags):
     [
         ("--time day", "--date-format"),
         ("--time day --date-format %Y", "does not fit"),
-        ("--time day --date-format %Q", "no format"),
+        ("--time day --date-format %Q", "not a valid date format"),
         ("--time hour", "no column 'hour' (--time"),
         ("--date-format %Y", "needs --time"),
     ],
