@@ -111,7 +111,7 @@ def test_a_small_site_beside_a_huge_one_keeps_its_own_uncertainty():
         ),
         (lambda t: mdss.discover([mdss.summarise(t, "site")] * 2), "given twice"),
         (lambda t: mdss.discover([mdss.summarise(t, "site"), t]), "mixes summaries"),
-        (lambda t: mdss.discover(mdss.summarise(t, "site"), lags=1), "cannot take this 'lags'"),
+        (lambda t: mdss.discover(mdss.summarise(t, "site"), lags=1), "option 'lags' cannot be used"),
     ],
 )
 def test_what_cannot_be_done_is_named(call, message):
@@ -217,11 +217,11 @@ def test_a_discrete_outcome_is_answered_from_counts_or_refused(tmp_path):
     result.save(tmp_path / "result")
     for each in result, mdss.load(tmp_path / "result"):
         for outcome in "ill", "cost":
-            with pytest.raises(mdss.InputError, match="summaries do not fix"):
+            with pytest.raises(mdss.InputError, match="summaries do not determine"):
                 each.effect("dose", outcome, values=(1, 5))
-        with pytest.raises(mdss.InputError, match="summaries do not fix"):
+        with pytest.raises(mdss.InputError, match="summaries do not determine"):
             each.attribute("cost", 0, 1)
-        with pytest.raises(mdss.InputError, match="summaries do not fix"):
+        with pytest.raises(mdss.InputError, match="summaries do not determine"):
             each.intervene({"dose": 5})
 
 
@@ -363,7 +363,7 @@ def test_a_change_of_noise_must_pass_the_test_that_rows_get():
 
 def test_rows_are_not_simulated_from_a_mechanism_that_moments_do_not_fix():
     result = mdss.fit(mdss.summarise(wards(900, 0), "site"), graph=GRAPH)
-    with pytest.raises(mdss.InputError, match="act on 'ill', which summaries do not fix"):
+    with pytest.raises(mdss.InputError, match="act on 'ill', which summaries do not determine"):
         result.intervene({"sex": True})
     assert result.intervene({"sex": True, "ill": False})["cost"].mean() == pytest.approx(0, abs=0.15)
 
@@ -387,5 +387,5 @@ def test_a_sample_with_ties_is_not_moved_to_the_moments_of_all_rows(monkeypatch)
     x, y = np.random.default_rng(0).normal(size=(2, 10_000)).cumsum(axis=0)
     frame = dd.from_pandas(pd.DataFrame({"x": x, "y": y.clip(0)}), npartitions=2)
     notes = " ".join(mdss.discover(frame, model="linear").notes)
-    assert "The result rests on it" in notes
+    assert "The result rests on the sample alone" in notes
     assert "Column 'y'" in notes

@@ -18,9 +18,9 @@ class Effect:
     cause, outcome : str
     domain : str or None
     estimate : float
-        Where the direction is open, the effect if the cause comes first.
+        Where the data do not settle which of the two acts on the other, the effect if `cause` does.
     lower, upper : float
-        A 95% interval. Where open edges matter, it spans the intervals of all their directions.
+        A 95% interval. Where edges of unsettled direction matter, it spans the intervals of all directions.
     range : (float, float)
         The least and the greatest estimate over those directions.
     notes : tuple of str
@@ -35,9 +35,9 @@ class Effect:
     ratio : (float, float, float) or None
         The ratio of the two means and its 95% interval, for an outcome that is positive, yes/no or a count.
     through, holding, instrument : tuple of str
-        As they were asked for.
+        The mediators, the variables held fixed and the instruments that were asked for.
     population : str
-        The rows over which it is the mean, unless those are all.
+        The rows over which the effect is averaged, or "" for all rows.
     context : str
         What is allowed for beside `adjusted_for`, such as the domain.
     """
@@ -69,10 +69,10 @@ class Effect:
         object.__setattr__(self, "_subgroups", subgroups)
 
     def by(self, name: Any = None) -> Subgroups:
-        """The effect in each level of a column that comes before the cause.
+        """The effect in each level of a column that the cause does not act on.
 
-        Without a name, or with that of the domains' column, it is by domain. A number is cut at its
-        quartiles. Each effect is estimated from that subgroup's own rows.
+        Without a name, or with that of the domains' column, it is by domain. A numeric column of many values
+        is split at its quartiles. Each effect is estimated from that subgroup's own rows.
 
         Returns
         -------
@@ -81,7 +81,7 @@ class Effect:
             ``.plot()`` draws a forest plot.
         """
         if self._subgroups is None:
-            raise InputError("by needs the rows. Load the result with data= (--data), and ask again.")
+            raise InputError("An effect by subgroup needs the rows. Load the result with data= (--data).")
         return self._subgroups(self, None if name is None else str(name))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -116,7 +116,7 @@ class Effect:
         return "\n".join(map(printable, lines))
 
     def _figures(self) -> str:
-        """Such as "+0.52 (95% CI 0.41 to 0.63; p < 0.001)", or the estimate alone where it is certain."""
+        """Such as "+0.52 (95% CI 0.41 to 0.63; p < 0.001)", or the estimate alone if the bounds are equal."""
         estimate, lower, upper = figures(self.estimate, self.lower, self.upper)
         if self.lower == self.upper:
             return estimate

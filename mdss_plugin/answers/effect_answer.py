@@ -30,7 +30,7 @@ MOST_RATIO = 1e9
 
 
 def effect_in(result: Record, cause: str, outcome: str, domain: str | None, **asked: Any) -> Effect:
-    """`asked` are the other arguments of `Result.effect`."""
+    """Estimate the effect, in `domain` or overall, and issue its warnings. `asked` is for `question_of`."""
     refuse_unknown([cause, outcome], result.names, "effect")
     columns = _columns(result, cause, outcome)
     inquiry = Inquiry(result, columns, question_of(result, columns, cause, outcome, **asked), domain)
@@ -43,26 +43,29 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, **as
 
 
 def _columns(result: Record, cause: str, outcome: str) -> Mapping[str, Column]:
-    """The descriptions of the columns. It refuses a result that has too little to answer from."""
+    """Each column's type and levels, from the rows or else from the saved model, if that can answer."""
     if result.rows is not None:
         return result.rows.columns
     if result.fitted_model is None:
         raise InputError(
-            "An earlier release saved this result, so effect needs its rows. Load it with data= (--data)."
+            "An earlier release saved this result without a fitted model, so an effect can be estimated "
+            "only from the data. Load the result with data= (--data)."
         )
     for name in cause, outcome:
         if name in result.fitted_model.copies and result.summary is None:
             raise InputError(
-                f"Column {name!r} is a copy or a sum of others, so this effect {notes.NEEDS_ROWS}"
+                f"Column {name!r} is a copy or a sum of other columns, so the saved model has no equation "
+                f"for it. This effect therefore {notes.NEEDS_ROWS}"
             )
     return result.fitted_model.columns
 
 
 def _answer(inquiry: Inquiry, target: np.ndarray) -> Answer:
-    """The effect over the rows of the mask `target`, allowing for which of the two ends comes first.
+    """The effect over the rows of the mask `target`, allowing for doubt about the causal direction.
 
-    If the outcome does, it is 0, with the estimate as an alternative while that order is in doubt. If neither
-    does, 0 is an alternative to the estimate.
+    Let q be the probability that the outcome is causally prior to the cause. From q = `INTERVAL_LEVEL` the
+    effect is exactly 0. For a smaller q > 0 it is 0, with the estimates as alternatives. For q = 0 it is the
+    estimate. Then 0 is an alternative, unless a lag, an instrument or the graph makes the cause prior.
     """
     question = inquiry.question
     reverse = _chance_outcome_first(inquiry)
@@ -90,12 +93,12 @@ def _answer(inquiry: Inquiry, target: np.ndarray) -> Answer:
 
 
 def _chance_outcome_first(inquiry: Inquiry) -> float:
-    """The probability that the outcome comes before the cause. With a lag, time rules that out."""
+    """P(the outcome is causally prior to the cause): 0 with a lag, and with an instrument unless it is 1."""
     question = inquiry.question
     if question.lag:
         return 0.0
     chance = inquiry.order.chance_before(question.outcome, question.cause)
-    if question.instruments and chance < 1:  # a hidden cause can fake a settled arrow, but not knowledge
+    if question.instruments and chance < 1:  # a hidden confounder can make the search reverse an arrow
         return 0.0
     return chance
 
@@ -109,7 +112,11 @@ def _why_zero(inquiry: Inquiry, chance: float) -> str:
 
 
 def _if_cause_first(inquiry: Inquiry, target: np.ndarray) -> Answer:
-    """The effect from the rows where they can give it, or else from the summaries or the fitted model."""
+    """The effect over the rows of the mask `target`, supposing that the outcome does not act on the cause.
+
+    Without rows, or with a hidden confounder, it is from the summaries or else the fitted model. If the data
+    contradict an edge that the user forbade, the instrumental-variable estimate becomes the main one.
+    """
     result, question, adjustment = inquiry.result, inquiry.question, inquiry.adjustment
     if result.rows is not None and not inquiry.needs_hidden_causes:
         excluded = inquiry.order.excluded(question, adjustment.best)
@@ -129,6 +136,7 @@ def _if_cause_first(inquiry: Inquiry, target: np.ndarray) -> Answer:
 
 
 def _from_fitted_model(inquiry: Inquiry) -> Answer:
+    """The effect by simulation from the fitted model, with notes on that source and on hidden causes."""
     result, question, domain = inquiry.result, inquiry.question, inquiry.domain
     assert result.fitted_model is not None
     refuse_unfixed(result, "This effect", [question.outcome], [question.cause])
@@ -146,7 +154,7 @@ def _from_fitted_model(inquiry: Inquiry) -> Answer:
 
 
 def _cautions(inquiry: Inquiry, answer: Answer) -> list[str]:
-    """The notes that follow from the result and the question, whatever the estimate is."""
+    """Notes on possible hidden confounding, extrapolation, experimental domains and omitted later effects."""
     result, question, model = inquiry.result, inquiry.question, inquiry.result.fitted_model
     cautions = []
     if result.options.get("hidden") and not inquiry.order.chance_before(question.cause, question.outcome):
@@ -166,7 +174,7 @@ def _cautions(inquiry: Inquiry, answer: Answer) -> list[str]:
 
 
 def _as_effect(inquiry: Inquiry, answer: Answer) -> Effect:
-    """The best estimate, with an interval that spans those of all alternatives.
+    """The `Effect` to report: the main estimate, with an interval that spans those of all alternatives.
 
     The p-value is their largest, or 1 if they differ in sign, so that it agrees with the interval.
     """
@@ -206,7 +214,7 @@ def _as_effect(inquiry: Inquiry, answer: Answer) -> Effect:
 
 
 def _ratio(log_ratios: Sequence[Estimate]) -> tuple[float, float, float] | None:
-    """The first one's ratio, and bounds that span all their intervals. None if one is beyond `MOST_RATIO`."""
+    """Exp of the first log ratio and of the outermost bounds. None if a bound is `MOST_RATIO`-fold off 1."""
     lower = min(each.bounds[0] for each in log_ratios)
     upper = max(each.bounds[1] for each in log_ratios)
     if not max(-lower, upper) < math.log(MOST_RATIO):
@@ -215,9 +223,9 @@ def _ratio(log_ratios: Sequence[Estimate]) -> tuple[float, float, float] | None:
 
 
 def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgroups:
-    """The effect in each subgroup, from its own rows, with Welch's test that they differ.
+    """The effect in each level of column `name`, or each domain, with Welch's test that they differ.
 
-    A subgroup whose rows do not determine it gets NaN.
+    Each is estimated from its own rows. A subgroup whose rows do not determine the effect gets NaN.
     """
     lines, estimates = [], []
     for level, members in _subgroup_masks(inquiry, name):
@@ -244,20 +252,21 @@ def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgrou
 
 
 def _subgroup_masks(inquiry: Inquiry, name: str | None) -> Iterator[tuple[str, np.ndarray]]:
-    """Each level of column `name` with a mask of its rows.
+    """Each subgroup of column `name`, as a label and a mask (rows,).
 
-    None, or the domains' own column, gives the domains.
+    None gives the domains. The cause, the outcome and the cause's settled descendants are refused.
     """
     result, question, rows = inquiry.result, inquiry.question, inquiry.result.rows
     assert rows is not None
     if inquiry.needs_hidden_causes:
-        raise InputError(f"by {notes.NEEDS_NO_HIDDEN} Or ask for one domain's effect, with domain=.")
+        raise InputError(f"Effects by subgroup {notes.NEEDS_NO_HIDDEN} Or use domain= for one domain.")
     if name is None or (name not in result.names and name == str(rows.table.labels.name)):
         return ((label, rows.domains == place) for place, label in enumerate(rows.labels))
     refuse_unknown([name], result.names, "by")
     if name in (question.cause, question.outcome, *nx.descendants(inquiry.order.settled, question.cause)):
         raise InputError(
-            f"Column {name!r} does not come before {question.cause!r}, so its subgroups would not be "
-            "comparable. Choose a column that does, or use holding=."
+            f"Column {name!r} is the cause, the outcome or a consequence of {question.cause!r}, so the "
+            f"effects in its subgroups would be biased. Choose a column that {question.cause!r} does not act "
+            f"on, or use holding= for the direct effect with {name!r} held fixed."
         )
     return subgroups_of(inquiry.columns[name], rows.values(name))

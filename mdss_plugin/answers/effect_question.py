@@ -25,8 +25,9 @@ def question_of(
     holding: Any,
     instrument: Any,
 ) -> Question:
+    """The checked arguments. A discrete outcome is in log odds, unless `values` or an instrument is given."""
     if cause == outcome:
-        raise InputError(f"effect needs two variables, but got {cause!r} twice.")
+        raise InputError(f"The cause and the outcome are both {cause!r}. Name two different columns.")
     _check_lag(result, lag)
     instruments = _names(instrument, "instrument", result)
     _check_cause(columns[cause], values, instruments)
@@ -53,18 +54,20 @@ def _check_combination(question: Question) -> None:
     is_split = question.through or question.holding
     if question.instruments and (is_split or question.lag):
         raise InputError(
-            "instrument= gives the total effect within one time step. Leave out through=, holding= and lag=."
+            "An instrument gives only the total effect within one time step. Leave out through=, "
+            "holding= and lag=, or instrument=."
         )
     if question.lag and is_split:
         raise InputError(
-            "through= and holding= split the effect within one time step. Leave them out, or leave out lag=."
+            "An effect can be split into direct and indirect parts (holding=, through=) only within one "
+            "time step. Leave out those two options, or leave out lag=."
         )
 
 
 def _check_cause(column: Column, values: Any, instruments: tuple[str, ...]) -> None:
     if column.kind != "nominal":
         return
-    problem = f"Column {column.name!r} has levels without an order, so no one number is its effect."
+    problem = f"Column {column.name!r} has levels without an order, so it has no effect per unit."
     if instruments:
         raise InputError(f"{problem} To use an instrument, keep only the rows with two of the levels.")
     if values is None:
@@ -72,18 +75,19 @@ def _check_cause(column: Column, values: Any, instruments: tuple[str, ...]) -> N
 
 
 def _level(outcome: Column, level: Any) -> int | None:
-    """The code of the outcome's level whose probability is asked for."""
+    """The code of the outcome's level whose probability is asked for, or None if no level is given."""
     if level is None:
         if outcome.kind == "nominal":
             raise InputError(
-                f"Column {outcome.name!r} has levels without an order, so no one number is the effect on it. "
-                "Name one of them as level= (--level). Merge levels to ask about several."
+                f"The outcome {outcome.name!r} has levels without an order, so it has no mean. "
+                "Name one level as level= (--level), for the effect on its probability. Merge "
+                "levels to ask about several together."
             )
         return None
     if not outcome.is_discrete:
         raise InputError(
-            f"level= needs an outcome with levels, but column {outcome.name!r} holds numbers. Leave level= "
-            "out."
+            f"level= asks for the probability of one level of the outcome, but column {outcome.name!r} "
+            "holds numbers. Leave level= out."
         )
     return int(own_value(outcome, level, "level"))
 
@@ -103,11 +107,11 @@ def _check_lag(result: Record, lag: Any) -> None:
         raise InputError(f"lag must be a whole number of steps, 0 or more, not {lag!r}.")
     limits.refuse_above(limits.STEPS, int(lag), "steps of lag", "Take longer steps of time.")
     if lag and not any(result.options.get(name) for name in ("time", "time_order", "lags")):
-        raise InputError("lag= needs rows in time. Run discover with time= and lags=.")
+        raise InputError("A later effect (lag=) needs rows in time. Run discover with time= and lags=.")
 
 
 def _values(column: Column, values: Any) -> tuple[float, float] | None:
-    """The two values of the cause, as numbers or as codes of levels. A yes/no cause has its own two."""
+    """The cause's two values to compare, as numbers or level codes. Default: (0, 1) if binary, else None."""
     if values is None:
         return (0.0, 1.0) if column.kind == "binary" else None
     if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != 2:

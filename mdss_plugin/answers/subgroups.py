@@ -31,8 +31,8 @@ class Subgroups(pd.DataFrame):
     @property
     def verdict(self) -> str:
         if np.isnan(self.attrs["p_value"]):
-            return "Too few subgroups have an estimate to test whether they differ."
-        return f"Test that they differ: {p_value_in_words(self.attrs['p_value'])}."
+            return "Too few subgroups have an estimate to test whether their effects differ."
+        return f"Test that the subgroups' effects differ: {p_value_in_words(self.attrs['p_value'])}."
 
     def plot(self) -> Any:
         """Draw a forest plot. Returns the figure."""
@@ -44,7 +44,7 @@ class Subgroups(pd.DataFrame):
 def subgroups_of(column: Column, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Yield a label and a mask (rows,) for each level, each of a few numbers, or each quartile of `values`.
 
-    Rows with a gap are in none. Tied quartiles are merged.
+    Rows with a missing value are in none. Tied quartiles are merged.
     """
     observed = ~np.isnan(values)
     distinct = np.unique(values[observed])
@@ -61,7 +61,7 @@ def subgroups_of(column: Column, values: np.ndarray) -> Iterator[tuple[str, np.n
 
 
 def _range_labels(ends: list[tuple[float, float]]) -> list[str]:
-    """Such as "1.5 to 2.25", with the fewest significant digits, from three, that keep the ranges apart."""
+    """Such as "1.5 to 2.25", with the fewest significant digits, from three, at which the ranges differ."""
     for digits in range(3, 18):
         rounded = [[float(f"{end:.{digits}g}") for end in pair] for pair in ends]
         if len(np.unique(rounded)) > len(ends) and len(np.unique(rounded, axis=0)) == len(ends):

@@ -34,7 +34,7 @@ class Census:
     firsts: dict[tuple[str | None, str], int] = field(default_factory=dict)
 
     def extend(self, later: "Census") -> None:
-        """Add the next partition."""
+        """Add the counts of `later`, the next partition, whose row positions start from 0."""
         for key, row in later.firsts.items():
             self.firsts.setdefault(key, self.rows + row)
         self.starts.append(self.rows)
@@ -46,7 +46,7 @@ class Census:
 
 
 def census_of(frame: Any, domains: list[str], codes: Mapping[str, set[float]]) -> Census:
-    """`domains` are the columns of labels. `codes` has, by column, the numbers that stand for a gap."""
+    """Count a Dask frame's rows and values. `domains` name the label columns; `codes` mark missing values."""
     import dask
 
     count = dask.delayed(partial(_census_of_partition, domains, codes))
@@ -73,6 +73,7 @@ def counts_by_text(tally: Counter, texts: Sequence[str]) -> dict[str, int]:
 
 
 def _census_of_partition(domains: list[str], codes: Mapping[str, set[float]], part: pd.DataFrame) -> Census:
+    """One partition's counts, with the first row of each domain and of each kind of `_odd_cells`."""
     census = Census(len(part))
     columns = cells_by_column(part, domains)
     is_complete = np.ones(len(part), bool)
@@ -94,7 +95,7 @@ def _census_of_partition(domains: list[str], codes: Mapping[str, set[float]], pa
 
 
 def _tally(cells: pd.Series, is_label: bool) -> dict:
-    """The rows of each value. One value more than the limit is kept, which shows that it is passed."""
+    """The commonest values' counts, up to one over the limit. Empty if the first rows already exceed it."""
     if not is_label and cells.iloc[: 2 * limits.LEVELS].nunique() > limits.LEVELS:
         return {}  # the start is enough to show that a column holds measurements
     counts = cells.value_counts().head((limits.DOMAINS if is_label else limits.LEVELS) + 1)
@@ -102,7 +103,7 @@ def _tally(cells: pd.Series, is_label: bool) -> dict:
 
 
 def _odd_cells(cells: pd.Series) -> dict[str, np.ndarray]:
-    """Mark the gaps, the words and the infinities. One of them can change a column's type, or be an error."""
+    """Masks (rows,) of the missing, non-numeric and infinite cells. Any one can change a column's type."""
     is_gap = cells.isna().to_numpy()
     if cells.dtype.kind in "mM":
         return {"gap": is_gap}

@@ -25,10 +25,10 @@ def complete_rows_by_domain(table: Table) -> dict[str, np.ndarray]:
 
 
 def without_rare_combinations(table: Table) -> tuple[Table, int]:
-    """Unlabel the rows whose combination of levels is too rare to store, and count them.
+    """Take the domain label off rows with a rare combination of levels. Returns the table and how many.
 
-    Leaving out only the count would not do, since it follows from the others. A domain is refused where its
-    sums would give a row away.
+    Rows without a label are not summarised. Suppressing only the combination's count would not do, since it
+    follows from the other counts. A domain is refused if its sums would reveal a row.
     """
     dropped = np.zeros(len(table.values), bool)
     for label, rows in complete_rows_by_domain(table).items():
@@ -42,7 +42,7 @@ def without_rare_combinations(table: Table) -> tuple[Table, int]:
 
 
 def _rare_combinations(label: str, columns: list[Column], values: np.ndarray) -> np.ndarray:
-    """Mark the rows of one domain's `values` (rows, columns) whose levels under `LEAST_HIDDEN_ROWS` share."""
+    """Mark one domain's rows whose combination of levels is rare, and refuse the domain if too many are."""
     discrete = [place for place, column in enumerate(columns) if column.is_discrete]
     if not discrete:
         return np.zeros(len(values), bool)
@@ -51,9 +51,9 @@ def _rare_combinations(label: str, columns: list[Column], values: np.ndarray) ->
     rare = np.bincount(combinations)[combinations] < LEAST_HIDDEN_ROWS
     if rare.mean() > MOST_DROPPED_SHARE:
         raise InputError(
-            f"In domain {label!r}, {rare.sum()} of {len(rare)} rows have a combination of levels that under "
-            f"{LEAST_HIDDEN_ROWS} rows share, too few to hide them. Merge levels, or leave out some of "
-            f"{listed(columns[place].name for place in discrete)}."
+            f"In domain {label!r}, {rare.sum()} of {len(rare)} rows have a combination of levels that occurs "
+            f"fewer than {LEAST_HIDDEN_ROWS} times, so a summary could identify them. Merge levels, or leave "
+            f"out some of the columns {listed(columns[place].name for place in discrete)}."
         )
     return rare
 
@@ -74,13 +74,13 @@ def _refuse_revealing(label: str, columns: list[Column], values: np.ndarray) -> 
     least_rows = max(LEAST_DOMAIN_ROWS, design.shape[1] + 2)
     if len(values) < least_rows:
         raise InputError(
-            f"Domain {label!r} has {len(values)} complete rows, too few to hide them: it needs {least_rows}. "
-            "Merge it with another, or leave out columns."
+            f"Domain {label!r} has {len(values)} complete rows, too few to hide their values in a summary, "
+            f"which needs at least {least_rows}. Merge the domain with another, or leave out columns."
         )
     if rare_levels:
         raise InputError(
-            f"In domain {label!r}, under {LEAST_HIDDEN_ROWS} rows have {listed(rare_levels)}, too few to "
-            "hide them. Merge that level with another, or drop its rows."
+            f"In domain {label!r}, fewer than {LEAST_HIDDEN_ROWS} rows have {listed(rare_levels)}, so a "
+            "summary could reveal their values. Merge that level with another, or drop its rows."
         )
     revealing = revealing_rows(design, np.zeros(len(values), int))
     if revealing.any():
@@ -94,7 +94,8 @@ def _refuse_revealing(label: str, columns: list[Column], values: np.ndarray) -> 
 def _columns_that_single_out(row: int, blocks: list[np.ndarray]) -> np.ndarray:
     """The positions of the columns with a large part in the regression of one row's indicator on them all.
 
-    `blocks` has each column's terms (rows, terms). A part is large from a quarter of the largest sd.
+    `blocks` has each column's terms (rows, terms). A column's part is its term in the fitted values. It is
+    large if its standard deviation is over a quarter of the largest part's.
     """
     design = np.hstack(blocks)
     design -= design.mean(axis=0)

@@ -29,8 +29,7 @@ APPROXIMATION_SD = 0.1
 class ConditionalGaussianScore(LocalScore):
     """The score of a discrete child y, with discrete parents D and numeric parents x_1 to x_m.
 
-    By Bayes' rule it is ``score(y | D) + sum_i [score(x_i | y, D, x_<i) - score(x_i | D, x_<i)]``, as in
-    Andrews, Ramsey and Cooper (2018). The first term needs only counts, and the others only moments.
+    It needs only counts and moments, as in Andrews, Ramsey and Cooper (2018).
     """
 
     batches_well = False
@@ -47,6 +46,11 @@ class ConditionalGaussianScore(LocalScore):
         return self._counts.estimate_gains(families)
 
     def _score_of(self, child: int, parents: Parents) -> float:
+        """The log score of a discrete `child` y with discrete parents D and numeric ones x_i, by Bayes' rule.
+
+        It is ``score(y | D) + sum_i [score(x_i | y, D, x_<i) - score(x_i | D, x_<i)]``. Each bracket has paid
+        the usual penalty for an edge, which is exchanged for that of the edge from x_i to y.
+        """
         is_discrete = self._counts.moments.dataset.discrete
         given = tuple(parent for parent in parents if is_discrete[parent])
         total = self._counts(child, given)
@@ -54,7 +58,6 @@ class ConditionalGaussianScore(LocalScore):
             if is_discrete[parent]:
                 continue
             with_child, without = self._lines.many([(parent, with_parent(given, child)), (parent, given)])
-            # The line has paid an edge's full cost, of which a rare child is spared a part.
             spared = self._counts.edge_cost - self._counts.edge_costs[parent, child]
             total += with_child - without + spared
             given = with_parent(given, parent)
@@ -64,9 +67,12 @@ class ConditionalGaussianScore(LocalScore):
 def discriminant_change(
     moments: Moments, child: int, parents: Parents, penalty: float, reference: int | None
 ) -> Change:
-    """Whether the log odds of some level against the commonest differ between domains, at equal parents.
+    """Test whether the log odds of a level of `child`, given `parents`, differ between domains.
 
-    Each level's discriminant is judged as a regression is. The clearest counts, less Bonferroni's cost.
+    Each level's discriminant against the commonest level is tested as a linear regression. The evidence is
+    the largest log odds of a change, less the log of the number of tests (Bonferroni). If it is positive, the
+    result also says whether the slopes change, and which domains differ from the `reference` domain or a
+    fitted baseline. `penalty` multiplies the cost of parameters.
     """
     terms, regressions = _working_regressions(moments, child, parents)
     batch = len(terms.children)
@@ -90,12 +96,14 @@ def discriminant_change(
 
 
 def _working_regressions(moments: Moments, child: int, parents: Parents) -> tuple[Terms, Regressions]:
-    """For each level against the commonest, a regression whose least squares fit is the discriminant.
+    """For each level against the commonest, a regression whose least-squares fit is the discriminant.
 
     In a domain, let the two levels have the counts n1 and n0, and the parents have the covariance S within
     levels and means that differ by d. The discriminant has the slopes ``S^-1 d``, and the value
-    ``log(n1 / n0)`` midway between the means. That value has the variance ``(1 / n1 + 1 / n0) (1 + D^2 / 4)``
-    with ``D^2 = d' S^-1 d``. The regression has noise of variance 1, and the inverse of this as its rows.
+    ``log(n1 / n0)`` midway between the means. That value gets the variance
+    ``(1 / n1 + 1 / n0) (1 + D^2 / 4) + APPROXIMATION_SD^2``, where D^2 is ``d' S^-1 d`` averaged over
+    domains. Its inverse is the regression's effective number of rows, at a noise variance of 1. `scatter` is
+    (features + 1, features + 1, levels - 1, domains), with the response last.
     """
     contrasts = [moments.spline_features[parent, : moments.level_counts[parent]] for parent in parents]
     features = np.concatenate([parents, *contrasts])

@@ -29,7 +29,7 @@ DIFFERENCE_LEVEL = 0.01
 def by_counts(
     summary: Summary, columns: Mapping[str, Column], question: Question, adjustment: Adjustment
 ) -> Answer:
-    """An effect among discrete columns. The counts of the cells give their rows exactly, in another order."""
+    """An effect among discrete columns, from rows that are rebuilt exactly from the counts of the cells."""
     total = sum(summary.domains.values())
     limits.refuse_above(limits.SIMULATED_CELLS // 10, total, "rows of counts", "Ask about one domain.")
     names = list(dict.fromkeys([question.cause, question.outcome, *adjustment.fixed, *adjustment.optional]))
@@ -52,8 +52,9 @@ def by_lines(
 ) -> Answer:
     """An effect on a numeric outcome, by least squares on the cause and the covariates.
 
-    As from rows, the alternatives are the least and the greatest effect over the sets that open edges allow.
-    The set with the variables that have no edge counts only if it moves the effect by more than its margin.
+    The alternatives come from the two adjustment sets with the least and the greatest pooled effect, among
+    those that the unsettled edges allow. They are kept if they move the effect by over `NEGLIGIBLE` times its
+    interval's half-width. Adding the variables with no edge to the cause must move it by a whole half-width.
     """
     covariates = list(dict.fromkeys([*adjustment.fixed, *adjustment.optional, *adjustment.unjoined]))
     regression = MomentRegression(summary, columns, question, covariates)
@@ -78,15 +79,12 @@ def by_lines(
 
 
 class MomentRegression:
-    """Regressions of the outcome on the cause and some of the `covariates`, from each domain's scatter.
-
-    The terms are the cause's, the covariates' and, last, the outcome. The effect is a contrast c'b of the
-    coefficients.
-    """
+    """Regressions of the outcome on the cause and some of the `covariates`, from each domain's scatter."""
 
     def __init__(
         self, summary: Summary, columns: Mapping[str, Column], question: Question, covariates: Sequence[str]
     ) -> None:
+        """Scale each domain's scatter of the cause, covariates and outcome, and the effect's contrast too."""
         names = [question.cause, *covariates, question.outcome]
         cause_coding, contrast = _coding_of_cause(columns[question.cause], question.values)
         widths = [len(columns[name].levels) if columns[name].is_discrete else 1 for name in names[1:]]
@@ -103,11 +101,11 @@ class MomentRegression:
         self._rows = np.array(list(summary.domains.values()))
 
     def pooled_effect(self, covariates: Sequence[str], domains: slice = slice(None)) -> Estimate | None:
-        """c'b with one b for these domains, each with its own intercept and noise. None if not estimable.
+        """The effect c'b, for slopes b that these `domains` share, each with its own intercept and noise.
 
-        With each domain's scatter G_k of the terms, and ``a = (sum G_k)^+ c``, the variance is
-        ``sum s_k^2 a' G_k a``. s_k^2 is the domain's residual sum of squares over its share of the degrees of
-        freedom.
+        With each domain's scatter G_k of the cause and `covariates`, and ``a = (sum G_k)^+ c``, the variance
+        is ``sum s_k^2 a' G_k a``. s_k^2 is the domain's residual sum of squares over its share of the degrees
+        of freedom. None if the contrast c is not estimable, or under two degrees of freedom are left.
         """
         used = np.flatnonzero(np.isin(self._column_of_term, [self._cause, *covariates]))
         scatter, contrast = self._scatter[domains], self._contrast[used]
@@ -129,14 +127,17 @@ class MomentRegression:
         return _with_summed_variances(contrast @ coefficients, variances, dfs)
 
     def mean_effect(self, covariates: Sequence[str]) -> tuple[Estimate, str]:
-        """The mean of the domains' own effects, weighted by rows, or the pooled effect: see `POOLING_GAIN`.
+        """The mean of the domains' own effects, weighted by rows, or else the effect with pooled slopes.
 
-        The text names the rows over which it is a mean, and is empty if they are all.
+        The mean is taken if every domain has an estimate and its variance is under `POOLING_GAIN` times the
+        pooled one, or if the domains' effects differ at the level `DIFFERENCE_LEVEL`. Also returns a phrase
+        for the rows that the effect covers, or "" for all.
         """
         pooled = self.pooled_effect(covariates)
         if pooled is None:
             raise UndeterminedError(
-                "they are too few, or the cause does not vary beside what is adjusted for"
+                "there are too few rows, or the cause does not vary once the other columns are adjusted "
+                "for. Use more rows, or leave out a column that predicts the cause almost exactly"
             )
         by_domain = [self.pooled_effect(covariates, slice(k, k + 1)) for k in range(len(self._rows))]
         own = [effect for effect in by_domain if effect is not None]
@@ -156,10 +157,10 @@ class MomentRegression:
 
 
 def _coding_of_cause(cause: Column, values: Sequence[float] | None) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix (levels or 1, terms) from the cause's indicators or number to its terms, and the contrast.
+    """The cause's coding: a matrix (levels or 1, terms), and the effect's contrast (terms,).
 
-    Two levels are compared through their indicators. Without `values`, levels count as 0, 1, 2 and so on, and
-    the effect is that of one step.
+    A number is one term, whose contrast is the difference of `values`, or 1. Two levels are compared through
+    indicators. Without `values`, levels count as 0, 1, 2 and so on, and the effect is that of one step.
     """
     if not cause.is_discrete:
         return np.eye(1), np.diff(values or (0, 1))

@@ -33,18 +33,19 @@ SERVED_VALUES = {
 }
 #: Of the options that need rows, those for which a sample of the rows will do.
 SERVED_BY_A_SAMPLE = {"missing", "bootstrap", "hidden"}
-#: From so many distinct values, the cues to a direction take a column as continuous.
+#: From so many distinct values, the tests of an edge's direction take a column as continuous.
 CONTINUOUS_VALUES = 150
 
 
 def options_needing_rows(options: Options) -> list[str]:
+    """The names of the options whose present values cannot be served by counts and moments alone."""
     names = [name for name, values in SERVED_VALUES.items() if getattr(options, name) not in values]
     names += [name for name in ("time", "sample_weight", "clusters") if getattr(options, name) is not None]
     return names + [name for name in ("time_order", "lags", "bootstrap", "hidden") if getattr(options, name)]
 
 
 def summary_in(data: Any) -> Summary | None:
-    """All the summaries as one, or None if `data` has none."""
+    """The summaries in `data`, merged, or None without any. Tables among them and repeats are refused."""
     given = list(data) if isinstance(data, list | tuple) else [data]
     summaries = [each for each in given if isinstance(each, Summary)]
     if not summaries:
@@ -71,11 +72,11 @@ def refuse_options(domains: Any, options: Options) -> None:
     if domains is not None:
         refused.append("domains")
     if refused:
-        raise InputError(f"Summaries have no rows, so they cannot take this {listed(refused)}. Leave it out.")
+        raise InputError(f"Summaries hold no rows, so option {listed(refused)} cannot be used. Leave it out.")
 
 
 def check_summary(summary: Summary, options: Options, check_size: CheckSize) -> Checked:
-    """The summary's pseudo-data as a data set, with only those notes that its moments support."""
+    """A checked data set of synthetic rows with the summary's moments, and the notes that those support."""
     options = replace(options, time_order=False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # outliers and the like would be those of made-up rows
@@ -100,7 +101,8 @@ def check_summary(summary: Summary, options: Options, check_size: CheckSize) -> 
 def _in_order_of_moments(dataset: Dataset) -> Dataset:
     """Sort the variables by a hash of their sums of squared correlations, and then by name.
 
-    The order breaks the search's ties. That of `standardise` reads the kurtosis, which a summary lacks.
+    The order breaks the search's ties, so it must not depend on the synthetic rows or the order of the
+    columns. The hash is the fractional part of 1000 times the sum, to four decimals.
     """
     within = dataset.within(dataset.values)
     correlations = within @ within.T / dataset.rows
@@ -112,7 +114,7 @@ def _in_order_of_moments(dataset: Dataset) -> Dataset:
 
 
 def columns_to_sample_by(data: Any, domains: Any, options: Options) -> list[str] | None:
-    """The columns of labels of a large Dask DataFrame. None where all the rows are to be used in memory."""
+    """The names in `domains` if `data` is a large Dask frame and a sample serves the options, else None."""
     if not is_partitioned(data) or not SERVED_BY_A_SAMPLE.issuperset(options_needing_rows(options)):
         return None
     names = list(domains) if isinstance(domains, list | tuple) else [domains]
@@ -128,7 +130,8 @@ def check_frame(
 ) -> Checked:
     """A sample of the frame as a data set, with the whole frame's counts of rows.
 
-    Where only lines between continuous columns are fitted, the sample is given the moments of all rows.
+    If the model is linear, no option needs rows and all columns are continuous, the sample is adjusted to the
+    means and covariances of all rows. `domains` are the columns of labels.
     """
     table, census = partitions.sampled_rows(frame, domains, options)
     checked = check_data(table, options, check_size, prepare)
@@ -167,9 +170,9 @@ def _codes_for_gaps(given: Table, checked: Table) -> dict[str, set[float]]:
 
 
 def _is_continuous(dataset: Dataset) -> bool:
-    """Whether the variables are complete, untransformed numbers with few ties.
+    """Whether all variables are complete, untransformed numbers with many values and no point mass.
 
-    Moving the rows would break the ties, which are a cue to directions and to a model that does not fit.
+    Only those may be adjusted to other moments. That breaks ties, which inform directions and checks of fit.
     """
     if dataset.gaps or not dataset.size or not dataset.continuous.all():
         return False

@@ -22,7 +22,10 @@ SPAN_TAIL = 0.01
 
 
 def fit_summary_tables(finding: Finding, summary: Summary) -> Fitted:
-    """As `fit_tables`, but a discrete child of a number has NaN weights and estimates, and no curves."""
+    """The fitted model and its tables, with nothing that depends on the summary's synthetic rows.
+
+    A discrete variable with a numeric parent gets NaN weights and estimates, and no curves or absent edges.
+    """
     dataset = finding.study.dataset
     number_into_levels = np.outer(dataset.continuous, dataset.discrete)
     fitted = fit_tables(_without_weak_parents(finding, number_into_levels), [])
@@ -45,10 +48,10 @@ def fit_summary_tables(finding: Finding, summary: Summary) -> Fitted:
 
 
 def _without_weak_parents(finding: Finding, banned: np.ndarray) -> Finding:
-    """The finding in which no i with ``banned[i, j]`` can enter the equation of j, except through an edge.
+    """The finding with i barred from the equation of j wherever ``banned[i, j]`` and there is no edge.
 
-    Any earlier variable that the constraints allow can be such a weak parent. A pair is forbidden both ways,
-    since one way alone would count as knowledge of its order.
+    Otherwise the final fit may add, as a weak predictor, any allowed variable that is no descendant of j. The
+    pair is forbidden both ways, since one way alone would count as prior knowledge of its order.
     """
     dag, constraints = finding.graph.dag, finding.study.constraints
     possible = banned & constraints.allowed & ~dag & ~ancestors_in(dag).T
@@ -57,9 +60,9 @@ def _without_weak_parents(finding: Finding, banned: np.ndarray) -> Finding:
 
 
 def _with_shares_alone(mechanism: FittedMechanism, dataset: Dataset) -> FittedMechanism:
-    """Replace a logit that was fitted to pseudo-data by weights of 0 and each domain's shares of the levels.
+    """Replace a logit fitted to synthetic rows by slopes of 0 and each domain's log counts of the levels.
 
-    It keeps the edges in the saved model. Every question that would need its weights is refused.
+    Their standard errors are ``1 / sqrt(count)``. The parents stay, so that the saved model keeps its edges.
     """
     counts = np.full(mechanism.errors.shape, 0.5)  # (domains, levels); half a row keeps the logs finite
     codes = dataset.unscaled(mechanism.child).astype(int)
@@ -78,7 +81,7 @@ def _with_shares_alone(mechanism: FittedMechanism, dataset: Dataset) -> FittedMe
 
 
 def _with_normal_shapes(model: StructuralModel, summary: Summary) -> StructuralModel:
-    """Give each numeric variable the noise and the span of a normal distribution with its moments."""
+    """Give each numeric variable normal noise of variance 1, and a normal's range less its `SPAN_TAIL`s."""
     overall, numeric = summary.pooled, summary.numeric
     variables = list(model.variables)
     for index, variable in enumerate(variables):

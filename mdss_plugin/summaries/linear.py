@@ -19,7 +19,7 @@ from ..scores.model import Cues
 class UnroundedMoments(Moments):
     @cached_property
     def least_variances(self) -> np.ndarray:
-        """(variables,). A summary does not show how a column was rounded, so only `JITTER` is a floor."""
+        """(variables,): floors for residual variances. All are `JITTER`, as a summary hides any rounding."""
         return np.full(self.dataset.size, JITTER)
 
 
@@ -32,13 +32,15 @@ class MomentsModel(LinearModel):
         return UnroundedMoments(self.dataset, splines=False, targeted=targeted)
 
     def cues(self, dag: np.ndarray) -> Cues:
+        """The evidence for directions: the likelihood alone, since the residuals' shapes are unknown."""
         return Cues(self.likelihood)
 
     @staticmethod
     def judge(moments: Moments, terms: Terms, penalty: float) -> tuple[Regressions, list[Verdict]]:
-        """The regressions on a batch of `terms`, and whether each changes.
+        """The regressions on a batch of `terms`, and for each the evidence that it differs between domains.
 
-        As for rows, a change must stand with equal noise variances too, unless a test finds them unequal.
+        Each is first judged with a noise variance for every domain. If that shows a change, it is judged
+        again, with equal variances unless a test rejects them at the level `EQUAL_NOISE_CHANCE`.
         """
         regressions = terms.regressions(moments)
         noise_differs = p_value_of_equal_noise(regressions) < EQUAL_NOISE_CHANCE
@@ -49,11 +51,12 @@ class MomentsModel(LinearModel):
 
 
 def p_value_of_equal_noise(regressions: Regressions) -> np.ndarray:
-    """(batch,): the Brown-Forsythe test that rows get, with its sums replaced by their normal expectations.
+    """P-values (batch,) that each regression's noise variance is equal in all domains. They can exceed 1.
 
-    That test is an analysis of variance of the absolute residuals. Under normal noise with the sd s they have
-    the mean ``s sqrt(2 / pi)`` and the variance ``s^2 (1 - 2 / pi)``. The F test over all domains and the
-    contrasts of one domain with the others are combined by Bonferroni's bound.
+    This is the Brown-Forsythe analysis of variance of absolute residuals, with their normal
+    expectations: for the sd s, the mean ``s sqrt(2 / pi)`` and the variance ``s^2 (1 - 2 / pi)``. The F
+    test over all domains and the contrasts of one domain with the rest are combined by Bonferroni's
+    bound. Domains of one row are ignored.
     """
     counts = np.where(regressions.counts > 1, regressions.counts, 0)  # (batch, domains)
     domains = (counts > 0).sum(axis=-1)

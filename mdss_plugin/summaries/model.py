@@ -22,6 +22,7 @@ from .linear import MomentsModel
 
 
 def model_of_summary(dataset: Dataset, options: Options) -> Model:
+    """The linear model if all columns are numeric, logits if none is, and else the conditional Gaussian."""
     lines = MomentsModel(dataset, options)
     if dataset.continuous.all():
         return lines
@@ -36,10 +37,11 @@ class ConditionalGaussianModel(Wrapper):
 
     @cached_property
     def _counts(self) -> DiscreteScore:
-        """For families whose members are all discrete."""
+        """The score of a discrete child whose parents are all discrete."""
         return DiscreteScore(cast(RegressionScore, self.inner.likelihood))
 
     def outer_score(self, score: LocalScore, with_costs: bool = True) -> LocalScore:
+        """A score that is `score` for a numeric child, and conditional Gaussian for a discrete one."""
         counts = self._counts
         if self.jointly_shifted:
             counts = DiscreteScore(cast(RegressionScore, self.inner.likelihood), shifts_everywhere=True)
@@ -47,6 +49,7 @@ class ConditionalGaussianModel(Wrapper):
         return ByChild([discrete if flag else score for flag in self.dataset.discrete], score)
 
     def fit(self, families: list[Family]) -> list[Mechanism]:
+        """Fit each (child, parents): a numeric child linearly, a discrete one by logit or discriminant."""
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
         fits = dict(zip(numeric, self.inner.fit(numeric), strict=True))
         return [fits.get(family) or self._fit_discrete(*family) for family in families]
@@ -57,7 +60,11 @@ class ConditionalGaussianModel(Wrapper):
         return self._fit_discriminant(child, parents)
 
     def _fit_discriminant(self, child: int, parents: Parents) -> Mechanism:
-        """As for a logit, a strength is the partial correlation that would give a line the same gain."""
+        """The edges' gains and strengths, and the test of change, for a discrete child with a numeric parent.
+
+        A gain is the fall in score without that parent. A strength is the partial correlation that would give
+        a linear regression the same unpenalised gain, divided by the `informative` share of rows.
+        """
         counts, edges = self._counts, (list(parents), child)
         rows = counts.moments.rows
         gains = self.score.gains(child, parents)
@@ -66,7 +73,7 @@ class ConditionalGaussianModel(Wrapper):
         return Mechanism(("logistic",) * len(parents), strengths, gains, self._change(child, parents))
 
     def _change(self, child: int, parents: Parents) -> Change:
-        """A child that some domain holds constant surely changes, and the counts alone say where."""
+        """The discriminant's test of change between domains, or certainty if one holds the child constant."""
         counts = self._counts
         if not self.dataset.knocked_out[child].any():
             return discriminant_change(counts.moments, child, parents, counts.penalty, self.reference)

@@ -3,15 +3,15 @@
 #: A saved result of any format is known to come from summaries by a note that starts so.
 MARK = "This rests on summaries."
 ON_SUMMARIES = (
-    f"{MARK} They hold only counts, means and covariances, so every effect is taken as a straight line with "
-    "normal noise of one size within a domain. That cannot be checked, so fewer arrows are settled, and a "
-    "few extreme values can pass for a change of noise. Where a numeric column acts on a column with levels, "
-    "the size of the effect is unknown, and its edge and its changes are approximate. Only the rows can "
-    "settle these points."
+    f"{MARK} They hold only counts, means and covariances, so every effect is assumed to be linear, with "
+    "normal noise of constant variance within a domain. That cannot be checked, so fewer edges get a "
+    "direction, and a few outliers can look like a change in variance. Where a numeric column acts on a "
+    "categorical one, the size of the effect is unknown, and the tests for that edge and for differences "
+    "between domains are approximate. To avoid these limits, run discover on the rows."
 )
 ON_EFFECT = (
-    "It comes from summaries, so it assumes that the outcome is a straight line in each numeric column, with "
-    "noise of one size within a domain."
+    "This estimate comes from summaries, so it assumes that the outcome is linear in each numeric column, "
+    "with noise of constant variance within a domain."
 )
 
 
@@ -25,7 +25,7 @@ def on_dropped_rows(rows: int) -> str:
 def on_incomplete_rows(rows: int) -> str:
     return (
         f"Dropped {rows:,} rows with missing values, since a summary takes only complete rows. To keep them, "
-        "leave out the columns with gaps."
+        "leave out the columns that have missing values."
     )
 
 
@@ -42,10 +42,10 @@ def on_sample(drawn: int, rows: int, has_all_moments: bool) -> str:
         "notes are of that sample."
     )
     if has_all_moments:
-        return f"{start} Edges, changes and weights rest on all rows, and effects on the sample."
-    return f"{start} The result rests on it, and its intervals reflect that size."
+        return f"{start} Edges, weights and changes between domains use all rows; effect() uses the sample."
+    return f"{start} The result rests on the sample alone, and its intervals reflect that smaller size."
 
 
 def on_some_domains(rows: int, all_rows: int) -> str:
     """Names the rows over which an effect is averaged."""
-    return f"the {rows:,} of {all_rows:,} rows whose domains determine it"
+    return f"the {rows:,} of {all_rows:,} rows in the domains where the effect can be estimated"

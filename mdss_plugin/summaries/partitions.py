@@ -60,7 +60,8 @@ def is_large(frame: Any) -> bool:
 def sampled_rows(frame: Any, domains: list[str], options: Options) -> tuple[Table, Census]:
     """A Poisson sample in which small domains and rare values have higher chances, and so lower weights.
 
-    It has every level and each column's first odd cells, so its columns get the whole frame's types.
+    It has every level, and each column's first missing, non-numeric and infinite cell, so its columns get the
+    whole frame's types. `domains` are the columns of labels. Also returns the whole frame's counts.
     """
     import dask
 
@@ -89,7 +90,7 @@ def summary_of_numbers(frame: Any, domains: list[str], names: list[str]) -> Summ
 
 
 def _with_levels_by_census(table: Table, census: Census) -> Table:
-    """A nominal column's levels are in order of frequency, which must be that of all rows."""
+    """Recode each nominal column so that its levels have the order that the counts of all rows give."""
     reordered = {}
     for column in table.columns:
         if column.kind == "nominal":
@@ -100,7 +101,11 @@ def _with_levels_by_census(table: Table, census: Census) -> Table:
 
 
 def _plan(census: Census, options: Options) -> SamplingPlan:
-    """The strata too small for `MOST_STRATUM_ROWS` at the usual chance share as many rows again."""
+    """The design: a `usual` chance that draws `size` rows, and a `quota` of rows for small strata.
+
+    A domain or a level is small if the usual chance would draw under `MOST_STRATUM_ROWS` of it. The quota is
+    `size` over the number of small strata, within its bounds. `census.firsts` are always drawn.
+    """
     variables = len(census.present) - 1
     size = min(max(SAMPLE_CELLS // variables, RESIDUAL_ROWS), SAMPLE_ROWS)
     usual = min(size / max(census.rows, 1), 1)
@@ -114,7 +119,7 @@ def _plan(census: Census, options: Options) -> SamplingPlan:
 
 
 def _strata(census: Census, name: str | None, usual: float, options: Options) -> Strata:
-    """Each domain and each level is a stratum. Among many numbers, the uncommon ones together form one."""
+    """A column's stratum sizes: one per domain or level. Among many numbers, the rarer ones share one."""
     tally = census.tallies[name]
     is_declared = name is DOMAIN or (options.kinds or {}).get(name) in DISCRETE_KINDS
     is_text = any(isinstance(value, str) for value in tally) and len(tally) <= limits.LEVELS
@@ -128,7 +133,9 @@ def _draw(
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows drawn from a partition whose first row has the position `start`, and their inverse chances.
 
-    A row's random number depends on its position alone, so other partitions give the same sample.
+    A row's chance is ``max(usual, quota / size of its smallest stratum)``, up to 1. Its random number depends
+    on its position alone, so the partitioning does not change the sample. Rows in `plan.certain` are always
+    drawn, but keep the weight of their chance.
     """
     chances = np.full(len(part), plan.usual)
     columns = cells_by_column(part, domains) if plan.strata else {}

@@ -22,7 +22,7 @@ LEAST_EIGENVALUE = 1e-13
 
 
 def pseudo_data(summary: Summary, seed: int = 0) -> Table:
-    """About `RESIDUAL_ROWS` rows at most. Each has a frequency weight: the real rows that it counts as."""
+    """Synthetic rows with frequency weights, and exactly each domain's counts, means and scatter."""
     rng = np.random.default_rng(seed)
     usual_weight = math.ceil(sum(summary.domains.values()) / RESIDUAL_ROWS)
     parts = [_domain_rows(moments, usual_weight, rng) for moments in summary.moments.values()]

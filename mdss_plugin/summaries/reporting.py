@@ -13,7 +13,7 @@ from ..results.record import Record
 from .effects import by_counts, by_lines
 from .notes import MARK
 
-REMEDY = "That depends on the shape of the numbers, which only the rows show. Run discover on the rows"
+REMEDY = "Means and covariances are not enough for that. Run discover on the rows"
 
 
 def is_of_summaries(result: Record) -> bool:
@@ -21,10 +21,12 @@ def is_of_summaries(result: Record) -> bool:
 
 
 def refuse_unfixed(result: Record, what: str, outcomes: Iterable[str], causes: Iterable[str] = ()) -> None:
-    """Refuse to simulate the `outcomes`, with the `causes` set, where that needs an unfixed mechanism.
+    """Refuse to simulate `outcomes` from summaries if that needs how a number acts on a discrete variable.
 
-    Without causes, all the outcomes' ancestors are needed. With them, the outcomes and the paths to them are.
-    Equations of numbers are additive, so other ancestors matter only behind a discrete variable.
+    Moments do not determine such an equation. Without `causes`, those of all the outcomes' ancestors are
+    needed. With `causes` set, those of the outcomes, of the variables on paths to them, and of the ancestors
+    of any discrete one of these. It also refuses such an edge of unsettled direction that may lead to an
+    outcome. `what` names the request in the error.
     """
     if result.fitted_model is None or not is_of_summaries(result):
         return
@@ -44,16 +46,20 @@ def refuse_unfixed(result: Record, what: str, outcomes: Iterable[str], causes: I
     for cause, effect in _unfixed_edges(result):
         if (cause, effect) in open_edges and effect in possible_ancestors:
             raise InputError(
-                f"{what} depends on the direction of the edge between {cause!r} and {effect!r}. It is open, "
-                f"and summaries do not fix how {cause!r} would act on {effect!r}. Give the direction as "
-                "knowledge, or run discover on the rows."
+                f"{what} depends on the direction of the edge between {cause!r} and {effect!r}, which the "
+                f"data do not settle, and summaries do not determine how {cause!r} would act on {effect!r}. "
+                "If you know the direction, give it in knowledge=. Otherwise run discover on the rows."
             )
 
 
 def effect_from_summary(
     result: Record, question: Question, order: CausalOrder, adjustment: Adjustment, domain: str | None
 ) -> Answer:
-    """On a number, by least squares. On a discrete outcome, from the counts if no number is involved."""
+    """The effect from a summary, in `domain` or overall: by least squares, or from counts if discrete.
+
+    It refuses what needs a number's effect on a discrete variable. For a difference of probabilities with the
+    cause's parents known, other numeric covariates are dropped first.
+    """
     summary, model, cause = result.summary, result.fitted_model, question.cause
     assert summary is not None and model is not None
     if domain is not None:
@@ -73,21 +79,23 @@ def effect_from_summary(
     numbers = [name for name in (cause, *adjustment.fixed, *adjustment.optional) if name in numeric]
     if numbers:
         message = (
-            f"This effect needs to know how {listed(numbers)} acts on {question.outcome!r}, which summaries "
-            f"do not fix. {REMEDY}, or cut the numbers into levels before you summarise."
+            f"This effect depends on how the numeric column {listed(numbers)} acts on "
+            f"{question.outcome!r}, which summaries do not determine. {REMEDY}, or group the numbers into "
+            "categories before you summarise."
         )
         if cause not in numeric:
-            message += f" If nothing causes {cause!r}, name it as a root and give values=."
+            message += f" If {cause!r} is randomised, name it in knowledge= as a root, and give values=."
         raise InputError(message)
     return by_counts(summary, model.columns, question, adjustment)
 
 
 def _refuse_among(result: Record, what: str, names: set[str]) -> None:
+    """Refuse the request `what` if any of `names` is a discrete variable with a numeric parent."""
     unfixed = dict.fromkeys(effect for _, effect in _unfixed_edges(result) if effect in names)
     if unfixed:
         raise InputError(
-            f"{what} needs to know how numbers act on {listed(unfixed)}, which summaries do not fix. "
-            f"{REMEDY}."
+            f"{what} depends on how numeric columns act on the categorical column {listed(unfixed)}, which "
+            f"summaries do not determine. {REMEDY}."
         )
 
 

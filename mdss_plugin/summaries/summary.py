@@ -58,7 +58,8 @@ class DomainMoments:
     def merged(self, other: "DomainMoments") -> "DomainMoments":
         """The moments of both sets of rows, by the update of Chan, Golub and LeVeque (1979).
 
-        With d the difference of the means, the scatter is ``S1 + S2 + n1 n2 / (n1 + n2) d d'``.
+        With d the difference of the means, the scatter is ``S1 + S2 + n1 n2 / (n1 + n2) d d'``. Each level's
+        sum of deviations (`offsets`) is recentred on the new means.
         """
         share = other.rows / (self.rows + other.rows)
         difference = other.means - self.means
@@ -72,7 +73,7 @@ class DomainMoments:
         return DomainMoments(self.cells + other.cells, means, scatter, offsets)
 
     def joint_scatter(self, levels: Sequence[Level], numbers: np.ndarray) -> np.ndarray:
-        """(terms, terms): the scatter of the indicators of `levels`, and then of the columns `numbers`."""
+        """(terms, terms): centred cross-products of the `levels`' indicators, then the columns `numbers`."""
         counts = np.array(list(self.cells.values()))
         indicators = np.array(
             [[cell[place] == level for place, level in levels] for cell in self.cells], float
@@ -120,7 +121,7 @@ class Summary:
 
     @property
     def columns(self) -> dict[str, Column]:
-        """By name. A column is ordinal if it was so at some site, and the sites' orders leave only one."""
+        """The columns by name. One is ordinal if a site ordered 3 or more levels and all have one order."""
         columns = {name: Column(name, declared=True) for name in self.names}
         rows: Counter[Level] = Counter()
         for moments in self.moments.values():
@@ -136,7 +137,7 @@ class Summary:
 
     @property
     def fingerprint(self) -> str:
-        """A hash that ignores the order in which parts were merged."""
+        """A hash of the names, counts and rounded sums of squares, whatever the order of merging."""
         facts = [
             (label, sorted(each.cells.items()), [f"{spread:.5g}" for spread in each.scatter.diagonal()])
             for label, each in sorted(self.moments.items())
@@ -209,8 +210,8 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
     unsuited = [name for name, kind in (options.kinds or {}).items() if kind not in SUMMARISED_KINDS]
     if unsuited:
         raise InputError(
-            f"In a summary, column {listed(unsuited)} can only be {listed(SUMMARISED_KINDS)}. For a log, "
-            "transform the column before you summarise."
+            f"In a summary, column {listed(unsuited)} can only be of the kinds {listed(SUMMARISED_KINDS)}. "
+            "Change it in kinds=. For a log, transform the column before you summarise."
         )
     table = assemble(data, domains, options)
     table.refuse_infinity()
@@ -221,7 +222,7 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
     summary = summary_of(table)
     if not summary.moments:
         raise InputError(
-            "No row is complete, and a summary takes only complete rows. Leave out a column with gaps."
+            "A summary takes only complete rows, and there are none. Leave out an often missing column."
         )
     if summary.dropped_rows > rare_rows:
         warn(notes.on_incomplete_rows(summary.dropped_rows - rare_rows))
@@ -255,7 +256,7 @@ def summary_of(table: Table) -> Summary:
 
 
 def _moments_of(numbers: np.ndarray, codes: np.ndarray, levels: list[tuple[str, ...]]) -> DomainMoments:
-    """From one domain's `numbers` and `codes`, each (rows, columns). `levels` names the codes."""
+    """One domain's moments, from `numbers` and level `codes`, each (rows, columns). `levels` names codes."""
     centred = numbers - numbers[0]  # so that a constant column has a scatter of exactly 0
     shift = centred.mean(axis=0)
     centred -= shift
@@ -272,7 +273,7 @@ def _moments_of(numbers: np.ndarray, codes: np.ndarray, levels: list[tuple[str, 
 
 
 def merged(summaries: Iterable[Summary]) -> Summary:
-    """Parts with one label are one domain."""
+    """Merge summaries of the same columns into one. Domains with the same label are pooled."""
     return reduce(_merged, summaries)
 
 
@@ -280,7 +281,7 @@ def _merged(first: Summary, second: Summary) -> Summary:
     odd = sorted(set(first.names) ^ set(second.names))
     if odd:
         raise InputError(
-            f"The summaries disagree: only some have column {listed(odd)}. Give all the same columns."
+            f"The summaries disagree: only some have column {listed(odd)}. Summarise the same columns."
         )
     odd = sorted(set(first.discrete) ^ set(second.discrete))
     if odd:
@@ -318,12 +319,12 @@ def decode(document: dict[str, Any]) -> Summary:
             raise ValueError(f"the order of {name} has a level that no row has")
         summary.orders[name] = set(map(tuple, orders))
     if not summary.moments or size + len(summary.discrete) != len(summary.names):
-        raise ValueError("the names and the rest of it disagree")
+        raise ValueError("it has no domain, or its lists of columns do not match")
     return summary
 
 
 def _impossible_part(moments: DomainMoments, discrete_columns: int) -> str | None:
-    """The first of "counts", "levels" and "moments" that no table could have given."""
+    """The first of "counts", "levels" and "moments" that no table could have given, or None."""
     if not moments.cells or not all(isinstance(rows, int) and rows > 0 for rows in moments.cells.values()):
         return "counts"
     if any(len(cell) != discrete_columns for cell in moments.cells):

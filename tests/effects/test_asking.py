@@ -93,7 +93,7 @@ def test_the_parts_add_up_and_log_odds_can_be_split(result):
 def test_an_effect_is_0_only_where_the_outcome_comes_first(result):
     effect = result.effect("pressure", "age")
     assert (effect.estimate, effect.lower, effect.upper) == (0, 0, 0)
-    assert effect.notes == ("It is 0, since the knowledge puts age before pressure.",)
+    assert effect.notes == ("The effect is 0: the knowledge you gave bars pressure from causing age.",)
     x, noise = np.random.default_rng(0).normal(size=(2, 600))
     pair = mdss.discover(pd.DataFrame({"x": x, "y": x + noise}), np.arange(600) % 2)
     for effect, slope in (pair.effect("x", "y"), 1), (pair.effect("y", "x"), 0.5):
@@ -106,7 +106,7 @@ def test_subgroups_print_and_are_drawn(result):
     by_site, by_age = effect.by(), effect.by("age")
     assert by_site["estimate"].tolist() == pytest.approx([-4, -7, -10], abs=0.6)
     assert by_site["estimate"][2] == result.effect("drug", "pressure", 2).estimate
-    assert "Test that they differ: p < 0.001." in str(by_site)
+    assert "Test that the subgroups' effects differ: p < 0.001." in str(by_site)
     assert effect.by("site").equals(by_site)
     assert (by_age["rows"].tolist(), " to " in by_age["level"][0]) == ([150] * 4, True)
     assert [label.get_text() for label in by_site.plot().axes[0].get_yticklabels()] == [
@@ -148,7 +148,10 @@ def test_a_weak_instrument_gets_a_warning_and_no_narrow_interval():
         (lambda r: r.effect("drug", "pressure", holding="visits"), "comes after the outcome"),
         (lambda r: r.effect("drug", "pressure", holding="drug"), "more than one role"),
         (lambda r: r.effect("drug", "visits", through="pressure", instrument="age"), "Leave out through="),
-        (lambda r: r.effect("drug", "visits").by("pressure"), "does not come before"),
+        (
+            lambda r: r.effect("drug", "visits").by("pressure"),
+            "is the cause, the outcome or a consequence of 'drug'",
+        ),
         (lambda r: r.effect("drug", "visits").by("nope"), "names 'nope'"),
     ],
 )

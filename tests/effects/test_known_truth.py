@@ -53,7 +53,7 @@ def no_overlap(rng):
     x = a > 50 + rng.normal(size=4000)
     y = (1 + 0.2 * np.maximum(a - 50, 0)) * x + 0.05 * a + rng.normal(size=4000)
     effect = fitted("ax ay xy", a=a, x=x, y=y).effect("x", "y")
-    assert "of 4,000 rows where the two values overlap" in str(effect)
+    assert "of 4,000 rows in which both values of the cause are likely" in str(effect)
     return effect, 1.06, 1.6
 
 
@@ -303,5 +303,7 @@ def test_an_exclusion_that_the_data_contradict_is_named():
     table = pd.DataFrame({"z": z, "x": x, "y": 0.5 * x - 1.5 * hidden + 0.7 * f})
     known = mdss.Knowledge(tiers=[["z"], ["x"], ["y"]], forbidden=[("z", "y")])
     result = mdss.discover(table, np.arange(2000) % 4, knowledge=known)
-    assert "The data contradict what was given: 'z'" in result.effect("x", "y").notes[0]
+    assert (
+        "contradict the graph or the forbidden edges that you gave: 'z'" in result.effect("x", "y").notes[0]
+    )
     assert [result.effect(cause, "y").estimate for cause in "zx"] == pytest.approx([0.5, 0.5], abs=0.15)

@@ -37,5 +37,5 @@ def test_with_one_treated_unit_the_part_through_a_mediator_is_refused():
     table["y"] = mediator + rng.normal(size=300)
     result = mdss.fit(table, "unit", graph=[("policy", "m"), ("m", "y")], time="time")
     assert np.isfinite(result.effect("policy", "y", holding=["m"]).upper)
-    with pytest.raises(mdss.InputError, match="Too few units are treated"):
+    with pytest.raises(mdss.InputError, match="too few units are treated"):
         result.effect("policy", "y", through=["m"])

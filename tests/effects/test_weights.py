@@ -198,7 +198,7 @@ def test_an_experiment_does_not_dilute_the_edge_that_it_cuts():
     assert result.edges["weight"][1] == pytest.approx(
         smf.ols("c ~ b + arm", uncut).fit().params["b"], abs=0.01
     )
-    assert "Domain 'set c' counts too" in str(result.effect("b", "c"))
+    assert "over all domains, including 'set c'" in str(result.effect("b", "c"))
     assert result.effect("a", "b", "set b").estimate == pytest.approx(0, abs=0.1)
     assert result.effect("a", "c", "control").estimate == pytest.approx(1, abs=0.2)
 

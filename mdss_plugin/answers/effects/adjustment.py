@@ -1,4 +1,4 @@
-"""What comes first, and what to adjust for: all that the graph and the knowledge decide."""
+"""The causal order and the adjustment sets that follow from the graph and the user's prior knowledge."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -56,10 +56,10 @@ class CausalOrder:
         return settled
 
     def chance_before(self, first: str, second: str) -> float:
-        """The probability that `first` comes before `second`, as far as that is settled.
+        """The probability that `first` is causally prior to `second`, approximated by the likeliest path.
 
-        It is 1 where the knowledge says so. Otherwise it is the largest product of the arrows' probabilities
-        along a settled path, or 0 without one.
+        It is 1 where the user's prior knowledge says so. Otherwise it is the largest product of the arrows'
+        probabilities along a directed path of arrows whose direction is settled, or 0 without one.
         """
         if first in self.known_before(second):
             return 1.0
@@ -72,7 +72,7 @@ class CausalOrder:
         return float(np.exp(-length))
 
     def known_before(self, name: str) -> set[str]:
-        """What the knowledge keeps `name` from causing: earlier tiers, and all on no allowed path."""
+        """The variables that the user bars `name` from causing: in earlier tiers, or on no allowed path."""
         reached = np.array([other == name for other in self.names])
         frontier = reached
         while frontier.any():
@@ -83,11 +83,14 @@ class CausalOrder:
         return set(compress(self.names, ~reached)).union(*tiers[:own_tier])
 
     def adjustment(self, question: Question) -> Adjustment:
-        """What to adjust for: all that is known to come before the cause, and the cause's parents.
+        """The covariates for the effect: the cause's parents, and the variables known to be prior to it.
 
-        Since the parents suffice, only the cause's own open edges matter, and each way of directing them is
-        one choice. That is IDA (Maathuis, Kalisch and Buehlmann, Annals of Statistics 37, 2009). The question
-        itself puts the cause before the mediators and, without a lag, before the outcome.
+        Always adjusted for (`fixed`) are the known ones, the parents by settled arrows and
+        `_outcome_predictors`. Each way of directing the cause's unsettled edges is one of `choices`,
+        as in IDA (Maathuis, Kalisch and Buehlmann, Annals of Statistics 37, 2009), and `chosen` is the
+        best graph's. `unjoined` could be parents by a missed edge. `confounders` may act on a
+        mediator. The mediators and, without a lag, the outcome are taken to follow the cause.
+        Instruments have their own set.
         """
         if question.instruments:
             return Adjustment(self._before_instruments(question), (), (), (), ())
@@ -112,9 +115,10 @@ class CausalOrder:
         )
 
     def excluded(self, question: Question, adjusted: Sequence[str]) -> list[str]:
-        """The cause's parents that, by the user's word, reach the outcome only through it or `adjusted`.
+        """The cause's parents among `adjusted` for which the user has stated an exclusion restriction.
 
-        The user's word is a given graph, or a forbidden edge from that parent to the outcome.
+        The user gave the graph, or forbade the edge from that parent to the outcome. Every directed path
+        between the two must also pass through the cause or another of `adjusted`.
         """
         blocked = nx.restricted_view(self.dag, [], self.dag.in_edges([question.cause, *adjusted]))
         return [
@@ -126,11 +130,11 @@ class CausalOrder:
         ]
 
     def _outcome_predictors(self, question: Question) -> set[str]:
-        """Covariates that do not follow the cause, and are adjusted for though they are no confounders.
+        """Predictors of the outcome to adjust for, confounders or not. None is a descendant of the cause.
 
-        In a given graph they are the parents of all variables on a path to the outcome, which add precision.
-        Otherwise they are the outcome's settled parents, and only for log odds, which are conditional on
-        them.
+        In the user's own graph they are the parents of the outcome and of all mediators, which add precision.
+        Otherwise they are the outcome's parents by settled arrows, and only for log odds, which are
+        conditional on the covariates.
         """
         following = nx.descendants(self.dag, question.cause)
         if self.given:
@@ -143,7 +147,7 @@ class CausalOrder:
     def _possibly_before(self, cause: str) -> set[str]:
         """The variables that could be parents of the cause if the search had missed an edge.
 
-        They neither follow it in the graph nor lie in a later tier. A root and a given graph have none.
+        They are not its descendants, nor in later tiers. None if the user gave the graph or made it a root.
         """
         if self.given or cause in self.knowledge.roots:
             return set()
@@ -152,9 +156,10 @@ class CausalOrder:
         return set(self.names).difference([cause], nx.descendants(self.dag, cause), *tiers[own_tier + 1 :])
 
     def _before_instruments(self, question: Question) -> tuple[str, ...]:
-        """What is known to precede all instruments, and their settled parents, unless it follows either end.
+        """The covariates for instruments: what is known to be prior to them all, and their settled parents.
 
-        The cause's other parents are not adjusted for, since that could open paths.
+        The instruments, the cause, the outcome and the settled descendants of those two are left out. The
+        cause's other parents are not added, since conditioning on them could open paths.
         """
         before = set.intersection(*(self.known_before(name) for name in question.instruments))
         before |= {parent for name in question.instruments for parent in self.settled.pred[name]}
@@ -166,8 +171,9 @@ class CausalOrder:
     def _parent_sets(self, cause: str, neighbours: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         """The subsets of `neighbours` that can be the cause's parents, while the rest are its children.
 
-        A subset is ruled out if a child would be a settled ancestor of a parent, which makes a cycle. In a
-        firm graph it is also ruled out if it brings in a new parent and two of its members are not adjacent.
+        A subset is ruled out if a child would be an ancestor of a parent by settled arrows, which makes a
+        cycle. If the missing edges are trusted (`firm`), it is also ruled out if it has a parent that `dag`
+        lacks and two members that are not adjacent, which is taken as a new collider.
         """
         skeleton = self.dag.to_undirected(as_view=True)
         present = set(self.dag.pred[cause])
@@ -193,10 +199,11 @@ class CausalOrder:
 def with_copies(
     dag: nx.DiGraph, varying: frozenset[str], copies: Mapping[str, Copy], question: Question
 ) -> tuple[nx.DiGraph, frozenset[str]]:
-    """The graph and its varying columns, with a place for each copy or sum that the question names.
+    """Put into the graph each column of the question that is an exact copy or sum of other columns.
 
-    The search left those out. A sum that is the outcome becomes a child of its parts. Any other takes the
-    place of one of its sources, and its sources are then not adjusted for.
+    Returns the new graph and the new set of `varying` columns, the only ones that may be adjusted for. A sum
+    that is the outcome becomes a child of its parts. Any other column swaps places with its last source,
+    preferably one that the question does not name. That source and all unnamed ones leave `varying`.
     """
     asked = question.variables
     dag = dag.copy()
@@ -221,9 +228,9 @@ def with_copies(
 
 
 def _subsets(items: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """All subsets of `items`, if they are at most `MOST_PARENT_SETS`.
+    """All subsets of `items`, if there are at most `MOST_PARENT_SETS`.
 
-    Otherwise those with at most one item, those that lack at most one, and so many random ones of every size.
+    Otherwise those of size 0 or 1, their complements, and `MOST_PARENT_SETS` random ones of any size.
     """
     count = len(items)
     if 2**count <= MOST_PARENT_SETS:

@@ -22,11 +22,11 @@ Expansion = Callable[[np.ndarray], np.ndarray]
 
 
 def linear_term(column: Column, values: np.ndarray) -> Expansion:
-    """The unpenalised columns of a variable that has these `values` (rows,).
+    """A function from values to a variable's unpenalised columns (rows, k), scaled on `values` (rows,).
 
-    A number or an ordinal code is standardised, on the scale on which it was searched. A nominal variable
-    gets a centred indicator of each level but the first, doubled so that an even split has a variance of 1.
-    With many levels it gets no column here, and `penalised_terms` has them.
+    A number or an ordinal code is standardised, after the column's log or root transformation if it has one.
+    A nominal variable gets a centred indicator of each level but the first, doubled so that an even split has
+    a variance of 1. With over `MOST_FREE_LEVELS` levels it gets no column.
     """
     if column.kind != "nominal":
         return _standardised(column.transformed, values)
@@ -37,10 +37,11 @@ def linear_term(column: Column, values: np.ndarray) -> Expansion:
 
 
 def penalised_terms(column: Column, values: np.ndarray, knots: int, log_link: bool) -> list[Expansion]:
-    """The blocks of columns that a variable gets beside its `linear_term`. Each has a penalty of its own.
+    """Functions that each give one block of ridge-penalised columns for a variable with these `values`.
 
-    A number gets a spline with so many `knots`, unless that is 0 or it has under three values. It then also
-    gets its untransformed value if it was searched as a log or a root and, under a log link, its log.
+    A nominal variable with over `MOST_FREE_LEVELS` levels gets their indicators. Any other gets a spline with
+    `knots` knots, or nothing if that is 0 or it has under three values. Beside the spline come its raw value,
+    if the column is transformed, and its log, under a log link if it is positive and not logged already.
     """
     if column.kind == "nominal":
         levels = np.unique(values)
@@ -77,9 +78,9 @@ def _penalised_spline(values: np.ndarray, count: int) -> Expansion | None:
     """A natural cubic spline basis with up to `count` knots, on which a ridge penalises the curvature.
 
     This is the mixed-model form of a smoothing spline: the eigenvectors of the curvature penalty, each over
-    the root of its eigenvalue. They are made uncorrelated with a line on `values` (rows,), and scaled to a
-    total variance of 1. The last column is a line. All are constant beyond the outer knots, so the fit can
-    disregard a wild value there. None for under three distinct values.
+    the root of its eigenvalue. They are made uncorrelated with a line on `values` (rows,), thinned and
+    without outliers, and scaled to a total variance of 1. The last column is a line with the sd
+    `CLIPPED_LINE_SD`. All are constant beyond the outer knots. None for under three distinct values.
     """
     ordered = _without_wild_values(np.sort(values))
     distinct = np.unique(ordered)
@@ -105,7 +106,7 @@ def _penalised_spline(values: np.ndarray, count: int) -> Expansion | None:
 
 
 def _without_wild_values(ordered: np.ndarray) -> np.ndarray:
-    """The values within twice the central range, which lies between the two `KNOT_QUANTILE` tails."""
+    """The values in the interval that omits `KNOT_QUANTILE` of each tail, doubled about its midpoint."""
     low, high = np.quantile(ordered, [KNOT_QUANTILE, 1 - KNOT_QUANTILE])
     return ordered[abs(ordered - (low + high) / 2) <= high - low]
 
@@ -113,7 +114,7 @@ def _without_wild_values(ordered: np.ndarray) -> np.ndarray:
 def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
     """The sorted `distinct` values if they are at most `count`, or else `count` knots across their range.
 
-    Those are 2/3 quantiles and 1/3 equal steps, so that sparse tails get knots too.
+    Each is 2/3 of a quantile plus 1/3 of an equally spaced point, so that sparse tails get knots too.
     """
     if len(distinct) <= count:
         return distinct

@@ -20,7 +20,7 @@ MOST_SPLINES = 20
 
 
 def lines_of(sample: Sample, keys: Sequence[Key]) -> np.ndarray:
-    """A linear design (rows, k): numbers standardised, and indicators of all nominal levels but one."""
+    """A linear design (rows, k): numbers transformed and standardised, and dummies of nominal columns."""
     parts = [np.empty((len(sample), 0))]
     for key in keys:
         column = sample.columns[key]
@@ -65,7 +65,7 @@ class Design:
         link: str = "identity",
         products: bool = True,
     ) -> None:
-        """Give each variable a linear term and its penalised terms and, with `products`, add interactions."""
+        """Build `matrix`: free linear terms, penalised nonlinear ones and, with `products`, interactions."""
         keys = list(covariates) if cause is None else [cause, *covariates]
         self._linear = {key: linear_term(sample.columns[key], sample.values[key]) for key in keys}
         inputs = self._inputs(sample.values, sample.groups)
@@ -79,7 +79,7 @@ class Design:
         if products:
             with_lines = [key for key in covariates if inputs.lines[key].shape[1]]
             self._terms += _interactions(inputs, cause, with_lines)
-        if link == "logit":
+        if link == "logit":  # its intercepts are random effects, whose mean needs free columns
             self._terms.append(_mean_of_intercepts(inputs, cause))
 
         parts = [term.columns(inputs) for term in self._terms]
@@ -109,10 +109,11 @@ class Design:
 
 
 def _interactions(inputs: _Inputs, cause: Key | None, covariates: list[Key]) -> list[_Term]:
-    """Penalised products of linear terms, of four kinds, each within the limit of `MOST_COLUMNS`.
+    """Penalised interactions of linear terms. A group is a domain, or a unit of a panel.
 
-    They are the cause by each covariate, the cause by the group, pairs of covariates, and each covariate by
-    the group.
+    The cause by each covariate, pairs of covariates, and each covariate by the group are each left out if
+    they need over `MOST_COLUMNS` columns, where a pair counts twice. The cause by the group is kept for as
+    many of the largest groups as that limit allows.
     """
     width = sum(inputs.lines[key].shape[1] for key in covariates)
     group_sizes = np.bincount(inputs.groups)
@@ -156,10 +157,10 @@ def _slopes_by_group(inputs: _Inputs, key: Key, chosen: np.ndarray) -> _Term:
 
 
 def _mean_of_intercepts(inputs: _Inputs, cause: Key | None) -> _Term:
-    """Free columns towards which a logit's intercepts are shrunk: a constant, and the group's mean cause.
+    """Unpenalised columns for the mean of a logit's random intercepts: 1, and the group's mean cause.
 
-    Without the second, what shrinkage leaves of the groups' differences would confound the cause (Mundlak,
-    Econometrica 46, 1978).
+    The second needs a cause and several groups. Without it, the differences between groups that the shrunken
+    intercepts miss would confound the cause (Mundlak, Econometrica 46, 1978).
     """
     by_group = np.ones((inputs.groups.max() + 1, 1))
     if cause is not None and len(by_group) > 1:

@@ -64,10 +64,11 @@ def estimate(
     excluded: Sequence[str],
     target: np.ndarray,
 ) -> Answer:
-    """The effect over the rows of the mask `target`, with the alternatives that `adjustment` leaves open.
+    """The effect over the rows of the mask `target`, with alternatives from other adjustment sets.
 
-    `past` has the lagged causes that the search found. The `excluded` variables are said to act on the
-    outcome only through the cause, which is tested.
+    `past` has the (column, lag) parents that the search found. With instruments there are no alternatives.
+    `excluded` variables are said to act on the outcome only through the cause. That is tested for a total
+    effect on rows that are not in time, and the first that fails is reported.
     """
     if not target.any():
         raise UndeterminedError(notes.NO_ROWS)
@@ -100,7 +101,7 @@ def estimate(
 def _setting(
     rows: Rows, question: Question, covariates: Sequence[str], past: Sequence[Lag], target: np.ndarray
 ) -> Setting:
-    """Lay the rows out as independent rows, as a panel or as a series."""
+    """The analysis sample and its estimator: for independent rows, for a panel or for a time series."""
     names = list(dict.fromkeys([question.cause, question.outcome, *covariates]))
     sample = sample_for(rows, question, names)
     if not rows.in_time:
@@ -115,7 +116,7 @@ def _setting(
 def _adjusted(
     setting: Setting, question: Question, covariates: Sequence[Key], confounders: Sequence[str]
 ) -> Answer:
-    """The effect given `covariates` and the setting's context, pooled over its imputations by Rubin's rules.
+    """The effect given `covariates` and the setting's lags and trends, pooled by Rubin's rules.
 
     `confounders` may act on both a mediator and the outcome. The notes are those of the first imputation.
     """
@@ -135,9 +136,9 @@ def _adjusted(
 def _where_arms_overlap(
     setting: Setting, sample: Sample, question: Question, covariates: list[Key], confounders: Sequence[str]
 ) -> Contrast:
-    """`_asked_part`, on the rows where two arms overlap and with their inverse-propensity weights.
+    """The effect on the rows where both values of the cause are likely, with inverse-propensity weights.
 
-    In a panel, or for a cause without arms, it is on all rows and has no such weights.
+    In a panel, or unless two observed levels of the cause are compared, all rows are used as is.
     """
     if setting.panel or not has_arms(question, sample):
         return _asked_part(setting, sample, question, covariates, confounders)
@@ -154,10 +155,13 @@ def _where_arms_overlap(
 def _asked_part(
     setting: Setting, sample: Sample, question: Question, covariates: list[Key], confounders: Sequence[str]
 ) -> Contrast:
-    """The effect with `question.holding` held, less that with `question.through` held too, if there are any.
+    """The total, direct or indirect effect, whichever the question asks for.
 
-    A variable is held by adjusting for it. `demediated` takes over where `confounders` of the mediators are
-    not among the covariates, or where two effects in log odds must share a scale.
+    It is the effect with `question.holding` held fixed, less, if there is a `question.through`, the
+    effect with those mediators held too. A variable is held by adjusting for it. Sequential
+    g-estimation (`demediated`) takes over where mediator-outcome `confounders` are not among the
+    covariates, or where two effects in log odds must share a scale. That is refused in a panel, as is
+    an indirect effect with few treated units.
     """
     intermediate = [name for name in confounders if name not in covariates]
     needs_one_scale = question.log_odds and bool(question.through)
@@ -184,11 +188,12 @@ def _asked_part(
 def _extreme_choices(
     setting: Setting, question: Question, adjustment: Adjustment, unjoined: list[str], margin: float
 ) -> list[tuple[tuple[str, ...], float]]:
-    """The choices of covariates that deserve a full fit, each with the least change that counts.
+    """Sets of optional covariates that deserve a full fit, each with the least change worth reporting.
 
-    Two are those with the least and the greatest linear effect, which count from `NEGLIGIBLE` times the best
-    one's `margin`. The third adds the `unjoined` variables. Having no edge, they count only from a whole
-    margin. A choice is dropped if its linear effect shows under half of that difference.
+    Two are the sets with the least and the greatest effect by linear regression. Their threshold is
+    ``NEGLIGIBLE * margin``, where `margin` is the half-width of the main interval. The third adds the
+    `unjoined` variables, which have no edge to the cause, and its threshold is `margin`. A set is dropped
+    unless it moves the linear effect by over half its threshold.
     """
     if not adjustment.optional and not unjoined:
         return []
@@ -209,7 +214,7 @@ def _extreme_choices(
 
 
 def _by_instrument(setting: Setting, question: Question, covariates: Sequence[str]) -> Answer:
-    """The effect by `instrumented`, with a warning if the instrument is weak."""
+    """The instrumental-variable effect, with a warning if the first-stage F is under `WEAK_INSTRUMENT`."""
     found = instrumented(setting.samples, question, [*covariates, *setting.context])
     is_weak = found.first_stage_f < WEAK_INSTRUMENT
     warnings = [notes.weak_instrument(question, found.first_stage_f)] if is_weak else []
@@ -219,10 +224,10 @@ def _by_instrument(setting: Setting, question: Question, covariates: Sequence[st
 
 
 def _predicts_outcome(setting: Setting, question: Question, name: str, covariates: Sequence[str]) -> bool:
-    """Whether the outcome's mean slope in `name`, given the cause and `covariates`, is clearly not 0.
+    """Whether the outcome's mean slope in `name`, given the cause and `covariates`, is significant.
 
-    It would be 0 if `name` acted only through the cause, and the cause had no hidden confounder. Nominal
-    variables have no slope, and are not tested.
+    The level is `CONTRADICTION_CHANCE`. The slope would be 0 if `name` acted only through the cause, and the
+    cause had no hidden confounder. False if `name` or the cause is nominal.
     """
     columns = setting.samples[0].columns
     if "nominal" in (columns[name].kind, columns[question.cause].kind):
@@ -238,10 +243,10 @@ def _predicts_outcome(setting: Setting, question: Question, name: str, covariate
 def _with_contradiction(
     answer: Answer, setting: Setting, question: Question, name: str, covariates: Sequence[str]
 ) -> Answer:
-    """The answer with a note that the data contradict the exclusion of `name`.
+    """The answer with a note that `name` seems to act on the outcome other than through the cause.
 
-    The effect with `name` as an instrument joins the alternatives, unless it is weak or log odds are asked
-    for.
+    The estimate with `name` as an instrument becomes the last alternative, and `contradicted` is set, unless
+    that instrument is weak or the effect is in log odds.
     """
     found = instrumented(setting.samples, replace(question, instruments=(name,)), covariates)
     if question.log_odds or found.first_stage_f < WEAK_INSTRUMENT:

@@ -21,11 +21,12 @@ def variance_with_few_treated(
 ) -> Estimate:
     """The variance and the degrees of freedom of ``loadings @ outcome``, as an `Estimate` of 0.
 
-    All arrays are (rows,). `residuals` are from the fit on the `untreated` rows, and the effect is a mean
-    over the `counted` ones. Untreated units add their clustered variance. A treated unit adds the variance of
-    its own contrast of times, applied to each control: a unit that is untreated at all those times (Conley
-    and Taber, Review of Economics and Statistics 93, 2011). `_widest` allows for a treated unit that is
-    noisier. With too few controls, all rows are taken as independent and equally noisy.
+    All arrays are (rows,). `residuals` are from the two-way fixed-effects fit on the mask `untreated`, and
+    the effect is a mean over the mask `counted`. Units without a counted row add their clustered variance.
+    Each other unit weights the times by its loadings. It adds the variance of that contrast over the
+    controls, the units that are untreated at all those times (Conley and Taber, Review of Economics and
+    Statistics 93, 2011). `_widest` allows for treated units that are noisier than the controls. If any has
+    under `LEAST_CONTROLS` controls, all rows are instead taken as independent and equally noisy.
     """
     assert sample.times is not None
     units, times = sample.groups, sample.times
@@ -56,7 +57,7 @@ def variance_with_few_treated(
 
 
 def _cell_means(sample: Sample, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two arrays (units, times): the mean of `values` over the mask `rows` or 0, and whether it has any."""
+    """Two arrays (units, times): the mean of `values[rows]` in each cell (0 if empty), and filled or not."""
     assert sample.times is not None
     counts, sums = np.zeros((2, sample.groups.max() + 1, sample.times.max() + 1))
     cells = sample.groups[rows], sample.times[rows]
@@ -66,10 +67,11 @@ def _cell_means(sample: Sample, values: np.ndarray, rows: np.ndarray) -> tuple[n
 
 
 def _noise_ratio(own: np.ndarray, controls: np.ndarray, periods: Sequence[np.ndarray]) -> tuple[float, int]:
-    """A unit's sum of squares over the controls' mean one, and the degrees of freedom of the former.
+    """One unit's residual sum of squares over the controls' mean sum, and its degrees of freedom.
 
-    `own` (times,) and `controls` (units, times) are residuals. The squares are taken about each unit's mean
-    in each of the `periods`, which are masks (times,). Where they show nothing, the result is (1, 0).
+    `own` (times,) and `controls` (units, times) are residuals. The squares are about each unit's mean
+    in each of the `periods`, which are masks (times,). With no degree of freedom, or controls that do
+    not vary, it returns (1, 0).
     """
     everyone = np.vstack([own, controls])
     squares = np.sum([period.sum() * everyone[:, period].var(axis=1) for period in periods], axis=0)
@@ -82,12 +84,13 @@ def _noise_ratio(own: np.ndarray, controls: np.ndarray, periods: Sequence[np.nda
 def _widest(
     from_others: float, variances: np.ndarray, df: float, noise_ratios: Sequence[Sequence[tuple[float, int]]]
 ) -> Estimate:
-    """The wider of two errors: if the treated units are as noisy as the controls, and from their own noise.
+    """The variance with the wider interval: treated units as noisy as the controls, or as they appear.
 
-    The first has the variance ``from_others + sum(variances)``, with `df`. The second multiplies each unit's
-    variance by its `_noise_ratio`, and has Satterthwaite's degrees of freedom. It is the narrowest over the
-    sets of `noise_ratios`: those from before the start have few degrees of freedom, and those from all times
-    are too large if the effect grows.
+    The first is ``from_others + sum(variances)``, with `df`. `variances` (treated units,) are at the
+    controls' noise. The second multiplies each by the unit's noise ratio, with Satterthwaite's degrees of
+    freedom, at most `df`. Each item of `noise_ratios` has a (ratio, df) per unit, and the item with the
+    narrowest interval is used: ratios from before treatment are imprecise, and those from all times are too
+    large if the effect grows. The result is an `Estimate` of 0.
     """
     as_controls = Estimate(0, float(from_others + variances.sum()), df)
     from_own_noise = []

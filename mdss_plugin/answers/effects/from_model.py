@@ -24,11 +24,14 @@ def modelled(
     firm: bool,
     maybe_confounded: bool,
 ) -> Answer:
-    """The difference of two simulated interventions, in one `domain` or over all.
+    """The effect as the difference of two interventions simulated from `model`, in one `domain` or all.
 
-    What the open edges change comes from linear regressions on simulated rows or, with a lag, from the other
-    orders that the graph allows (`firm` is as in `CausalOrder`). With `maybe_confounded`, the model gives the
-    two ends a hidden cause that may be an edge instead, so their regression is one more alternative.
+    The alternatives are for other directions of the unsettled edges. They come from linear regressions on
+    simulated rows or, with a lag, from other causal orders (with `firm`, those that add no collider).
+    `maybe_confounded` says that a hidden common cause of the cause and the outcome may be an edge instead,
+    and adds the regression estimate. Alternatives within `NEGLIGIBLE` margins of the effect are dropped.
+    Without a directed path the effect is 0 with a widened interval. A regression estimate outside that
+    interval replaces it, unless there is a lag or `maybe_confounded`.
     """
     intervention = _intervention(model, question, domain)
     path = intervention.path(model)
@@ -58,9 +61,8 @@ def modelled(
     if not margin:
         best = _undetected(regression, rows)
         if not question.lag and not maybe_confounded and abs(regression.value) > best.margin:
-            best = (
-                regression  # the path runs the other way in the graph, but the question puts the cause first
-            )
+            # The path runs the other way in the graph, but the question puts the cause first.
+            best = regression
         else:
             remarks.append(notes.no_path(question))
     others = [each for each in others if abs(each.value - best.value) > NEGLIGIBLE * best.margin]
@@ -80,8 +82,8 @@ def _intervention(model: StructuralModel, question: Question, domain: int | None
 def _undetected(regression: Estimate, rows: float) -> Estimate:
     """An effect of 0, with an interval that holds what the search could have missed.
 
-    BIC passes over an effect of up to ``sqrt(log rows)`` of the `regression`'s standard errors, so the margin
-    grows by that many.
+    BIC drops an effect of up to about ``sqrt(log(rows + 1))`` of the `regression`'s standard errors, so the
+    half-width of the normal 95% interval grows by that many.
     """
     widening = 1 + np.sqrt(np.log(rows + 1)) / INTERVAL_Z
     return Estimate(0.0, regression.variance * widening**2)
@@ -90,10 +92,10 @@ def _undetected(regression: Estimate, rows: float) -> Estimate:
 def _simulated(
     model: StructuralModel, intervention: Intervention, names: list[str]
 ) -> tuple[Sample, list[Key]]:
-    """Rows drawn from the model as it is: the two ends, the variables `names`, and their ancestors.
+    """Rows drawn with no intervention: the cause, the outcome, the variables `names`, and their ancestors.
 
-    Also returns the keys of the columns for the past, the time and the hidden factors, which are adjusted
-    for. The cause's own hidden noise is not among them.
+    Also returns the keys of the lags, trends and hidden factors among them, to adjust for. A hidden variable
+    that stands for the cause's own noise is not one of those.
     """
     simulation = intervention.simulation(model, *(model.places[name] for name in names))
     drawn = simulation.run()

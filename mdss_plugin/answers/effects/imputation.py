@@ -32,9 +32,9 @@ IGNORED = 1e-9
 
 
 def completed_samples(sample: Sample, cause: Key, needed: Sequence[Key]) -> list[Sample]:
-    """Imputed copies in which the cause, `OUTCOME` and the `needed` columns have no gap.
+    """Multiply imputed copies of `sample`, complete in the cause, `OUTCOME` and the `needed` columns.
 
-    If they have none, that is the sample alone. The sample's other columns may serve as auxiliary variables.
+    If none of those has a missing value, the list holds just `sample`. Other columns may help to impute.
     """
     needed = list(dict.fromkeys([cause, *needed]))
     if sample.complete([OUTCOME, *needed]).all():
@@ -51,7 +51,7 @@ def completed_samples(sample: Sample, cause: Key, needed: Sequence[Key]) -> list
 def _auxiliary(sample: Sample, used: list[Key]) -> list[Key]:
     """The other columns that have the largest within-group correlation with any of the `used` ones.
 
-    Gaps count as the column's mean. There are at most `MOST_AUXILIARY`, and fewer where the rows are few.
+    Missing values count as the mean. It takes up to `MOST_AUXILIARY`, and one per `ROWS_PER_COVARIATE` rows.
     """
     others = [key for key, cells in sample.values.items() if key not in used and np.isfinite(cells).sum() > 1]
     table = np.column_stack([sample.values[key] for key in (*used, *others)])
@@ -68,9 +68,9 @@ def _auxiliary(sample: Sample, used: list[Key]) -> list[Key]:
 def _chain(sample: Sample, predictors: list[Key]) -> Iterator[Sample]:
     """Yield `IMPUTATIONS` completed copies, by Gibbs sampling. The first of the `predictors` is the cause.
 
-    Gaps start as random observed values. Each sweep refits the outcome's model under Bayesian-bootstrap
-    weights, which carries its uncertainty. It then redraws the gaps of the outcome, and of each predictor in
-    turn.
+    Missing cells start as random observed values. Each sweep refits the outcome's regression under
+    Bayesian-bootstrap weights, which carry its uncertainty. It then redraws the missing outcomes, and each
+    predictor's missing cells in turn. Every sweep after the first `BURN_IN` yields a copy.
     """
     rng = np.random.default_rng(0)
     gaps = {key: np.isnan(sample.values[key]) for key in (OUTCOME, *predictors)}
@@ -94,10 +94,10 @@ def _chain(sample: Sample, predictors: list[Key]) -> Iterator[Sample]:
 
 
 class _SubstantiveModel:
-    """The outcome's regression: a logit if it is yes/no, or else normal on its searched scale."""
+    """The outcome's regression: a logit if it is yes/no, or else normal on its transformed scale."""
 
     def __init__(self, observed: Sample, start: Sample, predictors: list[Key]) -> None:
-        """`observed` has the gaps. `start` has none, and fixes the design's knots and scales."""
+        """Set up the design. `observed` has missing values; `start` has them filled, for knots and scales."""
         self.predictors = predictors
         self._column = observed.columns[OUTCOME]
         self._link = "logit" if self._column.kind == "binary" else "identity"
@@ -118,9 +118,9 @@ class _SubstantiveModel:
     def log_likelihoods(
         self, current: Sample, key: Key, gap: np.ndarray, candidates: np.ndarray
     ) -> np.ndarray:
-        """The log likelihood of each `gap` row's outcome, with `key` at each of `candidates` (gaps, k).
+        """The log likelihood of the outcome in each row of the mask `gap`, with `key` at each candidate.
 
-        The result is (gaps, k), up to a constant. It is 0 where the outcome is missing too.
+        `candidates` and the result are (gap rows, k). A constant is dropped. It is 0 for a missing outcome.
         """
         rows = np.flatnonzero(gap).repeat(candidates.shape[1])
         values = {other: current.values[other][rows] for other in self.predictors}
@@ -136,10 +136,10 @@ class _SubstantiveModel:
 def _redrawn(
     current: Sample, key: Key, gap: np.ndarray, model: _SubstantiveModel, rng: np.random.Generator
 ) -> np.ndarray:
-    """New values (gaps,) of a predictor, by importance resampling.
+    """New values (gap rows,) of predictor `key` in the rows of the mask `gap`, by importance resampling.
 
-    The candidates are a cell's present value and `PROPOSALS` matches on the other predictors. One is drawn
-    with probability proportional to the outcome's likelihood, by the Gumbel-max trick.
+    The candidates are a cell's present value and `PROPOSALS` predictive mean matches on the other predictors.
+    One is drawn with probability proportional to the outcome's likelihood, by the Gumbel-max trick.
     """
     others = [other for other in model.predictors if other != key]
     proposals = _matches(current, key, _predicted(current, key, others, gap), gap, PROPOSALS, rng)
@@ -150,10 +150,10 @@ def _redrawn(
 
 
 def _predicted(sample: Sample, key: Key, others: list[Key], gap: np.ndarray) -> np.ndarray:
-    """Predict column `key` (rows,) from the groups and the `others`, fitted on the rows outside `gap`.
+    """Predict column `key` (rows,) from group intercepts and `others`, fitted outside the mask `gap`.
 
-    It is a linear ridge regression with a penalty of one row. For a nominal column it is the first principal
-    component of the predictions of its indicators.
+    It is a ridge regression on the column's transformed scale, whose penalty is the mean row weight. For a
+    nominal column it returns the first principal component of the predictions of its indicators.
     """
     column = sample.columns[key]
     if column.kind == "nominal":
@@ -178,10 +178,11 @@ def _predicted(sample: Sample, key: Key, others: list[Key], gap: np.ndarray) -> 
 def _matches(
     sample: Sample, key: Key, predicted: np.ndarray, gap: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Draw values (gaps, count) of column `key` by predictive mean matching on `predicted` (rows,).
+    """Draw values (gap rows, count) of column `key` by predictive mean matching on `predicted` (rows,).
 
-    A level is a donor's own. A number is the row's prediction plus a donor's residual, moved to the nearest
-    observed value.
+    A donor is a row outside the mask `gap` with a similar prediction. A discrete column takes the donor's
+    level. A number takes its own prediction plus the donor's residual, on the transformed scale, and is then
+    rounded to the nearest observed value.
     """
     column = sample.columns[key]
     values = sample.values[key]
@@ -206,10 +207,10 @@ def _donors(
     count: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """For each row in the mask `gap`, the positions (gaps, count) of observed rows with a like prediction.
+    """For each row in the mask `gap`, draw `count` rows outside it: their positions, (gap rows, count).
 
-    They are drawn, in proportion to `weights` (rows,), from the `reach` nearest to either side by
-    `predicted`.
+    They are drawn with replacement, in proportion to `weights` (rows,), from the `reach` nearest rows on
+    either side in the order of `predicted` (rows,).
     """
     # Ties are broken at random, so that equal predictions share all their donors.
     noise = rng.random(len(gap))

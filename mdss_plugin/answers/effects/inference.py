@@ -88,18 +88,18 @@ class Statistic:
         return replace(linearised, value=float(np.log(self.value / (1 - self.value))))
 
     def on_rows(self, sources: np.ndarray, rows: int) -> "Statistic":
-        """The same statistic on a table of `rows` rows, whose row ``sources[i]`` is its own row i."""
+        """The same statistic on a table of `rows` rows: row i's terms are added to row ``sources[i]``."""
         influence = np.bincount(sources, self.influence, rows)
         loadings = np.bincount(sources, self.loadings, rows)
         return replace(self, influence=influence, loadings=loadings)
 
     def estimate(self, clusters: np.ndarray | None) -> Estimate:
-        """With the sandwich variance over `clusters` (rows,) or, for None, over rows, plus the squared bias.
+        """The value, with its sandwich variance plus its expected squared shrinkage bias.
 
-        The degrees of freedom are ``G - 1``, for the effective number of clusters
-        ``G = (sum s)^2 / sum s^2``, where s is a cluster's sum of squared loadings (Carter, Schnepel and
-        Steigerwald, Review of Economics and Statistics 99, 2017). A clustered sandwich is multiplied by
-        ``G / (G - 1)``.
+        `clusters` (rows,) are codes; with None each row is a cluster. The degrees of freedom are
+        ``df = max(G - 1, 1)``, for the effective number of clusters ``G = (sum s)^2 / sum s^2``, where s is a
+        cluster's sum of squared loadings (Carter, Schnepel and Steigerwald, Review of Economics and
+        Statistics 99, 2017). With `clusters`, the sandwich is multiplied by ``1 + 1 / df``.
         """
         totals = self.influence
         shares = (self.loadings / (abs(self.loadings).max() + TINY)) ** 2
@@ -145,10 +145,10 @@ class Contrast:
         return replace(self, effect=self.effect - other.effect, log_ratio=log_ratio)
 
     def estimates(self, clusters: np.ndarray | None) -> tuple[Estimate, Estimate | None]:
-        """The effect and the log ratio, by `Statistic.estimate`.
+        """The effect and the log ratio of means (or None), with sandwich variances over `clusters` (rows,).
 
-        With `small_sample`, the effect has its degrees of freedom and the larger of the two variances. The
-        log ratio's variance then grows by the same factor.
+        If there is a `small_sample` estimate, the effect takes its degrees of freedom and the larger of the
+        two variances. The log ratio's variance then grows by the same factor. It always has the effect's df.
         """
         sandwich = self.effect.estimate(clusters)
         effect = sandwich
@@ -164,9 +164,10 @@ class Contrast:
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
     """Combine the estimates from m imputations by Rubin's rules.
 
-    The variance is their mean variance plus ``(1 + 1 / m)`` times the variance between them. With f as that
-    second part's share, ``1 / df = f^2 / (m - 1) + 1 / ((1 - f) complete-data df)``, after Barnard and Rubin
-    (Biometrika 86, 1999).
+    The variance is their mean variance plus ``(1 + 1 / m)`` times the variance between them. Let f be that
+    second part's share, at most `MOST_MISSING_INFORMATION`, and v their mean df. Then
+    ``1 / df = f^2 / (m - 1) + 1 / ((1 - f) v)``, with df at least 1. That is Barnard and Rubin's formula
+    (Biometrika 86, 1999) without its factor ``(v + 1) / (v + 3)``.
     """
     if len(estimates) == 1:
         return estimates[0]
@@ -179,9 +180,9 @@ def pooled(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def p_value_of_differences(estimates: Sequence[Estimate]) -> float:
-    """Welch's F test (Biometrika 38, 1951) that k independent estimates have one mean.
+    """The p-value of Welch's F test (Biometrika 38, 1951) that independent estimates have one mean.
 
-    Estimates without a variance are left out. It is NaN if fewer than two remain.
+    Estimates with a variance of 0 are left out. It is NaN if fewer than two remain.
     """
     usable = [each for each in estimates if each.variance > 0]
     k = len(usable)

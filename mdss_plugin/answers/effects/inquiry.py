@@ -29,6 +29,7 @@ class Inquiry:
 
     @cached_property
     def order(self) -> CausalOrder:
+        """The result's graph and the user's prior knowledge, with the columns that vary within domains."""
         result, model = self.result, self.result.fitted_model
         dag = nx.DiGraph()
         dag.add_nodes_from(result.names)
@@ -48,10 +49,10 @@ class Inquiry:
 
     @cached_property
     def adjustment(self) -> Adjustment:
-        """What the order says to adjust for, but without open edges whose direction was never searched.
+        """The covariates that the graph calls for, less doubtful parents that are nominal with many levels.
 
-        The search makes a nominal column of very many levels the parent of any number that it is joined to.
-        It may as well be a mediator, so it is adjusted for only among the alternatives.
+        The search always directs an edge from such a column to a numeric one, though it may be a mediator. So
+        for a numeric cause it leaves the main set (`chosen`), and stays among the alternatives.
         """
         adjustment = self.order.adjustment(self.question)
         if self.columns[self.question.cause].is_discrete:
@@ -61,9 +62,9 @@ class Inquiry:
 
     @cached_property
     def target(self) -> np.ndarray:
-        """A mask of the domain's rows, or of all. A unit that was cut into periods stands for all of them.
+        """A mask (rows,) of the rows of `domain`, or of all rows. It has length 0 if the result has no rows.
 
-        It is empty if the result has no rows.
+        If `domain` names a unit whose series was split into several domains, the mask covers them all.
         """
         rows = self.result.rows
         if rows is not None and self.domain in rows.unit_labels and self.domain not in rows.labels:
@@ -75,9 +76,10 @@ class Inquiry:
 
     @cached_property
     def past(self) -> list[Lag]:
-        """The lagged parents of the cause and of the outcome, counted back from the cause's time.
+        """The lagged parents of the cause and of the outcome, as (name, steps before the cause's time).
 
-        They include those too weak to be drawn. With a lag, the outcome's are also counted from its own time.
+        They include the fitted model's terms that are too weak to be reported as edges. For an effect
+        `question.lag` steps later, the later outcome's parents are added if they are earlier than the cause.
         """
         question, model = self.question, self.result.fitted_model
         ends = question.cause, question.outcome
@@ -99,7 +101,7 @@ class Inquiry:
 
     @cached_property
     def has_ratio(self) -> bool:
-        """Whether a ratio of the outcome's means has a meaning: for a probability, or an amount from 0."""
+        """Whether a ratio of means makes sense: for a probability, or unlogged, non-negative numbers."""
         rows, name = self.result.rows, self.question.outcome
         if self.columns[name].is_discrete:
             return self.columns[name].kind == "binary" or self.question.level is not None
@@ -107,7 +109,7 @@ class Inquiry:
 
     @cached_property
     def chance_confounded(self) -> float | None:
-        """The probability that the two ends share a hidden cause, if the result lists that pair."""
+        """The probability that the cause and the outcome share a hidden cause. None if none was found."""
         pairs = self.result.confounded
         is_own = pairs[["first", "second"]].isin([self.question.cause, self.question.outcome]).all(axis=1)
         return float(pairs.loc[is_own, "probability"].iloc[0]) if is_own.any() else None
@@ -131,20 +133,23 @@ class Inquiry:
                 name, question.outcome
             ):
                 raise InputError(
-                    f"Column {name!r} comes after the outcome, so it is no mediator. Leave it out."
+                    f"Column {name!r} comes after the outcome in the causal order, so it cannot carry the "
+                    "effect. Remove it from through= or holding=."
                 )
         for name in question.through:
             if order.chance_before(name, question.cause) >= INTERVAL_LEVEL:
                 raise InputError(
-                    f"Column {name!r} comes before the cause, so no part of the effect passes through it. To "
-                    "see whether the effect differs with it, use by() (--by)."
+                    f"Column {name!r} comes before the cause {question.cause!r} in the causal order, so no "
+                    "part of the effect passes through it. Remove it from through=. For the effect in each "
+                    "of its subgroups, use by() (--by)."
                 )
         required = nx.restricted_view(nx.DiGraph(order.knowledge.required), [question.cause], [])
         for name in question.instruments:
             if name in required and question.outcome in nx.descendants(required, name):
                 raise InputError(
-                    f"By the edges that you gave, {name!r} acts on {question.outcome!r} other than through "
-                    f"{question.cause!r}, so it is no instrument. Leave out instrument=, or that edge."
+                    f"By the edges that you required, {name!r} acts on {question.outcome!r} other "
+                    f"than through {question.cause!r}, so it is no instrument. Leave out instrument=, "
+                    "or stop requiring that path."
                 )
 
 

@@ -37,9 +37,10 @@ class _ReducedForms(NamedTuple):
 def instrumented(samples: Sequence[Sample], question: Question, covariates: Sequence[Key]) -> Instrumented:
     """Two-stage least squares, as the ratio of the instruments' effects on the outcome and on the cause.
 
-    Both are pooled over the imputed `samples`. The variance is the delta method's, and the bounds are
-    Fieller's. The p-value is that of the effect on the outcome, and never below 0.05 where the bounds are
-    infinite.
+    Both effects are pooled over the imputed `samples`, and the ratio is rescaled to the data's units and the
+    change asked about. The variance is the delta method's, and the bounds are Fieller's. The p-value is that
+    of the effect on the outcome or, if the bounds are infinite, the larger of the two effects'. The
+    first-stage F is the squared t of the effect on the cause, over the number of instrument columns.
     """
     forms = [_reduced_forms(sample, question, covariates) for sample in samples]
     on_outcome = pooled([each.outcome for each in forms])
@@ -60,9 +61,10 @@ def instrumented(samples: Sequence[Sample], question: Question, covariates: Sequ
 
 
 def _fieller_bounds(numerator: Estimate, denominator: Estimate, covariance: float) -> tuple[float, float]:
-    """Fieller's 95% interval: the r for which ``numerator - r denominator`` is not significant.
+    """Fieller's 95% interval: the r for which ``numerator - r denominator`` is not significantly off 0.
 
-    They satisfy ``a r^2 - 2 b r + c <= 0``. Where that set is unbounded, the whole line is returned.
+    They satisfy ``a r^2 - 2 b r + c <= 0``, with Student's quantile at the numerator's degrees of freedom.
+    Where that set is unbounded, the whole line is returned.
     """
     t_squared = Estimate(0, 1, numerator.df).margin ** 2
     a = denominator.value**2 - t_squared * denominator.variance
@@ -75,9 +77,10 @@ def _fieller_bounds(numerator: Estimate, denominator: Estimate, covariance: floa
 
 
 def _reduced_forms(sample: Sample, question: Question, covariates: Sequence[Key]) -> _ReducedForms:
-    """Regress the outcome, the cause and their sum on the instruments' prediction of the cause.
+    """The slopes of the outcome, the cause and their sum on the instruments' prediction of the cause.
 
-    Each regression is weighted, and has the `covariates` and the fixed effects too.
+    Each regression is weighted, and has the `covariates` and the fixed effects too. The outcome and the cause
+    are first divided by their standard deviations net of the fixed effects, whose ratio is also returned.
     """
     instruments = lines_of(sample, question.instruments)
     count = instruments.shape[1]

@@ -19,10 +19,11 @@ def demediated(
 ) -> Contrast:
     """The effect with `mediators` held, by sequential g-estimation (Vansteelandt, Epidemiology 20, 2009).
 
-    Stage 1 regresses the outcome on the cause, the mediators, the `intermediate` variables and `covariates`,
-    and takes the mediators' terms off the outcome. Stage 2 is the total effect on what remains, given
-    `covariates` alone. For log odds, what remains is the rest of the linear predictor, so that total and
-    direct effects share one scale (Karlson, Holm and Breen, Sociological Methodology 42, 2012).
+    Stage 1 regresses the outcome on the cause, the mediators, their confounders `intermediate` and
+    `covariates`, and takes the mediators' terms off the outcome. Stage 2 is the effect of the cause on what
+    remains, given `covariates` alone. Its influence includes the error of stage 1. For log odds, what remains
+    is the logit's linear predictor without the mediators' terms and the intercepts, so that total and direct
+    effects share one scale (Karlson, Holm and Breen, Sociological Methodology 42, 2012).
     """
     model = OutcomeModel(sample, question, [*mediators, *intermediate, *covariates], link="identity")
     fit = model.fit

@@ -43,11 +43,11 @@ def estimate_in_words(value: float, bounds: tuple[float, float], p_value: float)
 
 
 def overlapping_rows(kept: int, rows: int) -> str:
-    return f"the {kept:,} of {rows:,} rows where the two values overlap"
+    return f"the {kept:,} of {rows:,} rows in which both values of the cause are likely"
 
 
 def treated_rows(rows: int, lag: int) -> str:
-    when = f" that come {counted(lag, 'step')} after their unit's start" if lag else ""
+    when = f" that come {counted(lag, 'step')} after treatment began" if lag else ""
     return f"the {rows:,} treated rows{when}"
 
 
@@ -62,18 +62,18 @@ def undetermined(question: Question, domain: str | None, reason: str) -> str:
     )
 
 
-NO_ROWS = "there are none. Ask about another domain"
+NO_ROWS = "no usable row is left. Ask about another domain"
 TOO_FEW_ROWS = (
-    "they are too few, or the cause does not vary once the other columns are adjusted for. Use more rows, "
-    "or leave out a column that all but fixes the cause"
+    "there are too few rows, or the cause does not vary once the other columns are adjusted for. Use more "
+    "rows, or leave out a column that predicts the cause almost exactly"
 )
-CONSTANT = "the cause or the outcome has only one value in them. Ask about rows in which both vary"
+CONSTANT = "the cause or the outcome has the same value in every row. Ask about rows in which both vary"
 NEARLY_ALL_MISSING = (
-    "the cause, the outcome or a column to adjust for is missing in nearly all of them. Leave out that "
+    "the cause, the outcome or a column to adjust for is missing in nearly every row. Leave out that "
     "column, or ask about rows that have it"
 )
 NO_COMPLETE_ROW = (
-    "none has the cause, the outcome and all the columns to adjust for. Leave out a column with many gaps"
+    "no row has the cause, the outcome and all columns to adjust for. Leave out an often missing column"
 )
 NO_OVERLAP = (
     "the rows with one value of the cause and those with the other do not overlap. They share no domain, or "
@@ -81,26 +81,26 @@ NO_OVERLAP = (
     "value"
 )
 ABSORBED = (
-    "the effects of the unit and of the time absorb the cause. It moves alike in all units, so no unit "
-    "shows what would have happened without it. Add units in which it moves differently"
+    "the fixed effects of the unit and of the time absorb the cause. The cause moves alike in all units, so "
+    "no unit can serve as a control. Add units in which it changes at other times, or not at all"
 )
-NONE_TREATED = "in none of them has the cause been switched on. Ask about a treated unit, or a shorter lag"
+NONE_TREATED = "no row is treated, at least at that lag. Ask about a treated unit, or a shorter lag"
 TOO_FEW_UNTREATED = (
-    "too few are untreated to show how large the noise is. Add untreated units or earlier times"
+    "too few rows are untreated to estimate the standard error. Add untreated units or earlier times"
 )
 NO_LOG_ODDS = (
     "the outcome's probability would be 0 or 1, which has no log odds. Give two values of the cause as "
     "values=, for a difference of probabilities"
 )
 MODEL_UNDETERMINED = (
-    "for a variable on the way from one to the other, the rows were too few, a cause was constant, or the "
-    "levels were too many. Use more rows, or merge rare levels"
+    "the fitted model could not estimate a coefficient on the path from the cause to the outcome, because "
+    "of too few rows, a constant column or too many levels. Use more rows, or merge rare levels"
 )
 
 
 def too_short(lag: int) -> str:
     later = f" and a row {counted(lag, 'step')} after it" if lag else ""
-    return f"no row has the earlier rows that are adjusted for{later}. Use a longer series, or a shorter lag"
+    return f"no row has the earlier rows to adjust for{later}. Use a longer series, or a shorter lag"
 
 
 def too_few_times(times: int) -> str:
@@ -109,58 +109,58 @@ def too_few_times(times: int) -> str:
 
 # What cannot be asked.
 
-NEEDS_ROWS = "needs the rows. Load the result with data= (--data). A result from summaries has none."
-NEEDS_NO_HIDDEN = "cannot allow for the hidden causes that were found. Run discover without hidden=True."
+NEEDS_ROWS = "needs the rows of the data. Load the result with data= (--data); summaries hold no rows."
+NEEDS_NO_HIDDEN = "cannot allow for the hidden common causes found. Run discover without hidden=True."
 
 
 def inseparable_in_panel(confounders: Sequence[str]) -> str:
     if not confounders:
         return (
-            "In a panel, an effect in log odds cannot be split with through=. Give two values of the cause "
-            "as values=, for a difference of probabilities."
+            "In panel data, the indirect effect (through=) cannot be estimated in log odds. Give two values "
+            "of the cause as values=, for a difference of probabilities."
         )
     return (
-        f"In a panel, this effect cannot be split while {listed(confounders)} may act on both a mediator and "
-        "the outcome. Name that in holding= too."
+        "In panel data, this effect cannot be split into direct and indirect parts, because "
+        f"{listed(confounders)} may act on both a mediator and the outcome. Add {listed(confounders)} to "
+        "holding=, the columns that are held fixed."
     )
 
 
 # How it was estimated.
 
-DOMAINS_LACK_A_VALUE = "Domains in which only one of the two values of the cause occurs are left out."
+DOMAINS_LACK_A_VALUE = "Domains that lack one of the two compared values of the cause are left out."
 POOR_OVERLAP = (
-    "Rows are left out where the columns that are adjusted for all but fix the cause, since they have no "
-    "similar rows with the other value. The effect in those rows may differ."
+    "Some rows are left out: the columns that are adjusted for predict their value of the cause almost "
+    "exactly, so no similar rows have the other value. The effect in those rows may differ."
 )
 DIFFERENCE_IN_DIFFERENCES = (
-    "It is a difference in differences: it assumes that, without the cause, the outcome would have moved "
-    "alike in treated and untreated units."
+    "The effect is a difference in differences. It assumes that, without the treatment, the outcome would "
+    "have moved in parallel in treated and untreated units."
 )
 NO_COMPARISON = (
     "Treated rows are left out where their unit, or their time, has no untreated row to compare with."
 )
 TOO_FEW_TREATED_TO_SPLIT = (
-    "Too few units are treated to tell how sure the part through a mediator is. Ask for the total effect, "
-    "and for the direct one with holding= (--holding)."
+    "too few units are treated to give an interval for the indirect effect (through=). Ask instead for the "
+    "total effect, and for the direct effect with the mediator held fixed by holding= (--holding)"
 )
 SHORT_PANEL = (
-    "Each unit has few times, so the effect is estimated from the changes between them. That assumes that "
-    "the effect is linear, and that the cause does not react to earlier values of the outcome."
+    "Each unit has few time points, so the effect is estimated from the changes between them. That assumes "
+    "that the effect is linear, and that the cause does not react to earlier values of the outcome."
 )
 CHANGED_FOR_ONE_STEP = (
-    "The cause is changed for one time step. After that, it has the values that it would have had anyway."
+    "This is the effect of changing the cause for one time step only. At later steps the cause keeps the "
+    "values that it would have had anyway."
 )
-WITHIN_ONE_STEP = "It is the effect within one time step. lag= (--lag) gives the effect at later steps."
-NO_RATIO = (
-    "The outcome's mean is about 0 under one value of the cause, as with no events, so there is no ratio."
-)
+WITHIN_ONE_STEP = "This is the effect within one time step. For later steps, give lag= (--lag)."
+NO_RATIO = "No ratio of means is given, since the outcome's mean is about 0 under one value of the cause."
 FROM_SAVED_MODEL = (
-    "It comes from the saved model, which leaves out edges that the search did not find. To estimate it "
-    "from the rows, load the result with data= (--data)."
+    "This estimate comes from the saved model, so it misses any path that the search did not find. To "
+    "estimate the effect from the rows, load the result with data= (--data)."
 )
 FROM_HIDDEN_MODEL = (
-    "It comes from the fitted model, and not straight from the rows, so that the hidden causes that were "
-    "found are allowed for."
+    "This estimate is simulated from the fitted model, and not taken straight from the rows, so that it "
+    "allows for the hidden common causes that were found."
 )
 
 
@@ -175,16 +175,16 @@ def hidden_pair(question: Question, doubted: bool) -> str:
     pair = f"{question.cause} and {question.outcome}"
     if doubted:
         return (
-            f"It is not identified: {pair} may share a hidden cause, or one may act on the other. The "
-            "interval spans both."
+            f"The effect is not identified: {pair} may share a hidden cause, or one may act on the other. "
+            "The interval covers both cases."
         )
     return f"{pair} share a hidden cause, which is allowed for. The model has no direct effect between them."
 
 
 def hidden_open_edge(question: Question) -> str:
     return (
-        f"It is not identified: {question.cause} and {question.outcome} may be related only through a hidden "
-        "common cause. The estimate assumes that they are not."
+        f"The effect is not identified: {question.cause} and {question.outcome} may be related only through "
+        "a hidden common cause. The estimate assumes that there is no such cause."
     )
 
 
@@ -197,8 +197,9 @@ def extrapolated(question: Question) -> str:
 
 def includes_experiments(question: Question, domains: Iterable[str]) -> str:
     return (
-        f"The mean includes domain {listed(domains)}, where a cause of {question.outcome} stops acting on "
-        "it, as in an experiment. by() (--by) gives each domain's effect."
+        f"The effect is averaged over all domains, including {listed(domains)}, where one of the "
+        f"causes of {question.outcome} stops acting on it, as in an experiment. For each domain's "
+        "own effect, use by() (--by)."
     )
 
 
@@ -206,34 +207,35 @@ def includes_experiments(question: Question, domains: Iterable[str]) -> str:
 
 
 def outcome_first(question: Question, source: str) -> str:
-    return f"It is 0, since {source} puts {question.outcome} before {question.cause}."
+    return f"The effect is 0: {source} you gave bars {question.cause} from causing {question.outcome}."
 
 
 def outcome_probably_first(question: Question, probability: float) -> str:
     shown = min(probability, 0.99)  # so that it is not rounded up to certainty
     return (
-        f"It is 0, since settled arrows put {question.outcome} before {question.cause}, with a probability "
-        f"of {shown:.2f}."
+        f"The effect is 0, since the arrows that were found lead from {question.outcome} to "
+        f"{question.cause}, and not the other way (probability {shown:.2f})."
     )
 
 
 def if_arrows_are_wrong(why_zero: str, estimate: str) -> str:
-    return f"{why_zero} If they are wrong, it is {estimate}. The interval spans both."
+    return f"{why_zero} If that direction is wrong, the effect is {estimate}. The interval covers both cases."
 
 
 def direction_is_open(question: Question, estimate: str) -> str:
     return (
-        f"It depends on open edges: the data do not settle that {question.cause} comes before "
-        f"{question.outcome}. If it does, the effect is {estimate}; if not, it is 0. The interval spans "
-        "both. If you know the order, give tiers or roots as knowledge= (--tier, --root)."
+        f"The effect depends on open edges, whose direction the data do not settle: {question.cause} may or "
+        f"may not act on {question.outcome}. If it does, the effect is {estimate}; if not, it is 0. The "
+        "interval covers both cases. If you know which columns are causally earlier, give that order as "
+        "tiers or roots in knowledge= (--tier, --root)."
     )
 
 
 def adjustment_is_open(question: Question, values: Sequence[float]) -> str:
     return (
-        f"It depends on open edges: the data do not settle which columns come before {question.cause}, and "
-        f"so must be adjusted for. Over those choices the effect runs from {min(values):.3g} to "
-        f"{max(values):.3g}, and the interval spans them all."
+        "The effect depends on open edges, whose direction the data do not settle: it is unclear which "
+        f"columns are causes of {question.cause}, and so must be adjusted for. Over the possible choices the "
+        f"effect runs from {min(values):.3g} to {max(values):.3g}, and the interval covers them all."
     )
 
 
@@ -243,9 +245,10 @@ def adjustment_is_open(question: Question, values: Sequence[float]) -> str:
 def instrument_assumptions(question: Question, first_stage_f: float) -> str:
     names = listed(question.instruments)
     return (
-        f"It assumes that {names} acts on {question.outcome} only through {question.cause}, which no data "
-        f"can show. If the effect differs between rows, this is the effect in those whose {question.cause} "
-        f"responds to {names}. First-stage F: {first_stage_f:,.1f}."
+        f"The estimate assumes that the instrument {names} acts on {question.outcome} only through "
+        f"{question.cause}, which no data can show. If the effect differs between rows, this is the effect "
+        f"in the rows whose {question.cause} responds to {names}. The instrument's strength (first-stage F) "
+        f"is {first_stage_f:,.1f}; under 10 is weak."
     )
 
 
@@ -257,12 +260,12 @@ def weak_instrument(question: Question, first_stage_f: float) -> str:
 
 
 def contradicted_exclusion(question: Question, name: str, effects: tuple[float, float] | None) -> str:
-    """`effects` are the adjusted estimate and that with `name` as an instrument, if it can be one."""
+    """The note that `name` predicts the outcome. `effects` are the adjusted and instrumented estimates."""
     cause, outcome = question.cause, question.outcome
     found = (
-        f"The data contradict what was given: {name!r} should act on {outcome} only through {cause}, but it "
-        f"predicts {outcome} even with {cause} held fixed. Either it has another path to {outcome}, or "
-        f"{cause} and {outcome} have a hidden common cause."
+        f"The data contradict the graph or the forbidden edges that you gave: {name!r} should act on "
+        f"{outcome} only through {cause}, but it predicts {outcome} even with {cause} held fixed. Either "
+        f"{name!r} has another path to {outcome}, or {cause} and {outcome} have a hidden common cause."
     )
     if effects is None:
         return f"{found} In the second case this estimate is biased."

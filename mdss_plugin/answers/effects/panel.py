@@ -65,7 +65,8 @@ def require_unabsorbed(sample: Sample, cause: Key) -> None:
 def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]) -> Contrast:
     """The effect by two-way fixed-effects regression, with penalised splines and no interactions.
 
-    Both sets of effects are first taken off the outcome and the design (Frisch, Waugh and Lovell).
+    Unit and time effects are first taken off the outcome and the design (Frisch, Waugh and Lovell); their
+    degrees of freedom are ignored. The effect compares the mean predictions at the values of `step_of`.
     """
     effects = TwoWayEffects(sample)
     design = Design(sample, question.cause, covariates, products=False)
@@ -88,10 +89,11 @@ def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]
 
 
 def has_dynamics(sample: Sample, question: Question, covariates: Sequence[Key]) -> bool:
-    """Whether the cause's last or next value predicts the outcome, beside its present one and `covariates`.
+    """Whether the cause's lag or lead predicts the outcome, given its present value and `covariates`.
 
-    That is Wooldridge's test of strict exogeneity, with two-way fixed effects and Bonferroni's correction for
-    the two shifts. The sample must have the columns ``(cause, 1)`` and ``(cause, -1)``.
+    That is Wooldridge's test of strict exogeneity, with two-way fixed effects. Each shift is tested at
+    ``DYNAMICS_CHANCE / 2``, or skipped if the rows are too few or its slope is aliased. The sample must have
+    the columns ``(cause, 1)`` and ``(cause, -1)``.
     """
     for shift in 1, -1:
         keys = [(question.cause, shift), question.cause, *covariates]
@@ -111,10 +113,11 @@ def has_dynamics(sample: Sample, question: Question, covariates: Sequence[Key]) 
 def short_panel_effect(sample: Sample, question: Question, covariates: Sequence[str]) -> Contrast:
     """The effect h after `question.lag` steps, by the estimator of Anderson and Hsiao (JASA 76, 1981).
 
-    The model is ``y(t) = rho y(t - 1) + sum_k beta_k x(t - k) + covariates + unit + time``, so
-    ``h(0) = beta_0`` and ``h(k) = rho h(k - 1) + beta_k``. With few times, taking off a unit's mean would
-    bias rho (Nickell, 1981). So the equation is differenced, and ``y(t - 2)`` and ``x(t - 1)`` instrument the
-    change in ``y(t - 1)``.
+    The model is ``y(t) = rho y(t - 1) + sum_k beta_k x(t - k) + covariates + unit + time``, for k from
+    0 to ``max(lag, 1)``. So ``h(0) = beta_0`` and ``h(k) = rho h(k - 1) + beta_k``, per unit of the
+    cause x; the result is for the change asked about. With few times, taking off a unit's mean would
+    bias rho (Nickell, 1981). So the equation is differenced, and ``y(t - 2)`` and ``x(t - 1)``
+    instrument the change in ``y(t - 1)``.
     """
     cause, outcome = question.cause, question.outcome
     depth = max(question.lag, 1)

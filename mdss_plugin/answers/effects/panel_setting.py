@@ -44,11 +44,13 @@ def panel_setting(
     target: np.ndarray,
     lags: Sequence[Lag],
 ) -> Setting:
-    """The setting for the rows of the mask `target` that have the cause, the outcome and the `covariates`.
+    """Choose a panel's estimator, and its sample from the rows of the mask `target`.
 
-    The first that applies is taken: a difference in differences for a policy; a series for one unit;
-    differencing for a short panel whose past matters; two-way fixed effects, with the `lags` if the past
-    matters.
+    The first that applies is taken. (1) A cause that switches on and stays on: a difference in differences.
+    (2) One unit: a time series. (3) No lag asked for, enough units and no sign of dynamics: two-way fixed
+    effects. (4) A median of `LONG_PANEL` rows per unit or more: the same with the `lags`. (5) A linear effect
+    with enough units and times: first differences. (6) Two-way fixed effects, with the cause's last value if
+    a lag is asked for. Errors are clustered by unit or, with under `FEW_UNITS`, by more numerous time blocks.
     """
     timeline, cause = rows.timeline, question.cause
     units = codes_of(rows.units)
@@ -86,9 +88,11 @@ def panel_setting(
 def _policy_setting(
     sample: Sample, question: Question, complete: np.ndarray, target: np.ndarray
 ) -> Setting | None:
-    """A difference in differences on the `complete` rows, or None where it does not apply.
+    """A difference in differences on the `complete` rows, for a cause that switches on and stays on.
 
-    With a lag, the effect is that in the `target` rows so many steps after their unit's start.
+    None for any other cause, with instruments, or for an ordinal outcome in log odds. A unit's rows are
+    dropped once its treatment ends. With a lag, the effect is that in the `target` rows so many steps after
+    treatment began. Both masks are (rows,).
     """
     assert sample.times is not None
     if question.instruments or (question.log_odds and sample.columns[OUTCOME].kind == "ordinal"):
@@ -140,10 +144,10 @@ def _differenced_setting(
 def _two_way_setting(
     rows: Rows, sample: Sample, question: Question, usable: np.ndarray, lags: Sequence[Lag]
 ) -> Setting:
-    """Two-way fixed effects, on the `usable` rows that have the `lags` and the later outcome.
+    """Two-way fixed effects, on the rows of the mask `usable` that have the `lags` and the later outcome.
 
-    A logit cannot have them taken off first, so for log odds the time is a nominal covariate, in up to
-    `MOST_COLUMNS` stretches.
+    A logit cannot have fixed effects subtracted beforehand. So for log odds the time enters as a nominal
+    covariate, grouped into at most `MOST_COLUMNS` intervals. The groups are the result's domains.
     """
     sample = with_later_steps(with_lags(sample, rows.timeline, lags), rows.timeline, question)
     estimator, later = for_one_step(standardised if question.log_odds else two_way_effect, sample, question)

@@ -22,11 +22,11 @@ MOST_LAPSED = 0.25
 
 
 def steps_since_start(cause: np.ndarray, units: np.ndarray, times: np.ndarray) -> np.ndarray | None:
-    """Each row's time less its unit's first treated time, or None if the cause is no policy. All are (rows,).
+    """Each row's time less its unit's first treated time, or None if the cause is no lasting treatment.
 
-    A policy has two values, and units seldom switch back from the treated one. That is the value with fewer
-    lapses, or else the higher. The result is negative in untreated rows. It is NaN from a lapse on, since the
-    effect may linger.
+    All arrays are (rows,). The result is negative before treatment, and NaN once a unit has switched back,
+    since the effect may linger. The cause must have two values. One can be the treatment if its NaN rows are
+    at most `MOST_LAPSED` of the treated rows that remain. If both can, the one with fewer is, or the higher.
     """
     values = np.unique(cause)
     if len(values) != 2:
@@ -45,9 +45,10 @@ def policy_effect(
 ) -> Contrast:
     """The mean effect over the `treated` rows in `target`, by imputation. Both are masks (rows,).
 
-    It is their mean residual from a two-way fixed-effects fit on the untreated rows (Borusyak, Jaravel and
-    Spiess, Review of Economic Studies 91, 2024). One regression on all rows would use the units that were
-    treated early as controls for those treated late.
+    It is their mean residual from a two-way fixed-effects fit on the untreated rows (Borusyak, Jaravel
+    and Spiess, Review of Economic Studies 91, 2024), rescaled to the change asked about, or to log odds.
+    Rows whose unit or time has no untreated row are left out. Under `FEW_TREATED` treated units, a
+    small-sample variance is attached.
     """
     assert sample.times is not None
     untreated = ~treated
@@ -110,10 +111,11 @@ def _fit_on_untreated(
 
 
 def _noise(sample: Sample, residuals: np.ndarray, treated: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """`residuals` (rows,), with the policy's estimated effect taken off the `counted` rows.
+    """The errors (rows,) for the sandwich: `residuals`, less the estimated effect in the mask `counted`.
 
-    That is the mean of the row's cohort, the n units that start together, and what is left is scaled by
-    ``sqrt(n / (n - 1))``. For a cohort under `LEAST_COHORT` units it is the mean of all counted rows.
+    That effect is the mean residual of the row's cohort, the n units first `treated` at the same time, and
+    what is left is scaled by ``sqrt(n / (n - 1))``. For n under `LEAST_COHORT` it is the mean of all
+    counted rows, without scaling.
     """
     assert sample.times is not None
     cohorts = _first_times(treated, sample.groups, sample.times)[counted]

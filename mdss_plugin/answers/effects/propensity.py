@@ -33,7 +33,7 @@ class Overlap(NamedTuple):
 
 
 def has_arms(question: Question, sample: Sample) -> bool:
-    """Whether the two values that are compared are levels, or among a few numbers that the rows have."""
+    """Whether two given values of the cause are compared: levels, or two of its few observed numbers."""
     if not question.values:
         return False
     if sample.columns[question.cause].is_discrete:
@@ -45,9 +45,10 @@ def has_arms(question: Question, sample: Sample) -> bool:
 def overlap(question: Question, sample: Sample, covariates: Sequence[Key]) -> Overlap:
     """The rows in which both values of the cause are possible, with their inverse-propensity weights.
 
-    Groups that lack a value are left out. While too many rows have an extreme propensity, the sample is
-    trimmed and the propensities are refitted. That does not look at the outcome, so intervals on the kept
-    rows hold.
+    Groups that lack either value are left out. A propensity here is relative to the value's overall share.
+    While over `MOST_SHARE_WITHOUT_OVERLAP` of the rows have one under `LEAST_PROPENSITY`, those with one
+    under `KEPT_PROPENSITY` are dropped and the model is refitted. The weights (2, kept rows) floor the
+    propensity at `LEAST_PROPENSITY`, and add up to 1 for each value. Too few rows with a value are refused.
     """
     assert question.values
     arms = np.array([sample.values[question.cause] == value for value in question.values])
@@ -67,7 +68,7 @@ def overlap(question: Question, sample: Sample, covariates: Sequence[Key]) -> Ov
 
 
 def _in_groups_with_both(arms: np.ndarray, groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Those of the positions `rows` whose group has both arms among them. `arms` is a mask (2, all rows)."""
+    """Those `rows` (positions) whose group has both values of the cause, which `arms` (2, all rows) marks."""
     has_both = np.all([np.bincount(groups[rows], arm[rows]) > 0 for arm in arms], axis=0)
     rows = rows[has_both[groups[rows]]]
     if arms[:, rows].sum(axis=1).min() < LEAST_ARM_ROWS:
@@ -76,7 +77,7 @@ def _in_groups_with_both(arms: np.ndarray, groups: np.ndarray, rows: np.ndarray)
 
 
 def _relative_propensities(sample: Sample, arms: np.ndarray, covariates: Sequence[Key]) -> np.ndarray:
-    """(2, rows): each row's probability of each of `arms` (2, rows), over that arm's overall share."""
+    """(2, rows): P(value | covariates, group) / P(value), for the two values that `arms` (2, rows) marks."""
     second = _propensity(sample, arms[1], covariates)
     has_other_values = not arms.any(axis=0).all()
     first = _propensity(sample, arms[0], covariates) if has_other_values else 1 - second

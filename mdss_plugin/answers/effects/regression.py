@@ -73,7 +73,7 @@ class _NormalEquations:
         self._intercept_df = (1 - precision / self.group_weights).sum()
 
     def solve(self, penalties: np.ndarray) -> _Ridge:
-        """Ridge regression: ``b = (X'WX + diag(penalties))^-1 X'Wy``, for `penalties` (p,)."""
+        """Ridge regression, ``b = (X'WX + diag(penalties))^-1 X'Wy``, with its df and residual variance."""
         rounding = 1e-13 * self._gram.diagonal()  # keeps aliased columns invertible
         inverse = np.linalg.inv(self._gram + np.diag(penalties + rounding))
         coefficients = inverse @ self._crossed
@@ -170,9 +170,11 @@ class Regression:
         return Statistic(value + residual_weights @ residuals, influence, loadings, {self: bias})
 
     def require_determined(self, statistic: Statistic) -> None:
-        """Refuse a statistic that owes more variance to the free coefficients' vague prior than to the noise.
+        """Raise `UndeterminedError` if the rows say too little about a statistic of this fit.
 
-        That happens where a coefficient that it needs is aliased. A fit with too few rows is refused too.
+        That is so if it owes more variance to the vague prior of the unpenalised coefficients
+        than to the noise, as when one of them is aliased, or if the residual degrees of freedom
+        are under `LEAST_RESIDUAL_DF`.
         """
         from_prior = np.sum(statistic.bias[self][self._blocks == FREE] ** 2)
         noise_variances = self._dispersion * self._scale * self.slope(self.fitted) / self._weights
@@ -199,7 +201,7 @@ class Regression:
         return logit(np.clip(mean, 1e-9, 1 - 1e-9)) if self.link == "logit" else np.log(mean + TINY)
 
     def _score_to_convergence(self, predictor: np.ndarray) -> np.ndarray:
-        """Repeat `_scoring_step` from this linear predictor (rows,) until it settles, and return the last."""
+        """Up to `SCORING_STEPS` of Fisher scoring on `predictor` (rows,). Only early ones tune penalties."""
         for step in range(SCORING_STEPS):
             updates = PENALTY_UPDATES // 2 if step < STEPS_WITH_UPDATES else 0
             previous = predictor
@@ -230,10 +232,10 @@ class Regression:
         return self.predictor(self.design, self._groups)
 
     def _updated_penalties(self) -> np.ndarray:
-        """Each penalised block's ``dispersion * degrees of freedom / sum of squared coefficients``.
+        """Each penalised block's new penalty: ``dispersion * effective df / sum of squared coefficients``.
 
         That is MacKay's fixed point for the marginal likelihood (Neural Computation 4, 1992). The result is
-        kept between a floor and `MOST_PENALTY` times the rows' information.
+        kept between a small floor and `MOST_PENALTY` times the sum of the working weights.
         """
         df = np.bincount(self._blocks, self._ridge.df)[1:]
         squares = np.bincount(self._blocks, self.coefficients**2)[1:] / self._dispersion

@@ -18,7 +18,7 @@ class LinearEffects:
     def __init__(
         self, sample: Sample, question: Question, fixed: Sequence[Key], optional: Sequence[Key], rows: float
     ) -> None:
-        """Form the within-group covariance of all these columns. Errors are those of so many `rows`."""
+        """Form these columns' within-group covariance, outcome last. `rows` is the n for standard errors."""
         self._rows = rows
         self._log_odds = question.log_odds
         cause_columns, self._contrast = _cause_columns(sample, question)
@@ -36,7 +36,8 @@ class LinearEffects:
     def given(self, covariates: Sequence[Key]) -> Estimate:
         """The least-squares effect with these optional `covariates` added, with its classical variance.
 
-        For log odds it is divided by the residual variance, as in linear discriminant analysis.
+        For log odds the effect is divided by the residual variance, as in linear discriminant analysis. The
+        degrees of freedom are the rows less the slopes; the groups' intercepts are not counted.
         """
         used = np.concatenate([self._always, *(self._places[key] for key in covariates)])
         inverse = np.linalg.inv(self._covariance[np.ix_(used, used)] + JITTER * np.eye(len(used)))

@@ -27,10 +27,7 @@ Lag = tuple[str, int]
 
 
 def shifted(values: np.ndarray, timeline: Timeline, lag: int) -> np.ndarray:
-    """`values` (rows,) from `lag` steps earlier, or later for a negative lag.
-
-    NaN where there is no such row.
-    """
+    """`values` (rows,) from `lag` steps earlier, or later if it is negative. NaN without such a row."""
     later = timeline.has_past(abs(lag))
     earlier = later - abs(lag)
     moved = np.full(len(values), np.nan)
@@ -51,7 +48,8 @@ def with_lags(sample: Sample, timeline: Timeline, lags: Sequence[Lag]) -> Sample
 def with_later_steps(sample: Sample, timeline: Timeline, question: Question) -> Sample:
     """Add the cause and the outcome at each of the next `question.lag` steps, as ``(name, -step)``.
 
-    They only enter a correction, so a gap takes the last value before it, or the first one at the start.
+    They only enter a correction, so a missing value is filled from the last observed row before it, even
+    another unit's, or else from the first observed row.
     """
     for name in question.cause, question.outcome:
         values = sample.values[name]
@@ -64,10 +62,12 @@ def with_later_steps(sample: Sample, timeline: Timeline, question: Question) -> 
 
 
 def lags_to_adjust_for(rows: Rows, names: Sequence[str], found: Sequence[Lag]) -> list[Lag]:
-    """The lags that the search `found`, and the last few steps of every column that varies.
+    """The (column, lag) pairs to adjust for: those `found` by the search, and each column's latest.
 
-    `names` are the cause, the outcome and then the covariates. The steps go back as far as the search found
-    for the first two. If the rows are too few for all columns, as many of `names` are taken as they allow.
+    `names` are the cause, the outcome and then the covariates. The latest lags go back to the longest found
+    for the first two, among those up to `MOST_FULL_LAGS`, or to 1. If all columns would need more terms than
+    the rows or `MOST_COLUMNS` allow, only the leading `names` get them, two at least. A lag that under
+    `LEAST_SHARE_WITH_LAG` of the rows have is dropped.
     """
     depth = max((lag for name, lag in found if name in names[:2] and lag <= MOST_FULL_LAGS), default=1)
     room = min(len(rows) // ROWS_PER_COVARIATE, MOST_COLUMNS)
@@ -120,8 +120,8 @@ def _carry_over(sample: Sample, question: Question, covariates: Sequence[Key]) -
 
     P(j) and A(j) are the slopes of the outcome and of the cause, j steps later, on the cause now, given
     `covariates`. The effects h of a change for one step solve ``P(k) = sum_j A(j) h(k - j)``. So as power
-    series ``h = P / A``, and ``dh = dP / A - h dA / A`` gives the influence. The sample must be
-    `with_later_steps`.
+    series ``h = P / A``, and ``dh = dP / A - h dA / A`` gives the influence. The regressions are unweighted,
+    and the loadings are returned as 0. The sample must have the columns that `with_later_steps` adds.
     """
     steps = range(question.lag + 1)
     keys = [(name, -step) if step else name for name in (question.cause, question.outcome) for step in steps]

@@ -32,7 +32,9 @@ class Setting:
 def sample_for(rows: Rows, question: Question, names: Sequence[str]) -> Sample:
     """All the rows, grouped by domain, with the columns `names` and `OUTCOME`.
 
-    With gaps or in time it has the other columns too, since they help to impute or give lags.
+    `OUTCOME` is the outcome `question.lag` steps later, as an indicator if one level is asked
+    about. If values are missing or the rows are in time, all other columns are included, to
+    help impute or to give lags.
     """
     has_gaps = any(np.isnan(rows.values(name)).any() for name in names)
     loaded = list(rows.columns) if has_gaps or rows.in_time else names
@@ -53,7 +55,7 @@ def sample_for(rows: Rows, question: Question, names: Sequence[str]) -> Sample:
 def independent_setting(
     sample: Sample, question: Question, covariates: Sequence[str], target: np.ndarray
 ) -> Setting:
-    """Standardisation on the rows of the mask `target`, with their gaps imputed."""
+    """The rows of the mask `target`, multiply imputed, with regression standardisation as the estimator."""
     sample = sample.without_column(question.outcome).take(target)  # or it would help to impute itself
     return Setting(completed_samples(sample, question.cause, covariates), standardised, "the domain")
 
@@ -67,9 +69,11 @@ def series_setting(
     lags: Sequence[Lag],
     trends: Mapping[Key, np.ndarray],
 ) -> Setting:
-    """Standardisation given the `lags` and the further columns `trends`, clustered by stretches of time.
+    """The sample for a time series, with regression standardisation given the `lags` and the `trends`.
 
-    It takes the rows of the mask `target` that have those lags and a row `question.lag` steps later.
+    `trends` are further covariates, each (rows,). It takes the rows of the mask `target` that have
+    those lags and a row `question.lag` steps later, and imputes missing values. Errors are clustered by
+    blocks of time within each unit.
     """
     timeline = rows.timeline
     has_future = np.isfinite(shifted(timeline.steps, timeline, -question.lag))
@@ -97,8 +101,8 @@ def series_setting(
 def for_one_step(estimator: Estimator, sample: Sample, question: Question) -> tuple[Estimator, list[Key]]:
     """The estimator for a cause that is changed for one step only, and the further covariates that it needs.
 
-    `without_carry_over` corrects it where the effect has a slope. For log odds or a nominal cause, the
-    cause's later values are adjusted for instead.
+    Without a lag, `estimator` is unchanged. For log odds or a nominal cause, the cause's later values are the
+    further covariates. Otherwise the part of the effect that is due to those later values is subtracted.
     """
     if not question.lag:
         return estimator, []

@@ -27,10 +27,12 @@ class Step(NamedTuple):
 
 
 def step_of(question: Question, sample: Sample) -> Step:
-    """The values that were asked for or, without any, a step around each row's own value.
+    """The low and high values (rows,) of the cause to compare, and the distance to divide the effect by.
 
-    A level goes one up, or from the one below if it is the last. A number goes `LEVEL_NUDGE` within-group
-    standard deviations down and up, on the scale on which it was searched and within its observed range.
+    They are `question.values` if given. Otherwise a level goes one up, or from the one below if it is the
+    last. A number goes `LEVEL_NUDGE` within-group standard deviations down and up (`POINT_MASS_STEP` if it
+    has a point mass), on its transformed scale and within its observed range. Only then is the distance not
+    1: it is the mean step in the data's units.
     """
     column = sample.columns[question.cause]
     values = sample.values[question.cause]
@@ -49,11 +51,12 @@ def step_of(question: Question, sample: Sample) -> Step:
 
 
 def standardised(sample: Sample, question: Question, covariates: Sequence[Key]) -> Contrast:
-    """The difference between the outcome model's mean predictions at the two ends of `step_of`.
+    """The effect by the g-formula: the difference of the mean predictions at two values of the cause.
 
-    With `sample.arm_weights`, each mean gets that weighted sum of the residuals added. This is the doubly
-    robust estimator of Robins, Rotnitzky and Zhao (JASA 89, 1994). For log odds the effect is the difference
-    of the mean linear predictors, while the ratio stays that of the means.
+    The values, and the distance that divides the difference, are from `step_of`. With inverse-propensity
+    `sample.arm_weights`, each mean gets that weighted sum of the residuals added: the doubly robust estimator
+    of Robins, Rotnitzky and Zhao (JASA 89, 1994). For log odds the effect is the difference of the mean
+    linear predictors, while the ratio stays that of the means.
     """
     model = OutcomeModel(sample, question, covariates)
     step = step_of(question, sample)
@@ -84,7 +87,7 @@ class OutcomeModel:
     """
 
     def __init__(self, sample: Sample, question: Question, covariates: Sequence[Key], link: str = "") -> None:
-        """Fit with the logit for log odds, and otherwise with `link` or the one that suits the outcome."""
+        """Regress the outcome on the cause and `covariates`: by a logit for log odds, else with `link`."""
         self._cause = question.cause
         self.sources = np.arange(len(sample))
         if question.log_odds and sample.columns[OUTCOME].kind == "ordinal":
@@ -132,7 +135,7 @@ class OutcomeModel:
 
 
 def _link_of(column: Column, values: np.ndarray) -> str:
-    """The logit for yes/no, the log for counts and skewed amounts from 0, and otherwise the identity."""
+    """The logit if binary, the log for non-negative counts or transformed columns, and else the identity."""
     if column.kind == "binary":
         return "logit"
     is_amount = column.kind == "count" or column.power != 1
