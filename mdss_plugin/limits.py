@@ -22,4 +22,4 @@ HILL_CLIMB_VARIABLES = 100
 
 def refuse_above(limit: int, count: int, what: str, advice: str) -> None:
     if count > limit:
-        raise InputError(f"{count:,} {what}: the limit is {limit:,}. {advice}")
+        raise InputError(f"The request is too large, at {count:,} {what}: the limit is {limit:,}. {advice}")

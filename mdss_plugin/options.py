@@ -61,14 +61,15 @@ class Options:
 
     @classmethod
     def for_host(cls, search: str, stage_one: bool, given: dict[str, Any]) -> "Options":
-        """Build options for a host's function. It fixes the searcher, and `stage_one` the direction too."""
+        """Options for another library's search: it fixes `search`, and `stage_one` fixes direction="none"."""
         fixed = {"search": search}
         if stage_one:
             fixed["direction"] = "none"
         for name, value in fixed.items():
             if given.get(name, value) != value:
                 raise InputError(
-                    f"{name}={given[name]!r} conflicts with this function and score, which mean {value!r}."
+                    f"{name}={given[name]!r} conflicts with the search function and score that you called, "
+                    f"which always use {value!r}. Leave {name} out."
                 )
         return cls.named(**{**given, **fixed})
 
@@ -118,9 +119,9 @@ class Options:
             )
         if self.hidden and (self.in_time or self.search == NO_SEARCH):
             raise InputError(
-                "hidden cannot be combined with time, time_order or lags, or with a given graph. For a "
-                "series, keep rows that lie far apart, and set time_order=False. For a graph, use discover "
-                "with its edges as required ones."
+                "hidden cannot be combined with time, time_order or lags, or with a given graph. To look for "
+                "unmeasured causes in a series, keep rows that lie far apart, and set time_order=False. To "
+                "do so with a graph, call discover and give its edges as Knowledge(required=...)."
             )
 
     def _require(self, name: str, holds: bool, expected: str) -> None:

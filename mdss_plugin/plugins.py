@@ -19,7 +19,7 @@ def load(kind: str, name: str, option: str) -> Any:
 
 
 def register(host: str = "causal-learn") -> None:
-    """Teach a host's own searchers our scores. Calling it again does nothing.
+    """Make the MDSS scores available to another library's search functions. A second call does nothing.
 
     Parameters
     ----------
@@ -49,7 +49,7 @@ def unregister(host: str | None = None) -> None:
 
 
 def host_knowledge(knowledge: Any, names: list[str]) -> Any:
-    """Convert a host's knowledge object. Converters are named after the class that they read."""
+    """Convert another library's knowledge object to a `Knowledge`, by the plugin named after its class."""
     for kind in type(knowledge).__mro__:
         if kind.__name__ in installed("knowledge"):
             return installed("knowledge")[kind.__name__].load()(knowledge, names)

@@ -152,7 +152,7 @@ def test_rules_on_lagged_causes():
     assert ("x", "y", 1) not in crossing(found(forbidden=[("x:1", "y")]))
     assert crossing(found(required=[("y:5", "x")])) == {("x", "y", 1), ("y", "x", 5)}
     for rules, message in [
-        ({"required": [("x:7", "y")]}, "needs rows in time, and lags=7"),
+        ({"required": [("x:7", "y")]}, "needs rows in time order, and lags=7"),
         ({"required": [("x:1", "y")], "forbidden": [("x:1", "y")]}, "both required and forbidden"),
         ({"forbidden": [("y", "x:1")]}, "names 'x:1'"),
     ]:

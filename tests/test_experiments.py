@@ -104,5 +104,5 @@ def test_an_unknown_domain_or_variable_is_named(options):
 
 
 def test_a_single_tier_points_to_roots():
-    with pytest.warns(mdss.DataWarning, match="One tier alone .* roots"):
+    with pytest.warns(mdss.DataWarning, match="Only one tier .* roots"):
         mdss.discover(*experiments(), knowledge=mdss.Knowledge(tiers=[["a", "b"]]))

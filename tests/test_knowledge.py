@@ -84,7 +84,7 @@ def test_gcastles_knowledge():
     ("known", "message"),
     [
         ({"required": [("a", "b")], "forbidden": [("a", "b")]}, "'a' -> 'b' is required, but also forbidden"),
-        ({"required": [("a", "b")], "tiers": [["b"], ["a"]]}, "against the tiers"),
+        ({"required": [("a", "b")], "tiers": [["b"], ["a"]]}, "into an earlier tier"),
         ({"required": [("a", "b"), ("b", "c"), ("c", "a")]}, "cycle through 'a', 'b', 'c'"),
         ({"required": [("a", "a")]}, "cycle through 'a'"),
         ({"required": [("a", "c"), ("b", "c")]}, "'c' has more required parents than max_parents"),

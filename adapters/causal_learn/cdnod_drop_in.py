@@ -59,7 +59,7 @@ def cdnod(
     nodes = [f"X{i + 1}" for i in range(np.shape(data)[1] + 1)]
     if background_knowledge is not None:
         if "knowledge" in options:
-            raise InputError("Give background_knowledge or knowledge, not both.")
+            raise InputError("Give background_knowledge= or knowledge=, not both.")
         options["knowledge"] = _by_position(convert(background_knowledge, nodes), data, nodes)
     options.setdefault("missing", "use" if mvcdnod else "auto")
     options.setdefault("progress", None if show_progress else False)

@@ -20,9 +20,11 @@ def summary_with(cov: Any, n: Any, names: Sequence[str] | None) -> Summary:
     if not is_symmetric or not np.isfinite(cov).all() or np.linalg.eigvalsh(cov)[0] <= 0:
         raise InputError("cov must be a symmetric, positive definite matrix.")
     if not isinstance(n, Integral) or int(n) <= len(cov):
-        raise InputError(f"n must be a whole number above the {len(cov)} variables, not {n!r}.")
+        raise InputError(
+            f"n, the sample size, must be a whole number above the {len(cov)} variables, not {n!r}."
+        )
     if names is not None and len(names) != len(cov):
-        raise InputError(f"There are {len(names)} names for {len(cov)} columns.")
+        raise InputError(f"There are {len(names)} names for {len(cov)} columns. Give one name for each.")
     draws = np.random.default_rng(0).normal(size=(int(n), len(cov)))
     orthonormal = np.linalg.qr(draws - draws.mean(axis=0))[0]
     rows = np.sqrt(len(draws)) * orthonormal @ np.linalg.cholesky(cov).T

@@ -173,7 +173,7 @@ def _prepare(
     domains = given.pop("domains", None)
     unused = [name for name in OTHER_SCORES_PARAMETERS if name in given]
     if unused:
-        warn(f"{score_func} ignores {listed(unused)}, which only the host's own scores use.")
+        warn(f"{score_func} ignores {listed(unused)}, which only causal-learn's own scores use.")
         given = {name: value for name, value in given.items() if name not in unused}
     in_parameters = given.pop("lambda_value", None)
     if lambda_value is None:

@@ -18,7 +18,8 @@ def convert(knowledge: BackgroundKnowledge, names: list[str]) -> Knowledge:
     unused = sorted(pattern for pattern in patterns if not any(re.match(pattern, name) for name in names))
     if unused:
         raise InputError(
-            f"The knowledge's pattern {listed(unused)} fits none of the columns {listed(names)}."
+            f"The pattern {listed(unused)} in the BackgroundKnowledge fits none of the columns "
+            f"{listed(names)}. Correct or remove it."
         )
     nodes = [GraphNode(name) for name in names]
     required = np.array([[knowledge.is_required(a, b) for b in nodes] for a in nodes])

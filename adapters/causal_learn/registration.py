@@ -12,7 +12,7 @@ def register() -> None:
         originals = {name: stock(name) for name in MODULES}
         for name, original in originals.items():
             if original.__closure__ or _arguments(original) != _arguments(getattr(drop_in, name)):
-                raise missing_hook(HOST, f"{name} takes other arguments than it did")
+                raise missing_hook(HOST, f"{name} has different arguments in this version")
         for name, original in originals.items():
             function = host_function(name)
             REPLACED[function] = original

@@ -12,7 +12,8 @@ def convert(knowledge: Any, names: list[str]) -> Knowledge:
     matrix = np.asarray(knowledge.matrix)
     if len(matrix) != len(names):
         raise InputError(
-            f"The PrioriKnowledge has {len(matrix)} nodes, but the data have {len(names)} variables."
+            f"The PrioriKnowledge has {len(matrix)} nodes, but the data have {len(names)} variables. "
+            "Create it with one node per variable."
         )
     required, forbidden = matrix == 1, matrix == 0
     undirected = np.argwhere(required & required.T)

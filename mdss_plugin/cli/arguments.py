@@ -18,7 +18,7 @@ DIRECTIONS = ("likelihood", "covariance", "hsic", "none")
 FLAGGED_KINDS = tuple(kind for kind in COLUMN_KINDS if kind != "log")  # --log changes the values instead
 #: The options that name a column which is no variable.
 ROW_OPTIONS = {
-    "time": "numbers or dates, along which mechanisms may move",
+    "time": "numbers or dates that order the rows; changes over time are then sought",
     "sample_weight": "the inverse of each row's chance of being sampled",
     "clusters": "labels of rows that are not independent",
 }
@@ -47,7 +47,10 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         _check_effect_flags(args)
     if args.command == "explain":
         if not args.domain and (args.outcome or not args.effect):
-            raise InputError("explain needs --domain, or --effect. See 'mdss explain --help'.")
+            raise InputError(
+                "explain needs --domain, to say what differs in that domain (--outcome needs it too), or "
+                "--effect, to estimate an effect. See 'mdss explain --help'."
+            )
         return args
     if not args.files:  # they may follow --domain and its one column
         args.files = [Path(word) for words in args.domain for word in words[1:]]
@@ -69,7 +72,7 @@ def _check_effect_flags(args: Namespace) -> None:
     for words in args.effect:
         if len(words) not in (2, 4):
             given = " ".join(words)
-            raise InputError(f"--effect takes CAUSE OUTCOME, or those and two values, not {given!r}.")
+            raise InputError(f"--effect takes CAUSE OUTCOME, or CAUSE OUTCOME FROM TO, not {given!r}.")
     for option in (*EFFECT_OPTIONS, "by"):
         if getattr(args, option) not in (None, [], 0) and not args.effect:
             raise InputError(f"--{option} needs --effect CAUSE OUTCOME.")
@@ -84,12 +87,12 @@ def _parser() -> ArgumentParser:
         # Abbreviations would stop working as flags are added.
         return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
 
-    discover = command("discover", "find the causal graph and the mechanisms that change")
+    discover = command("discover", "find the causal graph, and what changes between domains")
     _add_discover_flags(discover, searches=True)
     fit = command("fit", "fit a graph that you have, and say where the data disagree")
     _add_discover_flags(fit, searches=False)
     fit.add_argument("--graph", **GRAPH)
-    _add_compare_flags(command("compare", "measure MDSS and the hosts' algorithms against a true graph"))
+    _add_compare_flags(command("compare", "measure MDSS and other algorithms against a true graph"))
     _add_summarise_flags(command("summarise", "turn rows into counts and moments that can be shared"))
     purpose = "ask a saved result what broke in a domain, why an outcome differs there, or for an effect"
     _add_explain_flags(command("explain", purpose))
@@ -127,13 +130,13 @@ def _add_summarise_flags(command: ArgumentParser) -> None:
 def _add_explain_flags(command: ArgumentParser) -> None:
     add = command.add_argument
     add("result", **FILE, help="a saved result")
-    add("--data", nargs="+", **FILE, help="its rows, which effects and some other answers need")
+    add("--data", nargs="+", **FILE, help="the files from which the result was made; effects need them")
     add("--outcome", metavar="COLUMN", help="the variable whose mean differs")
     add("--domain", metavar="DOMAIN", help="a site, an experiment or a period")
     add(
         "--reference",
         metavar="DOMAIN",
-        help="with which it is compared (default: the search's, the period before, or the other of two)",
+        help="the baseline for --domain (default: discover's, the period before, or the other of two)",
     )
     add("--out", **FOLDER, help="folder for the tables and the pictures (default: FILE's)")
     _add_effect_flags(command)
@@ -204,8 +207,8 @@ def _add_search_flags(command: ArgumentParser, searches: bool) -> None:
     add("missing", "what to do with incomplete rows", type=str.lower, choices=MISSING_RULES)
     add("penalty", "higher gives a sparser graph", type=float)
     add("min_strength", "drop edges with a lower partial correlation", type=float)
-    add("max_parents", "the most parents of one variable", type=int)
-    add("lambda3", "the weight of the dependence term in covariance and hsic", type=float)
+    add("max_parents", "the most direct causes of one variable", type=int)
+    add("lambda3", "the penalty on dependent changes, for --direction covariance or hsic", type=float)
     add("time_order", "whether each domain's rows are a time series", action=BooleanOptionalAction)
     add("hidden", "also look for causes that were not measured", action=BooleanOptionalAction)
     add("lags", "list the causes up to this many steps back", type=int, metavar="N")
@@ -229,4 +232,4 @@ def _add_effect_flags(command: ArgumentParser) -> None:
     add("--instrument", **COLUMNS, help="what moves the cause, and reaches the outcome only through it")
     add("--by", nargs="?", const="", metavar="COLUMN", help="also in each subgroup, or in each domain")
     add("--lag", type=int, default=0, metavar="N", help="the effect so many steps later")
-    add("--level", help="of the outcome, on whose probability the effect is")
+    add("--level", help="give the effect on the probability of this level of the outcome")

@@ -41,7 +41,10 @@ def standard_spelling(text: pd.Series) -> pd.Series:
 
 
 def with_decimal_points(table: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
-    """Turn a table of text's decimal commas into points. Without `decimal`, no other reading may fit."""
+    """A table of text with its decimal commas turned into points. An ambiguous number is an error.
+
+    Without `decimal`, commas are decimal if no cell has a point and not all commas could mark thousands.
+    """
     text = pd.concat(dict(table.items()))  # by (column, row)
     commas = text[text.str.contains(",", regex=False, na=False)]
     commas = commas[commas.str.fullmatch(WITH_COMMA)]
@@ -54,14 +57,14 @@ def with_decimal_points(table: pd.DataFrame, decimal: str | None) -> pd.DataFram
     if len(unclear):
         remedy = "leave --decimal out" if decimal == "," else "pass --decimal ','"
         raise InputError(
-            f"Column {unclear.index[0][0]!r} has the value {unclear.iloc[0]!r}. If that is a decimal mark, "
-            f"{remedy}; if it separates thousands, save the numbers without it."
+            f"Column {unclear.index[0][0]!r} has the value {unclear.iloc[0]!r}. If its point or comma "
+            f"is a decimal mark, {remedy}; if it separates thousands, save the numbers without separators."
         )
     return table.apply(lambda cells: cells.str.replace(f"^{WITH_COMMA}$", r"\1.\2", regex=True))
 
 
 def as_values(text: pd.Series) -> pd.Series:
-    """Numbers or truth values if all cells spell them, so that `intervene` returns such. Else the text."""
+    """A column of text as numbers or as truth values, if all its cells spell them, and otherwise as it is."""
     with suppress(ValueError):
         floats = text.astype("Float64")  # far quicker than `to_numeric`, which keeps integers exact
         return (

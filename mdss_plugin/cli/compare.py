@@ -9,7 +9,7 @@ from .settings import graph_in, options_of
 
 
 def run(args: Namespace) -> str:
-    """Returns the table of methods to print. With ``--out`` it is also saved."""
+    """Compare the methods with the true graph. Returns the table as text, and saves it with ``--out``."""
     source = load_tables(args)
     truth = graph_in(args.truth, args)
     if args.out:

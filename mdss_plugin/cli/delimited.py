@@ -60,7 +60,7 @@ def _separator_of(text: str) -> str:
         split = {mark: sum(len(row) > 1 for row in csv.reader(lines, delimiter=mark)) for mark in marks}
         if 2 * max(split.values()) > len(lines):
             return max(split, key=split.__getitem__)
-    raise InputError("no table was found. Separate its columns with commas, or name their mark with --sep.")
+    raise InputError("no table was found. Separate the columns with commas, or name the separator in --sep.")
 
 
 def _header(text: str, separator: str, present: bool | None) -> tuple[int, list[str]]:
@@ -89,7 +89,7 @@ def _header(text: str, separator: str, present: bool | None) -> tuple[int, list[
         raise InputError(
             f"line {line} has {len(named)} column names, but line {widest_line} has more values. If the file "
             "starts with a title, pass --skip-rows with the number of lines above the header; if it has "
-            "decimal commas, separate the columns with semicolons, or name their mark with --sep."
+            "decimal commas, separate the columns with semicolons, or name the separator in --sep."
         )
     repeated = sorted({name for name in named if named.count(name) > 1})
     if repeated:
@@ -102,9 +102,9 @@ def _used_cells(row: list[str]) -> int:
 
 
 def _title_length(rows: list[list[str]]) -> int:
-    """The count of rows above the first that is as wide as the table, or 0 if that one could be data.
+    """The count of title rows: those above the first row as wide as the widest of the later half of `rows`.
 
-    It could be data if it holds a number, or a cell that recurs below it.
+    It is 0 if that row is the last, or could be data: it holds a number, or a cell that recurs below it.
     """
     widths = [_used_cells(row) + (not row[0]) for row in rows]  # row labels have no name
     start = widths.index(max(widths[len(rows) // 2 :]))
@@ -115,7 +115,11 @@ def _title_length(rows: list[list[str]]) -> int:
 
 
 def _is_data(cells: list[str], line: int) -> bool:
-    """Whether the first row is data: all numbers. Rising whole numbers, such as years, are names."""
+    """Whether the first row is data: all numbers, and not short ones in rising order. It warns if so.
+
+    It is a header if half or more is text, or its numbers are short, whole and rising, as years are. Any
+    other row is ambiguous, and an error.
+    """
     cells = [cell for cell in cells if cell]
     numbers = pd.to_numeric(pd.Series(cells).str.replace(",", "."), errors="coerce").dropna()
     rising = (numbers.diff().dropna() > 0).all() and max(map(len, cells)) <= LONGEST_NUMERIC_NAME
@@ -123,15 +127,15 @@ def _is_data(cells: list[str], line: int) -> bool:
         return False
     if rising or len(numbers) < len(cells):
         raise InputError(
-            f"line {line} holds numbers, not column names. If there is no header, pass --no-header; if they "
-            "are names, pass --header."
+            f"line {line} holds numbers, not column names. If there is no header, pass --no-header; if the "
+            "numbers are the names, pass --header."
         )
     warn("The first row holds numbers, so it is read as data and the columns are named X1, X2 and so on.")
     return True
 
 
 def _refuse_swallowed_rows(table: pd.DataFrame, separator: str) -> None:
-    """A stray quotation mark makes one cell of all the rows up to the next."""
+    """Refuse a cell that holds whole rows, as it does after a quotation mark that is never closed."""
     for _, column in table.items():
         for cell in column[column.str.contains("\n", regex=False, na=False)]:
             if cell.count(separator) >= cell.count("\n") * (table.shape[1] - 1):

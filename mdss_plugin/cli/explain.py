@@ -52,7 +52,7 @@ def _saved_result(path: Path) -> Result:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
     if not isinstance(result, Result):
-        raise InputError(f"{path} is a summary, and no result. Run discover on it first.")
+        raise InputError(f"{path} is a summary of data, not a result. Run mdss discover on it first.")
     return result
 
 

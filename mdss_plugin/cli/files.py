@@ -56,7 +56,9 @@ def row_groups(folder: Path) -> dict[tuple[Path, int], int]:
             for group in range(file.num_row_groups):
                 sizes[path, group] = file.row_group(group).num_rows * file.num_columns
     if not any(sizes.values()):
-        raise InputError(f"{folder} is a folder without rows in Parquet files. For others, name the files.")
+        raise InputError(
+            f"{folder} is a folder without rows in Parquet files. For other formats, name each file."
+        )
     return sizes
 
 
@@ -112,7 +114,7 @@ def _plain_errors(path: Path, encoding: str = "utf-8") -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:  # each reader has its own errors for a damaged file
         if path != unpacked(path):
-            raise InputError(f"{path} cannot be read while it is packed ({error}). Unpack it.") from error
+            raise InputError(f"{path} cannot be read while it is compressed ({error}). Unpack it.") from error
         raise InputError(
             f"{path} is damaged, or not the format that its name says ({error}). Mend it, or save it again."
         ) from error

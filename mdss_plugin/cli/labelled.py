@@ -15,7 +15,10 @@ READERS = {".sav": "read_sav", ".zsav": "read_sav", ".xpt": "read_xport", ".sas7
 
 
 def read_labelled(path: Path, suffix: str, keys: Sequence[str], missing_marks: Sequence[str]) -> pd.DataFrame:
-    """A key, or a column whose codes all have labels, is a category in the order of the codes."""
+    """Read a Stata, SPSS or SAS file, with value labels as categories in the order of their codes.
+
+    A column of numbers stays so if only some of its codes have labels, unless it is one of the `keys`.
+    """
     table, all_labels = _read_stata(path) if suffix == ".dta" else _read_with_readstat(path, READERS[suffix])
     for name in table:
         is_key = name.casefold() in map(str.casefold, keys)
@@ -60,9 +63,10 @@ def _read_with_readstat(path: Path, reader: str) -> tuple[pd.DataFrame, dict[str
 
 
 def _read_stata(path: Path) -> tuple[pd.DataFrame, dict[str, dict]]:
-    """As `_read_with_readstat`. pandas does not say which set of labels a column uses, and refuses repeats.
+    """A Stata file's table of codes and, by column, each code's label.
 
-    So the file is read once with each label replaced by the name of its set and its code.
+    pandas does not say which set of labels a column uses, and refuses repeated labels. So the file is first
+    read with each label replaced by the name of its set and its code.
     """
     with pd.read_stata(path, iterator=True) as reader:
         set_of_marker: dict[str, dict] = {}

@@ -38,7 +38,7 @@ class Source(NamedTuple):
 
 
 def load_source(args: Namespace) -> Source:
-    """As `load_tables`, but it takes summaries too, and leaves a large folder to Dask."""
+    """The command's input: summaries from JSON, a large Parquet folder through Dask, or tables in memory."""
     if any(path.suffix.lower() == ".json" for path in args.files):
         return _load_summaries(args)
     if len(args.files) == 1 and args.files[0].is_dir() and args.keys == args.domain and args.window is None:
@@ -76,13 +76,18 @@ def load_tables(args: Namespace) -> Source:
 
 def _load_summaries(args: Namespace) -> Source:
     if args.keys or args.columns or args.exclude or args.order or args.window or args.log is not None:
-        raise InputError("Summaries have their domains and columns already. Give those flags to summarise.")
+        raise InputError(
+            "Summaries have their domains and columns already, so flags such as --domain, --columns and "
+            "--log cannot apply to them. Give such flags to mdss summarise, when you make the summaries."
+        )
     try:
         summaries = [load(path) for path in args.files]
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check the path.") from error
     if not all(isinstance(each, Summary) for each in summaries):
-        raise InputError("A JSON file must be a summary, from mdss summarise, and not a result.")
+        raise InputError(
+            "A JSON file must be a summary, from mdss summarise. For a result, use mdss explain."
+        )
     return Source(summaries, None, summaries[0].names, {})
 
 
@@ -92,7 +97,9 @@ def _open_folder(folder: Path, groups: list[tuple[Path, int]], args: Namespace) 
         import dask.dataframe
         from distributed import Client
     except ImportError as error:
-        raise InputError(f"{folder} is so large that it needs: pip install 'mdss-plugin[dask]'") from error
+        raise InputError(
+            f"{folder} is so large that it needs Dask. Run: pip install 'mdss-plugin[dask]'"
+        ) from error
     if dask.config.get("scheduler-address", None):
         Client()
     spellings = {name.casefold(): name for name in args.keys}
@@ -150,7 +157,10 @@ def _from_text(table: pd.DataFrame, separator: str, args: Namespace) -> pd.DataF
         is_missing = table[name].isin(cells.MISSING_LABELS)
         if is_missing.any() and name in args.domain:
             marks = listed(table[name][is_missing].unique())
-            warn(f"The domain label {marks} is read as missing. Rename it if it is not.")
+            warn(
+                f"The domain label {marks} is read as missing, so its rows are dropped. If it is a "
+                "real label, rename it."
+            )
         table[name] = table[name].mask(is_missing)
     variables = _variables(table, args)
     for name in variables:
@@ -206,7 +216,7 @@ def _variables(table: pd.DataFrame, args: Namespace) -> list[str]:
 
 
 def _require_columns(tables: dict[Path, pd.DataFrame], args: Namespace) -> None:
-    """Every table must have the keys, and some table each column that is chosen or left out."""
+    """Each table must have the domain, time, weight and cluster columns; some table, each other named one."""
     present = list(dict.fromkeys(name for table in tables.values() for name in table))
     _require(args.exclude, present, "--exclude")
     _require(args.columns or [], present, "--columns")

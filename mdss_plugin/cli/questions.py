@@ -42,7 +42,7 @@ def effects_asked(result: Result, args: Namespace) -> list[Effect | Subgroups]:
 
 
 def effect_files(answers: list[Effect | Subgroups]) -> dict[str, bytes]:
-    """The files' contents by name. The picture is of the first effect; the report has the others."""
+    """The CSV tables of effects and of subgroups, and a picture of the first subgroups, by file name."""
     files = {}
     effects = [each for each in answers if isinstance(each, Effect)]
     if effects:

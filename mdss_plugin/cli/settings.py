@@ -52,7 +52,8 @@ def graph_in(path: Path, args: Namespace) -> Any:
         table = read_table(path, Dialect(args.encoding), ["cause", "effect"])
     except InputError as error:
         raise InputError(
-            f"{error} --skip-rows and --sep do not apply to the graph's file, so start it with its header."
+            f"{error} Note that the graph's file must start with its header: --skip-rows and --sep apply "
+            "only to the data."
         ) from error
     if {"cause", "effect"} <= set(table.columns.str.lower()):
         return table

@@ -12,7 +12,9 @@ def run(args: Namespace) -> str:
     """Save the summary of the files to ``args.out``. Returns the text to print."""
     source = load_tables(args)
     if source.row_options:
-        raise InputError("A summary has no times, weights or clusters. Leave those flags out.")
+        raise InputError(
+            "A summary has no times, weights or clusters. Leave out --time, --sample-weight and --clusters."
+        )
     summary = summarise(source.data, source.labels, kinds=kinds_of(args))
     summary.save(args.out)
     return f"{summary}\nWrote {args.out}"

@@ -1,1 +1,1 @@
-"""The door: from the user's tables and knowledge to a checked, standardised data set."""
+"""From the user's tables and knowledge to a checked, standardised data set."""

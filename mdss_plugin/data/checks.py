@@ -46,10 +46,10 @@ class Checked:
 def check_data(
     table: Table, options: Options, check_size: Callable[[int, int, int], None], prepare: bool
 ) -> Checked:
-    """Choose the rows, group them by domain, leave out copies, impute and standardise. Warn of each finding.
+    """Choose the rows, group them by domain, leave out derived columns, impute, standardise and warn.
 
-    `check_size` gets the counts of columns, of those that vary within domains, and of domains.
-    With `prepare`, skewed columns are transformed, and codes such as -999 and gross outliers are set aside.
+    `check_size` gets the counts of columns, of those that vary within domains, and of domains. With
+    `prepare`, skewed columns are transformed, gross outliers are dropped, and codes such as -999 become NaN.
     """
     given_rows = len(table.values)
     table = table.weighted_rows()
@@ -119,7 +119,7 @@ def _grouped_by_domain(
 
 
 def _as_dataset(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: Options) -> Dataset:
-    """Impute and standardise ``arranged.values``, in place, and say how the rows depend on each other."""
+    """Impute and standardise ``arranged.values``, in place, and attach the rows' variance inflation."""
     gaps = _impute(arranged, sampling, options) if has_gaps else None
     labels = list(arranged.domains["domain"])
     dataset = standardise(arranged.columns, labels, arranged.values, arranged.counts, options.in_time, gaps)
@@ -151,9 +151,9 @@ def _check_sizes(variables: int, counts: np.ndarray) -> None:
         raise InputError(f"The data have {rows} rows; at least {LEAST_ROWS} are needed.")
     if rows < LEAST_MEAN_DOMAIN_ROWS * domains:
         raise InputError(
-            f"domains has {domains} different labels for {rows} rows, like a time index or an ID. A domain "
-            "needs several rows. If these are times, give them as time= (--time). Or cut a series into "
-            "windows with mdss_plugin.windows(rows, size) or --window."
+            f"domains has {domains} different labels for {rows} rows, like a time index or an ID, but a "
+            "domain needs several rows. If the labels are times, give them as time= (--time), or cut the "
+            "series into domains of equal length with mdss_plugin.windows(rows, size) or --window."
         )
     merge = "Merge domains, or choose fewer columns."
     limits.refuse_above(limits.DOMAINS, domains, "domains", merge)
@@ -161,7 +161,7 @@ def _check_sizes(variables: int, counts: np.ndarray) -> None:
 
 
 def _check_levels(columns: list[Column], domains: int, has_gaps: bool) -> None:
-    """The scores and the imputations keep a matrix over all indicators of levels for each domain."""
+    """Refuse data whose per-domain covariance matrices, with dummies for the levels, would be too large."""
     by_level = DISCRETE_KINDS if has_gaps else ("nominal",)
     width = sum(max(len(column.levels) - 1, 1) if column.kind in by_level else 1 for column in columns)
     advice = "Merge domains or levels, or choose fewer columns."

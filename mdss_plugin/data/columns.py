@@ -78,7 +78,7 @@ class _UnreadableError(Exception):
 
 
 def encode(frame: pd.DataFrame, kinds: Mapping[str, str]) -> tuple[np.ndarray, list[Column]]:
-    """Floats (rows, columns), with NaN for a missing value and a code for a level, and how each is taken."""
+    """The table as floats (rows, columns), with NaN for missing and codes for levels, and each `Column`."""
     refuse_unknown(kinds, list(frame.columns), "kinds")
     coded, columns, faults = [], [], []
     for name, cells in frame.items():
@@ -94,8 +94,8 @@ def encode(frame: pd.DataFrame, kinds: Mapping[str, str]) -> tuple[np.ndarray, l
         raise InputError(
             f"These columns hold values that are not numbers: {', '.join(faults)}. Nor are they categories, "
             f"which have up to {limits.LEVELS} repeated levels and no numbers among words. If such a value "
-            "marks a missing cell, make it NaN (--na-values). If it is a level, name the column in kinds "
-            "(--nominal). If the column holds the domain labels or the times, name it as domains (--domain) "
+            "marks a missing cell, make it NaN (--na-values). If the column is a category, say so in kinds "
+            "(--nominal). If it holds the domain labels or the times, name it as domains (--domain) "
             "or as time (--time). Otherwise leave it out with data.drop(columns=[...]) (--exclude)."
         )
     if (frame.dtypes == "float64").all() and not any(column.is_discrete for column in columns):
@@ -104,7 +104,11 @@ def encode(frame: pd.DataFrame, kinds: Mapping[str, str]) -> tuple[np.ndarray, l
 
 
 def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
-    """One column as floats, and how it is taken. `kind` is the declared one, if any."""
+    """One column as floats, and its `Column`. `kind` is the one that the user declared, if any.
+
+    Text is read as numbers if all of it spells numbers, and otherwise as levels if it looks like a
+    category. Dates, complex numbers and any other text raise `_UnreadableError`.
+    """
     if kind in DISCRETE_KINDS:
         return _coded(cells, name, kind)
     if cells.dtype.kind in "biuf":
@@ -128,7 +132,10 @@ def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray,
 def _from_numbers(
     cells: pd.Series, numbers: pd.Series, name: str, kind: str | None
 ) -> tuple[np.ndarray, Column]:
-    """`_encoded`, where all `cells` are `numbers`. Unless a kind is declared, two values make it binary."""
+    """A column whose `cells` all spell `numbers`, as floats, and its `Column`.
+
+    Without a declared `kind`, two values make it binary, and a few whole values are noted as its levels.
+    """
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
     few = [] if kind else _few_values(values)
     if 0 < len(few) <= 2 and cells.nunique() == 2:  # the cells tell long codes apart that floats do not
@@ -136,13 +143,14 @@ def _from_numbers(
     if len(few) == 2:
         return _coded(numbers, name, None)
     if kind == "log" and (values <= 0).any():
-        raise InputError(f"Column {name!r} has values of 0 or less, so it has no log. Leave its kind out.")
+        raise InputError(f"Column {name!r} has values of 0 or less, so it has no log. Take it out of kinds.")
     if kind == "count":
         odd = values[(values < 0) | (values > np.floor(values))]
         if len(odd):
             raise InputError(
-                f"Column {name!r} is no count: it holds {odd[0]:g}. Counts are whole numbers from 0. If that "
-                "marks a missing cell, make it NaN (--na-values). Otherwise leave the column's kind out."
+                f"Column {name!r} is declared a count, but holds {odd[0]:g}, and counts are whole numbers "
+                "from 0. If that value marks a missing cell, make it NaN (--na-values). Otherwise do not "
+                "declare the column a count."
             )
         return values, Column(name, "count")
     is_scale = len(few) > 2 and all(value.is_integer() for value in few)
@@ -151,7 +159,11 @@ def _from_numbers(
 
 
 def _is_category(words: pd.Series, numbers: pd.Series) -> bool:
-    """Whether a column's `words` and `numbers` are levels, and neither IDs nor numbers with a stray word."""
+    """Whether a column's `words` and `numbers` are levels, and neither IDs nor numbers with a stray word.
+
+    Values must occur twice on average. Beside numbers, the words must be ranges that extend consecutive
+    numbers, or the numbers be few and the words look like levels: ranges, codes, or most of the values.
+    """
     counts = words.astype(object).value_counts()
     distinct_numbers = numbers.nunique()
     if 2 * (len(counts) + distinct_numbers) > len(words) + len(numbers):  # too few repeats
@@ -161,7 +173,7 @@ def _is_category(words: pd.Series, numbers: pd.Series) -> bool:
     is_band = np.array([bool(bounds_of(word)) for word in counts.index])
     if is_band.all() and (np.diff(np.unique(numbers)) == 1).all():  # such as ages up to "90+"
         return True
-    # A slip does not recur. Nor does one word such as "refused", or a number such as "1,5", make levels.
+    # Each word but a range must recur, as a typo does not. A lone "refused", or "1,5", does not make levels.
     is_code = counts.index.str.contains(r"\d") & counts.index.str.contains(r"[^\W\d]")  # such as "7p"
     mostly_words = len(counts) > distinct_numbers and counts.index.str.isalpha().any()
     like_levels = is_band.any() or is_code.any() or mostly_words
@@ -182,7 +194,7 @@ def as_numbers(cells: pd.Series) -> pd.Series:
 
 
 def _few_values(values: np.ndarray) -> list[float]:
-    """The distinct values but NaN, in rising order. None of them if there are many, or one is infinite."""
+    """The sorted distinct values but NaN. Empty if there are over `FEW_VALUES`, or one is infinite."""
     for part in values[:100], values:  # the start is enough to rule most columns out
         distinct = np.unique(part[~np.isnan(part)])
         if len(distinct) > FEW_VALUES or np.isinf(distinct).any():
@@ -191,21 +203,26 @@ def _few_values(values: np.ndarray) -> list[float]:
 
 
 def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
-    """`_encoded` for a discrete column: each cell's place among the levels."""
+    """A discrete column as each cell's level number (NaN if missing), and its `Column`.
+
+    Without a declared `kind`, it is ordinal if it is an ordered Categorical or has ranges such as "2-10".
+    """
     text = as_text(cells).array
     rows = np.bincount(text.codes + 1, minlength=len(text.categories) + 1)[1:]
     counts = {level: count for level, count in zip(text.categories, rows, strict=True) if count}
     levels = list(counts)
-    advice = "Merge the rare ones, or leave it out with data.drop(columns=[...]) (--exclude)."
+    advice = "Merge the rare levels, or leave the column out with data.drop(columns=[...]) (--exclude)."
     limits.refuse_above(limits.LEVELS, len(levels), f"levels in column {name!r}", advice)
     if kind == "binary" and len(levels) > 2:
-        raise InputError(f"Column {name!r} is not binary: it has the values {listed(levels)}.")
+        raise InputError(
+            f"Column {name!r} is not binary: it has the values {listed(levels)}. Declare it nominal."
+        )
     spellings = Counter(map(str.casefold, levels))
     alike = [level for level in levels if spellings[level.casefold()] > 1]
     if alike and not kind:
         raise InputError(
             f"In column {name!r}, the levels {listed(alike)} differ only in letter case. Spell "
-            "each level one way or, if they do differ, name the column's kind."
+            "each level one way or, if they do differ, declare the column nominal in kinds= (--nominal)."
         )
     marks = [level for level in levels if level in COMMON_MARKS]
     if marks and not kind and "+" not in levels:  # beside "+", "-" is a level
@@ -213,8 +230,8 @@ def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, C
     order = levels if text.ordered else by_size(levels)
     if kind == "ordinal" and order is None and len(levels) > 2:
         raise InputError(
-            f"Column {name!r} is ordinal, but {listed(levels)} have no order. Make it an ordered "
-            "pandas Categorical (--order), or write its levels as numbers."
+            f"Column {name!r} is declared ordinal, but its levels {listed(levels)} have no order. Make it an "
+            "ordered pandas Categorical, list its levels in --order, or write them as numbers."
         )
     # Numbers alone may be mere codes, whereas a band shows that they are amounts.
     has_bands = order is not None and not all(re.fullmatch(NUMBER, level) for level in levels)
@@ -225,7 +242,10 @@ def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, C
 
 
 def discrete_column(name: str, counts: Mapping[str, int], ordinal: bool, order: list[str] | None) -> Column:
-    """`counts` has each level's rows. A nominal column has its commonest level first, as the baseline."""
+    """A binary, ordinal or nominal `Column`, from each level's number of rows and the levels' `order`.
+
+    Without an `order`, words for "no" come first. A nominal column is sorted by frequency, commonest first.
+    """
     levels = order or sorted(counts, key=lambda level: (level.casefold() not in NEGATIVE_WORDS, level))
     if len(levels) <= 2:
         return Column(name, "binary", tuple(levels))

@@ -1,4 +1,4 @@
-"""A data set's context: columns beside the user's, such as lags, trends and hidden factors."""
+"""Add and remove a data set's `Context` columns: the lags, trends and hidden factors beside the user's."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from .imputation import Gaps
 
 
 def without_context(dataset: Dataset) -> Dataset:
-    """The user's variables alone. The whole data set stays at hand as its `with_context`."""
+    """The data set without its added lags, trends and factors. Its `with_context` still has them."""
     described = [column for column in dataset.described if not isinstance(column, Context)]
     if len(described) == len(dataset.described):
         return dataset
@@ -38,7 +38,7 @@ def select_variables(dataset: Dataset, variables: np.ndarray | slice) -> Dataset
 
 
 def add_context(dataset: Dataset, columns: Sequence[Context], values: np.ndarray) -> Dataset:
-    """Append variables with these `values` (columns, rows), which have no gaps and are standardised."""
+    """Append lags, trends or factors as variables. Their `values` (columns, rows) are complete and scaled."""
     count = len(columns)
     gaps = dataset.gaps
     if gaps:

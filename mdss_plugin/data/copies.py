@@ -29,17 +29,18 @@ class Copy(NamedTuple):
 
     @property
     def is_constant_sum(self) -> bool:
-        """Whether it and two or more sources add up to a constant."""
+        """Whether this column and its two or more sources add up to a constant: every weight is -1."""
         return len(self.sources) > 1 and bool(np.allclose(self.weights, -1, atol=1e-4))
 
 
 def copies_among(
     values: np.ndarray, columns: list[Column], counts: np.ndarray, depths: Mapping[str, int] | None = None
 ) -> dict[str, Copy]:
-    """The derived columns by name. `values` is (columns, rows), grouped by domain, with NaN where missing.
+    """By name, the columns that are exact linear functions of others, each with its formula.
 
-    Of each dependent set, the last by name is the derived one. If the table has a sum, the order is instead
-    by `depths` in the known causal order, then with totals after their parts, and only then by name.
+    `values` is (columns, rows), with NaN where missing, grouped into domains of `counts` rows. Of each
+    collinear set, the last by name counts as derived. If any set has three or more columns, the order is
+    instead by `depths` (the number of known predecessors), then with totals last, and only then by name.
     """
     varying = np.flatnonzero(varies_within(values, counts)).tolist()
     order = sorted(varying, key=lambda index: columns[index].name)
@@ -53,16 +54,16 @@ def copies_among(
 
 
 def _total_of(name: str, copy: Copy) -> str:
-    """The column of this set that is a sum of the others with positive weights, or else `name`."""
+    """The total in the relation ``name = copy``: its only source of positive weight, or else `name`."""
     positive = [source for source, weight in zip(copy.sources, copy.weights, strict=True) if weight > 0]
     return positive[0] if len(positive) == 1 else name
 
 
 def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]) -> dict[str, Copy]:
-    """The columns of `order` that earlier ones give exactly, on all the rows that measured them.
+    """By name, the columns of `order` that are exact linear functions of earlier ones, where measured.
 
-    Columns that are missing in the same rows are examined together, the most complete first. A numeric column
-    may also be a line in one numeric column that was measured in those rows and in more.
+    `values` is (columns, rows). Columns missing in the same rows are examined together, the most complete
+    first. Given `LEAST_SHARED_ROWS` rows, a numeric column may also be linear in one more complete column.
     """
     missing = np.isnan(values)
     by_pattern: dict[bytes, list[int]] = {}
@@ -92,11 +93,11 @@ def _may_be_singular(values: np.ndarray, chosen: np.ndarray, rows: np.ndarray) -
 
 
 def _copies_among_complete(values: np.ndarray, columns: list[Column], fuller: int) -> dict[str, Copy]:
-    """Regress each column of the finite `values` (columns, rows) on the earlier ones that are no copies.
+    """By name, the columns of `values` (columns, rows) with 1 - R^2 < `COLLINEAR` on earlier kept columns.
 
-    One with a correlation of 1 or -1 is its only source. Otherwise the multiple regression is solved through
-    the Cholesky factor of their correlations, which grows by a row for each column that is kept. The first
-    `fuller` columns are never copies, and serve only as the single source of a numeric column.
+    An earlier column with a correlation of 1 or -1 is taken as the only source. Otherwise, given enough rows,
+    the regression is solved by the Cholesky factor of the kept columns' correlations, grown a row at a time.
+    The first `fuller` columns are not tested, and serve only as the single source of a numeric column.
     """
     correlations, means, sds = _correlations(values)
     # With fewer rows, some combination of the columns vanishes whatever they hold.

@@ -7,8 +7,7 @@ from ..constants import DISPERSIONS, TINY
 from ..groups import group_sums
 from .columns import Column
 
-#: No continuous distribution puts more rows on one value. A Gaussian rounded to a quarter of its sd just
-#: does.
+#: A larger share of rows on one value is a point mass. A Gaussian rounded to a quarter of its sd has 0.1.
 MOST_TIED_SHARE = 0.1
 #: Rows are grouped by deciles of their prediction, as in the Hosmer-Lemeshow test.
 COUNT_GROUPS = 10
@@ -24,9 +23,9 @@ def has_point_mass(values: np.ndarray) -> bool:
 
 
 def may_be_count(values: np.ndarray) -> bool:
-    """Whether `values` (rows,) are whole numbers from 0, with both 0 and 1, and a point mass on those two.
+    """Whether `values` (rows,) are whole numbers from 0, with both 0 and 1, in over `MOST_TIED_SHARE`.
 
-    Larger counts lose nothing as numbers, after a transform.
+    That share is of the measured rows that are 0 or 1. Larger counts are served as well by a transform.
     """
     if np.nanmin(values, initial=1) != 0 or not (values == 1).any() or (values > np.floor(values)).any():
         return False
@@ -36,8 +35,8 @@ def may_be_count(values: np.ndarray) -> bool:
 def gain_as_count(column: Column, values: np.ndarray, predictions: np.ndarray) -> float:
     """The log likelihood of a negative binomial, less that of the transformed column as a rounded Gaussian.
 
-    `values` and `predictions` are (rows,). Both distributions get a mean for each decile of the predictions,
-    and one dispersion or sd.
+    `values` and their `predictions` are (rows,). Both distributions get a mean for each decile of the
+    predictions. The Gaussian gets one pooled sd, and the negative binomial the best of `DISPERSION_GRID`.
     """
     deciles = np.quantile(predictions, np.arange(1, COUNT_GROUPS) / COUNT_GROUPS)
     _, groups = np.unique(np.searchsorted(deciles, predictions.round(9), "right"), return_inverse=True)

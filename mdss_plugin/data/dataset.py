@@ -64,11 +64,11 @@ class Dataset:
 
     @cached_property
     def names(self) -> list[str]:
-        """Of all the user's columns."""
+        """The names of all the user's columns, those that are not searched included."""
         return [column.name for column in self.described]
 
     def names_of(self, variables: np.ndarray) -> list[str]:
-        """In the user's order."""
+        """The names of these `variables`, in the user's order of columns."""
         return [self.names[column] for column in np.sort(self.columns[variables])]
 
     def column(self, variable: int) -> Column:
@@ -76,22 +76,22 @@ class Dataset:
 
     @cached_property
     def discrete(self) -> np.ndarray:
-        """(variables,): those with levels."""
+        """Mark the binary, ordinal and nominal variables, in a mask (variables,)."""
         return np.array([self.described[column].is_discrete for column in self.columns], bool)
 
     @cached_property
     def counted(self) -> np.ndarray:
-        """(variables,): the counts."""
+        """Mark the user's count variables, in a mask (variables,). Their lags are not marked."""
         return np.array([self.described[c].kind == "count" for c in self.columns], bool) & ~self.is_context
 
     @cached_property
     def continuous(self) -> np.ndarray:
-        """(variables,): those whose noise is taken as Gaussian."""
+        """Mark the variables that are neither discrete nor counts, in a mask (variables,)."""
         return ~(self.discrete | self.counted)
 
     @cached_property
     def is_context(self) -> np.ndarray:
-        """(variables,): those that are not the user's."""
+        """Mark the added variables (lags, trends and hidden factors), in a mask (variables,)."""
         return np.array([isinstance(self.described[column], Context) for column in self.columns], bool)
 
     def unscaled(self, variable: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -100,7 +100,7 @@ class Dataset:
         return np.rint(values) if self.discrete[variable] else values
 
     def counts_of(self, variable: int) -> np.ndarray:
-        """A count in its own units. Imputed cells are rounded."""
+        """A count variable's values (rows,), untransformed and rounded to whole numbers, 0 or more."""
         return np.rint(self.column(variable).in_own_units(self.unscaled(variable))).clip(min=0)
 
     @property
@@ -110,36 +110,40 @@ class Dataset:
 
     @cached_property
     def unmeasured(self) -> np.ndarray:
-        """(variables, domains): never observed there."""
+        """A mask (variables, domains) of where all of a variable's cells are imputed."""
         if self.imputed is None:
             return np.zeros_like(self.knocked_out)
         return np.logical_and.reduceat(self.imputed, self.starts, axis=1)
 
     def observed(self, family: list[int]) -> np.ndarray:
-        """Mark the rows in which a family was measured, and its last member not held constant."""
+        """Mark the rows that measured all of `family` (parents, then child), unless the child was fixed."""
         rows = ~self.knocked_out[family[-1], self.domain_of_row]
         return rows if self.imputed is None else rows & ~self.imputed[family].any(axis=0)
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """(rows,), with a mean of 1: in each domain or, for pseudo-data, over all."""
+        """The rows' weights (rows,). Their mean is 1 in each domain or, for frequency weights, over all."""
         if self.sampling.pseudo_data:
             return np.asarray(self.sampling.copies) * self.dependence.covariance
         return self.sampling.weights_within(self.counts)
 
     @cached_property
     def totals(self) -> np.ndarray:
-        """(domains,): the sums of `weights`."""
+        """Each domain's sum of `weights`, as (domains,). But for frequency weights, that is its rows."""
         return np.add.reduceat(self.weights, self.starts) if self.sampling.pseudo_data else self.counts
 
     @property
     def only_moments(self) -> bool:
-        """Whether there are pseudo-data alone, of which nothing but the means and covariances is real."""
+        """Whether the rows were made up to match a summary, so that only means and covariances are real."""
         return self.sampling.made_up
 
     @cached_property
     def inflation(self) -> VarianceInflation:
-        """`dependence`, times the inflation by imputed cells, which add noise and no information."""
+        """The variance inflation by dependent rows, times a rule of thumb for that by imputed cells.
+
+        With a share s of the cells measured, that is ``1 / s + 1 - s`` for a mean (the loss of cells, plus
+        the noise of one imputation), and ``1 / s^2`` for a covariance, which needs both cells of a pair.
+        """
         seen = 1.0 if self.imputed is None else 1 - self.imputed.mean()
         of_means = self.dependence.mean * (1 / seen + 1 - seen)
         return VarianceInflation(of_means, self.dependence.covariance / seen**2)

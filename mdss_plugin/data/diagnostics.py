@@ -15,7 +15,7 @@ ALL_BUT_UNIQUE = 0.95
 def lag_one_autocorrelation(dataset: Dataset) -> float:
     """The mean over variables of sum(d_t d_t-1) / sum(d_t^2), where d is a deviation from the domain's mean.
 
-    The sums run within domains. Only those that start in the first `MOST_ROWS` rows count, up to that length.
+    The sums run over the first `MOST_ROWS` rows of each domain that starts before row `MOST_ROWS`.
     """
     products, squares = np.zeros((2, dataset.size))
     for block in dataset.blocks:
@@ -28,7 +28,7 @@ def lag_one_autocorrelation(dataset: Dataset) -> float:
 
 
 def collinear_within_domains(dataset: Dataset) -> list[str]:
-    """The names of the variables that have a correlation of 1 or -1 with another, within domains."""
+    """The names of variables with a within-domain correlation of 1 or -1 with another, on a row sample."""
     rows = slice(None, None, dataset.rows // RESIDUAL_ROWS + 1)
     deviations = centred(dataset.values[:, rows], dataset.domain_of_row[rows])
     deviations /= np.linalg.norm(deviations, axis=1, keepdims=True) + TINY
@@ -40,7 +40,8 @@ def collinear_within_domains(dataset: Dataset) -> list[str]:
 def repeated_share(dataset: Dataset) -> float:
     """The share of rows that repeat another, less that share once each column is shuffled on its own.
 
-    It is 0 where repeats are to be expected: in discrete or coarse data, in clusters, and in time.
+    Only the first `MOST_COLUMNS` and `MOST_ROWS` are read. It is 0 where repeats are expected: in discrete,
+    clustered or serial data, and where at most `ALL_BUT_UNIQUE` of the shuffled rows are distinct.
     """
     if dataset.discrete.all() or dataset.sampling.clusters is not None or dataset.time_order:
         return 0.0

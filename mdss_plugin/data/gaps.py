@@ -43,10 +43,10 @@ class RowChoice:
 
 
 def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> RowChoice:
-    """Apply the rule `missing` to the mask `gaps` (rows, columns). A row without a label is never used.
+    """Choose the rows by the rule `missing` and the mask `gaps` (rows, columns). Each needs a domain label.
 
-    "auto" keeps the complete rows if that loses no domain and at most `MOST_DROPPED_SHARE` of the labelled
-    rows. Otherwise it keeps every row that has a value, as "use" does.
+    "drop" keeps the complete rows, "use" those with any value, and "raise" refuses a gap. "auto" is "drop" if
+    that loses no domain and at most `MOST_DROPPED_SHARE` of the labelled rows, and otherwise "use".
     """
     labelled = table.labels.notna().to_numpy()
     if labelled.all() and not gaps.any():
@@ -70,10 +70,13 @@ def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> RowChoice:
         lost_domains=_lost_domains(table, kept),
     )
     if missing == "raise":
-        raise InputError(f"Values are missing in {choice.where}. Fill them in, or set missing to 'auto'.")
+        raise InputError(
+            f"Values are missing in {choice.where}. Fill them in, or set missing to 'auto' to have the "
+            "incomplete rows dropped or imputed."
+        )
     if not labelled.any():
         key = "a time and, if there are domains, a label" if choice.has_times else "a domain label"
-        raise InputError(f"No row has {key}. Fill them in, or name another column.")
+        raise InputError(f"No row has {key}. Fill in that column, or name another one.")
     empty = list(compress(table.names, gaps[labelled].all(axis=0)))
     if empty:
         raise InputError(f"Column {listed(empty)} has no values at all. Leave it out.")
@@ -92,10 +95,10 @@ def _lost_domains(table: Table, kept: np.ndarray) -> list[str]:
 
 
 def complete_traits(values: np.ndarray, counts: np.ndarray) -> None:
-    """Complete, in place, each column that is constant within every domain that measured it.
+    """Fill, in place, the gaps of each column that is constant within every domain that measured it.
 
-    `values` is (columns, rows), grouped by domain. Imputation would make such a column vary. A domain that
-    never measured it gets the column's least value, which nothing reads.
+    `values` is (columns, rows), grouped into domains of `counts` rows. A gap gets its domain's value, since
+    imputation would make the column vary. A domain with no value gets the column's least, as a placeholder.
     """
     starts = np.cumsum(counts) - counts
     low = np.fmin.reduceat(values, starts, axis=1)
@@ -106,7 +109,7 @@ def complete_traits(values: np.ndarray, counts: np.ndarray) -> None:
 
 
 def never_together(dataset: Dataset) -> np.ndarray:
-    """Mark the pairs (variables, variables) that fewer than `LEAST_ROWS_TOGETHER` rows measured together."""
+    """Mark the pairs (variables, variables) measured together in under min(`LEAST_ROWS_TOGETHER`, rows)."""
     if dataset.imputed is None:
         return np.zeros((dataset.size, dataset.size), bool)
     seen = (~dataset.imputed).astype(np.float32)

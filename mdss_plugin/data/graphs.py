@@ -13,18 +13,18 @@ from .tetrad import read_graph
 
 
 def as_dag(graph: Any, names: list[str], ignored: Collection[str]) -> np.ndarray:
-    """`as_graph`, refusing a cycle or an edge without a direction."""
+    """The user's graph as a boolean matrix with ``[i, j]`` for ``i -> j``. It must be a DAG."""
     dag = as_graph(graph, names, "graph", ignored)
     both_ways = np.argwhere(dag & dag.T)
     if len(both_ways):
         raise InputError(
             f"graph joins {listed(np.array(names)[both_ways[0]])} both ways, which is a cycle or an edge "
-            "without a direction. Give it one."
+            "without a direction. Keep only one of the two directions."
         )
     cyclic = on_or_below_cycles(dag) & on_or_below_cycles(dag.T)
     if cyclic.any():
         raise InputError(
-            f"graph has a cycle through {listed(np.array(names)[cyclic])}. Remove an edge of it."
+            f"graph has a cycle through {listed(np.array(names)[cyclic])}. Remove one of its edges."
         )
     return dag
 
@@ -52,14 +52,17 @@ def as_graph(graph: Any, names: list[str], what: str, ignored: Collection[str] =
             f"cause and effect; it has shape {matrix.shape}."
         )
     if not np.isfinite(matrix).all() or matrix.diagonal().any():
-        raise InputError(f"{what} has a missing entry, or an edge from a variable to itself.")
+        raise InputError(f"{what} has a missing entry, or an edge from a variable to itself. Set it to 0.")
     if (matrix == -1).any() and np.isin(matrix, (-1, 0, 1)).all() and (abs(matrix) == abs(matrix.T)).all():
-        raise InputError(f"{what} has causal-learn's marks for the ends of edges. Pass graph == -1 instead.")
+        raise InputError(
+            f"{what} has causal-learn's marks, -1 for an edge's tail and 1 for its head. Pass the boolean "
+            "matrix graph == -1 instead."
+        )
     return matrix != 0
 
 
 def _from_causal_learn(graph: Any, names: list[str]) -> np.ndarray | list[tuple[str, str]]:
-    """Its edges by name, or a matrix by position if it has causal-learn's default names, X1, X2 and so on."""
+    """A causal-learn graph's edges by name, or as a matrix if its nodes have the default names X1, X2, ..."""
     marks = graph.graph  # [i, j] is the mark at i of the edge between i and j, and -1 is a tail
     nodes = graph.get_node_names()
     # An edge without a direction counts both ways.
@@ -96,7 +99,9 @@ def _from_frame(frame: pd.DataFrame, names: list[str], what: str, ignored: Colle
             return frame.to_numpy()
         raise InputError(f"{what} needs the columns cause and effect, or one per variable: {listed(names)}.")
     if edges[["cause", "effect"]].isna().any(axis=None):
-        raise InputError(f"{what} has a row without a cause or without an effect.")
+        raise InputError(
+            f"{what} has a row without a cause or without an effect. Complete or delete that row."
+        )
     pairs = [(str(cause), str(effect)) for cause, effect in edges[["cause", "effect"]].to_numpy(object)]
     pairs = [pair for pair in pairs if pair[0] not in ignored]
     refuse_unknown((name for pair in pairs for name in pair), names, what)

@@ -19,8 +19,7 @@ FIRST_SWEEPS, SWEEPS_BETWEEN_IMPUTATIONS = 20, 5
 PRIOR_ROWS_PER_FEATURE = 5
 #: The pooled variances grow by this share of features / rows: a ridge, for tables with few rows.
 RIDGE = 0.1
-#: An indicator is divided by its sd, but by no less than this, so that a rare level stays on the others'
-#: scale.
+#: The least sd by which an indicator is divided, so that a rare level stays on the scale of the rest.
 LEAST_INDICATOR_SD = 0.05
 
 
@@ -69,10 +68,10 @@ class _Gaussians:
 def draw_imputations(
     values: np.ndarray, columns: list[Column], counts: np.ndarray, sampling: Sampling, options: Options
 ) -> list[np.ndarray]:
-    """For each column of `values` (columns, rows), grouped by domain: draws (imputations, its NaN cells).
+    """Multiple imputations of `values` (columns, rows): for each column, (imputations, its NaN cells).
 
-    Columns, rows and domains are first put in an order that their content decides, and each column gets a
-    sign and a scale of its own. So the draws do not depend on how the table was laid out.
+    The rows are grouped into domains of `counts` rows. Columns, rows and domains are first sorted by their
+    content, and numeric columns standardised, so that the draws depend on neither layout nor units.
     """
     gaps = np.isnan(values)
     scores, centres, scales = _standard_scores(values)
@@ -91,7 +90,8 @@ def draw_imputations(
 def _standard_scores(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """``(values - centres) / scales`` with 0 for NaN, and the centres and scales (columns, 1).
 
-    Each column of `values` (columns, rows) gets a mean of 0, an sd of 1, and a skew that is not negative.
+    Each column of `values` (columns, rows) gets mean 0 and sd 1, those zeros included. A left-skewed column
+    gets a negative scale, so that the scores do not depend on its sign.
     """
     gaps = np.isnan(values)
     centres = np.nanmean(values, axis=1, keepdims=True)
@@ -123,10 +123,10 @@ def _content_order(
 def _augment(
     values: np.ndarray, columns: list[Column], counts: np.ndarray, sampling: Sampling, options: Options
 ) -> list[np.ndarray]:
-    """A Gibbs sampler: draw each domain's Gaussian, then each missing cell given the rest of its row.
+    """Impute by Gibbs sampling: draw each domain's Gaussian, then each missing cell given its row.
 
-    It overwrites `values` (columns, rows), and returns what `draw_imputations` does. The Gaussians are drawn
-    by Rubin's Bayesian bootstrap, so that the imputations differ as much as the data allow.
+    It overwrites `values` (columns, rows), and returns for each column (imputations, its NaN cells). The
+    Gaussians' posterior is approximated by Rubin's Bayesian bootstrap: a fit under exponential row weights.
     """
     rng = np.random.default_rng(options.seed)
     gaps = np.isnan(values)
@@ -162,9 +162,9 @@ def _augment(
 def _features(
     values: np.ndarray, gaps: np.ndarray, columns: list[Column]
 ) -> tuple[list[_Variable], np.ndarray]:
-    """The variables and their features (features, rows), from finite `values` (columns, rows).
+    """Each column's `_Variable`, and the design matrix (features, rows) of finite `values` (columns, rows).
 
-    A discrete column gives an indicator of each level but the first, divided by its sd.
+    A discrete column gives a dummy for each level but the first, over its sd or `LEAST_INDICATOR_SD`.
     """
     variables, blocks = [], []
     start = 0
@@ -191,8 +191,8 @@ def _fit_gaussians(
 
     `weights` (rows,) have a mean of 1 in each domain, and `measured` (features, domains) counts the real
     cells. With n rows and q features, a domain's own covariance gets the weight
-    ``(n - 1) / (n - 1 + PRIOR_ROWS_PER_FEATURE q)``, times the square of its lowest measured share: imputed
-    cells would only echo the earlier draws. A feature that it never measured gets the overall mean.
+    ``(n - 1) / (n - 1 + PRIOR_ROWS_PER_FEATURE q)``, times the square of its lowest measured share. The
+    pooled variances grow by the share ``RIDGE q / all rows``. An unmeasured feature gets the overall mean.
     """
     size = len(features)
     starts = np.cumsum(counts) - counts
@@ -229,7 +229,10 @@ def _draw_numbers(
     gaussians: _Gaussians,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Draw a numeric variable's missing cells (rows,) from ``N(mean_v - cross_terms / P_vv, 1 / P_vv)``."""
+    """Draw a numeric variable v's missing cells (rows,) from its Gaussian given the row's other features o.
+
+    With P the precision in each row's domain, that is ``N(mean_v - P_vo (x_o - mean_o) / P_vv, 1 / P_vv)``.
+    """
     own = variable.features.start
     precisions = gaussians.precisions[domains, own, own]
     cross_terms = _cross_terms(variable, features, domains, gaussians)[:, 0]
@@ -238,7 +241,7 @@ def _draw_numbers(
 
 
 def _level_counts(codes: np.ndarray, levels: int, domains: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted rows (domains, levels) of `codes` (rows,), plus one row spread by the overall shares."""
+    """The weighted counts (domains, levels) of `codes` (rows,), plus a prior row at the overall shares."""
     cells = domains * levels + codes.astype(int)
     counts = np.bincount(cells, weights, (domains[-1] + 1) * levels).reshape(-1, levels)
     return counts + counts.sum(axis=0) / len(codes)
@@ -255,8 +258,8 @@ def _draw_levels(
     """Draw a discrete variable's missing codes (rows,), as in linear discriminant analysis.
 
     A level's chance is proportional to its `priors` (domains, levels), times the Gaussian density of the
-    other features given its indicators. With d the indicators less their mean, P the precision and S the
-    covariance, the log of that density is ``-d' (P_vv - S_vv^-1) d / 2 - d' cross_terms`` plus a constant.
+    other features o given its dummies v. With d the dummies less their mean, P the precision and S the
+    covariance, that log density is ``-d' (P_vv - S_vv^-1) d / 2 - d' P_vo (x_o - mean_o)`` plus a constant.
     """
     own = variable.features
     deviations = variable.indicators - gaussians.means[:, None, own]  # (domains, levels, features)

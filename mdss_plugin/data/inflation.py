@@ -26,8 +26,8 @@ def serial_inflation(values: np.ndarray, groups: np.ndarray) -> VarianceInflatio
     """Bartlett's factors, ``1 + 2 sum r_k`` for a mean and ``1 + 2 sum r_k^2`` for a covariance.
 
     `values` is (variables, rows), and each run of `groups` (rows,) is a series. r_k is the autocorrelation at
-    lag k, pooled over series and variables. The sums stop at the first r_k within two standard errors of 0
-    or below, since the rest would add up chance, and at a quarter of the longest series.
+    lag k, pooled over series and variables. The sums stop before the first r_k <= 2 / sqrt(cells), which
+    could be chance, and before a quarter of the longest series, clipped to [2, `MOST_AUTOCORRELATIONS`].
     """
     if not values.size:
         return INDEPENDENT

@@ -103,9 +103,9 @@ class Constraints:
 
 
 def by_name(knowledge: Any, names: list[str], keys: Sequence[str] = ()) -> Knowledge:
-    """Accept our own knowledge, a host's, or the path of a file in Tetrad's form.
+    """A `Knowledge` from one, from another library's knowledge object, or from a Tetrad file's path.
 
-    The last two list every column of a table, so their rules on `keys`, such as the domain, are passed over.
+    The last two may mention the `keys`, columns such as the domain that are no variables. Those rules go.
     """
     if knowledge is None or isinstance(knowledge, Knowledge):
         return knowledge or Knowledge()
@@ -140,8 +140,8 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
     required, forbidden = _matrices(knowledge, dataset.names)
     for cause, effect in names[np.argwhere(required & forbidden)]:
         raise InputError(
-            f"The edge {cause!r} -> {effect!r} is required, but also forbidden, against the tiers or into "
-            "a root."
+            f"The edge {cause!r} -> {effect!r} is required, but also forbidden: outright, or as it points "
+            "into an earlier tier, or into a root (a variable with no causes). Remove one of the rules."
         )
     cyclic = on_or_below_cycles(required) & on_or_below_cycles(required.T)
     if cyclic.any():
@@ -149,7 +149,10 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
     if max_parents is not None:
         crowded = required.sum(axis=0) > max_parents
         if crowded.any():
-            raise InputError(f"{listed(names[crowded])} has more required parents than max_parents allows.")
+            raise InputError(
+                f"{listed(names[crowded])} has more required parents than max_parents allows. Raise "
+                "max_parents, or require fewer edges into that variable."
+            )
     ends = np.flatnonzero((required | required.T).any(axis=0))
     constant = np.setdiff1d(ends, dataset.columns)
     if len(constant):
@@ -160,7 +163,12 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
 
 
 def on_searched_columns(knowledge: Knowledge, dataset: Dataset, given: bool) -> Knowledge:
-    """Move what is known of a copy to its source. A `given` graph loses its edges at constant columns."""
+    """Restate the knowledge for the searched columns, which exclude exact linear functions of others.
+
+    A derived column with one source passes its tier, root and target status on to that source. Its required
+    edges move to its sources where they conflict with nothing. With a `given` graph, the required edges at
+    constant columns are dropped too.
+    """
     if not dataset.copies and not given:
         return knowledge
     left_out = set(dataset.copies)
@@ -210,9 +218,10 @@ def _addable(edges: list[tuple[str, str]], knowledge: Knowledge, dataset: Datase
 def in_periods(
     knowledge: Knowledge, reference: str | None, domains: pd.DataFrame, names: list[str]
 ) -> tuple[Knowledge, str | None]:
-    """Check the domain labels of the targets and of `reference`, and turn them into those of periods.
+    """The knowledge and the `reference` domain, with the user's domain labels turned into those of periods.
 
-    A domain that time has cut stands for all its periods or, as the reference, for its first.
+    Where change points split a domain into periods, its experimental targets hold in all of them, and as the
+    reference it means the first. `domains` has each period's label, "domain", and the user's, "unit".
     """
     periods = {label: [label] for label in domains["domain"]}
     cut = domains[domains["unit"] != domains["domain"]]
@@ -232,7 +241,7 @@ def idle_tier(knowledge: Knowledge) -> list[str]:
 
 
 def targets_in(dataset: Dataset, knowledge: Knowledge | None) -> np.ndarray:
-    """Mark the known targets, in an array (variables, domains)."""
+    """A mask (variables, domains) of the variables on which each domain's experiment is known to act."""
     targeted = np.zeros((len(dataset.names), len(dataset.labels)), bool)
     targets = knowledge.targets if knowledge else {}
     for domain, label in enumerate(dataset.labels):
@@ -242,7 +251,11 @@ def targets_in(dataset: Dataset, knowledge: Knowledge | None) -> np.ndarray:
 
 
 def constraints_on(dataset: Dataset, knowledge: Knowledge, max_parents: int | None) -> Constraints:
-    """Allow an edge unless it is ruled out, reverses a required one, or joins a pair not seen together."""
+    """The allowed and required edges among the searched variables, and the most parents of one.
+
+    An edge is barred if it is ruled out, reverses a required edge or, unless required, joins a pair that was
+    hardly ever measured together.
+    """
     required, forbidden = map(dataset.searched, _matrices(knowledge, dataset.names))
     allowed = ~(forbidden | required.T | np.eye(dataset.size, dtype=bool))
     allowed &= ~never_together(dataset) | required
@@ -256,13 +269,16 @@ def check_lagged(knowledge: Knowledge, names: list[str], options: Options) -> No
         cause, lag, effect = rule
         edge = f"The edge '{names[cause]}:{lag}' -> {names[effect]!r}"
         if rule in required & forbidden:
-            raise InputError(f"{edge} is both required and forbidden.")
+            raise InputError(f"{edge} is both required and forbidden. Remove one of the two rules.")
         if not options.in_time or (rule in required and lag > options.lags):
-            raise InputError(f"{edge} needs rows in time, and lags={lag} (--lags {lag}) or more.")
+            raise InputError(
+                f"{edge} has an earlier value as its cause, so it needs rows in time order, and lags={lag} "
+                f"(--lags {lag}) or more."
+            )
 
 
 def ruled_out(knowledge: Knowledge, names: list[str]) -> np.ndarray:
-    """The forbidden matrix of `_matrices`."""
+    """A mask over `names`, with ``[i, j]`` for ``i -> j``, of the edges that bans, tiers or roots exclude."""
     return _matrices(knowledge, names)[1]
 
 

@@ -40,7 +40,7 @@ def as_text(cells: pd.Series, whole: bool = True) -> pd.Series:
 
 
 def bounds_of(level: str) -> tuple[float, float] | None:
-    """The ends of a number, or of a band such as "2-10", "<1" or "3+". None for any other text."""
+    """The lower and upper ends of a number, or of a range such as "2-10", "<1" or "3+". Otherwise None."""
     if re.fullmatch(NUMBER, level):
         return float(level), float(level)
     for band in BANDS:

@@ -21,13 +21,13 @@ MANY_REPEATS = 0.15
 
 SET_ASIDE = "Set aside"  # how the note on outliers starts, in saved results too
 ONE_TIER = (
-    "One tier alone restricts nothing, since columns in no tier are free. If nothing causes these "
-    "variables, name them as roots (--root)."
+    "Only one tier (a group of columns in a known causal order) was given, which rules out no edge. Add the "
+    "earlier or later tiers or, if no other column causes these columns, name them as roots (--root)."
 )
 ON_SHARES = (
-    "One cannot rise unless others fall, which gives false edges, also if one is left out. Multiply each by "
-    "the row's total amount. Without it, take the log of each one's ratio to one of them, and set "
-    "hidden=True (--hidden)."
+    "One share cannot rise unless another falls, which gives false edges, even if one share is left out. "
+    "Multiply each share by its row's total amount. If the totals are unknown, use the logs of the ratios to "
+    "one share, and allow for unmeasured common causes with hidden=True (--hidden)."
 )
 
 
@@ -35,7 +35,7 @@ def on_code(code: float, columns: list[str], is_gap: bool) -> str:
     finding = f"The value {code:.10g} recurs far from all others in column {listed(columns)}."
     if is_gap:
         return (
-            f"{finding} It is read as missing. If it is a real value, give the column the kind 'numeric' "
+            f"{finding} It is read as missing. If it is a real value, declare the column 'numeric' in kinds= "
             "(--numeric)."
         )
     return f"{finding} It is kept as a number. If it stands for a missing value, make it NaN (--na-values)."
@@ -51,9 +51,8 @@ def on_missing_values(choice: RowChoice) -> list[str]:
     if choice.imputes:
         notes.append(
             f"Used {choice.incomplete_rows} incomplete rows of {used}: {choice.missing_share:.0%} of the "
-            f"cells are missing, in column {listed(choice.columns)}. They are imputed for the search, "
-            f"and each "
-            "edge and change is confirmed on the rows that have its variables."
+            f"cells are missing, in column {listed(choice.columns)}. The missing cells are imputed, and each "
+            "edge and change that is found is checked on the rows in which its variables were measured."
         )
     if choice.dropped_rows:
         total = used + choice.dropped_rows
@@ -61,7 +60,7 @@ def on_missing_values(choice: RowChoice) -> list[str]:
         if choice.lost_domains:
             note += f" No row is left of domain {listed(choice.lost_domains)}."
         if choice.lacks_keys and not choice.has_times:
-            note += " If a blank label marks the controls, fill it in to keep them."
+            note += " If a blank label marks the control group, give those rows a label to keep them."
         notes.append(note)
     return notes
 
@@ -72,31 +71,34 @@ def on_copies(copies: Mapping[str, Copy]) -> list[str]:
     pairs = listed(f"{name} of {' and '.join(copy.sources)}" for name, copy in copies.items())
     note = (
         f"Some columns are exact copies, multiples or sums of others: {pairs}. The data cannot tell a copy "
-        "from its source, so the graph has only the sources. Every name can still be asked about."
+        "from its source, so the graph has only the sources. You can still ask for effects of or on a copy."
     )
     if any(copy.is_constant_sum for copy in copies.values()):
         note += (
-            " Columns with a constant sum (closure) get edges from that sum alone. If they mark the "
-            "levels of "
-            f"one variable, merge them into one column of text. If they are shares: {ON_SHARES}"
+            " Some columns add up to a constant (closure), which alone creates edges between them. If they "
+            "are dummies of one variable, merge them into one column of text. They may instead be shares of "
+            f"a whole. {ON_SHARES}"
         )
     return [note]
 
 
 def on_outliers(rows: np.ndarray, columns: list[str], too_many: bool, set_aside: bool) -> list[str]:
-    """`rows` marks those with an outlier in one of the `columns`."""
+    """A note on the gross outliers in these `columns`, if any. `rows` marks the rows that hold one."""
     if not columns:
         return []
     finding = f"{rows.sum()} of {len(rows)} rows with gross outliers in column {listed(columns)}"
     if set_aside:
         return [
-            f"{SET_ASIDE} {finding} for the graph and its weights. Effects, suspects and attributions still "
-            "use those rows."
+            f"{SET_ASIDE} {finding} for the graph and its weights. Those rows still count in effect(), "
+            "suspects() and attribute(), so check that their values are real."
         ]
     if too_many:
-        return [f"Kept {finding}: too many to set aside, and enough to distort the graph. Check them."]
+        return [
+            f"Kept {finding}: too many to set aside, and enough to distort the graph. Check their values."
+        ]
     return [
-        f"Kept {finding}, which can distort the graph. Check them, or use model 'auto' to set them aside."
+        f"Kept {finding}, which can distort the graph. Check their values, or use model 'auto', "
+        "which leaves such rows out of the search."
     ]
 
 
@@ -111,12 +113,12 @@ def _on_columns(dataset: Dataset) -> list[str]:
         n for place, n in enumerate(dataset.names) if place not in varying and n not in dataset.copies
     ]
     if constant:
-        notes.append(f"Column {listed(constant)} is constant, and stays as an isolated node.")
+        notes.append(f"Column {listed(constant)} is constant, so it has no edges in the graph.")
     domain_level = [dataset.names[place] for place in dataset.domain_level]
     if domain_level:
         notes.append(
             f"Column {listed(domain_level)} is constant within each domain, so its effects cannot be told "
-            "from the domain's. It stays as an isolated, changing node."
+            "from the domain's. It gets no edges, and is listed as changing between domains."
         )
     collinear = diagnostics.collinear_within_domains(dataset)
     if collinear:
@@ -136,29 +138,29 @@ def _on_rows(dataset: Dataset, options: Options) -> list[str]:
     if repeated > MANY_REPEATS:
         notes.append(
             f"{repeated:.0%} of the rows repeat another row, which makes chance look like evidence. Remove "
-            "the repeats or, if they are real, give each set one label in clusters= (--clusters)."
+            "the repeats or, if they are real, give equal rows the same label in clusters= (--clusters)."
         )
     single = [dataset.labels[domain] for domain in np.flatnonzero(dataset.counts == 1)]
     if single:
-        notes.append(f"Domain {listed(single)} has one row only. If that is a total or a slip, remove it.")
+        notes.append(f"Domain {listed(single)} has one row only. If it is a total or a typo, remove it.")
     if dataset.rows < FEW_ROWS_PER_VARIABLE * dataset.size:
         notes.append(f"{dataset.rows} rows are few for {dataset.size} variables: some edges may be chance.")
     apart = [" with ".join(dataset.names_of(pair)) for pair in np.argwhere(np.triu(never_together(dataset)))]
     if apart:
         notes.append(
-            f"These pairs were never, or hardly ever, seen together, so no edge can join them: "
-            f"{listed(apart)}."
+            "These pairs of columns were never, or hardly ever, measured in the same row, so the graph has "
+            f"no edge between them even if one causes the other: {listed(apart)}."
         )
     if len(dataset.counts) == 1 and options.time is None and dataset.labels != [""]:
-        notes.append("There is one domain only, so this is a single-domain search and nothing can change.")
+        notes.append("There is one domain only, so no changes between domains can be found.")
     if options.time_order is None and not options.in_time:
         autocorrelation = diagnostics.lag_one_autocorrelation(dataset)
         standard_error = 1 / np.sqrt(dataset.rows)  # for independent rows
         if autocorrelation > max(PLAIN_AUTOCORRELATION, 4 * standard_error):
             notes.append(
-                f"Neighbouring rows are alike (autocorrelation {autocorrelation:.2f}), which adds false "
-                f"edges "
-                "if they are a time series. Then give their times as time= (--time), or set time_order=True "
-                "(--time-order); if they are merely sorted, set time_order=False (--no-time-order)."
+                f"Neighbouring rows are alike (autocorrelation {autocorrelation:.2f}), which can add false "
+                "edges. If the rows are a time series, give their times as time= (--time), or set "
+                "time_order=True (--time-order). If they are merely sorted, set time_order=False "
+                "(--no-time-order)."
             )
     return notes

@@ -60,11 +60,11 @@ def without_codes(table: Table, as_gaps: bool) -> tuple[Table, list[str]]:
 
 
 def _codes(column: np.ndarray) -> list[tuple[float, bool]]:
-    """The ends of `column` (rows,) that look like codes, each with whether it certainly is one.
+    """Those of the minimum and maximum of `column` (rows,) that look like codes for a missing value.
 
-    Such an end is a run of nines that recurs, more than an interdecile range from all other values. It is
-    certain if it is negative. Prices, scores and caps end in nines too, so a positive one must exceed 100 and
-    lie `CODE_DISTANCE` ranges beyond values that are many, or consecutive, which a price list's are not.
+    Returns (value, whether certain). A code is a recurring run of nines, over an interdecile range from all
+    other values. A negative one is certain. A positive one must exceed 100 and lie `CODE_DISTANCE` such
+    ranges beyond other values that are many or consecutive, since prices and caps end in nines too.
     """
     found = []
     for end in np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf):
@@ -84,7 +84,11 @@ def _codes(column: np.ndarray) -> list[tuple[float, bool]]:
 def find_outliers(
     values: np.ndarray, columns: list[Column], domains: np.ndarray, may_set_aside: bool, in_time: bool
 ) -> Outliers:
-    """The rows with `outlying_cells`. Where they can only be warned of, wilder columns alone are searched."""
+    """The rows of `values` (columns, rows) with a gross outlier, and whether to leave them out of the search.
+
+    They are left out if `may_set_aside` and they are at most `MOST_OUTLIER_SHARE` of the rows. Only columns
+    with a kurtosis above `SUSPECT_KURTOSIS` are examined or, without `may_set_aside`, above `WILD_KURTOSIS`.
+    """
     least_kurtosis = SUSPECT_KURTOSIS if may_set_aside else WILD_KURTOSIS
     marked = outlying_cells(values, columns, domains, least_kurtosis, in_time)
     rows = np.any([np.zeros(len(domains), bool), *marked.values()], axis=0)
@@ -96,10 +100,10 @@ def find_outliers(
 def outlying_cells(
     values: np.ndarray, columns: list[Column], domains: np.ndarray, least_kurtosis: float, in_time: bool
 ) -> dict[str, np.ndarray]:
-    """By name, a mask (rows,) of the `gross_outliers` of each numeric column with a higher kurtosis.
+    """By name, a mask (rows,) of the gross outliers in each numeric column with over `least_kurtosis`.
 
-    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has codes. Rows are spared in
-    a domain, or a level of a discrete column, that is itself unusual.
+    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has codes. No row is marked in
+    a domain, or a level of a discrete column, in which outliers are common.
     """
     is_grouped = (domains[1:] >= domains[:-1]).all()
     by_domain = slice(None) if is_grouped else np.argsort(domains, kind="stable")
@@ -130,11 +134,12 @@ def _kurtosis(column: np.ndarray, counts: np.ndarray) -> float:
 
 
 def gross_outliers(column: np.ndarray, domains: np.ndarray, in_time: bool) -> np.ndarray:
-    """Mark the cells of `column` (rows,) that lie beyond one of the `OUTLIER_FENCES`. It may have NaN.
+    """Mark the cells of `column` (rows,) beyond one of the `OUTLIER_FENCES`, after robust scaling.
 
-    Each cell is first centred on its domain's median, and divided by its domain's median absolute deviation
-    (MAD), or by the median domain's if that is larger. `in_time`, a cell is spared if the running median of
-    its neighbours goes at least half of the way with it: that is a step, not an outlier.
+    Each cell is centred on its domain's median, and divided by its domain's median absolute deviation (MAD),
+    or by the median MAD if that is larger. Nothing is marked if that median is 0, or under
+    `LEAST_OUTLIER_ROWS` cells are finite. `in_time`, a cell must also differ from the running median by over
+    half its own size, so that a step in the series is no outlier.
     """
     marked = np.zeros(len(column), bool)
     if np.isfinite(column).sum() < LEAST_OUTLIER_ROWS:
@@ -155,9 +160,9 @@ def gross_outliers(column: np.ndarray, domains: np.ndarray, in_time: bool) -> np
 
 
 def _in_unusual_group(outlying: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Mark the rows of each group that has an `UNUSUAL_SHARE` of outliers, or several at an `UNUSUAL_RATE`.
+    """Mark the rows of each group in which outliers are common, from a mask and codes, both (rows,).
 
-    `outlying` is a mask (rows,), and `groups` (rows,) has codes.
+    Common is `UNUSUAL_SHARE` of the group, or two or more at `UNUSUAL_RATE` times the overall rate.
     """
     outliers = np.bincount(groups, outlying)
     sizes = np.bincount(groups)

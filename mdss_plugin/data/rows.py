@@ -56,7 +56,7 @@ class Rows:
 
     @cached_property
     def domains(self) -> np.ndarray:
-        """Each row's place in `labels`, or -1 where the result lacks its domain."""
+        """Each row's place in `labels`, or -1 if its domain is not there. With times, that of its period."""
         if self.table.times is None:
             return pd.Index(self.labels).get_indexer(self.unit_labels)[self.units]
         periods = self.periods[self.periods["domain"].isin(self.labels)]
@@ -85,7 +85,7 @@ class Rows:
         return self.table.sampling[self._places].clusters
 
     def varies(self, name: str) -> bool:
-        """Whether the column has two different values within some unit."""
+        """Whether the column has two different values within one of the user's domains."""
         by_unit = pd.Series(self.values(name)).groupby(self.units)
         return bool((by_unit.max() > by_unit.min()).any())
 
@@ -110,7 +110,7 @@ class Rows:
 
     @cached_property
     def _labelled(self) -> tuple[np.ndarray, list[str]]:
-        """The unit of each of the table's rows, or -1 without a label, and the units' labels."""
+        """The code of each table row's domain label, or -1 without one, and the labels by their codes."""
         codes, found = pd.factorize(self.table.labels)
         return codes, [str(label) for label in found]
 
@@ -120,7 +120,7 @@ class Rows:
 
     @cached_property
     def _places(self) -> np.ndarray:
-        """The positions of these rows in `table`."""
+        """The positions in `table` of the rows with a label and, if `complete_only`, with no missing cell."""
         units = self._labelled[0]
         kept = units >= 0
         if self.complete_only:

@@ -46,7 +46,7 @@ def imputations(dataset: Dataset, variables: list[int] | slice = slice(None)) ->
 
 @_once_per_dataset
 def stacked(dataset: Dataset) -> Dataset:
-    """Each row once for every imputation, one after the other. Together they count as that one row did."""
+    """The data set with each row once for each of its m imputations, and m times the variance inflation."""
     if dataset.with_context:
         return without_context(stacked(dataset.with_context))
     if not dataset.gaps:
@@ -72,7 +72,7 @@ def with_rows(dataset: Dataset, rows: np.ndarray, values: np.ndarray, gaps: Gaps
 
 
 def as_pseudo_data(dataset: Dataset, frequencies: np.ndarray) -> Dataset:
-    """With frequency weights (rows,): each row counts as so many observations."""
+    """The data set with frequency weights (rows,), and a variance inflation of rows / sum(frequencies)."""
     share = dataset.rows / frequencies.sum()
     sampling = Sampling(frequencies, pseudo_data=True)
     return replace(dataset, sampling=sampling, dependence=VarianceInflation(share, share))
@@ -80,7 +80,11 @@ def as_pseudo_data(dataset: Dataset, frequencies: np.ndarray) -> Dataset:
 
 @_once_per_dataset
 def sample_rows(dataset: Dataset) -> np.ndarray:
-    """Rows that need no weights and, where there are very many, as equal a number from each domain."""
+    """The indices of a sample of rows that needs no weights, of about `RESIDUAL_ROWS` rows at most.
+
+    Weighted rows are drawn with chances in proportion to their weights. If too many remain, all domains are
+    cut to one largest size, but to no fewer than `ROWS_PER_SPLINE` rows.
+    """
     if dataset.with_context:
         return sample_rows(dataset.with_context)
     if dataset.sampling.weights is None and dataset.rows <= RESIDUAL_ROWS:
@@ -97,7 +101,11 @@ def sample_rows(dataset: Dataset) -> np.ndarray:
 
 @_once_per_dataset
 def sample_of(dataset: Dataset) -> Dataset:
-    """The `sample_rows` as an unweighted data set, on which ranks and residuals are examined."""
+    """The `sample_rows` as an unweighted data set, on which ranks and residuals are examined.
+
+    For weighted rows, the design effects are roughly corrected: times the share of rows kept, but not to
+    below 1. Rows made up for a summary are returned whole, with their weights.
+    """
     if dataset.only_moments:  # a part of such rows would lose their moments, so they keep their weights
         return replace(dataset)
     if dataset.with_context:
@@ -115,9 +123,9 @@ def sample_of(dataset: Dataset) -> Dataset:
 
 
 def subset(dataset: Dataset, rows: np.ndarray, variables: Sequence[int] | None = None) -> Dataset:
-    """These `rows`, given in rising order, standardised afresh.
+    """The data set of these `rows`, given in rising order, standardised afresh.
 
-    Its columns are `variables`, in that order. By default they are all the user's columns.
+    Its columns are `variables`, in that order, or all the user's. The variance inflation stays the whole's.
     """
     if dataset.with_context and variables is None:
         return without_context(subset(dataset.with_context, rows))

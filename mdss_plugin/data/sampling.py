@@ -31,7 +31,7 @@ class Sampling:
 
     @property
     def copies(self) -> np.ndarray | float:
-        """The rows of data that each row stands for."""
+        """The observations that each row stands for: its frequency weight (rows,), or 1 without such."""
         return self.weights if self.pseudo_data and self.weights is not None else 1.0
 
     def __bool__(self) -> bool:
@@ -43,15 +43,16 @@ class Sampling:
         return replace(self, weights=weights, clusters=clusters)
 
     def weights_within(self, counts: np.ndarray) -> np.ndarray:
-        """(rows,): the weights with a mean of 1 in each domain. The domains' `counts` follow each other."""
+        """The weights (rows,), scaled to a mean of 1 in each domain: consecutive runs of `counts` rows."""
         if self.weights is None:
             return np.ones(counts.sum())
         return self.weights / group_means(self.weights, np.repeat(np.arange(len(counts)), counts))
 
     def thinned(self, counts: np.ndarray) -> np.ndarray:
-        """(rows,): mark a systematic sample of each domain, with chances in proportion to the weights.
+        """Mark a systematic sample of each domain's rows, in a mask (rows,), to be used without weights.
 
-        The marked rows need no weights. One is taken whenever the running sum of chances passes an integer.
+        A row's chance is its weight over the domain's `HEAVY_QUANTILE` of weights, capped at 1, so the
+        heaviest rows count too little. A row is taken when the running sum of chances passes an integer.
         """
         if self.weights is None:
             return np.ones(counts.sum(), bool)
@@ -67,8 +68,8 @@ class Sampling:
         """Kish's design effect of the weights and clusters, for the domains' means and for the covariances.
 
         `values` (columns, rows) are standardised, and grouped into domains of these `counts`. The effect for
-        means is the largest over the columns, and that for covariances over their products. Each column also
-        enters as its residual given the others, since a regression's errors are such residuals.
+        means is the largest over the columns, and that for covariances over the products of the first
+        `MOST_COLUMNS`; both are at least 1. Each column also enters as its ridge residual given the others.
         """
         weights = self.weights_within(counts)
         domains = np.repeat(np.arange(len(counts)), counts)
@@ -93,8 +94,8 @@ def _largest_design_effect(
 ) -> float:
     """The largest, over centred `series` (series, rows), of ``sum_clusters (sum w x)^2 / sum w x^2``.
 
-    That is the variance of the weighted total over that of a simple random sample. It is corrected, at most
-    twofold, for the degrees of freedom that the `fitted_means` took from the clusters.
+    With weights w of mean 1, that is the variance of the weighted total over that of a simple random sample.
+    It is divided by ``max(1 - fitted_means / number of clusters, 1/2)``, for the lost degrees of freedom.
     """
     totals = group_sums(series * weights, clusters)
     ratios = (totals**2).sum(axis=1) / (series**2 @ weights + 1e-9)
@@ -103,7 +104,7 @@ def _largest_design_effect(
 
 
 def read_sampling(weights: pd.Series | None, clusters: pd.Series | None) -> Sampling:
-    """Check the user's columns, whose index names the rows."""
+    """A checked `Sampling` from the user's columns of weights and of clusters. Either may be None."""
     return Sampling(
         None if weights is None else _read_weights(weights),
         None if clusters is None else _read_clusters(clusters),
@@ -129,12 +130,12 @@ def _read_clusters(cells: pd.Series) -> np.ndarray:
     codes, labels = pd.factorize(cells)
     if (codes < 0).any():
         raise InputError(
-            f"clusters is missing in row {cells.index[codes.argmin()]}. Give a row that stands alone a label "
-            "of its own."
+            f"clusters is missing in row {cells.index[codes.argmin()]}. Fill in that row's cluster or, if "
+            "the row is independent of all others, give it a label of its own."
         )
     if len(labels) < 2:
         raise InputError(
-            "clusters has one label only, and errors cannot be estimated from a single cluster. Name another "
-            "column, or leave clusters out."
+            "clusters has one label only, and standard errors cannot be estimated from a single cluster. "
+            "Name another column, or leave clusters out."
         )
     return codes

@@ -18,7 +18,10 @@ TRIED_COMPONENTS = 3
 
 
 def shares_of_a_whole(dataset: Dataset) -> list[str]:
-    """The names of three or more numeric columns, never negative, that add up to a constant or at most 1."""
+    """The names of three or more numeric columns, never negative, that add up to a constant or at most 1.
+
+    It reads the complete ones of up to `MOST_ROWS` evenly spaced rows, and needs two for each such column.
+    """
     rows: np.ndarray = np.arange(0, dataset.rows, -(-dataset.rows // MOST_ROWS))
     if dataset.imputed is not None:
         rows = rows[~dataset.imputed[:, rows].any(axis=0)]
@@ -37,7 +40,8 @@ def shares_of_a_whole(dataset: Dataset) -> list[str]:
 def _with_constant_sum(values: np.ndarray) -> np.ndarray:
     """Mark three or more columns of `values` (columns, rows) whose sum is nearly constant, or none.
 
-    They have equal weights, in the data's units, in one of the last principal components.
+    They have equal weights, in the data's units and to within `MOST_SLACK`, in one of the smallest principal
+    components. Their sum's sd is under `MOST_SLACK` times what it would be for independent columns.
     """
     values = values / (abs(values).max() + TINY)
     sds = values.std(axis=1) + TINY**0.25
@@ -55,7 +59,8 @@ def _with_constant_sum(values: np.ndarray) -> np.ndarray:
 def _with_sum_below_one(values: np.ndarray) -> np.ndarray:
     """Mark the columns of `values` (columns, rows) that never exceed 1, if their sum never does either.
 
-    There must be three or more, and their sum must often exceed 1 once each is shuffled on its own.
+    There must be three or more. Once each is shuffled on its own, the sum must exceed 1 (`ROUNDED_ONE`) in
+    over `LEAST_EXCESS_SHARE` of the rows, and in over `LEAST_EXCESS_ROWS`.
     """
     parts = values.max(axis=1) <= 1
     if parts.sum() < 3 or values[parts].sum(axis=0).max() > ROUNDED_ONE:

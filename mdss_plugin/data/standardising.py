@@ -25,9 +25,10 @@ class WithinMoments(NamedTuple):
 
 
 def moments_within(column: np.ndarray, counts: np.ndarray) -> WithinMoments:
-    """The moments of a finite `column` (rows,), grouped by domain into positive `counts` (domains,).
+    """The overall mean, and the within-domain sd and kurtosis, of a finite `column` (rows,).
 
-    With d the deviations from the domains' means, sd^2 = mean(d^2) and kurtosis = mean(d^4) / sd^4.
+    The domains are runs of `counts` > 0 rows. With d the deviations from their means, sd^2 = mean(d^2) and
+    kurtosis = mean(d^4) / sd^4, or 0 for a constant.
     """
     sums = np.add.reduceat(column, np.cumsum(counts) - counts)
     mean = sums.sum() / len(column)
@@ -62,7 +63,8 @@ def standardise(
 ) -> Dataset:
     """Build a data set from finite `values` (columns, rows), grouped by domain, which it overwrites.
 
-    Each column that varies within domains gets a mean of 0, and a variance of 1 within domains.
+    The columns that vary within domains become its variables, with mean 0 and pooled within-domain variance
+    1. They are sorted by a hash of their content, with added lags, trends and factors last.
     """
     starts = np.cumsum(counts) - counts
     low = np.minimum.reduceat(values, starts, axis=1)
@@ -104,7 +106,8 @@ def standardise(
 def _constant_in(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where a column is constant up to rounding, from its least and greatest values (columns, domains).
 
-    Returns a mask (columns, domains), and a mask (columns,) of those that are not constant over all rows.
+    Returns that mask (columns, domains), and a mask (columns,) of those not constant over all rows. A range
+    also counts as rounding up to `LEAST_WITHIN_SPREAD` of the median domain's or, if all do, of the whole's.
     """
     widths = high - low
     spans = high.max(axis=1) - low.min(axis=1)
@@ -140,8 +143,8 @@ def _knockouts(column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts:
     """Mark the domains in which `column` (rows,) is held constant, and not merely tied by chance.
 
     `flat`, `levels` and `counts` are (domains,): whether it is constant there, at what value, and in how many
-    rows n. If a share p of the rows of the other domains have that value, the chance is p^(n - 1). That is
-    compared with `KNOCKOUT_CHANCE`, with Bonferroni's correction. Two equal rows never count.
+    rows n, which must exceed 2. If a share p of the rows of the domains where it varies have that value, the
+    chance of the tie is p^(n - 1). It must be below `KNOCKOUT_CHANCE` / domains (Bonferroni).
     """
     candidates = flat & (counts > 2)
     if not candidates.any():

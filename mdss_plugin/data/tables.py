@@ -42,7 +42,7 @@ class Table:
         return Table(self.columns, self.values[kept], labels, None, self.sampling[kept])
 
     def coded_as(self, columns: Mapping[str, Column]) -> "Table":
-        """A copy with these descriptions of its columns, by name, and with codes for their levels."""
+        """A copy that uses these `columns`, by name, with discrete cells recoded to their order of levels."""
         values = self.values.copy("K")
         wanted = [columns.get(column.name, column) for column in self.columns]
         for cells, old, new in zip(values.T, self.columns, wanted, strict=True):
@@ -54,11 +54,17 @@ class Table:
     def refuse_infinity(self) -> None:
         infinite = list(compress(self.names, np.isinf(self.values).any(axis=0)))
         if infinite:
-            raise InputError(f"Column {listed(infinite)} holds infinity. Correct it or mark it missing.")
+            raise InputError(
+                f"Column {listed(infinite)} holds infinity. Correct those cells or make them NaN."
+            )
 
 
 def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | None = None) -> Table:
-    """Decide each column's kind and levels, and each row's domain. `names` replaces the column names."""
+    """The user's data as one numeric `Table`, with each row's domain label, time, weight and cluster.
+
+    `data` is one table, or one per domain. `domains` is a column's name, several names to combine, or one
+    label per row. `names` replaces the variables' names.
+    """
     data = _in_pandas(data)
     index = data.index if isinstance(data, pd.DataFrame) else None
     if domains is None and not is_one_table(data):
@@ -87,7 +93,9 @@ def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | N
     sampling = read_sampling(keys.get("sample_weight"), keys.get("clusters"))
     if names is not None:
         if len(names) != frame.shape[1]:
-            raise InputError(f"There are {len(names)} names for {frame.shape[1]} columns.")
+            raise InputError(
+                f"There are {len(names)} names for {frame.shape[1]} columns. Give one name for each."
+            )
         frame = as_frame(frame.set_axis(list(names), axis=1), "data")
     if frame.empty:
         raise InputError(f"The data are empty: {len(frame)} rows and {frame.shape[1]} columns.")
@@ -104,7 +112,10 @@ def read_labels(cells: pd.Series) -> pd.Series:
         spellings = pd.Index([str(label) for label in cells.dropna().unique()])
         if spellings.has_duplicates:
             alike = listed(spellings[spellings.duplicated()])
-            raise InputError(f"domains has the label {alike} in more than one type. Convert them to one.")
+            raise InputError(
+                f"domains has the label {alike} in more than one type, such as a number and text. Convert "
+                "all labels to one type."
+            )
     return as_text(cells, whole=cells.hasnans).rename(cells.name)
 
 
@@ -135,7 +146,8 @@ def stack(tables: Mapping[Any, Any], may_lack_columns: bool) -> tuple[pd.DataFra
         if absent and not (may_lack_columns and can_align):
             raise InputError(
                 f"Domain {label!r} has no column {listed(absent)}. Give every domain the same columns or, if "
-                "it never measured that one, pass tables with column names and set missing to 'auto'."
+                "that column was not measured there, pass tables with column names and set missing to "
+                "'auto', which imputes it."
             )
         if not len(frame):
             raise InputError(f"Domain {label!r} has no rows. Leave it out.")
@@ -166,11 +178,11 @@ def combinations_of(table: pd.DataFrame) -> pd.Series:
 
 
 def _refuse_respelt(names: list[str], frames: list[pd.DataFrame]) -> None:
-    """Two spellings of a name that never meet are one column, not two that some domains lack."""
+    """Refuse column names that differ only in case or outer spaces, unless some table has them all."""
     spellings = pd.Series(names).groupby([name.strip().casefold() for name in names]).agg(list)
     for alike in spellings:
         if len(alike) > 1 and not any(set(alike) <= set(frame.columns) for frame in frames):
-            raise InputError(f"The domains spell one column in different ways: {listed(alike)}. Rename them.")
+            raise InputError(f"The domains spell one column in different ways: {listed(alike)}. Use one.")
 
 
 def is_one_table(data: Any) -> bool:
@@ -178,7 +190,7 @@ def is_one_table(data: Any) -> bool:
 
 
 def is_partitioned(data: Any) -> bool:
-    """Whether it is a Dask DataFrame. Its class is asked, since a table's columns are attributes too."""
+    """Whether `data` is a Dask DataFrame. Its class is asked, since a table's columns are attributes too."""
     return hasattr(type(data), "to_delayed") and hasattr(type(data), "assign")
 
 

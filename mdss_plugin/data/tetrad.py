@@ -28,19 +28,22 @@ Pairs = list[tuple[str, str]]
 
 
 def spelling(name: str) -> str:
-    """A name in these files cannot hold what separates names, so each such character becomes a point."""
+    """`name` as Tetrad's files can hold it: each space, comma or semicolon becomes a full stop."""
     return re.sub(r"[\s;,]", ".", name) or "."
 
 
 def graph_text(pdag: np.ndarray, names: list[str], two_headed: np.ndarray, latent: set[str]) -> str:
-    """The text of a graph.
+    """A graph in Tetrad's text form, with the nodes of `latent` in brackets.
 
-    `pdag` and `two_headed`, which marks bidirected edges, are matrices over `names`.
+    `pdag` has ``[i, j]`` for ``i -> j``, and both entries if undirected. `two_headed` marks ``i <-> j``.
     """
     spelt = [spelling(name) for name in names]
     alike = [name for name, word in zip(names, spelt, strict=True) if spelt.count(word) > 1]
     if alike:
-        raise InputError(f"Tetrad would take {listed(alike)} for one name. Rename them.")
+        raise InputError(
+            f"Tetrad would take {listed(alike)} for one name, since its names cannot hold spaces, commas or "
+            "semicolons. Rename those columns."
+        )
     marks = {}
     for i, j in np.argwhere(pdag):
         if not pdag[j, i]:
@@ -68,7 +71,7 @@ def read_graph(path: str | PathLike[str], names: list[str]) -> np.ndarray:
     start = headings.index("graph edges:")
     latent = LATENT_NODE.findall(";".join(text for _, text in lines[:start]))
     if latent:
-        warn(f"{path} has the latent node {listed(latent)}. Its edges are left out.")
+        warn(f"{path} has the latent node {listed(latent)}, which is no column, so its edges are left out.")
     graph = np.zeros((len(names), len(names)), bool)
     for where, text in lines[start + 1 :]:
         if text.endswith(":"):  # attributes and triples follow the edges
@@ -112,8 +115,8 @@ def read_knowledge(path: str | PathLike[str], names: list[str]) -> dict[str, Pai
             edges[RULES[section]] += product(columns([first, *rest], where), effects)
         else:
             raise InputError(
-                f"{where}: {text!r} is not Tetrad's knowledge. That has tiers, pairs of names or "
-                f"pairs of lines, under one of {listed(SECTIONS)}."
+                f"{where}: {text!r} is not Tetrad's knowledge format. Each line must be a numbered tier, a "
+                f"cause and its effect, or a group of names, under one of the headings {listed(SECTIONS)}."
             )
     required = [(cause, effect) for cause, effect in edges["required"] if cause != effect]
     lifted = set(required)
@@ -147,7 +150,7 @@ def _lines(path: str | PathLike[str]) -> list[tuple[str, str]]:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}. Check the path.") from error
     except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from error
+        raise InputError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from error
     numbered = ((f"{path}, line {number}", line.strip()) for number, line in enumerate(lines, 1))
     return [(where, text) for where, text in numbered if text and not text.startswith("//")]
 

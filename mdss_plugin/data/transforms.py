@@ -42,9 +42,10 @@ class _Candidate:
 
 
 def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarray) -> list[Column]:
-    """`columns` with their powers and offsets, and with the kind "count" where that fits better.
+    """`columns` with a square root or log where that fits better, and the kind "count" where that does.
 
-    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has codes.
+    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has codes. A transform is tried
+    for non-negative columns with a skewness above `LEAST_SKEW`, on up to `RESIDUAL_ROWS` evenly spaced rows.
     """
     undecided = [
         i for i, c in enumerate(columns) if not c.is_discrete and (c.kind == "count" or not c.declared)
@@ -73,7 +74,10 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
 
 
 def _candidates(column: Column, values: np.ndarray, domains: np.ndarray) -> list[_Candidate]:
-    """One for each of the `POWERS`. `values` and `domains` are (rows,)."""
+    """The column under each of the `POWERS`, with its marginal fit. `values` and `domains` are (rows,).
+
+    That fit is `SYMMETRY_WEIGHT` times the Box-Cox log likelihood, less a penalty unless the power is 1.
+    """
     seen = ~np.isnan(values)
     offset = _offset(values)
     candidates = []
@@ -87,7 +91,7 @@ def _candidates(column: Column, values: np.ndarray, domains: np.ndarray) -> list
 
 
 def _offset(values: np.ndarray) -> float:
-    """0 if `values` (rows,) has no zeros, and otherwise about the 5% quantile of the positive ones.
+    """The c of log(x + c): 0 if `values` (rows,) has no zeros, else about the positive ones' 5% quantile.
 
     For counts that gives log(x + 1). A smaller offset would tear the zeros away from the rest.
     """
@@ -103,7 +107,7 @@ def _box_cox_likelihood(column: Column, values: np.ndarray, domains: np.ndarray)
     """``sum log |dz/dx| - sum_d n_d / 2 log(variance_d)``, for finite `values` x (rows,) in `domains` d.
 
     That is the log likelihood, up to a constant, if the standardised transform z is Gaussian within domains.
-    Each variance gets one more row at the pooled variance of 1, and a floor, so that its log is finite.
+    So that its log is finite, variance_d is ``(sum z^2 + LEAST_VARIANCE_SHARE n_d + 1) / (n_d + 1)``.
     """
     z, sd = _standardised(column.transformed(values), domains)
     counts = np.bincount(domains)
@@ -115,10 +119,10 @@ def _box_cox_likelihood(column: Column, values: np.ndarray, domains: np.ndarray)
 
 
 def _best_candidates(candidates: dict[int, list[_Candidate]], scores: np.ndarray) -> dict[int, _Candidate]:
-    """One candidate for each column, by the better of two runs of `_coordinate_ascent`.
+    """The best transform for each column of `candidates`, by the better of two runs of coordinate ascent.
 
-    Columns that need the same transform can hold each other back. So one run starts with no transform, and
-    one with what suits each column alone.
+    `scores` (columns, rows) is the standardised table. Columns that need the same transform can hold each
+    other back, so one run starts with no transform, and one with each column's best marginal fit.
     """
     untransformed = {index: some[0] for index, some in candidates.items()}
     alone = {index: max(some, key=lambda each: each.own_fit) for index, some in candidates.items()}
@@ -130,9 +134,10 @@ def _best_candidates(candidates: dict[int, list[_Candidate]], scores: np.ndarray
 def _coordinate_ascent(
     start: dict[int, _Candidate], candidates: dict[int, list[_Candidate]], scores: np.ndarray
 ) -> tuple[float, dict[int, _Candidate]]:
-    """Give each column in turn the candidate with the highest ``own_fit + _regression_gain``.
+    """Give each column in turn the transform with the best marginal fit plus gain from regression on others.
 
-    `scores` is (columns, rows), and the dicts are by column. Returns the sum of those fits, and the choices.
+    `scores` (columns, rows) is the standardised table, and the dicts are by column. Returns the sum of those
+    log likelihoods in the last of the `SWEEPS`, and the chosen transforms.
     """
     chosen = dict(start)
     scores = scores.copy()
@@ -150,7 +155,7 @@ def _coordinate_ascent(
 
 
 def _regression_gain(candidate: _Candidate, regressors: np.ndarray) -> float:
-    """``-n / 2 log(1 - R^2)`` of the candidate's n measured rows on `regressors` (columns, rows)."""
+    """The log likelihood ``-n / 2 log(1 - R^2)`` that `regressors` (columns, rows) add on n measured rows."""
     response = candidate.scores[candidate.seen]
     residuals = response - _fitted(response, regressors.compress(candidate.seen, axis=1))
     unexplained = residuals @ residuals / (response @ response + TINY)
@@ -158,9 +163,9 @@ def _regression_gain(candidate: _Candidate, regressors: np.ndarray) -> float:
 
 
 def _is_count(column: Column, values: np.ndarray, regressors: np.ndarray, domains: np.ndarray) -> bool:
-    """Whether `values` (rows,) gain more as a count than a transform must.
+    """Whether a negative binomial fits `values` (rows,) better than a rounded Gaussian, by over `_penalty`.
 
-    Their predictions come from the domain and a linear regression on `regressors` (columns, rows).
+    Both are given predictions from the domain's mean and a linear regression on `regressors` (columns, rows).
     """
     seen = ~np.isnan(values)
     transformed = column.transformed(values[seen])
@@ -180,7 +185,10 @@ def _fitted(response: np.ndarray, regressors: np.ndarray) -> np.ndarray:
 
 
 def _regressors(scores: np.ndarray, index: int) -> np.ndarray:
-    """The other columns of `scores` (columns, rows) with the largest absolute covariance with `index`."""
+    """The other columns of `scores` (columns, rows) with the largest absolute covariance with `index`.
+
+    There are at most `MOST_REGRESSORS`, and at most one for every `ROWS_PER_REGRESSOR` rows.
+    """
     covariances = abs(scores @ scores[index])
     covariances[index] = -1
     count = min(len(scores) - 1, scores.shape[1] // ROWS_PER_REGRESSOR, MOST_REGRESSORS)
@@ -212,7 +220,7 @@ def _scores(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
 
 
 def _skewness(values: np.ndarray, domains: np.ndarray) -> float:
-    """``m3 / m2^1.5`` of the `_scores` of the measured `values` (rows,)."""
+    """The skewness ``m3 / m2^1.5`` of the measured `values` (rows,), centred by domain and winsorised."""
     scores = _scores(values, domains)[~np.isnan(values)]
     squares = scores**2
     return float(np.sqrt(len(scores)) * (squares @ scores) / (squares.sum() ** 1.5 + TINY))

@@ -64,7 +64,8 @@ def _panels(result: Record, variables: list[str] | None) -> list[tuple[tuple[str
         stable = [name for name in wanted if name not in result.changing]
         if stable:
             raise InputError(
-                f"{listed(stable)} is not among the changing variables: {listed(result.changing)}."
+                f"{listed(stable)} is not among the changing variables: {listed(result.changing)}. Only "
+                "those can be plotted by domain."
             )
         estimates = estimates[estimates["variable"].isin(wanted)]
     panels = list(estimates.groupby(["variable", "parameter"], sort=False))

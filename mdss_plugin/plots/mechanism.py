@@ -64,7 +64,7 @@ def _points(result: Record, variable: str) -> pd.DataFrame:
     if points.empty:
         refuse_unfixed(result, "plot_mechanism", [variable])
         raise InputError(
-            f"Column {variable!r} does not vary within any domain, so it has no fitted mechanism."
+            f"Column {variable!r} does not vary within any domain, so it has no fitted curve to plot."
         )
     return points
 

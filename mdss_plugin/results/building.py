@@ -37,7 +37,10 @@ _version = cache(version)  # each look-up reads the disk
 def build_result(
     checked: Checked, finding: Finding, frequencies: Frequencies | None, stated: Knowledge
 ) -> Result:
-    """`frequencies` come from the bootstrap, if any. `stated` is the knowledge as the user gave it."""
+    """The `Result` of a search, in the user's names, order of columns and units.
+
+    `frequencies` come from the bootstrap, if any. `stated` is the knowledge as the user gave it.
+    """
     dataset = checked.dataset
     model = finding.study.model
     graph = finding.graph
@@ -146,7 +149,10 @@ def _edges(
 
 
 def _strengths_and_forms(finding: Finding, mechanisms: list[Mechanism]) -> tuple[np.ndarray, np.ndarray]:
-    """Two arrays (causes, effects). An interaction replaces a parent's own term where it is stronger."""
+    """Each edge's strength (absolute partial correlation) and functional form, as (causes, effects) arrays.
+
+    Where a cause is in an interaction that is stronger than its main effect, the interaction is reported.
+    """
     dag = finding.graph.dag
     strengths = np.zeros(dag.shape)
     forms = np.full(dag.shape, "", dtype=object)
@@ -186,9 +192,10 @@ def _ends(dataset: Dataset, pairs: tuple[np.ndarray, np.ndarray]) -> dict[str, n
 def _changes(
     dataset: Dataset, mechanisms: list[Mechanism], frequencies: Frequencies | None
 ) -> dict[str, np.ndarray]:
-    """The columns of `Result.changes`, each with one entry for each of the user's columns.
+    """For each of the user's columns: which parameters differ between domains, and the log odds of a change.
 
-    A constant column has the log odds -inf. One that varies between domains only has +inf, for its mean.
+    A constant column has the log odds -inf, and one that varies between domains only +inf, for its mean.
+    After a bootstrap, "frequency" is the share of resamples that found a change.
     """
     size = len(dataset.names)
     table: dict[str, np.ndarray] = {kind: np.zeros(size, bool) for kind in KINDS}

@@ -87,7 +87,7 @@ def _dot_edge(edge: dict[str, Any]) -> str:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """The table as CSV. In `COLUMNS_OF_NAMES`, text that a spreadsheet would run gets an apostrophe first."""
     table = table.copy()
     for column in COLUMNS_OF_NAMES.intersection(table):
         table[column] = [_not_a_formula(name) for name in table[column]]

@@ -29,7 +29,11 @@ class Fitted:
 
 
 def fit_tables(finding: Finding, times: list[str]) -> Fitted:
-    """Each table lists the variables in the user's order. `times` are the labels of a panel's times."""
+    """Fit each variable given its parents. Returns the model, and the tables that are read from it.
+
+    Those are the edges' weights, the changing parameters by domain (and by a panel's `times`), the edges that
+    a domain lacks, and the fitted curves. Each lists the variables in the user's order.
+    """
     dataset = finding.study.dataset
     searched = fit_graph(finding.study.model, finding.graph.dag)
     mechanisms = []
@@ -71,7 +75,7 @@ def _in_order(by_position: dict[int, list]) -> list:
 
 
 def _lagged_places(fit: Fit, found: Mechanism, finding: Finding) -> list[int]:
-    """The places of the terms that the result lists as lagged causes."""
+    """The positions in ``fit.spec.terms`` of the lagged causes in `found`, up to the option `lags`."""
     study = finding.study
     listed = {
         (study.dataset.column(each.cause).name, each.lag)
@@ -90,10 +94,7 @@ def _curves_table(curves: list[Points]) -> pd.DataFrame:
 
 
 def _estimates(fit: Fit, suffix: str, labels: list[str]) -> list[tuple[Any, ...]]:
-    """Rows of variable, parameter, domain and interval.
-
-    A domain of one row gets NaN, which hides that row.
-    """
+    """Rows of (variable, parameter, domain, [estimate, lower, upper]). A one-row domain is hidden as NaN."""
     return [
         (fit.variable.column.name, parameter + suffix, label, interval if rows > 1 else np.full(3, np.nan))
         for parameter, intervals in parameters_by_domain(fit).items()
@@ -108,9 +109,9 @@ def _estimates_table(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
 
 
 def _weights(fit: Fit, places: list[int], names: list[str]) -> list[tuple[Any, ...]]:
-    """Rows of `weights` for the terms at `places`, by lag and cause.
+    """Rows of (cause, effect, lag, weight, lower, upper, unit) for the model's terms at `places`.
 
-    An edge's clearest contrast comes first.
+    They are sorted by lag and cause, and an edge's contrasts by falling |weight| / (upper - lower).
     """
     if not places:
         return []
@@ -127,7 +128,7 @@ def _weights(fit: Fit, places: list[int], names: list[str]) -> list[tuple[Any, .
 
 
 def _unit(cause: Column, effect: Column, level: int, output: int) -> str:
-    """What a weight measures. It is empty between two numeric variables."""
+    """The unit of a weight in words, for the cause's `level` and the effect's logit number `output`."""
     parts = []
     if effect.kind == "ordinal":
         parts.append("log odds of the next level")

@@ -18,14 +18,17 @@ COLUMNS_OF_NAMES = {"variable", "cause", "effect", "first", "second"}
 
 def require_fits(result: Record, what: str) -> None:
     if result.columns.empty:
-        raise InputError(f"{what} needs fits that an earlier release did not save. Run discover again.")
+        raise InputError(
+            f"{what} needs fitted models, but this result was saved by an earlier release, without them. "
+            "Run discover again."
+        )
 
 
 def check_parts(fields: dict[str, Any]) -> None:
     """Raise a `ValueError` unless a result's `fields` agree, so that damage shows now and not on printing."""
     for part, agrees in _checks(fields):
         if not agrees:
-            raise ValueError(f"{part} and the rest of it disagree")
+            raise ValueError(f"{part} and the rest of the file disagree")
 
 
 def _checks(fields: dict[str, Any]) -> Iterator[tuple[str, bool]]:

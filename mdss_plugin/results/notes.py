@@ -10,9 +10,9 @@ from .wording import counted, printable
 MOST_QUESTIONS = 3
 VERDICTS_ON_MODEL = {
     True: "The model passed its goodness-of-fit check, so nonlinearity, the shape of the residuals and "
-    "changing weights count as evidence for directions.",
-    False: "The model's assumptions were not confirmed, as is usual for real data, so directions rest on "
-    "prior knowledge, experiments, and patterns learned from other real data sets.",
+    "coefficients that differ between domains count as evidence for the edges' directions.",
+    False: "The model's assumptions were not confirmed, as is usual for real data, so the edges' directions "
+    "rest on what you specified, on experiments, and on patterns learned from other real data sets.",
 }
 
 
@@ -55,7 +55,7 @@ def verdict_on_graph(result: Record) -> str:
 
 def key_to_changes(result: Record) -> list[str]:
     """What the columns of the table of changing mechanisms mean."""
-    lines = ["Mechanism: a variable's distribution given its causes. Log odds: for a change, against none."]
+    lines = ["Mechanism: a variable's distribution given its causes. Log odds: that it changes, against not."]
     if (result.changes["evidence"] == math.inf).any():
         lines.append("Certain: the variable is constant within at least one domain.")
     if len(result.shifts):
@@ -83,7 +83,7 @@ def key_to_edges(result: Record) -> list[str]:
     ignored = "feedback" if result.options.get("hidden") else "hidden causes, feedback"
     lines.append(strength)
     lines.append(
-        f"P(direction): the probability that the first is the cause, given no {ignored} or selection."
+        f"P(direction): the probability that the first is the cause, given no {ignored} or selection bias."
     )
     if result.options["bootstrap"]:
         lines.append("Edge and arrow frequency: the share of resamples with this edge, and with this arrow.")
@@ -105,15 +105,15 @@ def on_directions(result: Record) -> list[str]:
 def _on_open_edges(result: Record) -> list[str]:
     if result.options.get("hidden"):
         return [
-            "An open edge may point either way, or stand for a hidden common cause. An experiment on one of "
-            "its two variables would tell which, and so would a known cause of one of them."
+            "An open edge (--) may point either way, or stand for a hidden common cause. An experiment on "
+            "one of its two variables would tell which, and so would a known cause of either variable."
         ]
     questions = questions_in(result)[:MOST_QUESTIONS]
     pairs = zip(questions["first"], questions["second"], strict=True)
     edges = ", ".join(f"{printable(first)} -- {printable(second)}" for first, second in pairs)
     return [
-        "To settle open edges, say which variables come first: give tiers or roots as knowledge= "
-        "(--tier, --root).",
+        "To settle open edges (--), give a known causal order (--tier) or uncaused variables (--root) as "
+        "knowledge=.",
         f"It would help most to know the direction of {edges} (--require), or to run an experiment on "
-        f"{printable(questions['experiment'][0])}. See result.questions.",
+        f"{printable(questions['experiment'][0])}. result.questions ranks all edges of unknown direction.",
     ]

@@ -51,5 +51,5 @@ class Record:
 
     @property
     def jumps(self) -> pd.DataFrame:
-        """Which parameter jumped at each break: time, unit, variable, parameter, before, after, evidence."""
+        """The parameters that changed at each change point in time, with their values before and after."""
         return jumps_in(self.estimates, self.periods)

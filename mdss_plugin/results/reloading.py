@@ -30,7 +30,10 @@ def with_data(result: Saved, data: Any, domains: Any) -> Saved:
     if summary is None:
         return replace(result, rows=_rows_again(result, data, domains))
     if not _same_summary(result, summary):
-        raise InputError("These are not the summaries from which the result was made. Run discover on them.")
+        raise InputError(
+            "These are not the summaries from which the result was made. Pass the original summaries, or run "
+            "discover on these."
+        )
     return replace(result, summary=summary)
 
 
@@ -51,7 +54,10 @@ def _rows_again(result: Record, data: Any, domains: Any) -> Rows:
         options = Options(kinds=kinds or result.options.get("kinds"), **keys)
         table = _table_again(result, data, domains, options)
     if sorted(table.names) != sorted(result.names):
-        raise InputError(f"These are not the result's rows: its columns are {listed(result.names)}.")
+        raise InputError(
+            f"These are not the result's rows: its columns are {listed(result.names)}. Pass the table from "
+            "which the result was made."
+        )
     table = _with_saved_labels(result, table.coded_as(saved))
     prepares_data = getattr(MODELS.get(result.options["model"]), "prepares_data", False)
     table = without_codes(table.weighted_rows(), prepares_data and result.options["missing"] != "raise")[0]
@@ -103,7 +109,9 @@ def _sample_again(result: Record, data: Any) -> Table:
 def _require_columns(frame: Any, names: list[str]) -> None:
     absent = [name for name in names if name not in frame.columns]
     if absent:
-        raise InputError(f"These are not the result's rows: they lack column {listed(absent)}.")
+        raise InputError(
+            f"These are not the result's rows: they lack column {listed(absent)}. Pass the original table."
+        )
 
 
 def _unit_labels(result: Record) -> list[str]:
@@ -134,9 +142,10 @@ def _domain_columns(result: Record, frame: pd.DataFrame) -> str | list[str] | No
 
 
 def _same_rows(result: Record, rows: Rows) -> bool:
-    """Compare the fingerprints.
+    """Whether `rows` are those of the result, by the saved hash of their values.
 
-    Files before format 4 have none, so the rows per domain are compared and, in format 3, the domain means.
+    Files before format 4 have none. For them, the row counts must suffice and, where no outlier was dropped,
+    not exceed the run's. Format 3's domain means must match too, for complete and independent rows.
     """
     if "fingerprint" in result.source:
         return result.source["fingerprint"] == rows.fingerprint

@@ -162,11 +162,11 @@ class Result(Record):
         """Simulate `rows` in which the variables of `do` are set: in one `domain`, or in all by their shares.
 
         They have the data's own units, levels and dtypes. With an empty `do` they are the domain as it is.
-        In a series the values are held until it has settled. The same `seed` gives the same units, so two
+        In a series the values are held until its steady state. The same `seed` gives the same noise, so two
         calls can be compared row by row.
 
         A value may be a function of the present one, such as ``lambda price: 1.1 * price``. With a table as
-        `rows`, it returns those rows, each with its own noise, had that been done.
+        `rows`, it returns their counterfactuals: each row keeps its own noise.
 
         Warns
         -----
@@ -176,7 +176,7 @@ class Result(Record):
         return simulated_rows(self, do, domain, rows, seed)
 
     def suspects(self, domain: Any, reference: Any = None) -> Suspects:
-        """Every variable, the likeliest culprit of what went wrong in `domain` first.
+        """Rank the variables by how likely each is the root cause of what differs in `domain`.
 
         By default the reference is that of `discover`, the period before, or the other of two domains.
 
@@ -196,7 +196,7 @@ class Result(Record):
         return draw_suspects(table)
 
     def attribute(self, outcome: Any, domain: Any, reference: Any = None) -> Attribution:
-        """Split the outcome's mean in `domain`, less that in `reference`, among the mechanisms.
+        """Split the outcome's mean in `domain`, less that in `reference`, among the variables that changed.
 
         By default the reference is that of `discover`, the period before, or the other of two domains.
 
@@ -211,14 +211,11 @@ class Result(Record):
 
     @property
     def questions(self) -> pd.DataFrame:
-        """The open edges, by how many others an answer would settle: first, second, settles, experiment."""
+        """The edges of unknown direction, ranked by how many other directions each would settle if known."""
         return questions_in(self)
 
     def plot_attribution(self, outcome: Any, domain: Any = None, reference: Any = None) -> Any:
-        """Draw `attribute` as a waterfall.
-
-        `outcome` may be the table that it returned. Returns the figure.
-        """
+        """Draw `attribute` as a waterfall. `outcome` may be the table that it gave. Returns the figure."""
         from ..plots.attribution import draw_attribution
 
         table = outcome if isinstance(outcome, Attribution) else self.attribute(outcome, domain, reference)
@@ -292,7 +289,7 @@ class Result(Record):
                 each = self.effect(*each)
             if not isinstance(each, Effect | Subgroups):
                 raise InputError(
-                    f"effects must hold (cause, outcome) pairs or answers of effect, not {each!r}."
+                    f"effects must hold (cause, outcome) pairs, or what effect() returned, not {each!r}."
                 )
             answers.append(each)
         return _written(as_page(self, answers), path)
@@ -302,10 +299,7 @@ class Result(Record):
         return _written(exports.tetrad(self), path)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write all but the rows as JSON, for `mdss_plugin.load`.
-
-        A failed write leaves an older file whole.
-        """
+        """Write all but the rows as JSON, for `mdss_plugin.load`. A failed write leaves an old file whole."""
         source = self.source
         if self.rows is not None:
             source = source | {"fingerprint": self.rows.fingerprint, "suspects": to_save(self)}
@@ -339,7 +333,7 @@ def load(path: str | PathLike[str], data: Any = None, domains: Any = None) -> An
     if data is None:
         return loaded
     if not isinstance(loaded, Result):
-        raise InputError(f"{path} is a summary, which takes no rows. Leave data out.")
+        raise InputError(f"{path} is a summary, which takes no rows. Call load without data=.")
     return with_data(loaded, data, domains)
 
 

@@ -71,10 +71,7 @@ def read(
 
 
 def decode(document: dict[str, Any]) -> dict[str, Any]:
-    """The checked fields of a `Result`, from a file of any version.
-
-    Those that the version lacks are left out.
-    """
+    """The checked fields of a `Result`, from a file of any version, without those that its version lacks."""
     found = document["format_version"]
     fields = {name: document[name] for name in PLAIN}
     fields["model_fits"] = document["model_fits"] if found > 2 else None

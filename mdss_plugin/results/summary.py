@@ -45,7 +45,7 @@ def _domains(result: Record) -> list[str]:
 
 
 def _columns(result: Record) -> list[str]:
-    """The columns that were not taken as plain numbers, and those that perhaps should not have been."""
+    """Lines that name the discrete, count and transformed columns, and numeric ones that may be codes."""
     columns = result.columns
     lines = []
     for kind in (*DISCRETE_KINDS, "count"):
@@ -58,8 +58,8 @@ def _columns(result: Record) -> list[str]:
     coded = columns.loc[(columns["kind"] == "numeric") & (columns["levels"] != ""), "variable"]
     if len(coded):
         lines.append(
-            f"taken as numbers, though they are a few whole ones: {_some(coded)}. If they are categories, "
-            "say so with kinds= (--ordinal, --nominal)."
+            f"taken as numbers, though they have only a few whole values: {_some(coded)}. If these columns "
+            "are categories, say so with kinds= (--ordinal, --nominal)."
         )
     return _wrapped(lines)
 
@@ -93,7 +93,7 @@ def _changes(result: Record) -> list[str]:
 
 
 def _breaks(result: Record) -> list[str]:
-    """The times at which parameters jumped, by the strongest evidence of any jump there."""
+    """A table of the change points with the strongest evidence, in time order, and what changed at each."""
     if result.periods.empty:
         return []
     by_break = result.jumps.groupby(["time", "unit"])

@@ -56,7 +56,10 @@ def view_of(result: Record, own_past: bool = True, domain: str | None = None) ->
             edges.append({"cause": name, "effect": child, "strength": strength, "settled": True})
     if domain is not None:
         if not isinstance(domain, str) or domain in nodes:
-            raise InputError(f"domain must be a new name for the node of the domains, not {domain!r}.")
+            raise InputError(
+                "domain must be a new name, as text, for an added node that stands for the domain. "
+                f"{domain!r} is not text, or names a node already."
+            )
         changing = [name for name, node in nodes.items() if node["changing"]]
         nodes[domain] = {"changing": False, "is_domain": True}
         edges += [{"cause": domain, "effect": name, "settled": True} for name in changing]
@@ -86,7 +89,7 @@ def lagged_records(result: Record) -> list[dict[str, Any]]:
 
 
 def two_headed(result: Record, size: int) -> np.ndarray:
-    """`confounded` as a symmetric matrix (size, size), whose first nodes are the variables."""
+    """Mark the pairs with a hidden common cause, in a symmetric (size, size) matrix, variables first."""
     matrix = np.zeros((size, size), bool)
     for pair in result.confounded.itertuples():
         matrix[result.names.index(pair.first), result.names.index(pair.second)] = True

@@ -50,7 +50,7 @@ def _formatted(number: float, style: str) -> str:
 
 
 def interval(estimate: float, lower: float, upper: float) -> str:
-    """Such as "+0.52 (0.41 to 0.63)"."""
+    """An estimate and its interval as text, such as "+0.52 (0.41 to 0.63)", or "unknown" for NaN."""
     if math.isnan(upper - lower + estimate):
         return "unknown"
     texts = figures(estimate, lower, upper)

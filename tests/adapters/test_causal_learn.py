@@ -199,7 +199,7 @@ def test_exact_search_matches_brute_force(seed):
         ({"cov": np.eye(3), "n": 400}, "needs the rows"),
         ({"X": None, "cov": np.eye(3), "n": 400}, "needs the rows"),
         ({"X": None, "cov": -np.eye(3), "n": 400, "parameters": None}, "positive definite"),
-        ({"X": None, "cov": np.eye(3), "n": 3, "parameters": None}, "n must be"),
+        ({"X": None, "cov": np.eye(3), "n": 3, "parameters": None}, "n, the sample size, must be"),
         ({"lambda_value": -1}, "lambda_value"),
         ({"lambda_value": "2"}, "lambda_value"),
     ],
@@ -217,7 +217,7 @@ def test_a_host_without_our_hook_is_reported_with_its_version(monkeypatch):
     with pytest.raises(mdss.HostError, match=r"causal-learn \d+\.\d.*no longer uses 'LocalScoreClass'"):
         drop_in.ges(X, **MDS)
     code = boss.__code__
-    with pytest.raises(mdss.HostError, match="ges takes other arguments"):
+    with pytest.raises(mdss.HostError, match="ges has different arguments"):
         mdss.register()
     assert boss.__code__ is code
 

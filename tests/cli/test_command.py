@@ -237,7 +237,7 @@ def test_a_row_of_totals_is_pointed_out():
 
 
 @pytest.mark.parametrize(
-    ("cell", "message"), [("1.836", "'1.836'. If that is a decimal"), ("n.a.", "'n.a.'")]
+    ("cell", "message"), [("1.836", "'1.836'. If its point or comma is a decimal"), ("n.a.", "'n.a.'")]
 )
 def test_a_bad_cell_among_decimal_commas_is_named(capsys, cell, message):
     Path("f.csv").write_text(TABLE.to_csv(index=False, sep=";", decimal=",") + f"{cell};1;1;B\n", "utf-8")

@@ -93,7 +93,7 @@ def test_a_few_whole_numbers_stay_numbers_with_a_hint():
     data = field()
     result = mdss.discover(data.assign(grade=data["grade"].cat.codes), SITE)
     assert result.columns["kind"][3] == "numeric"
-    assert "a few whole ones: grade. If they are categories, say so with kinds=" in " ".join(
+    assert "a few whole values: grade. If these columns are categories, say so with kinds=" in " ".join(
         str(result).split()
     )
 
@@ -144,7 +144,7 @@ def test_a_rare_cause_with_a_large_effect_keeps_its_rows_and_its_edge(effect):
             "201 levels in column 'new': the limit is 200",
         ),
         (["Male", "male", "female"] * 300, {}, "differ only in letter case"),
-        (["low", "mid", "high"] * 300, {"new": "ordinal"}, "'new' is ordinal, but .* no order"),
+        (["low", "mid", "high"] * 300, {"new": "ordinal"}, "'new' is declared ordinal, but .* no order"),
         (["low", "mid", "high"] * 300, {"new": "binary"}, "'new' is not binary"),
         (["yes", "no", "?"] * 300, {}, r"first: '\?'.*--na-values"),
         (0, {"old": "binary"}, "kinds names 'old'"),

@@ -74,5 +74,5 @@ def test_a_count_can_be_asked_for(tmp_path):
     table.to_csv(tmp_path / "data.csv", index=False)
     main(["discover", str(tmp_path / "data.csv"), "--domain", "site", "--count", "n", "--out", str(tmp_path)])
     assert mdss.load(tmp_path / "result.json").columns["kind"][1] == "count"
-    with pytest.raises(mdss.InputError, match="'x' is no count"):
+    with pytest.raises(mdss.InputError, match="'x' is declared a count, but holds"):
         mdss.discover(table, "site", kinds={"x": "count"})

@@ -79,7 +79,7 @@ def test_sites_that_measured_different_things():
         {site: chain[site::4][["a", "b"] if site < 2 else ["b", "c"]] for site in range(4)}
     )
     assert (joined(result), result.changing, sum(result.domains.values())) == ({"ab", "bc"}, [], 800)
-    assert "seen together, so no edge can join them: 'a with c'" in result.notes[1]
+    assert "no edge between them even if one causes the other: 'a with c'" in result.notes[1]
 
 
 def test_a_site_without_a_cause_is_no_change_in_its_effect():
@@ -100,7 +100,7 @@ def test_categories_may_have_gaps():
 def test_a_blank_label_gets_the_advice_that_keeps_the_controls():
     data, domains = collider()
     result = mdss.discover(data, np.where(domains == 0, None, domains))
-    assert "If a blank label marks the controls, fill it in" in result.notes[0]
+    assert "If a blank label marks the control group, give those rows a label" in result.notes[0]
 
 
 @pytest.mark.parametrize("share", [0.005, 0.02, 0.3])

@@ -73,7 +73,7 @@ def test_discover_takes_the_path(file):
         (tetrad.read_graph, "a,b", "no line 'Graph Edges:'"),
         (tetrad.read_knowledge, "1 a", "line 1: '1 a' is not Tetrad's"),
         (tetrad.read_knowledge, "", "is empty"),
-        (tetrad.read_knowledge, "forbiddengroup\na b", "line 2: .* pairs of lines"),
+        (tetrad.read_knowledge, "forbiddengroup\na b", "line 2: .* a group of names"),
         (tetrad.read_knowledge, "/knowledge\nforbiddirect\na", "line 3: 'a' is not"),
         (tetrad.read_knowledge, "/knowledge\naddtemporal\n1 a\n2 a", "more than one tier"),
     ],
