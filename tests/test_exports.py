@@ -3,6 +3,7 @@ from io import StringIO
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pydot
 import pytest
 from causallearn.utils.DAG2CPDAG import dag2cpdag
@@ -77,3 +78,8 @@ def test_names_stay_text_in_a_notebook(awkward):
     assert "<b>" not in page
     assert "&lt;b&gt;" in page
     assert "mathjax_ignore" in page
+
+
+def test_text_in_any_column_stays_text_in_a_spreadsheet():
+    text = as_csv(pd.DataFrame({"explained_by": ["=cmd"], "size": [-1.5]}))
+    assert text.splitlines()[1] == '"\'=cmd",-1.5'

@@ -189,11 +189,20 @@ def _domains_in(result: Record, frame: pd.DataFrame, named: int | None) -> np.nd
     """(rows,): each row's domain: the `named` one, that in an extra column of domain labels, or else -1."""
     if named is not None:
         return np.full(len(frame), named)
-    for name in frame.columns.difference(result.names):
-        places = pd.Index(list(result.domains)).get_indexer(frame[name].astype(str))
-        if (places >= 0).all():
-            return places
-    return np.full(len(frame), -1)
+    labels = pd.Index(list(result.domains))
+    found = {
+        name: labels.get_indexer(frame[name].astype(str)) for name in frame.columns.difference(result.names)
+    }
+    found = {name: places for name, places in found.items() if (places >= 0).all()}
+    domain_column = None if result.rows is None else result.rows.table.labels.name
+    if domain_column in found:
+        return found[domain_column]
+    if len(found) > 1:
+        raise InputError(
+            f"In the table given as rows=, any of the columns {listed(found)} could hold the domain. Keep "
+            "only that one beside the variables, or give domain=."
+        )
+    return next(iter(found.values()), np.full(len(frame), -1))
 
 
 def _table(

@@ -150,6 +150,10 @@ def _resized(shift: ShiftRow, comparison: Comparison, rows: int) -> ShiftRow:
     plain = rows * np.log1p(size**2) - DEPARTURE_COST
     if size >= PLAIN_SHIFT and plain > 0:
         evidence = max(evidence, plain)
+    if shift.evidence == -np.inf:  # the search did not find it, so it has no kind yet
+        after = comparison.scores(shift.variable).after
+        only_spread = abs(np.nanmean(after, axis=0)).max() < 1
+        shift = shift._replace(kind="noise" if only_spread else "mean")
     return shift._replace(size=size, evidence=evidence, fell=comparison.fell(shift.variable))
 
 
@@ -176,12 +180,12 @@ def _far_moves(rows: Rows, names: list[str], baseline: np.ndarray) -> list[tuple
 
 
 def _with_changes(result: AnyRecord, shifts: pd.DataFrame) -> AnyRecord:
-    """Store `shifts`, and mark a stable variable as changing in mean if a shift of it has evidence > 0."""
+    """Store `shifts`, and mark a stable variable as changing if a shift of it has evidence > 0."""
     changes = result.changes.copy()
     stable = set(changes.index[changes["evidence"].to_numpy() <= 0])
-    for name, evidence in zip(shifts["variable"], shifts["evidence"], strict=True):
+    for name, kind, evidence in zip(shifts["variable"], shifts["kind"], shifts["evidence"], strict=True):
         if name in stable and evidence > max(changes.at[name, "evidence"], 0):
-            changes.at[name, "mean"] = True
+            changes.at[name, "noise" if kind == "noise" else "mean"] = True
             changes.at[name, "evidence"] = evidence
     changing = list(changes.index[changes["evidence"].to_numpy() > 0])
     return replace(result, shifts=shifts, changes=changes, changing=changing)

@@ -200,10 +200,15 @@ def _add_search_flags(command: ArgumentParser, searches: bool) -> None:
             text += f" (default: {default})"
         group.add_argument(flag_of(option), default=default, help=text, **settings)
 
-    add("model", "how a parent acts", type=str.lower, choices=MODELS)
+    add("model", "the form in which a cause acts on its effect", type=str.lower, choices=MODELS)
     if searches:
-        add("search", "the searcher", type=str.lower, choices=sorted(plugins.installed("searchers")))
-    add("direction", "what orients the skeleton", type=str.lower, choices=DIRECTIONS)
+        add(
+            "search",
+            "the algorithm that looks for the graph",
+            type=str.lower,
+            choices=sorted(plugins.installed("searchers")),
+        )
+    add("direction", "the score that directs the edges", type=str.lower, choices=DIRECTIONS)
     add("missing", "what to do with incomplete rows", type=str.lower, choices=MISSING_RULES)
     add("penalty", "higher gives a sparser graph", type=float)
     add("min_strength", "drop edges with a lower partial correlation", type=float)

@@ -103,6 +103,8 @@ def _plain_errors(path: Path, encoding: str = "utf-8") -> Iterator[None]:
         suffix = unpacked(path).suffix.lower()
         package = "pyreadstat" if suffix in labelled.READERS else WORKBOOKS.get(suffix, "pyarrow")
         raise InputError(f"{path}: this format needs a reader. Run: pip install {package}") from error
+    except (KeyError, IndexError) as error:  # kinds of LookupError, which also means an unknown encoding
+        raise InputError(f"{path} cannot be read, and may be damaged ({error!r}). Save it again.") from error
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding} text ({error}). Name its encoding, as in --encoding cp1252 or "

@@ -157,7 +157,9 @@ def _check_sizes(variables: int, counts: np.ndarray) -> None:
         )
     merge = "Merge domains, or choose fewer columns."
     limits.refuse_above(limits.DOMAINS, domains, "domains", merge)
-    limits.refuse_above(limits.STATISTICS, domains * variables**2, "for domains x variables^2", merge)
+    limits.refuse_above(
+        limits.STATISTICS, domains * variables**2, "numbers to store, counted as domains x variables^2", merge
+    )
 
 
 def _check_levels(columns: list[Column], domains: int, has_gaps: bool) -> None:
@@ -165,7 +167,9 @@ def _check_levels(columns: list[Column], domains: int, has_gaps: bool) -> None:
     by_level = DISCRETE_KINDS if has_gaps else ("nominal",)
     width = sum(max(len(column.levels) - 1, 1) if column.kind in by_level else 1 for column in columns)
     advice = "Merge domains or levels, or choose fewer columns."
-    limits.refuse_above(2 * limits.STATISTICS, domains * width**2, "for domains x levels^2", advice)
+    limits.refuse_above(
+        2 * limits.STATISTICS, domains * width**2, "numbers to store, counted as domains x levels^2", advice
+    )
 
 
 def _gather(table: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -145,11 +145,11 @@ def gross_outliers(column: np.ndarray, domains: np.ndarray, in_time: bool) -> np
     if np.isfinite(column).sum() < LEAST_OUTLIER_ROWS:
         return marked
     deviations = column - pd.Series(column).groupby(domains).transform("median").to_numpy()
-    mads = pd.Series(abs(deviations)).groupby(domains).median().to_numpy()
+    mads = pd.Series(abs(deviations)).groupby(domains).median()
     typical_mad = np.nanmedian(mads)
     if typical_mad <= FLOAT_ROUNDING * np.nanmedian(abs(column)):  # mostly one value, as with many zeros
         return marked
-    scaled = deviations / np.fmax(mads, typical_mad)[domains]
+    scaled = deviations / np.fmax(mads[domains].to_numpy(), typical_mad)
     for k, tail in OUTLIER_FENCES:
         low, high = np.nanquantile(scaled, [tail, 1 - tail])
         marked |= (scaled < low - k * (high - low)) | (scaled > high + k * (high - low))

@@ -81,7 +81,10 @@ def read_graph(path: str | PathLike[str], names: list[str]) -> np.ndarray:
             raise InputError(f"{where}: {text!r} is not a directed edge such as '1. a --> b'.")
         ends = (edge[1], edge[3]) if edge[2] == "-->" else (edge[3], edge[1])
         if set(ends).isdisjoint(latent):
-            cause, effect = (names.index(_matching(word, names, where)[0]) for word in ends)
+            matches = [_matching(word, names, where) for word in ends]
+            if max(map(len, matches)) > 1:
+                raise InputError(f"{where}: {text!r} matches several columns. Name one at each end.")
+            cause, effect = (names.index(match[0]) for match in matches)
             graph[cause, effect] = True
     return graph
 

@@ -13,17 +13,6 @@ from .record import Record
 from .view import two_headed, view_of
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-COLUMNS_OF_NAMES = {
-    "cause",
-    "effect",
-    "outcome",
-    "variable",
-    "domain",
-    "factor",
-    "first",
-    "second",
-    "contrast",
-}
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -87,15 +76,15 @@ def _dot_edge(edge: dict[str, Any]) -> str:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    """The table as CSV. In `COLUMNS_OF_NAMES`, text that a spreadsheet would run gets an apostrophe first."""
+    """The table as CSV. Text that a spreadsheet would run gets an apostrophe first."""
     table = table.copy()
-    for column in COLUMNS_OF_NAMES.intersection(table):
+    for column in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
         table[column] = [_not_a_formula(name) for name in table[column]]
     return table.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
 
 
-def _not_a_formula(name: str) -> str:
-    return f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name
+def _not_a_formula(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
 
 
 def _quoted(text: str) -> str:

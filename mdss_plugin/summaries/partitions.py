@@ -134,8 +134,8 @@ def _draw(
     """The rows drawn from a partition whose first row has the position `start`, and their inverse chances.
 
     A row's chance is ``max(usual, quota / size of its smallest stratum)``, up to 1. Its random number depends
-    on its position alone, so the partitioning does not change the sample. Rows in `plan.certain` are always
-    drawn, but keep the weight of their chance.
+    on its position alone, so the partitioning does not change the sample. Rows in `plan.certain` have a
+    chance of 1.
     """
     chances = np.full(len(part), plan.usual)
     columns = cells_by_column(part, domains) if plan.strata else {}
@@ -146,9 +146,9 @@ def _draw(
         sizes.append(np.inf)  # for the code -1 of a gap, which is in no stratum
         chances = np.clip(plan.quota / np.array(sizes)[codes], chances, 1)
     rng = np.random.Generator(np.random.PCG64(plan.seed).advance(start))
-    drawn = rng.random(len(part)) < chances
     is_here = (start <= plan.certain) & (plan.certain < start + len(part))
-    drawn[plan.certain[is_here] - start] = True
+    chances[plan.certain[is_here] - start] = 1
+    drawn = rng.random(len(part)) < chances
     return as_frame(part[drawn], "data"), 1 / chances[drawn]
 
 

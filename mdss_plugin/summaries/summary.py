@@ -238,7 +238,9 @@ def summary_of(table: Table) -> Summary:
     numeric = [place for place in by_name if not table.columns[place].is_discrete]
     domains = complete_rows_by_domain(table)
     statistics = len(domains) * len(by_name) ** 2
-    limits.refuse_above(limits.STATISTICS, statistics, "for domains x variables^2", "Merge domains.")
+    limits.refuse_above(
+        limits.STATISTICS, statistics, "numbers to store, counted as domains x variables^2", "Merge domains."
+    )
 
     levels = [table.columns[place].levels for place in discrete]
     moments = {}

@@ -42,7 +42,7 @@ class Series:
         values, sources = _with_indicators(values, columns)
         varies = _varies_in_unit(values, timeline.units)
         return cls(
-            values=_standardised(_interpolated(values), timeline.units, varies),
+            values=_standardised(_interpolated(values, timeline.units), timeline.units, varies),
             seen=~np.isnan(values) & varies,
             point_mass=np.array([has_point_mass(row) for row in values]),
             sources=sources,
@@ -158,13 +158,19 @@ def _varies_in_unit(values: np.ndarray, units: np.ndarray) -> np.ndarray:
     return varies[:, units]
 
 
-def _interpolated(values: np.ndarray) -> np.ndarray:
-    """`values` (variables, rows) with NaNs interpolated linearly by row number. An all-NaN variable is 0."""
-    rows = np.arange(values.shape[1])
-    whole = np.zeros(values.shape)
-    for variable, known in enumerate(~np.isnan(values)):
-        if known.any():
-            whole[variable] = np.interp(rows, rows[known], values[variable, known])
+def _interpolated(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """`values` (variables, rows) with NaNs interpolated linearly by row number, within `units` (rows,).
+
+    Where a unit has no value of a variable, that is 0.
+    """
+    whole = np.nan_to_num(values)
+    blocks = blocks_of(np.bincount(units))
+    for variable in np.flatnonzero(np.isnan(values).any(axis=1)):
+        for block in blocks:
+            own = values[variable, block]
+            known = np.flatnonzero(~np.isnan(own))
+            if 0 < len(known) < len(own):
+                whole[variable, block] = np.interp(np.arange(len(own)), known, own[known])
     return whole
 
 

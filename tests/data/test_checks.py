@@ -7,6 +7,7 @@ from support import COLLIDER, collider, edges, needs_rl
 
 import mdss_plugin as mdss
 from mdss_adapters.causal_learn import boss, ges
+from mdss_plugin.data.outliers import gross_outliers
 
 
 def through_rl(data, domains=None, **options):
@@ -219,3 +220,9 @@ def test_text_and_gaps_and_the_new_options_reach_every_entrance(run):
     with pytest.warns(mdss.DataWarning, match="Used 225 incomplete rows"):
         result = run(data, domains, reference=2, kinds={"c": "numeric"})
     assert (edges(result), set(result.shifts["domain"])) == (COLLIDER, set("0134"))
+
+
+def test_outliers_are_found_where_a_domains_code_is_unused():
+    column = np.random.default_rng(0).normal(size=200)
+    column[150] = 1e4
+    assert np.flatnonzero(gross_outliers(column, np.repeat([0, 2], 100), False)).tolist() == [150]

@@ -92,3 +92,22 @@ def test_an_interaction_too_slight_for_the_graph_is_in_the_equation():
     table = pd.DataFrame({"a": a, "b": b, "y": a + b + 0.05 * a * b + e})
     result = mdss.fit(table, np.arange(20_000) % 2, graph=[("a", "y"), ("b", "y")])
     assert result.intervene({"a": 2, "b": -2})["y"].mean() == pytest.approx(-0.2, abs=0.08)
+
+
+def test_a_large_table_keeps_its_bound():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=50_000)
+    table = pd.DataFrame({"x": x, "spending": np.maximum(x + rng.normal(size=len(x)), 0)})
+    result = mdss.fit(table, np.arange(len(x)) % 2, graph=[("x", "spending")], model="linear")
+    assert result.intervene({"x": -1.0})["spending"].min() == 0
+
+
+def test_rows_take_their_domain_from_its_own_column_and_not_from_a_flag():
+    toy = mdss.simulate.toy()
+    table = toy.data.assign(site=toy.domains)
+    result = mdss.discover(table, "site")
+    plain = result.intervene({"V2": 1.0}, rows=table)
+    flagged = result.intervene({"V2": 1.0}, rows=table.assign(flag=1))
+    assert flagged[result.names].equals(plain[result.names])
+    with pytest.raises(mdss.InputError, match="could hold the domain"):
+        result.intervene({"V2": 1.0}, rows=toy.data.assign(flag=1, place=toy.domains))

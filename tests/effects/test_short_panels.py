@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import mdss_plugin as mdss
+from mdss_plugin.answers.structural.nickell import without_nickell_bias
+from mdss_plugin.answers.structural.pooling import Coefficients
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 
@@ -39,3 +41,8 @@ def test_with_one_treated_unit_the_part_through_a_mediator_is_refused():
     assert np.isfinite(result.effect("policy", "y", holding=["m"]).upper)
     with pytest.raises(mdss.InputError, match="too few units are treated"):
         result.effect("policy", "y", through=["m"])
+
+
+def test_an_unstable_estimate_is_left_as_it_is():
+    estimate = Coefficients(np.array([-3.0]), np.eye(1), np.ones(1))
+    assert without_nickell_bias(estimate, np.eye(1), 1.0, np.array([3, 3, 900]), {0: (1, 1.0)}) is estimate

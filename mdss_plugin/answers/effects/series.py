@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
 
 from ...data.rows import Rows
@@ -48,15 +49,15 @@ def with_lags(sample: Sample, timeline: Timeline, lags: Sequence[Lag]) -> Sample
 def with_later_steps(sample: Sample, timeline: Timeline, question: Question) -> Sample:
     """Add the cause and the outcome at each of the next `question.lag` steps, as ``(name, -step)``.
 
-    They only enter a correction, so a missing value is filled from the last observed row before it, even
-    another unit's, or else from the first observed row.
+    They only enter a correction, so a missing value is filled from its unit's last observed one. Failing that
+    it is the unit's next, or else the table's first.
     """
     for name in question.cause, question.outcome:
-        values = sample.values[name]
-        observed = ~np.isnan(values)
-        last_observed = np.maximum.accumulate(np.where(observed, np.arange(len(values)), observed.argmax()))
+        values = pd.Series(sample.values[name])
+        by_unit = values.groupby(timeline.units)
+        whole = by_unit.ffill().fillna(by_unit.bfill()).fillna(values.dropna().iloc[0]).to_numpy()
         for step in range(1, question.lag + 1):
-            later = shifted(values[last_observed], timeline, -step)
+            later = shifted(whole, timeline, -step)
             sample = sample.with_column((name, -step), later, sample.columns[name])
     return sample
 
@@ -110,7 +111,7 @@ def without_carry_over(
     carried = _carry_over(sample, question, covariates).scaled(question.change)
     log_ratio = projection.log_ratio
     if log_ratio is not None:
-        log_ratio = log_ratio - carried.scaled(log_ratio.value / projection.effect.value)
+        log_ratio = log_ratio - carried.scaled(log_ratio.value / (projection.effect.value or 1))
     remarks = (*projection.notes, notes.CHANGED_FOR_ONE_STEP)
     return replace(projection, effect=projection.effect - carried, log_ratio=log_ratio, notes=remarks)
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from ...constants import LEAST_HIDDEN_ROWS, NOISE_QUANTILES
 
@@ -71,6 +72,13 @@ def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) ->
         if bound is not None:
             quantiles[abs(quantiles - bound) <= 1e-9 * np.ptp(values)] = bound
     return Bounded(np.bincount(groups, predictor) / counts, quantiles, bounds)
+
+
+def has_bound(values: np.ndarray) -> bool:
+    """Whether `_bound` finds one in `values` (rows,), set against normal values of their mean and sd."""
+    normal = values.mean() + values.std() * ndtri((np.arange(len(values)) + 0.5) / len(values))
+    bounds = _bound(values, normal, LOWER_LIMITS, -1), _bound(values, normal, UPPER_LIMITS, 1)
+    return bounds != (None, None)
 
 
 def _bound(values: np.ndarray, drawn: np.ndarray, limits: tuple[float, ...], side: int) -> float | None:

@@ -13,6 +13,7 @@ from ...method.pipeline import Finding
 from ...progress import progress_bar
 from ...scores.mechanism import Change
 from ...time.changes import with_times_as_domains
+from .bounds import has_bound
 from .disclosure import rows_to_hide, without_rows
 from .fitting import Fit
 from .mechanism import FittedMechanism
@@ -37,14 +38,16 @@ def fits_of(finding: Finding) -> Iterator[Fit]:
     condensed = _condensed(dataset) if _can_be_condensed(dataset) else dataset
     weak_sd = max(WEAK_WEIGHT_SD, options.min_strength)
     for spec in progress_bar(options.progress, "Fitting", "variables", selection.specs):
-        yield Fit(condensed if _is_linear(dataset, spec) else dataset, selection.variables, spec, weak_sd)
+        is_condensed = condensed is not dataset and _is_linear(dataset, spec)
+        yield Fit(condensed if is_condensed else dataset, selection.variables, spec, weak_sd)
 
 
 def _is_linear(dataset: Dataset, spec: Specification) -> bool:
-    """Whether the child and its parents are continuous, the child is untransformed, and no term is curved."""
+    """Whether means and covariances fix the equation: lines between untransformed numbers, with no bound."""
     members = [spec.child, *(term.variable for term in spec.terms)]
-    is_straight = dataset.column(spec.child).power == 1 and not any(term.curved for term in spec.terms)
-    return is_straight and bool(dataset.continuous[members].all())
+    if spec.products or any(term.curved for term in spec.terms) or not dataset.continuous[members].all():
+        return False
+    return dataset.column(spec.child).power == 1 and not has_bound(sample_of(dataset).unscaled(spec.child))
 
 
 def _can_be_condensed(dataset: Dataset) -> bool:

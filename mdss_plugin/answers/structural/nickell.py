@@ -14,7 +14,7 @@ from .pooling import Coefficients
 
 #: Each round leaves about the share 1 / times of the last one's error.
 ROUNDS = 20
-#: The corrected weights of a variable's own past add up to this at most, so that a simulation settles.
+#: The corrected autoregression's largest root is at most this, so that a simulation settles.
 MOST_PERSISTENCE = 0.98
 
 
@@ -44,10 +44,18 @@ def without_nickell_bias(
             variance * factors * _leakage(weights[features] * factors, lags, lengths)
         )
 
+    def is_stable(weights: np.ndarray) -> bool:
+        polynomial = np.zeros(lags.max() + 1)
+        polynomial[0] = 1
+        np.subtract.at(polynomial, lags, weights[features] * factors)
+        return bool(abs(np.roots(polynomial)).max(initial=0) <= MOST_PERSISTENCE)
+
     weights = estimate.values
+    if not is_stable(weights):
+        return estimate
     for _ in range(ROUNDS):
         corrected = estimate.values + bias(weights)
-        if corrected[features] @ factors > MOST_PERSISTENCE:
+        if not is_stable(corrected):
             break
         weights = corrected
     slopes = np.reshape(approx_fprime(weights, bias), gram.shape)
