@@ -441,3 +441,16 @@ def test_a_variable_that_ignores_its_cause_has_moved_only_within_the_causes_rang
     )
     assert near.at["y", "unexplained"] > 1.5
     assert far.at["y", "unexplained"] < 0.3
+
+
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_an_incident_too_short_for_the_search_in_time_still_has_suspects():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(403, 2)), columns=["a", "b"])
+    for row in range(2, 403):
+        table.iloc[row] += 0.4 * table.iloc[row - 1] + 0.4 * table.iloc[row - 2]
+    table.loc[400:, "b"] += 20
+    table = table.assign(time=np.r_[:400, 500:506:2], domain=np.repeat(["normal", "incident"], [400, 3]))
+    result = mdss.discover(table, "domain", time="time", reference="normal")
+    assert "incident" not in result.domains
+    assert result.suspects("incident")["variable"].iloc[0] == "b"

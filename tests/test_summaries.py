@@ -363,7 +363,9 @@ def test_a_change_of_noise_must_pass_the_test_that_rows_get():
 
 def test_rows_are_not_simulated_from_a_mechanism_that_moments_do_not_fix():
     result = mdss.fit(mdss.summarise(wards(900, 0), "site"), graph=GRAPH)
-    with pytest.raises(mdss.InputError, match="act on 'ill', which summaries do not determine"):
+    with pytest.raises(
+        mdss.InputError, match="act on the categorical column 'ill', which summaries do not determine"
+    ):
         result.intervene({"sex": True})
     assert result.intervene({"sex": True, "ill": False})["cost"].mean() == pytest.approx(0, abs=0.15)
 

@@ -120,8 +120,9 @@ def causes_in(result: Record) -> Causes:
 
 
 def _labels(result: Record) -> list[str]:
-    """The labels of the domains, and of the units (series) that were divided into periods."""
-    return list(dict.fromkeys([*result.domains, *filter(None, result.periods["unit"])]))
+    """The labels of the domains, and of the units (series): also those that were too short for the search."""
+    with_rows = [] if result.rows is None else result.rows.unit_labels
+    return list(dict.fromkeys([*result.domains, *filter(None, result.periods["unit"]), *with_rows]))
 
 
 def whole_unit(result: Record, label: str) -> str:

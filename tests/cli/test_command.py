@@ -433,7 +433,7 @@ def test_times_and_lags(form, flags):
     ("flags", "cause"),
     [
         ("--time day", "--date-format"),
-        ("--time day --date-format %Y", "does not fit"),
+        ("--time day --date-format %Y", "does not match the date format"),
         ("--time day --date-format %Q", "not a valid date format"),
         ("--time hour", "no column 'hour' (--time"),
         ("--date-format %Y", "needs --time"),
