@@ -45,16 +45,18 @@ def usual_reference(result: Record, domain: str) -> str:
         if len(candidates) == 1 and candidates[0] not in (None, domain):
             return str(candidates[0])
     raise InputError(
-        f"Domain {domain!r} has no obvious domain to be compared with. Name one as reference= (--reference): "
-        f"{listed(others) or 'there is none'}."
+        f"To say what changed in domain {domain!r}, a baseline domain is needed, and none could be chosen "
+        "automatically. Name the baseline with reference= (on the command line, --reference). The other "
+        f"domains are: {listed(others) or 'there is none'}."
     )
 
 
 def refuse_single_row(result: Record, domain: Any) -> None:
     if result.domains.get(str(domain)) == 1:
         raise InputError(
-            f"Domain {str(domain)!r} has one row, which the fitted model leaves out so that a saved result "
-            "cannot reveal it. Merge this domain with another, and run discover again."
+            f"Domain {str(domain)!r} has one row, so no estimate can be given for it: the fitted model "
+            "leaves that row out, so that a saved result cannot reveal its values. Ask about another domain, "
+            "or merge this domain with another and run discover again."
         )
 
 
@@ -65,8 +67,8 @@ def source_of(model: StructuralModel, name: str) -> tuple[str, float, float]:
         return name, 1.0, 0.0
     if len(copy.sources) > 1:
         raise InputError(
-            f"Column {name!r} is computed exactly from {listed(copy.sources)}, so it has no causes or "
-            "effects of its own. Ask about those columns instead."
+            f"Column {name!r} is computed exactly from {listed(copy.sources)}, so the model gives it no "
+            "causes or effects of its own. Ask about one of the columns from which it is computed instead."
         )
     return copy.sources[0], copy.weights[0], copy.intercept
 

@@ -43,18 +43,28 @@ class IntervenedRows(NamedTuple):
 
 
 def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -> pd.DataFrame:
-    """`Result.intervene`: new rows if `rows` is a number, and its rows' counterfactuals if it is a table."""
+    """Simulate a table from `result`'s fitted model, with the columns named in `do` set by intervention.
+
+    If `rows` is a number, so many new rows are drawn, from the domain labelled `domain` or, if None, from
+    all. If it is a table, its rows' counterfactuals are returned under its index, and its columns that are
+    constant within domains are passed through.
+
+    ``attrs["ranges"]`` of the table has, by column, the range of the mean over the directions that the
+    undirected edges could take, where that is wide. ``attrs["notes"]`` has caveats, also given as warnings.
+    """
     model = fitted_model(result, "intervene")
     place = None if domain is None else place_of(result, domain, "intervene")
     refuse_single_row(result, domain)
     is_table = getattr(rows, "ndim", 0) == 2 or hasattr(rows, "columns")
     _check_numbers(model, len(rows) if is_table else rows, seed)
+    # By variable's index, a function from its natural values (rows,) to the values that it is set to.
     settings = _settings(result, model, do)
 
     if is_table:
         frame = as_frame(rows, "rows")
         found = _counterfactual_rows(model, settings, frame, _domains_in(result, frame, place), int(seed))
         table = _table(result.names, model, found, settings).set_axis(frame.index)
+        # `traits` are the columns that are constant within domains, and `copies` those computed from others.
         for column, _ in model.traits:
             if column.name in frame and column.name not in model.copies:
                 table[column.name] = frame[column.name]
@@ -62,8 +72,10 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
         found = _new_rows(model, settings, place, int(rows), int(seed))
         table = _table(result.names, model, found, settings)
 
+    # By variable, (rows,) standardised values, with 0 (the centre) for missing cells.
     values = {v: np.nan_to_num(model.variables[v].standardised(own)) for v, own in found.values.items()}
     held = {variable: float(values[variable].mean()) for variable in settings}
+    # By variable, (causal orders,): how far its mean under each order is from that under the best.
     changes = changes_in_means(model, held, place, found.steps, graph_is_firm(result))
     ranges = _ranges(model, values, {v: each for v, each in changes.items() if v not in held})
     remarks = notes.notes_on_settings(model, held, place) + found.notes
@@ -109,10 +121,14 @@ def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarr
 
     The column is ``factor * variable + offset``. `value` is a constant, or a function of the column's cells.
     The result and the variable's `present` values (rows,) are in the data's units, or codes of levels.
+
+    Raises `InputError` if the function returns a missing value, or if the variable is modelled as a log or
+    root (``power != 1``) and its least new value has none.
     """
     source, factor, offset = source_of(model, name)
     column = model.columns[name]
     if callable(value):
+        # The column's name, for error messages.
         what = f"The function for {name!r}"
         cells = cells_of(column, factor * present + offset, exact=False)
         own = own_values(column, _applied(value, cells, what), what)
@@ -120,6 +136,7 @@ def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarr
             raise InputError(f"{what} returns missing values. It must give a value for every row.")
     else:
         own = np.full(len(present), own_value(column, value, "do"))
+    # From the column's units back to the variable's.
     own = (own - offset) / factor
     if model.columns[source].power != 1:  # a value that suits the copy may be one whose log is not defined
         own_value(model.columns[source], float(own.min()), f"Setting the duplicate column {name!r}")
@@ -127,7 +144,10 @@ def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarr
 
 
 def _applied(function: Any, cells: pd.Series, what: str) -> pd.Series:
-    """The user's `function` of all `cells` at once or, if it cannot take them so, of each."""
+    """(rows,): the user's `function` of all `cells` (rows,) at once or, if that fails, of each in turn.
+
+    A scalar result is repeated for every row. Any other shape raises `InputError`, which starts with `what`.
+    """
     try:
         changed = function(cells)
     except (TypeError, ValueError):  # a function of one value, such as max(x, 0)
@@ -140,19 +160,30 @@ def _applied(function: Any, cells: pd.Series, what: str) -> pd.Series:
 def _new_rows(
     model: StructuralModel, settings: dict[int, OwnSetting], domain: int | None, rows: int, seed: int
 ) -> IntervenedRows:
-    """Simulate `rows` with the `settings` held: a series until it forgets its start, or else one step."""
+    """Draw `rows` new rows of `domain` (None: of all domains) under the intervention `settings`.
+
+    `settings` maps a variable's index to a function from its natural values (rows,) to its set ones, in the
+    data's units. A time series is run until it forgets its start. If it never does, only the first time step
+    is drawn, with a note. The domains' intercepts are shrunk towards their mean.
+
+    Returns the values (rows,) by variable in the data's units or as codes, each row's domain, the number of
+    further time steps, and the notes.
+    """
     mechanisms = [mechanism.with_shrunk_intercepts() for mechanism in model.mechanisms.values()]
     simulation = Sampler.of(model, mechanisms, domain, rows, seed)
     steps = simulation.steps_to_settle()  # without the settings, so that two calls share their random numbers
     as_set = {}  # kept, since standardising would round them
 
     def setting(place: int, drawn: np.ndarray, _: int) -> np.ndarray:
+        # The sampler's values are standardised, and (1 parameter draw, 1 scenario, rows).
+        # `_` is the time step.
         variable = model.variables[place]
         as_set[place] = settings[place](_own(variable, drawn.ravel()))
         return variable.standardised(as_set[place])[None, None]
 
     do = {place: partial(setting, place) for place in settings}
     drawn = replace(simulation, do=do, steps=steps or 0).run()
+    # `model.places` maps the user's columns to their variables. `_own` undoes the standardisation.
     values = {place: _own(model.variables[place], drawn[place].ravel()) for place in model.places.values()}
     remarks = [notes.ROWS_OF_ONE_STEP] if steps is None else []
     return IntervenedRows(values | as_set, domains_of(model, domain, rows, seed), steps or 0, remarks)
@@ -174,7 +205,9 @@ def _counterfactual_rows(
     absent = [name for name in model.places if name not in frame]
     if absent:
         raise InputError(
-            f"The table given as rows= lacks column {listed(absent)}. Add it, with NaN for unknown values."
+            f"The table given as rows= lacks column {listed(absent)}. To compute its rows under the "
+            "intervention, every column of the fitted model is needed. Add each missing column, with NaN "
+            "where its value is unknown."
         )
     given = {v: own_values(model.columns[name], frame[name], "rows") for name, v in model.places.items()}
     remarks = []
@@ -186,10 +219,16 @@ def _counterfactual_rows(
 
 
 def _domains_in(result: Record, frame: pd.DataFrame, named: int | None) -> np.ndarray:
-    """(rows,): each row's domain: the `named` one, that in an extra column of domain labels, or else -1."""
+    """(rows,): the index of the domain of each row of `frame`, or -1 for all rows if that is not known.
+
+    The index `named`, if given, holds for all rows. Otherwise the candidates are the columns that are not
+    variables of `result` and hold only its domain labels. The one named like the analysed table's domain
+    column is taken, or else the only one. Several others raise `InputError`.
+    """
     if named is not None:
         return np.full(len(frame), named)
     labels = pd.Index(list(result.domains))
+    # By column, (rows,): each cell's index among the labels, or -1 if it is no label.
     found = {
         name: labels.get_indexer(frame[name].astype(str)) for name in frame.columns.difference(result.names)
     }
@@ -199,8 +238,9 @@ def _domains_in(result: Record, frame: pd.DataFrame, named: int | None) -> np.nd
         return found[domain_column]
     if len(found) > 1:
         raise InputError(
-            f"In the table given as rows=, any of the columns {listed(found)} could hold the domain. Keep "
-            "only that one beside the variables, or give domain=."
+            f"In the table given as rows=, any of the columns {listed(found)} could hold the domain of each "
+            "row, since they all contain only domain labels. Drop all but the right one of these columns, or "
+            "name one domain for all rows with domain=."
         )
     return next(iter(found.values()), np.full(len(frame), -1))
 
@@ -208,17 +248,26 @@ def _domains_in(result: Record, frame: pd.DataFrame, named: int | None) -> np.nd
 def _table(
     names: list[str], model: StructuralModel, found: IntervenedRows, settings: dict[int, OwnSetting]
 ) -> pd.DataFrame:
-    """The simulated table, with the columns that are constant within domains or sums of others filled in."""
+    """The simulated table with the columns `names`, including those that have no equation in the model.
+
+    `found.values` has (rows,) by variable, in the data's units or as codes, and `found.domains` (rows,) the
+    domains' indices. A column that is constant within domains gets its domain's value, and an exact linear
+    function of other columns is computed from them. If that gives a dummy a negative value, two dummies of
+    one categorical variable are 1 together, and `InputError` is raised.
+    """
     by_name = {name: found.values[place] for name, place in model.places.items()}
+    # `by_domain` (domains,) is the column's value in each, after any log or root.
     for column, by_domain in model.traits:
         by_name[column.name] = column.in_own_units(by_domain)[found.domains]
     for name, copy in model.copies.items():
         by_name[name] = copy.intercept + np.dot(copy.weights, [by_name[source] for source in copy.sources])
         if model.columns[name].is_discrete and len(copy.sources) > 1 and (by_name[name] < -0.5).any():
             raise InputError(
-                f"Columns {listed([*copy.sources, name])} are dummies of one categorical variable, so they "
-                "cannot be simulated or set separately. Merge them into one column, and run discover again."
+                f"Columns {listed([*copy.sources, name])} are 0/1 indicators of one categorical variable. "
+                "Simulating or setting them separately gave rows that are in two categories at once. "
+                "Merge them into one categorical column, and run discover again."
             )
+    # `exact` is True for set and computed columns, which are not moved to a value that the data allow.
     drawn = {name for name, place in model.places.items() if place not in settings}
     return pd.DataFrame(
         {name: cells_of(model.columns[name], by_name[name], exact=name not in drawn) for name in names}
@@ -228,10 +277,12 @@ def _table(
 def _ranges(
     model: StructuralModel, values: dict[int, np.ndarray], changes: dict[int, np.ndarray]
 ) -> dict[str, tuple[float, float] | None]:
-    """By name, the least and the greatest mean over the causal orders, or None for a nominal variable.
+    """By name, the least and the greatest mean of a variable over the causal orders that the graph allows.
 
-    `values` are standardised (rows,), and `changes` (orders,) what each order adds to a mean in the data's
-    units. Only ranges wider than `LEAST_DOUBT` times the variable's `_sd` are given, the widest in sds first.
+    Both arguments are keyed by the variable's index. `values` (rows,) are standardised, and simulated under
+    the best order. `changes` (orders,) is what each order adds to their mean, in the data's units. Only
+    ranges wider than `LEAST_DOUBT` sds are given, the widest in sds first. A nominal variable's `changes` are
+    of a level's probability, with an sd taken as 1, and its range is given as None.
     """
     doubts = {v: np.ptp(each) / _sd(model.variables[v], values[v]) for v, each in changes.items()}
     ranges: dict[str, tuple[float, float] | None] = {}
@@ -245,7 +296,11 @@ def _ranges(
 
 
 def _sd(variable: Variable, values: np.ndarray) -> float:
-    """The length, in the data's units, of a standardised step of 1 at the mean of `values`. 1 if nominal."""
+    """A variable's sd in the data's units: the image of a standardised step of 1 about the mean of `values`.
+
+    `values` (rows,) are standardised, and their mean matters only under a log or root. If the step maps to a
+    length of 0, the standardising scale is returned. A nominal variable, measured by probabilities, gets 1.
+    """
     if variable.column.kind == "nominal":
         return 1.0
     low, high = variable.own_units(values.mean() + np.array([-0.5, 0.5]))

@@ -33,11 +33,15 @@ class ShiftRow(NamedTuple):
 
 
 def with_measured_shifts(result: AnyRecord) -> AnyRecord:
-    """Set each shift's size to the move that its causes leave unexplained, in the baseline's sds.
+    """`result` with the sizes in its table of shifts measured on the rows, or unchanged if it has no rows.
 
-    A shift is a change of one variable in one domain. The baseline is the reference or a single series' first
-    period, whose own shifts are dropped, or else the domains where that variable has no shift. With a
-    reference, `_far_moves` that the search missed are added if they gain evidence. The largest come first.
+    A shift is a change of one variable's distribution, given its causes, in one domain. Its size is the move
+    from a baseline that the causes leave unexplained, in the baseline's sds. The baseline is the user's
+    reference domain, or else the first period of a single time series, or else the domains where that
+    variable has no shift. The shifts within a reference or a first period are dropped.
+
+    With a reference, the variables and domains far from it that the search missed are also measured, and kept
+    if they gain a finite evidence. Shifts are sorted by falling size, then decreases first, then by name.
     """
     rows = result.rows
     if rows is None:
@@ -47,14 +51,17 @@ def with_measured_shifts(result: AnyRecord) -> AnyRecord:
     ]
     causes = causes_in(result)
     reference = result.options.get("reference")
+    # A mask (rows,), or None where each variable has a baseline of its own.
     baseline = None
     if reference is not None:
         baseline = marked_rows(rows, whole_unit(result, reference))
         in_baseline = {rows.labels[domain] for domain in np.unique(rows.domains[baseline]) if domain >= 0}
+        # shift[:2] is (domain, variable). An added shift starts with an evidence of -inf.
         listed = {shift[:2] for shift in shifts}
         shifts += [ShiftRow(*pair) for pair in _far_moves(rows, result.names, baseline) if pair not in listed]
         shifts = [shift for shift in shifts if shift.domain not in in_baseline]
     elif result.periods["unit"].nunique() == 1:
+        # The domains are the series' periods, in order of time.
         baseline = rows.domains == 0
         shifts = _from_first_period(shifts, rows, causes)
 
@@ -85,10 +92,13 @@ def _from_first_period(shifts: list[ShiftRow], rows: Rows, causes: Causes) -> li
 
 
 def _like_the_first(rows: Rows, causes: Causes, name: str, domain: int) -> bool:
-    """Whether a variable's unexplained move d from domain 0 to `domain` is insignificant.
+    """Whether column `name`, given its `causes`, does not differ significantly between domain 0 and `domain`.
 
-    That is ``z^2 / 2 < DEPARTURE_COST``, with d in sds and ``z^2 = d^2 / (1 / n_0 + 1 / n_domain)``.
+    d is its move between the two that the causes leave unexplained, in sds, and n are their numbers of rows.
+    With ``z^2 = d^2 / (1 / n_0 + 1 / n_domain)``, the test is that the log likelihood ratio ``z^2 / 2`` is
+    under `DEPARTURE_COST`, the penalty for giving a domain a parameter of its own.
     """
+    # The indices of each domain's rows. `rows.domains` (rows,) has each row's domain.
     before, after = np.flatnonzero(rows.domains == 0), np.flatnonzero(rows.domains == domain)
     size = Comparison(rows, causes, before, after).explanation(name).unexplained
     return size**2 / (1 / len(before) + 1 / len(after)) / 2 < DEPARTURE_COST
@@ -97,17 +107,20 @@ def _like_the_first(rows: Rows, causes: Causes, name: str, domain: int) -> bool:
 def _measured(
     shifts: list[ShiftRow], rows: Rows, causes: Causes, baseline: np.ndarray | None
 ) -> list[ShiftRow]:
-    """Resize each shift against the rows marked `baseline`, or else the domains where its variable has none.
+    """Measure each shift, a change of one variable in one domain, against baseline rows. Sort by domain.
 
-    The latter are thinned evenly if the rows are many. A shift whose domain or variable is not in `rows`
-    stays as it is. The result is sorted by domain.
+    The baseline is the mask `baseline` (rows,) or, if None, the domains where that variable has no shift. The
+    latter are thinned to every k-th row, with ``k = 1 + rows // (2 RESIDUAL_ROWS)``, unless that leaves under
+    ``RESIDUAL_ROWS / 10``. A shift whose domain or variable is not in `rows` stays as it is.
     """
     place_of = {label: place for place, label in enumerate(rows.labels)}
+    # By variable, the indices of the domains in which it has a shift. Empty if `baseline` is given.
     departing: dict[str, frozenset[int]] = defaultdict(frozenset)
     if baseline is None:
         for shift in shifts:
             departing[shift.variable] |= {place_of.get(shift.domain, -1)}
 
+    # (domains,): the rows of each. `rows.domains` (rows,) is -1 for a row of no domain, which [1:] drops.
     counts = np.bincount(rows.domains + 1, minlength=len(rows.labels) + 1)[1:]
     step = 1 + len(rows) // (2 * RESIDUAL_ROWS)
     evenly_taken = np.arange(0, len(rows), step)
@@ -137,11 +150,15 @@ def _measured(
 
 
 def _resized(shift: ShiftRow, comparison: Comparison, rows: int) -> ShiftRow:
-    """Give a shift its unexplained move, in sds, as its size, if both sides measured the variable.
+    """Set the size of a `shift`, one variable's change in one domain, from a `comparison` with a baseline.
 
-    From a size of `PLAIN_SHIFT` on, its evidence is raised to
-    ``rows log(1 + size^2) - DEPARTURE_COST`` if that is positive: the log likelihood that a Cauchy
-    distribution gains by moving to these `rows`, less a penalty.
+    The size is the move that the variable's causes leave unexplained, in the baseline's sds. `fell` says
+    whether it went down. If either side never measured the variable, the shift is returned unchanged.
+
+    From a size of `PLAIN_SHIFT` on, the evidence is raised to ``rows log(1 + size^2) - DEPARTURE_COST`` if
+    that is positive: the log likelihood that a Cauchy distribution gains by moving to the domain's `rows`,
+    less the penalty for a parameter. A shift that came with an evidence of -inf gets the kind "noise" (a
+    change of spread) if the domain's mean is within 1 sd of the baseline's, and otherwise "mean".
     """
     if not comparison.has(shift.variable):
         return shift
@@ -151,6 +168,7 @@ def _resized(shift: ShiftRow, comparison: Comparison, rows: int) -> ShiftRow:
     if size >= PLAIN_SHIFT and plain > 0:
         evidence = max(evidence, plain)
     if shift.evidence == -np.inf:  # the search did not find it, so it has no kind yet
+        # (the domain's rows, 1 or levels): z-scores against the baseline, of the value or of each dummy.
         after = comparison.scores(shift.variable).after
         only_spread = abs(np.nanmean(after, axis=0)).max() < 1
         shift = shift._replace(kind="noise" if only_spread else "mean")
@@ -158,17 +176,22 @@ def _resized(shift: ShiftRow, comparison: Comparison, rows: int) -> ShiftRow:
 
 
 def _far_moves(rows: Rows, names: list[str], baseline: np.ndarray) -> list[tuple[str, str]]:
-    """Up to `MOST_FURTHER` pairs (domain, variable) far from the rows marked `baseline`, farthest first.
+    """Up to `MOST_FURTHER` pairs (domain's label, column in `names`) far from a baseline, farthest first.
 
-    Far is a root mean square standard score of `PLAIN_SHIFT` or more, over at least two measured rows.
+    `baseline` (rows,) marks the baseline's rows. Far is a root mean square z-score against them of
+    `PLAIN_SHIFT` or more, over at least two measured rows. A nominal column counts, in each row, with the
+    largest squared z-score of its levels' dummies.
     """
+    # `rows.domains` (rows,) has each row's domain, or -1 for none.
     others = np.flatnonzero(~baseline & (rows.domains >= 0))
     if not len(others):
         return []
+    # The {} gives no variable any causes, so nothing is adjusted for.
     comparison = Comparison(rows, {}, np.flatnonzero(baseline), others, weighted=False)
     domains = rows.domains[others]
     far = []
     for name in names:
+        # `after` is (other rows, 1 or levels), with NaN for missing cells.
         squares = (comparison.scores(name).after ** 2).max(axis=1)
         seen = ~np.isnan(squares)
         counts = np.bincount(domains[seen])

@@ -77,8 +77,9 @@ def load_tables(args: Namespace) -> Source:
 def _load_summaries(args: Namespace) -> Source:
     if args.keys or args.columns or args.exclude or args.order or args.window or args.log is not None:
         raise InputError(
-            "Summaries have their domains and columns already, so flags such as --domain, --columns and "
-            "--log cannot apply to them. Give such flags to mdss summarise, when you make the summaries."
+            "The input files are JSON summaries, whose domains and columns were fixed when they were made. "
+            "Flags that select or transform the data, such as --domain, --columns and --log, cannot apply to "
+            "them. Leave those flags out here, and give them to 'mdss summarise' when you make the summaries."
         )
     try:
         summaries = [load(path) for path in args.files]
@@ -86,7 +87,8 @@ def _load_summaries(args: Namespace) -> Source:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check the path.") from error
     if not all(isinstance(each, Summary) for each in summaries):
         raise InputError(
-            "A JSON file must be a summary, from mdss summarise. For a result, use mdss explain."
+            "One of the JSON input files is not a data summary written by 'mdss summarise', so it cannot be "
+            "analysed. Give a table or such a summary. To inspect a saved result, use 'mdss explain'."
         )
     return Source(summaries, None, summaries[0].names, {})
 
@@ -196,7 +198,10 @@ def _as_declared(data: pd.DataFrame, args: Namespace) -> pd.DataFrame:
     _require(args.log, list(data), "--log")
     faulty = [name for name in args.log if name not in numeric or (as_numbers(data[name]) <= 0).any()]
     if faulty:
-        raise InputError(f"Column {listed(faulty)} has text, or values of 0 or less. Leave it out of --log.")
+        raise InputError(
+            f"--log cannot take the logarithm of column {listed(faulty)}, which is not numeric or has values "
+            "of 0 or less. After --log, name only columns whose values are all positive numbers."
+        )
     data[args.log] = np.log(data[args.log].apply(as_numbers))
     return data
 

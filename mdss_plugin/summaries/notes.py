@@ -10,36 +10,41 @@ ON_SUMMARIES = (
     "between domains are approximate. To avoid these limits, run discover on the rows."
 )
 ON_EFFECT = (
-    "This estimate comes from summaries, so it assumes that the outcome is linear in each numeric column, "
-    "with noise of constant variance within a domain."
+    "This estimate comes from summaries (counts, means and covariances), so it assumes that the outcome is "
+    "linear in each numeric column, with noise of constant variance within a domain. Summaries cannot show "
+    "whether that holds, and the estimate or its interval may be wrong if it does not. To avoid these "
+    "assumptions, run discover on the original rows."
 )
 
 
 def on_dropped_rows(rows: int) -> str:
     return (
-        f"Dropped {rows:,} rows when the summaries were made, for missing values or for a combination of "
-        "levels so rare that it could identify them. The result describes the other rows."
+        f"Dropped {rows:,} rows when the summaries were made, because they had missing values or a "
+        "combination of categories rare enough to identify a row. The result describes only the remaining "
+        "rows, and may be biased if the dropped rows differ from them."
     )
 
 
 def on_incomplete_rows(rows: int) -> str:
     return (
-        f"Dropped {rows:,} rows with missing values, since a summary takes only complete rows. To keep them, "
-        "leave out the columns that have missing values."
+        f"Dropped {rows:,} rows with missing values, since a summary takes only complete rows. Results may "
+        "be biased if those rows differ from the rest. To keep the rows, leave out the columns that have "
+        "missing values."
     )
 
 
 def on_rare_rows(rows: int) -> str:
     return (
-        f"Dropped {rows:,} rows whose combination of levels is too rare to hide them in a summary. To keep "
-        "them, merge rare levels."
+        f"Dropped {rows:,} rows whose combination of categories is too rare to hide: the summary could "
+        "reveal their individual values. Results will not cover those rows. To keep them, merge the rare "
+        "categories of the categorical columns, and summarise again."
     )
 
 
 def on_sample(drawn: int, rows: int, has_all_moments: bool) -> str:
     start = (
-        f"The table is large, so {drawn:,} of its {rows:,} rows were drawn at random. The counts in other "
-        "notes are of that sample."
+        f"The table is large, so {drawn:,} of its {rows:,} rows were drawn at random for the analysis. "
+        "Numbers of rows in the other notes refer to that sample, not to the whole table."
     )
     if has_all_moments:
         return f"{start} Edges, weights and changes between domains use all rows; effect() uses the sample."

@@ -10,7 +10,11 @@ from ..structural.shapley import Split
 
 
 def means_in(rows: Rows, name: str, pair: tuple[int, int], fitted: np.ndarray) -> np.ndarray:
-    """(2,): a column's weighted mean in two domains, or the `fitted` one where it was never measured."""
+    """(2,): a column's weighted mean in two domains, or the `fitted` one where it was never measured.
+
+    `pair` has the two domains' indices, and `fitted` (2,) the model's means in them, in the data's units.
+    """
+    # `values`, `rows.domains` (indices) and `rows.weights` are all (rows,). NaN is a missing cell.
     values = rows.values(name)
     means = fitted.copy()
     for side, domain in enumerate(pair):
@@ -25,9 +29,15 @@ def with_outliers(
 ) -> Split:
     """Add to each variable's contribution what its outlying rows add to the outcome's difference in means.
 
-    A row adds its share of the domain's weight times its outcome less the mean without outliers, with a minus
-    in the first of the `pair`. The 95% margins grow by the sampling variance of those sums.
+    `found` splits the mean of variable `outcome` in domain ``pair[1]``, less that in ``pair[0]``, among the
+    variables `found.players`, without the outliers. Its `contributions` and 95% half-widths `margins` are
+    (players,), in the outcome's units.
+
+    A row whose outlier originates in a variable adds to it ``w (y - m)``, with a minus in ``pair[0]``. w is
+    the row's fraction of the weight of its domain's measured rows, y its outcome, and m the domain's mean
+    without outliers. The sampling variance of these sums is added to the margins' as if independent.
     """
+    # Each (rows,): the variable in which the row's outlier originates (or NaN), and the row's outcome.
     origins = _origins(found, rows, model, outcome)
     values = rows.values(model.variables[outcome].column.name)
     contributions = found.contributions.copy()
@@ -35,6 +45,7 @@ def with_outliers(
     for sign, domain in zip((-1, 1), pair, strict=True):
         measured = (rows.domains == domain) & ~np.isnan(values)
         shares = rows.weights[measured] / rows.weights[measured].sum()
+        # `observed` (domains,) is m.
         excess = values[measured] - model.mechanisms[outcome].observed[domain]
         for place, player in enumerate(found.players):
             own = np.where(origins[measured] == player, excess, 0)
@@ -45,16 +56,20 @@ def with_outliers(
 
 
 def _origins(found: Split, rows: Rows, model: StructuralModel, outcome: int) -> np.ndarray:
-    """(rows,): the variable to which each outlying row is put down, and NaN for the other rows.
+    """(rows,): the index of the variable in which each row's outlier originates, and NaN for other rows.
 
-    That is the earliest on the way to the outcome in which the row is an outlier, or else the outcome.
+    A row is outlying if it has a gross outlier in any column. Its origin is the first such column, in causal
+    order, among the `outcome` and its ancestors that have a contribution (`found.players`). Lags and other
+    added variables do not count. If no column qualifies, the origin is the `outcome`.
     """
     columns = [model.columns[name] for name in model.places]
+    # (columns, rows), after any log or root. `outlying` maps a column's name to a mask (rows,).
     searched = np.array([column.transformed(rows.values(column.name)) for column in columns])
     outlying = outlying_cells(searched, columns, rows.units, SUSPECT_KURTOSIS, rows.in_time)
     origins = np.full(len(rows), np.nan)
     for marked in outlying.values():
         origins[marked] = outcome
+    # `behind` lists the ancestors' equations in causal order. In reverse, the earliest is written last.
     for mechanism in reversed(model.behind([outcome], later=True)):
         name = mechanism.variable.column.name
         if name in outlying and not mechanism.variable.in_context and mechanism.child in found.players:

@@ -29,13 +29,17 @@ class Lines(NamedTuple):
     weights: dict[int, np.ndarray]  # by lag: (effects, causes)
 
     def response(self, inputs: np.ndarray, steps: int, held: np.ndarray, lasting: bool) -> np.ndarray:
-        """x after `steps` further steps from a past of 0, in the shape of `inputs` (features, ...).
+        """The state x of ``x(t) = sum_k W_k x(t - k) + input(t)`` at ``t = steps``, with x = 0 before t = 0.
 
-        The inputs act at the first step or, if `lasting`, at all. Features marked `held` equal their inputs.
+        `self.weights` maps each lag k, 0 included, to W_k (effects, causes), which is square over the
+        components of x. `inputs` and the result are (components, ...). The inputs act at t = 0 or, if
+        `lasting`, at all times. Components marked `held` (components,) lose their incoming weights, and so
+        equal their inputs.
         """
         weights = {lag: each * ~held[:, None] for lag, each in self.weights.items()}
         total_effects = np.linalg.inv(np.eye(len(held)) - weights.pop(0))
         later_inputs = inputs if lasting else np.zeros_like(inputs)
+        # past[-k] is x(t - k).
         past = deque([total_effects @ inputs], maxlen=max(weights, default=1))
         for _ in range(steps):
             from_past = sum(each @ past[-lag] for lag, each in weights.items() if lag <= len(past))
@@ -53,12 +57,22 @@ class LinearApproximation:
         domains: list[int | None],
         orders: list[tuple[int, ...]],
     ) -> None:
-        """Simulate the `needed` mechanisms in each of `domains`. `orders[0]` is the best graph's order."""
+        """Simulate rows from the equations `needed`, and keep their moments for fitting linear models.
+
+        `needed` must be in causal order and include all parents. `ROWS` rows are drawn for each of `domains`,
+        where None mixes all domains. `orders` are causal orders, the best first, of the "present" variables:
+        the user's columns, and not the added lags, cycles and hidden factors ("context").
+
+        A "feature" is a standardised variable, or one dummy of a nominal one: ``width(False)`` counts them
+        and ``features(values, False)`` gives them as (features, rows), both without splines. Their covariance
+        is pooled within domains, with a small ridge.
+        """
         self._model = model
         self._orders = orders
         #: The variables that are not context.
         self.present = list(orders[0])
         variables = {mechanism.child: mechanism.variable for mechanism in needed}
+        # (all features,): the variable of each feature, context included.
         self._members = np.repeat(list(variables), [each.width(False) for each in variables.values()])
         self._is_present = np.isin(self._members, self.present)
         #: (features,): the variable of each present feature.
@@ -67,8 +81,10 @@ class LinearApproximation:
         runs, blocks, centred_blocks = [], [], []
         for domain in domains:
             simulation = Sampler.of(model, needed, domain, ROWS)
+            # The simulated values are (1 parameter draw, 1 scenario, rows).
             runs.append({child: values[0, 0] for child, values in simulation.run().items()})
             blocks.append(np.vstack([each.features(runs[-1][v], False) for v, each in variables.items()]))
+            # (rows,): each row's domain. `places` is (1 scenario, rows or 1), and the same in every equation.
             row_domains = np.broadcast_to(simulation.equations[needed[0].child].places[0], ROWS)
             centred_blocks.append(centred(blocks[-1], row_domains))
         within = np.hstack(centred_blocks)
@@ -88,33 +104,45 @@ class LinearApproximation:
         return answers - answers[0]
 
     def _lines(self, order: tuple[int, ...]) -> Lines:
-        """The linear model that regresses each variable on all before it in `order`.
+        """The linear model that regresses each variable on all before it in the causal `order`.
 
-        Variables outside `order` (lags, cycles, hidden factors) come first. With the covariance
-        ``L L'`` so ordered, the weights are ``I - D L^-1``, where D has L's diagonal blocks,
-        one for each variable's features.
+        A variable enters by its features: its standardised value, or its dummies if nominal. Variables
+        outside `order` (lags, cycles, hidden factors) come first. With the features' covariance ``L L'`` so
+        ordered, the weights are ``I - D L^-1``, where D has L's diagonal blocks, one for each variable. The
+        equations of the variables in `order` are returned, split by lag.
         """
         rank_of = {variable: rank for rank, variable in enumerate(order)}
+        # `_members` (features,) is each feature's variable, and `_covariance` is (features, features).
         ranks = np.array([rank_of.get(member, -1) for member in self._members.tolist()])
         places = np.argsort(ranks, kind="stable")
         identity = np.eye(len(places))
         factor = np.linalg.cholesky(self._covariance[np.ix_(places, places)])
         diagonal_blocks = factor * (ranks[places, None] == ranks[places])
+        # (effects, causes), in the features' original order.
         weights = np.empty_like(identity)
         weights[np.ix_(places, places)] = identity - diagonal_blocks @ solve_triangular(
             factor, identity, lower=True
         )
+        # `_is_present` (features,) marks the features of the variables in `order`.
         return self._by_lag(weights[self._is_present])
 
     def _by_lag(self, weights: np.ndarray) -> Lines:
-        """Split `weights` (unlagged features, all features) by lag, in the unlagged variables' sds."""
+        """Split regression `weights` (unlagged features, all features) into one square matrix for each lag.
+
+        A feature is a standardised variable, or one dummy of a nominal one. Each matrix is (effects, causes)
+        over the unlagged features. A lagged copy is standardised by its own scale, so its weights are
+        converted to the sds of the variable that it lags. Weights on cycles and hidden factors are dropped.
+        """
         variables = self._model.variables
+        # `_is_present` (all features,) marks the unlagged features, whose variables are `self.present`.
         by_lag = {0: weights[:, self._is_present]}
+        # `sources` maps each lagged copy to the variable whose past it is.
         for copy, source in self._model.sources.items():
             if source in self.present and copy in self._members:
                 is_nominal = variables[copy].column.kind == "nominal"
                 ratio = 1 if is_nominal else variables[source].scale / variables[copy].scale
                 lagged = by_lag.setdefault(variables[copy].lag, np.zeros_like(by_lag[0]))
+                # `owners` (unlagged features,) and `_members` (all features,) give each feature's variable.
                 lagged[:, self.owners == source] = weights[:, self._members == copy] * ratio
         return Lines(by_lag)
 
@@ -140,20 +168,30 @@ def changes_in_contributions(
 ) -> dict[int, np.ndarray]:
     """By variable (orders,): its contribution under each causal order, less that under the best order.
 
-    A contribution to the outcome's mean in `domain` less that in `reference` is, in a linear approximation,
-    the shift of the variable's intercept times its total effect after `steps` steps, in the outcome's units.
+    A contribution to the `outcome`'s mean in `domain` less that in `reference` is, in a linear approximation,
+    the lasting shift of the variable's intercept times its total effect after `steps` time steps, in the
+    outcome's units. The orders are those that the undirected edges allow, without new colliders if `firm`.
+    The result is empty if no edge among the outcome's possible ancestors is undirected.
     """
     linear = _approximation(model, [outcome], [reference, domain], firm)
     if linear is None:
         return {}
+    # (features,): the mean in `domain` less that in `reference`. A feature is a standardised variable, or one
+    # dummy of a nominal one.
     difference = linear.means[1] - linear.means[0]
+    # Each feature's variable (features,), the variables' indices, and the outcome's data units per sd.
     owners, present, unit = linear.owners, linear.present, linear.units[outcome]
 
     def contributions(lines: Lines) -> np.ndarray:
+        # `weights` has a matrix (effects, causes) for each lag. At equilibrium, intercepts
+        # are (I - sum) means.
         shifts = difference - sum(lines.weights.values()) @ difference
+        # (responding feature, shifted feature). The all-False mask holds no feature fixed.
         effects = lines.response(np.diag(shifts), steps, np.zeros(len(owners), bool), lasting=True)
+        # [0] is the outcome's first feature, its only one unless it is nominal. Sum by shifted variable.
         return np.bincount(owners, effects[owners == outcome][0] * unit)[present]
 
+    # `changes` gives (orders, variables).
     return dict(zip(present, linear.changes(contributions).T, strict=True))
 
 
@@ -162,19 +200,24 @@ def changes_in_means(
 ) -> dict[int, np.ndarray]:
     """By variable (orders,): its mean under each causal order less that under the best, with `do` held.
 
-    This is a linear approximation. `do` is standardised. The result is in the data's units or,
-    for a nominal variable, the share of the level that varies most. It is empty if no direction
-    is in doubt, or nothing is set.
+    `do` maps variables to standardised values, which are held for `steps` further time steps in `domain`
+    (None: all). The orders are those that the undirected edges allow, without new colliders if `firm`. The
+    result is a linear approximation, in the data's units or, for a nominal variable, in the probability of
+    the level that varies most over the orders. It is empty if no edge is undirected, or nothing is set.
     """
     linear = _approximation(model, model.places.values(), [domain], firm) if do else None
     if linear is None:
         return {}
+    # (features,): the variable of each feature, which is a standardised value or a nominal level's dummy.
     owners = linear.owners
     held = np.isin(owners, list(do))
+    # `means` is (1 domain, features).
     targets = linear.means[0].copy()
     for variable, value in do.items():
+        # `features` gives (the variable's features, 1 value). False asks for no splines.
         targets[owners == variable] = model.variables[variable].features(np.array([value]), False)[:, 0]
     inputs = targets - linear.means[0]
+    # (orders, features)
     changes = linear.changes(lambda lines: lines.response(inputs, steps, held, lasting=True))
     found = {}
     for variable in linear.present:
@@ -187,17 +230,24 @@ def changes_in_means(
 def changes_in_effect(model: StructuralModel, asked: Intervention, firm: bool) -> list[float]:
     """For each causal order, the linear approximation of the effect `asked`, less that for the best order.
 
-    It is in the effect's units, `asked.lag` steps later. The list is empty if no direction is in doubt.
+    The effect is that of one change of the cause on the outcome `asked.lag` time steps later: between the two
+    `asked.values`, or else per unit of the cause. It is in the outcome's units, or in log odds for a discrete
+    outcome's slope, by dividing by the residual variance, about ``p (1 - p)``. The orders are those that the
+    undirected edges allow, without new colliders if `firm`. With no such edge the list is empty.
     """
     cause, outcome = asked.cause, asked.outcome
     linear = _approximation(model, [cause, outcome], [asked.domain], firm)
     if linear is None:
         return []
+    # One scenario, with no intervention. `values` has (1 draw, 1 scenario, rows) by variable, standardised.
     simulation = asked.simulation(model).affordable(ROWS_PER_DRAW, 1)
     values = simulation.run()
+    # The cause's low and high settings (rows,), and the divisor that makes the effect one per unit.
     before, after, distance = asked.step(model, values[cause][0, 0])
+    # A feature is a standardised value or a nominal level's dummy. False asks for no splines.
     features = model.variables[cause].features
     step = features(after, False).mean(axis=1) - features(before, False).mean(axis=1)
+    # `owners` (features,) is each feature's variable, and `units` a variable's data units per sd.
     held = linear.owners == cause
     inputs = np.zeros(len(held))
     inputs[held] = step / distance * linear.units[outcome]
@@ -205,4 +255,5 @@ def changes_in_effect(model: StructuralModel, asked: Intervention, firm: bool) -
     if variable.column.is_discrete and not asked.values:  # one log odds moves the mean by its variance
         inputs /= (variable.own_units(values[outcome]) - simulation.equations[outcome].mean(values)).var()
     changes = linear.changes(lambda lines: lines.response(inputs, asked.lag, held, lasting=False))
+    # `changes` is (orders, features). Take the outcome's first feature, its only one unless it is nominal.
     return changes[:, linear.owners == outcome][:, 0].tolist()

@@ -23,12 +23,19 @@ class Bounded(NamedTuple):
     bounds: tuple[float | None, float | None]
 
     def sample(self, predictor: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """Quantiles at the probabilities `chances`, linear in `predictor` between the two nearest groups.
+        """A bounded variable's quantiles at the probabilities `chances`, given its linear `predictor`.
 
-        The arguments broadcast together. The result is in the data's units, and may cross a bound.
+        `self.quantiles` (groups, ranges) tabulates them in equally likely ranges, for groups of rows
+        whose mean predictors are the rising `self.centres` (groups,). They are interpolated linearly
+        between the two nearest groups, and extrapolated beyond the outer ones. `self.bounds` is (lower,
+        upper), with None for no bound.
+
+        The arguments broadcast together, and `chances` lie in [0, 1). The result has their shape, is in the
+        data's units, and may cross a bound, so the caller must clip it.
         """
         groups, ranges = self.quantiles.shape
         columns = (chances * ranges).astype(int)
+        # A fractional index of the group.
         places = np.interp(predictor, self.centres, np.arange(groups))
         below = places.astype(int)
         low = self.quantiles[below, columns]
@@ -43,7 +50,13 @@ class Bounded(NamedTuple):
         return low + (places - below) * (high - low) + self._extrapolation(predictor, columns)
 
     def _extrapolation(self, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray | float:
-        """Extend the quantiles `columns` linearly beyond the outer centres, at the outer quarter's slope."""
+        """What linear extrapolation adds to an outer group's quantile, for a `predictor` beyond its centre.
+
+        `self.quantiles` (groups, ranges) is a table of quantiles at the rising predictors `self.centres`
+        (groups,). `columns` index its ranges, and broadcast with `predictor` to the result's shape. Each
+        slope is the secant over the outer quarter of the groups. The result is 0 between the outer
+        centres, or with one group.
+        """
         centres, quantiles = self.centres, self.quantiles
         if len(centres) == 1:
             return 0.0
@@ -56,11 +69,17 @@ class Bounded(NamedTuple):
 
 
 def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) -> Bounded | None:
-    """Tabulate the quantiles of `values` in about ``sqrt(rows) / 4`` groups of like `predictor`.
+    """Tabulate the distribution of a bounded variable's `values`, given its linear `predictor`.
 
-    All are (rows,), and `drawn` is what additive noise would give in place of `values`. Returns None if
-    `_bound` finds none on either side, or with under ``2 LEAST_GROUP_ROWS`` rows.
+    All arguments are (rows,), and `drawn` is what additive noise would give in place of `values`. Returns
+    None if `_bound` finds no bound on either side, or with under ``2 LEAST_GROUP_ROWS`` rows.
+
+    The rows are put in up to ``max(sqrt(rows) / 4, 2)`` quantile bins of `predictor`. Each bin's values are
+    cut into up to `NOISE_QUANTILES` equally likely ranges of at least `LEAST_HIDDEN_ROWS` rows, whose means
+    stand for quantiles. Returns the bins' mean predictors (bins,), those means (bins, ranges) with rounding
+    errors at a bound removed, and the (lower, upper) bounds, of which one may be None.
     """
+    # -1 is the lower side, and 1 the upper.
     bounds = _bound(values, drawn, LOWER_LIMITS, -1), _bound(values, drawn, UPPER_LIMITS, 1)
     if bounds == (None, None) or len(values) < 2 * LEAST_GROUP_ROWS:
         return None
@@ -75,8 +94,13 @@ def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) ->
 
 
 def has_bound(values: np.ndarray) -> bool:
-    """Whether `_bound` finds one in `values` (rows,), set against normal values of their mean and sd."""
+    """Whether `values` (rows,), in the data's units, have a lower or an upper bound.
+
+    They have if many pile up at an extreme, or if they keep within a usual end of a scale (0, 1 or 100) that
+    a normal distribution of their mean and sd would often cross. `_bound` tests each side.
+    """
     normal = values.mean() + values.std() * ndtri((np.arange(len(values)) + 0.5) / len(values))
+    # -1 is the lower side, and 1 the upper.
     bounds = _bound(values, normal, LOWER_LIMITS, -1), _bound(values, normal, UPPER_LIMITS, 1)
     return bounds != (None, None)
 
@@ -84,9 +108,10 @@ def has_bound(values: np.ndarray) -> bool:
 def _bound(values: np.ndarray, drawn: np.ndarray, limits: tuple[float, ...], side: int) -> float | None:
     """The bound of `values` (rows,) on the lower (-1) or the upper (1) `side`, or None.
 
-    It is their extreme if `LEAST_SHARE` of them, and at least ``2 LEAST_HIDDEN_ROWS``, lie on it.
-    Otherwise it is the first of `limits` that they keep to, but that `LEAST_SHARE` of the
-    simulated values `drawn` cross.
+    It is their extreme if the fraction `LEAST_SHARE` of them, and at least ``2 LEAST_HIDDEN_ROWS``, lie on
+    it. Otherwise it is the first of the candidate `limits` that no value crosses, but that at least the
+    fraction `LEAST_SHARE` of `drawn` (rows,), values simulated without a bound, do cross. Comparisons allow
+    for rounding errors of 1e-9 of the range, and an extreme is rounded to 12 digits, or to 0.
     """
     extreme = values.max() if side > 0 else values.min()
     tolerance = 1e-9 * np.ptp(values)
@@ -101,7 +126,11 @@ def _bound(values: np.ndarray, drawn: np.ndarray, limits: tuple[float, ...], sid
 
 
 def _groups(predictor: np.ndarray, count: int) -> np.ndarray:
-    """(rows,): codes of up to `count` quantile bins. Bins under `LEAST_GROUP_ROWS` join a neighbour."""
+    """(rows,): the codes 0, 1, ... of up to `count` rising quantile bins of `predictor` (rows,).
+
+    A bin of under `LEAST_GROUP_ROWS` rows joins the nearest large bin below it or, with none there, the first
+    large bin. If no bin is large, all rows get 0.
+    """
     rounded = predictor.round(6)  # so that rows with one predictor stay together
     cuts = np.quantile(rounded, np.linspace(0, 1, count + 1)[1:-1], method="lower")
     bins = np.searchsorted(cuts, rounded)
@@ -110,7 +139,11 @@ def _groups(predictor: np.ndarray, count: int) -> np.ndarray:
 
 
 def range_means(values: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """(count,): the means of `values` (rows,) in rising ranges of equal weight, which may split a row."""
+    """(count,): the weighted means of the sorted `values` (rows,), in `count` ranges of equal weight.
+
+    `weights` (rows,) are positive, and equal if None. A row on a boundary is split between the two ranges, by
+    interpolating the cumulative weighted sum linearly in the cumulative weight.
+    """
     if weights is None:
         ordered, weights = np.sort(values), np.ones(len(values))
     else:

@@ -51,41 +51,58 @@ def _is_linear(dataset: Dataset, spec: Specification) -> bool:
 
 
 def _can_be_condensed(dataset: Dataset) -> bool:
-    """Whether a subsample may stand in for the rows, which must be complete, unweighted and independent.
+    """Whether a weighted subsample may stand in for the rows of `dataset` in fitting linear equations.
 
-    They must number over ``2 RESIDUAL_ROWS``. The subsample must hold, of each domain, all its rows or
-    `ROWS_PER_VARIABLE` for each variable.
+    There must be no missing cells (`gaps`), no weights or clusters (`sampling`), no order in time, and over
+    ``2 RESIDUAL_ROWS`` rows. The subsample must hold, of each domain, all its rows or at least
+    `ROWS_PER_VARIABLE` for each variable, so that it can be given the domain's covariance.
     """
     if dataset.gaps or dataset.sampling or dataset.time_order or dataset.rows <= 2 * RESIDUAL_ROWS:
         return False
+    # `counts` (domains,) are the rows of each domain, and `size` is the number of variables.
     needed = np.minimum(dataset.counts, ROWS_PER_VARIABLE * dataset.size)
     return bool((sample_of(dataset).counts >= needed).all())
 
 
 def _condensed(dataset: Dataset) -> Dataset:
-    """A weighted subsample, transformed to have each domain's mean and covariance over all its rows."""
+    """A weighted subsample, transformed to have each domain's mean and covariance over all its rows.
+
+    The covariance has the divisor n. A domain that is sampled whole stays as it is. Each row gets the
+    frequency weight ``domain's rows / domain's sampled rows``, so least squares gives the full data's result.
+    """
     sample = sample_of(dataset)
+    # (variables, rows), with the rows grouped by domain. `blocks` has a slice of rows for each domain.
     values = sample.values.copy()
     for all_rows, sampled_rows in zip(dataset.blocks, sample.blocks, strict=True):
         whole, part = dataset.values[:, all_rows], values[:, sampled_rows]
         if whole.shape != part.shape:
             covariance = np.atleast_2d(np.cov(whole, bias=True))
+            # The ones are equal weights for the sampled rows.
             values[:, sampled_rows] = with_moments(
                 part, np.ones(part.shape[1]), whole.mean(axis=1), covariance
             )
+    # `counts` (domains,) are the rows of each domain.
     frequencies = (dataset.counts / sample.counts).repeat(sample.counts)
     return as_pseudo_data(replace(sample, values=values), frequencies)
 
 
 def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralModel:
-    """Join the `mechanisms`, in causal order, with the domains' sizes and the columns that have none."""
+    """Assemble the structural model from the fitted equations `mechanisms`, which are in causal order.
+
+    From `dataset` it takes each domain's fraction of the sampling weight (`shares`) and its size
+    over the design effect of a slope (`rows`), both (domains,). It also takes the user's columns
+    that have no equation: those constant within domains (`traits`), and exact linear functions of
+    other columns (`copies`).
+    """
     totals = np.bincount(dataset.domain_of_row, dataset.sampling.weights)
+    # Pairs of a column and its values (domains,). Positions after the user's `names` are added columns.
     traits = [
         (dataset.described[position], by_domain)
         for position, by_domain in dataset.traits.items()
         if position < len(dataset.names)
     ]
     return StructuralModel(
+        # Every equation holds the same list of all variables.
         variables=mechanisms[0].variables if mechanisms else [],
         mechanisms={mechanism.child: mechanism for mechanism in mechanisms},
         shares=totals / totals.sum(),
@@ -96,7 +113,13 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
 
 
 def between_times(fit: Fit, change: Change) -> Fit:
-    """Refit a panel's equation on its graph parents, as straight lines, with one intercept per time."""
+    """Refit a panel's equation with an intercept for each time, by treating the times as the domains.
+
+    Numeric columns have their unit effects removed first. The regressors are the child's parents in the
+    graph, without curves or products. Left out are `weak` terms, which are not edges of the graph, and those
+    of the role "shared", the means of all units at a time, which the intercepts absorb. `change` says
+    which parameters may differ between the times.
+    """
     parents = [
         term.variable
         for term in fit.spec.terms
@@ -104,9 +127,11 @@ def between_times(fit: Fit, change: Change) -> Fit:
     ]
     family = [*parents, fit.spec.child]
     by_time = with_times_as_domains(fit.dataset, family)
+    # `by_time` is standardised afresh. Its variable i is ``family[by_time.columns[i]]``.
     variables = [
         replace(fit.variables[family[column]], centre=centre, scale=scale)
         for column, centre, scale in zip(by_time.columns, by_time.centres, by_time.scales, strict=True)
     ]
+    # The inverse of that map: the new index of each member of `family`, whose last is the child.
     *parents, child = np.argsort(by_time.columns).tolist()
     return Fit(by_time, variables, Specification(child, tuple(map(Term, parents)), change), WEAK_WEIGHT_SD)

@@ -14,18 +14,22 @@ RANDOM_ORDERS_PER_END = 4
 def causal_orders(
     model: StructuralModel, variables: list[int], open_edges: list[tuple[int, int]], firm: bool
 ) -> list[tuple[int, ...]]:
-    """Distinct causal orders of `variables` that keep the settled arrows. The given order comes first.
+    """Distinct causal orders of `variables` that keep the edges whose direction is settled.
 
-    Up to `MOST_ORDERS` more are tried: each end of the `open_edges` (of unsettled direction) as early and as
-    late as it can be, and then random ones. If `firm`, no order makes a collider that the graph lacks.
+    `variables` must itself be a causal order, and is returned first. `open_edges` are the edges among them
+    whose direction is unsettled. Up to `MOST_ORDERS` more orders are tried: each end of those edges as early
+    and as late as it can be, and then `RANDOM_ORDERS_PER_END` random ones for each end beyond two. If `firm`,
+    no order makes an unshielded collider that the graph lacks.
     """
     count = len(variables)
     ranks = np.arange(count, dtype=float)
     ends = dict.fromkeys(end for edge in reversed(open_edges) for end in edge)
+    # A wish (variables,) is a desired rank for each variable: -1 puts one first, and `count` last.
     wishes = [np.where(ranks == variables.index(end), rank, ranks) for end in ends for rank in (-1, count)]
     rng = np.random.default_rng(0)
     wishes += [rng.permutation(ranks) for _ in range(RANDOM_ORDERS_PER_END * (len(ends) - 2))]
 
+    # A `weak` term is a regressor that is not an edge of the reported graph.
     skeleton = nx.Graph((a, b) for a, b, term in model.graph.edges(data="term") if not term.weak)
     neighbours = {v: set(skeleton.adj.get(v, ())).intersection(variables) for v in variables}
     orders = [tuple(variables)]

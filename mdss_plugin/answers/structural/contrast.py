@@ -40,13 +40,16 @@ class Intervention:
         return Sampler.of(model, needed, self.domain, SIMULATED_ROWS, own=self.domain is not None)
 
     def step(self, model: StructuralModel, natural: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """The cause's two standardised settings, shaped like its `natural` values, and the effect's divisor.
+        """The cause's low and high standardised settings, shaped like its `natural` values, and a divisor.
 
-        The divisor is 1 for two given values, and for a slope the step's length in the data's units. That
-        step is `LEVEL_NUDGE` if it must pass through a discrete or count variable, and otherwise `NUDGE`.
+        If `self.values` gives the two settings, the divisor of the effect is 1. Otherwise a slope is wanted:
+        the settings lie a nudge below and above the natural values, and the divisor is their mean gap in the
+        data's units. The nudge is `LEVEL_NUDGE` sds if a discrete or count variable mediates the effect, and
+        otherwise `NUDGE`. A discrete cause moves by one level.
         """
         if self.values:
             return np.full_like(natural, self.values[0]), np.full_like(natural, self.values[1]), 1.0
+        # With a lag, the outcome's earlier values mediate too.
         mediators = [each for each in self.path(model) if each.child != self.outcome or self.lag]
         is_stepped = any(each.variable.moves_in_steps for each in mediators)
         return model.variables[self.cause].one_step(natural, LEVEL_NUDGE if is_stepped else NUDGE)
@@ -60,35 +63,45 @@ class Intervention:
 
 
 def undetermined(path: list[FittedMechanism], moved: set[str], domain: int | None) -> list[FittedMechanism]:
-    """The equations in `path` where a weight of a `moved` column is unidentified in `domain`."""
+    """The equations in `path` where the data of `domain` do not identify a coefficient of a `moved` column.
+
+    `moved` has the names of the columns that an intervention changes. Their lags and the products that
+    involve them count too. `domain` None stands for the coefficients averaged over the domains.
+    """
     found = []
     for mechanism in path:
         names = [mechanism.variables[term.variable].column.name for term in mechanism.terms]
+        # (regressors,): whether each belongs to a moved parent.
         used = mechanism.involving(np.array([name in moved for name in names], bool))
+        # `determined` is flattened from (regressors, outputs). Only a nominal child has several outputs.
         if not mechanism.weights(domain).determined[used.repeat(mechanism.outputs)].all():
             found.append(mechanism)
     return found
 
 
 def difference(model: StructuralModel, question: Intervention) -> Interval:
-    """The mean effect over simulated rows, with the half-width of its normal 95% interval.
+    """The mean effect of `question.cause` on its outcome in simulated rows, and its normal 95% half-width.
 
-    Its variance is the mean squared change under draws of the weights on the paths from cause to
-    outcome, plus the variance of the effect between units over the effective number of real
-    rows. With no path both are 0.
+    The variance has two parts. One is the mean squared change of the mean effect, when the coefficients on
+    the paths from cause to outcome are drawn from their sampling distribution. The other is the variance of
+    the effect between units, over the effective number of real rows. With no path both results are 0.
     """
     path = frozenset(mechanism.child for mechanism in question.path(model))
     if not path:
         return Interval(0.0, 0.0)
     simulation = replace(question.simulation(model), steps=question.lag)
+    # `affordable` limits the simulated rows, given the number of scenarios (`arms`).
     large = simulation.affordable(SIMULATED_ROWS, question.arms)
+    # `_effects` is (coefficient draws, rows). With no draws asked for, [0] is at the estimates.
     once = _effects(large, question)[0]
     again = _effects(replace(large, redrawn=path), question)[0]
     # Two runs with other noise in the mediators share only how the effect varies between the units.
     between_units = max(np.cov(once, again)[0, 1], 0)
+    # `model.rows` (domains,) has the effective numbers of real rows. A domain of None means all.
     rows = model.rows.sum() if question.domain is None else model.rows[question.domain]
 
     small = simulation.affordable(ROWS_PER_DRAW, question.arms, drawn=True)
+    # (draws,): on the same rows, the mean effect under each draw less that at the estimates.
     errors = _effects(small, question, path).mean(axis=1) - _effects(small, question).mean()
     variance = (errors**2).mean() + between_units / rows
     return Interval(float((once + again).mean() / 2), float(INTERVAL_Z * np.sqrt(variance)))
@@ -97,13 +110,16 @@ def difference(model: StructuralModel, question: Intervention) -> Interval:
 def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] = frozenset()) -> np.ndarray:
     """(draws, rows): each simulated row's outcome with the cause high less that with it low, per unit step.
 
-    The weights of the variables in `drawn` come from their sampling distribution. With none,
-    there is one draw: the estimates. The cause is set at the first time step, and later has the
-    values of the untouched series.
+    The outcome is read as its conditional mean or, for a discrete outcome's slope, as log odds. The
+    coefficients in the equations of the variables `drawn` come from their sampling distribution. With none,
+    there is one draw: the estimates. The cause is set at the first time step only, and later has the values
+    of the untouched series.
     """
     distance = 1.0
 
     def setting(natural: np.ndarray, step: int) -> np.ndarray:
+        # `natural` is the cause without intervention: (draws, scenarios, rows). The `question.arms` scenarios
+        # are 0: cause low, 1: cause high and, only with a lag, 2: untouched, which is the last.
         nonlocal distance
         if step:
             return natural[:, -1:]
@@ -111,6 +127,7 @@ def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] 
         return np.hstack([before, after, natural][: question.arms])
 
     by_child = dict(simulation.equations)
+    # The outcome is read from an equation for its mean, a separate fit if it is modelled as a log or root.
     outcome = by_child[question.outcome].for_mean()
     if drawn:
         # The outcome's two equations start on the same normals, so that they err together.
@@ -120,5 +137,6 @@ def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] 
             if child in drawn:
                 by_child[child] = by_child[child].with_drawn_weights(normals)
     intervened = replace(simulation, equations=by_child, do={question.cause: setting})
+    # (draws, scenarios, rows)
     readings = intervened.read(question.reading, outcome, question.arms)
     return (readings[:, 1] - readings[:, 0]) / distance

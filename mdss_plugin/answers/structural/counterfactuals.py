@@ -20,11 +20,15 @@ def counterfactuals(
     do: Mapping[int, OwnSetting],
     seed: int,
 ) -> dict[int, np.ndarray]:
-    """The `given` rows under `do`, each keeping its noise: by variable, (rows,) in data units or as codes.
+    """The `given` rows as they would have been under the intervention `do`, each keeping its noise.
 
-    A missing cell that is not set stays missing, but a value drawn for it passes changes on. Lags and hidden
-    factors are drawn too. If any of `domains` (rows,) is -1, all rows get the mean weights over domains, and
-    the largest domain's intercepts.
+    `given` and the result map a variable's index to (rows,), in the data's units or as codes. `do` maps it to
+    a function from its actual values to its set ones. A missing cell (NaN) that is not set stays missing, but
+    a value drawn for it passes changes on. The variables that the model added to the user's columns
+    (`in_context`: lags, cycles, hidden factors) are drawn too, and do not change.
+
+    `domains` (rows,) are the rows' domain indices. If any is -1 (unknown), all rows get the coefficients
+    averaged over domains, and the largest domain's intercepts.
     """
     rng = np.random.default_rng(seed)
     rows = len(domains)
@@ -32,9 +36,11 @@ def counterfactuals(
     if not has_domains:
         domains = np.full(rows, model.shares.argmax())
     present, places = np.unique(domains, return_inverse=True)
+    # By variable, the standardised values without and with `do`: (1 parameter draw, 1 scenario, rows).
     actual: dict[int, np.ndarray] = {}
     changed: dict[int, np.ndarray] = {}
     found = {}
+    # The equations are in causal order, so the parents are done before their child.
     for child, mechanism in model.mechanisms.items():
         variable = mechanism.variable
         equation = Equation.of(mechanism, present, places[None], has_domains)
@@ -43,6 +49,7 @@ def counterfactuals(
             actual[child] = changed[child] = drawn[None, None]
             continue
         missing = np.isnan(given[child])
+        # `moves_in_steps`: the variable is discrete or a count.
         imputed = np.rint(variable.own_units(drawn)) if variable.moves_in_steps else variable.own_units(drawn)
         before = np.where(missing, imputed, given[child])
         actual[child] = np.where(missing, drawn, variable.standardised(given[child]))[None, None]
@@ -64,20 +71,25 @@ def _with_the_same_noise(
 ) -> np.ndarray:
     """(rows,): the child's values `before`, in data units, once its parents go from `actual` to `changed`.
 
-    Both hold standardised (1, 1, rows) by variable. With additive noise a row keeps its residual.
-    For levels, counts and bounded numbers it moves as the conditional quantile nearest to its
-    value does, within the bounds.
+    Both map variables to standardised values (1 parameter draw, 1 scenario, rows), and `actual` includes the
+    child. A row whose linear predictor stays the same keeps its value. With additive noise a row keeps its
+    residual. Otherwise its noise is the probability whose old conditional quantile is nearest to its value. A
+    discrete child takes the new quantile there, if that differs. A count or a bounded number moves by the
+    change in the quantile, and is clipped to its limits, the lower of which yields to a value already below.
     """
     mechanism, variable = equation.mechanism, equation.mechanism.variable
+    # Linear predictors (1 or levels, 1, 1, rows).
     old, new = equation.predictor(actual), equation.predictor(changed)
     moved = (new != old).any(axis=0)[0, 0]
     if not moved.any():
         return before
     standardised = actual[mechanism.child][0, 0]
+    # Neither discrete nor a count, and without bounds: the noise is additive.
     if not variable.moves_in_steps and mechanism.bounded is None:
         return np.where(moved, variable.own_units(standardised + (new - old)[0, 0, 0]), before)
 
     def quantiles(predictor: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        # `sds` is (1 draw, domains), and `places` (1 scenario, rows) has each row's domain.
         return mechanism.sample(predictor, equation.sds[..., equation.places], chances)[0, 0]
 
     chances = _chances_that_give(standardised, lambda tried: quantiles(old, tried), rng)
@@ -94,9 +106,11 @@ def _with_the_same_noise(
 def _chances_that_give(
     values: np.ndarray, quantiles: Callable[[np.ndarray], np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
-    """(rows,): for each row, the u in (0, 1) whose ``quantiles(u)`` is nearest to its value.
+    """(rows,): for each row, a probability u in (0, 1) whose ``quantiles(u)`` is near its entry of `values`.
 
-    One random u is tried in each of `TRIED_QUANTILES` equal ranges, and ties are broken by lot.
+    `values` is (rows,), and `quantiles` maps probabilities (rows,) to each row's conditional quantile. One
+    random u is tried in each of `TRIED_QUANTILES` equal ranges, and the nearest is kept. Noise of 1e-6 breaks
+    ties at random, so that a discrete value gets a uniform u among those that give it.
     """
     rows = len(values)
     least_misses = np.full(rows, np.inf)

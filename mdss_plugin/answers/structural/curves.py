@@ -16,32 +16,44 @@ Points = tuple[np.ndarray, ...]
 
 
 def curves_of(fit: Fit, places: list[int]) -> list[Points]:
-    """The fitted child against each term at `places`, by domain, with other features at their means.
+    """Points for plotting the fitted child against parents, by domain: one set for each of `places`.
 
-    With no `places`, x is -1, 0 and 1, and the predictor lies x sds of the child from the domain's mean. A
-    discrete or count child then has x = 0 only.
+    `places` index the equation's terms, one for each parent. That parent runs over a grid in the data's
+    units, while the other regressors, products included, stay at their means over all rows. A straight line
+    gets two points, and a curve `POINTS`. The list is empty if no domain has enough rows to be drawn.
+
+    With no `places` there is one set, in which x is -1, 0 and 1, and the linear predictor lies x
+    within-domain sds of the child from the domain's mean. A discrete or count child
+    (`moves_in_steps`) has x = 0 only.
     """
     mechanism, data = fit.mechanism, fit.data
     domains = _domains_to_draw(fit.independent_rows)
     if not len(domains):
         return []
     weights = np.array([mechanism.weights(domain).values for domain in domains.tolist()])
+    # (domains, features, outputs). Features are regressors, and only a nominal child has several outputs.
     weights = weights.reshape(len(domains), -1, mechanism.outputs)
     if not places:
         steps = np.array([0.0] if fit.variable.moves_in_steps else [-1.0, 0, 1])
         sds = np.sqrt(data.means(data.within(data.child) ** 2))[domains, None]
+        # (domains, steps, outputs), without intercepts. `feature_means` is (features, all domains).
         signal = data.feature_means.T[domains, None] @ weights + (sds * steps)[..., None]
+        # "" stands for no parent's name.
         return [_points(fit, domains, "", np.tile(steps, (len(domains), 1)), signal)]
 
+    # `data.features` is (features, rows).
     average = data.features.mean(axis=1)
     found = []
     for place in places:
         term = mechanism.terms[place]
         parent = fit.variables[term.variable]
+        # A `power` other than 1 is a log or a root.
         is_transformed = term.logged or parent.column.power != 1 or fit.variable.column.power != 1
         is_straight = not (term.curved or is_transformed or fit.variable.moves_in_steps)
+        # (domains, points), standardised.
         grid = _grid(fit, place, 2 if is_straight else POINTS)[domains]
         features = np.tile(average, (*grid.shape, 1))  # (domains, points, features)
+        # (the term's features, domains * points). `fit.owners` (features,) is each feature's term.
         own = term.features(fit.variables, grid.ravel())
         features[..., fit.owners == place] = own.T.reshape(*grid.shape, -1)
         found.append(_points(fit, domains, parent.column.name, parent.own_units(grid), features @ weights))
@@ -49,9 +61,10 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
 
 
 def _domains_to_draw(rows: np.ndarray) -> np.ndarray:
-    """Up to `MOST_DOMAINS` evenly spaced domains, of those with enough `rows` (domains,).
+    """The indices of the domains to plot: up to `MOST_DOMAINS`, evenly spaced among those with enough rows.
 
-    Enough is a third of the most rows, clipped to between `LEAST_HIDDEN_ROWS` and `LEAST_ROWS_TOGETHER`.
+    `rows` (domains,) are their sizes. Enough is a third of the largest size, clipped to between
+    `LEAST_HIDDEN_ROWS` and `LEAST_ROWS_TOGETHER`.
     """
     domains = np.flatnonzero(rows >= np.clip(rows.max() / 3, LEAST_HIDDEN_ROWS, LEAST_ROWS_TOGETHER))
     if len(domains) <= MOST_DOMAINS:
@@ -60,14 +73,18 @@ def _domains_to_draw(rows: np.ndarray) -> np.ndarray:
 
 
 def _grid(fit: Fit, place: int, count: int) -> np.ndarray:
-    """(domains, points) of one term's standardised values: each of its levels, or `count` evenly spaced ones.
+    """(domains, points): standardised values at which to plot the parent in the equation's term `place`.
 
-    Those lie within `REACH` sds of the domain's mean, and within its range.
+    A discrete parent has each of its levels. Any other has `count` evenly spaced values, within `REACH` sds
+    of the domain's mean and within its range there. The ends are rounded inwards, by up to `STORED_STEP`. If
+    they then cross, all points lie at the lower end.
     """
     data = fit.data
     parent = fit.variables[fit.spec.terms[place].variable]
     if parent.column.is_discrete:
         return np.tile(parent.standardised(np.arange(len(parent.column.levels))), (len(data.counts), 1))
+    # (rows,), standardised and grouped by domain. `data.counts` and `data.starts` (domains,) are each
+    # domain's number of rows and first row, and `data.means` averages within each domain.
     values = fit.parents[place]
     means = data.means(values)
     reach = REACH * np.sqrt(np.maximum(data.means(values**2) - means**2, 0))
@@ -81,15 +98,19 @@ def _grid(fit: Fit, place: int, count: int) -> np.ndarray:
 def _points(fit: Fit, domains: np.ndarray, parent: str, x: np.ndarray, signal: np.ndarray) -> Points:
     """Flat columns (variable, level, parent, domain, x, y) of the fitted child at `x` (domains, points).
 
-    `signal` (domains, points, outputs) is the linear predictor without intercepts. y is the
-    child in the data's units, the share of each of the first `MOST_LEVELS` nominal levels, or
-    the mean code of ordered levels.
+    `domains` are the indices of the plotted domains, and `parent` names the x axis. `signal` (domains,
+    points, outputs) is the linear predictor without intercepts, with several outputs only for a nominal
+    child. y is the child in the data's units, the probability of each of the first `MOST_LEVELS` nominal
+    levels, or the mean code of ordered levels. The level is "" unless the child is nominal.
     """
     child, mechanism = fit.variable, fit.mechanism
     levels = [""]
+    # `scores` is None unless the child is discrete. For ordered levels it is their codes, (levels, 1).
     if child.scores is None:
+        # `intercepts` is (2, all domains, 1). Index 1 goes with each domain's own coefficients.
         y = child.expected(signal + mechanism.intercepts[1, domains, None])
     else:
+        # Probabilities (levels, domains * points), and then (domains, points, levels).
         shares = mechanism.shares(signal.reshape(x.size, -1).T, domains.repeat(x.shape[1]))
         shares = shares.T.reshape(*x.shape, -1)
         if child.column.kind == "nominal":
@@ -99,5 +120,6 @@ def _points(fit: Fit, domains: np.ndarray, parent: str, x: np.ndarray, signal: n
             y = shares @ child.scores
     labels = np.array(fit.dataset.labels, object)[domains]
     texts = [np.array(text, object) for text in (child.column.name, levels, parent)]
+    # Each becomes (domains, points, 1 or levels).
     columns = np.broadcast_arrays(*texts, labels[:, None, None], x[..., None], y)
     return tuple(column.ravel() for column in columns)

@@ -20,24 +20,33 @@ def with_departures(
     fit: Callable[[RegressionData, Prior], Coefficients],
     imputations: int,
 ) -> FittedMechanism:
-    """Give each of `domains` weights of its own, as the pooled ones plus a fitted deviation.
+    """Give each of `domains` coefficients of its own: the pooled ones plus a fitted deviation ("departure").
 
-    Only the terms at the places `unshrunk` deviate, and a curve only in size. `fit` estimates each deviation
-    with a flat prior, and the pooled predictor as an offset. `data` has each row of every domain
-    `imputations` times. A term whose weights are all `_without_effect` in a domain is marked absent there.
+    `unshrunk` indexes the terms (parents) that may deviate. They do so along k directions: one for each
+    regressor or, for a curve, one that scales it. `fit` estimates each domain's deviation with a flat prior,
+    and the pooled predictor as an offset. `data` has each row of every domain `imputations` times.
+
+    The returned equation also has the deviations' mean, weighted by the domains' sizes, and a pooled
+    covariance less the part that the deviations' covariances replace. A term is marked `absent` in a domain
+    if all its coefficients there are shown to be near 0, by `_without_effect`.
     """
+    # Coefficients are flattened from (regressors, outputs). Only a nominal child has several outputs.
     pooled, outputs = mechanism.pooled, mechanism.outputs
+    # Each direction's term (k,), and the directions (regressors, k).
     places, directions = _directions(mechanism, data, unshrunk)
     departing = data.departing_from(pooled.values.reshape(-1, outputs), directions)
     flat = Prior(np.full(len(places), np.inf))
     own = [fit(departing.in_domain(domain), flat) for domain in domains]
 
     # Along these directions the domains' variances replace the pooled one, given the other weights.
+    # (coefficients, k * outputs): a domain has ``pooled + loadings @ deviation``.
     loadings = np.kron(directions, np.eye(outputs))
     precision = np.linalg.pinv(pooled.covariance, hermitian=True)
     replaced = np.linalg.pinv(loadings.T @ precision @ loadings, hermitian=True)
+    # (values, covariance, df): the mean deviation where no domain identifies it.
     no_departure = Coefficients(np.zeros(len(replaced)), replaced, np.full(len(replaced), pooled.df.min()))
 
+    # (len(domains), k * outputs). `absent` is (all domains, terms).
     lacking = _without_effect(
         np.linalg.pinv(loadings) @ pooled.values, own, data.counts[domains] / imputations
     )
@@ -57,12 +66,15 @@ def with_departures(
 def _directions(
     mechanism: FittedMechanism, data: RegressionData, varying: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The k directions in which a domain's weights of the terms at `varying` may differ from the pooled.
+    """The k directions in which a domain's coefficients may differ from those pooled over domains.
 
-    A curve has one, its `shape_of`. Any other term has one for each feature. Returns the place of each
-    direction's term (k,), and the directions (features, k).
+    `varying` indexes the terms (parents) whose coefficients may differ. A spline term has one direction, its
+    pooled curve, which can thus only be scaled. Any other has a unit vector for each of its regressors.
+    Returns each direction's term (k,), and the directions as columns (regressors, k).
     """
+    # `owners` (regressors,) is the index of each regressor's term.
     identity = np.eye(len(mechanism.owners))
+    # Each is (the term's directions, regressors).
     blocks = [
         shape_of(mechanism, data, place)[None]
         if mechanism.terms[place].curved
@@ -73,24 +85,32 @@ def _directions(
 
 
 def shape_of(mechanism: FittedMechanism, data: RegressionData, place: int) -> np.ndarray:
-    """(features,): one term's pooled weights, scaled so that its effect has a variance of 1 within domains.
+    """(regressors,): the pooled coefficients of term `place`, scaled so that its effect has a variance of 1.
 
-    With several outputs it is their first singular vector, signed as the first output. Other terms get 0.
+    The variance is unweighted, and within domains. Other terms' regressors get 0. A nominal child has several
+    coefficients ("outputs") for each regressor. Their first left singular vector is then used, signed to
+    agree with the first output.
     """
+    # `owners` (regressors,) is the index of each regressor's term.
     own = mechanism.owners == place
+    # (the term's regressors, outputs)
     weights = mechanism.pooled.values.reshape(len(own), -1)[own]
     direction = np.linalg.svd(weights)[0][:, 0]
     direction *= np.sign(direction @ weights[:, 0]) or 1
     shape = np.zeros(len(own))
+    # `within_features` (regressors, rows) is centred within domains.
     shape[own] = direction / ((direction @ data.within_features[own]).std() + JITTER)
     return shape
 
 
 def _without_effect(pooled: np.ndarray, departures: list[Coefficients], rows: np.ndarray) -> np.ndarray:
-    """(domains, k): mark the weights w = ``pooled + departure`` that are shown to be absent in a domain.
+    """(domains, k): mark the coefficients ``w = pooled + deviation`` that are shown to be near 0 in a domain.
 
-    Such a w is identified, is insignificant by ``(w / se)^2 <= log(1 + rows)``, and has ``|w| + 2 se`` below
-    half the mean |w| of the domains where it is significant. `pooled` is (k,), and `rows` (domains,).
+    `pooled` is (k,), and `rows` (domains,) are the domains' sizes. `departures` has each domain's deviation,
+    with values (k,) and a covariance (k, k), from which alone the standard error se is taken.
+
+    A marked w is identified, is insignificant by ``(w / se)^2 <= log(1 + rows)``, and has ``|w| + 2 se``
+    below half the mean |w| of the domains where it is significant. With no such domain, none is marked.
     """
     sizes = abs(pooled + np.array([each.values for each in departures]))
     errors = np.sqrt([each.covariance.diagonal() for each in departures])

@@ -31,7 +31,14 @@ class Equation(NamedTuple):
     def of(
         cls, mechanism: FittedMechanism, domains: np.ndarray, places: np.ndarray, own: bool = True
     ) -> "Equation":
-        """The estimates as a single draw, for `domains` with their `own` weights or else the mean ones."""
+        """Lay out a fitted equation's estimates for simulation in `domains`, as a single parameter draw.
+
+        `domains` are indices, and `places` (scenarios, rows) says which entry of `domains` each simulated row
+        has. If `own`, each domain has its own coefficients, and otherwise their mean over domains. The
+        equation gets coefficients (regressors, outputs, 1 draw, domains or 1), intercepts (1 or levels, 1
+        draw, domains) and noise sds (1 draw, domains). Only a nominal child has several outputs.
+        """
+        # None asks for the mean coefficients, which then serve all domains.
         chosen = domains.tolist() if own and mechanism.weights_differ else [None]
         weights = np.stack([mechanism.weights(domain).values for domain in chosen], axis=-1)
         return cls(
@@ -40,6 +47,8 @@ class Equation(NamedTuple):
             own,
             places,
             weights.reshape(-1, mechanism.outputs, 1, len(chosen)),
+            # The intercepts are (2, all domains, 1 or levels), and the sds (2, all domains). Index 0 goes
+            # with the mean coefficients, and index 1 with each domain's own.
             mechanism.intercepts[int(own), domains].T[:, None],
             mechanism.sds[int(own), domains][None],
         )
@@ -54,15 +63,22 @@ class Equation(NamedTuple):
         return Equation.of(self.mechanism.for_mean or self.mechanism, self.domains, self.places, self.own)
 
     def predictor(self, values: Values) -> np.ndarray:
-        """The linear predictor (1 or levels, draws, arms, rows), at the parents' standardised `values`.
+        """The linear predictor (1 or levels, draws, scenarios, rows), at the parents' standardised `values`.
 
-        `values` are (draws, arms, rows): draws of the parameters, compared scenarios, and simulated units.
+        `values` has, by variable, (draws, scenarios, rows): draws of the parameters, compared
+        interventions, and simulated units. The predictor sums the intercept, one term for each parent, and
+        products of two parents.
+
+        `self.weights` (regressors, outputs, draws, domains or 1) are the coefficients, with several outputs
+        only for a nominal child. `self.intercepts` is (1 or levels, draws, domains). `self.places`
+        (scenarios, rows) indexes their last axis by each row's domain.
         """
         mechanism, variables = self.mechanism, self.mechanism.variables
         places = self.places if self.weights.shape[-1] > 1 else np.zeros((1, 1), int)
         signal = np.zeros((mechanism.outputs, 1, 1, 1))
         for place, term in enumerate(mechanism.terms):
             parent, column = variables[term.variable], values[term.variable]
+            # `owners` (regressors,) is each regressor's term, with the products numbered on after the terms.
             weights = self.weights[mechanism.owners == place]
             if parent.column.kind == "nominal":
                 signal = signal + _effects_of_levels(weights, parent.codes(column), places)
@@ -71,6 +87,7 @@ class Equation(NamedTuple):
                 signal = signal + weight[..., places] * feature.reshape(column.shape)
         for owner, pair in enumerate(mechanism.products, len(mechanism.terms)):
             factors = [mechanism.terms[place].variable for place in pair]
+            # Every pair of the two parents' regressors, which are their values or, if nominal, their dummies.
             lines = product(*(_lines(variables[factor], values[factor]) for factor in factors))
             for weight, (first, second) in zip(self.weights[mechanism.owners == owner], lines, strict=True):
                 signal = signal + weight[..., places] * first * second
@@ -93,13 +110,19 @@ class Equation(NamedTuple):
         return self._replace(weights=weights, intercepts=intercepts, sds=sds)
 
     def with_drawn_weights(self, normals: Iterator[np.ndarray]) -> "Equation":
-        """Replace the weights by `COEFFICIENT_DRAWS` draws from their sampling distribution, using `normals`.
+        """Replace the coefficients by `COEFFICIENT_DRAWS` draws from their sampling distribution.
 
-        All domains share the pooled weights' error, and add that of their own deviation from those.
-        Terms absent in a domain get none. The intercepts move so as to keep the predictor at each
-        domain's mean of the features.
+        `normals` yields standard normal vectors (draws,). All domains share the pooled coefficients' error.
+        Each adds the error of its own deviation ("departure") from those or, unless `self.own`, of the mean
+        deviation. With `self.own`, terms without effect in a domain (`absent`) get no error. The intercepts
+        move so as to keep the predictor unchanged at each domain's mean regressors.
+
+        `self.weights` is (regressors, outputs, draws, domains), with several outputs only for a
+        nominal child. Its last axis has length 1 if all domains share it. `self.intercepts` is (1 or
+        levels, draws, domains).
         """
         mechanism = self.mechanism
+        # (regressors * outputs, draws). `loadings` maps a deviation's parameters to those rows.
         shared = _errors(mechanism.pooled, normals)
         by_domain = []
         for domain in self.domains[: self.weights.shape[-1]].tolist():
@@ -108,9 +131,11 @@ class Equation(NamedTuple):
                 shared if departure is None else shared + mechanism.loadings @ _errors(departure, normals)
             )
             errors = errors.reshape(-1, mechanism.outputs, COEFFICIENT_DRAWS)
+            # (regressors,), from `absent` (all domains, terms).
             absent = mechanism.involving(mechanism.absent[domain]) & self.own
             by_domain.append(np.where(absent[:, None, None], 0, errors))
         errors = np.stack(by_domain, axis=-1)
+        # (outputs, draws, domains). `centres` (all domains, regressors) has the regressors' means.
         at_means = np.einsum("fo...d,df->o...d", errors, mechanism.centres[self.domains])
         intercepts = mechanism.predictor(-at_means, self.intercepts)
         return self._replace(weights=self.weights + errors, intercepts=intercepts)
@@ -118,11 +143,17 @@ class Equation(NamedTuple):
     def with_drawn_intercepts_and_sds(self, normals: Iterator[np.ndarray]) -> "Equation":
         """Add draws of the errors of the intercepts, widened to Student's interval, and of the noise's sds.
 
-        The log of an sd has the variance ``1 / (2 rows)``, with all domains' rows if they share the sd.
+        `normals` yields standard normal vectors (draws,). The new intercepts are (1 or levels, draws,
+        domains), and the sds (draws, domains). The log of an sd has the variance ``1 / (2 rows)``, with the
+        domain's effective rows (at least 2) or, if all domains share the sd, 1 plus all their rows.
         """
         mechanism = self.mechanism
         rows = np.maximum(mechanism.rows[self.domains], 2)
+        # (1 or levels, domains): the standard errors, times the ratio of Student's quantile to the normal.
         errors = mechanism.errors[self.domains].T * margin(1.0, rows - 1) / INTERVAL_Z
+        # `mechanism.intercepts` is (2, all domains, 1 or levels), and `mechanism.sds` (2, all domains). Index
+        # 1 is the fit under each domain's own coefficients. `_normals_for` takes (k, all domains) and gives
+        # (k, draws, domains), with the same normals for all domains if their estimates are equal.
         intercepts = self.intercepts + errors[:, None] * self._normals_for(mechanism.intercepts[1].T, normals)
         rows_for_sds = rows if np.ptp(mechanism.sds[1]) else mechanism.rows.sum() + 1
         log_errors = self._normals_for(mechanism.sds[1:], normals)[0] / np.sqrt(2 * rows_for_sds)
@@ -135,11 +166,13 @@ class Equation(NamedTuple):
 
 
 def _effects_of_levels(weights: np.ndarray, codes: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(outputs, draws, scenarios, rows): the weight of each row's level, and 0 for the first level.
+    """(outputs, draws, scenarios, rows): the coefficient of each row's level of a nominal parent.
 
-    `weights` is (levels - 1, outputs, draws, domains). The levels' `codes` and the domains' `places`
-    broadcast to (draws, scenarios, rows).
+    `weights` (levels - 1, outputs, draws, domains) has those of the dummies, and level 0 gets 0. Outputs are
+    the child's linear predictors, and draws are draws of the coefficients. The levels' `codes`, and `places`,
+    which index the domains' axis, broadcast to (draws, scenarios, rows).
     """
+    # (outputs, levels, draws, domains)
     table = np.concatenate([np.zeros_like(weights[:1]), weights]).swapaxes(0, 1)
     draws = np.arange(table.shape[2])[:, None, None]
     return table[:, codes, draws, places]
@@ -151,9 +184,11 @@ def _lines(variable: Variable, values: np.ndarray) -> np.ndarray:
 
 
 def orthogonal_normals() -> Iterator[np.ndarray]:
-    """Endless vectors (draws,) of mean square 1, to use as standard normals: rows of random rotations.
+    """Endless vectors (`COEFFICIENT_DRAWS`,) to use as standard normal draws: rows of random rotations.
 
-    Those of one rotation are orthogonal, so a linear function of them has exactly its mean square.
+    Each is scaled to a mean square of 1, and the seed is fixed. The vectors z_i of one rotation are
+    orthogonal, so the mean square of ``sum a_i z_i`` over the draws is exactly ``sum a_i^2``, with
+    no Monte Carlo error.
     """
     rng = np.random.default_rng(0)
     while True:
@@ -166,12 +201,15 @@ def _taken(normals: Iterator[np.ndarray], count: int) -> np.ndarray:
 
 
 def _errors(estimate: Coefficients, normals: Iterator[np.ndarray]) -> np.ndarray:
-    """Errors (parameters, draws) with the `estimate`'s covariance, each scaled by its quantile ratio t / z.
+    """Draw errors (parameters, draws) with the `estimate`'s covariance, each widened by the ratio t / z.
 
-    A normal 95% interval of the draws is then Student's. Unidentified parameters get no error.
+    t is Student's 97.5% quantile at the parameter's `estimate.df`, and z the normal one, so a normal 95%
+    interval of the draws is Student's. Parameters that the data do not identify get no error. `normals`
+    yields standard normal vectors (draws,), of which one is taken for each parameter.
     """
     determined = estimate.determined
     variances, axes = np.linalg.eigh(estimate.covariance * np.outer(determined, determined))
     root = axes * np.sqrt(np.maximum(variances, 0))
+    # (parameters,): the 95% half-width at a variance of 1 is t.
     widening = margin(1.0, estimate.df) / INTERVAL_Z
     return root @ _taken(normals, len(root)) * widening[:, None]

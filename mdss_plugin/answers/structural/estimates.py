@@ -13,21 +13,27 @@ from .pooling import SIDES, Coefficients, interval_of
 
 
 def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
-    """By printed name, each parameter that differs between domains: (3, domains), NaN if unidentified.
+    """By printed name, an equation's parameters that differ between domains, each as (3, domains).
 
-    The rows are the estimate and the ends of its 95% interval. A discrete child has its levels' shares. Any
-    other has, of its mean, its graph parents' weights and its noise sd, those that were found to change.
+    The three rows are the estimate and the lower and upper 95% limits, or NaN if unidentified. A discrete
+    child has its levels' probabilities at average parents (of two levels, only the second's). Any other has
+    those of these that `fit.spec` says change: its mean at average parents, its coefficients, and its noise
+    sd. Coefficients are given only for the user's columns (not `in_context`) that are its parents in the
+    graph (not `weak`). They are in the child's units after any log or root, and for a count in log means.
     """
     spec, child = fit.spec, fit.variable
+    # Each domain's coefficients with their covariance. `fit.cut` has one entry for each domain.
     own = [fit.mechanism.weights(domain) for domain in range(len(fit.cut))]
     adjusted = " at average parents" if spec.terms else ""
     if child.column.is_discrete:
+        # `shares` is (3, levels, domains).
         levels, shares = child.column.levels, _shares(fit, own)
         shown = range(len(levels)) if len(levels) > 2 else range(1, len(levels))
         return {f"share of {levels[code]}{adjusted}": shares[:, code] for code in shown}
 
     if child.is_count:
         centre, unit = "mean", f" on the log of the mean of {child.column.name}"
+    # A log or a root, whose back-transformed mean is not the mean.
     elif child.column.power != 1:
         centre, unit = "typical value", f" on {child.column.label}"
     else:
@@ -38,6 +44,7 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
         found[centre + adjusted] = child.expected(_predictors_at_average(fit, own))
     for place, term in enumerate(spec.terms):
         if spec.changes("weights") and not term.weak and not fit.variables[term.variable].in_context:
+            # ``gradient @ coefficients`` is the term's size, in sds of the child unless it is a count.
             name, gradient = _size_of_term(fit, place)
             intervals = [interval_of(gradient @ weights.values, weights, gradient) for weights in own]
             found[name + unit] = scale * np.transpose(intervals)
@@ -47,18 +54,24 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
 
 
 def _size_of_term(fit: Fit, place: int) -> tuple[str, np.ndarray]:
-    """A name for one term's size, and the vector (features,) whose product with the weights gives that size.
+    """A name for the size of one parent's effect, and the vector g (regressors,) that gives it as ``g @ w``.
 
-    A line's size is its slope per unit of the cause, or of its log. That of a curve or of levels is the
-    covariance, within domains, of the term's effect with the pooled effect scaled to a variance of 1.
+    `place` indexes the parent's term in the equation, and w are a domain's coefficients. A linear
+    term's size is its slope per unit of the parent, or of its log. That of a spline or a nominal parent
+    is the covariance, within domains, of the term's effect with the effect under the pooled
+    coefficients scaled to a variance of 1. It is thus the effect's sd if the two are proportional. The
+    child stays on its fitted scale.
     """
     term = fit.spec.terms[place]
     cause = fit.variables[term.variable]
+    # `owners` (regressors,) is the index of each regressor's term.
     own = fit.owners == place
     if term.logged:
         return f"weight of log({cause.column.name})", own.astype(float)
+    # The regressor is the parent divided by `scale`.
     if not term.curved and cause.column.kind != "nominal":
         return f"weight of {cause.column.label}", own / cause.scale
+    # (the term's regressors, rows), centred within domains.
     features = fit.data.within_features[own]
     pooled_effect = shape_of(fit.mechanism, fit.data, place)[own] @ features
     gradient = np.zeros(len(own))
@@ -67,10 +80,16 @@ def _size_of_term(fit: Fit, place: int) -> tuple[str, np.ndarray]:
 
 
 def _noise_sds(fit: Fit) -> np.ndarray:
-    """(3, domains): the noise's sd and its 95% chi-square limits. NaN under `LEAST_HIDDEN_ROWS` rows."""
+    """(3, domains): the noise's sd, and its lower and upper 95% chi-square limits on ``n - 1`` df.
+
+    n is the domain's effective number of rows, and under `LEAST_HIDDEN_ROWS` all three are NaN. The df ignore
+    the fitted slopes. The sd is in the child's units after any log or root.
+    """
     is_shown = fit.independent_rows >= LEAST_HIDDEN_ROWS
     df = np.where(is_shown, fit.independent_rows - 1, np.nan)
+    # `sds` (2, domains) is standardised, and its row 1 is under each domain's own coefficients.
     sds = np.where(is_shown, fit.variable.scale * fit.mechanism.sds[1], np.nan)
+    # `INTERVAL_LEVEL` is 0.975, and `chdtri` inverts the upper tail, so the lower limit comes first.
     factors = np.sqrt(df / chdtri(df, [[1 - INTERVAL_LEVEL], [INTERVAL_LEVEL]]))
     return np.vstack([sds, sds * factors])
 
@@ -83,13 +102,18 @@ def _average_features(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _predictors_at_average(fit: Fit, own: list[Coefficients]) -> np.ndarray:
-    """(3, domains): the predictor and its 95% limits at the overall mean features, under `own` weights.
+    """(3, domains): the linear predictor at the overall mean regressors, and its lower and upper 95% limits.
 
-    Its variance is that of the domain's mean plus ``d' V d``, where V is the weights' covariance and d the
-    overall mean of the features less the domain's. A domain with no measured row gets NaN.
+    `own` has each domain's coefficients, with their covariance V. The variance is that of the domain's mean
+    plus ``d' V d``, where d is the overall mean of the regressors less the domain's. The mean's variance is
+    the noise's over the effective rows or, for a count, the squared standard error of the log mean. A domain
+    with no measured row gets NaN. The child is not discrete.
     """
     mechanism = fit.mechanism
+    # (regressors,), and d as (domains, regressors).
     average, distances = _average_features(fit)
+    # `sds` is (2, domains), `intercepts` (2, domains, 1) and `errors` (domains, 1). On the axis of length 2,
+    # index 1 is the fit under each domain's own coefficients.
     variances = mechanism.sds[1] ** 2 / fit.rows_for_means
     if fit.variable.is_count:  # which has no sd of its own
         variances += mechanism.errors[:, 0] ** 2
@@ -101,17 +125,21 @@ def _predictors_at_average(fit: Fit, own: list[Coefficients]) -> np.ndarray:
 
 
 def _shares(fit: Fit, own: list[Coefficients]) -> np.ndarray:
-    """(3, levels, domains): each level's probability and its 95% limits, at the overall mean features.
+    """(3, levels, domains): each level's probability at the overall mean regressors, with its 95% limits.
 
-    `own` has each domain's weights. The interval is by the delta method on the log odds,
-    with ``1 / sum p (1 - p)`` as the intercept's variance. Where the child is constant,
-    its level has 1 and the others 0.
+    The child is discrete, and the first axis is estimate, lower, upper. `own` has each domain's coefficients,
+    flattened from (regressors, outputs). The interval is by the delta method on each level's log odds against
+    the rest, with ``1 / sum p (1 - p)`` over the effective rows as the intercept's variance. In a domain
+    where the child is constant, its level has 1 and the others 0.
     """
+    # `scores` (levels, outputs) maps the "signal", the regressors' weighted sums, to the levels' logits.
     mechanism, data, scores = fit.mechanism, fit.data, fit.variable.scores
     assert scores is not None
+    # The overall mean (regressors,), and that less each domain's mean (domains, regressors).
     average, distances = _average_features(fit)
     signal = np.hstack([mechanism.signal(average[:, None], weights.values) for weights in own])
     shares = mechanism.shares(signal, np.arange(len(own)))  # (levels, domains)
+    # (levels, rows): each row's fitted probabilities. `variances` is (levels, domains).
     in_rows = mechanism.shares(fit.own_signal(mechanism), fit.domain_of_row)
     variances = 1 / (fit.rows_for_means * data.means(in_rows * (1 - in_rows)) + TINY)
     for domain, weights in enumerate(own):
@@ -119,6 +147,9 @@ def _shares(fit: Fit, own: list[Coefficients]) -> np.ndarray:
         slopes = (scores - shares[:, domain] @ scores) / np.maximum(1 - shares[:, [domain]], 1e-9)
         gradients = (distances[domain][:, None] * slopes[:, None]).reshape(len(scores), -1)
         variances[:, domain] += (gradients @ weights.covariance * gradients).sum(axis=1)
+    # `SIDES` is (0, -1, 1).
     intervals = expit(logit(shares) + INTERVAL_Z * np.sqrt(variances) * SIDES[:, None, None])
+    # (levels, domains): marks the level of each domain's first row. `knocked_out` (variables, domains) marks
+    # where a variable is constant.
     held = data.child[data.starts] == np.arange(len(scores))[:, None]
     return np.where(fit.dataset.knocked_out[fit.spec.child], held, intervals)

@@ -30,12 +30,17 @@ class Gaussian:
     inflation: float  # of variances, by the dependence between rows in time
 
     def fit(self, data: RegressionData, prior_sds: np.ndarray) -> Coefficients:
-        """Weighted least squares within domains, with normal priors of sd `prior_sds` (features,) noise sds.
+        """Weighted least squares with an intercept for each domain, and normal priors on the slopes.
 
-        With ``A = (X'X + P)^-1`` for the priors' precisions P, the weights are ``A X'y``. Their
-        covariance is ``inflation * sandwich + noise variance * A P A``, plus `UNDETERMINED` along
-        unidentified directions, or along all if df < 1. P is divided by the number of observations that a
-        row of pseudo-data stands for.
+        X is `data.within_features` (regressors, rows) transposed, and y the child less `data.offset` (1,
+        rows), both centred within domains. `prior_sds` (regressors,) are in noise sds, and inf for no
+        prior. Their precisions P are divided by the mean frequency weight, if the rows are pseudo-data
+        that stand for more.
+
+        With ``A = (X'X + P)^-1`` and a tiny ridge, the slopes are ``A X'y``. Their covariance is ``inflation
+        * sandwich + noise variance * A P A``, where `self.inflation` is the design effect of dependence in
+        time. The huge variance `UNDETERMINED` is added along unidentified directions, or along all if df < 1.
+        Returns the slopes, that covariance, and the sandwich's df (at least 1) for each slope.
         """
         rows = len(data.child)
         features = data.within_features
@@ -52,6 +57,7 @@ class Gaussian:
         weights = inverse @ crossed
 
         loadings = inverse @ features
+        # (rows,): the leverage on the slopes, plus that on the domain's intercept and any trend.
         leverages = np.einsum("fr,fr->r", loadings, features) + data.domain_leverages
         sandwich, df = _sandwich(data, loadings, child - weights @ features, leverages)
         covariance = sandwich * self.inflation
@@ -85,14 +91,19 @@ class Gaussian:
 def _sandwich(
     data: RegressionData, loadings: np.ndarray, residuals: np.ndarray, leverages: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The robust covariance of ``loadings @ y``, for `loadings` (features, rows), and its degrees of freedom.
+    """The robust covariance (p, p) of a linear estimate ``loadings @ y``, and its degrees of freedom.
 
-    It is HC2 (MacKinnon and White, 1985) for independent rows, each over the number of observations that it
-    stands for, and CR1 for clusters. Rows made up from moments use their domain's residual variance instead.
+    `loadings` is (p, rows). `residuals` and `leverages` are (rows,), and df is the rows less the sum of
+    the leverages. Independent rows get HC2 (MacKinnon and White, 1985), each row's part divided by its
+    frequency weight (`sampling.copies`, usually 1). Clusters get CR1, with df at most their number less
+    1. Synthetic rows that only reproduce moments (`made_up`) use their domain's residual variance for
+    each squared residual.
     """
     rows = len(residuals)
     df = float(np.rint(rows - leverages.sum()))
     if data.sampling.made_up:
+        # (domains,): the real rows behind each. `totals` sums weights that are scaled to a mean of 1. The
+        # rows are grouped by domain, and `starts` has each domain's first row.
         observations = np.mean(data.sampling.copies) * data.totals
         own_df = np.maximum(observations - np.add.reduceat(leverages, data.starts), 1e-6)
         variances = np.add.reduceat(residuals**2, data.starts) / own_df
@@ -100,6 +111,7 @@ def _sandwich(
     elif data.sampling.clusters is None:
         influence = loadings * (residuals / np.sqrt(np.maximum(1 - leverages, 1e-6) * data.sampling.copies))
     else:
+        # (p, clusters)
         influence = data.cluster_totals(loadings * residuals)
         clusters = influence.shape[1]
         influence *= np.sqrt(clusters / max(clusters - 1, 1) * (rows - 1) / max(df, 1))
@@ -120,12 +132,17 @@ class Generalised(ABC):
         return bool(data.sampling) and not data.sampling.pseudo_data
 
     def fit(self, data: RegressionData, prior_sds: np.ndarray) -> Coefficients:
-        """The posterior mode of the weights (features x outputs), with a random intercept per domain.
+        """Fit a logit or count regression with a random intercept per domain, and return the slopes' mode.
 
-        The features are centred within domains, and their domain means are further terms (Mundlak, 1978).
-        `prior_sds` (features,) are in units of `LOGISTIC_SD`, and capped at `LOGIT_PRIOR_SD`. The
-        covariance is Laplace's or a sandwich, times `inflation`. Too many weights, or a constant feature's,
-        get the variance `UNDETERMINED`.
+        `data.features` (regressors, rows) are centred within domains and, with several domains, their domain
+        means are further terms (Mundlak, 1978). `data.offset` (outputs, rows) is a known part of the
+        predictor, with several outputs only for a nominal child. `prior_sds` (regressors,) are in units of
+        `LOGISTIC_SD`, and capped at `LOGIT_PRIOR_SD`.
+
+        Returns the within-domain slopes, flattened from (regressors, outputs), their covariance and their df.
+        The covariance is Laplace's or a sandwich, times the design effect `self.inflation`. A constant
+        regressor with a flat prior gets the huge variance `UNDETERMINED`. So do all slopes, which are left at
+        0, if they number over `MOST_LOGIT_WEIGHTS` or, with one output, ``3 limits.LEVELS``.
         """
         outputs = len(data.offset)
         width, rows = data.features.shape
@@ -138,9 +155,13 @@ class Generalised(ABC):
         scales = np.minimum(prior_sds * LOGISTIC_SD / LOGIT_PRIOR_SD, 1)[:, None]
         terms = within = data.within_features * scales
         if len(data.counts) > 1:
+            # `feature_means` is (regressors, domains).
             between = data.feature_means - data.feature_means.mean(axis=1, keepdims=True)
             terms = np.vstack([within, data.by_row(between * scales)])
         glm = self.glm(data, terms.T, data.within(data.offset))
+        # The likelihood's expansion, the posterior mode, and the random intercepts' precision. The arrays of
+        # `top` have a leading axis of length 1. Its fixed effects, `shared`, are the intercepts (one for each
+        # column of `glm.contrasts`), then the within-domain slopes, then those of the domain means.
         point, top, precision = _with_random_intercepts(glm, len(data.counts))
         covariance = top.covariance[0]
         df = rows - width - 1
@@ -157,12 +178,16 @@ class Generalised(ABC):
 
 
 def _with_random_intercepts(glm: Glm, domains: int) -> tuple[Quadratic, Optimum, float]:
-    """Fit `glm` with a random intercept for each domain, whose sd maximises the marginal likelihood.
+    """Fit `glm` with a random intercept for each of so many `domains`, choosing their sd by empirical Bayes.
 
-    The sd is 0 or one of `SHIFT_SDS`, compared by one quadratic expansion. Returns the likelihood's expansion
-    near the mode, the mode, and the intercepts' prior precision.
+    The sd is 0 (the very large precision `SHARED`) or one of `SHIFT_SDS`. Their marginal likelihoods
+    are compared under one quadratic expansion, from a fit at the sd `LOGIT_SHIFT_SD`. Returns the log
+    likelihood's expansion after refitting, the posterior mode with a leading axis of length 1, and
+    the chosen precision.
     """
+    # As the second argument of `glm.fit`, this says that every domain is used.
     every = np.ones(domains)
+    # (candidates, domains): the intercepts' prior precisions, equal along each row.
     candidates = np.append(SHARED, SHIFT_SDS**-2)[:, None] * every
     start = glm.fit(LOGIT_SHIFT_SD**-2 * every, every)
     precisions = candidates[optimum(start, candidates).marginal.argmax()]
@@ -173,17 +198,24 @@ def _with_random_intercepts(glm: Glm, domains: int) -> tuple[Quadratic, Optimum,
 def _glm_sandwich(
     data: RegressionData, glm: Glm, point: Quadratic, top: Optimum, precision: float
 ) -> tuple[np.ndarray, int]:
-    """The robust covariance of a mixed model's fixed effects, and the number G of rows or clusters behind it.
+    """The robust covariance (Q, Q) of a mixed GLM's fixed effects, and the number G of rows or clusters.
 
-    It is ``V (G / (G - 1) sum s s' + I / LOGIT_PRIOR_SD^2) V``. V is Laplace's covariance at the
-    mode `top`. s is a row's or cluster's score, less its projection on that of the random
-    intercepts, of prior `precision`.
+    It is ``V (G / (G - 1) sum s s' + I / LOGIT_PRIOR_SD^2) V``. V is Laplace's covariance at the mode `top`.
+    s is a row's or cluster's score, less its projection on the score of its domain's random intercepts, whose
+    prior precision is `precision`. `point` has the information matrices.
+
+    The L linear predictors are ``contrasts a + scores (W' x + d)``, with `glm.contrasts` (L, A), `glm.scores`
+    (L, M), covariates x in `glm.terms` (rows, p) and random intercepts d (M,). M counts the "outputs". The Q
+    fixed effects are a, and then W (p, M) row by row.
     """
+    # The arrays of `top` have a leading axis of length 1. `shared` is (a, W), and `own` the domains' d.
     laplace = top.covariance[0]
+    # (L, rows): the derivatives of the log likelihood in the linear predictors.
     gradients = glm.response(glm.predictors(top.shared[0], top.own[0])).gradients
     own_scores = glm.scores.T @ gradients  # (outputs, rows)
     weight_scores = (glm.terms.T[:, None] * own_scores).reshape(-1, len(data.child))
     scores = np.vstack([glm.contrasts.T @ gradients, weight_scores])
+    # (domains, M, M). `cross_information` is (domains, Q, M), and `cells.domains` (rows,).
     own_information = point.own_information + precision * np.eye(len(own_scores))
     projections = point.cross_information @ np.linalg.inv(own_information)
     scores -= np.einsum("rqm,mr->qr", projections[glm.cells.domains], own_scores)
@@ -211,16 +243,23 @@ class Counted(Generalised):
         return True
 
     def intercepts(self, data: RegressionData, signal: np.ndarray) -> np.ndarray:
-        """(domains, 1): ``log(sum y / sum exp(signal))``, with sum y raised to 0.1 to keep it finite."""
+        """(domains, 1): each domain's Poisson estimate of its intercept, ``log(sum y / sum exp(signal))``.
+
+        `signal` (1, rows) is the log rate without intercepts, clipped against overflow. y is the count
+        `data.child` (rows,). The sums are weighted and within domains, and sum y is raised to 0.1 to
+        keep the log finite.
+        """
         observed = np.maximum(data.sums(data.child), 0.1)
         expected = data.sums(np.exp(signal[0].clip(-700, 700)))
         return np.log(observed / expected)[:, None]
 
     def variances(self, data: RegressionData, predictor: np.ndarray) -> np.ndarray:
-        """(domains, 1): each intercept's variance times its rows, ``var(y) / mean^2`` by the delta method.
+        """(domains, 1): n times the delta-method variance of a domain's log mean, ``var(y) / mean^2``.
 
-        var(y) is the mean squared residual, but at least the mean. The mean has
-        ``1 / rows`` added to stay above 0.
+        `predictor` (1, rows) is the fitted log rate of the count y, `data.child` (rows,). n is the
+        domain's rows, `data.counts` (domains,). The mean is that of the fitted rates in the domain, plus
+        ``1 / n`` to stay above 0. var(y) is the domain's mean squared residual, but at least that mean, as
+        for a Poisson count.
         """
         expected = np.exp(predictor[0])
         means = data.means(expected) + 1 / data.counts
@@ -230,11 +269,13 @@ class Counted(Generalised):
     def frailties(self, data: RegressionData, predictor: np.ndarray) -> np.ndarray:
         """(`NOISE_QUANTILES`,): the means, in equally likely ranges, of the gamma factor on the Poisson rate.
 
-        The factor has a mean of 1. Its variance is the negative binomial's
-        dispersion, given `predictor` (1, rows).
+        The factor has a mean of 1. Its variance is the dispersion of a negative binomial for the counts
+        `data.child` (rows,), with no covariates and the fitted log rate `predictor` (1, rows) as an offset.
         """
+        # Scaled to a mean rate of 1, since the model has an intercept of its own.
         offsets = predictor - np.log(np.exp(predictor).mean())
         shape = 1 / self.glm(data, np.empty((len(data.child), 0)), offsets).dispersion
+        # For X ~ Gamma(shape, 1), E[X / shape; X < b] is the distribution function of Gamma(shape + 1) at b.
         bounds = gammaincinv(shape, np.linspace(0, 1, NOISE_QUANTILES + 1))
         return np.diff(gammainc(shape + 1, bounds)) * NOISE_QUANTILES
 
@@ -248,17 +289,21 @@ class Categorical(Generalised):
         return Logit(cells, terms, self.scores, self.scores @ offsets)
 
     def intercepts(self, data: RegressionData, signal: np.ndarray) -> np.ndarray:
-        """(domains, levels): the intercepts under which each domain has its observed shares of the levels.
+        """(domains, levels): the logit intercepts under which each domain has its observed level frequencies.
 
-        `signal` (outputs, rows) is the predictor without them. The shares are smoothed by one more row for
-        each domain, spread over the levels as all rows are. `INTERCEPT_STEPS` damped Newton steps are taken.
+        `signal` (outputs, rows) is the predictor without intercepts, which `self.scores` (levels, outputs)
+        maps to the levels' logits. `data.child` (rows,) has the levels' codes. Each domain's frequencies are
+        smoothed by one more row, spread over the levels as all rows are, with half a row added to each level.
+        A fixed number `INTERCEPT_STEPS` of damped Newton steps is taken, each of at most 1.
         """
+        # (levels, domains): weighted counts. `data.totals` (domains,) are their sums over the levels.
         counts = data.sums(data.child == np.arange(len(self.scores))[:, None])
         overall = (counts.sum(axis=1, keepdims=True) + 0.5) / (counts.sum() + len(counts) / 2)
         wanted = (counts + overall) * data.totals / (data.totals + 1)
         odds = softmax(self.scores @ signal, axis=0)
         intercepts = np.zeros(counts.shape)
         for _ in range(INTERCEPT_STEPS):
+            # (levels, rows): the probabilities under the present intercepts.
             shares = odds * data.by_row(np.exp(intercepts))
             shares /= shares.sum(axis=0) + TINY
             information = data.sums(shares * (1 - shares))

@@ -31,15 +31,24 @@ class Fit:
     def __init__(
         self, dataset: Dataset, variables: Sequence[Variable], spec: Specification, weak_sd: float
     ) -> None:
-        """Lay out the regression. Regressors outside the graph get the prior sd `weak_sd` noise sds."""
+        """Lay out the regression of variable `spec.child` on its parents, with its priors.
+
+        `spec.terms` has one term for each parent, and `spec.products` the pairs of terms that interact. A
+        `weak` term, one that is not an edge of the graph, gets the prior sd `weak_sd` noise sds, and the
+        others a flat prior. Each row of `dataset` is repeated in a run, once for each imputation of the
+        missing cells. A discrete or count child (`moves_in_steps`) is fitted as codes or counts, and any
+        other standardised.
+        """
         self.dataset = dataset
         self.variables = variables
         self.spec = spec
         self.variable = variables[spec.child]
+        # (regressors,): the index of each regressor's term or product.
         self.owners = owners_of(variables, spec.terms, spec.products)
         self._family = _family_of(self.variable, dataset)
 
         members = [*(term.variable for term in spec.terms), spec.child]
+        # (members, dataset's rows, imputations), and then (members, rows). The child is the last member.
         values = np.stack(list(imputations(dataset, members)), axis=-1)
         self._imputations = values.shape[-1]
         values = values.reshape(len(members), -1)
@@ -51,6 +60,8 @@ class Fit:
             self._observed = np.rint(self._observed).clip(min=0).astype(int)
         rows = np.arange(dataset.rows).repeat(self._imputations)
         self.domain_of_row = dataset.domain_of_row[rows]
+        # The coefficients for each regressor: more than 1 only for a nominal child. `scores`
+        # is (levels, outputs).
         outputs = 1 if self.variable.scores is None else self.variable.scores.shape[1]
         self.data = RegressionData(
             child=self._observed if self.variable.moves_in_steps else values[-1],
@@ -58,6 +69,7 @@ class Fit:
             offset=np.zeros((outputs, len(rows))),
             counts=dataset.counts * self._imputations,
             sampling=dataset.sampling[rows],
+            # The time, if each domain has a linear trend of its own. `dataset.values` is (variables, rows).
             clock=None if spec.clock is None else dataset.values[spec.clock, rows],
         )
         sds = [weak_sd if term.weak else np.inf for term in spec.terms] + [np.inf for _ in spec.products]
@@ -82,7 +94,12 @@ class Fit:
         return cut, self.spec.weights_vary or bool(acting)
 
     def _has_weights(self, domain: int) -> bool:
-        """Whether some weight, fitted in this domain alone, has ``t^2 > log(1 + rows) + 2 CHANGE_COST``."""
+        """Whether the child depends significantly on some regressor, when fitted in this `domain` alone.
+
+        The test is ``t^2 > log(1 + rows) + 2 CHANGE_COST`` for any one coefficient, with the domain's rows:
+        about BIC's threshold, plus twice the penalty in log likelihood for a change between domains.
+        """
+        # `values` is (coefficients,), and `covariance` (coefficients, coefficients).
         own = self._estimate(self.data.in_domain(domain), self._prior)
         threshold = np.log1p(self.dataset.counts[domain]) + 2 * CHANGE_COST
         return bool((own.values**2 > threshold * own.covariance.diagonal()).any())
@@ -117,17 +134,28 @@ class Fit:
 
     @cached_property
     def independent_rows(self) -> np.ndarray:
-        """(domains,): the rows with child and parents measured, divided by a slope's design effect."""
+        """(domains,): the effective number of rows for a slope: the measured ones over its design effect.
+
+        A row is measured if neither the child nor a parent in the graph (a term that is not `weak`) is
+        imputed. A row of pseudo-data, which stands for several real rows, counts with its frequency weight.
+        """
         dataset = self.dataset
         measured = dataset.weights if dataset.sampling.pseudo_data else np.ones(dataset.rows)
         if dataset.imputed is not None:
             family = [*(term.variable for term in self.spec.terms if not term.weak), self.spec.child]
+            # `imputed` is a mask (variables, rows).
             measured = measured * ~dataset.imputed[family].any(axis=0)
+        # `dependence.covariance` is the factor by which dependence between rows inflates a slope's variance.
         return np.bincount(dataset.domain_of_row, measured) / dataset.dependence.covariance
 
     @cached_property
     def rows_for_means(self) -> np.ndarray:
-        """(domains,): the measured rows divided by a mean's design effect, or NaN if there are none."""
+        """(domains,): the effective number of rows for a mean, or NaN in a domain with no measured row.
+
+        That is the measured rows over a mean's design effect, `dependence.mean`.
+        `independent_rows` (domains,) is the same rows over a slope's design effect,
+        `dependence.covariance`, which is undone here.
+        """
         dependence = self.dataset.dependence
         rows = self.independent_rows
         return np.where(rows > 0, rows * dependence.covariance / dependence.mean, np.nan)
@@ -152,28 +180,37 @@ class Fit:
     def _equation(
         self, data: RegressionData, absent: np.ndarray | None = None
     ) -> tuple[FittedMechanism, np.ndarray]:
-        """Fit the weights, and each domain's intercept with its standard error, but not the noise.
+        """Fit the coefficients ("weights") on `data`, and each domain's intercept, but not the noise.
 
-        Intercepts are fitted under the mean weights and under the domain's own. `absent` (domains,
-        terms) marks terms known to have no effect. Also returns the predictor without intercepts
-        (outputs, rows), under the own weights.
+        `absent` (domains, terms), if given, marks the parents known to have no effect in a domain. The
+        returned equation has intercepts (2, domains, 1 or levels): index 0 under the coefficients averaged
+        over domains, and index 1 under each domain's own. `errors` (domains, 1 or levels) are the latter's
+        standard errors, with the coefficients taken as known. Also returned is the predictor without
+        intercepts ("signal") under each domain's own coefficients, as (outputs, rows). Only a nominal child
+        has several outputs.
         """
         mechanism = self._with_weights(data)
         if absent is not None:
             mechanism = replace(mechanism, absent=absent)
+        # None asks for the averaged coefficients. `_family` is the Gaussian, count or logit model.
         signal = mechanism.signal(data.features, mechanism.weights(None).values)
         overall = own = self._family.intercepts(data, signal)
         if mechanism.weights_differ:
             signal = self.own_signal(mechanism)
             own = self._family.intercepts(data, signal)
+        # (domains, 1 or levels), for a single row. `mechanism.rows` (domains,) are the effective rows.
         variances = self._family.variances(data, mechanism.predictor(signal, data.by_row(own.T)))
         errors = np.sqrt(variances / np.maximum(mechanism.rows, 1)[:, None])
         return replace(mechanism, intercepts=np.array([overall, own]), errors=errors), signal
 
     def _with_weights(self, data: RegressionData) -> FittedMechanism:
-        """A mechanism with only its weights fitted, on the domains where the child depends on its parents.
+        """The child's equation with only its coefficients ("weights") fitted on `data`.
 
-        If the weights vary, each such domain gets its own for the terms with a flat prior.
+        `self.cut` (domains,) marks where the child ignores its parents, as under an intervention. There
+        all terms are marked `absent`, and the pooled coefficients are fitted on the other domains. If the
+        coefficients vary, each of those also gets a deviation ("departure") for the terms with a flat
+        prior. The intercepts, their errors and the noise's sds and quantiles are placeholders of 0, for
+        the caller to fill in.
         """
         terms = self.spec.terms
         domains = len(self.cut)
@@ -184,18 +221,23 @@ class Fit:
             terms=terms,
             products=self.spec.products,
             pooled=pooled,
+            # No deviations yet: (coefficients, 0).
             loadings=np.zeros((len(pooled.values), 0)),
             mean_departure=None,
             departures={},
             absent=np.repeat(self.cut[:, None], len(terms), axis=1),
+            # The axis of length 2 is for the fits under the mean coefficients and under each domain's own.
             intercepts=np.zeros((2, domains, 1)),
             sds=np.zeros((2, domains)),
             quantiles=np.zeros(1),
+            # The regressors' means (domains, regressors). `rows` and `observed` are (domains,): the effective
+            # number of rows, and the child's mean in the data's units.
             centres=self.data.feature_means.T,
             errors=np.zeros((domains, 1)),
             rows=np.nan_to_num(self.rows_for_means),
             observed=data.means(self._observed),
         )
+        # `owners` and `_prior.sds` are (regressors,): each one's term, and its prior sd (inf if flat).
         unshrunk = np.setdiff1d(np.arange(len(terms)), self.owners[np.isfinite(self._prior.sds)])
         if not (self._weights_vary and len(unshrunk)):
             return mechanism
@@ -203,22 +245,31 @@ class Fit:
         return with_departures(mechanism, data, uncut, unshrunk, self._estimate, self._imputations)
 
     def own_signal(self, mechanism: FittedMechanism) -> np.ndarray:
-        """(outputs, rows): the weighted sum of the features, under the weights of each row's domain."""
+        """(outputs, rows): the linear predictor without intercepts, under each domain's coefficients.
+
+        Only a nominal child has several outputs. If all domains agree, the pooled coefficients are used.
+        """
+        # The regressors (regressors, rows), with the rows grouped by domain in order.
         features = self.data.features
         if not mechanism.weights_differ:
             return mechanism.signal(features, mechanism.pooled.values)
+        # `starts` (domains,) has each domain's first row, so [1:] are the boundaries between the domains.
         blocks = enumerate(np.split(features, self.data.starts[1:], axis=1))
         return np.hstack(
             [mechanism.signal(block, mechanism.weights(domain).values) for domain, block in blocks]
         )
 
     def _working_response(self, predictor: np.ndarray) -> RegressionData:
-        """The data with Fisher scoring's last working response, ``eta + (y - mean(eta)) / mean'(eta)``.
+        """The data with y replaced by Fisher scoring's last ``eta + (y - mean(eta)) / mean'(eta)``.
 
-        Least squares on it solves Wedderburn's quasi-likelihood (Biometrika 61, 1974) for the mean of
-        y in the data's units, with gamma's variance for a log and Poisson's for a root, so that no
-        row is reweighted. eta starts at `predictor` (rows,), and moves by at most 1 a step. For a
-        root, mean' is floored near 0.
+        The child y, `self._observed` (rows,), is modelled as a log (`power` 0) or a root. Least
+        squares on the working response solves Wedderburn's quasi-likelihood (Biometrika 61, 1974) for
+        the mean of y in the data's units, with gamma's variance for a log and Poisson's for a root, so
+        that no row is reweighted.
+
+        eta starts at `predictor` (rows,), and moves by at most 1 a step, for up to `MOST_SCORING_STEPS` steps
+        or until the mean move is under `SCORING_TOLERANCE`. mean' is floored at ``power / 5`` of its average.
+        In the domains marked `self.cut` (domains,), where y ignores its parents, only the intercept moves.
         """
         data, variable = self.data, self.variable
         is_uncut = data.by_row(~self.cut)
@@ -228,6 +279,8 @@ class Fit:
             residuals = (self._observed - variable.expected(predictor)) / slopes
             working = predictor + residuals
             step = self._prior.fit(self._family.fit, replace(data, child=residuals).in_domains(~self.cut))
+            # (rows,): the slopes' step on the centred regressors (regressors, rows), plus
+            # the intercepts' step.
             move = step.values @ data.within_features * is_uncut + data.by_row(data.means(residuals))
             if abs(move).mean() < SCORING_TOLERANCE:
                 break
@@ -235,13 +288,20 @@ class Fit:
         return replace(data, child=working)
 
     def _with_additive_noise(self, mechanism: FittedMechanism, signal: np.ndarray) -> FittedMechanism:
-        """Add the sds and the standardised quantiles of the child less `signal` (rows,), within domains.
+        """Add the noise's sds and quantiles, from the child less `signal` (rows,) within domains.
 
-        A domain of `LEAST_HIDDEN_ROWS` rows or more has its own sd if the noise changes, or if
-        the child ignores its parents there (`cut`). Others have the pooled sd. That and the
-        quantiles leave out the `cut` domains.
+        `signal` is the linear predictor without intercepts. `self.cut` (domains,) marks where the child
+        ignores its parents. A domain of `LEAST_HIDDEN_ROWS` rows or more has its own sd if it is so marked,
+        or if the noise was found to change. Others have the sd pooled over the unmarked domains. Variances
+        have the divisor ``rows - 1``, uncorrected for the slopes. The sds are (2, domains): row 1 as
+        described, and row 0 with the pooled sd in the marked domains.
+
+        The quantiles are the means of up to `NOISE_QUANTILES` equally likely ranges of the residuals over
+        their sds, rescaled to a mean of 0 and an sd of 1. Each range has about `LEAST_HIDDEN_ROWS` rows or
+        more, from the unmarked domains of several rows. With no such domain the quantiles stay as they are.
         """
         data = self.data
+        # (domains,): the rows of each.
         rows = self.dataset.counts
         residuals = data.within(data.child - signal)
         variances = data.means(residuals**2) * rows / np.maximum(rows - 1, 1)
@@ -260,13 +320,21 @@ class Fit:
         return replace(mechanism, quantiles=(means - means.mean()) / (means.std() + JITTER))
 
     def _bounded(self, mechanism: FittedMechanism, predictor: np.ndarray) -> Bounded | None:
-        """`fit_bounded` on an unweighted sample of measured rows. None for pseudo-data or no rows."""
+        """The child's quantiles given its linear `predictor` (rows,) if it has a bound, or else None.
+
+        `fit_bounded` finds a bound by comparing the observed values with ones that the additive noise of
+        `mechanism` would give, on an unweighted sample of the rows where the child is measured. The result is
+        also None with no such row, or for pseudo-data, of which only the moments are real.
+        """
         if self.dataset.sampling.pseudo_data:
             return None
         rows = sample_rows(self.dataset)
+        # `predictor` and `_observed` repeat each row once for every imputation. Take the first of each run.
         rows = rows[self.dataset.observed([self.spec.child])[rows]] * self._imputations
         if not len(rows):
             return None
+        # `sds` is (2, domains), with each domain's own fit in row 1. The standardised `quantiles` of the
+        # noise are dealt out to the rows in turn, in place of random draws.
         noise = mechanism.sds[1, self.domain_of_row[rows]] * np.resize(mechanism.quantiles, len(rows))
         drawn = self.variable.own_units(predictor[rows] + noise)
         return fit_bounded(predictor[rows], self._observed[rows], drawn)

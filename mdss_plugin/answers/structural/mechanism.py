@@ -50,9 +50,13 @@ class FittedMechanism:
     def with_shrunk_intercepts(self) -> "FittedMechanism":
         """Shrink k domains' intercepts to their precision-weighted mean, by James and Stein's positive part.
 
-        Each keeps the share ``max(0, 1 - (k - 3) / chi^2)`` of its deviation. Nothing is shrunk if k < 4, if
-        the weights differ between domains, or if a standard error is 0 or not finite.
+        Each keeps the fraction ``max(0, 1 - (k - 3) / chi^2)`` of its deviation, where chi^2 sums the squared
+        deviations over their variances, for each level of a discrete child apart. Nothing is shrunk if k < 4,
+        if the slopes differ between domains, or if a standard error is 0 or not finite.
         """
+        # `intercepts` is (2, domains, 1 or levels): under the mean slopes, and under each domain's
+        # own. The two are equal if the slopes do not differ. `errors` (domains, 1 or levels) are
+        # their standard errors.
         overall = self.intercepts[0]
         domains = len(overall)
         if self.weights_differ or domains < 4 or not (np.isfinite(self.errors) & (self.errors > 0)).all():
@@ -85,8 +89,11 @@ class FittedMechanism:
     def limits(self) -> tuple[float, float]:
         """The least and the greatest simulated value of a count or a bounded number, in the data's units.
 
-        A count starts at 0, or at 1 if its plain log is taken. A number has its fitted bounds, but if its log
-        or root could be undefined there, it starts at the lowest stored quantile above ``-offset``.
+        The column is modelled as a `power` of ``x + offset``, where 0 is the log and 1 no transform. A
+        count (`self.bounded` is None) starts at 0, or at 1 under a log with no offset, and has no upper
+        limit. A number has its fitted bounds, and is unlimited where one is None. But if it is
+        transformed and has no lower bound, or one whose log is undefined, it starts at the lowest
+        tabulated quantile above ``-offset``.
         """
         column = self.variable.column
         if self.bounded is None:
@@ -103,9 +110,13 @@ class FittedMechanism:
         return np.concatenate([marked, of_products])[self.owners]
 
     def weights(self, domain: int | None) -> Coefficients:
-        """One domain's weights: the pooled ones plus its deviation, with 0 for terms without effect there.
+        """One domain's coefficients, flattened from (regressors, outputs), with their covariance and df.
 
-        The two parts' covariances add. `domain` None uses the domains' mean deviation, and sets nothing to 0.
+        They are ``pooled + loadings @ deviation``, where `self.loadings` is (coefficients, k) and
+        `self.departures` has the deviations (k,) of those domains that have one. The two parts' covariances
+        add. A coefficient that deviates takes the df of the deviation on which it loads most. Terms marked in
+        `self.absent` (domains, terms) have no effect there, and get 0 with no variance. `domain` None uses
+        the domains' mean deviation, and sets nothing to 0. Only a nominal child has several outputs.
         """
         values, covariance, df = self.pooled
         departure = self.mean_departure if domain is None else self.departures.get(domain)
@@ -115,6 +126,7 @@ class FittedMechanism:
             df = np.where(self.loadings.any(axis=1), departure.df[abs(self.loadings).argmax(axis=1)], df)
         if domain is None or not self.absent[domain].any():
             return Coefficients(values, covariance, df)
+        # `involving` spreads a mask (terms,) to (regressors,).
         present = ~self.involving(self.absent[domain]).repeat(self.outputs)
         return Coefficients(values * present, covariance * np.outer(present, present), df)
 
@@ -123,7 +135,12 @@ class FittedMechanism:
         return weights.reshape(-1, self.outputs).T @ features
 
     def predictor(self, signal: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-        """The linear predictor (1 or levels, ...), from `signal` (outputs, ...) and the intercepts."""
+        """The linear predictor (1 or levels, ...): `intercepts` of that shape, plus the parents' part.
+
+        `signal` (outputs, ...) is the regressors times their coefficients. A numeric child has one
+        output, and its `scores` are None. A discrete child's `scores` (levels, outputs) map the outputs
+        to the levels' logits.
+        """
         if self.variable.scores is None:
             return intercepts + signal
         return intercepts + np.tensordot(self.variable.scores, signal, 1)
@@ -133,12 +150,14 @@ class FittedMechanism:
         return softmax(self.predictor(signal, self.intercepts[1].T[:, domains]), axis=0)
 
     def sample(self, predictor: np.ndarray, sds: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """The child's standardised values by inverse transform sampling, at the uniform numbers `chances`.
+        """The child's standardised values (...) by inverse transform sampling, at `chances` in [0, 1).
 
-        `predictor` is (1 or levels, ...), and the noise's `sds` and `chances` broadcast to
-        (...). Levels are multinomial, and counts Poisson with a random factor on the rate. A
-        number is ``predictor + sd * noise`` or, if it is bounded and its sd is not 0, comes from
-        its table of conditional quantiles.
+        The linear `predictor` is (levels, ...) of logits for a discrete child, and otherwise (1, ...). The
+        noise's `sds` and `chances` broadcast to (...). The noise is one of the equally likely values
+        `self.quantiles` (ranges,). Levels are multinomial. A count is Poisson, with the noise as a factor on
+        its rate. A number is ``predictor + sd * noise``. If it has a bound, it comes from the table of
+        conditional quantiles `self.bounded` instead, or is the predictor where the sd is about 0. Counts and
+        the table's values are clipped to `self.limits`.
         """
         variable = self.variable
         if variable.column.is_discrete:
@@ -157,9 +176,11 @@ class FittedMechanism:
         return np.where(is_held_constant, predictor[0], variable.standardised(own))
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
-        """The inverse link of `predictor` (1 or levels, ...): in the data's units, or the mean code.
+        """(...): the inverse link of the linear `predictor`, in the data's units or as the mean code.
 
-        For a child fitted as a log or root, it is the mean only in the equation kept as `for_mean`.
+        `predictor` is (levels, ...) of logits for a discrete child, whose codes are 0, 1, ..., and otherwise
+        (1, ...). For a child fitted as a log or root, the result is only a back-transformed mean, unless this
+        is the equation `for_mean`, which is fitted to the mean in the data's units.
         """
         if self.variable.column.is_discrete:
             return np.tensordot(np.arange(len(predictor)), softmax(predictor, axis=0), 1)
@@ -169,8 +190,10 @@ class FittedMechanism:
 def _poisson(rates: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """Approximate quantiles of Poisson distributions at the probabilities `chances`, faster than scipy's.
 
-    Above `LEAST_SMOOTH_RATE` they come from Cornish and Fisher's expansion. Below, the masses are summed, up
-    to a count of four times that rate.
+    The means `rates` and `chances` broadcast together to the result's shape. Above the rate
+    `LEAST_SMOOTH_RATE` the quantile is Cornish and Fisher's ``rate + z sqrt(rate) + (z^2 - 1) / 6``, rounded
+    and at least 0, for the normal quantile z. Otherwise the masses are summed exactly, up to a count of ``4
+    LEAST_SMOOTH_RATE``.
     """
     z = ndtri(chances.clip(1e-9, 1 - 1e-9))
     expanded = np.rint(rates + z * np.sqrt(rates) + (z**2 - 1) / 6).clip(min=0)
@@ -179,6 +202,7 @@ def _poisson(rates: np.ndarray, chances: np.ndarray) -> np.ndarray:
     left = chances - mass
     summed = np.zeros(left.shape)
     for count in range(1, 4 * LEAST_SMOOTH_RATE + 1):
+        # `left` is the chance less P(X < count), so it is positive if the quantile is at least `count`.
         summed += left > 0
         mass = mass * low_rates / count
         left -= mass

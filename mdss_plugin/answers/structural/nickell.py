@@ -25,12 +25,16 @@ def without_nickell_bias(
     lengths: np.ndarray,
     own_lags: Mapping[int, tuple[int, float]],
 ) -> Coefficients:
-    """Correct a within estimate w0 by iterating ``w = w0 + gram^-1 b(w)``, where ``b = -E[X' noise]``.
+    """Correct a dynamic panel's within `estimate` w0 for Nickell's bias, by ``w = w0 + gram^-1 b(w)``.
 
-    `gram` (features, features) is X'X within units, and `lengths` (units,) their rows. `noise_variance` is
-    the residual variance at w0, and is updated with w. `own_lags` maps each feature that is the child's past
-    to its lag, and the factor from weight to autoregressive coefficient. Iteration stops before those
-    coefficients sum to over `MOST_PERSISTENCE`. The covariance follows by the delta method.
+    b is ``-E[X' noise]`` for the regressors X, centred within units. `gram` (regressors, regressors) is X'X,
+    and `lengths` (units,) are the units' rows. `noise_variance` is the residual variance at w0, and is
+    updated with w. `own_lags` maps the index of each regressor that is the child's past to its lag, and to
+    the factor from its coefficient to the autoregressive one.
+
+    The equation is iterated `ROUNDS` times, but stops before a root of the autoregression's characteristic
+    polynomial exceeds `MOST_PERSISTENCE` in modulus. If one does at w0, `estimate` is returned unchanged.
+    Otherwise its covariance V becomes ``J V J'``, with ``J = (I - d(gram^-1 b) / dw)^-1`` (delta method).
     """
     inverse = np.linalg.inv(gram + JITTER * lengths.sum() * np.eye(len(gram)))
     features = list(own_lags)
@@ -38,6 +42,7 @@ def without_nickell_bias(
     df = max((lengths - 1).sum(), 1)
 
     def bias(weights: np.ndarray) -> np.ndarray:
+        # This returns the correction ``gram^-1 b``. Only the child's lags have a b other than 0.
         step = weights - estimate.values
         variance = noise_variance + step @ gram @ step / df
         return inverse[:, features] @ (
@@ -45,6 +50,7 @@ def without_nickell_bias(
         )
 
     def is_stable(weights: np.ndarray) -> bool:
+        # z^p - sum_k a_k z^(p - k), highest power first.
         polynomial = np.zeros(lags.max() + 1)
         polynomial[0] = 1
         np.subtract.at(polynomial, lags, weights[features] * factors)
@@ -68,11 +74,15 @@ def _leakage(coefficients: np.ndarray, lags: np.ndarray, lengths: np.ndarray) ->
 
     T is a unit's length, and psi the impulse response of the autoregression with these `coefficients`. Times
     the noise's variance, this is how much of the noise a unit's mean of the lagged variable holds.
+
+    `coefficients`, their `lags` (each at least 1) and the result are (terms,). `lengths` (units,) has each T.
     """
+    # The distinct lengths, and the number of units with each.
     times, units = np.unique(lengths.astype(int), return_counts=True)
     response = np.zeros(times.max())
     response[0] = 1
     for step in range(1, len(response)):
         response[step] = coefficients[lags <= step] @ response[step - lags[lags <= step]]
+    # (distinct lengths, terms, j)
     overlaps = np.maximum(times[:, None, None] - lags[:, None] - np.arange(len(response)), 0)
     return units / times @ (overlaps @ response)

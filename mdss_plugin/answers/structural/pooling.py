@@ -50,6 +50,10 @@ def over_imputations(estimates: list[Coefficients]) -> Coefficients:
     With ``g = min((1 + 1 / m) B / T, MOST_MISSING_INFORMATION)``, df is at least 1 and follows
     ``1 / df = g^2 / (m - 1) + 1 / (complete df (1 - g))``: Barnard and Rubin (1999) without their
     factor ``(df + 1) / (df + 3)``.
+
+    Each estimate, like the result, is values (p,), their covariance (p, p) and df (p,). W is the mean of the
+    covariances, B the covariance of the values between imputations, and g uses their diagonals. The
+    complete-data df are taken from the first imputation. A single estimate is returned as it is.
     """
     count = len(estimates)
     if count == 1:
@@ -65,13 +69,15 @@ def over_imputations(estimates: list[Coefficients]) -> Coefficients:
 
 
 def over_domains(estimates: list[Coefficients], sizes: np.ndarray, fallback: Coefficients) -> Coefficients:
-    """The mean of the domains' independent estimates, weighted by their `sizes` (domains,).
+    """The mean of the domains' independent `estimates`, weighted by their `sizes` (domains,).
 
-    A domain counts only for the parameters that it determines, and one that none determines gets `fallback`.
-    The degrees of freedom are Satterthwaite's (1946).
+    Each estimate, like `fallback` and the result, is values (p,), their covariance (p, p) and df (p,). A
+    domain counts only for the parameters that its data identify (`determined`). A parameter that no domain
+    identifies is taken from `fallback`, uncorrelated with the others. The df are Satterthwaite's (1946).
     """
     values, covariances, dfs = map(np.array, zip(*estimates, strict=True))
     determined = np.array([each.determined for each in estimates])
+    # (domains, p): weights that sum to 1 over the domains that identify each parameter.
     shares = determined * sizes[:, None] / np.maximum(sizes @ determined, TINY)
     covariance = np.einsum("dp,dpq,dq->pq", shares, covariances, shares)
     parts = shares**2 * covariances.diagonal(axis1=1, axis2=2) + LEAST_VARIANCE
@@ -87,12 +93,15 @@ def over_domains(estimates: list[Coefficients], sizes: np.ndarray, fallback: Coe
 def interval_of(
     value: float, estimate: Coefficients, gradient: np.ndarray, further_variance: float = 0.0
 ) -> np.ndarray:
-    """(3,): `value` and its 95% Student limits, with the variance ``g' V g + further_variance``.
+    """(3,): `value`, a function of the `estimate`, and its lower and upper 95% Student limits.
 
-    g is the `gradient` (parameters,), and V the `estimate`'s covariance. All three are NaN if some parameter
-    is unidentified and ``g' V g > UNDETERMINED^(1/4) g'g``, which shows that `value` depends on it.
+    The variance is ``g' V g + further_variance``, for the `gradient` g (parameters,) and the estimate's
+    covariance V. The df are those of ``g' V g``, and infinite with no parameters. An unidentified parameter
+    has the huge variance `UNDETERMINED` in V. If there is one, and ``g' V g > UNDETERMINED^(1/4) g'g`` shows
+    that `value` depends on it, all three are NaN.
     """
     variance, df = estimate.along(gradient) if len(gradient) else (0.0, np.inf)
     if not estimate.determined.all() and variance > UNDETERMINED**0.25 * (gradient @ gradient):
         return np.full(3, np.nan)
+    # `SIDES` is (0, -1, 1), and `margin` the interval's half-width.
     return value + SIDES * margin(variance + further_variance, df)

@@ -21,26 +21,40 @@ class Prior(NamedTuple):
     def fit(
         self, fit: Callable[[RegressionData, np.ndarray], Coefficients], data: RegressionData
     ) -> Coefficients:
-        """Estimate u by ``fit(data, prior sds)`` on the mixed features, and return ``mixing u``."""
+        """Fit the regression `data` under this prior, by which the coefficients are ``mixing u``.
+
+        The u are independent normals with the sds `self.sds` (regressors,). `self.mixing` is (regressors,
+        regressors), or None for the identity. ``fit(data, prior sds)`` estimates u on the regressors
+        ``mixing' X``, for X = `data.features` (regressors, rows). Its values and covariance are mapped back
+        to the coefficients, and its df are kept.
+        """
         if self.mixing is None:
             return fit(data, self.sds)
         values, covariance, df = fit(replace(data, features=self.mixing.T @ data.features), self.sds)
+        # Coefficients are flattened from (regressors, outputs), and `data.offset` is (outputs, rows). Only a
+        # nominal response has several outputs.
         mixing = np.kron(self.mixing, np.eye(len(data.offset)))
         return Coefficients(mixing @ values, mixing @ covariance @ mixing.T, df)
 
 
 def prior_on(data: RegressionData, owners: np.ndarray, term_sds: np.ndarray, rows: int) -> Prior:
-    """Give each feature its term's prior sd, `term_sds[owners]`, and make large terms random effects.
+    """The normal prior on a regression's coefficients, with random effects for parents of many levels.
 
-    A term of k >= `MOST_LOGIT_LEVELS` dummies gets the variance ``(F - 1) (k + 1) / rows`` from its
-    F ratio, in units of the noise's. Its sd is raised to `WEAK_WEIGHT_SD`, and capped at the
-    term's. Contrasts with the first level have that variance times ``I + 1 1'`` as their
-    covariance, whose symmetric root is `mixing`.
+    `owners` (regressors,) is the index of each regressor's term, and `term_sds` (terms,) the terms' prior
+    sds, in noise sds. `rows` counts the observations, without repeats for imputations. The coefficients are
+    ``mixing u``, for independent u of the returned sds (regressors,). By default each has its term's sd.
+
+    A term of k >= `MOST_LOGIT_LEVELS` regressors is taken as the dummies of k + 1 levels. Their effects
+    get the variance ``max(F - 1, 0) (k + 1) / rows``, in units of the noise's, from the term's F ratio
+    within domains. That sd is raised to `WEAK_WEIGHT_SD`, and capped at the term's. Contrasts with the
+    first level have that variance times ``I + 1 1'`` as their covariance, whose symmetric root is the
+    term's block of `mixing`.
     """
     sds = term_sds[owners]
     large_terms = np.flatnonzero(np.bincount(owners) >= MOST_LOGIT_LEVELS)
     if not len(large_terms):
         return Prior(sds)
+    # (regressors + 1, rows), centred within domains, with the response last.
     columns = np.vstack([data.within_features, data.within(data.child)])
     gram = columns @ columns.T
     with_all = residual_squares(gram, np.arange(len(owners)))
@@ -57,8 +71,12 @@ def prior_on(data: RegressionData, owners: np.ndarray, term_sds: np.ndarray, row
 
 
 def residual_squares(gram: np.ndarray, used: np.ndarray) -> float:
-    """The residual sum of squares of y on the columns of X at the places `used`, from ``[X y]'[X y]``."""
+    """The residual sum of squares of y on the columns of X with the indices `used`, but at least `JITTER`.
+
+    `gram` (p + 1, p + 1) is ``[X y]'[X y]``, so index -1 is y. A ridge of ``JITTER y'y`` is put on X alone.
+    """
     places = np.append(used, -1)
     ridge = JITTER * gram[-1, -1] * np.diag(places >= 0)  # for columns that are collinear or constant
+    # `least_squares` takes a batch of such matrices along a last axis, here a batch of one.
     squares = least_squares((gram[np.ix_(places, places)] + ridge)[..., None]).squares
     return max(squares.item(), JITTER)
