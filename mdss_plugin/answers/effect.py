@@ -81,7 +81,10 @@ class Effect:
             ``.plot()`` draws a forest plot.
         """
         if self._subgroups is None:
-            raise InputError("An effect by subgroup needs the rows. Load the result with data= (--data).")
+            raise InputError(
+                "An effect by subgroup needs the rows of the original data, which a saved result does not "
+                "hold. Load the result again and pass the table that it was fitted on as data= (--data)."
+            )
         return self._subgroups(self, None if name is None else str(name))
 
     def __getstate__(self) -> dict[str, Any]:

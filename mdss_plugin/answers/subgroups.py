@@ -30,6 +30,11 @@ class Subgroups(pd.DataFrame):
 
     @property
     def verdict(self) -> str:
+        """A sentence with the p-value of the test that all subgroups have the same effect.
+
+        `attrs["p_value"]` holds it, and is NaN if too few subgroups have an estimate, which the sentence then
+        says.
+        """
         if np.isnan(self.attrs["p_value"]):
             return "Too few subgroups have an estimate to test whether their effects differ."
         return f"Test that the subgroups' effects differ: {p_value_in_words(self.attrs['p_value'])}."
@@ -42,9 +47,12 @@ class Subgroups(pd.DataFrame):
 
 
 def subgroups_of(column: Column, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """Yield a label and a mask (rows,) for each level, each of a few numbers, or each quartile of `values`.
+    """Split the rows into subgroups by `values` (rows,), and yield each one's label and mask (rows,).
 
-    Rows with a missing value are in none. Tied quartiles are merged.
+    A discrete `column`, whose values are codes into `column.levels`, gets a subgroup for each level that
+    occurs. A numeric one with at most `FEW_VALUES` distinct values gets one for each value. Any other is cut
+    at quantiles into `RANGES` ranges, each closed above and labelled by its least and largest value. Tied
+    cuts are merged, so there may be fewer. Rows with NaN are in no subgroup.
     """
     observed = ~np.isnan(values)
     distinct = np.unique(values[observed])
@@ -61,7 +69,12 @@ def subgroups_of(column: Column, values: np.ndarray) -> Iterator[tuple[str, np.n
 
 
 def _range_labels(ends: list[tuple[float, float]]) -> list[str]:
-    """Such as "1.5 to 2.25", with the fewest significant digits, from three, at which the ranges differ."""
+    """A label such as "1.5 to 2.25" for each range (low, high) in `ends`, or one number if its ends agree.
+
+    The ends are rounded to the fewest significant digits, from 3 to 17, at which no two ranges are the same
+    and there are more distinct ends than ranges, so that not every range shrinks to a point. If no number of
+    digits does that, 17 are used. At most 15 are printed.
+    """
     for digits in range(3, 18):
         rounded = [[float(f"{end:.{digits}g}") for end in pair] for pair in ends]
         if len(np.unique(rounded)) > len(ends) and len(np.unique(rounded, axis=0)) == len(ends):

@@ -47,7 +47,17 @@ class Suspects(pd.DataFrame):
 
 
 def suspects_in(result: Record, domain: Any, reference: Any) -> Suspects:
-    """Rank the variables by their unexplained move from `reference` to `domain`, or read a saved ranking."""
+    """Rank the variables by how much of their change from `reference` to `domain` their causes leave open.
+
+    Both are domain labels, and must be known and differ. A `reference` of None is chosen by
+    `usual_reference`. If time cut the user's reference domain into periods and that choice is the first of
+    them, `whole_unit` widens it to the whole domain. The rows of `domain` are compared with the reference's
+    other rows, and a note names the variables that cannot be compared for lack of measurements. A result
+    without rows gives the ranking that was saved with it.
+
+    Returns a table with the `COLUMNS`, the likeliest source of the change first. Its `attrs` hold the two
+    labels and the notes.
+    """
     label = str(domain)
     refuse_unknown([label], _labels(result), "domain", "domains")
     baseline = whole_unit(result, usual_reference(result, label)) if reference is None else str(reference)
@@ -58,6 +68,7 @@ def suspects_in(result: Record, domain: Any, reference: Any) -> Suspects:
     if result.rows is None:
         lines = _saved(result, label, baseline)
     else:
+        # Masks (rows,) of the two sets of rows. The reference may contain `domain` as one of its periods.
         after = marked_rows(result.rows, label)
         before = marked_rows(result.rows, baseline) & ~after
         comparison = Comparison(result.rows, causes_in(result), np.flatnonzero(before), np.flatnonzero(after))
@@ -100,9 +111,11 @@ def rounded(size: float, digits: int = 6) -> float:
 
 
 def causes_in(result: Record) -> Causes:
-    """Map each column to its parents, and each parent to whether the edge's direction is settled.
+    """Map each column's name to its parents' names, and each parent to whether the edge's direction is known.
 
-    A copy of a column gets that column's parents. With no search, the parents are the required edges.
+    If no graph was searched for, the parents are those of the user's required edges, and all count as known.
+    Required edges from a name that is no column, such as a lag, are skipped. Otherwise they are the parents
+    in the result's DAG, and a column that is an exact linear function of one other gets that one's parents.
     """
     causes: dict[str, dict[str, bool]] = {name: {} for name in result.names}
     if result.options["search"] == NO_SEARCH:
@@ -110,6 +123,8 @@ def causes_in(result: Record) -> Causes:
             if cause in causes:
                 causes[effect][cause] = True
         return causes
+    # `dag` and `pdag` are boolean (columns, columns), with [i, j] for i -> j. `pdag` has both directions of
+    # an edge whose direction is not known.
     for parent, child in np.argwhere(result.dag):
         causes[result.names[child]][result.names[parent]] = not result.pdag[child, parent]
     copies = result.fitted_model.copies if result.fitted_model else {}

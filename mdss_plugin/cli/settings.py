@@ -39,7 +39,8 @@ def kinds_of(args: Namespace) -> dict[str, str] | None:
         for name in getattr(args, kind):
             if kinds.setdefault(name, kind) != kind:
                 raise InputError(
-                    f"Column {name!r} is given to both --{kinds[name]} and --{kind}. Choose one."
+                    f"Column {name!r} is given to both --{kinds[name]} and --{kind}, but a column can have "
+                    "only one type. Remove it from one of the two options."
                 )
     return kinds or None
 

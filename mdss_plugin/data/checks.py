@@ -46,26 +46,36 @@ class Checked:
 def check_data(
     table: Table, options: Options, check_size: Callable[[int, int, int], None], prepare: bool
 ) -> Checked:
-    """Choose the rows, group them by domain, leave out derived columns, impute, standardise and warn.
+    """Turn the user's `table` into the standardised data set to search, and issue a warning for each note.
 
-    `check_size` gets the counts of columns, of those that vary within domains, and of domains. With
-    `prepare`, skewed columns are transformed, gross outliers are dropped, and codes such as -999 become NaN.
+    In order: drop rows of weight 0, refuse infinite values, choose the rows by `options.missing`, group them
+    by domain, blank the columns that are exact linear functions of others, arrange rows in time if they have
+    an order, impute, and standardise. With `prepare`, skewed columns are also transformed, gross outliers are
+    dropped if they are few, and codes such as -999 become NaN (unless missing values are to raise an error).
+
+    `check_size` may refuse the data. It gets the counts of columns, of those that vary within domains, and of
+    domains. Returns the data set, the number of rows dropped for zero weights or missing values, the notes, a
+    table of the domains, and `table` less its zero-weight rows and its codes.
     """
     given_rows = len(table.values)
     table = table.weighted_rows()
     table.refuse_infinity()
     table, found = without_codes(table, as_gaps=prepare and options.missing != "raise")
     found += notes.on_zero_weights(given_rows, len(table.values))
+    # (rows, columns), as is `table.values`.
     gaps = np.isnan(table.values)
     choice = rows_to_use(table, gaps, options.missing)
     found += notes.on_missing_values(choice)
 
     times = times_of(table) if options.in_time or table.times is not None else None
     rows, labels, counts = _grouped_by_domain(table, choice.rows, times)
+    # (used rows,): the index of each row's domain. `rows` holds their positions in the table.
     units = np.repeat(np.arange(len(counts)), counts)
+    # From here on the values are (columns, used rows), grouped into domains of `counts` rows.
     values = _gather(table.values, rows)
     has_gaps = choice.incomplete_rows > 0
     if has_gaps:
+        # Fills the gaps of columns that are constant within domains.
         complete_traits(values, counts)
     check_size(len(values), int(varies_within(values, counts).sum()), len(counts))
     _check_levels(table.columns, len(counts), has_gaps)
@@ -83,6 +93,7 @@ def check_data(
     outliers = find_outliers(values, columns, units, prepare, options.in_time)
     found += notes.on_outliers(outliers.rows, outliers.columns, outliers.too_many, outliers.set_aside)
     if outliers.set_aside:
+        # `outliers.rows` is a mask (used rows,).
         usual = ~outliers.rows
         values, units, rows = values[:, usual], units[usual], rows[usual]
 
@@ -105,7 +116,12 @@ def check_data(
 def _grouped_by_domain(
     table: Table, rows: np.ndarray, times: np.ndarray | None
 ) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """`rows` sorted by domain and then by `times`, with the domains' labels and their counts of rows."""
+    """Sort `rows` (positions in `table`) by domain, and within a domain by `times` (all rows,) if given.
+
+    Returns the sorted positions, the domains' labels in order of first appearance, and their counts of rows
+    (domains,). Every one of `rows` must have a label. Without times a domain's rows keep their order.
+    `_check_sizes` refuses unusable sizes, and must leave few enough domains for 16-bit codes.
+    """
     codes, labels = pd.factorize(table.labels.array[rows])
     counts = np.bincount(codes)
     _check_sizes(len(table.names), counts)
@@ -119,7 +135,14 @@ def _grouped_by_domain(
 
 
 def _as_dataset(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: Options) -> Dataset:
-    """Impute and standardise ``arranged.values``, in place, and attach the rows' variance inflation."""
+    """Impute and standardise ``arranged.values`` (columns, rows), in place, and return the data set.
+
+    The rows are grouped into domains of `arranged.counts` rows. If they stand in for a summary
+    (`pseudo_data`), they get `sampling.copies` (rows,) as frequency weights, and nothing more is done.
+    Otherwise the variance inflation is the design effect of the weights or clusters, if `sampling` has any
+    and some column varies, or else that of serial correlation, `arranged.serial`. Added columns (lags,
+    trends) are then taken out of the result, and remain in its `with_context`.
+    """
     gaps = _impute(arranged, sampling, options) if has_gaps else None
     labels = list(arranged.domains["domain"])
     dataset = standardise(arranged.columns, labels, arranged.values, arranged.counts, options.in_time, gaps)
@@ -132,7 +155,11 @@ def _as_dataset(arranged: Arranged, sampling: Sampling, has_gaps: bool, options:
 
 
 def _impute(arranged: Arranged, sampling: Sampling, options: Options) -> Gaps | None:
-    """Draw the imputations, and write the first into ``arranged.values``. None if nothing is missing."""
+    """Draw multiple imputations of ``arranged.values`` (columns, rows), and write the first into it.
+
+    A column with no value at all is set to 0 beforehand. Returns the mask of the other missing cells with all
+    their draws, or None if there are no such cells.
+    """
     values = arranged.values
     # A column that is seldom measured can lack every row that has a past. As a constant it is left out.
     values[np.isnan(values).all(axis=1)] = 0
@@ -140,6 +167,7 @@ def _impute(arranged: Arranged, sampling: Sampling, options: Options) -> Gaps | 
     if not missing.any():
         return None
     draws = draw_imputations(values, arranged.columns, arranged.counts, sampling, options)
+    # A column's draws are (imputations, its missing cells), and the mask also runs column by column.
     values[missing] = np.concatenate([cells[0] for cells in draws])
     return Gaps(missing, draws)
 
@@ -173,7 +201,10 @@ def _check_levels(columns: list[Column], domains: int, has_gaps: bool) -> None:
 
 
 def _gather(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """``table[rows].T`` as a new array (columns, rows), copied in an order that suits the cache."""
+    """``table[rows].T``: from `table` (all rows, columns) to a new array (columns, chosen rows).
+
+    `rows` holds positions. A table that is not stored by column is transposed in pieces that fit the cache.
+    """
     if table.flags.f_contiguous:  # as a DataFrame's values are
         return table.T.take(rows, axis=1)
     table = np.ascontiguousarray(table)

@@ -50,7 +50,11 @@ class Column:
         return (values + self.offset) ** self.power if self.power else np.log(values + self.offset)
 
     def in_own_units(self, values: np.ndarray) -> np.ndarray:
-        """The inverse of `transformed`. A root below 0 counts as 0, and the exponential cannot overflow."""
+        """Undo the column's transform ``(x + offset)^power``, or ``log(x + offset)`` for a power of 0.
+
+        It works cell by cell, on any shape. A power of 1 stands for no transform at all. Logs are
+        capped at 700, so that the exponential cannot overflow, and a negative root counts as 0.
+        """
         if self.power == 1:
             return values
         if self.power == 0:
@@ -78,7 +82,13 @@ class _UnreadableError(Exception):
 
 
 def encode(frame: pd.DataFrame, kinds: Mapping[str, str]) -> tuple[np.ndarray, list[Column]]:
-    """The table as floats (rows, columns), with NaN for missing and codes for levels, and each `Column`."""
+    """The table as floats (rows, columns), with NaN for missing and codes for levels, and each `Column`.
+
+    `kinds` maps column names to the kinds that the user declared, and an unknown name is refused. Each
+    `Column` records whether it was declared, and its original dtype. Columns that are neither numbers nor
+    categories are reported together in one `InputError`. The array may share the memory of a `frame` of
+    float64 columns, if none of them is discrete.
+    """
     refuse_unknown(kinds, list(frame.columns), "kinds")
     coded, columns, faults = [], [], []
     for name, cells in frame.items():
@@ -92,14 +102,16 @@ def encode(frame: pd.DataFrame, kinds: Mapping[str, str]) -> tuple[np.ndarray, l
         coded.append(values)
     if faults:
         raise InputError(
-            f"These columns hold values that are not numbers: {', '.join(faults)}. Nor are they categories, "
-            f"which have up to {limits.LEVELS} repeated levels and no numbers among words. If such a value "
-            "marks a missing cell, make it NaN (--na-values). If the column is a category, say so in kinds "
-            "(--nominal). If it holds the domain labels or the times, name it as domains (--domain) "
-            "or as time (--time). Otherwise leave it out with data.drop(columns=[...]) (--exclude)."
+            f"These columns hold values that are not numbers: {', '.join(faults)}. They were not read as "
+            f"categories either, since that needs at most {limits.LEVELS} distinct values, which repeat and "
+            "do not mix numbers with words. If the value shown marks a missing cell, make it NaN "
+            "(--na-values). If the column is a category, declare it nominal in kinds= (--nominal). If it "
+            "holds the domain labels (such as sites) or the times, name it as domains (--domain) or as time "
+            "(--time). Otherwise leave it out with data.drop(columns=[...]) (--exclude)."
         )
     if (frame.dtypes == "float64").all() and not any(column.is_discrete for column in columns):
         return frame.to_numpy(), columns  # with no copy
+    # `coded` holds an array (rows,) for each column.
     return np.array(coded).T, columns
 
 
@@ -132,18 +144,25 @@ def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray,
 def _from_numbers(
     cells: pd.Series, numbers: pd.Series, name: str, kind: str | None
 ) -> tuple[np.ndarray, Column]:
-    """A column whose `cells` all spell `numbers`, as floats, and its `Column`.
+    """Code a column whose original `cells` all parse as `numbers`: its floats (rows,), and its `Column`.
 
-    Without a declared `kind`, two values make it binary, and a few whole values are noted as its levels.
+    Without a declared `kind`, a column of two distinct values is binary, and is returned as level codes. One
+    of 3 to `FEW_VALUES` whole numbers stays numeric, with those recorded as its levels. The kind "log" needs
+    positive values, and gets the power 0, which stands for the log: the returned values are not yet
+    transformed. The kind "count" needs whole numbers from 0. Anything else is plain numeric.
     """
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
+    # The sorted distinct values, if they are few. The None below tells `_coded` that no kind was declared.
     few = [] if kind else _few_values(values)
     if 0 < len(few) <= 2 and cells.nunique() == 2:  # the cells tell long codes apart that floats do not
         return _coded(cells, name, None)
     if len(few) == 2:
         return _coded(numbers, name, None)
     if kind == "log" and (values <= 0).any():
-        raise InputError(f"Column {name!r} has values of 0 or less, so it has no log. Take it out of kinds.")
+        raise InputError(
+            f"Column {name!r} is declared as 'log' in kinds=, but has values of 0 or less, so it has no log. "
+            "Correct those values, or remove that declaration."
+        )
     if kind == "count":
         odd = values[(values < 0) | (values > np.floor(values))]
         if len(odd):
@@ -159,10 +178,14 @@ def _from_numbers(
 
 
 def _is_category(words: pd.Series, numbers: pd.Series) -> bool:
-    """Whether a column's `words` and `numbers` are levels, and neither IDs nor numbers with a stray word.
+    """Whether a column holds the levels of a category, rather than IDs or numbers with a stray word.
 
-    Values must occur twice on average. Beside numbers, the words must be ranges that extend consecutive
-    numbers, or the numbers be few and the words look like levels: ranges, codes, or most of the values.
+    `words` holds its cells that are not numbers, and `numbers` the others. Distinct values must occur at
+    least twice on average, which is enough if there are no numbers. With numbers, one of two rules must hold
+    too. Either every word is a range, such as "90+", and the distinct numbers are 1 apart. Or there are at
+    most `MOST_LOGIT_LEVELS` distinct numbers, every word but a range recurs, and the words look like levels:
+    one is a range, or one mixes digits and letters, or one is all letters and the distinct words outnumber
+    the distinct numbers.
     """
     counts = words.astype(object).value_counts()
     distinct_numbers = numbers.nunique()
@@ -170,6 +193,7 @@ def _is_category(words: pd.Series, numbers: pd.Series) -> bool:
         return False
     if numbers.empty:
         return True
+    # (distinct words,): whether each is a range.
     is_band = np.array([bool(bounds_of(word)) for word in counts.index])
     if is_band.all() and (np.diff(np.unique(numbers)) == 1).all():  # such as ages up to "90+"
         return True
@@ -181,7 +205,10 @@ def _is_category(words: pd.Series, numbers: pd.Series) -> bool:
 
 
 def as_numbers(cells: pd.Series) -> pd.Series:
-    """The real number that each cell holds or spells, or NaN."""
+    """The real number that each cell holds or spells, or NaN, under the same index.
+
+    Integer and float columns are returned as they are. If any cell parses as complex, all become NaN.
+    """
     if cells.dtype.kind in "iuf":
         return cells
     rows = slice(None)
@@ -189,12 +216,16 @@ def as_numbers(cells: pd.Series) -> pd.Series:
     if cells.dtype != object:  # text repeats, and is slow to parse. Objects may be unhashable
         rows, distinct = pd.factorize(cells, use_na_sentinel=False)
     objects = distinct.to_numpy(dtype=object, na_value=np.nan)
+    # `rows` maps each cell to its place among the `distinct` values, or takes all if none were merged.
     numbers = pd.to_numeric(objects, errors="coerce")[rows]
     return pd.Series(np.nan if numbers.dtype.kind == "c" else numbers, cells.index, name=cells.name)
 
 
 def _few_values(values: np.ndarray) -> list[float]:
-    """The sorted distinct values but NaN. Empty if there are over `FEW_VALUES`, or one is infinite."""
+    """The sorted distinct numbers in `values` (rows,), ignoring NaN, if they are few.
+
+    The list is empty if there are over `FEW_VALUES` of them, or if one is infinite.
+    """
     for part in values[:100], values:  # the start is enough to rule most columns out
         distinct = np.unique(part[~np.isnan(part)])
         if len(distinct) > FEW_VALUES or np.isinf(distinct).any():
@@ -203,11 +234,18 @@ def _few_values(values: np.ndarray) -> list[float]:
 
 
 def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
-    """A discrete column as each cell's level number (NaN if missing), and its `Column`.
+    """Code a discrete column: each cell's position among the levels (rows,), or NaN, and its `Column`.
 
-    Without a declared `kind`, it is ordinal if it is an ordered Categorical or has ranges such as "2-10".
+    `kind` is the user's declaration, or None. Without one, the column is ordinal if it is an ordered
+    Categorical, or if its levels sort by size and are not all plain numbers, as with ranges such as "2-10".
+    Levels that never occur are dropped.
+
+    Refused are over `limits.LEVELS` levels, a declared binary column with over two, and a declared ordinal
+    one with over two that have no order. An undeclared column is also refused if levels differ only in letter
+    case, or if a level is a usual mark for a missing value (`COMMON_MARKS`) and "+" is no level.
     """
     text = as_text(cells).array
+    # The count of each category. A missing cell has the code -1, so it falls in bin 0, which is dropped.
     rows = np.bincount(text.codes + 1, minlength=len(text.categories) + 1)[1:]
     counts = {level: count for level, count in zip(text.categories, rows, strict=True) if count}
     levels = list(counts)
@@ -215,7 +253,8 @@ def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, C
     limits.refuse_above(limits.LEVELS, len(levels), f"levels in column {name!r}", advice)
     if kind == "binary" and len(levels) > 2:
         raise InputError(
-            f"Column {name!r} is not binary: it has the values {listed(levels)}. Declare it nominal."
+            f"Column {name!r} is not binary, though it was declared so: it has the values {listed(levels)}. "
+            "Recode it to two values, or declare it nominal (unordered categories) in kinds= (--nominal)."
         )
     spellings = Counter(map(str.casefold, levels))
     alike = [level for level in levels if spellings[level.casefold()] > 1]
@@ -227,6 +266,7 @@ def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, C
     marks = [level for level in levels if level in COMMON_MARKS]
     if marks and not kind and "+" not in levels:  # beside "+", "-" is a level
         raise _UnreadableError(marks[0])
+    # The levels in their order, or None if they have none.
     order = levels if text.ordered else by_size(levels)
     if kind == "ordinal" and order is None and len(levels) > 2:
         raise InputError(

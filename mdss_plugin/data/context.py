@@ -25,7 +25,12 @@ def without_context(dataset: Dataset) -> Dataset:
 
 
 def select_variables(dataset: Dataset, variables: np.ndarray | slice) -> Dataset:
-    """The same rows of these variables alone, on the same scales."""
+    """The data set with only these `variables` (indices, a mask or a slice), on the same rows and scales.
+
+    Every field that is indexed here has the variables on its first axis: `values` is (variables, rows),
+    `knocked_out` is (variables, domains), and `columns`, `centres` and `scales` are (variables,). The record
+    of imputed cells, `gaps`, is restricted likewise, unless it is None.
+    """
     return replace(
         dataset,
         columns=dataset.columns[variables],
@@ -38,12 +43,20 @@ def select_variables(dataset: Dataset, variables: np.ndarray | slice) -> Dataset
 
 
 def add_context(dataset: Dataset, columns: Sequence[Context], values: np.ndarray) -> Dataset:
-    """Append lags, trends or factors as variables. Their `values` (columns, rows) are complete and scaled."""
+    """Return the data set with added `columns` (lags, trends or hidden factors) as its last variables.
+
+    Their `values` (new columns, rows) must be complete and standardised already. So they get a centre of 0, a
+    scale of 1 and no missing cell, and are marked as held constant (`knocked_out`) in no domain.
+    """
     count = len(columns)
     gaps = dataset.gaps
     if gaps:
+        # A variable's draws are (imputations, its missing cells), so these are (imputations, 0).
         no_draws = [gaps.draws[0][:, :0]] * count
+        # `missing` is a mask (variables, rows).
         gaps = Gaps(np.pad(gaps.missing, ((0, count), (0, 0))), gaps.draws + no_draws)
+    # `described` lists all columns, and `columns` (variables,) holds each variable's position in that list.
+    # `values` is (variables, rows), and `knocked_out` is (variables, domains).
     return replace(
         dataset,
         described=[*dataset.described, *columns],

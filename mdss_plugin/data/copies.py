@@ -38,9 +38,11 @@ def copies_among(
 ) -> dict[str, Copy]:
     """By name, the columns that are exact linear functions of others, each with its formula.
 
-    `values` is (columns, rows), with NaN where missing, grouped into domains of `counts` rows. Of each
-    collinear set, the last by name counts as derived. If any set has three or more columns, the order is
-    instead by `depths` (the number of known predecessors), then with totals last, and only then by name.
+    `values` is (columns, rows), with NaN where missing, grouped into domains of `counts` rows. Only columns
+    that vary within domains are examined. Of each collinear set, the last in the order of names counts as
+    derived. If any set has three or more columns, the search is repeated in another order: by `depths` (for
+    each name, how many columns the user says precede it), then with each set's total (the column that reads
+    as the sum of the others) last, and only then by name.
     """
     varying = np.flatnonzero(varies_within(values, counts)).tolist()
     order = sorted(varying, key=lambda index: columns[index].name)
@@ -49,6 +51,7 @@ def copies_among(
     if not totals:
         return copies
     known = depths or {}
+    # The sort is stable, so ties stay in the order of names.
     order.sort(key=lambda index: (known.get(columns[index].name, 0), columns[index].name in totals))
     return _copies_in_order(values, columns, order)
 
@@ -60,10 +63,12 @@ def _total_of(name: str, copy: Copy) -> str:
 
 
 def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]) -> dict[str, Copy]:
-    """By name, the columns of `order` that are exact linear functions of earlier ones, where measured.
+    """By name, the columns of `order` that are exact linear functions of earlier ones, with their formulas.
 
-    `values` is (columns, rows). Columns missing in the same rows are examined together, the most complete
-    first. Given `LEAST_SHARED_ROWS` rows, a numeric column may also be linear in one more complete column.
+    `values` is (columns, rows), with NaN where missing, and `order` lists indices into it. Columns missing in
+    the same rows form a group, which is examined on its measured rows. The most complete groups come first.
+    If a group has `LEAST_SHARED_ROWS` measured rows, each of its numeric columns may also be a function of a
+    single numeric, underived column of an earlier group that was measured in all those rows.
     """
     missing = np.isnan(values)
     by_pattern: dict[bytes, list[int]] = {}
@@ -72,6 +77,7 @@ def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]
     copies: dict[str, Copy] = {}
     sources: list[int] = []  # the numeric columns so far that are no copies
     for group in sorted(by_pattern.values(), key=lambda group: np.count_nonzero(missing[group[0]])):
+        # All columns of a group have the same gaps, so its first stands for all.
         rows = np.flatnonzero(~missing[group[0]])
         fuller = []
         if len(rows) >= LEAST_SHARED_ROWS:
@@ -86,22 +92,33 @@ def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]
 
 
 def _may_be_singular(values: np.ndarray, chosen: np.ndarray, rows: np.ndarray) -> bool:
-    """Whether the `chosen` columns of `values` (columns, rows) are collinear on evenly spaced `rows`."""
+    """A quick screen for collinearity among the `chosen` columns of `values` (columns, rows).
+
+    True if the least eigenvalue of their correlation matrix is at most `COLLINEAR`. It is computed on an
+    evenly spaced subset of `rows` (positions without NaN), of at most `SCREENING_ROWS` plus
+    `SCREENING_ROWS_PER_COLUMN` for each column. What is collinear on all rows is so on the subset.
+    """
+    # Division, rounded up.
     step = -(-len(rows) // (SCREENING_ROWS + SCREENING_ROWS_PER_COLUMN * len(chosen)))
     correlations, _, _ = _correlations(values[np.ix_(chosen, rows[::step])])
+    # The eigenvalues come in rising order.
     return bool(np.linalg.eigvalsh(correlations)[0] <= COLLINEAR)
 
 
 def _copies_among_complete(values: np.ndarray, columns: list[Column], fuller: int) -> dict[str, Copy]:
-    """By name, the columns of `values` (columns, rows) with 1 - R^2 < `COLLINEAR` on earlier kept columns.
+    """By name, the columns of `values` (columns, rows; no NaN) that earlier ones fix, with their formulas.
 
-    An earlier column with a correlation of 1 or -1 is taken as the only source. Otherwise, given enough rows,
-    the regression is solved by the Cholesky factor of the kept columns' correlations, grown a row at a time.
-    The first `fuller` columns are not tested, and serve only as the single source of a numeric column.
+    A column is fixed if 1 - R^2 < `COLLINEAR`, and is otherwise kept. It is first compared with each earlier
+    kept column alone, and the first that fixes it is its only source. Failing that, it is regressed on all
+    kept columns, provided that the rows outnumber the tested columns by over 2. Standardised coefficients of
+    at most `LEAST_WEIGHT` in size are then dropped. The first `fuller` columns are not tested, and serve only
+    as the single source of a numeric column. A formula holds the sources' names, their coefficients and an
+    intercept, in the units of `values`.
     """
     correlations, means, sds = _correlations(values)
     # With fewer rows, some combination of the columns vanishes whatever they hold.
     has_rows_for_sums = values.shape[1] > len(values) - fuller + 2
+    # The lower Cholesky factor of the kept columns' correlations, which grows by a row with each.
     factor = np.zeros(correlations.shape)
     kept: list[int] = []
     copies = {}
@@ -122,6 +139,7 @@ def _copies_among_complete(values: np.ndarray, columns: list[Column], fuller: in
         if not len(sources):
             kept.append(place)
             continue
+        # From standardised coefficients to the columns' units.
         weights = weights * sds[place] / sds[sources]
         intercept = float(means[place] - weights @ means[sources])
         names = tuple(columns[source].name for source in sources)

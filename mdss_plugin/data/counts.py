@@ -23,9 +23,10 @@ def has_point_mass(values: np.ndarray) -> bool:
 
 
 def may_be_count(values: np.ndarray) -> bool:
-    """Whether `values` (rows,) are whole numbers from 0, with both 0 and 1, in over `MOST_TIED_SHARE`.
+    """Whether `values` (rows,), with NaN where missing, look like a count that is often 0 or 1.
 
-    That share is of the measured rows that are 0 or 1. Larger counts are served as well by a transform.
+    They must be whole numbers, their minimum must be 0, and 1 must occur. Over `MOST_TIED_SHARE` of the
+    measured values must be 0 or 1, since larger counts are served as well by a transform.
     """
     if np.nanmin(values, initial=1) != 0 or not (values == 1).any() or (values > np.floor(values)).any():
         return False
@@ -33,10 +34,12 @@ def may_be_count(values: np.ndarray) -> bool:
 
 
 def gain_as_count(column: Column, values: np.ndarray, predictions: np.ndarray) -> float:
-    """The log likelihood of a negative binomial, less that of the transformed column as a rounded Gaussian.
+    """The log likelihood of `values` as a negative binomial, less that as a rounded, transformed Gaussian.
 
-    `values` and their `predictions` are (rows,). Both distributions get a mean for each decile of the
-    predictions. The Gaussian gets one pooled sd, and the negative binomial the best of `DISPERSION_GRID`.
+    `values` (rows,) are whole numbers from 0, without NaN, and `column` gives the transform. The rows are put
+    into `COUNT_GROUPS` groups by the quantiles of `predictions` (rows,), and both models get a mean for each
+    group. The Gaussian has one pooled maximum likelihood sd, and the negative binomial the best dispersion in
+    `DISPERSION_GRID`. The result is in nats, and positive if the count model fits better.
     """
     deciles = np.quantile(predictions, np.arange(1, COUNT_GROUPS) / COUNT_GROUPS)
     _, groups = np.unique(np.searchsorted(deciles, predictions.round(9), "right"), return_inverse=True)
@@ -48,6 +51,7 @@ def gain_as_count(column: Column, values: np.ndarray, predictions: np.ndarray) -
 
     # Each pair of a value and a group is evaluated once.
     _, first, repeats = np.unique(values * COUNT_GROUPS + groups, return_index=True, return_counts=True)
+    # (dispersions, distinct pairs) times the pairs' frequencies gives a log likelihood for each dispersion.
     as_count = _negative_binomial(values[first], means[groups[first]], DISPERSION_GRID[:, None]) @ repeats
     as_gaussian = _rounded_gaussian(column, values[first], centres[groups[first]], sd) @ repeats
     return float(as_count.max() - as_gaussian)

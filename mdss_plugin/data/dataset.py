@@ -110,8 +110,13 @@ class Dataset:
 
     @cached_property
     def unmeasured(self) -> np.ndarray:
-        """A mask (variables, domains) of where all of a variable's cells are imputed."""
+        """A mask (variables, domains) of where all of a variable's cells are imputed.
+
+        `self.imputed` (variables, rows) marks the imputed cells, and is None if there are none. Its rows are
+        grouped by domain, and `self.starts` (domains,) holds each domain's first row.
+        """
         if self.imputed is None:
+            # `knocked_out` only lends its shape: it is a mask (variables, domains) too.
             return np.zeros_like(self.knocked_out)
         return np.logical_and.reduceat(self.imputed, self.starts, axis=1)
 
@@ -122,7 +127,12 @@ class Dataset:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """The rows' weights (rows,). Their mean is 1 in each domain or, for frequency weights, over all."""
+        """The weights (rows,), with a mean of 1 in each domain or, for frequency weights, over all rows.
+
+        With `pseudo_data`, `sampling.copies` (rows,) says how many observations each row stands for, and
+        `dependence.covariance` is ``rows / sum(copies)``, which scales them to that mean. Otherwise they are
+        the sampling weights, rescaled within the domains of `self.counts` rows.
+        """
         if self.sampling.pseudo_data:
             return np.asarray(self.sampling.copies) * self.dependence.covariance
         return self.sampling.weights_within(self.counts)
@@ -171,7 +181,11 @@ class Dataset:
         return matrix[np.ix_(self.columns, self.columns)]
 
     def restored(self, matrix: np.ndarray) -> np.ndarray:
-        """The inverse of `searched`, with zeros for the columns that were left out."""
+        """Expand `matrix` (variables, variables) to all the user's columns, as (columns, columns).
+
+        `self.columns` (variables,) holds each searched variable's position among the user's columns. The rows
+        and columns of those that were not searched are 0.
+        """
         whole = np.zeros((len(self.names), len(self.names)), matrix.dtype)
         whole[np.ix_(self.columns, self.columns)] = matrix
         return whole

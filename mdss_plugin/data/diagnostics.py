@@ -16,6 +16,10 @@ def lag_one_autocorrelation(dataset: Dataset) -> float:
     """The mean over variables of sum(d_t d_t-1) / sum(d_t^2), where d is a deviation from the domain's mean.
 
     The sums run over the first `MOST_ROWS` rows of each domain that starts before row `MOST_ROWS`.
+
+    They are pooled over those domains before the division. `dataset.values` is (variables, rows),
+    `dataset.blocks` holds each domain's slice of rows, and t follows the order of the rows. A domain's mean
+    is that of the rows used. The result is 0 without variables.
     """
     products, squares = np.zeros((2, dataset.size))
     for block in dataset.blocks:
@@ -28,7 +32,11 @@ def lag_one_autocorrelation(dataset: Dataset) -> float:
 
 
 def collinear_within_domains(dataset: Dataset) -> list[str]:
-    """The names of variables with a within-domain correlation of 1 or -1 with another, on a row sample."""
+    """The names of the variables whose correlation with another, within domains, is within 1e-9 of +-1.
+
+    The correlation is pooled over the domains, after each domain's mean is subtracted. It uses at most
+    `RESIDUAL_ROWS` evenly spaced rows of `dataset.values` (variables, rows).
+    """
     rows = slice(None, None, dataset.rows // RESIDUAL_ROWS + 1)
     deviations = centred(dataset.values[:, rows], dataset.domain_of_row[rows])
     deviations /= np.linalg.norm(deviations, axis=1, keepdims=True) + TINY
@@ -38,15 +46,18 @@ def collinear_within_domains(dataset: Dataset) -> list[str]:
 
 
 def repeated_share(dataset: Dataset) -> float:
-    """The share of rows that repeat another, less that share once each column is shuffled on its own.
+    """The share of rows that repeat an earlier one, less that share once each variable is shuffled alone.
 
-    Only the first `MOST_COLUMNS` and `MOST_ROWS` are read. It is 0 where repeats are expected: in discrete,
-    clustered or serial data, and where at most `ALL_BUT_UNIQUE` of the shuffled rows are distinct.
+    Only the first `MOST_COLUMNS` variables and `MOST_ROWS` rows of `dataset.values` (variables, rows) are
+    read. The result is 0 if no row repeats. It is also 0 where repeats are expected: if all variables are
+    discrete, if the rows are clustered or in time order, or if the share of distinct rows after shuffling is
+    at most `ALL_BUT_UNIQUE`.
     """
     if dataset.discrete.all() or dataset.sampling.clusters is not None or dataset.time_order:
         return 0.0
     rng = np.random.default_rng(0)
     values = dataset.values[:MOST_COLUMNS, :MOST_ROWS]
+    # Random coefficients that reduce each row to one number, which almost surely only equal rows share.
     mixing = rng.normal(size=(len(values), 1))
 
     def distinct_share(table: np.ndarray) -> float:

@@ -43,11 +43,17 @@ class RowChoice:
 
 
 def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> RowChoice:
-    """Choose the rows by the rule `missing` and the mask `gaps` (rows, columns). Each needs a domain label.
+    """Choose the rows of `table` by the rule `missing` and the mask of missing cells `gaps` (rows, columns).
 
-    "drop" keeps the complete rows, "use" those with any value, and "raise" refuses a gap. "auto" is "drop" if
-    that loses no domain and at most `MOST_DROPPED_SHARE` of the labelled rows, and otherwise "use".
+    A row without a domain label is never used. Of the others, "drop" keeps the complete rows, and "use" keeps
+    those with any value, to be imputed. "auto" is "drop" if that loses no domain and at most
+    `MOST_DROPPED_SHARE` of the labelled rows, and otherwise "use". Returns the positions of the kept rows,
+    with counts of what was missing.
+
+    Complete, labelled data are returned at once. Otherwise `InputError` is raised if the rule is "raise", if
+    no row has a label, if a column has no value in the labelled rows, or if under `LEAST_ROWS` rows are kept.
     """
+    # (rows,). A row that lacks its time has no label either.
     labelled = table.labels.notna().to_numpy()
     if labelled.all() and not gaps.any():
         return RowChoice(np.arange(len(gaps)))
@@ -71,8 +77,8 @@ def rows_to_use(table: Table, gaps: np.ndarray, missing: str) -> RowChoice:
     )
     if missing == "raise":
         raise InputError(
-            f"Values are missing in {choice.where}. Fill them in, or set missing to 'auto' to have the "
-            "incomplete rows dropped or imputed."
+            f"Values are missing in {choice.where}, and the option missing='raise' forbids that. Fill them "
+            "in, or set missing to 'auto' to have the incomplete rows dropped or imputed."
         )
     if not labelled.any():
         key = "a time and, if there are domains, a label" if choice.has_times else "a domain label"
@@ -101,6 +107,7 @@ def complete_traits(values: np.ndarray, counts: np.ndarray) -> None:
     imputation would make the column vary. A domain with no value gets the column's least, as a placeholder.
     """
     starts = np.cumsum(counts) - counts
+    # (columns, domains): each domain's least and largest measured value, or NaN if it has none.
     low = np.fmin.reduceat(values, starts, axis=1)
     high = np.fmax.reduceat(values, starts, axis=1)
     for column in np.flatnonzero(~(high > low).any(axis=1)):
@@ -109,7 +116,12 @@ def complete_traits(values: np.ndarray, counts: np.ndarray) -> None:
 
 
 def never_together(dataset: Dataset) -> np.ndarray:
-    """Mark the pairs (variables, variables) measured together in under min(`LEAST_ROWS_TOGETHER`, rows)."""
+    """A mask (variables, variables) of the pairs that were measured together in too few rows.
+
+    Too few is under `LEAST_ROWS_TOGETHER`, or under all the rows if the data set has fewer than that. The
+    diagonal is False. `dataset.imputed` (variables, rows) marks the cells that were not measured. If it is
+    None, nothing was missing, and no pair is marked.
+    """
     if dataset.imputed is None:
         return np.zeros((dataset.size, dataset.size), bool)
     seen = (~dataset.imputed).astype(np.float32)

@@ -13,14 +13,20 @@ from .tetrad import read_graph
 
 
 def as_dag(graph: Any, names: list[str], ignored: Collection[str]) -> np.ndarray:
-    """The user's graph as a boolean matrix with ``[i, j]`` for ``i -> j``. It must be a DAG."""
+    """The user's `graph` as a boolean matrix over `names`, with ``[i, j]`` for ``i -> j``.
+
+    `graph` takes any form that `as_graph` reads, and edges from the nodes `ignored` are passed over. Raises
+    `InputError` if a pair is joined in both directions, or if there is a longer cycle.
+    """
     dag = as_graph(graph, names, "graph", ignored)
+    # (pairs, 2): the indices of each such pair. The error names the first.
     both_ways = np.argwhere(dag & dag.T)
     if len(both_ways):
         raise InputError(
             f"graph joins {listed(np.array(names)[both_ways[0]])} both ways, which is a cycle or an edge "
             "without a direction. Keep only one of the two directions."
         )
+    # The nodes that both descend from a cycle and lead to one: those on cycles, or between two.
     cyclic = on_or_below_cycles(dag) & on_or_below_cycles(dag.T)
     if cyclic.any():
         raise InputError(
@@ -32,8 +38,13 @@ def as_dag(graph: Any, names: list[str], ignored: Collection[str]) -> np.ndarray
 def as_graph(graph: Any, names: list[str], what: str, ignored: Collection[str] = ()) -> np.ndarray:
     """A boolean matrix over `names`, with ``[i, j]`` for ``i -> j``. `what` names the graph in errors.
 
-    `graph` is a matrix, a table or list of causes and effects, another library's graph, or a Tetrad file.
-    The edges from `ignored`, such as a node for the domain, are passed over.
+    `graph` is a matrix, a table or list of causes and effects, another library's graph, or a Tetrad file. The
+    edges from `ignored`, such as a node for the domain, are passed over.
+
+    An entry that is not 0 is an edge. Refused are a matrix that is not numeric and (names, names), an entry
+    that is not finite, an edge from a variable to itself, and what looks like causal-learn's coding: entries
+    of -1, 0 and 1 alone, with a -1 and a symmetric pattern of zeros. `ignored` applies to lists and tables of
+    edges and to networkx graphs, and not to matrices.
     """
     if isinstance(graph, str | PathLike):
         graph = read_graph(graph, names)
@@ -62,7 +73,13 @@ def as_graph(graph: Any, names: list[str], what: str, ignored: Collection[str] =
 
 
 def _from_causal_learn(graph: Any, names: list[str]) -> np.ndarray | list[tuple[str, str]]:
-    """A causal-learn graph's edges by name, or as a matrix if its nodes have the default names X1, X2, ..."""
+    """A causal-learn graph's edges, as (cause, effect) names or as a boolean matrix with [i, j] for i -> j.
+
+    The matrix is returned if the nodes are causal-learn's default X1, X2, ..., one for each of `names`, and
+    those are not the data's own names. The nodes are then matched to `names` by position. An edge counts as i
+    -> j unless it has a tail at j and none at i.
+    """
+    # (nodes, nodes), with 0 for no edge.
     marks = graph.graph  # [i, j] is the mark at i of the edge between i and j, and -1 is a tail
     nodes = graph.get_node_names()
     # An edge without a direction counts both ways.
@@ -87,7 +104,14 @@ def _is_pair_of_names(row: Any) -> bool:
 
 
 def _from_frame(frame: pd.DataFrame, names: list[str], what: str, ignored: Collection[str]) -> np.ndarray:
-    """A matrix over `names`, from a labelled matrix or from a table with the columns cause and effect."""
+    """A matrix over `names` with ``[i, j]`` for ``i -> j``, from a matrix or an edge list in `frame`.
+
+    If the frame's columns are `names`, it is a matrix, and is reordered to `names`. Its rows are matched by
+    their labels if those are `names` too, and otherwise follow the order of its columns. If it has the
+    columns cause and effect (in any letter case), each row is an edge, and those whose cause is in `ignored`
+    are skipped. A frame with default column numbers is returned as it is, for the caller to check. Any other
+    frame, an empty cause or effect, or an unknown name raises an `InputError` that calls the graph `what`.
+    """
     labelled = frame.rename(index=str, columns=str)
     if set(labelled.index) == set(labelled.columns) == set(names):
         return labelled.loc[names, names].to_numpy()

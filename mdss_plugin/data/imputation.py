@@ -72,15 +72,21 @@ def draw_imputations(
 
     The rows are grouped into domains of `counts` rows. Columns, rows and domains are first sorted by their
     content, and numeric columns standardised, so that the draws depend on neither layout nor units.
+
+    A column's cells come in the original order of the rows, and in its original units, or as level codes.
     """
     gaps = np.isnan(values)
     scores, centres, scales = _standard_scores(values)
+    # Permutations: the original indices of the columns, domains and rows, in their sorted order.
     by_column, by_domain, by_row = _content_order(scores, gaps, counts, sampling.weights_within(counts))
     discrete = np.array([column.is_discrete for column in columns])
+    # Discrete columns keep their codes, and missing cells their NaN.
     table = np.where(discrete[:, None] | gaps, values, scores)[by_column][:, by_row]
     drawn = _augment(table, [columns[i] for i in by_column], counts[by_domain], sampling[by_row], options)
     imputations = []
+    # `index` is a column's original position, and `place` its position in `table` and `drawn`.
     for index, place in enumerate(np.argsort(by_column)):
+        # The original positions of its missing rows, in the order in which they were drawn.
         missing_rows = by_row[gaps[index, by_row]]
         draws = drawn[place][:, np.argsort(missing_rows)]
         imputations.append(draws if discrete[index] else centres[index] + scales[index] * draws)
@@ -92,6 +98,9 @@ def _standard_scores(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
 
     Each column of `values` (columns, rows) gets mean 0 and sd 1, those zeros included. A left-skewed column
     gets a negative scale, so that the scores do not depend on its sign.
+
+    Left-skewed means a negative third central moment. The scores are (columns, rows). Each column must have a
+    measured value, and a constant one gets scores of 0.
     """
     gaps = np.isnan(values)
     centres = np.nanmean(values, axis=1, keepdims=True)
@@ -106,16 +115,20 @@ def _standard_scores(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
 def _content_order(
     scores: np.ndarray, gaps: np.ndarray, counts: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Orders of the columns, the domains and the rows that do not depend on the order in which they came.
+    """Permutations of the columns, the domains and the rows that do not depend on the order of the input.
 
-    Each sorts by a hash of `scores` and `gaps` (columns, rows) and `weights` (rows,), whose form is
-    arbitrary. The rows stay grouped by domain.
+    `scores` (standardised values) and the mask of missing cells `gaps` are (columns, rows), and `weights` is
+    (rows,). The rows are grouped into domains of `counts` rows. Each permutation lists original indices,
+    sorted by a hash of the content. The hashes have no statistical meaning, and ties keep their input order.
+    The rows stay grouped by domain, with the domains in their new order.
     """
     domains = np.repeat(np.arange(len(counts)), counts)
     column_hashes = (scores**2 + gaps) @ (scores**2).sum(axis=0) ** 2
     by_column = np.argsort(column_hashes, kind="stable")
+    # (rows,). Irrational factors make it unlikely that different rows get the same sum.
     row_hashes = np.sqrt(np.arange(2, len(scores) + 2)) @ (scores + math.e * gaps)[by_column] + weights
     by_domain = np.argsort(np.bincount(domains, row_hashes**2), kind="stable")
+    # The last key sorts first: the new position of each row's domain.
     by_row = np.lexsort((row_hashes, np.argsort(by_domain)[domains]))
     return by_column, by_domain, by_row
 
@@ -125,16 +138,23 @@ def _augment(
 ) -> list[np.ndarray]:
     """Impute by Gibbs sampling: draw each domain's Gaussian, then each missing cell given its row.
 
-    It overwrites `values` (columns, rows), and returns for each column (imputations, its NaN cells). The
-    Gaussians' posterior is approximated by Rubin's Bayesian bootstrap: a fit under exponential row weights.
+    `values` (columns, rows) has NaN where missing, is grouped into domains of `counts` rows, and is
+    overwritten. The chain starts from random observed values of each column. The Gaussians' posterior is
+    approximated by Rubin's Bayesian bootstrap: a fit under the sampling weights times exponential draws.
+    Discrete columns enter as dummies, and are drawn as in linear discriminant analysis. `IMPUTATIONS` states
+    are kept: the first after `FIRST_SWEEPS` sweeps of burn-in, and then one every
+    `SWEEPS_BETWEEN_IMPUTATIONS`. Returns for each column an array (imputations, its NaN cells).
     """
     rng = np.random.default_rng(options.seed)
     gaps = np.isnan(values)
     domains = np.repeat(np.arange(len(counts)), counts)
     for cells, missing in zip(values, gaps, strict=True):
         cells[missing] = rng.choice(cells[~missing], missing.sum())
+    # `features` (features, rows) holds the numeric columns and the dummies. Each variable has its slice of
+    # them, and its `indicators` (levels, its dummies), which are None if it is numeric.
     variables, features = _features(values, gaps, columns)
     widths = [variable.features.stop - variable.features.start for variable in variables]
+    # (features, domains): the number of cells that were observed.
     measured = np.add.reduceat(~gaps, np.cumsum(counts) - counts, axis=1, dtype=int).repeat(widths, axis=0)
     incomplete = [variable for variable in variables if len(variable.missing_rows)]
     weights = sampling.weights_within(counts)
@@ -156,15 +176,19 @@ def _augment(
             values[variable.index, rows] = drawn
         if sweep >= FIRST_SWEEPS and (sweep - FIRST_SWEEPS) % SWEEPS_BETWEEN_IMPUTATIONS == 0:
             imputations.append(values[gaps])
+    # `values[gaps]` runs column by column, so (imputations, all NaN cells) splits at the columns' counts.
     return np.split(np.array(imputations), gaps.sum(axis=1).cumsum()[:-1], axis=1)
 
 
 def _features(
     values: np.ndarray, gaps: np.ndarray, columns: list[Column]
 ) -> tuple[list[_Variable], np.ndarray]:
-    """Each column's `_Variable`, and the design matrix (features, rows) of finite `values` (columns, rows).
+    """Expand `values` (columns, rows; no NaN) to the matrix (features, rows) that is modelled as Gaussian.
 
-    A discrete column gives a dummy for each level but the first, over its sd or `LEAST_INDICATOR_SD`.
+    A numeric column is one feature. A discrete one holds level codes, and gives a dummy for each level but
+    the first (at least one), divided by the larger of its sd and `LEAST_INDICATOR_SD`. The first result has a
+    `_Variable` for each column: its index, its slice of the features, the rows that `gaps` (columns, rows)
+    marks as missing, and its scaled dummies for each level (levels, dummies), or None if it is numeric.
     """
     variables, blocks = [], []
     start = 0
@@ -187,15 +211,21 @@ def _features(
 def _fit_gaussians(
     features: np.ndarray, weights: np.ndarray, counts: np.ndarray, measured: np.ndarray
 ) -> _Gaussians:
-    """Each domain's weighted mean and covariance of `features` (features, rows), shrunk to the pooled one.
+    """Each domain's weighted mean of `features` (features, rows), and its covariance shrunk to the pooled.
 
-    `weights` (rows,) have a mean of 1 in each domain, and `measured` (features, domains) counts the real
-    cells. With n rows and q features, a domain's own covariance gets the weight
-    ``(n - 1) / (n - 1 + PRIOR_ROWS_PER_FEATURE q)``, times the square of its lowest measured share. The
-    pooled variances grow by the share ``RIDGE q / all rows``. An unmeasured feature gets the overall mean.
+    The rows are grouped into domains of `counts` rows. `weights` (rows,) have a mean of 1 in each domain, and
+    `measured` (features, domains) counts the cells that were observed and not imputed. With n rows and q
+    features, a domain's sample covariance gets the weight ``(n - 1) / (n - 1 + PRIOR_ROWS_PER_FEATURE q)``,
+    times the square of the lowest observed share among its features. The pooled covariance gets the rest,
+    after its variances are multiplied by ``1 + RIDGE q / all rows``. A feature that a domain never observed
+    gets the domains' mean, weighted by `measured`.
+
+    Returns the means (domains, features), and the covariances and their inverses (domains, features,
+    features).
     """
     size = len(features)
     starts = np.cumsum(counts) - counts
+    # (features, domains), and `scatters` is (domains, features, features).
     means = np.add.reduceat(features * weights, starts, axis=1) / counts
     deviations = (features - np.repeat(means, counts, axis=1)) * np.sqrt(weights)
     scatters = np.array([part @ part.T for part in np.split(deviations, starts[1:], axis=1)])
@@ -213,11 +243,15 @@ def _fit_gaussians(
 def _cross_terms(
     variable: _Variable, features: np.ndarray, domains: np.ndarray, gaussians: _Gaussians
 ) -> np.ndarray:
-    """``P_vo (x_o - mean_o)`` for the variable's missing rows, as (rows, its features).
+    """``P_vo (x_o - mean_o)`` in each row that lacks `variable`, as (those rows, the variable's features).
 
-    P is the precision in each row's domain (`domains`), v the variable's features, and o all the others.
+    x is a row's entries in `features` (all features, all rows). v is the slice `variable.features` (one
+    number, or the dummies of a discrete column), and o is all other features. `domains` (those rows,) gives
+    each row's domain, whose mean and precision matrix P are used: `gaussians.means` is (domains, features),
+    and `gaussians.precisions` is (domains, features, features).
     """
     deviations = features[:, variable.missing_rows].T - gaussians.means[domains]
+    # With the entries of v at 0, the sum over all features is the sum over o.
     deviations[:, variable.features] = 0
     return np.einsum("rvo,ro->rv", gaussians.precisions[:, variable.features][domains], deviations)
 
@@ -232,7 +266,12 @@ def _draw_numbers(
     """Draw a numeric variable v's missing cells (rows,) from its Gaussian given the row's other features o.
 
     With P the precision in each row's domain, that is ``N(mean_v - P_vo (x_o - mean_o) / P_vv, 1 / P_vv)``.
+
+    The result has an entry for each of `variable.missing_rows`, and `domains` gives the domains of those
+    rows. `features` (features, all rows) holds the current values x. `gaussians.means` is (domains,
+    features), and `gaussians.precisions` is (domains, features, features).
     """
+    # The index of v: a numeric variable has one feature, so its cross terms are (rows, 1).
     own = variable.features.start
     precisions = gaussians.precisions[domains, own, own]
     cross_terms = _cross_terms(variable, features, domains, gaussians)[:, 0]
@@ -241,7 +280,12 @@ def _draw_numbers(
 
 
 def _level_counts(codes: np.ndarray, levels: int, domains: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted counts (domains, levels) of `codes` (rows,), plus a prior row at the overall shares."""
+    """The weighted counts (domains, levels) of a discrete variable, plus one prior row for each domain.
+
+    The level `codes`, the `domains` and the `weights` are (rows,). `domains` must be sorted, so that its last
+    entry is the highest, and `weights` must have a mean of 1. The prior row is spread over the levels by
+    their weighted shares in all domains together.
+    """
     cells = domains * levels + codes.astype(int)
     counts = np.bincount(cells, weights, (domains[-1] + 1) * levels).reshape(-1, levels)
     return counts + counts.sum(axis=0) / len(codes)
@@ -260,10 +304,16 @@ def _draw_levels(
     A level's chance is proportional to its `priors` (domains, levels), times the Gaussian density of the
     other features o given its dummies v. With d the dummies less their mean, P the precision and S the
     covariance, that log density is ``-d' (P_vv - S_vv^-1) d / 2 - d' P_vo (x_o - mean_o)`` plus a constant.
+
+    The result has an entry for each of `variable.missing_rows`, and `domains` gives the domains of those
+    rows. `features` (features, all rows) holds the current values x. `variable.features` is the slice of the
+    dummies among them, and `variable.indicators` (levels, dummies) holds each level's dummies. The Gaussians'
+    means are (domains, features), and their P and S are (domains, features, features).
     """
     own = variable.features
     deviations = variable.indicators - gaussians.means[:, None, own]  # (domains, levels, features)
     curvatures = gaussians.precisions[:, own, own] - np.linalg.inv(gaussians.covariances[:, own, own])
+    # (domains, levels). The cross terms are (rows, dummies), and the logits (rows, levels).
     intercepts = np.log(priors + TINY) - (deviations @ curvatures * deviations).sum(axis=2) / 2
     cross_terms = _cross_terms(variable, features, domains, gaussians)
     logits = intercepts[domains] - np.einsum("rlv,rv->rl", deviations[domains], cross_terms)

@@ -23,11 +23,13 @@ INDEPENDENT = VarianceInflation()
 
 
 def serial_inflation(values: np.ndarray, groups: np.ndarray) -> VarianceInflation:
-    """Bartlett's factors, ``1 + 2 sum r_k`` for a mean and ``1 + 2 sum r_k^2`` for a covariance.
+    """Bartlett's variance inflation: ``1 + 2 sum r_k`` for a mean, ``1 + 2 sum r_k^2`` for a covariance.
 
-    `values` is (variables, rows), and each run of `groups` (rows,) is a series. r_k is the autocorrelation at
-    lag k, pooled over series and variables. The sums stop before the first r_k <= 2 / sqrt(cells), which
-    could be chance, and before a quarter of the longest series, clipped to [2, `MOST_AUTOCORRELATIONS`].
+    `values` is (variables, rows), and each run of equal `groups` (rows,) is one series in time order. r_k is
+    the autocorrelation at lag k >= 1, pooled over series and variables, after each variable is scaled to sd 1
+    and each series is centred. The sums stop before the first ``r_k <= 2 / sqrt(values.size)``, which could
+    be chance. They also stop before lag L: a quarter of the longest series, clipped to [2,
+    `MOST_AUTOCORRELATIONS`]. Without data, both factors are 1.
     """
     if not values.size:
         return INDEPENDENT
@@ -35,6 +37,7 @@ def serial_inflation(values: np.ndarray, groups: np.ndarray) -> VarianceInflatio
     series = np.split(scaled, np.flatnonzero(np.diff(groups)) + 1, axis=1)
     longest = max(part.shape[1] for part in series)
     lags = int(np.clip(longest // 4, 2, MOST_AUTOCORRELATIONS))
+    # The sums of lagged products, for lags 0 to L - 1.
     products = np.zeros(lags)
     for part in series:  # by the Wiener-Khinchin theorem, with padding so that no lag wraps round
         length = fft.next_fast_len(part.shape[1] + lags)

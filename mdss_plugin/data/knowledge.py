@@ -126,7 +126,10 @@ def by_name(knowledge: Any, names: list[str], keys: Sequence[str] = ()) -> Knowl
 
 
 def from_matrices(required: np.ndarray, forbidden: np.ndarray, names: list[str]) -> Knowledge:
-    """Knowledge from two matrices over `names`, with ``[i, j]`` for ``i -> j``. The diagonal is ignored."""
+    """The user's constraints as lists of (cause, effect) names, from masks of required and forbidden edges.
+
+    Both masks are (names, names), with ``[i, j]`` for ``i -> j``. Their diagonals are ignored.
+    """
 
     def pairs(matrix: np.ndarray) -> list[tuple[str, str]]:
         return [(names[i], names[j]) for i, j in np.argwhere(matrix) if i != j]
@@ -135,17 +138,29 @@ def from_matrices(required: np.ndarray, forbidden: np.ndarray, names: list[str])
 
 
 def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | None) -> None:
-    """Refuse knowledge that no DAG can obey."""
+    """Raise `InputError` if no DAG over the searched columns can obey the user's constraints `knowledge`.
+
+    That is so if a required edge is also forbidden, if required edges form a cycle, if a variable has over
+    `max_parents` required parents (None is no limit), or if a required edge touches a column that is not
+    searched because it is constant within domains.
+    """
     names = np.array(dataset.names, dtype=object)
+    # Both are boolean (names, names), with [i, j] for i -> j.
     required, forbidden = _matrices(knowledge, dataset.names)
     for cause, effect in names[np.argwhere(required & forbidden)]:
         raise InputError(
-            f"The edge {cause!r} -> {effect!r} is required, but also forbidden: outright, or as it points "
-            "into an earlier tier, or into a root (a variable with no causes). Remove one of the rules."
+            f"The edge {cause!r} -> {effect!r} is required, but also forbidden by your other constraints. "
+            "Either it is listed as forbidden, or it points into an earlier tier (tiers are your groups of "
+            "variables in causal order), or into a root (a variable that you declared to have no causes). "
+            "Remove the required edge, or the constraint that forbids it."
         )
+    # The nodes that both descend from a cycle and lead to one: those on cycles, or between two.
     cyclic = on_or_below_cycles(required) & on_or_below_cycles(required.T)
     if cyclic.any():
-        raise InputError(f"The required edges form a cycle through {listed(names[cyclic])}. Remove one.")
+        raise InputError(
+            f"The required edges form a cycle through {listed(names[cyclic])}, but the causal graph cannot "
+            "have cycles. Remove one of the required edges between those variables."
+        )
     if max_parents is not None:
         crowded = required.sum(axis=0) > max_parents
         if crowded.any():
@@ -154,20 +169,28 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
                 "max_parents, or require fewer edges into that variable."
             )
     ends = np.flatnonzero((required | required.T).any(axis=0))
+    # `dataset.columns` holds the positions in `names` of the searched columns.
     constant = np.setdiff1d(ends, dataset.columns)
     if len(constant):
         raise InputError(
-            f"A required edge involves {listed(names[constant])}, which is constant within domains and so "
-            "can have no edge. Leave that edge out."
+            f"A required edge involves {listed(names[constant])}, which is constant within domains (it has "
+            "one value in each). Edges are learnt from variation within domains, so such a column can have "
+            "none. Remove that edge from the required edges."
         )
 
 
 def on_searched_columns(knowledge: Knowledge, dataset: Dataset, given: bool) -> Knowledge:
-    """Restate the knowledge for the searched columns, which exclude exact linear functions of others.
+    """Restate the user's constraints for the searched columns, which exclude the derived ones.
 
-    A derived column with one source passes its tier, root and target status on to that source. Its required
-    edges move to its sources where they conflict with nothing. With a `given` graph, the required edges at
-    constant columns are dropped too.
+    A derived column is an exact linear function of others, its sources, and `dataset.copies` lists them by
+    name. One with a single source is replaced by that source in the tiers (groups in causal order), the roots
+    (variables without causes) and the targets (variables on which a domain's experiment acts). A required
+    edge out of a derived column moves to each of its sources. One into a derived column moves to its source
+    if it has just one, and is otherwise dropped. A moved edge is also dropped if it is forbidden or would
+    close a cycle. Forbidden edges stay as they are.
+
+    If the user has `given` the whole graph, the required edges at all other unsearched columns, which are
+    constant within domains, are dropped too.
     """
     if not dataset.copies and not given:
         return knowledge
@@ -201,8 +224,14 @@ def on_searched_columns(knowledge: Knowledge, dataset: Dataset, given: bool) -> 
 
 
 def _addable(edges: list[tuple[str, str]], knowledge: Knowledge, dataset: Dataset) -> list[tuple[str, str]]:
-    """Those `edges` between variables that can be required too, in turn: not forbidden, and with no cycle."""
+    """Those `edges` (cause, effect) that can be added to the required edges of `knowledge`, sorted by name.
+
+    They are tried in the order given. One is skipped if an end is not a searched variable, if `knowledge`
+    rules it out, or if it would close a cycle with the required edges and those accepted so far. Edges that
+    are required already are not returned.
+    """
     searched = dataset.names_of(np.arange(dataset.size))
+    # Boolean (names, names), with [i, j] for i -> j.
     forbidden = ruled_out(knowledge, dataset.names)
     graph = nx.DiGraph(knowledge.required)
     graph.add_nodes_from(searched)
@@ -241,21 +270,28 @@ def idle_tier(knowledge: Knowledge) -> list[str]:
 
 
 def targets_in(dataset: Dataset, knowledge: Knowledge | None) -> np.ndarray:
-    """A mask (variables, domains) of the variables on which each domain's experiment is known to act."""
+    """A mask (variables, domains) of the variables on which each domain's experiment is known to act.
+
+    `knowledge.targets` maps a domain's label to the names of those variables. Without `knowledge`, nothing is
+    marked.
+    """
     targeted = np.zeros((len(dataset.names), len(dataset.labels)), bool)
     targets = knowledge.targets if knowledge else {}
     for domain, label in enumerate(dataset.labels):
         if label in targets:
             targeted[:, domain] = [name in targets[label] for name in dataset.names]
+    # From all the user's columns to the searched variables, whose positions `columns` holds.
     return targeted[dataset.columns]
 
 
 def constraints_on(dataset: Dataset, knowledge: Knowledge, max_parents: int | None) -> Constraints:
-    """The allowed and required edges among the searched variables, and the most parents of one.
+    """The allowed and the required edges among the searched variables, and the most parents of one.
 
-    An edge is barred if it is ruled out, reverses a required edge or, unless required, joins a pair that was
-    hardly ever measured together.
+    Both masks are (variables, variables), with ``[i, j]`` for ``i -> j``. An edge is not allowed if the
+    user's `knowledge` rules it out, if it reverses a required edge, if it is a loop or, unless it is
+    required, if its ends were hardly ever measured together. A `max_parents` of None sets no limit.
     """
+    # `searched` restricts a matrix over all the user's columns to the searched variables.
     required, forbidden = map(dataset.searched, _matrices(knowledge, dataset.names))
     allowed = ~(forbidden | required.T | np.eye(dataset.size, dtype=bool))
     allowed &= ~never_together(dataset) | required
@@ -283,9 +319,12 @@ def ruled_out(knowledge: Knowledge, names: list[str]) -> np.ndarray:
 
 
 def _matrices(knowledge: Knowledge, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The required edges, and those that bans, tiers and roots exclude, as boolean matrices over `names`.
+    """The required and the forbidden edges, as boolean matrices (names, names) with [i, j] for i -> j.
 
-    Rules on earlier values, such as "mood:1", are left out.
+    Forbidden are the edges listed as such, all edges into a root (a variable without causes), and all from a
+    later tier into an earlier one (the tiers are groups of variables in causal order). An edge from a lagged
+    value, such as "mood:1", to a known column is skipped. Any other unknown name, or a name in two tiers,
+    raises `InputError`.
     """
     position = {name: index for index, name in enumerate(names)}
 
@@ -297,6 +336,7 @@ def _matrices(knowledge: Knowledge, names: list[str]) -> tuple[np.ndarray, np.nd
     for matrix, edges in (required, knowledge.required), (forbidden, knowledge.forbidden):
         unlagged = [(a, b) for a, b in edges if a in position or b not in position or not lag_of(a, names)]
         ends = positions([name for pair in unlagged for name in pair])
+        # `ends` alternates between a cause and its effect.
         matrix[ends[::2], ends[1::2]] = True
     forbidden[:, positions(knowledge.roots)] = True
     earlier: list[str] = []

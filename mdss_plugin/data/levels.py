@@ -21,11 +21,14 @@ BANDS = (
 
 
 def as_text(cells: pd.Series, whole: bool = True) -> pd.Series:
-    """A Categorical of trimmed text, in which a blank is missing. A Categorical keeps its order.
+    """`cells` as a Categorical of text, trimmed and Unicode-normalised, in which a blank is missing.
 
-    With `whole`, or where both spellings occur, 1.0 is spelt 1.
+    Values with the same text become one level. A Categorical keeps the order of its levels, and whether it is
+    ordered. A whole number such as "1.0" is spelt "1" if `whole` is set, or if some number occurs in both
+    spellings.
     """
     is_category = cells.dtype == "category"
+    # `codes` (rows,) holds each cell's position among the distinct values `found`, or -1 if it is missing.
     codes, found = (cells.array.codes, cells.array.categories) if is_category else pd.factorize(cells)
     # numpy prints a float32 with its own digits, and not with those of a float64.
     texts = [str(value) for value in (found.to_numpy() if found.dtype.kind == "f" else found.tolist())]
@@ -33,6 +36,7 @@ def as_text(cells: pd.Series, whole: bool = True) -> pd.Series:
     short = [re.sub(r"^(-?\d+)\.0$", r"\1", text) for text in texts]
     if whole or len(set(short)) < len(set(texts)):
         texts = short
+    # `new_codes` gives each of `found` its level, or -1 if it is blank.
     new_codes, levels = pd.factorize(np.array([text or None for text in texts], object))
     codes = np.append(new_codes, -1)[codes]  # -1, for a missing cell, stays so
     ordered = is_category and cells.array.ordered

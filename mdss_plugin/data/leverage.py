@@ -9,11 +9,13 @@ REVEALING_LEVERAGE = 0.99
 
 
 def revealing_rows(design: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Mark the rows of `design` (rows, columns) with a leverage near 1, beside an intercept for each group.
+    """A mask (rows,) of the rows of `design` (rows, columns) with a leverage above `REVEALING_LEVERAGE`.
 
-    The leverage is ``1 / n_group + x' (X'X)^+ x``, where X is centred within the `groups` (rows,). Near 1,
-    some combination of the columns is 1 in that row and 0 in the others. So the sums of products with any
-    further column, or the weights of a regression, give that row's value in it.
+    The leverage is that in a regression with an intercept for each group: ``1 / n_group + x' (X'X)^+ x``,
+    where X is centred within the `groups` (rows,), which are codes from 0. Constant columns, and directions
+    with an eigenvalue near 0, are ignored. At a leverage near 1, some combination of the columns is 1 in that
+    row and 0 in the others. So the sums of products with any further column, or the coefficients of a
+    regression, reveal that row's value in it.
     """
     deviations = centred(design.T, groups).T
     norms = np.linalg.norm(deviations, axis=0)

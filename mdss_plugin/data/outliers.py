@@ -39,11 +39,14 @@ class Outliers:
 
 
 def without_codes(table: Table, as_gaps: bool) -> tuple[Table, list[str]]:
-    """Find numbers such as -999 that may stand for a missing value. Returns the table, and notes on them.
+    """Find numbers such as -999 that may stand for a missing value, and return the table and notes on them.
 
-    With `as_gaps`, a certain code becomes NaN, unless the user declared the column's kind.
+    Only columns that are not discrete are examined. `_codes` gives each suspect number, and whether it is
+    surely such a code. With `as_gaps`, a sure one is replaced by NaN in a copy of `table.values` (rows,
+    columns), unless the user declared the column's kind. Every suspect number gets a note, replaced or not.
     """
     values = table.values
+    # The names of the columns, by (suspect number, whether it was replaced).
     names = defaultdict(list)
     for index, column in enumerate(table.columns):
         if column.is_discrete:
@@ -62,9 +65,11 @@ def without_codes(table: Table, as_gaps: bool) -> tuple[Table, list[str]]:
 def _codes(column: np.ndarray) -> list[tuple[float, bool]]:
     """Those of the minimum and maximum of `column` (rows,) that look like codes for a missing value.
 
-    Returns (value, whether certain). A code is a recurring run of nines, over an interdecile range from all
-    other values. A negative one is certain. A positive one must exceed 100 and lie `CODE_DISTANCE` such
-    ranges beyond other values that are many or consecutive, since prices and caps end in nines too.
+    Returns pairs (value, whether it is surely a code). A suspect is written with two or more nines, as -99 or
+    999.9, and occurs at least twice. It must lie over one interdecile range from the nearest other value,
+    where that range is of the other values and must not be 0. A negative suspect is sure. Since prices and
+    caps end in nines too, a positive one is sure only if it exceeds 100, lies over `CODE_DISTANCE` such
+    ranges away, and the other distinct values are all 1 apart or number over ``MOST_LOGIT_LEVELS + 1``.
     """
     found = []
     for end in np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf):
@@ -88,9 +93,14 @@ def find_outliers(
 
     They are left out if `may_set_aside` and they are at most `MOST_OUTLIER_SHARE` of the rows. Only columns
     with a kurtosis above `SUSPECT_KURTOSIS` are examined or, without `may_set_aside`, above `WILD_KURTOSIS`.
+
+    `domains` (rows,) holds each row's domain code, and `in_time` says that the rows are in time order.
+    Returns the mask (rows,) of rows with an outlier, the names of the columns that hold them, whether the
+    rows are over that share, and whether to leave them out.
     """
     least_kurtosis = SUSPECT_KURTOSIS if may_set_aside else WILD_KURTOSIS
     marked = outlying_cells(values, columns, domains, least_kurtosis, in_time)
+    # `marked` maps column names to masks (rows,). The zeros give the right shape if it is empty.
     rows = np.any([np.zeros(len(domains), bool), *marked.values()], axis=0)
     names = [name for name, cells in marked.items() if cells.any()]
     too_many = bool(rows.mean() > MOST_OUTLIER_SHARE)
@@ -100,10 +110,12 @@ def find_outliers(
 def outlying_cells(
     values: np.ndarray, columns: list[Column], domains: np.ndarray, least_kurtosis: float, in_time: bool
 ) -> dict[str, np.ndarray]:
-    """By name, a mask (rows,) of the gross outliers in each numeric column with over `least_kurtosis`.
+    """By name, a mask (rows,) of gross outliers for each numeric column whose kurtosis is high.
 
-    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has codes. No row is marked in
-    a domain, or a level of a discrete column, in which outliers are common.
+    High is over `least_kurtosis`, within domains. `values` is (columns, rows), with NaN where missing, and
+    `domains` (rows,) holds codes from 0. `in_time` says that the rows are in time order, so that a step in a
+    series is not marked. No row is marked in a domain, or in a level of a discrete column, in which rows with
+    outliers are common. The missing cells of a discrete column count as one more level.
     """
     is_grouped = (domains[1:] >= domains[:-1]).all()
     by_domain = slice(None) if is_grouped else np.argsort(domains, kind="stable")
@@ -113,6 +125,7 @@ def outlying_cells(
         for cells, column in zip(values, columns, strict=True)
         if not column.is_discrete and _kurtosis(cells[by_domain], counts) > least_kurtosis
     }
+    # (rows,): an outlier in any column. The zeros give the right shape if no column was examined.
     outlying = np.any([np.zeros(len(domains), bool), *marked.values()], axis=0)
     if outlying.any():
         outlying &= ~_in_unusual_group(outlying, domains)
@@ -124,7 +137,11 @@ def outlying_cells(
 
 
 def _kurtosis(column: np.ndarray, counts: np.ndarray) -> float:
-    """The kurtosis within domains of the measured cells of `column` (rows,), which is grouped by domain."""
+    """The kurtosis of `column` (rows,) around its domains' means, ignoring NaN, or 0 if all of it is NaN.
+
+    The rows must be grouped by domain, and `counts` (domains,) gives their numbers, those with NaN included.
+    Domains without a measured value are left out.
+    """
     counts = counts[counts > 0]
     missing = np.isnan(column)
     if missing.any():
@@ -134,12 +151,16 @@ def _kurtosis(column: np.ndarray, counts: np.ndarray) -> float:
 
 
 def gross_outliers(column: np.ndarray, domains: np.ndarray, in_time: bool) -> np.ndarray:
-    """Mark the cells of `column` (rows,) beyond one of the `OUTLIER_FENCES`, after robust scaling.
+    """A mask (rows,) of the cells of `column` (rows,) that lie beyond Tukey's fences, after robust scaling.
 
-    Each cell is centred on its domain's median, and divided by its domain's median absolute deviation (MAD),
-    or by the median MAD if that is larger. Nothing is marked if that median is 0, or under
-    `LEAST_OUTLIER_ROWS` cells are finite. `in_time`, a cell must also differ from the running median by over
-    half its own size, so that a step in the series is no outlier.
+    `domains` (rows,) holds each row's domain code. Each cell is centred on its domain's median, and divided
+    by its domain's median absolute deviation (MAD), or by the median of the domains' MADs if that is larger.
+    Each pair (k, tail) in `OUTLIER_FENCES` sets fences beyond the quantiles tail and 1 - tail, by k times
+    their distance, and passing any fence is enough. Nothing is marked if under `LEAST_OUTLIER_ROWS` cells are
+    finite, or if the median MAD is 0 to within rounding.
+
+    If the rows are `in_time` order, a scaled cell must also differ by over half its size from the median of a
+    centred window of ``2 LEAST_PERIOD_ROWS - 1`` rows, so that a step in the series is no outlier.
     """
     marked = np.zeros(len(column), bool)
     if np.isfinite(column).sum() < LEAST_OUTLIER_ROWS:
@@ -160,9 +181,11 @@ def gross_outliers(column: np.ndarray, domains: np.ndarray, in_time: bool) -> np
 
 
 def _in_unusual_group(outlying: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Mark the rows of each group in which outliers are common, from a mask and codes, both (rows,).
+    """A mask (rows,) of all rows of the groups in which outliers are common.
 
-    Common is `UNUSUAL_SHARE` of the group, or two or more at `UNUSUAL_RATE` times the overall rate.
+    `outlying` (rows,) marks the outliers, and `groups` (rows,) holds codes from 0. Outliers are common if
+    they make up at least `UNUSUAL_SHARE` of the group, or if there are two or more and their rate is at least
+    `UNUSUAL_RATE` times that in all rows.
     """
     outliers = np.bincount(groups, outlying)
     sizes = np.bincount(groups)

@@ -56,17 +56,27 @@ class Rows:
 
     @cached_property
     def domains(self) -> np.ndarray:
-        """Each row's place in `labels`, or -1 if its domain is not there. With times, that of its period."""
+        """(rows,): the position of each row's domain in the result's `labels`, or -1 if it is not among them.
+
+        A unit is a domain as the user gave it, and `self.units` (rows,) indexes `self.unit_labels`. Without
+        times, a row's domain is its unit. With times, a unit may have been cut into periods, each a domain of
+        its own. A row then belongs to its unit's last period that starts at or before its time, or to the
+        first if it precedes them all. That needs the rows sorted by unit, and `self.periods` to list the
+        domains in the order of `labels`, with each unit's periods by rising start.
+        """
         if self.table.times is None:
             return pd.Index(self.labels).get_indexer(self.unit_labels)[self.units]
+        # One table row for each domain, with the columns domain, unit and start.
         periods = self.periods[self.periods["domain"].isin(self.labels)]
         periods_of_unit = periods.groupby("unit").indices
         starts = periods["start"].to_numpy()
+        # (rows,): `_places` holds the positions of these rows in the table.
         times = self._times[self._places]
         domains = np.full(len(self), -1)
         blocks = blocks_of(np.bincount(self.units, minlength=len(self.unit_labels)))
         for label, block in zip(self.unit_labels, blocks, strict=True):
             if label in periods_of_unit:
+                # The positions of this unit's periods. The starts of all but the first are the boundaries.
                 own = periods_of_unit[label]
                 domains[block] = own[np.searchsorted(starts[own][1:], times[block], "right")]
         return domains
@@ -91,10 +101,15 @@ class Rows:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash that ignores the order of rows and columns, and the digits that a text file may lose.
+        """A SHA-256 hash of the data that ignores the order of rows and columns, and digits beyond float32's.
 
-        Saved results hold it, so it must not change.
+        Each row is hashed from the sorted rank of its domain label, its weight, its time step, the size of
+        its cluster, and its values by sorted column name. Without times or clusters, the label's rank stands
+        in for them. The sorted row hashes are then hashed together. Saved results hold it, so it must not
+        change.
         """
+        # All of these are (rows,). `units` indexes `unit_labels`, the user's domains, and `clusters` holds
+        # codes.
         label_ranks = pd.Series(self.unit_labels).rank().to_numpy()[self.units]
         steps = label_ranks if self.table.times is None else self.timeline.steps
         cluster_sizes = label_ranks if self.clusters is None else np.bincount(self.clusters)[self.clusters]
@@ -120,7 +135,13 @@ class Rows:
 
     @cached_property
     def _places(self) -> np.ndarray:
-        """The positions in `table` of the rows with a label and, if `complete_only`, with no missing cell."""
+        """The positions in `table` of the rows with a domain label and, if `complete_only`, no missing cell.
+
+        If the rows are `in_time`, the positions are sorted by the label's code, and then by time. Otherwise
+        they keep the table's order.
+        """
+        # (table rows,): the code of each row's domain label, or -1 without one. `table.values` is (table
+        # rows, columns), and `_times` is (table rows,).
         units = self._labelled[0]
         kept = units >= 0
         if self.complete_only:
@@ -130,7 +151,12 @@ class Rows:
 
 
 def _mix_into(hashes: np.ndarray, cells: np.ndarray) -> None:
-    """Update the 64-bit `hashes` (rows,) with each cell's exponent and its mantissa in single precision."""
+    """Mix each of `cells` (rows,) into its row's unsigned 64-bit hash in `hashes` (rows,), in place.
+
+    A cell contributes its binary exponent, and its mantissa rounded to single precision, so that digits lost
+    in a text file rarely matter. NaN is hashed as pi, an arbitrary stand-in, and an infinity as the largest
+    float of its sign. Each part is added after an xor-shift and a multiplication, modulo 2^64.
+    """
     numbers = cells + 0.0  # a copy, in which -0.0 is 0.0
     if not np.isfinite(numbers).all():
         numbers = np.nan_to_num(numbers, nan=np.pi)

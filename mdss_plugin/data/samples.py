@@ -33,11 +33,17 @@ def _once_per_dataset(function: Callable[[Dataset], T]) -> Callable[[Dataset], T
 
 
 def imputations(dataset: Dataset, variables: list[int] | slice = slice(None)) -> Iterator[np.ndarray]:
-    """The values (variables, rows) under each imputation, or once if these variables have no gap."""
+    """Yield the values (chosen `variables`, rows) under each imputation, or just once if none is missing.
+
+    `dataset.values` (variables, rows) holds the first imputation already, so only the later ones are filled
+    in.
+    """
     values = dataset.values[variables]
     yield values
     gaps = dataset.gaps and dataset.gaps.of(np.arange(dataset.size)[variables])
     if gaps:
+        # Each variable's draws are (imputations, its missing cells). Side by side, they follow the order in
+        # which the mask `missing` (chosen variables, rows) lists the cells.
         for cells in np.hstack(gaps.draws)[1:]:
             values = values.copy()
             values[gaps.missing] = cells
@@ -46,21 +52,34 @@ def imputations(dataset: Dataset, variables: list[int] | slice = slice(None)) ->
 
 @_once_per_dataset
 def stacked(dataset: Dataset) -> Dataset:
-    """The data set with each row once for each of its m imputations, and m times the variance inflation."""
+    """The data set with each row once for each of its m imputations, and m times the variance inflation.
+
+    A row's m versions are adjacent, and no cell counts as missing any more. The inflation that is multiplied
+    includes that for imputed cells, so the effective number of rows stays the same. A data set without
+    missing cells is only copied. If it has a version with added lags, trends or factors (`with_context`),
+    that version is stacked, and the added columns are then set aside again.
+    """
     if dataset.with_context:
         return without_context(stacked(dataset.with_context))
     if not dataset.gaps:
         return replace(dataset)
+    # (variables, rows, m)
     values = np.stack(list(imputations(dataset)), axis=-1)
     copies = values.shape[-1]
     rows = np.repeat(np.arange(dataset.rows), copies)
+    # None: there are no missing cells.
     repeated = with_rows(dataset, rows, values.reshape(dataset.size, -1), None)
     single = dataset.inflation
     return replace(repeated, dependence=VarianceInflation(copies * single.mean, copies * single.covariance))
 
 
 def with_rows(dataset: Dataset, rows: np.ndarray, values: np.ndarray, gaps: Gaps | None) -> Dataset:
-    """These `rows`, given their `values` (variables, rows), on the same scales. Each domain must keep one."""
+    """The data set with these `rows`, given their `values` (variables, chosen rows), on the same scales.
+
+    `rows` holds positions, which may repeat. They must stay grouped by domain, in the domains' order, and
+    include every domain. `gaps` describes the missing cells among `values`, or is None. The domains, weights,
+    clusters and times have one entry per row, and are taken at `rows`.
+    """
     return replace(
         dataset,
         values=values,
@@ -80,21 +99,26 @@ def as_pseudo_data(dataset: Dataset, frequencies: np.ndarray) -> Dataset:
 
 @_once_per_dataset
 def sample_rows(dataset: Dataset) -> np.ndarray:
-    """The indices of a sample of rows that needs no weights, of about `RESIDUAL_ROWS` rows at most.
+    """The positions of a sample of rows that can be analysed without weights, grouped by domain.
 
-    Weighted rows are drawn with chances in proportion to their weights. If too many remain, all domains are
-    cut to one largest size, but to no fewer than `ROWS_PER_SPLINE` rows.
+    Unweighted data of at most `RESIDUAL_ROWS` rows are taken whole. Otherwise the rows are shuffled within
+    domains, and weighted rows are kept with chances in proportion to their weights. If over `RESIDUAL_ROWS`
+    remain, each domain is cut to a common cap: the largest that leaves at most that many in all, but at least
+    `ROWS_PER_SPLINE`. A data set that has a version with added lags or factors (`with_context`) uses that
+    version's sample, so that both get the same rows.
     """
     if dataset.with_context:
         return sample_rows(dataset.with_context)
     if dataset.sampling.weights is None and dataset.rows <= RESIDUAL_ROWS:
         return np.arange(dataset.rows)
+    # The 0 is a fixed seed.
     rows = shuffled_within_domains(dataset, 0)
     rows = rows[dataset.sampling[rows].thinned(dataset.counts)]
     if len(rows) <= RESIDUAL_ROWS:
         return rows
     counts = np.bincount(dataset.domain_of_row[rows])
     place_in_domain = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    # At most `RESIDUAL_ROWS` places lie below the order statistic of that rank.
     per_domain = np.partition(place_in_domain, RESIDUAL_ROWS)[RESIDUAL_ROWS]
     return rows[place_in_domain < max(per_domain, ROWS_PER_SPLINE)]
 
@@ -123,25 +147,34 @@ def sample_of(dataset: Dataset) -> Dataset:
 
 
 def subset(dataset: Dataset, rows: np.ndarray, variables: Sequence[int] | None = None) -> Dataset:
-    """The data set of these `rows`, given in rising order, standardised afresh.
+    """The data set of these `rows` (positions, in rising order), standardised afresh.
 
-    Its columns are `variables`, in that order, or all the user's. The variance inflation stays the whole's.
+    Its columns are `variables`, in that order, or all the user's if that is None. In the latter case any
+    added lags or factors (`with_context`) are subset too. Domains without a chosen row are dropped, and
+    columns that no longer vary within domains are not searched. The centres and scales are composed with the
+    old ones, so that they still lead back to the unstandardised values. The variance inflation and the shares
+    of missing cells stay those of the whole data set.
     """
     if dataset.with_context and variables is None:
         return without_context(subset(dataset.with_context, rows))
+    # `described` lists the new columns, and the old variable `chosen[i]` goes to column `positions[i]`.
     if variables is None:
         chosen, positions, described = list(range(dataset.size)), dataset.columns, dataset.described
     else:
         chosen, positions = list(variables), np.arange(len(variables))
         described = [dataset.column(variable) for variable in chosen]
+    # (new columns,): the old variable of each. A column that was not searched gets 0 as a placeholder, and
+    # values of 0, so that `standardise` leaves it out again.
     variable_at = np.zeros(len(described), int)
     variable_at[positions] = chosen
+    # (new columns, chosen rows), from `dataset.values` (variables, rows).
     values = np.zeros((len(described), len(rows)))
     values[positions] = dataset.values[np.array(chosen, int)[:, None], rows]
     domains, counts = np.unique(dataset.domain_of_row[rows], return_counts=True)
     labels = [dataset.labels[domain] for domain in domains]
     gaps = dataset.gaps and dataset.gaps.of(variable_at, rows)
     part = standardise(described, labels, values, counts, dataset.time_order, gaps)
+    # The old index of each new variable: `part.columns` holds their positions among the new columns.
     kept = variable_at[part.columns]
     return replace(
         part,
@@ -155,7 +188,11 @@ def subset(dataset: Dataset, rows: np.ndarray, variables: Sequence[int] | None =
 
 
 def shuffled(dataset: Dataset, seed: int) -> np.ndarray:
-    """The rows in a seeded order that is blind to the order in which rows and domains came."""
+    """A seeded permutation (rows,) of the row positions, blind to the order in which rows and domains came.
+
+    The rows are first sorted by a hash of their content: a sum of squares of `dataset.values` (variables,
+    rows), with an arbitrary factor for each variable. That order is then permuted at random.
+    """
     factors = np.sqrt(np.arange(2, dataset.size + 2))
     row_hashes = np.einsum("v,vr,vr->r", factors, dataset.values, dataset.values)
     return np.argsort(row_hashes)[np.random.default_rng(seed).permutation(dataset.rows)]
@@ -181,7 +218,10 @@ def with_moments(
 
 
 def _matrix_power(covariance: np.ndarray, exponent: float) -> np.ndarray:
-    """A power of a covariance matrix by its eigenvalues. Those near 0 stay 0, as in a pseudo-inverse."""
+    """``V diag(lambda^exponent) V'``, from the eigenvectors V and eigenvalues lambda of `covariance` (n, n).
+
+    Eigenvalues of at most `JITTER` are dropped, as in a pseudo-inverse, so `exponent` may be negative.
+    """
     eigenvalues, eigenvectors = np.linalg.eigh(covariance)
     kept = eigenvalues > JITTER
     return eigenvectors[:, kept] * eigenvalues[kept] ** exponent @ eigenvectors[:, kept].T

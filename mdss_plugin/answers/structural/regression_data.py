@@ -77,8 +77,14 @@ class RegressionData:
 
     @cached_property
     def _trend(self) -> np.ndarray:
-        """(rows,): the clock, with a weighted mean of 0 and a weighted sum of squares of 1 in each domain."""
+        """(rows,): each row's time, centred and scaled within its domain.
+
+        The times are `self.clock` (rows,), which must not be None. Under the rows' sampling weights, the
+        result has a mean of 0 and a sum of squares of 1 in each domain. It is 0 where a domain's time is
+        constant.
+        """
         assert self.clock is not None
+        # `means` and `sums` are weighted and give (domains,), which `by_row` repeats to (rows,).
         centred = self.clock - self.by_row(self.means(self.clock))
         return centred / self.by_row(np.sqrt(self.sums(centred**2)) + 1e-12)
 
@@ -98,6 +104,12 @@ class RegressionData:
         return [self._take(slice(first, None, count), self.counts // count) for first in range(count)]
 
     def _take(self, rows: np.ndarray | slice, counts: np.ndarray) -> "RegressionData":
+        """The same regression on the chosen `rows` (a mask or a slice), which must stay grouped by domain.
+
+        `counts` (remaining domains,) is the number of chosen rows in each. The response `child`, the times
+        `clock` and `sampling` have one entry per row. `features` is (regressors, rows), and `offset` is
+        (linear predictors, rows).
+        """
         clock = None if self.clock is None else self.clock[rows]
         features = np.ascontiguousarray(self.features[:, rows])
         return RegressionData(
@@ -109,8 +121,14 @@ class RegressionData:
         return replace(self, features=directions.T @ self.features, offset=weights.T @ self.features)
 
     def cluster_totals(self, scores: np.ndarray) -> np.ndarray:
-        """Sum `scores` (parameters, rows) within the sampling's clusters, to (parameters, clusters)."""
+        """Sum `scores` (parameters, rows) within the sampling's clusters, to (parameters, clusters).
+
+        The data must be clustered: `self.sampling.clusters` (rows,) labels each row's cluster. The totals are
+        unweighted, and come in the order of the sorted labels.
+        """
         assert self.sampling.clusters is not None
+        # (rows,): the labels renumbered from 0.
         codes = np.unique(self.sampling.clusters, return_inverse=True)[1]
+        # (clusters, rows): 1 where the row belongs to the cluster.
         membership = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
         return (membership @ scores.T).T

@@ -43,7 +43,15 @@ ROWS_PER_FEATURE = 5
 
 
 def variables_of(dataset: Dataset) -> list[Variable]:
-    """Describe each column by its centre, scale, rounded 1% and 99% quantiles, lag and role."""
+    """Describe each variable of `dataset` by its column, centre, scale, central range, lag and role.
+
+    The range is the 1% and 99% quantiles of the standardised values in a sample of rows, rounded. The role is
+    "" for a user's column, and otherwise says what an added column stands for. A lagged copy (role "past")
+    gets its lag in time steps, and the description of the column that it copies. A hidden cause that is some
+    column's noise (role "noise") gets a plain numeric description under that column's name. All but the
+    lagged copies have lag 0.
+    """
+    # The values are (variables, rows), so this is (variables, 2): the low and the high quantile.
     spans = coarsened(np.quantile(sample_of(dataset).values, [0.01, 0.99], axis=1)).T.tolist()
     variables = []
     for index, (low, high) in enumerate(spans):
@@ -52,6 +60,7 @@ def variables_of(dataset: Dataset) -> list[Variable]:
         lag = 0
         if isinstance(column, Context) and role == "past" and column.lag:
             lag = int(column.lag)
+            # `source` is the position of the original among all the user's columns.
             column = dataset.described[column.source]
         elif isinstance(column, Context) and role == "noise":
             column = Column(dataset.names[column.source])
@@ -78,16 +87,24 @@ class TermSelection:
         self._mark_point_masses(present)
 
     def _of_variables(self) -> list[Specification]:
-        """Specify each variable's equation, in an order that keeps the graph and the user's constraints.
+        """Specify the regression of each of the graph's n variables, in a causal order.
 
-        Any allowed earlier variable may be a further regressor. Known to precede a child are the
-        added columns (lags, cycles, factors), and its ancestors by settled arrows and by pairs
-        allowed one way only, if acyclic.
+        The order obeys the graph's edges, and also the pairs that the user's constraints allow in one
+        direction only, unless those would make a cycle. Beside its parents, a variable may be regressed on
+        any earlier graph variable from which an edge is allowed. `comes_first` marks those that are known to
+        precede it: its ancestors through these one-way pairs and through edges whose direction the data
+        settle.
+
+        The data set's variables are the graph's n, followed by added columns (lags, cycles, hidden factors).
+        Those count as preceding every variable, but are never offered as further regressors here.
         """
         study, graph = self._finding.study, self._finding.graph
+        # Both are boolean (n, n), with [i, j] for i -> j. So is `graph.open`: the edges of unsettled
+        # direction.
         allowed, dag = study.constraints.allowed, graph.dag
         one_way = allowed & ~allowed.T
         known = one_way if is_acyclic(dag | one_way) else np.zeros_like(one_way)
+        # One more row for each added column makes `comes_first` and `allowed` (all variables, n).
         context_rows = ((0, self.dataset.size - len(dag)), (0, 0))
         comes_first = np.pad(ancestors_in((dag & ~graph.open) | known), context_rows, constant_values=True)
         allowed = np.pad(allowed, context_rows)
@@ -132,18 +149,29 @@ class TermSelection:
         return Specification(child, tuple(terms), mechanism.change, clock, tuple(products))
 
     def _of_context(self, present: list[Specification]) -> list[Specification]:
-        """Equations for the lags, cycles and factors that `present` uses, on earlier observed ones."""
+        """Specify a regression for each added column (a lag, cycle or hidden factor) that `present` uses.
+
+        `present` holds the regressions of the graph's own variables. Those have the lowest indices, so every
+        higher index is an added column. The added columns are taken by rising index, and each one's
+        regressors are selected among the earlier ones, apart from hidden causes, which are taken to be
+        independent.
+        """
         used = {term.variable for spec in present for term in spec.terms}
         earlier = np.zeros(self.dataset.size, bool)
         specs = []
         for child in sorted(used.difference(range(len(self._finding.graph.dag)))):
+            # It has no parents in the graph (the empty list), and nothing is known to precede it (the zeros).
             terms = tuple(map(Term, self._weak_parents(child, [], earlier, np.zeros_like(earlier))))
             specs.append(Specification(child, terms, self._change_in_context(child)))
             earlier[child] = self.dataset.column(child).role not in HIDDEN_ROLES  # those are independent
         return specs
 
     def _change_in_context(self, variable: int) -> Change:
-        """How a lag, cycle or factor differs between domains: as a `HiddenModel` says, else in mean."""
+        """How the distribution of an added column (a lag, cycle or hidden factor) differs between domains.
+
+        A model with hidden causes supplies the answer. Otherwise its mean is taken to differ, and nothing
+        else: the first argument of `Change` is the log odds of a difference, so infinity means certainty.
+        """
         model = self._finding.study.model
         return (
             model.change_in_context(variable) if isinstance(model, HiddenModel) else Change(np.inf, ("mean",))
@@ -164,40 +192,56 @@ class TermSelection:
     def _weak_parents(
         self, child: int, parents: list[int], candidates: np.ndarray, comes_first: np.ndarray
     ) -> list[int]:
-        """Further regressors among the `candidates` (variables,), beside the graph's `parents`.
+        """The indices of further regressors for `child`, beside its `parents` in the graph.
 
-        Those marked in `comes_first` are all taken if they need at most `MOST_EARLIER_PARENTS` weights,
-        since omitting small effects would spoil intervals. The rest enter by forward selection, at
-        BIC's cost plus multiplicity's.
+        `candidates` and `comes_first` are masks (variables,), of the eligible variables and of those known to
+        precede the child. The candidates that precede it are all taken, since omitting small effects would
+        spoil intervals, unless together they need over `MOST_EARLIER_PARENTS` coefficients. Any candidate not
+        so taken may enter by forward selection, if its gain in log likelihood exceeds BIC's cost plus a cost
+        for choosing among all the variables. Both use the effective number of rows: the rows over their
+        variance inflation.
         """
         candidates = candidates.copy()
         candidates[parents] = False
         chosen = np.flatnonzero(candidates & comes_first).tolist()
+        # (levels, linear predictors) for a discrete child. Each regressor needs a coefficient in each
+        # predictor.
         scores = self.variables[child].scores
         outputs = 1 if scores is None else scores.shape[1]
+        # `width(False)` counts a variable's regressors without splines: 1, or its dummies if it is nominal.
         if sum(self.variables[parent].width(False) for parent in chosen) > MOST_EARLIER_PARENTS // outputs:
             chosen = []
         if candidates.sum() == len(chosen):
             return chosen
         rows = self.dataset.rows / self.dataset.inflation.covariance
+        # The 0 is the number of groups for a lag's centring bias, which is not charged here.
         cost = past_term_cost(rows, 0, self.dataset.size)
         given = [*parents, *chosen]
+        # `_covariance` is (variables, variables) within domains, so this passes the sums of products.
         return chosen + forward_selection(self._covariance * rows, child, candidates, rows, cost, given)
 
     def _with_slight_curves(self, child: int, terms: list[Term]) -> list[Term]:
-        """Curve each straight term whose k splines gain over ``penalty (CURVE_COST + k)`` in log likelihood.
+        """Return `terms` (the regressors of `child`), with splines added to the linear ones that need them.
 
-        The gain is ``n / 2 log(RSS straight / RSS curved)`` for n effective rows, with the other terms as
-        given. Nothing is tried with at most `ROWS_PER_SPLINE` rows for each feature.
+        A linear term gets its k splines if ``n / 2 log(RSS without / RSS with)`` exceeds
+        ``penalty (CURVE_COST + k)``. Each is tested alone, with the other terms as they were given. n is the
+        number of rows that measured the child and its parents, over their variance inflation. Nothing changes
+        if those rows number at most `ROWS_PER_SPLINE` times the columns of the given design matrix.
         """
+        # Every term with splines, if its variable can have any. `tried` lists those that this changes.
         widest = [term._replace(curved=self._give_splines(term.variable)) for term in terms]
         tried = [place for place, term in enumerate(terms) if term != widest[place]]
         rows = self._measured_rows(child, terms)
+        # (design columns,): the position in `widest` of each column's term. The empty list is for no
+        # interactions.
         owners = owners_of(self.variables, widest, [])
+        # A term's columns are adjacent, and a curve has its linear column first. Only tried terms are read
+        # here.
         is_spline = np.diff(owners, prepend=-1) == 0  # a curve's first feature is its line
         given = ~(is_spline & np.isin(owners, tried))
         if not tried or len(rows) <= ROWS_PER_SPLINE * given.sum():
             return terms
+        # The sums of products of the design columns and, last, the child, centred within domains.
         gram = self._gram(child, widest, [], rows)
         effective_rows = len(rows) / self._sample.dependence.covariance
         straight = residual_squares(gram, np.flatnonzero(given))
@@ -227,29 +271,42 @@ class TermSelection:
         return terms
 
     def _count_bic(self, child: int, terms: list[Term]) -> float:
-        """`_bic` of half the Poisson deviance, with domain intercepts. Infinite with too few rows."""
+        """The selection criterion `_bic` for a Poisson regression of the count `child` on `terms`.
+
+        The regression has a log link and an intercept for each domain, and uses the rows that measured the
+        child and its parents. `_bic` gets half its deviance, ``sum(y log(y / mu) - y + mu)``, in the place of
+        a residual sum of squares, as for an unknown dispersion. The result is infinite if the rows are too
+        few for the regressors.
+        """
         rows = self._measured_rows(child, terms)
+        # (regressors, rows). The empty list is for no interactions.
         features = self._features(terms, [], rows)
         if _too_few(len(rows), len(features)):
             return np.inf
         counts = self._sample.counts_of(child)[rows]
+        # It holds only each row's domain and a weight of 1: the empty dictionaries are for no data columns.
         groups = Sample({}, {}, codes_of(self._sample.domain_of_row[rows]), np.ones(len(rows)))
+        # The fitted means (rows,). The zeros give all coefficients one shared normal prior, whose
+        # variance is estimated, so this is a ridge fit.
         means = Regression(features.T, np.zeros(len(features), int), counts, groups, "log").fitted
         return self._bic((xlogy(counts, counts / means) - counts + means).sum(), len(rows), len(features))
 
     def _further_products(
         self, child: int, terms: list[Term], found: list[tuple[int, int]]
     ) -> list[tuple[int, int]]:
-        """Select interactions beyond those `found`, as pairs of places in `terms`, in one forward pass.
+        """Select interactions for `child` beyond those already `found`, as pairs of positions in `terms`.
 
-        A product must lower BIC by ``2 penalty (CURVE_COST + log(pairs))``, and leave enough
-        rows for each feature. None is tried with over `MOST_INTERACTING` parents. Lags, cycles
-        and hidden factors do not count.
+        Only parents in the graph may interact: not further (`weak`) regressors, nor lags, cycles or hidden
+        factors. Nothing is tried unless there are from 2 to `MOST_INTERACTING` such parents. Each pair is
+        tried once, in turn, in a least squares fit with the products accepted so far. It is accepted if it
+        lowers BIC by over ``2 penalty (CURVE_COST + log(number of pairs of such parents))``, and the rows are
+        not `_too_few` for the wider design.
         """
         edges = [p for p, t in enumerate(terms) if not (t.weak or self.variables[t.variable].in_context)]
         if not 1 < len(edges) <= MOST_INTERACTING:
             return []
         rows = self._measured_rows(child, terms)
+        # `owners_of` has an entry for each design column, so this counts the columns before any new product.
         width = len(owners_of(self.variables, terms, found))
         pairs = [
             pair
@@ -260,7 +317,10 @@ class TermSelection:
         ]
         if not pairs:
             return []
+        # (design columns,): each column's term or product, numbered through `terms`, `found` and then
+        # `pairs`.
         owners = owners_of(self.variables, terms, found + pairs)
+        # The sums of products of those columns and, last, the child, centred within domains.
         gram = self._gram(child, terms, found + pairs, rows)
         cost = self._penalty * 2 * (CURVE_COST + np.log(comb(len(edges), 2)))
         used = np.arange(width)
@@ -292,24 +352,40 @@ class TermSelection:
     def _gram(
         self, child: int, terms: list[Term], products: list[tuple[int, int]], rows: np.ndarray
     ) -> np.ndarray:
-        """``[X y]'[X y]`` of the features and the child at these `rows`, centred within domains."""
+        """``[X y]'[X y]`` at these `rows` of the sample, with each column centred within domains.
+
+        X is the design matrix of `terms` and of their interactions `products` (pairs of positions in
+        `terms`), and y is the standardised `child`. The result is (regressors + 1, regressors + 1), with y
+        last.
+        """
+        # (regressors + 1, rows). The sample's `values` are (variables, rows).
         columns = np.vstack([self._features(terms, products, rows), self._sample.values[child, rows]])
         within = centred(columns, codes_of(self._sample.domain_of_row[rows]))
         return within @ within.T
 
     def _give_splines(self, index: int) -> bool:
-        """Give a variable its splines if it has none yet, and return whether it can have any."""
+        """Give ``self.variables[index]`` a spline basis if it lacks one, and return whether it has one.
+
+        Binary and nominal variables get none, nor do those with too few distinct values for `fit_basis`. The
+        basis has at most one function for every ``4 ROWS_PER_SPLINE`` rows, a cap that is clipped to [1,
+        `FITTED_SPLINES`]. They are the smoothest combinations of a basis with `SPARE_SPLINES` more, and are
+        stored as their values `heights` (knots, functions) at rounded knots. If rounding would merge knots,
+        it is redone in steps no larger than the least gap between them.
+        """
         variable = self.variables[index]
         if variable.knots is not None or variable.column.kind in ("binary", "nominal"):
             return variable.knots is not None
         most = int(np.clip(self._sample.rows // ROWS_PER_SPLINE // 4, 1, FITTED_SPLINES))
+        # The sample's `values` are (variables, rows), standardised.
         basis = fit_basis(self._sample.values[index], most + SPARE_SPLINES)
         if basis is None:
             return False
+        # (knots,), sorted.
         exact = basis.spline.x
         knots = np.unique(coarsened(exact))  # rounded, since a saved quantile would reveal a row's value
         if len(knots) < len(exact):  # they crowd, as in a very skewed column
             knots = np.unique(coarsened(exact, np.diff(exact).min()))
+        # (splines of `basis`, functions kept), and `basis(knots)` is (splines of `basis`, knots).
         kept = _smoothest_within(basis, self._sample, index)[:, :most]
         self.variables[index] = replace(variable, knots=knots, heights=basis(knots).T @ kept)
         return True
@@ -327,16 +403,21 @@ def _too_few(rows: int, features: int) -> bool:
 
 
 def _smoothest_within(basis: Basis, dataset: Dataset, variable: int) -> np.ndarray:
-    """(functions, functions): unit combinations of the splines, one a column, the smoothest first.
+    """(splines, splines): coefficients that combine the splines of `basis`, the smoothest combination first.
 
-    They are the generalised eigenvectors of the splines' covariance within domains, with the straight line
-    partialled out, against their summed squared second derivative, by falling eigenvalue.
+    Each column has unit length. The columns solve ``C v = lambda R v``, by falling lambda. C holds the sums
+    of products of the splines of `variable`, centred within domains and with the variable itself regressed
+    out. R holds the sums of products of their second derivatives at 200 even points between the outer knots,
+    plus a ridge of `JITTER`.
     """
+    # `column` and its centred form `line` are (rows,), and `functions` is (splines, rows).
     column = dataset.values[variable]
     line = dataset.within(column)
     functions = dataset.within(basis(column))
     functions -= np.outer(functions @ line / (line @ line), line)
+    # (200, splines). `spline.x` holds the sorted knots, and the 2 asks for the second derivative.
     curvature = basis.spline(np.linspace(basis.spline.x[0], basis.spline.x[-1], 200), 2)
     roughness = curvature.T @ curvature + JITTER * np.eye(basis.size)
+    # `eigh` returns (eigenvalues, eigenvectors as columns), by rising eigenvalue.
     vectors = eigh(functions @ functions.T, roughness)[1][:, ::-1]
     return vectors / np.linalg.norm(vectors, axis=0)

@@ -31,28 +31,40 @@ class Split(NamedTuple):
 
 
 def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> Split:
-    """Each equation's Shapley value for the outcome's mean in `domain`, less that in `reference`.
+    """Split the outcome's mean in `domain`, less that in `reference`, among the equations by Shapley values.
 
-    Lags and cycles are one player, `TIME`, if they differ. A series is run until it forgets its
-    start. The variance for the 95% margins is the mean squared change under parameter draws,
-    plus the Monte Carlo variance.
+    The players are the structural equations of `outcome` and of its ancestors, also through lags. Each user's
+    variable and each hidden factor is one player. All other added variables (lags, cycles, effects of time,
+    and hidden causes of pairs) form the single player `TIME`, which is left out if none of their equations
+    differs between the two domains. A time series is simulated until it forgets its start in both domains, or
+    for just one time step if it never does (`steps` is then None).
+
+    Returns the players, their contributions (players,) in the outcome's units, the half widths of their 95%
+    intervals, and `steps`. A contribution's variance is its mean squared change under draws of the
+    parameters, found on fewer simulated rows, plus the Monte Carlo variance of its mean over the rows.
     """
     needed = model.behind([outcome], later=True)
     pair = np.array([reference, domain])
+    # The zeros start every scenario and row at position 0 of `pair`, the reference.
     by_child = {each.child: Equation.of(each, pair, np.zeros((1, 1), int)) for each in needed}
+    # The role "" is that of a user's variable.
     player_of = {each.child: each.child if each.variable.role in ("", "factor") else TIME for each in needed}
     players = sorted({p for child, p in player_of.items() if p != TIME or by_child[child].varies})
     settling = [Sampler.of(model, needed, place, ROWS).steps_to_settle() for place in (reference, domain)]
     steps = None if None in settling else max(count or 0 for count in settling)
 
+    # The scenarios: in the k-th, k players have switched to `domain`.
     arms = len(players) + 1
     simulation = Sampler(model, by_child, ROWS, steps=steps or 0)
+    # (players, rows). `_moves` gives (parameter draws, players, rows), and the only draw is the estimates.
     moves = _moves(simulation.affordable(ROWS, arms), outcome, players, player_of)[0]
     rows_per_draw = SMOOTH_ROWS_PER_DRAW
+    # A discrete or count ancestor responds to a small change in few rows, so more rows are needed.
     if any(each.variable.moves_in_steps for each in needed if each.child != outcome):
         rows_per_draw = max(ROWS_PER_DRAW // arms, SMOOTH_ROWS_PER_DRAW)
     small = simulation.affordable(rows_per_draw, arms, drawn=True)
     drawn = _moves(small, outcome, players, player_of, drawn=True)
+    # (parameter draws, players)
     errors = (drawn - _moves(small, outcome, players, player_of)).mean(axis=2)
     variances = (errors**2).mean(axis=0) + moves.var(axis=1) / moves.shape[1]
     return Split(players, moves.mean(axis=1), INTERVAL_Z * np.sqrt(variances), steps)
@@ -61,14 +73,19 @@ def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> 
 def _moves(
     simulation: Sampler, outcome: int, players: list[int], player_of: dict[int, int], drawn: bool = False
 ) -> np.ndarray:
-    """(draws, players, rows): the step in the outcome's mean when a player switches to the second domain.
+    """(parameter draws, players, rows): the change in the outcome's mean as each player switches domain.
 
-    A player is a set of equations, and `player_of` gives each variable's. Each row switches them
-    in its own random order. The only draw is the estimates, unless the parameters are `drawn`
-    from their sampling distribution.
+    The equations of `simulation` must hold two domains' parameters: the reference's at position 0, and the
+    compared domain's at 1. A player is a set of equations, and `player_of` maps each variable to its player.
+    Each simulated row switches the `players` from 0 to 1 in a random order of its own, so the mean over rows
+    estimates the Shapley values. Equations of no player in `players` never switch. With `drawn`, the
+    parameters are drawn from their sampling distribution. Otherwise the only draw is the estimates.
     """
+    # The scenarios: in the k-th, a row's first k players have switched.
     arms = len(players) + 1
+    # (players, rows): each player's position in each row's order.
     turns = np.random.default_rng(0).random((len(players), simulation.rows)).argsort(axis=0)
+    # For each player, (scenarios, rows): the domain, 0 or 1, whose parameters act. It becomes `places`.
     switched = {
         player: (np.arange(arms)[:, None] > turn).astype(np.int8)
         for player, turn in zip(players, turns, strict=True)
@@ -77,6 +94,7 @@ def _moves(
         child: equation._replace(places=switched.get(player_of[child], equation.places))
         for child, equation in simulation.equations.items()
     }
+    # The outcome's equation for its mean in the data's units: a separate fit if it was transformed.
     for_mean = mixed[outcome].for_mean()
     if drawn:
         # The outcome's two equations start on the same normals, so that they err together.
@@ -84,6 +102,7 @@ def _moves(
         normals = orthogonal_normals()
         for child in [outcome, *(other for other in mixed if other != outcome)]:
             mixed[child] = _drawn(mixed[child], normals)
+    # (parameter draws, scenarios, rows). A player's change is from scenario `turn` to the next.
     means = replace(simulation, equations=mixed).read(Equation.mean, for_mean, arms)
     return np.take_along_axis(np.diff(means, axis=1), turns[None], axis=1)
 

@@ -52,8 +52,16 @@ class Sampler:
         seed: int = 0,
         own: bool = True,
     ) -> "Sampler":
-        """Sample one domain, or all in their shares, with each domain's `own` weights or their mean."""
+        """A sampler of `rows` rows from the fitted equations `mechanisms`, which must be in causal order.
+
+        All rows come from `domain` or, if that is None, each from a domain drawn by its share of the
+        population. With `own`, a row uses its domain's regression coefficients, and otherwise their mean over
+        the domains.
+        """
+        # (rows,), or (1,) for a single domain, which then broadcasts over the rows.
         row_domains = domains_of(model, domain, rows if domain is None else 1, seed)
+        # `places` is each row's position in `domains`. `Equation` wants it as (scenarios, rows), here (1,
+        # rows).
         domains, places = np.unique(row_domains, return_inverse=True)
         by_child = {each.child: Equation.of(each, domains, places[None], own) for each in mechanisms}
         return cls(model, by_child, rows, seed=seed)
@@ -65,9 +73,16 @@ class Sampler:
     def read(
         self, reading: Callable[[Equation, Values], np.ndarray], outcome: Equation, arms: int
     ) -> np.ndarray:
-        """(parameter draws, `arms` scenarios, rows): ``reading(outcome, last values)``, in batches."""
+        """Simulate, and evaluate ``reading(outcome, values)`` as (parameter draws, `arms` scenarios, rows).
+
+        `values` maps each variable to its simulated values at the last time step. `reading` must return three
+        axes that broadcast to the result's. The parameter draws are those of the equation `outcome`. They are
+        run in batches of at least one draw, and otherwise of at most `SIMULATED_VALUES` values.
+        """
+        # `_width` is the number of values that one draw computes for one scenario and row.
         batch = max(SIMULATED_VALUES // (self._width * arms * self.rows), 1)
         parts = []
+        # `intercepts` is (1 or levels, parameter draws, domains).
         for start in range(0, outcome.intercepts.shape[1], batch):
             draws = slice(start, start + batch)
             by_child = {child: equation.some_draws(draws) for child, equation in self.equations.items()}
@@ -85,28 +100,34 @@ class Sampler:
         return replace(self, equations=by_child, rows=rows)
 
     def steps_to_settle(self) -> int | None:
-        """The steps until two runs with the same noise but different pasts agree. 0 if there are no lags.
+        """The time steps until two runs with the same noise but different pasts agree, or 0 without lags.
 
-        They agree when each lag's mean absolute gap is under `FORGOTTEN` sds. None
-        if `MOST_SETTLING_STEPS` fail.
+        The runs have `SETTLING_ROWS` rows. They agree when, for every lagged variable, the mean absolute
+        difference between its standardised values in the two is under `FORGOTTEN`. Returns None if that does
+        not happen within `MOST_SETTLING_STEPS` steps.
         """
+        # The lagged variables that are simulated. `sources` maps each to the variable whose past it is.
         copies = [copy for copy in self.model.sources if copy in self.equations]
         if not copies:
             return 0
 
         def two_starts(drawn: np.ndarray, _: int) -> np.ndarray:
-            """In the second arm each row starts from its neighbour's past."""
+            """From (draws, 1, rows) to (draws, 2, rows): in run 2, each row has its neighbour's past."""
             return np.hstack([drawn[:, :1], np.roll(drawn[:, :1], 1, axis=-1)])
 
+        # `places` (1, rows) gives each row's domain. It is cut or repeated to the trial's number of rows.
         by_child = {
             child: equation._replace(places=np.resize(equation.places, (1, SETTLING_ROWS)))
             for child, equation in self.equations.items()
         }
+        # As interventions on the lagged variables, which act at step 0 only: lags are not drawn later.
         starts = dict.fromkeys(copies, two_starts)
         trial = replace(
             self, equations=by_child, rows=SETTLING_ROWS, seed=0, do=starts, steps=MOST_SETTLING_STEPS
         )
         for step, values in enumerate(trial._history()):
+            # The values are (parameter draws, 2 runs, rows), so the range on axis 1 is the absolute
+            # difference.
             if max(np.ptp(values[copy], axis=1).mean() for copy in copies) < FORGOTTEN:
                 return step
         return None
@@ -117,11 +138,15 @@ class Sampler:
         return sum(len(equation.intercepts) for equation in self.equations.values())
 
     def _history(self) -> Iterator[Values]:
-        """Yield each time step's standardised values (parameter draws, scenarios, rows), by variable.
+        """Simulate time steps 0 to `self.steps`, and yield each step's standardised values by variable.
 
-        Lags, cycles and hidden factors are drawn at step 0 and kept, but lag k
-        follows its source from step k on.
+        Each array broadcasts to (parameter draws, scenarios, rows). `self.equations` must be in causal order.
+        The user's variables are drawn anew at every step. Added variables (`in_context`: lags, cycles and
+        hidden causes) are drawn at step 0 and then kept, with two exceptions. From step k on, a lag of k
+        steps takes the value that its source variable had k steps before. A panel's effect of time, which all
+        units have in common (role "shared"), is 0 in unstandardised units at every step but the last.
         """
+        # `sources` maps each lagged variable to the variable whose past it is.
         variables, sources = self.model.variables, self.model.sources
         followed = {sources[child] for child in self.equations if child in sources}
         past: deque[Values] = deque(maxlen=max((variables[child].lag for child in self.equations), default=0))
@@ -136,6 +161,7 @@ class Sampler:
                     values[child] = start[child] = self._draw(child, values, step)
                 elif child in sources and variable.lag <= step:
                     source = variables[sources[child]]
+                    # `past[-k]` is k steps ago. Undo the source's standardisation, and then apply the lag's.
                     searched = past[-variable.lag][sources[child]] * source.scale + source.centre
                     values[child] = (searched - variable.centre) / variable.scale
                 else:
@@ -147,7 +173,15 @@ class Sampler:
             yield values
 
     def _draw(self, child: int, values: Values, step: int) -> np.ndarray:
-        """One variable at one step, given its parents' `values`, and after any intervention on it."""
+        """Draw `child` at one time `step`, given its parents' `values`, and apply any intervention on it.
+
+        The values and the result are standardised, and broadcast to (parameter draws, scenarios, rows). The
+        noise comes from stratified uniforms that the seed, the variable and the step fix. A hidden cause that
+        stands for a variable's noise uses that variable's uniforms (`model.twins` maps the one to the other).
+        A variable in `self.redrawn` takes the neighbouring row's uniform, and so gets other noise. After step
+        0, draws are clipped to +-`FARTHEST`, so that an explosive series stays finite.
+        """
+        # (rows,). The 1 keeps these random streams apart from the one that assigns rows to domains.
         chances = _stratified_uniforms(self.rows, self.seed, 1 + self.model.twins.get(child, child), step)
         if child in self.redrawn:
             chances = np.roll(chances, 1)
@@ -158,7 +192,11 @@ class Sampler:
 
 
 def domains_of(model: StructuralModel, domain: int | None, rows: int, seed: int) -> np.ndarray:
-    """(rows,): each simulated row's domain. If none is named, they are drawn in the population's shares."""
+    """(rows,): the index of each simulated row's domain, which is `domain` for all if that is given.
+
+    Otherwise they are drawn by inverting the cumulative `model.shares` (domains,), the domains' shares of the
+    population, at stratified uniforms. The last cumulative share is 1, and so is not needed as a boundary.
+    """
     if domain is not None:
         return np.full(rows, domain)
     return np.searchsorted(model.shares.cumsum()[:-1], _stratified_uniforms(rows, seed), "right")

@@ -56,9 +56,11 @@ class Variable:
 
     @cached_property
     def scores(self) -> np.ndarray | None:
-        """(levels, outputs) of a discrete variable: what a unit of each output adds to each level's logit.
+        """The matrix (levels, linear predictors) that turns linear predictors into the levels' logits.
 
-        That gives the multinomial logit for nominal levels, and the adjacent-category logit for ordered ones.
+        A nominal variable has a predictor for each level but the first, which is the reference: the
+        multinomial logit. A binary or ordinal one has a single predictor, of which level k (from 0) gets k
+        times: the adjacent-category logit. None if the variable is not discrete.
         """
         if not self.column.is_discrete:
             return None
@@ -93,11 +95,16 @@ class Variable:
         return not self.column.is_discrete and abs(value - (low + high) / 2) > high - low
 
     def features(self, values: np.ndarray, curved: bool) -> np.ndarray:
-        """From (rows,) to (features, rows): a line, a line with splines, or dummies of the later levels."""
+        """The regressors (regressors, rows) through which this variable's standardised `values` (rows,) act.
+
+        A nominal variable gives a 0/1 dummy for each level but the first. Any other gives the values
+        themselves and, if `curved`, then each of its splines, for which it must have a `basis`.
+        """
         if self.column.kind == "nominal":
             return (self.codes(values) == np.arange(1, len(self.column.levels))[:, None]).astype(float)
         if not curved:
             return values[None]
+        # The splines (splines, distinct values) are evaluated once for each value, and copied to its rows.
         places, distinct = pd.factorize(values, use_na_sentinel=False)  # splines cost far more than this
         return np.vstack([distinct, self.basis.continued(distinct)]).take(places, axis=1)
 
@@ -113,10 +120,12 @@ class Variable:
         return 1 + self.basis.size if curved else 1
 
     def one_step(self, values: np.ndarray, nudge: float) -> tuple[np.ndarray, np.ndarray, float]:
-        """The ends of a finite difference at standardised `values`, and their mean gap in data units.
+        """The lower and upper points (rows,) of a finite difference around standardised `values` (rows,).
 
-        A number moves `nudge` down and up or, if it has a point mass, `POINT_MASS_STEP` within the range so
-        nudged. A level is paired with the next or, if it is the last, with the one before.
+        Both are standardised. The third result is their mean distance in the data's units, or 1 for levels. A
+        discrete variable steps from each row's level to the next or, at the last level, from the one before.
+        A numeric one uses ``values -+ nudge``. If many rows share one value (`has_point_mass`), it uses
+        ``values -+ POINT_MASS_STEP`` instead, clipped to [min(values) - nudge, max(values) + nudge].
         """
         if self.column.is_discrete:
             lower = np.minimum(self.codes(values), len(self.column.levels) - 2)
@@ -156,16 +165,28 @@ def features_of(
     products: Sequence[tuple[int, int]],
     parents: np.ndarray,
 ) -> np.ndarray:
-    """From the terms' values `parents` (terms, rows) to (features, rows), with the products last."""
+    """The design matrix (regressors, rows) of one equation, without an intercept.
+
+    `parents` (terms, rows) holds the standardised values of each term's variable. Each term's regressors come
+    in the order of `terms`, followed by those of the interactions `products`, which are pairs of positions in
+    `terms`.
+    """
     parts = [term.features(variables, values) for term, values in zip(terms, parents, strict=True)]
     parts += [product_features(variables, terms, pair, list(parents)) for pair in products]
+    # The empty (0, rows) block gives the right shape when there are no terms.
     return np.concatenate([parents[:0], *parts])
 
 
 def owners_of(
     variables: Sequence[Variable], terms: Sequence[Term], products: Sequence[tuple[int, int]]
 ) -> np.ndarray:
-    """(features,): the index of each regressor's term, with the `products` numbered on after the `terms`."""
+    """(regressors,): for each regressor in the design matrix, the term or interaction that it belongs to.
+
+    The `terms` are numbered from 0, and the interactions `products` (pairs of positions in `terms`) are
+    numbered on after them. An interaction has a regressor for each pair of its two variables' regressors
+    without splines.
+    """
+    # `width(curved)` counts a variable's regressors, with its splines if `curved` and otherwise without.
     widths = [variables[term.variable].width(term.curved) for term in terms]
     widths += [prod(variables[terms[place].variable].width(False) for place in pair) for pair in products]
     return np.repeat(np.arange(len(widths)), widths).astype(int)

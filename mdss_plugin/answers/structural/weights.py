@@ -24,19 +24,31 @@ class MarginalEffects:
     """
 
     def __init__(self, fit: Fit) -> None:
-        """Keep the rows where the child depends on its parents and, under a link, their linear predictor."""
+        """Keep what is needed to average the effects of one fitted equation's parents over its rows.
+
+        Rows are dropped in the domains where an experiment cuts the child off from its parents, which
+        `fit.cut` (domains,) marks. A count, or a child modelled as its log or root, has a nonlinear link, and
+        then each row's linear predictor (1, rows) is kept too. It uses the coefficients of the row's domain
+        if those vary between domains (`departures`), and otherwise the overall ones.
+        """
         self._fit = fit
+        # A transformed child has a second fit, `for_mean`, of its mean in the data's units.
         self._mechanism = mechanism = fit.mechanism.for_mean or fit.mechanism
+        # None asks for the overall coefficients, and not for one domain's.
         self._estimate = mechanism.weights(None)
         rows = fit.data.by_row(~fit.cut) if fit.cut.any() else slice(None)
+        # The parents' standardised values are (terms, rows), and the design matrix is (regressors, rows).
         self._parents = fit.parents[:, rows]
         self._features = fit.data.features[:, rows]
+        # (rows,): the sampling weights, scaled to sum to 1.
         self._shares = fit.data.weights[rows] / fit.data.weights[rows].sum()
         self._domains = fit.domain_of_row[rows]
         self._has_link = fit.variable.is_count or fit.variable.column.power != 1
         #: (domains, features), where each domain's weights are used. Through a link, the mean of the domains'
         #: effects is not the effect at their mean weights.
         self._by_domain = None
+        # `intercepts` is (2, domains, 1): at 0 those that go with the overall coefficients, and at 1 with
+        # each domain's. A signal is the linear predictor less its intercept, (1, rows).
         if self._has_link and mechanism.departures:
             self._by_domain = np.array([mechanism.weights(d).values for d in range(len(fit.cut))])
             self._predictor = fit.own_signal(mechanism)[:, rows] + mechanism.intercepts[1, self._domains, 0]
@@ -45,59 +57,91 @@ class MarginalEffects:
             self._predictor = signal + mechanism.intercepts[0, self._domains, 0]
 
     def of(self, place: int) -> Iterator[Weight]:
-        """Yield the average marginal effect of a unit or level of term `place`, with its 95% interval.
+        """Yield the average marginal effects of the equation's term number `place`, with 95% intervals.
 
-        There is one for each contrast of the cause and of the child. Its variance is that of the weights, by
-        the delta method, plus the variance of the effect between rows over their effective number.
+        A nominal cause has one for each `level` against the first. Any other has one, per unit or per step in
+        level. Each comes once for every linear predictor `output`, of which only a nominal child has several.
+        An effect is the weighted mean over rows of a finite difference in the child's mean or, for a discrete
+        child, in its log odds. Its variance is that from the coefficients, by the delta method, plus the
+        weighted variance of the rows' effects over the effective number of rows.
         """
+        # `shares` (rows,) are the rows' weights, and sum to 1.
         mechanism, shares = self._mechanism, self._shares
+        # A mask (regressors,) of those of this term and of its interactions.
         own = mechanism.involving(np.arange(len(mechanism.terms)) == place)
         rows = max(self._fit.independent_rows.sum(), 1)
         for level, low, high, distance in self._steps(place):
             before, after = self._features_at(place, low), self._features_at(place, high)
             difference = self._through_link if self._has_link else self._without_link
+            # `changes` is (linear predictors, rows). `gradient` (regressors,) is that of their mean in one
+            # predictor's coefficients.
             changes, gradient = difference(own, before, after)
             for output, effects in enumerate(changes / distance):
                 mean = shares @ effects
                 of_sampling = shares @ (effects - mean) ** 2 / rows
+                # The gradient in all coefficients, flattened from (regressors, predictors): 0 for other
+                # predictors.
                 of_output = np.outer(gradient / distance, np.arange(mechanism.outputs) == output).ravel()
                 yield Weight(level, output, interval_of(mean, self._estimate, of_output, of_sampling))
 
     def _steps(self, place: int) -> list[tuple[int, np.ndarray, np.ndarray, float]]:
-        """A term's contrasts: (level or 0, values before, values after, their distance in the data's units).
+        """The contrasts of the cause in term number `place`, each as (level, before, after, distance).
 
-        A nominal cause has one for each level after the first. Values are standardised, and (rows,) or (1,).
+        `before` and `after` are standardised values of the cause. A nominal cause has a contrast from its
+        first level to each later `level`, with values of shape (1,) and a distance of 1. Any other cause has
+        a single contrast, with `level` 0: a small step around each row's value (rows,), and the steps' mean
+        length in the data's units, or 1 for ordered levels.
         """
         cause = self._fit.variables[self._mechanism.terms[place].variable]
+        # `_parents` is (terms, rows).
         if cause.column.kind != "nominal":
             return [(0, *cause.one_step(self._parents[place], NUDGE))]
+        # The levels' standardised codes, as (levels, 1).
         first, *others = cause.standardised(np.arange(len(cause.column.levels))[:, None])
         return [(level, first, other, 1.0) for level, other in enumerate(others, 1)]
 
     def _features_at(self, place: int, values: np.ndarray) -> np.ndarray:
-        """(its features, rows or 1): those of a term and of its products, with the term set to `values`."""
+        """The regressors that involve term number `place`, with its variable set to standardised `values`.
+
+        `values` is (rows,), or (1,) for the same value in all rows. The result is (those regressors, rows):
+        first the term's, and then those of each interaction that includes it, with the other parents at their
+        observed values. Without such interactions its last axis is as long as `values`.
+        """
         variables, terms = self._fit.variables, self._mechanism.terms
+        # An interaction is a pair of positions in `terms`.
         pairs = [pair for pair in self._mechanism.products if place in pair]
         if not pairs:
             return terms[place].features(variables, values)
+        # `_parents` is (terms, rows), and `_shares` has an entry for each row.
         parents = list(self._parents)
         parents[place] = np.broadcast_to(values, len(self._shares))
         products = [product_features(variables, terms, pair, parents) for pair in pairs]
         return np.vstack([terms[place].features(variables, parents[place]), *products])
 
     def _signal(self, own: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """(outputs, rows): what the features marked `own` add to the predictor, if they are `features`."""
+        """(linear predictors, rows): the coefficients of some regressors, times the given values of those.
+
+        `own` is a mask (all regressors,) of the chosen ones, and `features` (chosen regressors, rows or 1)
+        holds their values. If `_by_domain` (domains, all regressors) is set, there is one predictor, and each
+        row uses the coefficients of its domain, given by `_domains` (rows,). Otherwise all rows use the
+        overall ones.
+        """
         if self._by_domain is not None:
             return (self._by_domain[:, own][self._domains].T * features).sum(axis=0, keepdims=True)
+        # The overall coefficients are stored flattened from (all regressors, linear predictors).
         signal = self._estimate.values.reshape(len(own), -1)[own].T @ features
         return np.broadcast_to(signal, (len(signal), len(self._shares)))
 
     def _without_link(
         self, own: np.ndarray, before: np.ndarray, after: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """``w'(after - before)`` in each row (outputs, rows), and the gradient of its mean in w (features,).
+        """The change ``w'(after - before)`` in each row's linear predictors, and the gradient of its mean.
 
-        `before` and `after` are the features marked `own`. A numeric child is put in the data's units.
+        w holds the coefficients of the regressors that the mask `own` (all regressors,) marks, and `before`
+        and `after` (marked regressors, rows or 1) are their values. The change is (linear predictors, rows):
+        in log odds for a discrete child, and otherwise multiplied by the child's scale, to be in the data's
+        units. The gradient (all regressors,) is in one predictor's coefficients, and is 0 for the unmarked.
+        The mean is weighted by `_shares` (rows,), which sum to 1.
         """
         child = self._fit.variable
         steps = (after - before) * (1.0 if child.column.is_discrete else child.scale)
