@@ -15,7 +15,10 @@ def parents_of(graph: np.ndarray, child: int) -> Parents:
 
 
 def families_of(graph: np.ndarray) -> list[Family]:
-    """Each node with its parents."""
+    """A pair (node, its parents in rising order) for each node of `graph`.
+
+    `graph` (nodes, nodes) has ``[i, j]`` set for ``i -> j``.
+    """
     parents: list[list[int]] = [[] for _ in graph]
     for cause, effect in np.argwhere(graph).tolist():
         parents[effect].append(cause)
@@ -23,7 +26,10 @@ def families_of(graph: np.ndarray) -> list[Family]:
 
 
 def graph_of(families: Sequence[Family]) -> np.ndarray:
-    """The adjacency matrix, at [parent, child], of one (child, parents) pair for each node."""
+    """The boolean adjacency matrix (nodes, nodes), set at [parent, child], of (child, parents) pairs.
+
+    `families` must have one pair for each node, and the nodes are numbered from 0.
+    """
     graph = np.zeros((len(families),) * 2, bool)
     for child, parents in families:
         graph[list(parents), child] = True
@@ -45,10 +51,13 @@ def with_parent(parents: Parents, added: int) -> Parents:
 
 
 def on_or_below_cycles(graphs: np.ndarray) -> np.ndarray:
-    """Mark the nodes (..., nodes) on or downstream of a cycle, by removing parentless nodes in turn."""
+    """Mark the nodes (..., nodes) on or downstream of a cycle, by removing parentless nodes in turn.
+
+    `graphs` (..., nodes, nodes) is boolean, with ``[..., i, j]`` for ``i -> j``.
+    """
     left = np.ones(graphs.shape[:-1], bool)
     while True:
-        fed = (graphs & left[..., :, None]).any(axis=-2)
+        fed = (graphs & left[..., :, None]).any(axis=-2)  # the nodes with a parent that is still left
         if np.array_equal(fed, left):
             return left
         left = fed
@@ -65,11 +74,17 @@ def cyclicity(graphs: np.ndarray) -> np.ndarray:
 
 
 def causal_order(dag: np.ndarray, preference: Sequence[int] | None = None) -> list[int]:
-    """Order the nodes parents first, and otherwise as early as `preference` lists them: Kahn's algorithm."""
+    """Order the nodes parents first, and otherwise as early as `preference` lists them: Kahn's algorithm.
+
+    `dag` (nodes, nodes) has ``[i, j]`` for ``i -> j``, and must be acyclic. `preference` is a
+    permutation of the nodes, by default 0, 1, ... Of the nodes whose parents are all placed, the one
+    listed first comes next.
+    """
     listed = list(range(len(dag)) if preference is None else preference)
-    places = np.argsort(listed).tolist()
+    places = np.argsort(listed).tolist()  # each node's position in `listed`
     children = [nodes for _, nodes in families_of(dag.T)]
     missing_parents = dag.sum(axis=0).tolist()
+    # A heap of positions in `listed`; it starts sorted.
     ready = [place for place, node in enumerate(listed) if not missing_parents[node]]
     order = []
     while ready:
@@ -100,12 +115,15 @@ def reversible_edges(dag: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Mark the edges that are reversed in some Markov-equivalent DAG that keeps the `known` directions.
 
     The edges of unshielded colliders are fixed first, and then whatever Meek's four rules derive.
+
+    `dag`, `known` and the result are boolean (nodes, nodes), with ``[i, j]`` for ``i -> j``.
     """
-    apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))
+    apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))  # distinct and not adjacent
+    # The product is positive at [a, b] if b has a parent that is not adjacent to a.
     fixed = dag & (known | (apart.astype(np.float32) @ dag.astype(np.float32) > 0))
     while True:
         loose = dag & ~fixed
-        lines = loose | loose.T
+        lines = loose | loose.T  # the edges still undirected, marked both ways
         derived = [(a, b) for a, b in np.argwhere(loose) if is_forced(a, b, fixed, lines, apart)]
         if not derived:
             return loose
@@ -115,7 +133,8 @@ def reversible_edges(dag: np.ndarray, known: np.ndarray) -> np.ndarray:
 def is_forced(a: int, b: int, fixed: np.ndarray, lines: np.ndarray, apart: np.ndarray) -> bool:
     """Whether one of Meek's (UAI 1995) rules directs a - b as a -> b.
 
-    `fixed` marks the arrows, `lines` the undirected edges both ways, and `apart` the pairs with no edge.
+    The masks are (nodes, nodes). `fixed` has ``[i, j]`` for ``i -> j``. The symmetric `lines` marks the
+    undirected edges, and the symmetric `apart` the pairs of distinct nodes with no edge.
     """
     if (fixed[:, a] & apart[b]).any():  # c -> a, with c and b apart
         return True
@@ -129,7 +148,10 @@ def is_forced(a: int, b: int, fixed: np.ndarray, lines: np.ndarray, apart: np.nd
 
 
 def further_parents(dag: np.ndarray, child: int) -> np.ndarray:
-    """Mark the nodes from which a new edge into `child` would close no cycle."""
+    """Mark the nodes (nodes,) that could become new parents of `child` without closing a cycle.
+
+    They are all but `child`, its descendants and its present parents. `dag` has ``[i, j]`` for ``i -> j``.
+    """
     reached = frontier = np.arange(len(dag)) == child
     while frontier.any():
         frontier = dag[frontier].any(axis=0) & ~reached
@@ -142,8 +164,11 @@ def unextendable(pdag: np.ndarray) -> np.ndarray:
 
     A node can go if no arrow leaves it, and its undirected neighbours are adjacent to all its other
     neighbours. All can go exactly if some DAG extends `pdag` with no new collider.
+
+    `pdag` (nodes, nodes) is boolean, with ``[i, j]`` for ``i -> j`` and both entries for an undirected edge.
+    The result is a mask (nodes,).
     """
-    joined, lines = pdag | pdag.T, pdag & pdag.T
+    joined, lines = pdag | pdag.T, pdag & pdag.T  # any edge, and the undirected edges
     adjacent_or_same = joined | np.eye(len(pdag), dtype=bool)
     left = np.ones(len(pdag), bool)
     waiting = set(range(len(pdag)))
@@ -153,7 +178,7 @@ def unextendable(pdag: np.ndarray) -> np.ndarray:
         is_sink = not (pdag[node] & ~lines[node] & left).any()
         if is_sink and adjacent_or_same[lines[node] & left][:, neighbours].all():
             left[node] = False
-            waiting.update(np.flatnonzero(neighbours).tolist())
+            waiting.update(np.flatnonzero(neighbours).tolist())  # they may have become removable
     return left
 
 
@@ -162,12 +187,16 @@ def extendable(pdag: np.ndarray, dag: np.ndarray) -> np.ndarray:
 
     Each round looks at the sinks of `dag` among the `unextendable` nodes, and at their undirected edges that
     are part of an unshielded collider in `dag`. The sink with the fewest gets those edges directed into it.
+
+    Both are boolean (nodes, nodes), with ``[i, j]`` for ``i -> j``; an undirected edge of `pdag` has both
+    entries. `dag` must have the skeleton and the directed edges of `pdag`. Returns a changed copy of `pdag`.
     """
     pdag = pdag.copy()
-    apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))
+    apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))  # distinct and not adjacent
     while (left := unextendable(pdag)).any():
         sinks = np.flatnonzero(left & ~dag[:, left].any(axis=1))
+        # For each sink a mask (nodes,). No arrow leaves a sink, so `pdag[sink]` is its undirected edges.
         colliding = [pdag[sink] & left & apart[:, dag[:, sink] & left].any(axis=1) for sink in sinks]
         fewest = np.argmin(np.sum(colliding, axis=1))
-        pdag[sinks[fewest], colliding[fewest]] = False
+        pdag[sinks[fewest], colliding[fewest]] = False  # drops sink -> node, which leaves node -> sink
     return pdag

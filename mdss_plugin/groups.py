@@ -21,7 +21,10 @@ def group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def group_means(values: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The weighted mean of each row's group, for `values` (..., rows), or 0 if the group has no weight."""
+    """For each row, the weighted mean of `values` (..., rows) over that row's group, in the same shape.
+
+    `groups` (rows,) has codes from 0, and `weights` (rows,) are 1 by default. A group of no weight gets 0.
+    """
     totals = np.bincount(groups, weights)
     sums = group_sums(values if weights is None else values * weights, groups)
     return (sums / np.where(totals > 0, totals, 1)).take(groups, axis=-1)

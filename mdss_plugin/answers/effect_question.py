@@ -50,12 +50,16 @@ def _check_combination(question: Question) -> None:
     names = question.variables
     repeated = sorted({name for name in names if names.count(name) > 1})
     if repeated:
-        raise InputError(f"Column {listed(repeated)} has more than one role in this effect. Name it once.")
+        raise InputError(
+            f"Column {listed(repeated)} has more than one role in this effect: it is named more than once "
+            "among the cause, the outcome, through=, holding= and instrument=. Name it in only one of them."
+        )
     is_split = question.through or question.holding
     if question.instruments and (is_split or question.lag):
         raise InputError(
-            "An instrument gives only the total effect within one time step. Leave out through=, "
-            "holding= and lag=, or instrument=."
+            "instrument= estimates only the total effect at the same time step, so it cannot be combined "
+            "with a direct or indirect effect (holding=, through=) or a delayed one (lag=). Leave out "
+            "through=, holding= and lag=, or else leave out instrument=."
         )
     if question.lag and is_split:
         raise InputError(
@@ -79,9 +83,10 @@ def _level(outcome: Column, level: Any) -> int | None:
     if level is None:
         if outcome.kind == "nominal":
             raise InputError(
-                f"The outcome {outcome.name!r} has levels without an order, so it has no mean. "
-                "Name one level as level= (--level), for the effect on its probability. Merge "
-                "levels to ask about several together."
+                f"The outcome {outcome.name!r} has levels (categories) without an order, so it has no mean "
+                "for the cause to change. Name one category in level= (--level on the command line) to get "
+                "the effect on that category's probability. Merge categories in your data to ask about "
+                "several together."
             )
         return None
     if not outcome.is_discrete:
@@ -107,7 +112,11 @@ def _check_lag(result: Record, lag: Any) -> None:
         raise InputError(f"lag must be a whole number of steps, 0 or more, not {lag!r}.")
     limits.refuse_above(limits.STEPS, int(lag), "steps of lag", "Take longer steps of time.")
     if lag and not any(result.options.get(name) for name in ("time", "time_order", "lags")):
-        raise InputError("A later effect (lag=) needs rows in time. Run discover with time= and lags=.")
+        raise InputError(
+            "A delayed effect (lag=) needs rows in time order, but this result was not fitted as a time "
+            "series. Run discover again with time= (the column of times) and lags= (how many steps back to "
+            "look for causes), or leave out lag=."
+        )
 
 
 def _values(column: Column, values: Any) -> tuple[float, float] | None:

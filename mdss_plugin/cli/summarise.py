@@ -13,7 +13,9 @@ def run(args: Namespace) -> str:
     source = load_tables(args)
     if source.row_options:
         raise InputError(
-            "A summary has no times, weights or clusters. Leave out --time, --sample-weight and --clusters."
+            "The summarise command saves only summary statistics of independent, equally weighted rows, so "
+            "it cannot use times, sampling weights or clusters. Leave out --time, --sample-weight and "
+            "--clusters, or run discover on the rows themselves."
         )
     summary = summarise(source.data, source.labels, kinds=kinds_of(args))
     summary.save(args.out)

@@ -43,7 +43,10 @@ class Sampling:
         return replace(self, weights=weights, clusters=clusters)
 
     def weights_within(self, counts: np.ndarray) -> np.ndarray:
-        """The weights (rows,), scaled to a mean of 1 in each domain: consecutive runs of `counts` rows."""
+        """The sampling weights (rows,), scaled to a mean of 1 in each domain, or ones without weights.
+
+        The rows are sorted by domain, and `counts` (domains,) has each domain's number of rows.
+        """
         if self.weights is None:
             return np.ones(counts.sum())
         return self.weights / group_means(self.weights, np.repeat(np.arange(len(counts)), counts))
@@ -53,6 +56,9 @@ class Sampling:
 
         A row's chance is its weight over the domain's `HEAVY_QUANTILE` of weights, capped at 1, so the
         heaviest rows count too little. A row is taken when the running sum of chances passes an integer.
+
+        The rows are sorted by domain, `counts` (domains,) has each domain's number of rows, and
+        `self.weights` (rows,) their sampling weights. Without weights, every row is marked.
         """
         if self.weights is None:
             return np.ones(counts.sum(), bool)
@@ -60,44 +66,52 @@ class Sampling:
         for block in blocks_of(counts):
             weights = self.weights[block]
             chances = np.minimum(weights / np.quantile(weights, HEAVY_QUANTILE, method="higher"), 1)
-            taken_so_far = np.ceil(chances.cumsum() - 1e-9)
+            taken_so_far = np.ceil(chances.cumsum() - 1e-9)  # 1e-9 absorbs the rounding of the sum
             kept.append(np.diff(taken_so_far, prepend=0) > 0)
         return np.concatenate(kept)
 
     def design_effect(self, values: np.ndarray, counts: np.ndarray) -> VarianceInflation:
         """Kish's design effect of the weights and clusters, for the domains' means and for the covariances.
 
-        `values` (columns, rows) are standardised, and grouped into domains of these `counts`. The effect for
-        means is the largest over the columns, and that for covariances over the products of the first
-        `MOST_COLUMNS`; both are at least 1. Each column also enters as its ridge residual given the others.
+        `values` (columns, rows) are standardised and sorted by domain, with `counts` (domains,) rows in each.
+        `self.clusters` (rows,) has integer codes; without it, each row is a cluster. Each column enters
+        twice: centred within domains, and as its ridge residual given the other columns.
+
+        Returns two factors on the variance, both at least 1. That for means is the largest design effect
+        among those series. That for covariances is the largest among the squares and pairwise products of the
+        first `MOST_COLUMNS` columns, and of their residuals.
         """
         weights = self.weights_within(counts)
         domains = np.repeat(np.arange(len(counts)), counts)
         clusters = np.arange(len(domains)) if self.clusters is None else self.clusters
+        # Each domain has a mean of its own, so for means a cluster is split at the domains' borders.
         clusters_within_domains = pd.factorize(clusters * len(counts) + domains)[0]
 
         columns = centred(values, domains, weights)
         covariance = (columns * weights) @ columns.T / len(domains)
         residuals = np.linalg.solve(covariance + RIDGE * np.eye(len(values)), columns)  # up to their scales
-        both = np.vstack([columns, residuals])
+        both = np.vstack([columns, residuals])  # (2 columns, rows)
         for_means = _largest_design_effect(both, weights, clusters_within_domains, len(counts))
 
         first, second = np.triu_indices(min(len(values), MOST_COLUMNS))
         products = np.vstack([residuals[first] * residuals[second], columns[first] * columns[second]])
+        # (products, rows), less their weighted means.
         products -= (products @ weights / len(domains))[:, None]
-        for_covariances = _largest_design_effect(products, weights, clusters, 1)
+        for_covariances = _largest_design_effect(products, weights, clusters, 1)  # 1 mean was fitted
         return VarianceInflation(max(for_means, 1), max(for_covariances, 1))
 
 
 def _largest_design_effect(
     series: np.ndarray, weights: np.ndarray, clusters: np.ndarray, fitted_means: int
 ) -> float:
-    """The largest, over centred `series` (series, rows), of ``sum_clusters (sum w x)^2 / sum w x^2``.
+    """The largest design effect, over the centred `series` x (series, rows), or 0 if there are none.
 
-    With weights w of mean 1, that is the variance of the weighted total over that of a simple random sample.
-    It is divided by ``max(1 - fitted_means / number of clusters, 1/2)``, for the lost degrees of freedom.
+    For `weights` w (rows,) of mean 1 and the codes `clusters` (rows,), a series' design effect is
+    ``sum_clusters (sum w x)^2 / sum w x^2``: the variance of its weighted total over that of a
+    simple random sample. Centring used up `fitted_means` degrees of freedom, so the result is
+    divided by ``max(1 - fitted_means / number of clusters, 1/2)``.
     """
-    totals = group_sums(series * weights, clusters)
+    totals = group_sums(series * weights, clusters)  # (series, clusters)
     ratios = (totals**2).sum(axis=1) / (series**2 @ weights + 1e-9)
     share_of_df = max(1 - fitted_means / len(np.unique(clusters)), 0.5)
     return float(ratios.max(initial=0)) / share_of_df
@@ -112,11 +126,14 @@ def read_sampling(weights: pd.Series | None, clusters: pd.Series | None) -> Samp
 
 
 def _read_weights(cells: pd.Series) -> np.ndarray | None:
-    """The weights over their largest, or None if all are equal."""
+    """The sampling weights `cells` (rows,) divided by their largest, or None if all are equal.
+
+    Raises `InputError` if a weight is not a finite number of 0 or more, or if all are 0.
+    """
     weights = as_numbers(cells).to_numpy(float, na_value=np.nan)
     is_bad = ~(np.isfinite(weights) & (weights >= 0))
     if is_bad.any():
-        row = is_bad.argmax()
+        row = is_bad.argmax()  # the position of the first bad weight
         raise InputError(
             f"sample_weight is {str(cells.iloc[row])!r} in row {cells.index[row]}. Every weight must be a "
             "finite number, 0 or more."

@@ -20,10 +20,13 @@ TRIED_COMPONENTS = 3
 def shares_of_a_whole(dataset: Dataset) -> list[str]:
     """The names of three or more numeric columns, never negative, that add up to a constant or at most 1.
 
-    It reads the complete ones of up to `MOST_ROWS` evenly spaced rows, and needs two for each such column.
+    It reads up to `MOST_ROWS` evenly spaced rows in the data's original units, less those with an imputed
+    cell. The list is empty if there are fewer than two such rows for each non-negative numeric column. If
+    both kinds of sum are found, the one with more columns is returned.
     """
+    # The step is rows / `MOST_ROWS`, rounded up.
     rows: np.ndarray = np.arange(0, dataset.rows, -(-dataset.rows // MOST_ROWS))
-    if dataset.imputed is not None:
+    if dataset.imputed is not None:  # a mask (variables, rows)
         rows = rows[~dataset.imputed[:, rows].any(axis=0)]
     candidates = {}
     for variable in np.flatnonzero(~dataset.discrete).tolist():
@@ -32,21 +35,24 @@ def shares_of_a_whole(dataset: Dataset) -> list[str]:
             candidates[variable] = cells
     if len(candidates) < 3 or len(rows) < 2 * len(candidates):
         return []
-    values = np.array(list(candidates.values()))
-    parts = max(_with_constant_sum(values), _with_sum_below_one(values), key=np.sum)
+    values = np.array(list(candidates.values()))  # (candidates, rows)
+    parts = max(_with_constant_sum(values), _with_sum_below_one(values), key=np.sum)  # (candidates,) mask
     return dataset.names_of(np.array(list(candidates))[parts])
 
 
 def _with_constant_sum(values: np.ndarray) -> np.ndarray:
     """Mark three or more columns of `values` (columns, rows) whose sum is nearly constant, or none.
 
-    They have equal weights, in the data's units and to within `MOST_SLACK`, in one of the smallest principal
-    components. Their sum's sd is under `MOST_SLACK` times what it would be for independent columns.
+    A constant sum is a principal component of almost no variance, so the `TRIED_COMPONENTS` smallest
+    components of the correlation matrix are tried. A component's weights are put in the data's units.
+    The columns whose weight is within the share `MOST_SLACK` of that of its top-loading column are
+    marked, in a mask (columns,), if the sd of their sum is under `MOST_SLACK` times what it would be
+    for independent columns.
     """
     values = values / (abs(values).max() + TINY)
-    sds = values.std(axis=1) + TINY**0.25
+    sds = values.std(axis=1) + TINY**0.25  # never 0
     scores = (values - values.mean(axis=1, keepdims=True)) / sds[:, None]
-    _, components = np.linalg.eigh(scores @ scores.T)
+    _, components = np.linalg.eigh(scores @ scores.T)  # one per column, by rising eigenvalue
     for component in components.T[:TRIED_COMPONENTS]:
         weights = component / sds
         parts = abs(weights / weights[abs(component).argmax()] - 1) < MOST_SLACK
@@ -59,8 +65,10 @@ def _with_constant_sum(values: np.ndarray) -> np.ndarray:
 def _with_sum_below_one(values: np.ndarray) -> np.ndarray:
     """Mark the columns of `values` (columns, rows) that never exceed 1, if their sum never does either.
 
-    There must be three or more. Once each is shuffled on its own, the sum must exceed 1 (`ROUNDED_ONE`) in
-    over `LEAST_EXCESS_SHARE` of the rows, and in over `LEAST_EXCESS_ROWS`.
+    There must be three or more, and their sum may reach `ROUNDED_ONE`, just above 1, to allow for rounding.
+    Small columns meet that bound by chance. So, once each is shuffled on its own, the sum must break the
+    bound in over the share `LEAST_EXCESS_SHARE` of the rows, and in over `LEAST_EXCESS_ROWS` rows. Otherwise
+    the mask (columns,) is all False.
     """
     parts = values.max(axis=1) <= 1
     if parts.sum() < 3 or values[parts].sum(axis=0).max() > ROUNDED_ONE:

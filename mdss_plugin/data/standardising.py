@@ -27,25 +27,29 @@ class WithinMoments(NamedTuple):
 def moments_within(column: np.ndarray, counts: np.ndarray) -> WithinMoments:
     """The overall mean, and the within-domain sd and kurtosis, of a finite `column` (rows,).
 
-    The domains are runs of `counts` > 0 rows. With d the deviations from their means, sd^2 = mean(d^2) and
-    kurtosis = mean(d^4) / sd^4, or 0 for a constant.
+    The rows are sorted by domain, with `counts` (domains,) > 0 rows in each. With d the deviations from the
+    domains' means, sd^2 = mean(d^2), with no correction for degrees of freedom, and kurtosis = mean(d^4) /
+    sd^4. Both are 0 if the column is constant within every domain.
     """
-    sums = np.add.reduceat(column, np.cumsum(counts) - counts)
+    sums = np.add.reduceat(column, np.cumsum(counts) - counts)  # (domains,)
     mean = sums.sum() / len(column)
     squares = np.repeat(sums / counts, counts)  # one array serves every step, for speed on many rows
-    squares -= column
+    squares -= column  # -d
     largest = max(squares.max(), -squares.min())
     if not largest:
         return WithinMoments(mean, 0.0, 0.0)
     squares /= largest  # so that the powers neither overflow nor vanish
-    squares *= squares
+    squares *= squares  # (d / largest)^2
     variance = squares.mean()
     return WithinMoments(mean, np.sqrt(variance) * largest, squares @ squares / len(column) / variance**2)
 
 
 def varies_within(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Mark the columns of `values` (columns, rows) that have two values in some domain. NaN is no value."""
-    blocks = blocks_of(counts)
+    """Mark the columns of `values` (columns, rows) that have two distinct values within some domain.
+
+    The rows are sorted by domain, with `counts` (domains,) rows in each. NaN is ignored. Returns (columns,).
+    """
+    blocks = blocks_of(counts)  # a slice of rows for each domain
 
     def varies(cells: np.ndarray) -> bool:
         return any(np.fmax.reduce(cells[block]) > np.fmin.reduce(cells[block]) for block in blocks)
@@ -61,14 +65,23 @@ def standardise(
     time_order: bool,
     gaps: Gaps | None = None,
 ) -> Dataset:
-    """Build a data set from finite `values` (columns, rows), grouped by domain, which it overwrites.
+    """Build a standardised data set from finite `values` (columns, rows), which it overwrites.
 
-    The columns that vary within domains become its variables, with mean 0 and pooled within-domain variance
-    1. They are sorted by a hash of their content, with added lags, trends and factors last.
+    The rows are sorted by domain. `described` has one entry per column, and `labels` and `counts` each
+    domain's name and number of rows. `time_order` says that a domain's rows are a time series. `gaps` holds
+    the imputations of missing cells, which are rescaled as their columns are.
+
+    The columns that vary within some domain become the variables, with overall mean 0 and pooled
+    within-domain variance 1. They are sorted by a hash of their content, so that the user's order cannot
+    matter, with added lags, trends and factors (`Context`) last. A column that is constant in every domain is
+    a "trait", kept as one value per domain; `domain_level` lists the traits that differ between domains.
+    `knocked_out` (variables, domains) marks where a variable is constant beyond chance, as if an experiment
+    had fixed it.
     """
     starts = np.cumsum(counts) - counts
-    low = np.minimum.reduceat(values, starts, axis=1)
+    low = np.minimum.reduceat(values, starts, axis=1)  # (columns, domains), as is `high`
     high = np.maximum.reduceat(values, starts, axis=1)
+    # Masks: constant in a domain (columns, domains), not constant overall (columns,).
     flat, differs = _constant_in(low, high)
     is_trait = flat.all(axis=1)
     varying = np.flatnonzero(~is_trait)
@@ -83,6 +96,7 @@ def standardise(
     values[is_trait] = 0
 
     is_context = np.array([isinstance(described[index], Context) for index in varying], bool)
+    # `lexsort` sorts by its last key first.
     columns = varying[np.lexsort((_content_hashes(values, kurtosis, varying), is_context))]
     centres = centres[columns]
     scales = scales[columns]
@@ -106,11 +120,14 @@ def standardise(
 def _constant_in(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where a column is constant up to rounding, from its least and greatest values (columns, domains).
 
-    Returns that mask (columns, domains), and a mask (columns,) of those not constant over all rows. A range
-    also counts as rounding up to `LEAST_WITHIN_SPREAD` of the median domain's or, if all do, of the whole's.
+    It is constant in a domain if its range there is at most `FLOAT_ROUNDING` times its magnitude, or
+    `LEAST_WITHIN_SPREAD` times the median of the domains' ranges. It is constant in every domain if even its
+    widest range is at most the largest such rounding error, or `LEAST_WITHIN_SPREAD` times its overall range.
+
+    Returns that mask (columns, domains), and a mask (columns,) of those whose overall range exceeds rounding.
     """
     widths = high - low
-    spans = high.max(axis=1) - low.min(axis=1)
+    spans = high.max(axis=1) - low.min(axis=1)  # (columns,): the range over all domains
     rounding = FLOAT_ROUNDING * np.maximum(abs(low), abs(high))
     # Judged by the median domain, so that one wild value does not make all the others look constant.
     flat = widths <= np.maximum(rounding, LEAST_WITHIN_SPREAD * np.median(widths, axis=1, keepdims=True))
@@ -142,14 +159,16 @@ def _moved_to_front(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 def _knockouts(column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Mark the domains in which `column` (rows,) is held constant, and not merely tied by chance.
 
-    `flat`, `levels` and `counts` are (domains,): whether it is constant there, at what value, and in how many
-    rows n, which must exceed 2. If a share p of the rows of the domains where it varies have that value, the
-    chance of the tie is p^(n - 1). It must be below `KNOCKOUT_CHANCE` / domains (Bonferroni).
+    The rows are sorted by domain. `flat`, `levels` and `counts` are (domains,): whether the column is
+    constant there, at what value, and in how many rows n, which must exceed 2. It must vary in some domain.
+    If a share p of the rows of the domains where it varies have that value, the chance of the tie is p^(n -
+    1). A domain is marked, in a mask (domains,), if that is below `KNOCKOUT_CHANCE` / domains (Bonferroni).
     """
     candidates = flat & (counts > 2)
     if not candidates.any():
         return candidates
     others = np.sort(column[np.repeat(~flat, counts)])
+    # (domains,): how many of `others` equal each domain's level.
     ties = np.searchsorted(others, levels, "right") - np.searchsorted(others, levels, "left")
     chances = (ties / len(others)) ** (counts - 1)
     return candidates & (chances < KNOCKOUT_CHANCE / len(counts))

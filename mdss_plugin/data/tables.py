@@ -42,16 +42,24 @@ class Table:
         return Table(self.columns, self.values[kept], labels, None, self.sampling[kept])
 
     def coded_as(self, columns: Mapping[str, Column]) -> "Table":
-        """A copy that uses these `columns`, by name, with discrete cells recoded to their order of levels."""
+        """A copy described by `columns`, with discrete cells recoded to the order of levels given there.
+
+        `columns` maps names to descriptions; a column that it lacks keeps its present one. `self.values` is
+        (rows, columns), and a discrete cell holds its level's position in `levels`, or NaN if missing. The
+        new levels must include the old ones.
+        """
         values = self.values.copy("K")
         wanted = [columns.get(column.name, column) for column in self.columns]
+        # `cells` (rows,) is a view, so writing to it changes `values`.
         for cells, old, new in zip(values.T, self.columns, wanted, strict=True):
             if new.is_discrete:
                 seen = ~np.isnan(cells)
+                # `get_indexer` gives each old level's position among the new levels.
                 cells[seen] = pd.Index(new.levels).get_indexer(old.levels)[cells[seen].astype(int)]
         return replace(self, columns=wanted, values=values)
 
     def refuse_infinity(self) -> None:
+        """Raise `InputError`, naming the columns, if `self.values` (rows, columns) holds +inf or -inf."""
         infinite = list(compress(self.names, np.isinf(self.values).any(axis=0)))
         if infinite:
             raise InputError(
@@ -94,7 +102,9 @@ def assemble(data: Any, domains: Any, options: Options, names: Sequence[Any] | N
     if names is not None:
         if len(names) != frame.shape[1]:
             raise InputError(
-                f"There are {len(names)} names for {frame.shape[1]} columns. Give one name for each."
+                f"You gave {len(names)} names for {frame.shape[1]} columns of data. Give exactly one "
+                "variable name for each column, not counting any column of domains, times, weights or "
+                "clusters."
             )
         frame = as_frame(frame.set_axis(list(names), axis=1), "data")
     if frame.empty:
@@ -145,9 +155,9 @@ def stack(tables: Mapping[Any, Any], may_lack_columns: bool) -> tuple[pd.DataFra
         can_align = hasattr(tables[label], "columns") and len(absent) < len(names)
         if absent and not (may_lack_columns and can_align):
             raise InputError(
-                f"Domain {label!r} has no column {listed(absent)}. Give every domain the same columns or, if "
-                "that column was not measured there, pass tables with column names and set missing to "
-                "'auto', which imputes it."
+                f"Domain {label!r} has no column {listed(absent)}. Give every domain the same columns. If "
+                "the column was not measured in this domain, pass DataFrames with column names and set "
+                "missing='auto', which imputes the missing values from the other domains."
             )
         if not len(frame):
             raise InputError(f"Domain {label!r} has no rows. Leave it out.")
@@ -182,7 +192,11 @@ def _refuse_respelt(names: list[str], frames: list[pd.DataFrame]) -> None:
     spellings = pd.Series(names).groupby([name.strip().casefold() for name in names]).agg(list)
     for alike in spellings:
         if len(alike) > 1 and not any(set(alike) <= set(frame.columns) for frame in frames):
-            raise InputError(f"The domains spell one column in different ways: {listed(alike)}. Use one.")
+            raise InputError(
+                f"The domains' tables have column names that differ only in case or in outer spaces: "
+                f"{listed(alike)}. If these are one variable, spell its name the same way in every table. "
+                "If not, give them clearly different names."
+            )
 
 
 def is_one_table(data: Any) -> bool:
@@ -221,12 +235,16 @@ def _in_pandas(given: Any) -> Any:
 
 
 def as_frame(table: Any, what: str) -> pd.DataFrame:
-    """Any table as a DataFrame whose names are distinct text. `what` names it in errors."""
+    """A 2-D `table` (rows, columns) as a DataFrame whose column names are distinct strings.
+
+    An array without names gets X1, X2, ..., and a masked array's masked cells become missing. Raises
+    `InputError`, in which `what` names the table, if it is not 2-D or if a name is repeated.
+    """
     table = _in_pandas(table)
     if not isinstance(table, pd.DataFrame):
         try:
             array = np.asanyarray(table)
-        except ValueError:
+        except ValueError:  # rows of unequal length, which are refused below
             array = np.empty(0)
         if array.ndim != 2:
             raise InputError(
@@ -246,9 +264,14 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
 
 
 def _key_column(frame: pd.DataFrame, index: pd.Index | None, what: str, given: Any) -> pd.Series:
-    """The option `what`, `given` as a column's name or as one value per row, as a column beside `frame`.
+    """The values of a per-row option, such as domains or time, as a Series with the index of `frame`.
 
-    `index` is that of the user's DataFrame, if the data came as one.
+    `what` is the option's name, for errors. `given` is either the name of a column or index level of `frame`,
+    or one value per row, of shape (rows,) or (rows, 1), which is matched by position. `index` is that of the
+    user's DataFrame, or None if the data did not come as one.
+
+    Raises `InputError` for an unknown name, another shape, or a Series that has all the labels of `index` but
+    not an equal index.
     """
     given = _in_pandas(given)
     if not _is_per_row(given):
@@ -276,7 +299,7 @@ def _key_column(frame: pd.DataFrame, index: pd.Index | None, what: str, given: A
             f"{what} must be a column's name, or one value for each of {len(frame)} rows. Its shape is "
             f"{shape}."
         )
-    if len(shape) == 2:
+    if len(shape) == 2:  # (rows, 1): take the only column
         given = given.iloc[:, 0] if isinstance(given, pd.DataFrame) else np.ravel(given)
     cells = pd.Series(given.to_flat_index() if isinstance(given, pd.MultiIndex) else given)
     return cells.set_axis(frame.index).rename(name_of(given, what))

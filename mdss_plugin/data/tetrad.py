@@ -33,16 +33,20 @@ def spelling(name: str) -> str:
 
 
 def graph_text(pdag: np.ndarray, names: list[str], two_headed: np.ndarray, latent: set[str]) -> str:
-    """A graph in Tetrad's text form, with the nodes of `latent` in brackets.
+    """A graph in the text format of the program Tetrad: a line of nodes, and then numbered edges.
 
-    `pdag` has ``[i, j]`` for ``i -> j``, and both entries if undirected. `two_headed` marks ``i <-> j``.
+    `pdag` and `two_headed` are boolean (nodes, nodes), in the order of `names`. `pdag` has ``[i, j]`` for
+    ``i --> j``, and both entries for ``i --- j``. The symmetric `two_headed` marks ``i <-> j``, for pairs
+    that have no edge in `pdag`. The nodes named in `latent` are put in brackets. Raises `InputError` if two
+    names become one in Tetrad's spelling.
     """
     spelt = [spelling(name) for name in names]
     alike = [name for name, word in zip(names, spelt, strict=True) if spelt.count(word) > 1]
     if alike:
         raise InputError(
-            f"Tetrad would take {listed(alike)} for one name, since its names cannot hold spaces, commas or "
-            "semicolons. Rename those columns."
+            f"The graph cannot be written in Tetrad's format: the columns {listed(alike)} would get the same "
+            "name, because spaces, commas and semicolons become full stops there. Rename those columns so "
+            "that they differ in other characters."
         )
     marks = {}
     for i, j in np.argwhere(pdag):
@@ -63,8 +67,12 @@ def is_graph(path: Path) -> bool:
 
 
 def read_graph(path: str | PathLike[str], names: list[str]) -> np.ndarray:
-    """A boolean matrix over `names`, with ``[i, j]`` for ``i -> j``. Latent nodes are left out."""
-    lines = _lines(path)
+    """Read a directed graph in Tetrad's text format as a boolean (names, names), ``[i, j]`` for ``i -> j``.
+
+    Edges that touch a latent node are left out, with a warning. Raises `InputError` if there is no section of
+    edges, if an edge is not directed, or if an end does not match exactly one of `names`.
+    """
+    lines = _lines(path)  # pairs (file and line number, text)
     headings = [text.lower() for _, text in lines]
     if "graph edges:" not in headings:
         raise InputError(f"{path} is not a graph in Tetrad's form: it has no line 'Graph Edges:'.")
@@ -76,15 +84,15 @@ def read_graph(path: str | PathLike[str], names: list[str]) -> np.ndarray:
     for where, text in lines[start + 1 :]:
         if text.endswith(":"):  # attributes and triples follow the edges
             break
-        edge = EDGE.fullmatch(text)
+        edge = EDGE.fullmatch(text)  # groups: 1 the left node, 2 the arrow, 3 the right node
         if not edge or edge[2] not in ("-->", "<--"):
             raise InputError(f"{where}: {text!r} is not a directed edge such as '1. a --> b'.")
-        ends = (edge[1], edge[3]) if edge[2] == "-->" else (edge[3], edge[1])
+        ends = (edge[1], edge[3]) if edge[2] == "-->" else (edge[3], edge[1])  # (cause, effect)
         if set(ends).isdisjoint(latent):
             matches = [_matching(word, names, where) for word in ends]
             if max(map(len, matches)) > 1:
                 raise InputError(f"{where}: {text!r} matches several columns. Name one at each end.")
-            cause, effect = (names.index(match[0]) for match in matches)
+            cause, effect = (names.index(match[0]) for match in matches)  # each has exactly one match
             graph[cause, effect] = True
     return graph
 

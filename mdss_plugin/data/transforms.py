@@ -42,17 +42,20 @@ class _Candidate:
 
 
 def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarray) -> list[Column]:
-    """`columns` with a square root or log where that fits better, and the kind "count" where that does.
+    """`columns`, with a square root or log where that fits better, and the kind "count" where that does.
 
-    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has codes. A transform is tried
-    for non-negative columns with a skewness above `LEAST_SKEW`, on up to `RESIDUAL_ROWS` evenly spaced rows.
+    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has integer codes. Only numeric
+    columns that are never negative are examined, and of those whose kind the user declared, only counts. A
+    transform is tried if the column has no named levels and a skewness above `LEAST_SKEW`. Then each
+    undeclared column that `may_be_count` is tested as a count, given the other columns as transformed. The
+    fits use up to `RESIDUAL_ROWS` evenly spaced rows.
     """
     undecided = [
         i for i, c in enumerate(columns) if not c.is_discrete and (c.kind == "count" or not c.declared)
     ]
     non_negative = [index for index in undecided if not (values[index] < 0).any()]
     possible_counts = [i for i in non_negative if not columns[i].declared and may_be_count(values[i])]
-    step = -(-len(domains) // RESIDUAL_ROWS)
+    step = -(-len(domains) // RESIDUAL_ROWS)  # the quotient, rounded up
     values, domains = values[:, ::step], domains[::step]
 
     skews = {i: _skewness(values[i], domains) for i in non_negative if not columns[i].levels}
@@ -60,6 +63,7 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
     skewed = sorted((index for index in skews if skews[index] > LEAST_SKEW), key=lambda index: -skews[index])
     if not skewed and not possible_counts:
         return columns
+    # (columns, rows): transformed, standardised within domains and winsorised.
     scores = np.array([_scores(c.transformed(v), domains) for c, v in zip(columns, values, strict=True)])
     candidates = {index: _candidates(columns[index], values[index], domains) for index in skewed}
 
@@ -74,9 +78,12 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
 
 
 def _candidates(column: Column, values: np.ndarray, domains: np.ndarray) -> list[_Candidate]:
-    """The column under each of the `POWERS`, with its marginal fit. `values` and `domains` are (rows,).
+    """One candidate for each of the `POWERS` p: the column as ``(x + offset)^p``, or its log for p = 0.
 
-    That fit is `SYMMETRY_WEIGHT` times the Box-Cox log likelihood, less a penalty unless the power is 1.
+    `values` x (rows,) has NaN where missing, and `domains` (rows,) has integer codes. A candidate holds the
+    transformed column's description, the mask of measured rows, its standardised and winsorised values
+    (rows,), and `own_fit`. That is `SYMMETRY_WEIGHT` times the column's marginal Box-Cox log likelihood, less
+    a penalty unless p = 1, which leaves the column as it is.
     """
     seen = ~np.isnan(values)
     offset = _offset(values)
@@ -91,14 +98,16 @@ def _candidates(column: Column, values: np.ndarray, domains: np.ndarray) -> list
 
 
 def _offset(values: np.ndarray) -> float:
-    """The c of log(x + c): 0 if `values` (rows,) has no zeros, else about the positive ones' 5% quantile.
+    """The c of log(x + c) or sqrt(x + c) for non-negative `values` (rows,): 0 if they have no zeros.
 
-    For counts that gives log(x + 1). A smaller offset would tear the zeros away from the rest.
+    Otherwise it is the mean of up to `LEAST_HIDDEN_ROWS` consecutive order statistics of the positive values,
+    from their 5% quantile on. Some value must be positive. For small counts that gives log(x + 1). A smaller
+    offset would make outliers of the zeros.
     """
     if not (values == 0).any():
         return 0.0
     positive = np.sort(values[values > 0])
-    start = max(len(positive) // 20 - 1, 0)
+    start = max(len(positive) // 20 - 1, 0)  # the position of the 5% quantile
     # A mean of a few values, since the offset is saved, and a quantile would be some row's own value.
     return float(positive[start : start + LEAST_HIDDEN_ROWS].mean())
 
@@ -108,6 +117,9 @@ def _box_cox_likelihood(column: Column, values: np.ndarray, domains: np.ndarray)
 
     That is the log likelihood, up to a constant, if the standardised transform z is Gaussian within domains.
     So that its log is finite, variance_d is ``(sum z^2 + LEAST_VARIANCE_SHARE n_d + 1) / (n_d + 1)``.
+
+    z is ``(x + offset)^power``, or ``log(x + offset)`` for power 0, centred within domains and divided by its
+    pooled sd. So ``dz/dx = (power or 1) (x + offset)^(power - 1) / sd``. Domain d has n_d rows.
     """
     z, sd = _standardised(column.transformed(values), domains)
     counts = np.bincount(domains)
@@ -134,10 +146,14 @@ def _best_candidates(candidates: dict[int, list[_Candidate]], scores: np.ndarray
 def _coordinate_ascent(
     start: dict[int, _Candidate], candidates: dict[int, list[_Candidate]], scores: np.ndarray
 ) -> tuple[float, dict[int, _Candidate]]:
-    """Give each column in turn the transform with the best marginal fit plus gain from regression on others.
+    """Choose a transform for each column by `SWEEPS` passes of coordinate ascent, beginning at `start`.
 
-    `scores` (columns, rows) is the standardised table, and the dicts are by column. Returns the sum of those
-    log likelihoods in the last of the `SWEEPS`, and the chosen transforms.
+    `scores` (columns, rows) is the standardised table. The dicts are keyed by position in it, and
+    `candidates` lists each column's possible transforms. In turn, each column takes the one with the largest
+    sum of `own_fit`, its weighted and penalised marginal log likelihood, and the log likelihood gained by
+    regression on other columns as they are then transformed.
+
+    Returns the total of those sums in the last pass, and the chosen transforms.
     """
     chosen = dict(start)
     scores = scores.copy()
@@ -155,7 +171,11 @@ def _coordinate_ascent(
 
 
 def _regression_gain(candidate: _Candidate, regressors: np.ndarray) -> float:
-    """The log likelihood ``-n / 2 log(1 - R^2)`` that `regressors` (columns, rows) add on n measured rows."""
+    """The Gaussian log likelihood ``-n / 2 log(1 - R^2)`` gained by regressing a column on `regressors`.
+
+    `candidate.scores` (rows,) is the column, and the mask `candidate.seen` (rows,) has its n measured rows,
+    which alone are used. It and `regressors` (columns, rows) are centred, so no intercept is fitted.
+    """
     response = candidate.scores[candidate.seen]
     residuals = response - _fitted(response, regressors.compress(candidate.seen, axis=1))
     unexplained = residuals @ residuals / (response @ response + TINY)
@@ -165,7 +185,9 @@ def _regression_gain(candidate: _Candidate, regressors: np.ndarray) -> float:
 def _is_count(column: Column, values: np.ndarray, regressors: np.ndarray, domains: np.ndarray) -> bool:
     """Whether a negative binomial fits `values` (rows,) better than a rounded Gaussian, by over `_penalty`.
 
-    Both are given predictions from the domain's mean and a linear regression on `regressors` (columns, rows).
+    The difference is in log likelihood, on the rows that are not NaN. Both models get the same predictions,
+    on the scale of the column's transform: the mean in each of the `domains` (rows,), plus a linear
+    regression on the centred `regressors` (columns, rows).
     """
     seen = ~np.isnan(values)
     transformed = column.transformed(values[seen])
@@ -185,12 +207,13 @@ def _fitted(response: np.ndarray, regressors: np.ndarray) -> np.ndarray:
 
 
 def _regressors(scores: np.ndarray, index: int) -> np.ndarray:
-    """The other columns of `scores` (columns, rows) with the largest absolute covariance with `index`.
+    """The other columns of `scores` (columns, rows) with the largest absolute covariance with column `index`.
 
-    There are at most `MOST_REGRESSORS`, and at most one for every `ROWS_PER_REGRESSOR` rows.
+    The columns are centred, so inner products rank the covariances. Returns (chosen columns, rows): at most
+    `MOST_REGRESSORS`, and at most one for every `ROWS_PER_REGRESSOR` rows.
     """
     covariances = abs(scores @ scores[index])
-    covariances[index] = -1
+    covariances[index] = -1  # so that the column itself sorts last
     count = min(len(scores) - 1, scores.shape[1] // ROWS_PER_REGRESSOR, MOST_REGRESSORS)
     return scores[np.argsort(-covariances)[:count]]
 
@@ -198,7 +221,9 @@ def _regressors(scores: np.ndarray, index: int) -> np.ndarray:
 def _standardised(values: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, float]:
     """The finite `values` (rows,) less their domain's mean and over the pooled sd, and that sd.
 
-    A column that is constant within domains, up to rounding, gives zeros.
+    `domains` (rows,) has integer codes. The sd is the root mean square of the deviations, with no correction
+    for degrees of freedom. If no deviation exceeds 1e-13 of the largest value, which is rounding, it returns
+    zeros and the sd 0.
     """
     deviations = values - group_means(values, domains)
     largest = abs(deviations).max(initial=0)
@@ -209,7 +234,10 @@ def _standardised(values: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _scores(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
-    """`values` (rows,) standardised within domains, winsorised, and centred again. NaN becomes 0."""
+    """`values` (rows,) centred within `domains` (rows,), over the pooled sd, winsorised, and centred again.
+
+    Each tail is clipped at the share `WINSORISED_SHARE`. A NaN is left out of all that, and becomes 0.
+    """
     seen = ~np.isnan(values)
     scores = np.zeros(len(values))
     if seen.any():
@@ -220,7 +248,11 @@ def _scores(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
 
 
 def _skewness(values: np.ndarray, domains: np.ndarray) -> float:
-    """The skewness ``m3 / m2^1.5`` of the measured `values` (rows,), centred by domain and winsorised."""
+    """The skewness ``m3 / m2^1.5`` of `values` (rows,), centred within `domains` (rows,) and winsorised.
+
+    m2 and m3 are the central moments of the n values that are not NaN, with no small-sample correction. In
+    terms of sums it is ``sqrt(n) sum z^3 / (sum z^2)^1.5``.
+    """
     scores = _scores(values, domains)[~np.isnan(values)]
     squares = scores**2
     return float(np.sqrt(len(scores)) * (squares @ scores) / (squares.sum() ** 1.5 + TINY))

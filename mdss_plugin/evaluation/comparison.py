@@ -56,7 +56,10 @@ def compare(
     timeout: float = 60.0,
     **options: Any,
 ) -> pd.DataFrame:
-    """Run MDSS and the hosts' algorithms, and measure each against the true graph.
+    """Run MDSS and other causal discovery algorithms (baselines), and measure each against the true graph.
+
+    TPR is the share of true edges found with the right direction, TNR the share of truly unconnected pairs
+    left unconnected, and SHD the number of edges to add, delete or reverse. They are NaN for a failed run.
 
     Parameters
     ----------
@@ -67,7 +70,7 @@ def compare(
         Or the path of a graph in Tetrad's text form.
     methods : sequence of str, optional
         Of "mdss", "pc", "ges", "boss", "lingam", "notears", "rl", "cdnod-fisherz" and "cdnod-kci", and
-        of the peers "multigroup-lingam", "permscore" and "flop". By default all, less peers not installed.
+        of "multigroup-lingam", "permscore" and "flop", which need other packages. By default all installed.
     timeout : float
         Seconds for each run of a baseline.
     **options
@@ -129,22 +132,30 @@ def _run_mdss(checked: Checked, options: Options) -> _Run:
 def _run_baseline(
     name: str, dataset: Dataset, worker: Worker, timeout: float, options: Options, optional: bool
 ) -> list[_Run]:
-    """One run on all domains or, if the method cannot use them, one pooled and one on a random domain.
+    """Run the competing method `name` in the process `worker`, for up to `timeout` seconds a run.
 
-    An `optional` method that is not installed has no run.
+    A method that uses domain labels has one run, on all rows. Any other has two: on the pooled rows, and on
+    one random domain. A run records which rows it had, its status and, if it succeeded, its seconds and its
+    graph over all the user's columns, with no edges at those that `dataset` left out.
+
+    A method that cannot be loaded has one failed run, or none if it is `optional` and not installed.
     """
+    # `worker.call` takes a time limit (None: no limit), a function and its arguments. `absent` names a
+    # missing package. A run that never started has "" for its rows.
     try:
         uses_domains, absent = worker.call(None, _load, name)
     except Exception as error:
         return [_Run("", _failure(error))]
     if absent:
         return [] if optional else [_Run("", f"failed: not installed. Run: pip install {absent}")]
+    # `dataset.columns` (variables,) has each variable's position among the user's columns.
     variables = np.argsort(dataset.columns)  # in the user's order, on which a baseline's answer may depend
     columns = [dataset.column(variable).in_own_units(dataset.unscaled(variable)) for variable in variables]
-    values = np.reshape(columns, (dataset.size, dataset.rows)).T
-    domains = dataset.domain_of_row
-    if options.reference in dataset.labels:  # a peer that needs a control takes the first domain
+    values = np.reshape(columns, (dataset.size, dataset.rows)).T  # (rows, variables), in original units
+    domains = dataset.domain_of_row  # (rows,): codes from 0
+    if options.reference in dataset.labels:  # a method that needs a control takes the first domain
         domains = (domains - dataset.labels.index(options.reference)) % len(dataset.labels)
+    # The slice of one random domain's rows.
     one = dataset.blocks[np.random.default_rng(options.seed).integers(len(dataset.blocks))]
     subsets = {"all domains": slice(None)} if uses_domains else {"pooled": slice(None), "one domain": one}
     limit = None if timeout == np.inf else timeout
@@ -155,7 +166,7 @@ def _run_baseline(
             worker.call(None, _load, name)  # so that a new process's imports are not timed
             found, seconds = worker.call(limit, _timed, name, values[rows], domains[rows], options.seed)
             graph = np.zeros((len(dataset.names), len(dataset.names)), found.dtype)
-            graph[np.ix_(searched, searched)] = found
+            graph[np.ix_(searched, searched)] = found  # `found` is (variables, variables)
             runs.append(_Run(subset, "ok", graph, seconds))
         except TimeoutError:
             runs.append(_Run(subset, f"timed out after {timeout:g} s"))
@@ -179,7 +190,11 @@ def _load(name: str) -> tuple[bool, str | None]:
 
 
 def _timed(name: str, values: np.ndarray, domains: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
-    """A baseline's graph and seconds. It runs in the worker, so the user's global seeds stay as they are."""
+    """Run the method `name` silently, and return its adjacency matrix (variables, variables) and its seconds.
+
+    `values` is (rows, variables), and `domains` (rows,) has integer codes. It sets the global random seeds,
+    so it is called in a separate process, which leaves the user's as they are.
+    """
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
     baseline = plugins.load("baselines", name, "method")

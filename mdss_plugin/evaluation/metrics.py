@@ -14,6 +14,10 @@ from ..errors import InputError
 def shd(estimate: Any, truth: Any) -> float:
     """Structural Hamming distance: the number of edges to add, delete or reverse.
 
+    Both graphs are square matrices with ``[i, j]`` nonzero for ``i -> j``, and both entries for an undirected
+    edge. Each pair of nodes on which they differ counts 1, but only 1/2 if `estimate` has an undirected edge
+    where `truth` has a directed one.
+
     Examples
     --------
     >>> mdss.metrics.shd([[0, 0], [1, 0]], [[0, 1], [0, 0]])  # one edge, reversed
@@ -28,6 +32,10 @@ def shd(estimate: Any, truth: Any) -> float:
 def tpr(estimate: Any, truth: Any) -> float:
     """The share of true edges found with the right direction. NaN where there are none.
 
+    Both graphs are square matrices with ``[i, j]`` nonzero for ``i -> j``, and both entries for an undirected
+    edge. A directed edge of `truth` that is undirected in `estimate` counts 1/2. An undirected edge of
+    `truth` counts as two edges, one each way.
+
     Examples
     --------
     >>> mdss.metrics.tpr([[0, 1], [1, 0]], [[0, 1], [0, 0]])  # found, but left open
@@ -41,6 +49,9 @@ def tpr(estimate: Any, truth: Any) -> float:
 
 def tnr(estimate: Any, truth: Any) -> float:
     """The share of truly unconnected pairs left unconnected. NaN where there are none.
+
+    Both graphs are square matrices with ``[i, j]`` nonzero for ``i -> j``. A pair of distinct nodes is
+    unconnected if both of its entries are 0, and is counted once.
 
     Examples
     --------
@@ -58,7 +69,10 @@ def _mean(hits: np.ndarray) -> float:
 
 
 def _pair(estimate: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Both graphs as boolean matrices, without their diagonals."""
+    """Both adjacency matrices (nodes, nodes) as booleans, True where nonzero, with their diagonals False.
+
+    Raises `InputError` unless they are square and of one size.
+    """
     found, true = np.asarray(estimate) != 0, np.asarray(truth) != 0
     if found.ndim != 2 or found.shape != true.shape or found.shape[0] != found.shape[1]:
         raise InputError(

@@ -26,20 +26,28 @@ def series(
     panel: bool = False,
     seed: int = 0,
 ) -> Simulation:
-    """Draw a linear series for each domain. The answer has `time`, `lagged` and `breaks` too.
+    """Simulate a linear structural time series, with a random graph, in each of several domains.
+
+    As a row vector, ``x_t = x_t B + sum_l x_(t-l) A_l + mean_t + noise_t``. B has weights of size U(0.5, 1)
+    on a random DAG, and A_l are the lagged weights. A "changing" variable is one whose mean differs between
+    domains or over time. At the end each variable is scaled to an sd from U(0.5, 2).
+
+    Returns a `Simulation` whose data are (domains * steps, variables), sorted by domain and then time. It
+    also has each row's `time`, the (cause, effect, lag) triples `lagged` between distinct variables, and the
+    steps `breaks` at which means jump.
 
     Parameters
     ----------
     variables, steps, domains : int
         With several domains, the means of the changing variables differ between them.
     edge_probability, changing_probability : float
-        For each pair of variables within a step, and for each variable.
+        The chance that a pair of variables has an edge within a step, and that a variable is changing.
     drift : bool
         The means of the changing variables wander smoothly.
     breaks : int
         At so many times, about evenly spread, the means of two variables jump.
     memory : bool
-        Each variable's noise is white, smooth or a random walk.
+        Each variable's noise is white, AR(1) or a random walk.
     lags : int
         Each variable follows its own last value, and has on average one other cause up to so many steps back.
     panel : bool
@@ -63,7 +71,7 @@ def series(
     rng = np.random.default_rng(seed)
     dag = random_dag(variables, edge_probability, rng)
     weights = dag * _signed(rng, 0.5, 1, dag.shape)
-    total_effects = np.linalg.inv(np.eye(variables) - weights)
+    total_effects = np.linalg.inv(np.eye(variables) - weights)  # (I - B)^-1, at [cause, effect]
     changing = (rng.random(variables) < changing_probability) & (drift or panel or domains > 1)
 
     inputs = rng.normal(size=(steps, domains, variables))
@@ -77,8 +85,8 @@ def series(
         inputs[start:, :, jumping] += _signed(rng, 1, 2, len(jumping))
         changing[jumping] = True
 
-    values = inputs @ total_effects
-    past = _lagged_weights(lags, total_effects, rng)
+    values = inputs @ total_effects  # (steps, domains, variables)
+    past = _lagged_weights(lags, total_effects, rng)  # (lags, causes, effects); past[0] is lag 1
     if lags:
         for step in range(1, steps):
             earlier = values[step - 1 :: -1][:lags]  # the latest first
@@ -98,7 +106,8 @@ def _signed(rng: np.random.Generator, low: float, high: float, shape: int | tupl
 def _with_memory(white: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Make each variable of `white` (steps, domains, variables) AR(1), with a coefficient from `MEMORIES`.
 
-    Each is scaled so that its standard deviation within a domain is 1 on average.
+    The recursion is ``x_t = a x_(t-1) + white_t``, with one random a per variable; a = 1 is a random walk.
+    Each variable is then divided by its sd over time, averaged over the domains. The shape is kept.
     """
     coefficients = rng.choice(MEMORIES, white.shape[-1])
     noise = white.copy()
@@ -109,10 +118,12 @@ def _with_memory(white: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _mean_shifts(shape: tuple[int, ...], drift: bool, panel: bool, rng: np.random.Generator) -> np.ndarray:
-    """The means that changing variables get, of the `shape` (steps, domains, variables).
+    """Random means, of the `shape` (steps, domains, variables), for variables that are not stationary.
 
-    They are N(0, 1) in each of several domains. `drift` adds three sine waves of 0.5 to 5 cycles. `panel`
-    adds a multiple of one trend with N(0, 1) shocks, which all domains and variables share.
+    They are a sum of up to three parts. With more than one domain, each domain and variable has an N(0, 1)
+    intercept. `drift` adds to each variable three sine waves of amplitude 1, random phase and 0.5 to 5
+    cycles, the same in all domains. `panel` adds one series that is common to all domains, a line from 0 to 2
+    plus N(0, 1) shocks, times a loading for each variable of size U(0.5, 1.5) and random sign.
     """
     steps, domains, variables = shape
     clock = np.linspace(0, 1, steps)[:, None, None]
@@ -134,17 +145,20 @@ def _mean_shifts(shape: tuple[int, ...], drift: bool, panel: bool, rng: np.rando
 def _lagged_weights(lags: int, total_effects: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The weights (lags, causes, effects) of a stable vector autoregression, from lag 1.
 
-    Each variable follows its own last value, and has on average one other lagged cause. The strongest of
-    those are removed until the spectral radius of the companion matrix is below `MOST_GROWTH`.
-    `total_effects` (causes, effects) is ``(I - B)^-1`` for the weights B within a step.
+    Each variable depends on its own last value with a weight from U(0.2, 0.6). Each lag of each other
+    variable is a cause with the chance ``1 / (lags variables)``, and a weight of size U(0.25, 0.5). The
+    strongest of those cross-weights are removed until the spectral radius of the companion matrix is below
+    `MOST_GROWTH`, or none is left. `total_effects` (causes, effects) is ``(I - B)^-1`` for the weights B
+    within a step.
     """
     size = len(total_effects)
     others = _signed(rng, 0.25, 0.5, (lags, size, size)) * (1 - np.eye(size))
     others *= rng.random(others.shape) * lags * size < 1
     own = np.zeros_like(others)
-    own[:1] = np.diag(rng.uniform(0.2, 0.6, size))
+    own[:1] = np.diag(rng.uniform(0.2, 0.6, size))  # lag 1; a slice, as `lags` may be 0
     while others.any():
-        reduced_form = np.vstack((others + own) @ total_effects)
+        reduced_form = np.vstack((others + own) @ total_effects)  # (lags * causes, effects)
+        # The state is a row vector of the last `lags` steps, and the identity moves each one step back.
         companion = np.hstack([reduced_form, np.eye(lags * size, (lags - 1) * size)])
         if abs(np.linalg.eigvals(companion)).max() < MOST_GROWTH:
             break

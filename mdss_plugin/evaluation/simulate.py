@@ -56,22 +56,27 @@ def sample(
     discrete: float = 0.0,
     missing: float = 0.0,
 ) -> Simulation:
-    """Draw a random problem. The defaults are the paper's linear set-up.
+    """Simulate data from a random causal graph in several domains, by default linear with shifting means.
 
     Columns come in random order and on random scales, so neither gives the causal order away.
+
+    Each variable is a weighted sum of its parents, plus noise of variance 1. For a "changing" variable, the
+    mean, the noise's scale or the weights differ between domains. Returns a `Simulation` with the data
+    (domains * rows, variables), each row's domain, the true graph, the changing variables' names, and the
+    `targets` of any experiments by domain.
 
     Parameters
     ----------
     variables, domains, rows : int
         `rows` is per domain.
     edge_probability, changing_probability : float
-        For each pair of variables, and for each variable.
+        The chance that a pair of variables has an edge, and that a variable is changing.
     change : "mean", "noise", "weights" or "mixed"
         "mixed" draws one of the three per variable. A root has no weights, so its noise changes instead.
     nonlinear : bool
-        Pass each parent through a sine, cosine or sigmoid, as in the paper's nonlinear set-up.
+        Pass each parent through a sine, cosine or sigmoid.
     shared_shift : float
-        The share of the mean shifts' variance that one common cause drives, the paper's g(C).
+        The share of the mean shifts' variance that comes from one cause common to all variables.
     autocorrelation : float
         The lag-one autocorrelation of the noise within a domain.
     dag : array of shape (variables, variables), optional
@@ -115,20 +120,20 @@ def sample(
     if not is_acyclic(graph):
         raise InputError("dag has a cycle.")
     changing = (rng.random(len(names)) < changing_probability) & (experiments is None)
-    common_cause = rng.uniform(-1, 1, (domains, 1))
+    common_cause = rng.uniform(-1, 1, (domains, 1))  # of the mean shifts, one value per domain
     # A second generator keeps a seed's graph and weights the same, whatever else is asked for.
     extras = np.random.default_rng([seed, 1])
-    trait = extras.normal(size=(domains, 1))
+    trait = extras.normal(size=(domains, 1))  # a property of each domain, which acts through `driver`
     target_of = np.resize(extras.permutation(len(names)), domains - 1)  # of domains 1, 2, ...
     largest_weight = 2 if len(names) <= STRONG_WEIGHT_VARIABLES else 1
 
     values = np.zeros((len(names), domains, rows))
     categorical = {}
     for child in causal_order(graph):
-        parents = np.flatnonzero(graph[:, child])
+        parents = np.flatnonzero(graph[:, child])  # graph[i, j] marks i -> j
         kind = _kind_of_change(change, len(parents), rng) if changing[child] else None
         shape = extras.choice(NON_GAUSSIAN_NOISES) if noise == "mixed" else noise
-        column = _noise(domains, rows, shape, autocorrelation, rng)
+        column = _noise(domains, rows, shape, autocorrelation, rng)  # (domains, rows)
         if kind == "mean":
             column += _mean_shifts(common_cause, shared_shift, rng)
         elif kind == "noise":
@@ -157,9 +162,10 @@ def sample(
 
 
 def toy(seed: int = 0) -> Simulation:
-    """The paper's toy case (A.9): V1 -> V2 -> V3 -> V4 with unit weights and noise, in ten domains.
+    """Simulate the chain V1 -> V2 -> V3 -> V4 in 10 domains of 100 rows: the MDSS paper's toy case (A.9).
 
-    The means of V1, V2 and V4 shift, those of V1 and V4 together, and V3 is stationary.
+    The weights are 1 and the noise is N(0, 1). Each domain draws c and u from U(-1, 1), and the intercepts
+    of V1 to V4 are 4 c, u, 0 and -4 c. So only V3 has the same distribution given its parent in all domains.
 
     Examples
     --------
@@ -169,6 +175,7 @@ def toy(seed: int = 0) -> Simulation:
     rng = np.random.default_rng(seed)
     common_cause, own = rng.uniform(-1, 1, (2, 10, 1))
     shifts = np.array([4 * common_cause, own, np.zeros_like(own), -4 * common_cause])
+    # (variables, domains, rows): the running sum adds each variable's parent to it.
     values = np.cumsum(shifts + rng.normal(size=(4, 10, 100)), axis=0)
     changing = np.array([True, True, False, True])
     return simulation_of(values, ["V1", "V2", "V3", "V4"], np.eye(4, k=1), changing)
@@ -209,9 +216,10 @@ def _mean_shifts(common_cause: np.ndarray, shared: float, rng: np.random.Generat
 def _parents_term(
     parent: np.ndarray, largest_weight: float, varies: bool, nonlinear: bool, rng: np.random.Generator
 ) -> np.ndarray:
-    """A weight of size U(0.5, `largest_weight`) times `parent` (domains, rows), or one of `LINKS` of it.
+    """One parent's contribution (domains, rows) to its child: a random weight times `parent` (domains, rows).
 
-    A weight that `varies` is multiplied by U(0.3, 1.7) in each domain.
+    The weight has a random sign and a size from U(0.5, `largest_weight`). If it `varies`, it is multiplied by
+    U(0.3, 1.7) in each domain. If `nonlinear`, the parent first passes through a random function of `LINKS`.
     """
     weights = np.full((len(parent), 1), _signed_size(rng, 0.5, largest_weight))
     if varies:
@@ -231,7 +239,10 @@ def _after_experiment(values: np.ndarray, kind: str, rng: np.random.Generator) -
 def _discretised(values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, pd.Categorical]:
     """Cut `values` (domains, rows) at quantiles into 2 levels, 3 unordered ones or 4 ordered ones.
 
-    Returns the standardised score of each row's level, which acts on the children, and the column itself.
+    The number of levels is drawn at random, and the levels are equally frequent. Returns each row's
+    standardised level number (domains, rows), through which the variable acts on its children, and the labels
+    "a", "b", ... (domains * rows,) that go in the table. With 3 levels the numbers are permuted, so that the
+    labels' order means nothing.
     """
     count = rng.integers(2, 5)
     codes = np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
@@ -243,7 +254,11 @@ def _discretised(values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarr
 def _noise(
     domains: int, rows: int, shape: str, autocorrelation: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """AR(1) noise (domains, rows) with mean 0 and variance 1, whose innovations have this `shape`."""
+    """AR(1) noise (domains, rows) with mean 0 and variance 1, whose innovations have this `shape`.
+
+    `shape` names their distribution: normal, gamma(2), uniform or Laplace, each standardised. Along a
+    domain's rows, ``x_t = r x_(t-1) + sqrt(1 - r^2) e_t`` for r = `autocorrelation`, from ``x_0 = e_0``.
+    """
     draws: dict[str, Callable[[tuple[int, int]], np.ndarray]] = {
         "gaussian": lambda size: rng.normal(size=size),
         "skewed": lambda size: (rng.gamma(2, size=size) - 2) / np.sqrt(2),
@@ -261,7 +276,12 @@ def _noise(
 def simulation_of(
     values: np.ndarray, names: list[str], graph: np.ndarray, changing: np.ndarray
 ) -> Simulation:
-    """Pack `values` (variables, domains, rows), the graph and the marks `changing` into a `Simulation`."""
+    """Pack simulated `values` (variables, domains, rows) and their true structure into a `Simulation`.
+
+    Its table is (domains * rows, variables), sorted by domain, and each row's label is its domain's number.
+    `graph` (variables, variables) has ``[i, j]`` for ``i -> j``. The mask `changing` (variables,) has the
+    variables whose distribution given their parents varies, and is stored as their `names`.
+    """
     data = pd.DataFrame(values.reshape(len(names), -1).T, columns=names)
     labels = np.repeat(np.arange(values.shape[1]), values.shape[2])
     return Simulation(data, labels, graph.astype(int), list(compress(names, changing)))

@@ -31,22 +31,31 @@ MOVED_Z = 3
 def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study, np.ndarray]:
     """Find the pairs that share a hidden cause, and return the study and the graph that allow for them.
 
-    The variables are reordered under the linear `PairScore`, which proposes pairs. A pair that the model's
-    likelihood confirms may have no edge, and the other edges are pruned again. The new model has each
-    variable's residual as a column. Without a `HiddenModel`, or without edges, nothing changes.
+    `dag` (variables, variables) has ``[x, y]`` for ``x -> y``. A pair counts as confounded if y depends on
+    x's regression residual rather than on x itself. The edges are reoriented under the linear Gaussian
+    `PairScore`, which proposes such pairs. If the full model's likelihood gives some a probability over 1/2,
+    edges within those pairs are forbidden, and the reoriented graph is pruned again. Otherwise `dag` is
+    returned as it is.
+
+    Either way, the returned study's model has each variable's residual as a further column. If the
+    model allows no hidden causes (it is no `HiddenModel`), or `dag` has no edge, both arguments
+    come back unchanged.
     """
     model = study.model
     if not isinstance(model, HiddenModel) or not dag.any():
         return study, dag
     known = study.constraints
-    intervened = _experiments(model, dag)
+    intervened = _experiments(model, dag)  # (variables, domains): set by an experiment
     nonlinear = dag & ~edges_with_forms(model, dag, STRAIGHT_FORMS)
+    # The domains' means are scored only if no intercepts were found to be correlated across domains.
     by_means = not model.jointly_shifted
+    # `with_context` is the data with a column for each latent factor.
     score = PairScore(model.with_context, intervened, known.required, study.options, by_means)
     reversible = dag & known.allowed.T
+    # No limit on parents, and a local score of 0 for every arrow, so that `score.cost` alone decides.
     problem = OrientationProblem(dag, reversible, len(dag), ArrowBonus(np.zeros(dag.shape)), score.cost)
     ordered = orienter.orient(problem, study.options)
-    parents, proposed = score.terms(ordered)
+    parents, proposed = score.terms(ordered)  # masks [x, y]: y depends on x, and on x's residual
     if proposed.any():
         parents |= nonlinear & ordered & ~proposed  # `PairScore` is linear, and may have dropped these
         paired = model.with_residuals(parents, nonlinear, proposed, intervened)
@@ -56,25 +65,32 @@ def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study
             apart = paired.confounded | paired.confounded.T
             study = replace(study, model=paired, constraints=replace(known, allowed=known.allowed & ~apart))
             return study, prune(BestParents(study.problem()).subgraph(ordered & ~apart), study)
+    # The zeros say that no pair is confounded.
     return replace(study, model=model.with_residuals(dag, nonlinear, np.zeros_like(dag), intervened)), dag
 
 
 def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
-    """Mark (variables, domains) where an experiment has set a variable: known, constant there, or detected.
+    """Mark (variables, domains) where an experiment has set a variable's value, overriding its causes.
 
-    Detection needs a variable that deviates in at most half of the domains. In the domain its parents stop
-    acting or, without parents, both its mean and noise change. Its mean must also lie `MOVED_Z` standard
-    errors from the median, since setting a confounded neighbour looks the same otherwise. A variable that is
-    marked in every domain is marked in none.
+    That is so if the user names it as a target, if it is held constant there (`knocked_out`), or if it
+    is detected. For detection, the variable's regression on its parents in `dag` must differ from a
+    common baseline in at most half of the domains. In the domain, its parents stop acting (the kind
+    "cut") or, if it has none, both its mean and noise variance change. Its mean there must also lie
+    over `MOVED_Z` standard errors from the median of the domains' means, since setting a confounded
+    neighbour looks the same otherwise.
+
+    A variable that is marked in every domain is marked in none.
     """
     dataset = model.dataset
-    means = group_sums(dataset.values, dataset.domain_of_row) / dataset.counts
+    means = group_sums(dataset.values, dataset.domain_of_row) / dataset.counts  # (variables, domains)
+    # (domains,): the variables have unit variance within domains, and `inflation.mean` is the design effect
+    # of a mean.
     errors = np.sqrt(dataset.inflation.mean / dataset.counts)
     moved = abs(means - np.median(means, axis=1, keepdims=True)) > MOVED_Z * errors
     cut_off = np.zeros_like(moved)
     for child, mechanism in enumerate(fit_graph(model, dag)):
         kinds = ["cut"] if dag[:, child].any() else ["cut", "mean and noise"]
-        shifts = mechanism.change.shifts
+        shifts = mechanism.change.shifts  # one for each domain that differs from the baseline
         if mechanism.changes and 2 * len(shifts) <= len(dataset.counts):
             cut_off[child, [shift.domain for shift in shifts if shift.kind in kinds]] = True
     intervened = (cut_off & moved) | targets_in(dataset, model.options.knowledge) | dataset.knocked_out
@@ -82,12 +98,16 @@ def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
 
 
 def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """[x, y] for each `asked` pair: the probability that y depends on x itself, and not only on its residual.
+    """The probability, at [x, y], that y depends on x itself, and not only on x's regression residual.
 
-    The log odds are ``penalty CONFOUNDING_COST`` plus the log ratio of the two likelihoods, each summed over
-    `_alternatives`. For each domain in which x was set, ``penalty DEPARTURE_COST + log(domains)`` is taken
-    off: confounding predicts the change in y's noise there, but was charged for it. Pairs that are not asked,
-    or in which y is an ancestor of x, get the first term alone.
+    Dependence on the residual alone would mean a hidden common cause. `dag`, the mask `asked` and the result
+    are (variables, variables), with ``[x, y]`` for ``x -> y``.
+
+    The log odds are the prior ``penalty CONFOUNDING_COST`` plus the log ratio of two penalised likelihoods,
+    of y regressed on x and on x's residual, each summed over the choices of covariates in `_alternatives`.
+    For each domain in which an experiment set x, ``penalty DEPARTURE_COST + log(domains)`` is taken off. That
+    is the penalty for one domain's having its own noise variance in y, which confounding predicts and so
+    should not pay. Pairs that are not asked, or in which y is an ancestor of x, get the prior alone.
     """
     likelihood = model.inner.likelihood
     penalty = model.options.penalty
@@ -97,13 +117,16 @@ def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarra
     families = {(x, y): _alternatives(model, dag, ancestors, x, y) for x, y in np.argwhere(testable).tolist()}
     likelihood.many([family for each in families.values() for family in each])  # one batch, into the cache
 
-    surplus = display_cost(model.dataset, model.options)  # of an edge's cost, which is no evidence
+    # The penalty per regressor that serves only to hide weak edges. It is added back below.
+    surplus = display_cost(model.dataset, model.options)
     departure_cost = penalty * DEPARTURE_COST + np.log(len(model.dataset.counts))
     log_odds = np.full(dag.shape, penalty * CONFOUNDING_COST)
     for (x, y), alternatives in families.items():
-        sizes = np.array([len(terms) for _, terms in alternatives])
+        sizes = np.array([len(terms) for _, terms in alternatives])  # each regression's number of regressors
         scores = likelihood.many(alternatives) + surplus * sizes
+        # The regressions alternate: on x, then on its residual. The sum is over axis 0, the covariates.
         as_cause, as_confounded = log_sum_exp(scores.reshape(-1, 2))
+        # `model.intervened` is a mask (variables, domains).
         log_odds[x, y] += as_cause - as_confounded - departure_cost * model.intervened[x].sum()
     return expit(log_odds)
 
@@ -125,9 +148,12 @@ def _alternatives(model: HiddenModel, dag: np.ndarray, ancestors: np.ndarray, x:
 
 
 def real_causes(dag: np.ndarray, study: Study) -> np.ndarray:
-    """[x, y]: the probability that an edge is a real cause. It is 1 without `hidden`, or if it is required.
+    """The probability, at [x, y], that the edge x -> y of `dag` is causal, and not due to a hidden cause.
 
-    It is the mean of `real_cause_probability`, with the weight `MODEL_TRUST`, and of the prior probability.
+    It is ``MODEL_TRUST posterior + (1 - MODEL_TRUST) prior``, since the model may be wrong. The posterior is
+    `real_cause_probability`, and the prior has the log odds ``penalty CONFOUNDING_COST``. The result
+    (variables, variables) is 1 where there is no edge, where the user requires the edge, and everywhere if
+    the model allows no hidden causes.
     """
     asked = dag & ~study.constraints.required
     if not isinstance(study.model, HiddenModel) or not asked.any():

@@ -27,7 +27,14 @@ LEAST_ROUND_GAIN = 1
 
 
 def with_factors(study: Study) -> Study:
-    """`study` with one posterior draw of each latent factor found as a further parent of every variable."""
+    """`study` with one posterior draw of each latent factor found as a further parent of every variable.
+
+    The factors are fitted to the pooled within-domain covariance of the "features": each variable's column,
+    followed by its levels' contrasts if it has any. Missing cells have the mean of their imputations. The new
+    `HiddenModel` gets the draw (factors, rows), the loadings (variables, factors) of each variable's first
+    feature, and a quick linear Gaussian score (a "sketch") with the factors partialled out. If no factor is
+    found, both arrays are empty, and the sketch is that of the present model.
+    """
     dataset = study.dataset
     moments = Moments(dataset, splines=False)
     sketch = SketchScore.of(moments, study.options)
@@ -38,10 +45,10 @@ def with_factors(study: Study) -> Study:
         loadings = np.zeros((dataset.size, 0))
         given_factors = study.model.score.sketch
     else:
-        imputed = np.mean(list(imputations(dataset)), axis=0)
+        imputed = np.mean(list(imputations(dataset)), axis=0)  # (variables, rows)
         features = [moments.features_of(v, moments.level_counts[v], imputed[v]) for v in range(dataset.size)]
         values = factors.drawn(dataset, np.vstack(features), study.options.seed)
-        loadings = factors.loadings[_first_features(sketch)]
+        loadings = factors.loadings[_first_features(sketch)]  # `factors.loadings` is (features, factors)
         given_factors = _given(factors, sketch)
     return replace(study, model=HiddenModel.around(study.model, values, loadings, given_factors))
 
@@ -49,15 +56,20 @@ def with_factors(study: Study) -> Study:
 def _best_factors(study: Study, sketch: SketchScore) -> Factors | None:
     """The fit with 1, 2, ... factors, up to the last that improves the BIC, or None if one factor does not.
 
-    Each factor must also have a partial correlation over `LEAST_LOADING` with `LEAST_FACTOR_REACH` variables.
+    `sketch` is the BIC of a linear Gaussian graph, higher being better, and the graph is searched anew for
+    each number of factors. Each factor must also have a partial correlation over `LEAST_LOADING` with at
+    least `LEAST_FACTOR_REACH` variables, or the count stops. At most `MOST_FACTORS` are tried, and at most
+    one for every `LEAST_FACTOR_REACH` variables.
     """
     problem = replace(study.problem(sketch), options=replace(study.options, progress=False))
-    best_score = sketch.total(_search(problem))
+    best_score = sketch.total(_search(problem))  # with no factor
     best = None
     for count in range(1, min(MOST_FACTORS, sketch.size // LEAST_FACTOR_REACH) + 1):
         score, factors = _fit_with_graph(problem, sketch, count)
+        # `factors.strengths` has a row for each column or level contrast. A variable's rows are consecutive,
+        # and it gets the largest of their absolute partial correlations.
         strengths = np.maximum.reduceat(factors.strengths, _first_features(sketch))  # (variables, factors)
-        reach = (strengths > LEAST_LOADING).sum(axis=0)
+        reach = (strengths > LEAST_LOADING).sum(axis=0)  # (factors,)
         if score <= best_score or reach.min() < LEAST_FACTOR_REACH:
             break
         best_score = score
@@ -68,9 +80,12 @@ def _best_factors(study: Study, sketch: SketchScore) -> Factors | None:
 def _fit_with_graph(problem: Problem, sketch: SketchScore, count: int) -> tuple[float, Factors]:
     """Alternate a search for the graph given `count` factors with a fit of the factors given the graph.
 
-    Returns (score, fit) of the last round that gained `LEAST_ROUND_GAIN`. The score is the log likelihood,
-    less the edges' costs and BIC's penalty for the loadings, of which rotation fixes
-    ``count (count - 1) / 2``.
+    `sketch` is the linear Gaussian BIC. Its `scatter` is (features, features), where a variable has `widths`
+    consecutive features: its column and any contrasts of its levels.
+
+    Returns (score, fit) of the last round that gained `LEAST_ROUND_GAIN`, within `MOST_ROUNDS`. The score is
+    the log likelihood, less the penalties of the edges and BIC's penalty for the free loadings: all but the
+    ``count (count - 1) / 2`` that rotation fixes.
     """
     rows = sketch.rows
     covariance = sketch.scatter / rows
@@ -81,8 +96,10 @@ def _fit_with_graph(problem: Problem, sketch: SketchScore, count: int) -> tuple[
     best_score = -np.inf
     best = Factors.start(covariance, count, rows)
     for _ in range(MOST_ROUNDS):
+        # (variables, variables), at [parent, child].
         dag = _search(replace(problem, score=_given(best, sketch)))
         factors = best.fitted(covariance, dag[np.ix_(variable_of, variable_of)] | within_variables, rows)
+        # `edge_costs` is at [child, parent], hence the transpose.
         score = rows * factors.likelihood(covariance) - sketch.edge_costs.T[dag].sum() - loadings_cost
         if score < best_score + LEAST_ROUND_GAIN:
             break

@@ -37,13 +37,19 @@ class HiddenModel(Wrapper):
     def around(
         cls, model: Model, factors: np.ndarray, loadings: np.ndarray, sketch: LocalScore
     ) -> "HiddenModel":
-        """`model` with factors that have these values (factors, rows), and with no confounded pair."""
+        """Wrap `model`, with the values `factors` (factors, rows) of latent factors as further columns.
+
+        There may be no factors. `loadings` is (variables, factors), and `sketch` is a quick approximate score
+        of graphs given the factors. No pair of variables is confounded yet.
+        """
         dataset = model.dataset
         inner = model
         if len(factors):
             columns = [Context(name, role="factor") for name in _factor_names(dataset, len(factors))]
             inner = model.on(add_context(dataset, columns, factors))
         empty = np.zeros((dataset.size,) * 2, bool)
+        # The two empty matrices are the confounded pairs and the graph that defines the residuals. The mask
+        # `knocked_out` (variables, domains) has where an experiment held a variable constant.
         return cls(dataset, model.options, inner, loadings, sketch, empty, empty, dataset.knocked_out)
 
     @property
@@ -82,19 +88,23 @@ class HiddenModel(Wrapper):
     ) -> "HiddenModel":
         """This model with a column for each variable's residual, and with these `confounded` pairs.
 
-        In causal order, each variable is regressed on its parents in `dag`, with splines for the edges marked
-        `nonlinear`, on the factors, and on the residuals of the variables with which it is confounded.
+        `dag`, `nonlinear` and `confounded` are masks (variables, variables) at [x, y], whose union is
+        acyclic. In causal order, each y is regressed on its parents x in `dag`, with splines where
+        `nonlinear`, on the latent factors, and on the residual of each x marked `confounded`. Its regression
+        leaves out the domains where an experiment set it, which `intervened` (variables, domains) marks. This
+        model must have no residuals yet.
         """
         size = len(dag)
-        dataset = self.with_context
+        dataset = self.with_context  # the variables, then the factors
         model = replace(
             self, confounding_probability=confounded.astype(float), residual_graph=dag, intervened=intervened
         )
         imputed = np.mean(list(imputations(dataset)), axis=0)
+        # (variables + factors + variables, rows): the residuals come last, and are filled in below.
         values = np.vstack([imputed, np.zeros((size, dataset.rows))])
         for child in causal_order(dag | confounded):
             regressors = [_basis(dataset, values, v, nonlinear[v, child]) for v in parents_of(dag, child)]
-            regressors.append(values[list(model.given(child))])
+            regressors.append(values[list(model.given(child))])  # the factors, and the confounded residuals
             residual = _residual(dataset, values[child], np.vstack(regressors), intervened[child])
             values[self.residual_of(child)] = residual
         columns = [
@@ -102,7 +112,9 @@ class HiddenModel(Wrapper):
             for v in range(size)
         ]
         inner = self.inner.on(add_context(dataset, columns, values[dataset.size :]))
-        if self.jointly_shifted:  # `on` has forgotten that
+        # Intercepts that are correlated across domains must be found again on the new data, from the graph
+        # padded with the residual columns, which have no edges.
+        if self.jointly_shifted:
             inner = inner.refined(np.pad(self.inner_graph(dag), (0, size)))
         return replace(model, inner=inner)
 
@@ -154,6 +166,12 @@ class Latents(NamedTuple):
 
 
 def latents_of(model: Model) -> Latents:
+    """The hidden causes in `model`, or none if it is not a `HiddenModel`.
+
+    Returns the data with a column for each hidden cause; for each variable, the numbers of those columns that
+    act on it; and a mask (variables, variables) with ``[i, j]`` where i must precede j in causal order,
+    because a hidden cause of j is computed from i.
+    """
     size = model.dataset.size
     if isinstance(model, HiddenModel):
         return Latents(model.with_context, [model.given(child) for child in range(size)], model.precedes)
@@ -195,10 +213,12 @@ def _factor_names(dataset: Dataset, count: int) -> list[str]:
 
 
 def _basis(dataset: Dataset, values: np.ndarray, parent: int, nonlinear: bool) -> np.ndarray:
-    """A parent's regressors (features, rows): its column, and its levels' contrasts or its splines.
+    """The regressors (regressors, rows) for the variable `parent`: its column, and then any further terms.
 
-    Splines use `values` (variables, rows), the mean of the imputations. A nominal parent uses the first
-    imputation instead, since a mean of levels is no level.
+    A nominal parent adds its levels' contrasts, if it has any. It is read from `dataset.values` (variables,
+    rows), the first imputation, since a mean of levels is no level. Any other is read from `values`
+    (variables, rows), the mean of the imputations. If `nonlinear`, it adds the splines that can be fitted: up
+    to `MOST_SPLINES`, and one for every `ROWS_PER_SPLINE` rows, though one is always allowed.
     """
     if dataset.column(parent).kind == "nominal":
         column = dataset.values[parent]

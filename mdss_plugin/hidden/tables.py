@@ -12,27 +12,36 @@ from .model import HiddenModel
 
 
 def confounded_pairs(finding: Finding) -> pd.DataFrame:
-    """The table of `Result.confounded`: the strongest pair first, each in the order of the user's columns.
+    """A table of the pairs of variables that share a hidden cause, the strongest first.
 
-    A pair's strength is the partial correlation of the later variable with the earlier one's residual.
+    Such a pair is a regression of y on the residual of x. A row has the two names, in the order of the user's
+    columns; the strength, which is the absolute partial correlation of y with x's residual given y's other
+    regressors; and the probability of confounding. It is empty if the model allows no hidden causes.
     """
     model = finding.study.model
     rows = []
     if isinstance(model, HiddenModel):
-        for x, y in np.argwhere(model.confounded).tolist():
+        for x, y in np.argwhere(model.confounded).tolist():  # a mask (variables, variables)
+            # The column numbers of y's regressors: its parents, the factors and residuals. `strengths` has
+            # one entry for each, in that order.
             terms = model.inner_parents(y, parents_of(finding.graph.dag, y))
             strength = fit_family(model.inner, y, terms).strengths[terms.index(model.residual_of(x))]
             first, second = model.dataset.names_of(np.array([x, y]))
             rows.append((first, second, strength, model.confounding_probability[x, y]))
-    return table_of("confounded", sorted(rows, key=lambda row: row[2], reverse=True))
+    return table_of("confounded", sorted(rows, key=lambda row: row[2], reverse=True))  # 2: the strength
 
 
 def loadings(finding: Finding) -> pd.DataFrame:
-    """The table of `Result.factors`: the loadings that reach `min_strength`."""
+    """A table of (latent factor, variable, loading), for loadings of absolute size `min_strength` or more.
+
+    It is sorted by factor, and then in the order of the user's columns. It is empty without factors.
+    """
     model = finding.study.model
     if not isinstance(model, HiddenModel):
         return table_of("factors")
     dataset = finding.study.dataset
+    # `model.loadings` is (variables, factors). `model.factors` are the factors' column numbers in the
+    # extended data `with_context`, and `dataset.columns` has each variable's position in the user's table.
     rows = [
         (model.with_context.column(factor).name, dataset.column(variable).name, column[variable])
         for factor, column in zip(model.factors, model.loadings.T, strict=True)

@@ -23,11 +23,15 @@ Orientation = Callable[[np.ndarray, Constraints], OrientationProblem | None]
 
 
 def search_augmented_graph(study: Study, searcher: Searcher, thorough: bool = True) -> tuple[Study, Found]:
-    """Algorithm 1: the best DAG over the variables and the domain index.
+    """Search for the best DAG over the variables and the domain index (Algorithm 1 of the MDSS paper).
 
-    The index is folded into each local score, so no edge can point into it. If the graph suggests a refined
-    model, the search is repeated under that model, which the returned study holds. The searcher is given the
-    earlier graph if the quick approximate score (`sketch`) of that graph is the same under both models.
+    The index is no node: each variable's score allows for differences between domains, so no edge can point
+    into it. The searcher's graph is made to obey the user's constraints. If the model is refined in the light
+    of that graph, the search is repeated, until the model stays the same. The searcher is offered the earlier
+    graph if its quick approximate score (`sketch`) moved by less than `SAME_SCORE`. `thorough` is passed on.
+
+    Returns the study with the final model, and the search's answer, whose `dag` (variables, variables) has
+    ``[i, j]`` for ``i -> j``. With fewer than two variables that graph is empty.
     """
     if study.dataset.size < 2:
         return study, Found(np.zeros_like(study.constraints.required))
@@ -48,7 +52,12 @@ def search_augmented_graph(study: Study, searcher: Searcher, thorough: bool = Tr
 def orient_and_prune(
     dag: np.ndarray, orientation: Orientation, study: Study, orienter: Orienter
 ) -> np.ndarray:
-    """Algorithm 2, steps 2 and 3: orient the skeleton and prune it, in turn, until no edge is dropped."""
+    """Orient the edges of `dag` and prune them, in turn, until none is dropped (MDSS Algorithm 2, steps 2-3).
+
+    `dag` and the result are (variables, variables), with ``[i, j]`` for ``i -> j``. `orientation` builds the
+    problem of choosing directions, which `orienter` solves. That step is skipped if there is no such problem,
+    or if no edge is `free` to be reversed.
+    """
     for _ in progress_bar(study.options.progress, "Orienting", "rounds", count()):
         problem = orientation(dag, study.constraints)
         if problem and problem.free.any():
@@ -61,17 +70,20 @@ def orient_and_prune(
 
 
 def prune(dag: np.ndarray, study: Study) -> np.ndarray:
-    """Algorithm 2, step 3: drop edges that lower the score or whose partial correlation is too small.
+    """Drop the edges of `dag` that lower the score or are too weak (MDSS Algorithm 2, step 3).
 
-    A quick backward elimination by the score comes first. Then each variable, refitted on its complete rows,
-    keeps losing its weakest parent with a negative gain or under `min_strength`. Required edges stay.
+    `dag` and the result are (variables, variables), with ``[i, j]`` for ``i -> j``. A quick backward
+    elimination by the score comes first. Then each variable is refitted on its complete rows. A parent is
+    weak if it lowers the penalised log likelihood (a negative gain), or if its absolute partial correlation
+    (its strength) is under `min_strength`. The weak parent of least strength goes, until none is weak.
+    Required edges stay.
     """
     pruned = BestParents(study.problem()).subgraph(dag)
     while True:
         families = families_of(pruned)
         edges_before = pruned.sum()
         for (child, parents), fit in zip(families, fit_families(study.model, families), strict=True):
-            weak = (fit.gains < 0) | (fit.strengths < study.options.min_strength)
+            weak = (fit.gains < 0) | (fit.strengths < study.options.min_strength)  # (parents,)
             weak &= ~study.constraints.required[list(parents), child]
             if weak.any():
                 weakest = np.where(weak, fit.strengths, np.inf).argmin()

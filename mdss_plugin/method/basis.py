@@ -27,8 +27,10 @@ FAINT_SKEWED_CUE = 0.187
 def basis_of_arrows(dag: np.ndarray, study: Study, trusted: np.ndarray) -> np.ndarray:
     """``[i, j]``: the name of the first kind of evidence that fixes i -> j in `dag`, or "" if none does.
 
-    An arrow whose reverse is forbidden has "knowledge". The other kinds are tried in turn, each with Meek's
-    rules. Nonlinearity, non-Gaussian noise and time count only on the `trusted` pairs (variables, variables).
+    The result is text (variables, variables). An arrow whose reverse the user forbids has "knowledge".
+    `_cues` then yields each kind of evidence, with a mask of the pairs that it orients. An arrow gets the
+    name of the kind at which it first follows, by Meek's rules, from all the evidence so far. Nonlinearity,
+    non-Gaussian noise and time count only on the `trusted` pairs (variables, variables).
     """
     basis = np.where(dag & ~study.constraints.allowed.T, "knowledge", "").astype(object)
     fixed = np.zeros_like(dag)
@@ -43,21 +45,28 @@ def basis_of_arrows(dag: np.ndarray, study: Study, trusted: np.ndarray) -> np.nd
 def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Yield each kind of evidence for a direction, weakest assumptions first, with the pairs it orients.
 
-    Colliders mark no pair, since they follow from `dag` itself. "invariance" comes again last, in a wider
-    form: any pair with an end whose distribution given its parents changes, or that is a known target.
+    Each is a name and a mask (variables, variables), with ``[i, j]`` for ``i -> j``. A variable "changes" if
+    its distribution given its parents in `dag` differs between domains. The comments say what each kind is.
+    Three kinds count only on the pairs of the mask `trusted`, and "noise shape" is skipped if there are none.
+    ``touching(v)`` marks the pairs with an end in v.
     """
     model = study.model
+    # Colliders mark no pair, since they follow from `dag` itself.
     yield "collider", np.zeros_like(dag)
-    yield "knowledge", ~study.constraints.allowed.T
+    yield "knowledge", ~study.constraints.allowed.T  # the user forbids the reverse
     fits = fit_graph(model, dag)
+    # Fixed once the domain is a parent of the changing variables, or both ends change in different domains.
     invariant = ~reversible_in_augmented_graph(model, dag, study.constraints)
     yield "invariance", invariant | _depart_in_different_domains(fits)
-    yield "curve", dag & ~edges_with_forms(model, dag, STRAIGHT_FORMS) & trusted
+    yield "curve", dag & ~edges_with_forms(model, dag, STRAIGHT_FORMS) & trusted  # a nonlinear edge
     changes = changing_variables(model, dag)
-    yield "independent change", changes & changes[:, None]
+    yield "independent change", changes & changes[:, None]  # both ends change
     if trusted.any():
+        # An end has non-Gaussian or heteroscedastic noise.
         yield "noise shape", touching(model.cues(dag).shaped(dag)) & trusted
+    # An end depends on the past, a trend or a cycle.
     yield "time", touching(np.array([fit.remembers for fit in fits], bool)) & trusted
+    # Invariance in a wider form: an end changes, or is a known experiment's target in some domain.
     yield "invariance", touching(changes | targets_in(study.dataset, study.options.knowledge).any(axis=1))
 
 
@@ -67,7 +76,11 @@ def touching(variables: np.ndarray) -> np.ndarray:
 
 
 def _depart_in_different_domains(fits: list[Mechanism]) -> np.ndarray:
-    """Mark [i, j] where both variables leave a shared baseline in some domains, but not the same ones."""
+    """Mark the pairs (variables, variables) that both change in only some domains, and not in the same set.
+
+    `fits` has each variable's regression on its parents. Its change is `sparse` if some domains share one
+    baseline regression exactly, and `shifts` then has one entry for each domain that differs from it.
+    """
     domains = [{shift.domain for shift in fit.change.shifts} for fit in fits]
     sparse = np.flatnonzero([fit.changes and fit.change.sparse for fit in fits])
     differ = np.zeros((len(fits),) * 2, bool)
@@ -100,19 +113,24 @@ def _is_plain_experiment(shift: Shift) -> bool:
 def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np.ndarray:
     """Mark the arrows fixed by nonlinearity or non-Gaussian noise so slight that selection could cause it.
 
+    Selection means that rows entered the sample according to their values. `basis` names the evidence for
+    each arrow of `dag`; both, and the result, are (variables, variables) with ``[i, j]`` for ``i -> j``.
+
     A variable's gain per row is ``log(linear / nonlinear residual variance) / 2``, within domains, plus the
-    log likelihood per row that non-Gaussian noise adds. One arrow orients the next, so a connected set of
-    them is marked only if no gain in it exceeds `FAINT_CUE`, or `FAINT_SKEWED_CUE` for skewed residuals.
+    log likelihood per row that non-Gaussian noise adds. The nonlinear regression adds the powers 1 to 5 of
+    ``tanh(parent / 2)``. One arrow orients the next, so a connected set of them is marked only if no gain in
+    it exceeds `FAINT_CUE`, or `FAINT_SKEWED_CUE` where the linear residuals are skewed.
     """
     resting = np.isin(basis, ("curve", "noise shape"))
     if not resting.any():
         return resting
+    # An unweighted sample of the rows, and the log likelihood that non-Gaussian noise adds, or None.
     sample, shape = sample_of(study.dataset), study.model.cues(dag).shape
     clear = np.zeros(len(dag), bool)
     for child, parents in families_of(dag):
         if not (resting | resting.T)[child].any():
             continue
-        lines = sample.values[list(parents)]
+        lines = sample.values[list(parents)]  # (parents, rows): the linear terms
         curves = np.vstack([lines, *(np.tanh(lines / 2) ** power for power in range(1, 6))])
         outcome = sample.within(sample.values[child])
         straight = ols_residuals(sample.within(lines).T, outcome)
@@ -121,7 +139,8 @@ def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np
         if shape:
             gain += shape(child, parents) / study.dataset.rows
         clear[child] = gain > (FAINT_SKEWED_CUE if _is_skewed(straight) else FAINT_CUE)
-    _, component = connected_components(resting, directed=False)
+    _, component = connected_components(resting, directed=False)  # (variables,): component labels
+    # An arrow's ends share a component, so testing the head (the last axis) is enough.
     return resting & ~np.isin(component, component[clear])
 
 

@@ -88,11 +88,18 @@ class _Tests(NamedTuple):
 def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
     """Test that each variable's residuals are independent of its parents and nearest non-descendants.
 
-    A variable is `dependent` if its Bonferroni p-value is under `FALSE_MISFIT_CHANCE`, or its residuals are
-    lacking. The misfit is `diffuse` if the summed statistics exceed their summed df by both margins of
-    `DIFFUSE_MISFIT`. `trust` is the model's posterior probability from even odds, with the Bayes factors of
-    that excess and of normal noise, which half of the well-fitting tables are taken to have.
-    Nothing is tested for summary statistics (trust 1), or if many variables have point masses (trust 0).
+    `dag` (variables, variables) has ``[i, j]`` for ``i -> j``. A variable is tested against the first
+    `CHECKED_VARIABLES` of them, parents first. It is `dependent` if its Bonferroni p-value is under
+    `FALSE_MISFIT_CHANCE`, or if it has such predictors but no residuals. `point_mass` marks the variables
+    with many rows at one value. The misfit is `diffuse` if the summed chi-squared statistics exceed their
+    summed df both by a share of the df and by a number of sds, which `DIFFUSE_MISFIT` holds.
+
+    `trust` is the model's posterior probability from even odds, with two Bayes factors: that of the excess,
+    and ``(1 + N) / 2``, where N is the Bayes factor of normal noise in the variables with an edge. Half of
+    the well-fitting tables are taken to have normal noise.
+
+    Nothing is tested for summary statistics (trust 1, but `diffuse` and not `checked`, so that no pair counts
+    as having passed), or if too many variables have point masses (trust 0).
     """
     nobody = np.zeros(len(dag), bool)
     if model.dataset.only_moments:  # pseudo-data would pass any check, and have no traits to go by
@@ -102,14 +109,15 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
         return Diagnosis(nobody, point_mass)
 
     sample = sample_of(model.dataset)
-    inflation = sample.dependence.covariance
-    cubics = rank_polynomials(sample.values)
+    inflation = sample.dependence.covariance  # the design effect: rows / inflation are effective rows
+    cubics = rank_polynomials(sample.values)  # (variables, 3, rows): degrees 1 to 3 in the ranks
+    # `precedes` has [i, j] where a hidden cause of j is computed from i, so j counts as a descendant.
     skeleton, ordered = dag | dag.T, dag | latents_of(model).precedes
     p_values = np.ones(len(dag))
     all_tests, normal_log_odds = [], 0.0
     for child, parents in families_of(dag):
         earlier = [*parents, *_nearest_non_descendants(ordered, skeleton, child)][:CHECKED_VARIABLES]
-        noise = model.noise(child, parents)
+        noise = model.noise(child, parents)  # functions of the residuals, on the sample's rows `noise.rows`
         if not noise or not len(noise.rows):
             p_values[child] = 0 if earlier else 1
             continue
@@ -121,6 +129,7 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
 
     df = sum(tests.dfs.sum() for tests in all_tests)
     excess = sum(tests.statistics.sum() for tests in all_tests) - df
+    # The noncentrality per unit of misfit.
     exposure = sum(tests.rows * tests.dfs.sum() for tests in all_tests)
     share, sds = DIFFUSE_MISFIT
     log_odds = np.logaddexp(0, normal_log_odds) - np.log(2) + _log_odds_of_fit(excess, df, exposure)
@@ -138,13 +147,18 @@ def too_many_fail(failed: np.ndarray) -> bool:
 
 
 def point_masses(dataset: Dataset, dag: np.ndarray | None = None) -> np.ndarray:
-    """Mark the numeric variables with many rows at one value. Given a `dag`, only those with an edge."""
+    """Mark the numeric variables with many rows at one value. Given a `dag`, only those with an edge.
+
+    Returns a mask (variables,), judged on the measured cells of a sample of the rows. `dag` is (variables,
+    variables). None is marked if the data are only summary statistics, which have no real rows.
+    """
     marked = np.zeros(dataset.size, bool)
     if dataset.only_moments:
         return marked
     sample = sample_of(dataset)
     examined = dataset.continuous if dag is None else dataset.continuous & (dag | dag.T).any(axis=0)
     for variable in np.flatnonzero(examined).tolist():
+        # `sample.values` is (variables, rows), and `observed` picks the rows that were not imputed.
         marked[variable] = has_point_mass(sample.values[variable, sample.observed([variable])])
     return marked
 
@@ -152,10 +166,13 @@ def point_masses(dataset: Dataset, dag: np.ndarray | None = None) -> np.ndarray:
 def _log_odds_of_fit(excess: float, df: float, exposure: float) -> float:
     """The log Bayes factor of a slight misfit m against one typical of real tables, from chi-squared tests.
 
-    Their summed statistic exceeds their summed `df` by `excess`. `exposure` is the sum of each test's df
-    times its rows, so the sum is noncentral chi-squared with noncentrality ``m exposure``. That is taken as
-    normal, with 1 plus twice its usual variance, since the tests overlap. The prior on m is half-normal for a
-    slight misfit and log-normal for a real table; each is summed over the same number of quantiles.
+    m is the noncentrality per row and degree of freedom. The tests' summed statistic exceeds their summed
+    `df` by `excess`. `exposure` is the sum of each test's df times its rows, so the sum is noncentral
+    chi-squared with noncentrality ``m exposure``. That is taken as normal, with 1 plus twice its usual
+    variance ``2 df + 4 m exposure``, since the tests overlap. Without exposure the result is 0.
+
+    The prior on m is half-normal of scale `SLIGHT_MISFIT`, or log-normal for a real table. Each is summed
+    over the same equally likely quantiles, so their number and the normal density's constant cancel.
     """
     if not exposure:
         return 0.0
@@ -176,8 +193,10 @@ def _log_odds_of_fit(excess: float, df: float, exposure: float) -> float:
 def _log_odds_of_normality(noise: np.ndarray | None, rows: float) -> float:
     """The log Bayes factor of normal against real-world `noise`, from whether the Jarque-Bera test rejects.
 
-    The test's level is `FALSE_MISFIT_CHANCE`, and normal noise is taken to pass with probability 1. A real
-    column of so many independent `rows` passes with the probability ``NORMAL_ROWS / (rows + NORMAL_ROWS)``.
+    `noise` is a vector of residuals, worth `rows` independent ones. Normal noise is rejected at the
+    test's level `FALSE_MISFIT_CHANCE` and, as an approximation, passes with probability 1. Noise in real
+    data is taken to pass with the probability ``NORMAL_ROWS / (rows + NORMAL_ROWS)``. Absent or constant
+    noise gives 0.
     """
     if noise is None or not noise.std():
         return 0.0
@@ -186,20 +205,24 @@ def _log_odds_of_normality(noise: np.ndarray | None, rows: float) -> float:
     skewness, excess_kurtosis = np.mean(squares * scores), np.mean(squares**2) - 3
     statistic = rows / 6 * (skewness**2 + excess_kurtosis**2 / 4)
     real_passes = NORMAL_ROWS / (rows + NORMAL_ROWS)
-    if chdtrc(2, statistic) < FALSE_MISFIT_CHANCE:
+    if chdtrc(2, statistic) < FALSE_MISFIT_CHANCE:  # the p-value, on 2 degrees of freedom
         return float(np.log(FALSE_MISFIT_CHANCE / (1 - real_passes)))
     return float(-np.log(real_passes))
 
 
 def _nearest_non_descendants(dag: np.ndarray, skeleton: np.ndarray, child: int) -> list[int]:
-    """The non-descendants of `child` other than its parents, by distance in `skeleton`, all over 3 tied."""
+    """The non-descendants of `child` in `dag`, other than itself and its parents, the nearest first.
+
+    `dag` (nodes, nodes) has ``[i, j]`` for ``i -> j``. Distance is the number of edges in the symmetric
+    `skeleton` (nodes, nodes). Distances over 3 count as equal, and ties go to the lower node number.
+    """
     reached = np.arange(len(dag)) == child
     closeness = np.zeros(len(dag))
     for _ in range(3):
         reached = reached | skeleton[reached].any(axis=0)
-        closeness += reached
+        closeness += reached  # ends as 3, 2, 1 at distances 1, 2, 3, and 0 beyond
     order = np.argsort(-closeness, kind="stable")
-    return order[further_parents(dag, child)[order]].tolist()
+    return order[further_parents(dag, child)[order]].tolist()  # that mask has the eligible nodes
 
 
 def _independence_tests(noise: Noise, cubics: np.ndarray, parents: int, inflation: float) -> _Tests:
@@ -207,10 +230,14 @@ def _independence_tests(noise: Noise, cubics: np.ndarray, parents: int, inflatio
 
     `cubics` (predictors, 3, rows) are polynomials of degree 1 to 3 in the predictors' ranks. The first
     `parents` predictors are parents. Statistics and rows are divided by the design effect `inflation`.
+
+    Returns the flat chi-squared statistics (tests,), their degrees of freedom (tests,), and
+    the effective rows.
     """
-    cubics = cubics.take(noise.rows, axis=-1)
+    cubics = cubics.take(noise.rows, axis=-1)  # only the rows that have residuals
     first, second = np.triu_indices(min(parents, len(cubics)), 1)
-    products = cubics[first, :1] * cubics[second, :1]
+    products = cubics[first, :1] * cubics[second, :1]  # (pairs, 1, rows): of the terms of degree 1
+    # Each entry is (statistics, degrees of freedom).
     found = [_score_statistics(features, noise) for features in (cubics, products) if len(features)]
     statistics = np.concatenate([each for each, _ in found], axis=None)
     dfs = np.concatenate([each for _, each in found], axis=None)
@@ -218,16 +245,20 @@ def _independence_tests(noise: Noise, cubics: np.ndarray, parents: int, inflatio
 
 
 def _score_statistics(features: np.ndarray, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
-    """Rao's score statistic ``u' I^-1 u``, and its mean under the model. Both are (tests, functions).
+    """Rao's score statistics for the dependence of residuals on predictors, and their means under the model.
 
-    F is `features` (tests, terms, rows) less its groups' means, and r one function of the noise. Then
-    ``u = F r`` and ``I = F diag(variances) F' + 1``, where the 1 keeps a row or two from deciding. The mean,
-    the trace of ``I^-1 (I - 1)``, counts only the terms that the column's values support.
+    Both are (tests, functions). `noise.values` (functions, rows) are functions r of the residuals, and
+    `noise.variances` their variances under the model, which broadcast to that shape. For each test, F is
+    `features` (tests, terms, rows), centred within `noise.groups` (rows,).
+
+    The statistic is ``u' (V + I)^-1 u``, with the score ``u = F r`` and its covariance
+    ``V = F diag(variances) F'``. The identity I is a ridge that keeps a row or two from deciding. The mean,
+    ``trace((V + I)^-1 V) = terms - trace((V + I)^-1)``, is the effective degrees of freedom.
     """
     terms = features.shape[1]
     features = centred(features, noise.groups)
     scores = (features @ noise.values.T).swapaxes(1, 2)  # (tests, functions, terms)
-    weighted = features[:, None] * noise.variances[:, None]
+    weighted = features[:, None] * noise.variances[:, None]  # (tests, functions or 1, terms, rows)
     inverse = np.linalg.inv(weighted @ features[:, None].swapaxes(-1, -2) + np.eye(terms))
     statistics = np.einsum("...i,...ij,...j->...", scores, inverse, scores)
     means = terms - np.trace(inverse, axis1=-2, axis2=-1)

@@ -64,7 +64,8 @@ def _points(result: Record, variable: str) -> pd.DataFrame:
     if points.empty:
         refuse_unfixed(result, "plot_mechanism", [variable])
         raise InputError(
-            f"Column {variable!r} does not vary within any domain, so it has no fitted curve to plot."
+            f"Column {variable!r} does not vary within any domain, so it has no fitted curve to plot. "
+            "Choose a column whose values differ between the rows of a domain."
         )
     return points
 
