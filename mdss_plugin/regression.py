@@ -49,11 +49,13 @@ class LeastSquares:
 
 
 def least_squares(gram: np.ndarray) -> LeastSquares:
-    """Regress y on X for each Gram matrix ``[X y]'[X y]`` in `gram` (q, q, ...).
+    """Regress y on X for each Gram matrix ``[X y]'[X y]`` in `gram` (q, q, ...), whose last column is y.
 
-    The last column is y. A term that is collinear with the earlier ones gets the coefficient 0.
+    The trailing axes are a batch. Matrices of over `LEAST_TERMS_FOR_LAPACK` columns are factorised by
+    Cholesky's method. Smaller ones, or a batch in which that fails, go through Gaussian elimination, where a
+    term that is collinear with the earlier ones gets the coefficient 0.
     """
-    least_pivots = ROUNDING * abs(diagonals(gram)) + TINY
+    least_pivots = ROUNDING * abs(diagonals(gram)) + TINY  # (q, ...): smaller pivots are rounding noise
     if len(gram) > LEAST_TERMS_FOR_LAPACK:
         with suppress(np.linalg.LinAlgError):  # some matrix is singular
             return _by_cholesky(gram, least_pivots)
@@ -63,11 +65,14 @@ def least_squares(gram: np.ndarray) -> LeastSquares:
 def _by_cholesky(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
     """Regress y on X by the Cholesky factorisation ``[X y]'[X y] = U'U`` of each of `gram` (q, q, ...).
 
-    The pivots are ``diag(U)^2``, at least `least_pivots` (q, ...). The last is the residual sum of squares.
+    The pivots are ``diag(U)^2``, raised to at least `least_pivots` (q, ...). Returns the first q - 1 rows of
+    U, each over its diagonal entry (q - 1, q, ...), which give the coefficients by back substitution; the
+    last pivot, which is the residual sum of squares; and the other pivots, whose product is ``det X'X``.
+    Raises `LinAlgError` unless every matrix is positive definite.
     """
     batch_axes = range(gram.ndim - 2)
-    lower = np.linalg.cholesky(gram.transpose(*range(2, gram.ndim), 0, 1))
-    upper = lower.transpose(-1, -2, *batch_axes)
+    lower = np.linalg.cholesky(gram.transpose(*range(2, gram.ndim), 0, 1))  # (..., q, q)
+    upper = lower.transpose(-1, -2, *batch_axes)  # U (q, q, ...)
     roots = diagonals(upper)
     pivots = np.maximum(roots**2, least_pivots)
     return LeastSquares(upper[:-1] / roots[:-1, None], pivots[-1], pivots[:-1])
@@ -76,8 +81,10 @@ def _by_cholesky(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
 def _by_elimination(gram: np.ndarray, least_pivots: np.ndarray) -> LeastSquares:
     """Regress y on X by Gaussian elimination of each matrix ``[X y]'[X y]`` in `gram` (q, q, ...).
 
-    A term whose pivot is not above `least_pivots` (q, ...) is collinear, and gets the coefficient 0. The last
-    pivot is the residual sum of squares.
+    A term whose pivot is not above `least_pivots` (q, ...) is collinear, and gets the coefficient 0. The
+    pivots are raised to that floor. Returns the eliminated rows of X (q - 1, q, ...), whose entries above the
+    diagonal are a unit triangular system for the coefficients; the last pivot, which is the residual sum of
+    squares; and the other pivots, whose product is ``det X'X``.
     """
     work = gram.copy()
     for term in range(len(gram) - 1):
@@ -101,6 +108,9 @@ def integrate_out(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
     `gram` is G (q, q, ...), and `variances` (t, ...) the diagonal of V, in units of the noise variance.
     By Woodbury's identity ``G <- G - G[:, :t] (V^-1 + G[:t, :t])^-1 G[:t]``. Returns
     ``log det(I + V G[:t, :t])`` (...), by which the log determinant of the rows' covariance grows.
+
+    G is the Gram matrix of q columns, and the trailing axes are a batch. Large problems are done in one step,
+    and small ones, or any for which that fails, by one rank-one update for each of the t columns.
     """
     if len(variances) * len(gram) ** 2 >= LEAST_UPDATES_FOR_LAPACK:
         with suppress(np.linalg.LinAlgError):  # rounding has left some matrix short of positive definite
@@ -121,9 +131,9 @@ def _integrate_out_at_once(gram: np.ndarray, variances: np.ndarray) -> np.ndarra
     and ``W = L^-1 D G[:t]``, Woodbury's update is ``G <- G - W'W``. Returns ``log det(L L')`` (...).
     """
     count = len(variances)
-    matrices = np.moveaxis(gram, (0, 1), (-2, -1))
-    sds = np.sqrt(np.moveaxis(variances, 0, -1))
-    scaled = sds[..., None] * matrices[..., :count, :]
+    matrices = np.moveaxis(gram, (0, 1), (-2, -1))  # (..., q, q): a view, so updating it updates `gram`
+    sds = np.sqrt(np.moveaxis(variances, 0, -1))  # (..., t): the diagonal of D
+    scaled = sds[..., None] * matrices[..., :count, :]  # (..., t, q): D G[:t]
     lower = np.linalg.cholesky(np.eye(count) + scaled[..., :count] * sds[..., None, :])
     whitened = np.linalg.inv(lower) @ scaled
     matrices -= whitened.swapaxes(-1, -2) @ whitened
@@ -139,10 +149,12 @@ def all_subsets(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[n
     """
     stack = np.hstack([covariance, means])[None]  # (subsets, q, q + domains)
     for variable in range(len(covariance) - 1):
+        # x is always row and column 0: each pass removes it, until only the last variable is left.
         dropped = stack[:, 1:, 1:]
         slopes = stack[:, 1:, :1] / np.maximum(stack[:, :1, :1], JITTER)
         partialled = dropped - slopes * stack[:, :1, 1:]
         stack = partialled if variable < kept else np.concatenate([dropped, partialled])
+    # Column 0 of the one remaining row is its variance, and the other columns are its means.
     return np.maximum(stack[:, 0, 0], JITTER), stack[:, 0, 1:]
 
 

@@ -25,14 +25,18 @@ ONE_TIER = (
     "earlier or later tiers or, if no other column causes these columns, name them as roots (--root)."
 )
 ON_SHARES = (
-    "One share cannot rise unless another falls, which gives false edges, even if one share is left out. "
-    "Multiply each share by its row's total amount. If the totals are unknown, use the logs of the ratios to "
-    "one share, and allow for unmeasured common causes with hidden=True (--hidden)."
+    "When columns are parts of a fixed total, such as percentages, one cannot rise unless another falls. "
+    "That puts false edges between them in the graph, even if one of them is left out. Convert them to "
+    "absolute amounts, by multiplying each by its row's total. If the totals are unknown, use the logs of "
+    "their ratios to one of them, and allow for unmeasured common causes with hidden=True (--hidden)."
 )
 
 
 def on_code(code: float, columns: list[str], is_gap: bool) -> str:
-    finding = f"The value {code:.10g} recurs far from all others in column {listed(columns)}."
+    finding = (
+        f"The value {code:.10g} recurs in column {listed(columns)} and lies far from all other values there, "
+        "so it may be a code for a missing value."
+    )
     if is_gap:
         return (
             f"{finding} It is read as missing. If it is a real value, declare the column 'numeric' in kinds= "
@@ -52,7 +56,8 @@ def on_missing_values(choice: RowChoice) -> list[str]:
         notes.append(
             f"Used {choice.incomplete_rows} incomplete rows of {used}: {choice.missing_share:.0%} of the "
             f"cells are missing, in column {listed(choice.columns)}. The missing cells are imputed, and each "
-            "edge and change that is found is checked on the rows in which its variables were measured."
+            "edge and each difference between domains that is found is checked again on the rows in which "
+            "its variables were really measured."
         )
     if choice.dropped_rows:
         total = used + choice.dropped_rows
@@ -94,11 +99,12 @@ def on_outliers(rows: np.ndarray, columns: list[str], too_many: bool, set_aside:
         ]
     if too_many:
         return [
-            f"Kept {finding}: too many to set aside, and enough to distort the graph. Check their values."
+            f"Kept {finding}: too many to set aside, and enough to add false edges to the graph or hide true "
+            "ones. Check those rows for errors or codes for missing values, and correct them."
         ]
     return [
-        f"Kept {finding}, which can distort the graph. Check their values, or use model 'auto', "
-        "which leaves such rows out of the search."
+        f"Kept {finding}, which can add false edges to the graph or hide true ones. Check those rows for "
+        "errors, or use model='auto', which leaves such rows out of the search for the graph."
     ]
 
 
@@ -128,7 +134,10 @@ def _on_columns(dataset: Dataset) -> list[str]:
         )
     shares = shares_of_a_whole(dataset)
     if shares:
-        notes.append(f"Columns {listed(shares)} are shares of a constant sum (closure). {ON_SHARES}")
+        notes.append(
+            f"Columns {listed(shares)} are shares of a whole: in every row they add up to a fixed total, or "
+            f"to at most 1 (closure). {ON_SHARES}"
+        )
     return notes
 
 
@@ -142,7 +151,10 @@ def _on_rows(dataset: Dataset, options: Options) -> list[str]:
         )
     single = [dataset.labels[domain] for domain in np.flatnonzero(dataset.counts == 1)]
     if single:
-        notes.append(f"Domain {listed(single)} has one row only. If it is a total or a typo, remove it.")
+        notes.append(
+            f"Domain {listed(single)} has one row only, too few to compare with the other domains. If that "
+            "row is a line of totals, remove it; if its domain label is a typo, correct the label."
+        )
     if dataset.rows < FEW_ROWS_PER_VARIABLE * dataset.size:
         notes.append(f"{dataset.rows} rows are few for {dataset.size} variables: some edges may be chance.")
     apart = [" with ".join(dataset.names_of(pair)) for pair in np.argwhere(np.triu(never_together(dataset)))]
@@ -152,7 +164,10 @@ def _on_rows(dataset: Dataset, options: Options) -> list[str]:
             f"no edge between them even if one causes the other: {listed(apart)}."
         )
     if len(dataset.counts) == 1 and options.time is None and dataset.labels != [""]:
-        notes.append("There is one domain only, so no changes between domains can be found.")
+        notes.append(
+            "There is one domain only: all rows have the same domain label. So no differences between "
+            "domains can be found, or used to direct edges. If you expected several, check the labels."
+        )
     if options.time_order is None and not options.in_time:
         autocorrelation = diagnostics.lag_one_autocorrelation(dataset)
         standard_error = 1 / np.sqrt(dataset.rows)  # for independent rows

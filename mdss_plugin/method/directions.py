@@ -41,8 +41,14 @@ class Oriented:
 
 
 def equivalence_class(dag: np.ndarray, study: Study) -> Oriented:
-    """The Markov equivalence class of `dag` with the domain as a node. Reversible edges get even odds."""
+    """The Markov equivalence class of `dag` with the domain as a node. Reversible edges get even odds.
+
+    All matrices are (variables, variables), with [i, j] for i -> j. Returns `dag`; each arrow's probability,
+    which is 0.5 both ways for a reversible edge and else 1 or 0 as in `dag`; and the name of the evidence
+    that fixes each arrow, or "" for a reversible one.
+    """
     undecided = reversible_in_augmented_graph(study.model, dag, study.constraints)
+    # The zeros mark no pair as trusted, so nonlinearity, the residuals' shape and time fix no arrow.
     basis = basis_of_arrows(dag, study, np.zeros_like(dag))
     return Oriented(dag, np.where(undecided | undecided.T, 0.5, dag), np.where(undecided, "", basis))
 
@@ -63,11 +69,14 @@ def settle(dag: np.ndarray, evidence: Evidence, study: Study, unconfounded: np.n
     Unless the reverse is forbidden, a nearly deterministic edge gets 0.5, all edges at its ends stay
     undirected, and an arrow that selection or a hidden cause could fake is `capped`. Each probability is then
     multiplied by `unconfounded` [i, j], the chance that no hidden cause explains the edge.
+
+    All matrices are (variables, variables), with [i, j] for i -> j. A reason is the name of the evidence for
+    an arrow, such as "knowledge"; the reason "" leaves the edge undirected.
     """
-    free = study.constraints.allowed.T
+    free = study.constraints.allowed.T  # [i, j]: the user allows the reverse, j -> i
     basis, doubted = _basis_and_doubt(dag, evidence, study)
-    doubted |= study.model.suspected_edges(dag)
-    computed = computed_edges(dag, study)
+    doubted |= study.model.suspected_edges(dag)  # those that a hidden cause could fake
+    computed = computed_edges(dag, study)  # the nearly deterministic edges
     probability = np.where(computed & free, 0.5, evidence.probability)
     probability = capped(probability, doubted & free) * unconfounded
     # An edge at one of two nearly equal columns may belong to the other.
@@ -92,14 +101,18 @@ def rests_on_balance(log_odds: np.ndarray) -> np.ndarray:
 
 
 def _basis_and_doubt(dag: np.ndarray, evidence: Evidence, study: Study) -> tuple[np.ndarray, np.ndarray]:
-    """Two matrices [i, j]: the reason for each arrow of `dag`, and whether selection bias could fake it.
+    """Two matrices [i, j]: the name of the evidence for each arrow i -> j, and whether bias could fake it.
 
-    The reason is from `basis_of_arrows` if it is the user's knowledge, or the causal model has at least half
-    the weight. Otherwise it names the largest term of the logistic model on the two columns' `TRAITS`.
+    An arrow's probability mixes that under the causal model, with the weight `evidence.by_model` [i, j], and
+    that of a logistic model on summary statistics of the two columns (`TRAITS`). If the user fixed the arrow
+    or that weight is at least 0.5, the name is from `basis_of_arrows`, and selection bias is feared if
+    `rests_on_a_faint_cue`. Otherwise the name is that of the logistic model's largest term, and selection
+    bias is feared if `rests_on_balance`.
     """
     basis = basis_of_arrows(dag, study, evidence.diagnosis.passed)
     doubted = rests_on_a_faint_cue(basis, dag, study)
-    by_traits = np.nonzero(dag & (evidence.by_model < 0.5) & (basis != "knowledge"))
+    by_traits = np.nonzero(dag & (evidence.by_model < 0.5) & (basis != "knowledge"))  # (causes, effects)
+    # (arrows, traits + 1): a term for each trait, and last one for the average over causal orders.
     log_odds = evidence_of_traits(evidence.traits, evidence.by_orders, *by_traits) * weights()
     names = np.array([*(trait.basis for trait in TRAITS.values()), "pattern of dependence"], object)
     basis[by_traits] = names[log_odds.argmax(axis=1)]
@@ -110,17 +123,19 @@ def _basis_and_doubt(dag: np.ndarray, evidence: Evidence, study: Study) -> tuple
 def unaided_arrows(graph: Oriented, study: Study) -> np.ndarray:
     """Mark [i, j] where the user fixed an edge's direction, either way, and the data alone settle i -> j.
 
-    That takes a probability of `SETTLED` without the user's constraints. If any such arrow contradicts the
-    user, all must also have a reason that selection bias could not fake, in the graph with those reversed.
+    That takes a probability of at least `SETTLED` without the user's constraints (`evidence.unaided` [i, j]).
+    If any such arrow contradicts the user, each marked edge must also have named evidence for its direction
+    that selection bias could not fake. That is judged with the contradicted arrows reversed or, if that makes
+    a cycle, in the graph as it is. Nothing is marked if no probabilities were computed.
     """
-    known = graph.dag & ~study.constraints.allowed.T
+    known = graph.dag & ~study.constraints.allowed.T  # [i, j]: i -> j, and j -> i is forbidden
     if graph.evidence is None or not known.any():
         return np.zeros_like(known)
     sure = (known | known.T) & (graph.evidence.unaided >= SETTLED)
     contradicted = known & sure.T
     if not contradicted.any():
         return sure
-    turned = graph.dag ^ contradicted ^ contradicted.T
+    turned = graph.dag ^ contradicted ^ contradicted.T  # those arrows reversed
     basis, doubted = _basis_and_doubt(
         turned if is_acyclic(turned) else graph.dag, graph.evidence, study.unaided
     )
@@ -129,8 +144,12 @@ def unaided_arrows(graph: Oriented, study: Study) -> np.ndarray:
 
 
 def computed_edges(dag: np.ndarray, study: Study) -> np.ndarray:
-    """Mark the nearly deterministic edges [parent, child]: partial correlation over `COMPUTED_STRENGTH`."""
+    """Mark the nearly deterministic edges [parent, child]: partial correlation over `COMPUTED_STRENGTH`.
+
+    `dag` and the result are boolean (variables, variables).
+    """
     computed = np.zeros_like(dag)
     for child, fit in enumerate(fit_graph(study.model, dag)):
+        # `strengths` (parents,) are the absolute partial correlations, by rising index of the parent.
         computed[dag[:, child], child] = fit.strengths > COMPUTED_STRENGTH
     return computed

@@ -42,11 +42,17 @@ class Evidence:
 
 
 def weigh(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> Evidence:
-    """The probability of each direction of the edges of `dag`, with the user's knowledge and without it."""
+    """The probability of each direction of the edges of `dag`, with the user's knowledge and without it.
+
+    `dag` is boolean, with [i, j] for i -> j, and `diagnosis` is the model's goodness-of-fit check. The
+    result's `probability` [i, j] obeys the user's constraints and its `unaided` [i, j] ignores them. The two
+    are the same unless the user has forbidden the reverse of some arrow. Without edges, all arrays are 0.
+    """
     if not dag.any():
         nothing = np.zeros(dag.shape)
         return Evidence(nothing, nothing, diagnosis, nothing, np.zeros((len(dag), len(TRAITS))), nothing)
-    averages = _OrderAverages(dag, study)
+    averages = _OrderAverages(dag, study)  # probabilities of i before j, averaged over causal orders
+    # (variables, traits): summary statistics of each column that tend to tell causes from effects.
     traits = traits_of(study.dataset, changing_variables(study.model, dag))
     evidence = _mixed(averages, traits, diagnosis, study.constraints)
     if not (dag & ~study.constraints.allowed.T).any():
@@ -81,14 +87,17 @@ class _OrderAverages:
         return probability.clip(1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES)
 
     def by_likelihood(self, constraints: Constraints) -> np.ndarray:
-        """``[i, j]``: the probability that i precedes j under the model's likelihood, within the moral graph.
+        """``[i, j]``: the probability that i precedes j in the causal order, under the model's likelihood.
 
-        A variable gets `MOST_CANDIDATES` candidate parents if the graph is small and its score is batched.
-        Otherwise it gets as many as it has neighbours, clipped to `LEAST_CANDIDATES` and `MOST_CANDIDATES`.
+        A variable's candidate parents are its neighbours in the moral graph of `dag`, and all subsets of the
+        closest few are scored. Those are `MOST_CANDIDATES` if the graph is small enough to sum over all
+        orders and the variable's regressions can be fitted quickly in batches. Otherwise they are as many as
+        it has neighbours in `dag`, clipped to between `LEAST_CANDIDATES` and `MOST_CANDIDATES`.
         """
-        likelihood = self.study.model.cues(self.dag).likelihood
+        likelihood = self.study.model.cues(self.dag).likelihood  # scores a child given its parents
         quick = np.array([self._exact and likelihood.batches_for(child) for child in range(len(self.dag))])
         neighbours = (self.dag | self.dag.T).sum(axis=0)
+        # (variables,)
         most = np.where(quick, MOST_CANDIDATES, neighbours.clip(LEAST_CANDIDATES, MOST_CANDIDATES))
         return self._average(self._tables_of_likelihood, self._moral_graph, most, constraints)
 
@@ -114,11 +123,17 @@ class _OrderAverages:
         )
 
     def _tables_of_likelihood(self, requests: list[Request]) -> list[np.ndarray]:
-        """For each request, the model's score of each subset, with the cost of `min_strength` given back."""
+        """For each request (child, kept, further), the child's log scores (2^k,) over subsets of parents.
+
+        A subset has all `kept` parents and some of the k `further` ones: bit i of its position says whether
+        it has ``further[i]``. The score is the model's penalised log likelihood. The part of each edge's
+        penalty that only serves to hide partial correlations under `min_strength` is added back.
+        """
         likelihood = self.study.model.cues(self.dag).likelihood
         refunds = display_costs(self.study.dataset, self.study.options).T.tolist()  # [child][parent]
         tables = []
         for child, kept, further in requests:
+            # `product` varies its last digit fastest, so reversing the digits puts the lowest bit first.
             subsets = (compress(further, bits[::-1]) for bits in product((0, 1), repeat=len(further)))
             tables.append([(child, tuple(sorted((*kept, *subset)))) for subset in subsets])
         likelihood.many([family for table in tables for family in table])  # one batch is quicker
@@ -133,16 +148,21 @@ class _OrderAverages:
 def _mixed(
     averages: _OrderAverages, traits: np.ndarray, diagnosis: Diagnosis, constraints: Constraints
 ) -> Evidence:
-    """Each direction's probability: ``share * p + (1 - share) * (a logistic model on the columns' traits)``.
+    """Each direction's probability [i, j], a mixture: ``share * p + (1 - share) * q`` for i -> j.
 
-    p is the probability of the order under a linear score, moved towards that under the model's likelihood by
-    `likelihood_weight`. It is set to 0.5, a tie, if no evidence fixes the arrow and neither direction reaches
-    `MOST_BY_COUNTING`. The share is the posterior probability of the model. It is 1 where an experiment, a
-    hidden cause or a given graph decides, and for the ties of a model with at least even odds, since breaking
-    those would make colliders that the data deny. A direction that the `constraints` fix has probability 1.
+    p is the probability that i precedes j in the causal order under a linear score, moved towards that under
+    the model's likelihood by the fraction `diagnosis.likelihood_weight` [i, j]. It is set to 0.5, a tie, if
+    no named evidence fixes the arrow and neither direction reaches `MOST_BY_COUNTING`. q is from a logistic
+    model on the columns' summary statistics `traits` (variables, traits) and on p under the linear score.
+    Pairs without an edge keep p.
+
+    The share is `diagnosis.trust`, the posterior probability that the model fits. It is 1 for a tie if that
+    is at least 0.5, since breaking ties would make colliders that the data deny; for a pair with an
+    experiment and p of `SETTLED` either way; for a pair that hidden causes order; and for the arrows of a
+    graph that the user gave. A direction that the `constraints` fix has probability 1.
     """
     dag, study = averages.dag, averages.study
-    by_lines = averages.by_lines(constraints)
+    by_lines = averages.by_lines(constraints)  # p under the linear score
     probability = by_lines.copy()
     if diagnosis.likelihood_weight.any():
         probability += diagnosis.likelihood_weight * (averages.by_likelihood(constraints) - by_lines)
@@ -157,9 +177,10 @@ def _mixed(
         model_decides |= study.constraints.allowed ^ study.constraints.allowed.T
     share = np.where(model_decides, 1.0, diagnosis.trust)
 
-    edges = np.nonzero(dag | dag.T)
+    edges = np.nonzero(dag | dag.T)  # (causes, effects), with each edge both ways
     by_traits = expit(evidence_of_traits(traits, by_lines, *edges) @ weights())
     probability[edges] = share[edges] * probability[edges] + (1 - share[edges]) * by_traits
-    known = constraints.allowed ^ constraints.allowed.T
+    known = constraints.allowed ^ constraints.allowed.T  # the pairs with only one direction allowed
     probability[known] = constraints.allowed[known]
+    # The second field is the probability without constraints, which the caller replaces if it differs.
     return Evidence(probability, probability, diagnosis, share, traits, by_lines)

@@ -36,14 +36,27 @@ class _WithinDomains:
     """Weighted columns (variables, rows), split into their domains' `means` and the deviations from those."""
 
     def __init__(self, dataset: Dataset, columns: np.ndarray) -> None:
+        """Split `columns` (variables, rows) into weighted domain means and the deviations from those means.
+
+        The rows must be sorted by domain. `dataset.weights` (rows,) are their weights, and `dataset.counts`
+        and `dataset.totals` (domains,) are each domain's number of rows and sum of weights.
+        """
         self._dataset = dataset
+        # (variables, domains)
         self.means = group_sums(columns * dataset.weights, dataset.domain_of_row) / dataset.totals
         deviations = columns - np.repeat(self.means, dataset.counts, axis=1)
-        self._deviations = deviations * np.sqrt(dataset.weights)
+        self._deviations = deviations * np.sqrt(dataset.weights)  # (variables, rows)
+        # (variables, variables): weighted sums of products
         self._scatter = self._deviations @ self._deviations.T
 
     def covariance(self, variables: list[int], domains: np.ndarray | None = None) -> np.ndarray:
-        """The pooled covariance (variables, variables) within the marked `domains`, or within all."""
+        """The weighted covariance (k, k) of k `variables` about their domain means, pooled over domains.
+
+        `domains` is a mask (domains,) of those to pool; None takes all. The divisor is their total weight,
+        with no correction for the fitted means, and `JITTER` is added to the diagonal. `_deviations`
+        (variables, rows) are already times the roots of the weights, and `_scatter` holds their products
+        summed over all rows.
+        """
         if domains is None or domains.all():
             scatter = self._scatter[np.ix_(variables, variables)]
             rows = self._dataset.totals.sum()
@@ -64,14 +77,20 @@ class LineScore:
     def __init__(self, dataset: Dataset, targeted: np.ndarray) -> None:
         """Prepare the columns and their normal scores, and the log prior of each number k of parents.
 
-        The effective rows are ``n = 1 / (design effect / rows + STRAY_CORRELATION^2)``. Among d variables the
-        log prior is ``log B(k + 1, d - k)``, plus the Occam factor ``-k / 2 log(1 + n TYPICAL_EDGE^2)``.
+        `targeted` (d, domains) marks the known interventions on the d observed variables; a domain that holds
+        a variable constant counts as one too. Any further variables of `dataset` are hidden causes. The work
+        is on a sample of the rows, each repeated once for every imputation.
+
+        The effective rows are ``n = 1 / (design effect / rows + STRAY_CORRELATION^2)``. The log prior is
+        ``log B(k + 1, d - k)``, plus the Occam factor ``-k / 2 log(1 + n TYPICAL_EDGE^2)``. The K domains'
+        means count as ``min(K - 1, MOST_DOMAIN_POINTS)`` independent points in all.
         """
         dataset = stacked(sample_of(dataset))
         self._dataset = dataset
         self._size = len(targeted)
         self._targeted = targeted | dataset.knocked_out[: self._size]
 
+        # (columns, rows): the variables, and then any lags, trends and hidden factors.
         values = (dataset.with_context or dataset).values
         self._values = _WithinDomains(dataset, one_column_each(dataset, values))
         if dataset.only_moments:  # the ranks of pseudo-data say nothing of the real rows
@@ -83,16 +102,20 @@ class LineScore:
         self._rows = 1 / (dataset.inflation.covariance / dataset.rows + STRAY_CORRELATION**2)
         parent_counts = np.arange(self._size)
         occam_factors = -parent_counts / 2 * np.log1p(self._rows * TYPICAL_EDGE**2)
-        self._log_priors = betaln(parent_counts + 1, self._size - parent_counts) + occam_factors
+        self._log_priors = betaln(parent_counts + 1, self._size - parent_counts) + occam_factors  # (d,): by k
         self._points_per_domain = min(MOST_DOMAIN_POINTS / max(len(dataset.counts) - 1, 1), 1)
 
     @property
     def partial_correlations(self) -> np.ndarray:
-        """The absolute partial correlations (variables, variables) of the normal scores, given all others.
+        """Absolute partial correlations (d, d) of the d observed variables' normal scores, given all else.
 
-        Columns with the role "noise" are not conditioned on. The ridge is ``variables / rows``.
+        They are ``|P_ij| / sqrt(P_ii P_jj)``, where P inverts the covariance within domains plus a ridge of
+        ``d / rows``. The observed variables come first in the data set, and estimates of hidden causes
+        follow. Those are conditioned on too, except any with the role "noise": one variable's own residual,
+        which stands for a hidden cause of that variable and one other.
         """
         dataset = self._dataset
+        # The first d of these are the observed variables.
         kept = [variable for variable in range(dataset.size) if dataset.column(variable).role != "noise"]
         ridge = self._size / dataset.rows * np.eye(len(kept))
         precision = np.linalg.inv(self._normal_scores.covariance(kept) + ridge)[: self._size, : self._size]
@@ -113,13 +136,17 @@ class LineScore:
     def _table(self, child: int, kept: Parents, optional: Parents) -> np.ndarray:
         """The child's log score (subsets,) with the `kept` parents and each subset of the `optional` ones.
 
-        It sums the log prior of the number of parents, a regression's log likelihood in the domains that
-        intervene on the child, another's in the remaining domains, and that of the remaining domains' means.
+        Bit i of a subset's position says whether it has ``optional[i]``. The score sums the log prior of the
+        number of observed parents and three log likelihoods: of a regression within the domains that
+        intervene on the child, of another within the remaining domains, and of those remaining domains' mean
+        residuals.
         """
         family = [*kept, *optional, child]
-        targeted = self._targeted[child]
+        targeted = self._targeted[child]  # (domains,): those that intervene on the child
+        # Indices from `_size` on are hidden causes, which the prior does not count.
         parent_counts = np.array([sum(parent < self._size for parent in kept)])  # hidden causes are free
         for _ in optional:
+            # the subsets without it, and then with it
             parent_counts = np.append(parent_counts, parent_counts + 1)
         scores = self._log_priors[parent_counts]
         for domains in (~targeted, targeted):
@@ -130,20 +157,25 @@ class LineScore:
     def _within_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray:
         """``-n / 2 log(residual variance)`` (subsets,): a Gaussian log likelihood without its constant.
 
-        Within the marked `domains`, which hold n effective rows, the normal scores of the last variable of
-        `family` are regressed on those of the first `kept` and of each subset of the rest.
+        `family` lists the candidate parents and then the child. The child's normal scores are regressed on
+        those of the first `kept` parents and of each subset of the rest, within the domains that `domains`
+        (domains,) marks. n is all effective rows, `_rows`, times those domains' fraction of the row weights.
         """
         covariance = self._normal_scores.covariance(family, domains)
+        # The empty array asks for no domain means: only the residual variances are needed.
         noise, _ = all_subsets(covariance, np.empty((len(family), 0)), kept)
         share = self._dataset.totals[domains].sum() / self._dataset.rows
         return -share * self._rows / 2 * np.log(noise)
 
     def _between_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray | float:
-        """The log likelihood (subsets,) of the marked `domains`' mean residuals, or 0 for under two domains.
+        """The log likelihood (subsets,) of the child's mean residuals in K domains, or 0 if K is under 2.
 
-        The last variable of `family` is regressed on the first `kept` and each subset of the rest. Up to
-        `MOST_EXPERIMENTS` means, and under half, may be outliers. With 3 to `FEW_DOMAINS` domains, the
-        likelihoods with each domain left out of the regression too are added, less `DEPARTURE_COST`.
+        `domains` (domains,) marks those K. `family` lists the candidate parents and then the child, which is
+        regressed on the first `kept` and each subset of the rest. The K - 1 free means are down-weighted to
+        `points` independent ones. Up to `MOST_EXPERIMENTS` means, and under half, may be dropped as outliers.
+
+        For K from 3 to `FEW_DOMAINS`, K more likelihoods are added to that one. Each leaves one domain out of
+        both the regression and the means, drops no outlier, and is multiplied by ``exp(-DEPARTURE_COST)``.
         """
         count = int(domains.sum())
         points = self._points_per_domain * (count - 1)
@@ -160,19 +192,24 @@ class LineScore:
     def _means_likelihood(
         self, family: list[int], kept: int, domains: np.ndarray, points: float, most_aside: int
     ) -> np.ndarray:
-        """The Gaussian log likelihood (subsets,), up to a constant, of the marked `domains`' mean residuals.
+        """The Gaussian log likelihood (subsets,), up to a constant, of the child's mean residual by domain.
 
-        The last variable of `family` is regressed on the first `kept` and each subset of the rest. The result
-        is ``log sum exp(-points / 2 (log v + s_j / v) - j DEPARTURE_COST)``, over v and j. v is the noise
-        variance times (one of `SHIFT_RATIOS` + the mean of 1 / effective rows). s_j is the variance of the
-        mean residuals once the farthest has been dropped j = 0 to `most_aside` times.
+        `family` lists the candidate parents and then the child, which is regressed on the first `kept` and
+        each subset of the rest, within the domains that `domains` (domains,) marks. Their means count as
+        `points` independent observations.
+
+        The result is ``log sum exp(-points / 2 (log v + s_j / v) - j DEPARTURE_COST)``, over v and j. v is
+        the residual variance times (one of the prior variance ratios `SHIFT_RATIOS` + the mean over domains
+        of 1 / effective rows). s_j is the sample variance of the mean residuals once the farthest has been
+        dropped j times, for j = 0 to `most_aside`.
         """
-        means = self._values.means[family][:, domains]
+        means = self._values.means[family][:, domains]  # (family, marked domains)
+        # The residual variances (subsets,), and the mean residuals (subsets, marked domains).
         noise, shifts = all_subsets(self._values.covariance(family, domains), means, kept)
         sampling = (self._dataset.inflation.mean / self._dataset.totals[domains]).mean()
         variances = (np.array(SHIFT_RATIOS)[:, None] + sampling) * noise  # (ratios, subsets)
         log_variances = np.log(variances)
-        remaining = np.ones(shifts.shape)
+        remaining = np.ones(shifts.shape)  # 1 until a domain is dropped
         terms = []
         for aside in range(most_aside + 1):
             count = shifts.shape[1] - aside
@@ -187,17 +224,20 @@ class LineScore:
 def one_column_each(dataset: Dataset, values: np.ndarray) -> np.ndarray:
     """Each variable as one numeric column (variables, rows), with unit variance within domains.
 
-    `values` has the variables and then any lags, trends and factors, which are regressed out. A nominal
-    variable becomes the scores of its levels that the non-nominal columns explain best.
+    `values` (columns, rows) has the variables and then any added covariates
+    (lags, trends and hidden factors), as in `dataset.with_context`. Those covariates are regressed out and
+    not returned. A nominal variable becomes the numeric scores of its levels that the non-nominal columns
+    explain best; if all columns are nominal, they stay as they are.
     """
     wide = dataset.with_context or dataset
     nominal = np.array([wide.column(variable).kind == "nominal" for variable in range(wide.size)])
     if nominal.any() and not nominal.all():
-        others = wide.within(values[~nominal])
+        others = wide.within(values[~nominal])  # centred within domains
         values = values.copy()
         for variable in np.flatnonzero(nominal):
             values[variable] = _level_scores(wide.values[variable], others)
     if dataset.with_context:
+        # The residuals (variables, rows) of each variable on the added covariates selected for it.
         values = Selection(replace(wide, values=values), Options()).innovations
     return values / np.sqrt(wide.within(values).var(axis=1, keepdims=True) + JITTER)
 
@@ -205,10 +245,11 @@ def one_column_each(dataset: Dataset, values: np.ndarray) -> np.ndarray:
 def _level_scores(column: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Numeric scores z (rows,) for the levels of `column` that maximise ``|others z|`` at ``|z| = 1``.
 
-    `others` is (columns, rows). z comes from the first singular vector of their sums by level, each over the
-    root of the level's count.
+    `column` is (rows,), `others` is (columns, rows), and z is constant within a level. Let S
+    (columns, levels) hold the sums of `others` by level, each over the root of the level's count. A level's
+    score is its entry in the first right singular vector of S, over that root. The sign is arbitrary.
     """
     _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
     roots = np.sqrt(counts)
     _, _, directions = np.linalg.svd(group_sums(others, codes) / roots, full_matrices=False)
-    return (directions[0] / roots)[codes]
+    return (directions[0] / roots)[codes]  # row 0 has the largest singular value

@@ -34,17 +34,19 @@ class Modifier(NamedTuple):
 
 
 def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifier]]:
-    """Find the products of two variables, one of them discrete, that act on a third, and add their edges.
+    """Find the products of two variables, at least one discrete, that act on a third, and add their edges.
 
-    Returns the new graph and the products. A product's gain in log likelihood must exceed both an edge's
-    cost, raised for the number of products, and twice the gain of a partial correlation of `min_strength`.
-    Its partial correlation must exceed that of any settled arrow that it reverses. At most `MOST_TESTS` sets
-    of three variables are tested, each with its likeliest child only.
+    Returns the new graph and the products. A product's gain in log likelihood must exceed both the penalty
+    for an edge, with a margin of the log number of products, and twice the gain of a partial correlation of
+    `min_strength`. Its partial correlation must exceed that of any settled arrow that it reverses.
+
+    At most `MOST_TESTS` sets of three variables are tested, each with its likeliest child only. A product is
+    skipped if its edges break the constraints, make a cycle or reverse an edge of a product accepted earlier.
     """
     dataset = sample_of(study.dataset)
     if dataset.size < 3 or not dataset.discrete.any():
         return graph, []
-    rows = dataset.rows / dataset.inflation.covariance
+    rows = dataset.rows / dataset.inflation.covariance  # effective rows: over the design effect
     products_tried = dataset.discrete.sum() * (dataset.size - 1)
     cost = edge_cost(rows, dataset.size, study.options, margin=np.log(products_tried))
     needed = max(cost, 2 * least_gain(rows, study.options))
@@ -54,6 +56,7 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
         if len(tested) == MOST_TESTS:
             break
         triple = frozenset((child, first, second))
+        # The graph with both factors as parents of the child, or None.
         joined = None if triple in tested else _joined(graph, study, child, (first, second))
         if joined is None or not all(joined.dag[[each.cause, each.by], each.child].all() for each in found):
             continue  # it was tested, or would turn an edge of a clearer product
@@ -63,6 +66,7 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
         if gain > needed and strength > _strongest_turned(graph, joined, study):
             # The one that had no edge is news, so it is named as the cause.
             skeleton = graph.dag | graph.dag.T
+            # If both had one, or neither, a discrete factor comes first. The other factor is the modifier.
             cause, by = sorted((first, second), key=lambda v: (skeleton[v, child], not dataset.discrete[v]))
             found.append(Modifier(child, cause, by, strength))
             graph = joined
@@ -72,14 +76,16 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
 def _candidates(dataset: Dataset, dag: np.ndarray, least: float) -> list[tuple[int, int, int]]:
     """The triples (child, first, second) whose interaction may gain over `least` nats per row, best first.
 
-    The gain is estimated as ``r^2 / 2``, for the correlation r of the child's linear residual with a product
-    of two `_terms`, one of them discrete. About `MOST_PRODUCTS` are tried, and no nominal child. The ranking
-    is by r^2, doubled for a numeric child, and times 4 if both variables are its parents in `dag` already.
+    The gain is estimated as ``r^2 / 2``. r is the correlation between the child's residual, from a linear
+    regression within domains on its parents in `dag` [parent, child], and a product of two regressors, at
+    least one of a discrete variable. Only the first `MOST_PRODUCTS` or so are tried, and no nominal child.
+    The ranking is by a triple's highest r^2, doubled for a numeric child, and times 4 if both factors are its
+    parents already.
     """
-    terms, owners = _terms(dataset)
-    residuals = dataset.within(dataset.values)
+    terms, owners = _terms(dataset)  # regressors (terms, rows), and the variable of each (terms,)
+    residuals = dataset.within(dataset.values)  # (variables, rows), centred within domains
     for child in range(dataset.size):
-        given = terms[dag[owners, child]]
+        given = terms[dag[owners, child]]  # the regressors of the child's parents
         residuals[child] -= solve_normal_equations(given @ given.T, given @ residuals[child]) @ given
     residuals /= np.linalg.norm(residuals, axis=1, keepdims=True) + JITTER
     residuals[[dataset.column(v).kind == "nominal" for v in range(dataset.size)]] = 0
@@ -87,8 +93,9 @@ def _candidates(dataset: Dataset, dag: np.ndarray, least: float) -> list[tuple[i
     best: dict[tuple[int, int, int], float] = {}
     discrete_terms = np.flatnonzero(dataset.discrete[owners])
     for term in discrete_terms[: max(MOST_PRODUCTS // len(terms), 1)]:
-        products = terms * terms[term]
+        products = terms * terms[term]  # (terms, rows)
         products -= products.mean(axis=1, keepdims=True)
+        # r^2 (children, terms)
         squares = (residuals @ products.T / (np.linalg.norm(products, axis=1) + JITTER)) ** 2
         for child, other in np.argwhere(squares / 2 > least).tolist():
             first, second = sorted(owners[[term, other]].tolist())
@@ -101,16 +108,18 @@ def _candidates(dataset: Dataset, dag: np.ndarray, least: float) -> list[tuple[i
 
 
 def _terms(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """Each variable, or each indicator of a nominal one, centred within domains: (terms, rows).
+    """The regressors (terms, rows), centred within domains, and the variable of each one (terms,).
 
-    The second array (terms,) has the variable to which each belongs.
+    A nominal variable gives a 0/1 indicator for each of its first `MOST_LOGIT_LEVELS` levels. Any other
+    variable gives its own column.
     """
     terms, owners = [], []
     for variable in range(dataset.size):
         column = dataset.column(variable)
-        own = dataset.values[[variable]]
+        own = dataset.values[[variable]]  # (1, rows)
         if column.kind == "nominal":
             levels = np.arange(min(len(column.levels), MOST_LOGIT_LEVELS))
+            # (levels, rows); `unscaled` gives each row's level as a code from 0.
             own = (dataset.unscaled(variable) == levels[:, None]).astype(float)
         terms.append(dataset.within(own))
         owners += [variable] * len(own)
@@ -140,10 +149,16 @@ def _joined(graph: Oriented, study: Study, child: int, causes: tuple[int, int]) 
 
 
 def _strongest_turned(graph: Oriented, joined: Oriented, study: Study) -> float:
-    """The largest partial correlation among the settled arrows of `graph` that `joined` lacks, or else 0."""
+    """The largest partial correlation among the settled arrows of `graph` that `joined` lacks, or else 0.
+
+    `joined` is `graph` with an interaction's two edges added, which may have reversed some arrows. An arrow
+    is settled if its direction is not `open`. Each partial correlation is absolute, and given the child's
+    other parents in `graph`.
+    """
     strongest = 0.0
     for cause, child in np.argwhere(graph.dag & ~graph.open & ~joined.dag).tolist():
         parents = parents_of(graph.dag, child)
+        # `strengths` (parents,) is in the order of `parents`.
         strongest = max(strongest, fit_family(study.model, child, parents).strengths[parents.index(cause)])
     return strongest
 
@@ -151,29 +166,37 @@ def _strongest_turned(graph: Oriented, joined: Oriented, study: Study) -> float:
 def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int]) -> float:
     """The log likelihood that the product of `pair` adds to an additive regression of `child` on `parents`.
 
-    It is approximated by ``n / 2 log(1 + W / m)``, less BIC's penalty for each of the product's coefficients
-    beyond one, for m complete and n effective rows. W is Wald's statistic with a sandwich variance. It is 0
-    for a constant child, and for a product with no coefficient or more than `MOST_LOGIT_LEVELS`.
+    It is approximated by ``n / 2 log(1 + W / m) - (k - 1) / 2 log n``, for m complete rows, n effective rows
+    and k coefficients of the product. W is their Wald statistic, with a sandwich variance. The link is the
+    logit for a binary child, the log for a count, and else the identity. `pair` must be among `parents`. The
+    gain is 0 if m < 2, if the child is constant, and if k is 0 or over `MOST_LOGIT_LEVELS`.
     """
     measured = dataset.observed([*parents, child])
     outcome = dataset.counts_of(child) if dataset.counted[child] else dataset.unscaled(child)
     if measured.sum() < 2 or not np.ptp(outcome[measured]):
         return 0.0
+    # Power 1 and offset 0: the values are used as they are, with no further transformation.
     columns = {v: replace(dataset.column(v), power=1.0, offset=0.0) for v in parents}
     values = {v: dataset.unscaled(v) for v in parents}
+    # The complete rows, grouped by domain and with equal weights.
     sample = Sample(columns, values, dataset.domain_of_row, np.ones(dataset.rows)).take(measured)
+    # Each factor's linear regressors (rows, columns): several for a nominal variable.
     first, second = lines_of(sample, [pair[0]]), lines_of(sample, [pair[1]])
     products = (first - first.mean(axis=0))[:, :, None] * (second - second.mean(axis=0))[:, None]
-    products = products.reshape(len(sample), -1)
+    products = products.reshape(len(sample), -1)  # (rows, k)
     count = products.shape[1]
     if not 0 < count <= MOST_LOGIT_LEVELS:
         return 0.0
 
     link = {"binary": "logit", "count": "log"}.get(dataset.column(child).kind, "identity")
+    # None: no parent is singled out as the cause whose effect is asked for.
     design = Design(sample, None, parents, link, products=False)
+    # each column's penalty group; `FREE` is not shrunk
     blocks = np.append(np.full(count, FREE), design.blocks)
     fit = Regression(np.hstack([products, design.matrix]), blocks, outcome[measured], sample, link)
+    # A coefficient depends on no domain intercept and on no residual directly, so both weights are 0.
     nothing = np.zeros(sample.groups.max() + 1), np.zeros(len(sample))
+    # (k, rows): each row's influence on each coefficient. Its Gram matrix is the sandwich variance.
     influence = np.array([fit.statistic(0, axis, *nothing).influence for axis in np.eye(count, len(blocks))])
     coefficients = fit.coefficients[:count]
     wald = coefficients @ solve_normal_equations(influence @ influence.T, coefficients)

@@ -23,21 +23,24 @@ Objection = tuple[str, str, str, float, float]  # first, second, kind, strength,
 def objections_to(graph: Oriented, study: Study) -> list[Objection]:
     """Where the data contradict a given graph: (first, second, kind, partial correlation, evidence in nats).
 
-    The kinds are missing edges, reversed arrows and idle edges, each with the largest evidence first. An edge
-    is idle if it lowers the score even without the cost of `min_strength`. Any other is reversed if the data
-    alone would settle it the other way; its evidence is those log odds. A searched graph gets no objections.
+    The kinds come in this order, each with the largest evidence first. A "missing edge" is one that the data
+    would add. An edge first -> second is a "reversed arrow" if it is not idle and the data alone would settle
+    it the other way; its evidence is those log odds, with the probability capped at 0.999. It is an "idle
+    edge" if it lowers the penalised log likelihood even without the part of the penalty that enforces
+    `min_strength`; its evidence is that loss. A searched graph, or a single variable, gets no objections.
     """
     if study.options.search != NO_SEARCH or study.dataset.size < 2:
         return []
     dag = graph.dag
+    # [parent, child]: each edge's partial correlation, and its gain in penalised log likelihood.
     strengths, gains = np.zeros((2, *dag.shape))
     for child, fit in enumerate(fit_graph(study.model, dag)):
-        strengths[dag[:, child], child] = fit.strengths
+        strengths[dag[:, child], child] = fit.strengths  # a fit lists its parents by rising index
         gains[dag[:, child], child] = fit.gains
     idle = -(gains + display_costs(study.dataset, study.options)) * dag
     backwards = np.zeros(dag.shape)
     if graph.evidence:
-        contradicted = dag & unaided_arrows(graph, study).T & (idle <= 0)
+        contradicted = dag & unaided_arrows(graph, study).T & (idle <= 0)  # [i, j]: the data say j -> i
         backwards = logit(graph.evidence.unaided.T.clip(0.5, 0.999)) * contradicted
     kinds = {
         "missing edge": _missing_edges(dag, study.unaided),
@@ -57,18 +60,22 @@ def objections_to(graph: Oriented, study: Study) -> list[Objection]:
 def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarray]:
     """The partial correlation and the evidence in nats, both [parent, child], of the edges that `dag` lacks.
 
-    Further parents are selected stepwise among each variable's non-descendants. The evidence for one is its
-    gain in score, alone or beside the other new ones, whichever is less, with an edge's cost raised to the
-    Bonferroni threshold at `FALSE_OBJECTION_CHANCE`. It is 0 under `min_strength`, if another missing edge
-    explains it, and for the weaker direction of a pair.
+    Further parents are selected stepwise among each variable's allowed non-descendants. The evidence for one
+    is its gain in penalised log likelihood, alone or beside the other new ones, whichever is less. The
+    penalty is raised to at least half the chi-squared(1) critical value at `FALSE_OBJECTION_CHANCE` over the
+    number of candidates (Bonferroni). Only positive evidence is an objection.
+
+    The evidence for i -> j is set to 0 if its partial correlation is under `min_strength`; if j -> i was a
+    candidate that was not selected, while some new parent of i has more evidence; and if j -> i has more
+    evidence, or as much and j < i.
     """
     dataset = study.dataset
     candidates = study.constraints.allowed & ~dag & ~ancestors_in(dag).T
-    rows = dataset.rows / dataset.inflation.covariance
+    rows = dataset.rows / dataset.inflation.covariance  # effective rows: over the design effect
     by_chance = chdtri(1, FALSE_OBJECTION_CHANCE / max(candidates.sum(), 1)) / 2
     surcharge = max(by_chance - edge_cost(rows, dataset.size, study.options), 0)
     problem = replace(study.problem(), constraints=replace(study.constraints, required=dag))
-    larger = BestParents(problem, candidates).subgraph(dag | candidates)
+    larger = BestParents(problem, candidates).subgraph(dag | candidates)  # `dag` and the selected edges
     strengths, evidence = np.zeros((2, *dag.shape))
     for added, child in np.argwhere(larger & ~dag).tolist():
         one_more, all_parents = with_parent(parents_of(dag, child), added), parents_of(larger, child)

@@ -45,27 +45,36 @@ class OrderScore:
         dag: np.ndarray,
         constraints: Constraints,
     ) -> "OrderScore":
-        """Score all subsets of each variable's `most` closest optional parents, and sum them over subsets.
+        """Tabulate each variable's log weight for every set of variables that may precede it in an order.
 
-        `closeness` [parent, child] must be above 0. The child's other parents in `dag` are in every subset,
-        and subsets over the limit on parents get no weight. A neighbour in `dag` that is not tabulated adds
-        ``log(1 + exp(gain))`` if it precedes the child, as if independent of the other parents.
+        The weight sums exp(score) over the sets of parents among those predecessors. A child's optional
+        parents are allowed, not required, and have `closeness` [parent, child] above 0. All subsets of the
+        `most` closest, a number or one for each child, are scored by `tabulate`, relative to the empty
+        subset. The child's other parents in `dag` are in every subset, and subsets over `max_parents` get no
+        weight.
+
+        An optional neighbour in `dag` that is not tabulated adds ``log(1 + exp(gain))`` if it precedes the
+        child, as if independent of the other parents. A required parent adds `CERTAIN`, which stands for
+        infinity and so forces it to come first.
         """
         optional = (closeness > 0) & constraints.allowed & ~constraints.required
+        # [parent, child]: 0 for the child's closest optional parent, 1 for the next, and so on.
         ranks = np.argsort(np.argsort(-closeness * optional, axis=0, kind="stable"), axis=0)
         tabulated = optional & (ranks < most)
         kept = dag & ~tabulated
         requests = [(v, parents_of(kept, v), parents_of(tabulated, v)) for v in range(len(dag))]
+        # (children, 2^k): bit i of a column's number says whether it has the child's i-th tabulated parent.
         tables = np.full((len(dag), 2 ** tabulated.sum(axis=0).max()), -CERTAIN)
         for child, scores in enumerate(tabulate(requests)):
-            tables[child, : len(scores)] = scores - scores[0]
+            tables[child, : len(scores)] = scores - scores[0]  # subset 0 is the empty one
         parent_counts = kept.sum(axis=0)[:, None] + members(tables.shape[1]).sum(axis=1)
         tables[parent_counts > constraints.max_parents] = -CERTAIN
 
         further = optional & ~tabulated & (dag | dag.T)
         gains = _single_gains(tabulate, further, dag, [constraints.required, dag, dag | tabulated])
-        linear = CERTAIN * constraints.required
+        linear = CERTAIN * constraints.required  # [parent, child]: added if the parent precedes the child
         linear[further] = np.logaddexp(0, gains)
+        # 2^i for the i-th tabulated parent, or else 0
         bits = (1 << tabulated.cumsum(axis=0)) // 2 * tabulated
         return cls(_summed_over_subsets(tables), bits, linear)
 
@@ -73,28 +82,32 @@ class OrderScore:
 def _single_gains(
     tabulate: Tabulate, pairs: np.ndarray, dag: np.ndarray, graphs: list[np.ndarray]
 ) -> np.ndarray:
-    """What each marked [parent, child] of `pairs` adds to the child's score, in row-major order.
+    """What each parent marked in `pairs` adds to its child's log score: (marked pairs,), in row-major order.
 
-    It is measured beside the child's other parents in each of `graphs`. An edge of `dag` gets the largest of
-    those gains, and a reversed one the smallest, so that a sum of such rough gains cannot overturn `dag`.
+    `pairs`, `dag` and each of `graphs` are boolean [parent, child]. A gain is measured beside the child's
+    other parents in each of `graphs`. An edge of `dag` gets the largest of those gains, and any other pair
+    the smallest, so that a sum of such rough gains cannot overturn `dag`.
     """
     if not pairs.any():
         return np.zeros(0)
+    # Each request is (child, the parents that it keeps, the one parent to score without and with).
     requests: list[Request] = [
         (child, without(parents_of(graph, child), parent), (parent,))
         for graph in graphs
         for parent, child in np.argwhere(pairs).tolist()
     ]
+    # (graphs, pairs, 2): the score without the parent, and then with it.
     scores = np.reshape(tabulate(requests), (len(graphs), -1, 2))
     gains = scores[..., 1] - scores[..., 0]
     return np.where(dag[pairs], gains.max(axis=0), gains.min(axis=0))
 
 
 def precedence(score: OrderScore, start: np.ndarray, seed: int, progress: bool | None = False) -> np.ndarray:
-    """``[i, j]``: the probability that i comes before j.
+    """``[i, j]``: the posterior probability that variable i comes before j in the causal order.
 
-    In a small graph it is exact. In a large one it is sampled, from the DAG `start`, and is a half for two
-    variables of which neither may be the other's parent.
+    `score` gives the log weight of each order. Up to `EXACT_ORDER_VARIABLES` variables, all orders are
+    summed. With more, they are Gibbs sampled, starting from orders of the DAG `start` [parent, child]; two
+    variables of which neither may be the other's parent then get 0.5.
     """
     if len(start) <= EXACT_ORDER_VARIABLES:
         return _summed(score)
@@ -110,9 +123,12 @@ def _summed_over_subsets(tables: np.ndarray) -> np.ndarray:
     """Replace, in place, each log weight of `tables` (children, 2^k) by the log sum over its set's subsets.
 
     This is the fast zeta transform: bit after bit, each set that has the bit adds the set without it.
+
+    Column s stands for the set whose members are the binary digits of s. `tables` must be contiguous, so that
+    reshaping gives a view. It is also returned.
     """
     for bit in range(tables.shape[1].bit_length() - 1):
-        halves = tables.reshape(len(tables), -1, 2, 1 << bit)
+        halves = tables.reshape(len(tables), -1, 2, 1 << bit)  # (children, higher bits, this bit, lower bits)
         halves[:, :, 1] = np.logaddexp(halves[:, :, 0], halves[:, :, 1])
     return tables
 
@@ -122,11 +138,16 @@ def _summed(score: OrderScore) -> np.ndarray:
 
     The orders in which v comes straight after the set S weigh ``forward(S) step(S, v) backward(S + v)``.
     Summing that over the S that hold i gives the weight of i before v.
+
+    A set is numbered by its bits. ``log step(S, v)`` is v's log weight given the predecessors S: the entry of
+    `score.tables` (variables, 2^k) at the sum of `score.bits` [u, v] over u in S, plus the sum of
+    `score.linear` [u, v]. forward(S) sums the products of steps over the orders of S, and backward(S) over
+    the orders of the variables that follow S.
     """
     size = len(score.bits)
     inside, variables = members(2**size), np.arange(size)  # (sets, variables)
-    steps = score.tables[variables, inside @ score.bits] + inside @ score.linear
-    steps[inside == 1] = -np.inf
+    steps = score.tables[variables, inside @ score.bits] + inside @ score.linear  # (sets, variables)
+    steps[inside == 1] = -np.inf  # no variable follows a set that holds it
     toggled = np.arange(2**size)[:, None] ^ (1 << variables)  # each set with one variable added or removed
     set_sizes = inside.sum(axis=1)
     layers = [np.flatnonzero(set_sizes == count) for count in range(size + 1)]
@@ -136,6 +157,7 @@ def _summed(score: OrderScore) -> np.ndarray:
         forward[sets] = np.logaddexp.reduce(forward[smaller] + steps[smaller, variables], axis=1)
     for sets in layers[-2::-1]:
         backward[sets] = np.logaddexp.reduce(backward[toggled[sets]] + steps[sets], axis=1)
+    # (sets, variables). The last set has all variables, so `forward[-1]` is the log normalising constant.
     straight_after = np.exp(forward[:, None] + steps + backward[toggled] - forward[-1])
     return _paired(inside.T @ straight_after)
 
@@ -146,14 +168,20 @@ def _sampled(
     """``[i, j]``: the probability that i precedes j, by Gibbs sampling from causal orders of `start`.
 
     The first third of the `SWEEPS` is burn-in. After it, each draw's conditional probabilities are averaged.
+
+    Each of the `CHAINS` starts from a random topological order of the DAG `start` [parent, child]. A sweep
+    redraws every variable's position once. Only partners, of which one may be the other's parent, are
+    counted; any other pair gets 0.5.
     """
     size = len(start)
     chains = _Chains(score, [causal_order(start, rng.permutation(size).tolist()) for _ in range(CHAINS)])
     totals = np.zeros((size, size))
     for sweep in progress_bar(progress, "Weighing directions", "sweeps", range(SWEEPS)):
         for variable, partners in enumerate(chains.partners):
+            # Both (partners, chains): the partners in each chain's order, and P(`variable` precedes each).
             near, probabilities = chains.redraw(variable, rng)
             if 3 * sweep >= SWEEPS:
+                # (partners,): those probabilities summed over the chains.
                 before = np.bincount(near.ravel(), probabilities.ravel(), size)[partners]
                 totals[variable, partners] += before
                 totals[partners, variable] += CHAINS - before
@@ -167,9 +195,18 @@ class _Chains:
     """
 
     def __init__(self, score: OrderScore, orders: list[list[int]]) -> None:
+        """Start a Gibbs chain at each of `orders` (chains, variables), which list variables first to last.
+
+        The variable of rank r among d gets the position ``(r + 1/2) / d`` in (0, 1). A child's log weight has
+        a table entry, indexed by the sum of its predecessors' `score.bits`, plus the sum of their
+        `score.linear`. Both matrices are [parent, child], and 0 where the parent does not matter to the
+        child.
+        """
         coupled = (score.bits > 0) | (score.linear > 0)
+        # each one's possible parents and children
         self.partners = [np.flatnonzero(row) for row in coupled | coupled.T]
         self._score = score
+        # What the linear part of the log weight gains when v moves from just before u to just after it.
         self._linear_gains = score.linear.T - score.linear  # [v, u]: from v's passing u
         self._positions = (np.argsort(orders).T + 0.5) / len(coupled)  # (variables, chains)
         #: (variables, chains): the bits of each variable's tabulated predecessors.
@@ -186,18 +223,24 @@ class _Chains:
         Its partners, which are its possible parents and children, cut (0, 1) into slots. A slot's probability
         is proportional to its length times the weight of the resulting order. Returns the partners in each
         chain's order, and the probability that `variable` precedes each: both (partners, chains).
+
+        A variable's log weight is its row of `score.tables` (variables, 2^k) at the sum of its predecessors'
+        `score.bits` [parent, child], plus a linear term for each predecessor. Those sums of bits are kept in
+        `_predecessors`, and updated with `_positions`: both (variables, chains). Slot s lies after s
+        partners.
         """
         score, partners, chains = self._score, self.partners[variable], np.arange(CHAINS)
         near = partners[self._positions[partners].argsort(axis=0)]
-        bounds = np.ones((len(near) + 2, CHAINS))
+        bounds = np.ones((len(near) + 2, CHAINS))  # (slots + 1, chains): 0, the partners' positions, 1
         bounds[0] = 0
         bounds[1:-1] = self._positions[near, chains]
 
         # A partner that it passes loses it as a predecessor, and becomes one of its own.
-        bit = score.bits[variable][near]
+        bit = score.bits[variable][near]  # (partners, chains): the bit of `variable` in each partner's table
         without_it = self._predecessors[near, chains] & ~bit
         passing = score.tables[near, without_it] - score.tables[near, without_it | bit]
         passing += self._linear_gains[variable][near]
+        # (slots, chains): the bits of its predecessors in each slot
         own = np.zeros((len(near) + 1, CHAINS), int)
         score.bits[:, variable][near].cumsum(axis=0, out=own[1:])
         log_weights = score.tables[variable][own] + np.log(bounds[1:] - bounds[:-1])
@@ -205,7 +248,7 @@ class _Chains:
         cumulative = np.exp(log_weights - log_weights.max(axis=0)).cumsum(axis=0)
         probabilities = cumulative[:-1] / cumulative[-1]
 
-        which, where = rng.random((2, CHAINS))
+        which, where = rng.random((2, CHAINS))  # uniform draws: of the slot, and of the place within it
         precedes = probabilities > which
         slot = len(near) - precedes.sum(axis=0)
         self._positions[variable] = bounds[slot, chains] * where + bounds[slot + 1, chains] * (1 - where)

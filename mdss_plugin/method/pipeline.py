@@ -67,11 +67,15 @@ def _can_be_refuted(study: Study) -> bool:
 def _oriented_and_checked(
     dag: np.ndarray, study: Study, orienter: Orienter
 ) -> tuple[Study, np.ndarray, Diagnosis]:
-    """Orient and prune under the criterion, and check the model on the graph that results.
+    """Direct the edges of `dag`, drop the needless ones, and check the model's fit on the resulting graph.
 
-    Returns the study, which gains any confounded pairs, the graph and the check. If `_can_be_refuted`, the
-    graph is only pruned when too many variables have point masses, or when a first check gives the model a
-    probability of at most `LEAST_TRUST` and it is not `_worth_orienting`.
+    Returns the study (the data, model and options), to which any pairs with a hidden common cause are added;
+    the graph [parent, child]; and the goodness-of-fit check. The graph is first reordered by the shape of the
+    residuals, and then oriented under the study's criterion.
+
+    If `_can_be_refuted`, a model that plainly misfits only prunes. That is so before reordering, if too many
+    numeric variables have many rows at one value. It is so after it, if the probability that the model fits
+    (`trust`) is at most `LEAST_TRUST` and the graph is not `_worth_orienting`.
     """
     refutable = _can_be_refuted(study)
     if refutable and too_many_fail(point_masses(study.dataset, dag)):  # which no other order would mend

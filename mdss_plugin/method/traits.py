@@ -48,14 +48,18 @@ MOST_BALANCED_VALUES, BALANCE_CHANCE = 50, 0.2
 
 
 def traits_of(dataset: Dataset, changing: np.ndarray) -> np.ndarray:
-    """(variables, traits): features of each column that tend to tell causes from effects, in `TRAITS`' order.
+    """Column statistics (variables, traits) that tend to tell causes from effects, in `TRAITS`' order.
 
-    They are its summed absolute rank correlations, the root of its missing share, `changing` (variables,),
-    whether its values are equally frequent, its excess kurtosis, its log number of values, and whether it is
-    a category or a count. The divisors and tanh bring them to like scales.
+    "dependence" is the sum of its absolute rank correlations over the root of the number of variables. "gaps"
+    is the root of its fraction of missing cells. "changing" is the given mask (variables,) of those whose
+    distribution given their causes differs between domains. "balanced" is whether its values are about
+    equally frequent. "tails" is ``tanh(excess kurtosis / 2)``, or 0 for a binary or nominal column, which
+    "category" marks. "values" is a third of the log of its number of distinct values, up to `MOST_VALUES`.
+    "count" marks a count. The divisors and tanh only bring these to like scales.
     """
     sample = sample_of(dataset)
-    measured = [_measured(sample, variable) for variable in range(dataset.size)]
+    measured = [_measured(sample, variable) for variable in range(dataset.size)]  # without imputed cells
+    # the rows at each distinct value
     frequencies = [np.unique(values, return_counts=True)[1] for values in measured]
     distinct_values = np.clip([len(each) for each in frequencies], 1, MOST_VALUES)
     kurtoses = np.array([_excess_kurtosis(values) for values in measured])
@@ -97,17 +101,19 @@ def _measured(sample: Dataset, variable: int) -> np.ndarray:
 
 
 def _rank_correlations(sample: Dataset) -> np.ndarray:
-    """(variables, variables): the correlations of the normal scores within domains, with a diagonal of 0.
+    """The correlations (variables, variables) of the normal scores within domains, with a diagonal of 0.
 
-    A missing cell has the score 0, which shrinks its correlations. The scores are taken to have variance 1.
+    A score is ``Phi^-1((rank - 1/2) / n)`` among a column's n measured cells. A missing cell has the score 0,
+    which shrinks its correlations. `one_column_each` regresses out any lags, trends and hidden factors, and
+    scales to unit variance within domains, so the mean products are the correlations.
     """
-    whole = sample.with_context or sample
-    scores = np.zeros(whole.values.shape)
+    whole = sample.with_context or sample  # the variables, and then any such added covariates
+    scores = np.zeros(whole.values.shape)  # (columns, rows), as is the mask `imputed`
     for variable in range(whole.size):
         values = _measured(whole, variable)
         rows = slice(None) if whole.imputed is None else ~whole.imputed[variable]
         scores[variable, rows] = ndtri((rankdata(values) - 0.5) / max(len(values), 1))
-    within = sample.within(one_column_each(sample, scores))
+    within = sample.within(one_column_each(sample, scores))  # (variables, rows), centred within domains
     correlations = within @ within.T / sample.rows
     np.fill_diagonal(correlations, 0)
     return correlations

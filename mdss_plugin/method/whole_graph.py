@@ -91,14 +91,21 @@ def mds_nonlinear(
 def _prepare(
     data: Any, domains: Any, graph: Any, changing: Sequence[str] | None, options: Options
 ) -> tuple[Model, np.ndarray, np.ndarray]:
-    """The model, `graph` over its variables, and a flag for each of them that changes."""
-    dataset = prepare(data, domains, options)[0].dataset
+    """Read the user's data and graph, and return (model, adjacency matrix, mask of changing variables).
+
+    The matrix is (variables, variables), with [i, j] for i -> j, over the model's variables: these leave out
+    constant columns, and may be in another order than the user's. The mask (variables,) marks those named in
+    `changing` or, if that is None, those whose fit given their parents differs between domains. An unknown
+    name in `changing` is refused.
+    """
+    dataset = prepare(data, domains, options)[0].dataset  # the first item returned holds the prepared data
     model = Study.of(dataset, options).model
     edges = dataset.searched(as_graph(graph, dataset.names, "graph"))
     if changing is None:
         return model, edges, changing_variables(model, edges)
     names = [str(name) for name in changing]
     refuse_unknown(names, dataset.names, "changing")
+    # `dataset.columns` (variables,) has each variable's position among the user's `names`.
     return model, edges, np.array([dataset.names[column] in names for column in dataset.columns], bool)
 
 

@@ -11,8 +11,9 @@ MOST_QUESTIONS = 3
 VERDICTS_ON_MODEL = {
     True: "The model passed its goodness-of-fit check, so nonlinearity, the shape of the residuals and "
     "coefficients that differ between domains count as evidence for the edges' directions.",
-    False: "The model's assumptions were not confirmed, as is usual for real data, so the edges' directions "
-    "rest on what you specified, on experiments, and on patterns learned from other real data sets.",
+    False: "The model's assumptions (residuals independent of the causes) were not confirmed, as is usual "
+    "for real data. So directions are tentative: they rest on what you specified, experiments and patterns "
+    "in other data sets.",
 }
 
 
@@ -47,7 +48,10 @@ def settings(result: Record) -> str:
 def verdict_on_graph(result: Record) -> str:
     """What the data say of a graph that the user gave."""
     if result.objections.empty:
-        return "The data raise no objection to the graph. Other graphs may fit as well."
+        return (
+            "The data raise no objection to your graph: no edge looks missing, reversed or needless. "
+            "Others may fit too."
+        )
     counts = result.objections["kind"].value_counts(sort=False)
     kinds = ", ".join(counted(count, kind) for kind, count in counts.items())
     return f"The data object to the graph: {kinds}."
@@ -55,13 +59,19 @@ def verdict_on_graph(result: Record) -> str:
 
 def key_to_changes(result: Record) -> list[str]:
     """What the columns of the table of changing mechanisms mean."""
-    lines = ["Mechanism: a variable's distribution given its causes. Log odds: that it changes, against not."]
+    lines = [
+        "Mechanism: a variable's distribution given its causes. Log odds: evidence that it differs between "
+        "domains."
+    ]
     if (result.changes["evidence"] == math.inf).any():
         lines.append("Certain: the variable is constant within at least one domain.")
     if len(result.shifts):
         reference = result.options.get("reference")
         baseline = f"domain {printable(reference)}" if reference else "the other domains"
-        lines.append(f"Shift: the departure from {baseline} that the causes do not explain, in SDs.")
+        lines.append(
+            f"Shift: how much the variable differs from {baseline} at equal causes, in residual standard "
+            "deviations."
+        )
     return lines
 
 
@@ -70,11 +80,14 @@ def key_to_edges(result: Record) -> list[str]:
     lines = []
     if len(result.weights):
         lines.append(
-            "Weight: the mean change in the second variable per unit of the first, if that is a cause, "
-            "all else fixed."
+            "Weight: the mean change in an edge's right variable per unit of its left, if that is the "
+            "cause, all else fixed."
         )
     if (result.edges["form"] == "additive").any():
-        lines.append("Additive: the effect is nonlinear (a spline), and its weight is the average slope.")
+        lines.append(
+            "Additive: this edge was fitted as a curve (a spline), so its listed weight is the curve's "
+            "average slope."
+        )
     strength = "Strength: the absolute partial correlation."
     if is_given(result):
         return [*lines, strength]
@@ -83,10 +96,14 @@ def key_to_edges(result: Record) -> list[str]:
     ignored = "feedback" if result.options.get("hidden") else "hidden causes, feedback"
     lines.append(strength)
     lines.append(
-        f"P(direction): the probability that the first is the cause, given no {ignored} or selection bias."
+        f"P(direction): the probability that the left variable causes the right, given no {ignored} or "
+        "selection bias."
     )
     if result.options["bootstrap"]:
-        lines.append("Edge and arrow frequency: the share of resamples with this edge, and with this arrow.")
+        lines.append(
+            "Edge and arrow frequency: the fraction of bootstrap resamples that find the edge, and find this "
+            "direction."
+        )
     return lines
 
 
@@ -112,8 +129,8 @@ def _on_open_edges(result: Record) -> list[str]:
     pairs = zip(questions["first"], questions["second"], strict=True)
     edges = ", ".join(f"{printable(first)} -- {printable(second)}" for first, second in pairs)
     return [
-        "To settle open edges (--), give a known causal order (--tier) or uncaused variables (--root) as "
-        "knowledge=.",
+        "To direct the undirected edges (--), give knowledge=: a causal order (--tier) or uncaused "
+        "variables (--root).",
         f"It would help most to know the direction of {edges} (--require), or to run an experiment on "
         f"{printable(questions['experiment'][0])}. result.questions ranks all edges of unknown direction.",
     ]

@@ -33,7 +33,12 @@ def fit_families(model: Model, families: list[Family]) -> list[Mechanism]:
 
 
 def fit_graph(model: Model, dag: np.ndarray) -> list[Mechanism]:
-    """Each variable's fit in `dag`, cached. Changes between domains are tested given weak parents too."""
+    """Each variable's fit given its parents in `dag` [parent, child], as a list by variable; cached.
+
+    A difference between domains is retested with the parents that are too weak to be in `dag` added, since a
+    shift in such a parent would look like a change in the child.
+    """
+    # The key of the cache is the graph's bits.
     return model.fitted_graphs.fetch(
         np.packbits(dag).tobytes(), lambda: _allowing_for_weak_parents(model, dag)
     )
@@ -45,9 +50,13 @@ def changing_variables(model: Model, dag: np.ndarray) -> np.ndarray:
 
 
 def edges_with_forms(model: Model, dag: np.ndarray, forms: Collection[str]) -> np.ndarray:
-    """Mark the edges of `dag` whose fitted functional form, such as "linear", is one of `forms`."""
+    """Mark the edges of `dag` whose fitted functional form, such as "linear", is one of `forms`.
+
+    `dag` and the result are boolean (variables, variables), with [parent, child].
+    """
     marked = np.zeros_like(dag)
     for child, mechanism in enumerate(fit_graph(model, dag)):
+        # A child's fit has one form for each parent, by rising index, which is also the mask's order.
         marked[dag[:, child], child] = [form in forms for form in mechanism.forms]
     return marked
 
@@ -91,22 +100,25 @@ def _has_gaps(model: Model, child: int, parents: Parents) -> bool:
 
 
 def _fit_on_complete_rows(model: Model, child: int, parents: Parents) -> Mechanism:
-    """Fit the child on its parents, using the rows in which none of them was imputed.
+    """Fit the child on its parents, using the rows in which none of these variables was imputed.
 
     With under `LEAST_ROWS_TOGETHER` such rows per variable, or a variable constant in them, all rows are used
-    and no change between domains is claimed. Parents and domains are numbered as in the full data.
+    and no change between domains is claimed. Returns each parent's functional form, partial correlation and
+    gain in score, in the order of `parents`, and the change, with domains numbered as in the full data.
     """
     dataset, family = model.dataset, [*parents, child]
     assert dataset.imputed is not None
-    rows = np.flatnonzero(~dataset.imputed[family].any(axis=0))
+    rows = np.flatnonzero(~dataset.imputed[family].any(axis=0))  # `imputed` is a mask (variables, rows)
     part = subset(dataset, rows, family) if len(rows) >= LEAST_ROWS_TOGETHER * len(family) else None
-    if part is None or part.size < len(family):
+    if part is None or part.size < len(family):  # `subset` drops constant variables
         return replace(model.fit([(child, parents)])[0], change=Change())
     fitted = fit_last_column(model, part)
 
     # `part` has its own order of variables, and may lack some domains.
+    # `part.columns` has each of its variables' place in `family`. So this is each parent's index in `part`;
+    # the child, which is last in `family`, is cut off.
     variables = np.argsort(part.columns)[:-1]
-    ranks = np.argsort(np.argsort(variables))
+    ranks = np.argsort(np.argsort(variables))  # each parent's place in `fitted`, which lists them by index
     domains = [dataset.labels.index(label) for label in part.labels] if fitted.changes else []
     shifts = tuple(replace(shift, domain=domains[shift.domain]) for shift in fitted.change.shifts if domains)
     forms = tuple(fitted.forms[rank] for rank in ranks)

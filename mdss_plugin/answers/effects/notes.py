@@ -116,8 +116,9 @@ NEEDS_NO_HIDDEN = "cannot allow for the hidden common causes found. Run discover
 def inseparable_in_panel(confounders: Sequence[str]) -> str:
     if not confounders:
         return (
-            "In panel data, the indirect effect (through=) cannot be estimated in log odds. Give two values "
-            "of the cause as values=, for a difference of probabilities."
+            "In panel data (units followed over time), the indirect effect through a mediator (through=) "
+            "cannot be estimated in log odds. Give two values of the cause to compare as values=, and the "
+            "effect is then given as a difference in the outcome's probability."
         )
     return (
         "In panel data, this effect cannot be split into direct and indirect parts, because "
@@ -128,7 +129,10 @@ def inseparable_in_panel(confounders: Sequence[str]) -> str:
 
 # How it was estimated.
 
-DOMAINS_LACK_A_VALUE = "Domains that lack one of the two compared values of the cause are left out."
+DOMAINS_LACK_A_VALUE = (
+    "The effect compares two values of the cause. Domains (groups of rows) in which one of those values "
+    "never occurs are left out, so the estimate may not hold for them."
+)
 POOR_OVERLAP = (
     "Some rows are left out: the columns that are adjusted for predict their value of the cause almost "
     "exactly, so no similar rows have the other value. The effect in those rows may differ."
@@ -138,7 +142,8 @@ DIFFERENCE_IN_DIFFERENCES = (
     "have moved in parallel in treated and untreated units."
 )
 NO_COMPARISON = (
-    "Treated rows are left out where their unit, or their time, has no untreated row to compare with."
+    "Some treated rows are left out, because their unit is never seen untreated, or no unit is untreated at "
+    "their time, so there is nothing to compare them with. The estimate is for the other treated rows only."
 )
 TOO_FEW_TREATED_TO_SPLIT = (
     "too few units are treated to give an interval for the indirect effect (through=). Ask instead for the "
@@ -152,22 +157,30 @@ CHANGED_FOR_ONE_STEP = (
     "This is the effect of changing the cause for one time step only. At later steps the cause keeps the "
     "values that it would have had anyway."
 )
-WITHIN_ONE_STEP = "This is the effect within one time step. For later steps, give lag= (--lag)."
-NO_RATIO = "No ratio of means is given, since the outcome's mean is about 0 under one value of the cause."
+WITHIN_ONE_STEP = (
+    "This is only the immediate effect, on the outcome at the same time step as the cause. For the effect on "
+    "the outcome some steps later, give that number of steps as lag= (--lag)."
+)
+NO_RATIO = (
+    "The effect is given as a difference only, and not as a ratio of the outcome's means at the two compared "
+    "values of the cause: one of those means may be about 0, so the ratio would be unreliable."
+)
 FROM_SAVED_MODEL = (
-    "This estimate comes from the saved model, so it misses any path that the search did not find. To "
-    "estimate the effect from the rows, load the result with data= (--data)."
+    "This estimate comes from the saved model, not from the data, so it misses any part of the effect that "
+    "runs through edges absent from the graph. To estimate the effect from the data, pass them as data= "
+    "(--data) when you load the result."
 )
 FROM_HIDDEN_MODEL = (
     "This estimate is simulated from the fitted model, and not taken straight from the rows, so that it "
-    "allows for the hidden common causes that were found."
+    "allows for the hidden (unmeasured) common causes that were found. It is right only if the graph and "
+    "the fitted equations are, so treat it with more caution than an estimate from the rows."
 )
 
 
 def no_path(question: Question) -> str:
     return (
-        f"The fitted model has no path from {question.cause} to {question.outcome}. There may still be a "
-        "small effect, which the interval allows for."
+        f"The fitted graph has no chain of arrows from {question.cause} to {question.outcome}. There may "
+        "still be an effect too small to have been detected, and the confidence interval allows for that."
     )
 
 
@@ -176,7 +189,7 @@ def hidden_pair(question: Question, doubted: bool) -> str:
     if doubted:
         return (
             f"The effect is not identified: {pair} may share a hidden cause, or one may act on the other. "
-            "The interval covers both cases."
+            "The data cannot tell which, so rely on the confidence interval, which covers both cases."
         )
     return f"{pair} share a hidden cause, which is allowed for. The model has no direct effect between them."
 
@@ -184,14 +197,15 @@ def hidden_pair(question: Question, doubted: bool) -> str:
 def hidden_open_edge(question: Question) -> str:
     return (
         f"The effect is not identified: {question.cause} and {question.outcome} may be related only through "
-        "a hidden common cause. The estimate assumes that there is no such cause."
+        "a hidden (unmeasured) common cause. The estimate assumes that there is no such cause; if there is "
+        "one, the true effect may be 0."
     )
 
 
 def extrapolated(question: Question) -> str:
     return (
-        f"A value of {question.cause} lies far outside the data, so the effect is an extrapolation. Choose "
-        "values= within the data."
+        f"One of the two values of {question.cause} that you asked to compare lies far outside its observed "
+        "range, so the effect is an extrapolation and may be far off. Choose values= within that range."
     )
 
 
@@ -199,7 +213,7 @@ def includes_experiments(question: Question, domains: Iterable[str]) -> str:
     return (
         f"The effect is averaged over all domains, including {listed(domains)}, where one of the "
         f"causes of {question.outcome} stops acting on it, as in an experiment. For each domain's "
-        "own effect, use by() (--by)."
+        "own effect, which may differ from this average, use the effect's by() method (--by)."
     )
 
 
@@ -214,7 +228,8 @@ def outcome_probably_first(question: Question, probability: float) -> str:
     shown = min(probability, 0.99)  # so that it is not rounded up to certainty
     return (
         f"The effect is 0, since the arrows that were found lead from {question.outcome} to "
-        f"{question.cause}, and not the other way (probability {shown:.2f})."
+        f"{question.cause}, and not the other way. The probability that this direction is right is "
+        f"{shown:.2f}."
     )
 
 
@@ -255,7 +270,8 @@ def instrument_assumptions(question: Question, first_stage_f: float) -> str:
 def weak_instrument(question: Question, first_stage_f: float) -> str:
     return (
         f"The instrument {listed(question.instruments)} is weak: it hardly moves {question.cause} "
-        f"(first-stage F: {first_stage_f:.1f}). Rely on the interval, and not on the estimate."
+        f"(first-stage F: {first_stage_f:.1f}). The point estimate may be badly biased, so rely on the "
+        "confidence interval, or use a stronger instrument."
     )
 
 

@@ -41,10 +41,12 @@ def reversible_in_augmented_graph(model: Model, dag: np.ndarray, constraints: Co
 
     A node for the domain is made a parent of each variable whose fit differs between domains. Meek's rules
     are applied to that graph, with the edges whose reverse is forbidden held fixed.
+
+    `dag`, `constraints.allowed` and the result are boolean (variables, variables), with [i, j] for i -> j.
     """
-    augmented = np.pad(dag, (0, 1))
+    augmented = np.pad(dag, (0, 1))  # the domain's node is the last row and column
     augmented[-1, :-1] = changing_variables(model, dag)
-    fixed = ~np.pad(constraints.allowed.T, (0, 1))
+    fixed = ~np.pad(constraints.allowed.T, (0, 1))  # [i, j]: j -> i is forbidden; true for the domain's edges
     return reversible_edges(augmented, fixed)[:-1, :-1]
 
 

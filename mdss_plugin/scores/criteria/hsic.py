@@ -48,45 +48,55 @@ class HsicScore(LocalScore):
         return [self.fit(*family) - self._weight * self.dependence(*family) for family in families]
 
     def fit(self, child: int, parents: Parents) -> float:
-        """Eq. 8: the held-out log likelihood of a kernel ridge regression in each domain on its own.
+        """The cross-validated log likelihood of the child's kernel ridge regression, fitted in each domain.
 
-        It is averaged over folds and domains. A domain that holds the child constant counts as 0.
+        Each fold is scored under the fit on its domain's other folds, and the result is the mean over folds
+        and domains (the paper's Eq. 8). A domain that holds the child constant counts as 0.
         """
+        # [X Y]'[X Y] (domains, folds, columns, columns) of each fold. X has `inputs` columns: ones, and then
+        # the parents' kernel features. Y has the child's kernel features.
         test, inputs = self.features.products(child, parents)
         train = test.sum(axis=1, keepdims=True) - test
         weights = ridge_weights(train, inputs)
         scatters = residual_scatter(train, weights), residual_scatter(test, weights)
+        # (domains, folds). Entry [0, 0] is the sum of the squared ones: the number of rows.
         likelihoods = held_out_likelihood(*scatters, train[..., 0, 0], test[..., 0, 0])
-        knocked_out = self.features.dataset.knocked_out[child]
+        knocked_out = self.features.dataset.knocked_out[child]  # (domains,)
         return float(np.where(knocked_out, 0, likelihoods.mean(axis=1)).mean())
 
     def dependence(self, child: int, parents: Parents) -> float:
-        """The HSIC over domains (Eq. 15) between the child's regression and its parents' distribution.
+        """The normalised HSIC, over domains, between the child's regression and its parents' distribution.
 
-        Only parents whose own fit differs between domains count, embedded as each domain's mean features.
-        Domain c's ridge weights W_c are applied to the pooled features X of all parents, which gives the
-        inner products ``tr(W_c' X'X W_d) / rows``. It is 0 unless the child's and some parent's fits differ.
+        `changing` (variables,) marks the variables whose fit differs between domains. The result is 0 unless
+        the child and some parent are marked. A domain's distribution is represented by the mean kernel
+        features of the marked parents. Domain c's regression is represented by its predictions ``X W_c``, for
+        its ridge weights W_c and the features X of all parents in all rows. Those have the inner products
+        ``tr(W_c' X'X W_d) / rows``.
         """
         causes = tuple(parent for parent in parents if self.changing[parent])
         if not causes or not self.changing[child]:
             return 0.0
         dataset = self.features.dataset
-        factor = self.features.factor(causes)
+        factor = self.features.factor(causes)  # (rows, kernel features)
+        # (domains, kernel features)
         means = np.array([factor[block].mean(axis=0) for block in dataset.blocks])
+        # [X Y]'[X Y] (domains, folds, columns, columns). X has `inputs` columns, and Y is the child's
+        # features.
         by_fold, inputs = self.features.products(child, parents)
         products = by_fold.sum(axis=1)
-        weights = ridge_weights(products, inputs)
-        pooled = products.sum(axis=0)[:inputs, :inputs] / dataset.rows
+        weights = ridge_weights(products, inputs)  # (domains, inputs, outputs)
+        pooled = products.sum(axis=0)[:inputs, :inputs] / dataset.rows  # X'X / rows
         domains = len(weights)
         mechanisms = weights.reshape(domains, -1) @ (pooled @ weights).reshape(domains, -1).T
         return normalised_hsic(means @ means.T, mechanisms)
 
 
 def normalised_hsic(first: np.ndarray, second: np.ndarray) -> float:
-    """Eq. 15: ``tr(K L) / (tr K tr L)``, or 0 if the embeddings do not vary.
+    """The normalised Hilbert-Schmidt independence criterion ``tr(K L) / (tr K tr L)`` (the paper's Eq. 15).
 
-    K and L are the centred Gaussian kernels of two sets of embeddings, with the inner products `first` and
-    `second` (domains, domains).
+    Each domain has two vectors, and `first` and `second` (domains, domains) are the inner products among the
+    first and among the second vectors. K and L are their centred Gaussian kernel matrices. The result is 0 if
+    ``tr K tr L`` is at most 1e-12, as when one set of vectors does not vary.
     """
     left, right = _centred_gaussian(first), _centred_gaussian(second)
     scale = np.trace(left) * np.trace(right)
@@ -94,9 +104,10 @@ def normalised_hsic(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _centred_gaussian(products: np.ndarray) -> np.ndarray:
-    """Eq. 11: ``exp(-d^2 / (2 median(d)^2))``, with its rows and columns centred: (domains, domains).
+    """The Gaussian kernel ``exp(-d^2 / (2 w^2))`` (domains, domains), with its rows and columns centred.
 
-    The distances d between the embeddings come from their inner `products` (domains, domains).
+    d is the Euclidean distance between two domains' vectors, from their inner `products` (domains, domains).
+    The width w is the median of the positive distances, or 1 if there is none. This is the paper's Eq. 11.
     """
     norms = products.diagonal()
     squares = np.maximum(norms[:, None] + norms - 2 * products, 0)

@@ -54,7 +54,10 @@ def _free_edges(model: Model, dag: np.ndarray, constraints: Constraints) -> np.n
 def _unseen_by_splines(model: Model, dag: np.ndarray) -> np.ndarray:
     """Mark the variables (variables,) with a parent under half as strong by splines as by kernel regression.
 
-    Strengths are partial correlations, from gains with the edge's cost added back. Interactions do this.
+    That is the sign of an interaction between parents, which additive splines miss. Only a variable whose fit
+    in `dag` uses a kernel can be marked. A parent's strength is its absolute partial correlation, derived
+    from its gain in log likelihood. `model.likelihood` is the spline score, whose gains are net of the
+    penalty for an edge, so that `cost` is added back.
     """
     rows = model.dataset.rows
     cost = edge_cost(rows, len(dag), model.options)
@@ -64,6 +67,6 @@ def _unseen_by_splines(model: Model, dag: np.ndarray) -> np.ndarray:
             continue
         mechanism = fit_family(model, child, parents)
         if "kernel" in mechanism.forms:
-            by_splines = strengths_of(model.likelihood.gains(child, parents) + cost, rows)
+            by_splines = strengths_of(model.likelihood.gains(child, parents) + cost, rows)  # (parents,)
             unseen[child] = (by_splines < mechanism.strengths / 2).any()
     return unseen

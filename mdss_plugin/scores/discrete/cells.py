@@ -61,6 +61,12 @@ class Levels:
     """The variables with levels and the counts of one data set, with its imputations stacked."""
 
     def __init__(self, unstacked: Dataset) -> None:
+        """Code the levels of each categorical variable, and read the values of each count variable.
+
+        Each row of `unstacked` is repeated once for every imputation of its missing cells, and all arrays
+        (rows,) are over those repeated rows. A row's weight is divided by the design effect, which allows for
+        the repeats, so that the weights add up to the effective number of rows.
+        """
         dataset = stacked(unstacked)
         self.dataset = dataset
         self.copies = dataset.rows // unstacked.rows  # of each row: one for each imputation
@@ -75,23 +81,28 @@ class Levels:
         #: By count variable, (rows,): the counts themselves.
         self.values = {v: dataset.counts_of(v) for v in np.flatnonzero(dataset.counted).tolist()}
         self._weights = dataset.weights / dataset.inflation.covariance
-        self._factorised: dict[int, tuple[np.ndarray, int]] = {}
+        self._factorised: dict[int, tuple[np.ndarray, int]] = {}  # the cache of `_value_codes`
 
     def cells(self, child: int, parents: Parents) -> Cells:
         """Tabulate the child's weighted rows in cells that share a domain and the values of the parents.
 
-        The counts are (cells, levels), or (cells, 1) for a count child, whose value also splits the cells.
-        They are 0 where a domain holds the child constant. `configurations` is set if all are categorical.
+        Returns `counts` (cells, levels), the weight at each of the child's levels; each cell's domain, and
+        one row that represents it; `configurations` (cells,), a code for the parents' values that ignores the
+        domain, or None unless the child and all parents are categorical; and each row's cell.
+
+        For a count child the cells are also split by its value, and `counts` is (cells, 1). The counts are 0
+        in a domain that holds the child constant (`knocked_out` [variable, domain]).
         """
         dataset = self.dataset
-        is_count = child in self.values
+        is_count = child in self.values  # which has the count variables only
         cell_of_row = self._combinations([*parents, child] if is_count else parents, dataset.domain_of_row)
         size = cell_of_row.max() + 1
         rows = np.empty(size, int)
-        rows[cell_of_row] = np.arange(dataset.rows)
+        rows[cell_of_row] = np.arange(dataset.rows)  # any row of a cell will do
         domains = dataset.domain_of_row[rows]
 
         levels = 1 if is_count else len(self.scores[child])
+        # Each row's position in the flattened table (cells, levels).
         entry_of_row = cell_of_row if is_count else cell_of_row * levels + self.codes[child]
         counts = np.bincount(entry_of_row, self._weights, size * levels).reshape(size, levels)
         if dataset.knocked_out[child].any():
@@ -99,24 +110,33 @@ class Levels:
 
         configurations = None
         if dataset.discrete[[*parents, child]].all():
+            # The zeros put all cells in one group, so that the domain plays no part.
             configurations = self._combinations(parents, np.zeros(size, int), rows)
         return Cells(counts, domains, rows, configurations, cell_of_row)
 
     def _combinations(
         self, variables: Sequence[int], groups: np.ndarray, rows: np.ndarray | slice = slice(None)
     ) -> np.ndarray:
-        """A code from 0 for each of `rows`, by its combination of `groups` and the values of `variables`."""
+        """A code for each of `rows`, equal where they agree in `groups` and in the values of all `variables`.
+
+        `rows` selects n rows of the data, and `groups` (n,) has a non-negative integer for each. The codes
+        (n,) run from 0 in order of first appearance.
+        """
         keys = groups
         for variable in variables:
-            codes, count = self._value_codes(variable)
+            codes, count = self._value_codes(variable)  # (all rows,), each from 0 to count - 1
             if keys.max() >= np.iinfo(keys.dtype).max // count:  # or the product would overflow
                 keys = pd.factorize(keys)[0]
-            keys = keys * count + codes[rows]
+            keys = keys * count + codes[rows]  # one more digit of a mixed-radix number
         return pd.factorize(keys)[0]
 
     def _value_codes(self, variable: int) -> tuple[np.ndarray, int]:
-        """A code (rows,) for each row's value of any variable, and the number of distinct values."""
+        """A code (rows,) for each row's value of `variable`, and the number of distinct values; cached.
+
+        The variable may be of any kind. The codes run from 0 in order of first appearance.
+        """
         if variable not in self._factorised:
+            # `dataset.values` is (variables, rows)
             codes, values = pd.factorize(self.dataset.values[variable])
             self._factorised[variable] = codes.astype(np.int32), len(values)
         return self._factorised[variable]
@@ -132,14 +152,15 @@ def contrasts(levels: int) -> np.ndarray:
 
 
 def level_scores(counts: np.ndarray, kind: str) -> np.ndarray:
-    """Scores (levels, M) for a variable whose levels have these `counts` (levels,).
+    """Numeric scores (levels, M) that code a variable whose levels have these positive `counts` (levels,).
 
-    An ordinal variable of over two levels gets normal scores (M = 1): the means of a standard normal's pieces
-    with the levels' shares, ``(pdf(lower) - pdf(upper)) / share``. Any other gets the `contrasts`.
+    An ordinal variable of over two levels gets normal scores (M = 1). A standard normal is cut into intervals
+    with the levels' relative frequencies p, and a level's score is its interval's mean,
+    ``(pdf(lower) - pdf(upper)) / p``. Any other variable gets Helmert `contrasts` (M = levels - 1).
     """
     if kind != "ordinal" or len(counts) == 2:
         return contrasts(len(counts))
     shares = counts / counts.sum()
     cuts = ndtri(np.cumsum(shares)[:-1])
-    densities = np.pad(np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi), 1)
+    densities = np.pad(np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi), 1)  # 0 at minus and plus infinity
     return (-np.diff(densities) / shares)[:, None]

@@ -28,14 +28,18 @@ class NegativeBinomial(Glm):
     def __init__(
         self, cells: Cells, terms: np.ndarray, values: np.ndarray, offsets: np.ndarray | float = 0.0
     ) -> None:
-        """Set up a regression of the counts `values` (cells,) on `terms` (cells, p), and estimate phi.
+        """Set up a negative binomial regression of the counts `values` (cells,) on `terms` (cells, p).
 
-        `offsets` and the log of the mean count add to the predictor. The dispersion phi starts from its
-        moment estimate, and takes one round of maximum likelihood given a fit with an intercept per domain.
+        A cell is a group of rows with the same domain, terms and count. The log mean mu is the linear
+        predictor plus `offsets` (cells,) and the log of the overall mean count, smoothed by 1/2. The variance
+        is ``mu + phi mu^2``. The dispersion phi starts from its moment estimate, and takes one round of
+        maximum likelihood given a fit with a N(0, `LOGIT_SHIFT_SD`^2) intercept for each domain. That fit is
+        kept as `first_fit`, from which later fits start.
         """
+        # There is one linear predictor, so its contrasts and its scores are both the matrix [[1]].
         super().__init__(cells, terms, np.ones((1, 1)), np.ones((1, 1)))
         self._values = values
-        self._weights = cells.counts[:, 0]
+        self._weights = cells.counts[:, 0]  # (cells,): the only column, each cell's total row weight
         self._value_codes, self._distinct = pd.factorize(values)
         rows, events = self._weights.sum(), self._weights @ values
         self._offsets = offsets + np.log((events + 0.5) / (rows + 0.5))
@@ -43,8 +47,10 @@ class NegativeBinomial(Glm):
         mean = events / rows
         variance = self._weights @ (values - mean) ** 2 / rows
         self._set_dispersion((variance - mean) / (mean**2 + TINY))
-        used = np.ones(len(cells.sizes))
+        used = np.ones(len(cells.sizes))  # (domains,): none is left out
+        # the first argument is the intercepts' prior precisions
         fit = self.fit(used / LOGIT_SHIFT_SD**2, used)
+        # `shared` holds the common coefficients, and `own` the domains' intercepts.
         means = np.exp(self._log_means(self.predictors(fit.shared, fit.own)))
         self._set_dispersion(self._likeliest_dispersion(means))
         self.first_fit = self.expand(fit.shared, fit.own, used)
@@ -54,6 +60,10 @@ class NegativeBinomial(Glm):
 
         Per row it is ``c(y) + y log mu - (y + 1 / phi) log(1 + phi mu)``, with c free of mu. In ``log mu``,
         the gradient is ``(y - mu) / (1 + phi mu)`` and the information ``mu / (1 + phi mu)``.
+
+        y is the cell's count, phi the dispersion, and log mu the predictor plus the offsets. Each quantity is
+        multiplied by the cell's row weight. Returns the log likelihoods (cells,), and the gradients and the
+        expected information, both (1, cells).
         """
         values, phi = self._values, self.dispersion
         log_means = self._log_means(predictors)
@@ -67,13 +77,16 @@ class NegativeBinomial(Glm):
         return np.zeros(1)
 
     def cut_marginals(self) -> np.ndarray:
-        """Each domain's log marginal likelihood with no parents, and its own mean and phi: (domains,).
+        """Each domain's log marginal likelihood (domains,) with no parents, and its own mean and dispersion.
 
-        The negative binomial is taken at the mean ``(events + 1/2) / (rows + 1/2)``. Laplace's method,
-        without the prior's exponent, charges ``log(1 + LOGIT_PRIOR_SD^2 information) / 2`` for the log mean.
-        The likelihood is averaged over the dispersions phi in `DISPERSION_GRID`.
+        The negative binomial is taken at the mean ``(events + 1/2) / (rows + 1/2)``, where events is the
+        weighted sum of the counts. Laplace's method, without the prior's exponent, subtracts
+        ``log(1 + LOGIT_PRIOR_SD^2 information) / 2`` for the log mean. The likelihood is averaged over the
+        dispersions phi in `DISPERSION_GRID`.
         """
         domains, distinct = len(self.cells.sizes), len(self._distinct)
+        # `_distinct` lists the distinct counts, and `_value_codes` (cells,) has each cell's place in it. So
+        # `frequencies` (domains, distinct) is the row weight at each count in each domain.
         entries = self.cells.domains * distinct + self._value_codes
         frequencies = np.bincount(entries, self._weights, domains * distinct).reshape(domains, distinct)
         rows = frequencies.sum(axis=1)
@@ -81,6 +94,7 @@ class NegativeBinomial(Glm):
         means = (events + 0.5) / (rows + 0.5)
 
         phi = DISPERSION_GRID[:, None]
+        # `_constants` (grid, distinct) are the terms of the log probability that are free of the mean.
         constants = self._constants(phi) @ frequencies.T  # (grid, domains)
         likelihoods = constants + events * np.log(means) - (events + rows / phi) * np.log1p(phi * means)
         information = rows * means / (1 + phi * means)
@@ -100,8 +114,13 @@ class NegativeBinomial(Glm):
         return gammaln(values + 1 / phi) - gammaln(1 / phi) - gammaln(values + 1) + values * np.log(phi)
 
     def _likeliest_dispersion(self, means: np.ndarray) -> float:
-        """The maximum likelihood estimate of phi within `DISPERSIONS`, given the cells' `means` (cells,)."""
-        frequencies = np.bincount(self._value_codes, self._weights)
+        """The maximum likelihood dispersion phi, bounded by `DISPERSIONS`, at fixed `means` mu (cells,).
+
+        A count y has the log probability ``c(y, phi) + y log mu - (y + 1 / phi) log(1 + phi mu)``, where
+        `_constants` gives c for each distinct count. The cells have the counts `_values` and the row weights
+        `_weights`, both (cells,). The search is over log phi.
+        """
+        frequencies = np.bincount(self._value_codes, self._weights)  # the row weight at each distinct count
         events = self._weights * self._values
 
         def loss(log_phi: float) -> float:

@@ -48,9 +48,11 @@ class Description(ABC):
         """Find the domains with their own parameters. It may stop if no log likelihood can reach `floor`."""
 
     def departures(self, costs: np.ndarray, thorough: bool = False) -> Departures:
-        """The cached search for a few domains with parameters of their own, at `costs` (domains,) in nats.
+        """Search for the few domains that need parameters of their own; the result is cached.
 
-        Unless `thorough`, it may stop once it cannot beat a random intercept for every domain.
+        `costs` (domains,) are minus the log prior odds that each one does. Unless `thorough`, the search may
+        stop once it cannot reach `dense`, the log marginal likelihood with a random intercept for every
+        domain. Returns the log marginal likelihood, and each domain's state and log odds.
         """
         floor = -np.inf if thorough else self.dense
         key = costs.tobytes(), floor
@@ -59,10 +61,13 @@ class Description(ABC):
         return self._searches[key]
 
     def marginal(self, costs: np.ndarray, penalty: float, thorough: bool = False) -> float:
-        """The log of the sum of three marginal likelihoods, each weighted by its prior odds.
+        """The log of the sum of three marginal likelihoods of the child, each weighted by its prior odds.
 
-        All domains are alike; or a few have parameters of their own, at `costs` (domains,) in nats; or every
-        domain has a random intercept.
+        In the first, all domains are alike: `unchanged`, with odds 1. In the second, a few have parameters of
+        their own, each with the log prior odds minus `costs` (domains,), which `departures` includes. In the
+        third, every domain has a random intercept: `dense`, with the log prior odds minus
+        `random_intercepts_cost`, which grows with the multiplier `penalty`. Unless `thorough`, the search for
+        the second may stop once it cannot reach `dense`.
         """
         changed = np.logaddexp(
             self.departures(costs, thorough).marginal, self.dense - random_intercepts_cost(penalty)
@@ -95,10 +100,12 @@ def updated_evidence(evidence: np.ndarray, fresh: np.ndarray, kept: np.ndarray) 
 
 
 def next_to_depart(evidence: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Mark the domains that get their own parameters next: log odds above 0 and above half the highest.
+    """Mark the domains (domains,) that leave the common fit next, to get parameters of their own.
 
-    `evidence` (domains,) holds the log odds. Only the `kept` domains, which still share the common fit, are
-    compared, and the one with the lowest odds always stays. A far domain drags the fit, so the rest wait.
+    `evidence` (domains,) holds each one's log odds of that, and `kept` (domains,) marks those that still
+    share the common fit: at least one. A kept domain leaves if its log odds exceed both 0 and half the
+    highest among the kept, but the kept one with the lowest always stays. The others wait for a refit, since
+    an outlying domain drags the common fit and so inflates their odds.
     """
     departing = kept & (evidence > max(evidence[kept].max() / 2, 0))
     departing[np.where(kept, evidence, np.inf).argmin()] = False
@@ -106,10 +113,13 @@ def next_to_depart(evidence: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 
 def summed_over_assignments(marginal: float, states: np.ndarray, evidence: np.ndarray) -> Departures:
-    """Sum a likelihood over which further domains have parameters of their own, taken as independent.
+    """Extend a log likelihood to a sum over which further domains have parameters of their own.
 
-    `marginal` is the log likelihood of `states` (domains,). Each domain that is `KEPT` in the common fit has
-    the odds ``o = min(exp(evidence), 1)`` of leaving. The factor is ``prod(1 + o)``, less 1 if all are kept.
+    `states` (domains,) is `KEPT`, which is 0, for a domain that shares the common fit, and `marginal` is the
+    log marginal likelihood of that assignment. Each kept domain leaves independently, with the odds
+    ``o = min(exp(evidence), 1)``, for `evidence` (domains,). So the likelihood is multiplied by
+    ``prod(1 + o)``. If all are kept, 1 is taken off that factor, since the case in which none leaves is
+    counted separately. Returns the new log likelihood, with `states` and `evidence` unchanged.
     """
     log_factor = np.logaddexp(0, np.minimum(evidence[states == KEPT], 0)).sum()
     if not states.any():

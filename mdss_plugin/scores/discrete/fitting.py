@@ -43,14 +43,20 @@ def best_description(
 def discrete_change(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> Change:
     """The log odds that a discrete child's fit differs between domains, with what differs and where.
 
-    They sum the odds, against no change, of a random intercept for every domain, of a few domains with their
-    own parameters, and of varying weights. They are infinite if a domain holds the child constant, and else
-    the prior's if there is one domain. The kinds always have "mean"; "weights" is added if varying weights
-    have odds above 1, or if the few domains win or hold the child constant and one differs beyond its mean.
+    The odds against no change are summed over three alternatives: a random intercept for every domain
+    ("dense"), a few domains with their own parameters ("sparse"), and a slope that varies ("weights"). The
+    first two, and no change, each take their best candidate model, a probability table or a regression. The
+    third needs parents and a best model that is a regression. The log odds are infinite if a domain holds the
+    child constant, and else the prior's if there is one domain.
+
+    The kinds of change always have "mean". With positive log odds the result also lists the domains that
+    differ, never counting `reference` as shifted, and says if the change is sparse: if those odds beat the
+    dense ones, or a domain holds the child constant. A child with parents then gets "weights" too if that
+    alternative has odds above 1, or if the change is sparse and a domain differs in more than its intercept.
     """
-    descriptions = score.descriptions(child, parents)
-    costs = score.departure_costs(child)
-    change_cost = score.penalty * CHANGE_COST
+    descriptions = score.descriptions(child, parents)  # the candidate models
+    costs = score.departure_costs(child)  # (domains,): minus the log prior odds of own parameters
+    change_cost = score.penalty * CHANGE_COST  # minus the log prior odds of "dense" or of "weights"
     unchanged = max(each.unchanged for each in descriptions)
     dense_odds = max(each.dense for each in descriptions) - unchanged - change_cost
     sparse_odds = max(each.departures(costs).marginal for each in descriptions) - unchanged
@@ -59,7 +65,7 @@ def discrete_change(score: DiscreteScore, child: int, parents: Parents, referenc
     if parents and isinstance(best, GlmDescription):
         weights_odds = varying_weights_gain(best.glm) - change_cost
 
-    knocked_out = score.moments.dataset.knocked_out[child]
+    knocked_out = score.moments.dataset.knocked_out[child]  # (domains,): where the child is constant
     if knocked_out.any():
         evidence = math.inf
     elif len(knocked_out) == 1:  # one domain gives no evidence, which leaves the prior odds
@@ -78,12 +84,15 @@ def discrete_change(score: DiscreteScore, child: int, parents: Parents, referenc
 
 
 def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> tuple[Shift, ...]:
-    """The domains with odds above 1 of having their own parameters, which `reference` may not have.
+    """The domains with odds above 1 of having parameters of their own, which `reference` may not have.
 
-    Each gets a kind, its log odds, and the size ``sqrt(2 KL)``: the shift in noise sds that parts two
-    Gaussians as far. The divergence KL is estimated by the domain's log Bayes factor per row.
+    The odds are from the child's table or regression whose search for such domains has the highest marginal
+    likelihood. Each domain gets a kind, a size and its log odds. The kind is "mean" (its own intercept, and
+    always so without parents), "cut" (the parents have no effect) or "replaced" (its own table). The size is
+    ``sqrt(2 KL)``: the difference of means, in standard deviations, at which two Gaussians diverge as much.
+    The divergence KL is estimated by the domain's log Bayes factor per row.
     """
-    costs = score.departure_costs(child, reference)
+    costs = score.departure_costs(child, reference)  # (domains,): minus the log prior odds
     searches = [each.departures(costs, thorough=True) for each in score.descriptions(child, parents)]
     departures = max(searches, key=lambda search: search.marginal)
     shifts = []
@@ -91,21 +100,24 @@ def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int |
         evidence = float(departures.evidence[domain])
         divergence = (evidence + costs[domain]) / score.moments.counts[domain]
         # The search may have ended before it gave this domain a state.
+        # The states rise from KEPT (0) to SHIFTED, CUT and REPLACED, so `max` only turns KEPT into SHIFTED.
         state = max(departures.states[domain], SHIFTED) if parents else SHIFTED
         shifts.append(Shift(domain, STATE_NAMES[state], math.sqrt(2 * divergence), evidence))
     return tuple(shifts)
 
 
 def _knockouts(dataset: Dataset, child: int) -> tuple[Shift, ...]:
-    """The domains that hold the child at one value.
+    """A record for each domain that holds the child at one value: kind "cut", a size, infinite log odds.
 
-    A size is ``sqrt(2 KL)``, where ``KL = -log p`` and p is that value's smoothed share in the other domains.
+    "cut" says that the parents have no effect there. The size is ``sqrt(2 KL)`` with ``KL = -log p``, where
+    ``p = (matches + 1/2) / (rows + 1)`` is that value's frequency in the domains where the child varies.
+    `dataset.knocked_out` (variables, domains) marks where a variable is constant.
     """
-    values = dataset.values[child]
+    values = dataset.values[child]  # (rows,), sorted by domain
     elsewhere = values[~dataset.knocked_out[child, dataset.domain_of_row]]
     shifts = []
     for domain in np.flatnonzero(dataset.knocked_out[child]).tolist():
-        held = values[dataset.starts[domain]]
+        held = values[dataset.starts[domain]]  # the domain's first row
         share = ((elsewhere == held).sum() + 0.5) / (len(elsewhere) + 1)
         shifts.append(Shift(domain, STATE_NAMES[CUT], math.sqrt(-2 * math.log(share)), math.inf))
     return tuple(shifts)

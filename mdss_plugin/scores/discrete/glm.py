@@ -99,9 +99,15 @@ def optimum(point: Quadratic, precisions: np.ndarray) -> Optimum:
     (g, h) and the information have a block for either set, and the step (s, t) solves
     ``[[A, B], [B', D]] (s, t) = (g, h)``. D is block diagonal, so ``s = (A - B D^-1 B')^-1 (g - B D^-1 h)``
     and ``t = D^-1 (h - B's)``. The gain is ``(g's + h't) / 2``.
+
+    `point` has the log likelihood's derivatives in the Q `shared` coefficients, which have independent
+    N(0, `LOGIT_PRIOR_SD`^2) priors, and in each domain's M intercepts, `own` (domains, M), whose priors have
+    mean 0. Its `gradient` is (Q,), `own_gradients` (domains, M), `information` (Q, Q), `own_information`
+    (domains, M, M) and `cross_information` (domains, Q, M). Leading axes (...) are alternative priors.
+    Returns s (..., Q), t (..., domains, M), the gain (...), ``A - B D^-1 B'`` and the blocks of D.
     """
     domains, size, rank = point.cross_information.shape
-    flat = (*precisions.shape[:-1], domains * rank)
+    flat = (*precisions.shape[:-1], domains * rank)  # all domains' intercepts on one axis
     gradient = point.gradient - point.shared / LOGIT_PRIOR_SD**2  # g
     own_gradients = (point.own_gradients - precisions[..., None] * point.own).reshape(*flat, 1)  # h
     own_precision = point.own_information + precisions[..., None, None] * _identity(rank)  # D
@@ -126,15 +132,17 @@ class Glm(ABC):
     first_fit: Quadratic | None = None  # from which other fits start, if there is one
 
     def __init__(self, cells: Cells, terms: np.ndarray, contrasts: np.ndarray, scores: np.ndarray) -> None:
-        """Model L linear predictors as ``contrasts a + scores (W' x + d)``, with an intercept d per domain.
+        """Model L linear predictors as ``contrasts a + scores (W' x + d)``, with intercepts d by domain.
 
-        `terms` (cells, p) are the covariates x, `contrasts` is (L, A) and `scores` (L, M).
+        A cell is a group of rows with one domain and the same covariates x, which are `terms` (cells, p).
+        `contrasts` (L, A) and `scores` (L, M) are fixed codings. The common intercepts a (A,), the slopes W
+        (p, M) and each domain's d (M,) are the parameters, which are fitted later.
         """
         self.cells, self.contrasts, self.scores = cells, contrasts, scores
-        self.design = np.ones((1 + terms.shape[1], len(terms)))
+        self.design = np.ones((1 + terms.shape[1], len(terms)))  # (1 + p, cells): a row of ones, and then x
         self.design[1:] = terms.T
-        self.terms = self.design[1:].T
-        self.rank = scores.shape[1]
+        self.terms = self.design[1:].T  # (cells, p): a view
+        self.rank = scores.shape[1]  # M
 
     @abstractmethod
     def response(self, predictors: np.ndarray) -> Response:
@@ -154,7 +162,10 @@ class Glm(ABC):
     def predictors(self, shared: np.ndarray, own: np.ndarray) -> np.ndarray:
         """The L linear predictors (L, cells), ``contrasts a + scores (W' x + d)``, at the covariates x.
 
-        `shared` holds the intercepts a and then W (terms, M) by rows. `own` (domains, M) is each domain's d.
+        `contrasts` is (L, A) and `scores` (L, M = `rank`). `shared` (A + p M,) holds the common intercepts a
+        and then the slopes W (p, M) by rows. `own` (domains, M) holds each domain's intercepts d. The cells
+        are sorted by domain, with `cells.sizes` (domains,) in each. `design` (1 + p, cells) has a row of ones
+        and then x.
         """
         count = self.contrasts.shape[1]
         intercepts = (self.contrasts @ shared[:count])[:, None] + self.scores @ own.T  # (L, domains)
@@ -200,9 +211,15 @@ class Glm(ABC):
         return point
 
     def _first_point(self, precisions: np.ndarray, used: np.ndarray, start: Quadratic | None) -> Quadratic:
-        """The expansion from which Newton's method starts: at `start`, or else at intercepts and no weights.
+        """The quadratic expansion of the log likelihood from which Newton's method starts.
 
-        A domain whose prior precision is `SHARED` has its own intercept set to 0.
+        `precisions` (domains,) are the prior precisions of the domains' intercepts, and `used` (domains,) is
+        0 for a domain to leave out. Without `start`, the common intercepts are `first_intercepts`, and the
+        slopes (p * M,) and the domains' intercepts (domains, M) are 0, for M = `rank`.
+
+        Otherwise the parameters are those of `start`, except that a domain with the huge precision `SHARED`
+        gets intercepts (`own`) of 0. `start` itself is returned if it uses the same domains, and those
+        intercepts are 0 to four decimals already.
         """
         if start is None:
             weights = np.zeros(self.terms.shape[1] * self.rank)
@@ -216,13 +233,17 @@ class Glm(ABC):
     def expand(self, shared: np.ndarray, own: np.ndarray, used: np.ndarray) -> Quadratic:
         """Each domain's log likelihood, with the gradient and Fisher's information, at the given parameters.
 
-        `shared` holds the common intercepts and weights, and `own` (domains, M) the domains' intercepts. A
-        domain with 0 in `used` (domains,) adds nothing to the gradient and the information.
+        The L linear predictors are ``contrasts a + scores (W' x + d)``, with `contrasts` (L, A), `scores`
+        (L, M) and `design` (1 + p, cells) = (1, x). `shared` holds the common intercepts a and then the
+        slopes W (p, M) by rows, and `own` (domains, M) the domains' intercepts d. A domain with 0 in `used`
+        (domains,) adds nothing to the gradient and the information. The cells, which are groups of like rows,
+        are sorted by domain.
         """
         cells = self.cells
+        # Each cell's log likelihood, and its `gradients` and `precisions` (L, cells) in the predictors.
         response = self.response(self.predictors(shared, own))
         if not used.all():
-            kept = used.repeat(cells.sizes)
+            kept = used.repeat(cells.sizes)  # (cells,)
             response = response._replace(
                 gradients=response.gradients * kept, precisions=response.precisions * kept
             )
@@ -234,13 +255,14 @@ class Glm(ABC):
             own=own,
             used=used,
             likelihoods=cells.by_domain(response.likelihoods),
+            # Row 0 of `by_term`, from the ones, gives the gradient in a, and the other rows that in W.
             gradient=np.concatenate([by_term[0] @ self.contrasts, (by_term[1:] @ self.scores).ravel()]),
             own_gradients=by_domain.T @ self.scores,
             information=information.shared,
             own_information=information.own,
             cross_information=information.crossed,
             cell_gradients=response.gradients,
-            variances=information.variances.T,
+            variances=information.variances.T,  # (cells, M): each cell's information about its domain's d
         )
 
 

@@ -33,13 +33,17 @@ class Information(NamedTuple):
 
 
 def one_predictor(response: Response, cells: Cells, design: np.ndarray) -> Information:
-    """Fisher's information ``Z' diag(h) Z`` of a GLM with one linear predictor and the cells' precisions h.
+    """Fisher's information ``Z' diag(h) Z`` of a GLM with one linear predictor, in blocks.
 
-    Z holds `design` (ones and p terms, cells) and an indicator for each domain. Returns the blocks for design
-    by design, design by indicator and indicator by itself, and then h.
+    h is `response.precisions` (1, cells), each cell's information about its predictor. Z has the columns of
+    `design` (1 + p, cells), which are ones and p covariates, and an indicator for each domain. The cells are
+    sorted by domain, and `cells.starts` has each domain's first. Returns the blocks for design by design
+    (1 + p, 1 + p), design by indicator (domains, 1 + p, 1) and indicator by itself (domains, 1, 1), and then
+    h.
     """
     weighted = design * response.precisions
     crossed = np.add.reduceat(weighted, cells.starts, axis=1).T[..., None]
+    # Term 0 is the ones, so its sum within a domain is also the indicator's product with itself.
     return Information(weighted @ design.T, crossed, crossed[:, :1], response.precisions)
 
 
@@ -51,9 +55,14 @@ def ordinal(
     C = `contrasts` (L, A), S = `scores` (L,), `design` (1 + p, cells) is (1, x), and d is the domain's
     intercept: the weight of its indicator. A cell with expected counts e and probabilities p has
     ``H = diag(e) - e p'``. The blocks (a, a), (a, W) and (W, W) sum ``C'HC``, ``C'HS x'`` and ``S'HS x x'``.
+
+    Returns the information about the Q = A + p parameters (a, W), (Q, Q); between them and each d, which sums
+    ``C'HS`` and ``S'HS x`` within the domain, (domains, Q, 1); about each d, which sums ``S'HS``,
+    (domains, 1, 1); and each cell's ``S'HS``, (1, cells). The cells are sorted by domain, from
+    `cells.starts`.
     """
-    expected, shares = response.precisions, response.shares
-    terms = design[1:]
+    expected, shares = response.precisions, response.shares  # e and p, both (L, cells)
+    terms = design[1:]  # x (p, cells)
     weighted_scores = expected * (scores[:, None] - scores @ shares)  # HS
     variances = scores @ weighted_scores  # S'HS
     with_shift = np.concatenate([contrasts.T @ weighted_scores, terms * variances])  # (Q, cells)
@@ -80,8 +89,13 @@ def multinomial(
         sum_l e_l (z z') kron (s_l s_l')  -  n (z kron u) (z kron u)'
 
     The shared intercepts a act like domain intercepts of ``as_shifts @ a``, for `as_shifts` (M, M).
+
+    z is (1, x), so the Q = (1 + p) M parameters are the M intercepts and then each covariate's M weights.
+    Returns the information about a and the weights (Q, Q); between those and each domain's intercepts d_c
+    (domains, Q, M); about each d_c (domains, M, M); and the diagonal of each cell's information about its d_c
+    (M, cells). The cells are sorted by domain, from `cells.starts`.
     """
-    expected, shares = response.precisions, response.shares
+    expected, shares = response.precisions, response.shares  # (L, cells): e_l, and the probabilities
     levels, rank = scores.shape
     size = len(design) * rank
     pairs = (scores[:, :, None] * scores[:, None]).reshape(levels, -1)  # s_l s_l'
@@ -95,11 +109,11 @@ def multinomial(
     shared = first_term.swapaxes(1, 2).reshape(size, size) - products @ products.T
 
     # Within each domain, the columns that belong to d_c.
-    sums = np.add.reduceat(by_level, cells.starts, axis=-1)
+    sums = np.add.reduceat(by_level, cells.starts, axis=-1)  # (L, 1 + p, domains)
     crossed = (sums.T @ pairs).reshape(-1, size, rank)
     for domain, block in enumerate(blocks_of(cells.sizes)):
         crossed[domain] -= products[:, block] @ mean_scores[:, block].T
-    own = crossed[:, :rank].copy()
+    own = crossed[:, :rank].copy()  # the first M rows are those of z's leading 1
 
     # The leading rows and columns are about a common shift. Make them about a.
     crossed[:, :rank] = as_shifts.T @ own

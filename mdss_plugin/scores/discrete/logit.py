@@ -22,19 +22,27 @@ class Logit(Glm):
     def __init__(
         self, cells: Cells, terms: np.ndarray, scores: np.ndarray, offsets: np.ndarray | float = 0.0
     ) -> None:
-        """`terms` are (cells, p) and `scores` (levels, M). `offsets` (levels, cells) add to the logits."""
+        """Set up a logistic regression of a child with L levels on the covariates `terms` (cells, p).
+
+        A cell is a group of rows with one domain and the same covariates, and `cells.counts` (cells, L) is
+        their weight at each level. The intercepts act on the L logits through Helmert contrasts, and the
+        covariates through the levels' `scores` (L, M). `offsets` (L, cells) are added to the logits.
+        """
         super().__init__(cells, terms, contrasts(len(scores)), scores)
         self._offsets = offsets
-        self._counts = np.ascontiguousarray(cells.counts.T)
-        self._totals = self._counts.sum(axis=0)
+        self._counts = np.ascontiguousarray(cells.counts.T)  # (L, cells)
+        self._totals = self._counts.sum(axis=0)  # (cells,)
 
     def response(self, predictors: np.ndarray) -> Response:
-        """``sum_l n_l log p_l`` in each cell, with ``p = softmax(predictors + offsets)`` (levels, cells).
+        """Each cell's log likelihood ``sum_l n_l log p_l``, with its derivatives in the linear `predictors`.
 
-        The gradient is the observed less the expected counts.
+        ``p = softmax(predictors + offsets)`` over the levels, and n holds the cells' weighted counts, which
+        add up to `_totals` (cells,). Returns the log likelihoods (cells,); the gradients, which are the
+        observed less the expected counts; the expected counts; and p. The last three, like n and
+        `predictors`, are (levels, cells).
         """
         logits = predictors + self._offsets
-        logits -= logits.max(axis=0)
+        logits -= logits.max(axis=0)  # against overflow; the softmax is unchanged
         shares = np.exp(logits)
         normaliser = shares.sum(axis=0)
         shares /= normaliser
@@ -64,14 +72,23 @@ class BinaryLogit(Glm):
     """`Logit` for two levels, at half the work: the one linear predictor is the log odds of the second."""
 
     def __init__(self, cells: Cells, terms: np.ndarray) -> None:
+        """Set up a logistic regression of a binary child on the covariates `terms` (cells, p).
+
+        A cell is a group of rows with one domain and the same covariates. `cells.counts` (cells, 2) is their
+        weight at the child's two levels: failures in column 0, and successes in column 1.
+        """
+        # There is one linear predictor, so its contrasts and its scores are both the matrix [[1]].
         super().__init__(cells, terms, np.ones((1, 1)), np.ones((1, 1)))
         self._successes = cells.counts[:, 1].copy()
         self._totals = cells.counts[:, 0] + self._successes
 
     def response(self, predictors: np.ndarray) -> Response:
-        """``k eta - n log(1 + e^eta)`` for k successes in n, at the log odds eta = `predictors` (1, cells).
+        """Each cell's binomial log likelihood ``k eta - n log(1 + e^eta)``, for k successes in n rows.
 
-        The gradient is ``k - n p``, and the information ``n p (1 - p)``.
+        The log odds eta are the one row of `predictors` (1, cells), capped at `LARGEST_LOG_ODDS` against
+        overflow. Returns the log likelihoods (cells,), without the binomial coefficient, and the gradient
+        ``k - n p`` and the information ``n p (1 - p)``, both (1, cells), where p is the probability of
+        success.
         """
         log_odds = np.minimum(predictors[0], LARGEST_LOG_ODDS)
         odds = np.exp(log_odds)
@@ -81,7 +98,11 @@ class BinaryLogit(Glm):
         return Response(likelihoods, (self._successes - expected)[None], (expected / normaliser)[None])
 
     def first_intercepts(self) -> np.ndarray:
-        """The log odds of all rows, with 1/2 added to each level's count: (1,)."""
+        """The intercept (1,) from which a fit starts: the log odds of success over all rows.
+
+        1/2 is added to both the successes and the failures. `_successes` and `_totals` (cells,) are weighted
+        counts of rows.
+        """
         successes = self._successes.sum()
         failures = self._totals.sum() - successes
         return np.log([(successes + 0.5) / (failures + 0.5)])

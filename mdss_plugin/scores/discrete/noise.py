@@ -14,9 +14,12 @@ from .score import DiscreteScore
 
 
 def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise | None:
-    """A discrete child's residuals given its parents, on the sampled rows in which none is missing.
+    """A categorical or count child's residuals given its parents, with their variances under the fit.
 
-    They come from a table if all are categorical, and else from the best regression: None if none was fitted.
+    They are taken on the sampled rows in which the child and all parents were measured. If all of these
+    variables are categorical, the residuals are about the means of groups with the same domain and parents'
+    values. Otherwise they come from the regression with the highest marginal likelihood, and the result is
+    None if that was too large to fit.
     """
     dataset = score.moments.dataset
     rows = np.flatnonzero(sample_of(dataset).observed([*parents, child]))
@@ -27,38 +30,47 @@ def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise 
 
 
 def _table_noise(score: DiscreteScore, child: int, parents: Parents, rows: np.ndarray) -> Noise:
-    """Residuals (scores, rows): the child's level scores, centred by domain and by its parents' values.
+    """The residuals of a categorical child about the means of groups with one domain and the same parents.
 
-    `rows` index the sample. Each residual comes with the unbiased variance of its group.
+    The child's level is coded as M numeric scores, and `rows` (n,) index the sampled rows. Returns `rows`,
+    each one's group (n,), the residuals (M, n), and the unbiased variance of each one's group (M, n), which
+    is 0 for a group of one row.
     """
     sample = sample_of(score.moments.dataset)
+    # (parents + 1, n): each row's values of the parents, and its domain.
     keys = np.vstack([sample.values[list(parents)], sample.domain_of_row])[:, rows]
-    groups = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
+    groups = np.unique(keys, axis=1, return_inverse=True)[1].ravel()  # the number of each row's distinct key
     residuals = centred(_observed_scores(score, child, rows).T, groups)
-    variances = group_sums(residuals**2, groups) / np.maximum(np.bincount(groups) - 1, 1)
+    variances = group_sums(residuals**2, groups) / np.maximum(np.bincount(groups) - 1, 1)  # (M, groups)
     return Noise(rows, groups, residuals, variances[:, groups])
 
 
 def _regression_noise(score: DiscreteScore, child: int, best: GlmDescription, rows: np.ndarray) -> Noise:
-    """Residuals (scores, rows) and variances of the sample's `rows`, in a GLM with intercepts by domain.
+    """The residuals of the sampled `rows` in the child's GLM with a random intercept for each domain.
 
-    Domains in which the parents have no effect are left out. A row's residual is the mean one of its cell
-    plus, where the child has levels, its own level's score less the cell's mean score.
+    Domains in which the parents have no effect (`CUT`) are left out of both the fit and the rows. The GLM is
+    fitted on cells, which are groups of rows with one domain and the same covariates. A row's residual is its
+    cell's gradient in the intercepts, per unit of weight. For a categorical child, whose levels are coded as
+    M scores, the row's own score less the cell's mean score is added: that makes it observed less expected.
+    For a count, M = 1 and a cell's rows are equal.
+
+    Returns the n remaining rows, their domains (n,), the residuals (M, n) and their model variances (M, n).
     """
     glm = best.glm
-    used = best.departures(score.departure_costs(child), thorough=True).states != CUT
+    used = best.departures(score.departure_costs(child), thorough=True).states != CUT  # (domains,)
     fit = glm.shifted_fit
     if not used.all():
+        # Refit from `fit`, with the same prior precision for every domain's intercepts.
         fit = glm.fit(np.full(len(used), LOGIT_SHIFT_SD**-2), used.astype(float), fit)
     domain_of_row = sample_of(score.moments.dataset).domain_of_row
     rows = rows[used[domain_of_row[rows]]]
 
     assert glm.cells.cell_of_row is not None
-    cells = glm.cells.cell_of_row[_stacked_rows(score, rows)]
-    counts = glm.cells.counts[cells]
+    cells = glm.cells.cell_of_row[_stacked_rows(score, rows)]  # (n,): each row's cell
+    counts = glm.cells.counts[cells]  # (n, levels): the weights in that cell
     totals = counts.sum(axis=1, keepdims=True)
     residuals = glm.residuals(fit)[cells] / totals
-    if child in score.levels.scores:
+    if child in score.levels.scores:  # a categorical child; its scores are (levels, M)
         mean_scores = counts @ score.levels.scores[child] / totals
         residuals += _observed_scores(score, child, rows) - mean_scores
     return Noise(rows, domain_of_row[rows], residuals.T, (fit.variances[cells] / totals).T)

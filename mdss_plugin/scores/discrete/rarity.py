@@ -15,27 +15,32 @@ RARE_SHARE = 0.15
 
 
 def informative_shares(dataset: Dataset) -> np.ndarray:
-    """The share of the rows that inform each edge, at [parent, child]: below 1 only for a rare variable.
+    """The fraction of the rows that count as informative about each edge [parent, child], in (0, 1].
 
-    A categorical or count variable has its share of rows off the commonest value over `RARE_SHARE`, clipped
-    to [1 / rows, 1]. An edge takes the lesser share of its ends, or 1 if its child is continuous.
+    Let u be the fraction of a categorical or count variable's rows that are not at its commonest value. The
+    variable gets ``u / RARE_SHARE``, clipped to [1 / rows, 1], and a continuous variable gets 1. An edge
+    takes the lesser value of its two ends, or 1 if its child is continuous.
     """
     sample = sample_of(dataset)
     shares = np.ones(dataset.size)
     for variable in np.flatnonzero(~dataset.continuous):
+        # The number of rows at the commonest value: item 1 of `unique` holds the counts.
         commonest = np.unique(sample.values[variable], return_counts=True)[1].max()
         uncommon_share = 1 - commonest / sample.rows
         shares[variable] = np.clip(uncommon_share / RARE_SHARE, 1 / sample.rows, 1)
+    # `continuous` (variables,) broadcasts along the last axis, which is the child's.
     return np.where(dataset.continuous, 1.0, np.minimum(shares[:, None], shares))
 
 
 def display_costs(dataset: Dataset, options: Options) -> np.ndarray:
-    """The part of each edge's cost that is there for `min_strength` alone: (variables, variables).
+    """The nats of each edge's penalty [parent, child] that only serve to enforce `min_strength`.
 
-    It is the edge's `informative_shares` of the full cost, less the cost without `min_strength`, or else 0.
+    `min_strength` is the least partial correlation to report, and it raises the log likelihood that an edge
+    must gain. The result is ``max(f * penalty with it - penalty without it, 0)``, where f is the fraction of
+    rows that inform the edge: below 1 only if one end is a rare category or count.
     """
-    searched = dataset.with_context or dataset
-    rows = searched.rows / searched.inflation.covariance
+    searched = dataset.with_context or dataset  # with any lags, trends and hidden factors
+    rows = searched.rows / searched.inflation.covariance  # effective rows: over the design effect
     full_cost = edge_cost(rows, searched.size, options)
     plain_cost = edge_cost(rows, searched.size, replace(options, min_strength=0))
     return np.maximum(informative_shares(dataset) * full_cost - plain_cost, 0)

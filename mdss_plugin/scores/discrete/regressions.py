@@ -60,17 +60,23 @@ class GlmDescription(Description):
         return fit
 
     def _search(self, costs: np.ndarray, floor: float) -> Departures:
-        """Forward selection of domains with their own intercept or no effect of the parents, at `costs`.
+        """Forward selection of the domains that do not share the common regression.
 
-        Each round takes both log odds for every domain against the common fit, frees the clearest domains,
-        and refits. It stops early if the log marginal likelihood, plus `EVIDENCE_MARGIN` times the positive
-        log odds left, is below `floor`. Returns that likelihood and each domain's state and log odds.
+        A domain is `KEPT` in it, `SHIFTED` (it has its own intercept) or `CUT` (the parents have no effect
+        there, so it is fitted alone). `costs` (domains,) are minus the log prior odds of either change. Each
+        round takes both log odds for every kept domain against the current fit, moves the clearest domains to
+        the likelier state, and refits.
+
+        The search ends when no domain moves, after `MOST_ROUNDS` refits, or if the log marginal likelihood
+        plus `EVIDENCE_MARGIN` times the positive log odds left is below `floor`. Returns the log marginal
+        likelihood, summed over further domains that may differ, and each domain's state and log odds.
         """
         glm = self.glm
         # Without parents, to be cut off is only to be shifted.
         if_cut = glm.cut_marginals() if glm.terms.size else np.full(len(costs), -np.inf)
         states = np.full(len(costs), KEPT)
         evidence = np.zeros(len(costs))
+        # The start has all domains alike. `fit.likelihoods` (domains,) are their log likelihoods.
         fit, marginal = glm.pooled_fit, self.unchanged
         path = b""
         for rounds in range(MOST_ROUNDS + 1):
@@ -85,12 +91,14 @@ class GlmDescription(Description):
             if not departing.any():
                 break
             states = np.where(departing, np.where(cut_odds > shift_odds, CUT, SHIFTED), states)
+            # The prior precisions of the domains' intercepts. `SHARED` is so large that it holds one at 0.
             precisions = np.where(states == SHIFTED, LOGIT_SHIFT_SD**-2, SHARED)
             # A fit depends a little on its start, so only a search that took the same path may reuse it.
             path += states.tobytes()
             if path not in self._refits:
                 self._refits[path] = glm.fit(precisions, (states != CUT).astype(float), fit)
             fit = self._refits[path]
+            # `_cost` is the penalty in nats for this regression's splines and data-chosen contrasts.
             marginal = float(optimum(fit, precisions).marginal) - self._cost
             marginal += if_cut[states == CUT].sum() - costs[states != KEPT].sum()
         return summed_over_assignments(marginal, states, evidence)
@@ -100,12 +108,15 @@ class WithinDomainsGlm(GlmDescription):
     """A regression with nearly free intercepts for each domain, so only variation within domains counts."""
 
     def _integrate_shifts(self) -> Quadratic:
-        """Set `dense` to the log marginal likelihood, less the cost, with domain intercepts of sd 3.3.
+        """Set the log marginal likelihoods of a regression in which every domain has a nearly free intercept.
 
-        Equal intercepts (`unchanged`) are ruled out. Returns the fit with an intercept for each domain.
+        `dense` is Laplace's approximation with intercepts of prior sd ``SHIFT_SDS[-2]``, the second largest
+        of that grid and about 3.3, less `_cost`, the penalty in nats for the regression's form. `unchanged`,
+        for equal intercepts, is ruled out as -inf. Returns the fit with random intercepts, about which the
+        log likelihood was expanded.
         """
         fit = self.glm.shifted_fit
-        precisions = np.full(len(fit.used), SHIFT_SDS[-2] ** -2)
+        precisions = np.full(len(fit.used), SHIFT_SDS[-2] ** -2)  # (domains,)
         self.unchanged = -np.inf
         self.dense = float(optimum(fit, precisions).marginal) - self._cost
         return fit
@@ -115,10 +126,12 @@ class WithinDomainsGlm(GlmDescription):
 
 
 def _shift_gains(fit: Quadratic) -> np.ndarray:
-    """The log Bayes factor (domains,) of a N(0, s^2 I) intercept in each domain, given the common fit.
+    """The log Bayes factor (domains,) for giving each domain M extra intercepts with the prior N(0, s^2 I).
 
-    With s = `LOGIT_SHIFT_SD`, the domain's gradient g, its information H and ``P = I + s^2 H``, the quadratic
-    gives ``(s^2 g' P^-1 g - log|P|) / 2``. The first term is capped at what a perfect fit would gain.
+    s is `LOGIT_SHIFT_SD`, and the other parameters stay as in `fit`. A domain's log likelihood is taken as
+    quadratic in its intercepts, with the gradient g in `own_gradients` (domains, M) and the information H in
+    `own_information` (domains, M, M). With ``P = I + s^2 H`` that gives ``(s^2 g' P^-1 g - log|P|) / 2``. The
+    first term is capped at minus the domain's log likelihood, which is what a perfect fit would gain.
     """
     variance = LOGIT_SHIFT_SD**2
     precision = np.eye(fit.own.shape[1]) + variance * fit.own_information
@@ -144,17 +157,22 @@ def varying_weights_gain(glm: Glm) -> float:
     the weight is shared, ``sum U_c^2 / I_c`` over the K domains with I_c above `LEAST_INFORMATION` is
     chi-squared with df = K - 1. With r that sum over df, at least 1, a free scale gains
     ``df (r - 1 - log r) / 2``. The best of the k weights pays ``log k``, and 1 for that scale.
+
+    A weight is one of the k = p M slopes, of p covariates on M scores of the child. The fit has a random
+    intercept for each domain. `glm.residuals` and `fit.variances`, both (cells, M), are each cell's gradient
+    and information in those intercepts, and the centring is weighted by that information. A cell is a group
+    of like rows, `by_domain` sums over a domain's cells, and df is at least 1.
     """
     cells, fit = glm.cells, glm.shifted_fit
     terms = glm.terms[:, :, None]  # (cells, p, 1)
     variances = fit.variances[:, None]  # (cells, 1, M)
-    means = cells.by_domain(terms * variances) / (cells.by_domain(variances) + 1e-9)
+    means = cells.by_domain(terms * variances) / (cells.by_domain(variances) + 1e-9)  # (domains, p, M)
     centred = terms - means[cells.domains]
     gradients = cells.by_domain(centred * glm.residuals(fit)[:, None])  # (domains, p, M)
     information = cells.by_domain(centred**2 * variances)
 
     usable = information > LEAST_INFORMATION
-    statistics = (gradients**2 / np.where(usable, information, np.inf)).sum(axis=0)
+    statistics = (gradients**2 / np.where(usable, information, np.inf)).sum(axis=0)  # (p, M)
     df = np.maximum(usable.sum(axis=0) - 1, 1)
     ratios = np.maximum(statistics / df, 1)
     gains = df / 2 * (ratios - 1 - np.log(ratios))

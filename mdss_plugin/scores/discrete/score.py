@@ -33,10 +33,12 @@ class DiscreteScore(LocalScore):
     def __init__(
         self, gaussian: RegressionScore, shifts_everywhere: bool = False, tables_only: bool = False
     ) -> None:
-        """Set the costs in nats. `gaussian`, applied to the levels' contrasts, screens candidate parents.
+        """Set up the score of categorical and count children, with its costs (log likelihood penalties).
 
-        With `shifts_everywhere`, only regressions with an intercept for every domain are tried. With
-        `tables_only`, a categorical child of categorical parents gets a probability table and no regression.
+        `gaussian` is the linear score of the same data. It supplies the moments, the multiplier `penalty` and
+        an edge's full cost, and it screens candidate parents. With `shifts_everywhere`, only regressions with
+        an intercept for every domain are tried. With `tables_only`, a categorical child of categorical
+        parents gets a probability table and no regression.
         """
         super().__init__(gaussian.size)
         self._gaussian, self._shifts_everywhere, self._tables_only = gaussian, shifts_everywhere, tables_only
@@ -46,9 +48,11 @@ class DiscreteScore(LocalScore):
         #: The priors charge each weight about what BIC would. This is the rest of an edge's cost.
         self.edge_cost = gaussian.edge_cost - weight_cost(self.moments.rows)
         #: [parent, child]: that cost, less what is waived where one end is rare.
+        # The part that enforces `min_strength` is swapped for one that counts informative rows only.
         self.edge_costs = self.edge_cost - display_cost(dataset, options) + display_costs(dataset, options)
-        self.informative = informative_shares(dataset)
-        self._curve_cost = max(self.penalty * CURVE_COST, self.edge_cost)
+        self.informative = informative_shares(dataset)  # [parent, child]: the fraction of rows that inform it
+        self._curve_cost = max(self.penalty * CURVE_COST, self.edge_cost)  # for a parent's splines
+        # Caches: each parent's regressors, each (child, parents)'s fitted models, and the size of those.
         self._row_features: Cache[int, np.ndarray] = Cache(CACHED_FEATURE_ROWS // self.levels.dataset.rows)
         self._descriptions: dict[Family, list[Description]] = {}
         self._cached_numbers = 0
@@ -63,7 +67,13 @@ class DiscreteScore(LocalScore):
         return scores
 
     def work(self, families: list[Family]) -> np.ndarray:
-        """Rough microseconds per pair: 300 for a table, 2,000 for a GLM, more if a variable is numeric."""
+        """The rough time in microseconds (families,) to score each (child, parents) pair.
+
+        It is 300 if no GLM is fitted: the child needs `MOST_LOGIT_LEVELS` or more coefficients per regressor
+        (its `rank`), or all variables are categorical and only probability tables are wanted. A GLM takes
+        2,000 if all are categorical, since rows then merge into few cells, and else
+        ``2,000 + 2 * rows * rank``.
+        """
         dataset = self.levels.dataset
         work = []
         for child, parents in families:
@@ -76,26 +86,34 @@ class DiscreteScore(LocalScore):
         return np.array(work)
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
-        """Each variable's gain as a further parent, by linear regression: (families, variables).
+        """A quick estimate (families, variables) of each variable's gain in nats as a further parent.
 
-        The gains for each of the child's contrasts are summed, and `SCREENING_SHARE` of the costs of the edge
-        and of one weight for each contrast is taken off.
+        `families` are (child, parents) pairs. A nominal variable is coded as several contrasts, and any other
+        as one column. Each of the child's columns is regressed linearly on the parents' columns, and the
+        gains in log likelihood are summed over those responses. Then `SCREENING_SHARE` of the penalties is
+        taken off: that for the edge, and that for one coefficient per response.
         """
         regressions = []
         for child, parents in families:
             terms = [feature for parent in parents for feature in self._linear_features(parent)]
+            # the response is last
             regressions += [[*terms, response] for response in self._linear_features(child)]
         children = [child for child, _ in families]
+        # (families,): `level_counts` has a variable's number of contrasts beyond its first column.
         responses = 1 + self.moments.level_counts[children]
+        # The gains are (regressions, variables), and each family's regressions are consecutive.
         gains = np.add.reduceat(self._gaussian.addition_gains(regressions), np.cumsum(responses) - responses)
+        # `edge_costs` is [parent, child]
         costs = self.edge_costs.T[children] + responses[:, None] * weight_cost(self.moments.rows)
         return gains - SCREENING_SHARE * costs
 
     def departure_costs(self, child: int, reference: int | None = None) -> np.ndarray:
-        """The nats (domains,) a domain pays for its own parameters: ``penalty DEPARTURE_COST + log K``.
+        """Minus the log prior odds (domains,) that each domain has its own parameters for the child.
 
-        K counts the domains in which the child varies. A known intervention on the child pays 0. The cost is
-        `RULED_OUT` in the `reference` domain, where the child is held constant, and everywhere if K = 1.
+        That is ``penalty * DEPARTURE_COST + log K``, where K counts the domains in which the child varies, or
+        0 in a domain with a known intervention on the child. It is `RULED_OUT`, in effect infinite, in three
+        cases: in the `reference` domain; in a domain that holds the child constant; and everywhere if K = 1.
+        The masks `knocked_out` (held constant) and `targeted` (intervened on) are (variables, domains).
         """
         active = ~self.moments.dataset.knocked_out[child]
         count = active.sum()
@@ -153,11 +171,20 @@ class DiscreteScore(LocalScore):
         return bool(weights > MOST_LOGIT_WEIGHTS or (parents and rank >= MOST_LOGIT_LEVELS))
 
     def _regression(self, child: int, parents: Parents, cells: Cells, nonlinear: Parents) -> GlmDescription:
-        """Fit the child's GLM on each parent's column or contrasts, and the `nonlinear` parents' splines."""
+        """Fit the child's GLM on its parents: negative binomial for a count, and else logistic.
+
+        `cells` groups the rows by domain and parents' values. Each parent gives its own column, and then
+        `DISCRETE_SPLINES` spline functions if it is in `nonlinear`, or its `level_counts` further contrasts
+        if it is nominal. The marginal likelihood is charged `_curve_cost` nats for each nonlinear parent. For
+        each nominal parent with too few contrasts to span its levels, it is also charged `level_costs` times
+        the child's number of coefficients per regressor, `glm.rank`. With `_shifts_everywhere`, every domain
+        gets a nearly free intercept.
+        """
         moments = self.moments
+        # `values` has the counts only
         linear_form = "log-linear" if child in self.levels.values else "logistic"
         forms = tuple("additive" if parent in nonlinear else linear_form for parent in parents)
-        terms = [np.empty((0, len(cells.rows)))]
+        terms = [np.empty((0, len(cells.rows)))]  # blocks (regressors, cells); this one allows for no parents
         for parent in parents:
             further = DISCRETE_SPLINES if parent in nonlinear else moments.level_counts[parent]
             terms.append(self._features(parent, cells, slice(1 + further)))

@@ -27,20 +27,25 @@ class ProbabilityTable(Description):
     """Each configuration of the parents has its own probabilities of the levels, with a Dirichlet prior."""
 
     def __init__(self, cells: Cells, parents: int, possible: int, shrinking_cost: float = np.inf) -> None:
-        """Compute a probability table's log marginal likelihoods; its `parents` have `possible` value sets.
+        """Compute the log marginal likelihoods of a child's table of probabilities given its parents.
 
-        `unchanged`, for one table in all domains, averages over the BDeu priors. Priors shrunk to
-        independence are added at the same weight, less `shrinking_cost` nats. Each domain also gets the
-        likelihoods of a table of its own and of no parents.
+        `parents` is their number, and `possible` the number of combinations of their values (configurations).
+        `cells.counts` (cells, levels) tabulates the child by domain and configuration.
+
+        `unchanged` is for one table in all domains, averaged over the BDeu priors. If `possible` is over 1,
+        priors shrunk towards independence are added at the same weight each, times ``exp(-shrinking_cost)``.
+        `_prior` (levels,) is the likeliest of all. `_if_cut` and `_if_replaced` (domains,) are for each
+        domain alone: with no parents, and with a table of its own under the likeliest BDeu prior.
         """
         assert cells.configurations is not None
+        # Each parent's functional form, and about how many numbers this object stores.
         super().__init__(("table",) * parents, cells.counts.size + 3 * len(cells.rows))
         self._cells, self._configurations = cells, cells.configurations
-        self._pooled = self._by_configuration(cells.counts)
+        self._pooled = self._by_configuration(cells.counts)  # (configurations, levels): summed over domains
 
-        bdeu = _bdeu_priors(cells.counts.shape[1])
+        bdeu = _bdeu_priors(cells.counts.shape[1])  # (priors, levels): pseudo-counts of the whole table
         priors = bdeu / float(possible)
-        marginals = dirichlet_marginal(self._pooled, priors[:, None]).sum(axis=1)
+        marginals = dirichlet_marginal(self._pooled, priors[:, None]).sum(axis=1)  # (priors,)
         # A domain's own table gets no shrunken prior, which its rows have helped to set.
         own_prior = priors[marginals.argmax()]
         if possible > 1:
@@ -57,23 +62,31 @@ class ProbabilityTable(Description):
             self._if_replaced = cells.by_domain(dirichlet_marginal(cells.counts, own_prior))
 
     def _search(self, costs: np.ndarray, floor: float) -> Departures:
-        """Forward selection of domains with their own table, or no effect of the parents, at `costs` each.
+        """Forward selection of the domains that do not share the common table of probabilities.
 
-        A domain's log odds are its log marginal likelihood alone, less its cost, less its log predictive
-        likelihood given the other domains that share the table. `floor` is unused. Returns the overall log
-        marginal likelihood and each domain's state and log odds.
+        A domain is `KEPT` in it, `REPLACED` (it has its own table) or `CUT`
+        (the parents have no effect there). Its log odds of leaving are its log marginal likelihood alone,
+        summed over those two ways, less its prior penalty in `costs` (domains,), less its log predictive
+        likelihood given the other kept domains. Each round removes the clearest domains, until none leaves or
+        `MOST_ROUNDS` are done. `floor` is unused.
+
+        Returns the overall log marginal likelihood, summed over further domains that may leave, and each
+        domain's state and log odds.
         """
+        # A cell is one domain's rows with one configuration (combination of the parents' values).
+        # `cells.counts` is (cells, levels), and `configurations` (cells,) has each cell's row of `pooled`.
         cells, configurations = self._cells, self._configurations
         if_departed = np.logaddexp(self._if_cut, self._if_replaced) - costs
         departed_states = np.where(self._if_replaced > self._if_cut, REPLACED, CUT)
         states = np.full(len(costs), KEPT)
         evidence = np.zeros(len(costs))
-        pooled = self._pooled
+        pooled = self._pooled  # (configurations, levels): the counts of the kept domains
         baseline = dirichlet_marginal(pooled, self._prior)  # (configurations,)
         averaging = self.unchanged - baseline.sum()  # what the sum over priors adds to the likeliest
         for rounds in range(MOST_ROUNDS + 1):
             kept = states == KEPT
             of_other_domains = np.maximum(pooled[configurations] - cells.counts, 0)
+            # (cells,)
             predictive = baseline[configurations] - dirichlet_marginal(of_other_domains, self._prior)
             evidence = updated_evidence(evidence, if_departed - cells.by_domain(predictive), kept)
             departing = next_to_depart(evidence, kept)
@@ -99,12 +112,16 @@ def _bdeu_priors(levels: int) -> np.ndarray:
 
 
 def _shrunken_priors(counts: np.ndarray, possible: float, bdeu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Priors (priors, levels) centred on the child's shares, and their log marginal likelihoods (priors,).
+    """Dirichlet priors (priors, levels) centred on the child's frequencies, and their log evidence (priors,).
 
-    BDeu expects each of the `possible` configurations to have extreme shares, and so overlooks plain
-    relations in a large table of `counts` (configurations, levels). These priors have seen the data, so each
-    counts only by its Bayes factor against no parents. That is added to the best marginal likelihood of no
-    parents under `bdeu` (priors, levels).
+    `counts` (configurations, levels) tabulates the child by its parents' values, of which `possible`
+    combinations exist. The usual BDeu prior expects extreme probabilities in each, and so overlooks plain
+    relations in a large table. These priors are proportional to the child's level totals plus 1, with a mean
+    pseudo-count of each of `SHRUNKEN_TABLE_ROWS`.
+
+    They have seen the data, so each counts only by its log Bayes factor against no parents, where the
+    pseudo-counts of all configurations are pooled. That is added to the best log marginal likelihood of no
+    parents under the pseudo-counts `bdeu` (BDeu priors, levels).
     """
     totals = counts.sum(axis=0)
     priors = np.outer(SHRUNKEN_TABLE_ROWS, (totals + 1) / (totals.mean() + 1))

@@ -15,14 +15,16 @@ def slices(count: int, entries_each: int) -> list[slice]:
 
 
 def of_like_width(widths: np.ndarray, depth: int) -> Iterator[np.ndarray]:
-    """Group members of these `widths` (members,) into batches, widest first, and yield their positions.
+    """Group regressions of like size into batches, widest first, and yield each batch's indices.
 
-    A member has ``depth * width^2`` entries, and is padded to the widest of its batch. A batch ends before it
-    exceeds `ENTRIES_PER_BATCH` in all, or `PADDING_PER_BATCH` in padding.
+    Regression i has ``widths[i]`` columns and stores ``depth * width^2`` numbers: `depth` square matrices. It
+    is padded to the widest of its batch. A batch ends before it exceeds `ENTRIES_PER_BATCH` numbers in all,
+    or `PADDING_PER_BATCH` in padding, but always has at least one member.
     """
     order = np.argsort(-widths, kind="stable")
     entries = depth * widths[order] ** 2
     while len(order):
+        # `entries[0]` is the widest that is left, and `_most_members` is how many of its size fit a batch.
         padding = np.cumsum(entries[0] - entries[: _most_members(entries[0])])
         count = np.searchsorted(padding, PADDING_PER_BATCH, "right")
         yield order[:count]

@@ -23,18 +23,24 @@ def choose_splines(
 ) -> np.ndarray:
     """Each parent's number of spline functions (batch, parents), by forward selection within domains.
 
-    `children` is (batch,), `parents` (batch, parents), and ``costs[m - 1]`` the nats that m functions cost. A
-    nominal parent gets all its contrasts. With `always`, any other with a basis gets `LEAST_ADDITIVE_SPLINES`
-    or more, if it has them. Otherwise a score test must first gain `SCREENING_SHARE` of some cost.
+    `children` (batch,) and `parents` (batch, parents) index the variables of a batch of regressions.
+    ``costs[m - 1]`` is the log likelihood that m functions must gain; 0 functions leave a parent linear. For
+    a nominal parent the functions are contrasts of its levels, and it always gets them all.
+
+    With `always`, any other parent with a spline basis gets at least `LEAST_ADDITIVE_SPLINES` functions, or
+    all that it has. Otherwise a regression stays linear unless, for some parent and m, the gain estimated by
+    a score test exceeds `SCREENING_SHARE` of the cost.
     """
+    # `spline_features` (variables, most functions) has the column index of each variable's functions. It is
+    # padded with `moments.zero`, the index of an all-zero column.
     sizes = np.arange(1, moments.spline_features.shape[1] + 1)
     allowed = moments.spline_features[parents] != moments.zero  # (batch, parents, sizes)
     if always:
         allowed &= sizes >= np.minimum(allowed.sum(axis=-1, keepdims=True), LEAST_ADDITIVE_SPLINES)
-    contrasts = moments.level_counts[parents][:, :, None]
+    contrasts = moments.level_counts[parents][:, :, None]  # (batch, parents, 1): 0 unless nominal
     nominal = contrasts > 0
     allowed = np.where(nominal, sizes == contrasts, allowed)
-    costs = np.where(allowed, np.where(nominal, -np.inf, costs), np.inf)
+    costs = np.where(allowed, np.where(nominal, -np.inf, costs), np.inf)  # -inf forces a size; inf forbids it
 
     examined = np.ones(len(children), bool)
     if not always:
@@ -50,13 +56,17 @@ def choose_splines(
 def _score_test_gains(moments: Moments, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
     """About what each parent's first m spline functions add to the log likelihood: (batch, parents, m).
 
-    A function adds ``N r^2 / 2``, where r is its partial correlation with the child given the parents' lines.
-    The functions are taken as uncorrelated.
+    `children` (batch,) and `parents` (batch, parents) index the variables. A function adds ``N r^2 / 2``, for
+    N effective rows, where r is its partial correlation with the child given all parents' linear terms,
+    within domains. The functions are taken as uncorrelated, so their gains are summed. `moments.within`
+    (columns, columns) is the scatter within domains of all variables and spline functions.
     """
+    # (batch, parents * m): the functions' columns in `within`. Padding is an all-zero column.
     functions = moments.spline_features[parents].reshape(len(parents), -1)
-    others = np.column_stack([functions, children])
-    crossed = moments.within[parents[:, :, None], others[:, None]]
+    others = np.column_stack([functions, children])  # (batch, f): the child is last
+    crossed = moments.within[parents[:, :, None], others[:, None]]  # (batch, parents, f)
     slopes = np.linalg.inv(moments.gram(parents)) @ crossed
+    # Both (batch, f), given the parents: the sums of squares, and the sums of products with the child.
     variances = moments.within[others, others] - (slopes * crossed).sum(axis=1)
     variances = np.maximum(variances, JITTER * moments.rows)
     covariances = moments.within[children[:, None], others] - (slopes * crossed[:, :, -1:]).sum(axis=1)
@@ -65,10 +75,16 @@ def _score_test_gains(moments: Moments, children: np.ndarray, parents: np.ndarra
 
 
 def _given_the_lines(moments: Moments, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    """The scatter (batch, f, f) of the parents' splines and the child, with the parents partialled out."""
+    """The scatter (batch, f, f) of the parents' spline functions and the child, given the linear terms.
+
+    `children` (batch,) and `parents` (batch, parents) index the variables. The scatter is within domains,
+    with the parents' own columns partialled out. Its f = parents * m + 1 rows are each parent's m functions
+    in turn, padded with all-zero columns, and then the child.
+    """
     count = parents.shape[1]
+    # (batch, parents * m): the functions' column indices in `moments`.
     functions = moments.spline_features[parents].reshape(len(parents), -1)
-    gram = moments.gram(np.column_stack([parents, functions, children]))
+    gram = moments.gram(np.column_stack([parents, functions, children]))  # the first `count` are the parents
     return _partial_out(gram[:, count:, count:], gram[:, :count, count:], gram[:, :count, :count])
 
 
@@ -85,8 +101,12 @@ def _forward_selection(scatter: np.ndarray, costs: np.ndarray, rows: float, leas
     spline_counts = np.zeros((batch, count), int)
     members = np.arange(batch)  # those that are still selecting
     for _ in range(count):
+        # (members, parents, m, m): the scatter of each parent's own functions, with a small ridge.
         blocks = scatter[:, positions[:, :, None], positions[:, None]] + JITTER * rows * np.eye(most)
+        # Index -1 is the child. The Cholesky factor is triangular, so the first m squares add up to the sum
+        # of squares that the first m functions explain.
         whitened = np.linalg.solve(np.linalg.cholesky(blocks), scatter[:, positions, -1:])[..., 0]
+        # the partial R^2 (members, parents, m)
         explained = np.cumsum(whitened**2, axis=-1) / scatter[:, -1:, -1:]
         gains = -rows / 2 * np.log(np.maximum(1 - explained, JITTER)) - costs[members]
         gains[spline_counts[members] > 0] = -np.inf
@@ -97,7 +117,7 @@ def _forward_selection(scatter: np.ndarray, costs: np.ndarray, rows: float, leas
         if not going_on.all():
             members = members[going_on]
             scatter = scatter[going_on]
-        parent, last = np.divmod(gains[going_on].argmax(axis=1), most)
+        parent, last = np.divmod(gains[going_on].argmax(axis=1), most)  # `last` is m - 1
         spline_counts[members, parent] = last + 1
 
         # The functions that are not taken become an identity matrix, unrelated to the rest.
@@ -109,7 +129,11 @@ def _forward_selection(scatter: np.ndarray, costs: np.ndarray, rows: float, leas
 
 
 def _partial_out(scatter: np.ndarray, crossed: np.ndarray, block: np.ndarray) -> np.ndarray:
-    """The Schur complement ``scatter - crossed' block^-1 crossed``, of (b, f, f), (b, t, f) and (b, t, t)."""
+    """The scatter (batch, f, f) of f columns after regressing out t others: ``S - C' B^-1 C``.
+
+    S is `scatter` (batch, f, f), of the f columns. B is `block` (batch, t, t), the positive definite scatter
+    of the t others. C is `crossed` (batch, t, f), the sums of products between the two sets.
+    """
     whitened = np.linalg.inv(np.linalg.cholesky(block)) @ crossed
     explained = whitened.swapaxes(1, 2) @ whitened
     return np.subtract(scatter, explained, out=explained)
