@@ -8,7 +8,7 @@ def notes_on_factors(changes: dict[str, Change]) -> list[str]:
     if not changes:
         return []
     return [
-        f"An unmeasured common cause of several columns, called {listed(changes)}, differs between domains. "
-        "A column that differs between domains only because of this cause is not listed as changing. The "
-        "result's table `factors` names the columns that the cause acts on."
+        f"An unmeasured cause of several columns, here named {listed(changes)}, seems to differ between "
+        "domains. It is only inferred from the columns' correlations. Columns that differ only through this "
+        "cause are not reported as changing. The result's table `factors` lists the columns that it acts on."
     ]

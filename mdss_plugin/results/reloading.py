@@ -31,8 +31,9 @@ def with_data(result: Saved, data: Any, domains: Any) -> Saved:
         return replace(result, rows=_rows_again(result, data, domains))
     if not _same_summary(result, summary):
         raise InputError(
-            "These are not the summaries from which the result was made. Pass the original summaries, or run "
-            "discover on these."
+            "The summary statistics given as data are not the summaries from which this result was computed. "
+            "Pass the data that the result was computed from, or run discover on these summaries to get a "
+            "new result."
         )
     return replace(result, summary=summary)
 
@@ -55,8 +56,8 @@ def _rows_again(result: Record, data: Any, domains: Any) -> Rows:
         table = _table_again(result, data, domains, options)
     if sorted(table.names) != sorted(result.names):
         raise InputError(
-            f"These are not the result's rows: its columns are {listed(result.names)}. Pass the table from "
-            "which the result was made."
+            "The table given as data has different columns from the one that this result was computed from, "
+            f"which had {listed(result.names)}. Pass that original table."
         )
     table = _with_saved_labels(result, table.coded_as(saved))
     prepares_data = getattr(MODELS.get(result.options["model"]), "prepares_data", False)
@@ -64,8 +65,9 @@ def _rows_again(result: Record, data: Any, domains: Any) -> Rows:
     rows = kept_rows(table, result.options, list(result.domains), result.periods)
     if not _same_rows(result, rows):
         raise InputError(
-            "These are not the rows from which the result was made: their values or their domains differ. "
-            "Pass the original table, or run discover on this one."
+            "The rows given as data are not the rows from which this result was computed: their number, "
+            "their values or their domain labels differ. Pass the original table unchanged, or run discover "
+            "on this table to get a new result."
         )
     return rows
 
@@ -110,7 +112,8 @@ def _require_columns(frame: Any, names: list[str]) -> None:
     absent = [name for name in names if name not in frame.columns]
     if absent:
         raise InputError(
-            f"These are not the result's rows: they lack column {listed(absent)}. Pass the original table."
+            f"The rows given as data lack column {listed(absent)}, which this result was computed from. Pass "
+            "the original table, with all its columns."
         )
 
 
@@ -136,7 +139,9 @@ def _domain_columns(result: Record, frame: pd.DataFrame) -> str | list[str] | No
         return sorted(parts, key=lambda name: label.index(f", {name}="))
     if len(labels) > 1:
         raise InputError(
-            f"No column holds the result's domains, {listed(labels)}. Give the labels as domains=."
+            f"This result was computed from the domains (groups of rows) {listed(labels)}, but no column of "
+            "the table given as data was recognised as holding those labels. Say which domain each row "
+            "belongs to with domains=, giving a column name or one label per row."
         )
     return None
 

@@ -21,6 +21,11 @@ class LocalScore(ABC):
     batches_well = True
 
     def __init__(self, size: int) -> None:
+        """Start empty caches, keyed by (child, parents), for a score of graphs on `size` variables.
+
+        One holds up to `MOST_CACHED` scores. The other holds arrays (size,) of estimated gains from a further
+        parent, and is limited to ``50 * MOST_CACHED`` numbers in all.
+        """
         self.size = size
         self._cache: Cache[Family, float] = Cache(MOST_CACHED)
         self._expected_gains: Cache[Family, np.ndarray] = Cache(50 * MOST_CACHED // max(size, 1))
@@ -47,10 +52,13 @@ class LocalScore(ABC):
         return None
 
     def expected_gains(self, families: list[Family]) -> np.ndarray | None:
-        """A generous estimate, in nats, of each variable's gain as a further parent: (families, variables).
+        """Estimate the rise in score, in nats, from each variable as a further parent: (families, variables).
 
-        `families` are (child, parents) pairs. Estimates are cached. Returns None if this score makes none.
+        `families` are (child, parents) pairs. The estimates come from `estimate_gains`, serve only to screen
+        candidates, and are cached in single precision. Returns None if `estimate_gains` does, as it may for a
+        score that has no quick estimate.
         """
+        # Entries are evicted only here, so all that are looked up below are still there.
         self._expected_gains.make_room()
         new = [family for family in families if family not in self._expected_gains]
         if new:
@@ -76,15 +84,21 @@ class LocalScore(ABC):
         return family in self._cache
 
     def many(self, families: Sequence[Family]) -> list[float]:
-        """The scores of (child, parents) pairs, rounded to `RESOLUTION`. New ones are scored in a batch."""
+        """The scores of (child, parents) pairs, rounded to `RESOLUTION`. New ones are scored in a batch.
+
+        The scores are in nats, in the order of `families`, and cached. A score that is NaN or infinite
+        raises an `InputError`.
+        """
         self._cache.make_room()
         new = [family for family in dict.fromkeys(families) if family not in self._cache]
         if new:
             scores = np.rint(np.asarray(self.evaluate(new)) / RESOLUTION) * RESOLUTION
             if not np.isfinite(scores).all():  # GES would return an empty graph, and BOSS would never end
                 raise InputError(
-                    "The search stopped because the fit of one column on others came out as NaN or infinite. "
-                    "Leave out any column that hardly varies within domains or is mostly missing."
+                    "The search for a causal graph stopped without a result, because the likelihood of one "
+                    "column given others came out as NaN or infinite. The column at fault is not known. Look "
+                    "for columns that are nearly constant within each domain or are mostly missing, leave "
+                    "them out, and run again."
                 )
             self._cache.update(zip(new, scores.tolist(), strict=True))
         return [self._cache[family] for family in families]
@@ -98,8 +112,9 @@ class LocalScore(ABC):
         return self.gains_of([(child, parents)])[0]
 
     def gains_of(self, families: list[Family]) -> list[np.ndarray]:
-        """For each (child, parents) pair, what the score loses when each parent is dropped: (parents,)."""
+        """For each (child, parents) pair, the nats (parents,) that its score loses without each parent."""
         smaller = [[(child, without(parents, gone)) for gone in parents] for child, parents in families]
+        # Score everything in one batch, so that the calls below read the cache.
         self.many([*families, *chain(*smaller)])
         return [
             self(*whole) - np.array(self.many(parts)) for whole, parts in zip(families, smaller, strict=True)

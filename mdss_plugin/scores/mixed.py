@@ -48,6 +48,12 @@ class ByChild(LocalScore):
         return self._each(families, np.empty(len(families)), lambda score, some: score.work(some))
 
     def expected_gains(self, families: list[Family]) -> np.ndarray | None:
+        """Estimate the rise in score, in nats, from each variable as a further parent: (families, variables).
+
+        Each (child, parents) pair is estimated by the score that handles its child. Returns None unless
+        the continuous children's score is quicker in batches (`batches_well`), which is taken to mean that
+        it has such estimates.
+        """
         if not self.batches_well:
             return None
         gains = np.empty((len(families), self.size))
@@ -90,7 +96,12 @@ class MixedModel(Wrapper):
 
     @classmethod
     def around(cls, numeric: Model) -> "MixedModel":
-        """Extend a model of continuous children. Over `FEW_DISCRETE` discrete ones start with tables only."""
+        """Extend `numeric`, a model of the continuous variables, with scores for the discrete ones.
+
+        A discrete variable given its parents is scored by a conditional probability table or by a regression.
+        If there are over `FEW_DISCRETE` discrete variables, all start with tables only, which are quicker.
+        `dataset.discrete` is a mask (variables,).
+        """
         scores = DiscreteScores(cast(RegressionScore, numeric.likelihood))
         children = np.flatnonzero(numeric.dataset.discrete).tolist()
         tables_only = frozenset(children if len(children) > FEW_DISCRETE else ())
@@ -144,12 +155,16 @@ class MixedModel(Wrapper):
         return self.discrete.tables if child in self.tables_only else self.discrete.full
 
     def _needs_regression(self, dag: np.ndarray, child: int) -> bool:
-        """Whether allowing a regression beats the child's probability table in `dag` by an edge's full cost.
+        """Whether a discrete `child` scores clearly higher if it may have a regression, and not only a table.
 
-        The regression may add one of the `FURTHER_PARENTS_TRIED` parents of highest positive estimated gain.
+        `discrete.tables` scores a conditional probability table on its parents in `dag`, and `discrete.full`
+        allows a regression too. The latter may add one parent that closes no cycle, from the
+        `FURTHER_PARENTS_TRIED` of highest positive estimated gain. It must win by more than `edge_cost` plus
+        BIC's ``log(rows) / 2``, in nats.
         """
         full = self.discrete.full
         parents = parents_of(dag, child)
+        # The estimates are (pairs, variables), and [0] is the one pair asked for.
         expected = np.where(further_parents(dag, child), full.estimate_gains([(child, parents)])[0], 0)
         promising = np.argsort(-expected)[:FURTHER_PARENTS_TRIED].tolist()
         alternatives = [with_parent(parents, other) for other in promising if expected[other] > 0]

@@ -41,14 +41,19 @@ def shield_colliders(
 
 
 def _further_edges(dag: np.ndarray, problem: Problem, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two masks [parent, child] of new `allowed` edges: `promising_pairs`, and two parents of one child.
+    """Two masks [parent, child] of `allowed` edges that can all be added to `dag` without a cycle.
 
-    All point forward in one causal order of `dag`, so they close no cycle. A nonlinear edge may promise a
-    gain in one direction only, so the order is chosen to agree with such edges where it can.
+    The first joins pairs for which an edge, in either direction, would raise the score
+    (`promising_pairs`). The second joins two parents of one child. All point forward in one causal order
+    of `dag`. A nonlinear edge may raise the score in one direction only, so the order is chosen to agree
+    with such edges where it can.
     """
+    # `ancestors_in` marks [ancestor, descendant], so its transpose marks the edges that close a cycle.
     found = promising_pairs(problem, dag, allowed & ~ancestors_in(dag).T)
+    # `dag` with the one-directional edges, each added unless it would close a cycle by then.
     heeded = dag.copy()
     for cause, child in np.argwhere(found & ~found.T):
         heeded[cause, child] = further_parents(heeded, child)[cause]
+    # [i, j] where i precedes j in a causal order of `heeded`, with ties broken by that of `dag`.
     forward = allowed & forward_pairs(heeded, causal_order(dag)) & ~dag
     return forward & (found | found.T), forward & sharing_a_child(dag)

@@ -9,8 +9,10 @@ from .levels import carrying_level, most_moved_share, sample_of_pair
 
 def note_on_unmeasured(names: list[str]) -> str:
     return (
-        f"Column {listed(names)} was not measured in both domains, so it cannot be ranked as a suspect. If "
-        "the fault lies in such a column, the columns that it affects will be blamed instead."
+        f"Column {listed(names)} was not measured in both of the domains being compared, so it is left out "
+        "of the ranking of columns that may have caused the difference between them. If the difference began "
+        "in that column, the ranking will wrongly point to the columns that it affects. To check, measure it "
+        "in both domains."
     )
 
 
@@ -21,14 +23,20 @@ def notes_on_levels(rows: Rows, model: StructuralModel, names: list[str], pair: 
     for name in names:
         if rows.columns[name].kind == "nominal":
             level, before, after = most_moved_share(sample, name)
-            notes.append(f"In {name}, the share of {level} moved most: from {before:.1%} to {after:.1%}.")
+            notes.append(
+                f"Of the categories of column {name}, {level} changed most in frequency: from {before:.1%} "
+                f"of rows in the reference domain to {after:.1%} in the domain compared with it. These are "
+                "observed percentages, not adjusted for other columns or tested for significance."
+            )
             continue
         found = carrying_level(sample, model, name)
         if found is not None:
             notes.append(
-                f"The change in {name} lies in {found.category} = {found.level}. Adjusted for its causes, "
-                f"{name} changed by {_with_interval(found.inside)} in that category, and by "
-                f"{_with_interval(found.outside)} in all other rows (95% intervals)."
+                f"Most of the change in column {name} between the two domains lies in {found.category} = "
+                f"{found.level}, so look at those rows first. With its direct causes in the graph held "
+                f"fixed, the mean of {name} changed by {_with_interval(found.inside)} in those rows, and by "
+                f"{_with_interval(found.outside)} in all other rows. The brackets are 95% confidence "
+                "intervals, which do not allow for this category having been picked as the clearest."
             )
     return notes
 

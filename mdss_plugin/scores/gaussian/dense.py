@@ -39,7 +39,12 @@ class Marginalised:
     log_determinant: np.ndarray  # (batch,): of the rows' covariance over s^2
 
     def where(self, members: np.ndarray, other: "Marginalised") -> "Marginalised":
-        """These statistics for the marked `members` (batch,), else `other`'s. Both weight domains alike."""
+        """For each regression, these statistics where `members` (batch,) is True, and else those of `other`.
+
+        Both must weight the domains by the same noise precisions, so `mean_precisions` is the same in both.
+        For q columns, `scatter` is (q, q, batch), `means` (q, batch, domains), `mean_variances`
+        (batch, domains) and `log_determinant` (batch,).
+        """
         return Marginalised(
             np.where(members, self.scatter, other.scatter),
             np.where(members[:, None], self.means, other.means),
@@ -73,9 +78,14 @@ class Intercepts:
 def fit_within(regressions: Regressions, noise_cost: np.ndarray | float, weight_cost: float) -> Within:
     """Test each regression for noise variances that differ by domain, and then for random slopes.
 
-    The costs are the prior log odds against each. Where a log Bayes factor exceeds its cost, the domains'
-    relative precisions, or the slopes' variance over the noise's, are estimated; elsewhere they are 1 and 0.
-    `averaging` swaps the gain of those plug-in estimates for the log of the prior mean of the Bayes factor.
+    `noise_cost` and `weight_cost` are the prior log odds against each. Where a log Bayes factor exceeds its
+    cost, the domains' relative precisions (batch, domains), or the slopes' variance over the noise's
+    (batch,), are estimated; elsewhere they are 1 and 0. The slopes' log Bayes factor is the gain in log
+    likelihood at that ratio, with an intercept per domain, plus a log Occam factor; it is 0 at ratio 0.
+
+    Returns the regressions' statistics under those estimates, the estimates, both log Bayes factors (batch,),
+    and `averaging` (batch,). Added to a log likelihood, that replaces the plug-in gain of each accepted
+    change by ``log(1 - p + p Bayes factor)``, where p is the change's prior probability.
     """
     noise = noise_by_domain(regressions)
     noise_changes = noise.gain > noise_cost
@@ -88,6 +98,7 @@ def fit_within(regressions: Regressions, noise_cost: np.ndarray | float, weight_
     if ratio.any():
         alternative = marginalise(regressions, precisions, ratio)
         weight_gain = free_intercepts(regressions, alternative) - free_intercepts(regressions, marginalised)
+        # `own.rank` (batch, domains) counts the slopes that each domain determines: the random draws.
         occam_factor = scale_occam_factor(ratio + TINY, regressions.own.rank.sum(axis=-1))
         weight_gain += np.where(ratio > 0, occam_factor, 0)
         weights_change = weight_gain > weight_cost
@@ -106,12 +117,15 @@ def marginalise(
     summed scatter, the domains' means with their variances, and the rows' log determinant: ``-sum(n log u)``
     plus the slopes' part, less the ``terms log(mean u)`` that weighting adds to ``log det X'X``.
     """
+    # `scatter` is (q, q, batch, domains) and `means` (q, batch, domains), for q - 1 terms and the child.
+    # `counts` and `mean_rows` (batch, domains) are the effective rows n of the scatter and of the means.
     size = len(regressions.scatter)
     mean_precisions = precisions * regressions.mean_rows
     average_precision = (regressions.counts * precisions).sum(axis=-1) / regressions.rows
     log_determinant = -(regressions.counts * np.log(precisions)).sum(axis=-1)
     log_determinant -= (size - 1) * np.log(average_precision)
     if ratio is None:
+        # [None] makes one set of weights, and [:, :, 0] drops that axis again: (q, q, batch).
         scatter = weighted_sums(regressions.scatter, precisions[None])[:, :, 0]
         return Marginalised(scatter, regressions.means, 1 / mean_precisions, mean_precisions, log_determinant)
 
@@ -120,6 +134,7 @@ def marginalise(
     np.multiply(regressions.scatter, precisions, out=bordered[:size, :size])
     bordered[size, :size] = bordered[:size, size] = regressions.means
     bordered[size, size] = -1 / mean_precisions
+    # Only the first `varying` terms have random slopes. `integrate_out` updates `bordered` in place.
     variances = np.tile(ratio[:, None], (regressions.varying, 1, 1))
     log_determinant += integrate_out(bordered, variances).sum(axis=-1)
     scatter = domain_sums(bordered)[:size, :size]
@@ -148,21 +163,28 @@ def random_intercepts(
     out. With `mundlak` a second row lets the intercepts follow the domains' means of the parents, with N(0,
     MUNDLAK_VARIANCE) slopes: the term of Mundlak (1978).
     """
+    # `mean_variances` (batch, domains) are the sampling variances of the means over the noise's, and
+    # `mean_precisions` their inverses without random slopes. `active` marks the domains that are used.
     variances = marginalised.mean_variances + ratios[..., None]  # (sets, batch, domains)
+    # A constant, then the domains' means (q, batch, domains) of the terms and, last, the child. So index 0 of
+    # `products` (1 + q, 1 + q, sets, batch) is the overall intercept, and the rest are the means.
     design = np.concatenate([np.ones_like(marginalised.means[:1]), marginalised.means])
     products = weighted_sums(design[:, None] * design, regressions.active / variances)
     total_weight = products[0, 0]
     sums = products[0, 1:]
     between = products[1:, 1:] - sums[:, None] * (sums / total_weight)  # (q, q, sets, batch)
 
+    # What the intercepts add to the log determinant of the rows' covariance.
     growth = (np.log(marginalised.mean_precisions * variances) * regressions.active).sum(axis=-1)
     log_determinant = marginalised.log_determinant + growth + np.log(total_weight / regressions.rows)
+    # A new axis for the model: 0 is without Mundlak's term, and 1 with it.
     between = between[:, :, None]
     log_determinant = log_determinant[None]
     if mundlak:
         between = np.repeat(between, 2, axis=2)
         log_determinant = np.repeat(log_determinant, 2, axis=0)
-        # The mean of the child's own past is all but the child's mean, so the context has no such term.
+        # `present` (parents, batch) is False for added lags, trends and factors, which get variance 0.
+        # The mean of the child's own past is all but the child's mean, so those have no such term.
         prior_variances = MUNDLAK_VARIANCE / regressions.pooled_variance * regressions.present
         log_determinant[1] += integrate_out(between[:, :, 1], prior_variances[:, None])
     return _likelihood(regressions, between + marginalised.scatter[:, :, None, None], log_determinant)
@@ -175,14 +197,18 @@ def averaged_intercepts(regressions: Regressions, marginalised: Marginalised) ->
     is half-Cauchy. The integral over log r runs from a tenth of the least sampling variance of a mean to 30
     (1 + the largest squared intercept in noise sds). Its log integrand is interpolated from a short grid.
     """
+    # `pooled_intercepts` and `mean_counts`, the effective rows of each mean, are (batch, domains).
     largest = (regressions.pooled_intercepts**2).max(axis=-1) / regressions.pooled_variance
     low = np.log(0.1 / regressions.mean_counts.max(axis=-1))
     high = np.log(30 * (1 + largest))
+    # `_GRID` is evenly spaced from 0 to 1.
     ratios = np.exp(low + (high - low) * _GRID[:, None])  # (grid, batch)
     zero_first = np.concatenate([np.zeros_like(ratios[:1]), ratios])
+    # (2, 1 + grid, batch): [:, 0] is at r = 0, which is one intercept, and [:, 1:] on the grid.
     likelihoods = random_intercepts(regressions, marginalised, zero_first, mundlak=True)
 
     log_prior = np.log(np.sqrt(ratios) / (1 + ratios) / np.pi)  # the density of log r
+    # `_INTERPOLATION` (fine grid, grid) is a cubic spline onto an even grid with the same ends.
     integrand = (_INTERPOLATION @ (likelihoods[:, 1:] + log_prior)).swapaxes(0, 1)  # (fine grid, 2, batch)
     step = (high - low) / (len(integrand) - 1)
     return Intercepts(likelihoods[:, 0], log_sum_exp(integrand) + np.log(step))
@@ -211,15 +237,21 @@ def _weight_ratio(regressions: Regressions, precisions: np.ndarray) -> np.ndarra
     It is ``(Q - df) / (sum W - sum W^2 / sum W)``, or 0 unless Q is two sds above df. Cochran's Q is what the
     domains' own slopes take off the pooled sum of squares, over the noise variance. Domain c has
     ``W = u trace(X_c' X_c)``. All sums are weighted by u, the noise `precisions` (batch, domains).
+
+    df is the number of slopes that the domains determine, less the most that one does, and Q's sd is
+    ``sqrt(2 df)``. The noise variance is the pooled sum of squares over rows - domains.
     """
     if not regressions.varying:
         return np.zeros(len(precisions))
+    # Each domain's separate fit. Its residual `squares` and its `rank` are (batch, domains), as are
+    # `pooled_squares`, the residual sums of squares under common slopes.
     own = regressions.own
     residual_df = np.maximum(regressions.rows - regressions.active.sum(axis=-1), 1)
     variance = (precisions * regressions.pooled_squares).sum(axis=-1) / residual_df
     cochran = (precisions * (regressions.pooled_squares - own.squares)).sum(axis=-1) / variance
     df = own.rank.sum(axis=-1) - own.rank.max(axis=-1)
 
+    # The diagonals are (columns, batch, domains). The first `varying` columns are X, one per parent.
     information = precisions * diagonals(regressions.scatter)[: regressions.varying].sum(axis=0)
     total = information.sum(axis=-1) + TINY
     scale = np.maximum(total - (information**2).sum(axis=-1) / total, TINY)

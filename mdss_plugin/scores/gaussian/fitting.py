@@ -30,17 +30,23 @@ Judge = Callable[[Moments, Terms, float], tuple[Regressions, list[Verdict]]]
 def fit_mechanisms(
     score: RegressionScore, judge: Judge, families: list[Family], reference: int | None
 ) -> list[Mechanism]:
-    """For each (child, parents) pair: its parents' forms, strengths and gains, and its change by domain.
+    """Describe the regression of each (child, parents) pair in `families`, and how it differs by domain.
 
-    Shifts are measured from any `reference` domain. Strengths omit domains where the parents have no effect.
+    Each parent gets a form (linear, spline or categorical), a strength (a partial correlation) and a gain
+    (the nats that `score` loses without it). Strengths omit domains where the parents have no effect. `judge`
+    tests for differences between domains, which are measured from the `reference` domain, if any.
     """
     gains = score.gains_of(families)
     mechanisms = {}
+    # `positions` are a batch's places in `families`, and `verdicts` its tests of change, one each.
     for positions, terms, regressions, verdicts in _judged_batches(score, judge, families):
+        # (batch, domains): False where the test found that the parents have no effect.
         uncut = ~np.array([verdict.cut for verdict in verdicts])
+        # (parents, batch). A regression with fewer parents than others is padded at the end.
         strengths = _strengths(regressions.only(uncut), terms, score.penalty)
         for member, position in enumerate(positions):
             _, parents = family = families[position]
+            # (parents,): the number of spline functions of each parent.
             counts = terms.spline_counts[member]
             forms = tuple(_form(score.moments, parent, counts[i]) for i, parent in enumerate(parents))
             change = _with_shifts(verdicts[member], score, family, reference)
@@ -81,9 +87,13 @@ def judge_by_residuals(moments: Moments, terms: Terms, penalty: float) -> tuple[
     Heavy tails, or a variance that follows a shifting parent, can fake a change. So a change is retested if
     the variance follows the parents (on weighted rows), or if a robust test does not reject equal noise at
     `EQUAL_NOISE_CHANCE`. In the retest the noise may differ only if that test does reject.
+
+    `penalty` multiplies the prior log odds against a change. Returns the unweighted regressions, and one test
+    result for each, whose `evidence` is the log odds of a change.
     """
     residuals = Residuals(moments, terms)
     regressions = residuals.regressions
+    # All True (batch,): in the first test, every regression's noise variance may differ by domain.
     verdicts = verdicts_on(regressions, penalty, np.ones(len(regressions.rows), bool))
     changing = np.array([verdict.change.evidence > 0 for verdict in verdicts])
     if not changing.any():
@@ -91,11 +101,13 @@ def judge_by_residuals(moments: Moments, terms: Terms, penalty: float) -> tuple[
     noise_may_change = residuals.chance_of_equal_noise() < EQUAL_NOISE_CHANCE
 
     def judge_again(marked: np.ndarray, batch: Regressions) -> None:
+        # Replace the results of the `marked` (batch,) regressions by those of a test on `batch`.
         members = np.flatnonzero(marked)
         second = verdicts_on(batch.take(members), penalty, noise_may_change[members])
         for member, verdict in zip(members, second, strict=True):
             verdicts[member] = verdict
 
+    # `spread.gain` (batch,) is positive where a variance that follows the prediction fits better.
     heteroscedastic = changing & (residuals.spread.gain > 0)
     if heteroscedastic.any():
         judge_again(heteroscedastic, residuals.weighted_regressions())
@@ -132,30 +144,44 @@ def _with_shifts(verdict: Verdict, score: RegressionScore, family: Family, refer
 def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.ndarray:
     """Each parent's ``sqrt(1 - RSS / RSS without the parent)`` within domains: (parents, batch).
 
-    For a line that is the partial correlation. Domains are weighted by their precision if the noise differs,
-    and have random slopes if the weights differ, so that a weight that changes sign stays strong.
+    For a linear term that is the absolute partial correlation. Domains are weighted by their precision if the
+    noise differs, and have random slopes if the slopes differ, so that a slope that changes sign stays
+    strong. Either is accepted if its log Bayes factor exceeds ``penalty * CHANGE_COST``.
     """
     within = dense.fit_within(regressions, penalty * CHANGE_COST, penalty * CHANGE_COST)
+    # (q, 1 + parents, batch) marks the columns of each fit: fit 0 has all, and fit 1 + j lacks parent j. The
+    # q columns are one per parent (`terms.varying` of them), then splines, then the child.
     kept = _leaving_out_each_parent(terms)
+    # The scatter (q, q, batch), summed over domains, becomes (q, q, 1 + parents, batch).
     grams = np.repeat(within.marginalised.scatter[:, :, None], terms.varying + 1, axis=2)
+    # `weight_ratio` (batch,) is the slopes' variance over the noise's, and `precisions` (batch, domains)
+    # weight each domain's scatter, of shape (q, q, batch, domains).
     for member in np.flatnonzero(within.weight_ratio):
         # A parent that is left out loses its random weights too.
         weighted = regressions.scatter[:, :, None, member] * within.precisions[member]
         scatters = np.repeat(weighted, terms.varying + 1, axis=2)  # (q, q, 1 + parents, domains)
         integrate_out(scatters, within.weight_ratio[member] * kept[: terms.varying, :, member, None])
         grams[..., member] = domain_sums(scatters)
+    # A dropped column becomes orthogonal to all others, so it explains nothing.
     grams *= kept[:, None] & kept
     diagonals(grams)[~kept] = 1
+    # The residual sums of squares (1 + parents, batch).
     squares = least_squares(grams).squares
     return np.sqrt(np.maximum(1 - squares[0] / squares[1:], 0))
 
 
 def _leaving_out_each_parent(terms: Terms) -> np.ndarray:
-    """Mark the columns (q, 1 + parents, batch) of the whole regression, and of that without each parent."""
+    """Mark the columns (q, 1 + parents, batch) of the whole regression, and of that without each parent.
+
+    On the middle axis, 0 keeps all columns and 1 + j drops those of parent j. The q columns are one per
+    parent, then the parents' spline functions in the parents' order, then any padding, then the child.
+    `terms.varying` is the number of parents, and `terms.spline_counts` is (batch, parents).
+    """
     parents = np.arange(terms.varying)
     batch, columns = terms.features.shape
     kept = np.ones((columns, len(parents) + 1, batch), bool)
     for member, counts in enumerate(terms.spline_counts):
+        # The parent to which each column belongs. Padding and the child come later, and are always kept.
         owners = np.concatenate([parents, np.repeat(parents, counts)])
         kept[: len(owners), 1:, member] = owners[:, None] != parents
     return kept

@@ -24,8 +24,13 @@ class Suspicion:
     pairs: list[tuple[int, int]]  # those that `paths_cancel`
 
     def edges_in_doubt(self, dag: np.ndarray) -> np.ndarray:
-        """Mark the edges of `dag` that one hidden factor explains, or that touch a variable of `pairs`."""
+        """Mark the edges [parent, child] of `dag` that may be due to a hidden cause.
+
+        They are `factor_edges`, a mask of the edges that one hidden factor explains, and every edge that
+        touches a variable of `pairs`, a list of (x, y) whose direct and indirect paths cancel.
+        """
         in_pair = np.isin(np.arange(len(dag)), self.pairs)
+        # `factor_edges` covers only the user's variables. Added lags and trends follow them in `dag`.
         by_factor = np.pad(self.factor_edges, (0, len(dag) - len(self.factor_edges)))
         return by_factor | (dag & (in_pair | in_pair[:, None]))
 
@@ -35,10 +40,13 @@ def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> np.ndarray:
 
     Negligible is under 3 standard errors or under `NEGLIGIBLE_CORRELATION`. None is marked unless such edges
     are over half of all, and outnumber the variables, which the edges of an observed hub cannot.
+
+    `dag` and the result are masks [parent, child]. A standard error is taken as ``1 / sqrt(rows)``.
     """
     size = len(dag)
     if dag.sum() <= size:
         return np.zeros_like(dag)
+    # `within` is the scatter about the domains' means, summed over them. `dag`'s variables come first.
     scatter = moments.within[:size, :size]
     correlations = scatter / np.sqrt(np.outer(scatter.diagonal(), scatter.diagonal()))
     loadings = _one_factor_loadings(correlations)
@@ -51,10 +59,12 @@ def explained_by_one_factor(moments: Moments, dag: np.ndarray) -> np.ndarray:
 def _one_factor_loadings(correlations: np.ndarray) -> np.ndarray:
     """The loadings l (variables,) that minimise ``sum (r_ij - l_i l_j)^2`` over i != j, as in MINRES.
 
-    From the first principal axis, each step moves every loading halfway to its least squares value given the
-    others. Loadings stay within 0.99.
+    r is `correlations` (variables, variables). From the first principal axis, each of `FACTOR_STEPS` steps
+    moves every loading halfway to its least squares value given the others, and clips it to +-0.99.
+    Convergence is not checked.
     """
     off_diagonal = correlations - np.eye(len(correlations))
+    # The eigenvector of the largest eigenvalue, which `eigh` puts last.
     loadings = np.linalg.eigh(correlations)[1][:, -1]
     for _ in range(FACTOR_STEPS):
         fitted = off_diagonal @ loadings / (loadings @ loadings - loadings**2 + 1e-9)
@@ -68,14 +78,19 @@ def paths_cancel(moments: Moments, dag: np.ndarray, x: int, y: int) -> bool:
     Let a be their weights in x's regression. In y's regression on them and on y's own parents, let b be x's
     weight and c theirs. Wald's p-value must be under `FALSE_SHIFT_CHANCE` for ``b a``, and over
     `LEAST_CANCELLING_CHANCE` for ``c + b a``. Both tests use the delta method's covariance of ``c + b a``.
+
+    `dag` is a mask [parent, child], and must have the edge x -> y. Weights are least squares slopes within
+    domains. The result is False if x has no parents.
     """
     causes = np.flatnonzero(dag[:, x])
     if not len(causes):
         return False
+    # y's regressors, among which is x.
     terms = np.flatnonzero(dag[:, x] | dag[:, y])
     on_x, on_x_covariance = _weights_and_covariance(moments, x, causes)
     on_y, on_y_covariance = _weights_and_covariance(moments, y, terms)
     edge_weight = on_y[terms == x]
+    # (causes, terms): it picks c from y's weights, and adds a times b.
     jacobian = (causes[:, None] == terms) + np.outer(on_x, terms == x)  # of the total, in y's weights
     total = jacobian @ on_y
     indirect = edge_weight * on_x
@@ -86,7 +101,12 @@ def paths_cancel(moments: Moments, dag: np.ndarray, x: int, y: int) -> bool:
 
 
 def _weights_and_covariance(moments: Moments, child: int, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The least squares weights (terms,) of `child` on `terms` within domains, and their ML covariance."""
+    """The least squares slopes (terms,) of `child` on `terms` within domains, and their covariance.
+
+    `child` and `terms` are variables' indices. The covariance (terms, terms) is ``s^2 (X'X)^-1``, with the
+    maximum likelihood ``s^2 = RSS / rows``, which is not corrected for degrees of freedom.
+    """
+    # ``[X y]'[X y]`` about the domains' means, with the child last. It is asked for as a batch of one.
     gram = moments.gram(np.append(terms, child)[None])[0]
     inverse = np.linalg.inv(gram[:-1, :-1])
     weights = inverse @ gram[:-1, -1]

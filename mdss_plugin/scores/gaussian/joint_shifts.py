@@ -20,14 +20,20 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...
     referred to chi-squared; both tests are at `JOINT_SHIFT_CHANCE`. The largest term of an adjacent pair is
     left out, as one wrong arrow would explain it. If the sum is significant, returns the two variables whose
     terms sum highest, and any whose sum reaches 2 m. It needs `LEAST_JOINT_SHIFT_DOMAINS` domains.
+
+    `dag` is a mask [parent, child]. Returns the variables' indices, or () if there are too few domains, no
+    pair is left to test, or the sum is not significant.
     """
     domains = len(score.moments.counts)
     if domains < LEAST_JOINT_SHIFT_DOMAINS:
         return ()
+    # Of each variable's regression on its parents: (variables, domains), and (variables,) for equality.
     intercepts, p_values = _intercepts(score, dag)
+    # The first `present` variables are the user's. Added lags, trends and factors are not tested.
     shifting = np.flatnonzero(p_values[: score.moments.present] < JOINT_SHIFT_CHANCE)
     ranks = rankdata(intercepts[shifting], axis=1) - (domains + 1) / 2
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True)
+    # (m, m), with each pair once, above the diagonal.
     statistics = (domains - 1) * np.triu(ranks @ ranks.T, 1) ** 2
 
     joined = np.triu((dag | dag.T)[np.ix_(shifting, shifting)])
@@ -36,20 +42,25 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...
     if not df or chdtrc(df, total) > JOINT_SHIFT_CHANCE:
         return ()
     by_variable = (statistics + statistics.T).sum(axis=0)
+    # [-2] is the second highest sum, so that two variables at least are returned.
     threshold = min(np.sort(by_variable)[-2], 2 * len(shifting))
     return tuple(shifting[by_variable >= threshold].tolist())
 
 
 def _intercepts(score: RegressionScore, dag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each variable's centred intercepts (variables, domains) in `dag`, and the p-value that they are equal.
+    """Each variable's centred intercepts (variables, domains), and p-values (variables,) of their equality.
 
-    The chi-squared test has domains - 1 df. That includes any that hold the variable constant, and get 0.
+    A variable is regressed on its parents in `dag`, with common slopes and an intercept per domain. The
+    statistic is ``sum(n a^2) / noise variance``, for intercepts a about their mean weighted by the effective
+    rows n. It is referred to chi-squared on domains - 1 df. A domain that holds the variable constant has n =
+    0 and is given a = 0, but still counts in the df, which is conservative.
     """
     domains = len(score.moments.counts)
     intercepts = np.zeros((len(dag), domains))
     p_values = np.ones(len(dag))
     for variables, terms in score.terms_in_batches(families_of(dag)):
         regressions = terms.regressions(score.moments)
+        # `pooled_intercepts`, `mean_counts` (n) and `active` (n > 0) are (batch, domains).
         centred = regressions.pooled_intercepts
         centred -= np.average(centred, axis=-1, weights=regressions.mean_counts)[:, None]
         intercepts[variables] = centred * regressions.active

@@ -53,6 +53,11 @@ class RegressionModel(Model):
 
     @cached_property
     def moments(self) -> Moments:
+        """Each domain's means and scatter of the variables, with spline functions if this model fits curves.
+
+        Those of an earlier model, `_known_moments`, are reused if they are of the same dataset object and the
+        same known interventions. `targeted` (variables, domains) marks those interventions.
+        """
         targeted = targets_in(self.dataset, self.options.knowledge)
         known = self._known_moments
         if known and known.dataset is self.dataset and np.array_equal(known.targeted, targeted):
@@ -112,12 +117,16 @@ class RegressionModel(Model):
         return self._noises.fetch((child, parents), lambda: self._compute_noise(child, parents))
 
     def _compute_noise(self, child: int, parents: Parents) -> Noise | None:
-        """``tanh(e / 2)`` and its square (2, rows), with their variances, of the standardised residuals e.
+        """Bounded functions of the standardised residuals e of `child` on `parents`, to test the fit with.
 
-        The rows are the sampled ones with the child and its parents observed. Returns None if there are none.
+        They are ``tanh(e / 2)`` and its square. The rows are those of the dataset's subsample in which the
+        child and its parents are observed, in domains where the child varies. Returns None if there are none.
+        Otherwise returns the rows' positions in the subsample, their domains, the two functions (2, rows),
+        their variances (2, 1) and e (rows,).
         """
         sample = sample_of(self.dataset)
         residuals = Residuals(self.moments, self.score.terms(child, parents))
+        # `used` and `noise` are (batch, sampled rows), and [0] is this batch's only regression.
         rows = np.flatnonzero(residuals.used[0] & sample.observed([*parents, child]))
         if not len(rows):
             return None
@@ -128,18 +137,24 @@ class RegressionModel(Model):
         return Noise(rows, sample.domain_of_row[rows], values, variances, standardised)
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
-        """Up to `MOST_WEAK_PARENTS` marked `candidates` that `min_strength` hid, by forward selection.
+        """Further parents of `child` that are significant, but weaker than the option `min_strength`.
 
-        Each has no imputed cell, and by a score test gains more than an edge costs without `min_strength`.
+        `min_strength` is the least partial correlation of a reported edge. Forward selection adds up to
+        `MOST_WEAK_PARENTS` of the `candidates`, a mask (variables,), to the regression on `parents`. Each has
+        no imputed cell and, as a linear term, gains more log likelihood by a score test than an edge must
+        gain when `min_strength` is 0. Returns their indices, in the order of selection.
         """
         cost = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
         if cost >= self.score.edge_cost:  # `min_strength` has hidden no parent
             return ()
         if self.dataset.imputed is not None:  # a parent with gaps would cost the mechanism its rows
+            # `imputed` is a mask (variables, rows).
             candidates = candidates & ~self.dataset.imputed.any(axis=1)
+        # `features` (1, columns) indexes one regression's columns. The last, the child, is dropped.
         terms = self.score.terms(child, parents).features[0, :-1].tolist()
         weak: list[int] = []
         while len(weak) < MOST_WEAK_PARENTS:
+            # (1, variables), in nats. The gains of splines are not used.
             line_gains, _ = addition_gains(self.moments, np.array([[*terms, *weak, child]]))
             gains = np.where(candidates, line_gains[0], 0)
             gains[weak] = 0
@@ -162,10 +177,14 @@ class RegressionModel(Model):
         return self._suspicions.fetch(np.packbits(dag).tobytes(), lambda: self._find_suspicion(dag))
 
     def _find_suspicion(self, dag: np.ndarray) -> Suspicion:
-        """Signs of hidden causes: edges that one factor explains or, if none, pairs whose paths cancel.
+        """Look in `dag` [parent, child] for signs of hidden causes among the user's variables.
 
-        Both of a pair must be linear in their parents. Nothing is sought under the option `hidden`.
+        Returns a mask of the edges that one common factor explains, and a list of edges (x, y) at which the
+        direct and indirect effects of x's parents on y cancel. The list is sought only if the mask is empty,
+        and both x and y must be linear in their parents. Both are empty under the option `hidden`, since the
+        search then models hidden causes itself.
         """
+        # The first `moments.present` variables are the user's. Added lags, trends and factors follow.
         present = dag[: self.moments.present, : self.moments.present]
         if self.options.hidden:
             return Suspicion(np.zeros_like(present), [])

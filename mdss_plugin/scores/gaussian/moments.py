@@ -60,21 +60,31 @@ class Moments:
     """
 
     def __init__(self, dataset: Dataset, splines: bool, targeted: np.ndarray | None = None) -> None:
-        """Compute each domain's means and scatter of the variables, a zero, and their splines or contrasts.
+        """Compute each domain's `means` (features, domains) and `scatter` (features, features, domains).
 
-        Rows and scatter are deflated by design effects. `targeted` (variables, domains) marks experiments.
+        The features are the variables; then a column of zeros, at index `zero`, to pad batches with; then
+        each variable's further functions. Those are contrasts of its levels if it is nominal, and else spline
+        functions if `splines`. `targeted` (variables, domains) marks known interventions.
+
+        Dependent rows count for less. With n rows in a domain, and the design effects a of a mean and b of a
+        covariance, the mean has ``max(n / a, 1)`` effective rows. The scatter is divided by b, and has
+        ``max(n - a, 0) / b + 1``.
         """
         self.dataset = dataset
         self.targeted = np.zeros_like(dataset.knocked_out) if targeted is None else targeted
         self.zero = dataset.size
+        # The number of the user's variables. Added lags, trends and factors (the context) follow them.
         self.present = dataset.size - int(dataset.is_context.sum())
 
         most_splines = _affordable_splines(dataset) if splines else 0
         self._bases = [_basis_of(dataset, variable, most_splines) for variable in range(dataset.size)]
         columns = [dataset.column(variable) for variable in range(dataset.size)]
+        # (variables + 1,): the numbers of further functions, of nominal levels, and of contrasts. The last
+        # entry of each is for the column of zeros.
         sizes = np.array([basis.size if basis else 0 for basis in self._bases] + [0])
         self.levels = np.array([len(c.levels) if c.kind == "nominal" else 0 for c in columns] + [0])
         self.level_counts = np.where(self.levels > 0, sizes, 0)
+        # `spline_features` (variables + 1, most functions) indexes those functions, padded with `zero`.
         has_function = np.arange(max(most_splines, self.level_counts.max())) < sizes[:, None]
         self.spline_features: np.ndarray = np.full(has_function.shape, self.zero)
         self.spline_features[has_function] = self.zero + 1 + np.arange(sizes.sum())
@@ -94,38 +104,52 @@ class Moments:
         for domain, block in enumerate(dataset.blocks):
             self.means[:, domain], self.scatter[:, :, domain] = self._mean_and_scatter(block, imputed)
         self.scatter /= inflation.covariance
+        # Gives every domain's scatter the pooled slopes on time trends, and keeps what was taken off.
         self._own_drift = self._remove_own_drift()
         self.within = self.scatter.sum(axis=-1)
 
     @cached_property
     def sample(self) -> ResidualRows:
-        """The sampled rows' features (features, rows), less each domain's excess slope on time trends."""
+        """The features (features, rows) of a subsample of rows, with the rows' domains and their counts.
+
+        The features are the variables, a zero, and their splines or contrasts. Where a domain's
+        slope on a time trend exceeds the pooled slope, or falls short of it, the difference is
+        removed, as from `scatter`.
+        """
         sample = sample_of(self.dataset)
         domains = sample.domain_of_row
+        # `_all_features` (features, all rows) is stored only for small tables.
         if self._all_features is None:
             features = self._features(sample.values)
         else:
             features = self._all_features[:, sample_rows(self.dataset)]
+        # `trend` is a feature's index. `slopes`, own less pooled, and `means` are (features, domains).
         for trend, slopes in self._own_drift.items():
             features = features - slopes[:, domains] * (features[trend] - self.means[trend, domains])
         return ResidualRows(features, domains, np.bincount(domains))
 
     @cached_property
     def least_variances(self) -> np.ndarray:
-        """``step^2 / 12`` (variables,), which rounding to a variable's finest step adds to its variance.
+        """The variance ``step^2 / 12`` (variables,) that rounding adds to each standardised variable.
 
-        It is kept between `JITTER` and `MOST_ROUNDING_VARIANCE`.
+        The step is the smallest gap above 1e-12 between its values in the sampled rows, or infinite if there
+        is none. The result is clipped between `JITTER` and `MOST_ROUNDING_VARIANCE`.
         """
+        # `features` is (features, rows), and its first `self.zero` features are the variables themselves.
         steps = np.diff(np.sort(self.sample.features[: self.zero]))
         finest = np.where(steps > 1e-12, steps, np.inf).min(axis=1, initial=np.inf)
         return np.clip(finest**2 / 12, JITTER, MOST_ROUNDING_VARIANCE)
 
     @cached_property
     def unknown_means(self) -> np.ndarray:
-        """The variance (variables + 1, domains) of a mean that its domain never measured, and 0 elsewhere.
+        """The variance (variables + 1, domains) of a variable's mean in a domain that never measured it.
 
-        It is the sample variance of the variable's measured means, or 1 if there are fewer than two.
+        It is the sample variance of the variable's means in the domains that did, or 1
+        (that of a standardised variable) if those are fewer than two. It is 0 where the variable was
+        measured, and in the last row, which is for the column of zeros that pads batches.
         """
+        # `self.means` is (features, domains), and its first `self.zero` features are the variables. So
+        # `means` and `measured` are (variables, domains).
         means = self.means[: self.zero]
         measured = ~self.dataset.unmeasured
         count = measured.sum(axis=1, keepdims=True)
@@ -135,7 +159,12 @@ class Moments:
         return np.pad(variances * ~measured, ((0, 1), (0, 0)))
 
     def gram(self, features: np.ndarray) -> np.ndarray:
-        """The scatter within domains (batch, q, q) of each row of `features` (batch, q), plus a ridge."""
+        """The Gram matrices (batch, q, q) of sets of q columns, about the domains' means, plus a small ridge.
+
+        Each row of `features` (batch, q) is one set, as indices into the square matrix `within`, which is the
+        scatter of all columns summed over domains. The ridge is `JITTER` times the effective number of rows.
+        """
+        # `within[i, j]` for every pair in a set, by flat index.
         blocks = self.within.take(features[:, :, None] * len(self.within) + features[:, None])
         blocks += JITTER * self.rows * np.eye(features.shape[1])
         return blocks
@@ -170,16 +199,23 @@ class Moments:
 
         `shifts` (features, rows) is the mean less the first imputation. `deviations` (features, rows x
         imputations) are about that mean, times ``sqrt(row's weight / imputations)``.
+
+        The features are the variables and their splines or contrasts. `gaps.missing` is a mask
+        (variables, rows), and `gaps.draws[variable]` is (imputations, its missing cells). Also returns the
+        number of imputations.
         """
         count = len(gaps.draws[0])
         shifts, deviations = [], []
         for variable in np.flatnonzero(gaps.missing.any(axis=1)).tolist():
             rows = np.flatnonzero(gaps.missing[variable])
+            # The indices of this variable's splines or contrasts, padded with the index `self.zero`.
             functions = self.spline_features[variable]
             features = np.append(variable, functions[functions != self.zero])[:, None, None]
             drawn = self.features_of(variable, len(functions), gaps.draws[variable].ravel())
             drawn = drawn.reshape(len(features), count, len(rows))
             means = drawn.mean(axis=1, keepdims=True)
+            # Each part is (entries, row positions, column positions) of a sparse matrix. Imputation 0 is the
+            # one in the dataset's values, and imputation i of a row has the column ``row * count + i``.
             shifts.append((means - drawn[:, :1], features, rows))
             weighted = (drawn - means) * np.sqrt(self.dataset.weights[rows] / count)
             deviations.append((weighted, features, rows * count + np.arange(count)[:, None]))
@@ -194,8 +230,12 @@ class Moments:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The features' weighted mean (features,) and scatter (features, features) in a `block` of rows.
 
-        With gaps, the scatter is that of each row's mean over the imputations, plus that about this mean.
+        The features are the variables (the first `self.zero`), a zero, and their splines or contrasts. With
+        missing cells, the scatter is that of each row's mean over the imputations, plus that about this mean.
+        `imputed.shifts` (features, rows) moves the stored values to that mean. `imputed.deviations`
+        (features, rows x imputations) are about it, already weighted, with each row's imputations adjacent.
         """
+        # `values` is (variables, rows). `_all_features`, if it is stored, is (features, rows).
         values = self.dataset.values
         width = len(self.means)
         origin = np.zeros(width)  # near the mean, so that nothing cancels
@@ -230,27 +270,33 @@ def _sparse_matrix(
 
 
 def _basis_of(dataset: Dataset, variable: int, most_splines: int) -> Basis | Contrasts | None:
-    """A variable's further features: contrasts if it is nominal, and else up to `most_splines` splines.
+    """The functions of a variable that a regression may use beside its own column, or None if it has none.
 
-    With more levels than both `MOST_LOGIT_LEVELS` and the variables + 1, the contrasts span only the levels'
-    effects on the other variables. A hidden cause has no splines.
+    A nominal variable has contrasts of its levels. With more levels than both `MOST_LOGIT_LEVELS` and the
+    variables + 1, they span only the levels' effects on the other variables. Any other variable has up to
+    `most_splines` spline functions, unless it is an estimated hidden cause (its role is in `HIDDEN_ROLES`).
     """
     column = dataset.column(variable)
+    # `dataset.values` is (variables, rows).
     values = dataset.values[variable]
     if column.kind != "nominal":
         return fit_basis(values, most_splines) if most_splines and column.role not in HIDDEN_ROLES else None
     if len(column.levels) <= max(MOST_LOGIT_LEVELS, dataset.size + 1):
         return fit_contrasts(values)
+    # (variables - 1, rows), centred within domains.
     others = dataset.within(np.delete(dataset.values, variable, axis=0))
     return reduced_contrasts(values, dataset.domain_of_row, others)
 
 
 def _affordable_splines(dataset: Dataset) -> int:
-    """Spline functions per variable: as many as `MOST_SPLINES`, the rows and memory allow, but 1 at least.
+    """The number of spline functions per variable that the rows and memory allow, from 1 to `MOST_SPLINES`.
 
-    The scatter has ``domains * features^2`` entries, which must stay within `limits.STATISTICS`.
+    Each function needs `ROWS_PER_SPLINE` rows. The domains' scatter matrices have ``domains * features^2``
+    entries, which should stay within `limits.STATISTICS`. The features are ``variables * (1 + splines)``,
+    plus ``levels - 2`` contrasts for each nominal column beside its own codes.
     """
     contrasts = sum(len(column.levels) - 2 for column in dataset.described if column.kind == "nominal")
+    # `dataset.counts` has one entry per domain, and `dataset.size` is the number of variables.
     most_features = np.sqrt(limits.STATISTICS / len(dataset.counts))
     by_memory = int((most_features - contrasts) / max(dataset.size, 1)) - 1
     return max(1, min(MOST_SPLINES, dataset.rows // ROWS_PER_SPLINE, by_memory))

@@ -38,14 +38,17 @@ class NoiseShape(LocalScore):
         return self._gaussian.work(families) + 0.2 * len(self._moments.sample.domains)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        """The nats (families,) that each (child, parents) pair gains from non-Gaussian or unequal noise.
+        """The log likelihood (families,) that each (child, parents) pair gains over constant Gaussian noise.
 
-        That is its rows times the net gain per row, or 0 unless the child is a user's continuous column.
+        It is the effective rows times two gains per row: the residuals' negentropy, and that of a noise
+        variance that follows the prediction (`spread.gain`). Each is net of a complexity penalty, and at
+        least 0. The result is 0 if the child is discrete, or is an added lag, trend or factor (`is_context`).
         """
         dataset = self._moments.dataset
         has_shape = dataset.continuous & ~dataset.is_context
         scored = np.flatnonzero([has_shape[child] for child, _ in families])
         gains = np.zeros(len(families))
+        # `members` are a batch's positions in `scored`. `with_rows` leaves room for residuals by row.
         for members, terms in self._gaussian.terms_in_batches([families[i] for i in scored], with_rows=True):
             residuals = Residuals(self._moments, terms)
             gain_per_row = self._negentropy(residuals) + residuals.spread.gain
@@ -57,7 +60,11 @@ class NoiseShape(LocalScore):
 
         It is the larger of a smooth and a kernel density estimate. The latter counts only if the child's
         rounding step is under `SHAPE_BANDWIDTH` residual sds, since it would take rounding for a shape.
+
+        `residuals.values` (batch, rows) are the raw residuals, and `residuals.noise` the same at variance 1.
+        `residuals.rows` (batch,) counts effective rows. The result is 0 where all residuals are 0.
         """
+        # `least_variances` (variables,) is ``step^2 / 12``, and `children` (batch,) indexes it.
         squared_steps = 12 * self._moments.least_variances[residuals.terms.children]
         unrounded = squared_steps < SHAPE_BANDWIDTH**2 * residuals.mean(residuals.values**2)
         smooth = smooth_negentropy(residuals.noise, residuals.used)
@@ -86,12 +93,18 @@ def sharp_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
 
     `noise` (batch, rows) has mean 0 and variance 1 over the `used` rows. A kernel blurs a bound in proportion
     to its width, so the estimates at widths h and 2 h are extrapolated to 0 where that raises them.
+
+    With f the mean log density, the result uses ``max(2 f(h) - f(2 h), f(h))``. It is in nats per row.
     """
+    # `_CELLS` are the centres of an odd number of bins, `_STEP` apart and symmetric about 0.
     batch, size = len(noise), len(_CELLS)
     cells = np.rint(np.clip(noise, _CELLS[0], _CELLS[-1]) / _STEP).astype(int) + size // 2
+    # Each member of the batch gets its own range of bins, so that one call counts them all.
     cells += size * np.arange(batch)[:, None]
     counts = np.bincount(cells[used], minlength=batch * size).reshape(batch, size)
     rows = np.maximum(counts.sum(axis=-1), 1)
+    # `_KERNELS` (2, bins, bins) are Gaussian densities between bins, at the widths h and 2 h. A diagonal
+    # entry is what a row adds to its own density. `sums` is (2, batch, bins).
     own_kernel = _KERNELS[:, :1, :1]
     # The row that is left out gives way to a Cauchy density, so that a lone value is not impossible.
     sums = np.maximum(counts @ _KERNELS - own_kernel, 0) + 1 / (np.pi * (1 + _CELLS**2))

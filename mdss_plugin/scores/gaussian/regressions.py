@@ -77,11 +77,15 @@ class Regressions:
 
     @cached_property
     def own(self) -> OwnFits:
-        """Each domain's own least squares fit on the first `varying` terms: weights, RSS, rank and cost.
+        """Each domain's separate least squares fit of the child on the first `varying` terms, one per parent.
 
-        The cost in nats is BIC's ``rank / 2 log(1 + n)``, plus AICc's correction on n - 2 rows.
+        Returns the slopes (varying, batch, domains) and, each (batch, domains), the residual sum of squares,
+        the rank and a complexity penalty. On n effective rows (`counts`), the rank is the number of slopes
+        that the domain determines, at most n - 1. The penalty in nats is BIC's ``rank / 2 log(1 + n)``, plus
+        AICc's correction on n - 2 rows.
         """
         fit = least_squares(self.of_first(self.varying).scatter)
+        # `pivots` (varying, batch, domains) are the terms' sums of squares given the earlier terms.
         # A term that is constant in a domain has nothing but the jitter in its pivot.
         determined = fit.pivots > 10 * JITTER * self.counts + 1e-200
         rank = np.minimum(determined.sum(axis=0), np.maximum(self.counts - 1, 0))
@@ -121,13 +125,16 @@ class Regressions:
         )
 
     def with_unknown_means(self, variances: np.ndarray, child_unknown: np.ndarray) -> "Regressions":
-        """Allow for domains that never measured a parent or the child, whose mean there is imputed.
+        """These regressions, allowing for domains in which a parent's or the child's mean is only imputed.
 
-        `variances` (varying terms, batch, domains) are those of the parents' imputed means. They add
-        ``sum(w^2 variances)`` to the variance ``s^2 / n`` of a domain's mean residual, so n is lowered to
-        match, and `offset` keeps the density normalised. Where `child_unknown` (batch, domains), n becomes
-        nearly 0.
+        `variances` (parents, batch, domains) are those of the parents' imputed means. With the pooled
+        slopes w and noise variance s^2, they add ``sum(w^2 variances)`` to the variance ``s^2 / n`` of a
+        domain's mean residual. So n, which is `mean_counts` (batch, domains), is lowered to match, and
+        `offset` (batch,), a term of the log likelihood, keeps the density normalised. Where
+        `child_unknown` (batch, domains), n is divided by the large `UNKNOWN_MEAN_INFLATION` instead, and
+        nothing enters `offset`.
         """
+        # `coefficients` is (terms, batch). The first `varying` terms are one per parent, and splines follow.
         weights = self.pooled.coefficients[: self.varying]
         added = np.einsum("ib,ibk->bk", weights**2, variances)
         inflation = 1 + self.mean_counts * added / self.pooled_variance[:, None]
@@ -136,7 +143,12 @@ class Regressions:
         return replace(self, mean_counts=self.mean_counts / inflation, offset=offset)
 
     def of_first(self, count: int) -> "Regressions":
-        """The regressions of the child, which is the last column, on the first `count` terms alone."""
+        """The regressions of the child, which is the last column, on the first `count` terms alone.
+
+        For q columns, `scatter` is (q, q, batch, domains) and `means` (q, batch, domains). `count` must not
+        exceed `varying`, the number of leading terms whose slopes may differ by domain. `present`
+        (varying, batch) marks those that are the user's variables. With only `count` terms, nothing changes.
+        """
         if len(self.means) == count + 1:
             return self
         columns = np.array([*range(count), -1])

@@ -25,19 +25,29 @@ class ResidualRows:
         return np.add.reduceat(values, self._starts, axis=-1)
 
     def medians(self, values: np.ndarray) -> np.ndarray:
-        """The medians (..., domains) of `values` (..., rows) within each domain."""
+        """The medians (..., domains) of `values` (..., rows) within each domain.
+
+        Rows must be sorted by domain. Each domain has `counts` (domains,) rows, at least one,
+        from `_starts` on.
+        """
         medians = np.empty((*values.shape[:-1], len(self.counts)))
         for count in set(self.counts.tolist()):  # domains of one size take one call
             alike = self.counts == count
+            # The row indices (domains of this size, count).
             rows = self._starts[alike, None] + np.arange(count)
             medians[..., alike] = np.median(values[..., rows], axis=-1)
         return medians
 
     def scatter(self, columns: np.ndarray) -> np.ndarray:
-        """The sums of products (q, q, batch, domains) of `columns` (q, batch, rows) within each domain."""
+        """The sums of products (q, q, batch, domains) of `columns` (q, batch, rows) within each domain.
+
+        The columns are not centred here. Rows must be sorted by domain, with `counts`
+        (domains,) rows in each.
+        """
         size, batch, _ = columns.shape
         scatter = np.empty((size, size, batch, len(self.counts)))
         for domain, rows in enumerate(blocks_of(self.counts)):
+            # (batch, q, this domain's rows).
             block = columns[..., rows].swapaxes(0, 1)
             scatter[..., domain] = (block @ block.swapaxes(1, 2)).transpose(1, 2, 0)
         return scatter

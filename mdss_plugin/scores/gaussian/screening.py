@@ -8,7 +8,7 @@ from .moments import Moments
 
 
 def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Score tests, in nats, of adding each variable to regressions on `features` (batch, terms and child).
+    """Score tests, in nats, of adding each variable to each of a batch of regressions, within domains.
 
     With the residuals r of variance s^2, and a feature z less what the terms explain of it, Rao's statistic
     within domains is ``(z' r)^2 / (z' z s^2)``. A line gains half the larger of that and its form with
@@ -18,41 +18,55 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
 
     Returns the gain of each variable's line (batch, variables), and what its first m spline functions add to
     that (batch, variables, m), taking them as uncorrelated.
+
+    `features` (batch, terms + 1) indexes each regression's terms and, last, its child among the columns of
+    `moments`. A "line" is a variable's linear term. The statistic behind q is that of a slope per domain,
+    less that of one slope, on K - 1 df.
     """
+    # The first `size` columns are the variables. `moments.within` (columns, columns) is the scatter about the
+    # domains' means, summed over domains.
     size = moments.zero
     terms, children = features[:, :-1], features[:, -1]
     batch = np.arange(len(features))
     crossed = moments.within[terms]  # (batch, terms, all features)
+    # Every column is regressed on the terms. `unexplained` (batch, columns) is its residual z' z.
     slopes = np.linalg.inv(moments.gram(terms)) @ crossed
     total = moments.within.diagonal() + JITTER * moments.rows
     unexplained = np.maximum(total - np.einsum("btf,btf->bf", crossed, slopes), JITTER * moments.rows)
+    # ``(-slopes, 1)`` of the child, so that r is `contrasts` times the regression's columns.
     contrasts = np.column_stack([-slopes[batch, :, children], np.ones(len(batch))])
     variances = unexplained[batch, children, None] / moments.rows
+    # z' r, of shape (batch, columns).
     scores = (contrasts[:, None] @ moments.within[features])[:, 0]
     statistics = scores**2 / unexplained / variances
 
     precisions = _noise_precisions(moments, features, contrasts, variances)
+    # Precision-weighted statistics (batch, variables): for one slope, and for a slope per domain.
     shared, apart = _statistics_by_domain(moments, features, contrasts, precisions)
     variance_inflation = total[:size] / unexplained[:, :size]
     df = max(len(moments.counts) - 1, 1)
     ratio = np.maximum(variance_inflation * (apart - shared) / df, 1)
     lines = np.maximum(variance_inflation * shared, statistics[:, :size]) / 2
     lines += np.maximum(df / 2 * (ratio - 1 - np.log(ratio)) - 1, 0)
+    # `spline_features` (variables + 1, m) indexes each variable's splines, padded with a zero column.
     return lines, np.cumsum(statistics[:, moments.spline_features[:size]], axis=-1) / 2
 
 
 def _noise_precisions(
     moments: Moments, features: np.ndarray, contrasts: np.ndarray, variances: np.ndarray
 ) -> np.ndarray:
-    """The inverse variance (batch, domains) of the residuals ``contrasts . features``, both (batch, q).
+    """Each domain's inverse residual variance (batch, domains), shrunk towards the pooled variance.
 
-    Each domain borrows `NOISE_SHRINKAGE_ROWS` rows at the pooled `variances` (batch, 1). It is 0 where the
-    child is held constant.
+    `features` (batch, q) indexes each regression's terms and, last, its child among the columns of `moments`.
+    `contrasts` (batch, q) is ``(-slopes, 1)``. With n effective rows, k = `NOISE_SHRINKAGE_ROWS` and the
+    pooled `variances` (batch, 1), the result is ``(n + k) / (RSS + k variance)``. It is 0 where the child is
+    held constant, which `knocked_out` (variables, domains) marks.
     """
     scatter = moments.scatter[features[:, :, None], features[:, None]]  # (batch, q, q, domains)
     squares = np.maximum(np.einsum("bi,bijk,bj->bk", contrasts, scatter, contrasts), 0)
     precisions = (moments.counts + NOISE_SHRINKAGE_ROWS) / (squares + NOISE_SHRINKAGE_ROWS * variances)
     children = features[:, -1]
+    # The first `moments.zero` columns are the variables.
     is_variable = children < moments.zero  # and not a contrast of some variable's levels
     precisions[is_variable] *= ~moments.dataset.knocked_out[children[is_variable]]
     return precisions

@@ -45,26 +45,42 @@ class SketchScore(LocalScore):
     def __init__(
         self, scatters: np.ndarray, counts: np.ndarray, widths: np.ndarray, edge_costs: np.ndarray
     ) -> None:
+        """Store the covariances of a linear Gaussian BIC score, for all rows and for groups of domains.
+
+        `scatters` (groups, features, features) are sums of products about the domains' means, on `counts`
+        (groups,) rows. Group 0 is all rows, and any further groups divide them. Variable i has `widths[i]`
+        adjacent features: its column and any contrasts of its levels. `edge_costs` [child, parent] are the
+        edges' penalties in nats.
+        """
         super().__init__(len(widths))
         self.scatter = scatters[0]
         self.rows = float(counts[0])
         self.widths = widths
         self.edge_costs = edge_costs
         self._counts = counts
+        # Each variable's first feature, and the list of all its features.
         self._starts = np.cumsum(widths) - widths
         self._features = [list(range(*ends)) for ends in pairwise([0, *np.cumsum(widths)])]
+        # A last feature of zeros is added, so that the index -1 can pad a batch.
         self._covariances = np.pad(scatters / counts[:, None, None], ((0, 0), (0, 1), (0, 1)))
         # By BIC, what a weight in each group costs more than one for all rows.
         self._grouping_cost = max(np.log(counts[1:]).sum() - np.log(counts[0]), 0) / 2
 
     @classmethod
     def of(cls, moments: Moments, options: Options) -> "SketchScore":
-        """Build the quick linear BIC score, on each variable's column and any contrasts of its levels."""
+        """Build the quick linear BIC score, on each variable's column and any contrasts of its levels.
+
+        The score gets a scatter matrix and a row count for all rows, and for each group of domains.
+        """
+        # (variables,): the number of contrasts, or 0 unless nominal. The dropped entry is for padding.
         contrasts = moments.level_counts[:-1]
         features = []
         for variable, count in enumerate(contrasts):
+            # For a nominal variable, this row of `spline_features` indexes its contrasts in `moments`.
             features += [variable, *moments.spline_features[variable, :count]]
+        # (groups, domains): each domain's weight in each group.
         shares = _group_shares(moments.counts)
+        # From (features, features, domains) to (groups, features, features).
         scatters = np.moveaxis(moments.scatter[np.ix_(features, features)] @ shares.T, -1, 0)
         return cls(scatters, shares @ moments.counts, 1 + contrasts, _edge_costs(moments, options))
 
@@ -78,26 +94,40 @@ class SketchScore(LocalScore):
         return self._likelihoods(families).max(axis=0) - costs
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
-        """The gain (families, variables) from each further parent, by partial correlations with the child.
+        """Estimate each (child, parents) pair's change in score (families, variables) from one more parent.
 
-        It is exact between two variables of one feature each, if there is only one group.
+        It comes from the partial correlations r of the new parent's features with the child's,
+        given the parents. A variable's features are its column and any contrasts of its levels.
+        Summing ``log(1 - r^2)`` over them is exact between two variables of one feature each, if
+        the domains form only one group.
         """
+        # Feature indices, each (families, most features), padded with a feature of zeros.
         parents, children = self._parents_and_children(families)
         given = np.hstack([parents, children])
+        # `_covariances` is (groups of domains, features, features), so this is (groups, 1, features).
         variances = self._covariances.diagonal(0, 1, 2)[:, None]
         logs = np.empty((len(self._counts), len(families), self.size))
         for batch in slices(len(families), given.shape[1] * variances.size):
+            # (groups, batch, given features, all features).
             crossed = self._covariances[:, given[batch]]
             by_feature = self._log_unexplained(given[batch], parents.shape[1], crossed, variances)
+            # Sum each variable's features, which are adjacent and begin at `_starts`.
             logs[:, batch] = np.add.reduceat(by_feature, self._starts, axis=-1)
         return self._gains(logs, families, np.arange(self.size))
 
     def expected_among(self, families: list[Family], others: list[list[int]]) -> list[np.ndarray] | None:
-        """For each (child, parents) pair, the estimated gain from each of its `others` as a new parent."""
+        """For each (child, parents) pair, the estimated nats gained by each of its `others` as a new parent.
+
+        `others` holds one list of variables for each pair, and the result one array of the same length. If
+        the lists average a quarter of all `size` variables or more, the gains of all are computed and cached.
+        Otherwise only the listed ones are computed.
+        """
         if 4 * sum(map(len, others)) >= self.size * len(others):  # whole rows are then quicker, and cached
             return super().expected_among(families, others)
         found = [np.empty(0)] * len(families)
+        # Batch the pairs whose `others` have like numbers of columns. The 1 is one matrix for each pair.
         for batch in of_like_width(np.array([len(self._features_of(*some)) for some in others]), 1):
+            # (batch, longest list), with the padding in front, which is cut off below.
             gains = self._gains_among([families[i] for i in batch], [others[i] for i in batch])
             for position, padded in zip(batch, gains, strict=True):
                 found[position] = padded[len(padded) - len(others[position]) :]
@@ -106,18 +136,26 @@ class SketchScore(LocalScore):
     def _gains_among(self, families: list[Family], others: list[list[int]]) -> np.ndarray:
         """The change in score (families, most others) from adding each of `others` to a child's parents.
 
-        Rows are padded in front. A variable's ``log(1 - r^2)`` is summed over its features by running sums.
+        `families` are (child, parents) pairs, and `others` holds a list of variables for each. Shorter
+        rows of the result have meaningless entries in front. A variable's features are its column and
+        any contrasts, `widths` in all. Their ``log(1 - partial correlation^2)`` is summed as a
+        difference of running sums.
         """
+        # Feature indices, each (families, most features). `_PADDING` indexes a feature of zeros.
         parents, children = self._parents_and_children(families)
         given = np.hstack([parents, children])
         # A leading padding starts the running sums below.
         features = left_padded([[_PADDING, *self._features_of(*some)] for some in others], _PADDING)
         variables = left_padded([[_PADDING, *some] for some in others], _PADDING)
+        # `_covariances` is (groups of domains, features, features). So `crossed` is
+        # (groups, families, given, f), and `variances` and `running` are (groups, families, f),
+        # for f further features.
         crossed = self._covariances[:, given[:, :, None], features[:, None]]
         variances = self._covariances[:, features, features]
         running = self._log_unexplained(given, parents.shape[1], crossed, variances).cumsum(axis=-1)
         widths = np.where(variables == _PADDING, 0, self.widths[variables])
         last_features = widths.cumsum(axis=1) - widths.sum(axis=1, keepdims=True) - 1  # counted from the end
+        # (groups, families, most others). The difference uses up the leading padding, as [:, 1:] does.
         logs = np.diff(running[:, np.arange(len(families))[:, None], last_features])
         return self._gains(logs, families, variables[:, 1:])
 
@@ -126,23 +164,31 @@ class SketchScore(LocalScore):
 
         Each is ``-N / 2 log det(child's covariance given its parents)``, without constants, from the last
         diagonal entries of a Cholesky factor. The groups pay AICc's correction and BIC's cost.
+
+        Row 0 pools all N rows. Row 1, if there are groups of domains, sums the groups' separate fits. A
+        variable has `widths` features: its column and any contrasts of its levels.
         """
         features = [self._features_of(*parents, child) for child, parents in families]
         sizes = np.array([len(some) for some in features])
         child_widths = self.widths[[child for child, _ in families]]
+        # `_counts` (groups,) is N, first for all rows and then for each group.
         fits = np.empty((len(self._counts), len(families)))
         for batch in of_like_width(sizes, len(self._counts)):
+            # Covariances (groups, batch, q, q) of padding, the parents' features and, last, the child's.
             gram = self._gram(left_padded([features[i] for i in batch], _PADDING))
             log_roots = np.log(np.linalg.cholesky(gram).diagonal(0, -2, -1))
             of_child = np.arange(-gram.shape[-1], 0) >= -child_widths[batch, None]
             fits[:, batch] = -self._counts[:, None] * (log_roots * of_child).sum(axis=-1)
         fits[1:] -= child_widths * small_sample_cost(sizes, self._counts[1:, None])
+        # Each of the child's features has a slope for every parent feature, and one parameter more.
         return self._pooled_and_grouped(fits, child_widths * (sizes - child_widths + 1))
 
     def _pooled_and_grouped(self, fits: np.ndarray, parameters: np.ndarray) -> np.ndarray:
-        """The log likelihood of all rows, ``fits[0]``, and the sum of any further groups': (1 or 2, ...).
+        """Stack the log likelihood of one fit to all rows, and that of separate fits to groups of domains.
 
-        `fits` is (groups, ...). The sum pays BIC's extra cost of so many `parameters` (...) in every group.
+        `fits` (groups, ...) holds log likelihoods: 0 is for all rows, and any others are for groups that
+        divide them. Their sum pays `_grouping_cost`, BIC's extra penalty for estimating a parameter in every
+        group, for each of `parameters` (...). Returns (2, ...), or (1, ...) if there are no such groups.
         """
         if len(fits) == 1:
             return fits
@@ -151,33 +197,43 @@ class SketchScore(LocalScore):
     def _log_unexplained(
         self, given: np.ndarray, terms: int, crossed: np.ndarray, variances: np.ndarray
     ) -> np.ndarray:
-        """``log(1 - r^2)`` (groups, families, f) of f further features, summed over the child's features.
+        """``log(1 - r^2)`` (groups, families, f) between f further columns and a child, given its parents.
 
-        `given` (families, q) has so many `terms`, and then the child's features. r is a partial correlation
-        given the terms. The further features have the covariances `crossed` (groups, families, q, f) with
-        `given`, and the `variances` (groups, families, f).
+        Each row of `given` (families, q) indexes the parents' columns, which are the first `terms`, and then
+        the child's, which are several if it is nominal. r is a partial correlation given the parents, and the
+        logs are summed over the child's columns. The further columns have the covariances `crossed`
+        (groups, families, q, f) with `given`, and the `variances` (groups, families, f). Groups are sets of
+        domains. `JITTER` keeps variances above 0 and r^2 below 1.
         """
+        # The covariances (groups, families, q, q) of `given`.
         gram = self._gram(given)
         whitening = np.linalg.inv(np.linalg.cholesky(gram[..., :terms, :terms]))
+        # Covariances with the whitened parents: (groups, families, terms, f or the child's columns).
         further = whitening @ crossed[:, :, :terms]
         child = whitening @ gram[..., :terms, terms:]
         further_variances = variances + JITTER - np.einsum("gbtf,gbtf->gbf", further, further)
         child_variances = gram.diagonal(0, 2, 3)[..., terms:] - np.einsum("gbtc,gbtc->gbc", child, child)
+        # Squared partial covariances (groups, families, child's columns, f), which then become r^2.
         squares = (crossed[:, :, terms:] - child.swapaxes(2, 3) @ further) ** 2
         squares /= np.maximum(further_variances, JITTER)[:, :, None]
         squares /= np.maximum(child_variances, JITTER)[..., None]
         return np.log1p(-np.minimum(squares, 1 - JITTER)).sum(axis=2)
 
     def _gains(self, logs: np.ndarray, families: list[Family], added: np.ndarray) -> np.ndarray:
-        """The change in score (families, k), net of the edge's cost, from each of k `added` parents.
+        """The change in score (families, k), net of the edge's penalty, from each of k `added` parents.
 
-        `logs` (groups, families, k) are ``log(1 - partial correlation^2)``, so a group gains ``-N / 2`` times
-        that. Before and after, the better of the pooled and the grouped likelihood counts.
+        `families` are (child, parents) pairs, and `added` (k,) or (families, k) indexes variables. `logs`
+        (groups, families, k) are ``log(1 - partial correlation^2)``, so a group of N rows (`_counts`) gains
+        ``-N / 2`` times that. Group 0 is all rows, and any others are sets of domains that are fitted
+        separately. Before and after the addition, the better of the pooled and the separate fits counts.
         """
         children = np.array([[child] for child, _ in families])
+        # The new slopes: `widths` (variables,) counts each variable's columns.
         parameters = self.widths[children] * self.widths[added]
+        # (1 or 2, families, k): for the pooled fit, and for the separate fits if there are groups.
         gains = self._pooled_and_grouped(-self._counts[:, None, None] / 2 * logs, parameters)
         if len(gains) > 1:
+            # (2, families): the same two log likelihoods without the new parent.
             before = self._likelihoods(families)
             gains += (before - before.max(axis=0))[..., None]
         return gains.max(axis=0) - self.edge_costs[children, added]
@@ -192,18 +248,27 @@ class SketchScore(LocalScore):
         return [feature for variable in variables for feature in self._features[variable]]
 
     def _gram(self, features: np.ndarray) -> np.ndarray:
-        """The covariances (groups, families, q, q) of `features` (families, q), plus `JITTER`."""
+        """The covariances (groups, families, q, q) of sets of q columns, plus `JITTER` on the diagonal.
+
+        Each row of `features` (families, q) is one set, as indices into `_covariances`
+        (groups, columns, columns), which holds a matrix for each group of domains.
+        """
         return self._covariances[:, features[:, :, None], features[:, None]] + JITTER * np.eye(
             features.shape[1]
         )
 
 
 def _edge_costs(moments: Moments, options: Options) -> np.ndarray:
-    """The nats [child, parent] that an edge costs, with BIC's for the further weights of nominal ends.
+    """The penalty in nats [child, parent] of each edge, with BIC's for the further slopes of nominal ends.
 
-    `min_strength` is ignored. An edge from a number to over `MOST_LOGIT_LEVELS` levels pays 1 a row more.
+    A variable counts as ``w = 1 + levels_cost / weight_cost`` columns, which is 1 unless it is nominal, and
+    an edge has ``w_child w_parent`` slopes. The first pays `edge_cost`, without the option `min_strength`
+    and inflated by rows / (rows - domains). Each further one pays `penalty` times BIC's ``log(rows) / 2``.
+    An edge from a continuous parent to a child of over `MOST_LOGIT_LEVELS` levels pays 1 nat per row more,
+    which in effect bars it.
     """
     rows = moments.rows
+    # (variables,): the number of levels, or 0 unless nominal. The dropped entry is for a padding column.
     levels = moments.levels[:-1]
     inflation = rows / max(rows - len(moments.counts), 1)
     first_weight = edge_cost(rows, len(levels), replace(options, min_strength=0), inflation=inflation)
@@ -215,14 +280,19 @@ def _edge_costs(moments: Moments, options: Options) -> np.ndarray:
 
 
 def _group_shares(counts: np.ndarray) -> np.ndarray:
-    """Each domain's share (groups, domains) in each group, given its rows `counts`. Group 0 is all rows.
+    """The weights (groups, domains) with which domains are pooled into groups, given their rows `counts`.
 
-    The others, if there are two or more, are each large domain and the rest. If the rest are too few for a
-    group, all groups share them. Each group also borrows `NOISE_SHRINKAGE_ROWS` rows from all domains, so
-    that a column that is constant there gains nothing by it. A domain's shares in those groups sum to 1.
+    Group 0 has every domain at weight 1. Of the `MOST_SKETCHED_DOMAINS` largest domains, each with at least
+    `LEAST_SKETCHED_ROWS` rows is a further group, and the rest together are one more. If the rest have
+    fewer rows than that, they are divided equally among the further groups. With under two further groups,
+    only group 0 is returned.
+
+    Each further group also borrows about `NOISE_SHRINKAGE_ROWS` rows from all domains, so that a column that
+    is constant there gains nothing by it. A domain's weights in the further groups sum to 1.
     """
     everything = np.ones((1, len(counts)))
     largest = np.argsort(-counts, kind="stable")[:MOST_SKETCHED_DOMAINS]
+    # (large domains, domains): each row marks one domain.
     alone = np.arange(len(counts)) == largest[counts[largest] >= LEAST_SKETCHED_ROWS, None]
     members = np.vstack([alone, ~alone.any(axis=0)])
     members = members[members @ counts >= LEAST_SKETCHED_ROWS]

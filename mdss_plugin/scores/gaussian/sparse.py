@@ -60,8 +60,12 @@ class SparseFit:
     def totals(self) -> np.ndarray:
         """The log likelihood (candidates, batch) that at least one domain has parameters of its own.
 
-        It sums over all assignments of states to domains, less the one with all `KEPT` in the common fit.
-        Integrating out that fit's intercept and weights takes off half its log determinant.
+        `likelihoods` (states, candidates, batch, domains) are logs, with the prior odds included, under each
+        candidate for the common regression `baseline`. State `KEPT` shares that regression, and every other
+        has some parameters of its own. Domains are independent, so the sum over all assignments of states is
+        a product of sums. The assignment with all `KEPT` is taken out, but a share of 1e-12 always remains.
+        Integrating out the common intercept and slopes by Laplace's method takes off half the log determinant
+        of their information, which is relative to that of the pooled fit.
         """
         any_states = log_sum_exp(self.likelihoods).sum(axis=-1)
         all_kept = self.likelihoods[KEPT].sum(axis=-1)
@@ -99,11 +103,19 @@ class _States:
         noise_may_change: np.ndarray | bool,
         reference: int | None,
     ) -> None:
-        """Compute each domain's costs in nats (batch, domains) of having its own mean, noise or weights.
+        """Compute each domain's penalties in nats (batch, domains) for having its own mean, noise or slopes.
 
-        Also its log likelihood if the parents have no effect there (`_cut`), which needs no common fit.
+        Differing at all costs ``cost + log(domains in use)``, or 0 at a known intervention (`targeted`). It
+        is barred, by the huge penalty `IMPOSSIBLE`, in the `reference` domain and in those not in use
+        (`active`). Each own parameter then pays an Occam factor, and a variance also AICc's term for two
+        parameters. `noise_may_change` is one flag or (batch,).
+
+        Also computes the noise variance of a domain that has all its own parameters ("replaced"), and the
+        variance and penalised log likelihood of one where the parents have no effect ("cut").
         """
         self._regressions = regressions
+        # `counts` and `mean_rows` (batch, domains) are the effective rows n of the scatter and the means.
+        # `least_variance` (batch,), that of the child's rounding, is a floor for every variance.
         self._counts = counts = np.maximum(regressions.counts, 1)
         self._least_variance = regressions.least_variance[:, None]
         self._same_noise = np.logical_not(noise_may_change).reshape(-1, 1)
@@ -121,23 +133,33 @@ class _States:
         self._mean_cost = np.log(np.pi * (np.maximum(regressions.mean_rows, 1) / (2 * np.pi)) ** 0.5)
         # Without parents that vary, being cut or replaced is the same as another state.
         without_weights = np.where(regressions.own.rank > 0, 0, IMPOSSIBLE)
+        # `own` is each domain's separate fit: its rank, its BIC and AICc penalty, its residual squares.
         self._weights_cost = regressions.own.cost + without_weights
         self._replaced_variance = self._own_variance(regressions.own.squares)
 
         # A cut domain is compared with the standardised child itself, which has mean 0 and variance 1.
+        # `scatter` is (q, q, batch, domains) and `means` (q, batch, domains), with the child last.
         child_squares = regressions.scatter[-1, -1]
         self._cut_variance = self._own_variance(child_squares)
         self._cut = self._own_noise_likelihood(child_squares, self._cut_variance, 1.0) - without_weights
         self._cut -= self._own_mean_cost(regressions.means[-1], self._cut_variance, 1.0)
 
     def under(self, baseline: SharedMechanism) -> SparseFit:
-        """Log likelihoods less costs, and noise variances (states, candidates, batch, domains), by state.
+        """Each domain's penalised log likelihood and noise variance in each state, given a common regression.
 
-        A domain keeps the common fit `baseline`; has its own mean, noise or both; has both and no effect of
-        the parents (`CUT`); or has its own weights too (`REPLACED`). Residuals are squared about the domain's
-        mean if that is its own, and else about 0.
+        In index order, a domain shares the common regression `baseline` (`KEPT`); has its own `MEAN`, `NOISE`
+        or `MEAN_AND_NOISE`; has both and no effect of the parents (`CUT`); or has its own slopes too
+        (`REPLACED`). Each own parameter pays an Occam factor, and every state but `KEPT` the prior log odds
+        `_departure_cost`. Residuals are squared about the domain's mean if that is its own, and else about 0.
+        Where `_same_noise` (batch, 1), the states `NOISE` and `MEAN_AND_NOISE` are barred, and the last two
+        lose whatever an own variance gains.
+
+        Likelihoods and variances are (states, candidates, batch, domains). Also returns each domain's mean
+        residual and the sum of squares about it, both (candidates, batch, domains).
         """
         regressions = self._regressions
+        # `baseline` has a `contrast` ``(-slopes, 1)`` (q, candidates, batch), and an `intercept` and a noise
+        # `variance` (candidates, batch).
         usual = baseline.variance[..., None]
         shifts = regressions.mean_residuals(baseline.contrast) - baseline.intercept[..., None]
         about_mean = regressions.squares(baseline.contrast)
@@ -201,11 +223,18 @@ class _States:
 
 
 def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
-    """Two starts for the common regression: the best-explained domain's fit, and the median of all fits.
+    """Two starts for the regression that most domains share: the best-explained domain's, and the median.
 
-    With a `reference` domain, its fit is the only start. A domain with at most ``2 rank + 2`` residual df has
-    the pooled weights and variance in place of its own. Arrays end in (starts, batch).
+    The median is taken over the domains in use (`active`), for each parameter separately. With a `reference`
+    domain, its fit is the only start. A domain with at most ``2 rank + 2`` residual df has the pooled slopes
+    and variance in place of its own, and one of rank 0 has the pooled slopes.
+
+    Returns the contrast ``(-slopes, 1)`` (q, starts, batch) over the terms and the child, and the
+    intercept, the noise variance and a log determinant of 0, each (starts, batch). The variance is at least
+    that of the child's rounding.
     """
+    # Each domain's separate fit on the first `varying` terms, one per parent. Its slopes `weights` are
+    # (varying, batch, domains), and its `rank` and residual `squares` (batch, domains).
     own = regressions.own
     df = regressions.counts - 1 - own.rank
     enough_rows = df > 2 * own.rank + 2
@@ -218,6 +247,7 @@ def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
     batch = np.arange(len(df))
     chosen = _best_explained(regressions, enough_rows, variances) if reference is None else reference
     contrast = np.stack([contrasts[:, batch, chosen], _median(contrasts, regressions.active)], axis=1)
+    # (2, batch, domains): each domain's intercept under the slopes of start 0 (chosen) and 1 (median).
     shifts = regressions.mean_residuals(contrast)
     intercept = np.array([shifts[0, batch, chosen], _median(shifts[1], regressions.active)])
     variance = np.array([variances[batch, chosen], _median(variances, regressions.active)])
@@ -227,18 +257,25 @@ def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
 
 
 def _best_explained(regressions: Regressions, eligible: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """The `eligible` domain (batch,) with the highest ``-log(1 - R^2)``, less its weights' cost per row.
+    """The index (batch,) of the `eligible` domain whose own regression explains the child best.
 
-    Ties go to the domain with more rows, and then to that with the larger of `variances` (batch, domains).
+    Its merit is ``-log(1 - R^2)``, or 0 if it determines no slope, less its slopes' BIC and AICc penalty per
+    row. `eligible` and the noise `variances` are (batch, domains). Near ties go to the domain with more rows,
+    and then to that with the larger variance. If none is eligible, some domain is still returned.
     """
+    # Each domain's separate fit: its residual `squares`, `rank` and penalty `cost` are (batch, domains).
     own = regressions.own
+    # `scatter` is (q, q, batch, domains) with the child last, so [-1, -1] is its total sum of squares.
     explained = np.log(regressions.scatter[-1, -1] / own.squares + TINY) * (own.rank > 0)
     merit = np.where(eligible, explained - own.cost / np.maximum(regressions.counts, 1), -IMPOSSIBLE)
     return (merit + 1e-6 * regressions.counts + 1e-9 * variances).argmax(axis=-1)
 
 
 def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
-    """The median (..., batch) of `values` (..., batch, domains) over the `active` domains."""
+    """The median (..., batch) of `values` (..., batch, domains) over the `active` domains.
+
+    `active` (batch, domains) must mark at least one domain in each row. The others are sorted to the end.
+    """
     ordered = np.sort(np.where(active, values, np.inf))
     count = active.sum(axis=-1)
     batch = np.arange(len(active))
@@ -246,11 +283,13 @@ def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
 
 
 def _likeliest_states(likelihoods: np.ndarray, active: np.ndarray, keep_faint: bool) -> np.ndarray:
-    """Each domain's likeliest state (candidates, batch, domains), from log `likelihoods` (states, ...).
+    """Each domain's likeliest state (candidates, batch, domains) under each candidate common regression.
 
-    `KEPT` means sharing the common fit. The `active` domain that gains least over `KEPT` is always kept, so
-    that this fit has rows. With `keep_faint`, the last candidate fit also keeps the domains that gain under
-    `FAINT_SHARE` of the largest gain, since a domain once left out is fitted worse and tends to stay out.
+    `likelihoods` (states, candidates, batch, domains) are logs. State `KEPT` shares the common regression,
+    and every other has some parameters of its own. `active` (batch, domains) marks the domains in use. Of
+    those, any with the least gain over `KEPT` is set to `KEPT`, so that the common regression has rows. With
+    `keep_faint`, the last candidate also keeps the domains that gain under `FAINT_SHARE` of the largest gain,
+    since a domain once left out is fitted worse and tends to stay out.
     """
     states = likelihoods.argmax(axis=0)
     gains = np.where(active, likelihoods.max(axis=0) - likelihoods[KEPT], np.inf)
@@ -264,11 +303,18 @@ def _likeliest_states(likelihoods: np.ndarray, active: np.ndarray, keep_faint: b
 def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) -> SharedMechanism:
     """Refit the common regression by weighted least squares, each domain informing the parts it shares.
 
-    `states` (candidates, batch, domains) say which: its scatter counts if it shares the weights, its mean if
-    the intercept, and its residuals if the noise variance. A domain with its own noise is weighted by the
-    common variance over its own, as in `departures`. Also returns the information's relative log determinant.
+    `states` (candidates, batch, domains) index the tables `SHARES_*`, which say what a domain shares. Its
+    scatter counts if it shares the slopes, its mean if the intercept, and its residuals if the noise
+    variance. A domain with its own noise is weighted by the common variance over its own, both taken from the
+    previous fit `departures`.
+
+    Returns the contrast ``(-slopes, 1)`` (q, candidates, batch) and, each (candidates, batch), the intercept,
+    the noise variance (at least that of the child's rounding), and the log determinant of the information on
+    intercept and slopes, less that of the pooled fit.
     """
     shares_noise = SHARES_NOISE[states]
+    # `variances` is (states, candidates, batch, domains). State `NOISE` has its own variance about the common
+    # intercept, and `MEAN_AND_NOISE` about its own. Other states with their own noise get weight 0.
     own_variance = np.where(
         states == NOISE, departures.variances[NOISE], departures.variances[MEAN_AND_NOISE]
     )
@@ -277,6 +323,8 @@ def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) 
     mean_counts = SHARES_MEAN[states] * regressions.mean_counts
     mean_weights = precisions * mean_counts
 
+    # `regressions.means` is (q, batch, domains) and `scatter` (q, q, batch, domains), with the child last.
+    # `centre` is (q, candidates, batch), and `deviations` (candidates, batch, q, domains).
     total_weight = mean_weights.sum(axis=-1)
     centre = np.einsum("ibk,sbk->isb", regressions.means, mean_weights) / total_weight
     deviations = (regressions.means[:, None] - centre[..., None]).transpose(1, 2, 0, 3)
@@ -290,6 +338,7 @@ def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) 
     variance = np.maximum(variance, regressions.least_variance)
 
     # Relative to the pooled fit on as many rows, so that a term that never varies adds nothing.
+    # `fit.pivots` has one entry for each slope.
     share_of_rows = (scatter_weights * regressions.counts).sum(axis=-1) / regressions.rows
     pooled_determinant = regressions.pooled.log_determinant + len(fit.pivots) * np.log(share_of_rows)
     log_determinant = np.log(total_weight / regressions.rows) + fit.log_determinant - pooled_determinant

@@ -29,7 +29,8 @@ class Basis:
         return self.spline(self._inside(column), 1).T
 
     def continued(self, column: np.ndarray) -> np.ndarray:
-        """The values (size, rows) at `column` (rows,), extrapolated linearly beyond the outer knots."""
+        """The splines' values (functions, rows) at `column` (rows,), continued linearly beyond the knots."""
+        # `_inside` clips to the outer knots. The values and `slopes` (functions, rows) are taken there.
         values = self(column)
         beyond = column - self._inside(column)
         outside = np.flatnonzero(beyond)
@@ -41,24 +42,29 @@ class Basis:
 
 
 def fit_basis(column: np.ndarray, most: int) -> Basis | None:
-    """Up to `most` functions of the Demmler-Reinsch basis for `column` (rows,), after its constant and line.
+    """Up to `most` natural cubic splines of `column` (rows,): its Demmler-Reinsch basis, without 1 and x.
 
-    They are orthonormal on the column's central quantiles, and ordered by their summed squared second
-    derivative. There is none if those quantiles have fewer than three values.
+    They are orthonormal, and orthogonal to 1 and x, on up to `MOST_QUANTILES` quantiles from `KNOT_QUANTILE`
+    to ``1 - KNOT_QUANTILE``. They are in rising order of their squared second derivative, summed over 200
+    points. Returns None if those quantiles have fewer than three values, or determine no nonlinear function.
     """
     shares = np.linspace(KNOT_QUANTILE, 1 - KNOT_QUANTILE, min(MOST_QUANTILES, len(column)))
     sample = _at_quantiles(np.sort(column), shares)
     distinct = np.unique(sample)
     if len(distinct) < 3:
         return None
+    # k knots give k natural splines, two of which go to 1 and x.
     knots = _knots(distinct, most + 2)
+    # Spline j is 1 at knot j and 0 at the others. `nonlinear` (knots, functions) combines them.
     cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     nonlinear = _orthonormal_beside_a_line(cardinal(sample), sample)
     if not nonlinear.size:
         return None
+    # The 2 asks for the second derivative: (200, functions).
     curvature = cardinal(np.linspace(knots[0], knots[-1], 200), 2) @ nonlinear
     _, by_roughness = np.linalg.eigh(curvature.T @ curvature)
     weights = nonlinear @ by_roughness
+    # `cardinal.c` (4, intervals, knots) holds the cubics' coefficients.
     return Basis(PPoly.construct_fast(cardinal.c @ weights, knots), weights.shape[1])
 
 
@@ -76,20 +82,25 @@ def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
 def _orthonormal_beside_a_line(design: np.ndarray, sample: np.ndarray) -> np.ndarray:
     """Weights W (functions, k) that make ``design @ W`` orthonormal, and orthogonal to 1 and `sample`.
 
-    `design` (rows, functions) must span 1 and `sample`. Directions with no variance in the rows are dropped.
+    `design` (rows, functions) must span 1 and `sample` (rows,). Orthonormal means
+    ``W' design' design W / rows = I``. Directions whose mean square is at most 1e-8 of the largest are
+    dropped, so k is the remaining rank less 2.
     """
     variances, axes = np.linalg.eigh(design.T @ design / len(sample))
     determined = variances > 1e-8 * variances[-1]
     whitening = axes[:, determined] / np.sqrt(variances[determined])
+    # The centred `sample` and 1, in the whitened coordinates: (rank, 2).
     line = (design @ whitening).T @ np.vander(sample - sample.mean(), 2)
+    # The first two columns of Q span those two, and the others their orthogonal complement.
     line_first, _ = np.linalg.qr(line, mode="complete")
     return whitening @ line_first[:, 2:]
 
 
 def _at_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The values of `ordered` that are nearest to the quantiles `shares`, which must be symmetric about 0.5.
+    """The sorted values `ordered` that are nearest to the quantiles at the probabilities `shares`.
 
-    Positions are rounded alike from either end, and 0.5 gives the median, so the result is odd in the values.
+    `shares` must rise, and be symmetric about 0.5. Positions are rounded alike from either end, and 0.5 gives
+    the median, which may lie between two values. So negating the data negates and reverses the result.
     """
     last = len(ordered) - 1
     from_nearer_end = np.floor(np.minimum(shares, shares[::-1]) * last + 0.5 + 1e-9).astype(int)
@@ -118,11 +129,17 @@ def fit_contrasts(column: np.ndarray) -> Contrasts | None:
     """The ``levels - 2`` contrasts of `column` (rows,), or None if it has two levels at most.
 
     They have mean 0 and variance 1, and are uncorrelated with each other and with the column.
+
+    `column` holds one numeric code for each level. With 1 and the column, the contrasts span every function
+    of the levels. Returns the midpoints (levels - 1,) between the sorted codes, by which a value's level is
+    looked up, and the contrasts' values (levels - 2, levels).
     """
     values, counts = np.unique(column, return_counts=True)
     if len(values) < 3:
         return None
     roots = np.sqrt(counts / len(column))[:, None]
+    # Weighted by the levels' frequencies, Q's first two columns span the codes and 1, and the others their
+    # orthogonal complement.
     line_first, _ = np.linalg.qr(roots * np.vander(values, 2), mode="complete")
     return Contrasts((values[1:] + values[:-1]) / 2, (line_first[:, 2:] / roots).T)
 
@@ -132,12 +149,19 @@ def reduced_contrasts(column: np.ndarray, domains: np.ndarray, others: np.ndarra
 
     `others` (columns, rows) must be centred within `domains` (rows,). The contrasts are orthogonal to 1 and
     `column`. A regression among `others` fits as well on them and `column` as on all levels.
+
+    `column` holds one numeric code for each level, and `domains` are indices from 0, all of which occur.
+    Returns the midpoints (levels - 1,) between the sorted codes, by which a value's level is looked up, and
+    the contrasts' values (contrasts, levels).
     """
     values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
     shape = len(values), domains.max() + 1
+    # (levels, domains): the number of rows.
     cells = np.bincount(codes * shape[1] + domains, minlength=shape[0] * shape[1]).reshape(shape)
     gram = np.diag(counts) - cells / cells.sum(axis=0) @ cells.T  # of the levels' indicators, within domains
+    # (levels, columns): the coefficients of each of `others` on the levels' indicators, within domains.
     effects = solve_normal_equations(gram, group_sums(others, codes).T)
     roots = np.sqrt(counts / len(codes))[:, None]
+    # Weighted by the levels' frequencies, Q's first two columns span the codes and 1, and are dropped.
     line_first, _ = np.linalg.qr(roots * np.hstack([np.vander(values, 2), effects]))
     return Contrasts((values[1:] + values[:-1]) / 2, (line_first[:, 2:] / roots).T)

@@ -32,8 +32,14 @@ class Terms:
         return self.summarised(moments, *self.statistics(moments), moments.counts, moments.mean_counts)
 
     def statistics(self, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
-        """The scatter (q, q, batch, domains) and means (q, batch, domains) of ``mixing @ features``."""
+        """Each domain's scatter (q, q, batch, domains) and means (q, batch, domains) of the q columns.
+
+        `self.features` (batch, q) indexes each regression's raw columns in `moments`, whose `scatter` is
+        (columns, columns, domains) and `means` (columns, domains). The q columns are
+        ``mixing @ raw columns``, with `mixing` (batch, q, q), or the raw ones if that is None.
+        """
         features = self.features.T
+        # (q, q, batch): the flat index of each pair of columns in the first two axes of the scatter.
         entries = features[:, None] * len(moments.means) + features
         scatter = moments.scatter.reshape(-1, len(moments.counts)).take(entries, axis=0)
         means = moments.means[features]
@@ -85,17 +91,23 @@ class Terms:
 
 
 def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray) -> Terms:
-    """The columns for regressing `children` (batch,) on `parents` and `spline_counts` (batch, parents).
+    """The columns for regressing `children` (batch,) on `parents` (batch, parents), which index variables.
 
-    A parent with splines has its whole fitted curve as its first column, so that a weight that differs by
-    domain scales the curve. Its line replaces its last spline function, which keeps the columns' span.
+    `spline_counts` (batch, parents) is each parent's number of spline functions. The raw columns are the
+    parents, their splines in the parents' order, any padding, and the child. If there are splines, the
+    regression uses ``mixing @ raw columns``, with `mixing` (batch, q, q). A parent with splines then has its
+    whole fitted curve in its own column, so that a slope that differs by domain scales the curve. Its raw
+    values replace its last spline function, which keeps the columns' span.
     """
     if not spline_counts.any():
         return Terms(children, np.column_stack([parents, children]), spline_counts)
+    # Both (batch, q - 1): the raw columns but the child, and the position of the parent of each.
     inputs, owners = _lines_and_splines(moments, parents, spline_counts)
+    # (batch, parents, q - 1): each parent's fitted curve, as weights on those columns.
     curves = _fitted_curves(moments, children, inputs, owners, parents.shape[1])
     mixing = np.tile(np.eye(inputs.shape[1] + 1), (len(children), 1, 1))
     member, parent = np.nonzero(spline_counts)
+    # The column of each such parent's last spline. `mixing` is still the identity when its row is copied.
     last_function = parents.shape[1] - 1 + np.cumsum(spline_counts, axis=1)[member, parent]
     mixing[member, last_function] = mixing[member, parent]
     mixing[member, parent, :-1] = curves[member, parent]
@@ -105,16 +117,20 @@ def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline
 def _lines_and_splines(
     moments: Moments, parents: np.ndarray, spline_counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The features (batch, inputs) of the `parents` and then of their splines, padded with the zero feature.
+    """The column indices (batch, inputs) in `moments` of the `parents`, and then of their spline functions.
 
-    Also returns, in the same shape, the position of the parent to which each belongs, or -1 for padding.
+    `parents` and `spline_counts` are (batch, parents). Each parent brings its first so many functions, in the
+    parents' order. Shorter rows end in `moments.zero`, the index of a column of zeros. Also returns, in the
+    same shape, the position of the parent to which each column belongs, or -1 for that padding.
     """
     batch, count = parents.shape
+    # `spline_features` (variables + 1, most functions) holds the indices of each variable's functions.
     used = np.arange(moments.spline_features.shape[1]) < spline_counts[:, :, None]
     member, parent, function = np.nonzero(used)
     totals = spline_counts.sum(axis=1)
     occupied = np.arange(totals.max()) < totals[:, None]
     splines = np.full(occupied.shape, moments.zero)
+    # `np.nonzero` and the mask both run through the batch in row-major order, so their entries match.
     splines[occupied] = moments.spline_features[parents[member, parent], function]
     owners = np.full(occupied.shape, -1)
     owners[occupied] = parent
@@ -124,11 +140,13 @@ def _lines_and_splines(
 def _fitted_curves(
     moments: Moments, children: np.ndarray, inputs: np.ndarray, owners: np.ndarray, parents: int
 ) -> np.ndarray:
-    """Each parent's part of the additive fit within domains, scaled to unit variance.
+    """Each parent's part of the additive least squares fit within domains, scaled to unit variance.
 
-    `inputs` (batch, inputs) are features, and `owners` their parents' positions. Returns the weights on the
-    inputs, of shape (batch, parents, inputs).
+    `children` (batch,) and their regressors `inputs` (batch, inputs) index the columns of `moments`. `owners`
+    (batch, inputs) is the position, among so many `parents`, of the parent of each input, or -1 for padding.
+    Returns each part as weights on the inputs, of shape (batch, parents, inputs).
     """
+    # X'X (batch, inputs, inputs) and X'y (batch, inputs), about the domains' means.
     gram = moments.gram(inputs)
     crossed = moments.within[inputs, children[:, None]]
     weights = np.linalg.solve(gram, crossed[..., None])[..., 0]

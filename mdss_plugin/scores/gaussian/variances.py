@@ -26,15 +26,19 @@ class DomainNoise:
 def noise_by_domain(regressions: Regressions) -> DomainNoise:
     """Each domain's noise precision by empirical Bayes (Smyth, 2004), and the evidence that they differ.
 
-    Variances are ``S_0 / chi^2(d_0)``, fitted by moments. A domain with the residual sum of squares S on d df
-    has the precision ``(d_0 + d) / (S_0 + S)``, rescaled to a geometric mean of 1 over rows. Also returns two
-    gains (batch,) over one shared variance: of the multivariate t marginal likelihood with an Occam factor
-    for the prior, and of the likelihood that takes the precisions as known.
+    The variances have the prior ``S_0 / chi^2(d_0)``, fitted by moments, with d_0 at least `LEAST_PRIOR_DF`
+    and at most ``MOST_PRIOR_DF + 1``. A domain with the residual sum of squares S on d df has the precision
+    ``(d_0 + d) / (S_0 + S)``. Returns these (batch, domains), rescaled to a geometric mean of 1 over rows,
+    and two gains (batch,) in log likelihood over one shared variance. The first is of the multivariate t
+    marginal likelihood, with an Occam factor for the prior's spread, taken as `LEAST_LOG_VARIANCE_SPREAD` at
+    least. The second takes the precisions as known, up to a common scale.
     """
+    # S and d, both (batch, domains).
     squares, df = _residual_squares(regressions)
     total_df = np.maximum(df.sum(axis=-1), 1)
     shared = profile_likelihood(squares.sum(axis=-1), total_df)
 
+    # The mean and the variance (batch,) of the domains' true log variances.
     centre, spread = _moments_of_log_variances(squares, df)
     # Under the prior a log variance has the mean log(S_0 / 2) - digamma(d_0 / 2), and the variance
     # trigamma(d_0 / 2), which is about 2 / (d_0 - 1).
@@ -50,6 +54,7 @@ def noise_by_domain(regressions: Regressions) -> DomainNoise:
     marginal += scale_occam_factor(np.maximum(spread, LEAST_LOG_VARIANCE_SPREAD), domains)
 
     log_precisions = np.log((prior_df + df) / (prior_squares + squares))
+    # `counts` (batch, domains) are the effective rows, and `rows` (batch,) their sum.
     log_precisions -= ((regressions.counts * log_precisions).sum(axis=-1) / regressions.rows)[:, None]
     precisions = np.exp(log_precisions)
     plug_in = profile_likelihood((precisions * squares).sum(axis=-1), total_df)
@@ -60,8 +65,10 @@ def noise_by_domain(regressions: Regressions) -> DomainNoise:
 def _residual_squares(regressions: Regressions) -> tuple[np.ndarray, np.ndarray]:
     """Each domain's residual sum of squares and its degrees of freedom, both (batch, domains).
 
-    They are those of the domain's own weights where those gain more than they cost, and else of the pooled
-    ones, whose df are not deducted. No variance is taken as less than that of the child's rounding.
+    `prefers_own` (batch, domains) marks where a domain's separate fit, `regressions.own`, beats the pooled
+    slopes by more than its complexity penalty. There its residuals count, on n - 1 - rank df for n effective
+    rows. Elsewhere those of the pooled slopes do, on n - 1 df, with nothing deducted for those slopes. The
+    squares are at least df times `least_variance` (batch,), the variance of the child's rounding.
     """
     own = regressions.prefers_own
     df = np.maximum(regressions.counts - 1 - own * regressions.own.rank, 0)
@@ -81,6 +88,7 @@ def _moments_of_log_variances(squares: np.ndarray, df: np.ndarray) -> tuple[np.n
     weights /= weights.sum(axis=-1, keepdims=True)
     pooled = squares.sum(axis=-1) / np.maximum(df.sum(axis=-1), 1)
     df = np.maximum(df, 1)
+    # (batch, domains): the log sample variances, corrected for their bias.
     logs = np.log(squares / df + LEAST_VARIANCE_SHARE * pooled[:, None]) + 1 / df + 1 / (3 * df**2)
     centre = (weights * logs).sum(axis=-1)
     trigamma = 2 / df + 2 / df**2 + 1 / df**3  # close enough, and far quicker than scipy's

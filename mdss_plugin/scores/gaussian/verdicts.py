@@ -26,16 +26,24 @@ class Verdict:
 
 
 def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.ndarray) -> list[Verdict]:
-    """Test whether each regression differs between domains, and in which of mean, noise and weights.
+    """Test whether each regression differs between domains, and in which of mean, noise and slopes.
 
-    The odds against no change sum those of random differences in all domains, and of a few domains with their
-    own parameters. If the few are likelier, what they have of their own names the kinds; otherwise the kinds
-    with odds above 1 do, or the likeliest. One domain alone gets the prior odds. `noise_may_change` is
-    (batch,). `cut` marks the few domains in which the parents have no effect, unless all are such.
+    The odds against no change sum those of two models: random differences in all domains ("dense"), and a few
+    domains with their own parameters ("sparse"). If the sparse one is likelier and some domain's likeliest
+    state is not `KEPT`, what those domains have of their own names the kinds. Otherwise the kinds with dense
+    odds of at least 1 do, or else the likeliest. With one domain in use, the log odds are the prior's,
+    ``-penalty * CHANGE_COST``. `noise_may_change` (batch,) allows the noise as a kind.
+
+    Returns one result for each regression. Its `cut` (domains,) marks the domains in which the sparse model
+    finds no effect of the parents, unless all domains in use are such.
     """
+    # Log odds (3, batch), in the order of `KINDS`: mean, noise, slopes.
     kind_odds = _dense_log_odds(regressions, penalty, noise_may_change)
     dense_odds = _log_odds_of_any(kind_odds)
+    # Its `totals` are log likelihoods (candidate common fits, batch), and its `likelihoods` are (states,
+    # candidates, batch, domains). State `KEPT` shares the common fit.
     departures = sparse.fit_departures(regressions, penalty * DEPARTURE_COST, noise_may_change)
+    # No change: equal noise precisions and no random slopes, and then one intercept.
     unweighted = dense.marginalise(regressions, np.ones_like(regressions.counts))
     sparse_odds = departures.totals.max(axis=0) - dense.shared_intercept(regressions, unweighted)
     evidence = np.logaddexp(dense_odds, sparse_odds)
@@ -48,6 +56,7 @@ def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.n
             states = departures.likelihoods[:, best, member].argmax(axis=0)
         is_sparse = bool((states != sparse.KEPT).any())
         if is_sparse:
+            # `_KINDS_OF_STATE` (states, 3) marks the kinds that a domain in each state has of its own.
             differs = _KINDS_OF_STATE[states].any(axis=0) & [True, noise_may_change[member], True]
         else:
             differs = kind_odds[:, member] >= min(kind_odds[:, member].max(), 0)
@@ -63,13 +72,17 @@ def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.n
 
 
 def _dense_log_odds(regressions: Regressions, penalty: float, noise_may_change: np.ndarray) -> np.ndarray:
-    """The log odds (3, batch) that the intercept, the noise and the weights vary at random over domains.
+    """The log odds (3, batch) that the intercept, the noise and the slopes vary at random over domains.
 
-    Each is a log Bayes factor less the cost of a change, or ``-inf`` where that kind is ruled out.
+    Each is a log Bayes factor less ``penalty * CHANGE_COST``, the prior log odds against a change. It is
+    ``-inf`` for the noise unless `noise_may_change` (batch,), and for the slopes if there are no parents. The
+    intercept's factor sets random intercepts against one. It sums them without and with Mundlak's term
+    (intercepts that follow the parents' means), which pays ``penalty * MUNDLAK_COST``.
     """
     cost = penalty * CHANGE_COST
     within = dense.fit_within(regressions, np.where(noise_may_change, cost, np.inf), cost)
     intercepts = dense.averaged_intercepts(regressions, within.marginalised)
+    # `random` and `shared` are log likelihoods (2, batch): 0 is without Mundlak's term, and 1 with it.
     random = np.logaddexp(intercepts.random[0], intercepts.random[1] - penalty * MUNDLAK_COST)
     mean_gain = random - intercepts.shared[0]
     noise_gain = np.where(noise_may_change, within.noise_gain, -np.inf)

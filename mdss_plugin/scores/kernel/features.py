@@ -24,7 +24,12 @@ class KernelFeatures:
     """Features whose inner products approximate Gaussian kernels. Rows go by domain, then by fold."""
 
     def __init__(self, dataset: Dataset, seed: int) -> None:
-        """Sort rows by domain and fold, and divide each column by `KERNEL_WIDTH` median distances."""
+        """Sort the rows by domain and cross-validation fold, and scale each variable for a Gaussian kernel.
+
+        A variable is divided by `KERNEL_WIDTH` times its median pairwise distance in `_sample`, which holds
+        up to `LANDMARK_ROWS` random rows. `_sample` and the sorted `_values` are (variables, rows), like
+        `dataset.values`. `_of_child` holds the kernel features (rows, rank) of each variable by itself.
+        """
         self.dataset = dataset
         self.folds = _folds(dataset, seed)
         groups = dataset.domain_of_row * FOLDS + self.folds
@@ -42,9 +47,13 @@ class KernelFeatures:
 
         A pivoted Cholesky factorisation of the sample's kernel picks the landmarks, whose own kernel is
         ``L L'``. The features are ``K(rows, landmarks) L'^-1``, less their means.
+
+        The factorisation stops at `RANK_TOLERANCE`, and at most `MOST_RANK` landmarks are kept. Without
+        variables the rank is 0. The rows of the result are sorted by domain and fold.
         """
         if not variables:
             return np.empty((self.dataset.rows, 0))
+        # `_sample` (a random subset of rows) and `_values` are (variables, rows), in kernel widths.
         sample = self._sample[list(variables)].T
         values = self._values[list(variables)].T
         lower, pivots, rank, _ = lapack.dpstrf(_gaussian(sample, sample), tol=RANK_TOLERANCE, lower=True)
@@ -59,10 +68,13 @@ class KernelFeatures:
         return features
 
     def products(self, child: int, parents: Parents) -> tuple[np.ndarray, int]:
-        """``[X Y]'[X Y]`` (domains, folds, columns, columns), and the number of columns in X.
+        """``[X Y]'[X Y]`` (domains, folds, columns, columns) by domain and fold, and X's number of columns.
 
-        X is a column of ones and then the parents' features, and Y is the child's features.
+        X is a column of ones and then the parents' joint kernel features, and Y is the child's kernel
+        features. The folds are those of cross-validation.
         """
+        # Both (rows, rank), with the rows sorted by domain and then fold. `counts` (domains, folds) gives the
+        # lengths of those blocks.
         inputs, outputs = self.factor(parents), self._of_child[child]
         columns = 1 + inputs.shape[1] + outputs.shape[1]
         products = np.empty((self.counts.size, columns, columns))
@@ -80,12 +92,19 @@ def median_distance(distances: np.ndarray) -> float:
 
 
 def _folds(dataset: Dataset, seed: int) -> np.ndarray:
-    """Each row's fold: (rows,). A domain is split evenly: at random or, in time order, in stretches."""
+    """Each row's cross-validation fold (rows,), from 0 to ``FOLDS - 1``.
+
+    Every domain is split evenly: into consecutive stretches if its rows are in time order, and
+    else at random. Rows are stored domain by domain, and `starts` and `counts` (domains,) are each
+    one's first row and size.
+    """
     domains = dataset.domain_of_row
+    # Each row's position within its domain.
     place = np.arange(dataset.rows) - dataset.starts[domains]
     if dataset.time_order:
         return place * FOLDS // dataset.counts[domains]
     folds = np.empty(dataset.rows, int)
+    # The shuffle keeps the domains in their order, so it lines up with `place`.
     folds[shuffled_within_domains(dataset, seed)] = place % FOLDS
     return folds
 

@@ -108,21 +108,25 @@ def held_out_likelihood(
 
 
 def _weights_by_domain(train: np.ndarray, inputs: int, share: float) -> np.ndarray:
-    """Ridge weights ``W + V_c`` (domains, folds, inputs, outputs), where each domain c adds a V_c of its own.
+    """Ridge weights ``W + V_c`` (domains, folds, inputs, outputs), where each domain c adds its own V_c.
 
-    `train` (domains, folds, columns, columns) holds ``[X Y]'[X Y]``, and X starts with a column of ones. W
-    and the intercept in V_c have the penalty `KERNEL_RIDGE`. The slopes in V_c have that over `share`, and
-    are 0 if `share` is. Each V_c is eliminated from the normal equations, W is solved for, and V_c follows.
+    `train` (domains, folds, columns, columns) holds ``[X Y]'[X Y]``. X is the first `inputs` columns, and
+    starts with a column of ones. W and the intercept in V_c have the ridge penalty `KERNEL_RIDGE`. `share` is
+    the prior variance of V_c's slopes over W's, so those have the penalty ``KERNEL_RIDGE / share``, and are 0
+    if `share` is. Each V_c is eliminated from the normal equations, W is solved for, and V_c follows.
     """
     ridges = [KERNEL_RIDGE]
     if share:
         ridges += [KERNEL_RIDGE / share] * (inputs - 1)
+    # The number of leading columns of X on which V_c has weights: the intercept alone, or all.
     own = len(ridges)
     own_products = train[..., :own, :]
     # The ridge regression of every column on those that have weights of their own, within each domain.
     projections = np.linalg.solve(own_products[..., :own] + np.diag(ridges), own_products)
     remaining = train - own_products.swapaxes(-1, -2) @ projections
+    # W, of shape (folds, inputs, outputs).
     shared = ridge_weights(remaining.sum(axis=0), inputs)
     weights = np.repeat(shared[None], len(train), axis=0)
+    # V_c is that regression of ``Y - X W``.
     weights[..., :own, :] += projections[..., inputs:] - projections[..., :inputs] @ shared
     return weights
