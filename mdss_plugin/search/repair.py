@@ -12,14 +12,17 @@ def conform(dag: np.ndarray, problem: Problem) -> np.ndarray:
 
     An edge that is allowed one way only points that way, unless that closes a cycle. The other edges follow
     the causal order of `dag` where they can. Backward elimination then prunes each variable's parents.
+
+    `dag`, the result, and the constraints' `required` and `allowed` are boolean (variables, variables), with
+    ``[i, j]`` for the edge from i to j.
     """
     constraints = problem.constraints
     if all(constraints.admits(child, parents_of(dag, child)) for child in range(len(dag))):
         return dag
     skeleton = dag | dag.T
-    precedes = constraints.required.copy()
+    precedes = constraints.required.copy()  # [i, j]: i must come before j
     for cause, effect in np.argwhere(skeleton & constraints.allowed & ~constraints.allowed.T & ~precedes):
         precedes[cause, effect] = True
-        precedes[cause, effect] = is_acyclic(precedes)
-    forward = forward_pairs(precedes, causal_order(dag))
+        precedes[cause, effect] = is_acyclic(precedes)  # undone if it closed a cycle
+    forward = forward_pairs(precedes, causal_order(dag))  # [i, j]: i is before j in the new order
     return BestParents(problem).subgraph(constraints.required | (skeleton & constraints.allowed & forward))

@@ -73,9 +73,16 @@ def counts_by_text(tally: Counter, texts: Sequence[str]) -> dict[str, int]:
 
 
 def _census_of_partition(domains: list[str], codes: Mapping[str, set[float]], part: pd.DataFrame) -> Census:
-    """One partition's counts, with the first row of each domain and of each kind of `_odd_cells`."""
+    """Count the rows of one partition of a table, and find the first row of each notable sort.
+
+    The counts are of non-missing cells by column (`present`), of the commonest values by column (`tallies`),
+    and of complete rows by domain (`complete`). `firsts` has the position in `part` of each column's first
+    missing, non-numeric and infinite cell, and of each domain's first row. At most `limits.DOMAINS` domains
+    are recorded. `domains` names the columns of domain labels. `codes` has, by column, the numbers such as
+    -999 that also make a row incomplete.
+    """
     census = Census(len(part))
-    columns = cells_by_column(part, domains)
+    columns = cells_by_column(part, domains)  # indexed from 0; the key `DOMAIN` has the domain labels
     is_complete = np.ones(len(part), bool)
     for name, cells in columns.items():
         census.present[name] = int(cells.count())
@@ -103,9 +110,12 @@ def _tally(cells: pd.Series, is_label: bool) -> dict:
 
 
 def _odd_cells(cells: pd.Series) -> dict[str, np.ndarray]:
-    """Masks (rows,) of the missing, non-numeric and infinite cells. Any one can change a column's type."""
+    """Masks (rows,) of a column's missing ("gap"), non-numeric ("word") and infinite cells.
+
+    Any one such cell can change the column's type. Dates and durations get only the first mask.
+    """
     is_gap = cells.isna().to_numpy()
-    if cells.dtype.kind in "mM":
+    if cells.dtype.kind in "mM":  # durations or dates
         return {"gap": is_gap}
     numbers = as_numbers(cells).to_numpy(float, na_value=np.nan)
     return {"gap": is_gap, "word": np.isnan(numbers) & ~is_gap, "infinity": np.isinf(numbers)}

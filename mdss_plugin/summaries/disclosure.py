@@ -17,7 +17,10 @@ LEAST_DOMAIN_ROWS = 10
 
 
 def complete_rows_by_domain(table: Table) -> dict[str, np.ndarray]:
-    """The positions of the rows with a label and without a gap, by label, in order of appearance."""
+    """For each domain label, in order of appearance, the positions of its rows that have no missing value.
+
+    `table.values` is (rows, columns), and `table.labels` (rows,). Rows without a label are left out.
+    """
     complete = np.flatnonzero(~np.isnan(table.values).any(axis=1) & table.labels.notna())
     labels = table.labels.iloc[complete].reset_index(drop=True)
     domains = pd.Series(complete).groupby(labels, sort=False, observed=True)
@@ -27,14 +30,15 @@ def complete_rows_by_domain(table: Table) -> dict[str, np.ndarray]:
 def without_rare_combinations(table: Table) -> tuple[Table, int]:
     """Take the domain label off rows with a rare combination of levels. Returns the table and how many.
 
-    Rows without a label are not summarised. Suppressing only the combination's count would not do, since it
-    follows from the other counts. A domain is refused if its sums would reveal a row.
+    Rare means in fewer than `LEAST_HIDDEN_ROWS` complete rows of the domain. Rows without a label are not
+    summarised. Suppressing only the combination's count would not do, since it follows from the other counts.
+    Raises an `InputError` if a domain's sums would reveal a row, with or without the rare rows.
     """
     dropped = np.zeros(len(table.values), bool)
     for label, rows in complete_rows_by_domain(table).items():
-        values = table.values[rows]
+        values = table.values[rows]  # (the domain's complete rows, columns)
         _refuse_revealing(label, table.columns, values)
-        rare = _rare_combinations(label, table.columns, values)
+        rare = _rare_combinations(label, table.columns, values)  # a mask over those rows
         if rare.any():
             _refuse_revealing(label, table.columns, values[~rare])
         dropped[rows[rare]] = True
@@ -42,24 +46,35 @@ def without_rare_combinations(table: Table) -> tuple[Table, int]:
 
 
 def _rare_combinations(label: str, columns: list[Column], values: np.ndarray) -> np.ndarray:
-    """Mark one domain's rows whose combination of levels is rare, and refuse the domain if too many are."""
+    """A mask (rows,) of one domain's rows whose combination of discrete levels is rare.
+
+    `values` (rows, columns) has level codes in the discrete `columns`. Rare means in fewer than
+    `LEAST_HIDDEN_ROWS` rows. Raises an `InputError` if over `MOST_DROPPED_SHARE` of the rows are rare.
+    """
     discrete = [place for place, column in enumerate(columns) if column.is_discrete]
     if not discrete:
         return np.zeros(len(values), bool)
     codes = pd.DataFrame(values[:, discrete])
-    combinations = codes.groupby(list(codes)).ngroup().to_numpy()
+    combinations = codes.groupby(list(codes)).ngroup().to_numpy()  # (rows,): a code per combination
     rare = np.bincount(combinations)[combinations] < LEAST_HIDDEN_ROWS
     if rare.mean() > MOST_DROPPED_SHARE:
         raise InputError(
-            f"In domain {label!r}, {rare.sum()} of {len(rare)} rows have a combination of levels that occurs "
-            f"fewer than {LEAST_HIDDEN_ROWS} times, so a summary could identify them. Merge levels, or leave "
-            f"out some of the columns {listed(columns[place].name for place in discrete)}."
+            f"In domain {label!r}, {rare.sum()} of {len(rare)} rows have a combination of levels "
+            f"(categories) that occurs fewer than {LEAST_HIDDEN_ROWS} times, so a summary could identify "
+            "those rows. No summary was made. Merge rare categories, or leave out some of the columns "
+            f"{listed(columns[place].name for place in discrete)}."
         )
     return rare
 
 
 def _refuse_revealing(label: str, columns: list[Column], values: np.ndarray) -> None:
-    """Refuse one domain's `values` (rows, columns) for too few rows, a rare level or a leverage near 1."""
+    """Refuse one domain's `values` (rows, columns) for too few rows, a rare level or a leverage near 1.
+
+    The design has one term per numeric column, and an indicator per level of a discrete one, whose values are
+    level codes. It needs `LEAST_DOMAIN_ROWS` rows, and two more rows than terms. A level is rare in under
+    `LEAST_HIDDEN_ROWS` rows. A row of leverage 1 could be recovered from the sums of products. Each failure
+    raises an `InputError`.
+    """
     blocks, rare_levels = [], []
     for column, cells in zip(columns, values.T, strict=True):
         if not column.is_discrete:
@@ -70,24 +85,27 @@ def _refuse_revealing(label: str, columns: list[Column], values: np.ndarray) -> 
         rare_levels += [
             f"{column.name} = {column.levels[code]}" for code in codes[counts < LEAST_HIDDEN_ROWS]
         ]
-    design = np.hstack(blocks)
+    design = np.hstack(blocks)  # (rows, terms)
     least_rows = max(LEAST_DOMAIN_ROWS, design.shape[1] + 2)
     if len(values) < least_rows:
         raise InputError(
-            f"Domain {label!r} has {len(values)} complete rows, too few to hide their values in a summary, "
-            f"which needs at least {least_rows}. Merge the domain with another, or leave out columns."
+            f"Domain {label!r} has {len(values)} complete rows, too few to hide the individual values behind "
+            f"a summary's means and covariances. With these columns, that takes at least {least_rows} rows "
+            "without a missing value. Merge the domain with another, or leave out columns."
         )
     if rare_levels:
         raise InputError(
             f"In domain {label!r}, fewer than {LEAST_HIDDEN_ROWS} rows have {listed(rare_levels)}, so a "
-            "summary could reveal their values. Merge that level with another, or drop its rows."
+            "summary could reveal those rows' values in the other columns. No summary was made. Merge each "
+            "such category with another, or drop its rows."
         )
-    revealing = revealing_rows(design, np.zeros(len(values), int))
+    revealing = revealing_rows(design, np.zeros(len(values), int))  # (rows,); all rows share one intercept
     if revealing.any():
         names = [columns[place].name for place in _columns_that_single_out(int(revealing.argmax()), blocks)]
         raise InputError(
-            f"In domain {label!r}, one row stands alone in column {listed(names)}, so its values could be "
-            "read off the summary. Leave out such a column, take its log, or drop that row."
+            f"In domain {label!r}, one row stands alone in column {listed(names)}, as an extreme outlier or "
+            "the only row that differs from the rest. That row's values could be worked out from a summary, "
+            "so none was made. Leave out the column, take its log, or drop that row."
         )
 
 
@@ -102,6 +120,6 @@ def _columns_that_single_out(row: int, blocks: list[np.ndarray]) -> np.ndarray:
     spreads = design.std(axis=0)
     design /= np.where(spreads > 0, spreads, 1)
     coefficients = ols(design, (np.arange(len(design)) == row).astype(float))
-    starts = np.cumsum([0, *(block.shape[1] for block in blocks[:-1])])
-    sds = np.add.reduceat(design * coefficients, starts, axis=1).std(axis=0)
+    starts = np.cumsum([0, *(block.shape[1] for block in blocks[:-1])])  # each column's first term
+    sds = np.add.reduceat(design * coefficients, starts, axis=1).std(axis=0)  # (columns,)
     return np.flatnonzero(sds > sds.max() / 4)

@@ -67,26 +67,34 @@ class ConditionalGaussianScore(LocalScore):
 def discriminant_change(
     moments: Moments, child: int, parents: Parents, penalty: float, reference: int | None
 ) -> Change:
-    """Test whether the log odds of a level of `child`, given `parents`, differ between domains.
+    """Test whether the log odds of a level of the discrete `child`, given `parents`, differ between domains.
 
-    Each level's discriminant against the commonest level is tested as a linear regression. The evidence is
-    the largest log odds of a change, less the log of the number of tests (Bonferroni). If it is positive, the
-    result also says whether the slopes change, and which domains differ from the `reference` domain or a
-    fitted baseline. `penalty` multiplies the cost of parameters.
+    Each level's linear discriminant against the commonest level is tested as a linear regression. The
+    evidence is the largest log odds of a change, less the log of the number of tests (Bonferroni). `penalty`
+    multiplies the cost of parameters, in nats.
+
+    The kinds of change always include "mean", the intercept. If the evidence is positive, the level with the
+    most evidence gives the rest: "weights" if its slopes differ, whether only a few domains differ
+    (`sparse`), and how far each does (`shifts`). That is measured from the domain at position `reference`, or
+    from a fitted baseline if that is None or was left out of the regression.
     """
     terms, regressions = _working_regressions(moments, child, parents)
-    batch = len(terms.children)
+    batch = len(terms.children)  # one regression for each level but the commonest
+    # All False: no noise variance may differ between domains.
     verdicts = verdicts_on(regressions, penalty, np.zeros(batch, bool))
     clearest = max(verdicts, key=lambda verdict: verdict.change.evidence)
     evidence = clearest.change.evidence - math.log(batch)
     if evidence <= 0:
         return Change(evidence, ("mean",))
 
-    regression = regressions.take([clearest.member])
+    regression = regressions.take([clearest.member])  # a batch of one, which index 0 below selects
+    # `active` (batch, domains) marks the domains that the regression uses.
     baseline = reference if reference is not None and regression.active[0, reference] else None
+    # False again holds the noise variance fixed.
     departures = fit_departures(regression, penalty * DEPARTURE_COST, False, baseline)
     # From log odds to the sds of one row's working response, which is the scale of the sizes from rows.
     scales = np.sqrt(regression.mean_counts[0] / moments.counts)
+    # `scales` is (domains,): the root of the intercept's precision per row.
     shifts = tuple(
         replace(shift, size=float(shift.size * scales[shift.domain]))
         for shift in shifts_of(moments, terms, regression, departures)
@@ -104,9 +112,17 @@ def _working_regressions(moments: Moments, child: int, parents: Parents) -> tupl
     ``(1 / n1 + 1 / n0) (1 + D^2 / 4) + APPROXIMATION_SD^2``, where D^2 is ``d' S^-1 d`` averaged over
     domains. Its inverse is the regression's effective number of rows, at a noise variance of 1. `scatter` is
     (features + 1, features + 1, levels - 1, domains), with the response last.
+
+    The features are the parents, and further contrasts of the levels of nominal ones. Each is centred midway
+    between the two means. The residual sum of squares is set to the domain's rows less its parameters, and at
+    least 1, which makes that noise variance 1. Returns the regressions' columns, and the regressions: a batch
+    of levels - 1.
     """
+    # A nominal parent's `level_counts` contrasts are at these positions in `moments`; other parents
+    # have none.
     contrasts = [moments.spline_features[parent, : moments.level_counts[parent]] for parent in parents]
     features = np.concatenate([parents, *contrasts])
+    # (levels, domains), (levels, domains, features) and (domains, features, features).
     counts, means, covariances = _moments_by_level(moments, child, parents, features)
     commonest = counts.sum(axis=1).argmax()
     others = np.arange(len(counts)) != commonest
@@ -114,20 +130,22 @@ def _working_regressions(moments: Moments, child: int, parents: Parents) -> tupl
     differences = means[others] - means[commonest]  # (batch, domains, features)
     slopes = np.linalg.solve(covariances, differences[..., None])[..., 0]
     distances = (slopes * differences).sum(axis=-1)  # D^2, (batch, domains)
-    pair_rows = 1 / (1 / counts[others] + 1 / counts[commonest])
+    pair_rows = 1 / (1 / counts[others] + 1 / counts[commonest])  # (batch, domains)
     usual_distance = np.average(distances, axis=1, weights=pair_rows)[:, None]
-    precisions = 1 / ((1 + usual_distance / 4) / pair_rows + APPROXIMATION_SD**2)
+    precisions = 1 / ((1 + usual_distance / 4) / pair_rows + APPROXIMATION_SD**2)  # (batch, domains)
 
     batch, width = len(differences), len(features)
     scatter = np.empty((width + 1, width + 1, *distances.shape))
     scatter[:-1, :-1] = np.moveaxis(covariances, 0, -1)[:, :, None] * precisions
     scatter[:-1, -1] = scatter[-1, :-1] = np.moveaxis(differences, -1, 0) * precisions
+    # Explained plus residual sum of squares; `moments.counts` (domains,) are the rows.
     scatter[-1, -1] = distances * precisions + np.maximum(moments.counts - 1 - width, 1)
     midpoints = np.moveaxis(means[others] + means[commonest], -1, 0) / 2
     log_odds = np.log(counts[others] / counts[commonest])
-    centres = np.concatenate([midpoints, log_odds[None]])
+    centres = np.concatenate([midpoints, log_odds[None]])  # (features + 1, batch, domains)
 
     columns = np.tile(np.append(features, child), (batch, 1))
+    # The zeros say that no feature has spline terms.
     terms = Terms(np.full(batch, child), columns, np.zeros((batch, width), int))
     return terms, terms.summarised(moments, scatter, centres, moments.counts, precisions)
 
@@ -139,14 +157,18 @@ def _moments_by_level(
 
     Those are the means (levels, domains, features) and covariances (domains, features, features). So that all
     are finite, each level gets half a row at its domain's mean, and each covariance one row of variance 1.
+
+    The covariances are pooled over the levels. `features` are positions in `moments`: first the `parents`,
+    then the contrasts of the nominal ones' levels, in the same order. Rows count by their frequency weights.
     """
     dataset = moments.dataset
+    # `dataset.values` is (variables, rows). [1:] drops the parent itself, and leaves its contrasts.
     contrasts = [moments.features_of(p, moments.level_counts[p], dataset.values[p])[1:] for p in parents]
     values = np.vstack([dataset.values[list(parents)], *contrasts]).T  # (rows, features)
-    codes = np.unique(dataset.unscaled(child), return_inverse=True)[1]
+    codes = np.unique(dataset.unscaled(child), return_inverse=True)[1]  # (rows,): the child's level, from 0
     cells = (codes, dataset.domain_of_row)
-    frequencies = np.asarray(dataset.sampling.copies)
-    domain_means = moments.means[features].T
+    frequencies = np.asarray(dataset.sampling.copies)  # (rows,)
+    domain_means = moments.means[features].T  # (domains, features)
 
     counts = np.full((codes.max() + 1, len(dataset.counts)), 0.5)
     np.add.at(counts, cells, frequencies)
@@ -154,8 +176,9 @@ def _moments_by_level(
     np.add.at(sums, cells, frequencies[:, None] * (values - domain_means[dataset.domain_of_row]))
     deviations = sums / counts[..., None]
 
+    # (domains, features, features): the sums of products about each domain's means.
     total = np.moveaxis(moments.scatter[np.ix_(features, features)], -1, 0)
     between = np.einsum("ldi,ldj->dij", sums, deviations)
-    df = np.maximum(moments.counts - len(counts), 0) + 1
+    df = np.maximum(moments.counts - len(counts), 0) + 1  # rows less levels, plus the added row
     covariances = (total - between + np.eye(len(features))) / df[:, None, None]
     return counts, domain_means + deviations, covariances

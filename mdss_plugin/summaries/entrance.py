@@ -61,7 +61,10 @@ def summary_in(data: Any) -> Summary | None:
     )
     repeated = [label for (label, _, _), times in parts.items() if times > 1]
     if repeated:
-        raise InputError(f"The same summary of domain {listed(repeated)} is given twice. Name each once.")
+        raise InputError(
+            f"The same summary of domain {listed(repeated)} is given twice, so its rows would be counted "
+            "double. Pass each summary, or summary file, only once."
+        )
     return merged(summaries)
 
 
@@ -72,19 +75,30 @@ def refuse_options(domains: Any, options: Options) -> None:
     if domains is not None:
         refused.append("domains")
     if refused:
-        raise InputError(f"Summaries hold no rows, so option {listed(refused)} cannot be used. Leave it out.")
+        raise InputError(
+            "The data were given as summaries, which hold counts, means and covariances but no rows, so "
+            f"option {listed(refused)} cannot be used as given. Leave the option out, or pass the original "
+            "tables."
+        )
 
 
 def check_summary(summary: Summary, options: Options, check_size: CheckSize) -> Checked:
-    """A checked data set of synthetic rows with the summary's moments, and the notes that those support."""
+    """Turn a summary into a checked data set of synthetic rows with its counts, means and covariances.
+
+    The warnings that depend only on those moments are issued and kept as notes: on duplicate columns, on the
+    data set as a whole, and on rows that the summary dropped. All other data warnings are suppressed. The
+    table of domains gets the real counts of rows. `check_size` refuses data that are too large.
+    """
     options = replace(options, time_order=False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # outliers and the like would be those of made-up rows
+        # With prepare=False, no column is transformed and no outlier is dropped.
         checked = check_data(pseudo_data(summary), options, check_size, prepare=False)
     dataset = _in_order_of_moments(checked.dataset)
     dataset = replace(dataset, sampling=replace(dataset.sampling, made_up=True))
 
     # A summary does not show whether a column is ever negative, so none is taken for a share of a whole.
+    # `centres` (variables,) are the means; zeros switch off the check for columns that are such shares.
     centred = replace(dataset, centres=np.zeros(dataset.size))
     found = on_copies(dataset.copies) + on_dataset(centred, options)
     if summary.dropped_rows:
@@ -104,11 +118,13 @@ def _in_order_of_moments(dataset: Dataset) -> Dataset:
     The order breaks the search's ties, so it must not depend on the synthetic rows or the order of the
     columns. The hash is the fractional part of 1000 times the sum, to four decimals.
     """
+    # (variables, rows): centred within domains, where the variance is 1 already.
     within = dataset.within(dataset.values)
     correlations = within @ within.T / dataset.rows
     later_digits = np.round(1000 * (correlations**2).sum(axis=1) % 1, 4)  # these say nothing of causes
     names = [dataset.column(variable).name for variable in range(dataset.size)]
-    order = np.lexsort((names, later_digits))
+    order = np.lexsort((names, later_digits))  # the last key sorts first
+    # The fields whose first axis is the variables.
     by_variable = ("columns", "values", "centres", "scales", "knocked_out")
     return replace(dataset, **{field: getattr(dataset, field)[order] for field in by_variable})
 
@@ -163,7 +179,10 @@ def check_frame(
 
 
 def _codes_for_gaps(given: Table, checked: Table) -> dict[str, set[float]]:
-    """By column, the numbers such as -999 that the checks have read as missing."""
+    """By column name, the numbers such as -999 that are in `given` but have become NaN in `checked`.
+
+    Both tables have the same `values` (rows, columns), before and after missing-value codes were recognised.
+    """
     masked = np.isnan(checked.values) & ~np.isnan(given.values)
     columns = zip(given.names, given.values.T, masked.T, strict=True)
     return {name: set(cells[rows]) for name, cells, rows in columns if rows.any()}
@@ -172,22 +191,30 @@ def _codes_for_gaps(given: Table, checked: Table) -> dict[str, set[float]]:
 def _is_continuous(dataset: Dataset) -> bool:
     """Whether all variables are complete, untransformed numbers with many values and no point mass.
 
-    Only those may be adjusted to other moments. That breaks ties, which inform directions and checks of fit.
+    Many means at least `CONTINUOUS_VALUES` distinct ones. Only such variables may be shifted to match other
+    means and covariances, since that separates tied values, on which later tests rely. False without any
+    variable. `dataset.values` is (variables, rows), and `dataset.gaps` is None if no cell is missing.
     """
     if dataset.gaps or not dataset.size or not dataset.continuous.all():
         return False
-    if any(column.power != 1 for column in dataset.described):
+    if any(column.power != 1 for column in dataset.described):  # a power of 1 means no root or log was taken
         return False
     return all(len(np.unique(row)) >= CONTINUOUS_VALUES and not has_point_mass(row) for row in dataset.values)
 
 
 def _with_moments_of(summary: Summary, sample: Dataset) -> Dataset:
-    """The sample, moved a little and weighted so that each domain has the count and moments in `summary`."""
+    """The sample, transformed and weighted so that each domain has the count and moments in `summary`.
+
+    In each domain an affine map gives the weighted rows the summary's means and covariances (divisor n), on
+    the sample's standardised scale. The weights become frequencies that sum to the summary's count of rows.
+    All the sample's variables must be numeric columns of `summary`.
+    """
     places = pd.Index(summary.numeric).get_indexer([sample.column(v).name for v in range(sample.size)])
-    values = sample.values.copy()
-    frequencies = sample.weights.copy()
+    values = sample.values.copy()  # (variables, rows): the data less `centres`, over `scales`
+    frequencies = sample.weights.copy()  # (rows,)
+    # `block` is the slice of the domain's rows.
     for label, block in zip(as_text(pd.Series(sample.labels)), sample.blocks, strict=True):
-        whole = summary.moments[label]
+        whole = summary.moments[label]  # of all the domain's rows; `scatter` is centred sums of products
         mean = (whole.means[places] - sample.centres) / sample.scales
         covariance = (
             whole.scatter[np.ix_(places, places)] / np.outer(sample.scales, sample.scales) / whole.rows

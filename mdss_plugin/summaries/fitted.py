@@ -24,11 +24,17 @@ SPAN_TAIL = 0.01
 def fit_summary_tables(finding: Finding, summary: Summary) -> Fitted:
     """The fitted model and its tables, with nothing that depends on the summary's synthetic rows.
 
-    A discrete variable with a numeric parent gets NaN weights and estimates, and no curves or absent edges.
+    Moments do not determine a logit on a numeric parent. So a discrete variable with such a parent gets NaN
+    weights and estimates, and no rows in the tables of curves or of edges absent from a domain. Its equation
+    keeps only each domain's frequencies of the levels. Numeric variables get normal noise and a normal range,
+    and their lines are redrawn around each domain's mean. The tables' column "effect" names an edge's child.
     """
     dataset = finding.study.dataset
+    # [i, j]: i is numeric and j is discrete.
     number_into_levels = np.outer(dataset.continuous, dataset.discrete)
+    # Such pairs without an edge are barred as extra predictors. [] stands for no panel times.
     fitted = fit_tables(_without_weak_parents(finding, number_into_levels), [])
+    # `dag[i, j]` is the edge from i to j.
     children = np.flatnonzero((finding.graph.dag & number_into_levels).any(axis=0))
     unfixed = dataset.names_of(children)
 
@@ -63,30 +69,40 @@ def _with_shares_alone(mechanism: FittedMechanism, dataset: Dataset) -> FittedMe
     """Replace a logit fitted to synthetic rows by slopes of 0 and each domain's log counts of the levels.
 
     Their standard errors are ``1 / sqrt(count)``. The parents stay, so that the saved model keeps its edges.
+
+    `mechanism` is a discrete child's equation. Counts are weighted by frequency, and get half a row more. All
+    that describes differences of the slopes between domains is emptied.
     """
     counts = np.full(mechanism.errors.shape, 0.5)  # (domains, levels); half a row keeps the logs finite
-    codes = dataset.unscaled(mechanism.child).astype(int)
+    codes = dataset.unscaled(mechanism.child).astype(int)  # (rows,): the child's level
     np.add.at(counts, (dataset.domain_of_row, codes), dataset.sampling.copies)
-    size = len(mechanism.pooled.values)
+    size = len(mechanism.pooled.values)  # the number of slopes
     return replace(
         mechanism,
         pooled=mechanism.pooled._replace(values=np.zeros(size), covariance=np.zeros((size, size))),
-        loadings=np.zeros((size, 0)),
+        loadings=np.zeros((size, 0)),  # (slopes, directions in which domains differ)
         mean_departure=None,
-        departures={},
-        absent=np.zeros_like(mechanism.absent),
+        departures={},  # by domain, how its slopes differ
+        absent=np.zeros_like(mechanism.absent),  # (domains, parents): no effect there
+        # (2, domains, levels): the intercepts under the average slopes, and under each domain's own.
         intercepts=np.log([counts, counts]),
         errors=counts**-0.5,
     )
 
 
 def _with_normal_shapes(model: StructuralModel, summary: Summary) -> StructuralModel:
-    """Give each numeric variable normal noise of variance 1, and a normal's range less its `SPAN_TAIL`s."""
+    """Give each numeric variable the noise distribution and the range of a normal, as a summary has no shape.
+
+    The noise is `NOISE_QUANTILES` standard normal quantiles at evenly spaced probabilities, rescaled to
+    variance 1. The range (`span`) runs between the `SPAN_TAIL` and ``1 - SPAN_TAIL`` quantiles of a
+    normal with the mean and sd of all domains together, on the model's standardised scale. Discrete
+    variables keep theirs.
+    """
     overall, numeric = summary.pooled, summary.numeric
     variables = list(model.variables)
     for index, variable in enumerate(variables):
         if not variable.column.is_discrete:
-            place = numeric.index(variable.column.name)
+            place = numeric.index(variable.column.name)  # in `means` and `sds`, which are (numeric columns,)
             ends = norm.ppf([SPAN_TAIL, 1 - SPAN_TAIL], overall.means[place], overall.sds[place])
             variables[index] = replace(variable, span=tuple(variable.standardised(ends).tolist()))
 
@@ -100,17 +116,20 @@ def _with_normal_shapes(model: StructuralModel, summary: Summary) -> StructuralM
 
 
 def _redrawn(curves: pd.DataFrame, summary: Summary) -> pd.DataFrame:
-    """Move the two ends of each line in a numeric parent to `CURVE_REACH` sds around the domain's mean.
+    """Move the two ends of each fitted line along it, to `CURVE_REACH` sds either side of the parent's mean.
 
-    `fit_tables` stops a line at the smallest and largest value, which here are those of the pseudo-data.
+    In `curves`, a (variable, numeric parent, domain) has exactly two rows: the ends of a straight line, with
+    the parent's value x and the fitted value y. They were the extremes of synthetic rows. The mean and sd are
+    the domain's. Discrete parents, and lines whose ends have equal x, are left alone.
     """
     numeric = summary.numeric
     x, y = curves["x"].to_numpy(copy=True), curves["y"].to_numpy(copy=True)
     lines = curves.groupby(["variable", "parent", "domain"], sort=False).indices
-    for (_, parent, domain), ends in lines.items():
+    for (_, parent, domain), ends in lines.items():  # `ends` are the positions of the two rows
         if parent not in numeric:
             continue
         moments, place = summary.moments[domain], numeric.index(parent)
+        # `means` and `sds` are (numeric columns,).
         new_x = moments.means[place] + CURVE_REACH * moments.sds[place] * np.array([-1, 1])
         run, rise = np.diff(x[ends]).item(), np.diff(y[ends]).item()
         if run:

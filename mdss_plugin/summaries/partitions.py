@@ -58,21 +58,24 @@ def is_large(frame: Any) -> bool:
 
 
 def sampled_rows(frame: Any, domains: list[str], options: Options) -> tuple[Table, Census]:
-    """A Poisson sample in which small domains and rare values have higher chances, and so lower weights.
+    """A Poisson sample of a Dask frame's rows, in which small domains and rare values have higher chances.
 
-    It has every level, and each column's first missing, non-numeric and infinite cell, so its columns get the
-    whole frame's types. `domains` are the columns of labels. Also returns the whole frame's counts.
+    The weights are the inverse chances, scaled to a maximum of 1, or absent if all are equal. The sample has
+    every level, and each column's first missing, non-numeric and infinite cell, so its columns get the whole
+    frame's types. `domains` names the columns of domain labels; over `limits.DOMAINS` labels raise an
+    `InputError`. Also returns the whole frame's counts.
     """
     import dask
 
-    census = census_of(frame, domains, {})
+    census = census_of(frame, domains, {})  # {}: no number stands for a missing value
     limits.refuse_above(limits.DOMAINS, len(census.tallies[DOMAIN]), "domains", "Merge domains.")
     draw = dask.delayed(partial(_draw, domains, _plan(census, options)))
+    # For each partition, given its first row's position: the rows drawn, and their inverse chances.
     parts = dask.compute(*map(draw, census.starts, frame.to_delayed()))
     rows = concatenated([rows for rows, _ in parts])
     weights = np.concatenate([weights for _, weights in parts])
 
-    labels = domains[0] if len(domains) == 1 else domains or None
+    labels = domains[0] if len(domains) == 1 else domains or None  # one name, several, or None
     table = _with_levels_by_census(assemble(rows, labels, options), census)
     sampling = Sampling(weights / weights.max()) if np.ptp(weights) else Sampling()
     return replace(table, sampling=sampling), census
@@ -101,12 +104,15 @@ def _with_levels_by_census(table: Table, census: Census) -> Table:
 
 
 def _plan(census: Census, options: Options) -> SamplingPlan:
-    """The design: a `usual` chance that draws `size` rows, and a `quota` of rows for small strata.
+    """The sampling design: a `usual` chance for every row, and a `quota` of rows for each small stratum.
 
-    A domain or a level is small if the usual chance would draw under `MOST_STRATUM_ROWS` of it. The quota is
-    `size` over the number of small strata, within its bounds. `census.firsts` are always drawn.
+    The usual chance is expected to draw `size` rows: `SAMPLE_CELLS` over the number of variables, kept
+    between `RESIDUAL_ROWS` and `SAMPLE_ROWS`. A stratum is a domain or a level. It is small if the usual
+    chance would draw under `MOST_STRATUM_ROWS` of it. The quota is `size` over the number of small strata,
+    kept between `LEAST_STRATUM_ROWS` and `MOST_STRATUM_ROWS`. Only columns with a stratum that would fall
+    short of the quota are recorded. The rows at the positions `census.firsts` are always drawn.
     """
-    variables = len(census.present) - 1
+    variables = len(census.present) - 1  # `present` has a key for each column, and one for the domain labels
     size = min(max(SAMPLE_CELLS // variables, RESIDUAL_ROWS), SAMPLE_ROWS)
     usual = min(size / max(census.rows, 1), 1)
     strata = {name: _strata(census, name, usual, options) for name in census.present}
@@ -136,6 +142,10 @@ def _draw(
     A row's chance is ``max(usual, quota / size of its smallest stratum)``, up to 1. Its random number depends
     on its position alone, so the partitioning does not change the sample. Rows in `plan.certain` have a
     chance of 1.
+
+    `plan.strata` has, by column, the whole frame's count of rows for each value that is a stratum, and the
+    count of all other values, which form one more (0 for none). `plan.certain` are positions in the whole
+    frame. `domains` names the columns of domain labels.
     """
     chances = np.full(len(part), plan.usual)
     columns = cells_by_column(part, domains) if plan.strata else {}
@@ -144,7 +154,7 @@ def _draw(
         codes, values = pd.factorize(columns[name])
         sizes = [by_value.get(value, others or np.inf) for value in values.tolist()]
         sizes.append(np.inf)  # for the code -1 of a gap, which is in no stratum
-        chances = np.clip(plan.quota / np.array(sizes)[codes], chances, 1)
+        chances = np.clip(plan.quota / np.array(sizes)[codes], chances, 1)  # never lowers a chance
     rng = np.random.Generator(np.random.PCG64(plan.seed).advance(start))
     is_here = (start <= plan.certain) & (plan.certain < start + len(part))
     chances[plan.certain[is_here] - start] = 1

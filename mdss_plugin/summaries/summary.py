@@ -60,6 +60,9 @@ class DomainMoments:
 
         With d the difference of the means, the scatter is ``S1 + S2 + n1 n2 / (n1 + n2) d d'``. Each level's
         sum of deviations (`offsets`) is recentred on the new means.
+
+        `means` and each sum in `offsets` are (numeric columns,), and `scatter` is the square matrix of
+        centred sums of products. `cells`, the counts of the combinations of levels, add up.
         """
         share = other.rows / (self.rows + other.rows)
         difference = other.means - self.means
@@ -73,12 +76,18 @@ class DomainMoments:
         return DomainMoments(self.cells + other.cells, means, scatter, offsets)
 
     def joint_scatter(self, levels: Sequence[Level], numbers: np.ndarray) -> np.ndarray:
-        """(terms, terms): centred cross-products of the `levels`' indicators, then the columns `numbers`."""
+        """Centred cross-products (terms, terms) of the indicators of `levels`, then the columns `numbers`.
+
+        A level is (position of a discrete column, its value), and `numbers` are positions among the numeric
+        columns. `cells` maps each tuple of levels to its count of rows. `offsets` maps a level to its rows'
+        sum of deviations from the means (numeric columns,), which is its indicator's centred product with
+        them. `scatter` has the numeric columns' centred products. A level that no row has gets zeros.
+        """
         counts = np.array(list(self.cells.values()))
         indicators = np.array(
             [[cell[place] == level for place, level in levels] for cell in self.cells], float
         )
-        indicators -= counts @ indicators / self.rows
+        indicators -= counts @ indicators / self.rows  # (combinations, levels), now centred over rows
         crossed = np.zeros((len(levels), len(numbers)))
         for row, level in enumerate(levels):
             if level in self.offsets:
@@ -145,7 +154,7 @@ class Summary:
         return sha256(json.dumps([sorted(self.names), facts]).encode()).hexdigest()
 
     def scatter_of(self, columns: Sequence[Column]) -> np.ndarray:
-        """(domains, terms, terms), about each domain's means, in the order of `columns`.
+        """Each domain's centred sums of products: (domains, terms, terms), in the order of `columns`.
 
         A numeric column has one term, and a discrete column the indicator of each of its levels.
         """
@@ -158,6 +167,7 @@ class Summary:
                 numeric.append(column.name)
                 is_number.append(True)
         numbers = pd.Index(self.numeric).get_indexer(numeric)
+        # (domains, terms, terms), with all indicators before all numeric columns.
         levels_first = np.array([moments.joint_scatter(levels, numbers) for moments in self.moments.values()])
         places = np.argsort(np.argsort(is_number, kind="stable"))  # of each term in `levels_first`
         return levels_first[:, places[:, None], places]
@@ -210,8 +220,9 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
     unsuited = [name for name, kind in (options.kinds or {}).items() if kind not in SUMMARISED_KINDS]
     if unsuited:
         raise InputError(
-            f"In a summary, column {listed(unsuited)} can only be of the kinds {listed(SUMMARISED_KINDS)}. "
-            "Change it in kinds=. For a log, transform the column before you summarise."
+            f"The option kinds= has a value that summarise does not support: column {listed(unsuited)} can "
+            f"only be of the kinds {listed(SUMMARISED_KINDS)}. Choose one of those. To analyse a column's "
+            "log, take the log yourself before you summarise."
         )
     table = assemble(data, domains, options)
     table.refuse_infinity()
@@ -222,7 +233,8 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
     summary = summary_of(table)
     if not summary.moments:
         raise InputError(
-            "A summary takes only complete rows, and there are none. Leave out an often missing column."
+            "A summary takes only complete rows, but every row of the data has a missing value. Leave out "
+            "the columns that are most often missing, or fill in their values, and summarise again."
         )
     if summary.dropped_rows > rare_rows:
         warn(notes.on_incomplete_rows(summary.dropped_rows - rare_rows))
@@ -232,7 +244,12 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
 
 
 def summary_of(table: Table) -> Summary:
-    """The summary of the complete rows, with no check of what it reveals."""
+    """Each domain's counts and moments over its complete rows, with no check of what they reveal.
+
+    `table.values` is (rows, columns), with discrete columns as level codes. The moments have the columns
+    sorted by name. Also recorded are the number of rows left out, for a missing value or label, and each
+    binary or ordinal column's order of the levels that occur. Too large a summary raises an `InputError`.
+    """
     by_name = sorted(range(len(table.names)), key=table.names.__getitem__)
     discrete = [place for place in by_name if table.columns[place].is_discrete]
     numeric = [place for place in by_name if not table.columns[place].is_discrete]
@@ -258,7 +275,13 @@ def summary_of(table: Table) -> Summary:
 
 
 def _moments_of(numbers: np.ndarray, codes: np.ndarray, levels: list[tuple[str, ...]]) -> DomainMoments:
-    """One domain's moments, from `numbers` and level `codes`, each (rows, columns). `levels` names codes."""
+    """One domain's counts of the combinations of levels, means, centred sums of products, and sums by level.
+
+    `numbers` is (rows, numeric columns), with at least one row, and `codes` (rows, discrete columns).
+    ``levels[j][code]`` names a level of discrete column j. The sums by level (`offsets`) map (j,
+    level) to the sum of its rows' deviations from the means. Without discrete columns, all rows have
+    the combination ().
+    """
     centred = numbers - numbers[0]  # so that a constant column has a scatter of exactly 0
     shift = centred.mean(axis=0)
     centred -= shift
@@ -283,13 +306,15 @@ def _merged(first: Summary, second: Summary) -> Summary:
     odd = sorted(set(first.names) ^ set(second.names))
     if odd:
         raise InputError(
-            f"The summaries disagree: only some have column {listed(odd)}. Summarise the same columns."
+            f"The summaries disagree: only some have column {listed(odd)}, so they cannot be combined. Run "
+            "summarise again with the same columns at every site."
         )
     odd = sorted(set(first.discrete) ^ set(second.discrete))
     if odd:
         raise InputError(
-            f"The summaries disagree: column {listed(odd)} is numeric in some and has levels in others. "
-            "Name its kind at every site, with kinds= (--numeric, --nominal)."
+            f"The summaries disagree: column {listed(odd)} is numeric in some and has levels (categories) in "
+            "others, so they cannot be combined. Run summarise again at every site, and declare the column "
+            "the same way with kinds= (on the command line, --numeric or --nominal)."
         )
     moments = dict(first.moments)
     for label, each in second.moments.items():
@@ -299,7 +324,13 @@ def _merged(first: Summary, second: Summary) -> Summary:
 
 
 def decode(document: dict[str, Any]) -> Summary:
-    """The summary in a saved file. Raises a `KeyError`, `TypeError` or `ValueError` if it is damaged."""
+    """The summary in a saved file. Raises a `KeyError`, `TypeError` or `ValueError` if it is damaged.
+
+    `document` is the parsed JSON. Each domain has "cells", pairs of a combination of levels and its count;
+    the "means" and centred sums of products ("scatter") of the numeric columns; and "offsets", triples of a
+    discrete column's position, a level, and the sum of that level's deviations from the means. "orders" has,
+    by discrete column, the orders that sites gave to its levels.
+    """
     summary = Summary(list(document["names"]), list(document["discrete"]), {}, int(document["dropped_rows"]))
     size = len(summary.numeric)
     for label, stored in document["domains"].items():
@@ -326,7 +357,13 @@ def decode(document: dict[str, Any]) -> Summary:
 
 
 def _impossible_part(moments: DomainMoments, discrete_columns: int) -> str | None:
-    """The first of "counts", "levels" and "moments" that no table could have given, or None."""
+    """The first of "counts", "levels" and "moments" that no table could have given, or None.
+
+    The counts in `cells` must be positive integers, and there must be some. Each of its keys must have one
+    level per discrete column, and the sums by level (`offsets`) must cover exactly the levels that occur. All
+    moments must be finite, and `scatter` (numeric columns, numeric columns) symmetric and, on the scale of
+    correlations, without an eigenvalue below -1e-6.
+    """
     if not moments.cells or not all(isinstance(rows, int) and rows > 0 for rows in moments.cells.values()):
         return "counts"
     if any(len(cell) != discrete_columns for cell in moments.cells):

@@ -35,6 +35,11 @@ class Arranged:
     def without_time(
         cls, values: np.ndarray, columns: list[Column], units: np.ndarray, labels: list[str]
     ) -> "Arranged":
+        """Rows with no time order: each unit is one domain, and no columns or notes are added.
+
+        `values` (columns, rows) must be grouped by `units` (rows,), which are positions in `labels` and
+        use them all.
+        """
         counts = np.bincount(units)
         domains = pd.DataFrame({"domain": labels, "unit": labels, "rows": counts})
         return cls(values, columns, domains, counts, [])
@@ -53,6 +58,11 @@ def arrange_in_time(
     The rows are sorted by `units` (rows,), which are positions in `labels`, and then by `times` (rows,). Rows
     that lack the lags are dropped, as are those alone at their time in a panel with time effects. If the user
     asked for lags and too few rows remain, that is an `InputError`.
+
+    A unit is one subject's series, and a period a stretch of it between breaks. The periods become the
+    result's domains, less any that has no row left. The depth of lags is the larger of what the data need and
+    `options.lags`. Too few rows are under `LEAST_PERIOD_ROWS`, or under two per unit. The result also has the
+    factors by which autocorrelation inflates variances (`serial`), and notes on the times and lost periods.
     """
     timeline = timeline_of(units, times)
     dated = options.time is not None
@@ -61,20 +71,23 @@ def arrange_in_time(
     depth = max(needed_depth, options.lags)
     is_panel = series.effects is not None
 
-    rows = timeline.has_past(depth)
+    rows = timeline.has_past(depth)  # the positions of the rows that are kept
     if is_panel:
-        rows = rows[shares_its_time(timeline.stamps[rows])]
+        rows = rows[shares_its_time(timeline.stamps[rows])]  # `stamps` (all rows,) codes each row's time
     if options.lags and len(rows) < max(LEAST_PERIOD_ROWS, 2 * len(np.unique(units[rows]))):
         raise InputError(notes.too_few_rows_for_lags(len(rows), depth, timeline))
     if is_panel:  # the effect of each time takes one degree of freedom
         free_share = 1 - len(np.unique(timeline.stamps[rows])) / len(rows)
         serial = replace(serial, covariance=serial.covariance / free_share)
 
+    # Each added column, mapped to its values (kept rows,).
     context = context_columns(values, columns, series, depth, rows, options)
     domains = _domains(series, labels, dated)
     if options.lags > MEMORY_LAGS:  # only now is it known how many of the long lags are kept
+        # Half the width is checked against a quarter of the usual limit on domains x columns^2, which is that
+        # limit for the full width.
         _check_size(len(domains), (len(columns) + len(context)) // 2)
-    counts = np.bincount(series.periods[rows], minlength=len(domains))
+    counts = np.bincount(series.periods[rows], minlength=len(domains))  # (periods,): the kept rows of each
     remarks = notes.on_timeline(timeline) if dated else []
     if not counts.all():
         remarks.append(notes.on_lost_domains(list(domains["domain"][counts == 0]), depth))
@@ -90,17 +103,19 @@ def arrange_in_time(
 
 
 def _structure(values: np.ndarray, columns: list[Column], timeline: Timeline, options: Options) -> Series:
-    """Find a panel's time effects, or else cycles, and then breaks, as far as the limit on memory allows.
+    """Find the effects of time that all units share, or else cycles, and then breaks, as memory allows.
 
-    The scores keep a matrix over all columns for each domain. Each lag adds a copy of the user's columns,
-    the shared effects add one, and each break adds a domain.
+    `values` is (columns, rows), sorted by unit (one subject's series) and time. Shared effects and breaks are
+    sought only if the user gave times. Later steps keep a square matrix over all columns for each period, and
+    these may have `room` entries in all. Each lag adds a copy of the user's columns, the shared effects add
+    one, and each break adds a period. Requested lags that do not fit raise an `InputError`.
     """
     dated = options.time is not None
-    units = int(timeline.units[-1]) + 1
+    units = int(timeline.units[-1]) + 1  # the rows' unit codes rise from 0
     room = limits.STATISTICS // 4
-    most_copies = int(np.sqrt(room / units) / len(columns))
+    most_copies = int(np.sqrt(room / units) / len(columns))  # solves units (copies x columns)^2 = room
     series = Series.of(values, columns, timeline, min(MEMORY_LAGS, most_copies - 1))
-    copies = 1 + min(max(series.depth, options.lags), MEMORY_LAGS)
+    copies = 1 + min(max(series.depth, options.lags), MEMORY_LAGS)  # the present, and the lags
     if options.lags:
         _check_size(units, copies * len(columns))
     if dated and most_copies > copies:
@@ -108,7 +123,7 @@ def _structure(values: np.ndarray, columns: list[Column], timeline: Timeline, op
     if series.effects is None:
         series = series.with_cycles()
     if dated:
-        width = (copies + 1) * len(columns)
+        width = (copies + 1) * len(columns)  # with a further copy for shared effects or other added columns
         series = series.with_breaks(options.penalty, min(limits.PERIODS, room // width**2))
     return series
 
@@ -119,17 +134,24 @@ def _check_size(domains: int, columns: int) -> None:
 
 
 def _domains(series: Series, labels: list[str], dated: bool) -> pd.DataFrame:
-    """One row per period: its label, unit, rows and, if `dated`, start, end and whether drift began it."""
+    """A table with one row per period: a stretch of one unit's series between breaks.
+
+    Its columns are "domain" (a name), "unit" (from `labels`) and "rows" (a count). If `dated`, it also has
+    the first and last time, and "drift": whether gradual drift, and no jump, began the period. A period is
+    then named by its unit's label if it is the unit's only one and has a label. Otherwise it is named by its
+    time span, after the label if there are several units. Without `dated`, each unit is one period.
+    """
     timeline = series.timeline
+    # `periods` (rows,) are rising codes from 0, so each period is a run of rows.
     counts = np.bincount(series.periods)
     last = np.cumsum(counts) - 1
     first = last - counts + 1
-    units = timeline.units[first]
+    units = timeline.units[first]  # (periods,): positions in `labels`
     unit_labels = np.array(labels, object)[units]
     domains = pd.DataFrame({"domain": unit_labels, "unit": unit_labels, "rows": counts})
     if not dated:
         return domains
-    starts = timeline.times[timeline.stamps[first]]
+    starts = timeline.times[timeline.stamps[first]]  # `stamps` (rows,) index the distinct `times`
     ends = timeline.times[timeline.stamps[last]]
     bounds = spelt(np.concatenate([starts, ends]))  # together, so that both get one format
     periods_of_unit = np.bincount(units)

@@ -27,10 +27,13 @@ class Feature(NamedTuple):
 def break_features(innovations: np.ndarray, point_mass: np.ndarray) -> Iterator[Feature]:
     """Yield series (rows,) whose means move when a mean, a spread or a correlation of `innovations` changes.
 
-    `innovations` is (variables, rows), with NaN where missing; the series are 0 there. Each whitened variable
-    is split into a running median and winsorised noise. The series are their sum, the noise's centred
-    absolute value, and products of ``tanh(noise)`` in pairs. A variable marked in `point_mass` (variables,)
-    is only standardised, as its rare values are no outliers, and its absolute value is left out.
+    `innovations` (variables, rows) are autoregression residuals, NaN where missing; the series are 0 there.
+    Each whitened variable is split into a running median and noise, winsorised at `WINSOR_SDS`. The series
+    are their sum, the noise's centred absolute value, and products of ``tanh(noise)`` for the
+    `_likely_pairs`. A variable marked in `point_mass` (variables,) has many ties, and its rare values are no
+    outliers. So it is only standardised, takes no tanh, and has no series of absolute values.
+
+    Each `Feature` is (the series, the same without its running median, whether a point mass enters it).
     """
     seen = ~np.isnan(innovations)
     unchanged = point_mass[:, None]
@@ -62,9 +65,10 @@ def _whitened(values: np.ndarray, point_mass: np.ndarray) -> tuple[np.ndarray, n
     The variances and the correlation matrix R are those of the first differences over root 2, which a break
     hardly moves. The differences are winsorised, except for the variables marked in `point_mass`.
     """
-    differences = np.diff(values) / math.sqrt(2)
+    differences = np.diff(values) / math.sqrt(2)  # (variables, rows - 1); "rows" in the ridge is this count
     variables, count = differences.shape
     quantiles = np.quantile(abs(differences), 1 - WINSORISED_SHARE, axis=1)
+    # Clips the largest `WINSORISED_SHARE` of each variable.
     bounds = np.where(point_mass, np.inf, quantiles)[:, None]
     differences = differences.clip(-bounds, bounds)
     scales = np.sqrt((differences**2).mean(axis=1, keepdims=True)) + TINY
@@ -77,9 +81,10 @@ def _whitened(values: np.ndarray, point_mass: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _likely_pairs(sizes: np.ndarray) -> np.ndarray:
-    """(pairs, 2): the `MOST_PAIRS` pairs whose centred absolute noises, (variables, rows), covary most.
+    """The `MOST_PAIRS` pairs of variables with the largest absolute covariance of `sizes`: (pairs, 2).
 
-    A weight that changes makes the absolute noises of its two ends go together.
+    `sizes` (variables, rows) are centred absolute residuals. If the slope between two variables changes over
+    time, their absolute residuals go together.
     """
     first, second = np.triu_indices(len(sizes), 1)
     covariances = abs(sizes @ sizes.T)[first, second]

@@ -31,12 +31,17 @@ def find_breaks(
 
     `innovations` (variables, rows) are autoregression residuals; `point_mass` (variables,) marks those with
     many ties. A break must gain over `cost` nats, and parts no rows with equal times, `stamps` (rows,).
+
+    The gain is in log likelihood. Each row that is returned is the first of a new period. `stamps` are rising
+    codes from 0. The search is seeded binary segmentation and then pruning, over at most `MOST_PLACES` evenly
+    spaced candidates. A series of under ``2 LEAST_PERIOD_ROWS`` rows, or without variables, has no break.
     """
     if len(stamps) < 2 * LEAST_PERIOD_ROWS or not len(innovations) or most < 1:
         return np.empty(0, int)
-    starts = np.flatnonzero(np.diff(stamps, prepend=-1))
+    starts = np.flatnonzero(np.diff(stamps, prepend=-1))  # the first row at each time
     starts = starts[:: math.ceil(len(starts) / MOST_PLACES)]
     sums = _RunningSums.of(break_features(innovations, point_mass), starts, len(stamps))
+    # `_pruned` gives positions in `starts`.
     return starts[_pruned(sums, _seeded_splits(sums, cost), cost, most)]
 
 
@@ -61,13 +66,21 @@ class _RunningSums:
 
     @classmethod
     def of(cls, features: Iterable[Feature], starts: np.ndarray, rows: int) -> "_RunningSums":
-        """Cumulate each feature and half its noise's squared differences, to each of `starts` and `rows`."""
+        """Cumulative sums of each series in `features`, from which any segment's mean and variance follow.
+
+        The places are `starts`, rising row numbers from 0, and then the end, `rows`. Stored are the number of
+        rows before each place (places,), and two sums (places, features) over those rows. One is of a series'
+        `values` (rows,). The other is of half the squared first differences of its `noise` (rows,), each of
+        which estimates the variance whatever the mean. Last is the size of a rare event (features,), which is
+        0 unless the series has a point mass.
+        """
 
         def running(terms: np.ndarray) -> np.ndarray:
             return np.append(0, np.add.reduceat(terms, starts).cumsum())
 
         values, variances, event_sizes = [], [], []
         for feature in features:
+            # The first row repeats the first difference.
             squares = np.diff(feature.noise, prepend=feature.noise[1]) ** 2
             values.append(running(feature.values))
             variances.append(running(squares / 2))
@@ -86,19 +99,22 @@ class _RunningSums:
     def best_split(self, low: int, high: int) -> _Split:
         """The score and the place of the best break between places `low` and `high`, or -inf if none fits.
 
-        Each side needs `LEAST_PERIOD_ROWS`. The score is the largest ``sum(max(gain - log m, 0))`` over the m
-        features. The gains' variances move with the split and would displace a large step, so the place
-        instead maximises a weighted sum of ``CUSUM^2 / (n_1 n_2)``, with weights that reproduce that score.
+        A place is a candidate break. `rows` (places,) counts the rows before each, and `values` (places,
+        features) sums each of m monitored series over them. The sides have n_1 and n_2 rows, and each needs
+        `LEAST_PERIOD_ROWS`. The score is the largest ``sum(max(gain - log m, 0))`` over the splits, for
+        gains in log likelihood. The gains' variances move with the split and would displace a large step,
+        so the place instead maximises a weighted sum of ``CUSUM^2 / (n_1 n_2)``, with weights that
+        reproduce that score.
         """
         rows = self.rows[high] - self.rows[low]
-        before = self.rows[low + 1 : high] - self.rows[low]
+        before = self.rows[low + 1 : high] - self.rows[low]  # n_1: (splits,)
         after = rows - before
         allowed = np.minimum(before, after) >= LEAST_PERIOD_ROWS
         if not allowed.any():
             return _Split(-math.inf, low)
-        cusums = self.values[low + 1 : high] - self.values[low]
+        cusums = self.values[low + 1 : high] - self.values[low]  # (splits, features)
         cusums -= (before / rows)[:, None] * (self.values[high] - self.values[low])
-        gains = self._gains(cusums, low, high)
+        gains = self._gains(cusums, low, high)  # (splits, features)
         net_gains = np.maximum(gains - math.log(gains.shape[1]), 0)
         scores = np.where(allowed, net_gains.sum(axis=1), -math.inf)
         best = scores.argmax()
@@ -111,9 +127,15 @@ class _RunningSums:
     def _gains(self, cusums: np.ndarray, low: int, high: int) -> np.ndarray:
         """(splits, features): the gain in nats of a change of mean at each split, from the `cusums` S.
 
-        It is ``S^2 / (2 V)``, where ``V = n_1 n_2 (n_2 v_1 + n_1 v_2) / n^2`` for sides of n_1 and n_2 rows.
-        Each side's variance v is shrunk towards that of both sides or of all rows, whichever is larger. A
-        feature of rare events may have none on one side, so it pools v and takes `_bennett_gains`.
+        The splits are the candidate places strictly between `low` and `high`, and S is (splits, features)
+        too. The gain is ``S^2 / (2 V)``, where ``V = n_1 n_2 (n_2 v_1 + n_1 v_2) / n^2`` for sides of n_1
+        and n_2 rows. Each side's variance v is shrunk, as if by `PRIOR_ROWS` further rows, towards that of
+        both sides or of the whole series, whichever is larger. A series of rare events, whose
+        `event_sizes` (features,) is positive, may have none on one side. So it pools v, and takes its gain
+        from Bennett's inequality.
+
+        `rows` (places,) counts the rows before each place, and `variances` (places, features) sums a variance
+        estimate for each of those rows. The last place is the end of the series.
         """
         rows = self.rows[high] - self.rows[low]
         before = (self.rows[low + 1 : high] - self.rows[low])[:, None]

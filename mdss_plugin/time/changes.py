@@ -20,10 +20,12 @@ from .selection import Selection
 def change_by_trend_or_cycle(
     selection: Selection, child: int, terms: Parents, fitted: Mechanism, penalty: float
 ) -> Change:
-    """The evidence, in nats, that a trend or a cycle among the regressors `terms` moves the child's mean.
+    """The log odds that a trend or a cycle among the regressors `terms` moves the child's mean.
 
-    It is the largest gain of such a term in the regression `fitted`, less ``penalty CHANGE_COST`` and the
-    child's `persistence_cost`, since a random walk seems to have a trend. Without one it is -inf.
+    `fitted` is the child's regression, and `fitted.gains` (terms,) the nats that each term adds to its score.
+    The evidence is the largest gain of a cycle, trend or drift term, less ``penalty CHANGE_COST`` for the
+    prior odds, and less the child's `persistence_cost`, since a random walk seems to have a trend. Without
+    such a term it is -inf.
     """
     is_clock = [selection.dataset.column(term).role in ("cycle", "trend", "drift") for term in terms]
     gain = fitted.gains[is_clock].max(initial=-np.inf)
@@ -55,9 +57,15 @@ def combined(between_domains: Change, over_time: list[Change]) -> Change:
 
 
 def with_times_as_domains(panel: Dataset, family: list[int]) -> Dataset:
-    """A panel's columns `family`, with the times as domains, and numeric ones less their unit effects."""
+    """A data set of a panel's variables at the positions `family`, in which the times are the domains.
+
+    In `panel` the domains are the units (subjects). Numeric variables are centred within units and get their
+    overall mean back, which removes unit effects. The rows are sorted by time and standardised anew. Missing
+    cells keep only their first imputation.
+    """
     assert panel.times is not None
-    starts, groups = time_groups(panel.times)
+    starts, groups = time_groups(panel.times)  # each group's first time, and each row's group
+    # (family, rows), in the data's units.
     values = np.array([panel.unscaled(variable) for variable in family])
     numeric = ~panel.discrete[family]
     values[numeric] = panel.within(values[numeric]) + panel.centres[family][numeric, None]
@@ -65,6 +73,8 @@ def with_times_as_domains(panel: Dataset, family: list[int]) -> Dataset:
     values = values[:, order]
     gaps = panel.gaps.of(family, order) if panel.gaps else None
     if gaps:  # only the first imputation has been centred
+        # `missing` is (family, rows); each variable's draws are (1 imputation, its missing cells).
         gaps = Gaps(gaps.missing, [row[None, gap] for row, gap in zip(values, gaps.missing, strict=True)])
     columns = [panel.column(variable) for variable in family]
+    # False: within a new domain the rows are not in time order.
     return standardise(columns, spelt(starts), values, np.bincount(groups), False, gaps)

@@ -30,9 +30,13 @@ def find_cycles(series: np.ndarray, timeline: Timeline) -> list[float]:
     The periodogram is of first differences, summed over units, from `LEAST_CYCLES` cycles per series up. Over
     its background an ordinate is exponential with mean 1, so the largest of m such ratios is a wave if it
     reaches ``log(m) + CYCLE_COST``. That wave is regressed out, and so on. A short or sparse series has none.
+
+    A step is the usual time between rows. Short means a span of under ``2 BACKGROUND_WIDTH`` steps, and
+    sparse over `MOST_STEPS_PER_ROW` steps per row. The search also stops at a frequency within one Fourier
+    frequency of an earlier wave's.
     """
-    rows = timeline.has_past(1)
-    ticks = np.rint(timeline.steps).astype(np.int64)
+    rows = timeline.has_past(1)  # those whose previous row is one step earlier
+    ticks = np.rint(timeline.steps).astype(np.int64)  # (rows,): each row's time in whole steps
     grid_fits = 2 * BACKGROUND_WIDTH <= ticks.max() <= MOST_STEPS_PER_ROW * len(ticks)
     if not len(series) or not len(rows) or not grid_fits:
         return []
@@ -42,6 +46,7 @@ def find_cycles(series: np.ndarray, timeline: Timeline) -> list[float]:
         # Differences level the steep spectrum of a slow series, whose low end would pass for a peak.
         differences = centred(residuals[:, rows] - residuals[:, rows - 1], timeline.units[rows])
         on_grid = np.array([np.bincount(ticks[rows], row) for row in differences])  # summed over units
+        # (variables, frequencies). Column k is k + `LEAST_CYCLES` cycles per series.
         ratios = _power_over_background(on_grid, floor=JITTER * len(rows))[:, LEAST_CYCLES:]
         if ratios.max() < math.log(ratios.size) + CYCLE_COST:
             break
@@ -72,6 +77,8 @@ def _power_over_background(series: np.ndarray, floor: float) -> np.ndarray:
     """The periodogram of `series` (variables, steps) over its local mean + `floor`: (variables, frequencies).
 
     The mean of an exponential distribution is its median over log 2, and a peak does not move the median.
+
+    So the local mean is the running median of `BACKGROUND_WIDTH` frequencies, over log 2.
     """
     power = abs(fft.rfft(series)) ** 2
     medians = np.array([median_filter(row, BACKGROUND_WIDTH) for row in power])
@@ -81,7 +88,9 @@ def _power_over_background(series: np.ndarray, floor: float) -> np.ndarray:
 def _length_at_peak(values: np.ndarray, peak: int) -> float:
     """The length in steps of the wave that makes about `peak` cycles in `values` (steps,).
 
-    Its frequency is the vertex of a parabola through the top three points of a padded log periodogram.
+    The periodogram is zero-padded to `PADDING` points per Fourier frequency, and its maximum is found within
+    one cycle of `peak`, which must be at least 2. The frequency is the vertex of a parabola through the log
+    power there and at its two neighbours, kept between those.
     """
     power = abs(fft.fft(values, PADDING * len(values))) ** 2
     low = PADDING * (peak - 1)

@@ -15,6 +15,12 @@ class LaggedGram:
     """
 
     def __init__(self, series: np.ndarray, rows: np.ndarray, groups: np.ndarray, depth: int) -> None:
+        """Prepare the Gram matrix of `series` (variables, all rows) at lags 0 to `depth`, over `rows`.
+
+        Column ``k * variables + i`` is ``series[i, rows - k]``, centred within `groups` (all rows,). `rows`
+        are positions of at least `depth`. Only the diagonal is computed now; each row is computed and
+        cached on demand.
+        """
         self._series = series
         self._rows = rows
         self._groups = groups[rows]
@@ -36,11 +42,17 @@ class LaggedGram:
         return centred(values[..., self._rows - lag], self._groups)
 
     def _row(self, column: int) -> np.ndarray:
-        """Row `column` of the Gram matrix (columns,). Centring that column alone gives the same sums."""
+        """One row (columns,) of the Gram matrix of lagged series: the products of `column` with all columns.
+
+        Column ``k * variables + i`` is ``_series[i, _rows - k]``, centred within groups, for k in
+        `_lags`. Centring one factor of a product gives the same sum as centring both, so the other
+        columns are used uncentred.
+        """
         variables, length = self._series.shape
         own_lag, variable = divmod(column, variables)
         padded = np.zeros(length)
-        padded[self._rows] = self._lagged(self._series[variable], own_lag)
+        padded[self._rows] = self._lagged(self._series[variable], own_lag)  # 0 outside the fitted rows
+        # Each product is the sum over t of series[:, t - lag] padded[t].
         return np.hstack([self._series[:, : length - lag] @ padded[lag:] for lag in self._lags])
 
 
@@ -52,10 +64,14 @@ def predictive_lags(
     `series` (variables, all rows) is centred, and `groups` (all rows,) get an intercept each. Each variable
     is predicted twice: from the past alone, and from the other variables' present too, so lag 0 may be among
     the results. Absolute values are candidates as well, which finds an effect that is U-shaped.
+
+    `rows` are positions with at least `depth` rows of past. A term enters if it gains more log
+    likelihood than `past_term_cost`.
     """
     size = len(series)
     gram = LaggedGram(np.vstack([series, abs(series)]), rows, groups, depth)
     cost = past_term_cost(len(rows), len(np.unique(groups)), len(gram))
+    # At each lag in turn, `gram` has the variables and then their absolute values.
     columns = np.arange(len(gram))
     variables = columns % size
     lags = columns // (2 * size)

@@ -66,20 +66,22 @@ def segments(
     table = assemble(data, None, options)
     if table.times is None or table.times.isna().any():
         raise InputError(
-            "Some rows have no time, so they cannot be put in order. Fill it in, or drop the rows."
+            "Some rows have a missing value in the times given as time=, so they cannot be put in order. "
+            "Fill in the missing times, or drop those rows."
         )
-    infinite = np.flatnonzero(np.isinf(table.values).any(axis=0))
+    infinite = np.flatnonzero(np.isinf(table.values).any(axis=0))  # `table.values` is (rows, columns)
     if len(infinite):
         names = listed([table.columns[column].name for column in infinite])
         raise InputError(f"Column {names} holds infinity. Correct it or mark it missing.")
     times = table.times.to_numpy()
     order = np.argsort(times, kind="stable")
-    units = np.zeros(len(order), int)
-    values = table.values[order].T
-    columns = with_transforms(table.columns, values, units)
+    units = np.zeros(len(order), int)  # all rows are one series
+    values = table.values[order].T  # (columns, rows), in time order
+    columns = with_transforms(table.columns, values, units)  # chooses a log or root for skewed columns
     values = np.array([column.transformed(row) for column, row in zip(columns, values, strict=True)])
     series = Series.of(values, columns, timeline_of(units, times[order]))
     series = series.with_cycles().with_breaks(penalty, limits.PERIODS)
+    # `periods` (rows,) counts all breaks so far. Those at the rows `drift_starts` are drift, and are undone.
     drifts_so_far = np.isin(np.arange(len(order)), series.drift_starts).cumsum()
     regimes = series.periods - drifts_so_far
-    return regimes[np.argsort(order)]
+    return regimes[np.argsort(order)]  # back in the given order of rows

@@ -55,13 +55,16 @@ def _places_by_lag(selection: Selection, terms: Parents) -> dict[tuple[int, int]
 def _common_factor_gain(
     selection: Selection, child: int, terms: Parents, place: int, pairs: list[tuple[int, int]]
 ) -> float:
-    """Half the Wald statistic of a common-factor restriction, by the delta method.
+    """Half the Wald statistic of the hypothesis that a cause's lag k only reflects autocorrelated noise.
 
-    If the noise is ``n(t) = sum_j p_j n(t - j) + e``, a cause's lag k has the weight ``-sum_j p_j b_(k - j)``
-    without acting at that lag. `place` is its position in `terms`, and `pairs` has those of each p_j, the
-    child's own lag, and of b_(k - j), the cause's shorter lag.
+    If the noise is ``n(t) = sum_j p_j n(t - j) + e``, that lag has the coefficient ``-sum_j p_j b_(k - j)``
+    without acting at all (a common-factor restriction). Here p_j is the coefficient of the child's own lag
+    j, and b_(k - j) that of the cause's shorter lag. The child is regressed on `terms`. `place` is the
+    position in `terms` of the cause's lag k, and `pairs` has those of each (p_j, b_(k - j)). The variance is
+    by the delta method.
     """
-    weights, covariance = selection.regression(child, terms)
+    weights, covariance = selection.regression(child, terms)  # (terms,), (terms, terms); standardised
+    # Ratios of standard deviations.
     units = selection.dataset.scales[child] / selection.dataset.scales[list(terms)]
     weights = weights * units  # the restriction holds in the columns' own units
     covariance = covariance * np.outer(units, units)

@@ -22,16 +22,18 @@ LEAST_SECOND_LAG = 0.05
 def lags_do_harm(selection: Selection, families: list[Family]) -> bool:
     """Whether measurement noise would make a search that adjusts for lags find false edges.
 
-    `families` pairs each variable with its regressors, lags included. Three things must hold. In the
-    variables' own autoregressions, the median weight of lag 2 reaches `LEAST_SECOND_LAG`. No variable is near
-    a random walk: ``(1 - sum of weights) x rows per domain`` reaches `LEAST_PERIOD_ROWS`. And some parent's
-    `proxy_log_odds` exceed `CHANGE_COST`.
+    `families` pairs each variable with its regressors, lags included. Three things must hold. In each
+    variable's regression on its own lags, the median coefficient of lag 2 reaches `LEAST_SECOND_LAG`, as when
+    an AR(1) is measured with noise. No variable is near a random walk:
+    ``(1 - sum of coefficients) x mean rows per domain`` reaches `LEAST_PERIOD_ROWS`. And for some parent, the
+    log odds that it is only a proxy of another exceed `CHANGE_COST`.
     """
     totals, second_lags = [], []
     for child, _ in families:
-        past = selection.past_of(child)
+        past = selection.past_of(child)  # the columns that are lags of `child`
         weights, _ = selection.regression(child, tuple(past))
         totals.append(weights.sum())
+        # `context[term].lag` is that column's lag. The sum is 0 without a lag 2.
         second_lags.append(weights[[selection.context[term].lag == 2 for term in past]].sum())
     effective_rows = (1 - max(totals)) * selection.dataset.counts.mean()
     if np.median(second_lags) < LEAST_SECOND_LAG or effective_rows < LEAST_PERIOD_ROWS:
@@ -47,6 +49,9 @@ def proxy_log_odds(selection: Selection, child: int, terms: Parents) -> np.ndarr
     ``((b - a)^2 - (b - s a)^2) / (2 var(b))``. The variance is Bartlett's: ``(1 + r) / (1 - r)`` times the
     usual one, where r is the product of the autocorrelations of the residual and of the parent. With fewer
     than two parents, or none of those lags in `terms`, the log odds are -inf.
+
+    `terms` are the child's regressors, and must start with its same-time parents: the columns below
+    `selection.size`. Returns (parents,). `selection.gram` has the columns' cross-products within domains.
     """
     parents = [term for term in terms if term < selection.size]
     count = len(parents)
@@ -70,7 +75,11 @@ def proxy_log_odds(selection: Selection, child: int, terms: Parents) -> np.ndarr
 
 
 def without_lags(dataset: Dataset) -> Dataset:
-    """`dataset` without its lagged columns, and with the design effect of the variables' autocorrelation."""
+    """`dataset` without its lagged columns, and with the design effect of the variables' autocorrelation.
+
+    Lagged columns have the role "past". Trends, cycles and other added columns stay, but are marked by
+    `is_context` and do not enter the design effect. `values` is (variables, rows).
+    """
     is_kept = [dataset.column(variable).role != "past" for variable in range(dataset.size)]
     kept = select_variables(dataset, np.flatnonzero(is_kept))
     return replace(kept, dependence=serial_inflation(kept.values[~kept.is_context], kept.domain_of_row))

@@ -43,7 +43,12 @@ class Autoregression:
 
     @cached_property
     def _terms(self) -> list[list[int]]:
-        """For each variable, the lagged `_columns` that forward selection takes."""
+        """For each variable, the lagged predictors that forward selection takes, as positions in `_columns`.
+
+        `series` is (variables, all rows). `_columns` is (columns, fitted rows), centred within groups, with
+        variable i at lag k in position ``k * variables + i``. So the first are the present values, which are
+        the targets. A predictor enters if it gains more log likelihood than `past_term_cost`.
+        """
         size = len(self.series)
         gram = self._columns @ self._columns.T
         cost = past_term_cost(len(self.rows), self._group_count, len(gram))
@@ -81,29 +86,39 @@ class Autoregression:
         return innovations
 
     def _fit_in_windows(self, columns: np.ndarray, windows: np.ndarray) -> _Fit:
-        """The BIC and weights of the last of `columns` on the rest, beside a trend and window intercepts."""
-        steps = self.timeline.steps
+        """Regress the last of `columns` on the rest, a linear trend and an intercept per window.
+
+        `columns` is (q, fitted rows), and `windows` (all rows,) has codes from 0. `self.rows` are the
+        positions of the fitted rows. Returns the BIC, and the coefficients (q - 1,) without the trend's.
+        """
+        steps = self.timeline.steps  # (all rows,): the time since the start
         trend = steps[self.rows] / max(steps.max(), 1)
         within = centred(np.vstack([trend, columns]), windows[self.rows])
         intercepts = windows.max() + 1
         fit = _fit(within, intercepts + 2)  # one for the trend, and one for having chosen the windows
-        return _Fit(fit.bic, fit.weights[1:])
+        return _Fit(fit.bic, fit.weights[1:])  # the trend was the first regressor
 
 
 def _fit(columns: np.ndarray, parameters: int) -> _Fit:
-    """The BIC and the weights of least squares of the last of `columns` (q, rows) on the others.
+    """The BIC and the coefficients (q - 1,) of least squares of the last of `columns` (q, rows) on the rest.
 
-    The BIC is ``rows log(residual sum of squares) + parameters log(rows)``. It leaves out constants and the q
-    - 1 weights, which are the same in all fits that are compared.
+    The columns must be centred, and get a tiny ridge. The BIC is
+    ``rows log(residual sum of squares) + parameters log(rows)``, where `parameters` counts what was fitted
+    beforehand, such as intercepts. It leaves out constants and the q - 1 coefficients, so fits compare
+    only if `parameters` counts each regressor that one has and another lacks.
     """
     size, rows = columns.shape
     gram = columns @ columns.T + JITTER * rows * np.eye(size)
-    fit = least_squares(gram[..., None])
+    fit = least_squares(gram[..., None])  # a batch of one, on the last axis, which index 0 selects
     return _Fit(rows * math.log(fit.squares[0]) + parameters * math.log(rows), fit.coefficients[:, 0])
 
 
 def _halving_windows(units: np.ndarray) -> list[np.ndarray]:
-    """Codes (rows,) of 1, 2, 4, ... equal windows per unit, down to a mean of 2 `LEAST_PERIOD_ROWS` rows."""
+    """Partitions of each unit's rows into 1, 2, 4, ... equal windows, each as a window code per row (rows,).
+
+    `units` (rows,) are sorted codes from 0. Halving stops before the mean window would have under
+    ``2 LEAST_PERIOD_ROWS`` rows. The first partition, the units themselves, is always given.
+    """
     counts = np.bincount(units)
     starts = np.cumsum(counts) - counts
     progress = (np.arange(len(units)) - starts[units]) / counts[units]  # from 0 to 1 in each unit
@@ -116,9 +131,13 @@ def _windows_between_steps(values: np.ndarray, groups: np.ndarray, depth: int) -
 
     A new window also starts at each of the `depth` rows after a step. So a row whose lags cross the step is
     alone in its window, and has no say in the weights.
+
+    `values` is (rows,), and `groups` are rising codes. The number of shifts is at most that of the
+    candidates, and at most one for every `LEAST_PERIOD_ROWS` rows at which `values` changes. Without any, the
+    list is empty.
     """
     rows = len(values)
-    steps = _steps_by_size(values, groups)
+    steps = _steps_by_size(values, groups)  # row positions, the largest shift first
     # A switch that moves only in steps has a memory, and no breaks. So most moves must lie within windows.
     most = min(len(steps), int(np.count_nonzero(np.diff(values))) // LEAST_PERIOD_ROWS)
     partitions = []
@@ -134,6 +153,9 @@ def _steps_by_size(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
     The step at row t is the absolute difference between the sums of the `LEAST_PERIOD_ROWS` rows from t on
     and of as many before t. Only its local maxima count.
+
+    A maximum must be positive, and the largest within ``LEAST_PERIOD_ROWS - 1`` rows. `groups` (rows,) are
+    sorted codes, and both windows must lie in one group.
     """
     reach = LEAST_PERIOD_ROWS
     sums = np.append(0, values.cumsum())

@@ -81,10 +81,13 @@ class TemporalModel(Wrapper):
         return replace(mechanism, change=combined(change, [by_clock, mechanism.by_time]))
 
     def _gains(self, child: int, parents: Parents, fitted: Mechanism) -> np.ndarray:
-        """(parents,): what each parent adds to the score, in nats, less the `persistence_cost` of its edge.
+        """(parents,): what each parent adds to the child's score, in nats, less a penalty for slow variables.
 
-        It is the smaller of two gains: with the lags and trends held as in `fitted`, and with them chosen
-        anew. If the lags were dropped for measurement noise, it is at most ``CHANGE_COST - proxy_log_odds``.
+        `fitted` is the child's regression on the parents and then on its lags, trends and cycles. The gain is
+        the smaller of two: with those further regressors held fixed, and with them chosen anew. `with_lags`
+        is set if the lags were dropped for measurement noise, and is the model that has them. The gain is
+        then at most `CHANGE_COST` less the log odds that the parent is only a proxy of another. The penalty,
+        `persistence_cost`, allows for spurious regression between series near random walks.
         """
         gains = np.minimum(fitted.gains[: len(parents)], self.score.gains(child, parents))
         if self.with_lags:
@@ -107,14 +110,21 @@ class TemporalModel(Wrapper):
         return replace(self.around(self.inner.on(dataset), without_context(dataset)), with_lags=self)
 
     def notes(self, dag: np.ndarray) -> list[str]:
+        """The wrapped model's notes for the user on `dag`, and then those that concern time.
+
+        They cover lagged effects, lags that were dropped for measurement noise (`with_lags` is then set), the
+        variables that follow a cycle and, if the user gave no times, those that drift.
+        """
         found = super().notes(dag) + self._notes_on_lags(dag)
         if self.with_lags:
             found.append(notes.MEASUREMENT_NOISE)
-        graph = self.inner_graph(dag)
-        context = self.selection.context
+        graph = self.inner_graph(dag)  # [cause, effect], with a further node for each lag, trend and cycle
+        context = self.selection.context  # those further nodes' columns, by position
+        # The sine and cosine terms that some variable depends on.
         waves = [v for v, column in context.items() if column.role == "cycle" and graph[v].any()]
         if waves:
             followers = self.dataset.names_of(np.flatnonzero(graph[waves].any(axis=0)))
+            # A cycle's `lag` is its length in time steps.
             found.append(notes.on_cycles(followers, sorted({context[wave].lag for wave in waves})))
         drifting = self._drifting(graph) if self.options.time is None else []
         if drifting:

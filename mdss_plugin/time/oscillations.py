@@ -29,8 +29,12 @@ def oscillation_in(values: np.ndarray, periods: np.ndarray, step_cost: float) ->
     """A long autoregression of `values` (rows,), or None unless BIC prefers it to a level for each period.
 
     `periods` (rows,) are rising codes from 0. In either model a level shift costs `step_cost` nats. Up to
-    `MOST_STEPS` shifts are taken off before the autoregression, while the largest gains over twice that. A
-    short or constant series gives None too.
+    `MOST_STEPS` shifts are taken off before the autoregression, while the largest gains over twice that. Its
+    penalty counts only the moving averages, since the rival has short lags too. A constant series, or one of
+    under ``ROWS_PER_TIME_CONSTANT LEAST_PERIOD_ROWS`` rows, gives None.
+
+    The result has the residuals (rows,), the rows of the shifts, and whether the series' median frequency
+    reaches `LEAST_CYCLES` cycles per series, which is too fast for drift.
     """
     rows = len(values)
     if rows < ROWS_PER_TIME_CONSTANT * LEAST_PERIOD_ROWS or not np.ptp(values):
@@ -39,7 +43,7 @@ def oscillation_in(values: np.ndarray, periods: np.ndarray, step_cost: float) ->
     steps: list[int] = []
     while True:
         innovations, weights = _long_autoregression(levelled)
-        start, size, gain = _largest_step(innovations, weights)
+        start, size, gain = _largest_step(innovations, weights)  # its first row, height, and gain in nats
         if gain <= 2 * step_cost or len(steps) == MOST_STEPS:
             break
         steps.append(start)
@@ -53,7 +57,10 @@ def oscillation_in(values: np.ndarray, periods: np.ndarray, step_cost: float) ->
 
 
 def _median_frequency(values: np.ndarray) -> int:
-    """In cycles per series: the median frequency of the power above `NOISE_CEILING` times its median."""
+    """The frequency, in cycles per series, that halves the excess power of `values` (rows,).
+
+    The excess is the part of the periodogram above `NOISE_CEILING` times its median. With none, this is 0.
+    """
     power = abs(np.fft.rfft(values)) ** 2
     excess = np.maximum(power - NOISE_CEILING * np.median(power), 0).cumsum()
     return int(np.searchsorted(excess, excess[-1] / 2))
@@ -68,6 +75,8 @@ def _long_autoregression(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Regress `values` (rows,) on their last two values, and on exponential moving averages of their past.
 
     Returns the residuals (rows,), and the total weight (rows,) that the fit gives to lag 0, 1, 2, ...
+
+    There is an intercept, and one moving average for each of the `_time_constants`, in rows.
     """
     rows = len(values)
     filters = [([0, 1.0], [1.0]), ([0, 0, 1.0], [1.0])]  # numerators and denominators, as for `lfilter`
@@ -76,6 +85,7 @@ def _long_autoregression(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     design = np.column_stack([*past, np.ones(rows)])
     coefficients = ols(design, values)
     impulse_responses = np.array([lfilter(*each, np.arange(rows) == 0) for each in filters])
+    # [:-1] drops the intercept; the impulse responses are (filters, lags).
     return values - design @ coefficients, coefficients[:-1] @ impulse_responses
 
 
@@ -99,8 +109,11 @@ def _largest_step(innovations: np.ndarray, weights: np.ndarray) -> tuple[int, fl
 def _cost_of_levels(values: np.ndarray, periods: np.ndarray, step_cost: float) -> float:
     """The penalised negative log likelihood, less constants, of an autoregression with a mean per period.
 
-    It is ``rows / 2 log(residual variance)`` plus a cost for each step between `periods` (rows,). A step may
-    be another variable's, so it costs the lesser of `step_cost` and its gain here, half its squared z.
+    `values` (rows,) are centred within `periods` (rows,), rising codes from 0, and regressed on
+    `MEMORY_LAGS` lags, which are 0 before the start. The result is ``rows / 2 log(residual variance)``
+    plus a cost for each step between periods. A step may be another variable's, so it costs the lesser
+    of `step_cost` and its gain here: half the squared z of the change in intercept, which is that in
+    level times ``1 - sum of coefficients``.
     """
     within = centred(values, periods)
     past = np.column_stack([np.pad(within[:-lag], (lag, 0)) for lag in range(1, MEMORY_LAGS + 1)])

@@ -25,6 +25,10 @@ def has_time_effects(innovations: np.ndarray, stamps: np.ndarray) -> bool:
 
     It is the one-way F test on the winsorised values, at the level `FALSE_SHIFT_CHANCE`. It is False if over
     `MOST_LOST_SHARE` of the rows are alone at their time, as time effects would use those up.
+
+    `stamps` (rows,) codes each row's time, and it is False with only one time too. `innovations` are
+    centred residuals, and are clipped at `WINSOR_SDS` sds. The level is per variable, with no correction
+    for their number.
     """
     rows = len(stamps)
     times = len(np.unique(stamps))
@@ -39,7 +43,12 @@ def has_time_effects(innovations: np.ndarray, stamps: np.ndarray) -> bool:
 
 
 def time_effects(series: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """The g of ``x = a[unit] + g[time] + noise``, by alternating least squares: (variables, rows)."""
+    """The g of ``x = a[unit] + g[time] + noise`` at each row and variable of `series` (variables, rows).
+
+    The result has the same shape. It is fitted by alternating least squares, until it stops moving or for
+    `MOST_SWEEPS` sweeps. `timeline.units` and `timeline.stamps` (rows,) code each row's unit and time, and
+    `group_means` gives each row its group's mean.
+    """
     effects = np.zeros_like(series)
     for _ in range(MOST_SWEEPS):
         before = effects

@@ -35,6 +35,11 @@ def jumps_in(estimates: pd.DataFrame, periods: pd.DataFrame) -> pd.DataFrame:
 
     The evidence is ``z^2 / 2 - CHANGE_COST - log(number of tests)``, for Wald's z with standard errors from
     the 95% intervals of `estimates`. It must be positive, and the later period not marked as drift.
+
+    `estimates` has a row per variable, parameter and domain, with each unit's domains in time order.
+    `periods` has a row per domain, with its unit (the subject whose series it is part of), its "start", and
+    "drift", which is true if gradual change began it. The two estimates are taken as independent. Returns a
+    row per jump, with the later period's start as its time, and the estimates before and after.
     """
     errors = (estimates["upper"] - estimates["lower"]) / 2 / INTERVAL_Z
     table = estimates[["variable", "parameter", "domain", "estimate"]].assign(variance=errors**2)

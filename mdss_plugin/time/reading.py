@@ -47,9 +47,18 @@ def read_times(cells: pd.Series, name: str, form: str | None = None) -> pd.Serie
 
 
 def _from_numbers(numbers: pd.Series, name: str) -> pd.Series:
-    """Dates, if the numbers are dates in digits such as 202001 or 20200131. Otherwise the numbers."""
+    """Dates, if the numbers are dates in digits such as 202001 or 20200131. Otherwise the numbers.
+
+    They must be whole, the largest must have one of the lengths `COMPACT_DIGITS`, and their first four
+    digits must lie within `COMPACT_YEARS`. If then some are invalid dates, but over
+    `LEAST_VALID_DATE_SHARE` are valid, that is an `InputError`, as is infinity. Missing values stay
+    missing. `name` is the column's, for errors.
+    """
     if np.isinf(numbers).any():
-        raise InputError(f"The time column {name!r} holds infinity. Correct it or mark it missing.")
+        raise InputError(
+            f"The time column {name!r} holds infinity, which cannot be used as a time. Replace each infinite "
+            "value with the right time, or with a missing value (NaN or an empty cell)."
+        )
     given = numbers.dropna()
     if not len(given) or (given % 1).any():
         return numbers
@@ -57,13 +66,15 @@ def _from_numbers(numbers: pd.Series, name: str) -> pd.Series:
     if digits not in COMPACT_DIGITS or not (given // 10 ** (digits - 4)).between(*COMPACT_YEARS).all():
         return numbers
     text = given.astype("int64").astype(str)
+    # Each field takes two digits and two characters of the format, except that %Y takes four digits.
     dates = pd.to_datetime(text, format="%Y%m%d%H%M%S"[: digits - 2], errors="coerce")
     if dates.notna().all():
         return dates.reindex(numbers.index).dt.as_unit("us")
     if dates.notna().mean() > LEAST_VALID_DATE_SHARE:
         raise InputError(
-            f"The time column {name!r} holds dates written in digits, but {text[dates.isna()].iloc[0]} is "
-            "not a valid date. Correct it or mark it missing."
+            f"The time column {name!r} holds dates written in digits, year first, but "
+            f"{text[dates.isna()].iloc[0]} is not a valid date. Correct that value, or replace it with a "
+            "missing value (NaN or an empty cell)."
         )
     return numbers
 

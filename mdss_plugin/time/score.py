@@ -34,9 +34,12 @@ class ContextFamilies:
         return [(child, self._terms[child, parents]) for child, parents in families]
 
     def graph(self, dag: np.ndarray) -> np.ndarray:
-        """`dag` with a node for each lag, trend and cycle, and an edge to each child that takes it."""
+        """`dag` with a further node for each lag, trend and cycle, and an edge to each child regressed on it.
+
+        Both are boolean and square, with ``[i, j]`` for the edge from i to j. The nodes of `dag` come first.
+        """
         graph = np.zeros((self.model.dataset.size,) * 2, bool)
-        for child, terms in self.extended(families_of(dag)):
+        for child, terms in self.extended(families_of(dag)):  # `terms`: its parents, and those regressors
             graph[list(terms), child] = True
         return graph
 
@@ -88,8 +91,12 @@ class ScoreInContext(LocalScore):
         return self._inner.batches_for(child)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        """(families,): each child's score on its parents and time regressors, with their costs corrected."""
-        extended = self._context.extended(families)
+        """(families,): each (child, parents)'s score in nats, with lags, trends and cycles as regressors.
+
+        If `_charged`, the wrapped score has subtracted an edge's penalty for each such regressor. The amount
+        by which that exceeds their proper penalty, `excess_cost`, is then added back.
+        """
+        extended = self._context.extended(families)  # each (child, parents + those regressors)
         scores = np.array(self._inner.many(extended))
         if self._charged:
             scores += [self._context.excess_cost(terms) for _, terms in extended]
@@ -99,8 +106,14 @@ class ScoreInContext(LocalScore):
         return self._inner.work(self._context.extended(families))
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray | None:
-        """(families, variables): each further parent's gain by the larger of two estimates, or None."""
+        """(families, variables): for each (child, parents), the estimated nats gained by each further parent.
+
+        It is the larger of two estimates: the wrapped score's, given the child's lags, trends and cycles,
+        and that of a linear model of the variables' residuals on their past. None if the wrapped score
+        offers no estimate.
+        """
         expected = self._inner.expected_gains(self._context.extended(families))
         if expected is None:
             return None
+        # The first `size` columns are the same-time variables; the rest are lags, trends and cycles.
         return np.maximum(expected[:, : self.size], self._context.innovation_gains(families))

@@ -62,7 +62,13 @@ class Selection:
         self._nonlinear_cost = options.penalty * max(CURVE_COST, least_gain(self.rows, options))
 
     def _marked(self, rules: set[Rule]) -> np.ndarray:
-        """(columns, present variables): mark the lagged cause and the effect of each rule."""
+        """A mask (all columns, same-time variables), true at [lagged cause, effect] for each of `rules`.
+
+        A rule is (cause, lag, effect), with both variables as positions in the user's table. It is skipped if
+        the data set has no column for that lag, or lacks the effect. `context` has the added columns by
+        position; one with the role "past" is the user's column `source` at `lag`. `_variable_at` maps the
+        user's positions to the data set's.
+        """
         lags = {(each.source, each.lag): v for v, each in self.context.items() if each.role == "past"}
         marks = np.zeros((self.dataset.size, self.size), bool)
         for cause, lag, effect in rules:
@@ -75,8 +81,14 @@ class Selection:
         return [v for v, source in self.sources.items() if source == variable and self.optional[v]]
 
     def choose(self, families: list[Family]) -> list[Parents]:
-        """For each (child, parents), the lags, trends and cycles kept by batched backward elimination."""
-        terms = [self._candidates(*family) for family in families]
+        """For each (child, parents), the columns of lags, trends and cycles that backward elimination keeps.
+
+        Those are the columns from `size` on, after the same-time variables; a panel's means by time are
+        among them. A column is kept if it, or a nonlinear function of it, is. `_column_of` maps each
+        regressor to its column. The regressions run widest first, in batches of about `ENTRIES_PER_BATCH`
+        Gram matrix entries.
+        """
+        terms = [self._candidates(*family) for family in families]  # the regressors to start from
         waiting = sorted(range(len(families)), key=lambda index: -len(terms[index]))
         chosen: list[Parents] = [()] * len(families)
         while waiting:
@@ -84,7 +96,7 @@ class Selection:
             count = max(ENTRIES_PER_BATCH // width**2, 1)
             batch = waiting[:count]
             waiting = waiting[count:]
-            features = np.full((len(batch), width), PADDING)
+            features = np.full((len(batch), width), PADDING)  # each row: regressors, padding, then the child
             for row, index in zip(features, batch, strict=True):
                 row[: len(terms[index])] = terms[index]
                 row[-1] = families[index][0]
@@ -115,7 +127,12 @@ class Selection:
 
     @cached_property
     def _rules(self) -> list[tuple[list[int], set[int]]]:
-        """For each child: its required lags, and the set of all regressors that are required or forbidden."""
+        """For each child: the lags that prior knowledge requires, and all regressors it requires or forbids.
+
+        Both are positions in `gram`, whose first regressors are the columns themselves. `required` and
+        `_forbidden` are masks (columns, children). `_column_of` maps each regressor to its column, so the
+        nonlinear functions of a forbidden lag are forbidden too.
+        """
         rules = []
         for child in range(self.size):
             required = np.flatnonzero(self.required[:, child]).tolist()
@@ -136,38 +153,52 @@ class Selection:
 
     @cached_property
     def _nonlinear(self) -> list[list[int]]:
-        """For each present variable: its nonlinear features and those of its first lag.
+        """For each same-time variable: the positions in `gram` of nonlinear functions of it and of its lag 1.
 
-        A child whose noise has a memory depends on a parent's last value through the same curve.
+        `gram` has the data set's columns first, and then their nonlinear functions. `_column_of` maps each to
+        its column. Lag 1 is included since a child with autocorrelated noise depends on a parent's last value
+        through the same curve.
         """
         is_nonlinear = np.arange(len(self.gram)) >= self.dataset.size
         features = []
         for variable in range(self.size):
-            first_lag = [v for v in self.past_of(variable) if self.context[v].lag == 1]
+            first_lag = [v for v in self.past_of(variable) if self.context[v].lag == 1]  # one column, or none
             own = np.isin(self._column_of, [variable, *first_lag])
             features.append(np.flatnonzero(own & is_nonlinear).tolist())
         return features
 
     def _kept(self, features: np.ndarray) -> np.ndarray:
-        """Mark the regressors that backward elimination keeps in `features` (regressions, q).
+        """A mask (regressions, q) of the entries of `features` that backward elimination keeps.
 
-        Each row has positions in `gram`, then `PADDING`, then the child. Only nonlinear terms, and lags,
-        trends and cycles that are not required, may go. Each costs `term_cost`, and a nonlinear one more.
+        Each row of `features` has one regression's regressors, then `PADDING`, then the child, which is
+        always kept. They are positions in `gram`, the cross-products within domains of the data set's columns
+        and then of their nonlinear functions. Only those functions may go, and lags, trends and cycles
+        (`optional`, by column) that are not `required` (columns, children). To stay, each must gain
+        `term_cost` nats, and a nonlinear one `_nonlinear_cost` more.
         """
         used = features != PADDING
         grams = self.gram[features[:, :, None], features[:, None]] * (used[:, :, None] & used[:, None])
         diagonal = np.arange(features.shape[1])
+        # A tiny ridge, and 1 for padding, so that each matrix can be inverted.
         grams[:, diagonal, diagonal] += np.where(used, JITTER * self.rows, 1)
-        columns = self._column_of[features]
+        columns = self._column_of[features]  # the column that each regressor is a function of
         children = features[:, -1:]
         nonlinear = features >= self.dataset.size
         droppable = used & (nonlinear | (self.optional[columns] & ~self.required[columns, children]))
         costs = self.term_cost + np.where(nonlinear, self._nonlinear_cost, 0)
+        # Effective rows, less an intercept per domain and the terms. The child is counted too, which errs by
+        # 1 on the safe side.
         df = self.rows - len(self.dataset.counts) - used.sum(axis=1)
         return used & ~backward_elimination(grams, droppable, costs, df)
 
     def regression(self, child: int, terms: Parents) -> tuple[np.ndarray, np.ndarray]:
-        """Least squares within domains: the weights of the standardised `terms`, and ``s^2 (X'X)^-1``."""
+        """Regress column `child` on the columns `terms`, with an intercept per domain and a tiny ridge.
+
+        Returns the standardised coefficients (terms,) and their covariance ``s^2 (X'X)^-1``. `gram` has the
+        columns' cross-products, centred within domains and scaled to the effective number of rows, `rows`.
+        s^2 is the residual sum of squares, at least the ridge, over `rows` less the numbers of domains and
+        terms, at least 1.
+        """
         columns = list(terms)
         ridge = JITTER * self.rows
         inverse = np.linalg.inv(self.gram[np.ix_(columns, columns)] + ridge * np.eye(len(columns)))
@@ -201,7 +232,11 @@ class Selection:
 
 
 def _features(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """The columns and their nonlinear features, within domains (features, rows); and the column of each."""
+    """All candidate regressors (regressors, rows), centred within domains, and the column that each is from.
+
+    First come the columns themselves, `dataset.values` (columns, rows), and then each one's nonlinear
+    functions. Those are left out if there are over `MOST_NONLINEAR_COLUMNS` columns.
+    """
     features = [dataset.values]
     columns = list(range(dataset.size))
     if dataset.size <= MOST_NONLINEAR_COLUMNS:
@@ -213,17 +248,19 @@ def _features(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _nonlinear_features(values: np.ndarray, nominal: bool) -> np.ndarray:
-    """(features, rows), of unit variance, and uncorrelated with each other and with `values` (rows,).
+    """Nonlinear functions (functions, rows) of `values` (rows,), uncorrelated with it and with each other.
 
-    They come from a quadratic and a cubic in the ranks or, for a nominal column, from indicators of its
-    commonest levels. A column of k distinct values has k - 2 at most.
+    They have mean 0 and variance 1. They come from a quadratic and a cubic in the ranks or, for a nominal
+    column, from indicators of its `MOST_INDICATORS` commonest levels. A column of k distinct values has k -
+    2 at most.
     """
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct, counts = np.unique(values, return_counts=True)  # without the constant and the linear term
     if nominal:
         commonest = distinct[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]]
         functions = values == commonest[:, None]
     else:
-        functions = rank_polynomials(values)[1:]
+        functions = rank_polynomials(values)[1:]  # of degrees 1 to 3, without the first
+    # With k distinct values, there are only k independent rows.
     design = np.vstack([np.ones(len(values)), values, functions])[: max(len(distinct), 2)]
     orthonormal, _ = np.linalg.qr(design.T)
     return orthonormal[:, 2:].T * np.sqrt(len(values))

@@ -40,6 +40,8 @@ def usual_step(waits: np.ndarray) -> TimeStep:
     It is their first decile if over `LEAST_SHARE_ON_GRID` of them are near whole multiples of that, and over
     `LEAST_SINGLE_STEP_SHARE` are one step, as on a grid with holes. Otherwise it is their median, and is
     uneven if more than `MOST_LOST_SHARE` of them do not match it.
+
+    Near means within `GRID_SLACK` steps, and to match is to be within half a step. Without waits it is 1.
     """
     if not len(waits):
         return TimeStep(1.0, uneven=False)
@@ -55,9 +57,10 @@ def usual_step(waits: np.ndarray) -> TimeStep:
 def in_open_hours(weeks: np.ndarray, same_unit: np.ndarray) -> np.ndarray:
     """Recount times (rows,), given in weeks, without the parts of the week that no row has, such as nights.
 
-    `same_unit` (rows - 1,) marks neighbours of one unit. The result counts the used slots of the week, each
-    one step long. `weeks` is returned unchanged unless an even step divides the week, some slots are never
-    used, and the others are used `LEAST_WEEKS` times on average.
+    The rows are sorted by unit and time, and `same_unit` (rows - 1,) marks neighbours of one unit. The week
+    is cut into slots of one usual step, and the result counts only the slots that some row uses. `weeks` is
+    returned unchanged unless the step is regular and divides the week into two or more slots, some slots are
+    never used, and the others are used in `LEAST_WEEKS` weeks on average.
     """
     waits = np.diff(weeks)
     step = usual_step(waits[same_unit & (waits > 0)])

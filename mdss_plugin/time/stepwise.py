@@ -66,6 +66,11 @@ class _PartialGram:
     """The diagonal and the target's row of a Gram matrix, with `terms` partialled out of every column."""
 
     def __init__(self, gram: Gram, target: int, ridge: float) -> None:
+        """Start a forward selection, with no terms, for column `target` of `gram` (columns, columns).
+
+        `_squares` (columns,) holds each column's residual sum of squares plus `ridge`, and `_products`
+        (columns,) its residual cross-product with the target. Both are updated as `terms` are partialled out.
+        """
         self.terms: list[int] = []
         self._gram = gram
         self._target = target
@@ -75,7 +80,12 @@ class _PartialGram:
         self._factor = np.empty((0, len(gram)))  # (terms, columns): the rows of a pivoted Cholesky factor
 
     def add(self, column: int) -> None:
-        """Partial out one more column, by one step of Cholesky's factorisation."""
+        """Partial one more column out of all columns, by one step of Cholesky's factorisation.
+
+        `_gram` is (columns, columns), and `_factor` (terms, columns) has the factor's rows so far. `_squares`
+        (columns,) are the residual sums of squares, kept at `_ridge` or above, and `_products` (columns,) the
+        residual cross-products with the column `_target`.
+        """
         residual_products = self._gram[column] - self._factor[:, column] @ self._factor
         row = residual_products / math.sqrt(self._squares[column])
         self._squares = np.maximum(self._squares - row**2, self._ridge)
@@ -105,9 +115,12 @@ def backward_elimination(
     inverses = np.linalg.inv(grams)
     while len(active):
         diagonals = np.maximum(inverses.diagonal(axis1=1, axis2=2), TINY)
+        # (active, q): from the inverse P, r^2 = P[y, j]^2 / (P[j, j] P[y, y]) for the response y.
         squared_correlations = inverses[:, -1] ** 2 / diagonals / diagonals[:, -1:]
+        # Each dropped term frees one degree of freedom.
         current_df = np.maximum(df[active] + dropped[active].sum(axis=1), 1)
         needed = -np.expm1(-2 * costs[active] / current_df[:, None])
+        # Each r^2 over the r^2 that is needed to gain the term's cost in log likelihood.
         shares = np.where(droppable[active] & ~dropped[active], squared_correlations / needed, np.inf)
         short = shares.min(axis=1) < 1
         active = active[short]

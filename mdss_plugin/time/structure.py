@@ -38,7 +38,13 @@ class Series:
     def of(
         cls, values: np.ndarray, columns: list[Column], timeline: Timeline, most_lags: int = MEMORY_LAGS
     ) -> "Series":
-        """Standardise and interpolate `values` (columns, rows), NaN where missing. Each unit is a period."""
+        """A series from `values` (columns, rows), NaN where missing, before any break or cycle is sought.
+
+        Indicators of nominal levels are appended as further variables, and `sources` gives each variable's
+        column. All are interpolated and standardised within units, the separate subjects' series. `seen`
+        marks the cells that were observed and whose variable varies in their unit. Each unit starts as one
+        period. `depth` is the most lags, up to `most_lags`, that do not lose too many rows.
+        """
         values, sources = _with_indicators(values, columns)
         varies = _varies_in_unit(values, timeline.units)
         return cls(
@@ -68,18 +74,26 @@ class Series:
         return replace(self, values=without_waves(self.values, cycles, self.timeline), cycles=tuple(cycles))
 
     def with_breaks(self, penalty: float, most_periods: int) -> "Series":
-        """This series with each unit cut into periods at its breaks. Units share `most_periods` evenly."""
+        """This series with each unit cut into periods at the breaks in its autoregression's residuals.
+
+        A unit is one subject's series, and the units share `most_periods` evenly. `penalty` multiplies the
+        log likelihood that a break must gain. The result's `periods` (rows,) are rising codes from 0, and
+        `drift_starts` the rows at which gradual drift, and no jump, starts a period.
+        """
         fit = self.autoregression()
-        units = self.timeline.units
+        units = self.timeline.units  # (rows,): sorted codes from 0
+        # (variables, fitted rows), NaN where unobserved. `fit.rows` are the positions of the rows that have
+        # all lags.
         innovations = np.where(self.seen[:, fit.rows], fit.innovations(keep_shifts=True), np.nan)
         cost = break_cost(len(units), penalty)
-        starts = np.diff(units, prepend=-1) > 0
-        most = most_periods // int(starts.sum()) - 1
+        starts = np.diff(units, prepend=-1) > 0  # (rows,): marks the first row of each period
+        most = most_periods // int(starts.sum()) - 1  # breaks per unit
         drift_starts: list[int] = []
         for block in blocks_of(np.bincount(units[fit.rows])):
             rows = fit.rows[block]
+            # Lists of positions in `rows`.
             jumps, drifts = self._cuts_of_unit(innovations[:, block], rows, cost, most)
-            stamps = self.timeline.stamps[rows]
+            stamps = self.timeline.stamps[rows]  # rising codes of the times
             first_at_time = rows[np.searchsorted(stamps, stamps)]  # rows with tied times stay together
             starts[first_at_time[jumps + drifts]] = True
             drift_starts += first_at_time[drifts].tolist()
@@ -88,13 +102,16 @@ class Series:
     def _cuts_of_unit(
         self, innovations: np.ndarray, rows: np.ndarray, cost: float, most: int
     ) -> tuple[list[int], list[int]]:
-        """Two lists, `most` in all, of positions in a unit's `rows` that start a period: jumps, and drift.
+        """Two lists of positions in one unit's `rows` that start a period: at jumps, and by gradual drift.
 
-        The breaks in `innovations` (variables, `rows`) that gain over `cost` nats are jumps, unless some
-        variables are better described as oscillating. The jumps are then the breaks that remain once all
-        oscillations are removed. Drift is the further breaks found if the slow oscillations are left in.
+        They have at most `most` in all. The breaks in the residuals `innovations` (variables, `rows`) that
+        gain over `cost` nats are jumps, unless some variables without a point mass are better described as
+        oscillating. Those variables then take the residuals of their oscillation's fit. The jumps are the
+        level shifts of those fits, and the breaks found anew, or the first ones if they are fewer. Drift is
+        the further breaks found if only the fast oscillations (`returns_often`) are removed. `_spaced` drops
+        a break too near an earlier entry.
         """
-        observed = ~np.isnan(innovations).all(axis=1)
+        observed = ~np.isnan(innovations).all(axis=1)  # (variables,)
 
         def breaks_in(series: np.ndarray) -> list[int]:
             stamps = self.timeline.stamps[rows]
@@ -113,9 +130,10 @@ class Series:
         breaks = breaks_in(innovations)
         if not breaks:
             return [], []
-        periods = np.searchsorted(breaks, np.arange(len(rows)), "right")
+        periods = np.searchsorted(breaks, np.arange(len(rows)), "right")  # (rows,): codes from 0
         oscillations = {}
         for variable in np.flatnonzero(observed & ~self.point_mass).tolist():
+            # `values` is (variables, all rows).
             found = oscillation_in(self.values[variable, rows], periods, cost)
             if found:
                 oscillations[variable] = found
@@ -126,6 +144,7 @@ class Series:
         if len(frequent) == len(oscillations):
             return jumps, []
         with_drift = cuts_beside(frequent) if frequent else breaks
+        # The jumps are spaced already, so they stay in front, and the slice leaves the new breaks.
         return jumps, _spaced(jumps + with_drift)[len(jumps) : most]
 
     def memory(self) -> tuple[int, VarianceInflation]:
@@ -136,9 +155,10 @@ class Series:
 
 
 def _with_indicators(values: np.ndarray, columns: list[Column]) -> tuple[np.ndarray, np.ndarray]:
-    """`values` (columns, rows), then indicators of the nominal columns' levels; and the column of each.
+    """`values` (columns, rows) with indicators of nominal levels appended, and the source column of each.
 
-    A column's code stands for one contrast already, so its first and last level get no indicator.
+    A nominal column holds level codes from 0. The code stands for one contrast already, so its first and last
+    level get no indicator. Nor do codes from `MOST_INDICATORS` on. An indicator is NaN where the code is.
     """
     variables = list(values)
     sources = list(range(len(columns)))
@@ -152,7 +172,10 @@ def _with_indicators(values: np.ndarray, columns: list[Column]) -> tuple[np.ndar
 
 
 def _varies_in_unit(values: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Mark the cells of `values` (variables, rows) whose variable takes several values in their unit."""
+    """Mark the cells of `values` (variables, rows) whose variable takes several values in their unit.
+
+    `units` (rows,) are sorted codes from 0, with none skipped. NaNs are ignored.
+    """
     starts = np.flatnonzero(np.diff(units, prepend=-1))
     varies = np.fmax.reduceat(values, starts, axis=1) > np.fmin.reduceat(values, starts, axis=1)
     return varies[:, units]
@@ -161,10 +184,11 @@ def _varies_in_unit(values: np.ndarray, units: np.ndarray) -> np.ndarray:
 def _interpolated(values: np.ndarray, units: np.ndarray) -> np.ndarray:
     """`values` (variables, rows) with NaNs interpolated linearly by row number, within `units` (rows,).
 
-    Where a unit has no value of a variable, that is 0.
+    `units` are sorted codes from 0. At a unit's ends the nearest known value is repeated. Where a unit has no
+    value of a variable, that is 0.
     """
     whole = np.nan_to_num(values)
-    blocks = blocks_of(np.bincount(units))
+    blocks = blocks_of(np.bincount(units))  # a slice of rows for each unit
     for variable in np.flatnonzero(np.isnan(values).any(axis=1)):
         for block in blocks:
             own = values[variable, block]
@@ -175,7 +199,11 @@ def _interpolated(values: np.ndarray, units: np.ndarray) -> np.ndarray:
 
 
 def _standardised(values: np.ndarray, units: np.ndarray, varies: np.ndarray) -> np.ndarray:
-    """`values` (variables, rows), centred within units and with variance 1. It is 0 where not `varies`."""
+    """`values` (variables, rows), centred within `units` (rows,) and scaled to variance 1 over all rows.
+
+    Cells outside the mask `varies` (variables, rows) are set to 0 before scaling. A variable whose sd is then
+    at most `JITTER` times its range is 0 throughout.
+    """
     ranges = np.ptp(values, axis=1, keepdims=True) + TINY  # divided out first, so that no square overflows
     within = centred((values - values[:, :1]) / ranges, units) * varies
     spreads = within.std(axis=1, keepdims=True)

@@ -26,13 +26,16 @@ class Timeline:
 
 
 def timeline_of(units: np.ndarray, times: np.ndarray) -> Timeline:
-    """The timeline of sorted `units` and `times`, both (rows,). The times are numbers or dates.
+    """The timeline of rows sorted by `units` and then by `times`, both (rows,). Times are numbers or dates.
 
-    A row follows the one before it unless they differ in unit, a gap parts them, or either has a tied time.
+    A row follows the one before it unless they differ in unit, a gap parts them, or either has a tied time. A
+    gap is a wait of over `step.longest_wait` usual steps. Dates are counted without the parts of the week
+    that never occur. `stamps` (rows,) index the distinct times, `steps` (rows,) is the time since the first
+    in mean single steps, and `history` (rows,) counts the rows that lead up to each without interruption.
     """
     distinct, stamps = np.unique(times, return_inverse=True)
     same_unit = np.diff(units) == 0
-    if times.dtype.kind == "M":
+    if times.dtype.kind == "M":  # dates, which are converted to weeks
         elapsed = in_open_hours((times - distinct[0]) / np.timedelta64(7, "D"), same_unit)
     else:
         elapsed = (times - distinct[0]).astype(float)

@@ -15,24 +15,31 @@ SPLIT_DEPENDS_ON_OPEN_EDGES = (
     "result.questions lists these pairs, with the most useful to resolve first."
 )
 SPLIT_OF_ONE_STEP = (
-    "The fitted series does not settle at a long-run mean, so the contributions cover one time step only, "
-    "and leave out what builds up over time. To explain the whole difference, run discover on these domains "
-    "with time_order=False, which treats the rows as independent."
+    "The fitted time-series model does not settle at a long-run mean, as with a random walk. So each "
+    "column's contribution to the difference between the domains covers one time step only, and leaves out "
+    "what builds up over time. To explain the whole difference, run discover on these domains with "
+    "time_order=False, which treats the rows as independent."
 )
 MEANING_OF_TIME_ROW = (
-    f"The row {TIME_ROW} is the part of the difference that no column accounts for. It comes from "
-    "seasonal cycles, from events that hit all units at once, and from the after-effects of earlier times."
+    f"In the table of contributions, the row {TIME_ROW} is the part of the outcome's difference between the "
+    "domains that no column accounts for. It comes from seasonal cycles, from events that hit all units "
+    "(subjects or sites) at once, and from the after-effects of earlier times. Do not read it as the effect "
+    "of any column."
 )
 ROWS_OF_ONE_STEP = (
-    "The fitted series does not settle at a long-run mean, so the simulated rows show only the immediate "
-    "effect of the intervention, within one time step. Do not read them as its lasting effect."
+    "The fitted time-series model does not settle at a long-run mean, as with a random walk. So the "
+    "simulated rows show only the immediate effect of the intervention, within one time step. Do not read "
+    "them as its lasting effect."
 )
 ROWS_WITHOUT_DOMAINS = (
-    "The effects differ between domains, but the table given as rows= does not say which domain each row is "
-    "from, so the average effects are used. Add a column of domain labels, or name one domain as domain=."
+    "The effects of some columns on others differ between domains, but the table given as rows= does not "
+    "say which domain each row is from. So the simulation uses the effects averaged over domains, and may "
+    "be off for any one domain. Add a column of domain labels to that table, or name one domain as domain=."
 )
 ROWS_KEEP_THEIR_PAST = (
-    "Each row shows only the intervention's immediate effect. Effects on later time steps are left out."
+    "Each simulated row shows only the intervention's immediate effect, with the values at earlier times "
+    "left as they were. Effects that carry over to later time steps are left out, so the lasting effect may "
+    "be larger or smaller."
 )
 
 
@@ -45,13 +52,16 @@ def notes_on_domain(model: StructuralModel, outcome: int, domain: int, label: st
     notes = []
     if unmeasured:
         notes.append(
-            f"Domain {label!r} has no row in which {listed(unmeasured)} and its causes were all measured, so "
-            "the contributions rest on imputed values for that domain. Treat them with caution."
+            f"Domain {label!r} has no row in which column {listed(unmeasured)} and its causes were all "
+            "measured. So the columns' estimated contributions to the difference between domains rest on "
+            "imputed (filled-in) values for that domain. Treat them as rough, or add rows in which these "
+            "columns are measured."
         )
     if unknown:
         notes.append(
-            f"Domain {label!r} has too few rows, or too little variation, to show how {listed(unknown)} "
-            "depends on its causes. The intervals omit this uncertainty, and may be too narrow."
+            f"Domain {label!r} has too few rows, or too little variation, to show how column "
+            f"{listed(unknown)} depends on its causes. The 95% intervals of the columns' contributions omit "
+            "this uncertainty, and may be too narrow. Treat them as rough, or add rows from that domain."
         )
     return notes
 
@@ -67,8 +77,9 @@ def notes_on_settings(model: StructuralModel, held: dict[int, float], domain: in
     notes = []
     if far:
         notes.append(
-            f"The value set for {listed(far)} lies far outside the data, so the simulated rows are an "
-            "extrapolation and may be far off. Choose a value nearer to the observed range."
+            f"The value that the intervention sets for {listed(far)} lies far outside the data, so the "
+            "simulated rows are an extrapolation and may be far off. Choose a value nearer to the observed "
+            "range."
         )
     if unknown:
         notes.append(
@@ -82,7 +93,8 @@ def note_on_ranges(ranges: dict[str, tuple[float, float] | None]) -> str:
     """Word the `ranges`: each column's least and greatest mean over edge directions, or None if nominal."""
     note = (
         f"The simulated values of {listed(ranges)} depend on open edges: pairs of columns for which the data "
-        "do not show which is the cause. The simulation uses the likeliest directions."
+        "do not show which is the cause. The simulation uses the likeliest directions, so these values may "
+        "be wrong if a pair runs the other way."
     )
     spans = [
         f"the mean of {name!r} runs from {ends[0]:.3g} to {ends[1]:.3g}"

@@ -14,7 +14,8 @@ def on_joint_shifts(dataset: Dataset, variables: tuple[int, ...]) -> list[str]:
     return [
         f"The averages of {names} move together from domain to domain, as if one unmeasured property of the "
         "domains drove them all. That pattern could pass for cause and effect, so the graph was estimated "
-        "only from the variation within each domain. More edges may therefore have no clear direction."
+        "only from the variation within each domain. For more of the linked pairs of columns, the result "
+        "may therefore not say which is the cause. No action is needed."
     ]
 
 
@@ -30,9 +31,10 @@ def on_hidden_causes(dataset: Dataset, suspicion: Suspicion, edge_count: int) ->
     if suspicion.pairs:
         pairs = listed(" with ".join(dataset.names_of(np.array(pair))) for pair in suspicion.pairs)
         return [
-            f"Each of these pairs of columns may share a cause that is not in the table: {pairs}. If one "
-            "column caused the other, its own causes would affect the other too, but no such effect was "
-            "found. So all edges at these columns are left without a direction. Rerun with hidden=True "
+            f"Each of these pairs of columns may share a cause that is not in the table: {pairs}. If the "
+            "first column of a pair caused the second, the causes of the first would be related to the "
+            "second too (and vice versa), but no such relation was found. So all edges that touch these "
+            "columns are left without a direction, and should not be read as causal. Rerun with hidden=True "
             "(--hidden) to estimate hidden causes."
         ]
     return []
