@@ -84,26 +84,39 @@ class Attribution(pd.DataFrame):
 
 
 def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) -> Attribution:
-    """Split the outcome's mean in `domain`, less that in `reference`, into Shapley values by variable."""
+    """Split the outcome's mean in `domain`, less that in `reference`, into Shapley values by variable.
+
+    A variable's contribution is the part of that difference due to the change in its distribution given its
+    causes. The table has a row per variable, with a 95% interval. Its `attrs` hold the observed difference,
+    the sum of the contributions ("explained") and the remainder, all in the outcome's units. If `reference`
+    is None a default domain is taken. A nominal outcome is refused.
+    """
     model = fitted_model(result, "attribute")
     refuse_unknown([outcome], result.names, "attribute")
-    old, new = pair = _pair(result, domain, reference)
+    old, new = pair = _pair(result, domain, reference)  # positions of the reference and of the domain
+    # outcome = factor * source + offset, where source is the outcome itself unless that
+    # copies another column.
     source, factor, offset = source_of(model, outcome)
     refuse_constant(source, model.places)
     refuse_unfixed(result, "attribute", [source])
     if model.columns[source].kind == "nominal":
         raise InputError(
-            f"Column {outcome!r} has unordered categories, so it has no mean to compare. Recode it as two "
-            "categories, and run discover again."
+            f"Column {outcome!r} has unordered categories, so it has no mean to compare between domains. "
+            "Recode the column as yes/no for the category of interest, run discover again, and ask about "
+            "that."
         )
-    child = model.places[source]
+    child = model.places[source]  # its position among the model's variables
     found = _split_with_outliers(result, model, child, pair)
+    # By variable, (orders,): how its contribution changes under other plausible causal orders. `found.steps`
+    # is the number of time steps simulated, or None for a series that does not settle.
     changes = changes_in_contributions(model, child, new, old, found.steps or 0, graph_is_firm(result))
 
     # An outcome that copies another column takes over that column's split, in its own units.
     found = found._replace(contributions=factor * found.contributions, margins=abs(factor) * found.margins)
     table = _table(result.names, model, found, {place: factor * each for place, each in changes.items()})
     table["variable"] = table["variable"].replace({source: outcome, outcome: source})
+    # The source's observed means (2,): in the reference, then in the domain. The data's rows are preferred,
+    # since the model's means omit outliers.
     means = model.mechanisms[child].observed[[old, new]]
     if result.rows is not None:
         means = means_in(result.rows, source, pair, means)
@@ -158,17 +171,24 @@ def _table(
 ) -> Attribution:
     """The contributions of all columns and hidden factors, by falling size, with 95% intervals.
 
-    `changes` has, by variable, what each causal order adds to its contribution (orders,). Changes above
-    `LEAST_SHARE` of the summed sizes and `NEGLIGIBLE` of the widest margin give the range "least" to
-    "greatest", which the margin widens to the interval. `TIME` (lags and cycles) gets a row if it exceeds its
-    margin and that share. The range's columns are dropped if no row has a range.
+    `found` has the contributions and the half-widths ("margins") of their intervals, each (players,). A
+    player is a variable's position in `model`, or `TIME` for all lags and cycles. Columns in `names` that are
+    no players contribute 0. `TIME` gets a row only if its size exceeds both its margin and `LEAST_SHARE` of
+    the summed absolute contributions.
+
+    `changes` has, by player, what each plausible causal order adds to its contribution (orders,). A change
+    counts as 0 unless it exceeds both `LEAST_SHARE` of that sum and `NEGLIGIBLE` times the widest margin. The
+    extreme changes give the range "least" to "greatest". The interval is that range plus the margin on each
+    side, or plus the widest margin if the row has a range but no margin. The two columns of the range are
+    dropped if no row has one.
     """
     estimates = dict(zip(found.players, found.contributions, strict=True))
     margins = dict(zip(found.players, found.margins, strict=True))
     least_size = LEAST_SHARE * abs(found.contributions).sum()
     widest = found.margins.max(initial=0)
-    no_variable = len(model.variables)
+    no_variable = len(model.variables)  # a position that no player has, for columns outside the model
     players = [(name, model.places.get(name, no_variable)) for name in names]
+    # The hidden common causes that the model has fitted.
     players += [(v.column.name, place) for place, v in enumerate(model.variables) if v.role == "factor"]
     if TIME in estimates and abs(estimates[TIME]) > max(margins[TIME], least_size):
         players.append((notes.TIME_ROW, TIME))

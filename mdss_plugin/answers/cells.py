@@ -11,9 +11,14 @@ from .asking import own_value
 
 
 def own_values(column: Column, cells: pd.Series, what: str) -> np.ndarray:
-    """(rows,): `own_value` of each cell, with NaN where missing. `what` names their source in an error."""
+    """Read `cells` (rows,) as floats (rows,): level codes for a discrete column, or else the numbers.
+
+    A missing cell gives NaN. `own_value` reads one cell, and raises for an unknown level or a number outside
+    the column's valid range, which is an interval. `what` names the source of the cells in that error.
+    """
     if column.is_discrete or cells.dtype.kind not in "iuf":
         places, distinct = pd.factorize(cells)
+        # A missing cell has the place -1, which picks the NaN at the end.
         return np.array([*(own_value(column, value, what) for value in distinct), math.nan])[places]
     numbers = cells.to_numpy(float, na_value=np.nan)
     if not np.isnan(numbers).all():
@@ -25,10 +30,13 @@ def own_values(column: Column, cells: pd.Series, what: str) -> np.ndarray:
 def cells_of(column: Column, values: np.ndarray, exact: bool) -> pd.Series:
     """Turn `values` (rows,), numbers in the data's units or codes of levels, into the column's dtype.
 
-    Unless `exact`, numbers are first made `_nearest_possible`. They stay floats
-    if the dtype cannot hold them.
+    Codes are rounded, capped at the last level and replaced by their labels; NaN or a negative code gives a
+    missing cell. Such a column is categorical if it was so originally or has missing cells. Numbers are first
+    moved to the nearest value that the column can take, unless `exact`. They stay floats if the dtype is not
+    numeric, or is an integer type that cannot hold them all.
     """
     is_category = column.dtype.startswith("category")
+    # A categorical dtype is stored as "category:<dtype of its values>".
     dtype = column.dtype.partition(":")[2] if is_category else column.dtype
     if column.is_discrete:
         codes = np.rint(np.nan_to_num(values, nan=-1)).clip(-1, len(column.levels) - 1).astype(int)
@@ -51,6 +59,9 @@ def _nearest_possible(column: Column, values: np.ndarray, dtype: str) -> np.ndar
     """Round `values` (rows,) to the column's levels, if any, and to whole numbers if it holds such.
 
     Counts, unsigned integers and columns fitted as a log or a root are then kept from falling below 0.
+
+    `column.levels`, if not empty, are the only numbers that the column takes. `column.power` is its
+    transformation: 1 for none, 0 for the log, or else a root. NaN stays NaN.
     """
     if column.levels:
         levels = np.array(column.levels, float)

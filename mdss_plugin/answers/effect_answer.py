@@ -49,13 +49,15 @@ def _columns(result: Record, cause: str, outcome: str) -> Mapping[str, Column]:
     if result.fitted_model is None:
         raise InputError(
             "An earlier release saved this result without a fitted model, so an effect can be estimated "
-            "only from the data. Load the result with data= (--data)."
+            "only from the original table of data. Load the result again, and pass that table as data= (on "
+            "the command line, --data)."
         )
     for name in cause, outcome:
         if name in result.fitted_model.copies and result.summary is None:
             raise InputError(
                 f"Column {name!r} is a copy or a sum of other columns, so the saved model has no equation "
-                f"for it. This effect therefore {notes.NEEDS_ROWS}"
+                "for it, and estimating this effect needs the rows of the original data. Load the result "
+                "again, and pass that table as data= (on the command line, --data)."
             )
     return result.fitted_model.columns
 
@@ -154,7 +156,14 @@ def _from_fitted_model(inquiry: Inquiry) -> Answer:
 
 
 def _cautions(inquiry: Inquiry, answer: Answer) -> list[str]:
-    """Notes on possible hidden confounding, extrapolation, experimental domains and omitted later effects."""
+    """The warnings, as text, that apply to an estimated effect.
+
+    There is one for each of these. (1) The search allowed hidden common causes, and neither the graph nor the
+    user puts the cause before the outcome. (2) A value of the cause that is asked about lies far outside its
+    observed range. (3) The effect is over all domains, but in some an edge into the outcome is absent, as
+    under an experiment. (4) The effect is within one time step and no difference in differences, yet another
+    column's past acts on the cause or the outcome, so that later effects may be missed.
+    """
     result, question, model = inquiry.result, inquiry.question, inquiry.result.fitted_model
     cautions = []
     if result.options.get("hidden") and not inquiry.order.chance_before(question.cause, question.outcome):
@@ -163,11 +172,12 @@ def _cautions(inquiry: Inquiry, answer: Answer) -> list[str]:
         cause = model.variables[model.places[question.cause]]
         if any(map(cause.is_far, cause.standardised(np.array(question.values)))):
             cautions.append(notes.extrapolated(question))
-    absent = result.absent_edges
+    absent = result.absent_edges  # one row per edge and domain that lacks it; "effect" is the child
     experiments = absent.loc[absent["effect"] == question.outcome, "domain"].unique()
     if inquiry.domain is None and len(experiments):
         cautions.append(notes.includes_experiments(question, experiments))
     within_one_step = not question.lag and notes.DIFFERENCE_IN_DIFFERENCES not in answer.notes
+    # `past` has the (column, lag) parents of the cause and of the outcome.
     if within_one_step and any(name != question.outcome for name, _ in inquiry.past):
         cautions.append(notes.WITHIN_ONE_STEP)
     return cautions
@@ -225,7 +235,12 @@ def _ratio(log_ratios: Sequence[Estimate]) -> tuple[float, float, float] | None:
 def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgroups:
     """The effect in each level of column `name`, or each domain, with Welch's test that they differ.
 
-    Each is estimated from its own rows. A subgroup whose rows do not determine the effect gets NaN.
+    With `name` None the subgroups are the domains. Each effect is estimated from the subgroup's rows
+    among those asked about (`inquiry.target`, a mask of shape (rows,)), and empty subgroups are
+    skipped. The table's columns are the level, the estimate, its lower and upper 95% bounds, and the
+    number of rows. A subgroup whose rows do not determine the effect gets NaN and is left out of the
+    test. The test uses each main estimate, without those from other adjustment sets. `attrs` holds its
+    p-value and the `overall` effect.
     """
     lines, estimates = [], []
     for level, members in _subgroup_masks(inquiry, name):
@@ -259,14 +274,20 @@ def _subgroup_masks(inquiry: Inquiry, name: str | None) -> Iterator[tuple[str, n
     result, question, rows = inquiry.result, inquiry.question, inquiry.result.rows
     assert rows is not None
     if inquiry.needs_hidden_causes:
-        raise InputError(f"Effects by subgroup {notes.NEEDS_NO_HIDDEN} Or use domain= for one domain.")
+        raise InputError(
+            f"Effects by subgroup cannot be estimated: the search found that {question.cause!r}, or a column "
+            "adjusted for, shares an unmeasured cause with other columns, and estimates within subgroups "
+            "cannot correct for that. For the effect in one domain, pass domain= to effect(). If you can "
+            "rule out unmeasured common causes, run discover again without hidden=True."
+        )
     if name is None or (name not in result.names and name == str(rows.table.labels.name)):
         return ((label, rows.domains == place) for place, label in enumerate(rows.labels))
     refuse_unknown([name], result.names, "by")
     if name in (question.cause, question.outcome, *nx.descendants(inquiry.order.settled, question.cause)):
         raise InputError(
-            f"Column {name!r} is the cause, the outcome or a consequence of {question.cause!r}, so the "
-            f"effects in its subgroups would be biased. Choose a column that {question.cause!r} does not act "
-            f"on, or use holding= for the direct effect with {name!r} held fixed."
+            f"Column {name!r} is the cause, the outcome or a consequence of {question.cause!r}, so splitting "
+            "the rows by that column would bias the effect in each subgroup. Split by a column that "
+            f"{question.cause!r} does not affect. If {name!r} lies between the cause and the outcome, pass "
+            f"holding={name!r} to effect() for the direct effect with that column held fixed."
         )
     return subgroups_of(inquiry.columns[name], rows.values(name))

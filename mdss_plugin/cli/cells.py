@@ -57,8 +57,9 @@ def with_decimal_points(table: pd.DataFrame, decimal: str | None) -> pd.DataFram
     if len(unclear):
         remedy = "leave --decimal out" if decimal == "," else "pass --decimal ','"
         raise InputError(
-            f"Column {unclear.index[0][0]!r} has the value {unclear.iloc[0]!r}. If its point or comma "
-            f"is a decimal mark, {remedy}; if it separates thousands, save the numbers without separators."
+            f"Column {unclear.index[0][0]!r} has a number that can be read in two ways: {unclear.iloc[0]!r}. "
+            f"If its point or comma is a decimal mark, {remedy}; if that mark separates thousands, save the "
+            "numbers without separators."
         )
     return table.apply(lambda cells: cells.str.replace(f"^{WITH_COMMA}$", r"\1.\2", regex=True))
 
@@ -90,8 +91,9 @@ def check_labels(labels: pd.Series) -> None:
     alike = spellings[spellings.map(str.casefold).duplicated(keep=False)]
     if len(alike):
         raise InputError(
-            f"The domain labels {listed(sorted(alike, key=str.casefold))} differ only in letter case. "
-            "Spell each domain one way, and different domains differently."
+            f"The domain labels {listed(sorted(alike, key=str.casefold))} differ only in letter case, so it "
+            "is unclear whether they name the same domain (such as one site or subject). If they do, use "
+            "one spelling in all rows. If not, give them names that differ by more than case."
         )
     values = as_numbers(spellings)
     equal = spellings[values.notna() & values.duplicated(keep=False)]

@@ -22,22 +22,28 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
     notes = []
     if not diagnosis.fits and diagnosis.dependent.any():
         notes.append(
-            f"The model does not fit column {listed(dataset.names_of(diagnosis.dependent))}: the residuals "
-            "still depend on other columns. Interactions, hidden causes or feedback can do that. Check the "
-            "arrows at these columns against what you know before relying on them."
+            f"The model does not fit column {listed(dataset.names_of(diagnosis.dependent))}: after "
+            "regression on the causes shown in the graph, the residuals still depend on other columns. "
+            "Interactions, hidden causes (ones that are not in the table) or feedback loops can produce "
+            "this. Arrows into or out of each column named here may be wrong, so check them against your "
+            "subject knowledge before relying on them."
         )
     if diagnosis.point_mass.any():
         notes.append(
             f"Column {listed(dataset.names_of(diagnosis.point_mass))} has many rows at one value, such as "
-            "zero or a bound. So the shape of its distribution is not used to direct edges. If it is listed "
-            "as changing between domains, check whether only one of its causes has shifted."
+            "zero or a detection limit. That could mislead the test that tells cause from effect by the "
+            "shape of a distribution, so the test is not used for this column, and more of its edges may "
+            "stay undirected. If the result reports that the column's relation to its causes changes "
+            "between domains, that may be a false alarm: check whether a shift in the values of one of "
+            "those causes explains the change."
         )
     computed = computed_edges(graph.dag, study) & graph.open
     if computed.any():
         notes.append(
-            f"One column is nearly a function of the other in {_pairs(dataset, computed, '--')}, as if "
-            "computed from it. The data cannot tell which is the cause, so no edge at either column is given "
-            "a direction. If one was computed from the other, drop it and run again."
+            f"In the pair {_pairs(dataset, computed, '--')}, one column is nearly a function of the other, "
+            "as if computed from it. The data cannot tell which of the two is the cause, so the edges of "
+            "the graph at both columns are left without a direction. If one column was computed from the "
+            "other, drop the computed column and run again."
         )
     if study.options.search == NO_SEARCH:  # the rest is among its objections
         return notes
@@ -45,10 +51,12 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
     overruled = unaided & graph.dag.T
     if overruled.any():
         notes.append(
-            f"The data alone point to {_pairs(dataset, overruled, '->')}, but the constraints that you gave "
-            f"force the opposite direction ({overruled.sum()} of the {unaided.sum()} constrained arrows on "
-            "which the data are clear). The graph follows your constraints, so check them. If they are "
-            "right, the data mislead here, and the graph's other arrows deserve caution too."
+            f"The data alone point to {_pairs(dataset, overruled, '->')} (cause -> effect), but the "
+            "constraints that you gave (tiers, or required or forbidden edges) force the opposite direction "
+            f"({overruled.sum()} of the {unaided.sum()} constrained arrows for which the data clearly favour "
+            "one direction). The graph follows your constraints, so check them. If the constraints are "
+            "right, the method has misjudged a direction in these data, and other arrows that it directed "
+            "may be wrong too."
         )
     return notes
 
@@ -69,6 +77,7 @@ def notes_on_modifiers(modifiers: Sequence[Modifier], study: Study) -> list[str]
     )
     child, cause, by = names[0]
     return [
-        f"An effect differs by subgroup: {findings}. The graph shows only the average over all rows. To see "
-        f"each subgroup's effect, call effect({cause!r}, {child!r}).by({by!r}) (on the command line, --by)."
+        f"An effect differs by subgroup: {findings}. The graph shows only each effect's average over all "
+        "rows, which may not hold in any one subgroup. To estimate the effect in each subgroup, call "
+        f"result.effect({cause!r}, {child!r}).by({by!r}) (on the command line, --by)."
     ]

@@ -60,6 +60,9 @@ class CausalOrder:
 
         It is 1 where the user's prior knowledge says so. Otherwise it is the largest product of the arrows'
         probabilities along a directed path of arrows whose direction is settled, or 0 without one.
+
+        `self.settled` is the graph of the arrows whose direction is taken as established. Each has the
+        probability of that direction. The shortest path in -log(probability) has the largest product.
         """
         if first in self.known_before(second):
             return 1.0
@@ -72,7 +75,12 @@ class CausalOrder:
         return float(np.exp(-length))
 
     def known_before(self, name: str) -> set[str]:
-        """The variables that the user bars `name` from causing: in earlier tiers, or on no allowed path."""
+        """The variables that, by the user's prior knowledge, `name` cannot cause even indirectly.
+
+        They are those that no directed path of allowed edges reaches from `name`, and those in earlier tiers.
+        `self._allowed` (names, names) marks at [i, j] that the edge i -> j is allowed. The tiers are groups
+        of names, earliest first. A name in no tier has no earlier ones.
+        """
         reached = np.array([other == name for other in self.names])
         frontier = reached
         while frontier.any():
@@ -213,8 +221,9 @@ def with_copies(
         sources = copies[name].sources
         if len(sources) == 1 and (sources[0] in asked or sources[0] not in varying):
             raise InputError(
-                f"Column {name!r} is a copy of another column in this question, so the two are one variable. "
-                "Name only one of them."
+                f"Column {name!r} is a copy of column {sources[0]!r}, and the effect that you asked for "
+                "names that same variable twice, directly or through another copy. Name the variable only "
+                "once among the cause, the outcome, through=, holding= and instrument=."
             )
         if len(sources) > 1 and name == question.outcome:
             dag.add_edges_from(((source, name) for source in sources), settled=True, probability=1.0)
@@ -230,14 +239,16 @@ def with_copies(
 def _subsets(items: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """All subsets of `items`, if there are at most `MOST_PARENT_SETS`.
 
-    Otherwise those of size 0 or 1, their complements, and `MOST_PARENT_SETS` random ones of any size.
+    Otherwise those of size 0 or 1, their complements, and `MOST_PARENT_SETS` random ones, which may repeat.
+    Each random one includes the items independently, with a probability drawn uniformly for that subset. The
+    seed is fixed. `masks` is (subsets, items).
     """
     count = len(items)
     if 2**count <= MOST_PARENT_SETS:
         masks = (np.arange(2**count)[:, None] >> np.arange(count)) & 1
     else:
         rng = np.random.default_rng(0)
-        at_most_one = np.eye(count + 1, count, dtype=bool)
+        at_most_one = np.eye(count + 1, count, dtype=bool)  # its last row is the empty set
         densities = rng.random((MOST_PARENT_SETS, 1))
         masks = np.vstack([at_most_one, ~at_most_one, rng.random((MOST_PARENT_SETS, count)) < densities])
     return (tuple(compress(items, mask)) for mask in masks)

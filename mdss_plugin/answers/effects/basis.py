@@ -39,14 +39,19 @@ def linear_term(column: Column, values: np.ndarray) -> Expansion:
 def penalised_terms(column: Column, values: np.ndarray, knots: int, log_link: bool) -> list[Expansion]:
     """Functions that each give one block of ridge-penalised columns for a variable with these `values`.
 
-    A nominal variable with over `MOST_FREE_LEVELS` levels gets their indicators. Any other gets a spline with
-    `knots` knots, or nothing if that is 0 or it has under three values. Beside the spline come its raw value,
-    if the column is transformed, and its log, under a log link if it is positive and not logged already.
+    `values` is (rows,), and each function maps (rows,) to (rows, k). A nominal variable gets an indicator of
+    each level if it has over `MOST_FREE_LEVELS` levels, and nothing otherwise. Any other variable gets a
+    spline, with up to `knots` knots, in its standardised and transformed value. If `knots` is 0 or it has
+    under three distinct values, it gets nothing at all.
+
+    Beside the spline come two standardised columns. One is the raw value, if the column is transformed
+    (`column.power` is 1 for no transformation, 0 for the log). The other is its log, floored at that of half
+    the least value, if `log_link` holds and the variable is positive and not logged already.
     """
     if column.kind == "nominal":
         levels = np.unique(values)
         return [lambda x: indicators(x, levels)] if len(levels) > MOST_FREE_LEVELS else []
-    line = linear_term(column, values)
+    line = linear_term(column, values)  # gives (rows, 1), the standardised transformed value
     spline = _penalised_spline(line(values)[:, 0], knots) if knots else None
     if spline is None:
         return []
@@ -65,7 +70,11 @@ def indicators(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 
 def _standardised(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> Expansion:
-    """`function` as one column, with mean 0 and variance 1 on `values`. It is 0 if constant on them."""
+    """A map from x (rows,) to one column (rows, 1): ``(function(x) - mean) / sd``.
+
+    The mean and the sd are those of ``function(values)``, for `values` (rows,). If that is constant, the sd
+    is taken as infinite and the column is 0.
+    """
     observed = function(values)
     centre = observed.mean()
     span = np.ptp(observed)
@@ -81,13 +90,18 @@ def _penalised_spline(values: np.ndarray, count: int) -> Expansion | None:
     the root of its eigenvalue. They are made uncorrelated with a line on `values` (rows,), thinned and
     without outliers, and scaled to a total variance of 1. The last column is a line with the sd
     `CLIPPED_LINE_SD`. All are constant beyond the outer knots. None for under three distinct values.
+
+    The result maps (rows,) to (rows, knots - 1). The knots, the linear trend and the scale all come from the
+    values without outliers, the last two from at most `SCALING_ROWS` of them, evenly spaced in rank.
     """
     ordered = _without_wild_values(np.sort(values))
     distinct = np.unique(ordered)
     if len(distinct) < 3:
         return None
     knots = _knots(distinct, count)
+    # Basis function j is 1 at knot j and 0 at the other knots.
     cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    # The second derivatives on a grid, (points, knots).
     curvature = cardinal(np.linspace(knots[0], knots[-1], CURVATURE_POINTS), 2)
     roughness, eigenvectors = np.linalg.eigh(curvature.T @ curvature)
     # Each function is held as its heights at the knots. The first two eigenvectors span the lines.
@@ -95,7 +109,7 @@ def _penalised_spline(values: np.ndarray, count: int) -> Expansion | None:
 
     thinned = ordered[:: int(np.ceil(len(ordered) / SCALING_ROWS))]
     curves = cardinal(thinned) @ heights
-    line = np.vander(thinned, 2)
+    line = np.vander(thinned, 2)  # (thinned rows, 2): the value and 1
     linear_part = ols(line, curves)
     total_variance = (curves - line @ linear_part).var(axis=0).sum()
     heights = (heights - np.vander(knots, 2) @ linear_part) / np.sqrt(total_variance)
@@ -114,7 +128,8 @@ def _without_wild_values(ordered: np.ndarray) -> np.ndarray:
 def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
     """The sorted `distinct` values if they are at most `count`, or else `count` knots across their range.
 
-    Each is 2/3 of a quantile plus 1/3 of an equally spaced point, so that sparse tails get knots too.
+    Knot j is 2/3 of the quantile of `distinct` (values,) at ``j / (count - 1)``, plus 1/3 of the point that
+    far along their range, so that sparse tails get knots too.
     """
     if len(distinct) <= count:
         return distinct

@@ -20,7 +20,12 @@ MOST_SPLINES = 20
 
 
 def lines_of(sample: Sample, keys: Sequence[Key]) -> np.ndarray:
-    """A linear design (rows, k): numbers transformed and standardised, and dummies of nominal columns."""
+    """A linear design (rows, k): numbers transformed and standardised, and dummies of nominal columns.
+
+    The columns follow the order of `keys`, with no intercept. A nominal variable has a 0/1 dummy for each
+    level that occurs but the first. Any other has one column, with mean 0 and variance 1 after its log or
+    root transformation, if any. ``sample.values[key]`` is (rows,), and must have no NaN.
+    """
     parts = [np.empty((len(sample), 0))]
     for key in keys:
         column = sample.columns[key]
@@ -65,7 +70,16 @@ class Design:
         link: str = "identity",
         products: bool = True,
     ) -> None:
-        """Build `matrix`: free linear terms, penalised nonlinear ones and, with `products`, interactions."""
+        """Build the design `matrix` (rows, p) of a regression on the `cause`, if any, and the `covariates`.
+
+        Each variable has unpenalised linear columns, and penalised ones such as a spline. Over
+        `MOST_SPLINES` covariates get no splines. `products` adds penalised interactions. The "log"
+        `link` adds penalised logs of positive variables, and "logit" adds unpenalised columns for the
+        mean of its random intercepts.
+
+        `blocks` (p,) says which columns share a ridge penalty: `FREE`, which is 0, for the unpenalised ones,
+        and 1, 2, ... for each penalised term that has columns. `_widths` (terms,) counts each term's columns.
+        """
         keys = list(covariates) if cause is None else [cause, *covariates]
         self._linear = {key: linear_term(sample.columns[key], sample.values[key]) for key in keys}
         inputs = self._inputs(sample.values, sample.groups)
@@ -77,6 +91,8 @@ class Design:
             for expansion in penalised_terms(sample.columns[key], sample.values[key], knots, link == "log"):
                 self._terms.append(_nonlinear(key, expansion))
         if products:
+            # ``inputs.lines[key]`` is (rows, k), with k = 0 for a nominal variable of one
+            # or very many levels.
             with_lines = [key for key in covariates if inputs.lines[key].shape[1]]
             self._terms += _interactions(inputs, cause, with_lines)
         if link == "logit":  # its intercepts are random effects, whose mean needs free columns
@@ -111,9 +127,11 @@ class Design:
 def _interactions(inputs: _Inputs, cause: Key | None, covariates: list[Key]) -> list[_Term]:
     """Penalised interactions of linear terms. A group is a domain, or a unit of a panel.
 
-    The cause by each covariate, pairs of covariates, and each covariate by the group are each left out if
-    they need over `MOST_COLUMNS` columns, where a pair counts twice. The cause by the group is kept for as
-    many of the largest groups as that limit allows.
+    ``inputs.lines[key]`` (rows, k) are a variable's linear columns, and `inputs.groups` (rows,) are codes
+    from 0. There are four kinds of term. Cause by covariate, covariate by covariate (counted as w (w - 1) for
+    w covariate columns in all), and covariate by group are each left out entirely if they need over
+    `MOST_COLUMNS` columns. Cause by group is kept for as many of the largest groups as that limit allows.
+    Terms with the cause need one, and terms with the group need several groups.
     """
     width = sum(inputs.lines[key].shape[1] for key in covariates)
     group_sizes = np.bincount(inputs.groups)
@@ -147,13 +165,19 @@ def _product(first: Key, second: Key) -> _Term:
 
 
 def _slopes_by_group(inputs: _Inputs, key: Key, chosen: np.ndarray) -> _Term:
-    """A linear term, less its group's mean in `inputs`, times an indicator of each `chosen` group."""
+    """A penalised term that gives variable `key` a slope of its own in each `chosen` group.
+
+    Its columns (rows, k * chosen groups) are the variable's k linear columns, ``at.lines[key]``, less
+    their mean in the row's group, times an indicator of each group code in `chosen`. The means
+    (groups, k) are fixed on `inputs`, while `at` are the rows at which the term is evaluated. A group is
+    a domain, or a unit of a panel.
+    """
     means = _group_means(inputs, key)
 
     def columns(at: _Inputs) -> np.ndarray:
         return _row_products(at.lines[key] - means[at.groups], indicators(at.groups, chosen))
 
-    return _Term((key,), True, columns)
+    return _Term((key,), True, columns)  # its variables, that it is penalised, and its columns
 
 
 def _mean_of_intercepts(inputs: _Inputs, cause: Key | None) -> _Term:
@@ -161,10 +185,15 @@ def _mean_of_intercepts(inputs: _Inputs, cause: Key | None) -> _Term:
 
     The second needs a cause and several groups. Without it, the differences between groups that the shrunken
     intercepts miss would confound the cause (Mundlak, Econometrica 46, 1978).
+
+    A group is a domain, or a unit of a panel. The term's columns are (rows, 1) or (rows, 1 + k),
+    for the cause's k linear columns. They are looked up by the group codes (rows,) of the rows
+    `at` which it is evaluated.
     """
     by_group = np.ones((inputs.groups.max() + 1, 1))
     if cause is not None and len(by_group) > 1:
         by_group = np.hstack([by_group, _group_means(inputs, cause)])
+    # It counts as involving no variable, and is not penalised.
     return _Term((), False, lambda at: by_group[at.groups])
 
 

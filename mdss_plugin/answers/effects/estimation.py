@@ -64,11 +64,19 @@ def estimate(
     excluded: Sequence[str],
     target: np.ndarray,
 ) -> Answer:
-    """The effect over the rows of the mask `target`, with alternatives from other adjustment sets.
+    """The causal effect over the rows of the mask `target` (rows,), with alternatives by adjustment set.
 
-    `past` has the (column, lag) parents that the search found. With instruments there are no alternatives.
-    `excluded` variables are said to act on the outcome only through the cause. That is tested for a total
-    effect on rows that are not in time, and the first that fails is reported.
+    The main estimate adjusts for `adjustment.best`, the set of the best graph. Of the covariates in
+    `adjustment`, `fixed` are always adjusted for, `optional` depend on edges of uncertain direction,
+    `unjoined` have no edge to the cause, though one may have been missed, and `confounders` may act on both a
+    mediator and the outcome. Only complete `unjoined` columns are tried, one per `ROWS_PER_COVARIATE` rows.
+    Another set becomes an alternative if it moves the estimate by more than the threshold that
+    `_extreme_choices` gives it. With instruments there are no alternatives.
+
+    `past` has the (column, lag) parents that the search found. The user says that the `excluded`
+    variables act on the outcome only through the cause. For a total effect on rows without times, each
+    is tested for predicting the outcome given the cause and the other covariates, and the first that
+    does is reported in the answer.
     """
     if not target.any():
         raise UndeterminedError(notes.NO_ROWS)

@@ -27,12 +27,17 @@ def variance_with_few_treated(
     controls, the units that are untreated at all those times (Conley and Taber, Review of Economics and
     Statistics 93, 2011). `_widest` allows for treated units that are noisier than the controls. If any has
     under `LEAST_CONTROLS` controls, all rows are instead taken as independent and equally noisy.
+
+    A row's loading is the effect's derivative in its outcome. `sample.groups` and `sample.times` are the
+    codes of units and times, from 0. The degrees of freedom are at most the fewest controls less 1 or, with
+    independent rows, the fit's residual ones. It raises if the fit has none.
     """
     assert sample.times is not None
     units, times = sample.groups, sample.times
     residual_df = untreated.sum() - (units.max() + 1) - (times.max() + 1) + 1
     if residual_df < 1:
         raise UndeterminedError(notes.TOO_FEW_UNTREATED)
+    # All four are (units, times): the mean residual of such rows in each cell, and whether it has any.
     untreated_cells, is_untreated = _cell_means(sample, residuals, untreated)
     counted_cells, is_counted = _cell_means(sample, residuals, counted)
     treated_units = np.unique(units[counted])
@@ -42,14 +47,16 @@ def variance_with_few_treated(
     variances, ratios_before, ratios_throughout = [], [], []
     fewest_controls = np.inf
     for unit in treated_units:
-        contrast = np.bincount(times, loadings * (units == unit))
+        contrast = np.bincount(times, loadings * (units == unit))  # (times,): this unit's loadings
         in_contrast = abs(contrast) > 1e-9 * abs(contrast).max()
-        controls = untreated_cells[is_untreated[:, in_contrast].all(axis=1)]
+        controls = untreated_cells[is_untreated[:, in_contrast].all(axis=1)]  # (controls, times)
         if len(controls) < LEAST_CONTROLS:
             noise_variance = np.sum(residuals[untreated] ** 2) / residual_df
             return Estimate(0, noise_variance * loadings @ loadings, residual_df)
         fewest_controls = min(fewest_controls, len(controls))
         variances.append((controls @ contrast).var(ddof=1))
+        # This unit's residuals (times,). Their variance over the controls' is taken from its untreated times
+        # alone, and from its untreated and counted times, each about their own mean.
         own = untreated_cells[unit] + counted_cells[unit]
         ratios_before.append(_noise_ratio(own, controls, [is_untreated[unit]]))
         ratios_throughout.append(_noise_ratio(own, controls, [is_untreated[unit], is_counted[unit]]))
@@ -57,7 +64,11 @@ def variance_with_few_treated(
 
 
 def _cell_means(sample: Sample, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two arrays (units, times): the mean of `values[rows]` in each cell (0 if empty), and filled or not."""
+    """The mean of `values` in each cell of unit and time, and a mask of the cells that have a row.
+
+    Both are (units, times), and an empty cell has the mean 0. Only the rows of the mask `rows` count. It,
+    `values`, and the codes of units (`sample.groups`) and of times are all (rows,).
+    """
     assert sample.times is not None
     counts, sums = np.zeros((2, sample.groups.max() + 1, sample.times.max() + 1))
     cells = sample.groups[rows], sample.times[rows]
@@ -69,11 +80,11 @@ def _cell_means(sample: Sample, values: np.ndarray, rows: np.ndarray) -> tuple[n
 def _noise_ratio(own: np.ndarray, controls: np.ndarray, periods: Sequence[np.ndarray]) -> tuple[float, int]:
     """One unit's residual sum of squares over the controls' mean sum, and its degrees of freedom.
 
-    `own` (times,) and `controls` (units, times) are residuals. The squares are about each unit's mean
-    in each of the `periods`, which are masks (times,). With no degree of freedom, or controls that do
-    not vary, it returns (1, 0).
+    `own` (times,) are the residuals of a treated unit, and `controls` (units, times) those of untreated ones.
+    The squares are about each unit's mean in each of the `periods`, which are disjoint masks (times,), so
+    each period costs one degree of freedom. With none left, or controls that do not vary, it returns (1, 0).
     """
-    everyone = np.vstack([own, controls])
+    everyone = np.vstack([own, controls])  # (1 + units, times): row 0 is the treated unit
     squares = np.sum([period.sum() * everyone[:, period].var(axis=1) for period in periods], axis=0)
     df = sum(int(period.sum()) - 1 for period in periods)
     if not df or not squares[1:].any():
@@ -91,6 +102,10 @@ def _widest(
     freedom, at most `df`. Each item of `noise_ratios` has a (ratio, df) per unit, and the item with the
     narrowest interval is used: ratios from before treatment are imprecise, and those from all times are too
     large if the effect grows. The result is an `Estimate` of 0.
+
+    `from_others` is the variance due to the untreated units, and is taken as known. A noise ratio is a
+    treated unit's residual variance over the controls'. A ratio with 0 degrees of freedom is given `df`, and
+    an item with only such ratios is skipped. An estimate's `margin` is the half-width of its t interval.
     """
     as_controls = Estimate(0, float(from_others + variances.sum()), df)
     from_own_noise = []

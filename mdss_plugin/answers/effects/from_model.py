@@ -70,7 +70,13 @@ def modelled(
 
 
 def _intervention(model: StructuralModel, question: Question, domain: int | None) -> Intervention:
-    """The question in the model's terms: positions of variables, and standardised values."""
+    """Translate a question about an effect into an intervention to simulate from the fitted model.
+
+    The cause and the outcome become positions in `model.variables`. The two values of the cause to compare
+    are put on the model's standardised scale. They are None, for the effect of one more unit or level, if the
+    question gives none or asks for log odds. `domain` is a position, or None for all domains, and
+    `question.lag` is the number of time steps from the cause to the outcome.
+    """
     cause = model.places[question.cause]
     values = None
     if question.values and not question.log_odds:
@@ -94,17 +100,23 @@ def _simulated(
 ) -> tuple[Sample, list[Key]]:
     """Rows drawn with no intervention: the cause, the outcome, the variables `names`, and their ancestors.
 
-    Also returns the keys of the lags, trends and hidden factors among them, to adjust for. A hidden variable
-    that stands for the cause's own noise is not one of those.
+    The rows have weight 1, and are grouped by domain. The user's columns are keyed by name, and hold level
+    codes or the data's units. The outcome is repeated under the key `OUTCOME`. Variables that the model added
+    (`in_context`: lags, trends and hidden factors) have the key ``(position,)``, and their numbers stay
+    standardised and untransformed.
+
+    Also returns the keys of those added variables, to adjust for. It omits a hidden variable that stands for
+    the cause's own noise, which `model.twins` maps to the cause.
     """
     simulation = intervention.simulation(model, *(model.places[name] for name in names))
-    drawn = simulation.run()
+    drawn = simulation.run()  # by variable's position: (parameter draws, scenarios, rows)
+    # An equation's `places` (scenarios, rows) code each row's domain.
     groups = codes_of(np.broadcast_to(simulation.equations[intervention.outcome].places[0], simulation.rows))
     sample = Sample({}, {}, groups, np.ones(len(groups)))
     context: list[Key] = []
     for place, draws in drawn.items():
         variable = model.variables[place]
-        values = draws[0, 0]
+        values = draws[0, 0]  # (rows,): the only parameter draw and the only scenario
         if variable.column.is_discrete:
             values = variable.codes(values).astype(float)
         elif not variable.in_context:

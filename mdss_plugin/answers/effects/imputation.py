@@ -34,14 +34,16 @@ IGNORED = 1e-9
 def completed_samples(sample: Sample, cause: Key, needed: Sequence[Key]) -> list[Sample]:
     """Multiply imputed copies of `sample`, complete in the cause, `OUTCOME` and the `needed` columns.
 
-    If none of those has a missing value, the list holds just `sample`. Other columns may help to impute.
+    If none of those has a missing value, the list holds just `sample`. It raises if one has under two
+    observed values. Other columns that correlate with them may help to impute, and are then completed too.
+    Each ``sample.values[key]`` is (rows,), with NaN where missing. The copies keep the order of the rows.
     """
     needed = list(dict.fromkeys([cause, *needed]))
     if sample.complete([OUTCOME, *needed]).all():
         return [sample]
     if any(np.isfinite(sample.values[key]).sum() < 2 for key in (OUTCOME, *needed)):
         raise UndeterminedError(notes.NEARLY_ALL_MISSING)
-    predictors = [*needed, *_auxiliary(sample, [OUTCOME, *needed])]
+    predictors = [*needed, *_auxiliary(sample, [OUTCOME, *needed])]  # the cause first, as `_chain` requires
     # The rows are sorted by their content, so that the draws do not depend on the table's order.
     order = np.lexsort([sample.values[key] for key in (*predictors[::-1], OUTCOME)])
     original_order = np.argsort(order)
@@ -49,16 +51,20 @@ def completed_samples(sample: Sample, cause: Key, needed: Sequence[Key]) -> list
 
 
 def _auxiliary(sample: Sample, used: list[Key]) -> list[Key]:
-    """The other columns that have the largest within-group correlation with any of the `used` ones.
+    """The keys of the other columns that help most to impute the `used` ones, best first.
 
-    Missing values count as the mean. It takes up to `MOST_AUXILIARY`, and one per `ROWS_PER_COVARIATE` rows.
+    They are ranked by their largest absolute correlation with a used column, after centring within groups
+    (domains). Missing values count as the column's mean, and level codes as numbers. Columns with under two
+    observed values, or no correlation, are left out. It takes up to `MOST_AUXILIARY`, and at most one per
+    `ROWS_PER_COVARIATE` rows.
     """
     others = [key for key, cells in sample.values.items() if key not in used and np.isfinite(cells).sum() > 1]
+    # (rows, used + others), with the used columns first.
     table = np.column_stack([sample.values[key] for key in (*used, *others)])
     table = np.nan_to_num(table - np.nanmean(table, axis=0))
     table = sample.within(table / np.maximum(abs(table).max(axis=0), TINY))
     table /= np.linalg.norm(table, axis=0) + JITTER
-    correlations = table[:, len(used) :].T @ table[:, : len(used)]
+    correlations = table[:, len(used) :].T @ table[:, : len(used)]  # (others, used)
     largest = abs(correlations).max(axis=1, initial=0)
     room = min(MOST_AUXILIARY, len(sample) // ROWS_PER_COVARIATE)
     best = np.argsort(-largest, kind="stable")[:room]
@@ -71,6 +77,10 @@ def _chain(sample: Sample, predictors: list[Key]) -> Iterator[Sample]:
     Missing cells start as random observed values. Each sweep refits the outcome's regression under
     Bayesian-bootstrap weights, which carry its uncertainty. It then redraws the missing outcomes, and each
     predictor's missing cells in turn. Every sweep after the first `BURN_IN` yields a copy.
+
+    Each of `values`, `gaps` (masks of the missing cells) and the model's fitted means is (rows,). A missing
+    outcome is drawn by predictive mean matching on those means. A copy is taken after the outcome's redraw
+    and before the predictors'. The seed is fixed.
     """
     rng = np.random.default_rng(0)
     gaps = {key: np.isnan(sample.values[key]) for key in (OUTCOME, *predictors)}
@@ -84,6 +94,7 @@ def _chain(sample: Sample, predictors: list[Key]) -> Iterator[Sample]:
         current = replace(sample, values=values, weights=sample.weights * rng.exponential(size=len(sample)))
         model.refit(current)
         if gaps[OUTCOME].any():
+            # One draw for each missing outcome, as (gap rows, 1).
             drawn = _matches(current, OUTCOME, model.fit.fitted, gaps[OUTCOME], 1, rng)
             values[OUTCOME][gaps[OUTCOME]] = drawn[:, 0]
         if sweep >= BURN_IN:
@@ -106,7 +117,14 @@ class _SubstantiveModel:
         self.design = Design(start, predictors[0], predictors[1:], self._link)
 
     def refit(self, current: Sample) -> None:
-        """Fit the regression and its residual variance, on the rows whose outcome was observed."""
+        """Refit the outcome's regression on the completed sample `current`, and its residual variance.
+
+        `self._response` (rows,) is the transformed outcome, NaN where it was missing. Those rows are in
+        effect left out: their weight is multiplied by the tiny `IGNORED`. The fit uses the weights of
+        `current`, on a design (rows, p) whose `blocks` (p,) say which columns share a ridge penalty. The
+        variance is the mean squared residual under the original weights `self._weights` (rows,), with no
+        correction for degrees of freedom.
+        """
         used = ~np.isnan(self._response)
         matrix = self.design(current.values, current.groups)
         response = self._column.transformed(current.values[OUTCOME])
@@ -120,9 +138,12 @@ class _SubstantiveModel:
     ) -> np.ndarray:
         """The log likelihood of the outcome in each row of the mask `gap`, with `key` at each candidate.
 
-        `candidates` and the result are (gap rows, k). A constant is dropped. It is 0 for a missing outcome.
+        `candidates` and the result are (gap rows, k), and the other predictors keep their values in
+        `current`. `self._response` (rows,) is the transformed outcome y, and the result is 0 where that is
+        missing. Under the logit link it is Bernoulli's, ``log(1 - |y - p|)`` for y of 0 or 1. Otherwise it is
+        normal with the fitted residual variance, without the term that all candidates share.
         """
-        rows = np.flatnonzero(gap).repeat(candidates.shape[1])
+        rows = np.flatnonzero(gap).repeat(candidates.shape[1])  # each row k times, matching `ravel`
         values = {other: current.values[other][rows] for other in self.predictors}
         values[key] = candidates.ravel()
         groups = current.groups[rows]
@@ -140,6 +161,10 @@ def _redrawn(
 
     The candidates are a cell's present value and `PROPOSALS` predictive mean matches on the other predictors.
     One is drawn with probability proportional to the outcome's likelihood, by the Gumbel-max trick.
+
+    `current` holds the completed values, and `gap` (rows,) marks where `key` was missing. `model`
+    is the outcome's regression on all predictors. The candidates and their log likelihoods are
+    (gap rows, 1 + `PROPOSALS`).
     """
     others = [other for other in model.predictors if other != key]
     proposals = _matches(current, key, _predicted(current, key, others, gap), gap, PROPOSALS, rng)
@@ -152,8 +177,11 @@ def _redrawn(
 def _predicted(sample: Sample, key: Key, others: list[Key], gap: np.ndarray) -> np.ndarray:
     """Predict column `key` (rows,) from group intercepts and `others`, fitted outside the mask `gap`.
 
-    It is a ridge regression on the column's transformed scale, whose penalty is the mean row weight. For a
-    nominal column it returns the first principal component of the predictions of its indicators.
+    It is a weighted ridge regression on the column's transformed scale, with the mean row weight as its
+    penalty and unpenalised intercepts for the groups (domains). Rows in `gap` (rows,) have their weight
+    multiplied by the tiny `IGNORED`. The response is (rows, k): k is 1, or for a nominal column its
+    indicators of all levels but the first. For those it returns the first principal component of the k
+    predictions, not centred, or zeros if only one level occurs.
     """
     column = sample.columns[key]
     if column.kind == "nominal":
@@ -168,11 +196,11 @@ def _predicted(sample: Sample, key: Key, others: list[Key], gap: np.ndarray) -> 
     weighted = design.T * observed.weights
     ridge = observed.weights.mean() * np.eye(len(weighted))
     coefficients = np.linalg.solve(weighted @ design + ridge, weighted @ centred)
-    fitted = response - centred + design @ coefficients
+    fitted = response - centred + design @ coefficients  # (rows, k); the first two give the group's mean
     if column.kind != "nominal":
         return fitted[:, 0]
     _, components = np.linalg.eigh(np.atleast_2d(np.cov(fitted.T)))
-    return fitted @ components[:, -1]
+    return fitted @ components[:, -1]  # `eigh` puts the largest eigenvalue last
 
 
 def _matches(
@@ -183,12 +211,17 @@ def _matches(
     A donor is a row outside the mask `gap` with a similar prediction. A discrete column takes the donor's
     level. A number takes its own prediction plus the donor's residual, on the transformed scale, and is then
     rounded to the nearest observed value.
+
+    Donors are drawn by weight from the `reach` nearest predictions on each side. With n observed rows,
+    `reach` is ``sqrt(n) / 2`` for a discrete column and ``DONOR_SHARE * n`` otherwise, but at least
+    `LEAST_DONORS`. `predicted` must be on the transformed scale, and the transformation increasing.
     """
     column = sample.columns[key]
     values = sample.values[key]
     observed_rows = np.count_nonzero(~gap)
     # For a level no residual makes up for a distant donor, so the donors are nearer.
     reach = int(np.sqrt(observed_rows) / 2 if column.is_discrete else DONOR_SHARE * observed_rows)
+    # The donors' row positions, (gap rows, count).
     donors = _donors(predicted, gap, sample.weights, max(reach, LEAST_DONORS), count, rng)
     if column.is_discrete:
         return values[donors]
@@ -218,6 +251,8 @@ def _donors(
     scores = predicted + 1e-6 * spread * noise if spread else noise
     donors = np.flatnonzero(~gap)[np.argsort(scores[~gap])]
     places = np.searchsorted(scores[donors], scores[gap])
+    # Inverse-CDF sampling: a uniform draw between the cumulative weights at the ends of each row's window,
+    # `low` and `high` (gap rows, 1), picks a donor.
     cumulative = np.append(0, weights[donors].cumsum())
     low = cumulative[np.maximum(places - reach, 0), None]
     high = cumulative[np.minimum(places + reach, len(donors)), None]

@@ -88,7 +88,12 @@ class Statistic:
         return replace(linearised, value=float(np.log(self.value / (1 - self.value))))
 
     def on_rows(self, sources: np.ndarray, rows: int) -> "Statistic":
-        """The same statistic on a table of `rows` rows: row i's terms are added to row ``sources[i]``."""
+        """The same statistic, with its per-row terms mapped back to a table of `rows` rows.
+
+        `self.influence` (each row's term of the error) and `self.loadings` (the derivative in each row's
+        outcome) are (n,), for n rows that were selected or repeated from that table. `sources` (n,) are their
+        positions in it. Terms of repeated rows are summed, and rows that were not selected get 0.
+        """
         influence = np.bincount(sources, self.influence, rows)
         loadings = np.bincount(sources, self.loadings, rows)
         return replace(self, influence=influence, loadings=loadings)
@@ -100,6 +105,10 @@ class Statistic:
         ``df = max(G - 1, 1)``, for the effective number of clusters ``G = (sum s)^2 / sum s^2``, where s is a
         cluster's sum of squared loadings (Carter, Schnepel and Steigerwald, Review of Economics and
         Statistics 99, 2017). With `clusters`, the sandwich is multiplied by ``1 + 1 / df``.
+
+        `self.influence` (rows,) is each row's term of the error, and the sandwich is the sum of its squared
+        cluster totals. `self.loadings` (rows,) are the value's derivatives in each row's outcome. `self.bias`
+        has, for each ridge fit, the standard deviations (coefficients,) of independent parts of the bias.
         """
         totals = self.influence
         shares = (self.loadings / (abs(self.loadings).max() + TINY)) ** 2
@@ -171,7 +180,7 @@ def pooled(estimates: Sequence[Estimate]) -> Estimate:
     """
     if len(estimates) == 1:
         return estimates[0]
-    values, variances, dfs = np.array(estimates).T
+    values, variances, dfs = np.array(estimates).T  # each (m,); an `Estimate` is this triple
     between = (1 + 1 / len(values)) * values.var(ddof=1)
     total = variances.mean() + between
     missing = min(between / (total + TINY), MOST_MISSING_INFORMATION)
@@ -183,6 +192,10 @@ def p_value_of_differences(estimates: Sequence[Estimate]) -> float:
     """The p-value of Welch's F test (Biometrika 38, 1951) that independent estimates have one mean.
 
     Estimates with a variance of 0 are left out. It is NaN if fewer than two remain.
+
+    Each estimate is a triple (value, variance, df). For k of them, with normalised inverse-variance weights
+    w, let ``c = sum((1 - w)^2 / df) / (k^2 - 1)``. The statistic is the precision-weighted mean square about
+    the weighted mean, over ``1 + 2 (k - 2) c``, and is referred to ``F(k - 1, 1 / (3 c))``.
     """
     usable = [each for each in estimates if each.variance > 0]
     k = len(usable)
@@ -203,6 +216,10 @@ def two_stage_least_squares(
 
     They are ``pinv(P X) y``, where P projects on `instruments` (rows, m). No constant is added. It raises
     `UndeterminedError` if a wanted coefficient is aliased, or under two degrees of freedom are left.
+
+    `instruments` must include the exogenous regressors. Each result holds the coefficient, its influence
+    (rows,) and its loadings (rows,). The loadings are its derivatives in each row's outcome. The influence is
+    the loadings times the residuals, times ``sqrt(rows / (rows - rank of the instruments))``.
     """
     # Columns of unit length, so that collinearity is judged whatever their units.
     scales = np.linalg.norm(regressors, axis=0) + TINY
@@ -213,7 +230,7 @@ def two_stage_least_squares(
     residual_df = len(outcome) - np.linalg.matrix_rank(instruments)
     if residual_df < 2 or not identified:
         raise UndeterminedError(notes.TOO_FEW_ROWS)
-    loadings = inverse / scales[:, None]
+    loadings = inverse / scales[:, None]  # (k, rows)
     coefficients = loadings @ outcome
     residuals = (outcome - regressors @ coefficients) * np.sqrt(len(outcome) / residual_df)
     return [Statistic(coefficients[j], loadings[j] * residuals, loadings[j]) for j in range(wanted)]

@@ -65,6 +65,10 @@ class Inquiry:
         """A mask (rows,) of the rows of `domain`, or of all rows. It has length 0 if the result has no rows.
 
         If `domain` names a unit whose series was split into several domains, the mask covers them all.
+
+        `self.domain` is the label asked about, or None for all. `rows.units` and `rows.domains` (rows,) are
+        positions in `rows.unit_labels` and in the result's domain labels. A label that is both means the
+        domain. An unknown label raises, even without rows.
         """
         rows = self.result.rows
         if rows is not None and self.domain in rows.unit_labels and self.domain not in rows.labels:
@@ -101,7 +105,12 @@ class Inquiry:
 
     @cached_property
     def has_ratio(self) -> bool:
-        """Whether a ratio of means makes sense: for a probability, or unlogged, non-negative numbers."""
+        """Whether the effect can also be reported as a ratio of the outcome's two means.
+
+        For a discrete outcome the mean must be a probability: the outcome is binary, or one of its levels is
+        asked about. A numeric outcome must have no negative value, which takes the data's rows to check, and
+        must not be in `self.logged`, the columns that the user replaced by their logs.
+        """
         rows, name = self.result.rows, self.question.outcome
         if self.columns[name].is_discrete:
             return self.columns[name].kind == "binary" or self.question.level is not None
@@ -133,23 +142,28 @@ class Inquiry:
                 name, question.outcome
             ):
                 raise InputError(
-                    f"Column {name!r} comes after the outcome in the causal order, so it cannot carry the "
-                    "effect. Remove it from through= or holding=."
+                    f"Column {name!r} comes after the outcome: by the graph or your constraints, "
+                    f"{question.outcome!r} can affect {name!r}, and not the reverse. So the effect of "
+                    f"{question.cause!r} on {question.outcome!r} cannot pass through {name!r}, and holding "
+                    f"that column fixed could bias the estimate. Remove {name!r} from through= or holding=."
                 )
         for name in question.through:
             if order.chance_before(name, question.cause) >= INTERVAL_LEVEL:
                 raise InputError(
-                    f"Column {name!r} comes before the cause {question.cause!r} in the causal order, so no "
-                    "part of the effect passes through it. Remove it from through=. For the effect in each "
-                    "of its subgroups, use by() (--by)."
+                    f"Column {name!r} comes before the cause: by the graph or your constraints, "
+                    f"{question.cause!r} does not affect {name!r}. So no part of the effect on "
+                    f"{question.outcome!r} passes through {name!r}. Remove {name!r} from through=. To see "
+                    f"how the effect differs between subgroups of that column, call .by({name!r}) on the "
+                    "effect (on the command line, --by)."
                 )
         required = nx.restricted_view(nx.DiGraph(order.knowledge.required), [question.cause], [])
         for name in question.instruments:
             if name in required and question.outcome in nx.descendants(required, name):
                 raise InputError(
-                    f"By the edges that you required, {name!r} acts on {question.outcome!r} other "
-                    f"than through {question.cause!r}, so it is no instrument. Leave out instrument=, "
-                    "or stop requiring that path."
+                    f"Column {name!r} is no instrument for {question.cause!r}. An instrument may affect the "
+                    "outcome only through the cause, but the edges that you required in the graph lead from "
+                    f"{name!r} to {question.outcome!r} without passing through {question.cause!r}. Leave "
+                    f"{name!r} out of instrument=, or run discover again without requiring those edges."
                 )
 
 

@@ -41,6 +41,11 @@ def instrumented(samples: Sequence[Sample], question: Question, covariates: Sequ
     change asked about. The variance is the delta method's, and the bounds are Fieller's. The p-value is that
     of the effect on the outcome or, if the bounds are infinite, the larger of the two effects'. The
     first-stage F is the squared t of the effect on the cause, over the number of instrument columns.
+
+    Returns the estimate, its 95% bounds, the p-value and that F. Both effects are slopes on the first stage's
+    prediction of the cause, with the outcome and the cause standardised. `total` is the slope of their sum,
+    whose variance gives their covariance. `sd_ratio`, the outcome's sd over the cause's, and the count of
+    `instruments` columns are taken from the first imputation.
     """
     forms = [_reduced_forms(sample, question, covariates) for sample in samples]
     on_outcome = pooled([each.outcome for each in forms])
@@ -66,6 +71,7 @@ def _fieller_bounds(numerator: Estimate, denominator: Estimate, covariance: floa
     They satisfy ``a r^2 - 2 b r + c <= 0``, with Student's quantile at the numerator's degrees of freedom.
     Where that set is unbounded, the whole line is returned.
     """
+    # The margin at unit variance is Student's 97.5% quantile.
     t_squared = Estimate(0, 1, numerator.df).margin ** 2
     a = denominator.value**2 - t_squared * denominator.variance
     b = denominator.value * numerator.value - t_squared * covariance
@@ -81,12 +87,18 @@ def _reduced_forms(sample: Sample, question: Question, covariates: Sequence[Key]
 
     Each regression is weighted, and has the `covariates` and the fixed effects too. The outcome and the cause
     are first divided by their standard deviations net of the fixed effects, whose ratio is also returned.
+
+    The fixed effects are those of the groups (domains or units) and, in a panel, of the times. Columns that
+    they absorb are set to 0, and it raises if that is the outcome or the cause. The variances are sandwiches,
+    times ``rows / (rows - groups)`` if there are no clusters. Returns the three slopes, the number of
+    instrument columns, and the outcome's sd over the cause's.
     """
     instruments = lines_of(sample, question.instruments)
     count = instruments.shape[1]
     columns = np.column_stack(
         [sample.values[OUTCOME], sample.values[question.cause], instruments, lines_of(sample, covariates)]
     )
+    # (rows, columns): the outcome, the cause, `count` instrument columns, then the covariates.
     residuals = without_fixed_effects(sample, columns)
     absorbed = abs(residuals).max(axis=0) <= COLLINEAR * abs(columns).max(axis=0)
     residuals[:, absorbed] = 0
@@ -96,6 +108,8 @@ def _reduced_forms(sample: Sample, question: Question, covariates: Sequence[Key]
         raise UndeterminedError(notes.CONSTANT)
     outcome, cause = (residuals[:, :2] / sds).T
     exogenous = residuals[:, 2:]
+    # The instruments' part (rows,) of the first stage, which regresses the cause on
+    # instruments and covariates.
     prediction = exogenous[:, :count] @ ols(exogenous, cause)[:count]
     design = np.column_stack([prediction, exogenous[:, count:]])
 

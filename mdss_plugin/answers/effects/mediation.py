@@ -24,9 +24,14 @@ def demediated(
     remains, given `covariates` alone. Its influence includes the error of stage 1. For log odds, what remains
     is the logit's linear predictor without the mediators' terms and the intercepts, so that total and direct
     effects share one scale (Karlson, Holm and Breen, Sociological Methodology 42, 2012).
+
+    `model.sources` (fitted rows,) are the positions in `sample` of the rows of stage 1. A statistic's
+    `loadings` (rows,) are its derivatives in each row's outcome. Stage 1 is linear unless log odds are asked
+    for, and stage 2 is never in log odds. No ratio of means is returned.
     """
     model = OutcomeModel(sample, question, [*mediators, *intermediate, *covariates], link="identity")
     fit = model.fit
+    # A mask (p,) of the columns of `fit.design` (fitted rows, p).
     of_mediators = model.design.involving(mediators)
     # `derivative` (fitted rows, p) is that of what remains, in the coefficients of stage 1.
     if question.log_odds:
@@ -40,7 +45,10 @@ def demediated(
     remaining = sample.with_column(OUTCOME, np.bincount(model.sources, shares * remains))
     second_stage = standardised(remaining, replace(question, log_odds=False), covariates)
 
+    # The effect's derivative (p,) in the coefficients of stage 1.
     gradient = (second_stage.effect.loadings[model.sources] * shares) @ derivative
+    # Only the error is wanted: the value is 0, as are its derivatives in the group intercepts and its
+    # weights on the residuals.
     first_stage_error = fit.statistic(0.0, gradient, np.zeros(sample.groups.max() + 1), np.zeros(len(shares)))
     effect = second_stage.effect + first_stage_error.on_rows(model.sources, len(sample))
     return replace(second_stage, effect=effect, log_ratio=None)

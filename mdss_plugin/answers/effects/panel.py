@@ -27,7 +27,13 @@ class TwoWayEffects:
     """Least squares on indicators of the units (the sample's groups) and of the times."""
 
     def __init__(self, sample: Sample, used: np.ndarray | None = None) -> None:
-        """Factor the normal equations on the rows of the mask `used` (rows,), or on all."""
+        """Factor the normal equations of unweighted least squares on indicators of units and of times.
+
+        `sample.groups` (the units) and `sample.times` are codes from 0, each (rows,). `_design` is the sparse
+        matrix (rows, units + times) of the indicators, units first. `_used` is the same with zeros in the
+        rows outside the mask `used` (rows,); None uses all rows. ``_solve(b)`` is
+        ``(_used' _used + 1e-9 I)^-1 b``.
+        """
         assert sample.times is not None
         units = sample.groups.max() + 1
         # Each row has two ones: in its unit's column, and in its time's.
@@ -67,12 +73,16 @@ def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]
 
     Unit and time effects are first taken off the outcome and the design (Frisch, Waugh and Lovell); their
     degrees of freedom are ignored. The effect compares the mean predictions at the values of `step_of`.
+
+    `design.matrix` is (rows, p), and `design.blocks` (p,) says which columns share a ridge penalty. The two
+    means are unweighted, and their difference is divided by the distance between the cause's two values, if
+    it is per unit. It raises if the rows do not determine the effect.
     """
     effects = TwoWayEffects(sample)
     design = Design(sample, question.cause, covariates, products=False)
     outcome = sample.values[OUTCOME]
     response = effects.residuals(outcome - outcome.mean())
-    one_group = replace(sample, groups=np.zeros(len(sample), int))
+    one_group = replace(sample, groups=np.zeros(len(sample), int))  # so the fit has a single intercept
     fit = Regression(effects.residuals(design.matrix), design.blocks, response, one_group, "identity")
 
     def mean_at(cause: np.ndarray) -> Statistic:
@@ -80,6 +90,7 @@ def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]
         changed = design({**sample.values, question.cause: cause}, sample.groups)
         gradient = (changed - design.matrix).mean(axis=0)
         value = outcome.mean() + gradient @ fit.coefficients
+        # Its derivative in the one intercept is 1, and it puts no weight on the residuals.
         return fit.statistic(value, gradient, np.ones(1), np.zeros(len(sample)))
 
     step = step_of(question, sample)
@@ -91,9 +102,11 @@ def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]
 def has_dynamics(sample: Sample, question: Question, covariates: Sequence[Key]) -> bool:
     """Whether the cause's lag or lead predicts the outcome, given its present value and `covariates`.
 
-    That is Wooldridge's test of strict exogeneity, with two-way fixed effects. Each shift is tested at
-    ``DYNAMICS_CHANCE / 2``, or skipped if the rows are too few or its slope is aliased. The sample must have
-    the columns ``(cause, 1)`` and ``(cause, -1)``.
+    That is Wooldridge's test of strict exogeneity, with two-way fixed effects and clustered errors. The
+    sample must have the columns ``(cause, 1)``, the cause one step earlier, and ``(cause, -1)``, one step
+    later. Each is tested in an unweighted regression of its own, at the level ``DYNAMICS_CHANCE / 2``; for
+    a nominal cause only its first dummy is. A test is skipped with under `LEAST_TEST_ROWS` complete rows,
+    or if the slope is aliased.
     """
     for shift in 1, -1:
         keys = [(question.cause, shift), question.cause, *covariates]
@@ -102,6 +115,7 @@ def has_dynamics(sample: Sample, question: Question, covariates: Sequence[Key]) 
             continue
         columns = TwoWayEffects(part).residuals(np.column_stack([part.values[OUTCOME], lines_of(part, keys)]))
         try:
+            # Column 0 is the outcome, and column 1 the shifted cause, whose slope is tested.
             slope = first_slope(columns[:, 0], columns[:, 1:])
         except UndeterminedError:
             continue
@@ -118,6 +132,10 @@ def short_panel_effect(sample: Sample, question: Question, covariates: Sequence[
     cause x; the result is for the change asked about. With few times, taking off a unit's mean would
     bias rho (Nickell, 1981). So the equation is differenced, and ``y(t - 2)`` and ``x(t - 1)``
     instrument the change in ``y(t - 1)``.
+
+    The key ``(name, k)`` is a column k steps earlier, and the bare name its present value. Only rows that
+    have all the terms are used, without weights. Centring at each time removes the time effects. The cause
+    and the outcome must not be nominal, so that each term of theirs is one column.
     """
     cause, outcome = question.cause, question.outcome
     depth = max(question.lag, 1)
@@ -133,11 +151,14 @@ def short_panel_effect(sample: Sample, question: Question, covariates: Sequence[
     assert part.times is not None
     within_times = replace(part, groups=part.times).within
 
+    # First differences, each (rows, k), in the order of `terms`: y(t), y(t - 1), the
+    # cause's lags, the covariates.
     changes = [within_times(_coded(part, now) - _coded(part, before)) for now, before in pairs]
     response, endogenous, *exogenous = changes
     levels = within_times(np.column_stack([part.values[outcome, 2], part.values[cause, 1]]))
     regressors = np.hstack([endogenous, *exogenous])
     instruments = np.hstack([levels, *exogenous])
+    # The first depth + 2 coefficients, with their influence functions: rho and beta_0 to beta_depth.
     rho, *betas = two_stage_least_squares(response[:, 0], regressors, instruments, wanted=depth + 2)
 
     effect = betas[0]
@@ -147,9 +168,11 @@ def short_panel_effect(sample: Sample, question: Question, covariates: Sequence[
 
 
 def _coded(sample: Sample, key: Key) -> np.ndarray:
-    """(rows, k): a number as it is, or indicators of all nominal levels but the first.
+    """The column `key` as regressors (rows, k): a number as it is, or 0/1 dummies if it is nominal.
 
-    Unlike `lines_of`, it codes a column and its lags alike, so that they can be subtracted.
+    ``sample.values[key]`` is (rows,), with codes from 0 for levels. Every level but the first gets a
+    dummy, whether or not it occurs, and nothing is standardised. So a column and its lags are coded
+    alike, and can be subtracted.
     """
     column = sample.columns[key]
     if column.kind == "nominal":

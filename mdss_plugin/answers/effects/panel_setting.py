@@ -27,7 +27,12 @@ FIXED_EFFECTS = "the unit, the time"
 
 
 def is_panel(rows: Rows) -> bool:
-    """Whether most rows share their time with another unit."""
+    """Whether the data are a panel: over half the rows are at a time at which several units are observed.
+
+    False if the rows have no times. `rows.units` and `rows.timeline.stamps` (rows,) are codes of units
+    and of times. The rows are sorted by unit and then by time, so repeats of one unit and time are
+    adjacent, and count once.
+    """
     if rows.table.times is None:
         return False
     stamps = rows.timeline.stamps
@@ -47,10 +52,17 @@ def panel_setting(
     """Choose a panel's estimator, and its sample from the rows of the mask `target`.
 
     The first that applies is taken. (1) A cause that switches on and stays on: a difference in differences.
-    (2) One unit: a time series. (3) No lag asked for, enough units and no sign of dynamics: two-way fixed
-    effects. (4) A median of `LONG_PANEL` rows per unit or more: the same with the `lags`. (5) A linear effect
-    with enough units and times: first differences. (6) Two-way fixed effects, with the cause's last value if
-    a lag is asked for. Errors are clustered by unit or, with under `FEW_UNITS`, by more numerous time blocks.
+    (2) One unit in `target`: a time series, adjusted for the other units' mean cause and outcome, and for the
+    `lags` if it has `LONG_PANEL` rows. (3) No lag asked for, enough units, and neither the cause's last nor
+    its next value predicts the outcome: two-way fixed effects. (4) A median of `LONG_PANEL` rows per unit or
+    more: the same with the `lags`. (5) A linear effect (no log odds, instruments or nominal cause) with
+    enough units, and either a lag asked for or three consecutive times: first differences. (6) Two-way fixed
+    effects, with the cause's last value if a lag is asked for.
+
+    Errors are clustered by unit. Units are too few if they are under `FEW_UNITS` and fewer than the blocks of
+    time; those blocks are then the clusters. `lags` are (column, steps earlier) pairs to adjust for.
+    `target`, `units`, `blocks` and `timeline.history`, the count of consecutive rows before each, are
+    (rows,). It raises if no row is complete, or if unit and time effects absorb the cause.
     """
     timeline, cause = rows.timeline, question.cause
     units = codes_of(rows.units)
@@ -67,7 +79,7 @@ def panel_setting(
         return policy
     if np.ptp(units[target]) == 0:
         means = _means_of_other_units(sample, question, complete & (units != units[target][0]))
-        series = replace(sample, groups=rows.domains + 1, times=None)
+        series = replace(sample, groups=rows.domains + 1, times=None)  # domain codes start at -1
         own_lags = lags if target.sum() >= LONG_PANEL else []
         return series_setting(rows, series, question, covariates, target, own_lags, means)
 
@@ -75,7 +87,7 @@ def panel_setting(
     sample = with_lags(sample, timeline, [(cause, 1), (cause, -1)])
     past_matters = question.lag or few_units or has_dynamics(sample.take(complete), question, covariates)
     if not past_matters:
-        return _two_way_setting(rows, sample, question, usable, [])
+        return _two_way_setting(rows, sample, question, usable, [])  # adjusting for no lags
     if np.median(np.bincount(units)) >= LONG_PANEL:
         return _two_way_setting(rows, sample, question, usable, lags)
     is_linear = not (question.log_odds or question.instruments or sample.columns[cause].kind == "nominal")
@@ -93,6 +105,10 @@ def _policy_setting(
     None for any other cause, with instruments, or for an ordinal outcome in log odds. A unit's rows are
     dropped once its treatment ends. With a lag, the effect is that in the `target` rows so many steps after
     treatment began. Both masks are (rows,).
+
+    `sample.groups` are the units. `since` (complete rows,) is the time since the unit's treatment began:
+    negative before it, and NaN once it has ended. Returns the kept rows as the only sample, with no
+    imputation, and the estimator to apply to them.
     """
     assert sample.times is not None
     if question.instruments or (question.log_odds and sample.columns[OUTCOME].kind == "ordinal"):
@@ -105,6 +121,8 @@ def _policy_setting(
     kept = np.flatnonzero(complete)[before_lapse]
     since = since[before_lapse]
     asked = target[kept] & (since == question.lag) if question.lag else target[kept]
+    # `OUTCOME` holds the outcome `question.lag` steps later. Here the lag selects rows, so
+    # each takes its own time's.
     unshifted = sample.with_column(OUTCOME, sample.values[question.outcome], sample.columns[OUTCOME])
     estimator = partial(policy_effect, treated=since >= 0, target=asked)
     return Setting([unshifted.take(kept)], estimator, FIXED_EFFECTS, panel=True)
@@ -113,8 +131,10 @@ def _policy_setting(
 def _means_of_other_units(sample: Sample, question: Question, others: np.ndarray) -> dict[Key, np.ndarray]:
     """Columns (rows,) by key: the mean cause and the mean outcome of the rows `others`, at each row's time.
 
-    They stand for the shocks that the units share (Pesaran, Econometrica 74, 2006). They are centred, and 0
-    at a time without such rows.
+    They stand for the shocks that the units share (Pesaran, Econometrica 74, 2006). `others` is a mask
+    (rows,), and `sample.times` (rows,) are codes. Each column is less its overall mean in `others`, and is 0
+    at a time without such rows. The keys are ``(name, "others", None)``, which no column or lag has. The
+    result is empty if `others` marks no row.
     """
     assert sample.times is not None
     if not others.any():

@@ -24,9 +24,12 @@ MOST_LAPSED = 0.25
 def steps_since_start(cause: np.ndarray, units: np.ndarray, times: np.ndarray) -> np.ndarray | None:
     """Each row's time less its unit's first treated time, or None if the cause is no lasting treatment.
 
-    All arrays are (rows,). The result is negative before treatment, and NaN once a unit has switched back,
-    since the effect may linger. The cause must have two values. One can be the treatment if its NaN rows are
-    at most `MOST_LAPSED` of the treated rows that remain. If both can, the one with fewer is, or the higher.
+    All arrays are (rows,), and `units` and `times` are codes from 0. The result is negative before treatment
+    and in units never treated. It is NaN once a unit has switched back, since the effect may linger.
+
+    The cause must have two values, and each is tried as the treatment. One qualifies if its NaN rows number
+    at most `MOST_LAPSED` times the treated rows that remain. If both qualify, that with fewer NaN rows is
+    taken, and the higher value in a tie.
     """
     values = np.unique(cause)
     if len(values) != 2:
@@ -49,6 +52,11 @@ def policy_effect(
     and Spiess, Review of Economic Studies 91, 2024), rescaled to the change asked about, or to log odds.
     Rows whose unit or time has no untreated row are left out. Under `FEW_TREATED` treated units, a
     small-sample variance is attached.
+
+    `sample.groups` and `sample.times` (rows,) are codes of units and times. The cause must have one value
+    in all treated rows and another in the rest. The mean is unweighted, and it raises if no row is left for
+    it. A `Statistic` is a value, each row's term of its error (the influence), and its derivative in each
+    row's outcome (the loadings).
     """
     assert sample.times is not None
     untreated = ~treated
@@ -59,13 +67,14 @@ def policy_effect(
     if not counted.any():
         raise UndeterminedError(notes.ABSORBED if asked.any() else notes.NONE_TREATED)
 
-    shares = counted / counted.sum()
+    shares = counted / counted.sum()  # (rows,): the weights of that mean
     residuals, loadings = _fit_on_untreated(sample, covariates, untreated, shares)
     influence = loadings * _noise(sample, residuals, treated, counted)
     difference = Statistic(float(shares @ residuals), influence, loadings)
+    # The observed mean of those rows. Less the difference, it is their mean had they not been treated.
     with_policy = Statistic(float(shares @ sample.values[OUTCOME]), influence * counted, shares)
     cause = sample.values[question.cause]
-    switch = cause[treated][0] - cause[untreated][0]
+    switch = cause[treated][0] - cause[untreated][0]  # the change in the cause that treatment makes
     contrast = _contrast(with_policy - difference, with_policy, question.log_odds, switch / question.change)
 
     if len(np.unique(sample.groups[counted])) < FEW_TREATED:
@@ -95,17 +104,20 @@ def _fit_on_untreated(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Regress the outcome on the unit, the time and linear `covariates`, in the `untreated` rows alone.
 
-    Returns the residuals of all rows, and the derivative of ``shares @ residuals`` in each row's outcome. All
-    arrays are (rows,).
+    Returns the residuals of all rows, and the derivative of ``shares @ residuals`` in each row's outcome.
+    Both are (rows,), as are the mask `untreated` and the averaging weights `shares`. The fit is unweighted.
+    Unit and time effects are taken off the outcome and the covariates first (Frisch, Waugh and Lovell), and a
+    covariate column that they absorb, to within `ABSORBED_SHARE`, is set to 0.
     """
     effects = TwoWayEffects(sample, untreated)
-    lines = effects.residuals(lines_of(sample, covariates))
+    lines = effects.residuals(lines_of(sample, covariates))  # (rows, k)
     absorbed = abs(lines[untreated]).max(axis=0) <= ABSORBED_SHARE
     lines[:, absorbed] = 0
-    to_coefficients = np.linalg.pinv(lines * untreated[:, None], COLLINEAR)
+    to_coefficients = np.linalg.pinv(lines * untreated[:, None], COLLINEAR)  # (k, rows)
     outcome = sample.values[OUTCOME]
     residuals = effects.residuals(outcome - outcome.mean())
     residuals -= lines @ (to_coefficients @ residuals)
+    # The direct part, less those through the fitted unit and time effects and through the covariates' slopes.
     loadings = shares - effects.loadings(shares) - (shares @ lines) @ to_coefficients
     return residuals, loadings
 
@@ -113,14 +125,17 @@ def _fit_on_untreated(
 def _noise(sample: Sample, residuals: np.ndarray, treated: np.ndarray, counted: np.ndarray) -> np.ndarray:
     """The errors (rows,) for the sandwich: `residuals`, less the estimated effect in the mask `counted`.
 
-    That effect is the mean residual of the row's cohort, the n units first `treated` at the same time, and
-    what is left is scaled by ``sqrt(n / (n - 1))``. For n under `LEAST_COHORT` it is the mean of all
+    All arrays are (rows,). `counted` marks the treated rows over which the effect is averaged,
+    `sample.groups` codes the units, and the other rows keep their residuals. A row's cohort is the n counted
+    units that were first `treated` at the same time as its own. The effect is the cohort's mean residual, and
+    what is left is scaled by ``sqrt(n / (n - 1))``. For n under `LEAST_COHORT` the effect is the mean of all
     counted rows, without scaling.
     """
     assert sample.times is not None
     cohorts = _first_times(treated, sample.groups, sample.times)[counted]
+    # Positions among the counted rows, of each unit's first.
     one_row_per_unit = np.unique(sample.groups[counted], return_index=True)[1]
-    sizes = np.bincount(cohorts[one_row_per_unit])[cohorts]
+    sizes = np.bincount(cohorts[one_row_per_unit])[cohorts]  # (counted rows,): n
     effects = residuals[counted]
     within_cohorts = (effects - group_means(effects, cohorts)) * np.sqrt(sizes / np.maximum(sizes - 1, 1))
     noise = residuals.copy()
@@ -129,7 +144,11 @@ def _noise(sample: Sample, residuals: np.ndarray, treated: np.ndarray, counted: 
 
 
 def _first_times(marked: np.ndarray, units: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """For each row, the first time at which its unit has a `marked` row, or else the last time plus 1."""
+    """For each row, the first time at which its unit has a `marked` row, or else the last time plus 1.
+
+    All arrays are (rows,): `marked` is a mask, and `units` and `times` are integer codes from 0. The last
+    time is that of the whole table.
+    """
     first = np.full(units.max() + 1, times.max() + 1)
     np.minimum.at(first, units[marked], times[marked])
     return first[units]

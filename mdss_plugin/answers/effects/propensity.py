@@ -33,7 +33,11 @@ class Overlap(NamedTuple):
 
 
 def has_arms(question: Question, sample: Sample) -> bool:
-    """Whether two given values of the cause are compared: levels, or two of its few observed numbers."""
+    """Whether the question compares two values of the cause that can be treated as the arms of a trial.
+
+    `question.values` must give the pair. Then it holds for any discrete cause, and for a numeric one with at
+    most `FEW_VALUES` distinct values in the sample, among which are both of the pair.
+    """
     if not question.values:
         return False
     if sample.columns[question.cause].is_discrete:
@@ -45,13 +49,17 @@ def has_arms(question: Question, sample: Sample) -> bool:
 def overlap(question: Question, sample: Sample, covariates: Sequence[Key]) -> Overlap:
     """The rows in which both values of the cause are possible, with their inverse-propensity weights.
 
-    Groups that lack either value are left out. A propensity here is relative to the value's overall share.
-    While over `MOST_SHARE_WITHOUT_OVERLAP` of the rows have one under `LEAST_PROPENSITY`, those with one
-    under `KEPT_PROPENSITY` are dropped and the model is refitted. The weights (2, kept rows) floor the
-    propensity at `LEAST_PROPENSITY`, and add up to 1 for each value. Too few rows with a value are refused.
+    The two values are `question.values`. Groups (domains) that lack either are left out. A propensity here is
+    ``P(value | covariates, group) / P(value)``. While rows with over `MOST_SHARE_WITHOUT_OVERLAP` of the
+    weight have either one under `LEAST_PROPENSITY`, the rows with either under `KEPT_PROPENSITY` are dropped
+    and the model is refitted. It raises if that leaves a value under `LEAST_OVERLAP_ROWS` rows.
+
+    Returns the kept rows' positions, their weights (2, kept rows), and whether any were dropped for a low
+    propensity. A weight is the sampling weight over the propensity, floored at `LEAST_PROPENSITY`, in the
+    rows with that value, and 0 elsewhere. They add up to 1 for each value.
     """
     assert question.values
-    arms = np.array([sample.values[question.cause] == value for value in question.values])
+    arms = np.array([sample.values[question.cause] == value for value in question.values])  # (2, rows)
     rows = _in_groups_with_both(arms, sample.groups, np.arange(len(sample)))
     trimmed = False
     while True:
@@ -68,7 +76,11 @@ def overlap(question: Question, sample: Sample, covariates: Sequence[Key]) -> Ov
 
 
 def _in_groups_with_both(arms: np.ndarray, groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Those `rows` (positions) whose group has both values of the cause, which `arms` (2, all rows) marks."""
+    """Those `rows` (positions) whose group has both values of the cause, which `arms` (2, all rows) marks.
+
+    `groups` (all rows,) are codes of domains, and only the given `rows` count towards having a value. It
+    raises `UndeterminedError` if either value is left with under `LEAST_ARM_ROWS` rows.
+    """
     has_both = np.all([np.bincount(groups[rows], arm[rows]) > 0 for arm in arms], axis=0)
     rows = rows[has_both[groups[rows]]]
     if arms[:, rows].sum(axis=1).min() < LEAST_ARM_ROWS:
@@ -77,7 +89,11 @@ def _in_groups_with_both(arms: np.ndarray, groups: np.ndarray, rows: np.ndarray)
 
 
 def _relative_propensities(sample: Sample, arms: np.ndarray, covariates: Sequence[Key]) -> np.ndarray:
-    """(2, rows): P(value | covariates, group) / P(value), for the two values that `arms` (2, rows) marks."""
+    """(2, rows): P(value | covariates, group) / P(value), for the two values that `arms` (2, rows) marks.
+
+    A group is a domain, and P(value) is the weighted share of the rows. Each value gets a propensity model of
+    its own if the cause takes further values. Otherwise the first's probability is 1 less the second's.
+    """
     second = _propensity(sample, arms[1], covariates)
     has_other_values = not arms.any(axis=0).all()
     first = _propensity(sample, arms[0], covariates) if has_other_values else 1 - second

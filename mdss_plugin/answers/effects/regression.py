@@ -52,10 +52,16 @@ class _NormalEquations:
         groups: np.ndarray,
         precision: float,
     ) -> None:
-        """Centre `design` (rows, p) and `response` (rows,) within groups, and form their cross-products.
+        """Form the weighted normal equations of `response` (rows,) on `design` (rows, p), less group means.
 
-        Each intercept has a normal prior of this `precision` about 0. That acts as one more row of zeros,
-        with that weight, in every group.
+        `weights` and the codes `groups` are (rows,). Each group's intercept has a normal prior of this
+        `precision` about 0. That acts as one more row of zeros, with that weight, in every group. So the
+        means are shrunk: `design_means` (groups, p) and `response_means` (groups,) are sums over
+        `group_weights` (groups,), which include the precision.
+
+        With X and y centred by those means, `_gram` (p, p) is X'WX, `_crossed` (p,) is X'Wy and `_squares` is
+        y'Wy. The terms in `precision` are those of the added rows. `_intercept_df` is the intercepts'
+        effective degrees of freedom.
         """
         self.weights = weights
         self.group_weights = np.bincount(groups, weights) + precision
@@ -73,7 +79,13 @@ class _NormalEquations:
         self._intercept_df = (1 - precision / self.group_weights).sum()
 
     def solve(self, penalties: np.ndarray) -> _Ridge:
-        """Ridge regression, ``b = (X'WX + diag(penalties))^-1 X'Wy``, with its df and residual variance."""
+        """Ridge regression, ``b = (X'WX + diag(penalties))^-1 X'Wy``, with its df and residual variance.
+
+        `penalties` is (p,). X and y are centred within groups: `_gram` (p, p) is X'WX, `_crossed` (p,) is
+        X'Wy and `_squares` is y'Wy. Returns b, the inverse (p, p), each coefficient's effective degrees of
+        freedom (p,), the residual ones (the rows less those and the group intercepts'), and the weighted
+        residual sum of squares over the residual degrees of freedom, taken as at least 1.
+        """
         rounding = 1e-13 * self._gram.diagonal()  # keeps aliased columns invertible
         inverse = np.linalg.inv(self._gram + np.diag(penalties + rounding))
         coefficients = inverse @ self._crossed
@@ -98,8 +110,13 @@ class Regression:
     ) -> None:
         """Fit `outcome` (rows,) on `design` (rows, p), whose columns have about unit variance.
 
-        `blocks` (p,) are codes from 0: the columns of a block share a penalty, and `FREE` ones have none.
-        `sample` gives the groups and the weights. `link` is "identity", "log" or "logit".
+        It is a ridge-penalised generalised linear model with an intercept for each group (domain or unit),
+        and the penalties are estimated too. `sample` gives the group codes and the weights, each (rows,).
+        `link` is "identity", "log" or "logit". `fitted` (rows,) holds the fitted means.
+
+        `blocks` (p,) are codes from 0, and the columns of a block share one of `_penalties` (blocks,). Block
+        `FREE`, which is 0, has only a tiny fixed penalty that keeps the fit finite. `_offset`, the link of
+        the mean outcome, is the centre towards which the intercepts are shrunk.
         """
         self.design = design
         self.outcome = outcome
@@ -116,6 +133,7 @@ class Regression:
         self._penalties = np.full(blocks.max(initial=FREE) + 1, self._weights.sum() / 100)
         self._penalties[FREE] = FREE_PRECISION[link]
 
+        # The start is halfway from each outcome to the mean, so that its link is finite.
         predictor = self._linked((outcome + average) / 2)
         if link == "identity":
             predictor = self._scoring_step(predictor, PENALTY_UPDATES)
@@ -132,7 +150,11 @@ class Regression:
         return self._offset + self._intercepts[groups] + design @ self.coefficients
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
-        """The inverse link: the outcome's mean at this linear predictor."""
+        """The inverse link: the outcome's mean at this linear predictor.
+
+        The predictor is first clipped to within `MOST_PREDICTOR` of 0 for the logit, and of `_offset`, the
+        log of the mean outcome, for the log link. So no mean overflows or reaches the end of its range.
+        """
         if self.link == "log":
             return np.exp(predictor.clip(self._offset - MOST_PREDICTOR, self._offset + MOST_PREDICTOR))
         if self.link == "logit":
@@ -140,7 +162,11 @@ class Regression:
         return predictor
 
     def slope(self, mean: np.ndarray) -> np.ndarray:
-        """The derivative of the inverse link, where its value is `mean`. It is the variance function too."""
+        """The derivative of the inverse link, where its value is `mean`. It is the variance function too.
+
+        It is elementwise: 1 for the "identity" link (normal), ``mean (1 - mean)`` for "logit" (Bernoulli),
+        and `mean` for "log" (Poisson), which is the only other link.
+        """
         if self.link == "identity":
             return np.ones_like(mean)
         return mean * (1 - mean) if self.link == "logit" else mean
@@ -154,6 +180,13 @@ class Regression:
         intercepts. A row's influence is the statistic's derivative in its outcome, times its HC2 residual.
         The bias is that of the ridge under its own prior, as in the Bayesian intervals of Wood (Generalized
         Additive Models, 2006): ``sqrt(dispersion * penalties) * (X'WX + penalties)^-1 gradient``.
+
+        Returns the statistic's value, its influence (rows,), its derivatives in the outcomes or "loadings"
+        (rows,), and the standard deviations (p,) of the parts of its bias, keyed by this fit.
+        `residual_weights` is (rows,). In the bias, X is the design centred within groups, and the gradient is
+        net of the residual term and the intercepts. W holds the working weights,
+        ``_weights * slope / _scale``, where `_scale` is the mean outcome under the log link and otherwise 1.
+        Leverages are capped at `MOST_LEVERAGE`.
         """
         equations = self._equations
         # The residuals depend on the fit too.
@@ -161,7 +194,11 @@ class Regression:
         gradient = gradient - through_fitted @ self.design
         by_group = by_group - np.bincount(self._groups, through_fitted)
 
+        # The inverse is (p, p). Each intercept falls by its group's `design_means`
+        # (groups, p) times the coefficients.
         direction = self._ridge.inverse @ (gradient - by_group @ equations.design_means)
+        # `centred` (rows, p) is X, and `group_weights` (groups,) are the sums of W plus the
+        # intercepts' prior precision.
         through_fit = equations.centred @ direction + (by_group / equations.group_weights)[self._groups]
         loadings = residual_weights + through_fit * self._weights / self._scale
         residuals = self.outcome - self.fitted
@@ -172,9 +209,14 @@ class Regression:
     def require_determined(self, statistic: Statistic) -> None:
         """Raise `UndeterminedError` if the rows say too little about a statistic of this fit.
 
-        That is so if it owes more variance to the vague prior of the unpenalised coefficients
-        than to the noise, as when one of them is aliased, or if the residual degrees of freedom
-        are under `LEAST_RESIDUAL_DF`.
+        That is so if it owes more variance to the vague prior of the unpenalised coefficients than
+        to the noise, as when one of them is aliased, or if the residual degrees of freedom are
+        under `LEAST_RESIDUAL_DF`.
+
+        ``statistic.bias[self]`` (p,) is the standard deviation that each coefficient's prior adds, and
+        ``_blocks == FREE`` (p,) marks the unpenalised ones. `statistic.loadings` (rows,) are its derivatives
+        in the outcomes. An outcome's variance is the dispersion times the variance function (`slope`) over
+        its weight; `_scale` undoes the division of the information by the mean outcome under the log link.
         """
         from_prior = np.sum(statistic.bias[self][self._blocks == FREE] ** 2)
         noise_variances = self._dispersion * self._scale * self.slope(self.fitted) / self._weights
@@ -189,19 +231,34 @@ class Regression:
 
     @cached_property
     def _leverages(self) -> np.ndarray:
-        """The diagonal (rows,) of the hat matrix: ``w (x' (X'WX + penalties)^-1 x + 1 / group's weight)``."""
+        """The diagonal (rows,) of the hat matrix: ``w (x' (X'WX + penalties)^-1 x + 1 / group's weight)``.
+
+        w (rows,) are the working weights, and x is a row of the design centred within groups,
+        `centred` (rows, p). `_ridge.inverse` (p, p) is the inverse above. The last term is that of the
+        group's intercept: `group_weights` (groups,) are the sums of w plus its prior precision, and
+        `_groups` (rows,) are codes.
+        """
         equations = self._equations
         from_design = np.einsum("ij,ij->i", equations.centred @ self._ridge.inverse, equations.centred)
         return equations.weights * (from_design + 1 / equations.group_weights[self._groups])
 
     def _linked(self, mean: Any) -> Any:
-        """The link function, kept finite at the ends of the mean's range."""
+        """The link function of `mean`, a number or an array: the identity, the logit, or else the log.
+
+        To keep it finite, the logit clips the mean to [1e-9, 1 - 1e-9], and the log adds `TINY`.
+        """
         if self.link == "identity":
             return mean
         return logit(np.clip(mean, 1e-9, 1 - 1e-9)) if self.link == "logit" else np.log(mean + TINY)
 
     def _score_to_convergence(self, predictor: np.ndarray) -> np.ndarray:
-        """Up to `SCORING_STEPS` of Fisher scoring on `predictor` (rows,). Only early ones tune penalties."""
+        """Iterate Fisher scoring from the linear `predictor` (rows,), and return the last one.
+
+        It stops once the mean squared change, under the working weights (rows,), is below `CONVERGED`,
+        or silently after `SCORING_STEPS`. Each of the first `STEPS_WITH_UPDATES` steps also
+        re-estimates the ridge penalties ``PENALTY_UPDATES // 2`` times. Later steps keep them fixed, so
+        that the scoring converges.
+        """
         for step in range(SCORING_STEPS):
             updates = PENALTY_UPDATES // 2 if step < STEPS_WITH_UPDATES else 0
             previous = predictor
@@ -213,8 +270,15 @@ class Regression:
     def _scoring_step(self, predictor: np.ndarray, updates: int) -> np.ndarray:
         """One step of iteratively reweighted ridge regression, with so many `updates` of the penalties.
 
-        The working response is ``predictor + (y - mean) / slope``, and the weights are proportional to the
-        slope. Returns the new linear predictor (rows,).
+        The working response is ``predictor - _offset + (y - mean) / slope``, where `_offset` is the link
+        of the mean outcome, and the slope of the inverse link is floored above 0. The working weights are
+        the sampling weights times ``slope / _scale``; `_scale` is the mean outcome under the log link, or
+        else 1. The group intercepts have a normal prior about 0: of sd `LOGIT_SHIFT_SD` for the logit,
+        and otherwise nearly flat.
+
+        `_blocks` (p,) gives each column's position in `_penalties` (blocks,). Position 0 is that of the
+        unpenalised columns, and is never updated. It stores the equations, their solution and the intercepts
+        (groups,), and returns the new linear predictor (rows,).
         """
         mean = self.mean(predictor)
         slope = np.maximum(self.slope(mean), 1e-9 * self._scale)
@@ -236,6 +300,10 @@ class Regression:
 
         That is MacKay's fixed point for the marginal likelihood (Neural Computation 4, 1992). The result is
         kept between a small floor and `MOST_PENALTY` times the sum of the working weights.
+
+        `_blocks` (p,) gives each coefficient's block, and `_ridge.df` (p,) its effective degrees of freedom.
+        Block 0 holds the unpenalised columns and is left out, so the result is (blocks - 1,). The floor is
+        the mean working weight over the residual degrees of freedom, plus 1e-9 of their sum.
         """
         df = np.bincount(self._blocks, self._ridge.df)[1:]
         squares = np.bincount(self._blocks, self.coefficients**2)[1:] / self._dispersion

@@ -18,7 +18,14 @@ class LinearEffects:
     def __init__(
         self, sample: Sample, question: Question, fixed: Sequence[Key], optional: Sequence[Key], rows: float
     ) -> None:
-        """Form these columns' within-group covariance, outcome last. `rows` is the n for standard errors."""
+        """Form the weighted covariance from which linear effects follow for any set of optional covariates.
+
+        `_covariance` (columns, columns) is within groups (domains or units). Its columns are, in order, the
+        linear ones of the cause, of the `fixed` covariates and of each `optional` one, and last the outcome.
+        `_always` has the positions of the first two kinds, and `_places` those of each optional covariate.
+        `_contrast` (cause's columns,) turns the cause's slopes into the effect. `rows` is the n for standard
+        errors, which differs from the sample's size if that was simulated.
+        """
         self._rows = rows
         self._log_odds = question.log_odds
         cause_columns, self._contrast = _cause_columns(sample, question)
@@ -38,6 +45,11 @@ class LinearEffects:
 
         For log odds the effect is divided by the residual variance, as in linear discriminant analysis. The
         degrees of freedom are the rows less the slopes; the groups' intercepts are not counted.
+
+        `_covariance` (columns, columns) is the within-group covariance, with the cause's k columns first
+        and the outcome last. `_always` has the positions of the cause and the fixed covariates, and
+        `_places` those of each optional one. The effect is `_contrast` (k,) times the cause's slopes.
+        `_rows` is the sample size.
         """
         used = np.concatenate([self._always, *(self._places[key] for key in covariates)])
         inverse = np.linalg.inv(self._covariance[np.ix_(used, used)] + JITTER * np.eye(len(used)))
@@ -52,7 +64,13 @@ class LinearEffects:
 
 
 def _cause_columns(sample: Sample, question: Question) -> tuple[np.ndarray, np.ndarray]:
-    """The cause's linear columns (rows, k), and the contrast (k,) of their slopes that is the effect."""
+    """The cause's linear columns (rows, k), and the contrast (k,) of their slopes that is the effect.
+
+    A nominal cause has an indicator of every level that occurs, and any other one standardised column. The
+    contrast is the unweighted mean difference between those columns at the high and at the low values of the
+    cause, `step.high` and `step.low` (rows,). Dividing by `step.distance` makes it per unit of the cause
+    where no two values were given; otherwise that distance is 1.
+    """
     column = sample.columns[question.cause]
     values = sample.values[question.cause]
     step = step_of(question, sample)

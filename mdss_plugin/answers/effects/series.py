@@ -28,7 +28,11 @@ Lag = tuple[str, int]
 
 
 def shifted(values: np.ndarray, timeline: Timeline, lag: int) -> np.ndarray:
-    """`values` (rows,) from `lag` steps earlier, or later if it is negative. NaN without such a row."""
+    """`values` (rows,) from `lag` steps earlier, or later if it is negative. NaN without such a row.
+
+    The rows are sorted by unit and time. ``timeline.has_past(k)`` gives the positions r whose row r - k is
+    the same unit's, k steps earlier with no gap between.
+    """
     later = timeline.has_past(abs(lag))
     earlier = later - abs(lag)
     moved = np.full(len(values), np.nan)
@@ -84,8 +88,13 @@ def lags_to_adjust_for(rows: Rows, names: Sequence[str], found: Sequence[Lag]) -
 
 
 def clock_columns(sample: Sample, timeline: Timeline, names: Sequence[str]) -> dict[Key, np.ndarray]:
-    """Columns (rows,) by key: the time itself, and a sine and a cosine for each cycle in these variables."""
-    values = np.array([sample.values[name] for name in names])
+    """Columns (rows,) by key: the time itself, and a sine and a cosine for each cycle in these variables.
+
+    They are covariates that remove a linear trend and seasonality. The cycles are those detected in the
+    columns `names`. `timeline.steps` (rows,) is the time since the first row, in steps. The keys are
+    ``("clock", j, None)``, which no column or lag has, and j = 0 is the time.
+    """
+    values = np.array([sample.values[name] for name in names])  # (names, rows)
     series = Series.of(values, [sample.columns[name] for name in names], timeline)
     columns = [timeline.steps, *waves(list(series.with_cycles().cycles), timeline)]
     return {("clock", place, None): column for place, column in enumerate(columns)}
@@ -117,26 +126,34 @@ def without_carry_over(
 
 
 def _carry_over(sample: Sample, question: Question, covariates: Sequence[Key]) -> Statistic:
-    """``P(k) - h(k)`` per unit of the cause, for ``k = question.lag``, by linear regressions.
+    """The part of a lagged slope that is due to the cause's own persistence: ``P(k) - h(k)``.
 
-    P(j) and A(j) are the slopes of the outcome and of the cause, j steps later, on the cause now, given
-    `covariates`. The effects h of a change for one step solve ``P(k) = sum_j A(j) h(k - j)``. So as power
-    series ``h = P / A``, and ``dh = dP / A - h dA / A`` gives the influence. The regressions are unweighted,
-    and the loadings are returned as 0. The sample must have the columns that `with_later_steps` adds.
+    k is `question.lag`, and the result is per unit of the cause. P(j) and A(j) are the slopes of the outcome
+    and of the cause, j steps later, on the cause now, given `covariates` and the fixed effects. The effects h
+    of a change for one step solve ``P(k) = sum_j A(j) h(k - j)``. So as power series ``h = P / A``, and
+    ``dh = dP / A - h dA / A`` gives the influence (rows,), each row's term of the error.
+
+    The regressions are linear and unweighted. The result's derivatives in the outcomes, which only set
+    degrees of freedom, are returned as 0. The sample must have the columns ``(name, -j)``, the cause and the
+    outcome j steps later, for j from 1 to k.
     """
     steps = range(question.lag + 1)
     keys = [(name, -step) if step else name for name in (question.cause, question.outcome) for step in steps]
     responses = [sample.values[key] for key in keys]
     columns = np.column_stack([*responses, sample.values[question.cause], lines_of(sample, covariates)])
+    # `centred` (rows, 2 (k + 1)) is the cause at steps 0 to k, then the outcome. `design`
+    # starts with the cause now.
     centred, design = np.split(without_fixed_effects(sample, columns), [len(keys)], axis=1)
     loadings = first_slope(centred[:, 0], design).loadings  # the same for every response
-    persistence, projections = np.split(loadings @ centred, 2)
+    persistence, projections = np.split(loadings @ centred, 2)  # A and P, each (k + 1,)
 
     def over_persistence(series: np.ndarray) -> np.ndarray:
-        return lfilter([1], persistence, series)
+        return lfilter([1], persistence, series)  # the power series, divided by A
 
     effects = over_persistence(projections)
     one = np.eye(len(steps))[0]  # the power series 1
+    # The result's derivatives in A(j) and in P(j) are coefficient k - j of h / A and of 1 -
+    # 1 / A: hence the reversal.
     by_persistence = over_persistence(effects)[::-1]
     by_projections = (one - over_persistence(one))[::-1]
     gradient = np.concatenate([by_persistence, by_projections])

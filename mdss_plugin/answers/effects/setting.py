@@ -32,9 +32,11 @@ class Setting:
 def sample_for(rows: Rows, question: Question, names: Sequence[str]) -> Sample:
     """All the rows, grouped by domain, with the columns `names` and `OUTCOME`.
 
-    `OUTCOME` is the outcome `question.lag` steps later, as an indicator if one level is asked
-    about. If values are missing or the rows are in time, all other columns are included, to
-    help impute or to give lags.
+    Each column is (rows,), in the data's units or as level codes, with NaN where missing. If
+    `question.level` is given, the outcome's column is replaced by a 0/1 indicator of that level. The key
+    `OUTCOME` holds a copy of that column which, if the rows have times, is from `question.lag` steps
+    later. If any of `names` has missing values or the rows have times, all other columns are included too,
+    to help impute or to give lags.
     """
     has_gaps = any(np.isnan(rows.values(name)).any() for name in names)
     loaded = list(rows.columns) if has_gaps or rows.in_time else names
@@ -71,9 +73,14 @@ def series_setting(
 ) -> Setting:
     """The sample for a time series, with regression standardisation given the `lags` and the `trends`.
 
-    `trends` are further covariates, each (rows,). It takes the rows of the mask `target` that have
-    those lags and a row `question.lag` steps later, and imputes missing values. Errors are clustered by
-    blocks of time within each unit.
+    `trends` are further covariates, each (rows,). It takes the rows of the mask `target` that have those
+    lags and a row `question.lag` steps later, and imputes missing values. Errors are clustered by blocks
+    of time within each unit.
+
+    `lags` are (column, steps earlier) pairs. `target`, `timeline.steps` (the time) and
+    `timeline.history` (the count of consecutive rows before each) are (rows,). It raises if no row is
+    usable. Returns the imputed samples, the estimator, the words that report what is adjusted for, and
+    the keys that are always adjusted for.
     """
     timeline = rows.timeline
     has_future = np.isfinite(shifted(timeline.steps, timeline, -question.lag))
@@ -85,8 +92,11 @@ def series_setting(
     sample = with_later_steps(with_lags(sample, timeline, lags), timeline, question)
     for key, values in trends.items():
         sample = sample.with_column(key, values)
+    # A distinct code (rows,) for each unit and block, since the blocks are no more than the distinct times.
     blocks = rows.units * len(timeline.times) + time_blocks(timeline, question.lag)
     sample = replace(sample, clusters=codes_of(blocks))
+    # With a lag, the estimator is adapted to give the effect of changing the cause for one step only. `later`
+    # are the keys of any later values that it must adjust for.
     estimator, later = for_one_step(standardised, sample, question)
     context = [*lags, *later, *trends]
     needed = [*covariates, *context]

@@ -29,10 +29,12 @@ class Step(NamedTuple):
 def step_of(question: Question, sample: Sample) -> Step:
     """The low and high values (rows,) of the cause to compare, and the distance to divide the effect by.
 
-    They are `question.values` if given. Otherwise a level goes one up, or from the one below if it is the
-    last. A number goes `LEVEL_NUDGE` within-group standard deviations down and up (`POINT_MASS_STEP` if it
-    has a point mass), on its transformed scale and within its observed range. Only then is the distance not
-    1: it is the mean step in the data's units.
+    They are `question.values`, a pair (low, high), if given. Otherwise a discrete cause goes from each row's
+    level code to the next, or from the one below if it is the last. In both cases the distance is 1.
+
+    A numeric cause goes `LEVEL_NUDGE` within-group standard deviations down and up, or `POINT_MASS_STEP` if
+    many rows share one value. That is on its transformed (log or root) scale, and clipped to its observed
+    range. The distance is then the weighted mean of high less low in the data's units, or 1 if that is 0.
     """
     column = sample.columns[question.cause]
     values = sample.values[question.cause]
@@ -57,6 +59,10 @@ def standardised(sample: Sample, question: Question, covariates: Sequence[Key]) 
     `sample.arm_weights`, each mean gets that weighted sum of the residuals added: the doubly robust estimator
     of Robins, Rotnitzky and Zhao (JASA 89, 1994). For log odds the effect is the difference of the mean
     linear predictors, while the ratio stays that of the means.
+
+    `arm_weights` is (2, rows), for the low and then the high value, and is 0 without propensities. The model
+    may fit a row twice, so `model.sources` maps each row's term of the error back to `sample`. It raises if
+    the rows do not determine the effect.
     """
     model = OutcomeModel(sample, question, covariates)
     step = step_of(question, sample)
@@ -87,7 +93,14 @@ class OutcomeModel:
     """
 
     def __init__(self, sample: Sample, question: Question, covariates: Sequence[Key], link: str = "") -> None:
-        """Regress the outcome on the cause and `covariates`: by a logit for log odds, else with `link`."""
+        """Fit a penalised regression of the outcome on the cause and `covariates`, with group intercepts.
+
+        The link is the logit if log odds are asked for, or else `link`; if that is empty, it is chosen from
+        the outcome's kind and values. An ordinal outcome in log odds is first stacked into pairs of adjacent
+        levels, with the pair (`CUTPOINT`) as a covariate. `self.sample` holds the fitted rows, and `sources`
+        (fitted rows,) their positions in the given `sample`. The design matrix is (fitted rows, p), and its
+        `blocks` (p,) say which columns share a penalty. It raises if the outcome or the cause is constant.
+        """
         self._cause = question.cause
         self.sources = np.arange(len(sample))
         if question.log_odds and sample.columns[OUTCOME].kind == "ordinal":
@@ -110,9 +123,13 @@ class OutcomeModel:
         return self._average(means, self.fit.slope(means), design, residual_weights)
 
     def mean_predictor(self, cause: np.ndarray) -> Statistic:
-        """The mean linear predictor with the cause set to `cause` (rows,)."""
+        """The weighted mean linear predictor with the cause set to `cause` (rows,), and its error terms.
+
+        The covariates and the groups stay as observed. Under a logit it is the mean log odds.
+        """
         design = self._design_at(cause)
         predictor = self.fit.predictor(design, self.sample.groups)
+        # What is averaged is the predictor itself, so its derivatives are 1. The residuals get no weight.
         return self._average(predictor, np.ones(len(design)), design, np.zeros(len(design)))
 
     def _design_at(self, cause: np.ndarray) -> np.ndarray:
@@ -125,11 +142,15 @@ class OutcomeModel:
 
         `slopes` (rows,) are their derivatives in the linear predictor at `design` (rows, p). The influence
         has two parts: the fit's error, and the sampling of rows within groups. The groups are taken as fixed.
+
+        The result's influence (rows,) is each row's term of its error. `residual_weights` and
+        the codes `sample.groups` (domains or units) are (rows,), and ``sample.within`` takes off
+        each group's weighted mean.
         """
         sample = self.sample
         shares = sample.weights / sample.weights.sum()
-        gradient = (shares * slopes) @ design
-        by_group = np.bincount(sample.groups, shares * slopes)
+        gradient = (shares * slopes) @ design  # (p,): the mean's derivative in the coefficients
+        by_group = np.bincount(sample.groups, shares * slopes)  # (groups,): that in the intercepts
         mean = self.fit.statistic(shares @ predictions, gradient, by_group, residual_weights)
         return replace(mean, influence=mean.influence + shares * sample.within(predictions))
 
@@ -147,6 +168,10 @@ def _adjacent_pairs(sample: Sample) -> tuple[Sample, np.ndarray]:
 
     A row at level j enters for the pair (j, j + 1) with outcome 0, and for (j - 1, j) with outcome 1, where
     those pairs exist. `CUTPOINT` is the pair's lower level. Also returns each new row's position in `sample`.
+
+    ``sample.values[OUTCOME]`` (rows,) holds the integer codes of an ordinal outcome, and the pairs run from
+    the least to the greatest observed. It raises if only one level occurs. `CUTPOINT` is a new nominal
+    column, so that each pair can have an intercept.
     """
     levels = sample.values[OUTCOME]
     if not np.ptp(levels):

@@ -26,9 +26,13 @@ class Scores(NamedTuple):
 
 
 def standard_scores(column: Column, before: np.ndarray, after: np.ndarray, groups: np.ndarray) -> Scores:
-    """The baseline's values `before` (rows,) and the others `after`, less the baseline's mean, over `_unit`.
+    """Standardise a column's baseline values, `before`, and those compared with them, `after`.
 
-    A nominal column is taken as one dummy for each level. `groups` are the domains of the baseline's rows.
+    Each is (its own rows,), with NaN where missing, and `groups` (baseline rows,) are the codes of the
+    baseline's domains. Both are less the baseline's mean, and over `_unit`, which is usually the
+    baseline's predictive sd within domains. The two results are (rows, k). k is 1, or for a nominal column
+    the number of levels, each taken as a 0/1 dummy. Missing values stay NaN, and all scores are NaN if
+    either side has no value.
     """
     seen_before, seen_after = ~np.isnan(before), ~np.isnan(after)
     is_nominal = column.kind == "nominal"
@@ -42,6 +46,8 @@ def standard_scores(column: Column, before: np.ndarray, after: np.ndarray, group
         other = (after == level).astype(float) if is_nominal else after
         mean = usual[0] + (usual - usual[0]).mean()  # exact for a constant
         usual, other = usual - mean, other - mean
+        # The last argument is the size of the mean, by which `_unit` may widen a tiny sd.
+        # That of codes means nothing.
         unit = _unit(usual, other, groups, 0.0 if column.is_discrete else abs(mean))
         scores.before[:, level][seen_before] = usual / unit
         scores.after[:, level][seen_after] = other / unit
@@ -49,12 +55,17 @@ def standard_scores(column: Column, before: np.ndarray, after: np.ndarray, group
 
 
 def _unit(usual: np.ndarray, other: np.ndarray, groups: np.ndarray, level: float) -> float:
-    """The divisor of standard scores. `usual` (the baseline) and `other` are less its mean, of size `level`.
+    """The divisor of a column's standard scores: the baseline's predictive sd, widened if it is too tight.
 
-    It is the `_predictive_sd` s within `groups`. If the root mean square of `other` is m >
-    `TRUSTED_SDS` times s, it is ``hypot(s, LEAST_SPREAD level share of repeats)``, capped to leave m
-    at ``TRUSTED_SDS + log(m / TRUSTED_SDS)``. A constant baseline has ``CONSTANT_SPREAD level`` or, at
-    0, ``max |other| / rows``, or 1.
+    `usual` (baseline rows,) and `other` (compared rows,) are values less the baseline's mean, and `level` is
+    that mean's absolute value. `groups` (baseline rows,) are codes of domains. Let s be the predictive sd
+    within them, and m the root mean square of `other` over s.
+
+    If m is at most `TRUSTED_SDS`, the divisor is s. Otherwise it is ``hypot(s, LEAST_SPREAD * level * r)``,
+    where r is the fraction of baseline values that repeat another. That is capped, so that the scores of
+    `other` keep a root mean square of at least ``TRUSTED_SDS + log(m / TRUSTED_SDS)``. For a constant
+    baseline the divisor is the first that is not 0 of ``CONSTANT_SPREAD * level``,
+    ``max |other| / baseline rows``, and 1.
     """
     rows = len(usual)
     if not usual.any():
@@ -73,8 +84,10 @@ def _unit(usual: np.ndarray, other: np.ndarray, groups: np.ndarray, level: float
 def _predictive_sd(values: np.ndarray, groups: np.ndarray) -> float:
     """The sd of Student's predictive distribution for a new row: ``sqrt(mean square (n + 1) / (df - 2))``.
 
-    The mean square is the sum of squares over n, within `groups` unless the centred `values` (n,) vary only
-    between them. df is n less the number of means, and ``df - 2`` is floored at 0.01.
+    `values` (n,) have mean 0, and `groups` (n,) are codes. The mean square is the sum of squares about the
+    groups' means, over n, and df is n less the number of groups. If the values vary only between groups, they
+    are taken as one group. ``df - 2`` is floored at 0.01. With several groups the factor ``n + 1`` is an
+    approximation, as it allows for the error of one mean of n rows.
     """
     rows = len(values)
     within = centred(values, groups)
@@ -94,9 +107,9 @@ def _root_mean_square(values: np.ndarray) -> float:
 def distance(before: np.ndarray, after: np.ndarray, narrowing: float = 1.0) -> float:
     """The largest, over k columns, of ``hypot(change of mean, change of sd)`` between two samples (rows, k).
 
-    It is Wasserstein's distance between Gaussians, but a fall of the sd is scaled by
-    ``narrowing (1 - 1 / rows after)``, since few rows are narrow by chance. NaN rows are left
-    out, and an empty sample gives 0.
+    It is Wasserstein's distance between Gaussians, but a fall of the sd is multiplied by
+    ``narrowing * (1 - 1 / n)``, for n rows in `after`, since few rows are narrow by chance. The sds have no
+    correction for degrees of freedom. Rows with NaN are left out, and an empty sample gives 0.
     """
     before, after = measured(before), measured(after)
     if not len(before) or not len(after):

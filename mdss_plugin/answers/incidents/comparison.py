@@ -69,7 +69,13 @@ class Comparison:
 
 
 def _weighted(rows: Rows, places: np.ndarray) -> np.ndarray:
-    """`places` or, if their survey weights differ, a systematic sample in proportion to those."""
+    """Row positions that stand for the rows at `places` (n,) as an unweighted sample.
+
+    `rows.weights` (all rows,) are survey weights. If those at `places` are equal, or there are none, `places`
+    is returned. Otherwise positions are repeated in proportion to their weights, by systematic sampling at
+    the midpoints of equal steps of the cumulative weight. That sample has ``MOST_REPEATS * n`` rows, capped
+    at `RESIDUAL_ROWS`, but at least n.
+    """
     weights = rows.weights[places]
     if not len(places) or not np.ptp(weights):
         return places

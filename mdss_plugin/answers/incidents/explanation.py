@@ -33,13 +33,20 @@ class AdditiveFit:
     """
 
     def __init__(self, parents: np.ndarray, child: np.ndarray) -> None:
-        """Ridge-regress `child` (rows, k) on the centred terms of `parents` (columns, rows), by `RIDGES`."""
+        """Ridge-regress `child` (rows, k) on the centred terms of `parents` (columns, rows), by `RIDGES`.
+
+        Each column has a linear term. With at least ``3 * ROWS_PER_SPLINE`` rows per column it also has a
+        bounded square and cube, which are constant outside `_range` (2, columns, 1), its quantiles at
+        `KNOT_QUANTILE` from each end. `RIDGES` has the penalty of each of the three kinds. There is no
+        intercept, so `child` should have a mean near 0. `_weights` (kinds, columns, k) are the coefficients.
+        """
         columns, rows = parents.shape
         self._range = None
         if rows >= len(RIDGES) * ROWS_PER_SPLINE * columns:
             self._range = np.quantile(parents, [KNOT_QUANTILE, 1 - KNOT_QUANTILE], axis=1, keepdims=True)
-        terms = self._terms(parents)
+        terms = self._terms(parents)  # (kinds, columns, rows), with the linear kind first
         self._means = terms.mean(axis=2, keepdims=True)
+        # So the first `columns` rows of the design are the linear terms.
         design = (terms - self._means).reshape(-1, rows)
         gram = design @ design.T + np.diag(np.repeat(RIDGES[: len(terms)], columns))
         crossed = design @ child
@@ -55,7 +62,12 @@ class AdditiveFit:
         return np.einsum("tcr,tck->crk", self._terms(parents) - self._means, self._weights)
 
     def _terms(self, parents: np.ndarray) -> np.ndarray:
-        """(1 or 3, columns, rows): x and, if fitted, ``tanh(clipped x / LEARNT_SDS)`` squared and cubed."""
+        """The regressors (1 or 3, columns, rows) made from the standard scores `parents` (columns, rows).
+
+        The first is x itself. Unless `_range` is None, which means a linear fit, the others are the
+        square and the cube of ``tanh(x / LEARNT_SDS)``, with x clipped to `_range` (2, columns, 1): each
+        column's lower and upper bound.
+        """
         if self._range is None:
             return parents[None]
         bounded = np.tanh(parents.clip(*self._range) / LEARNT_SDS)
@@ -64,18 +76,32 @@ class AdditiveFit:
 
 
 def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted: set[str]) -> Explanation:
-    """How much of the child's `distance` from its baseline, `moved`, the `parents` leave unexplained.
+    """How much of a variable's move away from its baseline is left unexplained by its causes, `parents`.
 
-    All are standard scores, with 0 for a missing parent. The child is regressed on the parents in the
-    baseline, and the result is the `distance` between the residuals there and after. Parents are clipped to
-    the baseline's range, at least +-`LEARNT_SDS`. Each sd beyond excuses `STEEPEST_SLOPE` sds of residual
-    unless the parent is `doubted`, and ``1 / LEARNT_SDS`` of its fitted part. If most rows lie beyond, the
-    result is at most `moved`. A cause is named for a move of `LEAST_MOVE` or more, of which
-    `LEAST_EXPLAINED` is explained.
+    `child` and each parent hold standard scores: `before` (baseline rows, k) and `after` (compared rows, k),
+    with NaN where missing. `moved` is the child's `distance` between the two,
+    ``hypot(change of mean, change of sd)``. The child is regressed on the parents in the baseline, with 0 for
+    a missing parent. The unexplained part is the distance between the residuals before and after, or `moved`
+    if there are no parents or no rows.
+
+    To predict, parents are clipped to the baseline's range, at least +-`LEARNT_SDS`. A parent b sds beyond
+    it shrinks the row's residual towards 0 by ``min(b / LEARNT_SDS, 1)`` of its fitted part and, unless it
+    is named in `doubted`, by ``STEEPEST_SLOPE * b`` more. A fall in the residuals' sd is discounted by the
+    share of rows with a parent beyond. If an undoubted parent lies beyond, the unexplained part is at
+    least the least of three: the distance left by extrapolating the linear slopes, `moved`, and the
+    largest root mean square b of a parent that varied in the baseline, over `STEEPEST_SLOPE`. If most rows
+    lie beyond, it is at most `moved`.
+
+    Returns the move, raised to the unexplained part if that is larger, the unexplained part, and the parent
+    that explains most. That name is "" unless the move is `LEAST_MOVE` or more, and at least the fraction
+    `LEAST_EXPLAINED` of it is explained.
     """
+    # A missing value is NaN in all k columns, so the first will do.
     seen_before, seen_after = ~np.isnan(child.before[:, 0]), ~np.isnan(child.after[:, 0])
     if not parents or not seen_before.any() or not seen_after.any():
         return Explanation(moved, moved, "")
+    # The parent of each score column. Below, `before` and `after` are
+    # (columns, rows in which the child is seen).
     names = [name for name, scores in parents.items() for _ in scores.before.T]
     before = _columns([scores.before for scores in parents.values()], seen_before)
     after = _columns([scores.after for scores in parents.values()], seen_after)
@@ -87,7 +113,7 @@ def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted:
     share_outside = beyond.any(axis=0).mean()
 
     fit = AdditiveFit(before, child.before[seen_before])
-    parts = fit.parts(inside)
+    parts = fit.parts(inside)  # (columns, rows, k): each column's part of the prediction
     residuals = child.after[seen_after] - parts.sum(axis=0)
     # (columns, rows, k): what a parent beyond its range may explain, its fitted part included.
     slack = abs(parts) * np.minimum(abs(beyond) / LEARNT_SDS, 1)[..., None]
@@ -112,7 +138,10 @@ def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted:
 
 
 def _columns(scores: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
-    """Join `scores`, each (all rows, k), to (columns, marked `rows`), with 0 where they are missing."""
+    """Stack the columns of `scores`, each (all rows, k), as one array (sum of the k, kept rows).
+
+    The mask `rows` (all rows,) marks those to keep. NaN becomes 0, the baseline's mean in standard scores.
+    """
     columns = np.vstack([each.T for each in scores]).compress(rows, axis=1)
     columns[np.isnan(columns)] = 0
     return columns

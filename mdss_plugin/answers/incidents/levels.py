@@ -33,7 +33,12 @@ class LevelChange(NamedTuple):
 
 
 def sample_of_pair(rows: Rows, model: StructuralModel, pair: tuple[int, int]) -> Sample:
-    """The model's variables in two domains, which become the groups 0 and 1."""
+    """The rows of two domains, with the fitted model's columns and their weights and clusters.
+
+    `pair` has the codes of the two domains, as in `rows.domains` (all rows,). The rows of ``pair[0]`` become
+    group 0, and those of ``pair[1]`` group 1. The keys of `model.places` are the names of the model's
+    columns. Each array of the result is (selected rows,).
+    """
     places = np.flatnonzero(np.isin(rows.domains, pair))
     values = {name: rows.values(name, places) for name in model.places}
     groups = (rows.domains[places] == pair[1]).astype(int)
@@ -42,7 +47,12 @@ def sample_of_pair(rows: Rows, model: StructuralModel, pair: tuple[int, int]) ->
 
 
 def most_moved_share(sample: Sample, name: str) -> tuple[str, float, float]:
-    """The level of a column whose weighted share differs most between the two groups, and those shares."""
+    """The level of a column whose weighted share differs most between the two groups, and those shares.
+
+    Returns the level's label, its share in group 0 and its share in group 1. Column `name` must be discrete:
+    its values (rows,) are positions in its `levels`. `sample.groups` (rows,) is 0 or 1. Rows where the column
+    is missing are left out, and a group without rows has shares of 0.
+    """
     levels = sample.columns[name].levels
     measured = sample.take(sample.complete([name]))
     totals = np.zeros((2, len(levels)))
@@ -60,10 +70,13 @@ def carrying_level(sample: Sample, model: StructuralModel, name: str) -> LevelCh
 
 
 def _changes_by_level(sample: Sample, model: StructuralModel, name: str) -> Iterator[LevelChange]:
-    """Yield the change of `name` in and outside each common level of its discrete non-descendants.
+    """Yield, level by level of other columns, how `name` changes between two domains in and outside it.
 
-    It is adjusted for the parents. Up to `MOST_CATEGORIES` variables are tried, parents
-    first, and `MOST_LEVELS` each.
+    The domains are the groups 0 and 1 of `sample`. The columns tried are the discrete ones that are neither
+    `name` nor its descendants in `model.graph`, whose nodes are the positions that `model.places` gives by
+    name. It takes up to `MOST_CATEGORIES` of them, parents first, and the `MOST_LEVELS` commonest levels of
+    each. The change is adjusted for the parents and that column, on the complete rows. A level whose rows do
+    not determine it is skipped.
     """
     child = model.places[name]
     later = {child, *nx.descendants(model.graph, child)}
@@ -73,6 +86,7 @@ def _changes_by_level(sample: Sample, model: StructuralModel, name: str) -> Iter
     for category in categories[:MOST_CATEGORIES]:
         given = list(dict.fromkeys([*parents, category]))
         complete = sample.take(sample.complete([name, *given]))
+        # The rows (levels,) at each level's code.
         counts = np.bincount(complete.values[category].astype(int), minlength=1)
         for code in np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_LEVELS)]:
             with suppress(UndeterminedError):
@@ -80,17 +94,21 @@ def _changes_by_level(sample: Sample, model: StructuralModel, name: str) -> Iter
 
 
 def _change_in_level(sample: Sample, name: str, given: list[str], category: str, code: int) -> LevelChange:
-    """The change of `name` from group 0 to 1, inside level `code` and outside it, adjusted for `given`.
+    """The change in the mean of `name` from group 0 to 1, inside one level of `category` and outside it.
 
-    The p-value is that of their difference if the change inside is over twice that outside, and
-    larger when each is multiplied by its rows. Otherwise it is 1. A group with under
-    `LEAST_LEVEL_ROWS` in the level raises.
+    `code` is that level's code, and `sample.groups` (rows,) is 0 or 1. Both changes come from one weighted
+    linear regression, adjusted for the columns `given`, with robust errors. The p-value is that of their
+    difference if the change inside is over twice that outside in size, and is also the larger when each is
+    multiplied by its number of rows. Otherwise it is 1. It raises if either group has under
+    `LEAST_LEVEL_ROWS` rows in the level.
     """
     marked = sample.values[category] == code
     later = sample.groups == 1
     if min((marked & later).sum(), (marked & ~later).sum()) < LEAST_LEVEL_ROWS:
         raise UndeterminedError
     roots = np.sqrt(sample.weights)
+    # The first two coefficients are the changes inside and outside. Then come the level,
+    # an intercept and `given`.
     columns = [marked & later, ~marked & later, marked, np.ones(len(sample)), lines_of(sample, given)]
     design = np.column_stack(columns) * roots[:, None]
     # With the design as its own instruments, this is least squares with robust errors.

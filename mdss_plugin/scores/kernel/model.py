@@ -37,7 +37,8 @@ class KernelModel(Model):
         if dataset.sampling:
             raise InputError(
                 "The kernel methods (model='kernel', direction='hsic') need independent, unweighted rows, "
-                "but sample_weight or clusters was given. Use model='auto' and direction='likelihood'."
+                "but sample_weight or clusters was given. Use model='auto' and direction='likelihood', "
+                "which allow for row weights and clusters."
             )
 
     @cached_property
