@@ -49,7 +49,7 @@ class _OrderSearch:
             # A variable with many partners is cheapest at the front.
             first = causal_order(required, np.argsort(-pairs.sum(axis=0), kind="stable").tolist())
             dag, pairs = self._widen(rough, self._run(rough, first, pairs), pairs, bar)
-            starts = _further_starts(dag, required, options.seed) if problem.thorough else []
+            starts = _further_starts(dag, required, options.seed)
             jobs = Parallel(min(effective_n_jobs(options.n_jobs), max(len(starts), 1)))
             others = jobs(delayed(self._run)(rough, start, pairs) for start in starts)
             best = max([dag, *others], key=rough.score.total)

@@ -32,7 +32,7 @@ class Auto:
     """Exact search where that is quick, and BOSS above that."""
 
     def search(self, problem: Problem) -> np.ndarray | Found:
-        return (self._for(problem.score) if problem.thorough else Boss()).search(problem)
+        return self._for(problem.score).search(problem)
 
     def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
         return self._for(problem.score).orient(problem, options)

@@ -22,13 +22,13 @@ SAME_SCORE = 1e-3
 Orientation = Callable[[np.ndarray, Constraints], OrientationProblem | None]
 
 
-def search_augmented_graph(study: Study, searcher: Searcher, thorough: bool = True) -> tuple[Study, Found]:
+def search_augmented_graph(study: Study, searcher: Searcher) -> tuple[Study, Found]:
     """Search for the best DAG over the variables and the domain index (Algorithm 1 of the MDSS paper).
 
     The index is no node: each variable's score allows for differences between domains, so no edge can point
     into it. The searcher's graph is made to obey the user's constraints. If the model is refined in the light
     of that graph, the search is repeated, until the model stays the same. The searcher is offered the earlier
-    graph if its quick approximate score (`sketch`) moved by less than `SAME_SCORE`. `thorough` is passed on.
+    graph if its quick approximate score (`sketch`) moved by less than `SAME_SCORE`.
 
     Returns the study with the final model, and the search's answer, whose `dag` (variables, variables) has
     ``[i, j]`` for ``i -> j``. With fewer than two variables that graph is empty.
@@ -37,7 +37,7 @@ def search_augmented_graph(study: Study, searcher: Searcher, thorough: bool = Tr
         return study, Found(np.zeros_like(study.constraints.required))
     earlier = None
     while True:
-        problem = replace(study.problem(), earlier=earlier, thorough=thorough)
+        problem = replace(study.problem(), earlier=earlier)
         answer = searcher.search(problem)
         found = answer if isinstance(answer, Found) else Found(answer)
         dag = conform(np.asarray(found.dag, bool), problem)

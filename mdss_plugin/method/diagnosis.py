@@ -146,8 +146,8 @@ def too_many_fail(failed: np.ndarray) -> bool:
     return bool(failed.sum() > MOST_MISFIT_SHARE * len(failed))
 
 
-def point_masses(dataset: Dataset, dag: np.ndarray | None = None) -> np.ndarray:
-    """Mark the numeric variables with many rows at one value. Given a `dag`, only those with an edge.
+def point_masses(dataset: Dataset, dag: np.ndarray) -> np.ndarray:
+    """Mark the numeric variables that have an edge in `dag`, and many rows at one value.
 
     Returns a mask (variables,), judged on the measured cells of a sample of the rows. `dag` is (variables,
     variables). None is marked if the data are only summary statistics, which have no real rows.
@@ -156,7 +156,7 @@ def point_masses(dataset: Dataset, dag: np.ndarray | None = None) -> np.ndarray:
     if dataset.only_moments:
         return marked
     sample = sample_of(dataset)
-    examined = dataset.continuous if dag is None else dataset.continuous & (dag | dag.T).any(axis=0)
+    examined = dataset.continuous & (dag | dag.T).any(axis=0)
     for variable in np.flatnonzero(examined).tolist():
         # `sample.values` is (variables, rows), and `observed` picks the rows that were not imputed.
         marked[variable] = has_point_mass(sample.values[variable, sample.observed([variable])])

@@ -42,8 +42,7 @@ def multiple_domain_score_search(study: Study, searcher: Searcher) -> Finding:
     """
     if study.options.hidden:
         study = with_factors(study)
-    refuted = _can_be_refuted(study) and too_many_fail(point_masses(study.dataset))
-    study, found = search_augmented_graph(study, searcher, thorough=not refuted)
+    study, found = search_augmented_graph(study, searcher)
     if not study.criterion.orients:
         return Finding(study, equivalence_class(prune(found.dag, study), study), found.trace)
 

@@ -27,7 +27,7 @@ def shield_colliders(
     while True:
         promising, shields = _further_edges(dag, problem, allowed)
         joined = dag | promising | shields
-        turnable = joined & allowed.T & problem.thorough
+        turnable = joined & allowed.T
         free = affordable(turnable, dag, problem.score, joined, score.scored)
         start = dag | promising | free
         if free.any():

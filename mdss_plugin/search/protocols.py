@@ -21,8 +21,6 @@ class Problem:
     options: Options  # a searcher heeds seed, progress and n_jobs
     #: The answer under an earlier score with the same sketch, if any. A search on that need not be repeated.
     earlier: np.ndarray | None = None
-    #: False where the model plainly does not fit. The order on `score.sketch` is then as good as any other.
-    thorough: bool = True
 
 
 @dataclass(frozen=True)
