@@ -41,8 +41,9 @@ def gain_as_count(column: Column, values: np.ndarray, predictions: np.ndarray) -
     group. The Gaussian has one pooled maximum likelihood sd, and the negative binomial the best dispersion in
     `DISPERSION_GRID`. The result is in nats, and positive if the count model fits better.
     """
+    predictions = predictions.round(9)  # so that tied ones fall on the same side of a quantile
     deciles = np.quantile(predictions, np.arange(1, COUNT_GROUPS) / COUNT_GROUPS)
-    _, groups = np.unique(np.searchsorted(deciles, predictions.round(9), "right"), return_inverse=True)
+    _, groups = np.unique(np.searchsorted(deciles, predictions, "right"), return_inverse=True)
     sizes = np.bincount(groups)
     transformed = column.transformed(values)
     means = group_sums(values, groups) / sizes

@@ -10,6 +10,8 @@ from support import joined
 import mdss_plugin as mdss
 from mdss_plugin.answers.structural.mechanism import _poisson
 from mdss_plugin.cli.main import main
+from mdss_plugin.data.columns import Column
+from mdss_plugin.data.counts import gain_as_count
 
 SITE = np.arange(2000) % 5
 
@@ -76,3 +78,10 @@ def test_a_count_can_be_asked_for(tmp_path):
     assert mdss.load(tmp_path / "result.json").columns["kind"][1] == "count"
     with pytest.raises(mdss.InputError, match="'x' is declared a count, but holds"):
         mdss.discover(table, "site", kinds={"x": "count"})
+
+
+def test_rounding_noise_in_tied_predictions_does_not_merge_their_groups():
+    arm = np.repeat([0, 1], [300, 100])
+    counts = np.random.default_rng(0).poisson(0.3 + 4 * arm).astype(float)
+    gains = [gain_as_count(Column("n"), counts, arm + noise) for noise in (0.0, 1e-12 * (2 * arm - 1))]
+    assert gains[1] == pytest.approx(gains[0])

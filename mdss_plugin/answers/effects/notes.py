@@ -211,9 +211,9 @@ def extrapolated(question: Question) -> str:
 
 def includes_experiments(question: Question, domains: Iterable[str]) -> str:
     return (
-        f"The effect is averaged over all domains, including {listed(domains)}, where one of the "
-        f"causes of {question.outcome} stops acting on it, as in an experiment. For each domain's "
-        "own effect, which may differ from this average, use the effect's by() method (--by)."
+        f"The effect is averaged over all domains, including {listed(domains)}. There {question.outcome} has "
+        "lost a cause, as in an experiment, so the effect may be weaker or absent. For each domain's own "
+        "effect, call .by() on this effect with no argument (--by)."
     )
 
 

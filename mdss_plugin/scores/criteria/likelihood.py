@@ -63,7 +63,8 @@ def _unseen_by_splines(model: Model, dag: np.ndarray) -> np.ndarray:
     cost = edge_cost(rows, len(dag), model.options)
     unseen = np.zeros(len(dag), bool)
     for child, parents in families_of(dag):
-        if model.score.batches_for(child):  # no kernel score does, so the fit can be spared
+        # Only scores without kernels are computed in batches, so such a child has no kernel fit.
+        if model.score.batches_for(child):
             continue
         mechanism = fit_family(model, child, parents)
         if "kernel" in mechanism.forms:

@@ -152,7 +152,8 @@ class _States:
         (`REPLACED`). Each own parameter pays an Occam factor, and every state but `KEPT` the prior log odds
         `_departure_cost`. Residuals are squared about the domain's mean if that is its own, and else about 0.
         Where `_same_noise` (batch, 1), the states `NOISE` and `MEAN_AND_NOISE` are barred, and the last two
-        lose whatever an own variance gains.
+        lose what `MEAN_AND_NOISE` gains over `MEAN`, if anything. That is an own variance's gain under the
+        common slopes, so they must beat every account that keeps those slopes.
 
         Likelihoods and variances are (states, candidates, batch, domains). Also returns each domain's mean
         residual and the sum of squares about it, both (candidates, batch, domains).
@@ -186,7 +187,7 @@ class _States:
             self._own_mean_cost(shifts, self._replaced_variance, usual) + self._weights_cost
         )
         if self._same_noise.any():
-            # Where the noise may not change, a cut or replaced domain must earn its state by its weights.
+            # Where the noise may not change, a cut or replaced domain must be shown by its slopes.
             noise_gain = np.maximum(likelihoods[MEAN_AND_NOISE] - likelihoods[MEAN], 0)
             likelihoods[CUT:] -= noise_gain * self._same_noise
             likelihoods[NOISE:CUT] = np.where(self._same_noise, -IMPOSSIBLE, likelihoods[NOISE:CUT])
