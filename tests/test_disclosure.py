@@ -9,8 +9,10 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
+from support import study_of
 
 import mdss_plugin as mdss
+from mdss_plugin.answers.structural.disclosure import without_rows
 from mdss_plugin.data.leverage import revealing_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
@@ -98,3 +100,13 @@ def test_a_saved_result_has_no_value_of_the_data(tmp_path):
     assert not np.isclose(np.concatenate(stored)[:, None], cells, rtol=1e-9, atol=0).any()
     with pytest.raises(mdss.InputError, match="has one row"):
         result.attribute("income", "tiny", "0")
+
+
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_a_hidden_rows_imputations_do_not_give_it_away():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(size=200), 6.0)
+    table = pd.DataFrame({"x": x, "y": np.append(x[:200] + 0.1 * rng.normal(size=200), np.nan)})
+    dataset = study_of(table, np.repeat(["a", "b", "alone"], [100, 100, 1]), missing="use").dataset
+    kept = without_rows(dataset, dataset.counts[dataset.domain_of_row] == 1)
+    assert np.ptp(np.hstack(kept.gaps.draws)) == 0

@@ -54,6 +54,11 @@ def without_rows(dataset: Dataset, hidden: np.ndarray) -> Dataset:
     values = values[:, rows]
     # The missing cells and their imputations, or None, for all variables in the kept rows.
     gaps = dataset.gaps and dataset.gaps.of(range(dataset.size), rows)
+    if gaps:  # a hidden row's imputations were drawn from its other values, so they are overwritten too
+        for variable, draws in enumerate(gaps.draws):
+            missing = gaps.missing[variable]
+            is_hidden = hidden[rows][missing]
+            draws[:, is_hidden] = values[variable, missing][is_hidden]
     part = with_rows(dataset, rows, values, gaps)
 
     means = values.mean(axis=1)
