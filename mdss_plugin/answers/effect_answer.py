@@ -159,10 +159,11 @@ def _cautions(inquiry: Inquiry, answer: Answer) -> list[str]:
     """The warnings, as text, that apply to an estimated effect.
 
     There is one for each of these. (1) The search allowed hidden common causes, and neither the graph nor the
-    user puts the cause before the outcome. (2) A value of the cause that is asked about lies far outside its
-    observed range. (3) The effect is over all domains, but in some an edge into the outcome is absent, as
-    under an experiment. (4) The effect is within one time step and no difference in differences, yet another
-    column's past acts on the cause or the outcome, so that later effects may be missed.
+    user puts the cause before the outcome. (2) The fitted model has the cause, and a value that is asked
+    about lies far outside its observed range. (3) The effect is over all domains, but in some an edge into
+    the outcome is absent, as under an experiment. (4) The effect has no lag and is no difference in
+    differences, yet the past of some column but the outcome (the cause's own counts) acts on the cause or the
+    outcome, so that later effects may be missed.
     """
     result, question, model = inquiry.result, inquiry.question, inquiry.result.fitted_model
     cautions = []

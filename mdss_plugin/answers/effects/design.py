@@ -131,7 +131,7 @@ def _interactions(inputs: _Inputs, cause: Key | None, covariates: list[Key]) -> 
     from 0. There are four kinds of term. Cause by covariate, covariate by covariate (counted as w (w - 1) for
     w covariate columns in all), and covariate by group are each left out entirely if they need over
     `MOST_COLUMNS` columns. Cause by group is kept for as many of the largest groups as that limit allows.
-    Terms with the cause need one, and terms with the group need several groups.
+    There are no terms with the cause if `cause` is None, and none with the group if there is only one.
     """
     width = sum(inputs.lines[key].shape[1] for key in covariates)
     group_sizes = np.bincount(inputs.groups)

@@ -71,12 +71,12 @@ def estimate(
     `unjoined` have no edge to the cause, though one may have been missed, and `confounders` may act on both a
     mediator and the outcome. Only complete `unjoined` columns are tried, one per `ROWS_PER_COVARIATE` rows.
     Another set becomes an alternative if it moves the estimate by more than the threshold that
-    `_extreme_choices` gives it. With instruments there are no alternatives.
+    `_extreme_choices` gives it.
 
-    `past` has the (column, lag) parents that the search found. The user says that the `excluded`
-    variables act on the outcome only through the cause. For a total effect on rows without times, each
-    is tested for predicting the outcome given the cause and the other covariates, and the first that
-    does is reported in the answer.
+    `past` has the (column, lag) parents that the search found. The user says that the `excluded` variables
+    act on the outcome only through the cause. For a total effect on rows without times, each is tested for
+    predicting the outcome given the cause and the rest of `adjustment.best`, and the first that does is
+    reported in the answer. With instruments there are neither alternatives nor these tests.
     """
     if not target.any():
         raise UndeterminedError(notes.NO_ROWS)

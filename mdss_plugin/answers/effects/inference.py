@@ -171,7 +171,7 @@ class Contrast:
 
 
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
-    """Combine the estimates from m imputations by Rubin's rules.
+    """Combine the estimates from m imputations by Rubin's rules, or return the only one if m is 1.
 
     The variance is their mean variance plus ``(1 + 1 / m)`` times the variance between them. Let f be that
     second part's share, at most `MOST_MISSING_INFORMATION`, and v their mean df. Then

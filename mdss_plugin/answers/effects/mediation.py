@@ -26,8 +26,8 @@ def demediated(
     effects share one scale (Karlson, Holm and Breen, Sociological Methodology 42, 2012).
 
     `model.sources` (fitted rows,) are the positions in `sample` of the rows of stage 1. A statistic's
-    `loadings` (rows,) are its derivatives in each row's outcome. Stage 1 is linear unless log odds are asked
-    for, and stage 2 is never in log odds. No ratio of means is returned.
+    `loadings` (rows,) are its derivatives in each row's outcome. Stage 1 is linear, but `OutcomeModel`
+    overrides the `link` with the logit for log odds. Stage 2 is never in log odds. No ratio is returned.
     """
     model = OutcomeModel(sample, question, [*mediators, *intermediate, *covariates], link="identity")
     fit = model.fit

@@ -51,7 +51,7 @@ def panel_setting(
 ) -> Setting:
     """Choose a panel's estimator, and its sample from the rows of the mask `target`.
 
-    The first that applies is taken. (1) A cause that switches on and stays on: a difference in differences.
+    The first that applies is taken. (1) A difference in differences, if `_policy_setting` gives one.
     (2) One unit in `target`: a time series, adjusted for the other units' mean cause and outcome, and for the
     `lags` if it has `LONG_PANEL` rows. (3) No lag asked for, enough units, and neither the cause's last nor
     its next value predicts the outcome: two-way fixed effects. (4) A median of `LONG_PANEL` rows per unit or
@@ -59,10 +59,10 @@ def panel_setting(
     enough units, and either a lag asked for or three consecutive times: first differences. (6) Two-way fixed
     effects, with the cause's last value if a lag is asked for.
 
-    Errors are clustered by unit. Units are too few if they are under `FEW_UNITS` and fewer than the blocks of
-    time; those blocks are then the clusters. `lags` are (column, steps earlier) pairs to adjust for.
-    `target`, `units`, `blocks` and `timeline.history`, the count of consecutive rows before each, are
-    (rows,). It raises if no row is complete, or if unit and time effects absorb the cause.
+    Errors are clustered by unit, or by blocks of time if units are too few: under `FEW_UNITS` and fewer than
+    those blocks. In (2), `series_setting` sets its own clusters. `lags` are (column, steps earlier) pairs to
+    adjust for. `target`, `units`, `blocks` and `timeline.history`, the count of consecutive rows before each,
+    are (rows,). It raises if no row is complete, or if unit and time effects absorb the cause.
     """
     timeline, cause = rows.timeline, question.cause
     units = codes_of(rows.units)
@@ -143,6 +143,7 @@ def _means_of_other_units(sample: Sample, question: Question, others: np.ndarray
     for name in question.cause, question.outcome:
         values = sample.values[name]
         departures = np.where(others, values - values[others].mean(), 0)
+        # Each row gets the mean at its time, with `others` as weights: 0 where those sum to 0.
         means[name, "others", None] = group_means(departures, sample.times, others.astype(float))
     return means
 

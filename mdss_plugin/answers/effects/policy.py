@@ -36,6 +36,7 @@ def steps_since_start(cause: np.ndarray, units: np.ndarray, times: np.ndarray) -
         return None
     candidates = []
     for value in values[::-1]:
+        # A unit with no such row gets a first time after the table's last, so it never starts or lapses.
         since = times - _first_times(cause == value, units, times)
         lapsed = times >= _first_times((since >= 0) & (cause != value), units, times)
         if lapsed.sum() <= MOST_LAPSED * ((since >= 0) & ~lapsed).sum():
@@ -106,8 +107,8 @@ def _fit_on_untreated(
 
     Returns the residuals of all rows, and the derivative of ``shares @ residuals`` in each row's outcome.
     Both are (rows,), as are the mask `untreated` and the averaging weights `shares`. The fit is unweighted.
-    Unit and time effects are taken off the outcome and the covariates first (Frisch, Waugh and Lovell), and a
-    covariate column that they absorb, to within `ABSORBED_SHARE`, is set to 0.
+    Unit and time effects are taken off the outcome and the covariates first (Frisch, Waugh and Lovell). A
+    covariate column, standardised or 0/1, is set to 0 if no untreated row keeps more than `ABSORBED_SHARE`.
     """
     effects = TwoWayEffects(sample, untreated)
     lines = effects.residuals(lines_of(sample, covariates))  # (rows, k)

@@ -62,7 +62,7 @@ def overlap(question: Question, sample: Sample, covariates: Sequence[Key]) -> Ov
     arms = np.array([sample.values[question.cause] == value for value in question.values])  # (2, rows)
     rows = _in_groups_with_both(arms, sample.groups, np.arange(len(sample)))
     trimmed = False
-    while True:
+    while True:  # `KEPT_PROPENSITY` exceeds `LEAST_PROPENSITY`, so each pass that goes on drops rows
         propensities = _relative_propensities(sample.take(rows), arms[:, rows], covariates)
         rarer = propensities.min(axis=0)
         if np.average(rarer < LEAST_PROPENSITY, weights=sample.weights[rows]) <= MOST_SHARE_WITHOUT_OVERLAP:

@@ -30,7 +30,7 @@ def step_of(question: Question, sample: Sample) -> Step:
     """The low and high values (rows,) of the cause to compare, and the distance to divide the effect by.
 
     They are `question.values`, a pair (low, high), if given. Otherwise a discrete cause goes from each row's
-    level code to the next, or from the one below if it is the last. In both cases the distance is 1.
+    level code to the next, or from the one below if it is the last. Both keep `Step`'s default distance, 1.
 
     A numeric cause goes `LEVEL_NUDGE` within-group standard deviations down and up, or `POINT_MASS_STEP` if
     many rows share one value. That is on its transformed (log or root) scale, and clipped to its observed

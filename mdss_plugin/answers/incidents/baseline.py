@@ -69,7 +69,7 @@ def _unit(usual: np.ndarray, other: np.ndarray, groups: np.ndarray, level: float
     """
     rows = len(usual)
     if not usual.any():
-        # At 0 there is no level to go by. Then the baseline's rows together hid one such value at most.
+        # If the constant is 0, the unit is the mean that one row of ``max |other|`` would give the baseline.
         return CONSTANT_SPREAD * level or abs(other).max() / rows or 1.0
     sd = _predictive_sd(usual, groups)
     move = _root_mean_square(other)
@@ -98,7 +98,7 @@ def _predictive_sd(values: np.ndarray, groups: np.ndarray) -> float:
 
 
 def _root_mean_square(values: np.ndarray) -> float:
-    """``sqrt(mean(values^2))`` of (rows,), scaled so that it neither overflows nor underflows."""
+    """``sqrt(mean(values^2))`` of (rows,), found relative to the largest size so that no square overflows."""
     largest = abs(values).max() + TINY
     scaled = values / largest
     return float(largest * np.sqrt(scaled @ scaled / len(values)))
