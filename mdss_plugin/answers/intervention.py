@@ -46,11 +46,12 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     """Simulate a table from `result`'s fitted model, with the columns named in `do` set by intervention.
 
     If `rows` is a number, so many new rows are drawn, from the domain labelled `domain` or, if None, from
-    all. If it is a table, its rows' counterfactuals are returned under its index, and its columns that are
-    constant within domains are passed through.
+    all. If it is a table, its rows' counterfactuals are returned under its index. Its cells are kept in the
+    columns that the model has as constant within domains, unless those are linear functions of other columns.
 
     ``attrs["ranges"]`` of the table has, by column, the range of the mean over the directions that the
-    undirected edges could take, where that is wide. ``attrs["notes"]`` has caveats, also given as warnings.
+    undirected edges could take, where `_ranges` finds it wide. Set columns have none. ``attrs["notes"]`` has
+    caveats, also given as warnings.
     """
     model = fitted_model(result, "intervene")
     place = None if domain is None else place_of(result, domain, "intervene")
@@ -122,8 +123,8 @@ def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarr
     The column is ``factor * variable + offset``. `value` is a constant, or a function of the column's cells.
     The result and the variable's `present` values (rows,) are in the data's units, or codes of levels.
 
-    Raises `InputError` if the function returns a missing value, or if the variable is modelled as a log or
-    root (``power != 1``) and its least new value has none.
+    Raises `InputError` if the function returns a missing value. For a variable modelled as a log or root
+    (``power != 1``), `own_value` also raises it if that transform is undefined at the least new value.
     """
     source, factor, offset = source_of(model, name)
     column = model.columns[name]

@@ -38,10 +38,12 @@ def with_measured_shifts(result: AnyRecord) -> AnyRecord:
     A shift is a change of one variable's distribution, given its causes, in one domain. Its size is the move
     from a baseline that the causes leave unexplained, in the baseline's sds. The baseline is the user's
     reference domain, or else the first period of a single time series, or else the domains where that
-    variable has no shift. The shifts within a reference or a first period are dropped.
+    variable has no shift. The shifts within a reference are dropped. `_from_first_period` drops those of a
+    first period, and copies them to the later periods in which that variable has none.
 
     With a reference, the variables and domains far from it that the search missed are also measured, and kept
     if they gain a finite evidence. Shifts are sorted by falling size, then decreases first, then by name.
+    `_with_changes` stores them, and marks a variable as changing if a shift of it has a positive evidence.
     """
     rows = result.rows
     if rows is None:
@@ -109,9 +111,10 @@ def _measured(
 ) -> list[ShiftRow]:
     """Measure each shift, a change of one variable in one domain, against baseline rows. Sort by domain.
 
-    The baseline is the mask `baseline` (rows,) or, if None, the domains where that variable has no shift. The
-    latter are thinned to every k-th row, with ``k = 1 + rows // (2 RESIDUAL_ROWS)``, unless that leaves under
-    ``RESIDUAL_ROWS / 10``. A shift whose domain or variable is not in `rows` stays as it is.
+    The baseline is the mask `baseline` (rows,) or, if None, all rows outside the domains where that variable
+    has a shift, thinned to every k-th, with ``k = 1 + rows // (2 RESIDUAL_ROWS)``, unless that leaves under
+    ``RESIDUAL_ROWS / 10``. Rows of no domain count as shifted if the variable has a shift in a domain that
+    `rows` lacks. A shift whose domain or variable is not in `rows` stays as it is.
     """
     place_of = {label: place for place, label in enumerate(rows.labels)}
     # By variable, the indices of the domains in which it has a shift. Empty if `baseline` is given.
@@ -156,9 +159,10 @@ def _resized(shift: ShiftRow, comparison: Comparison, rows: int) -> ShiftRow:
     whether it went down. If either side never measured the variable, the shift is returned unchanged.
 
     From a size of `PLAIN_SHIFT` on, the evidence is raised to ``rows log(1 + size^2) - DEPARTURE_COST`` if
-    that is positive: the log likelihood that a Cauchy distribution gains by moving to the domain's `rows`,
-    less the penalty for a parameter. A shift that came with an evidence of -inf gets the kind "noise" (a
-    change of spread) if the domain's mean is within 1 sd of the baseline's, and otherwise "mean".
+    that is positive, where `rows` counts the domain's rows. It is their gain in log likelihood when a Cauchy
+    distribution's centre moves by `size` onto them, less the penalty for a parameter. A shift that came with
+    an evidence of -inf gets the kind "noise" (a change of spread) if the domain's mean, of every level's
+    dummy if nominal, is within 1 sd of the baseline's, and otherwise "mean".
     """
     if not comparison.has(shift.variable):
         return shift

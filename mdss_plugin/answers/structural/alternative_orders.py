@@ -171,7 +171,7 @@ def changes_in_contributions(
     A contribution to the `outcome`'s mean in `domain` less that in `reference` is, in a linear approximation,
     the lasting shift of the variable's intercept times its total effect after `steps` time steps, in the
     outcome's units. The orders are those that the undirected edges allow, without new colliders if `firm`.
-    The result is empty if no edge among the outcome's possible ancestors is undirected.
+    The result is empty if `_approximation` finds no undirected edge among the outcome's possible ancestors.
     """
     linear = _approximation(model, [outcome], [reference, domain], firm)
     if linear is None:
@@ -233,7 +233,8 @@ def changes_in_effect(model: StructuralModel, asked: Intervention, firm: bool) -
     The effect is that of one change of the cause on the outcome `asked.lag` time steps later: between the two
     `asked.values`, or else per unit of the cause. It is in the outcome's units, or in log odds for a discrete
     outcome's slope, by dividing by the residual variance, about ``p (1 - p)``. The orders are those that the
-    undirected edges allow, without new colliders if `firm`. With no such edge the list is empty.
+    undirected edges allow, without new colliders if `firm`. The list is empty if `_approximation` finds no
+    such edge among the possible ancestors of the cause and the outcome.
     """
     cause, outcome = asked.cause, asked.outcome
     linear = _approximation(model, [cause, outcome], [asked.domain], firm)

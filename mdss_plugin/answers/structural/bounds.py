@@ -85,6 +85,7 @@ def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) ->
         return None
     groups = _groups(predictor, max(int(len(values) ** 0.5 / 4), 2))
     counts = np.bincount(groups)
+    # `_groups` leaves no bin under `LEAST_GROUP_ROWS` rows, which exceeds `LEAST_HIDDEN_ROWS`: ranges >= 1.
     ranges = int(min(counts.min() // LEAST_HIDDEN_ROWS, NOISE_QUANTILES))
     quantiles = np.array([range_means(values[groups == group], ranges) for group in range(len(counts))])
     for bound in bounds:

@@ -115,10 +115,10 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
 def between_times(fit: Fit, change: Change) -> Fit:
     """Refit a panel's equation with an intercept for each time, by treating the times as the domains.
 
-    Numeric columns have their unit effects removed first. The regressors are the child's parents in the
-    graph, without curves or products. Left out are `weak` terms, which are not edges of the graph, and those
-    of the role "shared", the means of all units at a time, which the intercepts absorb. `change` says
-    which parameters may differ between the times.
+    `with_times_as_domains` first centres the numeric columns within units. The regressors are the child's
+    parents, each as a straight term, with no products. Left out are `weak` terms, which are not edges of
+    the graph, and those of the role "shared", the means of all units at a time, which the intercepts absorb.
+    `change` says which parameters may differ between the times.
     """
     parents = [
         term.variable

@@ -16,10 +16,10 @@ def causal_orders(
 ) -> list[tuple[int, ...]]:
     """Distinct causal orders of `variables` that keep the edges whose direction is settled.
 
-    `variables` must itself be a causal order, and is returned first. `open_edges` are the edges among them
-    whose direction is unsettled. Up to `MOST_ORDERS` more orders are tried: each end of those edges as early
-    and as late as it can be, and then `RANDOM_ORDERS_PER_END` random ones for each end beyond two. If `firm`,
-    no order makes an unshielded collider that the graph lacks.
+    `variables` must itself be a causal order, and is returned first. The unsettled edges among them,
+    `open_edges`, only choose up to `MOST_ORDERS` rankings to try: each of their ends first and last, and then
+    `RANDOM_ORDERS_PER_END` random ones for each end beyond two. `_nearest_order` follows a ranking as far as
+    it can while keeping the edges marked settled in `model.graph` and, if `firm`, making no new collider.
     """
     count = len(variables)
     ranks = np.arange(count, dtype=float)

@@ -70,6 +70,7 @@ def undetermined(path: list[FittedMechanism], moved: set[str], domain: int | Non
     """
     found = []
     for mechanism in path:
+        # A lagged copy has the `column` of the variable whose past it is.
         names = [mechanism.variables[term.variable].column.name for term in mechanism.terms]
         # (regressors,): whether each belongs to a moved parent.
         used = mechanism.involving(np.array([name in moved for name in names], bool))

@@ -20,7 +20,8 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
 
     `places` index the equation's terms, one for each parent. That parent runs over a grid in the data's
     units, while the other regressors, products included, stay at their means over all rows. A straight line
-    gets two points, and a curve `POINTS`. The list is empty if no domain has enough rows to be drawn.
+    gets two points and a curve `POINTS`, but `_grid` gives a discrete parent one for each level. The list is
+    empty if no domain has enough rows to be drawn.
 
     With no `places` there is one set, in which x is -1, 0 and 1, and the linear predictor lies x
     within-domain sds of the child from the domain's mean. A discrete or count child

@@ -15,11 +15,13 @@ from .pooling import SIDES, Coefficients, interval_of
 def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
     """By printed name, an equation's parameters that differ between domains, each as (3, domains).
 
-    The three rows are the estimate and the lower and upper 95% limits, or NaN if unidentified. A discrete
-    child has its levels' probabilities at average parents (of two levels, only the second's). Any other has
-    those of these that `fit.spec` says change: its mean at average parents, its coefficients, and its noise
-    sd. Coefficients are given only for the user's columns (not `in_context`) that are its parents in the
-    graph (not `weak`). They are in the child's units after any log or root, and for a count in log means.
+    The three rows are the estimate and the lower and upper 95% limits. A discrete child always has its
+    levels' probabilities at average parents (of two levels, only the second's). Any other has, as far as
+    `fit.spec` says that each changes, its mean at average parents, its coefficients and its noise sd.
+
+    Coefficients are given only for the user's columns (not `in_context`) that are parents in the graph (not
+    `weak`). They are in the child's units after any log or root, and for a count in log means. `interval_of`
+    makes an unidentified one NaN.
     """
     spec, child = fit.spec, fit.variable
     # Each domain's coefficients with their covariance. `fit.cut` has one entry for each domain.
@@ -106,8 +108,8 @@ def _predictors_at_average(fit: Fit, own: list[Coefficients]) -> np.ndarray:
 
     `own` has each domain's coefficients, with their covariance V. The variance is that of the domain's mean
     plus ``d' V d``, where d is the overall mean of the regressors less the domain's. The mean's variance is
-    the noise's over the effective rows or, for a count, the squared standard error of the log mean. A domain
-    with no measured row gets NaN. The child is not discrete.
+    the noise's over the effective rows or, for a count, whose `sds` are 0, the squared standard error of the
+    log mean. A domain with no measured row has NaN `rows_for_means`, and gets NaN. The child is not discrete.
     """
     mechanism = fit.mechanism
     # (regressors,), and d as (domains, regressors).

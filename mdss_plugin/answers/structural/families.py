@@ -274,6 +274,7 @@ class Counted(Generalised):
         """
         # Scaled to a mean rate of 1, since the model has an intercept of its own.
         offsets = predictor - np.log(np.exp(predictor).mean())
+        # `dispersion` is clipped to `DISPERSIONS`, so it is above 0.
         shape = 1 / self.glm(data, np.empty((len(data.child), 0)), offsets).dispersion
         # For X ~ Gamma(shape, 1), E[X / shape; X < b] is the distribution function of Gamma(shape + 1) at b.
         bounds = gammaincinv(shape, np.linspace(0, 1, NOISE_QUANTILES + 1))

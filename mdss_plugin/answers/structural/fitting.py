@@ -305,6 +305,7 @@ class Fit:
         rows = self.dataset.counts
         residuals = data.within(data.child - signal)
         variances = data.means(residuals**2) * rows / np.maximum(rows - 1, 1)
+        # `_experiments` never marks every domain, so the weights have a positive sum.
         pooled = np.average(variances, weights=(rows - 1 + JITTER) * ~self.cut)
         has_own = (rows >= LEAST_HIDDEN_ROWS) & (self.cut | self.spec.changes("noise"))
         own = np.where(has_own, variances, pooled)

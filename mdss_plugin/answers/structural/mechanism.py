@@ -179,8 +179,8 @@ class FittedMechanism:
         """(...): the inverse link of the linear `predictor`, in the data's units or as the mean code.
 
         `predictor` is (levels, ...) of logits for a discrete child, whose codes are 0, 1, ..., and otherwise
-        (1, ...). For a child fitted as a log or root, it is the mean on that scale, transformed back, which
-        is below the mean in the data's units.
+        (1, ...). For a number fitted as a log or root, it is the mean on that scale transformed back, which
+        is below the mean in the data's units. The predictor of the `for_mean` equation gives the latter.
         """
         if self.variable.column.is_discrete:
             return np.tensordot(np.arange(len(predictor)), softmax(predictor, axis=0), 1)
