@@ -236,9 +236,10 @@ def _few_values(values: np.ndarray) -> list[float]:
 def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
     """Code a discrete column: each cell's position among the levels (rows,), or NaN, and its `Column`.
 
-    `kind` is the user's declaration, or None. Without one, the column is ordinal if it is an ordered
-    Categorical, or if its levels sort by size and are not all plain numbers, as with ranges such as "2-10".
-    Levels that never occur are dropped.
+    `kind` is the user's declaration, or None. Levels that never occur are dropped. `discrete_column` makes a
+    column of at most two levels binary, and any other ordinal or else nominal. It is ordinal if declared so
+    or, undeclared, if it is an ordered Categorical, or its levels sort by size and are not all plain numbers,
+    as with ranges such as "2-10".
 
     Refused are over `limits.LEVELS` levels, a declared binary column with over two, and a declared ordinal
     one with over two that have no order. An undeclared column is also refused if levels differ only in letter

@@ -39,10 +39,11 @@ def copies_among(
     """By name, the columns that are exact linear functions of others, each with its formula.
 
     `values` is (columns, rows), with NaN where missing, grouped into domains of `counts` rows. Only columns
-    that vary within domains are examined. Of each collinear set, the last in the order of names counts as
-    derived. If any set has three or more columns, the search is repeated in another order: by `depths` (for
-    each name, how many columns the user says precede it), then with each set's total (the column that reads
-    as the sum of the others) last, and only then by name.
+    that vary within domains are examined. Of a collinear set, `_copies_in_order` takes as derived the column
+    with the most gaps or, if their gaps are the same, the last in a given order. That is the order of names,
+    unless this finds a formula with several sources. Then the search is repeated in another order: by
+    `depths` (for each name, how many columns the user says precede it), then with each such formula's total
+    (the column that reads as the sum of the others) last, and only then by name.
     """
     varying = np.flatnonzero(varies_within(values, counts)).tolist()
     order = sorted(varying, key=lambda index: columns[index].name)

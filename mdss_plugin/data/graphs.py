@@ -15,7 +15,7 @@ from .tetrad import read_graph
 def as_dag(graph: Any, names: list[str], ignored: Collection[str]) -> np.ndarray:
     """The user's `graph` as a boolean matrix over `names`, with ``[i, j]`` for ``i -> j``.
 
-    `graph` takes any form that `as_graph` reads, and edges from the nodes `ignored` are passed over. Raises
+    `as_graph` reads `graph` and, unless that is a matrix, skips the edges from the nodes `ignored`. Raises
     `InputError` if a pair is joined in both directions, or if there is a longer cycle.
     """
     dag = as_graph(graph, names, "graph", ignored)
@@ -38,13 +38,13 @@ def as_dag(graph: Any, names: list[str], ignored: Collection[str]) -> np.ndarray
 def as_graph(graph: Any, names: list[str], what: str, ignored: Collection[str] = ()) -> np.ndarray:
     """A boolean matrix over `names`, with ``[i, j]`` for ``i -> j``. `what` names the graph in errors.
 
-    `graph` is a matrix, a table or list of causes and effects, another library's graph, or a Tetrad file. The
-    edges from `ignored`, such as a node for the domain, are passed over.
+    `graph` is a matrix, a table or list of causes and effects, another library's graph, or a Tetrad file.
+    Where it lists its edges by name, `_from_frame` skips those from `ignored`, such as a node for the domain.
+    A matrix is taken whole.
 
     An entry that is not 0 is an edge. Refused are a matrix that is not numeric and (names, names), an entry
     that is not finite, an edge from a variable to itself, and what looks like causal-learn's coding: entries
-    of -1, 0 and 1 alone, with a -1 and a symmetric pattern of zeros. `ignored` applies to lists and tables of
-    edges and to networkx graphs, and not to matrices.
+    of -1, 0 and 1 alone, with a -1 and a symmetric pattern of zeros.
     """
     if isinstance(graph, str | PathLike):
         graph = read_graph(graph, names)
@@ -107,10 +107,11 @@ def _from_frame(frame: pd.DataFrame, names: list[str], what: str, ignored: Colle
     """A matrix over `names` with ``[i, j]`` for ``i -> j``, from a matrix or an edge list in `frame`.
 
     If the frame's columns are `names`, it is a matrix, and is reordered to `names`. Its rows are matched by
-    their labels if those are `names` too, and otherwise follow the order of its columns. If it has the
-    columns cause and effect (in any letter case), each row is an edge, and those whose cause is in `ignored`
-    are skipped. A frame with default column numbers is returned as it is, for the caller to check. Any other
-    frame, an empty cause or effect, or an unknown name raises an `InputError` that calls the graph `what`.
+    their labels if those are `names` too. Otherwise they follow the order of its columns, and pandas raises
+    `ValueError` unless it is square. If instead it has the columns cause and effect (in any letter case),
+    each row is an edge, and those whose cause is in `ignored` are skipped. A frame with default column
+    numbers is returned as an array, for the caller to check. Any other frame, an empty cause or effect, or an
+    unknown name raises an `InputError` that calls the graph `what`.
     """
     labelled = frame.rename(index=str, columns=str)
     if set(labelled.index) == set(labelled.columns) == set(names):

@@ -142,7 +142,8 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
 
     That is so if a required edge is also forbidden, if required edges form a cycle, if a variable has over
     `max_parents` required parents (None is no limit), or if a required edge touches a column that is not
-    searched because it is constant within domains.
+    searched. The error calls that column constant within domains, so `on_searched_columns` must already have
+    moved the edges off the other unsearched ones, which are exact linear functions of others.
     """
     names = np.array(dataset.names, dtype=object)
     # Both are boolean (names, names), with [i, j] for i -> j.
@@ -183,11 +184,11 @@ def on_searched_columns(knowledge: Knowledge, dataset: Dataset, given: bool) -> 
     """Restate the user's constraints for the searched columns, which exclude the derived ones.
 
     A derived column is an exact linear function of others, its sources, and `dataset.copies` lists them by
-    name. One with a single source is replaced by that source in the tiers (groups in causal order), the roots
-    (variables without causes) and the targets (variables on which a domain's experiment acts). A required
-    edge out of a derived column moves to each of its sources. One into a derived column moves to its source
-    if it has just one, and is otherwise dropped. A moved edge is also dropped if it is forbidden or would
-    close a cycle. Forbidden edges stay as they are.
+    name. One with a single source is replaced by that source in the tiers (groups in causal order; a name
+    keeps only its first), the roots (variables without causes) and the targets (variables on which a domain's
+    experiment acts). A required edge out of a derived column moves to each of its sources, and one into it
+    moves to its source if it has just one. `_addable` then drops those of these edges that still have an
+    unsearched end, are forbidden or would close a cycle. Forbidden edges stay as they are.
 
     If the user has `given` the whole graph, the required edges at all other unsearched columns, which are
     constant within domains, are dropped too.

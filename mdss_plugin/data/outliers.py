@@ -113,9 +113,10 @@ def outlying_cells(
     """By name, a mask (rows,) of gross outliers for each numeric column whose kurtosis is high.
 
     High is over `least_kurtosis`, within domains. `values` is (columns, rows), with NaN where missing, and
-    `domains` (rows,) holds codes from 0. `in_time` says that the rows are in time order, so that a step in a
-    series is not marked. No row is marked in a domain, or in a level of a discrete column, in which rows with
-    outliers are common. The missing cells of a discrete column count as one more level.
+    `domains` (rows,) holds codes from 0. `in_time` tells `gross_outliers` that the rows are in time order.
+    The marks are then cleared in each group where rows with outliers are common (`_in_unusual_group`): first
+    by domain, and then by the levels of each discrete column in turn, with its missing cells as one more
+    level. Each pass counts only the marks that the earlier ones left.
     """
     is_grouped = (domains[1:] >= domains[:-1]).all()
     by_domain = slice(None) if is_grouped else np.argsort(domains, kind="stable")

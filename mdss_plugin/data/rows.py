@@ -56,13 +56,14 @@ class Rows:
 
     @cached_property
     def domains(self) -> np.ndarray:
-        """(rows,): the position of each row's domain in the result's `labels`, or -1 if it is not among them.
+        """(rows,): the position of each row's domain in the result's `labels`, or -1 if its unit has none.
 
         A unit is a domain as the user gave it, and `self.units` (rows,) indexes `self.unit_labels`. Without
         times, a row's domain is its unit. With times, a unit may have been cut into periods, each a domain of
-        its own. A row then belongs to its unit's last period that starts at or before its time, or to the
-        first if it precedes them all. That needs the rows sorted by unit, and `self.periods` to list the
-        domains in the order of `labels`, with each unit's periods by rising start.
+        its own. Of its unit's periods in `labels`, a row gets the last that starts at or before its time, or
+        the first if it precedes them all. So the rows of a dropped period join a neighbouring one. That needs
+        the rows sorted by unit, and `self.periods` to list the domains in the order of `labels`, with each
+        unit's periods by rising start.
         """
         if self.table.times is None:
             return pd.Index(self.labels).get_indexer(self.unit_labels)[self.units]
@@ -101,12 +102,12 @@ class Rows:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A SHA-256 hash of the data that ignores the order of rows and columns, and digits beyond float32's.
+        """A SHA-256 hash of the data that ignores the order of rows and columns.
 
         Each row is hashed from the sorted rank of its domain label, its weight, its time step, the size of
         its cluster, and its values by sorted column name. Without times or clusters, the label's rank stands
-        in for them. The sorted row hashes are then hashed together. Saved results hold it, so it must not
-        change.
+        in for them. `_mix_into` rounds each of these to float32's precision. The sorted row hashes are then
+        hashed together. Saved results hold it, so it must not change.
         """
         # All of these are (rows,). `units` indexes `unit_labels`, the user's domains, and `clusters` holds
         # codes.

@@ -54,10 +54,11 @@ def imputations(dataset: Dataset, variables: list[int] | slice = slice(None)) ->
 def stacked(dataset: Dataset) -> Dataset:
     """The data set with each row once for each of its m imputations, and m times the variance inflation.
 
-    A row's m versions are adjacent, and no cell counts as missing any more. The inflation that is multiplied
-    includes that for imputed cells, so the effective number of rows stays the same. A data set without
-    missing cells is only copied. If it has a version with added lags, trends or factors (`with_context`),
-    that version is stacked, and the added columns are then set aside again.
+    A row's m versions are adjacent, and no cell counts as missing any more. `dataset.inflation` is the
+    product of two factors: `dependence`, for dependent rows, and one for imputed cells. The result has none
+    of those cells, so m times the whole product becomes its `dependence`, and rows / inflation stays the
+    same. A data set without missing cells is only copied. If it has a version with added lags, trends or
+    factors (`with_context`), that version is stacked, and the added columns are then set aside again.
     """
     if dataset.with_context:
         return without_context(stacked(dataset.with_context))
@@ -188,10 +189,11 @@ def subset(dataset: Dataset, rows: np.ndarray, variables: Sequence[int] | None =
 
 
 def shuffled(dataset: Dataset, seed: int) -> np.ndarray:
-    """A seeded permutation (rows,) of the row positions, blind to the order in which rows and domains came.
+    """A seeded permutation (rows,) of the row positions, applied after sorting the rows by their content.
 
-    The rows are first sorted by a hash of their content: a sum of squares of `dataset.values` (variables,
-    rows), with an arbitrary factor for each variable. That order is then permuted at random.
+    The sort key is a sum of squares of `dataset.values` (variables, rows), with an arbitrary factor for each
+    variable. So the order in which the rows came matters only among those whose keys tie, as when their
+    values are the same or differ only in sign.
     """
     factors = np.sqrt(np.arange(2, dataset.size + 2))
     row_hashes = np.einsum("v,vr,vr->r", factors, dataset.values, dataset.values)

@@ -58,6 +58,7 @@ def variables_of(dataset: Dataset) -> list[Variable]:
         column = dataset.column(index)
         role = column.role
         lag = 0
+        # An added column is a `Context`. One with the role "past" always has a lag of 1 or more.
         if isinstance(column, Context) and role == "past" and column.lag:
             lag = int(column.lag)
             # `source` is the position of the original among all the user's columns.
@@ -152,9 +153,9 @@ class TermSelection:
         """Specify a regression for each added column (a lag, cycle or hidden factor) that `present` uses.
 
         `present` holds the regressions of the graph's own variables. Those have the lowest indices, so every
-        higher index is an added column. The added columns are taken by rising index, and each one's
-        regressors are selected among the earlier ones, apart from hidden causes, which are taken to be
-        independent.
+        higher index is an added column. The used ones are taken by rising index, and `_weak_parents` selects
+        each one's regressors among those before it. A hidden cause (`HIDDEN_ROLES`) gets regressors like any
+        other, but is never offered as one.
         """
         used = {term.variable for spec in present for term in spec.terms}
         earlier = np.zeros(self.dataset.size, bool)
@@ -163,7 +164,7 @@ class TermSelection:
             # It has no parents in the graph (the empty list), and nothing is known to precede it (the zeros).
             terms = tuple(map(Term, self._weak_parents(child, [], earlier, np.zeros_like(earlier))))
             specs.append(Specification(child, terms, self._change_in_context(child)))
-            earlier[child] = self.dataset.column(child).role not in HIDDEN_ROLES  # those are independent
+            earlier[child] = self.dataset.column(child).role not in HIDDEN_ROLES
         return specs
 
     def _change_in_context(self, variable: int) -> Change:
