@@ -58,7 +58,7 @@ class Sampling:
         heaviest rows count too little. A row is taken when the running sum of chances passes an integer.
 
         The rows are sorted by domain, `counts` (domains,) has each domain's number of rows, and
-        `self.weights` (rows,) their sampling weights. Without weights, every row is marked.
+        `self.weights` (rows,) their sampling weights, which must be above 0. Without them, all are marked.
         """
         if self.weights is None:
             return np.ones(counts.sum(), bool)

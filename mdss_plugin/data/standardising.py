@@ -160,9 +160,11 @@ def _knockouts(column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts:
     """Mark the domains in which `column` (rows,) is held constant, and not merely tied by chance.
 
     The rows are sorted by domain. `flat`, `levels` and `counts` are (domains,): whether the column is
-    constant there, at what value, and in how many rows n, which must exceed 2. It must vary in some domain.
-    If a share p of the rows of the domains where it varies have that value, the chance of the tie is p^(n -
-    1). A domain is marked, in a mask (domains,), if that is below `KNOCKOUT_CHANCE` / domains (Bonferroni).
+    constant there, at what value, and the number of rows n. The column must vary in some domain.
+
+    If a share p of the rows of the domains where it varies have that value, the chance of the tie is
+    ``p^(n - 1)``. The mask (domains,) has the `flat` domains of over 2 rows in which that chance is below
+    `KNOCKOUT_CHANCE` / domains (Bonferroni).
     """
     candidates = flat & (counts > 2)
     if not candidates.any():

@@ -89,7 +89,7 @@ def read_graph(path: str | PathLike[str], names: list[str]) -> np.ndarray:
             raise InputError(f"{where}: {text!r} is not a directed edge such as '1. a --> b'.")
         ends = (edge[1], edge[3]) if edge[2] == "-->" else (edge[3], edge[1])  # (cause, effect)
         if set(ends).isdisjoint(latent):
-            matches = [_matching(word, names, where) for word in ends]
+            matches = [_matching(word, names, where) for word in ends]  # raises if a word matches no name
             if max(map(len, matches)) > 1:
                 raise InputError(f"{where}: {text!r} matches several columns. Name one at each end.")
             cause, effect = (names.index(match[0]) for match in matches)  # each has exactly one match

@@ -234,9 +234,10 @@ def _standardised(values: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _scores(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
-    """`values` (rows,) centred within `domains` (rows,), over the pooled sd, winsorised, and centred again.
+    """`values` (rows,) centred within `domains` (rows,), over the pooled sd, and winsorised.
 
-    Each tail is clipped at the share `WINSORISED_SHARE`. A NaN is left out of all that, and becomes 0.
+    Each tail is clipped at the share `WINSORISED_SHARE` of all rows, and then the overall mean is taken off.
+    A NaN is left out of all that, and becomes 0.
     """
     seen = ~np.isnan(values)
     scores = np.zeros(len(values))

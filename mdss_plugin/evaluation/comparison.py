@@ -59,7 +59,8 @@ def compare(
     """Run MDSS and other causal discovery algorithms (baselines), and measure each against the true graph.
 
     TPR is the share of true edges found with the right direction, TNR the share of truly unconnected pairs
-    left unconnected, and SHD the number of edges to add, delete or reverse. They are NaN for a failed run.
+    left unconnected, and SHD the number of edges to add, delete or reverse. They come from `mdss.metrics`,
+    where a true arrow left undirected counts 1/2 in TPR and SHD. They are NaN for a failed run.
 
     Parameters
     ----------

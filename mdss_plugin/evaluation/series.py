@@ -29,8 +29,8 @@ def series(
     """Simulate a linear structural time series, with a random graph, in each of several domains.
 
     As a row vector, ``x_t = x_t B + sum_l x_(t-l) A_l + mean_t + noise_t``. B has weights of size U(0.5, 1)
-    on a random DAG, and A_l are the lagged weights. A "changing" variable is one whose mean differs between
-    domains or over time. At the end each variable is scaled to an sd from U(0.5, 2).
+    on a random DAG, and A_l are the lagged weights. A variable is "changing" if its own entry of ``mean_t``
+    differs between domains or over time. At the end each variable is scaled to an sd from U(0.5, 2).
 
     Returns a `Simulation` whose data are (domains * steps, variables), sorted by domain and then time. It
     also has each row's `time`, the (cause, effect, lag) triples `lagged` between distinct variables, and the
@@ -42,10 +42,11 @@ def series(
         With several domains, the means of the changing variables differ between them.
     edge_probability, changing_probability : float
         The chance that a pair of variables has an edge within a step, and that a variable is changing.
+        The second applies only with several domains, `drift` or `panel`.
     drift : bool
         The means of the changing variables wander smoothly.
     breaks : int
-        At so many times, about evenly spread, the means of two variables jump.
+        At so many times, about evenly spread, the means of two random variables jump, so those are changing.
     memory : bool
         Each variable's noise is white, AR(1) or a random walk.
     lags : int
@@ -143,13 +144,13 @@ def _mean_shifts(shape: tuple[int, ...], drift: bool, panel: bool, rng: np.rando
 
 
 def _lagged_weights(lags: int, total_effects: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The weights (lags, causes, effects) of a stable vector autoregression, from lag 1.
+    """The weights (lags, causes, effects) of a random vector autoregression, from lag 1.
 
     Each variable depends on its own last value with a weight from U(0.2, 0.6). Each lag of each other
     variable is a cause with the chance ``1 / (lags variables)``, and a weight of size U(0.25, 0.5). The
     strongest of those cross-weights are removed until the spectral radius of the companion matrix is below
     `MOST_GROWTH`, or none is left. `total_effects` (causes, effects) is ``(I - B)^-1`` for the weights B
-    within a step.
+    within a step. B is acyclic, so without cross-weights the radius is the largest own weight, under 0.6.
     """
     size = len(total_effects)
     others = _signed(rng, 0.25, 0.5, (lags, size, size)) * (1 - np.eye(size))

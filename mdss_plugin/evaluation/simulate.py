@@ -58,12 +58,12 @@ def sample(
 ) -> Simulation:
     """Simulate data from a random causal graph in several domains, by default linear with shifting means.
 
-    Columns come in random order and on random scales, so neither gives the causal order away.
-
     Each variable is a weighted sum of its parents, plus noise of variance 1. For a "changing" variable, the
-    mean, the noise's scale or the weights differ between domains. Returns a `Simulation` with the data
-    (domains * rows, variables), each row's domain, the true graph, the changing variables' names, and the
-    `targets` of any experiments by domain.
+    intercept, the noise's scale or the weights differ between domains. At the end each numeric column is
+    scaled to an sd from U(0.5, 2). Without `dag`, the causal order is unrelated to that of the columns.
+
+    Returns a `Simulation` with the data (domains * rows, variables), each row's domain, the true graph, the
+    changing variables' names, and the `targets` of any experiments by domain.
 
     Parameters
     ----------
@@ -80,14 +80,14 @@ def sample(
     autocorrelation : float
         The lag-one autocorrelation of the noise within a domain.
     dag : array of shape (variables, variables), optional
-        Use this graph in place of a random one.
+        Use this graph in place of a random one. Its size overrides `variables`.
     seed : int
     experiments : "hard" or "soft", optional
-        Domain 0 is the control, and each other one acts on one variable; nothing else changes. A hard
-        experiment sets its target at random, whatever its parents. A soft one shifts it.
+        Domain 0 is the control, and each other one acts on one variable; `changing_probability` is ignored.
+        A hard experiment sets its target at random, whatever its parents. A soft one shifts it.
     driver : float
         Each domain has one trait, which shifts every variable by about this many standard deviations of
-        noise.
+        noise. Unless it is 0, every variable counts as changing.
     noise : "gaussian", "skewed", "flat", "heavy" or "mixed"
         "mixed" draws one of the three shapes that are not Gaussian for each variable.
     discrete : float

@@ -61,7 +61,7 @@ def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study
         paired = model.with_residuals(parents, nonlinear, proposed, intervened)
         probability = proposed * (1 - real_cause_probability(paired, parents, proposed))
         paired = replace(paired, confounding_probability=probability)
-        if paired.confounded.any():
+        if paired.confounded.any():  # that mask is ``confounding_probability > 0.5``
             apart = paired.confounded | paired.confounded.T
             study = replace(study, model=paired, constraints=replace(known, allowed=known.allowed & ~apart))
             return study, prune(BestParents(study.problem()).subgraph(ordered & ~apart), study)
@@ -107,7 +107,8 @@ def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarra
     of y regressed on x and on x's residual, each summed over the choices of covariates in `_alternatives`.
     For each domain in which an experiment set x, ``penalty DEPARTURE_COST + log(domains)`` is taken off. That
     is the penalty for one domain's having its own noise variance in y, which confounding predicts and so
-    should not pay. Pairs that are not asked, or in which y is an ancestor of x, get the prior alone.
+    should not pay. A pair gets the prior alone if it is not asked, or if y is an ancestor of x in
+    `model.residual_graph`, the graph whose regressions gave the residuals.
     """
     likelihood = model.inner.likelihood
     penalty = model.options.penalty

@@ -26,7 +26,7 @@ def confounded_pairs(finding: Finding) -> pd.DataFrame:
             # one entry for each, in that order.
             terms = model.inner_parents(y, parents_of(finding.graph.dag, y))
             strength = fit_family(model.inner, y, terms).strengths[terms.index(model.residual_of(x))]
-            first, second = model.dataset.names_of(np.array([x, y]))
+            first, second = model.dataset.names_of(np.array([x, y]))  # it sorts them into the user's order
             rows.append((first, second, strength, model.confounding_probability[x, y]))
     return table_of("confounded", sorted(rows, key=lambda row: row[2], reverse=True))  # 2: the strength
 

@@ -72,11 +72,11 @@ def orient_and_prune(
 def prune(dag: np.ndarray, study: Study) -> np.ndarray:
     """Drop the edges of `dag` that lower the score or are too weak (MDSS Algorithm 2, step 3).
 
-    `dag` and the result are (variables, variables), with ``[i, j]`` for ``i -> j``. A quick backward
-    elimination by the score comes first. Then each variable is refitted on its complete rows. A parent is
-    weak if it lowers the penalised log likelihood (a negative gain), or if its absolute partial correlation
-    (its strength) is under `min_strength`. The weak parent of least strength goes, until none is weak.
-    Required edges stay.
+    `dag` and the result are (variables, variables), with ``[i, j]`` for ``i -> j``. First `BestParents` does
+    a quick backward elimination by the score, which spares the required edges. Then each variable is refitted
+    on its parents. One that is not required is weak if it lowers the penalised log likelihood (a negative
+    gain), or if its absolute partial correlation (its strength) is under `min_strength`. Each variable loses
+    its weak parent of least strength and is refitted, until no parent is weak.
     """
     pruned = BestParents(study.problem()).subgraph(dag)
     while True:

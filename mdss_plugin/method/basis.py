@@ -45,10 +45,10 @@ def basis_of_arrows(dag: np.ndarray, study: Study, trusted: np.ndarray) -> np.nd
 def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Yield each kind of evidence for a direction, weakest assumptions first, with the pairs it orients.
 
-    Each is a name and a mask (variables, variables), with ``[i, j]`` for ``i -> j``. A variable "changes" if
-    its distribution given its parents in `dag` differs between domains. The comments say what each kind is.
-    Three kinds count only on the pairs of the mask `trusted`, and "noise shape" is skipped if there are none.
-    ``touching(v)`` marks the pairs with an end in v.
+    Each is a name and a mask (variables, variables), whose ``[i, j]`` confirms the arrow ``i -> j`` if `dag`
+    has it, and otherwise means nothing. A variable "changes" if its distribution given its parents in `dag`
+    differs between domains. "curve", "noise shape" and "time" count only on the pairs of the mask `trusted`,
+    and "noise shape" is skipped if there are none. ``touching(v)`` marks the pairs with an end in v.
     """
     model = study.model
     # Colliders mark no pair, since they follow from `dag` itself.

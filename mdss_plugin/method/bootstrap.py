@@ -84,9 +84,9 @@ def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
 def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset:
     """A random half of the clusters or, without clusters, of each domain's rows, drawn without replacement.
 
-    Clusters are put in a random order, and every second one is kept. A time series is drawn in runs of
-    `block` rows. Without clusters, domains with under `LEAST_HALVED_ROWS` rows are not halved: every second
-    one of them, in a random order, is kept whole, and the rest are dropped.
+    Clusters are put in a random order, and every second one is kept. Without clusters, a time series is drawn
+    in runs of up to `block` rows, and domains with under `LEAST_HALVED_ROWS` rows are not halved: every
+    second one of them, in a random order, is kept whole, and the rest are dropped.
     """
     seed = int(rng.integers(2**63))
     clusters = dataset.sampling.clusters  # (rows,) codes, or None

@@ -106,7 +106,7 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
         return Diagnosis(nobody, nobody, diffuse=True, trust=1.0, checked=False)
     point_mass = point_masses(model.dataset, dag)
     if too_many_fail(point_mass):
-        return Diagnosis(nobody, point_mass)
+        return Diagnosis(nobody, point_mass)  # `trust` is 0 by default
 
     sample = sample_of(model.dataset)
     inflation = sample.dependence.covariance  # the design effect: rows / inflation are effective rows
