@@ -143,8 +143,8 @@ class LineScore:
         """
         family = [*kept, *optional, child]
         targeted = self._targeted[child]  # (domains,): those that intervene on the child
-        # Indices from `_size` on are hidden causes, which the prior does not count.
-        parent_counts = np.array([sum(parent < self._size for parent in kept)])  # hidden causes are free
+        # Indices from `_size` on are hidden causes, which the prior omits. Callers put them in `kept` only.
+        parent_counts = np.array([sum(parent < self._size for parent in kept)])
         for _ in optional:
             # the subsets without it, and then with it
             parent_counts = np.append(parent_counts, parent_counts + 1)

@@ -40,8 +40,9 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
     for an edge, with a margin of the log number of products, and twice the gain of a partial correlation of
     `min_strength`. Its partial correlation must exceed that of any settled arrow that it reverses.
 
-    At most `MOST_TESTS` sets of three variables are tested, each with its likeliest child only. A product is
-    skipped if its edges break the constraints, make a cycle or reverse an edge of a product accepted earlier.
+    Candidates are taken best first. One is skipped if `_joined` refuses its edges, for a constraint or a
+    cycle, or if they reverse an edge of an accepted product. At most `MOST_TESTS` sets of three variables are
+    tested, each once: with the first choice of child that is not skipped.
     """
     dataset = sample_of(study.dataset)
     if dataset.size < 3 or not dataset.discrete.any():

@@ -86,7 +86,7 @@ def _single_gains(
 
     `pairs`, `dag` and each of `graphs` are boolean [parent, child]. A gain is measured beside the child's
     other parents in each of `graphs`. An edge of `dag` gets the largest of those gains, and any other pair
-    the smallest, so that a sum of such rough gains cannot overturn `dag`.
+    the smallest: where the gain depends on the other parents, the doubt goes in favour of `dag`.
     """
     if not pairs.any():
         return np.zeros(0)
@@ -106,8 +106,8 @@ def precedence(score: OrderScore, start: np.ndarray, seed: int, progress: bool |
     """``[i, j]``: the posterior probability that variable i comes before j in the causal order.
 
     `score` gives the log weight of each order. Up to `EXACT_ORDER_VARIABLES` variables, all orders are
-    summed. With more, they are Gibbs sampled, starting from orders of the DAG `start` [parent, child]; two
-    variables of which neither may be the other's parent then get 0.5.
+    summed. With more, they are Gibbs sampled, starting from orders of the DAG `start` [parent, child].
+    `_sampled` estimates only the pairs of which one may be the other's parent, and leaves the rest at 0.5.
     """
     if len(start) <= EXACT_ORDER_VARIABLES:
         return _summed(score)
@@ -159,7 +159,7 @@ def _summed(score: OrderScore) -> np.ndarray:
         backward[sets] = np.logaddexp.reduce(backward[toggled[sets]] + steps[sets], axis=1)
     # (sets, variables). The last set has all variables, so `forward[-1]` is the log normalising constant.
     straight_after = np.exp(forward[:, None] + steps + backward[toggled] - forward[-1])
-    return _paired(inside.T @ straight_after)
+    return _paired(inside.T @ straight_after)  # rescaled so that [i, j] + [j, i] = 1; the diagonal is 0.5
 
 
 def _sampled(
@@ -171,7 +171,7 @@ def _sampled(
 
     Each of the `CHAINS` starts from a random topological order of the DAG `start` [parent, child]. A sweep
     redraws every variable's position once. Only partners, of which one may be the other's parent, are
-    counted; any other pair gets 0.5.
+    counted. `_paired` divides each total by the sum of [i, j] and [j, i], and gives uncounted pairs 0.5.
     """
     size = len(start)
     chains = _Chains(score, [causal_order(start, rng.permutation(size).tolist()) for _ in range(CHAINS)])

@@ -66,15 +66,15 @@ def _can_be_refuted(study: Study) -> bool:
 def _oriented_and_checked(
     dag: np.ndarray, study: Study, orienter: Orienter
 ) -> tuple[Study, np.ndarray, Diagnosis]:
-    """Direct the edges of `dag`, drop the needless ones, and check the model's fit on the resulting graph.
+    """Direct the edges of `dag`, drop the needless ones, and check the model's goodness of fit.
 
-    Returns the study (the data, model and options), to which any pairs with a hidden common cause are added;
-    the graph [parent, child]; and the goodness-of-fit check. The graph is first reordered by the shape of the
-    residuals, and then oriented under the study's criterion.
+    Returns the study (the data, model and options), the graph [parent, child] and the check. The graph is
+    reordered by the shape of the residuals, then oriented under the study's criterion and pruned. Any pairs
+    with a hidden common cause are added to the study, and the check is of the final graph.
 
-    If `_can_be_refuted`, a model that plainly misfits only prunes. That is so before reordering, if too many
-    numeric variables have many rows at one value. It is so after it, if the probability that the model fits
-    (`trust`) is at most `LEAST_TRUST` and the graph is not `_worth_orienting`.
+    If `_can_be_refuted`, two early exits only prune, and return the check of the graph before pruning. One
+    precedes the reordering: too many numeric variables have many rows at one value. The other follows it: the
+    probability that the model fits (`trust`) is at most `LEAST_TRUST`, and `_worth_orienting` is false.
     """
     refutable = _can_be_refuted(study)
     if refutable and too_many_fail(point_masses(study.dataset, dag)):  # which no other order would mend

@@ -107,7 +107,7 @@ def _centred_gaussian(products: np.ndarray) -> np.ndarray:
     """The Gaussian kernel ``exp(-d^2 / (2 w^2))`` (domains, domains), with its rows and columns centred.
 
     d is the Euclidean distance between two domains' vectors, from their inner `products` (domains, domains).
-    The width w is the median of the positive distances, or 1 if there is none. This is the paper's Eq. 11.
+    The width w is from `median_distance`, which ignores ties and so is never 0. This is the paper's Eq. 11.
     """
     norms = products.diagonal()
     squares = np.maximum(norms[:, None] + norms - 2 * products, 0)

@@ -49,10 +49,11 @@ def discrete_change(score: DiscreteScore, child: int, parents: Parents, referenc
     third needs parents and a best model that is a regression. The log odds are infinite if a domain holds the
     child constant, and else the prior's if there is one domain.
 
-    The kinds of change always have "mean". With positive log odds the result also lists the domains that
-    differ, never counting `reference` as shifted, and says if the change is sparse: if those odds beat the
-    dense ones, or a domain holds the child constant. A child with parents then gets "weights" too if that
-    alternative has odds above 1, or if the change is sparse and a domain differs in more than its intercept.
+    The kinds of change always have "mean". With positive log odds the result also lists the domains that hold
+    the child constant, and the others that differ; `reference` only keeps that domain out of the latter. The
+    change is then sparse if the sparse odds beat the dense ones, or a domain holds the child constant. A
+    child with parents gets "weights" too if that alternative has odds above 1, or if the change is sparse and
+    a listed domain differs in more than its intercept.
     """
     descriptions = score.descriptions(child, parents)  # the candidate models
     costs = score.departure_costs(child)  # (domains,): minus the log prior odds of own parameters
@@ -84,13 +85,13 @@ def discrete_change(score: DiscreteScore, child: int, parents: Parents, referenc
 
 
 def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> tuple[Shift, ...]:
-    """The domains with odds above 1 of having parameters of their own, which `reference` may not have.
+    """The domains with odds above 1 of having parameters of their own; the prior rules out `reference`.
 
     The odds are from the child's table or regression whose search for such domains has the highest marginal
     likelihood. Each domain gets a kind, a size and its log odds. The kind is "mean" (its own intercept, and
     always so without parents), "cut" (the parents have no effect) or "replaced" (its own table). The size is
     ``sqrt(2 KL)``: the difference of means, in standard deviations, at which two Gaussians diverge as much.
-    The divergence KL is estimated by the domain's log Bayes factor per row.
+    KL is estimated by the domain's log Bayes factor over its effective rows, `moments.counts` (domains,).
     """
     costs = score.departure_costs(child, reference)  # (domains,): minus the log prior odds
     searches = [each.departures(costs, thorough=True) for each in score.descriptions(child, parents)]

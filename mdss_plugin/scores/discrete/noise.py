@@ -16,10 +16,10 @@ from .score import DiscreteScore
 def discrete_noise(score: DiscreteScore, child: int, parents: Parents) -> Noise | None:
     """A categorical or count child's residuals given its parents, with their variances under the fit.
 
-    They are taken on the sampled rows in which the child and all parents were measured. If all of these
-    variables are categorical, the residuals are about the means of groups with the same domain and parents'
-    values. Otherwise they come from the regression with the highest marginal likelihood, and the result is
-    None if that was too large to fit.
+    They are taken on the sampled rows that are `observed`: the child and all parents were measured, and the
+    domain does not hold the child constant. If all of these variables are categorical, the residuals are
+    about the means of groups with the same domain and parents' values. Otherwise they come from the candidate
+    model with the highest marginal likelihood. If that is no GLM, none could be fitted: the result is None.
     """
     dataset = score.moments.dataset
     rows = np.flatnonzero(sample_of(dataset).observed([*parents, child]))
@@ -68,6 +68,7 @@ def _regression_noise(score: DiscreteScore, child: int, best: GlmDescription, ro
     assert glm.cells.cell_of_row is not None
     cells = glm.cells.cell_of_row[_stacked_rows(score, rows)]  # (n,): each row's cell
     counts = glm.cells.counts[cells]  # (n, levels): the weights in that cell
+    # A domain that holds the child constant has cells of no weight, but the caller passes none of its rows.
     totals = counts.sum(axis=1, keepdims=True)
     residuals = glm.residuals(fit)[cells] / totals
     if child in score.levels.scores:  # a categorical child; its scores are (levels, M)

@@ -116,7 +116,7 @@ class DiscreteScore(LocalScore):
         The masks `knocked_out` (held constant) and `targeted` (intervened on) are (variables, domains).
         """
         active = ~self.moments.dataset.knocked_out[child]
-        count = active.sum()
+        count = active.sum()  # at least 1: a column that is constant in every domain is not made a variable
         costs = np.where(self.moments.targeted[child], 0, self.penalty * DEPARTURE_COST + math.log(count))
         costs = np.where(active & (count > 1), costs, RULED_OUT)
         if reference is not None:

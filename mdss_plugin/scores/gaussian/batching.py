@@ -24,7 +24,8 @@ def of_like_width(widths: np.ndarray, depth: int) -> Iterator[np.ndarray]:
     order = np.argsort(-widths, kind="stable")
     entries = depth * widths[order] ** 2
     while len(order):
-        # `entries[0]` is the widest that is left, and `_most_members` is how many of its size fit a batch.
+        # `entries[0]` is the widest that is left. `_most_members` is how many of its size fit within
+        # `ENTRIES_PER_BATCH`, or 1 if none does. The first has no padding, so `count` is at least 1.
         padding = np.cumsum(entries[0] - entries[: _most_members(entries[0])])
         count = np.searchsorted(padding, PADDING_PER_BATCH, "right")
         yield order[:count]
