@@ -84,8 +84,8 @@ def fit_within(regressions: Regressions, noise_cost: np.ndarray | float, weight_
     likelihood at that ratio, with an intercept per domain, plus a log Occam factor; it is 0 at ratio 0.
 
     Returns the regressions' statistics under those estimates, the estimates, both log Bayes factors (batch,),
-    and `averaging` (batch,). Added to a log likelihood, that replaces the plug-in gain of each accepted
-    change by ``log(1 - p + p Bayes factor)``, where p is the change's prior probability.
+    and `averaging` (batch,). That is ``log(1 - p + p Bayes factor)`` summed over both changes, accepted or
+    not, less the gain that the statistics already hold from each accepted one. p is its prior probability.
     """
     noise = noise_by_domain(regressions)
     noise_changes = noise.gain > noise_cost
@@ -114,8 +114,9 @@ def marginalise(
     """Weight each domain by its noise precision u, and integrate out its random slopes, if any.
 
     `precisions` is (batch, domains), and `ratio` (batch,) the slopes' variance over the noise's. Returns the
-    summed scatter, the domains' means with their variances, and the rows' log determinant: ``-sum(n log u)``
-    plus the slopes' part, less the ``terms log(mean u)`` that weighting adds to ``log det X'X``.
+    summed scatter, the domains' means, their variances, their precisions ``n u`` without random slopes, and
+    the log determinant of the rows' covariance. That is ``-sum(n log u)`` plus the random slopes' part, less
+    the ``k log(mean u)`` that weighting adds to ``log det X'X`` for k terms.
     """
     # `scatter` is (q, q, batch, domains) and `means` (q, batch, domains), for q - 1 terms and the child.
     # `counts` and `mean_rows` (batch, domains) are the effective rows n of the scatter and of the means.

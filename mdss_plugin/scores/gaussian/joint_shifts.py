@@ -19,10 +19,10 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...
     Among the m variables whose intercepts differ, Spearman's ``(K - 1) rho^2`` is summed over pairs and
     referred to chi-squared; both tests are at `JOINT_SHIFT_CHANCE`. The largest term of an adjacent pair is
     left out, as one wrong arrow would explain it. If the sum is significant, returns the two variables whose
-    terms sum highest, and any whose sum reaches 2 m. It needs `LEAST_JOINT_SHIFT_DOMAINS` domains.
+    terms, now with that one, sum highest, and any whose sum reaches 2 m or ties with theirs.
 
-    `dag` is a mask [parent, child]. Returns the variables' indices, or () if there are too few domains, no
-    pair is left to test, or the sum is not significant.
+    `dag` is a mask [parent, child]. Returns the variables' indices, or () if K is under
+    `LEAST_JOINT_SHIFT_DOMAINS`, no pair is left to test, or the sum is not significant.
     """
     domains = len(score.moments.counts)
     if domains < LEAST_JOINT_SHIFT_DOMAINS:

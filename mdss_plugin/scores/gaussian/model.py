@@ -55,8 +55,8 @@ class RegressionModel(Model):
     def moments(self) -> Moments:
         """Each domain's means and scatter of the variables, with spline functions if this model fits curves.
 
-        Those of an earlier model, `_known_moments`, are reused if they are of the same dataset object and the
-        same known interventions. `targeted` (variables, domains) marks those interventions.
+        `_known_moments` come from an earlier model of this class, so they have the same splines. They are
+        reused if the dataset object and the known interventions, `targeted` (variables, domains), match too.
         """
         targeted = targets_in(self.dataset, self.options.knowledge)
         known = self._known_moments
@@ -137,12 +137,13 @@ class RegressionModel(Model):
         return Noise(rows, sample.domain_of_row[rows], values, variances, standardised)
 
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
-        """Further parents of `child` that are significant, but weaker than the option `min_strength`.
+        """Significant further parents of `child`, such as those that the option `min_strength` has hidden.
 
-        `min_strength` is the least partial correlation of a reported edge. Forward selection adds up to
-        `MOST_WEAK_PARENTS` of the `candidates`, a mask (variables,), to the regression on `parents`. Each has
-        no imputed cell and, as a linear term, gains more log likelihood by a score test than an edge must
-        gain when `min_strength` is 0. Returns their indices, in the order of selection.
+        Forward selection adds up to `MOST_WEAK_PARENTS` of the `candidates`, a mask (variables,), to the
+        regression on `parents`. Each has no imputed cell and, as a linear term, gains more by a score test
+        than `cost`: an edge's penalty in nats if `min_strength`, its least partial correlation, were 0. The
+        gain has no upper bound. Returns their indices in the order of selection, or () if the score's own
+        penalty for an edge is no higher than `cost`.
         """
         cost = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
         if cost >= self.score.edge_cost:  # `min_strength` has hidden no parent

@@ -186,8 +186,8 @@ class RegressionScore(LocalScore):
         """``log(exp(likelihood) + L)`` (batch,), where L is the likelihood that a few domains differ.
 
         Under L, most domains share one regression, and at least one has its own intercept, noise or slopes.
-        The prior log odds against each such domain are ``penalty * DEPARTURE_COST + log(domains)``, or 0 at a
-        known intervention. With a single domain, the log `likelihood` (batch,) is returned as it is.
+        ``penalty * DEPARTURE_COST`` is the base of the prior log odds against each such domain, which
+        `fit_departures` adjusts. With a single domain, the log `likelihood` (batch,) is returned as it is.
         """
         if len(self.moments.counts) == 1:
             return likelihood
@@ -272,11 +272,10 @@ class AugmentedScore(RegressionScore):
     def marginal(self, regressions: Regressions) -> np.ndarray:
         """The log of the sum (batch,) of the marginal likelihoods of three models of how the domains differ.
 
-        In the first, all domains have one intercept. In the second each has its own, and pays `penalty`
-        times the log likelihood ratio at which an F test of equal intercepts is just significant. In the
-        third, a few domains have their own parameters and the rest share one regression;
-        `_with_departures` adds it. Adding `within.averaging` (batch,) averages the first two over whether
-        the noise and the slopes differ.
+        In the first, all domains have one intercept. In the second each has its own, for which the model pays
+        `penalty` times `free_intercepts_cost` nats. In the third, which `_with_departures` adds, a few
+        domains have their own parameters and the rest share one regression. Adding `within.averaging`
+        (batch,) averages the first two over whether the noise and the slopes differ.
         """
         # `marginalised` has the domains weighted by their noise, and any random slopes integrated out.
         within = self._fit_within(regressions)

@@ -228,7 +228,8 @@ def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
 
     The median is taken over the domains in use (`active`), for each parameter separately. With a `reference`
     domain, its fit is the only start. A domain with at most ``2 rank + 2`` residual df has the pooled slopes
-    and variance in place of its own, and one of rank 0 has the pooled slopes.
+    and variance in place of its own, and one of rank 0 has the pooled slopes. Terms after the first
+    `varying`, which are splines or contrasts, always have the pooled slopes.
 
     Returns the contrast ``(-slopes, 1)`` (q, starts, batch) over the terms and the child, and the
     intercept, the noise variance and a log determinant of 0, each (starts, batch). The variance is at least
@@ -261,8 +262,8 @@ def _best_explained(regressions: Regressions, eligible: np.ndarray, variances: n
     """The index (batch,) of the `eligible` domain whose own regression explains the child best.
 
     Its merit is ``-log(1 - R^2)``, or 0 if it determines no slope, less its slopes' BIC and AICc penalty per
-    row. `eligible` and the noise `variances` are (batch, domains). Near ties go to the domain with more rows,
-    and then to that with the larger variance. If none is eligible, some domain is still returned.
+    row. To break ties it gains 1e-6 for each effective row, and 1e-9 times the noise variance. `eligible` and
+    `variances` are (batch, domains). If none is eligible, some domain is still returned.
     """
     # Each domain's separate fit: its residual `squares`, `rank` and penalty `cost` are (batch, domains).
     own = regressions.own
@@ -307,11 +308,11 @@ def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) 
     `states` (candidates, batch, domains) index the tables `SHARES_*`, which say what a domain shares. Its
     scatter counts if it shares the slopes, its mean if the intercept, and its residuals if the noise
     variance. A domain with its own noise is weighted by the common variance over its own, both taken from the
-    previous fit `departures`.
+    previous fit `departures`. Some domain in use must be `KEPT`, which shares all, so that no divisor is 0.
 
     Returns the contrast ``(-slopes, 1)`` (q, candidates, batch) and, each (candidates, batch), the intercept,
     the noise variance (at least that of the child's rounding), and the log determinant of the information on
-    intercept and slopes, less that of the pooled fit.
+    intercept and slopes, less that of the pooled fit. For the slopes, that fit is scaled to as many rows.
     """
     shares_noise = SHARES_NOISE[states]
     # `variances` is (states, candidates, batch, domains). State `NOISE` has its own variance about the common

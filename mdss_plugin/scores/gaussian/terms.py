@@ -97,7 +97,7 @@ def terms_of(moments: Moments, children: np.ndarray, parents: np.ndarray, spline
     parents, their splines in the parents' order, any padding, and the child. If there are splines, the
     regression uses ``mixing @ raw columns``, with `mixing` (batch, q, q). A parent with splines then has its
     whole fitted curve in its own column, so that a slope that differs by domain scales the curve. Its raw
-    values replace its last spline function, which keeps the columns' span.
+    values replace its last spline function, which keeps the span unless that function's fitted weight is 0.
     """
     if not spline_counts.any():
         return Terms(children, np.column_stack([parents, children]), spline_counts)

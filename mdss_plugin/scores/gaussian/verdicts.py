@@ -28,14 +28,15 @@ class Verdict:
 def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.ndarray) -> list[Verdict]:
     """Test whether each regression differs between domains, and in which of mean, noise and slopes.
 
-    The odds against no change sum those of two models: random differences in all domains ("dense"), and a few
+    The odds of a change sum those of two models: random differences in all domains ("dense"), and a few
     domains with their own parameters ("sparse"). If the sparse one is likelier and some domain's likeliest
     state is not `KEPT`, what those domains have of their own names the kinds. Otherwise the kinds with dense
     odds of at least 1 do, or else the likeliest. With one domain in use, the log odds are the prior's,
     ``-penalty * CHANGE_COST``. `noise_may_change` (batch,) allows the noise as a kind.
 
-    Returns one result for each regression. Its `cut` (domains,) marks the domains in which the sparse model
-    finds no effect of the parents, unless all domains in use are such.
+    Returns one result for each regression. Its `cut` (domains,) marks the domains whose likeliest state is
+    `CUT` (no effect of the parents). It marks none unless the sparse model is likelier and some domain in
+    use is not cut.
     """
     # Log odds (3, batch), in the order of `KINDS`: mean, noise, slopes.
     kind_odds = _dense_log_odds(regressions, penalty, noise_may_change)
