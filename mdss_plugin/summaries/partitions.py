@@ -60,10 +60,10 @@ def is_large(frame: Any) -> bool:
 def sampled_rows(frame: Any, domains: list[str], options: Options) -> tuple[Table, Census]:
     """A Poisson sample of a Dask frame's rows, in which small domains and rare values have higher chances.
 
-    The weights are the inverse chances, scaled to a maximum of 1, or absent if all are equal. The sample has
-    every level, and each column's first missing, non-numeric and infinite cell, so its columns get the whole
-    frame's types. `domains` names the columns of domain labels; over `limits.DOMAINS` labels raise an
-    `InputError`. Also returns the whole frame's counts.
+    The weights are the inverse chances, scaled to a maximum of 1, or absent if all are equal. `_plan` sets
+    the chances. It makes a missed level unlikely, and always draws each column's first missing, non-numeric
+    and infinite cell, so that the columns get the whole frame's types. `domains` names the columns of domain
+    labels; over `limits.DOMAINS` labels raise an `InputError`. Also returns the whole frame's counts.
     """
     import dask
 

@@ -73,10 +73,12 @@ def _domain_rows(
 
     is_full = weights == full_weight
     draws = rng.normal(size=(is_full.sum(), len(moments.means)))
-    # (rows of full weight, k): the left singular vectors, orthonormal and orthogonal to the design.
+    # (rows of full weight, k): the left singular vectors, which are orthonormal. The first d are orthogonal
+    # to the design, where d is those rows less the design's rank.
     orthonormal = np.linalg.svd(ols_residuals(design[is_full], draws), full_matrices=False)[0]
-    # R'R is the residual scatter. R's rows fall in eigenvalue, so with k under the number of numeric columns
-    # only the least are cut.
+    # R'R is the residual scatter, and R's rows fall in eigenvalue. With a full weight above 1, `least_rows`
+    # keeps d above the number of numeric columns. With a weight of 1 the rows are as many as the real ones,
+    # so the scatter's rank is at most d, and R's rows past the first d are 0.
     root = _square_root(moments.scatter - sums.T @ coefficients, np.sqrt(moments.scatter.diagonal()))
     numbers[is_full] += orthonormal @ root[: orthonormal.shape[1]] / math.sqrt(full_weight)
     return levels, numbers, weights

@@ -57,7 +57,7 @@ def arrange_in_time(
 
     The rows are sorted by `units` (rows,), which are positions in `labels`, and then by `times` (rows,). Rows
     that lack the lags are dropped, as are those alone at their time in a panel with time effects. If the user
-    asked for lags and too few rows remain, that is an `InputError`.
+    asked for lags, an `InputError` is raised if too few rows remain or the lags take too much memory.
 
     A unit is one subject's series, and a period a stretch of it between breaks. The periods become the
     result's domains, less any that has no row left. The depth of lags is the larger of what the data need and
@@ -76,7 +76,8 @@ def arrange_in_time(
         rows = rows[shares_its_time(timeline.stamps[rows])]  # `stamps` (all rows,) codes each row's time
     if options.lags and len(rows) < max(LEAST_PERIOD_ROWS, 2 * len(np.unique(units[rows]))):
         raise InputError(notes.too_few_rows_for_lags(len(rows), depth, timeline))
-    if is_panel:  # the effect of each time takes one degree of freedom
+    if is_panel:
+        # Each time's effect takes one degree of freedom. Each has several rows, so at least half are free.
         free_share = 1 - len(np.unique(timeline.stamps[rows])) / len(rows)
         serial = replace(serial, covariance=serial.covariance / free_share)
 
@@ -84,8 +85,8 @@ def arrange_in_time(
     context = context_columns(values, columns, series, depth, rows, options)
     domains = _domains(series, labels, dated)
     if options.lags > MEMORY_LAGS:  # only now is it known how many of the long lags are kept
-        # Half the width is checked against a quarter of the usual limit on domains x columns^2, which is that
-        # limit for the full width.
+        # `_check_size` limits domains x columns^2 to a quarter of `limits.STATISTICS`. Passing half the
+        # columns allows the whole of it.
         _check_size(len(domains), (len(columns) + len(context)) // 2)
     counts = np.bincount(series.periods[rows], minlength=len(domains))  # (periods,): the kept rows of each
     remarks = notes.on_timeline(timeline) if dated else []
@@ -108,7 +109,8 @@ def _structure(values: np.ndarray, columns: list[Column], timeline: Timeline, op
     `values` is (columns, rows), sorted by unit (one subject's series) and time. Shared effects and breaks are
     sought only if the user gave times. Later steps keep a square matrix over all columns for each period, and
     these may have `room` entries in all. Each lag adds a copy of the user's columns, the shared effects add
-    one, and each break adds a period. Requested lags that do not fit raise an `InputError`.
+    one, and each break adds a period. Shared effects are not sought if their copy does not fit. Requested
+    lags count only up to `MEMORY_LAGS` here, and `_check_size` raises an `InputError` if those do not fit.
     """
     dated = options.time is not None
     units = int(timeline.units[-1]) + 1  # the rows' unit codes rise from 0

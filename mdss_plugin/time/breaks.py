@@ -104,7 +104,7 @@ class _RunningSums:
         `LEAST_PERIOD_ROWS`. The score is the largest ``sum(max(gain - log m, 0))`` over the splits, for
         gains in log likelihood. The gains' variances move with the split and would displace a large step,
         so the place instead maximises a weighted sum of ``CUSUM^2 / (n_1 n_2)``, with weights that
-        reproduce that score.
+        reproduce that score. If the score is 0, so are the weights, and the first allowed place is given.
         """
         rows = self.rows[high] - self.rows[low]
         before = self.rows[low + 1 : high] - self.rows[low]  # n_1: (splits,)

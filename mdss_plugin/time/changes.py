@@ -57,11 +57,12 @@ def combined(between_domains: Change, over_time: list[Change]) -> Change:
 
 
 def with_times_as_domains(panel: Dataset, family: list[int]) -> Dataset:
-    """A data set of a panel's variables at the positions `family`, in which the times are the domains.
+    """A data set of a panel's variables at the positions `family`, with a domain for each group of times.
 
-    In `panel` the domains are the units (subjects). Numeric variables are centred within units and get their
-    overall mean back, which removes unit effects. The rows are sorted by time and standardised anew. Missing
-    cells keep only their first imputation.
+    `time_groups` gives each time its own group, unless there are very many. In `panel` the domains are the
+    units (subjects). Numeric variables are centred within units and get their overall mean (`centres`) back,
+    which removes unit effects. The rows are sorted by group and standardised anew. Missing cells keep only
+    their first imputation, which is the one that `unscaled` gives.
     """
     assert panel.times is not None
     starts, groups = time_groups(panel.times)  # each group's first time, and each row's group

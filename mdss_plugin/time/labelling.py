@@ -43,8 +43,9 @@ def segments(
 ) -> np.ndarray:
     """Label each row with its regime: a stretch of time in which no mean, spread or correlation jumps.
 
-    The regimes are numbered from 0 in time order. An oscillation or a smooth drift starts none. The breaks
-    are those of ``discover(data, time=time)``, whose `Result.jumps` says which mechanism jumped at each.
+    The regimes are numbered from 0 in time order. All rows are taken as one series. Cycles are removed
+    first, and a break that is put down to smooth drift starts no regime. To learn which mechanism jumped,
+    see `Result.jumps` of ``discover(data, time=time)``, which uses the same search for breaks.
 
     Parameters
     ----------

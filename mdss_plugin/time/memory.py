@@ -132,9 +132,10 @@ def _windows_between_steps(values: np.ndarray, groups: np.ndarray, depth: int) -
     A new window also starts at each of the `depth` rows after a step. So a row whose lags cross the step is
     alone in its window, and has no say in the weights.
 
-    `values` is (rows,), and `groups` are rising codes. The number of shifts is at most that of the
-    candidates, and at most one for every `LEAST_PERIOD_ROWS` rows at which `values` changes. Without any, the
-    list is empty.
+    `values` is (rows,), and `groups` are rising codes. The number of shifts is at most that which
+    `_steps_by_size` finds, and at most one for every `LEAST_PERIOD_ROWS` rows at which `values` changes.
+    Without any, the list is empty. `depth` must be under `LEAST_PERIOD_ROWS`: `_steps_by_size` leaves that
+    many rows from each step on, which keeps the new windows inside the series.
     """
     rows = len(values)
     steps = _steps_by_size(values, groups)  # row positions, the largest shift first

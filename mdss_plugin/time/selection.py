@@ -250,17 +250,17 @@ def _features(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
 def _nonlinear_features(values: np.ndarray, nominal: bool) -> np.ndarray:
     """Nonlinear functions (functions, rows) of `values` (rows,), uncorrelated with it and with each other.
 
-    They have mean 0 and variance 1. They come from a quadratic and a cubic in the ranks or, for a nominal
-    column, from indicators of its `MOST_INDICATORS` commonest levels. A column of k distinct values has k -
-    2 at most.
+    They have mean 0 and variance 1. They are a quadratic and a cubic in the ranks or, for a nominal column,
+    indicators of its `MOST_INDICATORS` commonest levels. A QR factorisation makes each orthogonal to a
+    constant, `values` and the earlier ones. A column of k distinct values has at most ``max(k - 2, 0)``.
     """
-    distinct, counts = np.unique(values, return_counts=True)  # without the constant and the linear term
+    distinct, counts = np.unique(values, return_counts=True)
     if nominal:
         commonest = distinct[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]]
         functions = values == commonest[:, None]
     else:
-        functions = rank_polynomials(values)[1:]  # of degrees 1 to 3, without the first
+        functions = rank_polynomials(values)[1:]  # degrees 2 and 3
     # With k distinct values, there are only k independent rows.
     design = np.vstack([np.ones(len(values)), values, functions])[: max(len(distinct), 2)]
     orthonormal, _ = np.linalg.qr(design.T)
-    return orthonormal[:, 2:].T * np.sqrt(len(values))
+    return orthonormal[:, 2:].T * np.sqrt(len(values))  # without the constant and the linear term

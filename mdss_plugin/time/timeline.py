@@ -29,9 +29,10 @@ def timeline_of(units: np.ndarray, times: np.ndarray) -> Timeline:
     """The timeline of rows sorted by `units` and then by `times`, both (rows,). Times are numbers or dates.
 
     A row follows the one before it unless they differ in unit, a gap parts them, or either has a tied time. A
-    gap is a wait of over `step.longest_wait` usual steps. Dates are counted without the parts of the week
-    that never occur. `stamps` (rows,) index the distinct times, `steps` (rows,) is the time since the first
-    in mean single steps, and `history` (rows,) counts the rows that lead up to each without interruption.
+    gap is a wait of over `step.longest_wait` usual steps. For dates on a regular weekly schedule,
+    `in_open_hours` first takes out the parts of the week that never occur, so that a weekend is no gap.
+    `stamps` (rows,) index the distinct times, `steps` (rows,) is the time since the first in mean single
+    steps, and `history` (rows,) counts the rows that lead up to each without interruption.
     """
     distinct, stamps = np.unique(times, return_inverse=True)
     same_unit = np.diff(units) == 0
