@@ -35,8 +35,7 @@ def fifty_variables() -> Rows:
     problems = [mixed(50, seed) for seed in range(3)]
     seconds, shd = np.mean([discover(problem, model="linear") for problem in problems], axis=0)
     yield "`linear`, 50 variables", f"{seconds:.1f} s, SHD {shd:.1f}"
-    others = {"stock `ges`": _stock_ges}
-    others |= {"FLOP": _flop} if find_spec("flopsearch") else {}
+    others = {"FLOP": _flop} if find_spec("flopsearch") else {}
     others |= {"`andrey.boss`": _peer} if "PEER_PYTHON" in os.environ else {}
     for name, other in others.items():
         theirs, their_shd = np.mean([other(problem) for problem in problems], axis=0)
@@ -118,11 +117,6 @@ def _flop(problem: mdss.simulate.Simulation) -> tuple[float, float]:
 
 def _best_of_three(problem: mdss.simulate.Simulation) -> float:
     return min(discover(problem, model="linear")[0] for _ in range(3))
-
-
-def _stock_ges(problem: mdss.simulate.Simulation) -> tuple[float, float]:
-    seconds, record = timed(ges, problem.data.to_numpy())
-    return seconds, mdss.metrics.shd(record["G"].graph == -1, problem.dag)
 
 
 def _peer(problem: mdss.simulate.Simulation) -> tuple[float, float]:
