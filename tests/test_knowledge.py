@@ -62,7 +62,7 @@ def test_causal_learns_knowledge():
     result = mdss.discover(*collider(), knowledge=theirs)
     assert result.options["knowledge"]["forbidden"] == [["a", "c"], ["b", "c"]]
     assert edges(result) == {("a", "b"), ("c", "a"), ("c", "b")}
-    with pytest.raises(mdss.InputError, match=r"pattern 'X\.' fits none"):
+    with pytest.raises(mdss.InputError, match=r"pattern 'X\.' in the BackgroundKnowledge fits none"):
         mdss.discover(*collider(), knowledge=BackgroundKnowledge().add_required_by_pattern("a", "X."))
     with pytest.raises(mdss.InputError, match="'X1'"):
         mdss.discover(*collider(), knowledge=theirs.add_node_to_tier(GraphNode("X1"), 0))

@@ -80,7 +80,7 @@ def test_a_file_of_format_version_2_opens_whole_and_asks_for_its_rows(tmp_path):
     result.save(tmp_path / "again.json")
     assert len(mdss.load(tmp_path / "again.json").equations) == len(result.equations) > 0
     assert result.plot_mechanism("c").axes
-    with pytest.raises(mdss.InputError, match="Load it with data="):
+    with pytest.raises(mdss.InputError, match="pass that table as data="):
         result.effect("a", "c")
     # The format holds too little to tell its rows from others with the same names and counts.
     a, x, y, noise = np.random.default_rng(0).normal(size=(4, 600))

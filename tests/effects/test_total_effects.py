@@ -111,7 +111,7 @@ def test_a_binary_mediator_passes_on_the_change_in_its_share():
     [
         (("x", "nope"), "names 'nope'"),
         (("x", "y", "mars"), "names 'mars'"),
-        (("x", "x"), "two variables"),
+        (("x", "x"), "two different columns"),
         (("kind", "y"), "without an order.*values="),
         (("y", "kind"), "without an order.*Merge"),
         (("size", "y"), "does not vary within any domain"),

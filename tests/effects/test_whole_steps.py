@@ -56,7 +56,7 @@ def test_a_whole_step_along_a_curve_is_not_its_slope():
     assert holds(result.effect("x", "m", values=(0, 15)), 2.25, 0.3)
     truth = expit(1.25 + noise / 2).mean() - expit(noise / 2 - 1).mean()
     assert holds(result.effect("x", "y", values=(0, 15)), truth, 0.17)
-    assert "far outside the data" in str(result.effect("x", "m", values=(0, 100)))
+    assert "far outside its observed range" in str(result.effect("x", "m", values=(0, 100)))
 
 
 @pytest.fixture(scope="module")
@@ -87,11 +87,11 @@ def test_an_effect_prints_its_contrast_units_and_adjustment(trial):
 @pytest.mark.parametrize(
     ("cause", "values", "reason"),
     [
-        ("arm", ("drug", "surgery"), "the levels of 'arm' are"),
+        ("arm", ("drug", "surgery"), "for 'arm'. Use one of its levels"),
         ("arm", "ab", "two values"),
         ("dose", (1, 2, 3), "two values"),
-        ("dose", (0, "high"), "finite numbers"),
-        ("dose", (0, np.nan), "finite numbers"),
+        ("dose", (0, "high"), "Use a finite number"),
+        ("dose", (0, np.nan), "Use a finite number"),
     ],
 )
 def test_bad_values_are_named(trial, cause, values, reason):
