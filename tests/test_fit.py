@@ -90,3 +90,9 @@ def test_a_true_graph_seldom_meets_an_objection_and_a_weak_edge_left_out_is_name
         listed = objections(mdss.fit(table, problem.domains, graph=np.pad(problem.dag, (0, 1))))
         named += any({first, second} == {cause.name, "new"} for first, second, _ in listed)
     assert (objected <= 2, named >= 18) == (True, True), (objected, named)
+
+
+def test_a_matrix_with_too_few_rows_is_named():
+    toy = mdss.simulate.toy()
+    with pytest.raises(mdss.InputError, match="has 2 rows, but a matrix needs one for each of its 4 columns"):
+        mdss.fit(toy.data, toy.domains, graph=pd.DataFrame(0, range(2), toy.data.columns))

@@ -46,8 +46,8 @@ def usual_reference(result: Record, domain: str) -> str:
             return str(candidates[0])
     raise InputError(
         f"To say what changed in domain {domain!r}, a baseline domain is needed, and none could be chosen "
-        "automatically. Name the baseline with reference= (on the command line, --reference). The other "
-        f"domains are: {listed(others) or 'there is none'}."
+        "automatically. Name the baseline with reference= (on the command line, --reference). "
+        + (f"The other domains are: {listed(others)}." if others else "This result has no other domain.")
     )
 
 

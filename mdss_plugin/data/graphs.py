@@ -107,8 +107,8 @@ def _from_frame(frame: pd.DataFrame, names: list[str], what: str, ignored: Colle
     """A matrix over `names` with ``[i, j]`` for ``i -> j``, from a matrix or an edge list in `frame`.
 
     If the frame's columns are `names`, it is a matrix, and is reordered to `names`. Its rows are matched by
-    their labels if those are `names` too. Otherwise they follow the order of its columns, and pandas raises
-    `ValueError` unless it is square. If instead it has the columns cause and effect (in any letter case),
+    their labels if those are `names` too. Otherwise they follow the order of its columns, and it must
+    be square. If instead it has the columns cause and effect (in any letter case),
     each row is an edge, and those whose cause is in `ignored` are skipped. A frame with default column
     numbers is returned as an array, for the caller to check. Any other frame, an empty cause or effect, or an
     unknown name raises an `InputError` that calls the graph `what`.
@@ -117,6 +117,11 @@ def _from_frame(frame: pd.DataFrame, names: list[str], what: str, ignored: Colle
     if set(labelled.index) == set(labelled.columns) == set(names):
         return labelled.loc[names, names].to_numpy()
     if set(labelled.columns) == set(names):  # the rows are then in the columns' order
+        if len(labelled) != len(names):
+            raise InputError(
+                f"{what} has {len(labelled)} rows, but a matrix needs one for each of its "
+                f"{len(names)} columns."
+            )
         return labelled.set_axis(labelled.columns).loc[names, names].to_numpy()
     edges = labelled.rename(columns=lambda column: column.strip().lower())
     if not {"cause", "effect"} <= set(edges.columns):

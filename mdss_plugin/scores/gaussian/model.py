@@ -139,11 +139,11 @@ class RegressionModel(Model):
     def weak_parents(self, child: int, parents: Parents, candidates: np.ndarray) -> Parents:
         """Significant further parents of `child`, such as those that the option `min_strength` has hidden.
 
-        Forward selection adds up to `MOST_WEAK_PARENTS` of the `candidates`, a mask (variables,), to the
-        regression on `parents`. Each has no imputed cell and, as a linear term, gains more by a score test
-        than `cost`: an edge's penalty in nats if `min_strength`, its least partial correlation, were 0. The
-        gain has no upper bound. Returns their indices in the order of selection, or () if the score's own
-        penalty for an edge is no higher than `cost`.
+        Forward selection adds up to `MOST_WEAK_PARENTS` of the `candidates` to the regression on `parents`.
+        That mask (variables,) must leave out the child and its parents. Variable i's linear term is feature
+        i. Each one added has no imputed cell, and gains more than `cost` by a score test, so it may be strong
+        too. `cost` is an edge's penalty in nats without the part that `min_strength` adds. Returns the
+        variables in the order of selection, or () if `min_strength` adds nothing to that penalty.
         """
         cost = edge_cost(self.moments.rows, self.dataset.size, replace(self.options, min_strength=0))
         if cost >= self.score.edge_cost:  # `min_strength` has hidden no parent
