@@ -67,10 +67,9 @@ def key_to_changes(result: Record) -> list[str]:
         lines.append("Certain: the variable is constant within at least one domain.")
     if len(result.shifts):
         reference = result.options.get("reference")
-        baseline = f"domain {printable(reference)}" if reference else "the other domains"
+        baseline = f"domain {printable(reference)}" if reference else "its baseline"
         lines.append(
-            f"Shift: how much the variable differs from {baseline} at equal causes, in residual standard "
-            "deviations."
+            f"Shift: how far the variable is from {baseline} at equal causes, in standard deviations."
         )
     return lines
 
