@@ -307,3 +307,10 @@ def test_a_bad_window_size(size):
 
 def test_no_window_has_a_single_row():
     assert mdss.windows(5, 2).tolist() == [0, 0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("seed", [21, 25])
+def test_drift_is_cut_finely_enough_to_leave_the_arrows_right(seed):
+    problem = mdss.simulate.series(steps=2000, drift=True, seed=seed)
+    result = mdss.discover(problem.data, problem.domains, time=problem.time)
+    assert mdss.metrics.shd(result.dag, problem.dag) <= 1

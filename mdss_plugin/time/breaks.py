@@ -8,6 +8,7 @@ and gains ``g = S^2 / (2 var(S))`` nats. Few of the m features change at once, s
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,15 +35,17 @@ def find_breaks(
 
     The gain is in log likelihood. Each row that is returned is the first of a new period. `stamps` are rising
     codes from 0. The search is seeded binary segmentation and then pruning, over at most `MOST_PLACES` evenly
-    spaced candidates. A series of under ``2 LEAST_PERIOD_ROWS`` rows, or without variables, has no break.
+    spaced candidates. Periods in which a mean still drifts are then split further. A series of under
+    ``2 LEAST_PERIOD_ROWS`` rows, or without variables, has no break.
     """
     if len(stamps) < 2 * LEAST_PERIOD_ROWS or not len(innovations) or most < 1:
         return np.empty(0, int)
     starts = np.flatnonzero(np.diff(stamps, prepend=-1))  # the first row at each time
     starts = starts[:: math.ceil(len(starts) / MOST_PLACES)]
     sums = _RunningSums.of(break_features(innovations, point_mass), starts, len(stamps))
-    # `_pruned` gives positions in `starts`.
-    return starts[_pruned(sums, _seeded_splits(sums, cost), cost, most)]
+    places = _pruned(sums, _seeded_splits(sums, cost), cost, most)  # positions in `starts`
+    # The first features are the variables' means. With a point mass, those step and do not drift.
+    return starts[_split_for_drift(sums, np.flatnonzero(~point_mass), places, cost, most)]
 
 
 def break_cost(rows: int, penalty: float) -> float:
@@ -95,6 +98,11 @@ class _RunningSums:
     @property
     def end(self) -> int:
         return len(self.rows) - 1
+
+    def only(self, features: np.ndarray) -> "_RunningSums":
+        """The sums of the features at these positions."""
+        values, variances = self.values[:, features], self.variances[:, features]
+        return _RunningSums(self.rows, values, variances, self.event_sizes[features])
 
     def best_split(self, low: int, high: int) -> _Split:
         """The score and the place of the best break between places `low` and `high`, or -inf if none fits.
@@ -217,3 +225,23 @@ def _pruned(sums: _RunningSums, places: list[int], cost: float, most: int) -> li
     for index in range(1, len(bounds) - 1):
         bounds[index] = between_neighbours(index).place
     return bounds[1:-1]
+
+
+def _split_for_drift(
+    sums: _RunningSums, features: np.ndarray, places: list[int], cost: float, most: int
+) -> list[int]:
+    """The rising `places` of breaks, with each period split again while one of `features` changes in it.
+
+    A mean that drifts within a period would confound the variables there. Each round splits the periods whose
+    best split by those features scores over `cost`, and prunes. It is kept if there are then more breaks.
+    """
+    if not len(features):
+        return places
+    watched = sums.only(features)
+    while True:
+        splits = [watched.best_split(low, high) for low, high in pairwise([0, *places, sums.end])]
+        further = [split.place for split in splits if split.score > cost]
+        finer = _pruned(sums, sorted(places + further), cost, most) if further else places
+        if len(finer) <= len(places):
+            return places
+        places = finer
