@@ -9,10 +9,11 @@ from scipy.linalg import block_diag
 
 from .. import limits
 from ..answers.effects.adjustment import Adjustment
-from ..answers.effects.estimation import NEGLIGIBLE, Answer, Reading, estimate
+from ..answers.effects.estimation import Answer, Reading, estimate, extreme_choices
 from ..answers.effects.inference import Estimate, UndeterminedError, p_value_of_differences
+from ..answers.effects.notes import TOO_FEW_ROWS
 from ..answers.effects.sample import Question
-from ..constants import TINY
+from ..answers.student import satterthwaite_df
 from ..data.columns import Column
 from ..data.rows import Rows
 from ..data.tables import Table
@@ -62,24 +63,17 @@ def by_lines(
 ) -> Answer:
     """An effect on a numeric outcome, by least squares on the cause and the covariates.
 
-    The alternatives come from the two adjustment sets with the least and the greatest pooled effect, among
-    those that the unsettled edges allow. They are kept if they move the effect by over `NEGLIGIBLE` times its
-    interval's half-width. Adding the variables with no edge to the cause must move it by a whole half-width.
+    The alternatives come from the `extreme_choices` of covariates, ranked by their pooled effects.
     """
     covariates = list(dict.fromkeys([*adjustment.fixed, *adjustment.optional, *adjustment.unjoined]))
     regression = MomentRegression(summary, columns, question, covariates)
     best, population = regression.mean_effect(adjustment.best)
 
-    values = {}
-    for choice in adjustment.choices:
+    def pooled_value(choice: tuple[str, ...]) -> float | None:
         pooled = regression.pooled_effect((*adjustment.fixed, *choice))
-        if pooled:
-            values[choice] = pooled.value
-    ranked = sorted(values, key=values.__getitem__)
-    least_moves = dict.fromkeys(ranked[:1] + ranked[-1:], NEGLIGIBLE * best.margin)
-    if adjustment.unjoined and regression.pooled_effect((*adjustment.best, *adjustment.unjoined)):
-        least_moves[(*adjustment.chosen, *adjustment.unjoined)] = best.margin
+        return None if pooled is None else pooled.value
 
+    least_moves = extreme_choices(adjustment, adjustment.unjoined, best.margin, pooled_value)
     alternatives = []
     for choice, least_move in least_moves.items():
         other, _ = regression.mean_effect((*adjustment.fixed, *choice))
@@ -160,10 +154,7 @@ class MomentRegression:
         """
         pooled = self.pooled_effect(covariates)
         if pooled is None:
-            raise UndeterminedError(
-                "there are too few rows, or the cause does not vary once the other columns are adjusted "
-                "for. Use more rows, or leave out a column that predicts the cause almost exactly"
-            )
+            raise UndeterminedError(TOO_FEW_ROWS)
         by_domain = [self.pooled_effect(covariates, slice(k, k + 1)) for k in range(len(self._rows))]
         own = [effect for effect in by_domain if effect is not None]
         if not own:
@@ -199,10 +190,5 @@ def _coding_of_cause(cause: Column, values: Sequence[float] | None) -> tuple[np.
 
 
 def _with_summed_variances(value: float, variances: np.ndarray, dfs: np.ndarray) -> Estimate:
-    """An estimate whose variance is a sum of independent parts, with Satterthwaite's degrees of freedom.
-
-    Those are ``(sum v)^2 / sum(v^2 / df)``, and at most the sum of the parts' own.
-    """
-    shares = variances / (variances.sum() + TINY)
-    df = 1 / max((shares**2 / dfs).sum(), 1 / dfs.sum())
-    return Estimate(float(value), float(variances.sum()), float(df))
+    """An estimate whose variance is a sum of independent parts, with Satterthwaite's degrees of freedom."""
+    return Estimate(float(value), float(variances.sum()), float(satterthwaite_df(variances, dfs)))

@@ -1,6 +1,6 @@
 """One effect from the rows, under the best graph and under what the open edges allow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -71,7 +71,7 @@ def estimate(
     `unjoined` have no edge to the cause, though one may have been missed, and `confounders` may act on both a
     mediator and the outcome. Only complete `unjoined` columns are tried, one per `ROWS_PER_COVARIATE` rows.
     Another set becomes an alternative if it moves the estimate by more than the threshold that
-    `_extreme_choices` gives it.
+    `extreme_choices` gives it.
 
     `past` has the (column, lag) parents that the search found. The user says that the `excluded` variables
     act on the outcome only through the cause. For a total effect on rows without times, each is tested for
@@ -91,7 +91,7 @@ def estimate(
 
     answer = _adjusted(setting, question, adjustment.best, adjustment.confounders)
     best = answer.best.effect
-    for choice, least_difference in _extreme_choices(setting, question, adjustment, unjoined, best.margin):
+    for choice, least_difference in _choices_to_fit(setting, question, adjustment, unjoined, best.margin):
         with suppress(UndeterminedError):
             other = _adjusted(setting, question, (*adjustment.fixed, *choice), adjustment.confounders).best
             if abs(other.effect.value - best.value) > least_difference:
@@ -193,32 +193,43 @@ def _asked_part(
     return whole - holding([*question.holding, *question.through])
 
 
-def _extreme_choices(
+def extreme_choices(
+    adjustment: Adjustment,
+    unjoined: Sequence[str],
+    margin: float,
+    linear_effect: Callable[[tuple[str, ...]], float | None],
+) -> dict[tuple[str, ...], float]:
+    """The sets of optional covariates that may move an effect most, with the least change worth reporting.
+
+    Two are the sets with the least and the greatest `linear_effect`. Their threshold is
+    ``NEGLIGIBLE * margin``, where `margin` is the half-width of the main interval. The third adds the
+    `unjoined` variables, which have no edge to the cause, and its threshold is `margin`. A set whose linear
+    effect is None is left out.
+    """
+    tried = {choice: linear_effect(choice) for choice in (adjustment.chosen, *adjustment.choices)}
+    effects = {choice: effect for choice, effect in tried.items() if effect is not None}
+    extremes = [min(effects, key=effects.__getitem__), max(effects, key=effects.__getitem__)]
+    thresholds = dict.fromkeys(extremes, NEGLIGIBLE * margin)
+    everything = (*adjustment.chosen, *unjoined)
+    if unjoined and linear_effect(everything) is not None:
+        thresholds[everything] = margin
+    return thresholds
+
+
+def _choices_to_fit(
     setting: Setting, question: Question, adjustment: Adjustment, unjoined: list[str], margin: float
 ) -> list[tuple[tuple[str, ...], float]]:
-    """Sets of optional covariates that deserve a full fit, each with the least change worth reporting.
-
-    Two are the sets with the least and the greatest effect by linear regression. Their threshold is
-    ``NEGLIGIBLE * margin``, where `margin` is the half-width of the main interval. The third adds the
-    `unjoined` variables, which have no edge to the cause, and its threshold is `margin`. A set is dropped
-    unless it moves the linear effect by over half its threshold.
-    """
+    """Those `extreme_choices`, with their thresholds, that move the linear effect by over half of it."""
     if not adjustment.optional and not unjoined:
         return []
     sample = setting.samples[0]
     fixed = [*adjustment.fixed, *question.holding, *setting.context]
     linear = LinearEffects(sample, question, fixed, [*adjustment.optional, *unjoined], len(sample))
     best = linear.given(adjustment.chosen).value
-    changes = {
-        choice: linear.given(choice).value - best for choice in (adjustment.chosen, *adjustment.choices)
-    }
-    extremes = [min(changes, key=changes.__getitem__), max(changes, key=changes.__getitem__)]
-    thresholds = dict.fromkeys(extremes, NEGLIGIBLE * margin)
-    if unjoined:
-        everything = (*adjustment.chosen, *unjoined)
-        changes[everything] = linear.given(everything).value - best
-        thresholds[everything] = margin
-    return [(choice, least) for choice, least in thresholds.items() if abs(changes[choice]) > least / 2]
+    extremes = extreme_choices(adjustment, unjoined, margin, lambda choice: linear.given(choice).value)
+    return [
+        (each, least) for each, least in extremes.items() if abs(linear.given(each).value - best) > least / 2
+    ]
 
 
 def _by_instrument(setting: Setting, question: Question, covariates: Sequence[str]) -> Answer:

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from ...constants import TINY
+from ..student import satterthwaite_df
 from . import notes
 from .inference import Estimate, UndeterminedError
 from .sample import Sample
@@ -112,10 +112,10 @@ def _widest(
     for ratios, dfs in (np.transpose(each) for each in noise_ratios):
         if not dfs.any():
             continue
-        scaled = variances * ratios
-        total = from_others + scaled.sum()
-        shares = scaled / (total + TINY)
-        satterthwaite = 1 / (np.sum(shares**2 / np.where(dfs > 0, dfs, df)) + TINY)
-        from_own_noise.append(Estimate(0, float(total), min(satterthwaite, df)))
+        parts = np.append(variances * ratios, from_others)
+        part_dfs = np.append(np.where(dfs > 0, dfs, df), np.inf)
+        from_own_noise.append(
+            Estimate(0, float(parts.sum()), min(float(satterthwaite_df(parts, part_dfs)), df))
+        )
     margin = attrgetter("margin")
     return max(as_controls, min(from_own_noise, key=margin, default=as_controls), key=margin)

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc, stdtr, stdtrit
+from scipy.special import fdtrc, stdtr
 
-from ...constants import INTERVAL_LEVEL, TINY
+from ...constants import TINY
 from ...errors import InputError
 from ...regression import COLLINEAR, ols
+from ..student import margin, rubin_df
 from . import notes
-
-#: A cap on the share of the variance that is due to gaps, which keeps the degrees of freedom above 0.
-MOST_MISSING_INFORMATION = 0.99
 
 
 class UndeterminedError(InputError):
@@ -30,7 +28,7 @@ class Estimate(NamedTuple):
     @property
     def margin(self) -> float:
         """Half the width of Student's 95% interval."""
-        return float(stdtrit(self.df, INTERVAL_LEVEL) * np.sqrt(self.variance))
+        return float(margin(self.variance, self.df))
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -173,19 +171,15 @@ class Contrast:
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
     """Combine the estimates from m imputations by Rubin's rules, or return the only one if m is 1.
 
-    The variance is their mean variance plus ``(1 + 1 / m)`` times the variance between them. Let f be that
-    second part's share, at most `MOST_MISSING_INFORMATION`, and v their mean df. Then
-    ``1 / df = f^2 / (m - 1) + 1 / ((1 - f) v)``, with df at least 1. That is Barnard and Rubin's formula
-    (Biometrika 86, 1999) without its factor ``(v + 1) / (v + 3)``.
+    The variance is their mean variance plus ``(1 + 1 / m)`` times the variance between them.
     """
     if len(estimates) == 1:
         return estimates[0]
     values, variances, dfs = np.array(estimates).T  # each (m,); an `Estimate` is this triple
     between = (1 + 1 / len(values)) * values.var(ddof=1)
     total = variances.mean() + between
-    missing = min(between / (total + TINY), MOST_MISSING_INFORMATION)
-    df = 1 / (missing**2 / (len(values) - 1) + 1 / (dfs.mean() * (1 - missing)))
-    return Estimate(float(values.mean()), float(total), max(float(df), 1))
+    df = rubin_df(between / (total + TINY), len(values), dfs.mean())
+    return Estimate(float(values.mean()), float(total), float(df))
 
 
 def p_value_of_differences(estimates: Sequence[Estimate]) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...constants import TINY
 from ...regression import COLLINEAR, ols
+from ..student import margin
 from . import notes
 from .design import lines_of
 from .inference import Estimate, UndeterminedError, first_slope, pooled
@@ -72,7 +73,7 @@ def _fieller_bounds(numerator: Estimate, denominator: Estimate, covariance: floa
     Where that set is unbounded, the whole line is returned.
     """
     # The margin at unit variance is Student's 97.5% quantile.
-    t_squared = Estimate(0, 1, numerator.df).margin ** 2
+    t_squared = float(margin(1.0, numerator.df)) ** 2
     a = denominator.value**2 - t_squared * denominator.variance
     b = denominator.value * numerator.value - t_squared * covariance
     c = numerator.value**2 - t_squared * numerator.variance

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.stats import ortho_group
 
 from ...constants import COEFFICIENT_DRAWS, INTERVAL_Z
+from ..student import margin
 from .mechanism import FittedMechanism
-from .pooling import Coefficients, margin
+from .pooling import Coefficients
 from .variable import Variable
 
 #: Standardised values by variable, each (draws, arms, rows). An axis along which they are equal has length 1.

@@ -3,17 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
-from ...constants import INTERVAL_LEVEL, TINY
+from ...constants import TINY
+from ..student import margin, rubin_df, satterthwaite_df
 
 #: Added to a variance that may be 0. Its square is still above 0.
 LEAST_VARIANCE = TINY**0.5
 #: The variance of a weight that the rows cannot determine. A far larger one would drown the other variances
 #: in its rounding.
 UNDETERMINED = 1e8
-#: Keeps some degrees of freedom for a weight whose information lies wholly in missing cells.
-MOST_MISSING_INFORMATION = 0.99
 #: Multiples of a margin that give an estimate, and the lower and the upper end of its interval.
 SIDES = np.array([0, -1, 1])
 
@@ -39,21 +37,12 @@ class Coefficients(NamedTuple):
         return float(gradient @ self.covariance @ gradient), float(parts.sum() / (parts / self.df).sum())
 
 
-def margin(variance: np.ndarray | float, df: np.ndarray | float) -> np.ndarray:
-    """Half the width of Student's 95% interval."""
-    return stdtrit(df, INTERVAL_LEVEL) * np.sqrt(np.maximum(variance, 0))
-
-
 def over_imputations(estimates: list[Coefficients]) -> Coefficients:
     """Pool one estimate from each of m imputations by Rubin's rules: ``T = W + (1 + 1 / m) B``.
 
-    With ``g = min((1 + 1 / m) B / T, MOST_MISSING_INFORMATION)``, df is at least 1 and follows
-    ``1 / df = g^2 / (m - 1) + 1 / (complete df (1 - g))``: Barnard and Rubin (1999) without their
-    factor ``(df + 1) / (df + 3)``.
-
     Each estimate, like the result, is values (p,), their covariance (p, p) and df (p,). W is the mean of the
-    covariances, B the covariance of the values between imputations, and g uses their diagonals. The
-    complete-data df are taken from the first imputation. A single estimate is returned as it is.
+    covariances, and B the covariance of the values between imputations. The complete-data df are taken from
+    the first imputation. A single estimate is returned as it is.
     """
     count = len(estimates)
     if count == 1:
@@ -63,9 +52,8 @@ def over_imputations(estimates: list[Coefficients]) -> Coefficients:
     deviations = values - mean
     between = (1 + 1 / count) * deviations.T @ deviations / (count - 1)
     total = covariances.mean(axis=0) + between
-    missing = np.minimum(between.diagonal() / (total.diagonal() + LEAST_VARIANCE), MOST_MISSING_INFORMATION)
-    df = 1 / (missing**2 / (count - 1) + 1 / (dfs[0] * (1 - missing)))
-    return Coefficients(mean, total, np.maximum(df, 1))
+    missing = between.diagonal() / (total.diagonal() + LEAST_VARIANCE)
+    return Coefficients(mean, total, rubin_df(missing, count, dfs[0]))
 
 
 def over_domains(estimates: list[Coefficients], sizes: np.ndarray, fallback: Coefficients) -> Coefficients:
@@ -81,7 +69,7 @@ def over_domains(estimates: list[Coefficients], sizes: np.ndarray, fallback: Coe
     shares = determined * sizes[:, None] / np.maximum(sizes @ determined, TINY)
     covariance = np.einsum("dp,dpq,dq->pq", shares, covariances, shares)
     parts = shares**2 * covariances.diagonal(axis1=1, axis2=2) + LEAST_VARIANCE
-    df = 1 / ((parts / parts.sum(axis=0)) ** 2 / dfs).sum(axis=0)
+    df = satterthwaite_df(parts, dfs)
     unknown = ~determined.any(axis=0)
     return Coefficients(
         np.where(unknown, fallback.values, (shares * values).sum(axis=0)),
