@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import COLLIDER, ROOT, collider, edges
+from support import COLLIDER, ROOT, collider, edges, wards
 
 import mdss_plugin as mdss
 
@@ -136,3 +136,18 @@ def test_a_file_that_cannot_be_loaded(toy_result, tmp_path, damage, message):
     path.write_text(damage(path.read_text()))
     with pytest.raises(mdss.InputError, match=message):
         mdss.load(path)
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_result_of_summaries_is_known_as_one(tmp_path, version):
+    """Format 3 says so only in a note, and format 4 whatever its notes."""
+    summary = mdss.summarise(wards(), "site")
+    path = tmp_path / "result.json"
+    mdss.fit(summary, graph=[("age", "drug"), ("drug", "pressure")]).save(path)
+    document = json.loads(path.read_text()) | {"format_version": version}
+    document |= {"source": {}} if version == 3 else {"notes": []}
+    path.write_text(json.dumps(document))
+    mdss.load(path).save(path)
+    with pytest.raises(mdss.InputError, match="summaries do not determine"):
+        mdss.load(path).effect("age", "drug")
+    assert mdss.load(path, summary).summary.domains == summary.domains

@@ -9,8 +9,7 @@ import pandas as pd
 from ..constants import LEAST_HIDDEN_ROWS
 from ..data.rows import Rows
 from ..errors import InputError, refuse_unknown
-from ..options import NO_SEARCH
-from ..results.record import Record
+from ..results.record import Record, is_given
 from ..results.wording import aligned, counted, printable
 from .asking import usual_reference
 from .incidents.comparison import Causes, Comparison
@@ -118,7 +117,7 @@ def causes_in(result: Record) -> Causes:
     in the result's DAG, and a column that is an exact linear function of one other gets that one's parents.
     """
     causes: dict[str, dict[str, bool]] = {name: {} for name in result.names}
-    if result.options["search"] == NO_SEARCH:
+    if is_given(result):
         for cause, effect in (result.options.get("knowledge") or {}).get("required", ()):
             if cause in causes:
                 causes[effect][cause] = True

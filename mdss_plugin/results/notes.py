@@ -3,8 +3,7 @@
 import math
 
 from ..answers.questions import questions_in
-from ..options import NO_SEARCH
-from .record import Record
+from .record import Record, is_given
 from .wording import counted, printable
 
 MOST_QUESTIONS = 3
@@ -15,11 +14,6 @@ VERDICTS_ON_MODEL = {
     "for real data. So directions are tentative: they rest on what you specified, experiments and patterns "
     "in other data sets.",
 }
-
-
-def is_given(result: Record) -> bool:
-    """Whether the graph came from the user, through `fit`."""
-    return result.options["search"] == NO_SEARCH
 
 
 def title(result: Record) -> str:

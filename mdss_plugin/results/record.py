@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..answers.structural.model import StructuralModel
 from ..data.rows import Rows
+from ..options import NO_SEARCH
 from ..summaries.summary import Summary
 from ..time.periods import jumps_in
 from .tables import table_of
@@ -44,7 +45,8 @@ class Record:
     confounded: pd.DataFrame = field(default_factory=lambda: table_of("confounded"))
     factors: pd.DataFrame = field(default_factory=lambda: table_of("factors"))
     #: Saved in place of the rows: their `fingerprint`, the `flags` that read them, and the usual `suspects`.
-    #: For summaries, the fingerprint is `summary`. For a sample of a Dask frame, `sampled_by` has its labels.
+    #: For summaries, the fingerprint is `summary`, which is None if the file had none. For a sample of a Dask
+    #: frame, `sampled_by` has its labels.
     source: dict[str, Any] = field(default_factory=dict)
     rows: Rows | None = None  # neither saved nor pickled
     summary: Summary | None = None  # in place of the rows. It is not saved
@@ -53,3 +55,12 @@ class Record:
     def jumps(self) -> pd.DataFrame:
         """The parameters that changed at each change point in time, with their values before and after."""
         return jumps_in(self.estimates, self.periods)
+
+
+def is_given(result: Record) -> bool:
+    """Whether the graph came from the user, through `fit`."""
+    return result.options["search"] == NO_SEARCH
+
+
+def is_of_summaries(result: Record) -> bool:
+    return "summary" in result.source

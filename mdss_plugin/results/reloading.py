@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.levels import as_text
+from ..data.notes import SET_ASIDE
 from ..data.outliers import without_codes
 from ..data.rows import Rows, kept_rows
 from ..data.tables import Table, as_frame, assemble, is_one_table, is_partitioned, key_columns
@@ -15,9 +16,8 @@ from ..method.registry import MODELS
 from ..options import Options
 from ..summaries.entrance import summary_in
 from ..summaries.partitions import sampled_rows
-from ..summaries.reporting import is_of_summaries
 from ..summaries.summary import Summary
-from .record import Record
+from .record import Record, is_of_summaries
 
 KEYS = ("time", "sample_weight", "clusters")
 
@@ -41,7 +41,7 @@ def with_data(result: Saved, data: Any, domains: Any) -> Saved:
 def _same_summary(result: Record, summary: Summary) -> bool:
     if not is_of_summaries(result) or result.fitted_model is None or summary.domains != result.domains:
         return False
-    return result.source.get("summary", summary.fingerprint) == summary.fingerprint  # older files have none
+    return result.source["summary"] in (None, summary.fingerprint)
 
 
 def _rows_again(result: Record, data: Any, domains: Any) -> Rows:
@@ -158,7 +158,7 @@ def _same_rows(result: Record, rows: Rows) -> bool:
     used = list(result.domains.values())
     if (counts < used).any():
         return False
-    if any(note.startswith("Set aside") for note in result.notes):  # the file does not say which outliers
+    if any(note.startswith(SET_ASIDE) for note in result.notes):  # the file does not say which outliers
         return True
     if len(rows.table.values) > sum(used) + result.dropped_rows:
         return False

@@ -7,7 +7,7 @@ from string import ascii_lowercase
 from ..data.columns import DISCRETE_KINDS
 from ..time.reading import spelt
 from . import notes
-from .record import Record
+from .record import Record, is_given
 from .text_tables import ARROW, WEIGHT, TextTable, change_table, edge_table, without_empty_columns
 from .view import edge_records, lagged_records
 from .wording import aligned, counted, printable
@@ -65,7 +65,7 @@ def _columns(result: Record) -> list[str]:
 
 
 def _objections(result: Record) -> list[str]:
-    if not notes.is_given(result):
+    if not is_given(result):
         return []
     rows = [
         {
@@ -113,7 +113,7 @@ def _breaks(result: Record) -> list[str]:
 def _edges(result: Record) -> list[str]:
     rows = edge_table(result, edge_records(result))
     least = result.options["min_strength"]
-    if not rows and least and not notes.is_given(result):
+    if not rows and least and not is_given(result):
         return [f"No edges. Partial correlations below min_strength = {least:g} are not reported."]
     if not rows:
         return ["No edges."]

@@ -1,12 +1,10 @@
 """The wording of the notes on summaries and on samples of a Dask DataFrame."""
 
-#: A saved result of any format is known to come from summaries by a note that starts so.
-MARK = "This rests on summaries."
 ON_SUMMARIES = (
-    f"{MARK} They hold only counts, means and covariances, so every effect is assumed to be linear, with "
-    "normal noise of constant variance within a domain. That cannot be checked, so fewer edges get a "
-    "direction, and a few outliers can look like a change in variance. Where a numeric column acts on a "
-    "categorical one, the size of the effect is unknown, and the tests for that edge and for differences "
+    "This rests on summaries. They hold only counts, means and covariances, so every effect is assumed to be "
+    "linear, with normal noise of constant variance within a domain. That cannot be checked, so fewer edges "
+    "get a direction, and a few outliers can look like a change in variance. Where a numeric column acts on "
+    "a categorical one, the size of the effect is unknown, and the tests for that edge and for differences "
     "between domains are approximate. To avoid these limits, run discover on the rows."
 )
 ON_EFFECT = (

@@ -9,15 +9,10 @@ from ..answers.effects.adjustment import Adjustment, CausalOrder
 from ..answers.effects.estimation import Answer
 from ..answers.effects.sample import Question
 from ..errors import InputError, listed
-from ..results.record import Record
+from ..results.record import Record, is_of_summaries
 from .effects import by_counts, by_lines
-from .notes import MARK
 
 REMEDY = "Means and covariances are not enough for that. Run discover on the rows"
-
-
-def is_of_summaries(result: Record) -> bool:
-    return any(note.startswith(MARK) for note in result.notes)
 
 
 def refuse_unfixed(result: Record, what: str, outcomes: Iterable[str], causes: Iterable[str] = ()) -> None:

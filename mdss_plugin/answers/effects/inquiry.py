@@ -11,8 +11,7 @@ from ...constants import INTERVAL_LEVEL, MOST_LOGIT_LEVELS
 from ...data.columns import Column
 from ...data.knowledge import Knowledge
 from ...errors import InputError
-from ...options import NO_SEARCH
-from ...results.record import Record
+from ...results.record import Record, is_given
 from ...results.view import edge_records
 from ..asking import graph_is_firm, place_of, refuse_constant
 from .adjustment import Adjustment, CausalOrder, with_copies
@@ -44,8 +43,7 @@ class Inquiry:
             if result.rows is not None or result.summary is not None:
                 dag, varying = with_copies(dag, varying, model.copies, self.question)
         knowledge = Knowledge(**(result.options.get("knowledge") or {}))
-        given = result.options["search"] == NO_SEARCH
-        return CausalOrder(result.names, dag, knowledge, given, graph_is_firm(result), varying)
+        return CausalOrder(result.names, dag, knowledge, is_given(result), graph_is_firm(result), varying)
 
     @cached_property
     def adjustment(self) -> Adjustment:
