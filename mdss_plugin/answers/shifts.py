@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..constants import DEPARTURE_COST, PLAIN_SHIFT, RESIDUAL_ROWS
+from ..constants import DEPARTURE_COST, PLAIN_SHIFT
 from ..data.rows import Rows
 from ..results.record import Record
 from ..results.tables import COLUMNS, table_of
 from ..time.periods import dated
-from .incidents.comparison import Causes, Comparison
+from .incidents.comparison import Causes, Comparison, baseline_outside
 from .suspects import causes_in, marked_rows, rounded, whole_unit
 
 #: Beside the search's own shifts, so many pairs of a variable and a domain are looked at, the farthest first.
@@ -111,9 +111,8 @@ def _measured(
 ) -> list[ShiftRow]:
     """Measure each shift, a change of one variable in one domain, against baseline rows. Sort by domain.
 
-    The baseline is the mask `baseline` (rows,) or, if None, all rows outside the domains where that variable
-    has a shift, thinned to every k-th, with ``k = 1 + rows // (2 RESIDUAL_ROWS)``, unless that leaves under
-    ``RESIDUAL_ROWS / 10``. Rows of no domain count as shifted if the variable has a shift in a domain that
+    The baseline is the mask `baseline` (rows,) or, if None, the `baseline_outside` the domains where that
+    variable has a shift. Rows of no domain count as shifted if the variable has a shift in a domain that
     `rows` lacks. A shift whose domain or variable is not in `rows` stays as it is.
     """
     place_of = {label: place for place, label in enumerate(rows.labels)}
@@ -123,30 +122,22 @@ def _measured(
         for shift in shifts:
             departing[shift.variable] |= {place_of.get(shift.domain, -1)}
 
-    # (domains,): the rows of each. `rows.domains` (rows,) is -1 for a row of no domain, which [1:] drops.
-    counts = np.bincount(rows.domains + 1, minlength=len(rows.labels) + 1)[1:]
-    step = 1 + len(rows) // (2 * RESIDUAL_ROWS)
-    evenly_taken = np.arange(0, len(rows), step)
-
     @lru_cache(maxsize=1)
     def rows_of(domain: int) -> np.ndarray:
         return np.flatnonzero(rows.domains == domain)
 
     @lru_cache(maxsize=1)  # the variables of one domain often share a baseline, and with it their scores
     def compared(domain: int, left_out: frozenset[int]) -> Comparison:
-        if baseline is not None:
-            return Comparison(rows, causes, np.flatnonzero(baseline), rows_of(domain))
-        # Each variable has a baseline of its own, so a large one is thinned.
-        before = evenly_taken[~np.isin(rows.domains[evenly_taken], list(left_out))]
-        if step > 1 and len(before) < RESIDUAL_ROWS / 10:
-            before = np.flatnonzero(~np.isin(rows.domains, list(left_out)))
+        before = baseline_outside(rows, left_out) if baseline is None else np.flatnonzero(baseline)
         return Comparison(rows, causes, before, rows_of(domain))
 
     measured = []
     for shift in sorted(shifts, key=lambda shift: place_of.get(shift.domain, -1)):
         if shift.domain in place_of and shift.variable in rows.columns:
             domain = place_of[shift.domain]
-            measured.append(_resized(shift, compared(domain, departing[shift.variable]), counts[domain]))
+            measured.append(
+                _resized(shift, compared(domain, departing[shift.variable]), len(rows_of(domain)))
+            )
         else:
             measured.append(shift)
     return measured

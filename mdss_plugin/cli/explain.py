@@ -7,17 +7,19 @@ from ..errors import InputError
 from ..plots.style import png
 from ..results.exports import as_csv
 from ..results.reloading import KEYS, with_data
-from ..results.result import Result, load
+from ..results.result import Result
 from ..results.wording import enumerated
 from ..results.writing import write_whole
 from . import questions
 from .arguments import parse
-from .loading import load_source
+from .loading import load_saved, load_source
 
 
 def run(args: Namespace) -> str:
     """Write the answers' tables and pictures. Returns the text to print."""
-    result = _saved_result(args.result)
+    result = load_saved(args.result)
+    if not isinstance(result, Result):
+        raise InputError(f"{args.result} is a summary of data, not a result. Run mdss discover on it first.")
     if args.data:
         result = _with_rows(result, args.data)
     effects = questions.effects_asked(result, args)
@@ -44,16 +46,6 @@ def run(args: Namespace) -> str:
     for name, content in files.items():
         write_whole(folder / name, content)
     return "\n\n".join([*printed, f"Wrote {enumerated(list(files))} in {folder}"])
-
-
-def _saved_result(path: Path) -> Result:
-    try:
-        result = load(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    if not isinstance(result, Result):
-        raise InputError(f"{path} is a summary of data, not a result. Run mdss discover on it first.")
-    return result
 
 
 def _with_rows(result: Result, paths: list[Path]) -> Result:

@@ -74,6 +74,14 @@ def load_tables(args: Namespace) -> Source:
     return Source(_as_declared(data, args), labels, list(data), row_options)
 
 
+def load_saved(path: Path) -> Any:
+    """The result or the summary in a JSON file."""
+    try:
+        return load(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
 def _load_summaries(args: Namespace) -> Source:
     if args.keys or args.columns or args.exclude or args.order or args.window or args.log is not None:
         raise InputError(
@@ -81,10 +89,7 @@ def _load_summaries(args: Namespace) -> Source:
             "Flags that select or transform the data, such as --domain, --columns and --log, cannot apply to "
             "them. Leave those flags out here, and give them to 'mdss summarise' when you make the summaries."
         )
-    try:
-        summaries = [load(path) for path in args.files]
-    except OSError as error:
-        raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check the path.") from error
+    summaries = [load_saved(path) for path in args.files]
     if not all(isinstance(each, Summary) for each in summaries):
         raise InputError(
             "One of the JSON input files is not a data summary written by 'mdss summarise', so it cannot be "

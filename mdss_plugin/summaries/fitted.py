@@ -6,19 +6,16 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from ..answers.structural.curves import REACH
 from ..answers.structural.mechanism import FittedMechanism
 from ..answers.structural.model import StructuralModel
+from ..answers.structural.variable import SPAN_TAIL
 from ..constants import NOISE_QUANTILES
 from ..data.dataset import Dataset
 from ..graphs import ancestors_in
 from ..method.pipeline import Finding
 from ..results.fitted import Fitted, fit_tables
 from .summary import Summary
-
-#: A line is drawn so many sds to either side of a domain's mean, as it is from rows.
-CURVE_REACH = 2.0
-#: A variable's span holds all its values but this share at either end, as it does from rows.
-SPAN_TAIL = 0.01
 
 
 def fit_summary_tables(finding: Finding, summary: Summary) -> Fitted:
@@ -116,7 +113,7 @@ def _with_normal_shapes(model: StructuralModel, summary: Summary) -> StructuralM
 
 
 def _redrawn(curves: pd.DataFrame, summary: Summary) -> pd.DataFrame:
-    """Move the two ends of each fitted line along it, to `CURVE_REACH` sds either side of the parent's mean.
+    """Move the two ends of each fitted line along it, to `REACH` sds either side of the parent's mean.
 
     In `curves`, a (variable, numeric parent, domain) has exactly two rows: the ends of a straight line, with
     the parent's value x and the fitted value y. They were the extremes of synthetic rows. The mean and sd are
@@ -130,7 +127,7 @@ def _redrawn(curves: pd.DataFrame, summary: Summary) -> pd.DataFrame:
             continue
         moments, place = summary.moments[domain], numeric.index(parent)
         # `means` and `sds` are (numeric columns,).
-        new_x = moments.means[place] + CURVE_REACH * moments.sds[place] * np.array([-1, 1])
+        new_x = moments.means[place] + REACH * moments.sds[place] * np.array([-1, 1])
         run, rise = np.diff(x[ends]).item(), np.diff(y[ends]).item()
         if run:
             y[ends] += (new_x - x[ends]) * rise / run

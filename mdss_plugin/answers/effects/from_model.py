@@ -38,10 +38,10 @@ def modelled(
     moved = {question.cause, *(mechanism.variable.column.name for mechanism in path)}
     if undetermined(path, moved, domain):
         raise UndeterminedError(notes.MODEL_UNDETERMINED)
-    value, margin = difference(model, intervention)
-    best = Estimate(value, (margin / INTERVAL_Z) ** 2)
+    value, variance = difference(model, intervention)
+    best = Estimate(value, variance)
 
-    rows = model.rows.sum() if domain is None else model.rows[domain]
+    rows = model.rows_in(domain)
     sample, context = _simulated(model, intervention, [*adjustment.fixed, *adjustment.optional])
     linear = LinearEffects(sample, question, [*adjustment.fixed, *context], adjustment.optional, rows)
     regression = linear.given(adjustment.chosen)
@@ -58,7 +58,7 @@ def modelled(
         others.append(regression)
 
     remarks = []
-    if not margin:
+    if not variance:
         best = _undetected(regression, rows)
         if not question.lag and not maybe_confounded and abs(regression.value) > best.margin:
             # The path runs the other way in the graph, but the question puts the cause first.

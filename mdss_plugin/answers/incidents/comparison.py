@@ -1,6 +1,6 @@
 """One domain's rows against a baseline's, variable by variable."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -66,6 +66,19 @@ class Comparison:
     def fell(self, name: str) -> bool:
         """Whether its mean, or the share of its first nominal level, is below the baseline's."""
         return bool(np.nansum(self.scores(name).after[:, 0]) < 0)
+
+
+def baseline_outside(rows: Rows, domains: Collection[int]) -> np.ndarray:
+    """The positions of the rows outside these `domains`, thinned where the table is large.
+
+    Every k-th row is taken, with ``k = 1 + rows // (2 RESIDUAL_ROWS)``, unless that leaves under
+    ``RESIDUAL_ROWS / 10``.
+    """
+    step = 1 + len(rows) // (2 * RESIDUAL_ROWS)
+    thinned = step * np.flatnonzero(~np.isin(rows.domains[::step], list(domains)))
+    if step == 1 or len(thinned) >= RESIDUAL_ROWS / 10:
+        return thinned
+    return np.flatnonzero(~np.isin(rows.domains, list(domains)))
 
 
 def _weighted(rows: Rows, places: np.ndarray) -> np.ndarray:

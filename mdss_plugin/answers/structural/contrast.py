@@ -1,20 +1,14 @@
 """The fitted model's own effect: the difference between two arms of one simulation."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from ...constants import INTERVAL_Z, LEVEL_NUDGE, NUDGE, ROWS_PER_DRAW, SIMULATED_ROWS
+from ...constants import LEVEL_NUDGE, NUDGE, ROWS_PER_DRAW, SIMULATED_ROWS
 from .equation import Equation, Values, orthogonal_normals
 from .mechanism import FittedMechanism
 from .model import StructuralModel
 from .simulation import Sampler
-
-
-class Interval(NamedTuple):
-    estimate: float
-    margin: float
 
 
 @dataclass(frozen=True)
@@ -75,13 +69,13 @@ def undetermined(path: list[FittedMechanism], moved: set[str], domain: int | Non
         # (regressors,): whether each belongs to a moved parent.
         used = mechanism.involving(np.array([name in moved for name in names], bool))
         # `determined` is flattened from (regressors, outputs). Only a nominal child has several outputs.
-        if not mechanism.weights(domain).determined[used.repeat(mechanism.outputs)].all():
+        if not mechanism.weights(domain).determined[used.repeat(mechanism.variable.outputs)].all():
             found.append(mechanism)
     return found
 
 
-def difference(model: StructuralModel, question: Intervention) -> Interval:
-    """The mean effect of `question.cause` on its outcome in simulated rows, and its normal 95% half-width.
+def difference(model: StructuralModel, question: Intervention) -> tuple[float, float]:
+    """The mean effect of `question.cause` on its outcome in simulated rows, and its variance.
 
     The variance has two parts. One is the mean squared change of the mean effect, when the coefficients on
     the paths from cause to outcome are drawn from their sampling distribution. The other is the variance of
@@ -89,7 +83,7 @@ def difference(model: StructuralModel, question: Intervention) -> Interval:
     """
     path = frozenset(mechanism.child for mechanism in question.path(model))
     if not path:
-        return Interval(0.0, 0.0)
+        return 0.0, 0.0
     simulation = replace(question.simulation(model), steps=question.lag)
     # `affordable` limits the simulated rows, given the number of scenarios (`arms`).
     large = simulation.affordable(SIMULATED_ROWS, question.arms)
@@ -98,14 +92,12 @@ def difference(model: StructuralModel, question: Intervention) -> Interval:
     again = _effects(replace(large, redrawn=path), question)[0]
     # Two runs with other noise in the mediators share only how the effect varies between the units.
     between_units = max(np.cov(once, again)[0, 1], 0)
-    # `model.rows` (domains,) has the effective numbers of real rows. A domain of None means all.
-    rows = model.rows.sum() if question.domain is None else model.rows[question.domain]
 
     small = simulation.affordable(ROWS_PER_DRAW, question.arms, drawn=True)
     # (draws,): on the same rows, the mean effect under each draw less that at the estimates.
     errors = _effects(small, question, path).mean(axis=1) - _effects(small, question).mean()
-    variance = (errors**2).mean() + between_units / rows
-    return Interval(float((once + again).mean() / 2), float(INTERVAL_Z * np.sqrt(variance)))
+    variance = (errors**2).mean() + between_units / model.rows_in(question.domain)
+    return float((once + again).mean() / 2), float(variance)
 
 
 def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] = frozenset()) -> np.ndarray:

@@ -33,7 +33,7 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
         return []
     weights = np.array([mechanism.weights(domain).values for domain in domains.tolist()])
     # (domains, features, outputs). Features are regressors, and only a nominal child has several outputs.
-    weights = weights.reshape(len(domains), -1, mechanism.outputs)
+    weights = weights.reshape(len(domains), -1, mechanism.variable.outputs)
     if not places:
         steps = np.array([0.0] if fit.variable.moves_in_steps else [-1.0, 0, 1])
         sds = np.sqrt(data.means(data.within(data.child) ** 2))[domains, None]

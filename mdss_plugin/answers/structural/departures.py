@@ -31,7 +31,7 @@ def with_departures(
     if all its coefficients there are shown to be near 0, by `_without_effect`.
     """
     # Coefficients are flattened from (regressors, outputs). Only a nominal child has several outputs.
-    pooled, outputs = mechanism.pooled, mechanism.outputs
+    pooled, outputs = mechanism.pooled, mechanism.variable.outputs
     # Each direction's term (k,), and the directions (regressors, k).
     places, directions = _directions(mechanism, data, unshrunk)
     departing = data.departing_from(pooled.values.reshape(-1, outputs), directions)

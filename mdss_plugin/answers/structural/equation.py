@@ -47,7 +47,7 @@ class Equation(NamedTuple):
             domains,
             own,
             places,
-            weights.reshape(-1, mechanism.outputs, 1, len(chosen)),
+            weights.reshape(-1, mechanism.variable.outputs, 1, len(chosen)),
             # The intercepts are (2, all domains, 1 or levels), and the sds (2, all domains). Index 0 goes
             # with the mean coefficients, and index 1 with each domain's own.
             mechanism.intercepts[int(own), domains].T[:, None],
@@ -76,7 +76,7 @@ class Equation(NamedTuple):
         """
         mechanism, variables = self.mechanism, self.mechanism.variables
         places = self.places if self.weights.shape[-1] > 1 else np.zeros((1, 1), int)
-        signal = np.zeros((mechanism.outputs, 1, 1, 1))
+        signal = np.zeros((mechanism.variable.outputs, 1, 1, 1))
         for place, term in enumerate(mechanism.terms):
             parent, column = variables[term.variable], values[term.variable]
             # `owners` (regressors,) is each regressor's term, with the products numbered on after the terms.
@@ -131,7 +131,7 @@ class Equation(NamedTuple):
             errors = (
                 shared if departure is None else shared + mechanism.loadings @ _errors(departure, normals)
             )
-            errors = errors.reshape(-1, mechanism.outputs, COEFFICIENT_DRAWS)
+            errors = errors.reshape(-1, mechanism.variable.outputs, COEFFICIENT_DRAWS)
             # (regressors,), from `absent` (all domains, terms).
             absent = mechanism.involving(mechanism.absent[domain]) & self.own
             by_domain.append(np.where(absent[:, None, None], 0, errors))

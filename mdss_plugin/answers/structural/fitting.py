@@ -60,13 +60,10 @@ class Fit:
             self._observed = np.rint(self._observed).clip(min=0).astype(int)
         rows = np.arange(dataset.rows).repeat(self._imputations)
         self.domain_of_row = dataset.domain_of_row[rows]
-        # The coefficients for each regressor: more than 1 only for a nominal child. `scores`
-        # is (levels, outputs).
-        outputs = 1 if self.variable.scores is None else self.variable.scores.shape[1]
         self.data = RegressionData(
             child=self._observed if self.variable.moves_in_steps else values[-1],
             features=features_of(variables, spec.terms, spec.products, self.parents),
-            offset=np.zeros((outputs, len(rows))),
+            offset=np.zeros((self.variable.outputs, len(rows))),
             counts=dataset.counts * self._imputations,
             sampling=dataset.sampling[rows],
             # The time, if each domain has a linear trend of its own. `dataset.values` is (variables, rows).

@@ -72,11 +72,6 @@ class FittedMechanism:
         return self.variables[self.child]
 
     @property
-    def outputs(self) -> int:
-        """The number of weights for each feature: more than 1 only for a nominal child."""
-        return 1 if self.variable.scores is None else self.variable.scores.shape[1]
-
-    @property
     def weights_differ(self) -> bool:
         """Whether some domain has weights of its own, or a term without effect."""
         return bool(self.departures) or bool(self.absent.any())
@@ -127,12 +122,12 @@ class FittedMechanism:
         if domain is None or not self.absent[domain].any():
             return Coefficients(values, covariance, df)
         # `involving` spreads a mask (terms,) to (regressors,).
-        present = ~self.involving(self.absent[domain]).repeat(self.outputs)
+        present = ~self.involving(self.absent[domain]).repeat(self.variable.outputs)
         return Coefficients(values * present, covariance * np.outer(present, present), df)
 
     def signal(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(outputs, rows): the sums of `features` (features, rows) under the flattened `weights`."""
-        return weights.reshape(-1, self.outputs).T @ features
+        return weights.reshape(-1, self.variable.outputs).T @ features
 
     def predictor(self, signal: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
         """The linear predictor (1 or levels, ...): `intercepts` of that shape, plus the parents' part.

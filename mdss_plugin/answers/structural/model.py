@@ -76,6 +76,10 @@ class StructuralModel:
         flow.add_edges_from((source, copy) for copy, source in self.sources.items())
         return flow
 
+    def rows_in(self, domain: int | None) -> float:
+        """The effective number of rows in one domain or, for None, in all."""
+        return self.rows.sum() if domain is None else self.rows[domain]
+
     def between(self, cause: int, outcome: int, later: bool = False) -> list[FittedMechanism]:
         """The equations after `cause` on paths to `outcome`, in causal order; via lags too if `later`."""
         graph = self.flow if later else self.graph

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...data.sampling import Sampling
+from ...groups import group_sums
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,4 @@ class RegressionData:
         assert self.sampling.clusters is not None
         # (rows,): the labels renumbered from 0.
         codes = np.unique(self.sampling.clusters, return_inverse=True)[1]
-        # (clusters, rows): 1 where the row belongs to the cluster.
-        membership = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
-        return (membership @ scores.T).T
+        return group_sums(scores, codes)

@@ -28,7 +28,7 @@ from ..effects.regression import Regression
 from ..effects.sample import Sample, codes_of
 from .priors import residual_squares
 from .specification import Specification
-from .variable import Term, Variable, coarsened, features_of, owners_of
+from .variable import SPAN_TAIL, Term, Variable, coarsened, features_of, owners_of
 
 #: An equation takes all variables that are known to come first if they need at most so many weights.
 MOST_EARLIER_PARENTS = 12
@@ -52,7 +52,7 @@ def variables_of(dataset: Dataset) -> list[Variable]:
     lagged copies have lag 0.
     """
     # The values are (variables, rows), so this is (variables, 2): the low and the high quantile.
-    spans = coarsened(np.quantile(sample_of(dataset).values, [0.01, 0.99], axis=1)).T.tolist()
+    spans = coarsened(np.quantile(sample_of(dataset).values, [SPAN_TAIL, 1 - SPAN_TAIL], axis=1)).T.tolist()
     variables = []
     for index, (low, high) in enumerate(spans):
         column = dataset.column(index)
@@ -205,10 +205,7 @@ class TermSelection:
         candidates = candidates.copy()
         candidates[parents] = False
         chosen = np.flatnonzero(candidates & comes_first).tolist()
-        # (levels, linear predictors) for a discrete child. Each regressor needs a coefficient in each
-        # predictor.
-        scores = self.variables[child].scores
-        outputs = 1 if scores is None else scores.shape[1]
+        outputs = self.variables[child].outputs
         # `width(False)` counts a variable's regressors without splines: 1, or its dummies if it is nominal.
         if sum(self.variables[parent].width(False) for parent in chosen) > MOST_EARLIER_PARENTS // outputs:
             chosen = []

@@ -15,6 +15,8 @@ from ...data.columns import Column
 from ...scores.discrete.counts import LARGEST_PREDICTOR
 from ...scores.gaussian.splines import Basis
 
+#: A variable's span holds all its values but this share at either end.
+SPAN_TAIL = 0.01
 #: Before its log is taken, a simulated value is raised to this share of its variable's typical value.
 LEAST_SHARE_OF_MEAN = 1e-6
 
@@ -66,6 +68,11 @@ class Variable:
             return None
         count = len(self.column.levels)
         return np.eye(count)[:, 1:] if self.column.kind == "nominal" else np.arange(float(count))[:, None]
+
+    @property
+    def outputs(self) -> int:
+        """The number of its linear predictors, and so of weights for each feature: 1 unless it is nominal."""
+        return 1 if self.scores is None else self.scores.shape[1]
 
     def codes(self, values: np.ndarray) -> np.ndarray:
         """From a discrete variable's standardised values to the codes of its levels."""

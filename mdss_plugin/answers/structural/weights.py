@@ -81,7 +81,9 @@ class MarginalEffects:
                 of_sampling = shares @ (effects - mean) ** 2 / rows
                 # The gradient in all coefficients, flattened from (regressors, predictors): 0 for other
                 # predictors.
-                of_output = np.outer(gradient / distance, np.arange(mechanism.outputs) == output).ravel()
+                of_output = np.outer(
+                    gradient / distance, np.arange(mechanism.variable.outputs) == output
+                ).ravel()
                 yield Weight(level, output, interval_of(mean, self._estimate, of_output, of_sampling))
 
     def _steps(self, place: int) -> list[tuple[int, np.ndarray, np.ndarray, float]]:
