@@ -80,16 +80,18 @@ def _answer(inquiry: Inquiry, target: np.ndarray) -> Answer:
 
     best, alternatives = answer.best, answer.alternatives
     in_words = notes.estimate_in_words(best.effect.value, best.bounds, best.p_value)
-    remarks = []
+    values = []
     if alternatives and not answer.contradicted:
-        remarks = [notes.adjustment_is_open(question, [each.effect.value for each in (best, *alternatives)])]
+        values = [each.effect.value for each in (best, *alternatives)]
     if reverse:
         remarks = [notes.if_arrows_are_wrong(_why_zero(inquiry, reverse), in_words)]
         answer = replace(answer, best=NO_EFFECT, alternatives=[best, *alternatives])
-    elif not (
+    elif (
         question.lag or question.instruments or inquiry.order.chance_before(question.cause, question.outcome)
     ):
-        remarks.insert(0, notes.direction_is_open(question, in_words))
+        remarks = notes.open_edges(question, None, values)
+    else:
+        remarks = notes.open_edges(question, in_words, values)
         answer = replace(answer, alternatives=[*alternatives, NO_EFFECT])
     return replace(answer, notes=[*remarks, *answer.notes, *_cautions(inquiry, answer)])
 

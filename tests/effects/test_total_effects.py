@@ -69,7 +69,7 @@ def test_open_edges_give_the_range_over_equivalent_graphs(edges):
         effect = result.effect(NAMES[i], NAMES[j])
         assert effect.range == pytest.approx((totals[:, i, j].min(), totals[:, i, j].max()), abs=0.04)
         assert effect.lower <= effect.range[0] <= effect.estimate <= effect.range[1] <= effect.upper
-        assert "depends on open edges" in str(effect)
+        assert str(effect).count("depends on open edges") == 1
 
 
 @pytest.fixture(scope="module")

@@ -237,21 +237,32 @@ def if_arrows_are_wrong(why_zero: str, estimate: str) -> str:
     return f"{why_zero} If that direction is wrong, the effect is {estimate}. The interval covers both cases."
 
 
-def direction_is_open(question: Question, estimate: str) -> str:
-    return (
-        f"The effect depends on open edges, whose direction the data do not settle: {question.cause} may or "
-        f"may not act on {question.outcome}. If it does, the effect is {estimate}; if not, it is 0. The "
-        "interval covers both cases. If you know which columns are causally earlier, give that order as "
-        "tiers or roots in knowledge= (--tier, --root)."
-    )
+def open_edges(question: Question, estimate: str | None, values: Sequence[float]) -> list[str]:
+    """The note, if there is need of one, on what the edges of unsettled direction leave in doubt.
 
-
-def adjustment_is_open(question: Question, values: Sequence[float]) -> str:
-    return (
-        "The effect depends on open edges, whose direction the data do not settle: it is unclear which "
-        f"columns are causes of {question.cause}, and so must be adjusted for. Over the possible choices the "
-        f"effect runs from {min(values):.3g} to {max(values):.3g}, and the interval covers them all."
-    )
+    `estimate` is the effect in words if the cause may not act on the outcome at all, and otherwise None.
+    `values` are the effects under the possible adjustment sets, and empty if those agree.
+    """
+    if estimate is None and not values:
+        return []
+    sentences = ["The effect depends on open edges, whose direction the data do not settle:"]
+    if estimate is not None:
+        sentences.append(
+            f"{question.cause} may or may not act on {question.outcome}. If it does, the effect is "
+            f"{estimate}; if not, it is 0. The interval covers both cases."
+        )
+    if values:
+        sentences.append(
+            f"{'it is' if estimate is None else 'It is also'} unclear which columns are causes of "
+            f"{question.cause}, and so must be adjusted for. Over the possible choices the effect runs from "
+            f"{min(values):.3g} to {max(values):.3g}, and the interval covers them all."
+        )
+    if estimate is not None:
+        sentences.append(
+            "If you know which columns are causally earlier, give that order as tiers or roots in knowledge= "
+            "(--tier, --root)."
+        )
+    return [" ".join(sentences)]
 
 
 # Instruments.
