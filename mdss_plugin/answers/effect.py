@@ -72,7 +72,9 @@ class Effect:
         """The effect in each level of a column that the cause does not act on.
 
         Without a name, or with that of the domains' column, it is by domain. A numeric column of many values
-        is split at its quartiles. Each effect is estimated from that subgroup's own rows.
+        is split at its quartiles. Each effect is estimated from that subgroup's own rows. The test of
+        their differences allows for clusters, units or stretches of time that the subgroups share, except
+        with an instrument, where it takes them as independent.
 
         Returns
         -------

@@ -245,7 +245,7 @@ def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgrou
     test. The test uses each main estimate, without those from other adjustment sets. `attrs` holds its
     p-value and the `overall` effect.
     """
-    lines, estimates = [], []
+    lines, readings = [], []
     for level, members in _subgroup_masks(inquiry, name):
         target = members & inquiry.target
         if not target.any():
@@ -257,14 +257,16 @@ def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgrou
             continue
         effect = _as_effect(inquiry, answer)
         lines.append((level, effect.estimate, effect.lower, effect.upper, int(target.sum())))
-        estimates.append(answer.best.effect)
+        readings.append(answer.best)
     table = Subgroups(lines, columns=COLUMNS)
     table.attrs = {
         "title": f"{overall.title}, by {name or 'domain'}",
         "by": name or "domain",
         "unit": overall.unit,
         "overall": (overall.estimate, overall.lower, overall.upper),
-        "p_value": p_value_of_differences(estimates),
+        "p_value": p_value_of_differences(
+            [each.effect for each in readings], [each.cluster_errors for each in readings]
+        ),
     }
     return table
 

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy.signal import lfilter
 from scipy.special import expit
+from scipy.stats import norm
 
 import mdss_plugin as mdss
 
@@ -307,3 +308,19 @@ def test_an_exclusion_that_the_data_contradict_is_named():
         "contradict the graph or the forbidden edges that you gave: 'z'" in result.effect("x", "y").notes[0]
     )
     assert [result.effect(cause, "y").estimate for cause in "zx"] == pytest.approx([0.5, 0.5], abs=0.15)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_subgroups_that_share_clusters_are_compared_as_pairs(sign):
+    """Each cluster's noise moves its two subgroups alike, or in opposite directions."""
+    rng = np.random.default_rng(0)
+    cluster, old = np.arange(4000) // 20, np.arange(4000) % 2
+    x, shared = rng.normal(size=(2, 200))[:, cluster]
+    y = x + 0.2 * x * old + shared * sign**old + rng.normal(size=4000)
+    table = pd.DataFrame({"x": x, "old": old, "y": y, "cluster": cluster})
+    effect = mdss.fit(table, graph=[("x", "y"), ("old", "y")], clusters="cluster").effect("x", "y")
+    subgroups = effect.by("old")
+    paired = smf.ols("y ~ x * old", table).fit(cov_type="cluster", cov_kwds={"groups": cluster})
+    error = np.ptp(subgroups["estimate"]) / norm.isf(subgroups.attrs["p_value"] / 2)
+    # Independence would give 0.7 or 3. The splines' shrinkage bias still counts in each subgroup.
+    assert 0.9 < error / paired.bse["x:old"] < 2

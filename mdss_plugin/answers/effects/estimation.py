@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from ...data.rows import Rows
 from ...errors import InputError
@@ -35,6 +36,7 @@ class Reading:
     bounds: tuple[float, float]
     p_value: float
     log_ratio: Estimate | None = None
+    cluster_errors: pd.Series | None = None  # by the cluster's code, its term of the effect's error
 
     @classmethod
     def of(cls, effect: Estimate, log_ratio: Estimate | None = None) -> "Reading":
@@ -138,6 +140,10 @@ def _adjusted(
     ]
     effects, log_ratios = zip(*estimates, strict=True)
     reading = Reading.of(pooled(effects), None if None in log_ratios else pooled(log_ratios))
+    clusters = setting.samples[0].clusters
+    if clusters is not None:
+        influence = np.mean([contrast.effect.influence for contrast in contrasts], axis=0)
+        reading = replace(reading, cluster_errors=pd.Series(influence).groupby(clusters).sum())
     return Answer(reading, [], setting.allowed_for, contrasts[0].population, list(contrasts[0].notes))
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from scipy.special import fdtrc, stdtr
 
 from ...constants import TINY
@@ -182,25 +184,54 @@ def pooled(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(float(values.mean()), float(total), float(df))
 
 
-def p_value_of_differences(estimates: Sequence[Estimate]) -> float:
-    """The p-value of Welch's F test (Biometrika 38, 1951) that independent estimates have one mean.
+def p_value_of_differences(
+    estimates: Sequence[Estimate], cluster_errors: Sequence[pd.Series | None] = ()
+) -> float:
+    """The p-value of Welch's F test (Biometrika 38, 1951) that the estimates have one mean.
 
-    Estimates with a variance of 0 are left out. It is NaN if fewer than two remain.
+    Estimates with a variance of 0 are left out. It is NaN if fewer than two remain. They are taken as
+    independent, except where their `cluster_errors`, each one's terms of error by cluster, share clusters.
 
-    Each estimate is a triple (value, variance, df). For k of them, with normalised inverse-variance weights
-    w, let ``c = sum((1 - w)^2 / df) / (k^2 - 1)``. The statistic is the precision-weighted mean square about
-    the weighted mean, over ``1 + 2 (k - 2) c``, and is referred to ``F(k - 1, 1 / (3 c))``.
+    For k estimates with normalised inverse-variance weights w, let ``c = sum((1 - w)^2 / df) / (k^2 - 1)``.
+    Q is the precision-weighted sum of squares about the weighted mean. It has the mean ``tr(M)`` and the
+    variance ``2 tr(M^2)``, where ``M = (I - sqrt(w) sqrt(w)') R`` for the correlations R. So
+    ``Q / tr(M) / (1 + 2 (k - 2) c)`` is referred to ``F(tr(M)^2 / tr(M^2), 1 / (3 c))``. For independent
+    estimates both traces are k - 1.
     """
-    usable = [each for each in estimates if each.variance > 0]
+    usable = [place for place, each in enumerate(estimates) if each.variance > 0]
     k = len(usable)
     if k < 2:
         return np.nan
-    values, variances, dfs = np.array(usable).T
+    values, variances, dfs = np.array(estimates)[usable].T
     shares = (1 / variances) / (1 / variances).sum()
-    mean_square = ((values - shares @ values) ** 2 / variances).sum() / (k - 1)
+    squares = ((values - shares @ values) ** 2 / variances).sum()
     correction = ((1 - shares) ** 2 / dfs).sum() / (k**2 - 1) + 1e-12  # above 0 also for infinite df
-    statistic = mean_square / (1 + 2 * (k - 2) * correction)
-    return float(fdtrc(k - 1, 1 / (3 * correction), statistic))
+
+    correlations = _correlations([cluster_errors[place] for place in usable if cluster_errors], variances)
+    with_mean = correlations @ np.sqrt(shares)
+    of_mean = np.sqrt(shares) @ with_mean
+    trace = k - of_mean
+    trace_of_square = correlations.power(2).sum() - 2 * with_mean @ with_mean + of_mean**2
+    statistic = squares / trace / (1 + 2 * (k - 2) * correction)
+    return float(fdtrc(trace**2 / trace_of_square, 1 / (3 * correction), statistic))
+
+
+def _correlations(cluster_errors: Sequence[pd.Series | None], variances: np.ndarray) -> sparse.csr_array:
+    """The correlations (k, k) of estimates with these `variances` (k,), through the clusters that they share.
+
+    The covariance of two is the sum over clusters of the products of their `cluster_errors`.
+    """
+    count = len(variances)
+    identity = sparse.csr_array(sparse.identity(count))
+    known = {place: errors for place, errors in enumerate(cluster_errors) if errors is not None}
+    if not known:
+        return identity
+    errors = pd.concat(known)
+    places, clusters = errors.index.to_frame().to_numpy().T
+    scaled = errors.to_numpy() / np.sqrt(variances[places])
+    by_cluster = sparse.csr_array((scaled, (places, clusters)), shape=(count, clusters.max() + 1))
+    between = sparse.triu(by_cluster @ by_cluster.T, 1)
+    return identity + between + between.T
 
 
 def two_stage_least_squares(

@@ -50,7 +50,7 @@ class Sample:
     values: Mapping[Key, np.ndarray]  # in the data's units, or codes of levels; NaN where missing
     groups: np.ndarray  # codes from 0, each with an intercept of its own: the domains, or a panel's units
     weights: np.ndarray
-    clusters: np.ndarray | None = None  # codes of rows that are not independent
+    clusters: np.ndarray | None = None  # codes of rows that are not independent, the same in every subset
     times: np.ndarray | None = None  # codes, in a panel
     #: (2, rows): for each of the two values of the cause, inverse-propensity weights that add up to 1.
     arm_weights: np.ndarray | None = None
@@ -59,13 +59,13 @@ class Sample:
         return len(self.groups)
 
     def take(self, rows: np.ndarray) -> "Sample":
-        """These rows (a mask, or positions) with codes renumbered, and without `arm_weights`."""
+        """These rows (a mask, or positions) with groups and times renumbered, and without `arm_weights`."""
         return Sample(
             self.columns,
             {key: cells[rows] for key, cells in self.values.items()},
             codes_of(self.groups[rows]),
             self.weights[rows],
-            None if self.clusters is None else codes_of(self.clusters[rows]),
+            None if self.clusters is None else self.clusters[rows],
             None if self.times is None else codes_of(self.times[rows]),
         )
 

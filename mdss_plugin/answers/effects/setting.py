@@ -94,7 +94,8 @@ def series_setting(
         sample = sample.with_column(key, values)
     # A distinct code (rows,) for each unit and block, since the blocks are no more than the distinct times.
     blocks = rows.units * len(timeline.times) + time_blocks(timeline, question.lag)
-    sample = replace(sample, clusters=codes_of(blocks))
+    # They start above the codes of a panel's clusters, which another subgroup of the rows may use.
+    sample = replace(sample, clusters=len(rows) + codes_of(blocks))
     # With a lag, the estimator is adapted to give the effect of changing the cause for one step only. `later`
     # are the keys of any later values that it must adjust for.
     estimator, later = for_one_step(standardised, sample, question)
