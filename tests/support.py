@@ -44,7 +44,10 @@ def collider(rows=80, domains=5, seed=0):
 
 
 def wards():
-    """The table behind tests/saved/version_3.json. The drug's effect is -4, -7 and -10 by site."""
+    """The table behind version_3.json and version_4.json in tests/saved.
+
+    The drug's effect is -4, -7 and -10 by site.
+    """
     rng, site = np.random.default_rng(0), np.arange(600) % 3
     age = rng.normal(50, 10, 600) + 4 * site
     drug = rng.random(600) < 0.4

@@ -100,6 +100,21 @@ def test_a_file_of_format_version_3_opens_whole():
     assert result.plot_mechanism("pressure").axes
 
 
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_a_file_of_format_version_4_opens_whole_and_knows_its_rows():
+    path = ROOT / "tests" / "saved" / "version_4.json"
+    result = mdss.load(path)
+    assert (result.changing, len(result.edges)) == (["age", "pressure"], 3)
+    assert result.effect("drug", "pressure").estimate == pytest.approx(-7.2, abs=0.2)
+    assert result.suspects(2)["variable"][:2].tolist() == ["age", "pressure"]
+    assert result.intervene({"drug": True})["pressure"].mean() == pytest.approx(20.9, abs=0.3)
+    assert result.plot_mechanism("pressure").axes
+    by_site = mdss.load(path, wards()).effect("drug", "pressure").by()
+    assert by_site["estimate"].tolist() == pytest.approx([-4, -7, -10], abs=0.6)
+    with pytest.raises(mdss.InputError, match="not the rows"):
+        mdss.load(path, wards().assign(age=lambda table: table["age"] + 1))
+
+
 @pytest.mark.parametrize("method", ["save", "to_dot", "to_graphml", "to_html"])
 def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypatch, method):
     def full_disk(_descriptor):
