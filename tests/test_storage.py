@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import COLLIDER, ROOT, collider, edges
+from support import COLLIDER, ROOT, collider, edges, wards
 
 import mdss_plugin as mdss
 
@@ -100,6 +100,21 @@ def test_a_file_of_format_version_3_opens_whole():
     assert result.plot_mechanism("pressure").axes
 
 
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_a_file_of_format_version_4_opens_whole_and_knows_its_rows():
+    path = ROOT / "tests" / "saved" / "version_4.json"
+    result = mdss.load(path)
+    assert (result.changing, len(result.edges)) == (["age", "pressure"], 3)
+    assert result.effect("drug", "pressure").estimate == pytest.approx(-7.2, abs=0.2)
+    assert result.suspects(2)["variable"][:2].tolist() == ["age", "pressure"]
+    assert result.intervene({"drug": True})["pressure"].mean() == pytest.approx(20.9, abs=0.3)
+    assert result.plot_mechanism("pressure").axes
+    by_site = mdss.load(path, wards()).effect("drug", "pressure").by()
+    assert by_site["estimate"].tolist() == pytest.approx([-4, -7, -10], abs=0.6)
+    with pytest.raises(mdss.InputError, match="not the rows"):
+        mdss.load(path, wards().assign(age=lambda table: table["age"] + 1))
+
+
 @pytest.mark.parametrize("method", ["save", "to_dot", "to_graphml", "to_html"])
 def test_a_failed_write_leaves_the_old_file_whole(toy_result, tmp_path, monkeypatch, method):
     def full_disk(_descriptor):
@@ -136,3 +151,18 @@ def test_a_file_that_cannot_be_loaded(toy_result, tmp_path, damage, message):
     path.write_text(damage(path.read_text()))
     with pytest.raises(mdss.InputError, match=message):
         mdss.load(path)
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_result_of_summaries_is_known_as_one(tmp_path, version):
+    """Format 3 says so only in a note, and format 4 whatever its notes."""
+    summary = mdss.summarise(wards(), "site")
+    path = tmp_path / "result.json"
+    mdss.fit(summary, graph=[("age", "drug"), ("drug", "pressure")]).save(path)
+    document = json.loads(path.read_text()) | {"format_version": version}
+    document |= {"source": {}} if version == 3 else {"notes": []}
+    path.write_text(json.dumps(document))
+    mdss.load(path).save(path)
+    with pytest.raises(mdss.InputError, match="summaries do not determine"):
+        mdss.load(path).effect("age", "drug")
+    assert mdss.load(path, summary).summary.domains == summary.domains

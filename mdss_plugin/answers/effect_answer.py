@@ -80,16 +80,18 @@ def _answer(inquiry: Inquiry, target: np.ndarray) -> Answer:
 
     best, alternatives = answer.best, answer.alternatives
     in_words = notes.estimate_in_words(best.effect.value, best.bounds, best.p_value)
-    remarks = []
+    values = []
     if alternatives and not answer.contradicted:
-        remarks = [notes.adjustment_is_open(question, [each.effect.value for each in (best, *alternatives)])]
+        values = [each.effect.value for each in (best, *alternatives)]
     if reverse:
         remarks = [notes.if_arrows_are_wrong(_why_zero(inquiry, reverse), in_words)]
         answer = replace(answer, best=NO_EFFECT, alternatives=[best, *alternatives])
-    elif not (
+    elif (
         question.lag or question.instruments or inquiry.order.chance_before(question.cause, question.outcome)
     ):
-        remarks.insert(0, notes.direction_is_open(question, in_words))
+        remarks = notes.open_edges(question, None, values)
+    else:
+        remarks = notes.open_edges(question, in_words, values)
         answer = replace(answer, alternatives=[*alternatives, NO_EFFECT])
     return replace(answer, notes=[*remarks, *answer.notes, *_cautions(inquiry, answer)])
 
@@ -243,7 +245,7 @@ def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgrou
     test. The test uses each main estimate, without those from other adjustment sets. `attrs` holds its
     p-value and the `overall` effect.
     """
-    lines, estimates = [], []
+    lines, readings = [], []
     for level, members in _subgroup_masks(inquiry, name):
         target = members & inquiry.target
         if not target.any():
@@ -255,14 +257,16 @@ def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgrou
             continue
         effect = _as_effect(inquiry, answer)
         lines.append((level, effect.estimate, effect.lower, effect.upper, int(target.sum())))
-        estimates.append(answer.best.effect)
+        readings.append(answer.best)
     table = Subgroups(lines, columns=COLUMNS)
     table.attrs = {
         "title": f"{overall.title}, by {name or 'domain'}",
         "by": name or "domain",
         "unit": overall.unit,
         "overall": (overall.estimate, overall.lower, overall.upper),
-        "p_value": p_value_of_differences(estimates),
+        "p_value": p_value_of_differences(
+            [each.effect for each in readings], [each.cluster_errors for each in readings]
+        ),
     }
     return table
 

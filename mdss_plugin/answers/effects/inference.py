@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc, stdtr, stdtrit
+import pandas as pd
+from scipy import sparse
+from scipy.special import fdtrc, stdtr
 
-from ...constants import INTERVAL_LEVEL, TINY
+from ...constants import TINY
 from ...errors import InputError
 from ...regression import COLLINEAR, ols
+from ..student import margin, rubin_df
 from . import notes
-
-#: A cap on the share of the variance that is due to gaps, which keeps the degrees of freedom above 0.
-MOST_MISSING_INFORMATION = 0.99
 
 
 class UndeterminedError(InputError):
@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
     @property
     def margin(self) -> float:
         """Half the width of Student's 95% interval."""
-        return float(stdtrit(self.df, INTERVAL_LEVEL) * np.sqrt(self.variance))
+        return float(margin(self.variance, self.df))
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -173,40 +173,65 @@ class Contrast:
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
     """Combine the estimates from m imputations by Rubin's rules, or return the only one if m is 1.
 
-    The variance is their mean variance plus ``(1 + 1 / m)`` times the variance between them. Let f be that
-    second part's share, at most `MOST_MISSING_INFORMATION`, and v their mean df. Then
-    ``1 / df = f^2 / (m - 1) + 1 / ((1 - f) v)``, with df at least 1. That is Barnard and Rubin's formula
-    (Biometrika 86, 1999) without its factor ``(v + 1) / (v + 3)``.
+    The variance is their mean variance plus ``(1 + 1 / m)`` times the variance between them.
     """
     if len(estimates) == 1:
         return estimates[0]
     values, variances, dfs = np.array(estimates).T  # each (m,); an `Estimate` is this triple
     between = (1 + 1 / len(values)) * values.var(ddof=1)
     total = variances.mean() + between
-    missing = min(between / (total + TINY), MOST_MISSING_INFORMATION)
-    df = 1 / (missing**2 / (len(values) - 1) + 1 / (dfs.mean() * (1 - missing)))
-    return Estimate(float(values.mean()), float(total), max(float(df), 1))
+    df = rubin_df(between / (total + TINY), len(values), dfs.mean())
+    return Estimate(float(values.mean()), float(total), float(df))
 
 
-def p_value_of_differences(estimates: Sequence[Estimate]) -> float:
-    """The p-value of Welch's F test (Biometrika 38, 1951) that independent estimates have one mean.
+def p_value_of_differences(
+    estimates: Sequence[Estimate], cluster_errors: Sequence[pd.Series | None] = ()
+) -> float:
+    """The p-value of Welch's F test (Biometrika 38, 1951) that the estimates have one mean.
 
-    Estimates with a variance of 0 are left out. It is NaN if fewer than two remain.
+    Estimates with a variance of 0 are left out. It is NaN if fewer than two remain. They are taken as
+    independent, except where their `cluster_errors`, each one's terms of error by cluster, share clusters.
 
-    Each estimate is a triple (value, variance, df). For k of them, with normalised inverse-variance weights
-    w, let ``c = sum((1 - w)^2 / df) / (k^2 - 1)``. The statistic is the precision-weighted mean square about
-    the weighted mean, over ``1 + 2 (k - 2) c``, and is referred to ``F(k - 1, 1 / (3 c))``.
+    For k estimates with normalised inverse-variance weights w, let ``c = sum((1 - w)^2 / df) / (k^2 - 1)``.
+    Q is the precision-weighted sum of squares about the weighted mean. It has the mean ``tr(M)`` and the
+    variance ``2 tr(M^2)``, where ``M = (I - sqrt(w) sqrt(w)') R`` for the correlations R. So
+    ``Q / tr(M) / (1 + 2 (k - 2) c)`` is referred to ``F(tr(M)^2 / tr(M^2), 1 / (3 c))``. For independent
+    estimates both traces are k - 1.
     """
-    usable = [each for each in estimates if each.variance > 0]
+    usable = [place for place, each in enumerate(estimates) if each.variance > 0]
     k = len(usable)
     if k < 2:
         return np.nan
-    values, variances, dfs = np.array(usable).T
+    values, variances, dfs = np.array(estimates)[usable].T
     shares = (1 / variances) / (1 / variances).sum()
-    mean_square = ((values - shares @ values) ** 2 / variances).sum() / (k - 1)
+    squares = ((values - shares @ values) ** 2 / variances).sum()
     correction = ((1 - shares) ** 2 / dfs).sum() / (k**2 - 1) + 1e-12  # above 0 also for infinite df
-    statistic = mean_square / (1 + 2 * (k - 2) * correction)
-    return float(fdtrc(k - 1, 1 / (3 * correction), statistic))
+
+    correlations = _correlations([cluster_errors[place] for place in usable if cluster_errors], variances)
+    with_mean = correlations @ np.sqrt(shares)
+    of_mean = np.sqrt(shares) @ with_mean
+    trace = k - of_mean
+    trace_of_square = correlations.power(2).sum() - 2 * with_mean @ with_mean + of_mean**2
+    statistic = squares / trace / (1 + 2 * (k - 2) * correction)
+    return float(fdtrc(trace**2 / trace_of_square, 1 / (3 * correction), statistic))
+
+
+def _correlations(cluster_errors: Sequence[pd.Series | None], variances: np.ndarray) -> sparse.csr_array:
+    """The correlations (k, k) of estimates with these `variances` (k,), through the clusters that they share.
+
+    The covariance of two is the sum over clusters of the products of their `cluster_errors`.
+    """
+    count = len(variances)
+    identity = sparse.csr_array(sparse.identity(count))
+    known = {place: errors for place, errors in enumerate(cluster_errors) if errors is not None}
+    if not known:
+        return identity
+    errors = pd.concat(known)
+    places, clusters = errors.index.to_frame().to_numpy().T
+    scaled = errors.to_numpy() / np.sqrt(variances[places])
+    by_cluster = sparse.csr_array((scaled, (places, clusters)), shape=(count, clusters.max() + 1))
+    between = sparse.triu(by_cluster @ by_cluster.T, 1)
+    return identity + between + between.T
 
 
 def two_stage_least_squares(
