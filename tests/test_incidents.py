@@ -454,3 +454,13 @@ def test_an_incident_too_short_for_the_search_in_time_still_has_suspects():
     result = mdss.discover(table, "domain", time="time", reference="normal")
     assert "incident" not in result.domains
     assert result.suspects("incident")["variable"].iloc[0] == "b"
+
+
+def test_a_shift_in_a_large_table_is_sized_whatever_the_pattern_of_its_rows():
+    rng = np.random.default_rng(0)
+    sites = np.repeat(np.arange(3), 50_000)
+    # Every fourth row is high, so a sample of every fourth row would misjudge the spread.
+    level = 4 * (np.arange(len(sites)) % 4 == 0) + rng.normal(size=len(sites))
+    table = pd.DataFrame({"level": level + 2 * (sites == 2), "other": rng.normal(size=len(sites))})
+    result = mdss.discover(table, sites, time_order=False)
+    assert result.shifts["size"][0] == pytest.approx(2 / level.std(), abs=0.03)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..constants import DEPARTURE_COST, PLAIN_SHIFT
 from ..data.rows import Rows
+from ..data.sampling import subsample
 from ..results.record import Record
 from ..results.tables import COLUMNS, table_of
 from ..time.periods import dated
@@ -112,8 +113,9 @@ def _measured(
     """Measure each shift, a change of one variable in one domain, against baseline rows. Sort by domain.
 
     The baseline is the mask `baseline` (rows,) or, if None, the `baseline_outside` the domains where that
-    variable has a shift. Rows of no domain count as shifted if the variable has a shift in a domain that
-    `rows` lacks. A shift whose domain or variable is not in `rows` stays as it is.
+    variable has a shift; a large domain is then subsampled too. Rows of no domain count as shifted if the
+    variable has a shift in a domain that `rows` lacks. A shift whose domain or variable is not in `rows`
+    stays as it is.
     """
     place_of = {label: place for place, label in enumerate(rows.labels)}
     # By variable, the indices of the domains in which it has a shift. Empty if `baseline` is given.
@@ -122,14 +124,17 @@ def _measured(
         for shift in shifts:
             departing[shift.variable] |= {place_of.get(shift.domain, -1)}
 
+    sample = subsample(np.arange(len(rows)))
+
     @lru_cache(maxsize=1)
     def rows_of(domain: int) -> np.ndarray:
         return np.flatnonzero(rows.domains == domain)
 
     @lru_cache(maxsize=1)  # the variables of one domain often share a baseline, and with it their scores
     def compared(domain: int, left_out: frozenset[int]) -> Comparison:
-        before = baseline_outside(rows, left_out) if baseline is None else np.flatnonzero(baseline)
-        return Comparison(rows, causes, before, rows_of(domain))
+        if baseline is not None:
+            return Comparison(rows, causes, np.flatnonzero(baseline), rows_of(domain))
+        return Comparison(rows, causes, baseline_outside(rows, sample, left_out), subsample(rows_of(domain)))
 
     measured = []
     for shift in sorted(shifts, key=lambda shift: place_of.get(shift.domain, -1)):

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..constants import RESIDUAL_ROWS, TINY
+from ..constants import TINY
 from ..groups import centred
 from .dataset import Dataset
+from .sampling import subsample
 
 #: So many rows and columns are examined. More would cost time, and hardly change a share or a correlation.
 MOST_ROWS, MOST_COLUMNS = 50_000, 30
@@ -34,10 +35,10 @@ def lag_one_autocorrelation(dataset: Dataset) -> float:
 def collinear_within_domains(dataset: Dataset) -> list[str]:
     """The names of the variables whose correlation with another, within domains, is within 1e-9 of +-1.
 
-    The correlation is pooled over the domains, after each domain's mean is subtracted. It uses at most
-    `RESIDUAL_ROWS` evenly spaced rows of `dataset.values` (variables, rows).
+    The correlation is pooled over the domains, after each domain's mean is subtracted. It uses a
+    `subsample` of the rows of `dataset.values` (variables, rows).
     """
-    rows = slice(None, None, dataset.rows // RESIDUAL_ROWS + 1)
+    rows = subsample(np.arange(dataset.rows))
     deviations = centred(dataset.values[:, rows], dataset.domain_of_row[rows])
     deviations /= np.linalg.norm(deviations, axis=1, keepdims=True) + TINY
     correlations = deviations @ deviations.T

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..constants import RESIDUAL_ROWS
 from ..errors import InputError
 from ..groups import blocks_of, centred, group_means, group_sums
 from .columns import as_numbers
@@ -156,3 +157,13 @@ def _read_clusters(cells: pd.Series) -> np.ndarray:
             "Name another column, or leave clusters out."
         )
     return codes
+
+
+def subsample(rows: np.ndarray) -> np.ndarray:
+    """The rising positions `rows` (n,), or a seeded sample of `RESIDUAL_ROWS` of them if there are more.
+
+    The sample is random, since every k-th row could fall in step with a design or a cycle.
+    """
+    if len(rows) <= RESIDUAL_ROWS:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, RESIDUAL_ROWS, replace=False))

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..constants import LEAST_HIDDEN_ROWS, LEAST_VARIANCE_SHARE, RESIDUAL_ROWS, TINY
+from ..constants import LEAST_HIDDEN_ROWS, LEAST_VARIANCE_SHARE, TINY
 from ..groups import group_means
 from ..regression import solve_normal_equations
 from .columns import Column
 from .counts import gain_as_count, may_be_count
+from .sampling import subsample
 
 #: Only a column at least this skewed within domains is transformed: the usual bound of "fairly symmetric".
 LEAST_SKEW = 0.5
@@ -48,15 +49,15 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
     columns that are never negative are examined, and of those whose kind the user declared, only counts. A
     transform is tried if the column has no named levels and a skewness above `LEAST_SKEW`. Then each
     undeclared column that `may_be_count` is tested as a count, given the other columns as transformed. The
-    fits use up to `RESIDUAL_ROWS` evenly spaced rows.
+    fits use a `subsample` of the rows.
     """
     undecided = [
         i for i, c in enumerate(columns) if not c.is_discrete and (c.kind == "count" or not c.declared)
     ]
     non_negative = [index for index in undecided if not (values[index] < 0).any()]
     possible_counts = [i for i in non_negative if not columns[i].declared and may_be_count(values[i])]
-    step = -(-len(domains) // RESIDUAL_ROWS)  # the quotient, rounded up
-    values, domains = values[:, ::step], domains[::step]
+    rows = subsample(np.arange(len(domains)))
+    values, domains = values.take(rows, axis=1), domains[rows]
 
     skews = {i: _skewness(values[i], domains) for i in non_negative if not columns[i].levels}
     # Each choice bears on the next, so the data set the order: the most skewed column goes first.

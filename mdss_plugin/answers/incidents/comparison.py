@@ -6,6 +6,7 @@ import numpy as np
 
 from ...constants import RESIDUAL_ROWS
 from ...data.rows import Rows
+from ...data.sampling import subsample
 from .baseline import Scores, distance, standard_scores
 from .explanation import Explanation, explain
 
@@ -68,17 +69,17 @@ class Comparison:
         return bool(np.nansum(self.scores(name).after[:, 0]) < 0)
 
 
-def baseline_outside(rows: Rows, domains: Collection[int]) -> np.ndarray:
-    """The positions of the rows outside these `domains`, thinned where the table is large.
+def baseline_outside(rows: Rows, sample: np.ndarray, domains: Collection[int]) -> np.ndarray:
+    """The positions of the rows outside these `domains`.
 
-    Every k-th row is taken, with ``k = 1 + rows // (2 RESIDUAL_ROWS)``, unless that leaves under
-    ``RESIDUAL_ROWS / 10``.
+    They are those in `sample` (n,) if a tenth of it lies there, and otherwise are a `subsample` of all there.
     """
-    step = 1 + len(rows) // (2 * RESIDUAL_ROWS)
-    thinned = step * np.flatnonzero(~np.isin(rows.domains[::step], list(domains)))
-    if step == 1 or len(thinned) >= RESIDUAL_ROWS / 10:
-        return thinned
-    return np.flatnonzero(~np.isin(rows.domains, list(domains)))
+    is_outside = np.ones(len(rows.labels) + 1, bool)  # by domain; the last, -1, is for rows of none
+    is_outside[list(domains)] = False
+    outside = sample[is_outside[rows.domains[sample]]]
+    if 10 * len(outside) >= len(sample):
+        return outside
+    return subsample(np.flatnonzero(is_outside[rows.domains]))
 
 
 def _weighted(rows: Rows, places: np.ndarray) -> np.ndarray:
