@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 from support import family, study_of
 
+from mdss_plugin.constants import SHAPE_COST
 from mdss_plugin.scores.fits import fit_family
 from mdss_plugin.scores.gaussian.noise_shape import sharp_negentropy, smooth_negentropy
 from mdss_plugin.scores.gaussian.residuals import Residuals
@@ -43,6 +44,12 @@ def test_negentropy_is_near_the_exact_one(distribution):
     )
     estimate = max(smooth_negentropy(noise, used).item(), sharp_negentropy(noise, used).item())
     assert estimate == pytest.approx(exact, rel=0.4, abs=0.002)
+
+
+def test_many_rows_of_gaussian_noise_show_no_shape():
+    noise = stats.zscore(np.random.default_rng(0).normal(size=(100, 20_000)), axis=1)
+    nats = 20_000 * sharp_negentropy(noise, np.ones_like(noise, bool))
+    assert nats.max() < SHAPE_COST
 
 
 def test_a_spread_that_follows_the_parent_is_found_and_taken_out():

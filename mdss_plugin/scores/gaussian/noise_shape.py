@@ -18,6 +18,9 @@ _CELLS = _STEP * np.arange(-120, 121)  # the centres of a histogram's bins, in s
 _WIDTHS = SHAPE_BANDWIDTH * np.array([1, 2])[:, None, None]
 #: (widths, cells, cells): Gaussian kernels.
 _KERNELS = np.exp(-(((_CELLS[:, None] - _CELLS) / _WIDTHS) ** 2) / 2) / (_WIDTHS * math.sqrt(2 * math.pi))
+#: What the extrapolation in `sharp_negentropy` credits to Gaussian noise, which has no bound to blur. A
+#: kernel of width h costs it ``KL(N(0, 1) || N(0, 1 + h^2))``. On many rows it would pass for a shape.
+_GAUSSIAN_CREDIT = float((np.log1p(_WIDTHS**2) - _WIDTHS**2 / (1 + _WIDTHS**2)).ravel() @ [-2, 1] / 2)
 
 
 class NoiseShape(LocalScore):
@@ -94,7 +97,8 @@ def sharp_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
     `noise` (batch, rows) has mean 0 and variance 1 over the `used` rows. A kernel blurs a bound in proportion
     to its width, so the estimates at widths h and 2 h are extrapolated to 0 where that raises them.
 
-    With f the mean log density, the result uses ``max(2 f(h) - f(2 h), f(h))``. It is in nats per row.
+    With f the mean log density, the result uses ``max(2 f(h) - f(2 h) - c, f(h))``, where c is what
+    the first term would credit to a Gaussian. It is in nats per row.
     """
     # `_CELLS` are the centres of an odd number of bins, `_STEP` apart and symmetric about 0.
     batch, size = len(noise), len(_CELLS)
@@ -109,4 +113,4 @@ def sharp_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
     # The row that is left out gives way to a Cauchy density, so that a lone value is not impossible.
     sums = np.maximum(counts @ _KERNELS - own_kernel, 0) + 1 / (np.pi * (1 + _CELLS**2))
     fine, coarse = (counts * np.log(sums)).sum(axis=-1) / rows - np.log(rows)
-    return np.maximum(2 * fine - coarse, fine) + math.log(2 * math.pi * math.e) / 2
+    return np.maximum(2 * fine - coarse - _GAUSSIAN_CREDIT, fine) + math.log(2 * math.pi * math.e) / 2
