@@ -84,7 +84,7 @@ def discover(
     bootstrap : int
         The number of resamples with which to count how often each finding comes back.
     n_jobs : int, optional
-        joblib workers for restarts and resamples. It does not change the answer.
+        joblib workers for the bootstrap's resamples. It does not change the answer.
     reference : a domain's label, optional
         The domain with which `Result.shifts` compares the others. By default, what most domains share.
         It does not change the graph.

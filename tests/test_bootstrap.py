@@ -83,7 +83,7 @@ def test_rows_in_time_order_are_drawn_in_blocks(monkeypatch):
     assert blocks == {3}  # each row brings its past, which leaves no dependence
 
 
-def test_restarts_and_resamples_run_under_the_multiprocessing_backend():
+def test_resamples_run_under_the_multiprocessing_backend():
     problem = mdss.simulate.sample(9, 3, 40, edge_probability=0.1)
     options = {"model": "linear", "bootstrap": 2}
     with joblib.parallel_config("multiprocessing"):

@@ -73,12 +73,6 @@ def test_renaming_domains(case):
     assert_unchanged(case, lambda data, domains, rng: (data, rng.permutation(list("uvwxyz"))[domains]))
 
 
-def test_restarts_in_parallel_give_the_same_answer():
-    problem = mdss.simulate.sample(14, edge_probability=0.2)
-    serial, parallel = (mdss.discover(problem.data, problem.domains, n_jobs=jobs) for jobs in (1, 2))
-    pd.testing.assert_frame_equal(serial.edges, parallel.edges)
-
-
 def test_the_hash_seed_does_not_matter():
     code = (
         "import mdss_plugin as m; p = m.simulate.sample(9, changing_probability=0.2); "

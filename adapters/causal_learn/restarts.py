@@ -1,10 +1,11 @@
 """causal-learn's BOSS and GRaSP from several starts, for both stages."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 
 from mdss_plugin.hosting import (
     BestParents,
@@ -24,6 +25,7 @@ from .orders import Orders
 # How much searching is done. Each bound is where the thorough way stops being about as quick as the other.
 ALL_PAIRS_VARIABLES = 12
 STARTS = 8
+AGREEING_STARTS = 3  # that reach the best score, after which further ones seldom beat it
 START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
 LEAST_GAIN_PER_PAIR = 1.0  # nats, which chance gives a pair; the collider repair finds what is left
 
@@ -50,9 +52,8 @@ class _OrderSearch:
             first = causal_order(required, np.argsort(-pairs.sum(axis=0), kind="stable").tolist())
             dag, pairs = self._widen(rough, self._run(rough, first, pairs), pairs, bar)
             starts = _further_starts(dag, required, options.seed)
-            jobs = Parallel(min(effective_n_jobs(options.n_jobs), max(len(starts), 1)))
-            others = jobs(delayed(self._run)(rough, start, pairs) for start in starts)
-            best = max([dag, *others], key=rough.score.total)
+            others = (self._run(rough, start, pairs) for start in starts)
+            best = _best_of(chain([dag], others), rough.score.total)
             if best is not dag:
                 best, _ = self._widen(rough, best, pairs, bar)
         return shield_colliders(best, problem, self)
@@ -66,8 +67,8 @@ class _OrderSearch:
             Sum(problem.score), problem.start | problem.free.T, fixed, problem.max_parents, problem.coupling
         )
         starts = [causal_order(problem.start), *_further_starts(problem.start, problem.start, options.seed)]
-        dags = [orders.search(self.name, start, options.seed, **self._host_arguments) for start in starts]
-        return max(dags, key=problem.total)
+        dags = (orders.search(self.name, start, options.seed, **self._host_arguments) for start in starts)
+        return _best_of(dags, problem.total)
 
     def _widen(
         self, problem: Problem, dag: np.ndarray, pairs: np.ndarray, bar: Any
@@ -101,6 +102,17 @@ class Boss(_OrderSearch):
 
 class Grasp(_OrderSearch):
     name = "grasp"
+
+
+def _best_of(dags: Iterable[np.ndarray], total: Callable[[np.ndarray], float]) -> np.ndarray:
+    """The first of `dags` with the highest `total`. No more are taken once `AGREEING_STARTS` share that."""
+    found, totals = [], []
+    for dag in dags:
+        found.append(dag)
+        totals.append(total(dag))
+        if np.isclose(totals, max(totals), rtol=0, atol=1e-3).sum() >= AGREEING_STARTS:
+            break
+    return found[np.argmax(totals)]
 
 
 def _further_pairs(problem: Problem, dag: np.ndarray, tried: np.ndarray) -> np.ndarray:
