@@ -152,11 +152,16 @@ def further_parents(dag: np.ndarray, child: int) -> np.ndarray:
 
     They are all but `child`, its descendants and its present parents. `dag` has ``[i, j]`` for ``i -> j``.
     """
-    reached = frontier = np.arange(len(dag)) == child
+    return ~reachable(dag, child) & ~dag[:, child]
+
+
+def reachable(graph: np.ndarray, start: int) -> np.ndarray:
+    """Mark `start` and the nodes (nodes,) on directed paths from it. `graph` has [i, j] for i -> j."""
+    reached = frontier = np.arange(len(graph)) == start
     while frontier.any():
-        frontier = dag[frontier].any(axis=0) & ~reached
+        frontier = graph[frontier].any(axis=0) & ~reached
         reached = reached | frontier
-    return ~reached & ~dag[:, child]
+    return reached
 
 
 def unextendable(pdag: np.ndarray) -> np.ndarray:

@@ -107,11 +107,11 @@ def _from_frame(frame: pd.DataFrame, names: list[str], what: str, ignored: Colle
     """A matrix over `names` with ``[i, j]`` for ``i -> j``, from a matrix or an edge list in `frame`.
 
     If the frame's columns are `names`, it is a matrix, and is reordered to `names`. Its rows are matched by
-    their labels if those are `names` too. Otherwise they follow the order of its columns, and it must
-    be square. If instead it has the columns cause and effect (in any letter case),
-    each row is an edge, and those whose cause is in `ignored` are skipped. A frame with default column
-    numbers is returned as an array, for the caller to check. Any other frame, an empty cause or effect, or an
-    unknown name raises an `InputError` that calls the graph `what`.
+    their labels if those are `names` too. Otherwise they follow the order of its columns, and it must be
+    square. If instead it has the columns cause and effect (in any letter case), each row is an edge, and
+    those whose cause is in `ignored` are skipped. A frame with default column numbers is returned as an
+    array, for the caller to check. Any other frame, an empty cause or effect, or an unknown name raises an
+    `InputError` that calls the graph `what`.
     """
     labelled = frame.rename(index=str, columns=str)
     if set(labelled.index) == set(labelled.columns) == set(names):

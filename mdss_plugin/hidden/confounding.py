@@ -13,7 +13,7 @@ from ..groups import group_sums
 from ..method.algorithm import prune
 from ..method.study import Study
 from ..regression import log_sum_exp
-from ..scores.costs import display_cost
+from ..scores.costs import min_strength_cost
 from ..scores.fits import edges_with_forms, fit_graph
 from ..scores.local import ArrowBonus
 from ..scores.mechanism import STRAIGHT_FORMS
@@ -119,7 +119,7 @@ def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarra
     likelihood.many([family for each in families.values() for family in each])  # one batch, into the cache
 
     # The penalty per regressor that serves only to hide weak edges. It is added back below.
-    surplus = display_cost(model.dataset, model.options)
+    surplus = min_strength_cost(model.dataset, model.options)
     departure_cost = penalty * DEPARTURE_COST + np.log(len(model.dataset.counts))
     log_odds = np.full(dag.shape, penalty * CONFOUNDING_COST)
     for (x, y), alternatives in families.items():

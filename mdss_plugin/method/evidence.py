@@ -11,7 +11,7 @@ from ..data.knowledge import Constraints, targets_in
 from ..graphs import sharing_a_child
 from ..hidden.model import latents_of
 from ..options import NO_SEARCH
-from ..scores.discrete.rarity import display_costs
+from ..scores.discrete.rarity import min_strength_costs
 from ..scores.fits import changing_variables
 from .basis import basis_of_arrows, experimental_pairs
 from .diagnosis import Diagnosis
@@ -130,7 +130,7 @@ class _OrderAverages:
         penalty that only serves to hide partial correlations under `min_strength` is added back.
         """
         likelihood = self.study.model.cues(self.dag).likelihood
-        refunds = display_costs(self.study.dataset, self.study.options).T.tolist()  # [child][parent]
+        refunds = min_strength_costs(self.study.dataset, self.study.options).T.tolist()  # [child][parent]
         tables = []
         for child, kept, further in requests:
             # `product` varies its last digit fastest, so reversing the digits puts the lowest bit first.

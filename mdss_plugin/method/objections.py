@@ -8,7 +8,7 @@ from scipy.special import chdtri, logit
 from ..graphs import ancestors_in, parents_of, with_parent
 from ..options import NO_SEARCH
 from ..scores.costs import edge_cost
-from ..scores.discrete.rarity import display_costs
+from ..scores.discrete.rarity import min_strength_costs
 from ..scores.fits import fit_family, fit_graph
 from ..search.parents import BestParents
 from .directions import Oriented, unaided_arrows
@@ -37,7 +37,7 @@ def objections_to(graph: Oriented, study: Study) -> list[Objection]:
     for child, fit in enumerate(fit_graph(study.model, dag)):
         strengths[dag[:, child], child] = fit.strengths  # a fit lists its parents by rising index
         gains[dag[:, child], child] = fit.gains
-    idle = -(gains + display_costs(study.dataset, study.options)) * dag
+    idle = -(gains + min_strength_costs(study.dataset, study.options)) * dag
     backwards = np.zeros(dag.shape)
     if graph.evidence:
         contradicted = dag & unaided_arrows(graph, study).T & (idle <= 0)  # [i, j]: the data say j -> i

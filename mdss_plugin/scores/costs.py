@@ -48,12 +48,19 @@ def edge_cost(
     return options.penalty * max(inflation * bic, least_gain(rows, options))
 
 
-def display_cost(dataset: Dataset, options: Options) -> float:
-    """The nats that `min_strength` adds to `edge_cost`, counting effective rows and any lags and trends."""
+def min_strength_cost(
+    dataset: Dataset, options: Options, informative: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """The nats of an edge's cost that only serve to enforce `min_strength`, in the shape of `informative`.
+
+    That is ``max(informative * edge_cost - edge_cost at a min_strength of 0, 0)``, for the fraction of the
+    rows that are `informative` about the edge. The costs count effective rows, and any lags and trends.
+    """
     dataset = dataset.with_context or dataset
     rows = dataset.rows / dataset.inflation.covariance
-    any_strength = replace(options, min_strength=0)
-    return edge_cost(rows, dataset.size, options) - edge_cost(rows, dataset.size, any_strength)
+    full_cost = edge_cost(rows, dataset.size, options)
+    plain_cost = edge_cost(rows, dataset.size, replace(options, min_strength=0))
+    return np.maximum(informative * full_cost - plain_cost, 0)
 
 
 def least_gain(rows: float, options: Options) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from ...data.copies import Copy
 from ...data.knowledge import Knowledge, ruled_out
 from ...errors import InputError
+from ...graphs import reachable
 from .sample import Question
 
 #: Ways of directing a cause's open edges that are tried: all, for up to eight edges. Each costs a regression.
@@ -81,11 +82,7 @@ class CausalOrder:
         `self._allowed` (names, names) marks at [i, j] that the edge i -> j is allowed. The tiers are groups
         of names, earliest first. A name in no tier has no earlier ones.
         """
-        reached = np.array([other == name for other in self.names])
-        frontier = reached
-        while frontier.any():
-            frontier = self._allowed[frontier].any(axis=0) & ~reached
-            reached = reached | frontier
+        reached = reachable(self._allowed, list(self.names).index(name))
         tiers = self.knowledge.tiers
         own_tier = next((place for place, tier in enumerate(tiers) if name in tier), 0)
         return set(compress(self.names, ~reached)).union(*tiers[:own_tier])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from ...bases import spline_knots
 from ...constants import KNOT_QUANTILE, TINY
 from ...data.columns import Column
 from ...regression import ols
@@ -98,7 +99,7 @@ def _penalised_spline(values: np.ndarray, count: int) -> Expansion | None:
     distinct = np.unique(ordered)
     if len(distinct) < 3:
         return None
-    knots = _knots(distinct, count)
+    knots = spline_knots(distinct, count)
     # Basis function j is 1 at knot j and 0 at the other knots.
     cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     # The second derivatives on a grid, (points, knots).
@@ -123,16 +124,3 @@ def _without_wild_values(ordered: np.ndarray) -> np.ndarray:
     """The values in the interval that omits `KNOT_QUANTILE` of each tail, doubled about its midpoint."""
     low, high = np.quantile(ordered, [KNOT_QUANTILE, 1 - KNOT_QUANTILE])
     return ordered[abs(ordered - (low + high) / 2) <= high - low]
-
-
-def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
-    """The sorted `distinct` values if they are at most `count`, or else `count` knots across their range.
-
-    Knot j is 2/3 of the quantile of `distinct` (values,) at ``j / (count - 1)``, plus 1/3 of the point that
-    far along their range, so that sparse tails get knots too.
-    """
-    if len(distinct) <= count:
-        return distinct
-    quantiles = np.quantile(distinct, np.linspace(0, 1, count))
-    equal_steps = np.linspace(distinct[0], distinct[-1], count)
-    return (2 * quantiles + equal_steps) / 3

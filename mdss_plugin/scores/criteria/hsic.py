@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import squareform
 
+from ...caching import Cache
 from ...data.dataset import Dataset
 from ...data.knowledge import Constraints
 from ...graphs import Family, Parents
@@ -42,10 +43,14 @@ class HsicScore(LocalScore):
         super().__init__(features.dataset.size)
         self.features, self.changing = features, changing
         self._weight = lambda3 / max(changing.sum(), 1)
+        self._products: Cache[Family, tuple[np.ndarray, int]] = Cache(1)  # both terms need them
 
     def evaluate(self, families: list[Family]) -> list[float]:
         """Each (child, parents) pair's held-out log likelihood, less its weighted HSIC `dependence`."""
         return [self.fit(*family) - self._weight * self.dependence(*family) for family in families]
+
+    def _products_of(self, child: int, parents: Parents) -> tuple[np.ndarray, int]:
+        return self._products.fetch((child, parents), lambda: self.features.products(child, parents))
 
     def fit(self, child: int, parents: Parents) -> float:
         """The cross-validated log likelihood of the child's kernel ridge regression, fitted in each domain.
@@ -55,7 +60,7 @@ class HsicScore(LocalScore):
         """
         # [X Y]'[X Y] (domains, folds, columns, columns) of each fold. X has `inputs` columns: ones, and then
         # the parents' kernel features. Y has the child's kernel features.
-        test, inputs = self.features.products(child, parents)
+        test, inputs = self._products_of(child, parents)
         train = test.sum(axis=1, keepdims=True) - test
         weights = ridge_weights(train, inputs)
         scatters = residual_scatter(train, weights), residual_scatter(test, weights)
@@ -82,7 +87,7 @@ class HsicScore(LocalScore):
         means = np.array([factor[block].mean(axis=0) for block in dataset.blocks])
         # [X Y]'[X Y] (domains, folds, columns, columns). X has `inputs` columns, and Y is the child's
         # features.
-        by_fold, inputs = self.features.products(child, parents)
+        by_fold, inputs = self._products_of(child, parents)
         products = by_fold.sum(axis=1)
         weights = ridge_weights(products, inputs)  # (domains, inputs, outputs)
         pooled = products.sum(axis=0)[:inputs, :inputs] / dataset.rows  # X'X / rows

@@ -1,13 +1,11 @@
 """A rare outcome has few informative rows, so `min_strength` is measured against those."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...data.dataset import Dataset
 from ...data.samples import sample_of
 from ...options import Options
-from ..costs import edge_cost
+from ..costs import min_strength_cost
 
 #: Below this share of rows off its commonest value, a variable counts as rare. The variance of a yes/no
 #: variable is then under half of what it can be.
@@ -32,15 +30,6 @@ def informative_shares(dataset: Dataset) -> np.ndarray:
     return np.where(dataset.continuous, 1.0, np.minimum(shares[:, None], shares))
 
 
-def display_costs(dataset: Dataset, options: Options) -> np.ndarray:
-    """The nats of each edge's penalty [parent, child] that only serve to enforce `min_strength`.
-
-    `min_strength` is the least partial correlation to report, and it raises the log likelihood that an edge
-    must gain. The result is ``max(f * penalty with it - penalty without it, 0)``, where f is the fraction of
-    rows that inform the edge: below 1 only if one end is a rare category or count.
-    """
-    searched = dataset.with_context or dataset  # with any lags, trends and hidden factors
-    rows = searched.rows / searched.inflation.covariance  # effective rows: over the design effect
-    full_cost = edge_cost(rows, searched.size, options)
-    plain_cost = edge_cost(rows, searched.size, replace(options, min_strength=0))
-    return np.maximum(informative_shares(dataset) * full_cost - plain_cost, 0)
+def min_strength_costs(dataset: Dataset, options: Options) -> np.ndarray:
+    """Each edge's `min_strength_cost` [parent, child], which is less where one end is rare."""
+    return min_strength_cost(dataset, options, informative_shares(dataset))

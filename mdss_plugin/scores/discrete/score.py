@@ -7,7 +7,7 @@ import numpy as np
 from ...caching import Cache
 from ...constants import CURVE_COST, DEPARTURE_COST, MOST_LOGIT_LEVELS, MOST_LOGIT_WEIGHTS, SCREENING_SHARE
 from ...graphs import Family, Parents
-from ..costs import display_cost, weight_cost
+from ..costs import min_strength_cost, weight_cost
 from ..gaussian.scores import RegressionScore
 from ..local import LocalScore
 from .cells import Cells, Levels
@@ -15,7 +15,7 @@ from .counts import NegativeBinomial
 from .departures import RULED_OUT, Description, Unfitted
 from .glm import Glm
 from .logit import BinaryLogit, Logit
-from .rarity import display_costs, informative_shares
+from .rarity import informative_shares
 from .regressions import GlmDescription, WithinDomainsGlm, added_terms_gain
 from .tables import ProbabilityTable
 
@@ -47,10 +47,10 @@ class DiscreteScore(LocalScore):
         self.levels = Levels(dataset)
         #: The priors charge each weight about what BIC would. This is the rest of an edge's cost.
         self.edge_cost = gaussian.edge_cost - weight_cost(self.moments.rows)
-        #: [parent, child]: that cost, less what is waived where one end is rare.
-        # The part that enforces `min_strength` is swapped for one that counts informative rows only.
-        self.edge_costs = self.edge_cost - display_cost(dataset, options) + display_costs(dataset, options)
         self.informative = informative_shares(dataset)  # [parent, child]: the fraction of rows that inform it
+        waived = min_strength_cost(dataset, options) - min_strength_cost(dataset, options, self.informative)
+        #: [parent, child]: that cost, less what is waived where one end is rare.
+        self.edge_costs = self.edge_cost - waived
         self._curve_cost = max(self.penalty * CURVE_COST, self.edge_cost)  # for a parent's splines
         # Caches: each parent's regressors, each (child, parents)'s fitted models, and the size of those.
         self._row_features: Cache[int, np.ndarray] = Cache(CACHED_FEATURE_ROWS // self.levels.dataset.rows)

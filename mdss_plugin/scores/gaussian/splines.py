@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import CubicSpline, PPoly
 
+from ...bases import at_quantiles, spline_knots
 from ...constants import KNOT_QUANTILE
 from ...groups import group_sums
 from ...regression import solve_normal_equations
@@ -49,12 +50,12 @@ def fit_basis(column: np.ndarray, most: int) -> Basis | None:
     points. Returns None if those quantiles have fewer than three values, or determine no nonlinear function.
     """
     shares = np.linspace(KNOT_QUANTILE, 1 - KNOT_QUANTILE, min(MOST_QUANTILES, len(column)))
-    sample = _at_quantiles(np.sort(column), shares)
+    sample = at_quantiles(np.sort(column), shares)
     distinct = np.unique(sample)
     if len(distinct) < 3:
         return None
     # k knots give k natural splines, two of which go to 1 and x.
-    knots = _knots(distinct, most + 2)
+    knots = spline_knots(distinct, most + 2)
     # Spline j is 1 at knot j and 0 at the others. `nonlinear` (knots, functions) combines them.
     cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     nonlinear = _orthonormal_beside_a_line(cardinal(sample), sample)
@@ -66,17 +67,6 @@ def fit_basis(column: np.ndarray, most: int) -> Basis | None:
     weights = nonlinear @ by_roughness
     # `cardinal.c` (4, intervals, knots) holds the cubics' coefficients.
     return Basis(PPoly.construct_fast(cardinal.c @ weights, knots), weights.shape[1])
-
-
-def _knots(distinct: np.ndarray, count: int) -> np.ndarray:
-    """`count` knots over the sorted `distinct` values, or those values if they number `count` or fewer.
-
-    Each knot lies a third of the way from a quantile to an evenly spaced point, so the tails get knots too.
-    """
-    if len(distinct) <= count:
-        return distinct
-    shares = np.linspace(0, 1, count)
-    return (2 * _at_quantiles(distinct, shares) + distinct[0] + shares * np.ptp(distinct)) / 3
 
 
 def _orthonormal_beside_a_line(design: np.ndarray, sample: np.ndarray) -> np.ndarray:
@@ -94,19 +84,6 @@ def _orthonormal_beside_a_line(design: np.ndarray, sample: np.ndarray) -> np.nda
     # The first two columns of Q span those two, and the others their orthogonal complement.
     line_first, _ = np.linalg.qr(line, mode="complete")
     return whitening @ line_first[:, 2:]
-
-
-def _at_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The sorted values `ordered` that are nearest to the quantiles at the probabilities `shares`.
-
-    `shares` must rise, and be symmetric about 0.5. Positions are rounded alike from either end, and 0.5 gives
-    the median, which may lie between two values. So negating the data negates and reverses the result.
-    """
-    last = len(ordered) - 1
-    from_nearer_end = np.floor(np.minimum(shares, shares[::-1]) * last + 0.5 + 1e-9).astype(int)
-    nearest = ordered[np.where(shares < 0.5, from_nearer_end, last - from_nearer_end)]
-    median = (ordered[last // 2] + ordered[last - last // 2]) / 2
-    return np.where(abs(shares - 0.5) < 1e-9, median, nearest)
 
 
 @dataclass(frozen=True)
