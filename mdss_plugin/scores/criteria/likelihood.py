@@ -57,10 +57,9 @@ def _unseen_by_splines(model: Model, dag: np.ndarray) -> np.ndarray:
     That is the sign of an interaction between parents, which additive splines miss. Only a variable whose fit
     in `dag` uses a kernel can be marked. A parent's strength is its absolute partial correlation, derived
     from its gain in log likelihood. `model.likelihood` is the spline score, whose gains are net of the
-    penalty for an edge, so `cost` is added back. Both `cost` and the splines' strengths count all rows, while
-    that score counts effective rows: they are approximate for dependent or weighted rows.
+    penalty for an edge, so `cost` is added back. Like that score, it counts effective rows.
     """
-    rows = model.dataset.rows
+    rows = model.dataset.rows / model.dataset.inflation.covariance
     cost = edge_cost(rows, len(dag), model.options)
     unseen = np.zeros(len(dag), bool)
     for child, parents in families_of(dag):
