@@ -3,7 +3,7 @@
 import argparse
 import warnings
 from itertools import permutations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,15 @@ DESIGNS: dict[str, dict[str, Any]] = {
 }
 
 
+class Problem(NamedTuple):
+    table: pd.DataFrame
+    labels: np.ndarray
+    weights: pd.DataFrame  # [cause, effect]: the true ones, as means over the domains
+    totals: pd.DataFrame  # likewise
+    #: For a binary last variable, by cause: the true change in its probability as the cause goes from 0 to 1.
+    risk_differences: pd.Series | None
+
+
 def problem(
     seed: int,
     domains: int = 10,
@@ -35,8 +44,7 @@ def problem(
     binary: bool = False,
     curved: bool = False,
     missing: float = 0,
-) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame, pd.DataFrame]:
-    """The table, its labels, and the true weights and total effects, as means over the domains."""
+) -> Problem:
     rng = np.random.default_rng(seed)
     signs, edges = rng.choice([-1, 1], (SIZE, SIZE)), np.triu(rng.random((SIZE, SIZE)) < 0.4, 1)
     weights, trait = edges * signs * rng.uniform(0.4, 1, edges.shape), rng.normal(size=(domains, 1))
@@ -59,25 +67,42 @@ def problem(
     names, order = [f"X{i}" for i in range(SIZE)], rng.permutation(SIZE)
     table = pd.DataFrame(values.reshape(SIZE, -1).T * scales, columns=names).iloc[:, order]
     by_domain *= scales / scales[:, None]
-    truth, totals = (
-        pd.DataFrame(each.mean(axis=0), names, names)
-        for each in (by_domain, np.linalg.inv(np.eye(SIZE) - by_domain))
+    totals = np.linalg.inv(np.eye(SIZE) - by_domain)
+    risk_differences = None
+    if binary:
+        slopes = totals[:, :, -1].T[..., None]  # (causes, domains, 1), on the log odds `signal`
+        at_zero = signal - slopes * values * scales[:, None, None]
+        risks = special.expit(at_zero + slopes) - special.expit(at_zero)
+        risk_differences = pd.Series(risks.mean(axis=(1, 2)), names)
+    return Problem(
+        table.mask(rng.random(table.shape) < missing),
+        np.repeat(np.arange(domains), rows),
+        pd.DataFrame(by_domain.mean(axis=0), names, names),
+        pd.DataFrame(totals.mean(axis=0), names, names),
+        risk_differences,
     )
-    return table.mask(rng.random(table.shape) < missing), np.repeat(np.arange(domains), rows), truth, totals
 
 
 def covered(seed: int, design: dict[str, Any]) -> tuple[list[bool], list[bool]]:
     """For each edge, and for each pair that a longer path joins."""
     warnings.simplefilter("ignore", mdss.DataWarning)
-    table, labels, truth, totals = problem(seed, **design)
-    pairs = list(permutations(truth, 2))
+    table, labels, truth, totals, risk_differences = problem(seed, **design)
     result = mdss.fit(table, labels, graph=truth, progress=False)
     weights = [
         edge.weight_lower <= truth.loc[edge.cause, edge.effect] <= edge.weight_upper
         for edge in result.edges.itertuples()
     ]
-    effects = [result.effect(*p) for p in pairs if abs(totals.loc[p] - truth.loc[p]) > 1e-9]
-    return weights, [each.lower <= totals.loc[each.cause, each.outcome] <= each.upper for each in effects]
+    effects = []
+    for cause, outcome in permutations(truth, 2):
+        if abs(totals.loc[cause, outcome] - truth.loc[cause, outcome]) < 1e-9:
+            continue
+        # Log odds do not multiply along a path through noisy mediators, so risks are compared.
+        if risk_differences is not None and outcome == truth.columns[-1]:
+            effect, true = result.effect(cause, outcome, values=(0, 1)), risk_differences[cause]
+        else:
+            effect, true = result.effect(cause, outcome), totals.loc[cause, outcome]
+        effects.append(effect.lower <= true <= effect.upper)
+    return weights, effects
 
 
 def main() -> None:
