@@ -33,9 +33,9 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
             f"Column {listed(dataset.names_of(diagnosis.point_mass))} has many rows at one value, such as "
             "zero or a detection limit. That could mislead the test that tells cause from effect by the "
             "shape of a distribution, so the test is not used for this column, and more of its edges may "
-            "stay undirected. If the result reports that the column's relation to its causes changes "
-            "between domains, that may be a false alarm: check whether a shift in the values of one of "
-            "those causes explains the change."
+            "stay undirected. If the column is listed as changing between domains, that may be a false "
+            "alarm: the share of rows at that value can differ merely because its causes take other values "
+            "in those domains."
         )
     computed = computed_edges(graph.dag, study) & graph.open
     if computed.any():

@@ -54,8 +54,8 @@ def verdict_on_graph(result: Record) -> str:
 def key_to_changes(result: Record) -> list[str]:
     """What the columns of the table of changing mechanisms mean."""
     lines = [
-        "Mechanism: a variable's distribution given its causes. Log odds: evidence of a change "
-        "(3 is 20 to 1)."
+        "Mechanism: a variable's distribution given its causes. Log odds: evidence that it differs between "
+        "domains (3 means odds of 20 to 1)."
     ]
     if (result.changes["evidence"] == math.inf).any():
         lines.append("Certain: the variable is constant within at least one domain.")
