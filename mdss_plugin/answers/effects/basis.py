@@ -92,8 +92,8 @@ def _penalised_spline(values: np.ndarray, count: int) -> Expansion | None:
     without outliers, and scaled to a total variance of 1. The last column is a line with the sd
     `CLIPPED_LINE_SD`. All are constant beyond the outer knots. None for under three distinct values.
 
-    The result maps (rows,) to (rows, knots - 1). The knots, the linear trend and the scale all come from the
-    values without outliers, the last two from at most `SCALING_ROWS` of them, evenly spaced in rank.
+    `count` must be 3 or more. The result maps (rows,) to (rows, knots - 1). The knots and the count of
+    distinct values ignore outliers too. Thinning keeps at most `SCALING_ROWS` values, evenly spaced in rank.
     """
     ordered = _without_wild_values(np.sort(values))
     distinct = np.unique(ordered)

@@ -128,7 +128,10 @@ def _adjusted(
 ) -> Answer:
     """The effect given `covariates` and the setting's lags and trends, pooled by Rubin's rules.
 
-    `confounders` may act on both a mediator and the outcome. The notes are those of the first imputation.
+    `setting.samples` are imputations of the same rows, and the notes are those of the first. `confounders`
+    may act on both a mediator and the outcome. The log ratio is None, for undefined, if it is so in any
+    imputation. `cluster_errors` holds each cluster's sum of the rows' influence, averaged over imputations.
+    It stays None where `clusters` is None, which means that the rows are independent.
     """
     covariates = [*covariates, *setting.context]
     contrasts = [

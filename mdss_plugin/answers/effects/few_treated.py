@@ -28,9 +28,10 @@ def variance_with_few_treated(
     Statistics 93, 2011). `_widest` allows for treated units that are noisier than the controls. If any has
     under `LEAST_CONTROLS` controls, all rows are instead taken as independent and equally noisy.
 
-    A row's loading is the effect's derivative in its outcome. `sample.groups` and `sample.times` are the
-    codes of units and times, from 0. The degrees of freedom are at most the fewest controls less 1 or, with
-    independent rows, the fit's residual ones. It raises if the fit has none.
+    The masks must be disjoint, and each counted unit must have an untreated row. `sample.groups` and
+    `sample.times` code the units and times from 0, with no code unused. The degrees of freedom are at most
+    the fewest controls less 1. With independent rows they are ``untreated rows - units - times + 1``, which
+    counts even the units and times that have no untreated row. In either case it raises if that is under 1.
     """
     assert sample.times is not None
     units, times = sample.groups, sample.times
@@ -81,8 +82,9 @@ def _noise_ratio(own: np.ndarray, controls: np.ndarray, periods: Sequence[np.nda
     """One unit's residual sum of squares over the controls' mean sum, and its degrees of freedom.
 
     `own` (times,) are the residuals of a treated unit, and `controls` (units, times) those of untreated ones.
-    The squares are about each unit's mean in each of the `periods`, which are disjoint masks (times,), so
-    each period costs one degree of freedom. With none left, or controls that do not vary, it returns (1, 0).
+    The `periods` are disjoint, non-empty masks (times,), and every unit must have a residual at all their
+    times. The squares are about each unit's mean in each period, which costs one degree of freedom. With no
+    degree left, or controls that do not vary, it returns (1, 0).
     """
     everyone = np.vstack([own, controls])  # (1 + units, times): row 0 is the treated unit
     squares = np.sum([period.sum() * everyone[:, period].var(axis=1) for period in periods], axis=0)

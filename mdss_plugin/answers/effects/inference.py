@@ -190,7 +190,8 @@ def p_value_of_differences(
     """The p-value of Welch's F test (Biometrika 38, 1951) that the estimates have one mean.
 
     Estimates with a variance of 0 are left out. It is NaN if fewer than two remain. They are taken as
-    independent, except where their `cluster_errors`, each one's terms of error by cluster, share clusters.
+    independent, except where they share clusters. `cluster_errors` is empty, or has an item per estimate:
+    its terms of error, indexed by common integer codes of clusters from 0, or None if it has no clusters.
 
     For k estimates with normalised inverse-variance weights w, let ``c = sum((1 - w)^2 / df) / (k^2 - 1)``.
     Q is the precision-weighted sum of squares about the weighted mean. It has the mean ``tr(M)`` and the
@@ -219,7 +220,10 @@ def p_value_of_differences(
 def _correlations(cluster_errors: Sequence[pd.Series | None], variances: np.ndarray) -> sparse.csr_array:
     """The correlations (k, k) of estimates with these `variances` (k,), through the clusters that they share.
 
-    The covariance of two is the sum over clusters of the products of their `cluster_errors`.
+    The covariance of two is the sum over clusters of the products of their `cluster_errors`. Each Series is
+    one estimate's terms of error, indexed by non-negative integer codes of clusters that all the Series
+    share. None stands for an estimate without clusters, which is uncorrelated with the rest; an empty
+    sequence is None for all k. The variances must be positive, and at least the sums of squared terms.
     """
     count = len(variances)
     identity = sparse.csr_array(sparse.identity(count))

@@ -87,12 +87,12 @@ def _reduced_forms(sample: Sample, question: Question, covariates: Sequence[Key]
     """The slopes of the outcome, the cause and their sum on the instruments' prediction of the cause.
 
     Each regression is weighted, and has the `covariates` and the fixed effects too. The outcome and the cause
-    are first divided by their standard deviations net of the fixed effects, whose ratio is also returned.
+    are first divided by their standard deviations, net of the fixed effects and times the weights' roots.
 
     The fixed effects are those of the groups (domains or units) and, in a panel, of the times. Columns that
     they absorb are set to 0, and it raises if that is the outcome or the cause. The variances are sandwiches,
-    times ``rows / (rows - groups)`` if there are no clusters. Returns the three slopes, the number of
-    instrument columns, and the outcome's sd over the cause's.
+    times ``rows / (rows - groups)`` if `sample.clusters` is None. The group codes must run from 0 with none
+    unused. Returns the three slopes, the number of instrument columns, and the outcome's sd over the cause's.
     """
     instruments = lines_of(sample, question.instruments)
     count = instruments.shape[1]

@@ -74,9 +74,9 @@ def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]
     Unit and time effects are first taken off the outcome and the design (Frisch, Waugh and Lovell); their
     degrees of freedom are ignored. The effect compares the mean predictions at the values of `step_of`.
 
-    `design.matrix` is (rows, p), and `design.blocks` (p,) says which columns share a ridge penalty. The two
-    means are unweighted, and their difference is divided by the distance between the cause's two values, if
-    it is per unit. It raises if the rows do not determine the effect.
+    `sample.weights` must be equal, since the fixed effects and the means ignore them. `design.matrix` is
+    (rows, p), and `design.blocks` (p,) says which columns share a ridge penalty. `step.distance` makes the
+    effect per unit, or is 1. It raises if the rows do not determine the effect.
     """
     effects = TwoWayEffects(sample)
     design = Design(sample, question.cause, covariates, products=False)
@@ -106,7 +106,7 @@ def has_dynamics(sample: Sample, question: Question, covariates: Sequence[Key]) 
     sample must have the columns ``(cause, 1)``, the cause one step earlier, and ``(cause, -1)``, one step
     later. Each is tested in an unweighted regression of its own, at the level ``DYNAMICS_CHANCE / 2``; for
     a nominal cause only its first dummy is. A test is skipped with under `LEAST_TEST_ROWS` complete rows,
-    or if the slope is aliased.
+    or if the slope is aliased. `OUTCOME` must be the present outcome, with no missing value.
     """
     for shift in 1, -1:
         keys = [(question.cause, shift), question.cause, *covariates]

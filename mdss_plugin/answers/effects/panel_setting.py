@@ -103,12 +103,12 @@ def _policy_setting(
     """A difference in differences on the `complete` rows, for a cause that switches on and stays on.
 
     None for any other cause, with instruments, or for an ordinal outcome in log odds. A unit's rows are
-    dropped once its treatment ends. With a lag, the effect is that in the `target` rows so many steps after
-    treatment began. Both masks are (rows,).
+    dropped once its treatment ends. The effect is that in the treated `target` rows: all of them if
+    `question.lag` is 0, and otherwise those at which `since` equals the lag. Both masks are (rows,).
 
-    `sample.groups` are the units. `since` (complete rows,) is the time since the unit's treatment began:
-    negative before it, and NaN once it has ended. Returns the kept rows as the only sample, with no
-    imputation, and the estimator to apply to them.
+    `sample.groups` are the units. `since` (complete rows,) counts the table's distinct times since the unit's
+    treatment began: negative before it, and NaN once it has ended. Returns the kept rows as the only sample,
+    with no imputation, and the estimator to apply to them.
     """
     assert sample.times is not None
     if question.instruments or (question.log_odds and sample.columns[OUTCOME].kind == "ordinal"):
@@ -134,7 +134,7 @@ def _means_of_other_units(sample: Sample, question: Question, others: np.ndarray
     They stand for the shocks that the units share (Pesaran, Econometrica 74, 2006). `others` is a mask
     (rows,), and `sample.times` (rows,) are codes. Each column is less its overall mean in `others`, and is 0
     at a time without such rows. The keys are ``(name, "others", None)``, which no column or lag has. The
-    result is empty if `others` marks no row.
+    rows `others` must have both variables. The result is empty if there is no such row.
     """
     assert sample.times is not None
     if not others.any():

@@ -111,8 +111,9 @@ class Regression:
         """Fit `outcome` (rows,) on `design` (rows, p), whose columns have about unit variance.
 
         It is a ridge-penalised generalised linear model with an intercept for each group (domain or unit),
-        and the penalties are estimated too. `sample` gives the group codes and the weights, each (rows,).
-        `link` is "identity", "log" or "logit". `fitted` (rows,) holds the fitted means.
+        and the penalties are estimated too. `sample` gives the group codes from 0 and the positive weights,
+        each (rows,). `link` is "identity", "logit" for an outcome in [0, 1], or "log" for a non-negative one
+        that is not all 0. `fitted` (rows,) holds the fitted means.
 
         `blocks` (p,) are codes from 0, and the columns of a block share one of `_penalties` (blocks,). Block
         `FREE`, which is 0, has only a tiny fixed penalty that keeps the fit finite. `_offset`, the link of

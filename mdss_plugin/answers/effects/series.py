@@ -135,7 +135,7 @@ def _carry_over(sample: Sample, question: Question, covariates: Sequence[Key]) -
 
     The regressions are linear and unweighted. The result's derivatives in the outcomes, which only set
     degrees of freedom, are returned as 0. The sample must have the columns ``(name, -j)``, the cause and the
-    outcome j steps later, for j from 1 to k.
+    outcome j steps later, for j from 1 to k. No value may be missing, and the cause must not be nominal.
     """
     steps = range(question.lag + 1)
     keys = [(name, -step) if step else name for name in (question.cause, question.outcome) for step in steps]

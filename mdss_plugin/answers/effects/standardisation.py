@@ -60,9 +60,10 @@ def standardised(sample: Sample, question: Question, covariates: Sequence[Key]) 
     of Robins, Rotnitzky and Zhao (JASA 89, 1994). For log odds the effect is the difference of the mean
     linear predictors, while the ratio stays that of the means.
 
-    `arm_weights` is (2, rows), for the low and then the high value, and is 0 without propensities. The model
-    may fit a row twice, so `model.sources` maps each row's term of the error back to `sample`. It raises if
-    the rows do not determine the effect.
+    `arm_weights` is (2, rows), for the low and then the high value; None means no propensities. For the log
+    odds of an ordinal outcome the model fits a row up to twice, and drops the `arm_weights`. It still takes
+    the cause's values by row of `sample`, and `model.sources` maps the terms of the error back to those. It
+    raises if the rows do not determine the effect.
     """
     model = OutcomeModel(sample, question, covariates)
     step = step_of(question, sample)
@@ -123,9 +124,10 @@ class OutcomeModel:
         return self._average(means, self.fit.slope(means), design, residual_weights)
 
     def mean_predictor(self, cause: np.ndarray) -> Statistic:
-        """The weighted mean linear predictor with the cause set to `cause` (rows,), and its error terms.
+        """The fitted rows' weighted mean linear predictor with the cause set to `cause`, and its error terms.
 
-        The covariates and the groups stay as observed. Under a logit it is the mean log odds.
+        `cause` has an entry per row of the given sample, and `_design_at` repeats it for a row that is fitted
+        twice. The covariates and the groups stay as observed. Under a logit it is the mean log odds.
         """
         design = self._design_at(cause)
         predictor = self.fit.predictor(design, self.sample.groups)
