@@ -87,9 +87,13 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
     """Split the outcome's mean in `domain`, less that in `reference`, into Shapley values by variable.
 
     A variable's contribution is the part of that difference due to the change in its distribution given its
-    causes. The table has a row per variable, with a 95% interval. Its `attrs` hold the observed difference,
-    the sum of the contributions ("explained") and the remainder, all in the outcome's units. If `reference`
-    is None a default domain is taken. A nominal outcome is refused.
+    causes. The table's `attrs` hold the observed difference, the sum of the contributions ("explained") and
+    the remainder, all in the outcome's units. `domain` and `reference` are different labels. If `reference`
+    is None, `_pair` takes the `usual_reference`. A nominal outcome is refused.
+
+    `_split_with_outliers` gives each variable's Shapley value under the fitted model, plus the part of its
+    outliers that the fit left out, and the half-width of its 95% interval. `_table` makes a row of each, and
+    widens the interval by the `changes` that other plausible causal orders make to the contribution.
     """
     model = fitted_model(result, "attribute")
     refuse_unknown([outcome], result.names, "attribute")
@@ -107,8 +111,8 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
         )
     child = model.places[source]  # its position among the model's variables
     found = _split_with_outliers(result, model, child, pair)
-    # By variable, (orders,): how its contribution changes under other plausible causal orders. `found.steps`
-    # is the number of time steps simulated, or None for a series that does not settle.
+    # By variable, (orders,), at the split's horizon. `found.steps` counts the time steps simulated after the
+    # first. It is None for a series that never settles, which was split at the first step alone, hence the 0.
     changes = changes_in_contributions(model, child, new, old, found.steps or 0, graph_is_firm(result))
 
     # An outcome that copies another column takes over that column's split, in its own units.

@@ -160,15 +160,16 @@ def _from_fitted_model(inquiry: Inquiry) -> Answer:
 def _cautions(inquiry: Inquiry, answer: Answer) -> list[str]:
     """The warnings, as text, that apply to an estimated effect.
 
-    There is one for each of these. (1) The search allowed hidden common causes, and neither the graph nor the
-    user puts the cause before the outcome. (2) The fitted model has the cause, and a value that is asked
-    about lies far outside its observed range. (3) The effect is over all domains, but in some an edge into
+    (1) The search allowed hidden common causes, and neither the graph nor the user puts the cause before the
+    outcome. (2) The fitted model has the cause, and one of `question.values` (None for a slope) lies far
+    outside its observed range. (3) The effect is over all domains (`domain` None), but in some an edge into
     the outcome is absent, as under an experiment. (4) The effect has no lag and is no difference in
-    differences, yet the past of some column but the outcome (the cause's own counts) acts on the cause or the
+    differences, yet the past of the cause or of another column, not the outcome, acts on the cause or the
     outcome, so that later effects may be missed.
     """
     result, question, model = inquiry.result, inquiry.question, inquiry.result.fitted_model
     cautions = []
+    # The chance is 0 just if neither the user's knowledge nor a path of settled arrows gives that order.
     if result.options.get("hidden") and not inquiry.order.chance_before(question.cause, question.outcome):
         cautions.append(notes.hidden_open_edge(question))
     if model and question.values and question.cause in model.places:
@@ -242,8 +243,9 @@ def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgrou
     among those asked about (`inquiry.target`, a mask of shape (rows,)), and empty subgroups are
     skipped. The table's columns are the level, the estimate, its lower and upper 95% bounds, and the
     number of rows. A subgroup whose rows do not determine the effect gets NaN and is left out of the
-    test. The test uses each main estimate, without those from other adjustment sets. `attrs` holds its
-    p-value and the `overall` effect.
+    test. That is `p_value_of_differences` of each answer's `best` estimate, without those from other
+    adjustment sets. Subgroups count as independent unless they share clusters (`cluster_errors`, None
+    without any). `attrs` holds the p-value, NaN with under two estimates, and the `overall` effect.
     """
     lines, readings = [], []
     for level, members in _subgroup_masks(inquiry, name):

@@ -61,6 +61,7 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     # By variable's index, a function from its natural values (rows,) to the values that it is set to.
     settings = _settings(result, model, do)
 
+    # `found` has the `values` (rows,) by variable, the time `steps` after the first, and `notes`.
     if is_table:
         frame = as_frame(rows, "rows")
         found = _counterfactual_rows(model, settings, frame, _domains_in(result, frame, place), int(seed))
@@ -172,6 +173,7 @@ def _new_rows(
     """
     mechanisms = [mechanism.with_shrunk_intercepts() for mechanism in model.mechanisms.values()]
     simulation = Sampler.of(model, mechanisms, domain, rows, seed)
+    # The steps after the first: 0 without lags, and None if the series never settles, for which 0 are run.
     steps = simulation.steps_to_settle()  # without the settings, so that two calls share their random numbers
     as_set = {}  # kept, since standardising would round them
 
@@ -252,9 +254,9 @@ def _table(
     """The simulated table with the columns `names`, including those that have no equation in the model.
 
     `found.values` has (rows,) by variable, in the data's units or as codes, and `found.domains` (rows,) the
-    domains' indices. A column that is constant within domains gets its domain's value, and an exact linear
-    function of other columns is computed from them. If that gives a dummy a negative value, two dummies of
-    one categorical variable are 1 together, and `InputError` is raised.
+    domains' indices. A column that is constant within domains gets its domain's value, or the last domain's
+    if the index is -1 (unknown). An exact linear function of other columns is computed from them. If that
+    makes a dummy negative, two dummies of one categorical variable are 1 together: `InputError` is raised.
     """
     by_name = {name: found.values[place] for name, place in model.places.items()}
     # `by_domain` (domains,) is the column's value in each, after any log or root.

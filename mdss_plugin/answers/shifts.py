@@ -97,9 +97,10 @@ def _from_first_period(shifts: list[ShiftRow], rows: Rows, causes: Causes) -> li
 def _like_the_first(rows: Rows, causes: Causes, name: str, domain: int) -> bool:
     """Whether column `name`, given its `causes`, does not differ significantly between domain 0 and `domain`.
 
-    d is its move between the two that the causes leave unexplained, in sds, and n are their numbers of rows.
-    With ``z^2 = d^2 / (1 / n_0 + 1 / n_domain)``, the test is that the log likelihood ratio ``z^2 / 2`` is
-    under `DEPARTURE_COST`, the penalty for giving a domain a parameter of its own.
+    d is its move between the two that the causes leave unexplained, in sds. n are their numbers of rows,
+    which must be above 0, and count unweighted and with any missing cells. With
+    ``z^2 = d^2 / (1 / n_0 + 1 / n_domain)``, the test is that the log likelihood ratio ``z^2 / 2`` is under
+    `DEPARTURE_COST`, the penalty for giving a domain a parameter of its own.
     """
     # The indices of each domain's rows. `rows.domains` (rows,) has each row's domain.
     before, after = np.flatnonzero(rows.domains == 0), np.flatnonzero(rows.domains == domain)

@@ -28,11 +28,11 @@ class Scores(NamedTuple):
 def standard_scores(column: Column, before: np.ndarray, after: np.ndarray, groups: np.ndarray) -> Scores:
     """Standardise a column's baseline values, `before`, and those compared with them, `after`.
 
-    Each is (its own rows,), with NaN where missing, and `groups` (baseline rows,) are the codes of the
-    baseline's domains. Both are less the baseline's mean, and over `_unit`, which is usually the
-    baseline's predictive sd within domains. The two results are (rows, k). k is 1, or for a nominal column
-    the number of levels, each taken as a 0/1 dummy. Missing values stay NaN, and all scores are NaN if
-    either side has no value.
+    Each is (its own rows,), with NaN where missing, and `groups` (baseline rows,) are non-negative integer
+    codes of the baseline's domains. Both are less the baseline's mean, and over `_unit`, which is usually the
+    baseline's predictive sd within domains. The two results are (rows, k). k is 1, or for a nominal column,
+    whose values are positions in its `levels`, the number of levels, each taken as a 0/1 dummy. Missing
+    values stay NaN, and all scores are NaN if either side has no value.
     """
     seen_before, seen_after = ~np.isnan(before), ~np.isnan(after)
     is_nominal = column.kind == "nominal"
@@ -84,10 +84,10 @@ def _unit(usual: np.ndarray, other: np.ndarray, groups: np.ndarray, level: float
 def _predictive_sd(values: np.ndarray, groups: np.ndarray) -> float:
     """The sd of Student's predictive distribution for a new row: ``sqrt(mean square (n + 1) / (df - 2))``.
 
-    `values` (n,) have mean 0, and `groups` (n,) are codes. The mean square is the sum of squares about the
-    groups' means, over n, and df is n less the number of groups. If the values vary only between groups, they
-    are taken as one group. ``df - 2`` is floored at 0.01. With several groups the factor ``n + 1`` is an
-    approximation, as it allows for the error of one mean of n rows.
+    `values` (n,) have mean 0 and no NaN, and `groups` (n,) are non-negative integer codes. The mean square is
+    the sum of squares about the groups' means, over n, and df is n less the number of groups. If the values
+    vary only between groups, they are taken as one group. ``df - 2`` is floored at 0.01. With several groups
+    the factor ``n + 1`` is an approximation, as it allows for the error of one mean of n rows.
     """
     rows = len(values)
     within = centred(values, groups)

@@ -96,11 +96,11 @@ def _changes_by_level(sample: Sample, model: StructuralModel, name: str) -> Iter
 def _change_in_level(sample: Sample, name: str, given: list[str], category: str, code: int) -> LevelChange:
     """The change in the mean of `name` from group 0 to 1, inside one level of `category` and outside it.
 
-    `code` is that level's code, and `sample.groups` (rows,) is 0 or 1. Both changes come from one weighted
-    linear regression, adjusted for the columns `given`, with robust errors. The p-value is that of their
-    difference if the change inside is over twice that outside in size, and is also the larger when each is
-    multiplied by its number of rows. Otherwise it is 1. It raises if either group has under
-    `LEAST_LEVEL_ROWS` rows in the level.
+    `code` is that level's code, and `sample.groups` (rows,) is 0 or 1. No cell of `name`, `category` or
+    `given` may be missing. Both changes come from one weighted linear regression, adjusted for the columns
+    `given`, with robust errors. The p-value is that of their difference if the change inside is over twice
+    that outside in size, and is also the larger when each is multiplied by its number of rows. Otherwise it
+    is 1. It raises if either group has under `LEAST_LEVEL_ROWS` rows in the level.
     """
     marked = sample.values[category] == code
     later = sample.groups == 1

@@ -94,6 +94,7 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
     that have no equation: those constant within domains (`traits`), and exact linear functions of
     other columns (`copies`).
     """
+    # Weights of None count each row once. `dataset.totals` are the sizes: rows, or their frequency weights.
     totals = np.bincount(dataset.domain_of_row, dataset.sampling.weights)
     # Pairs of a column and its values (domains,). Positions after the user's `names` are added columns.
     traits = [

@@ -103,10 +103,10 @@ def difference(model: StructuralModel, question: Intervention) -> tuple[float, f
 def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] = frozenset()) -> np.ndarray:
     """(draws, rows): each simulated row's outcome with the cause high less that with it low, per unit step.
 
-    The outcome is read as its conditional mean or, for a discrete outcome's slope, as log odds. The
-    coefficients in the equations of the variables `drawn` come from their sampling distribution. With none,
-    there is one draw: the estimates. The cause is set at the first time step only, and later has the values
-    of the untouched series.
+    `question.step` gives the cause's two settings and the divisor. `question.reading` gives the outcome's
+    conditional mean or, for a discrete outcome's slope, its log odds. The coefficients of the variables
+    `drawn`, and then of the outcome too, come from their sampling distribution. With none, there is one draw:
+    the estimates. The cause is set at the first time step only, and then follows the untouched series.
     """
     distance = 1.0
 

@@ -43,6 +43,7 @@ def counterfactuals(
     # The equations are in causal order, so the parents are done before their child.
     for child, mechanism in model.mechanisms.items():
         variable = mechanism.variable
+        # The last argument chooses each domain's own coefficients, or if False their mean over domains.
         equation = Equation.of(mechanism, present, places[None], has_domains)
         drawn = np.broadcast_to(equation.sample(actual, rng.uniform(1e-6, 1 - 1e-6, rows))[0, 0], rows)
         if variable.in_context:

@@ -91,7 +91,8 @@ def _grid(fit: Fit, place: int, count: int) -> np.ndarray:
     reach = REACH * np.sqrt(np.maximum(data.means(values**2) - means**2, 0))
     low = np.maximum(means - reach, np.minimum.reduceat(values, data.starts))
     high = np.minimum(means + reach, np.maximum.reduceat(values, data.starts))
-    # Rounded so that no row's value is saved, and inwards so that a transform stays defined.
+    # Rounded so that no row's value is saved, and inwards so that a transform stays defined. `coarsened`
+    # moves a value by at most half a `STORED_STEP`.
     low, high = coarsened(low + STORED_STEP / 2), coarsened(high - STORED_STEP / 2)
     return np.linspace(low, np.maximum(low, high), count, axis=1)
 

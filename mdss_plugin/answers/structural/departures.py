@@ -22,9 +22,10 @@ def with_departures(
 ) -> FittedMechanism:
     """Give each of `domains` coefficients of its own: the pooled ones plus a fitted deviation ("departure").
 
-    `unshrunk` indexes the terms (parents) that may deviate. They do so along k directions: one for each
-    regressor or, for a curve, one that scales it. `fit` estimates each domain's deviation with a flat prior,
-    and the pooled predictor as an offset. `data` has each row of every domain `imputations` times.
+    `domains` and `unshrunk`, the terms (parents) that may deviate, are indices, and neither may be empty. The
+    terms deviate along k directions: one for each regressor or, for a curve, one that scales it. `fit`
+    estimates each domain's deviation with a flat prior, and the pooled predictor as an offset. `data` has
+    each row of every domain `imputations` times.
 
     The returned equation also has the deviations' mean, weighted by the domains' sizes, and a pooled
     covariance less the part that the deviations' covariances replace. A term is marked `absent` in a domain
@@ -68,8 +69,8 @@ def _directions(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The k directions in which a domain's coefficients may differ from those pooled over domains.
 
-    `varying` indexes the terms (parents) whose coefficients may differ. A spline term has one direction, its
-    pooled curve, which can thus only be scaled. Any other has a unit vector for each of its regressors.
+    `varying` indexes the terms (parents) that may differ, at least one. A spline term has one direction, its
+    pooled curve (`shape_of`), which can thus only be scaled. Any other has a unit vector for each regressor.
     Returns each direction's term (k,), and the directions as columns (regressors, k).
     """
     # `owners` (regressors,) is the index of each regressor's term.
@@ -96,7 +97,7 @@ def shape_of(mechanism: FittedMechanism, data: RegressionData, place: int) -> np
     # (the term's regressors, outputs)
     weights = mechanism.pooled.values.reshape(len(own), -1)[own]
     direction = np.linalg.svd(weights)[0][:, 0]
-    direction *= np.sign(direction @ weights[:, 0]) or 1
+    direction *= np.sign(direction @ weights[:, 0]) or 1  # a sign of 0 would erase the direction
     shape = np.zeros(len(own))
     # `within_features` (regressors, rows) is centred within domains.
     shape[own] = direction / ((direction @ data.within_features[own]).std() + JITTER)

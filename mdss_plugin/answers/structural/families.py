@@ -33,9 +33,9 @@ class Gaussian:
         """Weighted least squares with an intercept for each domain, and normal priors on the slopes.
 
         X is `data.within_features` (regressors, rows) transposed, and y the child less `data.offset` (1,
-        rows), both centred within domains. `prior_sds` (regressors,) are in noise sds, and inf for no
-        prior. Their precisions P are divided by the mean frequency weight, if the rows are pseudo-data
-        that stand for more.
+        rows). Both are centred within domains, and multiplied by the root of `data.weights`, which average 1.
+        `prior_sds` (regressors,) are in noise sds, above 0, and inf for no prior. Their precisions P are
+        divided by the mean frequency weight, if the rows are pseudo-data that stand for more.
 
         With ``A = (X'X + P)^-1`` and a tiny ridge, the slopes are ``A X'y``. Their covariance is ``inflation
         * sandwich + noise variance * A P A``, where `self.inflation` is the design effect of dependence in
@@ -93,10 +93,11 @@ def _sandwich(
 ) -> tuple[np.ndarray, float]:
     """The robust covariance (p, p) of a linear estimate ``loadings @ y``, and its degrees of freedom.
 
-    `loadings` is (p, rows). `residuals` and `leverages` are (rows,), and df is the rows less the sum of
-    the leverages. Independent rows get HC2 (MacKinnon and White, 1985), each row's part divided by its
-    frequency weight (`sampling.copies`, usually 1). Clusters get CR1, with df at most their number less
-    1. Synthetic rows that only reproduce moments (`made_up`) use their domain's residual variance for
+    `loadings` is (p, rows). `residuals` and `leverages` are (rows,), and df is the rows less the sum of the
+    leverages, rounded. y and its residuals must be multiplied by the root of the rows' weights, which
+    average 1. Independent rows (`clusters` None) get HC2 (MacKinnon and White, 1985), each row's part divided
+    by its frequency weight (`sampling.copies`, usually 1). Clusters get CR1, with df at most their number
+    less 1. Synthetic rows that only reproduce moments (`made_up`) use their domain's residual variance for
     each squared residual.
     """
     rows = len(residuals)
@@ -246,8 +247,8 @@ class Counted(Generalised):
         """(domains, 1): each domain's Poisson estimate of its intercept, ``log(sum y / sum exp(signal))``.
 
         `signal` (1, rows) is the log rate without intercepts, clipped against overflow. y is the count
-        `data.child` (rows,). The sums are weighted and within domains, and sum y is raised to 0.1 to
-        keep the log finite.
+        `data.child` (rows,). The sums are within domains, with weights that average 1 over all rows, and
+        sum y is raised to 0.1 to keep the log finite.
         """
         observed = np.maximum(data.sums(data.child), 0.1)
         expected = data.sums(np.exp(signal[0].clip(-700, 700)))
@@ -297,7 +298,7 @@ class Categorical(Generalised):
         smoothed by one more row, spread over the levels as all rows are, with half a row added to each level.
         A fixed number `INTERCEPT_STEPS` of damped Newton steps is taken, each of at most 1.
         """
-        # (levels, domains): weighted counts. `data.totals` (domains,) are their sums over the levels.
+        # (levels, domains): counts under weights that average 1. `data.totals` sums them over the levels.
         counts = data.sums(data.child == np.arange(len(self.scores))[:, None])
         overall = (counts.sum(axis=1, keepdims=True) + 0.5) / (counts.sum() + len(counts) / 2)
         wanted = (counts + overall) * data.totals / (data.totals + 1)

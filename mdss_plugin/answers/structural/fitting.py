@@ -35,9 +35,9 @@ class Fit:
 
         `spec.terms` has one term for each parent, and `spec.products` the pairs of terms that interact. A
         `weak` term, one that is not an edge of the graph, gets the prior sd `weak_sd` noise sds, and the
-        others a flat prior. Each row of `dataset` is repeated in a run, once for each imputation of the
-        missing cells. A discrete or count child (`moves_in_steps`) is fitted as codes or counts, and any
-        other standardised.
+        others a flat prior. `prior_on` may narrow either for a parent of many levels, as random effects.
+        Each row of `dataset` is repeated in a run, once for each imputation of the missing cells. A discrete
+        or count child (`moves_in_steps`) is fitted as codes or counts, and any other standardised.
         """
         self.dataset = dataset
         self.variables = variables
@@ -134,7 +134,8 @@ class Fit:
         """(domains,): the effective number of rows for a slope: the measured ones over its design effect.
 
         A row is measured if neither the child nor a parent in the graph (a term that is not `weak`) is
-        imputed. A row of pseudo-data, which stands for several real rows, counts with its frequency weight.
+        imputed, and all are if `imputed` is None. A row of pseudo-data counts as the real rows that it stands
+        for: its `dataset.weights` is their number times the design effect, which the division takes out.
         """
         dataset = self.dataset
         measured = dataset.weights if dataset.sampling.pseudo_data else np.ones(dataset.rows)

@@ -29,8 +29,8 @@ def without_nickell_bias(
 
     b is ``-E[X' noise]`` for the regressors X, centred within units. `gram` (regressors, regressors) is X'X,
     and `lengths` (units,) are the units' rows. `noise_variance` is the residual variance at w0, and is
-    updated with w. `own_lags` maps the index of each regressor that is the child's past to its lag, and to
-    the factor from its coefficient to the autoregressive one.
+    updated with w. `own_lags`, which must not be empty, maps the index of each regressor that is the child's
+    past to its lag (at least 1), and to the factor from its coefficient to the autoregressive one.
 
     The equation is iterated `ROUNDS` times, but stops before a root of the autoregression's characteristic
     polynomial exceeds `MOST_PERSISTENCE` in modulus. If one does at w0, `estimate` is returned unchanged.

@@ -50,6 +50,8 @@ def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> 
     # The role "" is that of a user's variable.
     player_of = {each.child: each.child if each.variable.role in ("", "factor") else TIME for each in needed}
     players = sorted({p for child, p in player_of.items() if p != TIME or by_child[child].varies})
+    # Each is the steps after the first, or None if the series never settles. If neither is None, `or 0` only
+    # narrows the type. If one is, `steps or 0` simulates the first step alone.
     settling = [Sampler.of(model, needed, place, ROWS).steps_to_settle() for place in (reference, domain)]
     steps = None if None in settling else max(count or 0 for count in settling)
 
