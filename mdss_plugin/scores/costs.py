@@ -54,7 +54,8 @@ def min_strength_cost(
     """The nats of an edge's cost that only serve to enforce `min_strength`, in the shape of `informative`.
 
     That is ``max(informative * edge_cost - edge_cost at a min_strength of 0, 0)``, for the fraction of the
-    rows that are `informative` about the edge. The costs count effective rows, and any lags and trends.
+    rows that are `informative` about the edge. The costs count effective rows. They count added lags and
+    trends as variables: `with_context` is the data with those, or None if there are none.
     """
     dataset = dataset.with_context or dataset
     rows = dataset.rows / dataset.inflation.covariance

@@ -102,9 +102,11 @@ def _has_gaps(model: Model, child: int, parents: Parents) -> bool:
 def _fit_on_complete_rows(model: Model, child: int, parents: Parents) -> Mechanism:
     """Fit the child on its parents, using the rows in which none of these variables was imputed.
 
-    With under `LEAST_ROWS_TOGETHER` such rows per variable, or a variable constant in them, all rows are used
-    and no change between domains is claimed. Returns each parent's functional form, partial correlation and
-    gain in score, in the order of `parents`, and the change, with domains numbered as in the full data.
+    The data must have imputed cells. With under `LEAST_ROWS_TOGETHER` complete rows per variable, or a
+    variable constant in them, all rows are used and no change between domains is claimed. Returns each
+    parent's functional form, partial correlation and gain in score, in the order of `parents`, and the
+    change. That lists the domains that differ, numbered as in the full data, only if its log odds are
+    positive (`changes`).
     """
     dataset, family = model.dataset, [*parents, child]
     assert dataset.imputed is not None

@@ -100,7 +100,8 @@ class MixedModel(Wrapper):
 
         A discrete variable given its parents is scored by a conditional probability table or by a regression.
         If there are over `FEW_DISCRETE` discrete variables, all start with tables only, which are quicker.
-        `dataset.discrete` is a mask (variables,).
+        `dataset.discrete` (variables,) marks the categorical ones; counts always get a regression.
+        `numeric.likelihood` must be a `RegressionScore`, whose moments and costs the new scores use.
         """
         scores = DiscreteScores(cast(RegressionScore, numeric.likelihood))
         children = np.flatnonzero(numeric.dataset.discrete).tolist()

@@ -40,10 +40,14 @@ class HsicScore(LocalScore):
     batches_well = False
 
     def __init__(self, features: KernelFeatures, changing: np.ndarray, lambda3: float) -> None:
+        """Set the weight of the HSIC penalty: `lambda3` over the number of `changing` variables, if any.
+
+        That mask (variables,) marks those whose fit differs between domains. With none, no penalty arises.
+        """
         super().__init__(features.dataset.size)
         self.features, self.changing = features, changing
         self._weight = lambda3 / max(changing.sum(), 1)
-        self._products: Cache[Family, tuple[np.ndarray, int]] = Cache(1)  # both terms need them
+        self._products: Cache[Family, tuple[np.ndarray, int]] = Cache(1)  # for `fit` and `dependence`
 
     def evaluate(self, families: list[Family]) -> list[float]:
         """Each (child, parents) pair's held-out log likelihood, less its weighted HSIC `dependence`."""

@@ -64,8 +64,8 @@ class Levels:
         """Code the levels of each categorical variable, and read the values of each count variable.
 
         Each row of `unstacked` is repeated once for every imputation of its missing cells, and all arrays
-        (rows,) are over those repeated rows. A row's weight is divided by the design effect, which allows for
-        the repeats, so that the weights add up to the effective number of rows.
+        (rows,) are over those repeated rows. `dataset.weights` average 1, and `stacked` multiplies the design
+        effect by the number of repeats. So the weights over that effect add up to the effective rows.
         """
         dataset = stacked(unstacked)
         self.dataset = dataset
@@ -133,7 +133,8 @@ class Levels:
     def _value_codes(self, variable: int) -> tuple[np.ndarray, int]:
         """A code (rows,) for each row's value of `variable`, and the number of distinct values; cached.
 
-        The variable may be of any kind. The codes run from 0 in order of first appearance.
+        The variable may be of any kind, and has no NaN, as missing cells are imputed. The codes run from 0 in
+        order of first appearance.
         """
         if variable not in self._factorised:
             # `dataset.values` is (variables, rows)
@@ -154,9 +155,10 @@ def contrasts(levels: int) -> np.ndarray:
 def level_scores(counts: np.ndarray, kind: str) -> np.ndarray:
     """Numeric scores (levels, M) that code a variable whose levels have these positive `counts` (levels,).
 
-    An ordinal variable of over two levels gets normal scores (M = 1). A standard normal is cut into intervals
-    with the levels' relative frequencies p, and a level's score is its interval's mean,
-    ``(pdf(lower) - pdf(upper)) / p``. Any other variable gets Helmert `contrasts` (M = levels - 1).
+    There must be two levels or more. An ordinal variable with more gets normal scores (M = 1). A standard
+    normal is cut into intervals with the levels' relative frequencies p, and a level's score is its
+    interval's mean, ``(pdf(lower) - pdf(upper)) / p``. Any other variable gets Helmert `contrasts`
+    (M = levels - 1).
     """
     if kind != "ordinal" or len(counts) == 2:
         return contrasts(len(counts))

@@ -30,11 +30,12 @@ class NegativeBinomial(Glm):
     ) -> None:
         """Set up a negative binomial regression of the counts `values` (cells,) on `terms` (cells, p).
 
-        A cell is a group of rows with the same domain, terms and count. The log mean mu is the linear
-        predictor plus `offsets` (cells,) and the log of the overall mean count, smoothed by 1/2. The variance
-        is ``mu + phi mu^2``. The dispersion phi starts from its moment estimate, and takes one round of
-        maximum likelihood given a fit with a N(0, `LOGIT_SHIFT_SD`^2) intercept for each domain. That fit is
-        kept as `first_fit`, from which later fits start.
+        A cell is a group of rows with the same domain, terms and count, and some cell must have weight. For
+        the mean mu, ``log mu`` is the linear predictor plus `offsets` (cells,) and the log of the overall
+        mean count, smoothed by 1/2. The variance is ``mu + phi mu^2``. The dispersion phi starts from the
+        moment estimate of the raw counts, which `_set_dispersion` clips to the positive range `DISPERSIONS`.
+        It then takes one round of maximum likelihood given a fit with a N(0, `LOGIT_SHIFT_SD`^2) intercept
+        for each domain. That fit is kept as `first_fit`, from which later fits start.
         """
         # There is one linear predictor, so its contrasts and its scores are both the matrix [[1]].
         super().__init__(cells, terms, np.ones((1, 1)), np.ones((1, 1)))
@@ -80,9 +81,9 @@ class NegativeBinomial(Glm):
         """Each domain's log marginal likelihood (domains,) with no parents, and its own mean and dispersion.
 
         The negative binomial is taken at the mean ``(events + 1/2) / (rows + 1/2)``, where events is the
-        weighted sum of the counts. Laplace's method, without the prior's exponent, subtracts
-        ``log(1 + LOGIT_PRIOR_SD^2 information) / 2`` for the log mean. The likelihood is averaged over the
-        dispersions phi in `DISPERSION_GRID`.
+        weighted sum of the counts; any offsets are ignored. Laplace's method, without the prior's exponent,
+        subtracts ``log(1 + LOGIT_PRIOR_SD^2 information) / 2`` for the log mean. The likelihood is averaged
+        over the dispersions phi in `DISPERSION_GRID`.
         """
         domains, distinct = len(self.cells.sizes), len(self._distinct)
         # `_distinct` lists the distinct counts, and `_value_codes` (cells,) has each cell's place in it. So

@@ -50,10 +50,10 @@ def discrete_change(score: DiscreteScore, child: int, parents: Parents, referenc
     child constant, and else the prior's if there is one domain.
 
     The kinds of change always have "mean". With positive log odds the result also lists the domains that hold
-    the child constant, and the others that differ; `reference` only keeps that domain out of the latter. The
-    change is then sparse if the sparse odds beat the dense ones, or a domain holds the child constant. A
-    child with parents gets "weights" too if that alternative has odds above 1, or if the change is sparse and
-    a listed domain differs in more than its intercept.
+    the child constant, and the others that differ. `reference`, unless None, only keeps that domain out of
+    the latter. The change is then sparse if the sparse odds beat the dense ones, or a domain holds the child
+    constant. A child with parents gets "weights" too if that alternative has odds above 1, or if the change
+    is sparse and a listed domain differs in more than its intercept.
     """
     descriptions = score.descriptions(child, parents)  # the candidate models
     costs = score.departure_costs(child)  # (domains,): minus the log prior odds of own parameters

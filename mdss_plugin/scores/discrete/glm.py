@@ -235,9 +235,9 @@ class Glm(ABC):
 
         The L linear predictors are ``contrasts a + scores (W' x + d)``, with `contrasts` (L, A), `scores`
         (L, M) and `design` (1 + p, cells) = (1, x). `shared` holds the common intercepts a and then the
-        slopes W (p, M) by rows, and `own` (domains, M) the domains' intercepts d. A domain with 0 in `used`
-        (domains,) adds nothing to the gradient and the information. The cells, which are groups of like rows,
-        are sorted by domain.
+        slopes W (p, M) by rows, and `own` (domains, M) the domains' intercepts d. `used` (domains,) is 1, or
+        0 for a domain that adds nothing to the gradient and the information. The cells, which are groups of
+        like rows, are sorted by domain, and every domain must have one.
         """
         cells = self.cells
         # Each cell's log likelihood, and its `gradients` and `precisions` (L, cells) in the predictors.

@@ -37,9 +37,9 @@ def one_predictor(response: Response, cells: Cells, design: np.ndarray) -> Infor
 
     h is `response.precisions` (1, cells), each cell's information about its predictor. Z has the columns of
     `design` (1 + p, cells), which are ones and p covariates, and an indicator for each domain. The cells are
-    sorted by domain, and `cells.starts` has each domain's first. Returns the blocks for design by design
-    (1 + p, 1 + p), design by indicator (domains, 1 + p, 1) and indicator by itself (domains, 1, 1), and then
-    h.
+    sorted by domain. Each domain must have one, and `cells.starts` has its first. Returns the blocks for
+    design by design (1 + p, 1 + p), design by indicator (domains, 1 + p, 1) and indicator by itself
+    (domains, 1, 1), and then h.
     """
     weighted = design * response.precisions
     crossed = np.add.reduceat(weighted, cells.starts, axis=1).T[..., None]
@@ -59,7 +59,7 @@ def ordinal(
     Returns the information about the Q = A + p parameters (a, W), (Q, Q); between them and each d, which sums
     ``C'HS`` and ``S'HS x`` within the domain, (domains, Q, 1); about each d, which sums ``S'HS``,
     (domains, 1, 1); and each cell's ``S'HS``, (1, cells). The cells are sorted by domain, from
-    `cells.starts`.
+    `cells.starts`, and every domain must have one.
     """
     expected, shares = response.precisions, response.shares  # e and p, both (L, cells)
     terms = design[1:]  # x (p, cells)
@@ -93,7 +93,7 @@ def multinomial(
     z is (1, x), so the Q = (1 + p) M parameters are the M intercepts and then each covariate's M weights.
     Returns the information about a and the weights (Q, Q); between those and each domain's intercepts d_c
     (domains, Q, M); about each d_c (domains, M, M); and the diagonal of each cell's information about its d_c
-    (M, cells). The cells are sorted by domain, from `cells.starts`.
+    (M, cells). The cells are sorted by domain, from `cells.starts`, and every domain must have one.
     """
     expected, shares = response.precisions, response.shares  # (L, cells): e_l, and the probabilities
     levels, rank = scores.shape

@@ -158,7 +158,7 @@ def varying_weights_gain(glm: Glm) -> float:
     chi-squared with df = K - 1. With r that sum over df, at least 1, a free scale gains
     ``df (r - 1 - log r) / 2``. The best of the k weights pays ``log k``, and 1 for that scale.
 
-    A weight is one of the k = p M slopes, of p covariates on M scores of the child. The fit has a random
+    A weight is one of the k = p M slopes, of p >= 1 covariates on M scores of the child. The fit has a random
     intercept for each domain. `glm.residuals` and `fit.variances`, both (cells, M), are each cell's gradient
     and information in those intercepts, and the centring is weighted by that information. A cell is a group
     of like rows, `by_domain` sums over a domain's cells, and df is at least 1.

@@ -28,8 +28,8 @@ def choose_splines(
     a nominal parent the functions are contrasts of its levels, and it always gets them all.
 
     With `always`, any other parent with a spline basis gets at least `LEAST_ADDITIVE_SPLINES` functions, or
-    all that it has. Otherwise a regression stays linear unless, for some parent and m, the gain estimated by
-    a score test exceeds `SCREENING_SHARE` of the cost.
+    all that it has. Otherwise a regression with no nominal parent stays linear unless, for some parent and m,
+    the gain estimated by a score test exceeds `SCREENING_SHARE` of the cost.
     """
     # `spline_features` (variables, most functions) has the column index of each variable's functions. It is
     # padded with `moments.zero`, the index of an all-zero column.

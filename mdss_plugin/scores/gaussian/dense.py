@@ -113,13 +113,15 @@ def marginalise(
 ) -> Marginalised:
     """Weight each domain by its noise precision u, and integrate out its random slopes, if any.
 
-    `precisions` is (batch, domains), and `ratio` (batch,) the slopes' variance over the noise's. Returns the
-    summed scatter, the domains' means, their variances, their precisions ``n u`` without random slopes, and
-    the log determinant of the rows' covariance. That is ``-sum(n log u)`` plus the random slopes' part, less
-    the ``k log(mean u)`` that weighting adds to ``log det X'X`` for k terms.
+    `precisions` is (batch, domains), and positive. `ratio` (batch,) is the slopes' variance over the noise's,
+    or None for no random slopes. Returns the summed scatter, the domains' means, their variances, their
+    precisions ``n u`` without random slopes, and the log determinant of the rows' covariance. That is
+    ``-sum(n log u)`` plus the random slopes' part, less the ``k log(mean u)`` that weighting adds to
+    ``log det X'X`` for k terms.
     """
     # `scatter` is (q, q, batch, domains) and `means` (q, batch, domains), for q - 1 terms and the child.
-    # `counts` and `mean_rows` (batch, domains) are the effective rows n of the scatter and of the means.
+    # `counts` and `mean_rows` (batch, domains) are the effective rows n of the scatter and of the means. In a
+    # domain that is left out they are 0 and 1.
     size = len(regressions.scatter)
     mean_precisions = precisions * regressions.mean_rows
     average_precision = (regressions.counts * precisions).sum(axis=-1) / regressions.rows

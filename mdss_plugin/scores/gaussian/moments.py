@@ -64,11 +64,11 @@ class Moments:
 
         The features are the variables; then a column of zeros, at index `zero`, to pad batches with; then
         each variable's further functions. Those are contrasts of its levels if it is nominal, and else spline
-        functions if `splines`. `targeted` (variables, domains) marks known interventions.
+        functions if `splines`. `targeted` (variables, domains) marks known interventions; None marks none.
 
-        Dependent rows count for less. With n rows in a domain, and the design effects a of a mean and b of a
-        covariance, the mean has ``max(n / a, 1)`` effective rows. The scatter is divided by b, and has
-        ``max(n - a, 0) / b + 1``.
+        Dependent rows count for less. With n rows in a domain (`totals`, the sum of their weights), and the
+        design effects a of a mean and b of a covariance, the mean has ``max(n / a, 1)`` effective rows. The
+        scatter is divided by b, and has ``max(n - a, 0) / b + 1``.
         """
         self.dataset = dataset
         self.targeted = np.zeros_like(dataset.knocked_out) if targeted is None else targeted
@@ -200,9 +200,9 @@ class Moments:
         `shifts` (features, rows) is the mean less the first imputation. `deviations` (features, rows x
         imputations) are about that mean, times ``sqrt(row's weight / imputations)``.
 
-        The features are the variables and their splines or contrasts. `gaps.missing` is a mask
-        (variables, rows), and `gaps.draws[variable]` is (imputations, its missing cells). Also returns the
-        number of imputations.
+        The features are the variables and their splines or contrasts. `gaps.missing` (variables, rows) must
+        mark some cell. `gaps.draws[variable]` is (imputations, its missing cells), even if it has none. Also
+        returns the number of imputations.
         """
         count = len(gaps.draws[0])
         shifts, deviations = [], []
@@ -230,10 +230,11 @@ class Moments:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The features' weighted mean (features,) and scatter (features, features) in a `block` of rows.
 
-        The features are the variables (the first `self.zero`), a zero, and their splines or contrasts. With
-        missing cells, the scatter is that of each row's mean over the imputations, plus that about this mean.
-        `imputed.shifts` (features, rows) moves the stored values to that mean. `imputed.deviations`
-        (features, rows x imputations) are about it, already weighted, with each row's imputations adjacent.
+        The features are the variables (the first `self.zero`), a zero, and their splines or contrasts.
+        `imputed` is None if no cell is missing. Otherwise the scatter is that of each row's mean over the
+        imputations, plus that about this mean. `imputed.shifts` (features, rows) moves the stored values to
+        that mean. `imputed.deviations` (features, rows x imputations) are about it, already weighted, with
+        each row's imputations adjacent.
         """
         # `values` is (variables, rows). `_all_features`, if it is stored, is (features, rows).
         values = self.dataset.values

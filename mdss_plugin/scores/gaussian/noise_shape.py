@@ -80,7 +80,8 @@ def smooth_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
     """Hyvarinen's (1998) approximation (batch,) of the negentropy of `noise`, in nats per row.
 
     ``J = k1 E[u g(u)]^2 + k2 (E[g(u)] - sqrt(1/2))^2``, where ``g(u) = exp(-u^2 / 2)``. The arguments have
-    the shape (batch, rows), and `noise` has mean 0 and variance 1 over the `used` rows.
+    the shape (batch, rows), and `noise` has mean 0 and variance 1 over the `used` rows. Where none is used,
+    the result is finite but meaningless.
     """
     k1 = 36 / (8 * math.sqrt(3) - 9)
     k2 = 24 / (16 * math.sqrt(3) - 27)
@@ -97,8 +98,8 @@ def sharp_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
     `noise` (batch, rows) has mean 0 and variance 1 over the `used` rows. A kernel blurs a bound in proportion
     to its width, so the estimates at widths h and 2 h are extrapolated to 0 where that raises them.
 
-    With f the mean log density, the result uses ``max(2 f(h) - f(2 h) - c, f(h))``, where c is what
-    the first term would credit to a Gaussian. It is in nats per row.
+    With f the mean log density, the result uses ``max(2 f(h) - f(2 h) - c, f(h))``, where c is what the first
+    term would credit to a Gaussian. It is in nats per row, and finite but meaningless where no row is used.
     """
     # `_CELLS` are the centres of an odd number of bins, `_STEP` apart and symmetric about 0.
     batch, size = len(noise), len(_CELLS)

@@ -59,8 +59,8 @@ def _noise_precisions(
 
     `features` (batch, q) indexes each regression's terms and, last, its child among the columns of `moments`.
     `contrasts` (batch, q) is ``(-slopes, 1)``. With n effective rows, k = `NOISE_SHRINKAGE_ROWS` and the
-    pooled `variances` (batch, 1), the result is ``(n + k) / (RSS + k variance)``. It is 0 where the child is
-    held constant, which `knocked_out` (variables, domains) marks.
+    pooled `variances` (batch, 1), the result is ``(n + k) / (RSS + k variance)``. If the child is a
+    variable's own column, it is 0 where that is held constant: `knocked_out` (variables, domains).
     """
     scatter = moments.scatter[features[:, :, None], features[:, None]]  # (batch, q, q, domains)
     squares = np.maximum(np.einsum("bi,bijk,bj->bk", contrasts, scatter, contrasts), 0)

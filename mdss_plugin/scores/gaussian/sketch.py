@@ -120,7 +120,7 @@ class SketchScore(LocalScore):
 
         `others` holds one list of variables for each pair, and the result one array of the same length. If
         the lists average a quarter of all `size` variables or more, the gains of all are computed and cached.
-        Otherwise only the listed ones are computed.
+        Otherwise only the listed ones are. This score always has estimates, so the result is never None.
         """
         if 4 * sum(map(len, others)) >= self.size * len(others):  # whole rows are then quicker, and cached
             return super().expected_among(families, others)
@@ -262,10 +262,10 @@ def _edge_costs(moments: Moments, options: Options) -> np.ndarray:
     """The penalty in nats [child, parent] of each edge, with BIC's for the further slopes of nominal ends.
 
     A variable counts as ``w = 1 + levels_cost / weight_cost`` columns, which is 1 unless it is nominal, and
-    an edge has ``w_child w_parent`` slopes. The first pays `edge_cost`, without the option `min_strength`
-    and inflated by rows / (rows - domains). Each further one pays `penalty` times BIC's ``log(rows) / 2``.
-    An edge from a continuous parent to a child of over `MOST_LOGIT_LEVELS` levels pays 1 nat per row more,
-    which in effect bars it.
+    an edge has ``w_child w_parent`` slopes. The first pays `edge_cost`, without the option `min_strength` and
+    inflated by rows / (rows - domains). Each further one pays `penalty` times BIC's ``log(rows) / 2``. An
+    edge from a parent that is not categorical to a nominal child of over `MOST_LOGIT_LEVELS` levels pays 1
+    nat per row more, which in effect bars it.
     """
     rows = moments.rows
     # (variables,): the number of levels, or 0 unless nominal. The dropped entry is for a padding column.
