@@ -76,8 +76,8 @@ def cyclicity(graphs: np.ndarray) -> np.ndarray:
 def causal_order(dag: np.ndarray, preference: Sequence[int] | None = None) -> list[int]:
     """Order the nodes parents first, and otherwise as early as `preference` lists them: Kahn's algorithm.
 
-    `dag` (nodes, nodes) has ``[i, j]`` for ``i -> j``, and must be acyclic. `preference` is a
-    permutation of the nodes, by default 0, 1, ... Of the nodes whose parents are all placed, the one
+    `dag` (nodes, nodes) must be acyclic and boolean, or 0 and 1, with ``[i, j]`` for ``i -> j``. `preference`
+    is a permutation of the nodes, by default 0, 1, ... Of the nodes whose parents are all placed, the one
     listed first comes next.
     """
     listed = list(range(len(dag)) if preference is None else preference)

@@ -146,6 +146,7 @@ def all_subsets(covariance: np.ndarray, means: np.ndarray, kept: int) -> tuple[n
     `covariance` is (q, q) and `means` (q, domains). Returns the residual's variance (subsets,) and its means
     (subsets, domains). Bit i of a subset's position says whether it has variable ``kept + i``. One variable x
     after another is either dropped or partialled out of the rest z, by ``z <- z - x cov(z, x) / var(x)``.
+    Variances are raised to at least `JITTER`, so the variables must be on scales far above that.
     """
     stack = np.hstack([covariance, means])[None]  # (subsets, q, q + domains)
     for variable in range(len(covariance) - 1):

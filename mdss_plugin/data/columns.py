@@ -180,12 +180,12 @@ def _from_numbers(
 def _is_category(words: pd.Series, numbers: pd.Series) -> bool:
     """Whether a column holds the levels of a category, rather than IDs or numbers with a stray word.
 
-    `words` holds its cells that are not numbers, and `numbers` the others. Distinct values must occur at
-    least twice on average, which is enough if there are no numbers. With numbers, one of two rules must hold
-    too. Either every word is a range, such as "90+", and the distinct numbers are 1 apart. Or there are at
-    most `MOST_LOGIT_LEVELS` distinct numbers, every word but a range recurs, and the words look like levels:
-    one is a range, or one mixes digits and letters, or one is all letters and the distinct words outnumber
-    the distinct numbers.
+    `words` holds its cells that are not numbers, as text, and `numbers` the others. Neither has missing
+    cells. Distinct values must occur at least twice on average, which is enough if there are no numbers. With
+    numbers, one of two rules must hold too. Either every word is a range, such as "90+", and the distinct
+    numbers are 1 apart. Or there are at most `MOST_LOGIT_LEVELS` distinct numbers, every word but a range
+    recurs, and the words look like levels: one is a range, or one mixes digits and letters, or one is all
+    letters and the distinct words outnumber the distinct numbers.
     """
     counts = words.astype(object).value_counts()
     distinct_numbers = numbers.nunique()

@@ -66,9 +66,10 @@ def _total_of(name: str, copy: Copy) -> str:
 def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]) -> dict[str, Copy]:
     """By name, the columns of `order` that are exact linear functions of earlier ones, with their formulas.
 
-    `values` is (columns, rows), with NaN where missing, and `order` lists indices into it. Columns missing in
-    the same rows form a group, which is examined on its measured rows. The most complete groups come first.
-    If a group has `LEAST_SHARED_ROWS` measured rows, each of its numeric columns may also be a function of a
+    `values` is (columns, rows), with NaN where missing, and `order` lists columns that each have a measured
+    value. Columns missing in the same rows form a group, which is examined on its measured rows. Earlier
+    means in a more complete group or, within a group or between equally complete ones, earlier in `order`. If
+    a group has `LEAST_SHARED_ROWS` measured rows, each of its numeric columns may also be a function of a
     single numeric, underived column of an earlier group that was measured in all those rows.
     """
     missing = np.isnan(values)
@@ -96,7 +97,7 @@ def _may_be_singular(values: np.ndarray, chosen: np.ndarray, rows: np.ndarray) -
     """A quick screen for collinearity among the `chosen` columns of `values` (columns, rows).
 
     True if the least eigenvalue of their correlation matrix is at most `COLLINEAR`. It is computed on an
-    evenly spaced subset of `rows` (positions without NaN), of at most `SCREENING_ROWS` plus
+    evenly spaced subset of `rows` (one or more positions, without NaN), of at most `SCREENING_ROWS` plus
     `SCREENING_ROWS_PER_COLUMN` for each column. What is collinear on all rows is so on the subset.
     """
     # Division, rounded up.

@@ -130,8 +130,9 @@ class Dataset:
         """The weights (rows,), with a mean of 1 in each domain or, for frequency weights, over all rows.
 
         With `pseudo_data`, `sampling.copies` (rows,) says how many observations each row stands for, and
-        `dependence.covariance` is ``rows / sum(copies)``, which scales them to that mean. Otherwise they are
-        the sampling weights, rescaled within the domains of `self.counts` rows.
+        `dependence.covariance` is ``rows / sum(copies)``, which scales them to that mean. Otherwise
+        `weights_within` divides the sampling weights by their mean in each domain, or gives ones if there are
+        none.
         """
         if self.sampling.pseudo_data:
             return np.asarray(self.sampling.copies) * self.dependence.covariance

@@ -70,8 +70,9 @@ def draw_imputations(
 ) -> list[np.ndarray]:
     """Multiple imputations of `values` (columns, rows): for each column, (imputations, its NaN cells).
 
-    The rows are grouped into domains of `counts` rows. Columns, rows and domains are first sorted by their
-    content, and numeric columns standardised, so that the draws depend on neither layout nor units.
+    The rows are grouped into domains of `counts` rows, and each column must have a measured value. Columns,
+    rows and domains are first sorted by their content, and numeric columns standardised, so that the draws
+    depend on neither layout nor units.
 
     A column's cells come in the original order of the rows, and in its original units, or as level codes.
     """
@@ -139,11 +140,12 @@ def _augment(
     """Impute by Gibbs sampling: draw each domain's Gaussian, then each missing cell given its row.
 
     `values` (columns, rows) has NaN where missing, is grouped into domains of `counts` rows, and is
-    overwritten. The chain starts from random observed values of each column. The Gaussians' posterior is
-    approximated by Rubin's Bayesian bootstrap: a fit under the sampling weights times exponential draws.
-    Discrete columns enter as dummies, and are drawn as in linear discriminant analysis. `IMPUTATIONS` states
-    are kept: the first after `FIRST_SWEEPS` sweeps of burn-in, and then one every
-    `SWEEPS_BETWEEN_IMPUTATIONS`. Returns for each column an array (imputations, its NaN cells).
+    overwritten. The chain starts from random observed values of each column, so each needs one. The
+    Gaussians' posterior is approximated by Rubin's Bayesian bootstrap: a fit under the sampling weights times
+    exponential draws, scaled to a mean of 1 in each domain. Discrete columns enter as dummies, and are drawn
+    as in linear discriminant analysis. `IMPUTATIONS` states are kept: the first after `FIRST_SWEEPS` sweeps
+    of burn-in, and then one every `SWEEPS_BETWEEN_IMPUTATIONS`. Returns for each column an array
+    (imputations, its NaN cells).
     """
     rng = np.random.default_rng(options.seed)
     gaps = np.isnan(values)
@@ -218,7 +220,7 @@ def _fit_gaussians(
     features, a domain's sample covariance gets the weight ``(n - 1) / (n - 1 + PRIOR_ROWS_PER_FEATURE q)``,
     times the square of the lowest observed share among its features. The pooled covariance gets the rest,
     after its variances are multiplied by ``1 + RIDGE q / all rows``. A feature that a domain never observed
-    gets the domains' mean, weighted by `measured`.
+    gets the domains' mean, weighted by `measured`, so some domain must have observed it.
 
     Returns the means (domains, features), and the covariances and their inverses (domains, features,
     features).

@@ -63,7 +63,7 @@ class Rows:
         its own. Of its unit's periods in `labels`, a row gets the last that starts at or before its time, or
         the first if it precedes them all. So the rows of a dropped period join a neighbouring one. That needs
         the rows sorted by unit, and `self.periods` to list the domains in the order of `labels`, with each
-        unit's periods by rising start.
+        unit's periods by rising start. The starts are values of `table.times`, in its own units.
         """
         if self.table.times is None:
             return pd.Index(self.labels).get_indexer(self.unit_labels)[self.units]

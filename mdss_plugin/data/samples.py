@@ -36,7 +36,8 @@ def imputations(dataset: Dataset, variables: list[int] | slice = slice(None)) ->
     """Yield the values (chosen `variables`, rows) under each imputation, or just once if none is missing.
 
     `dataset.values` (variables, rows) holds the first imputation already, so only the later ones are filled
-    in.
+    in. `dataset.gaps` is None for complete data, and `gaps.of` gives None if the chosen variables are
+    complete.
     """
     values = dataset.values[variables]
     yield values
@@ -103,10 +104,11 @@ def sample_rows(dataset: Dataset) -> np.ndarray:
     """The positions of a sample of rows that can be analysed without weights, grouped by domain.
 
     Unweighted data of at most `RESIDUAL_ROWS` rows are taken whole. Otherwise the rows are shuffled within
-    domains, and weighted rows are kept with chances in proportion to their weights. If over `RESIDUAL_ROWS`
-    remain, each domain is cut to a common cap: the largest that leaves at most that many in all, but at least
-    `ROWS_PER_SPLINE`. A data set that has a version with added lags or factors (`with_context`) uses that
-    version's sample, so that both get the same rows.
+    domains, and weighted rows are `thinned`: kept with chances in proportion to their weights, capped at 1,
+    and at least one in each domain. If over `RESIDUAL_ROWS` remain, each domain is cut to a common cap: the
+    largest that leaves at most that many in all, but at least `ROWS_PER_SPLINE`. A data set that has a
+    version with added lags or factors (`with_context`) uses that version's sample, so that both get the same
+    rows.
     """
     if dataset.with_context:
         return sample_rows(dataset.with_context)
@@ -152,9 +154,10 @@ def subset(dataset: Dataset, rows: np.ndarray, variables: Sequence[int] | None =
 
     Its columns are `variables`, in that order, or all the user's if that is None. In the latter case any
     added lags or factors (`with_context`) are subset too. Domains without a chosen row are dropped, and
-    columns that no longer vary within domains are not searched. The centres and scales are composed with the
-    old ones, so that they still lead back to the unstandardised values. The variance inflation and the shares
-    of missing cells stay those of the whole data set.
+    columns that no longer vary within domains are not searched. A column that was not searched before loses
+    its values, and is 0 in every domain. The centres and scales are composed with the old ones, so that they
+    still lead back to the unstandardised values. The variance inflation and the shares of missing cells stay
+    those of the whole data set.
     """
     if dataset.with_context and variables is None:
         return without_context(subset(dataset.with_context, rows))

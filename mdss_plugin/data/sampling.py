@@ -47,6 +47,7 @@ class Sampling:
         """The sampling weights (rows,), scaled to a mean of 1 in each domain, or ones without weights.
 
         The rows are sorted by domain, and `counts` (domains,) has each domain's number of rows.
+        `self.weights` must be above 0, or None.
         """
         if self.weights is None:
             return np.ones(counts.sum())
@@ -75,8 +76,9 @@ class Sampling:
         """Kish's design effect of the weights and clusters, for the domains' means and for the covariances.
 
         `values` (columns, rows) are standardised and sorted by domain, with `counts` (domains,) rows in each.
-        `self.clusters` (rows,) has integer codes; without it, each row is a cluster. Each column enters
-        twice: centred within domains, and as its ridge residual given the other columns.
+        The weights are scaled to a mean of 1 in each domain, as the averages below require. `self.clusters`
+        (rows,) has codes from 0, shared by all domains; if it is None, each row is a cluster. Each column
+        enters twice: centred within domains, and as its ridge residual given the other columns.
 
         Returns two factors on the variance, both at least 1. That for means is the largest design effect
         among those series. That for covariances is the largest among the squares and pairwise products of the

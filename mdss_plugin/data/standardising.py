@@ -29,7 +29,8 @@ def moments_within(column: np.ndarray, counts: np.ndarray) -> WithinMoments:
 
     The rows are sorted by domain, with `counts` (domains,) > 0 rows in each. With d the deviations from the
     domains' means, sd^2 = mean(d^2), with no correction for degrees of freedom, and kurtosis = mean(d^4) /
-    sd^4. Both are 0 if the column is constant within every domain.
+    sd^4. Both are 0 if every d is exactly 0. A column that is constant within domains may instead give those
+    of its means' rounding errors.
     """
     sums = np.add.reduceat(column, np.cumsum(counts) - counts)  # (domains,)
     mean = sums.sum() / len(column)

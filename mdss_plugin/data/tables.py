@@ -45,8 +45,9 @@ class Table:
         """A copy described by `columns`, with discrete cells recoded to the order of levels given there.
 
         `columns` maps names to descriptions; a column that it lacks keeps its present one. `self.values` is
-        (rows, columns), and a discrete cell holds its level's position in `levels`, or NaN if missing. The
-        new levels must include the old ones.
+        (rows, columns), and a discrete cell holds its level's position in `levels`, or NaN if missing. A
+        column must be discrete in both descriptions or in neither. An old level that the new ones lack gets
+        the code -1.
         """
         values = self.values.copy("K")
         wanted = [columns.get(column.name, column) for column in self.columns]

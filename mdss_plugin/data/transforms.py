@@ -45,7 +45,7 @@ class _Candidate:
 def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarray) -> list[Column]:
     """`columns`, with a square root or log where that fits better, and the kind "count" where that does.
 
-    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has integer codes. Only numeric
+    `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has codes from 0. Only numeric
     columns that are never negative are examined, and of those whose kind the user declared, only counts. A
     transform is tried if the column has no named levels and a skewness above `LEAST_SKEW`. Then each
     undeclared column that `may_be_count` is tested as a count, given the other columns as transformed. The
@@ -81,10 +81,10 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
 def _candidates(column: Column, values: np.ndarray, domains: np.ndarray) -> list[_Candidate]:
     """One candidate for each of the `POWERS` p: the column as ``(x + offset)^p``, or its log for p = 0.
 
-    `values` x (rows,) has NaN where missing, and `domains` (rows,) has integer codes. A candidate holds the
-    transformed column's description, the mask of measured rows, its standardised and winsorised values
-    (rows,), and `own_fit`. That is `SYMMETRY_WEIGHT` times the column's marginal Box-Cox log likelihood, less
-    a penalty unless p = 1, which leaves the column as it is.
+    `values` x (rows,) are 0 or more, not all 0, with NaN where missing. `domains` (rows,) has codes from 0. A
+    candidate holds the transformed column's description, the mask of measured rows, its standardised and
+    winsorised values (rows,), and `own_fit`. That is `SYMMETRY_WEIGHT` times the column's marginal Box-Cox
+    log likelihood, less a penalty unless p = 1, which leaves the column as it is.
     """
     seen = ~np.isnan(values)
     offset = _offset(values)
@@ -120,7 +120,8 @@ def _box_cox_likelihood(column: Column, values: np.ndarray, domains: np.ndarray)
     So that its log is finite, variance_d is ``(sum z^2 + LEAST_VARIANCE_SHARE n_d + 1) / (n_d + 1)``.
 
     z is ``(x + offset)^power``, or ``log(x + offset)`` for power 0, centred within domains and divided by its
-    pooled sd. So ``dz/dx = (power or 1) (x + offset)^(power - 1) / sd``. Domain d has n_d rows.
+    pooled sd. So ``dz/dx = (power or 1) (x + offset)^(power - 1) / sd``. Unless the power is 1, x + offset
+    must be above 0. `domains` (rows,) has codes from 0, and domain d has n_d rows.
     """
     z, sd = _standardised(column.transformed(values), domains)
     counts = np.bincount(domains)
@@ -186,9 +187,10 @@ def _regression_gain(candidate: _Candidate, regressors: np.ndarray) -> float:
 def _is_count(column: Column, values: np.ndarray, regressors: np.ndarray, domains: np.ndarray) -> bool:
     """Whether a negative binomial fits `values` (rows,) better than a rounded Gaussian, by over `_penalty`.
 
-    The difference is in log likelihood, on the rows that are not NaN. Both models get the same predictions,
-    on the scale of the column's transform: the mean in each of the `domains` (rows,), plus a linear
-    regression on the centred `regressors` (columns, rows).
+    The difference is in log likelihood, on the rows that are not NaN, which must hold whole numbers from 0.
+    Both models get the same predictions, on the scale of the column's transform: the mean in each of the
+    `domains` (a code from 0 for each row), plus a linear regression on the centred `regressors` (columns,
+    rows).
     """
     seen = ~np.isnan(values)
     transformed = column.transformed(values[seen])
@@ -222,7 +224,7 @@ def _regressors(scores: np.ndarray, index: int) -> np.ndarray:
 def _standardised(values: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, float]:
     """The finite `values` (rows,) less their domain's mean and over the pooled sd, and that sd.
 
-    `domains` (rows,) has integer codes. The sd is the root mean square of the deviations, with no correction
+    `domains` (rows,) has codes from 0. The sd is the root mean square of the deviations, with no correction
     for degrees of freedom. If no deviation exceeds 1e-13 of the largest value, which is rounding, it returns
     zeros and the sd 0.
     """

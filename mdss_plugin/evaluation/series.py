@@ -50,7 +50,7 @@ def series(
     memory : bool
         Each variable's noise is white, AR(1) or a random walk.
     lags : int
-        Each variable follows its own last value, and has on average one other cause up to so many steps back.
+        Unless 0, each variable follows its own last value and about one other cause up to so many steps back.
     panel : bool
         At each time one shock, on top of a trend, moves the changing variables of all domains.
     seed : int

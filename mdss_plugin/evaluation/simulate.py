@@ -121,7 +121,7 @@ def sample(
         raise InputError("dag has a cycle.")
     changing = (rng.random(len(names)) < changing_probability) & (experiments is None)
     common_cause = rng.uniform(-1, 1, (domains, 1))  # of the mean shifts, one value per domain
-    # A second generator keeps a seed's graph and weights the same, whatever else is asked for.
+    # A second generator keeps `driver`, `discrete` and `missing` from changing the weights.
     extras = np.random.default_rng([seed, 1])
     trait = extras.normal(size=(domains, 1))  # a property of each domain, which acts through `driver`
     target_of = np.resize(extras.permutation(len(names)), domains - 1)  # of domains 1, 2, ...
