@@ -117,7 +117,7 @@ class PairScore:
 
         For n effective rows, the score is ``-n / 2 log(residual variance)``, less a penalty per regressor. If
         `_by_means` is set and two domains or more are used, the likelihood of the residual's domain means is
-        added. Domains in which an experiment set `child` are left out.
+        added. Domains in which an experiment set `child` are left out, and at least one other must remain.
 
         Returns the best score, the parents, the neighbours whose residuals enter, and the child's residual as
         weights on the data's columns (domains, columns), which are 0 in the domains left out.

@@ -48,7 +48,7 @@ def without_rare_combinations(table: Table) -> tuple[Table, int]:
 def _rare_combinations(label: str, columns: list[Column], values: np.ndarray) -> np.ndarray:
     """A mask (rows,) of one domain's rows whose combination of discrete levels is rare.
 
-    `values` (rows, columns) has level codes in the discrete `columns`. Rare means in fewer than
+    `values` (rows, columns) has no NaN, and level codes in the discrete `columns`. Rare means in fewer than
     `LEAST_HIDDEN_ROWS` rows. Raises an `InputError` if over `MOST_DROPPED_SHARE` of the rows are rare.
     """
     discrete = [place for place, column in enumerate(columns) if column.is_discrete]
@@ -70,10 +70,10 @@ def _rare_combinations(label: str, columns: list[Column], values: np.ndarray) ->
 def _refuse_revealing(label: str, columns: list[Column], values: np.ndarray) -> None:
     """Refuse one domain's `values` (rows, columns) for too few rows, a rare level or a leverage near 1.
 
-    The design has one term per numeric column, and an indicator per level of a discrete one, whose values are
-    level codes. It needs `LEAST_DOMAIN_ROWS` rows, and two more rows than terms. A level is rare in under
-    `LEAST_HIDDEN_ROWS` rows. A row of leverage 1 could be recovered from the sums of products. Each failure
-    raises an `InputError`.
+    `values` has no NaN, and level codes in the discrete `columns`. The design has one term per numeric
+    column, and an indicator per level that occurs. It needs `LEAST_DOMAIN_ROWS` rows, and two more rows than
+    terms. A level is rare in under `LEAST_HIDDEN_ROWS` rows. A row of leverage 1 could be recovered from the
+    sums of products. Each failure raises an `InputError`.
     """
     blocks, rare_levels = [], []
     for column, cells in zip(columns, values.T, strict=True):

@@ -113,10 +113,10 @@ def _working_regressions(moments: Moments, child: int, parents: Parents) -> tupl
     domains. Its inverse is the regression's effective number of rows, at a noise variance of 1. `scatter` is
     (features + 1, features + 1, levels - 1, domains), with the response last.
 
-    The features are the parents, and further contrasts of the levels of nominal ones. Each is centred midway
-    between the two means. The residual sum of squares is set to the domain's rows less its parameters, and at
-    least 1, which makes that noise variance 1. Returns the regressions' columns, and the regressions: a batch
-    of levels - 1.
+    The child needs two levels or more, and a parent. The features are the parents, and further contrasts of
+    the levels of nominal ones. Each is centred midway between the two means. The residual sum of squares is
+    set to the domain's rows less its parameters, and at least 1, which makes that noise variance 1. Returns
+    the regressions' columns, and the regressions: a batch of levels - 1.
     """
     # A nominal parent's `level_counts` contrasts are at these positions in `moments`; other parents
     # have none.

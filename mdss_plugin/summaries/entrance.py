@@ -116,7 +116,8 @@ def _in_order_of_moments(dataset: Dataset) -> Dataset:
     """Sort the variables by a hash of their sums of squared correlations, and then by name.
 
     The order breaks the search's ties, so it must not depend on the synthetic rows or the order of the
-    columns. The hash is the fractional part of 1000 times the sum, to four decimals.
+    columns. Weights are ignored, so the rows must come from `pseudo_data`, whose unweighted sums of products
+    are the same for any draw. The hash is the fractional part of 1000 times the sum, to four decimals.
     """
     # (variables, rows): centred within domains, where the variance is 1 already.
     within = dataset.within(dataset.values)

@@ -31,12 +31,12 @@ def find_cycles(series: np.ndarray, timeline: Timeline) -> list[float]:
     its background an ordinate is exponential with mean 1, so the largest of m such ratios is a wave if it
     reaches ``log(m) + CYCLE_COST``. That wave is regressed out, and so on. A short or sparse series has none.
 
-    A step is the usual time between rows. Short means a span of under ``2 BACKGROUND_WIDTH`` steps, and
-    sparse over `MOST_STEPS_PER_ROW` steps per row. The search also stops at a frequency within one Fourier
-    frequency of an earlier wave's.
+    `timeline.steps` (rows,) counts usual waits between rows, from 0 at the earliest row of any unit. Short
+    means a span of under ``2 BACKGROUND_WIDTH`` steps, and sparse over `MOST_STEPS_PER_ROW` steps per row.
+    The search also stops at a frequency within one Fourier frequency of an earlier wave's.
     """
     rows = timeline.has_past(1)  # those whose previous row is one step earlier
-    ticks = np.rint(timeline.steps).astype(np.int64)  # (rows,): each row's time in whole steps
+    ticks = np.rint(timeline.steps).astype(np.int64)
     grid_fits = 2 * BACKGROUND_WIDTH <= ticks.max() <= MOST_STEPS_PER_ROW * len(ticks)
     if not len(series) or not len(rows) or not grid_fits:
         return []

@@ -59,7 +59,8 @@ def oscillation_in(values: np.ndarray, periods: np.ndarray, step_cost: float) ->
 def _median_frequency(values: np.ndarray) -> int:
     """The frequency, in cycles per series, that halves the excess power of `values` (rows,).
 
-    The excess is the part of the periodogram above `NOISE_CEILING` times its median. With none, this is 0.
+    `values` must have mean 0, or their level counts as power at frequency 0. The excess is the part of the
+    periodogram above `NOISE_CEILING` times its median. With none, this is 0.
     """
     power = abs(np.fft.rfft(values)) ** 2
     excess = np.maximum(power - NOISE_CEILING * np.median(power), 0).cumsum()
@@ -109,11 +110,11 @@ def _largest_step(innovations: np.ndarray, weights: np.ndarray) -> tuple[int, fl
 def _cost_of_levels(values: np.ndarray, periods: np.ndarray, step_cost: float) -> float:
     """The penalised negative log likelihood, less constants, of an autoregression with a mean per period.
 
-    `values` (rows,) are centred within `periods` (rows,), rising codes from 0, and regressed on
-    `MEMORY_LAGS` lags, which are 0 before the start. The result is ``rows / 2 log(residual variance)``
-    plus a cost for each step between periods. A step may be another variable's, so it costs the lesser
-    of `step_cost` and its gain here: half the squared z of the change in intercept, which is that in
-    level times ``1 - sum of coefficients``.
+    `periods` (rows,) are rising codes from 0, with none skipped. The deviations of `values` (rows,) from
+    their periods' means are regressed on `MEMORY_LAGS` lags, which are 0 before the start. The result is
+    ``rows / 2 log(residual variance)`` plus a cost for each step between periods. A step may be another
+    variable's, so it costs the lesser of `step_cost` and its gain here: half the squared z of the change in
+    intercept, which is that in level times ``1 - sum of coefficients``.
     """
     within = centred(values, periods)
     past = np.column_stack([np.pad(within[:-lag], (lag, 0)) for lag in range(1, MEMORY_LAGS + 1)])

@@ -57,10 +57,13 @@ def usual_step(waits: np.ndarray) -> TimeStep:
 def in_open_hours(weeks: np.ndarray, same_unit: np.ndarray) -> np.ndarray:
     """Recount times (rows,), given in weeks, without the parts of the week that no row has, such as nights.
 
-    The rows are sorted by unit and time, and `same_unit` (rows - 1,) marks neighbours of one unit. The week
-    is cut into slots of one usual step, and the result counts only the slots that some row uses. `weeks` is
-    returned unchanged unless the step is regular and divides the week into two or more slots, some slots are
-    never used, and the others are used in `LEAST_WEEKS` weeks on average.
+    `weeks` must be 0 at the earliest row, which anchors a grid of slots one usual step apart. Each time is
+    rounded to that grid, so all units must lie near it: one that is half a step off gets false ties and gaps.
+    The rows are sorted by unit and time, and `same_unit` (rows - 1,) marks neighbours of one unit.
+
+    The result is in slots, and counts only those of the week that some row uses. `weeks` is returned
+    unchanged unless the step is regular and divides the week into two or more slots, some slots are never
+    used, and the others are used in `LEAST_WEEKS` weeks on average.
     """
     waits = np.diff(weeks)
     step = usual_step(waits[same_unit & (waits > 0)])

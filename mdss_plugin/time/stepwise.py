@@ -105,10 +105,10 @@ def backward_elimination(
 ) -> np.ndarray:
     """Mark the terms that backward elimination drops from each of a batch of regressions: (batch, q).
 
-    `grams` (batch, q, q) are invertible and have the response last. `droppable` and `costs` are (batch, q),
-    and `df` (batch,) are the residual degrees of freedom at the start. A term with partial correlation r
-    gains ``-df / 2 log(1 - r^2)``, so it needs ``r^2 >= 1 - exp(-2 cost / df)``. The term with the least
-    share of that is dropped, until none falls short.
+    `grams` (batch, q, q) are positive definite and have the response last. The mask `droppable` and the
+    `costs`, which must be positive nats, are (batch, q). `df` (batch,) are the residual degrees of freedom at
+    the start. A term with partial correlation r gains ``-df / 2 log(1 - r^2)``, so it needs
+    ``r^2 >= 1 - exp(-2 cost / df)``. The term with the least share of that is dropped, until none is short.
     """
     dropped = np.zeros_like(droppable)
     active = np.arange(len(grams))  # the regressions that may lose a further term
@@ -120,7 +120,6 @@ def backward_elimination(
         # Each dropped term frees one degree of freedom.
         current_df = np.maximum(df[active] + dropped[active].sum(axis=1), 1)
         needed = -np.expm1(-2 * costs[active] / current_df[:, None])
-        # Each r^2 over the r^2 that is needed to gain the term's cost in log likelihood.
         shares = np.where(droppable[active] & ~dropped[active], squared_correlations / needed, np.inf)
         short = shares.min(axis=1) < 1
         active = active[short]
