@@ -105,6 +105,12 @@ def test_a_calendar_has_its_own_step(times):
     assert result.periods["start"].dtype.kind == "M"
 
 
+def test_units_that_are_stamped_at_different_hours_keep_their_working_days():
+    days = pd.bdate_range("2020-01-01", periods=100).to_numpy()
+    timeline = timeline_of(np.repeat([0, 1], 100), np.append(days, days + np.timedelta64(12, "h")))
+    assert timeline.history.tolist() == [*range(100), *range(100)]
+
+
 def test_a_compact_date_that_is_none_is_named():
     days = pd.date_range("2021-01-01", periods=900).strftime("%Y%m%d").str.replace("20210228", "20210230")
     with pytest.raises(mdss.InputError, match="20210230 is not a valid date"):

@@ -57,9 +57,9 @@ def usual_step(waits: np.ndarray) -> TimeStep:
 def in_open_hours(weeks: np.ndarray, same_unit: np.ndarray) -> np.ndarray:
     """Recount times (rows,), given in weeks, without the parts of the week that no row has, such as nights.
 
-    `weeks` must be 0 at the earliest row, which anchors a grid of slots one usual step apart. Each time is
-    rounded to that grid, so all units must lie near it: one that is half a step off gets false ties and gaps.
-    The rows are sorted by unit and time, and `same_unit` (rows - 1,) marks neighbours of one unit.
+    The rows are sorted by unit and time, and `same_unit` (rows - 1,) marks neighbours of one unit. Slots are
+    one usual step long, and start at 0. A unit's times are moved back until its first starts a slot, since
+    units may be stamped at different hours, and are then rounded to slots.
 
     The result is in slots, and counts only those of the week that some row uses. `weeks` is returned
     unchanged unless the step is regular and divides the week into two or more slots, some slots are never
@@ -70,7 +70,11 @@ def in_open_hours(weeks: np.ndarray, same_unit: np.ndarray) -> np.ndarray:
     slots = round(1 / step.length)
     if step.uneven or slots < 2 or abs(slots * step.length - 1) > 1e-6:
         return weeks
-    ticks = np.rint(weeks * slots).astype(int)
+    exact = weeks * slots
+    is_first = np.append(True, ~same_unit)
+    firsts = exact[is_first][is_first.cumsum() - 1]  # (rows,): the first time of each row's unit
+    phases = firsts - np.floor(firsts + GRID_SLACK)
+    ticks = np.rint(exact - phases).astype(int)
     week, slot = np.divmod(ticks, slots)
     open_slots, open_slot = np.unique(slot, return_inverse=True)
     if len(open_slots) == slots or len(np.unique(ticks)) < LEAST_WEEKS * len(open_slots):
