@@ -254,14 +254,17 @@ def _table(
     """The simulated table with the columns `names`, including those that have no equation in the model.
 
     `found.values` has (rows,) by variable, in the data's units or as codes, and `found.domains` (rows,) the
-    domains' indices. A column that is constant within domains gets its domain's value, or the last domain's
-    if the index is -1 (unknown). An exact linear function of other columns is computed from them. If that
-    makes a dummy negative, two dummies of one categorical variable are 1 together: `InputError` is raised.
+    domains' indices. A column that is constant within domains gets its domain's value. For the index -1
+    (unknown) that is missing, unless all domains agree. An exact linear function of other columns is computed
+    from them. If that makes a dummy negative, two dummies of one categorical variable are 1 together:
+    `InputError` is raised.
     """
     by_name = {name: found.values[place] for name, place in model.places.items()}
     # `by_domain` (domains,) is the column's value in each, after any log or root.
     for column, by_domain in model.traits:
-        by_name[column.name] = column.in_own_units(by_domain)[found.domains]
+        own = column.in_own_units(by_domain)
+        if_unknown = np.nan if np.ptp(own) else own[0]
+        by_name[column.name] = np.append(own, if_unknown)[found.domains]
     for name, copy in model.copies.items():
         by_name[name] = copy.intercept + np.dot(copy.weights, [by_name[source] for source in copy.sources])
         if model.columns[name].is_discrete and len(copy.sources) > 1 and (by_name[name] < -0.5).any():

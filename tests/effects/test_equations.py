@@ -102,6 +102,15 @@ def test_a_large_table_keeps_its_bound():
     assert result.intervene({"x": -1.0})["spending"].min() == 0
 
 
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_rows_of_no_known_domain_get_no_other_domains_altitude():
+    toy = mdss.simulate.toy()
+    result = mdss.discover(toy.data.assign(altitude=100.0 * toy.domains, planet=3), toy.domains)
+    rows = result.intervene({"V2": 1.0}, rows=toy.data)
+    assert rows["altitude"].isna().all()
+    assert (rows["planet"] == 3).all()
+
+
 def test_rows_take_their_domain_from_its_own_column_and_not_from_a_flag():
     toy = mdss.simulate.toy()
     table = toy.data.assign(site=toy.domains)
