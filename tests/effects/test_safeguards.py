@@ -244,3 +244,30 @@ def test_intervals_hold_for_one_treated_unit_however_noisy(noise, growth):
         estimate, _ = contrast.estimates(unit)
         covered.append(abs(estimate.value - gain[treated].mean()) < estimate.margin)
     assert np.mean(covered) >= 0.9
+
+
+def policy_panel(years, starts, noise):
+    """A panel in which the policy adds 1 to y for each year since its start, which `starts` has by unit."""
+    table = pd.DataFrame(
+        [(unit, year) for unit in range(len(starts)) for year in years], columns=["unit", "year"]
+    )
+    since = table["year"] - np.array(starts)[table["unit"]]
+    outcome = since.clip(lower=-1) + 1 + noise * np.random.default_rng(0).normal(size=len(table))
+    table = table.assign(x=(since >= 0).astype(int), y=outcome)
+    return mdss.fit(table, "unit", graph=[("x", "y")], time="year")
+
+
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_a_year_that_the_whole_panel_lacks_still_counts_towards_a_lag():
+    years = [year for year in range(2000, 2012) if year != 2006]
+    result = policy_panel(years, [2005] * 20 + [3000] * 20, noise=0.1)
+    assert result.effect("x", "y", lag=2).estimate == pytest.approx(3, abs=0.2)
+
+
+@pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
+def test_units_that_are_always_treated_cost_no_degrees_of_freedom():
+    starts = [2003] * 2 + [3000] * 4
+    alone, beside = (
+        policy_panel(range(2000, 2006), some, noise=1) for some in (starts, starts + [1990] * 30)
+    )
+    assert beside.effect("x", "y").upper == pytest.approx(alone.effect("x", "y").upper)

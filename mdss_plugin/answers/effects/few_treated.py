@@ -31,11 +31,11 @@ def variance_with_few_treated(
     The masks must be disjoint, and each counted unit must have an untreated row. `sample.groups` and
     `sample.times` code the units and times from 0, with no code unused. The degrees of freedom are at most
     the fewest controls less 1. With independent rows they are ``untreated rows - units - times + 1``, which
-    counts even the units and times that have no untreated row. In either case it raises if that is under 1.
+    counts the units and times that have an untreated row. In either case it raises if that is under 1.
     """
     assert sample.times is not None
     units, times = sample.groups, sample.times
-    residual_df = untreated.sum() - (units.max() + 1) - (times.max() + 1) + 1
+    residual_df = untreated.sum() - len(np.unique(units[untreated])) - len(np.unique(times[untreated])) + 1
     if residual_df < 1:
         raise UndeterminedError(notes.TOO_FEW_UNTREATED)
     # All four are (units, times): the mean residual of such rows in each cell, and whether it has any.

@@ -74,7 +74,9 @@ def panel_setting(
         raise UndeterminedError(notes.NO_COMPLETE_ROW)
     require_unabsorbed(sample.take(complete), cause)
 
-    policy = _policy_setting(sample, question, complete, target)
+    # Uneven times have no common step, so each distinct one is a step.
+    steps = timeline.stamps if timeline.step.uneven else timeline.steps
+    policy = _policy_setting(sample, question, steps, complete, target)
     if policy is not None:
         return policy
     if np.ptp(units[target]) == 0:
@@ -98,29 +100,28 @@ def panel_setting(
 
 
 def _policy_setting(
-    sample: Sample, question: Question, complete: np.ndarray, target: np.ndarray
+    sample: Sample, question: Question, steps: np.ndarray, complete: np.ndarray, target: np.ndarray
 ) -> Setting | None:
     """A difference in differences on the `complete` rows, for a cause that switches on and stays on.
 
     None for any other cause, with instruments, or for an ordinal outcome in log odds. A unit's rows are
     dropped once its treatment ends. The effect is that in the treated `target` rows: all of them if
-    `question.lag` is 0, and otherwise those at which `since` equals the lag. Both masks are (rows,).
+    `question.lag` is 0, and otherwise those at which `since` rounds to the lag. Both masks are (rows,).
 
-    `sample.groups` are the units. `since` (complete rows,) counts the table's distinct times since the unit's
-    treatment began: negative before it, and NaN once it has ended. Returns the kept rows as the only sample,
-    with no imputation, and the estimator to apply to them.
+    `sample.groups` are the units, and `steps` (rows,) the times in steps. `since` (complete rows,) is the
+    time since the unit's treatment began: negative before it, and NaN once it has ended. Returns the kept
+    rows as the only sample, with no imputation, and the estimator to apply to them.
     """
-    assert sample.times is not None
     if question.instruments or (question.log_odds and sample.columns[OUTCOME].kind == "ordinal"):
         return None
     cause = sample.values[question.cause]
-    since = steps_since_start(cause[complete], sample.groups[complete], sample.times[complete])
+    since = steps_since_start(cause[complete], sample.groups[complete], steps[complete])
     if since is None:
         return None
     before_lapse = ~np.isnan(since)
     kept = np.flatnonzero(complete)[before_lapse]
     since = since[before_lapse]
-    asked = target[kept] & (since == question.lag) if question.lag else target[kept]
+    asked = target[kept] & (np.rint(since) == question.lag) if question.lag else target[kept]
     # `OUTCOME` holds the outcome `question.lag` steps later. Here the lag selects rows, so
     # each takes its own time's.
     unshifted = sample.with_column(OUTCOME, sample.values[question.outcome], sample.columns[OUTCOME])

@@ -24,8 +24,8 @@ MOST_LAPSED = 0.25
 def steps_since_start(cause: np.ndarray, units: np.ndarray, times: np.ndarray) -> np.ndarray | None:
     """Each row's time less its unit's first treated time, or None if the cause is no lasting treatment.
 
-    All arrays are (rows,), and `units` and `times` are codes from 0. The result is negative before treatment
-    and in units never treated. It is NaN once a unit has switched back, since the effect may linger.
+    All arrays are (rows,), `units` are codes from 0, and `times` are in steps. The result is negative before
+    treatment and in units never treated. It is NaN once a unit has switched back, as the effect may linger.
 
     The cause must have two values, and each is tried as the treatment. One qualifies if its NaN rows number
     at most `MOST_LAPSED` times the treated rows that remain. If both qualify, that with fewer NaN rows is
@@ -147,8 +147,8 @@ def _noise(sample: Sample, residuals: np.ndarray, treated: np.ndarray, counted: 
 def _first_times(marked: np.ndarray, units: np.ndarray, times: np.ndarray) -> np.ndarray:
     """For each row, the first time at which its unit has a `marked` row, or else the last time plus 1.
 
-    All arrays are (rows,): `marked` is a mask, and `units` and `times` are integer codes from 0. The last
-    time is that of the whole table.
+    All arrays are (rows,): `marked` is a mask, and `units` are integer codes from 0. The last time is
+    that of the whole table.
     """
     first = np.full(units.max() + 1, times.max() + 1)
     np.minimum.at(first, units[marked], times[marked])
