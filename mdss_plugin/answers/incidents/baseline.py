@@ -59,7 +59,8 @@ def _unit(usual: np.ndarray, other: np.ndarray, groups: np.ndarray, level: float
 
     `usual` (baseline rows,) and `other` (compared rows,) are values less the baseline's mean, and `level` is
     that mean's absolute value. `groups` (baseline rows,) are codes of domains. Let s be the predictive sd
-    within them, and m the root mean square of `other` over s.
+    within them or, if the values vary only between them, over all rows; so s > 0 unless the baseline is
+    constant. Let m be the root mean square of `other` over s.
 
     If m is at most `TRUSTED_SDS`, the divisor is s. Otherwise it is ``hypot(s, LEAST_SPREAD * level * r)``,
     where r is the fraction of baseline values that repeat another. That is capped, so that the scores of

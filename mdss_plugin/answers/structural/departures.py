@@ -27,9 +27,10 @@ def with_departures(
     estimates each domain's deviation with a flat prior, and the pooled predictor as an offset. `data` has
     each row of every domain `imputations` times.
 
-    The returned equation also has the deviations' mean, weighted by the domains' sizes, and a pooled
-    covariance less the part that the deviations' covariances replace. A term is marked `absent` in a domain
-    if all its coefficients there are shown to be near 0, by `_without_effect`.
+    The returned equation also has the deviations' mean, which `over_domains` weights by each domain's sum of
+    sampling weights (`totals`), and a pooled covariance less the part that the deviations' covariances
+    replace. A term is marked `absent` in a domain if all its coefficients there are shown to be near 0, by
+    `_without_effect`, whose threshold goes by the domain's plain number of rows.
     """
     # Coefficients are flattened from (regressors, outputs). Only a nominal child has several outputs.
     pooled, outputs = mechanism.pooled, mechanism.variable.outputs
