@@ -56,9 +56,17 @@ def bounds_of(level: str) -> tuple[float, float] | None:
     return None
 
 
+def _unit_of(level: str) -> str:
+    """The word after a band's last number, as a singular: "hour" for "1-2 Hours". "" if it has no unit."""
+    match = re.search(r"\d[\s+]*(?:(?:or|and) \w+|plus)?\s*([^\W\d]*)\D*$", level.lower())
+    return match[1].removesuffix("s") if match else ""
+
+
 def by_size(levels: Iterable[str]) -> list[str] | None:
-    """The levels in rising order, or None unless all are numbers or bands and none overlap."""
+    """The levels in rising order, or None unless all are numbers or bands, in one unit, and none overlap."""
     bounds = {level: bounds_of(level) for level in levels}
+    if len({_unit_of(level) for level in bounds} - {""}) > 1:
+        return None
     rising = sorted((ends, level) for level, ends in bounds.items() if ends)
     overlap = any(high > next_low for ((_, high), _), ((next_low, _), _) in pairwise(rising))
     return None if overlap or len(rising) < len(bounds) else [level for _, level in rising]

@@ -31,13 +31,15 @@ def table_of(cells):
         (["never", "5+", "1", "<1"] * 9, "nominal", "1|5+|<1|never"),
         (["01", "23", "7p"] * 9, "nominal", "01|23|7p"),
         (["1-3", "2-5", "0-1"] * 9, "nominal", "0-1|1-3|2-5"),
+        (["15-30 minutes", "1-2 hours", "2-4 hours"] * 9, "nominal", "1-2 hours|15-30 minutes|2-4 hours"),
+        (["<1 year", "1-5 Years", "5 or more years"] * 9, "ordinal", "<1 year|1-5 Years|5 or more years"),
         (["yes", " no", "", "no "] * 9, "binary", "no|yes"),
         ([1000002.0, 1000001.0] * 9, "binary", "1000001|1000002"),
         ([2**60 + 1, 2**60] * 9, "binary", f"{2**60}|{2**60 + 1}"),
         (np.float32([0.1, 2] * 9), "binary", "0.1|2"),
         (["1.5", " ", "2.5", "4"] * 9, "numeric", ""),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_levels(cells, kind, levels):
     [column] = table_of(cells).columns
