@@ -289,3 +289,40 @@ def test_allowing_for_oscillations_adds_no_breaks():
         noise = np.random.default_rng(seed).normal(size=(400, 4))
         noise[:, 1:3] = noise[:, 1:3].cumsum(axis=0) / 7
         assert len(cuts(noise.cumsum(axis=1))) <= 5
+
+
+def moved_alike(shared, units):
+    """Three columns with no edges, which all follow `shared` and have a level of their own in each unit."""
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=(units.max() + 1, 3))[units]
+    return pd.DataFrame(shared[:, None] + levels + rng.normal(size=levels.shape), columns=list("abc"))
+
+
+@pytest.mark.parametrize("by_wave", [[0, 2], [0, 1, 1, 1]])
+def test_a_step_after_a_panels_first_wave_adds_no_edge(by_wave):
+    units, times = np.divmod(np.arange(200 * len(by_wave)), len(by_wave))
+    assert mdss.discover(moved_alike(np.array(by_wave)[times], units), units, time=times).edges.empty
+
+
+@pytest.mark.parametrize("trend", [lambda t: t, lambda t: 10 * np.sin(t / 8)], ids=["straight", "curved"])
+def test_a_trend_in_a_rotating_panel_adds_no_edge(trend):
+    units, visits = np.divmod(np.arange(1200), 4)
+    times = visits + np.random.default_rng(1).integers(50, size=300)[units]
+    assert mdss.discover(moved_alike(trend(times), units), units, time=times).edges.empty
+
+
+def test_a_trend_in_units_that_share_no_time_adds_no_edge():
+    units, visits = np.divmod(np.arange(800), 4)
+    assert mdss.discover(moved_alike(visits, units), units, time=np.arange(800)).edges.empty
+
+
+def test_subjects_without_times_may_each_start_a_cycle_afresh():
+    units, times = np.divmod(np.arange(1500), 250)
+    table = moved_alike(2 * np.sin(2 * np.pi * times / 24), units)
+    assert mdss.discover(table, units, time_order=True).edges.empty
+
+
+@pytest.mark.parametrize("months", [60, 96])
+def test_the_seasons_of_a_few_years_add_no_edge(months):
+    table = moved_alike(2 * np.sin(2 * np.pi * np.arange(months) / 12), np.zeros(months, int))
+    assert mdss.discover(table, time=pd.date_range("2010", periods=months, freq="MS")).edges.empty

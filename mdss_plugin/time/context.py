@@ -39,8 +39,9 @@ def context_columns(
             context[Context(f"the {shape} of {length:.4g} steps", role="cycle", lag=length)] = wave[rows]
 
     has_breaks = series.periods[-1] > timeline.units[-1]
-    # With times, the search for breaks has looked for a trend already, unless lags took it for memory.
-    if series.effects is None and (depth or has_breaks or options.time is None):
+    # In one series with times, the search for breaks has looked for a trend, unless lags took it for memory.
+    is_ruled_out = options.time is not None and not (depth or has_breaks or timeline.units[-1])
+    if series.effects is None and not is_ruled_out:
         clock = centred(timeline.steps[rows], series.periods[rows])
         context[Context("time", role="drift" if has_breaks else "trend")] = clock
     return context

@@ -9,7 +9,7 @@ from scipy.ndimage import median_filter
 from ..constants import JITTER, TINY
 from ..groups import centred
 from ..regression import solve_normal_equations
-from .constants import LEAST_CYCLES
+from .constants import LEAST_CYCLES, LEAST_PERIOD_ROWS
 from .timeline import Timeline
 
 #: Of a cycle, beside the log of the number of frequencies tried. It is high since the background is a guess.
@@ -18,6 +18,10 @@ CYCLE_COST = 12.0
 MOST_WAVES = 6
 #: Frequencies whose running median is the background. The median of so many is good to a fifth.
 BACKGROUND_WIDTH = 51
+#: Three years of months. A shorter series has too few frequencies for a background.
+LEAST_STEPS = 35
+#: Periods between breaks can follow a wave only if it lasts four of the shortest.
+LEAST_DRIFT_STEPS = 4 * LEAST_PERIOD_ROWS
 #: Steps of the time grid for each row. On an emptier grid the periodogram would mostly show the holes.
 MOST_STEPS_PER_ROW = 8
 #: Zero padding makes the periodogram so many times as fine, so that a parabola fits the top of a peak.
@@ -27,31 +31,33 @@ PADDING = 8
 def find_cycles(series: np.ndarray, timeline: Timeline) -> list[float]:
     """The lengths, in steps, of up to `MOST_WAVES` sine waves in `series` (variables, rows), clearest first.
 
-    The periodogram is of first differences, summed over units, from `LEAST_CYCLES` cycles per series up. Over
-    its background an ordinate is exponential with mean 1, so the largest of m such ratios is a wave if it
-    reaches ``log(m) + CYCLE_COST``. That wave is regressed out, and so on. A short or sparse series has none.
+    The periodogram is of first differences, summed over units. Over its background an ordinate is exponential
+    with mean 1, so the largest of m such ratios is a wave if it reaches ``log(m) + CYCLE_COST``. That wave is
+    regressed out, and so on. It must return `LEAST_CYCLES` times or, if it lasts under `LEAST_DRIFT_STEPS`,
+    three times. A short or sparse series has none.
 
     `timeline.steps` (rows,) counts usual waits between rows, from 0 at the earliest row of any unit. Short
-    means a span of under ``2 BACKGROUND_WIDTH`` steps, and sparse over `MOST_STEPS_PER_ROW` steps per row.
+    means a span of under `LEAST_STEPS` steps, and sparse over `MOST_STEPS_PER_ROW` steps per row.
     The search also stops at a frequency within one Fourier frequency of an earlier wave's.
     """
     rows = timeline.has_past(1)  # those whose previous row is one step earlier
     ticks = np.rint(timeline.steps).astype(np.int64)
-    grid_fits = 2 * BACKGROUND_WIDTH <= ticks.max() <= MOST_STEPS_PER_ROW * len(ticks)
+    grid_fits = LEAST_STEPS <= ticks.max() <= MOST_STEPS_PER_ROW * len(ticks)
     if not len(series) or not len(rows) or not grid_fits:
         return []
+    fewest = int(np.clip(math.ceil(ticks.max() / LEAST_DRIFT_STEPS), 3, LEAST_CYCLES))  # cycles per series
     lengths: list[float] = []
     while len(lengths) < MOST_WAVES:
         residuals = without_waves(series, lengths, timeline)
         # Differences level the steep spectrum of a slow series, whose low end would pass for a peak.
         differences = centred(residuals[:, rows] - residuals[:, rows - 1], timeline.units[rows])
         on_grid = np.array([np.bincount(ticks[rows], row) for row in differences])  # summed over units
-        # (variables, frequencies). Column k is k + `LEAST_CYCLES` cycles per series.
-        ratios = _power_over_background(on_grid, floor=JITTER * len(rows))[:, LEAST_CYCLES:]
+        # (variables, frequencies). Column k is k + `fewest` cycles per series.
+        ratios = _power_over_background(on_grid, floor=JITTER * len(rows))[:, fewest:]
         if ratios.max() < math.log(ratios.size) + CYCLE_COST:
             break
         variable, peak = np.unravel_index(ratios.argmax(), ratios.shape)
-        length = _length_at_peak(on_grid[variable], int(peak) + LEAST_CYCLES)
+        length = _length_at_peak(on_grid[variable], int(peak) + fewest)
         resolution = 1 / on_grid.shape[1]
         if any(abs(1 / length - 1 / other) < resolution for other in lengths):
             break  # what is left of an earlier wave, as where the units differ in phase
@@ -78,10 +84,11 @@ def _power_over_background(series: np.ndarray, floor: float) -> np.ndarray:
 
     The mean of an exponential distribution is its median over log 2, and a peak does not move the median.
 
-    So the local mean is the running median of `BACKGROUND_WIDTH` frequencies, over log 2.
+    So the local mean is the running median of `BACKGROUND_WIDTH` frequencies at most, over log 2.
     """
     power = abs(fft.rfft(series)) ** 2
-    medians = np.array([median_filter(row, BACKGROUND_WIDTH) for row in power])
+    width = min(BACKGROUND_WIDTH, power.shape[1] | 1)  # an odd number
+    medians = np.array([median_filter(row, width) for row in power])
     return power / (medians / math.log(2) + floor)
 
 

@@ -9,13 +9,13 @@ from ..constants import JITTER, TINY
 from ..data.columns import Column
 from ..data.counts import has_point_mass
 from ..data.inflation import VarianceInflation, serial_inflation
-from ..groups import blocks_of, centred
+from ..groups import TwoWayEffects, blocks_of, centred
 from .breaks import break_cost, find_breaks
 from .constants import LEAST_PERIOD_ROWS, MEMORY_LAGS, MOST_INDICATORS, MOST_LOST_SHARE
 from .cycles import find_cycles, without_waves
 from .memory import Autoregression
 from .oscillations import Oscillation, oscillation_in
-from .panels import has_time_effects, time_effects
+from .panels import has_time_effects
 from .timeline import Timeline
 
 
@@ -62,16 +62,30 @@ class Series:
 
     def with_time_effects(self) -> "Series":
         """This series less an effect for each time that all units share, if its innovations show any."""
-        fit = self.autoregression()
-        if not has_time_effects(fit.innovations(), self.timeline.stamps[fit.rows]):
+        units, stamps = self.timeline.units, self.timeline.stamps
+        # The search keeps every row that has the lags it needs, so all of those are tested.
+        fit = replace(self, depth=self.autoregression().needed_depth).autoregression()
+        if not has_time_effects(fit.innovations(), units[fit.rows], stamps[fit.rows]):
             return self
-        effects = time_effects(self.values, self.timeline)
+        effects = TwoWayEffects(units, stamps).of_times(self.values.T).T
         return replace(self, values=self.values - effects, effects=effects)
 
     def with_cycles(self) -> "Series":
-        """This series less the sine waves that its periodogram shows, with their lengths recorded."""
-        cycles = find_cycles(self.values, self.timeline)
-        return replace(self, values=without_waves(self.values, cycles, self.timeline), cycles=tuple(cycles))
+        """This series less the sine waves that its periodogram shows, with their lengths recorded.
+
+        The units may share one clock, or each start theirs at 0, as subjects in an experiment do. The
+        result's `timeline.steps` is the clock whose waves leave the smaller sum of squares.
+        """
+        units, steps = self.timeline.units, self.timeline.steps
+        unit_starts = steps[np.searchsorted(units, units)]
+        clocks = [steps, steps - unit_starts] if unit_starts.any() else [steps]
+        fits = []
+        for clock in clocks:
+            timeline = replace(self.timeline, steps=clock)
+            cycles = find_cycles(self.values, timeline)
+            values = without_waves(self.values, cycles, timeline)
+            fits.append(replace(self, values=values, timeline=timeline, cycles=tuple(cycles)))
+        return min(fits, key=lambda series: np.sum(series.values**2))
 
     def with_breaks(self, penalty: float, most_periods: int) -> "Series":
         """This series with each unit cut into periods at the breaks in its autoregression's residuals.

@@ -11,12 +11,12 @@ from scipy.signal import lfilter
 from mdss_plugin.bases import rank_polynomials
 from mdss_plugin.data.columns import Column
 from mdss_plugin.data.inflation import serial_inflation
-from mdss_plugin.groups import centred
+from mdss_plugin.groups import TwoWayEffects, centred
 from mdss_plugin.regression import ols_residuals
 from mdss_plugin.time.cycles import find_cycles
 from mdss_plugin.time.memory import Autoregression
 from mdss_plugin.time.notes import on_timeline
-from mdss_plugin.time.panels import has_time_effects, time_effects
+from mdss_plugin.time.panels import has_time_effects
 from mdss_plugin.time.stepwise import backward_elimination, forward_selection
 from mdss_plugin.time.structure import Series
 from mdss_plugin.time.timeline import timeline_of
@@ -49,7 +49,7 @@ def test_time_effects_are_those_of_a_two_way_regression():
     table = table[rng.random(80) < 0.8]
     units = table["unit"].to_numpy()
     values = table[["x"]].to_numpy().T
-    left = centred(values - time_effects(values, timeline_of(units, table["t"].to_numpy())), units)
+    left = centred(values - TwoWayEffects(units, table["t"].to_numpy()).of_times(values.T).T, units)
     assert left[0] == pytest.approx(smf.ols("x ~ C(unit) + C(t)", table).fit().resid.to_numpy(), abs=1e-4)
 
 
@@ -73,7 +73,7 @@ def test_a_cycle_is_found_beside_a_random_walk(length):
 def test_one_outlier_at_a_time_of_its_own_is_no_effect_of_the_time():
     innovations = np.random.default_rng(0).normal(size=(1, 1001))
     innovations[0, -1] = 15
-    assert not has_time_effects(innovations, np.arange(1001) // 20)
+    assert not has_time_effects(innovations, np.arange(1001) % 20, np.arange(1001) // 20)
 
 
 @pytest.mark.parametrize(("length", "depth"), [(2, 1), (3, 1), (8, 2), (12, 3)])

@@ -211,10 +211,10 @@ def extrapolated(question: Question) -> str:
 
 def includes_experiments(question: Question, domains: Iterable[str]) -> str:
     return (
-        f"The effect is averaged over all domains, including {listed(domains)}. There {question.outcome} does "
-        "not depend on at least one of its usual causes, as if an experiment had set it, so this effect may "
-        "be weaker or absent. For each domain's own effect, "
-        "call .by() on this effect with no argument (--by)."
+        f"The effect is averaged over all domains, including {listed(domains)}. There {question.outcome} "
+        "does not depend on at least one of its usual causes, as if an experiment had set it, so this effect "
+        "may be weaker or absent. For each domain's own effect, call .by() on this effect with no argument "
+        "(--by)."
     )
 
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
+from ...groups import TwoWayEffects
 from . import notes
 from .basis import indicators
 from .design import Design, lines_of
@@ -23,48 +22,21 @@ DYNAMICS_CHANCE = 0.05
 LEAST_TEST_ROWS = 10
 
 
-class TwoWayEffects:
-    """Least squares on indicators of the units (the sample's groups) and of the times."""
-
-    def __init__(self, sample: Sample, used: np.ndarray | None = None) -> None:
-        """Factor the normal equations of unweighted least squares on indicators of units and of times.
-
-        `sample.groups` (the units) and `sample.times` are codes from 0, each (rows,). `_design` is the sparse
-        matrix (rows, units + times) of the indicators, units first. `_used` is the same with zeros in the
-        rows outside the mask `used` (rows,); None uses all rows. ``_solve(b)`` is
-        ``(_used' _used + 1e-9 I)^-1 b``.
-        """
-        assert sample.times is not None
-        units = sample.groups.max() + 1
-        # Each row has two ones: in its unit's column, and in its time's.
-        ones_at = np.column_stack([sample.groups, units + sample.times]).ravel()
-        row_starts = np.arange(0, len(ones_at) + 1, 2)
-        self._design = sparse.csr_array((np.ones(len(ones_at)), ones_at, row_starts))
-        self._used = self._design if used is None else sparse.csr_array(self._design.multiply(used[:, None]))
-        ridge = 1e-9 * sparse.identity(self._design.shape[1])  # the two sets of indicators are collinear
-        gram = sparse.csc_matrix(self._used.T @ self._used + ridge)
-        self._solve = splu(gram, permc_spec="MMD_AT_PLUS_A").solve
-
-    def residuals(self, columns: np.ndarray) -> np.ndarray:
-        """`columns` (rows, ...) less their fitted values, also in the rows that were not used in the fit."""
-        for _ in range(2):  # the second pass removes what the ridge left
-            columns = columns - self._design @ self._solve(self._used.T @ columns)
-        return columns
-
-    def loadings(self, weights: np.ndarray) -> np.ndarray:
-        """The derivative (rows,) of ``weights @ fitted values`` in each row's response."""
-        return self._used @ self._solve(self._design.T @ weights)
+def two_way_effects(sample: Sample, used: np.ndarray | None = None) -> TwoWayEffects:
+    """The fixed effects of a panel's units and times, fitted on the mask `used` (rows,) or on all rows."""
+    assert sample.times is not None
+    return TwoWayEffects(sample.groups, sample.times, used)
 
 
 def without_fixed_effects(sample: Sample, columns: np.ndarray) -> np.ndarray:
     """`columns` (rows, k) less the effects of the groups and, in a panel, of the times."""
-    return sample.within(columns) if sample.times is None else TwoWayEffects(sample).residuals(columns)
+    return sample.within(columns) if sample.times is None else two_way_effects(sample).residuals(columns)
 
 
 def require_unabsorbed(sample: Sample, cause: Key) -> None:
     """Refuse a cause that is the sum of an effect of the unit and an effect of the time."""
     values = sample.values[cause]
-    if TwoWayEffects(sample).residuals(values - values.mean()).std() <= ABSORBED_SHARE * values.std():
+    if two_way_effects(sample).residuals(values - values.mean()).std() <= ABSORBED_SHARE * values.std():
         raise UndeterminedError(notes.ABSORBED)
 
 
@@ -78,7 +50,7 @@ def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]
     (rows, p), and `design.blocks` (p,) says which columns share a ridge penalty. `step.distance` makes the
     effect per unit, or is 1. It raises if the rows do not determine the effect.
     """
-    effects = TwoWayEffects(sample)
+    effects = two_way_effects(sample)
     design = Design(sample, question.cause, covariates, products=False)
     outcome = sample.values[OUTCOME]
     response = effects.residuals(outcome - outcome.mean())
@@ -113,7 +85,9 @@ def has_dynamics(sample: Sample, question: Question, covariates: Sequence[Key]) 
         part = sample.take(sample.complete(keys))
         if len(part) < LEAST_TEST_ROWS:
             continue
-        columns = TwoWayEffects(part).residuals(np.column_stack([part.values[OUTCOME], lines_of(part, keys)]))
+        columns = two_way_effects(part).residuals(
+            np.column_stack([part.values[OUTCOME], lines_of(part, keys)])
+        )
         try:
             # Column 0 is the outcome, and column 1 the shifted cause, whose slope is tested.
             slope = first_slope(columns[:, 0], columns[:, 1:])

@@ -11,7 +11,7 @@ from . import notes
 from .design import lines_of
 from .few_treated import FEW_TREATED, variance_with_few_treated
 from .inference import Contrast, Estimate, Statistic, UndeterminedError
-from .panel import ABSORBED_SHARE, TwoWayEffects
+from .panel import ABSORBED_SHARE, two_way_effects
 from .sample import OUTCOME, Key, Question, Sample
 
 #: Units that start together show their own spread if they are so many. Fewer give too noisy a mean.
@@ -110,7 +110,7 @@ def _fit_on_untreated(
     Unit and time effects are taken off the outcome and the covariates first (Frisch, Waugh and Lovell). A
     covariate column, standardised or 0/1, is set to 0 if no untreated row keeps more than `ABSORBED_SHARE`.
     """
-    effects = TwoWayEffects(sample, untreated)
+    effects = two_way_effects(sample, untreated)
     lines = effects.residuals(lines_of(sample, covariates))  # (rows, k)
     absorbed = abs(lines[untreated]).max(axis=0) <= ABSORBED_SHARE
     lines[:, absorbed] = 0

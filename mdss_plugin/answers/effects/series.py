@@ -95,8 +95,8 @@ def clock_columns(sample: Sample, timeline: Timeline, names: Sequence[str]) -> d
     ``("clock", j, None)``, which no column or lag has, and j = 0 is the time.
     """
     values = np.array([sample.values[name] for name in names])  # (names, rows)
-    series = Series.of(values, [sample.columns[name] for name in names], timeline)
-    columns = [timeline.steps, *waves(list(series.with_cycles().cycles), timeline)]
+    series = Series.of(values, [sample.columns[name] for name in names], timeline).with_cycles()
+    columns = [timeline.steps, *waves(list(series.cycles), series.timeline)]
     return {("clock", place, None): column for place, column in enumerate(columns)}
 
 
