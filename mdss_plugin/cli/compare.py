@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from ..evaluation.comparison import compare
 from ..results.writing import write_whole
+from .files import refuse_overwriting
 from .loading import load_tables
 from .settings import graph_in, options_of
 
@@ -13,6 +14,7 @@ def run(args: Namespace) -> str:
     source = load_tables(args)
     truth = graph_in(args.truth, args)
     if args.out:
+        refuse_overwriting(args.files, [args.out / "comparison.csv"])
         args.out.mkdir(parents=True, exist_ok=True)
     options = options_of(args, source)
     table = compare(source.data, source.labels, truth, methods=args.methods, timeout=args.timeout, **options)

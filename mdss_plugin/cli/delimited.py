@@ -24,6 +24,7 @@ class Dialect:
     separator: str | None = None  # None: found from the text
     header: bool | None = None  # None: found from the first row
     missing_marks: tuple[str, ...] = ()
+    row_labels: bool = False  # whether they become the index, or are dropped
 
 
 def parse(text: str, dialect: Dialect) -> pd.DataFrame:
@@ -47,8 +48,10 @@ def parse(text: str, dialect: Dialect) -> pd.DataFrame:
     if unnamed:
         raise InputError(f"column {unnamed[0]} has values but no name in line {line}. Name it or delete it.")
     # pandas and R write their row labels as a first column without a name.
-    kept = [index for index in kept if names[index] or not table[index].is_unique]
-    table = table[kept].set_axis([names[index] or "unnamed" for index in kept], axis=1).reset_index(drop=True)
+    has_labels = 0 in kept and not names[0] and table[0].is_unique
+    labels = table[0].to_numpy() if has_labels and dialect.row_labels else range(len(table))
+    kept = kept[1:] if has_labels else kept
+    table = table[kept].set_axis([names[index] or "unnamed" for index in kept], axis=1).set_axis(labels)
     table.attrs["separator"] = separator
     return table
 

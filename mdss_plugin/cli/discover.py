@@ -12,9 +12,11 @@ from ..results.exports import as_csv
 from ..results.result import Result
 from ..results.writing import write_whole
 from . import questions
+from .files import refuse_overwriting
 from .loading import READING_FLAGS, load_source
 from .settings import graph_in, options_of
 
+USUAL_FILES = ("result.json", "edges.csv", "weights.csv", "shifts.csv", "graph.png", "report.html")
 #: The files that only some runs write.
 OPTIONAL_FILES = ("lagged.csv", "confounded.csv", "factors.csv", "objections.csv", *questions.FILES)
 
@@ -45,6 +47,8 @@ def run(args: Namespace) -> str:
 
 def _result(args: Namespace) -> Result:
     """Read the files, and search or fit. What can be refused is refused before that long step."""
+    outputs = [args.out / name for name in (*USUAL_FILES, *OPTIONAL_FILES)]
+    refuse_overwriting(args.files, [*outputs, args.tetrad] if args.tetrad else outputs)
     source = load_source(args)
     refuse_unknown(questions.columns_named(args), source.names, "--effect")
     solve = partial(fit, graph=graph_in(args.graph, args)) if args.command == "fit" else discover

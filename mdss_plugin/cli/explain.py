@@ -12,6 +12,7 @@ from ..results.wording import enumerated
 from ..results.writing import write_whole
 from . import questions
 from .arguments import parse
+from .files import refuse_overwriting
 from .loading import load_saved, load_source
 
 
@@ -42,6 +43,7 @@ def run(args: Namespace) -> str:
         files["attribution.png"] = png(result.plot_attribution(table), dpi=questions.DPI)
     printed += [f"Note: {note}" for note in result.notes if note.startswith(questions.ON_LOGS)]
     folder = args.out or args.result.parent
+    refuse_overwriting(args.data or [], [folder / name for name in files])
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         write_whole(folder / name, content)

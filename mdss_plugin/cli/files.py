@@ -4,7 +4,7 @@ import bz2
 import gzip
 import lzma
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +41,13 @@ def read_table(path: Path, dialect: Dialect, keys: Sequence[str] = ()) -> pd.Dat
             return parse(_first_sheet(path, dialect), replace(dialect, separator="\t"))
         text = _text_of(path, dialect.encoding).removeprefix("\ufeff")
         return parse(text.split("\n", dialect.skip_rows)[-1], dialect)
+
+
+def refuse_overwriting(inputs: Sequence[Path], outputs: Iterable[Path]) -> None:
+    """Refuse a run that would replace or remove one of its own data files."""
+    for output in filter(Path.exists, outputs):
+        if any(path.exists() and path.samefile(output) for path in inputs):
+            raise InputError(f"{output} holds data of this run, and would be lost. Choose another --out.")
 
 
 def row_groups(folder: Path) -> dict[tuple[Path, int], int]:

@@ -50,7 +50,7 @@ def graph_in(path: Path, args: Namespace) -> Any:
     if tetrad.is_graph(path):
         return path
     try:
-        table = read_table(path, Dialect(args.encoding), ["cause", "effect"])
+        table = read_table(path, Dialect(args.encoding, row_labels=True), ["cause", "effect"])
     except InputError as error:
         raise InputError(
             f"{error} Note that the graph's file must start with its header: --skip-rows and --sep apply "

@@ -4,12 +4,14 @@ from argparse import Namespace
 
 from ..errors import InputError
 from ..summaries.summary import summarise
+from .files import refuse_overwriting
 from .loading import load_tables
 from .settings import kinds_of
 
 
 def run(args: Namespace) -> str:
     """Save the summary of the files to ``args.out``. Returns the text to print."""
+    refuse_overwriting(args.files, [args.out])
     source = load_tables(args)
     if source.row_options:
         raise InputError(

@@ -468,3 +468,24 @@ def test_weights_and_clusters_from_a_file(capsys):
         result.edges, mdss.discover(table, "site", sample_weight="w", clusters="home").edges
     )
     assert "no column 'x' (--clusters" in error(capsys, "survey.csv --domain site --clusters x")
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "out"),
+    [("discover", "factors.csv", "."), ("discover", "weights.csv", "."), ("summarise", "a.csv", "a.csv")],
+)
+def test_the_data_file_is_never_replaced_or_removed(command, name, out, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    text = mdss.simulate.toy().data.to_csv(index=False)
+    (tmp_path / name).write_text(text)
+    assert main([command, name, "--out", out]) == 2
+    assert "would be lost" in capsys.readouterr().err
+    assert (tmp_path / name).read_text() == text
+
+
+def test_the_rows_of_a_graphs_matrix_go_by_their_labels(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mdss.simulate.toy().data[["V1", "V2", "V3"]].to_csv("rows.csv", index=False)
+    (tmp_path / "matrix.csv").write_text(",V1,V2,V3\nV3,0,0,0\nV2,0,0,0\nV1,0,1,0\n")
+    assert main(["fit", "rows.csv", "--graph", "matrix.csv", "--out", "out"]) == 0
+    assert mdss.load("out/result.json").edges[["cause", "effect"]].values.tolist() == [["V1", "V2"]]
