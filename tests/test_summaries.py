@@ -353,6 +353,28 @@ def test_a_rare_outcome_keeps_its_numeric_cause():
     assert joined(mdss.discover(mdss.summarise(table))) == {"doseill"}
 
 
+def test_a_rare_treatment_is_not_joined_to_the_other_cause_of_its_outcome():
+    rng = np.random.default_rng(1)
+    treated, (age, noise) = rng.random(20_000) < 0.005, rng.normal(size=(2, 20_000))
+    table = pd.DataFrame({"treated": treated, "age": age, "y": age + treated + noise})
+    assert joined(mdss.discover(mdss.summarise(table, np.arange(20_000) % 2))) <= {"agey", "treatedy"}
+
+
+def test_the_interval_of_an_odds_ratio_counts_all_rows():
+    rng = np.random.default_rng(0)
+    treated = rng.random(200_000) < 0.3
+    table = pd.DataFrame({"treated": treated, "ill": rng.random(200_000) < 0.3 + 0.05 * treated})
+    [weight] = mdss.fit(mdss.summarise(table), graph=[("treated", "ill")]).weights.itertuples()
+    woolf = np.sqrt((1 / table.value_counts()).sum())
+    assert weight.upper - weight.lower == pytest.approx(2 * 1.96 * woolf, rel=0.02)
+
+
+def test_summarising_a_time_series_warns():
+    walks = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=0))
+    with pytest.warns(mdss.DataWarning, match="Neighbouring rows are alike"):
+        mdss.summarise(walks)
+
+
 def test_a_change_of_noise_must_pass_the_test_that_rows_get():
     site = np.arange(100) // 25
     table = pd.DataFrame(np.random.default_rng(0).laplace(size=(100, 8))).add_prefix("x")

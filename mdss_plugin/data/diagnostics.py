@@ -1,5 +1,7 @@
 """Statistics that show when a data set's rows or columns are not what the search assumes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..constants import TINY
@@ -11,25 +13,29 @@ from .sampling import subsample
 MOST_ROWS, MOST_COLUMNS = 50_000, 30
 #: Where chance leaves a lower share of distinct rows, strong edges alone would make many repeats.
 ALL_BUT_UNIQUE = 0.95
+#: From here rows are plainly not independent: the variance of a mean is then more than doubled.
+PLAIN_AUTOCORRELATION = 0.4
 
 
-def lag_one_autocorrelation(dataset: Dataset) -> float:
-    """The mean over variables of sum(d_t d_t-1) / sum(d_t^2), where d is a deviation from the domain's mean.
+def plain_autocorrelation(domains: Iterable[np.ndarray]) -> float | None:
+    """The lag-one autocorrelation if it exceeds `PLAIN_AUTOCORRELATION` and 4 standard errors, or else None.
 
-    The sums run over the first `MOST_ROWS` rows of each domain that starts before row `MOST_ROWS`.
-
-    They are pooled over those domains before the division. `dataset.values` is (variables, rows),
-    `dataset.blocks` holds each domain's slice of rows, and t follows the order of the rows. A domain's mean
-    is that of the rows used. The result is 0 without variables.
+    `domains` has each one's values (variables, rows), with the rows in their given order. The autocorrelation
+    is the mean over variables of ``sum(d_t d_t-1) / sum(d_t^2)``, for deviations d from the domain's mean.
+    The sums run over the first `MOST_ROWS` rows of each domain, and over domains until they have that many.
     """
-    products, squares = np.zeros((2, dataset.size))
-    for block in dataset.blocks:
-        if block.start < MOST_ROWS:
-            values = dataset.values[:, block][:, :MOST_ROWS]
-            deviations = values - values.mean(axis=1, keepdims=True)
-            products += np.einsum("vr,vr->v", deviations[:, 1:], deviations[:, :-1])
-            squares += np.einsum("vr,vr->v", deviations, deviations)
-    return float((products / (squares + 1e-12)).sum() / max(dataset.size, 1))
+    products = squares = np.zeros(1)
+    rows = 0
+    for values in domains:
+        first = values[:, :MOST_ROWS]
+        deviations = first - first.mean(axis=1, keepdims=True)
+        products = products + np.einsum("vr,vr->v", deviations[:, 1:], deviations[:, :-1])
+        squares = squares + np.einsum("vr,vr->v", deviations, deviations)
+        rows += first.shape[1]
+        if rows >= MOST_ROWS:
+            break
+    autocorrelation = float((products / (squares + TINY)).sum() / max(len(squares), 1))
+    return autocorrelation if autocorrelation > max(PLAIN_AUTOCORRELATION, 4 / np.sqrt(rows)) else None
 
 
 def collinear_within_domains(dataset: Dataset) -> list[str]:

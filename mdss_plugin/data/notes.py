@@ -12,8 +12,6 @@ from .dataset import Dataset
 from .gaps import RowChoice, never_together
 from .shares import shares_of_a_whole
 
-#: From here rows are plainly not independent: the variance of a mean is then more than doubled.
-PLAIN_AUTOCORRELATION = 0.4
 #: With fewer rows for each variable, chance alone gives some strong partial correlations.
 FEW_ROWS_PER_VARIABLE = 3
 #: With this share of repeats, chance gains about a third more than it should.
@@ -169,9 +167,10 @@ def _on_rows(dataset: Dataset, options: Options) -> list[str]:
             "domains can be found, or used to direct edges. If you expected several, check the labels."
         )
     if options.time_order is None and not options.in_time:
-        autocorrelation = diagnostics.lag_one_autocorrelation(dataset)
-        standard_error = 1 / np.sqrt(dataset.rows)  # for independent rows
-        if autocorrelation > max(PLAIN_AUTOCORRELATION, 4 * standard_error):
+        autocorrelation = diagnostics.plain_autocorrelation(
+            dataset.values[:, rows] for rows in dataset.blocks
+        )
+        if autocorrelation:
             notes.append(
                 f"Neighbouring rows are alike (autocorrelation {autocorrelation:.2f}), which can add false "
                 "edges. If the rows are a time series, give their times as time= (--time), or set "

@@ -49,7 +49,7 @@ class ConditionalGaussianScore(LocalScore):
         """The log score of a discrete `child` y with discrete parents D and numeric ones x_i, by Bayes' rule.
 
         It is ``score(y | D) + sum_i [score(x_i | y, D, x_<i) - score(x_i | D, x_<i)]``. Each bracket has paid
-        the usual penalty for an edge, which is exchanged for that of the edge from x_i to y.
+        the usual penalty for an edge, of which the `_waived` part is given back.
         """
         is_discrete = self._counts.moments.dataset.discrete
         given = tuple(parent for parent in parents if is_discrete[parent])
@@ -58,10 +58,19 @@ class ConditionalGaussianScore(LocalScore):
             if is_discrete[parent]:
                 continue
             with_child, without = self._lines.many([(parent, with_parent(given, child)), (parent, given)])
-            spared = self._counts.edge_cost - self._counts.edge_costs[parent, child]
-            total += with_child - without + spared
+            total += with_child - without + self._waived(child, parent)
             given = with_parent(given, parent)
         return total
+
+    def _waived(self, child: int, parent: int) -> float:
+        """The part of the edge's penalty that a rare `child` is spared, if the pair alone then gains.
+
+        Edges out of a rare variable pay in full. So without that condition a rare cause would be made the
+        effect of its own effect, and of that one's other causes.
+        """
+        waived = self._counts.edge_cost - self._counts.edge_costs[parent, child]
+        joined, apart = self._lines.many([(parent, (child,)), (parent, ())])
+        return waived if joined - apart + waived > 0 else 0.0
 
 
 def discriminant_change(

@@ -23,6 +23,14 @@ def on_dropped_rows(rows: int) -> str:
     )
 
 
+def on_autocorrelation(autocorrelation: float) -> str:
+    return (
+        f"Neighbouring rows are alike (autocorrelation {autocorrelation:.2f}). If they are a time series, a "
+        "summary can give false edges and false differences between domains, since it takes rows as "
+        "independent: run discover on the rows, with their times. If they are merely sorted, no harm is done."
+    )
+
+
 def on_incomplete_rows(rows: int) -> str:
     return (
         f"Dropped {rows:,} rows with missing values, since a summary takes only complete rows. Results may "

@@ -14,6 +14,7 @@ import pandas as pd
 
 from .. import limits
 from ..data.columns import DISCRETE_KINDS, Column, discrete_column
+from ..data.diagnostics import plain_autocorrelation
 from ..data.levels import by_size, joint_order
 from ..data.outliers import without_codes
 from ..data.tables import Table, assemble
@@ -240,6 +241,11 @@ def summarise(data: Any, domains: Any = None, *, kinds: Mapping[str, str] | None
         warn(notes.on_incomplete_rows(summary.dropped_rows - rare_rows))
     if rare_rows:
         warn(notes.on_rare_rows(rare_rows))
+    autocorrelation = plain_autocorrelation(
+        table.values[rows].T for rows in complete_rows_by_domain(table).values()
+    )
+    if autocorrelation:
+        warn(notes.on_autocorrelation(autocorrelation))
     return summary
 
 

@@ -229,9 +229,13 @@ def _glm_sandwich(
 
 
 def _cells(data: RegressionData, counts: np.ndarray) -> Cells:
-    """One cell for each row, with `counts` (rows or 1, levels) times the row's weight."""
+    """One cell for each row, with `counts` (rows or 1, levels) times the row's weight.
+
+    The weights average 1, except that rows made up for a summary count for all the rows behind it.
+    """
+    weights = data.weights * (np.mean(data.sampling.copies) if data.sampling.made_up else 1)
     domains = data.by_row(np.arange(len(data.counts)))
-    return Cells(counts * data.weights[:, None], domains, np.arange(len(domains)), None)
+    return Cells(counts * weights[:, None], domains, np.arange(len(domains)), None)
 
 
 @dataclass(frozen=True)
