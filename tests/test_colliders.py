@@ -22,6 +22,5 @@ def test_a_collider_that_was_fixed_too_early_becomes_a_chain():
     data, domains = collider()
     data["b"], data["c"] = data["a"] + data["b"], data["c"] + 2 * data["b"] + np.roll(data["b"], 1)
     study = study_of(data, domains)
-    early, nobody = graph(study, "ac", "bc"), np.zeros(3, bool)
+    early = graph(study, "ac", "bc")
     assert (shield_colliders(early, study.problem(), Auto()) == graph(study, "ab", "bc")).all()
-    assert (shield_colliders(early, study.problem(), Auto(), among=nobody) <= early).all()

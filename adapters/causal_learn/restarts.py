@@ -27,7 +27,6 @@ ALL_PAIRS_VARIABLES = 12
 STARTS = 8
 AGREEING_STARTS = 3  # that reach the best score, after which further ones seldom beat it
 START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
-LEAST_GAIN_PER_PAIR = 1.0  # nats, which chance gives a pair; the collider repair finds what is left
 
 
 class _OrderSearch:
@@ -54,8 +53,6 @@ class _OrderSearch:
             starts = _further_starts(dag, required, options.seed)
             others = (self._run(rough, start, pairs) for start in starts)
             best = _best_of(chain([dag], others), rough.score.total)
-            if best is not dag:
-                best, _ = self._widen(rough, best, pairs, bar)
         return shield_colliders(best, problem, self)
 
     def orient(self, problem: OrientationProblem, options: Options) -> np.ndarray:
@@ -73,7 +70,7 @@ class _OrderSearch:
     def _widen(
         self, problem: Problem, dag: np.ndarray, pairs: np.ndarray, bar: Any
     ) -> tuple[np.ndarray, ...]:
-        """Add promising pairs to `pairs` and search on from `dag`, until a round gains no more than chance.
+        """Add promising pairs to `pairs` and search on from `dag`, until no further pair looks promising.
 
         Returns the best graph, and all the pairs that were tried.
         """
@@ -83,8 +80,6 @@ class _OrderSearch:
             wider = self._run(problem, causal_order(dag), pairs, np.asarray(more.any(axis=0)))
             gain = problem.score.total(wider) - problem.score.total(dag)
             dag = wider if gain > 1e-6 else dag
-            if gain < LEAST_GAIN_PER_PAIR * more.sum() / 2:
-                break
         return dag, pairs
 
     def _run(
@@ -126,11 +121,7 @@ def _further_pairs(problem: Problem, dag: np.ndarray, tried: np.ndarray) -> np.n
 
 
 def _further_starts(dag: np.ndarray, kept: np.ndarray, seed: int) -> list[list[int]]:
-    """Random orders that obey the `kept` edges, as many as `START_BUDGET` allows beside the first.
-
-    Each next variable is drawn with the weight ``(1 + its degree in dag)^2``, so hubs tend to come early.
-    """
+    """Random orders that obey the `kept` edges, as many as `START_BUDGET` allows beside the first."""
     rng = np.random.default_rng(seed)
     starts = min(STARTS, START_BUDGET // max(len(dag), dag.sum() // 2))
-    weights = (1 + dag.sum(axis=0) + dag.sum(axis=1)) ** 2
-    return [causal_order(kept, np.argsort(rng.exponential(1 / weights)).tolist()) for _ in range(starts - 1)]
+    return [causal_order(kept, rng.permutation(len(dag)).tolist()) for _ in range(starts - 1)]

@@ -23,8 +23,6 @@ def reordered_by_shape(dag: np.ndarray, study: Study, orienter: Orienter) -> np.
     shielded = dag | (sharing_a_child(dag) & forward_pairs(dag))
     if 2 * affordable(dag, dag, cues.score, shielded).sum() < dag.sum():
         return dag
-    shaped, skeleton = cues.shaped(dag), dag | dag.T
-    with_neighbours = shaped | skeleton[shaped].any(axis=0)
-    ordered = shield_colliders(dag, study.problem(cues.score), orienter, among=with_neighbours)
+    ordered = shield_colliders(dag, study.problem(cues.score), orienter)
     forward = forward_pairs(ordered, causal_order(dag)) & study.constraints.allowed
-    return BestParents(study.problem()).subgraph((ordered | skeleton) & forward)
+    return BestParents(study.problem()).subgraph((ordered | dag | dag.T) & forward)
