@@ -1,7 +1,6 @@
 """Say which kind of evidence, or cue, fixes the direction of each arrow."""
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -13,7 +12,7 @@ from ..graphs import families_of, reversible_edges
 from ..regression import ols_residuals
 from ..scores.criteria.base import reversible_in_augmented_graph
 from ..scores.fits import changing_variables, edges_with_forms, fit_graph
-from ..scores.mechanism import STRAIGHT_FORMS, Mechanism, Shift
+from ..scores.mechanism import STRAIGHT_FORMS, Shift
 from .study import Study
 
 #: Nats of evidence from which a domain's change may count as an experiment. Chance and misfit give less.
@@ -54,10 +53,8 @@ def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[
     # Colliders mark no pair, since they follow from `dag` itself.
     yield "collider", np.zeros_like(dag)
     yield "knowledge", ~study.constraints.allowed.T  # the user forbids the reverse
-    fits = fit_graph(model, dag)
-    # Fixed once the domain is a parent of the changing variables, or both ends change in different domains.
-    invariant = ~reversible_in_augmented_graph(model, dag, study.constraints)
-    yield "invariance", invariant | _depart_in_different_domains(fits)
+    # Fixed once the domain is a parent of the changing variables.
+    yield "invariance", ~reversible_in_augmented_graph(model, dag, study.constraints)
     yield "curve", dag & ~edges_with_forms(model, dag, STRAIGHT_FORMS) & trusted  # a nonlinear edge
     changes = changing_variables(model, dag)
     yield "independent change", changes & changes[:, None]  # both ends change
@@ -65,9 +62,10 @@ def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[
         # An end has non-Gaussian or heteroscedastic noise.
         yield "noise shape", touching(model.cues(dag).shaped(dag)) & trusted
     # An end depends on the past, a trend or a cycle.
-    yield "time", touching(np.array([fit.remembers for fit in fits], bool)) & trusted
-    # Invariance in a wider form: an end changes, or is a known experiment's target in some domain.
-    yield "invariance", touching(changes | targets_in(study.dataset, study.options.knowledge).any(axis=1))
+    remembers = np.array([fit.remembers for fit in fit_graph(model, dag)], bool)
+    yield "time", touching(remembers) & trusted
+    # An end is a known experiment's target in some domain, even if no change is seen there.
+    yield "invariance", touching(targets_in(study.dataset, study.options.knowledge).any(axis=1))
 
 
 def touching(variables: np.ndarray) -> np.ndarray:
@@ -75,29 +73,14 @@ def touching(variables: np.ndarray) -> np.ndarray:
     return variables | variables[:, None]
 
 
-def _depart_in_different_domains(fits: list[Mechanism]) -> np.ndarray:
-    """Mark the pairs (variables, variables) that both change in only some domains, and not in the same set.
-
-    `fits` has each variable's regression on its parents. Its change is `sparse` if some domains share one
-    baseline regression exactly, and `shifts` then has one entry for each domain that differs from it.
-    """
-    domains = [{shift.domain for shift in fit.change.shifts} for fit in fits]
-    sparse = np.flatnonzero([fit.changes and fit.change.sparse for fit in fits])
-    differ = np.zeros((len(fits),) * 2, bool)
-    for i, j in product(sparse, repeat=2):
-        differ[i, j] = domains[i] != domains[j]
-    return differ
-
-
 def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
     """Mark the pairs (variables, variables) with an end on which an experiment acted.
 
-    Such a variable is a known target, or is continuous yet constant in some domain. Or its regression on its
-    parents deviates in at most half of the domains, and one of the deviations `_is_plain_experiment`.
+    Such a variable is a known target. Or its regression on its parents deviates in at most half of the
+    domains, and one of the deviations `_is_plain_experiment`.
     """
     dataset = study.dataset
-    held_constant = dataset.knocked_out & dataset.continuous[:, None]
-    acted_on = (targets_in(dataset, study.options.knowledge) | held_constant).any(axis=1)
+    acted_on = targets_in(dataset, study.options.knowledge).any(axis=1)
     for child, fit in enumerate(fit_graph(study.model, dag)):
         shifts = fit.change.shifts
         if fit.changes and 2 * len(shifts) <= len(dataset.counts) and any(map(_is_plain_experiment, shifts)):

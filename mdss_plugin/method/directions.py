@@ -54,12 +54,8 @@ def equivalence_class(dag: np.ndarray, study: Study) -> Oriented:
 
 
 def preference(dag: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """``[i, j]``: the reward for reporting i -> j, which is its probability, with ties broken towards `dag`.
-
-    From the probability `SETTLED` it gets a bonus of the number of variables, so that a cycle is avoided by
-    reversing uncertain arrows rather than this one.
-    """
-    return evidence.probability + len(dag) * (evidence.probability >= SETTLED) + RESOLUTION * dag
+    """``[i, j]``: the reward for reporting i -> j: its probability, with ties broken towards `dag`."""
+    return evidence.probability + RESOLUTION * dag
 
 
 def settle(dag: np.ndarray, evidence: Evidence, study: Study, unconfounded: np.ndarray) -> Oriented:

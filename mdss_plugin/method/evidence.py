@@ -79,10 +79,10 @@ class _OrderAverages:
     def by_lines(self, constraints: Constraints) -> np.ndarray:
         """``[i, j]``: the probability that i precedes j under a linear score, at most `MOST_SURE_BY_LINES`.
 
-        Candidate parents are the pairs of the moral graph, those with a partial correlation beyond chance,
-        and in a small graph all pairs. The probability is clipped at both ends.
+        Candidate parents are the pairs of the moral graph, or in a small graph all pairs. The probability is
+        clipped at both ends.
         """
-        candidates = self._moral_graph | (self._correlations > self._lines.chance_correlation) | self._exact
+        candidates = self._moral_graph | self._exact
         probability = self._average(self._tables_of_lines, candidates, MOST_CANDIDATES, constraints)
         return probability.clip(1 - MOST_SURE_BY_LINES, MOST_SURE_BY_LINES)
 
@@ -106,11 +106,11 @@ class _OrderAverages:
     ) -> np.ndarray:
         """``[i, j]``: the probability that i precedes j, summed over orders and over subsets of parents.
 
-        `tabulate` scores the subsets of each variable's `most` closest `candidates`: neighbours first, then
-        co-parents, each by partial correlation. Any order that the hidden causes imply is forced.
+        `tabulate` scores the subsets of each variable's `most` closest `candidates`: neighbours first, and
+        otherwise by partial correlation. Any order that the hidden causes imply is forced.
         """
         dag, precedes, options = self.dag, self.latents.precedes, self.study.options
-        closeness = self._correlations + self._moral_graph + (dag | dag.T)
+        closeness = self._correlations + (dag | dag.T)
         score = OrderScore.of(tabulate, closeness * candidates, most, dag, constraints)
         score = replace(score, linear=score.linear + CERTAIN * precedes)
         return precedence(score, dag | precedes, options.seed, options.progress)

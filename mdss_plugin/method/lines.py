@@ -121,11 +121,6 @@ class LineScore:
         precision = np.linalg.inv(self._normal_scores.covariance(kept) + ridge)[: self._size, : self._size]
         return abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
 
-    @property
-    def chance_correlation(self) -> float:
-        """Three standard errors of a correlation. Less cannot pay for an edge among many variables."""
-        return 3 / self._rows**0.5
-
     def tables(self, requests: list[tuple[int, Parents, Parents]]) -> list[np.ndarray]:
         """For each (child, kept, optional), the score with the kept parents and each subset of the optional.
 

@@ -61,9 +61,9 @@ def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarra
     """The partial correlation and the evidence in nats, both [parent, child], of the edges that `dag` lacks.
 
     Further parents are selected stepwise among each variable's allowed non-descendants. The evidence for one
-    is its gain in penalised log likelihood, alone or beside the other new ones, whichever is less. The
-    penalty is raised to at least half the chi-squared(1) critical value at `FALSE_OBJECTION_CHANCE` over the
-    number of candidates (Bonferroni). Only positive evidence is an objection.
+    is the gain in penalised log likelihood from adding it alone. The penalty is raised to at least half the
+    chi-squared(1) critical value at `FALSE_OBJECTION_CHANCE` over the number of candidates (Bonferroni). Only
+    positive evidence is an objection.
 
     The evidence for i -> j is set to 0 if its partial correlation is under `min_strength`; if j -> i was a
     candidate that was not selected, while some new parent of i has more evidence; and if j -> i has more
@@ -78,12 +78,10 @@ def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarra
     larger = BestParents(problem, candidates).subgraph(dag | candidates)  # `dag` and the selected edges
     strengths, evidence = np.zeros((2, *dag.shape))
     for added, child in np.argwhere(larger & ~dag).tolist():
-        one_more, all_parents = with_parent(parents_of(dag, child), added), parents_of(larger, child)
-        alone = fit_family(study.model, child, one_more)
-        together = fit_family(study.model, child, all_parents)
-        gain = min(alone.gains[one_more.index(added)], together.gains[all_parents.index(added)])
-        strengths[added, child] = alone.strengths[one_more.index(added)]
-        evidence[added, child] = gain - surcharge
+        one_more = with_parent(parents_of(dag, child), added)
+        fit = fit_family(study.model, child, one_more)
+        strengths[added, child] = fit.strengths[one_more.index(added)]
+        evidence[added, child] = fit.gains[one_more.index(added)] - surcharge
     # i -> j is explained if i lacks a clearer parent of its own, and beside that one has no need of j.
     explained = (candidates & ~larger).T & (evidence.max(axis=0)[:, None] > evidence)
     evidence *= (strengths >= study.options.min_strength) & ~explained

@@ -71,35 +71,26 @@ class OrderScore:
         tables[parent_counts > constraints.max_parents] = -CERTAIN
 
         further = optional & ~tabulated & (dag | dag.T)
-        gains = _single_gains(tabulate, further, dag, [constraints.required, dag, dag | tabulated])
         linear = CERTAIN * constraints.required  # [parent, child]: added if the parent precedes the child
-        linear[further] = np.logaddexp(0, gains)
+        linear[further] = np.logaddexp(0, _single_gains(tabulate, further, dag))
         # 2^i for the i-th tabulated parent, or else 0
         bits = (1 << tabulated.cumsum(axis=0)) // 2 * tabulated
         return cls(_summed_over_subsets(tables), bits, linear)
 
 
-def _single_gains(
-    tabulate: Tabulate, pairs: np.ndarray, dag: np.ndarray, graphs: list[np.ndarray]
-) -> np.ndarray:
+def _single_gains(tabulate: Tabulate, pairs: np.ndarray, dag: np.ndarray) -> np.ndarray:
     """What each parent marked in `pairs` adds to its child's log score: (marked pairs,), in row-major order.
 
-    `pairs`, `dag` and each of `graphs` are boolean [parent, child]. A gain is measured beside the child's
-    other parents in each of `graphs`. An edge of `dag` gets the largest of those gains, and any other pair
-    the smallest: where the gain depends on the other parents, the doubt goes in favour of `dag`.
+    `pairs` and `dag` are masks [parent, child]. A gain is measured beside the child's other parents in `dag`.
     """
     if not pairs.any():
         return np.zeros(0)
     # Each request is (child, the parents that it keeps, the one parent to score without and with).
     requests: list[Request] = [
-        (child, without(parents_of(graph, child), parent), (parent,))
-        for graph in graphs
+        (child, without(parents_of(dag, child), parent), (parent,))
         for parent, child in np.argwhere(pairs).tolist()
     ]
-    # (graphs, pairs, 2): the score without the parent, and then with it.
-    scores = np.reshape(tabulate(requests), (len(graphs), -1, 2))
-    gains = scores[..., 1] - scores[..., 0]
-    return np.where(dag[pairs], gains.max(axis=0), gains.min(axis=0))
+    return np.array([with_it - without_it for without_it, with_it in tabulate(requests)])
 
 
 def precedence(score: OrderScore, start: np.ndarray, seed: int, progress: bool | None = False) -> np.ndarray:

@@ -13,7 +13,6 @@ from ..hidden.factor_search import with_factors
 from ..scores.criteria.likelihood import Likelihood
 from ..search.protocols import Orienter, Searcher, orienter_for
 from .algorithm import orient_and_prune, prune, search_augmented_graph
-from .basis import experimental_pairs
 from .diagnosis import Diagnosis, diagnose, point_masses, too_many_fail
 from .directions import Oriented, equivalence_class, preference, settle
 from .evidence import weigh
@@ -21,9 +20,6 @@ from .modifiers import Modifier, with_modifiers
 from .registry import MODELS
 from .reordering import reordered_by_shape
 from .study import Study
-
-#: One wrong arrow makes the noise of its two ends dependent. With more that fail, orienting is skipped.
-MOST_MENDED = 2
 
 
 @dataclass(frozen=True)
@@ -74,24 +70,17 @@ def _oriented_and_checked(
 
     If `_can_be_refuted`, two early exits only prune, and return the check of the graph before pruning. One
     precedes the reordering: too many numeric variables have many rows at one value. The other follows it: the
-    probability that the model fits (`trust`) is at most `LEAST_TRUST`, and `_worth_orienting` is false.
+    probability that the model fits (`trust`) is at most `LEAST_TRUST`.
     """
     refutable = _can_be_refuted(study)
     if refutable and too_many_fail(point_masses(study.dataset, dag)):  # which no other order would mend
         return study, prune(dag, study), diagnose(study.model, dag)
     dag = reordered_by_shape(dag, study, orienter)
     diagnosis = diagnose(study.model, dag) if refutable else None
-    if diagnosis and diagnosis.trust <= LEAST_TRUST and not _worth_orienting(dag, study, diagnosis):
+    if diagnosis and diagnosis.trust <= LEAST_TRUST:
         return study, prune(dag, study), diagnosis
     oriented = orient_and_prune(dag, partial(study.criterion, study.model), study, orienter)
     study, oriented = with_pairs(oriented, study, orienter)
     if diagnosis is None or not np.array_equal(oriented, dag):
         diagnosis = diagnose(study.model, oriented)
     return study, oriented, diagnosis
-
-
-def _worth_orienting(dag: np.ndarray, study: Study, diagnosis: Diagnosis) -> bool:
-    """Whether at most `MOST_MENDED` variables fail the check, or experiments touch over half of the edges."""
-    if diagnosis.dependent.sum() <= MOST_MENDED:
-        return True
-    return bool(experimental_pairs(dag, study)[dag].sum() > dag.sum() / 2)
