@@ -307,7 +307,7 @@ def test_a_diffuse_misfit_that_no_one_test_shows_is_seen():
         values[:, child] *= np.exp(0.087 * np.tanh(values[:, :child]).sum(axis=1))
     cleaned, options = prepare(values, np.arange(1000) % 2, Options())
     diagnosis = diagnose(Study.of(cleaned.dataset, options).model, np.zeros((8, 8), bool))
-    assert (diagnosis.dependent.any(), diagnosis.fits) == (False, False)
+    assert (diagnosis.dependent.any(), diagnosis.diffuse, diagnosis.fits) == (False, True, False)
 
 
 def test_the_noises_shape_mends_an_order_that_cost_an_edge():
