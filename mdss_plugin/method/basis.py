@@ -65,12 +65,17 @@ def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[
     remembers = np.array([fit.remembers for fit in fit_graph(model, dag)], bool)
     yield "time", touching(remembers) & trusted
     # An end is a known experiment's target in some domain, even if no change is seen there.
-    yield "invariance", touching(targets_in(study.dataset, study.options.knowledge).any(axis=1))
+    yield "invariance", touching(_known_targets(study))
 
 
 def touching(variables: np.ndarray) -> np.ndarray:
     """Mark the pairs (variables, variables) with an end among the marked `variables`."""
     return variables | variables[:, None]
+
+
+def _known_targets(study: Study) -> np.ndarray:
+    """Mark the variables (variables,) on which, by the user's knowledge, some domain's experiment acts."""
+    return np.asarray(targets_in(study.dataset, study.options.knowledge).any(axis=1))
 
 
 def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
@@ -80,7 +85,7 @@ def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
     domains, and one of the deviations `_is_plain_experiment`.
     """
     dataset = study.dataset
-    acted_on = targets_in(dataset, study.options.knowledge).any(axis=1)
+    acted_on = _known_targets(study)
     for child, fit in enumerate(fit_graph(study.model, dag)):
         shifts = fit.change.shifts
         if fit.changes and 2 * len(shifts) <= len(dataset.counts) and any(map(_is_plain_experiment, shifts)):
