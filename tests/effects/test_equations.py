@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import mdss_plugin as mdss
+from mdss_plugin.answers.structural.bounds import fit_bounded
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 
@@ -120,3 +121,23 @@ def test_rows_take_their_domain_from_its_own_column_and_not_from_a_flag():
     assert flagged[result.names].equals(plain[result.names])
     with pytest.raises(mdss.InputError, match="could hold the domain"):
         result.intervene({"V2": 1.0}, rows=toy.data.assign(flag=1, place=toy.domains))
+
+
+@pytest.mark.parametrize("column", ["x", "y"], ids=["tied predictors", "distinct predictors"])
+def test_a_bounded_number_falls_in_a_small_domain(column):
+    site = np.repeat([0, 1], [2000, 60])
+    x, y = noise(len(site))
+    table = pd.DataFrame({"x": x, "y": y + 0.1 * x})
+    table[column] = np.maximum(table[column] + 1 - 1.5 * site, 0)
+    result = mdss.fit(table, site, graph=[("x", "y")], model="linear")
+    drawn = result.intervene({}, domain=1, rows=5000)[column]
+    assert drawn.mean() == pytest.approx(table[column][site == 1].mean(), abs=0.05)
+
+
+def test_a_small_group_of_a_bounded_number_hides_its_rows_and_coarsens_no_other():
+    site = np.repeat([0.0, 1.0], [2000, 15])
+    values = np.maximum(noise(len(site))[0] + 10 * site, 0)
+    large, small = fit_bounded(site, values, values).quantiles
+    means_of_three = np.sort(values[site == 1]).reshape(5, 3).mean(axis=1)
+    assert small == pytest.approx(means_of_three.repeat(20))
+    assert large.max() > 2.5

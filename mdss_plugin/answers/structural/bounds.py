@@ -1,5 +1,7 @@
 """A number with a bound, such as spending at zero: its quantiles, given its linear predictor."""
 
+from bisect import insort
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -74,24 +76,23 @@ def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) ->
     All arguments are (rows,), and `drawn` is what additive noise would give in place of `values`. Returns
     None if `_bound` finds no bound on either side, or with under ``2 LEAST_GROUP_ROWS`` rows.
 
-    The rows are put in up to ``max(sqrt(rows) / 4, 2)`` quantile bins of `predictor`. Each bin's values are
-    cut into up to `NOISE_QUANTILES` equally likely ranges of at least `LEAST_HIDDEN_ROWS` rows, whose means
-    stand for quantiles. Returns the bins' mean predictors (bins,), those means (bins, ranges) with rounding
-    errors at a bound removed, and the (lower, upper) bounds, of which one may be None.
+    The rows are put in up to ``max(sqrt(rows) / 4, 2) + 2`` groups of like `predictor`, and each group's
+    values give up to `NOISE_QUANTILES` quantiles. Returns the groups' mean predictors (groups,), their
+    quantiles (groups, ranges) with rounding errors at a bound removed, and the (lower, upper) bounds, of
+    which one may be None.
     """
     # -1 is the lower side, and 1 the upper.
     bounds = _bound(values, drawn, LOWER_LIMITS, -1), _bound(values, drawn, UPPER_LIMITS, 1)
     if bounds == (None, None) or len(values) < 2 * LEAST_GROUP_ROWS:
         return None
     groups = _groups(predictor, max(int(len(values) ** 0.5 / 4), 2))
-    counts = np.bincount(groups)
-    # `_groups` leaves no bin under `LEAST_GROUP_ROWS` rows, which exceeds `LEAST_HIDDEN_ROWS`: ranges >= 1.
-    ranges = int(min(counts.min() // LEAST_HIDDEN_ROWS, NOISE_QUANTILES))
-    quantiles = np.array([range_means(values[groups == group], ranges) for group in range(len(counts))])
+    ranges = min(max(map(len, groups)) // LEAST_HIDDEN_ROWS, NOISE_QUANTILES)
+    quantiles = np.array([_hiding_means(values[rows], ranges) for rows in groups])
     for bound in bounds:
         if bound is not None:
             quantiles[abs(quantiles - bound) <= 1e-9 * np.ptp(values)] = bound
-    return Bounded(np.bincount(groups, predictor) / counts, quantiles, bounds)
+    centres = np.array([predictor[rows].mean() for rows in groups])
+    return Bounded(centres, quantiles, bounds)
 
 
 def has_bound(values: np.ndarray) -> bool:
@@ -126,17 +127,49 @@ def _bound(values: np.ndarray, drawn: np.ndarray, limits: tuple[float, ...], sid
     return None
 
 
-def _groups(predictor: np.ndarray, count: int) -> np.ndarray:
-    """(rows,): the codes 0, 1, ... of up to `count` rising quantile bins of `predictor` (rows,).
+def _groups(predictor: np.ndarray, count: int) -> list[np.ndarray]:
+    """The rows' indices in each of up to ``count + 2`` groups of like `predictor` (rows,), in rising order.
 
-    A bin of under `LEAST_GROUP_ROWS` rows joins the nearest large bin below it or, with none there, the first
-    large bin. If no bin is large, all rows get 0.
+    The rows are cut into `count` groups of equal size, as far as ties and `LEAST_GROUP_ROWS` allow. That
+    mixes a few rows that lie apart with their neighbours. So the cuts left over, and one more for each end,
+    are made in turn where they take most from the predictor's sum of squares within groups.
     """
-    rounded = predictor.round(6)  # so that rows with one predictor stay together
-    cuts = np.quantile(rounded, np.linspace(0, 1, count + 1)[1:-1], method="lower")
-    bins = np.searchsorted(cuts, rounded)
-    is_large = np.bincount(bins) >= LEAST_GROUP_ROWS
-    return np.maximum(is_large.cumsum() - 1, 0)[bins]
+    order = np.argsort(predictor, kind="stable")
+    ordered = predictor[order].round(6)  # so that rows with one predictor stay together
+    quantiles = np.quantile(ordered, np.linspace(0, 1, count + 1)[1:-1], method="lower")
+    edges = [0, len(ordered)]
+    for cut in np.searchsorted(ordered, quantiles, "right").tolist():
+        if min(cut - edges[-2], edges[-1] - cut) >= LEAST_GROUP_ROWS:
+            insort(edges, cut)
+    while len(edges) - 1 < count + 2:
+        gains = np.concatenate([_gains_of_cuts(ordered[start:end]) for start, end in pairwise(edges)])
+        if not gains.any():
+            break
+        insort(edges, int(gains.argmax()))
+    return np.split(order, edges[1:-1])
+
+
+def _gains_of_cuts(ordered: np.ndarray) -> np.ndarray:
+    """(rows,): what a cut before each of the rising values `ordered` (rows,) takes from their sum of squares.
+
+    It is 0 for a cut between equal values, or with under `LEAST_GROUP_ROWS` rows on either side.
+    """
+    below = np.arange(1, len(ordered))
+    above = len(ordered) - below
+    sums_below = (ordered - ordered.mean()).cumsum()[:-1]
+    gains = sums_below**2 * (1 / below + 1 / above)
+    is_allowed = (np.diff(ordered) > 0) & (np.minimum(below, above) >= LEAST_GROUP_ROWS)
+    return np.append(0, gains * is_allowed)
+
+
+def _hiding_means(values: np.ndarray, count: int) -> np.ndarray:
+    """(count,): the means of equally likely ranges of `values` (rows,), from which no row can be recovered.
+
+    Too few rows to give each range `LEAST_HIDDEN_ROWS` are averaged in fewer ranges, whose means are then
+    spread over `count`. There must be at least `LEAST_HIDDEN_ROWS` rows.
+    """
+    means = range_means(values, min(len(values) // LEAST_HIDDEN_ROWS, count))
+    return range_means(means, count)
 
 
 def range_means(values: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
