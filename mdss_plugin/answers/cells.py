@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..data.columns import Column
 from .asking import own_value
+from .structural.rounding import dtype_of_values
 
 
 def own_values(column: Column, cells: pd.Series, what: str) -> np.ndarray:
@@ -27,24 +28,20 @@ def own_values(column: Column, cells: pd.Series, what: str) -> np.ndarray:
     return numbers
 
 
-def cells_of(column: Column, values: np.ndarray, exact: bool) -> pd.Series:
+def cells_of(column: Column, values: np.ndarray) -> pd.Series:
     """Turn `values` (rows,), numbers in the data's units or codes of levels, into the column's dtype.
 
     Codes are rounded, capped at the last level and replaced by their labels; NaN or a negative code gives a
-    missing cell. Such a column is categorical if it was so originally or has missing cells. Numbers are first
-    moved to the nearest value that the column can take, unless `exact`. They stay floats if the dtype is not
-    numeric, or is an integer type that cannot hold them all.
+    missing cell. Such a column is categorical if it was so originally or has missing cells. Numbers stay
+    floats if the dtype is not numeric, or is an integer type that cannot hold them all.
     """
     is_category = column.dtype.startswith("category")
-    # A categorical dtype is stored as "category:<dtype of its values>".
-    dtype = column.dtype.partition(":")[2] if is_category else column.dtype
+    dtype = dtype_of_values(column)
     if column.is_discrete:
         codes = np.rint(np.nan_to_num(values, nan=-1)).clip(-1, len(column.levels) - 1).astype(int)
         levels = _levels(column, dtype)
         cells = pd.Series(pd.Categorical.from_codes(codes, levels, column.kind == "ordinal"))
         return cells if is_category or cells.isna().any() else cells.astype(levels.dtype)
-    if not exact:
-        values = _nearest_possible(column, values, dtype)
     if not pd.api.types.is_numeric_dtype(dtype):  # numbers that were written as text
         return pd.Series(values)
     if pd.api.types.is_integer_dtype(dtype):
@@ -53,25 +50,6 @@ def cells_of(column: Column, values: np.ndarray, exact: bool) -> pd.Series:
             if (values.astype(numpy_dtype) != values).any():  # a fraction, a gap, or too large
                 return pd.Series(values)
     return pd.Series(values).astype(dtype)
-
-
-def _nearest_possible(column: Column, values: np.ndarray, dtype: str) -> np.ndarray:
-    """Round `values` (rows,) to the column's levels, if any, and to whole numbers if it holds such.
-
-    Counts, unsigned integers and columns fitted as a log or a root are then kept from falling below 0.
-
-    `column.levels`, if not empty, are the only numbers that the column takes. `column.power` is its
-    transformation: 1 for none, 0 for the log, or else a root. NaN stays NaN.
-    """
-    if column.levels:
-        levels = np.array(column.levels, float)
-        nearest = levels[abs(values[:, None] - levels).argmin(axis=1)]
-        values = np.where(np.isnan(values), np.nan, nearest)
-    if column.kind == "count" or pd.api.types.is_integer_dtype(dtype):
-        values = np.rint(values)
-    if column.kind == "count" or column.power != 1 or dtype.lower().startswith("uint"):
-        values = np.maximum(values, 0)
-    return values
 
 
 def _levels(column: Column, dtype: str) -> pd.Index:

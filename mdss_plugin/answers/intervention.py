@@ -28,6 +28,7 @@ from .structural import notes
 from .structural.alternative_orders import changes_in_means
 from .structural.counterfactuals import OwnSetting, counterfactuals
 from .structural.model import StructuralModel
+from .structural.rounding import possible_values
 from .structural.simulation import Sampler, domains_of
 from .structural.variable import Variable
 
@@ -59,20 +60,20 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     is_table = getattr(rows, "ndim", 0) == 2 or hasattr(rows, "columns")
     _check_numbers(model, len(rows) if is_table else rows, seed)
     # By variable's index, a function from its natural values (rows,) to the values that it is set to.
-    settings = _settings(result, model, do)
+    settings = _settings(result, model, do, int(seed))
 
     # `found` has the `values` (rows,) by variable, the time `steps` after the first, and `notes`.
     if is_table:
         frame = as_frame(rows, "rows")
         found = _counterfactual_rows(model, settings, frame, _domains_in(result, frame, place), int(seed))
-        table = _table(result.names, model, found, settings).set_axis(frame.index)
+        table = _table(result.names, model, found, settings, int(seed)).set_axis(frame.index)
         # `traits` are the columns that are constant within domains, and `copies` those computed from others.
         for column, _ in model.traits:
             if column.name in frame and column.name not in model.copies:
                 table[column.name] = frame[column.name]
     else:
         found = _new_rows(model, settings, place, int(rows), int(seed))
-        table = _table(result.names, model, found, settings)
+        table = _table(result.names, model, found, settings, int(seed))
 
     # By variable, (rows,) standardised values, with 0 (the centre) for missing cells.
     values = {v: np.nan_to_num(model.variables[v].standardised(own)) for v, own in found.values.items()}
@@ -99,7 +100,7 @@ def _check_numbers(model: StructuralModel, rows: Any, seed: Any) -> None:
     )
 
 
-def _settings(result: Record, model: StructuralModel, do: Any) -> dict[int, OwnSetting]:
+def _settings(result: Record, model: StructuralModel, do: Any, seed: int) -> dict[int, OwnSetting]:
     """Check `do`, and map each variable that it sets to a function from its present values to the new."""
     if not isinstance(do, Mapping | pd.Series):
         raise InputError(f"do= must map columns to values, as in {{{result.names[0]!r}: 1}}, not {do!r}.")
@@ -113,12 +114,12 @@ def _settings(result: Record, model: StructuralModel, do: Any) -> dict[int, OwnS
                 f"do= sets {name!r} and another column that holds the same variable, {source!r}, perhaps in "
                 "other units. Set only one of the two columns."
             )
-        settings[model.places[source]] = partial(_set_values, model, str(name), value)
+        settings[model.places[source]] = partial(_set_values, model, str(name), value, seed)
     refuse_unfixed(result, "intervene", result.names, [model.variables[v].column.name for v in settings])
     return settings
 
 
-def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarray) -> np.ndarray:
+def _set_values(model: StructuralModel, name: str, value: Any, seed: int, present: np.ndarray) -> np.ndarray:
     """The new values (rows,) of the variable behind column `name`, when that column is set to `value`.
 
     The column is ``factor * variable + offset``. `value` is a constant, or a function of the column's cells.
@@ -132,7 +133,8 @@ def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarr
     if callable(value):
         # The column's name, for error messages.
         what = f"The function for {name!r}"
-        cells = cells_of(column, factor * present + offset, exact=False)
+        chances = _rounding_chances(seed, model.places[source], len(present))
+        cells = cells_of(column, possible_values(column, factor * present + offset, chances))
         own = own_values(column, _applied(value, cells, what), what)
         if np.isnan(own).any():
             raise InputError(f"{what} returns missing values. It must give a value for every row.")
@@ -143,6 +145,14 @@ def _set_values(model: StructuralModel, name: str, value: Any, present: np.ndarr
     if model.columns[source].power != 1:  # a value that suits the copy may be one whose log is not defined
         own_value(model.columns[source], float(own.min()), f"Setting the duplicate column {name!r}")
     return own
+
+
+def _rounding_chances(seed: int, place: int, rows: int) -> np.ndarray:
+    """(rows,): uniform numbers to round the variable `place` by, independent of the simulation's noise.
+
+    They are the same under any intervention, so that two calls with one `seed` can be compared row by row.
+    """
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(place,))).random(rows)
 
 
 def _applied(function: Any, cells: pd.Series, what: str) -> pd.Series:
@@ -249,7 +259,11 @@ def _domains_in(result: Record, frame: pd.DataFrame, named: int | None) -> np.nd
 
 
 def _table(
-    names: list[str], model: StructuralModel, found: IntervenedRows, settings: dict[int, OwnSetting]
+    names: list[str],
+    model: StructuralModel,
+    found: IntervenedRows,
+    settings: dict[int, OwnSetting],
+    seed: int,
 ) -> pd.DataFrame:
     """The simulated table with the columns `names`, including those that have no equation in the model.
 
@@ -257,9 +271,14 @@ def _table(
     domains' indices. A column that is constant within domains gets its domain's value. For the index -1
     (unknown) that is missing, unless all domains agree. An exact linear function of other columns is computed
     from them. If that makes a dummy negative, two dummies of one categorical variable are 1 together:
-    `InputError` is raised.
+    `InputError` is raised. The variables that are not in `settings` are first rounded, by `seed`, to values
+    that their columns can take.
     """
     by_name = {name: found.values[place] for name, place in model.places.items()}
+    for name, place in model.places.items():
+        if place not in settings:
+            chances = _rounding_chances(seed, place, len(found.domains))
+            by_name[name] = possible_values(model.columns[name], by_name[name], chances)
     # `by_domain` (domains,) is the column's value in each, after any log or root.
     for column, by_domain in model.traits:
         own = column.in_own_units(by_domain)
@@ -273,11 +292,7 @@ def _table(
                 "Simulating or setting them separately gave rows that are in two categories at once. "
                 "Merge them into one categorical column, and run discover again."
             )
-    # `exact` is True for set and computed columns, which are not moved to a value that the data allow.
-    drawn = {name for name, place in model.places.items() if place not in settings}
-    return pd.DataFrame(
-        {name: cells_of(model.columns[name], by_name[name], exact=name not in drawn) for name in names}
-    )
+    return pd.DataFrame({name: cells_of(model.columns[name], by_name[name]) for name in names})
 
 
 def _ranges(

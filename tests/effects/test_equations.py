@@ -141,3 +141,29 @@ def test_a_small_group_of_a_bounded_number_hides_its_rows_and_coarsens_no_other(
     means_of_three = np.sort(values[site == 1]).reshape(5, 3).mean(axis=1)
     assert small == pytest.approx(means_of_three.repeat(20))
     assert large.max() > 2.5
+
+
+@pytest.mark.parametrize(
+    ("step", "low", "high", "dtype"),
+    [(0.3, -99, 99, int), (1, -2, 2, int), (0.5, -5, 5, float)],
+    ids=["integers", "rating", "scale of floats"],
+)
+def test_a_counterfactual_of_under_one_step_is_not_rounded_away(step, low, high, dtype):
+    x, e = noise(3000)
+    y, raised = (np.rint((x + e + rise) / step).clip(low, high).astype(dtype) for rise in (0, 0.1))
+    table = pd.DataFrame({"x": x, "y": y})
+    result = fitted(x, y, np.arange(3000) % 2, model="linear")
+    rows = result.intervene({"x": lambda value: value + 0.1}, rows=table)
+    assert rows["y"].dtype == y.dtype
+    assert (rows["y"] - y).mean() == pytest.approx((raised - y).mean(), rel=0.25)
+    assert result.intervene({}, rows=table).equals(table)
+
+
+def test_new_rows_of_integers_show_an_effect_of_under_one_step():
+    x, e = noise(3000)
+    treated = x > 0
+    y = np.rint(50 + 0.3 * treated + 2 * e).astype(int)
+    result = fitted(treated, y, np.arange(3000) % 2, model="linear")
+    without, under = (result.intervene({"x": value}, rows=5000)["y"] for value in (False, True))
+    assert (under - without).mean() == pytest.approx(y[treated].mean() - y[~treated].mean(), abs=0.03)
+    assert result.intervene({"y": lambda value: value}).equals(result.intervene({}))

@@ -24,6 +24,14 @@ class Bounded(NamedTuple):
     quantiles: np.ndarray  # (groups, ranges): in the data's units, the means of equally likely ranges
     bounds: tuple[float | None, float | None]
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether most quantiles off the bounds are whole numbers, as on a scale of few steps."""
+        bounds = [bound for bound in self.bounds if bound is not None]
+        inner = self.quantiles[~np.isin(self.quantiles, bounds)]
+        is_whole = abs(inner - np.rint(inner)) < 1e-9 * np.ptp(self.quantiles)
+        return bool(is_whole.sum() > (~is_whole).sum())
+
     def sample(self, predictor: np.ndarray, chances: np.ndarray) -> np.ndarray:
         """A bounded variable's quantiles at the probabilities `chances`, given its linear `predictor`.
 

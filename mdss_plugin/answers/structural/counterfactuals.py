@@ -6,6 +6,7 @@ import numpy as np
 
 from .equation import Equation
 from .model import StructuralModel
+from .rounding import possible_values, rounded_by_chance
 
 #: A variable's new values from its present ones, in the data's units or as codes.
 OwnSetting = Callable[[np.ndarray], np.ndarray]
@@ -77,6 +78,7 @@ def _with_the_same_noise(
     residual. Otherwise its noise is the probability whose old conditional quantile is nearest to its value. A
     discrete child takes the new quantile there, if that differs. A count or a bounded number moves by the
     change in the quantile, and is clipped to its limits, the lower of which yields to a value already below.
+    The quantiles of a bounded number that moves in whole steps are rounded by chance.
     """
     mechanism, variable = equation.mechanism, equation.mechanism.variable
     # Linear predictors (1 or levels, 1, 1, rows).
@@ -91,7 +93,16 @@ def _with_the_same_noise(
 
     def quantiles(predictor: np.ndarray, chances: np.ndarray) -> np.ndarray:
         # `sds` is (1 draw, domains), and `places` (1 scenario, rows) has each row's domain.
-        return mechanism.sample(predictor, equation.sds[..., equation.places], chances)[0, 0]
+        values = mechanism.sample(predictor, equation.sds[..., equation.places], chances)[0, 0]
+        if mechanism.bounded is None:
+            return values
+        # Unrounded, a quantile between two levels would match no row, and only those can change level.
+        # The place within a range of the table is a second uniform number.
+        within_range = chances * mechanism.bounded.quantiles.shape[1] % 1
+        own = possible_values(variable.column, variable.own_units(values), within_range)
+        if mechanism.bounded.is_whole:  # a column of floats does not record that
+            own = rounded_by_chance(own, within_range)
+        return variable.standardised(own)
 
     chances = _chances_that_give(standardised, lambda tried: quantiles(old, tried), rng)
     then, now = variable.own_units(quantiles(old, chances)), variable.own_units(quantiles(new, chances))
