@@ -167,3 +167,11 @@ def test_new_rows_of_integers_show_an_effect_of_under_one_step():
     without, under = (result.intervene({"x": value}, rows=5000)["y"] for value in (False, True))
     assert (under - without).mean() == pytest.approx(y[treated].mean() - y[~treated].mean(), abs=0.03)
     assert result.intervene({"y": lambda value: value}).equals(result.intervene({}))
+
+
+def test_one_sites_shift_is_not_shrunk_away_among_many_that_are_alike():
+    site = np.arange(5000) % 100
+    x, e = noise(5000)
+    e = e + (site == 7)
+    rows = fitted(x, x + e, site, model="linear").intervene({}, domain=7, rows=5000)
+    assert (rows["y"] - rows["x"]).mean() == pytest.approx(e[site == 7].mean(), abs=0.2)

@@ -51,8 +51,12 @@ class FittedMechanism:
         """Shrink k domains' intercepts to their precision-weighted mean, by James and Stein's positive part.
 
         Each keeps the fraction ``max(0, 1 - (k - 3) / chi^2)`` of its deviation, where chi^2 sums the squared
-        deviations over their variances, for each level of a discrete child apart. Nothing is shrunk if k < 4,
-        if the slopes differ between domains, or if a standard error is 0 or not finite.
+        deviations over their variances, for each level of a discrete child apart. But none moves by more than
+        its standard error (Efron and Morris's limited translation), so that one domain's real shift survives
+        among many that are alike. That domain's mean squared error is then about twice the unshrunk one.
+
+        Nothing is shrunk if k < 4, if the slopes differ between domains, or if a standard error is 0 or not
+        finite.
         """
         # `intercepts` is (2, domains, 1 or levels): under the mean slopes, and under each domain's
         # own. The two are equal if the slopes do not differ. `errors` (domains, 1 or levels) are
@@ -65,7 +69,8 @@ class FittedMechanism:
         mean = np.average(overall, axis=0, weights=precisions)
         chi_square = (precisions * (overall - mean) ** 2).sum(axis=0)
         kept = 1 - (domains - 3) / np.maximum(chi_square, domains - 3)
-        return replace(self, intercepts=mean + kept * (self.intercepts - mean))
+        moves = (1 - kept) * (mean - self.intercepts)
+        return replace(self, intercepts=self.intercepts + moves.clip(-self.errors, self.errors))
 
     @property
     def variable(self) -> Variable:
