@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import mdss_plugin as mdss
+from mdss_plugin.answers.structural.bounds import fit_bounded
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 
@@ -120,3 +121,57 @@ def test_rows_take_their_domain_from_its_own_column_and_not_from_a_flag():
     assert flagged[result.names].equals(plain[result.names])
     with pytest.raises(mdss.InputError, match="could hold the domain"):
         result.intervene({"V2": 1.0}, rows=toy.data.assign(flag=1, place=toy.domains))
+
+
+@pytest.mark.parametrize("column", ["x", "y"], ids=["tied predictors", "distinct predictors"])
+def test_a_bounded_number_falls_in_a_small_domain(column):
+    site = np.repeat([0, 1], [2000, 60])
+    x, y = noise(len(site))
+    table = pd.DataFrame({"x": x, "y": y + 0.1 * x})
+    table[column] = np.maximum(table[column] + 1 - 1.5 * site, 0)
+    result = mdss.fit(table, site, graph=[("x", "y")], model="linear")
+    drawn = result.intervene({}, domain=1, rows=5000)[column]
+    assert drawn.mean() == pytest.approx(table[column][site == 1].mean(), abs=0.05)
+
+
+def test_a_small_group_of_a_bounded_number_hides_its_rows_and_coarsens_no_other():
+    site = np.repeat([0.0, 1.0], [2000, 15])
+    values = np.maximum(noise(len(site))[0] + 10 * site, 0)
+    large, small = fit_bounded(site, values, values).quantiles
+    means_of_three = np.sort(values[site == 1]).reshape(5, 3).mean(axis=1)
+    assert small == pytest.approx(means_of_three.repeat(20))
+    assert large.max() > 2.5
+
+
+@pytest.mark.parametrize(
+    ("step", "low", "high", "dtype"),
+    [(0.3, -99, 99, int), (1, -2, 2, int), (0.5, -5, 5, float)],
+    ids=["integers", "rating", "scale of floats"],
+)
+def test_a_counterfactual_of_under_one_step_is_not_rounded_away(step, low, high, dtype):
+    x, e = noise(3000)
+    y, raised = (np.rint((x + e + rise) / step).clip(low, high).astype(dtype) for rise in (0, 0.1))
+    table = pd.DataFrame({"x": x, "y": y})
+    result = fitted(x, y, np.arange(3000) % 2, model="linear")
+    rows = result.intervene({"x": lambda value: value + 0.1}, rows=table)
+    assert rows["y"].dtype == y.dtype
+    assert (rows["y"] - y).mean() == pytest.approx((raised - y).mean(), rel=0.25)
+    assert result.intervene({}, rows=table).equals(table)
+
+
+def test_new_rows_of_integers_show_an_effect_of_under_one_step():
+    x, e = noise(3000)
+    treated = x > 0
+    y = np.rint(50 + 0.3 * treated + 2 * e).astype(int)
+    result = fitted(treated, y, np.arange(3000) % 2, model="linear")
+    without, under = (result.intervene({"x": value}, rows=5000)["y"] for value in (False, True))
+    assert (under - without).mean() == pytest.approx(y[treated].mean() - y[~treated].mean(), abs=0.03)
+    assert result.intervene({"y": lambda value: value}).equals(result.intervene({}))
+
+
+def test_one_sites_shift_is_not_shrunk_away_among_many_that_are_alike():
+    site = np.arange(5000) % 100
+    x, e = noise(5000)
+    e = e + (site == 7)
+    rows = fitted(x, x + e, site, model="linear").intervene({}, domain=7, rows=5000)
+    assert (rows["y"] - rows["x"]).mean() == pytest.approx(e[site == 7].mean(), abs=0.2)
