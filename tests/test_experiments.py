@@ -106,3 +106,13 @@ def test_an_unknown_domain_or_variable_is_named(options):
 def test_a_single_tier_points_to_roots():
     with pytest.warns(mdss.DataWarning, match="Only one tier .* roots"):
         mdss.discover(*experiments(), knowledge=mdss.Knowledge(tiers=[["a", "b"]]))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_fixed_dose_that_lifts_its_effect_off_a_floor_is_not_called_the_effect(seed):
+    rng = np.random.default_rng(seed)
+    arm = np.arange(2000) % 2
+    dose = np.where(arm, 2, rng.normal(size=2000))
+    table = pd.DataFrame({"dose": dose, "response": np.maximum(dose + rng.normal(size=2000), 0)})
+    [edge] = mdss.discover(table, arm).edges.itertuples()
+    assert edge.cause == "dose" or not edge.settled

@@ -30,6 +30,8 @@ MOST_DOMAIN_POINTS = 2
 MOST_EXPERIMENTS = 3
 #: Among so few domains, one that cuts an edge would bias the pooled slope, so it is also fitted without each.
 FEW_DOMAINS = 6
+#: Rows for each variable of a regression. With fewer, a set of parents could fit a regime exactly.
+LEAST_REGIME_ROWS = 3
 
 
 class _WithinDomains:
@@ -79,11 +81,11 @@ class LineScore:
 
         `targeted` (d, domains) marks the known interventions on the d observed variables; a domain that holds
         a variable constant counts as one too. Any further variables of `dataset` are hidden causes. The work
-        is on a sample of the rows, each repeated once for every imputation.
+        is on a sample of the rows, each repeated once for every imputation, which the design effect undoes.
 
         The effective rows are ``n = 1 / (design effect / rows + STRAY_CORRELATION^2)``. The log prior is
-        ``log B(k + 1, d - k)``, plus the Occam factor ``-k / 2 log(1 + n TYPICAL_EDGE^2)``. The K domains'
-        means count as ``min(K - 1, MOST_DOMAIN_POINTS)`` independent points in all.
+        ``log B(k + 1, d - k)``, plus the Occam factor ``-k / 2 log(1 + n TYPICAL_EDGE^2)``. K domains
+        have K - 1 free means, each worth `_points_per_domain`, so ``min(K - 1, MOST_DOMAIN_POINTS)`` in all.
         """
         dataset = stacked(sample_of(dataset))
         self._dataset = dataset
@@ -132,9 +134,8 @@ class LineScore:
         """The child's log score (subsets,) with the `kept` parents and each subset of the `optional` ones.
 
         Bit i of a subset's position says whether it has ``optional[i]``. The score sums the log prior of the
-        number of observed parents and three log likelihoods: of a regression within the domains that
-        intervene on the child, of another within the remaining domains, and of those remaining domains' mean
-        residuals.
+        number of observed parents, the log likelihood of a regression within each of the `_regimes`, and that
+        of the mean residuals in the domains that do not intervene on the child.
         """
         family = [*kept, *optional, child]
         targeted = self._targeted[child]  # (domains,): those that intervene on the child
@@ -144,10 +145,22 @@ class LineScore:
             # the subsets without it, and then with it
             parent_counts = np.append(parent_counts, parent_counts + 1)
         scores = self._log_priors[parent_counts]
-        for domains in (~targeted, targeted):
-            if domains.any():
-                scores += self._within_likelihood(family, len(kept), domains)
+        for domains in self._regimes(family):
+            scores += self._within_likelihood(family, len(kept), domains)
         return scores + self._between_likelihood(family, len(kept), ~targeted)
+
+    def _regimes(self, family: list[int]) -> np.ndarray:
+        """Masks (regimes, domains) of the domains whose experiments act on the same members of `family`.
+
+        Fitting only the child's experiments apart would favour every arrow into an experiment's target. If
+        there are experiments, regimes with under `LEAST_REGIME_ROWS` rows for each member are left out.
+        """
+        # Indices from `_size` on are hidden causes, on which no experiment acts.
+        targeted = self._targeted[[member for member in family if member < self._size]]
+        if not targeted.any():
+            return np.ones((1, targeted.shape[1]), bool)
+        regimes = np.array([(pattern == targeted.T).all(axis=1) for pattern in np.unique(targeted.T, axis=0)])
+        return regimes[regimes @ self._dataset.totals >= LEAST_REGIME_ROWS * len(family)]
 
     def _within_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray:
         """``-n / 2 log(residual variance)`` (subsets,): a Gaussian log likelihood without its constant.
