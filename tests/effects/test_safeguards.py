@@ -271,3 +271,13 @@ def test_units_that_are_always_treated_cost_no_degrees_of_freedom():
         policy_panel(range(2000, 2006), some, noise=1) for some in (starts, starts + [1990] * 30)
     )
     assert beside.effect("x", "y").upper == pytest.approx(alone.effect("x", "y").upper)
+
+
+@pytest.mark.parametrize("ends", [[], [2], [2, 4]])
+def test_the_absence_of_a_temporary_policy_is_no_lasting_treatment(ends):
+    unit, time = panel(40, 20)
+    x = (unit < 8) & (time >= 5 + unit) & (time < 9 + unit)
+    for place, end in enumerate(ends):  # units that have the policy from the first time
+        x |= (unit == 8 + place) & (time < end)
+    y = 2 * x + np.random.default_rng(0).normal(size=800) / 2
+    assert holds(fitted("xy", unit, "t", t=time, x=x, y=y).effect("x", "y"), 2, 1)

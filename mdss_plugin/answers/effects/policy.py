@@ -16,8 +16,8 @@ from .sample import OUTCOME, Key, Question, Sample
 
 #: Units that start together show their own spread if they are so many. Fewer give too noisy a mean.
 LEAST_COHORT = 5
-#: A policy may lapse, if the rows that this costs are at most this share of the treated rows that remain. A
-#: cause that goes on and off at will costs far more.
+#: A policy may lapse, if the rows that this costs are at most this share of the treated rows with controls.
+#: A cause that goes on and off at will costs far more.
 MOST_LAPSED = 0.25
 
 
@@ -27,9 +27,9 @@ def steps_since_start(cause: np.ndarray, units: np.ndarray, times: np.ndarray) -
     All arrays are (rows,), `units` are codes from 0, and `times` are in steps. The result is negative before
     treatment and in units never treated. It is NaN once a unit has switched back, as the effect may linger.
 
-    The cause must have two values, and each is tried as the treatment. One qualifies if its NaN rows number
-    at most `MOST_LAPSED` times the treated rows that remain. If both qualify, that with fewer NaN rows is
-    taken, and the higher value in a tie.
+    The cause must have two values, and each is tried as the treatment. One qualifies if some of its treated
+    rows have an untreated row in their unit and at their time, and its NaN rows number at most `MOST_LAPSED`
+    times those. If both qualify, that with fewer NaN rows is taken, and the higher value in a tie.
     """
     values = np.unique(cause)
     if len(values) != 2:
@@ -39,7 +39,8 @@ def steps_since_start(cause: np.ndarray, units: np.ndarray, times: np.ndarray) -
         # A unit with no such row gets a first time after the table's last, so it never starts or lapses.
         since = times - _first_times(cause == value, units, times)
         lapsed = times >= _first_times((since >= 0) & (cause != value), units, times)
-        if lapsed.sum() <= MOST_LAPSED * ((since >= 0) & ~lapsed).sum():
+        compared = (since >= 0) & ~lapsed & _has_comparison(since < 0, units, times)
+        if compared.any() and lapsed.sum() <= MOST_LAPSED * compared.sum():
             candidates.append(np.where(lapsed, np.nan, since))
     return min(candidates, key=lambda since: np.isnan(since).sum(), default=None)
 
@@ -61,10 +62,8 @@ def policy_effect(
     """
     assert sample.times is not None
     untreated = ~treated
-    unit_has_untreated = np.bincount(sample.groups, untreated)[sample.groups] > 0
-    time_has_untreated = np.bincount(sample.times, untreated)[sample.times] > 0
     asked = target & treated
-    counted = asked & unit_has_untreated & time_has_untreated
+    counted = asked & _has_comparison(untreated, sample.groups, sample.times)
     if not counted.any():
         raise UndeterminedError(notes.ABSORBED if asked.any() else notes.NONE_TREATED)
 
@@ -88,6 +87,11 @@ def policy_effect(
     if counted.sum() < asked.sum():
         remarks.append(notes.NO_COMPARISON)
     return replace(contrast, population=notes.treated_rows(counted.sum(), question.lag), notes=tuple(remarks))
+
+
+def _has_comparison(untreated: np.ndarray, units: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """A mask of the rows whose unit and whose time both have an `untreated` row. All arrays are (rows,)."""
+    return np.isin(units, units[untreated]) & np.isin(times, times[untreated])
 
 
 def _contrast(without_policy: Statistic, with_policy: Statistic, log_odds: bool, distance: float) -> Contrast:
