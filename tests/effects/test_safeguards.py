@@ -281,3 +281,19 @@ def test_the_absence_of_a_temporary_policy_is_no_lasting_treatment(ends):
         x |= (unit == 8 + place) & (time < end)
     y = 2 * x + np.random.default_rng(0).normal(size=800) / 2
     assert holds(fitted("xy", unit, "t", t=time, x=x, y=y).effect("x", "y"), 2, 1)
+
+
+@pytest.mark.parametrize("lacking", [["y"], ["x"], "rows"])
+def test_gaps_do_not_delay_a_policys_start(lacking):
+    rng = np.random.default_rng(0)
+    unit, time = panel(50, 10)
+    since = time - np.where(unit < 35, 3 + unit % 5, 99)
+    x = 1.0 * (since >= 0)
+    table = pd.DataFrame({"unit": unit, "t": time, "x": x, "y": x * (1 + since) + rng.normal(size=500) / 20})
+    gap = rng.random(500) < 0.25
+    if lacking == "rows":
+        table = table[~gap]
+    else:
+        table.loc[gap, lacking] = np.nan
+    result = mdss.fit(table, "unit", graph=[("x", "y")], time="t", model="linear")
+    assert result.effect("x", "y", lag=2).estimate == pytest.approx(3, abs=0.1)

@@ -14,7 +14,7 @@ from . import notes
 from .design import MOST_COLUMNS
 from .inference import UndeterminedError
 from .panel import has_dynamics, require_unabsorbed, short_panel_effect, two_way_effect
-from .policy import policy_effect, steps_since_start
+from .policy import has_dated_start, policy_effect, steps_since_start
 from .sample import OUTCOME, Key, Question, Sample, codes_of
 from .series import Lag, time_blocks, with_lags, with_later_steps
 from .setting import Setting, for_one_step, series_setting
@@ -108,24 +108,29 @@ def _policy_setting(
     dropped once its treatment ends. The effect is that in the treated `target` rows: all of them if
     `question.lag` is 0, and otherwise those at which `since` rounds to the lag. Both masks are (rows,).
 
-    `sample.groups` are the units, and `steps` (rows,) the times in steps. `since` (complete rows,) is the
-    time since the unit's treatment began: negative before it, and NaN once it has ended. Returns the kept
-    rows as the only sample, with no imputation, and the estimator to apply to them.
+    `sample.groups` are the units, and `steps` (rows,) the times in steps. `since` (rows,) is the time since
+    the unit's treatment began: negative before it, and NaN once it has ended or where the cause is missing.
+    It is read from all rows that have the cause, and a lag counts only in units whose start is dated. Returns
+    the kept rows as the only sample, with no imputation, and the estimator to apply to them.
     """
     if question.instruments or (question.log_odds and sample.columns[OUTCOME].kind == "ordinal"):
         return None
     cause = sample.values[question.cause]
-    since = steps_since_start(cause[complete], sample.groups[complete], steps[complete])
-    if since is None:
+    observed = ~np.isnan(cause)
+    where_observed = steps_since_start(cause[observed], sample.groups[observed], steps[observed])
+    if where_observed is None:
         return None
-    before_lapse = ~np.isnan(since)
-    kept = np.flatnonzero(complete)[before_lapse]
-    since = since[before_lapse]
-    asked = target[kept] & (np.rint(since) == question.lag) if question.lag else target[kept]
+    since = np.full(len(sample), np.nan)
+    since[observed] = where_observed
+    kept = complete & ~np.isnan(since)
+    if not kept.any():
+        raise UndeterminedError(notes.NO_COMPLETE_ROW)
+    if question.lag:
+        target = target & (np.rint(since) == question.lag) & has_dated_start(since, sample.groups)
     # `OUTCOME` holds the outcome `question.lag` steps later. Here the lag selects rows, so
     # each takes its own time's.
     unshifted = sample.with_column(OUTCOME, sample.values[question.outcome], sample.columns[OUTCOME])
-    estimator = partial(policy_effect, treated=since >= 0, target=asked)
+    estimator = partial(policy_effect, treated=since[kept] >= 0, target=target[kept])
     return Setting([unshifted.take(kept)], estimator, FIXED_EFFECTS, panel=True)
 
 

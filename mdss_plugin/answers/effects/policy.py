@@ -45,6 +45,18 @@ def steps_since_start(cause: np.ndarray, units: np.ndarray, times: np.ndarray) -
     return min(candidates, key=lambda since: np.isnan(since).sum(), default=None)
 
 
+def has_dated_start(since: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """A mask of the rows of those units whose start is known as closely as any unit's, in whole steps.
+
+    Treatment may have begun at any time after a unit's last untreated row, so a gap there hides the start.
+    Both arrays are (rows,). `since` is from `steps_since_start`, or NaN, and `units` are codes from 0.
+    """
+    before_start = (since < 0) & np.isin(units, units[since == 0])
+    spans = np.full(units.max() + 1, np.inf)  # from each unit's last untreated row to its first treated one
+    np.minimum.at(spans, units[before_start], np.rint(-since[before_start]))
+    return spans[units] <= max(spans.min(), 1)
+
+
 def policy_effect(
     sample: Sample, question: Question, covariates: Sequence[Key], treated: np.ndarray, target: np.ndarray
 ) -> Contrast:
