@@ -297,3 +297,18 @@ def test_gaps_do_not_delay_a_policys_start(lacking):
         table.loc[gap, lacking] = np.nan
     result = mdss.fit(table, "unit", graph=[("x", "y")], time="t", model="linear")
     assert result.effect("x", "y", lag=2).estimate == pytest.approx(3, abs=0.1)
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("twinned", ["x", "z", "y"])
+def test_a_twin_with_gaps_of_its_own_does_not_spoil_the_imputation(twinned, together):
+    rng = np.random.default_rng(0)
+    z, first, second, blur = rng.normal(size=(4, 2000))
+    x = z + first
+    columns = {"z": z, "x": x, "y": (x * z + x**2 if twinned == "y" else 2 * x) + 2 * z + second / 2}
+    columns["w"] = columns[twinned] + blur / 10
+    gaps = rng.random((2, 2000)) < 0.5
+    columns[twinned][gaps[0]] = np.nan
+    columns["w"][gaps[0 if together else 1]] = np.nan
+    effect = fitted(f"zx zy xy {twinned}w", **columns).effect("x", "y", values=(0, 2))
+    assert effect.estimate == pytest.approx(4, abs=0.3)

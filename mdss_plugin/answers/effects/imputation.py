@@ -3,12 +3,16 @@
 It is Bartlett and others' substantive-model-compatible imputation (Statistical Methods in Medical Research
 24, 2015). A covariate is proposed from its regression on the other covariates, and accepted by the likelihood
 of the outcome's model. The proposals are predictive mean matches, so they are observed values.
+Covariates that are missing together are also proposed together.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
 
 from ...constants import IMPUTATIONS, JITTER, TINY
 from . import notes
@@ -43,11 +47,12 @@ def completed_samples(sample: Sample, cause: Key, needed: Sequence[Key]) -> list
         return [sample]
     if any(np.isfinite(sample.values[key]).sum() < 2 for key in (OUTCOME, *needed)):
         raise UndeterminedError(notes.NEARLY_ALL_MISSING)
-    predictors = [*needed, *_auxiliary(sample, [OUTCOME, *needed])]  # the cause first, as `_chain` requires
+    auxiliary = _auxiliary(sample, [OUTCOME, *needed])
+    predictors = [*needed, *auxiliary]
     # The rows are sorted by their content, so that the draws do not depend on the table's order.
     order = np.lexsort([sample.values[key] for key in (*predictors[::-1], OUTCOME)])
     original_order = np.argsort(order)
-    return [each.take(original_order) for each in _chain(sample.take(order), predictors)]
+    return [each.take(original_order) for each in _chain(sample.take(order), needed, auxiliary)]
 
 
 def _auxiliary(sample: Sample, used: list[Key]) -> list[Key]:
@@ -71,23 +76,29 @@ def _auxiliary(sample: Sample, used: list[Key]) -> list[Key]:
     return [others[place] for place in best if largest[place] > 1e-6]  # not those constant within groups
 
 
-def _chain(sample: Sample, predictors: list[Key]) -> Iterator[Sample]:
-    """Yield `IMPUTATIONS` completed copies, by Gibbs sampling. The first of the `predictors` is the cause.
+def _chain(sample: Sample, needed: list[Key], auxiliary: list[Key]) -> Iterator[Sample]:
+    """Yield `IMPUTATIONS` completed copies, by Gibbs sampling. The first of the `needed` is the cause.
 
     Missing cells start as random observed values. Each sweep refits the outcome's regression under
     Bayesian-bootstrap weights, which carry its uncertainty. It then redraws the missing outcomes, and each
-    predictor's missing cells in turn. Every sweep after the first `BURN_IN` yields a copy.
+    of the `_blocks` of predictors in turn. Every sweep after the first `BURN_IN` yields a copy.
 
     Each of `values`, `gaps` (masks of the missing cells) and the model's fitted means is (rows,). A missing
     outcome is drawn by predictive mean matching on those means. A copy is taken after the outcome's redraw
     and before the predictors'. The seed is fixed.
+
+    The predictors are the `needed` and the `auxiliary` columns. An auxiliary that is imputed on lines would
+    pass them on to the outcome. So it is also predicted from the outcome's mean given the `needed`.
     """
+    predictors = [*needed, *auxiliary]
     rng = np.random.default_rng(0)
     gaps = {key: np.isnan(sample.values[key]) for key in (OUTCOME, *predictors)}
     values = {key: cells.copy() for key, cells in sample.values.items()}
     for key, gap in gaps.items():
         values[key][gap] = rng.choice(values[key][~gap], gap.sum())
     model = _SubstantiveModel(sample, replace(sample, values=values), predictors)
+    marginal = _SubstantiveModel(sample, replace(sample, values=values), needed)
+    blocks = _blocks(sample, predictors)
 
     for sweep in range(BURN_IN + IMPUTATIONS):
         # It shares `values`, so it shows each redraw at once.
@@ -95,13 +106,38 @@ def _chain(sample: Sample, predictors: list[Key]) -> Iterator[Sample]:
         model.refit(current)
         if gaps[OUTCOME].any():
             # One draw for each missing outcome, as (gap rows, 1).
-            drawn = _matches(current, OUTCOME, model.fit.fitted, gaps[OUTCOME], 1, rng)
+            drawn = _matches(current, {OUTCOME: model.fit.fitted}, gaps[OUTCOME], 1, rng)[OUTCOME]
             values[OUTCOME][gaps[OUTCOME]] = drawn[:, 0]
         if sweep >= BURN_IN:
             yield replace(sample, values={key: cells.copy() for key, cells in values.items()})
-        for key in predictors:
-            if gaps[key].any():
-                values[key][gaps[key]] = _redrawn(current, key, gaps[key], model, rng)
+        if any(gaps[key].any() for key in auxiliary):
+            marginal.refit(current)
+        for keys, gap in blocks:
+            regressors = lines_of(current, [key for key in predictors if key not in keys])
+            if set(keys).isdisjoint(needed):
+                regressors = np.column_stack([regressors, marginal.standardised_means(current)])
+            for key, cells in _redrawn(current, keys, regressors, gap, model, rng).items():
+                values[key][gap] = cells
+
+
+def _blocks(sample: Sample, predictors: list[Key]) -> list[tuple[list[Key], np.ndarray]]:
+    """The sets of `predictors` to redraw at once, each with a mask (rows,) of the rows that lack all of it.
+
+    Similar columns that are redrawn one at a time hold each other in place. So the sets are the nodes of a
+    single-linkage tree of the columns with gaps, by absolute correlation, with level codes as numbers. The
+    root comes first, and the single columns last. A set that no row lacks as a whole is left out.
+    """
+    keys = [key for key in predictors if np.isnan(sample.values[key]).any()]
+    nodes = [[key] for key in keys]
+    if len(keys) > 1:
+        table = pd.DataFrame(np.column_stack([sample.values[key] for key in keys]))
+        similarities = table.corr().abs().fillna(0).clip(upper=1).to_numpy()
+        tree = linkage(squareform(1 - similarities, checks=False), "single")
+        for first, second in tree[:, :2].astype(int):
+            nodes.append(nodes[first] + nodes[second])
+    nodes.sort(key=len, reverse=True)
+    blocks = [(node, np.all([np.isnan(sample.values[key]) for key in node], axis=0)) for node in nodes]
+    return [(node, gap) for node, gap in blocks if gap.any()]
 
 
 class _SubstantiveModel:
@@ -133,49 +169,61 @@ class _SubstantiveModel:
         residuals = (self._response - self.fit.fitted)[used]
         self._variance = np.average(residuals**2, weights=self._weights[used])
 
-    def log_likelihoods(
-        self, current: Sample, key: Key, gap: np.ndarray, candidates: np.ndarray
-    ) -> np.ndarray:
-        """The log likelihood of the outcome in each row of the mask `gap`, with `key` at each candidate.
+    def standardised_means(self, current: Sample) -> np.ndarray:
+        """The fitted means (rows,) at the values of `current`, over the outcome's standard deviation."""
+        matrix = self.design(current.values, current.groups)
+        means = self.fit.mean(self.fit.predictor(matrix, current.groups))
+        return means / (np.nanstd(self._response) or 1)
 
-        `candidates` and the result are (gap rows, k), and the other predictors keep their values in
+    def log_likelihoods(
+        self, current: Sample, gap: np.ndarray, candidates: Mapping[Key, np.ndarray]
+    ) -> np.ndarray:
+        """The log likelihood of the outcome in each row of the mask `gap`, at each of k joint candidates.
+
+        Each of `candidates` and the result are (gap rows, k), and the other predictors keep their values in
         `current`. `self._response` (rows,) is the transformed outcome y, and the result is 0 where that is
         missing. Under the logit link it is Bernoulli's, ``log(1 - |y - p|)`` for y of 0 or 1. Otherwise it is
         normal with the fitted residual variance, without the term that all candidates share.
         """
-        rows = np.flatnonzero(gap).repeat(candidates.shape[1])  # each row k times, matching `ravel`
+        shape = next(iter(candidates.values())).shape
+        rows = np.flatnonzero(gap).repeat(shape[1])  # each row k times, matching `ravel`
         values = {other: current.values[other][rows] for other in self.predictors}
-        values[key] = candidates.ravel()
+        values |= {key: cells.ravel() for key, cells in candidates.items()}
         groups = current.groups[rows]
         means = self.fit.mean(self.fit.predictor(self.design(values, groups), groups))
-        residuals = np.nan_to_num(self._response[rows] - means).reshape(candidates.shape)
+        residuals = np.nan_to_num(self._response[rows] - means).reshape(shape)
         if self._link == "logit":
             return np.log1p(-abs(residuals))
         return -(residuals**2) / (2 * self._variance + TINY)
 
 
 def _redrawn(
-    current: Sample, key: Key, gap: np.ndarray, model: _SubstantiveModel, rng: np.random.Generator
-) -> np.ndarray:
-    """New values (gap rows,) of predictor `key` in the rows of the mask `gap`, by importance resampling.
+    current: Sample,
+    keys: list[Key],
+    regressors: np.ndarray,
+    gap: np.ndarray,
+    model: _SubstantiveModel,
+    rng: np.random.Generator,
+) -> dict[Key, np.ndarray]:
+    """New values (gap rows,) of the predictors `keys` in the mask `gap`, by importance resampling.
 
-    The candidates are a cell's present value and `PROPOSALS` predictive mean matches on the other predictors.
-    One is drawn with probability proportional to the outcome's likelihood, by the Gumbel-max trick.
+    The candidates are a row's present values and `PROPOSALS` predictive mean matches on the `regressors`
+    (rows, p). One is drawn in proportion to the outcome's likelihood, by the Gumbel-max trick.
 
-    `current` holds the completed values, and `gap` (rows,) marks where `key` was missing. `model`
-    is the outcome's regression on all predictors. The candidates and their log likelihoods are
+    `current` holds the completed values, and `gap` (rows,) marks where all `keys` were missing. `model`
+    is the outcome's regression on all predictors. Each key's candidates and the log likelihoods are
     (gap rows, 1 + `PROPOSALS`).
     """
-    others = [other for other in model.predictors if other != key]
-    proposals = _matches(current, key, _predicted(current, key, others, gap), gap, PROPOSALS, rng)
-    candidates = np.column_stack([current.values[key][gap], proposals])
-    log_likelihoods = model.log_likelihoods(current, key, gap, candidates)
-    chosen = (log_likelihoods + rng.gumbel(size=candidates.shape)).argmax(axis=1)
-    return candidates[np.arange(len(candidates)), chosen]
+    predicted = {key: _predicted(current, key, regressors, gap) for key in keys}
+    proposals = _matches(current, predicted, gap, PROPOSALS, rng)
+    candidates = {key: np.column_stack([current.values[key][gap], proposals[key]]) for key in keys}
+    log_likelihoods = model.log_likelihoods(current, gap, candidates)
+    chosen = (log_likelihoods + rng.gumbel(size=log_likelihoods.shape)).argmax(axis=1)
+    return {key: cells[np.arange(len(cells)), chosen] for key, cells in candidates.items()}
 
 
-def _predicted(sample: Sample, key: Key, others: list[Key], gap: np.ndarray) -> np.ndarray:
-    """Predict column `key` (rows,) from group intercepts and `others`, fitted outside the mask `gap`.
+def _predicted(sample: Sample, key: Key, regressors: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """Predict column `key` (rows,) from its group and the `regressors` (rows, p), fitted outside `gap`.
 
     It is a weighted ridge regression on the column's transformed scale, with the mean row weight as its
     penalty and unpenalised intercepts for the groups (domains). Rows in `gap` (rows,) have their weight
@@ -191,7 +239,7 @@ def _predicted(sample: Sample, key: Key, others: list[Key], gap: np.ndarray) -> 
     if not response.shape[1]:  # only one level occurs
         return np.zeros(len(sample))
     observed = replace(sample, weights=sample.weights * np.where(gap, IGNORED, 1))
-    design = observed.within(lines_of(sample, others))
+    design = observed.within(regressors)
     centred = observed.within(response)
     weighted = design.T * observed.weights
     ridge = observed.weights.mean() * np.eye(len(weighted))
@@ -204,25 +252,38 @@ def _predicted(sample: Sample, key: Key, others: list[Key], gap: np.ndarray) -> 
 
 
 def _matches(
-    sample: Sample, key: Key, predicted: np.ndarray, gap: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Draw values (gap rows, count) of column `key` by predictive mean matching on `predicted` (rows,).
+    sample: Sample, predicted: Mapping[Key, np.ndarray], gap: np.ndarray, count: int, rng: np.random.Generator
+) -> dict[Key, np.ndarray]:
+    """Draw values (gap rows, count) of columns by predictive mean matching on their `predicted` (rows,).
 
-    A donor is a row outside the mask `gap` with a similar prediction. A discrete column takes the donor's
-    level. A number takes its own prediction plus the donor's residual, on the transformed scale, and is then
-    rounded to the nearest observed value.
+    A donor is a row outside the mask `gap`, and gives to all the columns. It has a similar prediction of the
+    first discrete one, or else of the first.
 
-    Donors are drawn by weight from the `reach` nearest predictions on each side. With n observed rows,
+    Donors are drawn by weight from the `reach` nearest predictions on each side. With n rows outside `gap`,
     `reach` is ``sqrt(n) / 2`` for a discrete column and ``DONOR_SHARE * n`` otherwise, but at least
-    `LEAST_DONORS`. `predicted` must be on the transformed scale, and the transformation increasing.
+    `LEAST_DONORS`.
+    """
+    matched = max(predicted, key=lambda key: sample.columns[key].is_discrete)
+    observed_rows = np.count_nonzero(~gap)
+    # For a level no residual makes up for a distant donor, so the donors are nearer.
+    is_level = sample.columns[matched].is_discrete
+    reach = int(np.sqrt(observed_rows) / 2 if is_level else DONOR_SHARE * observed_rows)
+    # The donors' row positions, (gap rows, count).
+    donors = _donors(predicted[matched], gap, sample.weights, max(reach, LEAST_DONORS), count, rng)
+    return {key: _donated(sample, key, means, gap, donors) for key, means in predicted.items()}
+
+
+def _donated(
+    sample: Sample, key: Key, predicted: np.ndarray, gap: np.ndarray, donors: np.ndarray
+) -> np.ndarray:
+    """The values of column `key` that the rows of the mask `gap` take from `donors`. Both are (gap rows, k).
+
+    A discrete column takes the donor's level. A number takes its own prediction plus the donor's residual, on
+    the transformed scale, and is then rounded to the nearest observed value. `predicted` (rows,) must be on
+    the transformed scale, and the transformation increasing.
     """
     column = sample.columns[key]
     values = sample.values[key]
-    observed_rows = np.count_nonzero(~gap)
-    # For a level no residual makes up for a distant donor, so the donors are nearer.
-    reach = int(np.sqrt(observed_rows) / 2 if column.is_discrete else DONOR_SHARE * observed_rows)
-    # The donors' row positions, (gap rows, count).
-    donors = _donors(predicted, gap, sample.weights, max(reach, LEAST_DONORS), count, rng)
     if column.is_discrete:
         return values[donors]
     wanted = predicted[gap, None] + column.transformed(values[donors]) - predicted[donors]
