@@ -312,3 +312,15 @@ def test_a_twin_with_gaps_of_its_own_does_not_spoil_the_imputation(twinned, toge
     columns["w"][gaps[0 if together else 1]] = np.nan
     effect = fitted(f"zx zy xy {twinned}w", **columns).effect("x", "y", values=(0, 2))
     assert effect.estimate == pytest.approx(4, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "lag", "weights"), [("y", 1, [0, 1]), ("y", 2, [0, 0, 1]), ("x", 2, [2, 1, 1])]
+)
+def test_gaps_in_a_series_do_not_shrink_a_lagged_effect(lacking, lag, weights):
+    rng = np.random.default_rng(0)
+    x = lfilter([1], [1, -0.5], rng.normal(size=1000))
+    columns = {"x": x, "y": lfilter(weights, [1], x) + rng.normal(size=1000)}
+    columns[lacking][rng.random(1000) < 0.25] = np.nan
+    result = fitted("xy", np.zeros(1000, int), "t", t=np.arange(1000), **columns)
+    assert result.effect("x", "y", lag=lag).estimate == pytest.approx(1, abs=0.15)

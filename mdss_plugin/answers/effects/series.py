@@ -16,7 +16,7 @@ from . import notes
 from .design import MOST_COLUMNS, lines_of
 from .inference import Contrast, Statistic, first_slope
 from .panel import without_fixed_effects
-from .sample import ROWS_PER_COVARIATE, Key, Question, Sample
+from .sample import OUTCOME, ROWS_PER_COVARIATE, Key, Question, Sample
 
 #: A longer lag that the search found is adjusted for alone, since all the steps up to it would be too many.
 MOST_FULL_LAGS = 3
@@ -50,19 +50,24 @@ def with_lags(sample: Sample, timeline: Timeline, lags: Sequence[Lag]) -> Sample
     return replace(sample, columns={**sample.columns, **columns}, values={**sample.values, **values})
 
 
+def later_steps(question: Question) -> list[Lag]:
+    """The cause at each of the next `question.lag` steps, and the outcome at all but the last: `OUTCOME`."""
+    causes = [(question.cause, -step) for step in range(1, question.lag + 1)]
+    outcomes = [(question.outcome, -step) for step in range(1, question.lag)]
+    return [*causes, *outcomes]
+
+
 def with_later_steps(sample: Sample, timeline: Timeline, question: Question) -> Sample:
-    """Add the cause and the outcome at each of the next `question.lag` steps, as ``(name, -step)``.
+    """Add the columns of `later_steps`, for a sample that is not imputed.
 
     They only enter a correction, so a missing value is filled from its unit's last observed one. Failing that
     it is the unit's next, or else the table's first.
     """
-    for name in question.cause, question.outcome:
+    for name, lag in later_steps(question):
         values = pd.Series(sample.values[name])
         by_unit = values.groupby(timeline.units)
         whole = by_unit.ffill().fillna(by_unit.bfill()).fillna(values.dropna().iloc[0]).to_numpy()
-        for step in range(1, question.lag + 1):
-            later = shifted(whole, timeline, -step)
-            sample = sample.with_column((name, -step), later, sample.columns[name])
+        sample = sample.with_column((name, lag), shifted(whole, timeline, lag), sample.columns[name])
     return sample
 
 
@@ -134,11 +139,13 @@ def _carry_over(sample: Sample, question: Question, covariates: Sequence[Key]) -
     ``dh = dP / A - h dA / A`` gives the influence (rows,), each row's term of the error.
 
     The regressions are linear and unweighted. The result's derivatives in the outcomes, which only set
-    degrees of freedom, are returned as 0. The sample must have the columns ``(name, -j)``, the cause and the
-    outcome j steps later, for j from 1 to k. No value may be missing, and the cause must not be nominal.
+    degrees of freedom, are returned as 0. The sample must have the columns of `later_steps`, and `OUTCOME`
+    k steps later. No value may be missing, and the cause must not be nominal.
     """
     steps = range(question.lag + 1)
-    keys = [(name, -step) if step else name for name in (question.cause, question.outcome) for step in steps]
+    names = question.cause, question.outcome
+    keys: list[Key] = [(name, -step) if step else name for name in names for step in steps]
+    keys[-1] = OUTCOME
     responses = [sample.values[key] for key in keys]
     columns = np.column_stack([*responses, sample.values[question.cause], lines_of(sample, covariates)])
     # `centred` (rows, 2 (k + 1)) is the cause at steps 0 to k, then the outcome. `design`

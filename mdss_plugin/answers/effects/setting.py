@@ -11,7 +11,7 @@ from . import notes
 from .imputation import completed_samples
 from .inference import Contrast, UndeterminedError
 from .sample import OUTCOME, Key, Question, Sample, codes_of
-from .series import Lag, shifted, time_blocks, with_lags, with_later_steps, without_carry_over
+from .series import Lag, later_steps, shifted, time_blocks, with_lags, without_carry_over
 from .standardisation import standardised
 
 #: The effect in a sample, given these covariates.
@@ -89,7 +89,8 @@ def series_setting(
     if not usable.any():
         raise UndeterminedError(notes.too_short(question.lag))
 
-    sample = with_later_steps(with_lags(sample, timeline, lags), timeline, question)
+    steps = later_steps(question)
+    sample = with_lags(sample, timeline, [*lags, *steps])
     for key, values in trends.items():
         sample = sample.with_column(key, values)
     # A distinct code (rows,) for each unit and block, since the blocks are no more than the distinct times.
@@ -102,7 +103,7 @@ def series_setting(
     context = [*lags, *later, *trends]
     needed = [*covariates, *context]
     if question.lag:
-        needed.append(question.outcome)  # its present value enters the correction
+        needed += [question.outcome, *steps]  # they enter the correction
     else:
         sample = sample.without_column(question.outcome)  # or it would help to impute itself
     samples = completed_samples(sample.take(usable), question.cause, needed)
