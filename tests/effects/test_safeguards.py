@@ -271,3 +271,56 @@ def test_units_that_are_always_treated_cost_no_degrees_of_freedom():
         policy_panel(range(2000, 2006), some, noise=1) for some in (starts, starts + [1990] * 30)
     )
     assert beside.effect("x", "y").upper == pytest.approx(alone.effect("x", "y").upper)
+
+
+@pytest.mark.parametrize("ends", [[], [2], [2, 4]])
+def test_the_absence_of_a_temporary_policy_is_no_lasting_treatment(ends):
+    unit, time = panel(40, 20)
+    x = (unit < 8) & (time >= 5 + unit) & (time < 9 + unit)
+    for place, end in enumerate(ends):  # units that have the policy from the first time
+        x |= (unit == 8 + place) & (time < end)
+    y = 2 * x + np.random.default_rng(0).normal(size=800) / 2
+    assert holds(fitted("xy", unit, "t", t=time, x=x, y=y).effect("x", "y"), 2, 1)
+
+
+@pytest.mark.parametrize("lacking", [["y"], ["x"], "rows"])
+def test_gaps_do_not_delay_a_policys_start(lacking):
+    rng = np.random.default_rng(0)
+    unit, time = panel(50, 10)
+    since = time - np.where(unit < 35, 3 + unit % 5, 99)
+    x = 1.0 * (since >= 0)
+    table = pd.DataFrame({"unit": unit, "t": time, "x": x, "y": x * (1 + since) + rng.normal(size=500) / 20})
+    gap = rng.random(500) < 0.25
+    if lacking == "rows":
+        table = table[~gap]
+    else:
+        table.loc[gap, lacking] = np.nan
+    result = mdss.fit(table, "unit", graph=[("x", "y")], time="t", model="linear")
+    assert result.effect("x", "y", lag=2).estimate == pytest.approx(3, abs=0.1)
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("twinned", ["x", "z", "y"])
+def test_a_twin_with_gaps_of_its_own_does_not_spoil_the_imputation(twinned, together):
+    rng = np.random.default_rng(0)
+    z, first, second, blur = rng.normal(size=(4, 2000))
+    x = z + first
+    columns = {"z": z, "x": x, "y": (x * z + x**2 if twinned == "y" else 2 * x) + 2 * z + second / 2}
+    columns["w"] = columns[twinned] + blur / 10
+    gaps = rng.random((2, 2000)) < 0.5
+    columns[twinned][gaps[0]] = np.nan
+    columns["w"][gaps[0 if together else 1]] = np.nan
+    effect = fitted(f"zx zy xy {twinned}w", **columns).effect("x", "y", values=(0, 2))
+    assert effect.estimate == pytest.approx(4, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "lag", "weights"), [("y", 1, [0, 1]), ("y", 2, [0, 0, 1]), ("x", 2, [2, 1, 1])]
+)
+def test_gaps_in_a_series_do_not_shrink_a_lagged_effect(lacking, lag, weights):
+    rng = np.random.default_rng(0)
+    x = lfilter([1], [1, -0.5], rng.normal(size=1000))
+    columns = {"x": x, "y": lfilter(weights, [1], x) + rng.normal(size=1000)}
+    columns[lacking][rng.random(1000) < 0.25] = np.nan
+    result = fitted("xy", np.zeros(1000, int), "t", t=np.arange(1000), **columns)
+    assert result.effect("x", "y", lag=lag).estimate == pytest.approx(1, abs=0.15)
