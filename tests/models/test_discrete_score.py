@@ -6,13 +6,15 @@ import pytest
 from scipy.special import expit
 from support import family, study_of
 
+import mdss_plugin as mdss
 from mdss_plugin.scores.discrete import score as module
 from mdss_plugin.scores.discrete.cells import Cells, Levels
 from mdss_plugin.scores.discrete.departures import KEPT, SHIFT_SDS
 from mdss_plugin.scores.discrete.glm import Glm, optimum
 from mdss_plugin.scores.discrete.logit import BinaryLogit
-from mdss_plugin.scores.discrete.regressions import GlmDescription, varying_weights_gain
+from mdss_plugin.scores.discrete.regressions import GlmDescription
 from mdss_plugin.scores.discrete.tables import ProbabilityTable
+from mdss_plugin.scores.discrete.weights import varying_weights_gain
 from mdss_plugin.scores.fits import fit_family
 
 ROWS = 1200
@@ -129,7 +131,26 @@ def test_one_surprising_row_in_a_small_domain_is_no_change_of_weight():
     rng = np.random.default_rng(0)
     x, domains = np.append(rng.normal(size=1000), [0, 0, 3]), np.arange(1003) // 500
     glm = binary_logit(rng, x, np.append(2.5 * x[:1000], [-99, 99, -99]), domains)
-    assert varying_weights_gain(glm) < 0
+    assert varying_weights_gain(glm, glm.pooled_fit) < 0
+
+
+@pytest.mark.parametrize("lowest", [0, -2])
+def test_a_weight_that_differs_between_sites_does_not_settle_the_reverse_arrow(lowest):
+    rng = np.random.default_rng(0)
+    sites, x = rng.integers(12, size=3000), rng.normal(size=3000)
+    table = pd.DataFrame({"x": x, "y": coin(rng, np.linspace(lowest, 2, 12)[sites] * x)})
+    result = mdss.discover(table, sites)
+    assert result.edges[["cause", "effect"]].to_numpy().tolist() == [["x", "y"]]
+    assert result.changing == ["y"]
+
+
+def test_two_parents_whose_weights_average_zero_both_gain_and_a_copy_of_one_does_not():
+    rng = np.random.default_rng(0)
+    x, z, noise = rng.normal(size=(3, ROWS))
+    y = coin(rng, np.linspace(-2, 2, 6)[SITES] * x + np.where(SITES % 2, 1.5, -1.5) * z)
+    study = study_of(pd.DataFrame({"x": x, "z": z, "w": x + noise / 2, "y": y}), SITES)
+    assert (study.model.score.gains(*family(study, "y", "x", "z")) > 0).all()
+    assert (study.model.score.gains(*family(study, "y", "x", "z", "w")) > 0).sum() == 2
 
 
 def test_the_rows_of_a_rare_outcome_that_count_are_the_informative_ones():

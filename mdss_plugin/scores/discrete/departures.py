@@ -1,7 +1,8 @@
 """A description of a discrete child given its parents, and the ways in which domains may depart from it.
 
 Either no domain departs (unchanged), or every domain has a random shift (dense), or some domains depart while
-the others keep one baseline (sparse). The sparse departures are found by forward selection.
+the others keep one baseline (sparse), or a regression's weights differ at random. The sparse departures are
+found by forward selection.
 """
 
 from abc import ABC, abstractmethod
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...constants import TINY
+from ...constants import CHANGE_COST, TINY
 from ..costs import random_intercepts_cost
 
 #: A domain keeps the baseline, shifts it, is cut off from the parents, or has a table of its own.
@@ -37,6 +38,7 @@ class Description(ABC):
 
     unchanged: float  # the log marginal likelihood if no domain departs
     dense = -np.inf  # the same if every domain has a random shift
+    weights_gain = -np.inf  # what weights that differ between domains add to the higher of those two
 
     def __init__(self, forms: tuple[str, ...], stored_numbers: int) -> None:
         self.forms = forms  # one for each parent
@@ -61,18 +63,19 @@ class Description(ABC):
         return self._searches[key]
 
     def marginal(self, costs: np.ndarray, penalty: float, thorough: bool = False) -> float:
-        """The log of the sum of three marginal likelihoods of the child, each weighted by its prior odds.
+        """The log of the sum of four marginal likelihoods of the child, each weighted by its prior odds.
 
         In the first, all domains are alike: `unchanged`, with odds 1. In the second, a few have parameters of
         their own, each with the log prior odds minus `costs` (domains,), which `departures` includes. In the
         third, every domain has a random intercept: `dense`, with the log prior odds minus
-        `random_intercepts_cost`, which grows with the multiplier `penalty`. Unless `thorough`, the search for
-        the second may stop once it cannot reach `dense`.
+        `random_intercepts_cost`, which grows with the multiplier `penalty`. In the fourth, weights differ
+        between domains, which adds `weights_gain` at the log prior odds ``-penalty * CHANGE_COST``. Unless
+        `thorough`, the search for the second may stop once it cannot reach `dense`.
         """
-        changed = np.logaddexp(
-            self.departures(costs, thorough).marginal, self.dense - random_intercepts_cost(penalty)
-        )
-        return float(np.logaddexp(self.unchanged, changed))
+        sparse = self.departures(costs, thorough).marginal
+        dense = self.dense - random_intercepts_cost(penalty)
+        weights = max(self.unchanged, self.dense) + self.weights_gain - penalty * CHANGE_COST
+        return float(np.logaddexp.reduce([self.unchanged, sparse, dense, weights]))
 
 
 class Unfitted(Description):

@@ -10,7 +10,6 @@ from ...graphs import Parents
 from ..costs import strengths_of, weight_cost
 from ..mechanism import Change, Mechanism, Shift
 from .departures import CUT, SHIFTED, STATE_NAMES, Description
-from .regressions import GlmDescription, varying_weights_gain
 from .score import DiscreteScore
 
 
@@ -61,10 +60,7 @@ def discrete_change(score: DiscreteScore, child: int, parents: Parents, referenc
     unchanged = max(each.unchanged for each in descriptions)
     dense_odds = max(each.dense for each in descriptions) - unchanged - change_cost
     sparse_odds = max(each.departures(costs).marginal for each in descriptions) - unchanged
-    weights_odds = -math.inf
-    best = best_description(score, child, parents)
-    if parents and isinstance(best, GlmDescription):
-        weights_odds = varying_weights_gain(best.glm) - change_cost
+    weights_odds = best_description(score, child, parents).weights_gain - change_cost
 
     knocked_out = score.moments.dataset.knocked_out[child]  # (domains,): where the child is constant
     if knocked_out.any():

@@ -6,6 +6,7 @@ d_c (M,) has a Gaussian prior of a given precision. All are integrated out by La
 """
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -26,6 +27,8 @@ STEP_SHARES = (1.0, 0.3, 0.1, 0.01)
 MOST_STEPS = 25
 #: A fit ends when a step would gain fewer nats. That gain is still added, so the error is far smaller.
 TOLERANCE = 0.2
+#: Where further parameters gain more nats, the quadratic about the fit without them is too rough to go by.
+REFIT_GAIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,7 @@ class Glm(ABC):
     """A subclass gives the distribution of the child, and its `information` unless it has one predictor."""
 
     first_fit: Quadratic | None = None  # from which other fits start, if there is one
+    added: np.ndarray | None = None  # (L, cells): a fixed part of the linear predictors
 
     def __init__(self, cells: Cells, terms: np.ndarray, contrasts: np.ndarray, scores: np.ndarray) -> None:
         """Model L linear predictors as ``contrasts a + scores (W' x + d)``, with intercepts d by domain.
@@ -165,12 +169,22 @@ class Glm(ABC):
         `contrasts` is (L, A) and `scores` (L, M = `rank`). `shared` (A + p M,) holds the common intercepts a
         and then the slopes W (p, M) by rows. `own` (domains, M) holds each domain's intercepts d. The cells
         are sorted by domain, with `cells.sizes` (domains,) in each. `design` (1 + p, cells) has a row of ones
-        and then x.
+        and then x. Any fixed part, `added`, is included.
         """
         count = self.contrasts.shape[1]
         intercepts = (self.contrasts @ shared[:count])[:, None] + self.scores @ own.T  # (L, domains)
         slopes = self.scores @ shared[count:].reshape(-1, self.rank).T  # (L, p)
-        return intercepts.repeat(self.cells.sizes, axis=1) + np.dot(slopes, self.design[1:])
+        predictors = intercepts.repeat(self.cells.sizes, axis=1) + np.dot(slopes, self.design[1:])
+        return predictors if self.added is None else predictors + self.added
+
+    def plus(self, added: np.ndarray, start: Quadratic) -> "Glm":
+        """A copy with `added` (L, cells) more in its predictors, whose fits start at `start`'s parameters."""
+        glm = copy(self)
+        vars(glm).pop("pooled_fit", None)
+        vars(glm).pop("shifted_fit", None)
+        glm.added = added if self.added is None else self.added + added
+        glm.first_fit = glm.expand(start.shared, start.own, start.used)
+        return glm
 
     def residuals(self, fit: Quadratic) -> np.ndarray:
         """Each cell's gradient (cells, M) in its domain's M intercepts: in a logit, observed - expected."""

@@ -19,20 +19,17 @@ from .departures import (
     summed_over_assignments,
     updated_evidence,
 )
-from .glm import SHARED, Glm, Quadratic, inverses, log_determinants, optimum
+from .glm import REFIT_GAIN, SHARED, Glm, Quadratic, inverses, log_determinants, optimum
+from .weights import varying_weights_gain
 
 #: The prior precisions of the domains' shifts: for none, and then for each of `SHIFT_SDS`.
 SHIFT_PRECISIONS = np.append(SHARED, SHIFT_SDS**-2)
-#: Where shifts gain more nats than this, the quadratic about the fit without them is too rough to go by.
-REFIT_GAIN = 2.0
 #: Departures gain up to about this multiple of their evidence, since a refit also frees the baseline.
 EVIDENCE_MARGIN = 1.5
-#: With less information about a weight in one domain, a single row could decide a score test.
-LEAST_INFORMATION = 2.0
 
 
 class GlmDescription(Description):
-    """A regression from which a domain departs by a shift of its intercepts, or by being cut off."""
+    """A regression from which a domain departs by its intercepts, by its weights, or by being cut off."""
 
     def __init__(self, glm: Glm, forms: tuple[str, ...], cost: float) -> None:
         # A family keeps about four fits, each with two numbers for each cell and predictor.
@@ -40,6 +37,8 @@ class GlmDescription(Description):
         self.glm, self._cost = glm, cost
         self._refits: dict[bytes, Quadratic] = {}
         self.fit = self._integrate_shifts()  # with the domains' shifts, if they gain much
+        if glm.terms.size and len(glm.cells.sizes) > 1:
+            self.weights_gain = varying_weights_gain(glm, self.fit)
 
     def _integrate_shifts(self) -> Quadratic:
         """Set the log marginal likelihoods, less the cost, without (`unchanged`) and with random intercepts.
@@ -148,32 +147,3 @@ def added_terms_gain(glm: Glm, fit: Quadratic, terms: np.ndarray) -> float:
     gradients = terms @ glm.residuals(fit)
     information = terms**2 @ fit.variances
     return float((gradients**2 / (information + 1)).sum() / 2)
-
-
-def varying_weights_gain(glm: Glm) -> float:
-    """The gain in log likelihood if one weight differs at random between domains, from score tests.
-
-    For each weight, domain c has the gradient U_c and the information I_c of its term, centred within c. If
-    the weight is shared, ``sum U_c^2 / I_c`` over the K domains with I_c above `LEAST_INFORMATION` is
-    chi-squared with df = K - 1. With r that sum over df, at least 1, a free scale gains
-    ``df (r - 1 - log r) / 2``. The best of the k weights pays ``log k``, and 1 for that scale.
-
-    A weight is one of the k = p M slopes, of p >= 1 covariates on M scores of the child. The fit has a random
-    intercept for each domain. `glm.residuals` and `fit.variances`, both (cells, M), are each cell's gradient
-    and information in those intercepts, and the centring is weighted by that information. A cell is a group
-    of like rows, `by_domain` sums over a domain's cells, and df is at least 1.
-    """
-    cells, fit = glm.cells, glm.shifted_fit
-    terms = glm.terms[:, :, None]  # (cells, p, 1)
-    variances = fit.variances[:, None]  # (cells, 1, M)
-    means = cells.by_domain(terms * variances) / (cells.by_domain(variances) + 1e-9)  # (domains, p, M)
-    centred = terms - means[cells.domains]
-    gradients = cells.by_domain(centred * glm.residuals(fit)[:, None])  # (domains, p, M)
-    information = cells.by_domain(centred**2 * variances)
-
-    usable = information > LEAST_INFORMATION
-    statistics = (gradients**2 / np.where(usable, information, np.inf)).sum(axis=0)  # (p, M)
-    df = np.maximum(usable.sum(axis=0) - 1, 1)
-    ratios = np.maximum(statistics / df, 1)
-    gains = df / 2 * (ratios - 1 - np.log(ratios))
-    return float(gains.max() - math.log(gains.size) - 1)
