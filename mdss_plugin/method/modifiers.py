@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import kl_div
 
 from ..answers.effects.design import Design, lines_of
 from ..answers.effects.regression import FREE, Regression
 from ..answers.effects.sample import Sample
-from ..constants import JITTER, MOST_LOGIT_LEVELS
+from ..constants import JITTER, MOST_LOGIT_LEVELS, TINY
 from ..data.dataset import Dataset
 from ..data.samples import sample_of
 from ..graphs import Parents, is_acyclic, parents_of
@@ -168,9 +169,12 @@ def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int])
     """The log likelihood that the product of `pair` adds to an additive regression of `child` on `parents`.
 
     It is approximated by ``n / 2 log(1 + W / m) - (k - 1) / 2 log n``, for m complete rows, n effective rows
-    and k coefficients of the product. W is their Wald statistic, with a sandwich variance. The link is the
-    logit for a binary child, the log for a count, and else the identity. `pair` must be among `parents`. The
-    gain is 0 if m < 2, if the child is constant, and if k is 0 or over `MOST_LOGIT_LEVELS`.
+    and k coefficients of the product. W is the lesser of their Wald statistic, with a sandwich variance, and
+    their likelihood ratio statistic. The first allows for unequal noise, and the second for a cell of so few
+    rows that the product fits them exactly, which leaves the sandwich no variance. The link is the logit for
+    a binary child, the log for a count, and else the identity. `pair` must be among `parents`.
+
+    The gain is 0 if m < 2, if the child is constant, and if k is 0 or over `MOST_LOGIT_LEVELS`.
     """
     measured = dataset.observed([*parents, child])
     outcome = dataset.counts_of(child) if dataset.counted[child] else dataset.unscaled(child)
@@ -201,5 +205,29 @@ def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int])
     influence = np.array([fit.statistic(0, axis, *nothing).influence for axis in np.eye(count, len(blocks))])
     coefficients = fit.coefficients[:count]
     wald = coefficients @ solve_normal_equations(influence @ influence.T, coefficients)
+    additive = Regression(design.matrix, design.blocks, outcome[measured], sample, link)
+    statistic = min(wald, _likelihood_ratio(additive, fit))
     rows = len(sample) / dataset.inflation.covariance
-    return float(rows / 2 * np.log1p(wald / len(sample)) - (count - 1) * np.log(rows) / 2)
+    return float(rows / 2 * np.log1p(statistic / len(sample)) - (count - 1) * np.log(rows) / 2)
+
+
+def _likelihood_ratio(smaller: Regression, larger: Regression) -> float:
+    """The fall in deviance, at least 0, between two fits of the same equally weighted rows with one link.
+
+    Except under the logit, it is divided by Pearson's estimate of the dispersion of `larger`.
+    """
+    fall = max(_deviance(smaller) - _deviance(larger), 0)
+    if larger.link == "logit":
+        return fall
+    dispersion = np.mean((larger.outcome - larger.fitted) ** 2 / larger.slope(larger.fitted))
+    return float(fall / (dispersion + TINY))
+
+
+def _deviance(fit: Regression) -> float:
+    """The deviance of equally weighted rows: normal, Poisson or Bernoulli, as the link of `fit` implies."""
+    if fit.link == "identity":
+        return float(np.sum((fit.outcome - fit.fitted) ** 2))
+    divergences = kl_div(fit.outcome, fit.fitted)
+    if fit.link == "logit":
+        divergences += kl_div(1 - fit.outcome, 1 - fit.fitted)
+    return float(2 * divergences.sum())

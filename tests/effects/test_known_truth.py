@@ -297,6 +297,16 @@ def test_the_search_sees_effects_that_differ_by_subgroup(share):
     assert effect.by("old")["estimate"].tolist() == pytest.approx([2, -2], abs=0.3)
 
 
+def test_two_rows_that_share_two_rare_traits_are_no_subgroup():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((1000, 3)) < 0.04, columns=["a", "b", "y"])
+    table.loc[table["a"], "b"] = False
+    table.loc[:1] = True
+    result = mdss.discover(table, np.arange(1000) % 3)
+    assert result.edges.empty
+    assert not any("differs by subgroup" in note for note in result.notes)
+
+
 def test_an_exclusion_that_the_data_contradict_is_named():
     rng = np.random.default_rng(0)
     z, (hidden, e, f) = rng.random(2000) < 0.5, rng.normal(size=(3, 2000))
