@@ -39,7 +39,8 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
 
     Returns the new graph and the products. A product's gain in log likelihood must exceed both the penalty
     for an edge, with a margin of the log number of products, and twice the gain of a partial correlation of
-    `min_strength`. Its partial correlation must exceed that of any settled arrow that it reverses.
+    `min_strength`. Its partial correlation must exceed that of any settled arrow that it reverses, and
+    that of any curve from the child to a factor, which could account for the product.
 
     Candidates are taken best first. One is skipped if `_joined` refuses its edges, for a constraint or a
     cycle, or if they reverse an edge of an accepted product. At most `MOST_TESTS` sets of three variables are
@@ -65,7 +66,9 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
         tested.add(triple)
         gain = _gain(dataset, child, parents_of(joined.dag, child), (first, second))
         strength = float(strengths_of(np.array(gain), rows))
-        if gain > needed and strength > _strongest_turned(graph, joined, study):
+        if gain <= needed or strength <= _strongest_turned(graph, joined, study):
+            continue
+        if all(strength > _bend(graph, study, child, factor) for factor in (first, second)):
             # The one that had no edge is news, so it is named as the cause.
             skeleton = graph.dag | graph.dag.T
             # If both had one, or neither, a discrete factor comes first. The other factor is the modifier.
@@ -163,6 +166,30 @@ def _strongest_turned(graph: Oriented, joined: Oriented, study: Study) -> float:
         # `strengths` (parents,) is in the order of `parents`.
         strongest = max(strongest, fit_family(study.model, child, parents).strengths[parents.index(cause)])
     return strongest
+
+
+def _bend(graph: Oriented, study: Study, cause: int, child: int) -> float:
+    """The partial correlation that a curve of `cause` adds to its line, given the `child`'s other parents.
+
+    It is 0 unless `graph` has an edge that may point from `cause` to `child`, and that way its form is
+    "additive". For the partial correlations s of the whole curve and r of the line, its square is
+    ``(s^2 - r^2) / (1 - r^2)``. The line is left out, as the product's strength leaves out its factors'.
+    """
+    if not graph.pdag[cause, child]:
+        return 0.0
+    others = [parent for parent in parents_of(graph.dag, child) if parent != cause]
+    parents = tuple(sorted([*others, cause]))
+    mechanism = fit_family(study.model, child, parents)
+    if mechanism.forms[parents.index(cause)] != "additive":
+        return 0.0
+    dataset = sample_of(study.dataset)
+    terms, owners = _terms(dataset)
+    given = terms[np.isin(owners, others)]
+    ends = dataset.within(dataset.values[[cause, child]])
+    residuals = [end - solve_normal_equations(given @ given.T, given @ end) @ given for end in ends]
+    line = np.corrcoef(residuals)[0, 1] ** 2
+    curve = mechanism.strengths[parents.index(cause)] ** 2
+    return float(np.sqrt(max(curve - line, 0) / (1 - line + TINY)))
 
 
 def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int]) -> float:

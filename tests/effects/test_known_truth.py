@@ -307,6 +307,16 @@ def test_two_rows_that_share_two_rare_traits_are_no_subgroup():
     assert not any("differs by subgroup" in note for note in result.notes)
 
 
+@pytest.mark.parametrize(("seed", "bend"), [(2, 0.4), (0, 1.0)])
+def test_a_curve_is_no_effect_that_differs_by_subgroup(seed, bend):
+    rng = np.random.default_rng(seed)
+    a = rng.random(3000) < 0.3
+    m = 2 * a + rng.normal(size=3000)
+    table = pd.DataFrame({"a": a, "m": m, "y": bend * (m - 1) ** 2 + rng.normal(size=3000)})
+    result = mdss.discover(table, np.arange(3000) % 4)
+    assert not any("differs by subgroup" in note for note in result.notes)
+
+
 def test_an_exclusion_that_the_data_contradict_is_named():
     rng = np.random.default_rng(0)
     z, (hidden, e, f) = rng.random(2000) < 0.5, rng.normal(size=(3, 2000))
