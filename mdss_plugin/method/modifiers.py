@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import kl_div
 
 from ..answers.effects.design import Design, lines_of
 from ..answers.effects.regression import FREE, Regression
 from ..answers.effects.sample import Sample
-from ..constants import JITTER, MOST_LOGIT_LEVELS
+from ..constants import JITTER, MOST_LOGIT_LEVELS, TINY
 from ..data.dataset import Dataset
 from ..data.samples import sample_of
 from ..graphs import Parents, is_acyclic, parents_of
@@ -38,7 +39,8 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
 
     Returns the new graph and the products. A product's gain in log likelihood must exceed both the penalty
     for an edge, with a margin of the log number of products, and twice the gain of a partial correlation of
-    `min_strength`. Its partial correlation must exceed that of any settled arrow that it reverses.
+    `min_strength`. Its partial correlation must exceed that of any settled arrow that it reverses, and
+    that of any curve from the child to a factor, which could account for the product.
 
     Candidates are taken best first. One is skipped if `_joined` refuses its edges, for a constraint or a
     cycle, or if they reverse an edge of an accepted product. At most `MOST_TESTS` sets of three variables are
@@ -64,7 +66,9 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
         tested.add(triple)
         gain = _gain(dataset, child, parents_of(joined.dag, child), (first, second))
         strength = float(strengths_of(np.array(gain), rows))
-        if gain > needed and strength > _strongest_turned(graph, joined, study):
+        if gain <= needed or strength <= _strongest_turned(graph, joined, study):
+            continue
+        if all(strength > _bend(graph, study, child, factor) for factor in (first, second)):
             # The one that had no edge is news, so it is named as the cause.
             skeleton = graph.dag | graph.dag.T
             # If both had one, or neither, a discrete factor comes first. The other factor is the modifier.
@@ -164,13 +168,40 @@ def _strongest_turned(graph: Oriented, joined: Oriented, study: Study) -> float:
     return strongest
 
 
+def _bend(graph: Oriented, study: Study, cause: int, child: int) -> float:
+    """The partial correlation that a curve of `cause` adds to its line, given the `child`'s other parents.
+
+    It is 0 unless `graph` has an edge that may point from `cause` to `child`, and that way its form is
+    "additive". For the partial correlations s of the whole curve and r of the line, its square is
+    ``(s^2 - r^2) / (1 - r^2)``. The line is left out, as the product's strength leaves out its factors'.
+    """
+    if not graph.pdag[cause, child]:
+        return 0.0
+    others = [parent for parent in parents_of(graph.dag, child) if parent != cause]
+    parents = tuple(sorted([*others, cause]))
+    mechanism = fit_family(study.model, child, parents)
+    if mechanism.forms[parents.index(cause)] != "additive":
+        return 0.0
+    dataset = sample_of(study.dataset)
+    terms, owners = _terms(dataset)
+    given = terms[np.isin(owners, others)]
+    ends = dataset.within(dataset.values[[cause, child]])
+    residuals = [end - solve_normal_equations(given @ given.T, given @ end) @ given for end in ends]
+    line = np.corrcoef(residuals)[0, 1] ** 2
+    curve = mechanism.strengths[parents.index(cause)] ** 2
+    return float(np.sqrt(max(curve - line, 0) / (1 - line + TINY)))
+
+
 def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int]) -> float:
     """The log likelihood that the product of `pair` adds to an additive regression of `child` on `parents`.
 
     It is approximated by ``n / 2 log(1 + W / m) - (k - 1) / 2 log n``, for m complete rows, n effective rows
-    and k coefficients of the product. W is their Wald statistic, with a sandwich variance. The link is the
-    logit for a binary child, the log for a count, and else the identity. `pair` must be among `parents`. The
-    gain is 0 if m < 2, if the child is constant, and if k is 0 or over `MOST_LOGIT_LEVELS`.
+    and k coefficients of the product. W is the lesser of their Wald statistic, with a sandwich variance, and
+    their likelihood ratio statistic. The first allows for unequal noise, and the second for a cell of so few
+    rows that the product fits them exactly, which leaves the sandwich no variance. The link is the logit for
+    a binary child, the log for a count, and else the identity. `pair` must be among `parents`.
+
+    The gain is 0 if m < 2, if the child is constant, and if k is 0 or over `MOST_LOGIT_LEVELS`.
     """
     measured = dataset.observed([*parents, child])
     outcome = dataset.counts_of(child) if dataset.counted[child] else dataset.unscaled(child)
@@ -201,5 +232,29 @@ def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int])
     influence = np.array([fit.statistic(0, axis, *nothing).influence for axis in np.eye(count, len(blocks))])
     coefficients = fit.coefficients[:count]
     wald = coefficients @ solve_normal_equations(influence @ influence.T, coefficients)
+    additive = Regression(design.matrix, design.blocks, outcome[measured], sample, link)
+    statistic = min(wald, _likelihood_ratio(additive, fit))
     rows = len(sample) / dataset.inflation.covariance
-    return float(rows / 2 * np.log1p(wald / len(sample)) - (count - 1) * np.log(rows) / 2)
+    return float(rows / 2 * np.log1p(statistic / len(sample)) - (count - 1) * np.log(rows) / 2)
+
+
+def _likelihood_ratio(smaller: Regression, larger: Regression) -> float:
+    """The fall in deviance, at least 0, between two fits of the same equally weighted rows with one link.
+
+    Except under the logit, it is divided by Pearson's estimate of the dispersion of `larger`.
+    """
+    fall = max(_deviance(smaller) - _deviance(larger), 0)
+    if larger.link == "logit":
+        return fall
+    dispersion = np.mean((larger.outcome - larger.fitted) ** 2 / larger.slope(larger.fitted))
+    return float(fall / (dispersion + TINY))
+
+
+def _deviance(fit: Regression) -> float:
+    """The deviance of equally weighted rows: normal, Poisson or Bernoulli, as the link of `fit` implies."""
+    if fit.link == "identity":
+        return float(np.sum((fit.outcome - fit.fitted) ** 2))
+    divergences = kl_div(fit.outcome, fit.fitted)
+    if fit.link == "logit":
+        divergences += kl_div(1 - fit.outcome, 1 - fit.fitted)
+    return float(2 * divergences.sum())
