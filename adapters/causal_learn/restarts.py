@@ -27,6 +27,7 @@ ALL_PAIRS_VARIABLES = 12
 STARTS = 8
 AGREEING_STARTS = 3  # that reach the best score, after which further ones seldom beat it
 START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
+LEAST_GAIN_PER_PAIR = 1.0  # nats, which chance gives a pair; the collider repair finds what is left
 
 
 class _OrderSearch:
@@ -70,7 +71,7 @@ class _OrderSearch:
     def _widen(
         self, problem: Problem, dag: np.ndarray, pairs: np.ndarray, bar: Any
     ) -> tuple[np.ndarray, ...]:
-        """Add promising pairs to `pairs` and search on from `dag`, until no further pair looks promising.
+        """Add promising pairs to `pairs` and search on from `dag`, until a round gains no more than chance.
 
         Returns the best graph, and all the pairs that were tried.
         """
@@ -80,6 +81,8 @@ class _OrderSearch:
             wider = self._run(problem, causal_order(dag), pairs, np.asarray(more.any(axis=0)))
             gain = problem.score.total(wider) - problem.score.total(dag)
             dag = wider if gain > 1e-6 else dag
+            if gain < LEAST_GAIN_PER_PAIR * more.sum() / 2:
+                break
         return dag, pairs
 
     def _run(
