@@ -46,3 +46,14 @@ def test_with_one_treated_unit_the_part_through_a_mediator_is_refused():
 def test_an_unstable_estimate_is_left_as_it_is():
     estimate = Coefficients(np.array([-3.0]), np.eye(1), np.ones(1))
     assert without_nickell_bias(estimate, np.eye(1), 1.0, np.array([3, 3, 900]), {0: (1, 1.0)}) is estimate
+
+
+def test_a_cause_that_reacts_to_the_last_outcome_keeps_its_effect():
+    rng = np.random.default_rng(0)
+    level, y, rows = rng.normal(size=200), np.zeros(200), []
+    for time in range(-20, 12):
+        x = y / 2 + rng.normal(size=200)
+        y = 0.3 * y + x / 2 + level + rng.normal(size=200)
+        rows.append(pd.DataFrame({"unit": range(200), "time": time, "x": x, "y": y}))
+    effect = mdss.fit(pd.concat(rows[20:]), "unit", graph=[("x", "y")], time="time").effect("x", "y")
+    assert effect.lower < 0.5 < effect.upper < 1

@@ -151,7 +151,8 @@ TOO_FEW_TREATED_TO_SPLIT = (
 )
 SHORT_PANEL = (
     "Each unit has few time points, so the effect is estimated from the changes between them. That assumes "
-    "that the effect is linear, and that the cause does not react to earlier values of the outcome."
+    "that the effect is linear. If the cause reacts to earlier values of the outcome, that is allowed for "
+    "only where the data show it."
 )
 CHANGED_FOR_ONE_STEP = (
     "This is the effect of changing the cause for one time step only. At later steps the cause keeps the "

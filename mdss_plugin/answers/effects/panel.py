@@ -1,6 +1,7 @@
 """Effects in a panel, beside a fixed effect of each unit and of each time."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -105,7 +106,9 @@ def short_panel_effect(sample: Sample, question: Question, covariates: Sequence[
     0 to ``max(lag, 1)``. So ``h(0) = beta_0`` and ``h(k) = rho h(k - 1) + beta_k``, per unit of the
     cause x; the result is for the change asked about. With few times, taking off a unit's mean would
     bias rho (Nickell, 1981). So the equation is differenced, and ``y(t - 2)`` and ``x(t - 1)``
-    instrument the change in ``y(t - 1)``.
+    instrument the change in ``y(t - 1)``. A cause that reacts to the last outcome makes its own change
+    endogenous too. The fit that allows for that is less precise, so it is used only if its beta_0 differs
+    by Hausman's test at the level `DYNAMICS_CHANCE`.
 
     The key ``(name, k)`` is a column k steps earlier, and the bare name its present value. Only rows that
     have all the terms are used, without weights. Centring at each time removes the time effects. The cause
@@ -131,9 +134,17 @@ def short_panel_effect(sample: Sample, question: Question, covariates: Sequence[
     response, endogenous, *exogenous = changes
     levels = within_times(np.column_stack([part.values[outcome, 2], part.values[cause, 1]]))
     regressors = np.hstack([endogenous, *exogenous])
-    instruments = np.hstack([levels, *exogenous])
-    # The first depth + 2 coefficients, with their influence functions: rho and beta_0 to beta_depth.
-    rho, *betas = two_stage_least_squares(response[:, 0], regressors, instruments, wanted=depth + 2)
+
+    def fitted(*own_instruments: np.ndarray) -> list[Statistic]:
+        # The first depth + 2 coefficients, with their influence functions: rho and beta_0 to beta_depth.
+        instruments = np.hstack([levels, *own_instruments])
+        return two_stage_least_squares(response[:, 0], regressors, instruments, wanted=depth + 2)
+
+    rho, *betas = fitted(*exogenous)
+    with suppress(UndeterminedError):  # too few rows for the second fit
+        with_feedback = fitted(*exogenous[1:])  # item 0 is the cause's present change
+        if (with_feedback[1] - betas[0]).estimate(part.clusters).p_value < DYNAMICS_CHANCE:
+            rho, *betas = with_feedback
 
     effect = betas[0]
     for beta in betas[1 : question.lag + 1]:
