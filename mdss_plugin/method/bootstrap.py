@@ -43,10 +43,10 @@ class Frequencies:
 def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequencies:
     """The share of ``options.bootstrap`` half-samples in which the search finds each edge, arrow and change.
 
-    `edge` and `arrow` are (variables, variables): i and j are adjacent, and i -> j is directed. `changing`
-    (variables,) is for a distribution given the parents that differs between domains. `lagged` is keyed by
-    (cause, effect, lag). A time series is sampled in runs whose length in rows is `BLOCK_CORRELATION_TIMES`
-    times the design effect of its mean, which estimates the correlation time.
+    That number must be positive. `edge` and `arrow` are (variables, variables): i and j are adjacent, and i
+    -> j is directed. `changing` (variables,) is for a distribution given the parents that differs between
+    domains. `lagged` is keyed by (cause, effect, lag). A time series is sampled in runs whose length in rows
+    is `BLOCK_CORRELATION_TIMES` times the design effect of its mean, which estimates the correlation time.
     """
     block = math.ceil(BLOCK_CORRELATION_TIMES * dataset.inflation.mean)
     quiet = replace(options, progress=False, n_jobs=1)

@@ -54,10 +54,10 @@ class _WithinDomains:
     def covariance(self, variables: list[int], domains: np.ndarray | None = None) -> np.ndarray:
         """The weighted covariance (k, k) of k `variables` about their domain means, pooled over domains.
 
-        `domains` is a mask (domains,) of those to pool; None takes all. The divisor is their total weight,
-        with no correction for the fitted means, and `JITTER` is added to the diagonal. `_deviations`
-        (variables, rows) are already times the roots of the weights, and `_scatter` holds their products
-        summed over all rows.
+        `domains` is a mask (domains,) of those to pool; None takes all, and a mask must mark at least one.
+        The divisor is their total weight, with no correction for the fitted means, and `JITTER` is added to
+        the diagonal. `_deviations` (variables, rows) are already times the roots of the weights, and
+        `_scatter` holds their products summed over all rows.
         """
         if domains is None or domains.all():
             scatter = self._scatter[np.ix_(variables, variables)]
@@ -153,7 +153,9 @@ class LineScore:
         """Masks (regimes, domains) of the domains whose experiments act on the same members of `family`.
 
         Fitting only the child's experiments apart would favour every arrow into an experiment's target. If
-        there are experiments, regimes with under `LEAST_REGIME_ROWS` rows for each member are left out.
+        there are experiments, regimes with under `LEAST_REGIME_ROWS` rows for each member are left out, which
+        may leave none. Rows are counted by `totals` (domains,), the sums of weights that average 1, so each
+        imputed copy of a row counts.
         """
         # Indices from `_size` on are hidden causes, on which no experiment acts.
         targeted = self._targeted[[member for member in family if member < self._size]]
@@ -168,6 +170,7 @@ class LineScore:
         `family` lists the candidate parents and then the child. The child's normal scores are regressed on
         those of the first `kept` parents and of each subset of the rest, within the domains that `domains`
         (domains,) marks. n is all effective rows, `_rows`, times those domains' fraction of the row weights.
+        The weights average 1, so their sums by domain, `totals`, add up to the data set's `rows`.
         """
         covariance = self._normal_scores.covariance(family, domains)
         # The empty array asks for no domain means: only the residual variances are needed.
@@ -204,7 +207,8 @@ class LineScore:
 
         `family` lists the candidate parents and then the child, which is regressed on the first `kept` and
         each subset of the rest, within the domains that `domains` (domains,) marks. Their means count as
-        `points` independent observations.
+        `points` independent observations. At least ``most_aside + 2`` domains must be marked. The weights
+        average 1, so a domain's effective rows are its `totals` over the design effect `inflation.mean`.
 
         The result is ``log sum exp(-points / 2 (log v + s_j / v) - j DEPARTURE_COST)``, over v and j. v is
         the residual variance times (one of the prior variance ratios `SHIFT_RATIOS` + the mean over domains

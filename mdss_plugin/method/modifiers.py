@@ -199,7 +199,8 @@ def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int])
     and k coefficients of the product. W is the lesser of their Wald statistic, with a sandwich variance, and
     their likelihood ratio statistic. The first allows for unequal noise, and the second for a cell of so few
     rows that the product fits them exactly, which leaves the sandwich no variance. The link is the logit for
-    a binary child, the log for a count, and else the identity. `pair` must be among `parents`.
+    a binary child, the log for a count, and else the identity. `pair` must be among `parents`, and the child
+    must not be nominal, since its codes would count as numbers.
 
     The gain is 0 if m < 2, if the child is constant, and if k is 0 or over `MOST_LOGIT_LEVELS`.
     """
@@ -241,7 +242,8 @@ def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int])
 def _likelihood_ratio(smaller: Regression, larger: Regression) -> float:
     """The fall in deviance, at least 0, between two fits of the same equally weighted rows with one link.
 
-    Except under the logit, it is divided by Pearson's estimate of the dispersion of `larger`.
+    Except under the logit, it is divided by Pearson's estimate of the dispersion of `larger`, with no
+    correction for degrees of freedom. The links are canonical, so `slope` is also the variance function.
     """
     fall = max(_deviance(smaller) - _deviance(larger), 0)
     if larger.link == "logit":

@@ -99,6 +99,7 @@ def precedence(score: OrderScore, start: np.ndarray, seed: int, progress: bool |
     `score` gives the log weight of each order. Up to `EXACT_ORDER_VARIABLES` variables, all orders are
     summed. With more, they are Gibbs sampled, starting from orders of the DAG `start` [parent, child].
     `_sampled` estimates only the pairs of which one may be the other's parent, and leaves the rest at 0.5.
+    `progress` shows a bar for the sampling; None does so only in a long interactive run.
     """
     if len(start) <= EXACT_ORDER_VARIABLES:
         return _summed(score)
@@ -190,8 +191,8 @@ class _Chains:
 
         The variable of rank r among d gets the position ``(r + 1/2) / d`` in (0, 1). A child's log weight has
         a table entry, indexed by the sum of its predecessors' `score.bits`, plus the sum of their
-        `score.linear`. Both matrices are [parent, child], and 0 where the parent does not matter to the
-        child.
+        `score.linear`. Both are [parent, child], never negative, and 0 on the diagonal and where the parent
+        does not matter to the child. There must be `CHAINS` orders.
         """
         coupled = (score.bits > 0) | (score.linear > 0)
         # each one's possible parents and children

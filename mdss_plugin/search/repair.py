@@ -11,7 +11,9 @@ def conform(dag: np.ndarray, problem: Problem) -> np.ndarray:
     """`dag` if it obeys the constraints, or else one that does, within its skeleton and the required edges.
 
     An edge that is allowed one way only points that way, unless that closes a cycle. The other edges follow
-    the causal order of `dag` where they can. Backward elimination then prunes each variable's parents.
+    the causal order of `dag` where they can. `BestParents` then drops parents that are not required, while
+    that raises the score or they exceed `max_parents`. `dag` must be acyclic, and the required edges must be
+    acyclic, allowed and within that limit.
 
     `dag`, the result, and the constraints' `required` and `allowed` are boolean (variables, variables), with
     ``[i, j]`` for the edge from i to j.

@@ -173,6 +173,7 @@ class _SubstantiveModel:
         """The fitted means (rows,) at the values of `current`, over the outcome's standard deviation."""
         matrix = self.design(current.values, current.groups)
         means = self.fit.mean(self.fit.predictor(matrix, current.groups))
+        # The sd is of the observed, transformed outcomes. If they are constant, the means stay unscaled.
         return means / (np.nanstd(self._response) or 1)
 
     def log_likelihoods(
@@ -304,7 +305,8 @@ def _donors(
     """For each row in the mask `gap`, draw `count` rows outside it: their positions, (gap rows, count).
 
     They are drawn with replacement, in proportion to `weights` (rows,), from the `reach` nearest rows on
-    either side in the order of `predicted` (rows,).
+    either side in the order of `predicted` (rows,). The weights must be positive, `reach` at least 1, and
+    some row outside `gap`.
     """
     # Ties are broken at random, so that equal predictions share all their donors.
     noise = rng.random(len(gap))

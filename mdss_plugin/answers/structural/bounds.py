@@ -107,7 +107,8 @@ def has_bound(values: np.ndarray) -> bool:
     """Whether `values` (rows,), in the data's units, have a lower or an upper bound.
 
     They have if many pile up at an extreme, or if they keep within a usual end of a scale (0, 1 or 100) that
-    a normal distribution of their mean and sd would often cross. `_bound` tests each side.
+    a normal distribution of their mean and sd would often cross. `_bound` tests each side. There must be at
+    least one value, and no NaN.
     """
     normal = values.mean() + values.std() * ndtri((np.arange(len(values)) + 0.5) / len(values))
     # -1 is the lower side, and 1 the upper.
@@ -171,7 +172,7 @@ def _gains_of_cuts(ordered: np.ndarray) -> np.ndarray:
 
 
 def _hiding_means(values: np.ndarray, count: int) -> np.ndarray:
-    """(count,): the means of equally likely ranges of `values` (rows,), from which no row can be recovered.
+    """(count,): the means of equally likely ranges of `values` (rows,), each over several rows to hide them.
 
     Too few rows to give each range `LEAST_HIDDEN_ROWS` are averaged in fewer ranges, whose means are then
     spread over `count`. There must be at least `LEAST_HIDDEN_ROWS` rows.

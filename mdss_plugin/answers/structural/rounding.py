@@ -9,13 +9,15 @@ from ...data.columns import Column
 def possible_values(column: Column, values: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """Round `values` (rows,) to a numeric column's levels, if any, or to whole numbers if it holds such.
 
-    `chances` (rows,) are uniform in [0, 1), and choose between the two neighbours so that the mean is kept.
-    Rounding to the nearest would erase any effect of under half a step. A possible value stays as it is, and
-    so do NaN and a discrete column's codes. Counts, unsigned integers and columns fitted as a log or a root
-    are kept from falling below 0, and whole numbers from reaching it if their log is then undefined.
+    `chances` (rows,) are uniform in [0, 1), and choose between the two neighbours so that the mean is kept,
+    except that a value beyond the outer levels or below a floor is clipped. Rounding to the nearest would
+    erase any effect of under half a step. A possible value stays as it is, and so do NaN and a discrete
+    column's codes. Counts, unsigned integers and columns fitted as a log or a root are kept from falling
+    below 0, and whole numbers from reaching it if their log is then undefined.
 
     `column.levels`, if not empty, are the only numbers that the column takes. `column.power` is its
-    transformation: 1 for none, 0 for the log, or else a root.
+    transformation of ``x + column.offset``: 1 for none, 0 for the log, or else a root. Only columns without
+    negative values are transformed.
     """
     if column.is_discrete:
         return values

@@ -19,6 +19,7 @@ def varying_weights_gain(glm: Glm, fit: Quadratic) -> float:
     its choice, and 1 for its variance. If no score test leaves over `REFIT_GAIN`, the best one is the result.
     Otherwise weights are freed one by one, the clearest first, while one does. Each gain then comes from a
     refit, since a score test falls short of a large gain by more than the two directions of an edge differ.
+    If even the first refit does not pay its cost, the result is that shortfall, which is 0 or less.
     """
     gains, variances = _score_tests(glm, fit)
     cost = math.log(gains.size) + 1
@@ -44,15 +45,17 @@ def _score_tests(glm: Glm, fit: Quadratic) -> tuple[np.ndarray, np.ndarray]:
     Domain c has the gradient U_c and the information I_c of the weight's term, centred within c. If the
     weight is shared, ``sum U_c^2 / I_c - (sum U_c)^2 / sum I_c`` over the K domains with I_c above
     `LEAST_INFORMATION` is chi-squared with df = K - 1. With r that over df, both at least 1, the gain is
-    ``df (r - 1 - log r) / 2`` and the variance ``df (r - 1) / sum I_c``.
+    ``df (r - 1 - log r) / 2`` and the variance ``df (r - 1) / sum I_c``. The cells must be sorted by domain,
+    with none empty, and `fit` must use every domain.
     """
     cells = glm.cells
-    terms = glm.design[1:, None]  # (p, 1, cells)
+    terms = glm.design[1:, None]  # (p, 1, cells): row 0 is the intercept's
     residuals = glm.residuals(fit).T  # (M, cells)
     weighted = terms * fit.variances.T  # (p, M, cells)
     sums = np.add.reduceat(weighted, cells.starts, axis=2)  # (p, M, domains)
     means = sums / (cells.by_domain(fit.variances).T + TINY)
     information = np.add.reduceat(weighted * terms, cells.starts, axis=2) - means * sums
+    # `own_gradients` (domains, M) are the residuals' sums by domain.
     gradients = np.add.reduceat(terms * residuals, cells.starts, axis=2) - means * fit.own_gradients.T
 
     usable = information > LEAST_INFORMATION
@@ -68,13 +71,15 @@ def _score_tests(glm: Glm, fit: Quadratic) -> tuple[np.ndarray, np.ndarray]:
 def _freed(glm: Glm, term: int, score: int, variance: float) -> tuple[float, Glm]:
     """Give each domain its own weight of covariate `term` on the child's `score`, about the shared weight.
 
-    The deviations have a Gaussian prior, whose variance starts at the positive `variance`. Each round takes
-    a Newton step in them, updates the variance by MacKay's fixed point, and refits the rest with random
+    The deviations have a Gaussian prior, whose variance starts at the positive `variance`. Each round takes a
+    Newton step in them, updates the variance by MacKay's fixed point, and refits the rest with random
     intercepts. Returns the gain in Laplace's log marginal likelihood, at least 0, and `glm` with the
-    deviations fixed in its predictors.
+    deviations fixed in its predictors, or unchanged if they gain nothing. `marginal` integrates out the other
+    parameters. The deviations add ``-penalty / 2``: their prior, their Occam factors, and the wider posterior
+    that they leave the shared weight.
     """
     cells, fit = glm.cells, glm.shifted_fit
-    precisions = fit.used / LOGIT_SHIFT_SD**2
+    precisions = fit.used / LOGIT_SHIFT_SD**2  # (domains,): of the intercepts' priors; `used` is all 1
     baseline = optimum(fit, precisions).marginal
     weighted = cells.by_domain(glm.terms[:, term] * fit.variances[:, score])
     means = weighted / (cells.by_domain(fit.variances[:, score]) + TINY)
