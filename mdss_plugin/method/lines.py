@@ -162,7 +162,8 @@ class LineScore:
         if not targeted.any():
             return np.ones((1, targeted.shape[1]), bool)
         regimes = np.array([(pattern == targeted.T).all(axis=1) for pattern in np.unique(targeted.T, axis=0)])
-        return regimes[regimes @ self._dataset.totals >= LEAST_REGIME_ROWS * len(family)]
+        effective_rows = regimes @ self._dataset.totals / self._dataset.inflation.covariance
+        return regimes[effective_rows >= LEAST_REGIME_ROWS * len(family)]
 
     def _within_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray:
         """``-n / 2 log(residual variance)`` (subsets,): a Gaussian log likelihood without its constant.
