@@ -150,15 +150,17 @@ class LineScore:
         return scores + self._between_likelihood(family, len(kept), ~targeted)
 
     def _regimes(self, family: list[int]) -> np.ndarray:
-        """Masks (regimes, domains) of the domains whose experiments act on the same members of `family`.
+        """Masks (regimes, domains) of the domains that get one regression of the child, last in `family`.
 
-        Fitting only the child's experiments apart would favour every arrow into an experiment's target. If
-        there are experiments, regimes with under `LEAST_REGIME_ROWS` rows for each member are left out, which
-        may leave none. Rows are counted by `totals` (domains,), the sums of weights that average 1, so each
-        imputed copy of a row counts.
+        They agree in whether they intervene on the child, and in which parents they hold constant. Holding a
+        parent constant may move the child to where its noise differs, as off a floor, and one regression for
+        all would then favour the reverse arrow. If there are experiments, regimes with under
+        `LEAST_REGIME_ROWS` effective rows for each member are left out, which may leave none.
         """
+        *parents, child = family
         # Indices from `_size` on are hidden causes, on which no experiment acts.
-        targeted = self._targeted[[member for member in family if member < self._size]]
+        held = self._dataset.knocked_out[[parent for parent in parents if parent < self._size]]
+        targeted = np.vstack([held, self._targeted[child]])  # (members, domains)
         if not targeted.any():
             return np.ones((1, targeted.shape[1]), bool)
         regimes = np.array([(pattern == targeted.T).all(axis=1) for pattern in np.unique(targeted.T, axis=0)])
