@@ -172,7 +172,9 @@ def test_an_effect_that_is_held_constant_orients_its_edge(arms):
     x = np.rint(2 * x) / 2
     y = np.where(np.arange(900) % arms == 0, x + noise, 0)
     result = discover({"x": x, "y": y}, arms)
-    assert (result.model_fits, settled(result)) == (False, {("x", "y")})
+    [edge] = result.edges.itertuples()
+    assert (result.model_fits, edge.cause) == (False, "x")
+    assert edge.direction_probability > 0.7
 
 
 def test_a_known_target_is_a_cue_where_no_change_is_seen():
