@@ -190,8 +190,9 @@ def unextendable(pdag: np.ndarray) -> np.ndarray:
 def extendable(pdag: np.ndarray, dag: np.ndarray) -> np.ndarray:
     """Direct further edges of `pdag` as `dag` does, until some DAG extends it with no new collider.
 
-    Each round looks at the sinks of `dag` among the `unextendable` nodes, and at their undirected edges that
-    are part of an unshielded collider in `dag`. The sink with the fewest gets those edges directed into it.
+    Each round keeps to the subgraph of the `unextendable` nodes. It looks at the sinks of `dag` there, and at
+    their undirected edges that are part of an unshielded collider. Each sink has one, or Dor and Tarsi's
+    algorithm would have removed it. The sink with the fewest gets those edges directed into it.
 
     Both are boolean (nodes, nodes), with ``[i, j]`` for ``i -> j``; an undirected edge of `pdag` has both
     entries. `dag` must have the skeleton and the directed edges of `pdag`. Returns a changed copy of `pdag`.

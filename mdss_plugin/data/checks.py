@@ -78,7 +78,7 @@ def check_data(
         # Fills the gaps of columns that are constant within domains.
         complete_traits(values, counts)
     check_size(len(values), int(varies_within(values, counts).sum()), len(counts))
-    _check_levels(table.columns, len(counts), has_gaps)
+    _refuse_too_many_levels(table.columns, len(counts), has_gaps)
 
     known = options.knowledge if isinstance(options.knowledge, Knowledge) else Knowledge()
     copies = copies_among(values, table.columns, counts, known_depths(known, table.names))
@@ -101,8 +101,8 @@ def check_data(
         arranged = Arranged.without_time(values, columns, units, labels)
     else:
         arranged = arrange_in_time(values, columns, units, labels, times[rows], options)
-        _check_levels(arranged.columns, len(arranged.counts), has_gaps)
-    dataset = _as_dataset(arranged, table.sampling[rows], has_gaps, options)
+        _refuse_too_many_levels(arranged.columns, len(arranged.counts), has_gaps)
+    dataset = _imputed_and_standardised(arranged, table.sampling[rows], has_gaps, options)
     gap_shares = {
         name: np.count_nonzero(cells) / len(cells) for name, cells in zip(table.names, gaps.T, strict=True)
     }
@@ -134,7 +134,9 @@ def _grouped_by_domain(
     return rows[order], [str(label) for label in labels], counts
 
 
-def _as_dataset(arranged: Arranged, sampling: Sampling, has_gaps: bool, options: Options) -> Dataset:
+def _imputed_and_standardised(
+    arranged: Arranged, sampling: Sampling, has_gaps: bool, options: Options
+) -> Dataset:
     """Impute and standardise ``arranged.values`` (columns, rows), in place, and return the data set.
 
     The rows are grouped into domains of `arranged.counts` rows. If they stand in for a summary
@@ -190,7 +192,7 @@ def _check_sizes(variables: int, counts: np.ndarray) -> None:
     )
 
 
-def _check_levels(columns: list[Column], domains: int, has_gaps: bool) -> None:
+def _refuse_too_many_levels(columns: list[Column], domains: int, has_gaps: bool) -> None:
     """Refuse data whose per-domain covariance matrices, with dummies for the levels, would be too large."""
     by_level = DISCRETE_KINDS if has_gaps else ("nominal",)
     width = sum(max(len(column.levels) - 1, 1) if column.kind in by_level else 1 for column in columns)

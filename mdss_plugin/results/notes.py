@@ -116,7 +116,8 @@ def _on_open_edges(result: Record) -> list[str]:
     if result.options.get("hidden"):
         return [
             "An open edge (--) may point either way, or stand for a hidden common cause. An experiment on "
-            "one of its two variables would tell which, and so would a known cause of either variable."
+            "one of its two variables would tell which. So may a further column that is known to cause just one "
+            "of them: measure it, and give it as a root."
         ]
     questions = questions_in(result)[:MOST_QUESTIONS]
     pairs = zip(questions["first"], questions["second"], strict=True)

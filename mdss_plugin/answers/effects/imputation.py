@@ -258,7 +258,7 @@ def _matches(
     """Draw values (gap rows, count) of columns by predictive mean matching on their `predicted` (rows,).
 
     A donor is a row outside the mask `gap`, and gives to all the columns. It has a similar prediction of the
-    first discrete one, or else of the first.
+    first discrete one, or else of the first. It gives its level, or for a number its residual (`_donated`).
 
     Donors are drawn by weight from the `reach` nearest predictions on each side. With n rows outside `gap`,
     `reach` is ``sqrt(n) / 2`` for a discrete column and ``DONOR_SHARE * n`` otherwise, but at least

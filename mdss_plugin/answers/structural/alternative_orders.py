@@ -32,9 +32,9 @@ class Lines(NamedTuple):
         """The state x of ``x(t) = sum_k W_k x(t - k) + input(t)`` at ``t = steps``, with x = 0 before t = 0.
 
         `self.weights` maps each lag k, 0 included, to W_k (effects, causes), which is square over the
-        components of x. `inputs` and the result are (components, ...). The inputs act at t = 0 or, if
-        `lasting`, at all times. Components marked `held` (components,) lose their incoming weights, and so
-        equal their inputs.
+        components of x. `inputs` and the result are (components,) or (components, k). The inputs act at t = 0
+        or, if `lasting`, at all times. Components marked `held` (components,) lose their incoming weights,
+        and so equal their inputs.
         """
         weights = {lag: each * ~held[:, None] for lag, each in self.weights.items()}
         total_effects = np.linalg.inv(np.eye(len(held)) - weights.pop(0))

@@ -50,13 +50,12 @@ class Bounded(NamedTuple):
         below = places.astype(int)
         low = self.quantiles[below, columns]
         high = self.quantiles[np.minimum(below + 1, groups - 1), columns]
-        for bound in self.bounds:
-            if bound is not None:
-                # An end on the bound becomes the other's mirror image. The quantile then leaves the bound
-                # halfway between the groups, which keeps the share of rows on it.
-                mirrored_low = np.where(low == bound, 2 * bound - high, low)
-                high = np.where(high == bound, 2 * bound - low, high)
-                low = mirrored_low
+        # An end on a bound becomes the other's mirror image. The quantile then leaves the bound halfway
+        # between the groups, which keeps the share of rows on it. From bound to bound it is symmetric.
+        bounds = [bound for bound in self.bounds if bound is not None]
+        low, high = (
+            np.where(np.isin(end, bounds), 2 * end - other, end) for end, other in ((low, high), (high, low))
+        )
         return low + (places - below) * (high - low) + self._extrapolation(predictor, columns)
 
     def _extrapolation(self, predictor: np.ndarray, columns: np.ndarray) -> np.ndarray | float:
