@@ -274,7 +274,7 @@ def test_a_hub_needs_a_cue_however_many_neighbours_it_has(shifting):
     values[:, 1:] += values[:, :1]
     result = mdss.discover(values, site, model="linear")
     assert (len(result.edges), len(settled(result))) == (20, 20 * shifting)
-    assert "give knowledge=: a causal order" in str(result).replace("\n", " ") or shifting
+    assert "run again with a causal order" in str(result).replace("\n", " ") or shifting
 
 
 def test_a_weak_edge_that_min_strength_hides_makes_no_collider_sure():

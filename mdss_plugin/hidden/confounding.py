@@ -34,12 +34,13 @@ def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study
     `dag` (variables, variables) has ``[x, y]`` for ``x -> y``. A pair counts as confounded if y depends on
     x's regression residual rather than on x itself. The edges are reoriented under the linear Gaussian
     `PairScore`, which proposes such pairs. If the full model's likelihood gives some a probability over 1/2,
-    edges within those pairs are forbidden, and the reoriented graph is pruned again. Otherwise `dag` is
-    returned as it is.
+    edges within those pairs are forbidden, each variable's parents are chosen anew among those of the
+    reoriented graph, and that is pruned. Otherwise `dag` is returned as it is.
 
-    Either way, the returned study's model has each variable's residual as a further column. If the
-    model allows no hidden causes (it is no `HiddenModel`), or `dag` has no edge, both arguments
-    come back unchanged.
+    Either way, the returned study's model has each variable's residual as a further column. It is on the
+    parents that `PairScore` keeps or, with no pair, those of `dag`; with splines where `nonlinear`, and
+    without the domains where it was `intervened` on. If the model allows no hidden causes (it is no
+    `HiddenModel`), or `dag` has no edge, both arguments come back unchanged.
     """
     model = study.model
     if not isinstance(model, HiddenModel) or not dag.any():

@@ -219,7 +219,7 @@ class _Chains:
         A variable's log weight is its row of `score.tables` (variables, 2^k) at the sum of its predecessors'
         `score.bits` [parent, child], plus a linear term for each predecessor. Those sums of bits are kept in
         `_predecessors`, and updated with `_positions`: both (variables, chains). Slot s lies after s
-        partners.
+        partners. ``_linear_gains[v, u]`` is the linear term that v gains by passing u, less what u loses.
         """
         score, partners, chains = self._score, self.partners[variable], np.arange(CHAINS)
         near = partners[self._positions[partners].argsort(axis=0)]

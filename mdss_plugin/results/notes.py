@@ -116,15 +116,15 @@ def _on_open_edges(result: Record) -> list[str]:
     if result.options.get("hidden"):
         return [
             "An open edge (--) may point either way, or stand for a hidden common cause. An experiment on "
-            "one of its two variables would tell which. So may a further column that is known to cause just one "
-            "of them: measure it, and give it as a root."
+            "one of its two variables would tell which. So may a further column that is known to cause just "
+            "one of them: measure it, and give it as a root."
         ]
     questions = questions_in(result)[:MOST_QUESTIONS]
     pairs = zip(questions["first"], questions["second"], strict=True)
     edges = ", ".join(f"{printable(first)} -- {printable(second)}" for first, second in pairs)
     return [
-        "To direct the undirected edges (--), give knowledge=: a causal order (--tier) or uncaused "
-        "variables (--root).",
+        "To direct the open edges, run again with a causal order: knowledge=Knowledge(tiers=...), or the "
+        "flag --tier.",
         f"It would help most to know the direction of {edges} (--require), or to run an experiment on "
         f"{printable(questions['experiment'][0])}. result.questions ranks all edges of unknown direction.",
     ]

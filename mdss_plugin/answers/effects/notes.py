@@ -261,8 +261,8 @@ def open_edges(question: Question, estimate: str | None, values: Sequence[float]
         )
     if estimate is not None:
         sentences.append(
-            "If you know which columns are causally earlier, give that order as tiers or roots in knowledge= "
-            "(--tier, --root)."
+            "If you know which columns come first, that narrows it: run again with "
+            "knowledge=Knowledge(tiers=[earlier columns, later columns]), or the flag --tier."
         )
     return [" ".join(sentences)]
 

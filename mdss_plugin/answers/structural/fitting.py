@@ -180,10 +180,13 @@ class Fit:
     ) -> tuple[FittedMechanism, np.ndarray]:
         """Fit the coefficients ("weights") on `data`, and each domain's intercept, but not the noise.
 
-        `absent` (domains, terms), if given, marks the parents known to have no effect in a domain. The
-        returned equation has intercepts (2, domains, 1 or levels): index 0 under the coefficients averaged
-        over domains, and index 1 under each domain's own. `errors` (domains, 1 or levels) are the latter's
-        standard errors, with the coefficients taken as known. Also returned is the predictor without
+        `absent` (domains, terms), if given, marks the parents known to have no effect in a domain, which
+        counts as `weights_differ`. `data` must have the rows and regressors of `self.data`, which
+        `own_signal` reads.
+
+        The returned equation has intercepts (2, domains, 1 or levels): index 0 under the coefficients
+        averaged over domains, and index 1 under each domain's own. `errors` (domains, 1 or levels) are the
+        latter's standard errors, with the coefficients taken as known. Also returned is the predictor without
         intercepts ("signal") under each domain's own coefficients, as (outputs, rows). Only a nominal child
         has several outputs.
         """
