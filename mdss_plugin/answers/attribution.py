@@ -88,16 +88,11 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
 
     A variable's contribution is the part of that difference due to the change in its distribution given its
     causes. The table's `attrs` hold the observed difference, the sum of the contributions ("explained") and
-    the remainder, all in the outcome's units. `domain` and `reference` are different labels. If `reference`
-    is None, `_pair` takes the `usual_reference`. A nominal outcome is refused.
-
-    `_split_with_outliers` gives each variable's Shapley value under the fitted model, plus the part of its
-    outliers that the fit left out, and the half-width of its 95% interval. `_table` makes a row of each, and
-    widens the interval by the `changes` that other plausible causal orders make to the contribution.
+    the remainder, in the outcome's units. A `reference` of None is the usual one. Nominal outcomes raise.
     """
     model = fitted_model(result, "attribute")
     refuse_unknown([outcome], result.names, "attribute")
-    old, new = pair = _pair(result, domain, reference)  # positions of the reference and of the domain
+    old, new = pair = _reference_or_usual_and_domain(result, domain, reference)  # positions among the domains
     # outcome = factor * source + offset, where source is the outcome itself unless that
     # copies another column.
     source, factor, offset = source_of(model, outcome)
@@ -110,21 +105,18 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
             "that."
         )
     child = model.places[source]  # its position among the model's variables
-    found = _split_with_outliers(result, model, child, pair)
+    found = _shapley_split_with_outliers(result, model, child, pair)
     # By variable, (orders,), at the split's horizon. `found.steps` counts the time steps simulated after the
     # first. It is None for a series that never settles, which was split at the first step alone, hence the 0.
     changes = changes_in_contributions(model, child, new, old, found.steps or 0, graph_is_firm(result))
 
     # An outcome that copies another column takes over that column's split, in its own units.
     found = found._replace(contributions=factor * found.contributions, margins=abs(factor) * found.margins)
-    table = _table(result.names, model, found, {place: factor * each for place, each in changes.items()})
+    changes = {place: factor * each for place, each in changes.items()}
+    table = _contribution_table(result.names, model, found, changes)
     table["variable"] = table["variable"].replace({source: outcome, outcome: source})
-    # The source's observed means (2,): in the reference, then in the domain. The data's rows are preferred,
-    # since the model's means omit outliers.
-    means = model.mechanisms[child].observed[[old, new]]
-    if result.rows is not None:
-        means = means_in(result.rows, source, pair, means)
-    observed = float(factor * (means[1] - means[0]))
+    old_mean, new_mean = _observed_means(result, model, source, pair)
+    observed = float(factor * (new_mean - old_mean))
     explained = float(table["contribution"].sum())
     labels = list(result.domains)
     table.attrs = {
@@ -132,7 +124,7 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
         "domain": labels[new],
         "reference": labels[old],
         "unit": unit_of(model.columns[outcome], log_odds=False),
-        "reference_mean": float(factor * means[0] + offset),
+        "reference_mean": float(factor * old_mean + offset),
         "observed": observed,
         "explained": explained,
         "unexplained": 0.0 if np.isclose(observed, explained, atol=0) else observed - explained,
@@ -141,7 +133,7 @@ def attribution_in(result: Record, outcome: str, domain: Any, reference: Any) ->
     return table
 
 
-def _pair(result: Record, domain: Any, reference: Any) -> tuple[int, int]:
+def _reference_or_usual_and_domain(result: Record, domain: Any, reference: Any) -> tuple[int, int]:
     """The places of the reference and of the domain."""
     labels = list(result.domains)
     new = place_of(result, domain, "domain")
@@ -155,7 +147,13 @@ def _pair(result: Record, domain: Any, reference: Any) -> tuple[int, int]:
     return old, new
 
 
-def _split_with_outliers(
+def _observed_means(result: Record, model: StructuralModel, name: str, pair: tuple[int, int]) -> np.ndarray:
+    """A column's means (2,) in two domains, from the rows if at hand, as the model's means omit outliers."""
+    saved_means = model.mechanisms[model.places[name]].observed[list(pair)]
+    return saved_means if result.rows is None else means_in(result.rows, name, pair, saved_means)
+
+
+def _shapley_split_with_outliers(
     result: Record, model: StructuralModel, outcome: int, pair: tuple[int, int]
 ) -> Split:
     """The fitted model's `split`, plus the part of any outliers that were set aside before the fit."""
@@ -170,7 +168,7 @@ def _split_with_outliers(
     return with_outliers(found, result.rows, model, outcome, pair)
 
 
-def _table(
+def _contribution_table(
     names: list[str], model: StructuralModel, found: Split, changes: dict[int, np.ndarray]
 ) -> Attribution:
     """The contributions of all columns and hidden factors, by falling size, with 95% intervals.
@@ -182,9 +180,7 @@ def _table(
 
     `changes` has, by player, what each plausible causal order adds to its contribution (orders,). A change
     counts as 0 unless it exceeds both `LEAST_SHARE` of that sum and `NEGLIGIBLE` times the widest margin. The
-    extreme changes give the range "least" to "greatest". The interval is that range plus the margin on each
-    side, or plus the widest margin if the row has a range but no margin. The two columns of the range are
-    dropped if no row has one.
+    columns "least" and "greatest" are dropped if they are equal in every row.
     """
     estimates = dict(zip(found.players, found.contributions, strict=True))
     margins = dict(zip(found.players, found.margins, strict=True))
@@ -202,14 +198,21 @@ def _table(
         value = estimates.get(player, 0.0)
         by_order = changes.get(player, np.zeros(1))
         by_order = np.where(abs(by_order) > max(least_size, NEGLIGIBLE * widest), by_order, 0)
-        least, greatest = value + by_order.min(), value + by_order.max()
-        margin = margins.get(player, 0.0)
-        if not margin and least < greatest:  # it contributes only under other orders, which have no intervals
-            margin = widest
-        rows.append((name, value, least - margin, greatest + margin, least, greatest))
+        rows.append((name, value, *_interval_and_range(value + by_order, margins.get(player, 0.0), widest)))
     table = pd.DataFrame(rows, columns=["variable", "contribution", "lower", "upper", "least", "greatest"])
     table = table.sort_values("contribution", key=abs, ascending=False, kind="stable", ignore_index=True)
     return Attribution(table if (table["least"] < table["greatest"]).any() else table.iloc[:, :4])
+
+
+def _interval_and_range(by_order: np.ndarray, margin: float, widest: float) -> tuple[float, ...]:
+    """(lower, upper, least, greatest): the range of a contribution (orders,), with and without its `margin`.
+
+    One with a range but a `margin` of 0 arises only under other causal orders, so it borrows the `widest`.
+    """
+    least, greatest = by_order.min(), by_order.max()
+    if not margin and least < greatest:
+        margin = widest
+    return least - margin, greatest + margin, least, greatest
 
 
 def _notes(

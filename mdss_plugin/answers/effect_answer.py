@@ -36,10 +36,10 @@ def effect_in(result: Record, cause: str, outcome: str, domain: str | None, **as
     inquiry = Inquiry(result, columns, question_of(result, columns, cause, outcome, **asked), domain)
     target = inquiry.target
     inquiry.check_roles()
-    answer = _answer(inquiry, target)
+    answer = _effect_over_rows(inquiry, target)
     for message in answer.warnings:
         warn(message)
-    return _as_effect(inquiry, answer)
+    return _with_spanning_interval(inquiry, answer)
 
 
 def _columns(result: Record, cause: str, outcome: str) -> Mapping[str, Column]:
@@ -62,7 +62,7 @@ def _columns(result: Record, cause: str, outcome: str) -> Mapping[str, Column]:
     return result.fitted_model.columns
 
 
-def _answer(inquiry: Inquiry, target: np.ndarray) -> Answer:
+def _effect_over_rows(inquiry: Inquiry, target: np.ndarray) -> Answer:
     """The effect over the rows of the mask `target`, allowing for doubt about the causal direction.
 
     Let q be the probability that the outcome is causally prior to the cause. From q = `INTERVAL_LEVEL` the
@@ -187,7 +187,7 @@ def _cautions(inquiry: Inquiry, answer: Answer) -> list[str]:
     return cautions
 
 
-def _as_effect(inquiry: Inquiry, answer: Answer) -> Effect:
+def _with_spanning_interval(inquiry: Inquiry, answer: Answer) -> Effect:
     """The `Effect` to report: the main estimate, with an interval that spans those of all alternatives.
 
     The p-value is their largest, or 1 if they differ in sign, so that it agrees with the interval.
@@ -239,13 +239,11 @@ def _ratio(log_ratios: Sequence[Estimate]) -> tuple[float, float, float] | None:
 def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgroups:
     """The effect in each level of column `name`, or each domain, with Welch's test that they differ.
 
-    With `name` None the subgroups are the domains. Each effect is estimated from the subgroup's rows
-    among those asked about (`inquiry.target`, a mask of shape (rows,)), and empty subgroups are
-    skipped. The table's columns are the level, the estimate, its lower and upper 95% bounds, and the
-    number of rows. A subgroup whose rows do not determine the effect gets NaN and is left out of the
-    test. That is `p_value_of_differences` of each answer's `best` estimate, without those from other
-    adjustment sets. Subgroups count as independent unless they share clusters (`cluster_errors`, None
-    without any). `attrs` holds the p-value, NaN with under two estimates, and the `overall` effect.
+    With `name` None the subgroups are the domains. Each effect is estimated from the subgroup's rows among
+    those asked about (`inquiry.target`, a mask of shape (rows,)), and empty subgroups are skipped. A line of
+    the table has the level, the estimate, its bounds, and the number of rows. A subgroup whose rows do not
+    determine the effect gets NaN and is left out of the test, which compares the main (`best`) estimates.
+    `attrs` holds the test's p-value and the `overall` effect.
     """
     lines, readings = [], []
     for level, members in _subgroup_masks(inquiry, name):
@@ -253,11 +251,11 @@ def _by_subgroup(inquiry: Inquiry, overall: Effect, name: str | None) -> Subgrou
         if not target.any():
             continue
         try:
-            answer = _answer(inquiry, target)
+            answer = _effect_over_rows(inquiry, target)
         except UndeterminedError:
             lines.append((level, np.nan, np.nan, np.nan, int(target.sum())))
             continue
-        effect = _as_effect(inquiry, answer)
+        effect = _with_spanning_interval(inquiry, answer)
         lines.append((level, effect.estimate, effect.lower, effect.upper, int(target.sum())))
         readings.append(answer.best)
     table = Subgroups(lines, columns=COLUMNS)

@@ -72,10 +72,10 @@ class Design:
     ) -> None:
         """Build the design `matrix` (rows, p) of a regression on the `cause`, if any, and the `covariates`.
 
-        Each variable has unpenalised linear columns, and penalised ones such as a spline. Over
-        `MOST_SPLINES` covariates get no splines. `products` adds penalised interactions. The "log"
-        `link` adds penalised logs of positive variables, and "logit" adds unpenalised columns for the
-        mean of its random intercepts.
+        Each variable has unpenalised linear columns, and penalised ones such as a spline. If there are over
+        `MOST_SPLINES` covariates, none of them gets a spline (0 knots). `products` adds penalised
+        interactions. The "log" `link` adds penalised logs of positive variables that have a spline, and
+        "logit" adds unpenalised columns for the mean of its random intercepts.
 
         `blocks` (p,) says which columns share a ridge penalty: `FREE`, which is 0, for the unpenalised ones,
         and 1, 2, ... for each penalised term that has columns. `_widths` (terms,) counts each term's columns.
@@ -84,12 +84,12 @@ class Design:
         self._linear = {key: linear_term(sample.columns[key], sample.values[key]) for key in keys}
         inputs = self._inputs(sample.values, sample.groups)
 
-        self._terms = [_linear(key) for key in keys]
+        self._terms = [_unpenalised_linear_term(key) for key in keys]
         covariate_knots = COVARIATE_KNOTS if len(covariates) <= MOST_SPLINES else 0
         for key in keys:
             knots = CAUSE_KNOTS if key == cause else covariate_knots
             for expansion in penalised_terms(sample.columns[key], sample.values[key], knots, link == "log"):
-                self._terms.append(_nonlinear(key, expansion))
+                self._terms.append(_penalised_term(key, expansion))
         if products:
             # ``inputs.lines[key]`` is (rows, k), with k = 0 for a nominal variable of one
             # or very many levels.
@@ -152,11 +152,11 @@ def _interactions(inputs: _Inputs, cause: Key | None, covariates: list[Key]) -> 
     return terms
 
 
-def _linear(key: Key) -> _Term:
+def _unpenalised_linear_term(key: Key) -> _Term:
     return _Term((key,), False, lambda at: at.lines[key])
 
 
-def _nonlinear(key: Key, expansion: Expansion) -> _Term:
+def _penalised_term(key: Key, expansion: Expansion) -> _Term:
     return _Term((key,), True, lambda at: expansion(at.values[key]))
 
 

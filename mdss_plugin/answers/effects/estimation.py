@@ -72,13 +72,11 @@ def estimate(
     `adjustment`, `fixed` are always adjusted for, `optional` depend on edges of uncertain direction,
     `unjoined` have no edge to the cause, though one may have been missed, and `confounders` may act on both a
     mediator and the outcome. Only complete `unjoined` columns are tried, one per `ROWS_PER_COVARIATE` rows.
-    Another set becomes an alternative if it moves the estimate by more than the threshold that
-    `extreme_choices` gives it.
+    An extreme choice of covariates becomes an alternative if it moves the estimate by over its threshold.
 
     `past` has the (column, lag) parents that the search found. The user says that the `excluded` variables
-    act on the outcome only through the cause. For a total effect on rows without times, each is tested for
-    predicting the outcome given the cause and the rest of `adjustment.best`, and the first that does is
-    reported in the answer. With instruments there are neither alternatives nor these tests.
+    act on the outcome only through the cause, which is tested for a total effect on rows without times. With
+    instruments there are neither alternatives nor these tests.
     """
     if not target.any():
         raise UndeterminedError(notes.NO_ROWS)
@@ -87,28 +85,35 @@ def estimate(
     unjoined = unjoined[: target.sum() // ROWS_PER_COVARIATE]
     asked = [*question.through, *question.holding, *question.instruments, *adjustment.confounders]
     covariates = list(dict.fromkeys([*adjustment.fixed, *adjustment.optional, *unjoined, *asked]))
-    setting = _setting(rows, question, covariates, past, target)
+    setting = _samples_and_estimator(rows, question, covariates, past, target)
     if question.instruments:
         return _by_instrument(setting, question, adjustment.best)
 
-    answer = _adjusted(setting, question, adjustment.best, adjustment.confounders)
+    answer = _adjusted_effect(setting, question, adjustment.best, adjustment.confounders)
     best = answer.best.effect
-    for choice, least_difference in _choices_to_fit(setting, question, adjustment, unjoined, best.margin):
+    for choice, threshold in _extremes_and_thresholds(setting, question, adjustment, unjoined, best.margin):
         with suppress(UndeterminedError):
-            other = _adjusted(setting, question, (*adjustment.fixed, *choice), adjustment.confounders).best
-            if abs(other.effect.value - best.value) > least_difference:
-                answer.alternatives.append(other)
+            other = _adjusted_effect(setting, question, (*adjustment.fixed, *choice), adjustment.confounders)
+            if abs(other.best.effect.value - best.value) > threshold:
+                answer.alternatives.append(other.best)
     if question.through or question.holding or rows.in_time:
         return answer
+    return _with_exclusions_tested(answer, setting, question, excluded, adjustment.best)
+
+
+def _with_exclusions_tested(
+    answer: Answer, setting: Setting, question: Question, excluded: Sequence[str], covariates: Sequence[str]
+) -> Answer:
+    """The `answer`, contradicted by the first of `excluded`, if any, that is found to predict the outcome."""
     for name in excluded:
         with suppress(UndeterminedError):
-            others = [other for other in adjustment.best if other != name]
+            others = [other for other in covariates if other != name]
             if _predicts_outcome(setting, question, name, others):
                 return _with_contradiction(answer, setting, question, name, others)
     return answer
 
 
-def _setting(
+def _samples_and_estimator(
     rows: Rows, question: Question, covariates: Sequence[str], past: Sequence[Lag], target: np.ndarray
 ) -> Setting:
     """The analysis sample and its estimator: for independent rows, for a panel or for a time series."""
@@ -123,10 +128,10 @@ def _setting(
     return series_setting(rows, sample, question, covariates, target, lags, clock)
 
 
-def _adjusted(
+def _adjusted_effect(
     setting: Setting, question: Question, covariates: Sequence[Key], confounders: Sequence[str]
 ) -> Answer:
-    """The effect given `covariates` and the setting's lags and trends, pooled by Rubin's rules.
+    """The effect given `covariates` and `setting.context` (lags and trends), pooled by Rubin's rules.
 
     `setting.samples` are imputations of the same rows, and the notes are those of the first. `confounders`
     may act on both a mediator and the outcome. The log ratio is None, for undefined, if it is so in any
@@ -135,7 +140,7 @@ def _adjusted(
     """
     covariates = [*covariates, *setting.context]
     contrasts = [
-        _where_arms_overlap(setting, each, question, covariates, confounders) for each in setting.samples
+        _effect_in_overlap(setting, each, question, covariates, confounders) for each in setting.samples
     ]
     estimates = [
         contrast.estimates(sample.clusters)
@@ -150,7 +155,7 @@ def _adjusted(
     return Answer(reading, [], setting.allowed_for, contrasts[0].population, list(contrasts[0].notes))
 
 
-def _where_arms_overlap(
+def _effect_in_overlap(
     setting: Setting, sample: Sample, question: Question, covariates: list[Key], confounders: Sequence[str]
 ) -> Contrast:
     """The effect on the rows where both values of the cause are likely, with inverse-propensity weights.
@@ -225,7 +230,7 @@ def extreme_choices(
     return thresholds
 
 
-def _choices_to_fit(
+def _extremes_and_thresholds(
     setting: Setting, question: Question, adjustment: Adjustment, unjoined: list[str], margin: float
 ) -> list[tuple[tuple[str, ...], float]]:
     """Those `extreme_choices`, with their thresholds, that move the linear effect by over half of it."""

@@ -25,8 +25,8 @@ def variance_with_few_treated(
     the effect is a mean over the mask `counted`. Units without a counted row add their clustered variance.
     Each other unit weights the times by its loadings. It adds the variance of that contrast over the
     controls, the units that are untreated at all those times (Conley and Taber, Review of Economics and
-    Statistics 93, 2011). `_widest` allows for treated units that are noisier than the controls. If any has
-    under `LEAST_CONTROLS` controls, all rows are instead taken as independent and equally noisy.
+    Statistics 93, 2011), allowing for treated units that are noisier than the controls. If any has under
+    `LEAST_CONTROLS` controls, all rows are instead taken as independent and equally noisy.
 
     The masks must be disjoint, and each counted unit must have an untreated row. `sample.groups` and
     `sample.times` code the units and times from 0, with no code unused. The degrees of freedom are at most
@@ -61,7 +61,8 @@ def variance_with_few_treated(
         own = untreated_cells[unit] + counted_cells[unit]
         ratios_before.append(_noise_ratio(own, controls, [is_untreated[unit]]))
         ratios_throughout.append(_noise_ratio(own, controls, [is_untreated[unit], is_counted[unit]]))
-    return _widest(from_others, np.array(variances), fewest_controls - 1, [ratios_before, ratios_throughout])
+    noise_ratios = [ratios_before, ratios_throughout]
+    return _allowing_noisier_treated(from_others, np.array(variances), fewest_controls - 1, noise_ratios)
 
 
 def _cell_means(sample: Sample, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +95,7 @@ def _noise_ratio(own: np.ndarray, controls: np.ndarray, periods: Sequence[np.nda
     return float(squares[0] / squares[1:].mean()), df
 
 
-def _widest(
+def _allowing_noisier_treated(
     from_others: float, variances: np.ndarray, df: float, noise_ratios: Sequence[Sequence[tuple[float, int]]]
 ) -> Estimate:
     """The variance with the wider interval: treated units as noisy as the controls, or as they appear.

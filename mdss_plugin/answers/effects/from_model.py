@@ -110,8 +110,8 @@ def _simulated(
     """
     simulation = intervention.simulation(model, *(model.places[name] for name in names))
     drawn = simulation.run()  # by variable's position: (parameter draws, scenarios, rows)
-    # An equation's `places` (scenarios, rows) code each row's domain.
-    groups = codes_of(np.broadcast_to(simulation.equations[intervention.outcome].places[0], simulation.rows))
+    domains = simulation.equations[intervention.outcome].places[0]  # a code of each row's domain
+    groups = codes_of(np.broadcast_to(domains, simulation.rows))
     sample = Sample({}, {}, groups, np.ones(len(groups)))
     context: list[Key] = []
     for place, draws in drawn.items():
@@ -119,13 +119,12 @@ def _simulated(
         values = draws[0, 0]  # (rows,): the only parameter draw and the only scenario
         if variable.column.is_discrete:
             values = variable.codes(values).astype(float)
-        elif not variable.in_context:
-            values = variable.own_units(values)
-        if not variable.in_context:
+        if variable.in_context:
+            sample = sample.with_column((place,), values, replace(variable.column, power=1.0))  # no transform
+            if model.twins.get(place) != intervention.cause:  # it is not the cause's own noise
+                context.append((place,))
+        else:
+            values = values if variable.column.is_discrete else variable.own_units(values)
             sample = sample.with_column(variable.column.name, values, variable.column)
-            continue
-        sample = sample.with_column((place,), values, replace(variable.column, power=1.0))
-        if model.twins.get(place) != intervention.cause:
-            context.append((place,))
     outcome = model.variables[intervention.outcome].column.name
     return sample.with_column(OUTCOME, sample.values[outcome], sample.columns[outcome]), context

@@ -47,15 +47,15 @@ def completed_samples(sample: Sample, cause: Key, needed: Sequence[Key]) -> list
         return [sample]
     if any(np.isfinite(sample.values[key]).sum() < 2 for key in (OUTCOME, *needed)):
         raise UndeterminedError(notes.NEARLY_ALL_MISSING)
-    auxiliary = _auxiliary(sample, [OUTCOME, *needed])
+    auxiliary = _most_correlated_others(sample, [OUTCOME, *needed])
     predictors = [*needed, *auxiliary]
     # The rows are sorted by their content, so that the draws do not depend on the table's order.
     order = np.lexsort([sample.values[key] for key in (*predictors[::-1], OUTCOME)])
     original_order = np.argsort(order)
-    return [each.take(original_order) for each in _chain(sample.take(order), needed, auxiliary)]
+    return [each.take(original_order) for each in _gibbs_imputations(sample.take(order), needed, auxiliary)]
 
 
-def _auxiliary(sample: Sample, used: list[Key]) -> list[Key]:
+def _most_correlated_others(sample: Sample, used: list[Key]) -> list[Key]:
     """The keys of the other columns that help most to impute the `used` ones, best first.
 
     They are ranked by their largest absolute correlation with a used column, after centring within groups
@@ -76,19 +76,16 @@ def _auxiliary(sample: Sample, used: list[Key]) -> list[Key]:
     return [others[place] for place in best if largest[place] > 1e-6]  # not those constant within groups
 
 
-def _chain(sample: Sample, needed: list[Key], auxiliary: list[Key]) -> Iterator[Sample]:
+def _gibbs_imputations(sample: Sample, needed: list[Key], auxiliary: list[Key]) -> Iterator[Sample]:
     """Yield `IMPUTATIONS` completed copies, by Gibbs sampling. The first of the `needed` is the cause.
 
-    Missing cells start as random observed values. Each sweep refits the outcome's regression under
-    Bayesian-bootstrap weights, which carry its uncertainty. It then redraws the missing outcomes, and each
-    of the `_blocks` of predictors in turn. Every sweep after the first `BURN_IN` yields a copy.
+    The predictors are the `needed` and the `auxiliary` columns. Missing cells start as random observed
+    values, so each column must have one. Each sweep refits the outcome's regression under Bayesian-bootstrap
+    weights, redraws the missing outcomes, yields a copy unless it is among the first `BURN_IN`, and redraws
+    the predictors, set by set. The seed is fixed. Each of `values` and of the masks `gaps` is (rows,).
 
-    Each of `values`, `gaps` (masks of the missing cells) and the model's fitted means is (rows,). A missing
-    outcome is drawn by predictive mean matching on those means. A copy is taken after the outcome's redraw
-    and before the predictors'. The seed is fixed.
-
-    The predictors are the `needed` and the `auxiliary` columns. An auxiliary that is imputed on lines would
-    pass them on to the outcome. So it is also predicted from the outcome's mean given the `needed`.
+    A set is redrawn given the other predictors' linear terms. A set of auxiliaries also gets the outcome's
+    mean given the `needed`, since purely linear imputations would flatten the outcome's curves.
     """
     predictors = [*needed, *auxiliary]
     rng = np.random.default_rng(0)
@@ -98,7 +95,7 @@ def _chain(sample: Sample, needed: list[Key], auxiliary: list[Key]) -> Iterator[
         values[key][gap] = rng.choice(values[key][~gap], gap.sum())
     model = _SubstantiveModel(sample, replace(sample, values=values), predictors)
     marginal = _SubstantiveModel(sample, replace(sample, values=values), needed)
-    blocks = _blocks(sample, predictors)
+    blocks = _jointly_missing_sets(sample, predictors)
 
     for sweep in range(BURN_IN + IMPUTATIONS):
         # It shares `values`, so it shows each redraw at once.
@@ -106,8 +103,8 @@ def _chain(sample: Sample, needed: list[Key], auxiliary: list[Key]) -> Iterator[
         model.refit(current)
         if gaps[OUTCOME].any():
             # One draw for each missing outcome, as (gap rows, 1).
-            drawn = _matches(current, {OUTCOME: model.fit.fitted}, gaps[OUTCOME], 1, rng)[OUTCOME]
-            values[OUTCOME][gaps[OUTCOME]] = drawn[:, 0]
+            drawn = _predictive_mean_matches(current, {OUTCOME: model.fit.fitted}, gaps[OUTCOME], 1, rng)
+            values[OUTCOME][gaps[OUTCOME]] = drawn[OUTCOME][:, 0]
         if sweep >= BURN_IN:
             yield replace(sample, values={key: cells.copy() for key, cells in values.items()})
         if any(gaps[key].any() for key in auxiliary):
@@ -116,11 +113,11 @@ def _chain(sample: Sample, needed: list[Key], auxiliary: list[Key]) -> Iterator[
             regressors = lines_of(current, [key for key in predictors if key not in keys])
             if set(keys).isdisjoint(needed):
                 regressors = np.column_stack([regressors, marginal.standardised_means(current)])
-            for key, cells in _redrawn(current, keys, regressors, gap, model, rng).items():
+            for key, cells in _importance_resampled(current, keys, regressors, gap, model, rng).items():
                 values[key][gap] = cells
 
 
-def _blocks(sample: Sample, predictors: list[Key]) -> list[tuple[list[Key], np.ndarray]]:
+def _jointly_missing_sets(sample: Sample, predictors: list[Key]) -> list[tuple[list[Key], np.ndarray]]:
     """The sets of `predictors` to redraw at once, each with a mask (rows,) of the rows that lack all of it.
 
     Similar columns that are redrawn one at a time hold each other in place. So the sets are the nodes of a
@@ -198,7 +195,7 @@ class _SubstantiveModel:
         return -(residuals**2) / (2 * self._variance + TINY)
 
 
-def _redrawn(
+def _importance_resampled(
     current: Sample,
     keys: list[Key],
     regressors: np.ndarray,
@@ -215,15 +212,15 @@ def _redrawn(
     is the outcome's regression on all predictors. Each key's candidates and the log likelihoods are
     (gap rows, 1 + `PROPOSALS`).
     """
-    predicted = {key: _predicted(current, key, regressors, gap) for key in keys}
-    proposals = _matches(current, predicted, gap, PROPOSALS, rng)
+    predicted = {key: _ridge_predictions(current, key, regressors, gap) for key in keys}
+    proposals = _predictive_mean_matches(current, predicted, gap, PROPOSALS, rng)
     candidates = {key: np.column_stack([current.values[key][gap], proposals[key]]) for key in keys}
     log_likelihoods = model.log_likelihoods(current, gap, candidates)
     chosen = (log_likelihoods + rng.gumbel(size=log_likelihoods.shape)).argmax(axis=1)
     return {key: cells[np.arange(len(cells)), chosen] for key, cells in candidates.items()}
 
 
-def _predicted(sample: Sample, key: Key, regressors: np.ndarray, gap: np.ndarray) -> np.ndarray:
+def _ridge_predictions(sample: Sample, key: Key, regressors: np.ndarray, gap: np.ndarray) -> np.ndarray:
     """Predict column `key` (rows,) from its group and the `regressors` (rows, p), fitted outside `gap`.
 
     It is a weighted ridge regression on the column's transformed scale, with the mean row weight as its
@@ -252,7 +249,7 @@ def _predicted(sample: Sample, key: Key, regressors: np.ndarray, gap: np.ndarray
     return fitted @ components[:, -1]  # `eigh` puts the largest eigenvalue last
 
 
-def _matches(
+def _predictive_mean_matches(
     sample: Sample, predicted: Mapping[Key, np.ndarray], gap: np.ndarray, count: int, rng: np.random.Generator
 ) -> dict[Key, np.ndarray]:
     """Draw values (gap rows, count) of columns by predictive mean matching on their `predicted` (rows,).

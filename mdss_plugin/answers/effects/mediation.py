@@ -25,11 +25,12 @@ def demediated(
     is the logit's linear predictor without the mediators' terms and the intercepts, so that total and direct
     effects share one scale (Karlson, Holm and Breen, Sociological Methodology 42, 2012).
 
-    `model.sources` (fitted rows,) are the positions in `sample` of the rows of stage 1. A statistic's
-    `loadings` (rows,) are its derivatives in each row's outcome. Stage 1 is linear, but `OutcomeModel`
-    overrides the `link` with the logit for log odds. Stage 2 is never in log odds. No ratio is returned.
+    `model.sources` (fitted rows,) are the positions in `sample` of the rows of stage 1, and must cover them
+    all. A statistic's `loadings` (rows,) are its derivatives in each row's outcome. Stage 1 is a logit for
+    log odds, and otherwise linear. Stage 2 is never in log odds. No ratio is returned.
     """
-    model = OutcomeModel(sample, question, [*mediators, *intermediate, *covariates], link="identity")
+    link = "logit" if question.log_odds else "identity"
+    model = OutcomeModel(sample, question, [*mediators, *intermediate, *covariates], link=link)
     fit = model.fit
     # A mask (p,) of the columns of `fit.design` (fitted rows, p).
     of_mediators = model.design.involving(mediators)
@@ -43,7 +44,7 @@ def demediated(
     # A row of an ordinal outcome is fitted up to twice, and gets the mean of its copies.
     shares = 1 / np.bincount(model.sources)[model.sources]
     remaining = sample.with_column(OUTCOME, np.bincount(model.sources, shares * remains))
-    second_stage = standardised(remaining, replace(question, log_odds=False), covariates)
+    second_stage = standardised(remaining, replace(question, log_odds=False), covariates)  # by the g-formula
 
     # The effect's derivative (p,) in the coefficients of stage 1.
     gradient = (second_stage.effect.loadings[model.sources] * shares) @ derivative

@@ -45,11 +45,12 @@ def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]
     """The effect by two-way fixed-effects regression, with penalised splines and no interactions.
 
     Unit and time effects are first taken off the outcome and the design (Frisch, Waugh and Lovell); their
-    degrees of freedom are ignored. The effect compares the mean predictions at the values of `step_of`.
+    degrees of freedom are ignored. The effect is the difference of the mean predictions at a low and a high
+    value of the cause in each row, over a `distance` that is 1 unless the effect is per unit.
 
     `sample.weights` must be equal, since the fixed effects and the means ignore them. `design.matrix` is
-    (rows, p), and `design.blocks` (p,) says which columns share a ridge penalty. `step.distance` makes the
-    effect per unit, or is 1. It raises if the rows do not determine the effect.
+    (rows, p), and `design.blocks` (p,) says which columns share a ridge penalty. It raises if the rows do not
+    determine the effect.
     """
     effects = two_way_effects(sample)
     design = Design(sample, question.cause, covariates, products=False)
@@ -66,8 +67,8 @@ def two_way_effect(sample: Sample, question: Question, covariates: Sequence[Key]
         # Its derivative in the one intercept is 1, and it puts no weight on the residuals.
         return fit.statistic(value, gradient, np.ones(1), np.zeros(len(sample)))
 
-    step = step_of(question, sample)
-    contrast = Contrast.of_means(mean_at(step.low), mean_at(step.high), step.distance)
+    low_cause, high_cause, distance = step_of(question, sample)
+    contrast = Contrast.of_means(mean_at(low_cause), mean_at(high_cause), distance)
     fit.require_determined(contrast.effect)
     return contrast
 

@@ -51,18 +51,13 @@ def panel_setting(
 ) -> Setting:
     """Choose a panel's estimator, and its sample from the rows of the mask `target`.
 
-    The first that applies is taken. (1) A difference in differences, if `_policy_setting` gives one.
-    (2) One unit in `target`: a time series, adjusted for the other units' mean cause and outcome, and for the
-    `lags` if it has `LONG_PANEL` rows. (3) No lag asked for, enough units, and neither the cause's last nor
-    its next value predicts the outcome: two-way fixed effects. (4) A median of `LONG_PANEL` rows per unit or
-    more: the same with the `lags`. (5) A linear effect (no log odds, instruments or nominal cause) with
-    enough units, and either a lag asked for or three consecutive times: first differences. (6) Two-way fixed
-    effects, with the cause's last value if a lag is asked for.
+    A difference in differences is taken if it applies. Otherwise a single unit in `target` is a time series,
+    adjusted for the other units' mean cause and outcome, and for the `lags`, (column, steps earlier) pairs,
+    if it has `LONG_PANEL` rows. Several units get fixed effects or first differences.
 
-    Errors are clustered by unit, or by blocks of time if units are too few: under `FEW_UNITS` and fewer than
-    those blocks. In (2), `series_setting` sets its own clusters. `lags` are (column, steps earlier) pairs to
-    adjust for. `target`, `units`, `blocks` and `timeline.history`, the count of consecutive rows before each,
-    are (rows,). It raises if no row is complete, or if unit and time effects absorb the cause.
+    The sample is clustered by unit, or by blocks of time if units are under `FEW_UNITS` and fewer than those
+    blocks. `target`, which must have a row, `units` and `blocks` are (rows,). It raises if no row is
+    complete, or if unit and time effects absorb the cause.
     """
     timeline, cause = rows.timeline, question.cause
     units = codes_of(rows.units)
@@ -76,7 +71,7 @@ def panel_setting(
 
     # Uneven times have no common step, so each distinct one is a step.
     steps = timeline.stamps if timeline.step.uneven else timeline.steps
-    policy = _policy_setting(sample, question, steps, complete, target)
+    policy = _difference_in_differences(sample, question, steps, complete, target)
     if policy is not None:
         return policy
     if np.ptp(units[target]) == 0:
@@ -84,13 +79,33 @@ def panel_setting(
         series = replace(sample, groups=rows.domains + 1, times=None)  # domain codes start at -1
         own_lags = lags if target.sum() >= LONG_PANEL else []
         return series_setting(rows, series, question, covariates, target, own_lags, means)
+    return _fixed_effects_or_differences(rows, sample, question, covariates, target, lags, few_units)
 
+
+def _fixed_effects_or_differences(
+    rows: Rows,
+    sample: Sample,
+    question: Question,
+    covariates: Sequence[str],
+    target: np.ndarray,
+    lags: Sequence[Lag],
+    few_units: bool,
+) -> Setting:
+    """Two-way fixed effects or first differences, on the complete rows of the mask `target` (rows,).
+
+    The past is ignored if no lag is asked for, the units (`sample.groups`) are not few, and a test finds no
+    dynamics. Otherwise a panel with a median of `LONG_PANEL` rows per unit or more adjusts for the `lags`. A
+    shorter one is differenced if the effect is linear, the units are not few, and a lag is asked for or some
+    row has two consecutive ones before it (`history`). If not, it adjusts for the last cause, given a lag.
+    """
+    timeline, cause = rows.timeline, question.cause
+    complete = sample.complete([cause, question.outcome, *covariates])
     usable = complete & target
     sample = with_lags(sample, timeline, [(cause, 1), (cause, -1)])
     past_matters = question.lag or few_units or has_dynamics(sample.take(complete), question, covariates)
     if not past_matters:
         return _two_way_setting(rows, sample, question, usable, [])  # adjusting for no lags
-    if np.median(np.bincount(units)) >= LONG_PANEL:
+    if np.median(np.bincount(sample.groups)) >= LONG_PANEL:
         return _two_way_setting(rows, sample, question, usable, lags)
     is_linear = not (question.log_odds or question.instruments or sample.columns[cause].kind == "nominal")
     if is_linear and not few_units and (question.lag or timeline.history.max() > 1):
@@ -99,7 +114,7 @@ def panel_setting(
     return _two_way_setting(rows, sample, question, usable, [(cause, 1)] if question.lag else [])
 
 
-def _policy_setting(
+def _difference_in_differences(
     sample: Sample, question: Question, steps: np.ndarray, complete: np.ndarray, target: np.ndarray
 ) -> Setting | None:
     """A difference in differences on the `complete` rows, for a cause that switches on and stays on.

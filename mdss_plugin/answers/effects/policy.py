@@ -39,7 +39,7 @@ def steps_since_start(cause: np.ndarray, units: np.ndarray, times: np.ndarray) -
         # A unit with no such row gets a first time after the table's last, so it never starts or lapses.
         since = times - _first_times(cause == value, units, times)
         lapsed = times >= _first_times((since >= 0) & (cause != value), units, times)
-        compared = (since >= 0) & ~lapsed & _has_comparison(since < 0, units, times)
+        compared = (since >= 0) & ~lapsed & _unit_and_time_have(since < 0, units, times)
         if compared.any() and lapsed.sum() <= MOST_LAPSED * compared.sum():
             candidates.append(np.where(lapsed, np.nan, since))
     return min(candidates, key=lambda since: np.isnan(since).sum(), default=None)
@@ -49,7 +49,9 @@ def has_dated_start(since: np.ndarray, units: np.ndarray) -> np.ndarray:
     """A mask of the rows of those units whose start is known as closely as any unit's, in whole steps.
 
     Treatment may have begun at any time after a unit's last untreated row, so a gap there hides the start.
-    Both arrays are (rows,). `since` is from `steps_since_start`, or NaN, and `units` are codes from 0.
+    Both arrays are (rows,). `since` is the steps since treatment began, or NaN; `units` are codes from 0.
+    A start within one step is exact. A unit that never starts, or has no untreated row, has an infinite span,
+    and is marked only if all units have.
     """
     before_start = (since < 0) & np.isin(units, units[since == 0])
     spans = np.full(units.max() + 1, np.inf)  # from each unit's last untreated row to its first treated one
@@ -75,19 +77,20 @@ def policy_effect(
     assert sample.times is not None
     untreated = ~treated
     asked = target & treated
-    counted = asked & _has_comparison(untreated, sample.groups, sample.times)
+    counted = asked & _unit_and_time_have(untreated, sample.groups, sample.times)
     if not counted.any():
         raise UndeterminedError(notes.ABSORBED if asked.any() else notes.NONE_TREATED)
 
     shares = counted / counted.sum()  # (rows,): the weights of that mean
     residuals, loadings = _fit_on_untreated(sample, covariates, untreated, shares)
-    influence = loadings * _noise(sample, residuals, treated, counted)
+    influence = loadings * _residuals_less_effects(sample, residuals, treated, counted)
     difference = Statistic(float(shares @ residuals), influence, loadings)
     # The observed mean of those rows. Less the difference, it is their mean had they not been treated.
     with_policy = Statistic(float(shares @ sample.values[OUTCOME]), influence * counted, shares)
     cause = sample.values[question.cause]
     switch = cause[treated][0] - cause[untreated][0]  # the change in the cause that treatment makes
-    contrast = _contrast(with_policy - difference, with_policy, question.log_odds, switch / question.change)
+    distance = switch / question.change  # by which the effect is divided
+    contrast = _mean_or_logit_change(with_policy - difference, with_policy, question.log_odds, distance)
 
     if len(np.unique(sample.groups[counted])) < FEW_TREATED:
         error = variance_with_few_treated(sample, residuals, loadings, untreated, counted)
@@ -101,19 +104,19 @@ def policy_effect(
     return replace(contrast, population=notes.treated_rows(counted.sum(), question.lag), notes=tuple(remarks))
 
 
-def _has_comparison(untreated: np.ndarray, units: np.ndarray, times: np.ndarray) -> np.ndarray:
+def _unit_and_time_have(untreated: np.ndarray, units: np.ndarray, times: np.ndarray) -> np.ndarray:
     """A mask of the rows whose unit and whose time both have an `untreated` row. All arrays are (rows,)."""
     return np.isin(units, units[untreated]) & np.isin(times, times[untreated])
 
 
-def _contrast(without_policy: Statistic, with_policy: Statistic, log_odds: bool, distance: float) -> Contrast:
-    """The difference of the two means or of their log odds, over `distance`."""
-    contrast = Contrast.of_means(without_policy, with_policy, distance)
+def _mean_or_logit_change(start: Statistic, end: Statistic, log_odds: bool, distance: float) -> Contrast:
+    """The mean `end` less the mean `start`, or the difference of their log odds, over `distance`."""
+    contrast = Contrast.of_means(start, end, distance)
     if not log_odds:
         return contrast
-    if not (0 < without_policy.value < 1 and 0 < with_policy.value < 1):
+    if not (0 < start.value < 1 and 0 < end.value < 1):
         raise UndeterminedError(notes.NO_LOG_ODDS)
-    return replace(contrast, effect=(with_policy.logit() - without_policy.logit()).scaled(1 / distance))
+    return replace(contrast, effect=(end.logit() - start.logit()).scaled(1 / distance))
 
 
 def _fit_on_untreated(
@@ -139,7 +142,9 @@ def _fit_on_untreated(
     return residuals, loadings
 
 
-def _noise(sample: Sample, residuals: np.ndarray, treated: np.ndarray, counted: np.ndarray) -> np.ndarray:
+def _residuals_less_effects(
+    sample: Sample, residuals: np.ndarray, treated: np.ndarray, counted: np.ndarray
+) -> np.ndarray:
     """The errors (rows,) for the sandwich: `residuals`, less the estimated effect in the mask `counted`.
 
     All arrays are (rows,). `counted` marks the treated rows over which the effect is averaged,

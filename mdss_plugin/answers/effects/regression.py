@@ -83,8 +83,8 @@ class _NormalEquations:
 
         `penalties` is (p,). X and y are centred within groups: `_gram` (p, p) is X'WX, `_crossed` (p,) is
         X'Wy and `_squares` is y'Wy. Returns b, the inverse (p, p), each coefficient's effective degrees of
-        freedom (p,), the residual ones (the rows less those and the group intercepts'), and the weighted
-        residual sum of squares over the residual degrees of freedom, taken as at least 1.
+        freedom (p,), the residual ones (the rows less those and the group intercepts'), and the residual
+        variance: the weighted residual sum of squares, kept above 0, over ``max(residual df, 1)``.
         """
         rounding = 1e-13 * self._gram.diagonal()  # keeps aliased columns invertible
         inverse = np.linalg.inv(self._gram + np.diag(penalties + rounding))
@@ -303,12 +303,11 @@ class Regression:
         kept between a small floor and `MOST_PENALTY` times the sum of the working weights.
 
         `_blocks` (p,) gives each coefficient's block, and `_ridge.df` (p,) its effective degrees of freedom.
-        Block 0 holds the unpenalised columns and is left out, so the result is (blocks - 1,). The floor is
-        the mean working weight over the residual degrees of freedom, plus 1e-9 of their sum.
+        Block 0 holds the unpenalised columns and is left out, so the result is (blocks - 1,).
         """
         df = np.bincount(self._blocks, self._ridge.df)[1:]
         squares = np.bincount(self._blocks, self.coefficients**2)[1:] / self._dispersion
         information = self._equations.weights
-        # The floor keeps a block from fitting a small table exactly.
+        # The floor's first term is for rounding. Its second keeps a block from fitting a small table exactly.
         floor = information.sum() * 1e-9 + information.mean() / max(self._ridge.residual_df, 1)
         return np.clip(df / (squares + TINY), floor, MOST_PENALTY * information.sum())
