@@ -1,6 +1,6 @@
 """Simulated rows under an intervention, in the user's units, levels and dtypes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -49,10 +49,7 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     If `rows` is a number, so many new rows are drawn, from the domain labelled `domain` or, if None, from
     all. If it is a table, its rows' counterfactuals are returned under its index. Its cells are kept in the
     columns that the model has as constant within domains, unless those are linear functions of other columns.
-
-    ``attrs["ranges"]`` of the table has, by column, the range of the mean over the directions that the
-    undirected edges could take, where `_ranges` finds it wide. Set columns have none. ``attrs["notes"]`` has
-    caveats, also given as warnings.
+    The table's `attrs` hold caveats, and the notes among them are also given as warnings.
     """
     model = fitted_model(result, "intervene")
     place = None if domain is None else place_of(result, domain, "intervene")
@@ -62,7 +59,6 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
     # By variable's index, a function from its natural values (rows,) to the values that it is set to.
     settings = _settings(result, model, do, int(seed))
 
-    # `found` has the `values` (rows,) by variable, the time `steps` after the first, and `notes`.
     if is_table:
         frame = as_frame(rows, "rows")
         found = _counterfactual_rows(model, settings, frame, _domains_in(result, frame, place), int(seed))
@@ -75,19 +71,30 @@ def simulated_rows(result: Record, do: Any, domain: Any, rows: Any, seed: Any) -
         found = _new_rows(model, settings, place, int(rows), int(seed))
         table = _table(result.names, model, found, settings, int(seed))
 
+    table.attrs = _caveats(model, found, settings, place, graph_is_firm(result))
+    for remark in table.attrs["notes"]:
+        warn(remark)
+    return table
+
+
+def _caveats(
+    model: StructuralModel, found: IntervenedRows, settings: Iterable[int], domain: int | None, firm: bool
+) -> dict[str, Any]:
+    """The "notes" on the rows `found`, and the "ranges" of means that depend on undirected edges' directions.
+
+    The rows were simulated in `domain` (None: all) with the variables `settings` set. Those get no range, and
+    count as held at their means. If `firm`, the directions may make no new colliders.
+    """
     # By variable, (rows,) standardised values, with 0 (the centre) for missing cells.
     values = {v: np.nan_to_num(model.variables[v].standardised(own)) for v, own in found.values.items()}
     held = {variable: float(values[variable].mean()) for variable in settings}
     # By variable, (causal orders,): how far its mean under each order is from that under the best.
-    changes = changes_in_means(model, held, place, found.steps, graph_is_firm(result))
-    ranges = _ranges(model, values, {v: each for v, each in changes.items() if v not in held})
-    remarks = notes.notes_on_settings(model, held, place) + found.notes
+    changes = changes_in_means(model, held, domain, found.steps, firm)
+    ranges = _wide_ranges(model, values, {v: each for v, each in changes.items() if v not in held})
+    remarks = notes.notes_on_settings(model, held, domain) + found.notes
     if ranges:
         remarks.append(notes.note_on_ranges(ranges))
-    table.attrs = {"notes": remarks, "ranges": ranges}
-    for remark in remarks:
-        warn(remark)
-    return table
+    return {"notes": remarks, "ranges": ranges}
 
 
 def _check_numbers(model: StructuralModel, rows: Any, seed: Any) -> None:
@@ -122,8 +129,9 @@ def _settings(result: Record, model: StructuralModel, do: Any, seed: int) -> dic
 def _set_values(model: StructuralModel, name: str, value: Any, seed: int, present: np.ndarray) -> np.ndarray:
     """The new values (rows,) of the variable behind column `name`, when that column is set to `value`.
 
-    The column is ``factor * variable + offset``. `value` is a constant, or a function of the column's cells.
-    The result and the variable's `present` values (rows,) are in the data's units, or codes of levels.
+    The column is ``factor * variable + offset``. `value` is a constant, or a function of the column's cells,
+    which are first rounded at random, by `seed`, to values that it can take. The result and the variable's
+    `present` values (rows,) are in the data's units, or codes of levels.
 
     Raises `InputError` if the function returns a missing value. For a variable modelled as a log or root
     (``power != 1``), `own_value` also raises it if that transform is undefined at the least new value.
@@ -295,7 +303,7 @@ def _table(
     return pd.DataFrame({name: cells_of(model.columns[name], by_name[name]) for name in names})
 
 
-def _ranges(
+def _wide_ranges(
     model: StructuralModel, values: dict[int, np.ndarray], changes: dict[int, np.ndarray]
 ) -> dict[str, tuple[float, float] | None]:
     """By name, the least and the greatest mean of a variable over the causal orders that the graph allows.

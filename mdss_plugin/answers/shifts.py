@@ -39,12 +39,8 @@ def with_measured_shifts(result: AnyRecord) -> AnyRecord:
     A shift is a change of one variable's distribution, given its causes, in one domain. Its size is the move
     from a baseline that the causes leave unexplained, in the baseline's sds. The baseline is the user's
     reference domain, or else the first period of a single time series, or else the domains where that
-    variable has no shift. The shifts within a reference are dropped. `_from_first_period` drops those of a
-    first period, and copies them to the later periods in which that variable has none.
-
-    With a reference, the variables and domains far from it that the search missed are also measured, and kept
-    if they gain a finite evidence. Shifts are sorted by falling size, then decreases first, then by name.
-    `_with_changes` stores them, and marks a variable as changing if a shift of it has a positive evidence.
+    variable has no shift. Shifts within a reference are dropped, as are those left with an evidence of -inf.
+    The others are sorted by falling size, then decreases first, then by name.
     """
     rows = result.rows
     if rows is None:
@@ -59,21 +55,21 @@ def with_measured_shifts(result: AnyRecord) -> AnyRecord:
     if reference is not None:
         baseline = marked_rows(rows, whole_unit(result, reference))
         in_baseline = {rows.labels[domain] for domain in np.unique(rows.domains[baseline]) if domain >= 0}
-        # shift[:2] is (domain, variable). An added shift starts with an evidence of -inf.
-        listed = {shift[:2] for shift in shifts}
-        shifts += [ShiftRow(*pair) for pair in _far_moves(rows, result.names, baseline) if pair not in listed]
-        shifts = [shift for shift in shifts if shift.domain not in in_baseline]
+        listed = {(shift.domain, shift.variable) for shift in shifts}
+        # Far moves that the search missed have `ShiftRow`'s default evidence, -inf, until they are measured.
+        missed = [ShiftRow(*pair) for pair in _far_moves(rows, result.names, baseline) if pair not in listed]
+        shifts = [shift for shift in shifts + missed if shift.domain not in in_baseline]
     elif result.periods["unit"].nunique() == 1:
         # The domains are the series' periods, in order of time.
         baseline = rows.domains == 0
-        shifts = _from_first_period(shifts, rows, causes)
+        shifts = _restated_against_first_period(shifts, rows, causes)
 
     shifts = [shift for shift in _measured(shifts, rows, causes, baseline) if shift.evidence > -np.inf]
     shifts.sort(key=lambda shift: (-rounded(shift.size), not shift.fell, shift.variable))
-    return _with_changes(result, dated(table_of("shifts", shifts), result.periods))
+    return _with_shifts_stored(result, dated(table_of("shifts", shifts), result.periods))
 
 
-def _from_first_period(shifts: list[ShiftRow], rows: Rows, causes: Causes) -> list[ShiftRow]:
+def _restated_against_first_period(shifts: list[ShiftRow], rows: Rows, causes: Causes) -> list[ShiftRow]:
     """Restate a series' shifts against its first period, in place of the state that most periods share.
 
     If a variable has a shift in the first period, each later period without one gets a copy of it. A later
@@ -128,22 +124,20 @@ def _measured(
     sample = subsample(np.arange(len(rows)))
 
     @lru_cache(maxsize=1)
-    def rows_of(domain: int) -> np.ndarray:
-        return np.flatnonzero(rows.domains == domain)
+    def rows_of(domain: int) -> tuple[np.ndarray, int]:  # the positions to compare, and the domain's size
+        places = np.flatnonzero(rows.domains == domain)
+        return subsample(places) if baseline is None else places, len(places)
 
     @lru_cache(maxsize=1)  # the variables of one domain often share a baseline, and with it their scores
     def compared(domain: int, left_out: frozenset[int]) -> Comparison:
-        if baseline is not None:
-            return Comparison(rows, causes, np.flatnonzero(baseline), rows_of(domain))
-        return Comparison(rows, causes, baseline_outside(rows, sample, left_out), subsample(rows_of(domain)))
+        before = baseline_outside(rows, sample, left_out) if baseline is None else np.flatnonzero(baseline)
+        return Comparison(rows, causes, before, rows_of(domain)[0])
 
     measured = []
     for shift in sorted(shifts, key=lambda shift: place_of.get(shift.domain, -1)):
         if shift.domain in place_of and shift.variable in rows.columns:
             domain = place_of[shift.domain]
-            measured.append(
-                _resized(shift, compared(domain, departing[shift.variable]), len(rows_of(domain)))
-            )
+            measured.append(_resized(shift, compared(domain, departing[shift.variable]), rows_of(domain)[1]))
         else:
             measured.append(shift)
     return measured
@@ -203,7 +197,7 @@ def _far_moves(rows: Rows, names: list[str], baseline: np.ndarray) -> list[tuple
     return [(label, name) for _, label, name in sorted(far)[:MOST_FURTHER]]
 
 
-def _with_changes(result: AnyRecord, shifts: pd.DataFrame) -> AnyRecord:
+def _with_shifts_stored(result: AnyRecord, shifts: pd.DataFrame) -> AnyRecord:
     """Store `shifts`, and mark a stable variable as changing if a shift of it has evidence > 0."""
     changes = result.changes.copy()
     stable = set(changes.index[changes["evidence"].to_numpy() <= 0])

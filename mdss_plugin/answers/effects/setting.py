@@ -77,10 +77,8 @@ def series_setting(
     lags and a row `question.lag` steps later, and imputes missing values. Errors are clustered by blocks
     of time within each unit.
 
-    `lags` are (column, steps earlier) pairs. `target`, `timeline.steps` (the time) and
-    `timeline.history` (the count of consecutive rows before each) are (rows,). It raises if no row is
-    usable. Returns the imputed samples, the estimator, the words that report what is adjusted for, and
-    the keys that are always adjusted for.
+    `lags` are (column, steps earlier) pairs. `target`, `timeline.steps` (the time) and `timeline.history`
+    (the count of consecutive rows before each) are (rows,). It raises if no row is usable.
     """
     timeline = rows.timeline
     has_future = np.isfinite(shifted(timeline.steps, timeline, -question.lag))
@@ -89,8 +87,8 @@ def series_setting(
     if not usable.any():
         raise UndeterminedError(notes.too_short(question.lag))
 
-    steps = later_steps(question)
-    sample = with_lags(sample, timeline, [*lags, *steps])
+    within_lag = later_steps(question)  # the keys of the cause's and the outcome's values up to the effect
+    sample = with_lags(sample, timeline, [*lags, *within_lag])
     for key, values in trends.items():
         sample = sample.with_column(key, values)
     # A distinct code (rows,) for each unit and block, since the blocks are no more than the distinct times.
@@ -103,11 +101,11 @@ def series_setting(
     context = [*lags, *later, *trends]
     needed = [*covariates, *context]
     if question.lag:
-        needed += [question.outcome, *steps]  # they enter the correction
+        needed += [question.outcome, *within_lag]  # to correct for the cause's persistence
     else:
         sample = sample.without_column(question.outcome)  # or it would help to impute itself
     samples = completed_samples(sample.take(usable), question.cause, needed)
-    return Setting(samples, estimator, "the domain, the past", context)
+    return Setting(samples, estimator, allowed_for="the domain, the past", context=context)
 
 
 def for_one_step(estimator: Estimator, sample: Sample, question: Question) -> tuple[Estimator, list[Key]]:

@@ -60,23 +60,22 @@ def standardised(sample: Sample, question: Question, covariates: Sequence[Key]) 
     of Robins, Rotnitzky and Zhao (JASA 89, 1994). For log odds the effect is the difference of the mean
     linear predictors, while the ratio stays that of the means.
 
-    `arm_weights` is (2, rows), for the low and then the high value; None means no propensities. For the log
-    odds of an ordinal outcome the model fits a row up to twice, and drops the `arm_weights`. It still takes
-    the cause's values by row of `sample`, and `model.sources` maps the terms of the error back to those. It
-    raises if the rows do not determine the effect.
+    `arm_weights` is (2, rows), for the low and then the high value; None means no propensities. It raises if
+    the rows do not determine the effect.
     """
     model = OutcomeModel(sample, question, covariates)
     step = step_of(question, sample)
-    arm_weights = model.sample.arm_weights
+    arm_weights = model.sample.arm_weights  # None also for the log odds of an ordinal outcome
     if arm_weights is None:
         arm_weights = np.zeros((2, len(model.sample)))
-    low = model.mean_outcome(step.low, arm_weights[0])
-    high = model.mean_outcome(step.high, arm_weights[1])
+    low = model.mean_plus_weighted_residuals(step.low, arm_weights[0])
+    high = model.mean_plus_weighted_residuals(step.high, arm_weights[1])
     contrast = Contrast.of_means(low, high, step.distance)
     if question.log_odds:
         difference = model.mean_predictor(step.high) - model.mean_predictor(step.low)
         contrast = replace(contrast, effect=difference.scaled(1 / step.distance))
     model.fit.require_determined(contrast.effect)
+    # The model may fit a row twice. `sources` maps its rows' terms of the error back to those of `sample`.
     return contrast.on_rows(model.sources, len(sample))
 
 
@@ -117,7 +116,7 @@ class OutcomeModel:
         self.design = Design(sample, question.cause, covariates, link)
         self.fit = Regression(self.design.matrix, self.design.blocks, outcome, sample, link)
 
-    def mean_outcome(self, cause: np.ndarray, residual_weights: np.ndarray) -> Statistic:
+    def mean_plus_weighted_residuals(self, cause: np.ndarray, residual_weights: np.ndarray) -> Statistic:
         """The mean prediction with the cause set to `cause` (rows,), plus a weighted sum of the residuals."""
         design = self._design_at(cause)
         means = self.fit.mean(self.fit.predictor(design, self.sample.groups))

@@ -87,8 +87,9 @@ def _predictive_sd(values: np.ndarray, groups: np.ndarray) -> float:
 
     `values` (n,) have mean 0 and no NaN, and `groups` (n,) are non-negative integer codes. The mean square is
     the sum of squares about the groups' means, over n, and df is n less the number of groups. If the values
-    vary only between groups, they are taken as one group. ``df - 2`` is floored at 0.01. With several groups
-    the factor ``n + 1`` is an approximation, as it allows for the error of one mean of n rows.
+    vary only between groups, up to rounding, they are taken as one group. With ``df <= 2`` the true sd is
+    infinite, so a floor of 0.01 on ``df - 2`` gives a wide but finite one. With several groups the factor
+    ``n + 1`` is an approximation, as it allows for the error of one mean of n rows.
     """
     rows = len(values)
     within = centred(values, groups)

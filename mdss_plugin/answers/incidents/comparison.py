@@ -14,6 +14,9 @@ from .explanation import Explanation, explain
 Causes = Mapping[str, Mapping[str, bool]]
 #: A weighted sample has up to so many times the rows, so that rounding the weights loses little.
 MOST_REPEATS = 10
+#: A sample of all rows serves as a baseline if one in so many of its rows is left. Drawing anew costs a pass
+#: over the table, and a tenth of a full sample still fixes the baseline's mean to a few hundredths of an sd.
+MOST_THINNING = 10
 
 
 class Comparison:
@@ -72,12 +75,13 @@ class Comparison:
 def baseline_outside(rows: Rows, sample: np.ndarray, domains: Collection[int]) -> np.ndarray:
     """The positions of the rows outside these `domains`.
 
-    They are those in `sample` (n,) if a tenth of it lies there, and otherwise are a `subsample` of all there.
+    They are those among the positions `sample` (n,) if at least ``n / MOST_THINNING`` of these lie outside,
+    and otherwise a `subsample` of all the rows outside.
     """
     is_outside = np.ones(len(rows.labels) + 1, bool)  # by domain; the last, -1, is for rows of none
     is_outside[list(domains)] = False
     outside = sample[is_outside[rows.domains[sample]]]
-    if 10 * len(outside) >= len(sample):
+    if MOST_THINNING * len(outside) >= len(sample):
         return outside
     return subsample(np.flatnonzero(is_outside[rows.domains]))
 
@@ -85,10 +89,10 @@ def baseline_outside(rows: Rows, sample: np.ndarray, domains: Collection[int]) -
 def _weighted(rows: Rows, places: np.ndarray) -> np.ndarray:
     """Row positions that stand for the rows at `places` (n,) as an unweighted sample.
 
-    `rows.weights` (all rows,) are survey weights. If those at `places` are equal, or there are none, `places`
-    is returned. Otherwise positions are repeated in proportion to their weights, by systematic sampling at
-    the midpoints of equal steps of the cumulative weight. That sample has ``MOST_REPEATS * n`` rows, capped
-    at `RESIDUAL_ROWS`, but at least n.
+    `rows.weights` (all rows,) are survey weights. If `places` is empty or its weights are equal, it is
+    returned. Otherwise positions are repeated in proportion to their weights, by systematic sampling at the
+    midpoints of equal steps of the cumulative weight. That sample has ``MOST_REPEATS * n`` rows, capped at
+    `RESIDUAL_ROWS`, but at least n.
     """
     weights = rows.weights[places]
     if not len(places) or not np.ptp(weights):

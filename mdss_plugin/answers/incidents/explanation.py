@@ -84,13 +84,9 @@ def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted:
     a missing parent. The unexplained part is the distance between the residuals before and after, or `moved`
     if there are no parents or no rows.
 
-    To predict, parents are clipped to the baseline's range, at least +-`LEARNT_SDS`. A parent b sds beyond
-    it shrinks the row's residual towards 0 by ``min(b / LEARNT_SDS, 1)`` of its fitted part and, unless it
-    is named in `doubted`, by ``STEEPEST_SLOPE * b`` more. A fall in the residuals' sd is discounted by the
-    share of rows with a parent beyond. If an undoubted parent lies beyond, the unexplained part is at
-    least the least of three: the distance left by extrapolating the linear slopes, `moved`, and the
-    largest root mean square b of a parent that varied in the baseline, over `STEEPEST_SLOPE`. If most rows
-    lie beyond, it is at most `moved`.
+    To predict, parents are clipped to the baseline's range, at least +-`LEARNT_SDS`. Each residual is shrunk
+    towards 0 by what parents beyond that range might explain. Those not in `doubted` are also extrapolated,
+    and what that leaves, up to `moved`, is a floor. If most rows have a parent beyond, `moved` is a ceiling.
 
     Returns the move, raised to the unexplained part if that is larger, the unexplained part, and the parent
     that explains most. That name is "" unless the move is `LEAST_MOVE` or more, and at least the fraction
@@ -100,8 +96,7 @@ def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted:
     seen_before, seen_after = ~np.isnan(child.before[:, 0]), ~np.isnan(child.after[:, 0])
     if not parents or not seen_before.any() or not seen_after.any():
         return Explanation(moved, moved, "")
-    # The parent of each score column. Below, `before` and `after` are
-    # (columns, rows in which the child is seen).
+    # The parent of each score column. `before` and `after` are (columns, rows in which the child is seen).
     names = [name for name, scores in parents.items() for _ in scores.before.T]
     before = _columns([scores.before for scores in parents.values()], seen_before)
     after = _columns([scores.after for scores in parents.values()], seen_after)
@@ -115,18 +110,13 @@ def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted:
     fit = AdditiveFit(before, child.before[seen_before])
     parts = fit.parts(inside)  # (columns, rows, k): each column's part of the prediction
     residuals = child.after[seen_after] - parts.sum(axis=0)
-    # (columns, rows, k): what a parent beyond its range may explain, its fitted part included.
-    slack = abs(parts) * np.minimum(abs(beyond) / LEARNT_SDS, 1)[..., None]
-    slack += STEEPEST_SLOPE * abs(trusted_beyond)[..., None]
+    slack = _most_explained_beyond_range(parts, beyond, trusted_beyond)  # (columns, rows, k)
     least_residuals = np.sign(residuals) * np.maximum(abs(residuals) - slack.sum(axis=0), 0)
+    # The shrinking narrows the residuals, so a fall in their sd counts only by the share of rows inside.
     unexplained = distance(fit.residuals, least_residuals, 1 - share_outside)
-    if trusted_beyond.any():
-        # What the learnt slope leaves counts too, but only up to a fraction of the cause's own move.
-        along_the_line = distance(fit.residuals, residuals - trusted_beyond.T @ fit.slopes)
-        cause_moves = np.sqrt((trusted_beyond[before.any(axis=1)] ** 2).mean(axis=1))
-        unexplained = max(
-            unexplained, min(along_the_line, moved, cause_moves.max(initial=0) / STEEPEST_SLOPE)
-        )
+    if trusted_beyond.any():  # the slack must not excuse a child that is far off the extrapolated line
+        off_the_line = _distance_from_extrapolated_line(fit, residuals, trusted_beyond, before.any(axis=1))
+        unexplained = max(unexplained, min(off_the_line, moved))
     if share_outside > 0.5:
         unexplained = min(unexplained, moved)
 
@@ -135,6 +125,31 @@ def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted:
     if moved < LEAST_MOVE or unexplained > (1 - LEAST_EXPLAINED) * moved:
         return Explanation(moved, unexplained, "")
     return Explanation(moved, unexplained, names[_main_cause(parts, slack)])
+
+
+def _most_explained_beyond_range(parts: np.ndarray, beyond: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    """(columns, rows, k): how much of a residual each parent may explain by leaving the baseline's range.
+
+    A parent that is b = `beyond` (columns, rows) sds outside puts ``min(|b| / LEARNT_SDS, 1)`` of its part of
+    the prediction, `parts` (columns, rows, k), in doubt. It may also move the child by `STEEPEST_SLOPE` times
+    `trusted` (columns, rows), which is b, or 0 for a parent that is not to be extrapolated.
+    """
+    in_doubt = abs(parts) * np.minimum(abs(beyond) / LEARNT_SDS, 1)[..., None]
+    return in_doubt + STEEPEST_SLOPE * abs(trusted)[..., None]
+
+
+def _distance_from_extrapolated_line(
+    fit: AdditiveFit, residuals: np.ndarray, beyond: np.ndarray, varied: np.ndarray
+) -> float:
+    """The `distance` of `residuals` (rows, k) from the `fit`'s own, once its linear slopes are extrapolated.
+
+    `beyond` (columns, rows) is how far the parents lie outside the fitted range, and `fit.slopes` is
+    (columns, k). As the slopes may be wrong out there, the result is capped at the largest root mean square
+    of `beyond` over `STEEPEST_SLOPE`, among the columns marked as having `varied` in the fit; 0 if none did.
+    """
+    left = distance(fit.residuals, residuals - beyond.T @ fit.slopes)
+    cause_moves = np.sqrt((beyond[varied] ** 2).mean(axis=1))
+    return min(left, cause_moves.max(initial=0) / STEEPEST_SLOPE)
 
 
 def _columns(scores: list[np.ndarray], rows: np.ndarray) -> np.ndarray:

@@ -69,9 +69,9 @@ def _origins(found: Split, rows: Rows, model: StructuralModel, outcome: int) -> 
     origins = np.full(len(rows), np.nan)
     for marked in outlying.values():
         origins[marked] = outcome
-    # `behind` lists the ancestors' equations in causal order. In reverse, the earliest is written last.
-    for mechanism in reversed(model.behind([outcome], later=True)):
-        name = mechanism.variable.column.name
-        if name in outlying and not mechanism.variable.in_context and mechanism.child in found.players:
+    ancestors_in_causal_order = model.behind([outcome], later=True)  # with the outcome, and through lags too
+    for mechanism in reversed(ancestors_in_causal_order):  # so that the earliest is written last
+        name, is_added = mechanism.variable.column.name, mechanism.variable.in_context
+        if name in outlying and not is_added and mechanism.child in found.players:
             origins[outlying[name]] = mechanism.child
     return origins

@@ -98,7 +98,7 @@ class LinearApproximation:
             covariance = np.cov(values, variables[child].own_units(values), bias=True)[0, 1]
             self.units[child] = float(covariance / (values.var() + JITTER))
 
-    def changes(self, answer: Callable[[Lines], np.ndarray]) -> np.ndarray:
+    def relative_to_best(self, answer: Callable[[Lines], np.ndarray]) -> np.ndarray:
         """(orders, ...): `answer` for each causal order's linear model, less that for the first order's."""
         answers = np.array([answer(self._lines(order)) for order in self._orders])
         return answers - answers[0]
@@ -147,7 +147,7 @@ class LinearApproximation:
         return Lines(by_lag)
 
 
-def _approximation(
+def _linearised_if_undirected(
     model: StructuralModel, wanted: Iterable[int], domains: list[int | None], firm: bool
 ) -> LinearApproximation | None:
     """Linearise all possible ancestors of `wanted`. None if no edge among them has an unsettled direction."""
@@ -171,9 +171,9 @@ def changes_in_contributions(
     A contribution to the `outcome`'s mean in `domain` less that in `reference` is, in a linear approximation,
     the lasting shift of the variable's intercept times its total effect after `steps` time steps, in the
     outcome's units. The orders are those that the undirected edges allow, without new colliders if `firm`.
-    The result is empty if `_approximation` finds no undirected edge among the outcome's possible ancestors.
+    The result is empty if no edge among the outcome's possible ancestors is undirected.
     """
-    linear = _approximation(model, [outcome], [reference, domain], firm)
+    linear = _linearised_if_undirected(model, [outcome], [reference, domain], firm)
     if linear is None:
         return {}
     # (features,): the mean in `domain` less that in `reference`. A feature is a standardised variable, or one
@@ -191,8 +191,8 @@ def changes_in_contributions(
         # [0] is the outcome's first feature, its only one unless it is nominal. Sum by shifted variable.
         return np.bincount(owners, effects[owners == outcome][0] * unit)[present]
 
-    # `changes` gives (orders, variables).
-    return dict(zip(present, linear.changes(contributions).T, strict=True))
+    changes = linear.relative_to_best(contributions)  # (orders, variables)
+    return dict(zip(present, changes.T, strict=True))
 
 
 def changes_in_means(
@@ -205,7 +205,7 @@ def changes_in_means(
     result is a linear approximation, in the data's units or, for a nominal variable, in the probability of
     the level that varies most over the orders. It is empty if no edge is undirected, or nothing is set.
     """
-    linear = _approximation(model, model.places.values(), [domain], firm) if do else None
+    linear = _linearised_if_undirected(model, model.places.values(), [domain], firm) if do else None
     if linear is None:
         return {}
     # (features,): the variable of each feature, which is a standardised value or a nominal level's dummy.
@@ -218,7 +218,7 @@ def changes_in_means(
         targets[owners == variable] = model.variables[variable].features(np.array([value]), False)[:, 0]
     inputs = targets - linear.means[0]
     # (orders, features)
-    changes = linear.changes(lambda lines: lines.response(inputs, steps, held, lasting=True))
+    changes = linear.relative_to_best(lambda lines: lines.response(inputs, steps, held, lasting=True))
     found = {}
     for variable in linear.present:
         own = changes[:, owners == variable]
@@ -233,11 +233,11 @@ def changes_in_effect(model: StructuralModel, asked: Intervention, firm: bool) -
     The effect is that of one change of the cause on the outcome `asked.lag` time steps later: between the two
     `asked.values`, or else per unit of the cause. It is in the outcome's units, or in log odds for a discrete
     outcome's slope, by dividing by the residual variance, about ``p (1 - p)``. The orders are those that the
-    undirected edges allow, without new colliders if `firm`. The list is empty if `_approximation` finds no
-    such edge among the possible ancestors of the cause and the outcome.
+    undirected edges allow, without new colliders if `firm`. The list is empty if there is no such edge among
+    the possible ancestors of the cause and the outcome.
     """
     cause, outcome = asked.cause, asked.outcome
-    linear = _approximation(model, [cause, outcome], [asked.domain], firm)
+    linear = _linearised_if_undirected(model, [cause, outcome], [asked.domain], firm)
     if linear is None:
         return []
     # One scenario, with no intervention. `values` has (1 draw, 1 scenario, rows) by variable, standardised.
@@ -254,7 +254,8 @@ def changes_in_effect(model: StructuralModel, asked: Intervention, firm: bool) -
     inputs[held] = step / distance * linear.units[outcome]
     variable = model.variables[outcome]
     if variable.column.is_discrete and not asked.values:  # one log odds moves the mean by its variance
-        inputs /= (variable.own_units(values[outcome]) - simulation.equations[outcome].mean(values)).var()
-    changes = linear.changes(lambda lines: lines.response(inputs, asked.lag, held, lasting=False))
+        residuals = variable.own_units(values[outcome]) - simulation.equations[outcome].mean(values)
+        inputs /= residuals.var()
+    changes = linear.relative_to_best(lambda lines: lines.response(inputs, asked.lag, held, lasting=False))
     # `changes` is (orders, features). Take the outcome's first feature, its only one unless it is nominal.
     return changes[:, linear.owners == outcome][:, 0].tolist()

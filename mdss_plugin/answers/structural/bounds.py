@@ -37,8 +37,8 @@ class Bounded(NamedTuple):
 
         `self.quantiles` (groups, ranges) tabulates them in equally likely ranges, for groups of rows
         whose mean predictors are the rising `self.centres` (groups,). They are interpolated linearly
-        between the two nearest groups, and extrapolated beyond the outer ones. `self.bounds` is (lower,
-        upper), with None for no bound.
+        between the two nearest groups, and extrapolated beyond the outer ones. But a quantile on one of
+        `self.bounds` (lower, upper; None for no bound) is first moved past it, as if it had been censored.
 
         The arguments broadcast together, and `chances` lie in [0, 1). The result has their shape, is in the
         data's units, and may cross a bound, so the caller must clip it.
@@ -81,12 +81,12 @@ def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) ->
     """Tabulate the distribution of a bounded variable's `values`, given its linear `predictor`.
 
     All arguments are (rows,), and `drawn` is what additive noise would give in place of `values`. Returns
-    None if `_bound` finds no bound on either side, or with under ``2 LEAST_GROUP_ROWS`` rows.
+    None if the values have no bound on either side, or with under ``2 LEAST_GROUP_ROWS`` rows.
 
-    The rows are put in up to ``max(sqrt(rows) / 4, 2) + 2`` groups of like `predictor`, and each group's
-    values give up to `NOISE_QUANTILES` quantiles. Returns the groups' mean predictors (groups,), their
-    quantiles (groups, ranges) with rounding errors at a bound removed, and the (lower, upper) bounds, of
-    which one may be None.
+    The rows are put in about ``sqrt(rows) / 4`` groups of like `predictor`, so that both their number and
+    their size grow. Returns their mean predictors (groups,), their quantiles (groups, ranges) with rounding
+    errors at a bound removed, and the (lower, upper) bounds, of which one may be None. A quantile is the mean
+    of a range of at least `LEAST_HIDDEN_ROWS` rows, so that it discloses no row.
     """
     # -1 is the lower side, and 1 the upper.
     bounds = _bound(values, drawn, LOWER_LIMITS, -1), _bound(values, drawn, UPPER_LIMITS, 1)
@@ -94,7 +94,7 @@ def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) ->
         return None
     groups = _groups(predictor, max(int(len(values) ** 0.5 / 4), 2))
     ranges = min(max(map(len, groups)) // LEAST_HIDDEN_ROWS, NOISE_QUANTILES)
-    quantiles = np.array([_hiding_means(values[rows], ranges) for rows in groups])
+    quantiles = np.array([_range_means_of_several_rows(values[rows], ranges) for rows in groups])
     for bound in bounds:
         if bound is not None:
             quantiles[abs(quantiles - bound) <= 1e-9 * np.ptp(values)] = bound
@@ -170,7 +170,7 @@ def _gains_of_cuts(ordered: np.ndarray) -> np.ndarray:
     return np.append(0, gains * is_allowed)
 
 
-def _hiding_means(values: np.ndarray, count: int) -> np.ndarray:
+def _range_means_of_several_rows(values: np.ndarray, count: int) -> np.ndarray:
     """(count,): the means of equally likely ranges of `values` (rows,), each over several rows to hide them.
 
     Too few rows to give each range `LEAST_HIDDEN_ROWS` are averaged in fewer ranges, whose means are then

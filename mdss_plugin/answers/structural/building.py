@@ -69,6 +69,7 @@ def _condensed(dataset: Dataset) -> Dataset:
 
     The covariance has the divisor n. A domain that is sampled whole stays as it is. Each row gets the
     frequency weight ``domain's rows / domain's sampled rows``, so least squares gives the full data's result.
+    `dataset` must pass `_can_be_condensed`: no missing cells or weights, and enough sampled rows.
     """
     sample = sample_of(dataset)
     # (variables, rows), with the rows grouped by domain. `blocks` has a slice of rows for each domain.
@@ -102,12 +103,13 @@ def model_of(mechanisms: list[FittedMechanism], dataset: Dataset) -> StructuralM
         for position, by_domain in dataset.traits.items()
         if position < len(dataset.names)
     ]
+    design_effect = dataset.inflation.covariance  # the factor on the variance of a covariance, so of a slope
     return StructuralModel(
         # Every equation holds the same list of all variables.
         variables=mechanisms[0].variables if mechanisms else [],
         mechanisms={mechanism.child: mechanism for mechanism in mechanisms},
         shares=totals / totals.sum(),
-        rows=dataset.totals / dataset.inflation.covariance,
+        rows=dataset.totals / design_effect,
         traits=traits,
         copies=dataset.copies,
     )
