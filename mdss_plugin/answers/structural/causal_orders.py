@@ -18,8 +18,8 @@ def causal_orders(
 
     `variables` must itself be a causal order, and is returned first. The unsettled edges among them,
     `open_edges`, only choose up to `MOST_ORDERS` rankings to try: each of their ends first and last, and then
-    `RANDOM_ORDERS_PER_END` random ones for each end beyond two. `_nearest_order` follows a ranking as far as
-    it can while keeping the edges marked settled in `model.graph` and, if `firm`, making no new collider.
+    `RANDOM_ORDERS_PER_END` random ones for each end beyond two. Each ranking gives one order which, if
+    `firm`, also makes no collider that `model.graph` lacks.
     """
     count = len(variables)
     ranks = np.arange(count, dtype=float)
@@ -35,17 +35,19 @@ def causal_orders(
     orders = [tuple(variables)]
     for wish in wishes[:MOST_ORDERS]:
         latest_first = [variables[place] for place in np.argsort(-wish)]
-        orders.append(_nearest_order(model.graph, latest_first, neighbours, firm))
+        orders.append(
+            _order_keeping_settled_edges(model.graph, latest_first, neighbours, no_new_collider=firm)
+        )
     return list(dict.fromkeys(orders))
 
 
-def _nearest_order(
-    graph: nx.DiGraph, latest_first: list[int], neighbours: dict[int, set[int]], firm: bool
+def _order_keeping_settled_edges(
+    graph: nx.DiGraph, latest_first: list[int], neighbours: dict[int, set[int]], no_new_collider: bool
 ) -> tuple[int, ...]:
     """Build a causal order from its end, each time taking the first of `latest_first` that may come last.
 
-    Such a variable has no settled arrow into an unplaced one. If `firm`, each of its unplaced children is
-    also adjacent to its other unplaced `neighbours`, so that no collider is made (Dor and Tarsi, 1992).
+    Such a variable has no settled arrow into an unplaced one. If `no_new_collider`, each of its unplaced
+    children is also adjacent to its other unplaced `neighbours` (Dor and Tarsi, 1992).
     """
     left = set(latest_first)
     settled = {v: {child for child, edge in graph[v].items() if edge["term"].settled} for v in left}
@@ -55,7 +57,7 @@ def _nearest_order(
             return False
         around = neighbours[variable] & left
         children = around.intersection(graph[variable])
-        return not firm or all(around <= neighbours[child] | {child} for child in children)
+        return not no_new_collider or all(around <= neighbours[child] | {child} for child in children)
 
     order = []
     while left:  # the best graph's last variable always qualifies

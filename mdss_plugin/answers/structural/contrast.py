@@ -36,10 +36,9 @@ class Intervention:
     def step(self, model: StructuralModel, natural: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """The cause's low and high standardised settings, shaped like its `natural` values, and a divisor.
 
-        If `self.values` gives the two settings, the divisor of the effect is 1. Otherwise a slope is wanted:
-        the settings lie a nudge below and above the natural values, and the divisor is their mean gap in the
-        data's units. The nudge is `LEVEL_NUDGE` sds if a discrete or count variable mediates the effect, and
-        otherwise `NUDGE`. A discrete cause moves by one level.
+        If `self.values` gives the two settings, the divisor of the effect is 1. If it is None, all three are
+        those of the cause's finite difference for a slope, `one_step`. That is asked for a half-width of
+        `LEVEL_NUDGE` sds if a discrete or count variable mediates the effect, and otherwise of `NUDGE`.
         """
         if self.values:
             return np.full_like(natural, self.values[0]), np.full_like(natural, self.values[1]), 1.0
@@ -87,26 +86,28 @@ def difference(model: StructuralModel, question: Intervention) -> tuple[float, f
     simulation = replace(question.simulation(model), steps=question.lag)
     # `affordable` limits the simulated rows, given the number of scenarios (`arms`).
     large = simulation.affordable(SIMULATED_ROWS, question.arms)
-    # `_effects` is (coefficient draws, rows). With no draws asked for, [0] is at the estimates.
-    once = _effects(large, question)[0]
-    again = _effects(replace(large, redrawn=path), question)[0]
-    # Two runs with other noise in the mediators share only how the effect varies between the units.
+    # Effects are (coefficient draws, rows). With none `drawn`, the only draw is the estimates.
+    once = _unit_effects(large, question)[0]
+    # The `redrawn` variables get fresh noise, so the two runs share only how the effect varies between units.
+    again = _unit_effects(replace(large, redrawn=path), question)[0]
     between_units = max(np.cov(once, again)[0, 1], 0)
 
     small = simulation.affordable(ROWS_PER_DRAW, question.arms, drawn=True)
     # (draws,): on the same rows, the mean effect under each draw less that at the estimates.
-    errors = _effects(small, question, path).mean(axis=1) - _effects(small, question).mean()
+    errors = _unit_effects(small, question, drawn=path).mean(axis=1) - _unit_effects(small, question).mean()
     variance = (errors**2).mean() + between_units / model.rows_in(question.domain)
     return float((once + again).mean() / 2), float(variance)
 
 
-def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] = frozenset()) -> np.ndarray:
+def _unit_effects(
+    simulation: Sampler, question: Intervention, drawn: frozenset[int] = frozenset()
+) -> np.ndarray:
     """(draws, rows): each simulated row's outcome with the cause high less that with it low, per unit step.
 
-    `question.step` gives the cause's two settings and the divisor. `question.reading` gives the outcome's
-    conditional mean or, for a discrete outcome's slope, its log odds. The coefficients of the variables
-    `drawn`, and then of the outcome too, come from their sampling distribution. With none, there is one draw:
-    the estimates. The cause is set at the first time step only, and then follows the untouched series.
+    `question.step` gives the cause's two settings and the step's length. The cause is set at the first time
+    step only, and then follows the untouched series. The outcome is measured by `question.reading`. The
+    coefficients of the variables `drawn` come from their sampling distribution. With none, there is one draw:
+    the estimates.
     """
     distance = 1.0
 
@@ -119,17 +120,27 @@ def _effects(simulation: Sampler, question: Intervention, drawn: frozenset[int] 
         before, after, distance = question.step(simulation.model, natural)
         return np.hstack([before, after, natural][: question.arms])
 
-    by_child = dict(simulation.equations)
-    # The outcome is read from an equation for its mean, a separate fit if it is modelled as a log or root.
-    outcome = by_child[question.outcome].for_mean()
-    if drawn:
-        # The outcome's two equations start on the same normals, so that they err together.
-        outcome = outcome.with_drawn_weights(orthogonal_normals())
-        normals = orthogonal_normals()
-        for child in reversed(by_child):
-            if child in drawn:
-                by_child[child] = by_child[child].with_drawn_weights(normals)
+    by_child, outcome = _with_drawn_coefficients(simulation, question.outcome, drawn)
     intervened = replace(simulation, equations=by_child, do={question.cause: setting})
     # (draws, scenarios, rows)
     readings = intervened.read(question.reading, outcome, question.arms)
     return (readings[:, 1] - readings[:, 0]) / distance
+
+
+def _with_drawn_coefficients(
+    simulation: Sampler, outcome: int, drawn: frozenset[int]
+) -> tuple[dict[int, Equation], Equation]:
+    """The equations by child, with sampled coefficients for those `drawn`, and that of the `outcome`'s mean.
+
+    The last has sampled coefficients too, unless `drawn` is empty.
+    """
+    by_child = dict(simulation.equations)
+    for_mean = by_child[outcome].for_mean()
+    if not drawn:
+        return by_child, for_mean
+    # Reversed so that the outcome, if last, has its two equations start on the same normals and err together.
+    normals = orthogonal_normals()
+    for child in reversed(by_child):
+        if child in drawn:
+            by_child[child] = by_child[child].with_drawn_weights(normals)
+    return by_child, for_mean.with_drawn_weights(orthogonal_normals())

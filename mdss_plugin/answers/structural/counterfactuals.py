@@ -78,7 +78,6 @@ def _with_the_same_noise(
     residual. Otherwise its noise is the probability whose old conditional quantile is nearest to its value. A
     discrete child takes the new quantile there, if that differs. A count or a bounded number moves by the
     change in the quantile, and is clipped to its limits, the lower of which yields to a value already below.
-    The quantiles of a bounded number that moves in whole steps are rounded by chance.
     """
     mechanism, variable = equation.mechanism, equation.mechanism.variable
     # Linear predictors (1 or levels, 1, 1, rows).
@@ -90,22 +89,10 @@ def _with_the_same_noise(
     # Neither discrete nor a count, and without bounds: the noise is additive.
     if not variable.moves_in_steps and mechanism.bounded is None:
         return np.where(moved, variable.own_units(standardised + (new - old)[0, 0, 0]), before)
-
-    def quantiles(predictor: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        # `sds` is (1 draw, domains), and `places` (1 scenario, rows) has each row's domain.
-        values = mechanism.sample(predictor, equation.sds[..., equation.places], chances)[0, 0]
-        if mechanism.bounded is None:
-            return values
-        # Unrounded, a quantile between two levels would match no row, and only those can change level.
-        # The place within a range of the table is a second uniform number.
-        within_range = chances * mechanism.bounded.quantiles.shape[1] % 1
-        own = possible_values(variable.column, variable.own_units(values), within_range)
-        if mechanism.bounded.is_whole:  # a column of floats does not record that
-            own = rounded_by_chance(own, within_range)
-        return variable.standardised(own)
-
-    chances = _chances_that_give(standardised, lambda tried: quantiles(old, tried), rng)
-    then, now = variable.own_units(quantiles(old, chances)), variable.own_units(quantiles(new, chances))
+    chances = _chances_that_give(
+        standardised, lambda tried: _conditional_quantiles(equation, old, tried), rng
+    )
+    then, now = (variable.own_units(_conditional_quantiles(equation, each, chances)) for each in (old, new))
     if variable.column.is_discrete:
         after = np.rint(np.where(np.isclose(then, now), before, now))
     else:
@@ -113,6 +100,25 @@ def _with_the_same_noise(
         low, high = mechanism.limits
         after = after.clip(np.minimum(low, before), high)
     return np.where(moved, after, before)
+
+
+def _conditional_quantiles(equation: Equation, predictor: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """(rows,): the child's standardised quantiles at the probabilities `chances` (rows,).
+
+    The linear `predictor` is (1 or levels, 1, 1, rows). The quantiles of a bounded number are rounded at
+    random to values that it can take, since one between two of those would match no row.
+    """
+    mechanism, variable = equation.mechanism, equation.mechanism.variable
+    # `sds` is (1 draw, domains), and `places` (1 scenario, rows) has each row's domain.
+    values = mechanism.sample(predictor, equation.sds[..., equation.places], chances)[0, 0]
+    if mechanism.bounded is None:
+        return values
+    # The table of quantiles is (groups, ranges). The place within a range is a second uniform number.
+    within_range = chances * mechanism.bounded.quantiles.shape[1] % 1
+    own = possible_values(variable.column, variable.own_units(values), within_range)
+    if mechanism.bounded.is_whole:  # a column of floats does not record that
+        own = rounded_by_chance(own, within_range)
+    return variable.standardised(own)
 
 
 def _chances_that_give(

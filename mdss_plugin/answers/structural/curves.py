@@ -19,9 +19,8 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
     """Points for plotting the fitted child against parents, by domain: one set for each of `places`.
 
     `places` index the equation's terms, one for each parent. That parent runs over a grid in the data's
-    units, while the other regressors, products included, stay at their means over all rows. A straight line
-    gets two points and a curve `POINTS`, but `_grid` gives a discrete parent one for each level. The list is
-    empty if no domain has enough rows to be drawn.
+    units, while the other regressors, products included, stay at their means over all rows. A line asks for 2
+    points, and a curve for `POINTS`. The list is empty if no domain has enough rows to be drawn.
 
     With no `places` there is one set, in which x is -1, 0 and 1, and the linear predictor lies x
     within-domain sds of the child from the domain's mean. A discrete or count child
@@ -40,7 +39,7 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
         # (domains, steps, outputs), without intercepts. `feature_means` is (features, all domains).
         signal = data.feature_means.T[domains, None] @ weights + (sds * steps)[..., None]
         # "" stands for no parent's name.
-        return [_points(fit, domains, "", np.tile(steps, (len(domains), 1)), signal)]
+        return [_fitted_points(fit, domains, "", np.tile(steps, (len(domains), 1)), signal)]
 
     # `data.features` is (features, rows).
     average = data.features.mean(axis=1)
@@ -52,12 +51,14 @@ def curves_of(fit: Fit, places: list[int]) -> list[Points]:
         is_transformed = term.logged or parent.column.power != 1 or fit.variable.column.power != 1
         is_straight = not (term.curved or is_transformed or fit.variable.moves_in_steps)
         # (domains, points), standardised.
-        grid = _grid(fit, place, 2 if is_straight else POINTS)[domains]
+        grid = _parent_grid(fit, place, 2 if is_straight else POINTS)[domains]
         features = np.tile(average, (*grid.shape, 1))  # (domains, points, features)
         # (the term's features, domains * points). `fit.owners` (features,) is each feature's term.
         own = term.features(fit.variables, grid.ravel())
         features[..., fit.owners == place] = own.T.reshape(*grid.shape, -1)
-        found.append(_points(fit, domains, parent.column.name, parent.own_units(grid), features @ weights))
+        found.append(
+            _fitted_points(fit, domains, parent.column.name, parent.own_units(grid), features @ weights)
+        )
     return found
 
 
@@ -73,7 +74,7 @@ def _domains_to_draw(rows: np.ndarray) -> np.ndarray:
     return domains[np.linspace(0, len(domains) - 1, MOST_DOMAINS).round().astype(int)]
 
 
-def _grid(fit: Fit, place: int, count: int) -> np.ndarray:
+def _parent_grid(fit: Fit, place: int, count: int) -> np.ndarray:
     """(domains, points): standardised values at which to plot the parent in the equation's term `place`.
 
     A discrete parent has each of its levels. Any other has `count` evenly spaced values, within `REACH` sds
@@ -97,7 +98,7 @@ def _grid(fit: Fit, place: int, count: int) -> np.ndarray:
     return np.linspace(low, np.maximum(low, high), count, axis=1)
 
 
-def _points(fit: Fit, domains: np.ndarray, parent: str, x: np.ndarray, signal: np.ndarray) -> Points:
+def _fitted_points(fit: Fit, domains: np.ndarray, parent: str, x: np.ndarray, signal: np.ndarray) -> Points:
     """Flat columns (variable, level, parent, domain, x, y) of the fitted child at `x` (domains, points).
 
     `domains` are the indices of the plotted domains, and `parent` names the x axis. `signal` (domains,

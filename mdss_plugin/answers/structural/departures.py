@@ -22,23 +22,21 @@ def with_departures(
 ) -> FittedMechanism:
     """Give each of `domains` coefficients of its own: the pooled ones plus a fitted deviation ("departure").
 
-    `domains` and `unshrunk`, the terms (parents) that may deviate, are indices, and neither may be empty. The
-    terms deviate along k directions: one for each regressor or, for a curve, one that scales it. `fit`
-    estimates each domain's deviation with a flat prior, and the pooled predictor as an offset. `data` has
-    each row of every domain `imputations` times.
+    `domains` and `unshrunk`, the terms (parents) that may deviate, are indices, and neither may be empty.
+    `fit` estimates each domain's deviation with a flat prior, and the pooled predictor as an offset. `data`
+    has each row of every domain `imputations` times.
 
-    The returned equation also has the deviations' mean, which `over_domains` weights by each domain's sum of
-    sampling weights (`totals`), and a pooled covariance less the part that the deviations' covariances
-    replace. A term is marked `absent` in a domain if all its coefficients there are shown to be near 0, by
-    `_without_effect`, whose threshold goes by the domain's plain number of rows.
+    The returned equation also has the deviations' mean, weighted by each domain's sum of sampling weights
+    (`totals`), and a pooled covariance less the part that the deviations' covariances replace. A term is
+    marked `absent` in a domain if all its coefficients there are shown to be near 0.
     """
     # Coefficients are flattened from (regressors, outputs). Only a nominal child has several outputs.
     pooled, outputs = mechanism.pooled, mechanism.variable.outputs
-    # Each direction's term (k,), and the directions (regressors, k).
-    places, directions = _directions(mechanism, data, unshrunk)
-    departing = data.departing_from(pooled.values.reshape(-1, outputs), directions)
+    # Each direction's term (k,), and the directions (regressors, k) along which a domain may deviate.
+    places, directions = _deviation_directions(mechanism, data, unshrunk)
+    with_pooled_offset = data.departing_from(pooled.values.reshape(-1, outputs), directions)
     flat = Prior(np.full(len(places), np.inf))
-    own = [fit(departing.in_domain(domain), flat) for domain in domains]
+    own = [fit(with_pooled_offset.in_domain(domain), flat) for domain in domains]
 
     # Along these directions the domains' variances replace the pooled one, given the other weights.
     # (coefficients, k * outputs): a domain has ``pooled + loadings @ deviation``.
@@ -49,9 +47,8 @@ def with_departures(
     no_departure = Coefficients(np.zeros(len(replaced)), replaced, np.full(len(replaced), pooled.df.min()))
 
     # (len(domains), k * outputs). `absent` is (all domains, terms).
-    lacking = _without_effect(
-        np.linalg.pinv(loadings) @ pooled.values, own, data.counts[domains] / imputations
-    )
+    pooled_along = np.linalg.pinv(loadings) @ pooled.values
+    lacking = _shown_near_zero(pooled_along, own, data.counts[domains] / imputations)
     absent = mechanism.absent.copy()
     for place in unshrunk:
         absent[domains, place] = lacking[:, places.repeat(outputs) == place].all(axis=1)
@@ -65,7 +62,7 @@ def with_departures(
     )
 
 
-def _directions(
+def _deviation_directions(
     mechanism: FittedMechanism, data: RegressionData, varying: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The k directions in which a domain's coefficients may differ from those pooled over domains.
@@ -105,7 +102,7 @@ def shape_of(mechanism: FittedMechanism, data: RegressionData, place: int) -> np
     return shape
 
 
-def _without_effect(pooled: np.ndarray, departures: list[Coefficients], rows: np.ndarray) -> np.ndarray:
+def _shown_near_zero(pooled: np.ndarray, departures: list[Coefficients], rows: np.ndarray) -> np.ndarray:
     """(domains, k): mark the coefficients ``w = pooled + deviation`` that are shown to be near 0 in a domain.
 
     `pooled` is (k,), and `rows` (domains,) are the domains' sizes. `departures` has each domain's deviation,

@@ -14,8 +14,8 @@ from .selection import TermSelection
 def rows_to_hide(selection: TermSelection) -> np.ndarray:
     """(rows,): mark the rows whose values the fitted equations would reveal, and must thus leave out.
 
-    Those are alone in their domain, or have a leverage near 1 on some equation's parents. The leverage is not
-    checked where all parents are continuous and there are over ``2 RESIDUAL_ROWS`` rows. No row of
+    Those are alone in their domain, or among the `revealing_rows` of some equation's design matrix. A design
+    is not checked if all parents are continuous and there are over ``2 RESIDUAL_ROWS`` rows. No row of
     pseudo-data is marked, since those only stand in for the moments of other rows.
     """
     dataset = selection.dataset
@@ -26,7 +26,7 @@ def rows_to_hide(selection: TermSelection) -> np.ndarray:
     # One specification for each equation.
     for spec in selection.specs:
         parents = [term.variable for term in spec.terms]
-        # Among very many rows, only a level or a count can give one a leverage near 1.
+        # A revealing row has a leverage near 1. Among very many rows, only a level or a count can give that.
         if not parents or (dataset.rows > 2 * RESIDUAL_ROWS and dataset.continuous[parents].all()):
             continue
         # `values` is (variables, rows). Each parent gives (1 or dummies, rows): False asks for no splines.
@@ -38,10 +38,9 @@ def rows_to_hide(selection: TermSelection) -> np.ndarray:
 def without_rows(dataset: Dataset, hidden: np.ndarray) -> Dataset:
     """The data set without the rows marked `hidden` (rows,), centred and scaled afresh on the rest.
 
-    The old centres and scales would reveal a hidden row. The new scale is the sd within domains or, if that
-    is 0, one unit of the unstandardised values. A domain left empty gets one row of the other rows' means or,
-    for levels and counts, medians. If all rows are hidden, those are taken over all rows. For the columns
-    that are constant within domains (`traits`), it gets the values of the first domain that is not empty.
+    The old centres and scales would reveal a hidden row. A domain left empty gets one row of the other rows'
+    means or, for levels and counts, medians. If all rows are hidden, those are taken over all rows. For the
+    columns that are constant within domains (`traits`), it gets the values of the first non-empty domain.
     """
     # (variables, rows), as ``(value - centres) / scales``. The rows are grouped by domain.
     values = dataset.values.copy()
@@ -59,21 +58,27 @@ def without_rows(dataset: Dataset, hidden: np.ndarray) -> Dataset:
             missing = gaps.missing[variable]
             is_hidden = hidden[rows][missing]
             draws[:, is_hidden] = values[variable, missing][is_hidden]
-    part = with_rows(dataset, rows, values, gaps)
-
-    means = values.mean(axis=1)
-    sds = part.within(values).std(axis=1)
-    sds = np.where(sds > 1e-9, sds, 1 / dataset.scales)
     traits = {
         column: np.where(emptied, by_domain[emptied.argmin()], by_domain)
         for column, by_domain in dataset.traits.items()
     }
+    return _restandardised(replace(with_rows(dataset, rows, values, gaps), traits=traits))
+
+
+def _restandardised(dataset: Dataset) -> Dataset:
+    """The same data, centred on each variable's mean and scaled by its sd within domains.
+
+    `dataset.values` (variables, rows) is ``(value - centres) / scales``. An sd of about 0 is replaced by one
+    unit of the unstandardised values. `gaps` has the imputations of missing cells, or is None.
+    """
+    means = dataset.values.mean(axis=1)
+    sds = dataset.within(dataset.values).std(axis=1)
+    sds = np.where(sds > 1e-9, sds, 1 / dataset.scales)
     return replace(
-        part,
-        values=(values - means[:, None]) / sds[:, None],
+        dataset,
+        values=(dataset.values - means[:, None]) / sds[:, None],
         centres=dataset.centres + means * dataset.scales,
         scales=dataset.scales * sds,
         # The same standardisation, as a factor and an offset.
-        gaps=gaps and gaps.rescaled(1 / sds, -means / sds),
-        traits=traits,
+        gaps=dataset.gaps and dataset.gaps.rescaled(1 / sds, -means / sds),
     )

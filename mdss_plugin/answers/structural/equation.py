@@ -88,9 +88,8 @@ class Equation(NamedTuple):
                 signal = signal + weight[..., places] * feature.reshape(column.shape)
         for owner, pair in enumerate(mechanism.products, len(mechanism.terms)):
             factors = [mechanism.terms[place].variable for place in pair]
-            # Every pair of the two parents' regressors, which are their values or, if nominal, their dummies.
-            lines = product(*(_lines(variables[factor], values[factor]) for factor in factors))
-            for weight, (first, second) in zip(self.weights[mechanism.owners == owner], lines, strict=True):
+            pairs = product(*(_value_or_dummies(variables[factor], values[factor]) for factor in factors))
+            for weight, (first, second) in zip(self.weights[mechanism.owners == owner], pairs, strict=True):
                 signal = signal + weight[..., places] * first * second
         return mechanism.predictor(signal, self.intercepts[..., self.places])
 
@@ -124,13 +123,13 @@ class Equation(NamedTuple):
         """
         mechanism = self.mechanism
         # (regressors * outputs, draws). `loadings` maps a deviation's parameters to those rows.
-        shared = _errors(mechanism.pooled, normals)
+        shared = _draw_errors(mechanism.pooled, normals)
         by_domain = []
         for domain in self.domains[: self.weights.shape[-1]].tolist():
             departure = mechanism.departures.get(domain) if self.own else mechanism.mean_departure
-            errors = (
-                shared if departure is None else shared + mechanism.loadings @ _errors(departure, normals)
-            )
+            errors = shared
+            if departure is not None:  # None: the pooled coefficients hold there
+                errors = shared + mechanism.loadings @ _draw_errors(departure, normals)
             errors = errors.reshape(-1, mechanism.variable.outputs, COEFFICIENT_DRAWS)
             # (regressors,), from `absent` (all domains, terms).
             absent = mechanism.involving(mechanism.absent[domain]) & self.own
@@ -179,7 +178,7 @@ def _effects_of_levels(weights: np.ndarray, codes: np.ndarray, places: np.ndarra
     return table[:, codes, draws, places]
 
 
-def _lines(variable: Variable, values: np.ndarray) -> np.ndarray:
+def _value_or_dummies(variable: Variable, values: np.ndarray) -> np.ndarray:
     """(features, ...): `values` (...) as one regressor or, if nominal, as dummies of later levels."""
     return variable.features(values.ravel(), False).reshape(-1, *values.shape)
 
@@ -201,7 +200,7 @@ def _taken(normals: Iterator[np.ndarray], count: int) -> np.ndarray:
     return np.reshape(list(islice(normals, count)), (count, COEFFICIENT_DRAWS))
 
 
-def _errors(estimate: Coefficients, normals: Iterator[np.ndarray]) -> np.ndarray:
+def _draw_errors(estimate: Coefficients, normals: Iterator[np.ndarray]) -> np.ndarray:
     """Draw errors (parameters, draws) with the `estimate`'s covariance, each widened by the ratio t / z.
 
     t is Student's 97.5% quantile at the parameter's `estimate.df`, and z the normal one, so a normal 95%

@@ -20,8 +20,7 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
     `fit.spec` says that each changes, its mean at average parents, its coefficients and its noise sd.
 
     Coefficients are given only for the user's columns (not `in_context`) that are parents in the graph (not
-    `weak`). They are in the child's units after any log or root, and for a count in log means. `interval_of`
-    makes an unidentified one NaN.
+    `weak`). They are in the child's units after any log or root, and for a count in log means.
     """
     spec, child = fit.spec, fit.variable
     # Each domain's coefficients with their covariance. `fit.cut` has one entry for each domain.
@@ -29,7 +28,7 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
     adjusted = " at average parents" if spec.terms else ""
     if child.column.is_discrete:
         # `shares` is (3, levels, domains).
-        levels, shares = child.column.levels, _shares(fit, own)
+        levels, shares = child.column.levels, _shares_at_average(fit, own)
         shown = range(len(levels)) if len(levels) > 2 else range(1, len(levels))
         return {f"share of {levels[code]}{adjusted}": shares[:, code] for code in shown}
 
@@ -47,7 +46,7 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
     for place, term in enumerate(spec.terms):
         if spec.changes("weights") and not term.weak and not fit.variables[term.variable].in_context:
             # ``gradient @ coefficients`` is the term's size, in sds of the child unless it is a count.
-            name, gradient = _size_of_term(fit, place)
+            name, gradient = _name_and_contrast(fit, place)
             intervals = [interval_of(gradient @ weights.values, weights, gradient) for weights in own]
             found[name + unit] = scale * np.transpose(intervals)
     if spec.changes("noise"):
@@ -55,7 +54,7 @@ def parameters_by_domain(fit: Fit) -> dict[str, np.ndarray]:
     return found
 
 
-def _size_of_term(fit: Fit, place: int) -> tuple[str, np.ndarray]:
+def _name_and_contrast(fit: Fit, place: int) -> tuple[str, np.ndarray]:
     """A name for the size of one parent's effect, and the vector g (regressors,) that gives it as ``g @ w``.
 
     `place` indexes the parent's term in the equation, and w are a domain's coefficients. A linear
@@ -126,7 +125,7 @@ def _predictors_at_average(fit: Fit, own: list[Coefficients]) -> np.ndarray:
     return intervals
 
 
-def _shares(fit: Fit, own: list[Coefficients]) -> np.ndarray:
+def _shares_at_average(fit: Fit, own: list[Coefficients]) -> np.ndarray:
     """(3, levels, domains): each level's probability at the overall mean regressors, with its 95% limits.
 
     The child is discrete, and the first axis is estimate, lower, upper. `own` has each domain's coefficients,

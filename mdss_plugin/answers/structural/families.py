@@ -128,7 +128,7 @@ class Generalised(ABC):
     def glm(self, data: RegressionData, terms: np.ndarray, offsets: np.ndarray) -> Glm:
         """The model of the child on `terms` (rows, p). `offsets` (outputs, rows) add to the signal."""
 
-    def is_robust(self, data: RegressionData) -> bool:
+    def needs_sandwich(self, data: RegressionData) -> bool:
         """Whether the covariance must be a sandwich, as it must for survey weights and clusters."""
         return bool(data.sampling) and not data.sampling.pseudo_data
 
@@ -166,7 +166,7 @@ class Generalised(ABC):
         point, top, precision = _with_random_intercepts(glm, len(data.counts))
         covariance = top.covariance[0]
         df = rows - width - 1
-        if self.is_robust(data):
+        if self.needs_sandwich(data):
             covariance, units = _glm_sandwich(data, glm, point, top, precision)
             df = min(df, units - 1)
 
@@ -229,13 +229,15 @@ def _glm_sandwich(
 
 
 def _cells(data: RegressionData, counts: np.ndarray) -> Cells:
-    """One cell for each row, with `counts` (rows or 1, levels) times the row's weight.
+    """A contingency table with one cell for each row, holding `counts` (rows or 1, levels) times its weight.
 
-    The weights average 1, except that rows made up for a summary count for all the rows behind it.
+    `data.weights` (rows,) average 1. Synthetic rows that only reproduce a summary's moments (`made_up`) are
+    scaled up by the mean number of real rows that each stands for (`copies`).
     """
     weights = data.weights * (np.mean(data.sampling.copies) if data.sampling.made_up else 1)
-    domains = data.by_row(np.arange(len(data.counts)))
-    return Cells(counts * weights[:, None], domains, np.arange(len(domains)), None)
+    domains = data.by_row(np.arange(len(data.counts)))  # (rows,): each row's domain
+    # None: the cells are not grouped by their parents' values.
+    return Cells(counts * weights[:, None], domains, rows=np.arange(len(domains)), configurations=None)
 
 
 @dataclass(frozen=True)
@@ -243,7 +245,7 @@ class Counted(Generalised):
     def glm(self, data: RegressionData, terms: np.ndarray, offsets: np.ndarray) -> NegativeBinomial:
         return NegativeBinomial(_cells(data, np.ones(1)), terms, data.child, offsets[0])
 
-    def is_robust(self, data: RegressionData) -> bool:
+    def needs_sandwich(self, data: RegressionData) -> bool:
         """Always, since real counts seldom have just the negative binomial's variance."""
         return True
 

@@ -33,11 +33,10 @@ class Fit:
     ) -> None:
         """Lay out the regression of variable `spec.child` on its parents, with its priors.
 
-        `spec.terms` has one term for each parent, and `spec.products` the pairs of terms that interact. A
-        `weak` term, one that is not an edge of the graph, gets the prior sd `weak_sd` noise sds, and the
-        others a flat prior. `prior_on` may narrow either for a parent of many levels, as random effects.
-        Each row of `dataset` is repeated in a run, once for each imputation of the missing cells. A discrete
-        or count child (`moves_in_steps`) is fitted as codes or counts, and any other standardised.
+        `spec.terms` has one term for each parent, and `spec.products` the pairs of terms that interact. The
+        prior sd passed to `prior_on` is `weak_sd` noise sds for a `weak` term, one that is not an edge of the
+        graph, and otherwise inf (flat). Each row of `dataset` is repeated in a run, once for each imputation.
+        A discrete or count child (`moves_in_steps`) is fitted as codes or counts, and others standardised.
         """
         self.dataset = dataset
         self.variables = variables
@@ -71,10 +70,10 @@ class Fit:
         )
         sds = [weak_sd if term.weak else np.inf for term in spec.terms] + [np.inf for _ in spec.products]
         self._prior = prior_on(replace(self.data, child=values[-1]), self.owners, np.array(sds), dataset.rows)
-        #: (domains,): where the child is cut off from its parents.
-        self.cut, self._weights_vary = self._experiments()
+        #: (domains,): where the child ignores its parents; and whether its slopes differ between the others.
+        self.cut, self._weights_vary = self._cut_domains_and_whether_slopes_vary()
 
-    def _experiments(self) -> tuple[np.ndarray, bool]:
+    def _cut_domains_and_whether_slopes_vary(self) -> tuple[np.ndarray, bool]:
         """Mark the domains where the child ignores its parents, and say if weights differ elsewhere.
 
         Marked are those where the child is constant, and those in `spec.cut` unless they have a
@@ -306,7 +305,7 @@ class Fit:
         rows = self.dataset.counts
         residuals = data.within(data.child - signal)
         variances = data.means(residuals**2) * rows / np.maximum(rows - 1, 1)
-        # `_experiments` never marks every domain, so the weights have a positive sum.
+        # Some domain is always unmarked, so the weights have a positive sum.
         pooled = np.average(variances, weights=(rows - 1 + JITTER) * ~self.cut)
         has_own = (rows >= LEAST_HIDDEN_ROWS) & (self.cut | self.spec.changes("noise"))
         own = np.where(has_own, variances, pooled)
@@ -324,13 +323,13 @@ class Fit:
     def _bounded(self, mechanism: FittedMechanism, predictor: np.ndarray) -> Bounded | None:
         """The child's quantiles given its linear `predictor` (rows,) if it has a bound, or else None.
 
-        `fit_bounded` finds a bound by comparing the observed values with ones that the additive noise of
-        `mechanism` would give, on an unweighted sample of the rows where the child is measured. The result is
+        `fit_bounded`, which decides that, gets a sample of the rows where the child is measured: their
+        predictor, their values, and values simulated with the additive noise of `mechanism`. The result is
         also None with no such row, or for pseudo-data, of which only the moments are real.
         """
         if self.dataset.sampling.pseudo_data:
             return None
-        rows = sample_rows(self.dataset)
+        rows = sample_rows(self.dataset)  # indices. `observed` is a mask of the dataset's measured rows
         # `predictor` and `_observed` repeat each row once for every imputation. Take the first of each run.
         rows = rows[self.dataset.observed([self.spec.child])[rows]] * self._imputations
         if not len(rows):

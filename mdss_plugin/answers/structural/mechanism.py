@@ -53,7 +53,7 @@ class FittedMechanism:
         Each keeps the fraction ``max(0, 1 - (k - 3) / chi^2)`` of its deviation, where chi^2 sums the squared
         deviations over their variances, for each level of a discrete child apart. But none moves by more than
         its standard error (Efron and Morris's limited translation), so that one domain's real shift survives
-        among many that are alike. That domain's mean squared error is then about twice the unshrunk one.
+        among many that are alike.
 
         Nothing is shrunk if k < 4, if the slopes differ between domains, or if a standard error is 0 or not
         finite.

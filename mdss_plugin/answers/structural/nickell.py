@@ -41,13 +41,13 @@ def without_nickell_bias(
     lags, factors = (np.array(each) for each in zip(*own_lags.values(), strict=True))
     df = max((lengths - 1).sum(), 1)
 
-    def bias(weights: np.ndarray) -> np.ndarray:
-        # This returns the correction ``gram^-1 b``. Only the child's lags have a b other than 0.
+    def correction(weights: np.ndarray) -> np.ndarray:
+        # ``gram^-1 b``. Only the child's lags have a b other than 0.
         step = weights - estimate.values
         variance = noise_variance + step @ gram @ step / df
-        return inverse[:, features] @ (
-            variance * factors * _leakage(weights[features] * factors, lags, lengths)
-        )
+        # ``b / variance``, for the lags on the child's own scale.
+        covariances = _covariance_of_lag_means_with_noise(weights[features] * factors, lags, lengths)
+        return inverse[:, features] @ (variance * factors * covariances)
 
     def is_stable(weights: np.ndarray) -> bool:
         # z^p - sum_k a_k z^(p - k), highest power first.
@@ -60,20 +60,22 @@ def without_nickell_bias(
     if not is_stable(weights):
         return estimate
     for _ in range(ROUNDS):
-        corrected = estimate.values + bias(weights)
+        corrected = estimate.values + correction(weights)
         if not is_stable(corrected):
             break
         weights = corrected
-    slopes = np.reshape(approx_fprime(weights, bias), gram.shape)
+    slopes = np.reshape(approx_fprime(weights, correction), gram.shape)
     jacobian = np.linalg.pinv(np.eye(len(gram)) - slopes)
     return estimate._replace(values=weights, covariance=jacobian @ estimate.covariance @ jacobian.T)
 
 
-def _leakage(coefficients: np.ndarray, lags: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _covariance_of_lag_means_with_noise(
+    coefficients: np.ndarray, lags: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
     """For each of `lags`, the sum over units of ``sum_j max(T - lag - j, 0) psi_j / T``.
 
     T is a unit's length, and psi the impulse response of the autoregression with these `coefficients`. Times
-    the noise's variance, this is how much of the noise a unit's mean of the lagged variable holds.
+    the noise's variance, this is ``sum_units T cov(mean lagged value, mean noise)``.
 
     `coefficients`, their `lags` (each at least 1) and the result are (terms,). `lengths` (units,) has each T.
     """
