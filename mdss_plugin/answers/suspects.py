@@ -48,14 +48,11 @@ class Suspects(pd.DataFrame):
 def suspects_in(result: Record, domain: Any, reference: Any) -> Suspects:
     """Rank the variables by how much of their change from `reference` to `domain` their causes leave open.
 
-    Both are domain labels, and must be known and differ. A `reference` of None is chosen by
-    `usual_reference`. If time cut the user's reference domain into periods and that choice is the first of
-    them, `whole_unit` widens it to the whole domain. The rows of `domain` are compared with the reference's
-    other rows, and a note names the variables that cannot be compared for lack of measurements. A result
-    without rows gives the ranking that was saved with it.
+    Both are domain labels, and must be known and differ. A `reference` of None asks for the default one. The
+    rows of `domain` are compared with the reference's other rows, and a note names the variables that cannot
+    be compared for lack of measurements. A result without rows gives the ranking that was saved with it.
 
-    Returns a table with the `COLUMNS`, the likeliest source of the change first. Its `attrs` hold the two
-    labels and the notes.
+    Returns a table with the `COLUMNS`. Its `attrs` hold the two labels and the notes.
     """
     label = str(domain)
     refuse_unknown([label], _labels(result), "domain", "domains")
@@ -65,21 +62,21 @@ def suspects_in(result: Record, domain: Any, reference: Any) -> Suspects:
         raise InputError(f"suspects got {label!r} twice. Name a different domain as the reference.")
     unmeasured = []
     if result.rows is None:
-        lines = _saved(result, label, baseline)
+        lines = _saved_ranking(result, label, baseline)
     else:
         # Masks (rows,) of the two sets of rows. The reference may contain `domain` as one of its periods.
         after = marked_rows(result.rows, label)
         before = marked_rows(result.rows, baseline) & ~after
         comparison = Comparison(result.rows, causes_in(result), np.flatnonzero(before), np.flatnonzero(after))
-        lines = _ranked(comparison, result.names)
-        unmeasured = [name for name in result.names if not comparison.has(name)]
+        lines = _ranked_by_unexplained_change(comparison, result.names)
+        unmeasured = [name for name in result.names if not comparison.has(name)]  # not measured in both
     table = Suspects(lines, columns=COLUMNS)
     notes = [note_on_unmeasured(unmeasured)] if unmeasured else []
     table.attrs = {"domain": label, "reference": baseline, "notes": notes}
     return table
 
 
-def _saved(result: Record, domain: str, reference: str) -> list[list[Any]]:
+def _saved_ranking(result: Record, domain: str, reference: str) -> list[list[Any]]:
     for saved_domain, saved_reference, lines in result.source.get("suspects", ()):
         if (saved_domain, saved_reference) == (domain, reference):
             return lines
@@ -89,7 +86,7 @@ def _saved(result: Record, domain: str, reference: str) -> list[list[Any]]:
     )
 
 
-def _ranked(comparison: Comparison, names: list[str]) -> list[list[Any]]:
+def _ranked_by_unexplained_change(comparison: Comparison, names: list[str]) -> list[list[Any]]:
     """Rows [name, moved, unexplained, cause], by falling unexplained move and then by falling move.
 
     In a tie a variable that fell goes first, since an alarm rises when its
@@ -117,7 +114,7 @@ def causes_in(result: Record) -> Causes:
     in the result's DAG, and a column that is an exact linear function of one other gets that one's parents.
     """
     causes: dict[str, dict[str, bool]] = {name: {} for name in result.names}
-    if is_given(result):
+    if is_given(result):  # the user gave the graph, so there was no search
         for cause, effect in (result.options.get("knowledge") or {}).get("required", ()):
             if cause in causes:
                 causes[effect][cause] = True
@@ -126,6 +123,7 @@ def causes_in(result: Record) -> Causes:
     # an edge whose direction is not known.
     for parent, child in np.argwhere(result.dag):
         causes[result.names[child]][result.names[parent]] = not result.pdag[child, parent]
+    # By name, the columns that are exact linear functions of their `sources`.
     copies = result.fitted_model.copies if result.fitted_model else {}
     for name, copy in copies.items():
         if len(copy.sources) == 1:

@@ -14,7 +14,7 @@ from ..time.arrangement import Arranged, arrange_in_time
 from . import notes
 from .columns import DISCRETE_KINDS, Column
 from .context import without_context
-from .copies import copies_among
+from .copies import Copy, copies_among
 from .dataset import Dataset
 from .gaps import LEAST_ROWS, complete_traits, rows_to_use
 from .imputation import Gaps, draw_imputations
@@ -49,9 +49,9 @@ def check_data(
     """Turn the user's `table` into the standardised data set to search, and issue a warning for each note.
 
     In order: drop rows of weight 0, refuse infinite values, choose the rows by `options.missing`, group them
-    by domain, blank the columns that are exact linear functions of others, arrange rows in time if they have
-    an order, impute, and standardise. With `prepare`, skewed columns are also transformed, gross outliers are
-    dropped if they are few, and codes such as -999 become NaN (unless missing values are to raise an error).
+    by domain, zero the columns that are linear functions of others, transform, arrange any times, impute, and
+    standardise. With `prepare`, transforms are also chosen automatically, outliers may be dropped, and codes
+    such as -999 become NaN (unless missing values are to raise an error).
 
     `check_size` may refuse the data. It gets the counts of columns, of those that vary within domains, and of
     domains. Returns the data set, the number of rows dropped for zero weights or missing values, the notes, a
@@ -72,29 +72,24 @@ def check_data(
     # (used rows,): the index of each row's domain. `rows` holds their positions in the table.
     units = np.repeat(np.arange(len(counts)), counts)
     # From here on the values are (columns, used rows), grouped into domains of `counts` rows.
-    values = _gather(table.values, rows)
+    values = _transposed_rows(table.values, rows)
     has_gaps = choice.incomplete_rows > 0
     if has_gaps:
-        # Fills the gaps of columns that are constant within domains.
-        complete_traits(values, counts)
+        complete_traits(values, counts)  # fills the gaps of columns that are constant within domains
     check_size(len(values), int(varies_within(values, counts).sum()), len(counts))
     _refuse_too_many_levels(table.columns, len(counts), has_gaps)
 
-    known = options.knowledge if isinstance(options.knowledge, Knowledge) else Knowledge()
-    copies = copies_among(values, table.columns, counts, known_depths(known, table.names))
-    values[[name in copies for name in table.names]] = 0  # a constant is left out of the search
+    copies = _zero_linear_copies(values, table, counts, options)
     found += notes.on_copies(copies)
-
     columns = with_transforms(table.columns, values, units) if prepare else table.columns
     for cells, column in zip(values, columns, strict=True):
-        if column.power != 1:
+        if column.power != 1:  # 1 stands for no transform
             cells[:] = column.transformed(cells)
 
     outliers = find_outliers(values, columns, units, prepare, options.in_time)
     found += notes.on_outliers(outliers.rows, outliers.columns, outliers.too_many, outliers.set_aside)
     if outliers.set_aside:
-        # `outliers.rows` is a mask (used rows,).
-        usual = ~outliers.rows
+        usual = ~outliers.rows  # a mask (used rows,)
         values, units, rows = values[:, usual], units[usual], rows[usual]
 
     if times is None:
@@ -113,6 +108,19 @@ def check_data(
     return Checked(dataset, given_rows - len(choice.rows), found, arranged.domains, table)
 
 
+def _zero_linear_copies(
+    values: np.ndarray, table: Table, counts: np.ndarray, options: Options
+) -> dict[str, Copy]:
+    """Zero, in place, the copies (exact linear functions of other columns); return their formulas by name.
+
+    `values` (columns, rows) has the columns of `table`, and is grouped into domains of `counts` rows.
+    """
+    known = options.knowledge if isinstance(options.knowledge, Knowledge) else Knowledge()
+    formulas = copies_among(values, table.columns, counts, known_depths(known, table.names))
+    values[[name in formulas for name in table.names]] = 0  # a constant is left out of the search
+    return formulas
+
+
 def _grouped_by_domain(
     table: Table, rows: np.ndarray, times: np.ndarray | None
 ) -> tuple[np.ndarray, list[str], np.ndarray]:
@@ -120,12 +128,11 @@ def _grouped_by_domain(
 
     Returns the sorted positions, the domains' labels in order of first appearance, and their counts of rows
     (domains,). Every one of `rows` must have a label. Without times a domain's rows keep their order.
-    `_check_sizes` refuses unusable sizes, and must leave few enough domains for 16-bit codes.
     """
     codes, labels = pd.factorize(table.labels.array[rows])
     counts = np.bincount(codes)
-    _check_sizes(len(table.names), counts)
-    # numpy sorts 16-bit integers in linear time.
+    _refuse_unusable_sizes(len(table.names), counts)
+    # At most `limits.DOMAINS` (10,000) pass, so the codes fit in 16 bits, which numpy sorts in linear time.
     order = (
         np.argsort(codes.astype(np.int16), kind="stable")
         if times is None
@@ -141,9 +148,9 @@ def _imputed_and_standardised(
 
     The rows are grouped into domains of `arranged.counts` rows. If they stand in for a summary
     (`pseudo_data`), they get `sampling.copies` (rows,) as frequency weights, and nothing more is done.
-    Otherwise the variance inflation is the design effect of the weights or clusters, if `sampling` has any
-    and some column varies, or else that of serial correlation, `arranged.serial`. Added columns (lags,
-    trends) are then taken out of the result, and remain in its `with_context`.
+    Otherwise the variance inflation is the design effect of the weights or clusters, if there are any and
+    the data set has a variable, or else that of serial correlation, `arranged.serial`. That result is
+    returned without its context, which is the added columns such as lags.
     """
     gaps = _impute(arranged, sampling, options) if has_gaps else None
     labels = list(arranged.domains["domain"])
@@ -151,7 +158,7 @@ def _imputed_and_standardised(
     if sampling.pseudo_data:
         return as_pseudo_data(dataset, np.asarray(sampling.copies))
     dependence = arranged.serial
-    if sampling and dataset.size:
+    if (sampling.weights is not None or sampling.clusters is not None) and dataset.size:
         dependence = sampling.design_effect(dataset.values, arranged.counts)
     return without_context(replace(dataset, dependence=dependence, times=arranged.times, sampling=sampling))
 
@@ -174,7 +181,7 @@ def _impute(arranged: Arranged, sampling: Sampling, options: Options) -> Gaps | 
     return Gaps(missing, draws)
 
 
-def _check_sizes(variables: int, counts: np.ndarray) -> None:
+def _refuse_unusable_sizes(variables: int, counts: np.ndarray) -> None:
     rows = int(counts.sum())
     domains = len(counts)
     if rows < LEAST_ROWS:
@@ -202,7 +209,7 @@ def _refuse_too_many_levels(columns: list[Column], domains: int, has_gaps: bool)
     )
 
 
-def _gather(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _transposed_rows(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """``table[rows].T``: from `table` (all rows, columns) to a new array (columns, chosen rows).
 
     `rows` holds positions. A table that is not stored by column is transposed in pieces that fit the cache.

@@ -122,7 +122,7 @@ def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray,
     category. Dates, complex numbers and any other text raise `_UnreadableError`.
     """
     if kind in DISCRETE_KINDS:
-        return _coded(cells, name, kind)
+        return _coded_as_discrete(cells, name, kind)
     if cells.dtype.kind in "biuf":
         return _from_numbers(cells, cells, name, kind)
     first = cells.iloc[cells.notna().argmax()]
@@ -138,7 +138,9 @@ def _encoded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray,
         raise _UnreadableError(min(words.unique(), key=lambda word: bool(bounds_of(word))))  # bands last
     # Many numbers that hardly repeat are measurements, even in a Categorical.
     is_codes = is_categorical and not kind and cells.nunique() <= max(MOST_LOGIT_LEVELS, cells.count() / 2)
-    return _coded(cells, name, None) if len(words) or is_codes else _from_numbers(cells, numbers, name, kind)
+    if len(words) or is_codes:
+        return _coded_as_discrete(cells, name, None)
+    return _from_numbers(cells, numbers, name, kind)
 
 
 def _from_numbers(
@@ -146,18 +148,18 @@ def _from_numbers(
 ) -> tuple[np.ndarray, Column]:
     """Code a column whose original `cells` all parse as `numbers`: its floats (rows,), and its `Column`.
 
-    Without a declared `kind`, a column of two distinct values is binary, and is returned as level codes. One
-    of 3 to `FEW_VALUES` whole numbers stays numeric, with those recorded as its levels. The kind "log" needs
-    positive values, and gets the power 0, which stands for the log: the returned values are not yet
-    transformed. The kind "count" needs whole numbers from 0. Anything else is plain numeric.
+    `kind` is the user's declaration, which must not be a discrete one, or None. With None, a column of two
+    finite values is coded as discrete, and one of 3 to `FEW_VALUES` whole numbers stays numeric, with those
+    recorded as its levels. "log" needs positive values, and gets the power 0, which stands for the log: the
+    values are not yet transformed. "count" needs whole numbers from 0. Anything else is plain numeric.
     """
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
-    # The sorted distinct values, if they are few. The None below tells `_coded` that no kind was declared.
+    # The sorted distinct values, or none if they number over `FEW_VALUES` or one is infinite.
     few = [] if kind else _few_values(values)
     if 0 < len(few) <= 2 and cells.nunique() == 2:  # the cells tell long codes apart that floats do not
-        return _coded(cells, name, None)
+        return _coded_as_discrete(cells, name, kind=None)
     if len(few) == 2:
-        return _coded(numbers, name, None)
+        return _coded_as_discrete(numbers, name, kind=None)
     if kind == "log" and (values <= 0).any():
         raise InputError(
             f"Column {name!r} is declared as 'log' in kinds=, but has values of 0 or less, so it has no log. "
@@ -233,23 +235,41 @@ def _few_values(values: np.ndarray) -> list[float]:
     return distinct.tolist()
 
 
-def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
+def _coded_as_discrete(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, Column]:
     """Code a discrete column: each cell's position among the levels (rows,), or NaN, and its `Column`.
 
-    `kind` is the user's declaration, or None. Levels that never occur are dropped. `discrete_column` makes a
-    column of at most two levels binary, and any other ordinal or else nominal. It is ordinal if declared so
-    or, undeclared, if it is an ordered Categorical, or its levels sort by size and are not all plain numbers,
-    as with ranges such as "2-10".
-
-    Refused are over `limits.LEVELS` levels, a declared binary column with over two, and a declared ordinal
-    one with over two that have no order. An undeclared column is also refused if levels differ only in letter
-    case, or if a level is a usual mark for a missing value (`COMMON_MARKS`) and "+" is no level.
+    `kind` is the user's declaration, or None. Levels that never occur are dropped. The levels count as
+    ordinal if declared so or, undeclared, if they are an ordered Categorical's, or sort by size and are not
+    all plain numbers, as with ranges such as "2-10". Unusable levels are refused, and so is a declared
+    ordinal column with over two levels that have no order.
     """
     text = as_text(cells).array
     # The count of each category. A missing cell has the code -1, so it falls in bin 0, which is dropped.
     rows = np.bincount(text.codes + 1, minlength=len(text.categories) + 1)[1:]
     counts = {level: count for level, count in zip(text.categories, rows, strict=True) if count}
     levels = list(counts)
+    _refuse_unusable_levels(levels, name, kind)
+    # The levels in their order, or None if they have none.
+    order = levels if text.ordered else by_size(levels)
+    if kind == "ordinal" and order is None and len(levels) > 2:
+        raise InputError(
+            f"Column {name!r} is declared ordinal, but its levels {listed(levels)} have no order. Make it an "
+            "ordered pandas Categorical, list its levels in --order, or write them as numbers."
+        )
+    # Numbers alone may be mere codes, whereas a band shows that they are amounts.
+    has_bands = order is not None and not all(re.fullmatch(NUMBER, level) for level in levels)
+    is_ordinal = kind == "ordinal" if kind else text.ordered or has_bands
+    column = discrete_column(name, counts, is_ordinal, order)
+    codes = text.set_categories(list(column.levels)).codes
+    return np.where(codes < 0, np.nan, codes), column
+
+
+def _refuse_unusable_levels(levels: list[str], name: str, kind: str | None) -> None:
+    """Refuse over `limits.LEVELS` levels in the column `name`, or over two if its declared `kind` is binary.
+
+    If `kind` is None, also refuse levels that differ only in letter case, and a usual mark for a missing
+    value (`COMMON_MARKS`) unless "+" is a level.
+    """
     advice = "Merge the rare levels, or leave the column out with data.drop(columns=[...]) (--exclude)."
     limits.refuse_above(limits.LEVELS, len(levels), f"levels in column {name!r}", advice)
     if kind == "binary" and len(levels) > 2:
@@ -267,19 +287,6 @@ def _coded(cells: pd.Series, name: str, kind: str | None) -> tuple[np.ndarray, C
     marks = [level for level in levels if level in COMMON_MARKS]
     if marks and not kind and "+" not in levels:  # beside "+", "-" is a level
         raise _UnreadableError(marks[0])
-    # The levels in their order, or None if they have none.
-    order = levels if text.ordered else by_size(levels)
-    if kind == "ordinal" and order is None and len(levels) > 2:
-        raise InputError(
-            f"Column {name!r} is declared ordinal, but its levels {listed(levels)} have no order. Make it an "
-            "ordered pandas Categorical, list its levels in --order, or write them as numbers."
-        )
-    # Numbers alone may be mere codes, whereas a band shows that they are amounts.
-    has_bands = order is not None and not all(re.fullmatch(NUMBER, level) for level in levels)
-    is_ordinal = kind == "ordinal" if kind else text.ordered or has_bands
-    column = discrete_column(name, counts, is_ordinal, order)
-    codes = text.set_categories(list(column.levels)).codes
-    return np.where(codes < 0, np.nan, codes), column
 
 
 def discrete_column(name: str, counts: Mapping[str, int], ordinal: bool, order: list[str] | None) -> Column:

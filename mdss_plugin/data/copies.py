@@ -39,22 +39,21 @@ def copies_among(
     """By name, the columns that are exact linear functions of others, each with its formula.
 
     `values` is (columns, rows), with NaN where missing, grouped into domains of `counts` rows. Only columns
-    that vary within domains are examined. Of a collinear set, `_copies_in_order` takes as derived the column
-    with the most gaps or, if their gaps are the same, the last in a given order. That is the order of names,
-    unless this finds a formula with several sources. Then the search is repeated in another order: by
-    `depths` (for each name, how many columns the user says precede it), then with each such formula's total
-    (the column that reads as the sum of the others) last, and only then by name.
+    that vary within domains are examined. Which column of a collinear set counts as derived depends on the
+    order of the search, which is first by name. If that finds a formula with several sources, the search is
+    repeated in another order: by `depths` (for each name, how many columns the user says precede it; 0 if not
+    given), then with each such formula's total (the column that is the sum of the rest) last, then by name.
     """
     varying = np.flatnonzero(varies_within(values, counts)).tolist()
     order = sorted(varying, key=lambda index: columns[index].name)
-    copies = _copies_in_order(values, columns, order)
+    copies = _functions_of_earlier_columns(values, columns, order)
     totals = {_total_of(name, copy) for name, copy in copies.items() if len(copy.sources) > 1}
     if not totals:
         return copies
     known = depths or {}
     # The sort is stable, so ties stay in the order of names.
     order.sort(key=lambda index: (known.get(columns[index].name, 0), columns[index].name in totals))
-    return _copies_in_order(values, columns, order)
+    return _functions_of_earlier_columns(values, columns, order)
 
 
 def _total_of(name: str, copy: Copy) -> str:
@@ -63,14 +62,16 @@ def _total_of(name: str, copy: Copy) -> str:
     return positive[0] if len(positive) == 1 else name
 
 
-def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]) -> dict[str, Copy]:
+def _functions_of_earlier_columns(
+    values: np.ndarray, columns: list[Column], order: list[int]
+) -> dict[str, Copy]:
     """By name, the columns of `order` that are exact linear functions of earlier ones, with their formulas.
 
     `values` is (columns, rows), with NaN where missing, and `order` lists columns that each have a measured
     value. Columns missing in the same rows form a group, which is examined on its measured rows. Earlier
-    means in a more complete group or, within a group or between equally complete ones, earlier in `order`. If
-    a group has `LEAST_SHARED_ROWS` measured rows, each of its numeric columns may also be a function of a
-    single numeric, underived column of an earlier group that was measured in all those rows.
+    means in a more complete group or, within a group, earlier in `order`. Equally complete groups go by their
+    first columns. If a group has `LEAST_SHARED_ROWS` measured rows, the numeric, underived columns of earlier
+    groups that were measured in all those rows are offered as further sources.
     """
     missing = np.isnan(values)
     by_pattern: dict[bytes, list[int]] = {}
@@ -86,8 +87,8 @@ def _copies_in_order(values: np.ndarray, columns: list[Column], order: list[int]
             fuller = [index for index in sources if (missing[index] <= missing[group[0]]).all()]
         chosen = np.array(fuller + group)
         if len(chosen) > 1 and _may_be_singular(values, chosen, rows):
-            copies |= _copies_among_complete(
-                values[np.ix_(chosen, rows)], [columns[i] for i in chosen], len(fuller)
+            copies |= _linear_functions_in_complete_rows(
+                values[np.ix_(chosen, rows)], [columns[i] for i in chosen], offered=len(fuller)
             )
         sources += [i for i in group if not columns[i].is_discrete and columns[i].name not in copies]
     return copies
@@ -107,25 +108,27 @@ def _may_be_singular(values: np.ndarray, chosen: np.ndarray, rows: np.ndarray) -
     return bool(np.linalg.eigvalsh(correlations)[0] <= COLLINEAR)
 
 
-def _copies_among_complete(values: np.ndarray, columns: list[Column], fuller: int) -> dict[str, Copy]:
+def _linear_functions_in_complete_rows(
+    values: np.ndarray, columns: list[Column], offered: int
+) -> dict[str, Copy]:
     """By name, the columns of `values` (columns, rows; no NaN) that earlier ones fix, with their formulas.
 
     A column is fixed if 1 - R^2 < `COLLINEAR`, and is otherwise kept. It is first compared with each earlier
     kept column alone, and the first that fixes it is its only source. Failing that, it is regressed on all
     kept columns, provided that the rows outnumber the tested columns by over 2. Standardised coefficients of
-    at most `LEAST_WEIGHT` in size are then dropped. The first `fuller` columns are not tested, and serve only
-    as the single source of a numeric column. A formula holds the sources' names, their coefficients and an
-    intercept, in the units of `values`.
+    at most `LEAST_WEIGHT` in size are then dropped. The first `offered` columns are not tested, and serve
+    only as the single source of a numeric column. A formula holds the sources' names, their coefficients and
+    an intercept, in the units of `values`.
     """
     correlations, means, sds = _correlations(values)
     # With fewer rows, some combination of the columns vanishes whatever they hold.
-    has_rows_for_sums = values.shape[1] > len(values) - fuller + 2
+    has_rows_for_sums = values.shape[1] > len(values) - offered + 2
     # The lower Cholesky factor of the kept columns' correlations, which grows by a row with each.
     factor = np.zeros(correlations.shape)
     kept: list[int] = []
     copies = {}
-    for place in range(fuller, len(values)):
-        earlier = np.array(kept if columns[place].is_discrete else [*range(fuller), *kept], int)
+    for place in range(offered, len(values)):
+        earlier = np.array(kept if columns[place].is_discrete else [*range(offered), *kept], int)
         sources = earlier[1 - correlations[place, earlier] ** 2 < COLLINEAR][:1]
         weights = np.sign(correlations[place, sources])
         if not len(sources) and has_rows_for_sums:

@@ -59,7 +59,7 @@ def gain_as_count(column: Column, values: np.ndarray, predictions: np.ndarray) -
 
 
 def _negative_binomial(counts: np.ndarray, means: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-    """log P(counts), where the variance is ``mean + dispersion mean^2``. The arguments broadcast."""
+    """log P(counts) at the variance ``mean + dispersion mean^2``, for a dispersion > 0. Arrays broadcast."""
     size = 1 / dispersion
     log_coefficient = gammaln(counts + size) - gammaln(size) - gammaln(counts + 1)
     odds = dispersion * means

@@ -127,12 +127,11 @@ class Dataset:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """The weights (rows,), with a mean of 1 in each domain or, for frequency weights, over all rows.
+        """The rows' weights (rows,): sampling weights normalised within domains, or scaled frequencies.
 
-        With `pseudo_data`, `sampling.copies` (rows,) says how many observations each row stands for, and
-        `dependence.covariance` is ``rows / sum(copies)``, which scales them to that mean. Otherwise
-        `weights_within` divides the sampling weights by their mean in each domain, or gives ones if there are
-        none.
+        The latter are for `pseudo_data`, whose rows each stand for `sampling.copies` (rows,) observations.
+        They are multiplied by the variance inflation `dependence.covariance`, so that they sum to the rows
+        wherever that is ``rows / sum(copies)``.
         """
         if self.sampling.pseudo_data:
             return np.asarray(self.sampling.copies) * self.dependence.covariance

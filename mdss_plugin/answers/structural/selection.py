@@ -20,11 +20,12 @@ from ...groups import centred
 from ...hidden.model import HiddenModel
 from ...method.pipeline import Finding
 from ...method.registry import MODELS
+from ...scores.costs import multiplicity_cost, weight_cost
 from ...scores.fits import fit_graph
 from ...scores.gaussian.splines import Basis, fit_basis
 from ...scores.mechanism import STRAIGHT_FORMS, Change, Mechanism
-from ...time.stepwise import forward_selection, past_term_cost
-from ..effects.regression import Regression
+from ...time.stepwise import forward_selection
+from ..effects.regression import FREE, Regression
 from ..effects.sample import Sample, codes_of
 from .priors import residual_squares
 from .specification import Specification
@@ -130,7 +131,7 @@ class TermSelection:
         forms |= mechanism.context
         clocks = [clock for clock in time_trends(self.dataset) if forms.pop(clock, None)]
         terms = [
-            Term(parent, form not in STRAIGHT_FORMS and self._give_splines(parent))
+            Term(parent, form not in STRAIGHT_FORMS and self._ensure_spline_basis(parent))
             for parent, form in forms.items()
         ]
         if self._may_curve and terms and not self.variables[child].moves_in_steps:
@@ -212,30 +213,29 @@ class TermSelection:
         if candidates.sum() == len(chosen):
             return chosen
         rows = self.dataset.rows / self.dataset.inflation.covariance
-        # The 0 is the number of groups for a lag's centring bias, which is not charged here.
-        cost = past_term_cost(rows, 0, self.dataset.size)
+        bic_cost, choice_cost = weight_cost(rows), multiplicity_cost(self.dataset.size)
         given = [*parents, *chosen]
-        # `_covariance` is (variables, variables) within domains, so this passes the sums of products.
-        return chosen + forward_selection(self._covariance * rows, child, candidates, rows, cost, given)
+        gram = self._covariance * rows  # (variables, variables): the sums of products within domains
+        return chosen + forward_selection(gram, child, candidates, rows, bic_cost + choice_cost, given)
 
     def _with_slight_curves(self, child: int, terms: list[Term]) -> list[Term]:
         """Return `terms` (the regressors of `child`), with splines added to the linear ones that need them.
 
-        A linear term gets its k splines if ``n / 2 log(RSS without / RSS with)`` exceeds
-        ``penalty (CURVE_COST + k)``. Each is tested alone, with the other terms as they were given. n is the
-        number of rows that measured the child and its parents, over their variance inflation. Nothing changes
-        if those rows number at most `ROWS_PER_SPLINE` times the columns of the given design matrix.
+        A linear term gets its k splines if ``n / 2 log(RSS without / RSS with)`` exceeds ``CURVE_COST + k``
+        times the user's `penalty`. Each is tested alone, with the other terms as they were given. n is the
+        number of rows that measured the child and its parents, over their variance inflation. No term changes
+        if those rows number at most `ROWS_PER_SPLINE` times the columns of the given design matrix. In any
+        case, each term's variable is first given a spline basis, if it can have one.
         """
-        # Every term with splines, if its variable can have any. `tried` lists those that this changes.
-        widest = [term._replace(curved=self._give_splines(term.variable)) for term in terms]
+        # `widest` has splines wherever there is a basis. `tried` lists the terms that this changes.
+        widest = [term._replace(curved=self._ensure_spline_basis(term.variable)) for term in terms]
         tried = [place for place, term in enumerate(terms) if term != widest[place]]
         rows = self._measured_rows(child, terms)
         # (design columns,): the position in `widest` of each column's term. The empty list is for no
         # interactions.
         owners = owners_of(self.variables, widest, [])
-        # A term's columns are adjacent, and a curve has its linear column first. Only tried terms are read
-        # here.
-        is_spline = np.diff(owners, prepend=-1) == 0  # a curve's first feature is its line
+        # A term's columns are adjacent. In a tried term the first is linear, and the rest are its splines.
+        is_spline = np.diff(owners, prepend=-1) == 0
         given = ~(is_spline & np.isin(owners, tried))
         if not tried or len(rows) <= ROWS_PER_SPLINE * given.sum():
             return terms
@@ -269,12 +269,10 @@ class TermSelection:
         return terms
 
     def _count_bic(self, child: int, terms: list[Term]) -> float:
-        """The selection criterion `_bic` for a Poisson regression of the count `child` on `terms`.
+        """The BIC of a Poisson regression of the count `child` on `terms`, or infinity with too few rows.
 
-        The regression has a log link and an intercept for each domain, and uses the rows that measured the
-        child and its parents. `_bic` gets half its deviance, ``sum(y log(y / mu) - y + mu)``, in the place of
-        a residual sum of squares, as for an unknown dispersion. The result is infinite if the rows are too
-        few for the regressors.
+        It uses the rows that measured the child and its parents. As for an unknown dispersion, half the
+        deviance, ``sum(y log(y / mu) - y + mu)``, takes the place of a residual sum of squares.
         """
         rows = self._measured_rows(child, terms)
         # (regressors, rows). The empty list is for no interactions.
@@ -282,12 +280,13 @@ class TermSelection:
         if _too_few(len(rows), len(features)):
             return np.inf
         counts = self._sample.counts_of(child)[rows]
-        # It holds only each row's domain and a weight of 1: the empty dictionaries are for no data columns.
-        groups = Sample({}, {}, codes_of(self._sample.domain_of_row[rows]), np.ones(len(rows)))
-        # The fitted means (rows,). The zeros give all coefficients one shared normal prior, whose
-        # variance is estimated, so this is a ridge fit.
-        means = Regression(features.T, np.zeros(len(features), int), counts, groups, "log").fitted
-        return self._bic((xlogy(counts, counts / means) - counts + means).sum(), len(rows), len(features))
+        # `Regression` takes each row's group, which has its own intercept, and weight from a `Sample`.
+        domains = codes_of(self._sample.domain_of_row[rows])
+        layout = Sample(columns={}, values={}, groups=domains, weights=np.ones(len(rows)))
+        unpenalised = np.full(len(features), FREE)
+        means = Regression(features.T, unpenalised, counts, layout, link="log").fitted
+        half_deviance = (xlogy(counts, counts / means) - counts + means).sum()
+        return self._bic(half_deviance, len(rows), len(features))
 
     def _further_products(
         self, child: int, terms: list[Term], found: list[tuple[int, int]]
@@ -361,7 +360,7 @@ class TermSelection:
         within = centred(columns, codes_of(self._sample.domain_of_row[rows]))
         return within @ within.T
 
-    def _give_splines(self, index: int) -> bool:
+    def _ensure_spline_basis(self, index: int) -> bool:
         """Give ``self.variables[index]`` a spline basis if it lacks one, and return whether it has one.
 
         Binary and nominal variables get none, nor do those with too few distinct values for `fit_basis`. The

@@ -40,10 +40,9 @@ def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> 
     for just one time step if it never does (`steps` is then None).
 
     Returns the players, their contributions (players,) in the outcome's units, the half widths of their 95%
-    intervals, and `steps`. A contribution's variance is its mean squared change under draws of the
-    parameters, found on fewer simulated rows, plus the Monte Carlo variance of its mean over the rows.
+    intervals, which cover the error of the parameters and that of the simulation, and `steps`.
     """
-    needed = model.behind([outcome], later=True)
+    needed = model.behind([outcome], later=True)  # its equation and its ancestors', also through lags
     pair = np.array([reference, domain])
     # The zeros start every scenario and row at position 0 of `pair`, the reference.
     by_child = {each.child: Equation.of(each, pair, np.zeros((1, 1), int)) for each in needed}
@@ -55,24 +54,37 @@ def split(model: StructuralModel, outcome: int, domain: int, reference: int) -> 
     settling = [Sampler.of(model, needed, place, ROWS).steps_to_settle() for place in (reference, domain)]
     steps = None if None in settling else max(count or 0 for count in settling)
 
-    # The scenarios: in the k-th, k players have switched to `domain`.
-    arms = len(players) + 1
     simulation = Sampler(model, by_child, ROWS, steps=steps or 0)
-    # (players, rows). `_moves` gives (parameter draws, players, rows), and the only draw is the estimates.
-    moves = _moves(simulation.affordable(ROWS, arms), outcome, players, player_of)[0]
-    rows_per_draw = SMOOTH_ROWS_PER_DRAW
-    # A discrete or count ancestor responds to a small change in few rows, so more rows are needed.
-    if any(each.variable.moves_in_steps for each in needed if each.child != outcome):
-        rows_per_draw = max(ROWS_PER_DRAW // arms, SMOOTH_ROWS_PER_DRAW)
-    small = simulation.affordable(rows_per_draw, arms, drawn=True)
-    drawn = _moves(small, outcome, players, player_of, drawn=True)
-    # (parameter draws, players)
-    errors = (drawn - _moves(small, outcome, players, player_of)).mean(axis=2)
-    variances = (errors**2).mean(axis=0) + moves.var(axis=1) / moves.shape[1]
-    return Split(players, moves.mean(axis=1), INTERVAL_Z * np.sqrt(variances), steps)
+    # Only the rows that time allows, for one scenario at the start and one after each player's switch.
+    large = simulation.affordable(ROWS, len(players) + 1)
+    # (players, rows), at the estimates, which are the only parameter draw.
+    changes = _marginal_contributions(large, outcome, players, player_of)[0]
+    variances = _variance_from_parameters(simulation, outcome, players, player_of)
+    variances += changes.var(axis=1) / changes.shape[1]
+    return Split(players, changes.mean(axis=1), INTERVAL_Z * np.sqrt(variances), steps)
 
 
-def _moves(
+def _variance_from_parameters(
+    simulation: Sampler, outcome: int, players: list[int], player_of: dict[int, int]
+) -> np.ndarray:
+    """(players,): the mean squared change in each player's mean contribution, over draws of the parameters.
+
+    The arguments are those of `_marginal_contributions`. The draws and the estimates are compared on the same
+    few simulated rows. A discrete or count ancestor responds to a small change in few rows, so it gets more.
+    """
+    scenarios = len(players) + 1
+    rows = SMOOTH_ROWS_PER_DRAW
+    ancestors = [simulation.model.mechanisms[each].variable for each in player_of if each != outcome]
+    if any(variable.moves_in_steps for variable in ancestors):
+        rows = max(ROWS_PER_DRAW // scenarios, SMOOTH_ROWS_PER_DRAW)
+    small = simulation.affordable(rows, scenarios, drawn=True)  # fewer rows if the draws would be slow
+    # (parameter draws, players, rows), and (1, players, rows).
+    at_draws = _marginal_contributions(small, outcome, players, player_of, drawn=True)
+    at_estimates = _marginal_contributions(small, outcome, players, player_of)
+    return ((at_draws - at_estimates).mean(axis=2) ** 2).mean(axis=0)
+
+
+def _marginal_contributions(
     simulation: Sampler, outcome: int, players: list[int], player_of: dict[int, int], drawn: bool = False
 ) -> np.ndarray:
     """(parameter draws, players, rows): the change in the outcome's mean as each player switches domain.
@@ -87,7 +99,7 @@ def _moves(
     arms = len(players) + 1
     # (players, rows): each player's position in each row's order.
     turns = np.random.default_rng(0).random((len(players), simulation.rows)).argsort(axis=0)
-    # For each player, (scenarios, rows): the domain, 0 or 1, whose parameters act. It becomes `places`.
+    # For each player, (scenarios, rows): the domain, 0 or 1, whose parameters act: an equation's `places`.
     switched = {
         player: (np.arange(arms)[:, None] > turn).astype(np.int8)
         for player, turn in zip(players, turns, strict=True)
@@ -99,16 +111,17 @@ def _moves(
     # The outcome's equation for its mean in the data's units: a separate fit if it was transformed.
     for_mean = mixed[outcome].for_mean()
     if drawn:
-        # The outcome's two equations start on the same normals, so that they err together.
-        for_mean = _drawn(for_mean, orthogonal_normals())
+        # Each call starts the same stream of normals anew, so the outcome's two equations err together.
+        for_mean = _with_drawn_parameters(for_mean, orthogonal_normals())
         normals = orthogonal_normals()
         for child in [outcome, *(other for other in mixed if other != outcome)]:
-            mixed[child] = _drawn(mixed[child], normals)
-    # (parameter draws, scenarios, rows). A player's change is from scenario `turn` to the next.
+            mixed[child] = _with_drawn_parameters(mixed[child], normals)
+    # `read` simulates, and evaluates the outcome's mean as (parameter draws, scenarios, rows).
     means = replace(simulation, equations=mixed).read(Equation.mean, for_mean, arms)
+    # A player's change is from scenario `turn` to the next.
     return np.take_along_axis(np.diff(means, axis=1), turns[None], axis=1)
 
 
-def _drawn(equation: Equation, normals: Iterator[np.ndarray]) -> Equation:
+def _with_drawn_parameters(equation: Equation, normals: Iterator[np.ndarray]) -> Equation:
     """Draw the equation's weights, intercepts and noise sds from their sampling distributions."""
     return equation.with_drawn_weights(normals).with_drawn_intercepts_and_sds(normals)

@@ -55,13 +55,11 @@ class Sampler:
         """A sampler of `rows` rows from the fitted equations `mechanisms`, which must be in causal order.
 
         All rows come from `domain` or, if that is None, each from a domain drawn by its share of the
-        population. With `own`, a row uses its domain's regression coefficients, and otherwise their mean over
-        the domains.
+        population. `own` is passed on to `Equation.of`, and chooses each domain's own coefficients.
         """
         # (rows,), or (1,) for a single domain, which then broadcasts over the rows.
         row_domains = domains_of(model, domain, rows if domain is None else 1, seed)
-        # `places` is each row's position in `domains`. `Equation` wants it as (scenarios, rows), here (1,
-        # rows).
+        # `places` is each row's position in `domains`. `Equation` wants a first axis for the scenarios.
         domains, places = np.unique(row_domains, return_inverse=True)
         by_child = {each.child: Equation.of(each, domains, places[None], own) for each in mechanisms}
         return cls(model, by_child, rows, seed=seed)
@@ -140,15 +138,15 @@ class Sampler:
     def _history(self) -> Iterator[Values]:
         """Simulate time steps 0 to `self.steps`, and yield each step's standardised values by variable.
 
-        Each array broadcasts to (parameter draws, scenarios, rows). `self.equations` must be in causal order.
-        The user's variables are drawn anew at every step. Added variables (`in_context`: lags, cycles and
-        hidden causes) are drawn at step 0 and then kept, with two exceptions. From step k on, a lag of k
-        steps takes the value that its source variable had k steps before. A panel's effect of time, which all
-        units have in common (role "shared"), is 0 in unstandardised units at every step but the last.
+        Each array broadcasts to (parameter draws, scenarios, rows). `self.equations` must be in causal order
+        and, if `steps` reaches a lag, include the variable that it lags. The user's variables are drawn at
+        every step. Added ones (`in_context`: lags, cycles and hidden causes) are drawn at step 0 and kept,
+        with two exceptions. From step k on, a lag of k steps takes its source's value of k steps before. A
+        panel's effect of time (role "shared") is 0 in unstandardised units at every step but the last.
         """
         # `sources` maps each lagged variable to the variable whose past it is.
         variables, sources = self.model.variables, self.model.sources
-        followed = {sources[child] for child in self.equations if child in sources}
+        lagged_sources = {sources[child] for child in self.equations if child in sources}
         past: deque[Values] = deque(maxlen=max((variables[child].lag for child in self.equations), default=0))
         start = {}
         for step in range(self.steps + 1):
@@ -162,14 +160,14 @@ class Sampler:
                 elif child in sources and variable.lag <= step:
                     source = variables[sources[child]]
                     # `past[-k]` is k steps ago. Undo the source's standardisation, and then apply the lag's.
-                    searched = past[-variable.lag][sources[child]] * source.scale + source.centre
-                    values[child] = (searched - variable.centre) / variable.scale
+                    unscaled = past[-variable.lag][sources[child]] * source.scale + source.centre
+                    values[child] = (unscaled - variable.centre) / variable.scale
                 else:
                     values[child] = start[child]
                 # A panel's past is taken less the time's effect, which therefore acts only on the last step.
                 if variable.role == "shared" and step < self.steps:
                     values[child] = np.full((1, 1, 1), -variable.centre / variable.scale)
-            past.append({source: values[source] for source in followed.intersection(values)})
+            past.append({source: values[source] for source in lagged_sources.intersection(values)})
             yield values
 
     def _draw(self, child: int, values: Values, step: int) -> np.ndarray:

@@ -27,9 +27,8 @@ class MarginalEffects:
         """Keep what is needed to average the effects of one fitted equation's parents over its rows.
 
         Rows are dropped in the domains where an experiment cuts the child off from its parents, which
-        `fit.cut` (domains,) marks. A count, or a child modelled as its log or root, has a nonlinear link, and
-        then each row's linear predictor (1, rows) is kept too. It uses the coefficients of the row's domain
-        if those vary between domains (`departures`), and otherwise the overall ones.
+        `fit.cut` (domains,) marks. Some domain must be left. A count, or a child modelled as its log or root
+        (a `power` other than 1), has a nonlinear link, and then each row's linear predictor is kept too.
         """
         self._fit = fit
         # A transformed child has a second fit, `for_mean`, of its mean in the data's units.
@@ -44,49 +43,50 @@ class MarginalEffects:
         self._shares = fit.data.weights[rows] / fit.data.weights[rows].sum()
         self._domains = fit.domain_of_row[rows]
         self._has_link = fit.variable.is_count or fit.variable.column.power != 1
-        #: (domains, features), where each domain's weights are used. Through a link, the mean of the domains'
-        #: effects is not the effect at their mean weights.
+        #: (domains, regressors): each domain's coefficients, or None if the overall ones serve. Through a
+        #: link, the mean of the domains' effects is not the effect at their mean coefficients.
         self._by_domain = None
-        # `intercepts` is (2, domains, 1): at 0 those that go with the overall coefficients, and at 1 with
-        # each domain's. A signal is the linear predictor less its intercept, (1, rows).
-        if self._has_link and mechanism.departures:
+        if not self._has_link:
+            return
+        # Both are (domains,): the intercepts for the overall coefficients, and for each domain's own.
+        overall_intercepts, own_intercepts = mechanism.intercepts[:, :, 0]
+        # A signal is coefficients times regressors, (1, rows).
+        if mechanism.departures:  # some domains' coefficients deviate from the overall ones
             self._by_domain = np.array([mechanism.weights(d).values for d in range(len(fit.cut))])
-            self._predictor = fit.own_signal(mechanism)[:, rows] + mechanism.intercepts[1, self._domains, 0]
-        elif self._has_link:
+            self._predictor = fit.own_signal(mechanism)[:, rows] + own_intercepts[self._domains]
+        else:
             signal = mechanism.signal(self._features, self._estimate.values)
-            self._predictor = signal + mechanism.intercepts[0, self._domains, 0]
+            self._predictor = signal + overall_intercepts[self._domains]
 
     def of(self, place: int) -> Iterator[Weight]:
         """Yield the average marginal effects of the equation's term number `place`, with 95% intervals.
 
         A nominal cause has one for each `level` against the first. Any other has one, per unit or per step in
         level. Each comes once for every linear predictor `output`, of which only a nominal child has several.
-        An effect is the weighted mean over rows of a finite difference in the child's mean or, for a discrete
-        child, in its log odds. Its variance is that from the coefficients, by the delta method, plus the
-        weighted variance of the rows' effects over the effective number of rows.
+        An effect is the weighted mean over rows of a finite difference. Its interval gets the gradient in the
+        coefficients, for the delta method, and the variance of that mean over the effective number of rows.
         """
         # `shares` (rows,) are the rows' weights, and sum to 1.
         mechanism, shares = self._mechanism, self._shares
         # A mask (regressors,) of those of this term and of its interactions.
         own = mechanism.involving(np.arange(len(mechanism.terms)) == place)
-        rows = max(self._fit.independent_rows.sum(), 1)
-        for level, low, high, distance in self._steps(place):
+        effective_rows = max(self._fit.independent_rows.sum(), 1)
+        changes_and_gradient = self._change_through_link if self._has_link else self._change_in_predictors
+        for level, low, high, distance in self._contrasts(place):
             before, after = self._features_at(place, low), self._features_at(place, high)
-            difference = self._through_link if self._has_link else self._without_link
             # `changes` is (linear predictors, rows). `gradient` (regressors,) is that of their mean in one
             # predictor's coefficients.
-            changes, gradient = difference(own, before, after)
+            changes, gradient = changes_and_gradient(own, before, after)
             for output, effects in enumerate(changes / distance):
                 mean = shares @ effects
-                of_sampling = shares @ (effects - mean) ** 2 / rows
-                # The gradient in all coefficients, flattened from (regressors, predictors): 0 for other
-                # predictors.
-                of_output = np.outer(
-                    gradient / distance, np.arange(mechanism.variable.outputs) == output
-                ).ravel()
-                yield Weight(level, output, interval_of(mean, self._estimate, of_output, of_sampling))
+                variance_of_mean = shares @ (effects - mean) ** 2 / effective_rows
+                # The coefficients are flattened from (regressors, predictors). Other predictors' get 0.
+                is_output = np.arange(mechanism.variable.outputs) == output
+                full_gradient = np.outer(gradient / distance, is_output).ravel()
+                interval = interval_of(mean, self._estimate, full_gradient, further_variance=variance_of_mean)
+                yield Weight(level, output, interval)
 
-    def _steps(self, place: int) -> list[tuple[int, np.ndarray, np.ndarray, float]]:
+    def _contrasts(self, place: int) -> list[tuple[int, np.ndarray, np.ndarray, float]]:
         """The contrasts of the cause in term number `place`, each as (level, before, after, distance).
 
         `before` and `after` are standardised values of the cause. A nominal cause has a contrast from its
@@ -134,7 +134,7 @@ class MarginalEffects:
         signal = self._estimate.values.reshape(len(own), -1)[own].T @ features
         return np.broadcast_to(signal, (len(signal), len(self._shares)))
 
-    def _without_link(
+    def _change_in_predictors(
         self, own: np.ndarray, before: np.ndarray, after: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The change ``w'(after - before)`` in each row's linear predictors, and the gradient of its mean.
@@ -151,7 +151,7 @@ class MarginalEffects:
         gradient[own] = _weighted_sum(steps, self._shares)
         return self._signal(own, steps), gradient
 
-    def _through_link(
+    def _change_through_link(
         self, own: np.ndarray, before: np.ndarray, after: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's change in the child's mean (1, rows), and the gradient of its average in the weights.
