@@ -16,7 +16,8 @@ from .files import refuse_overwriting
 from .loading import READING_FLAGS, load_source
 from .settings import graph_in, options_of
 
-USUAL_FILES = ("result.json", "edges.csv", "weights.csv", "shifts.csv", "graph.png", "report.html")
+RESULT, PICTURE, REPORT = "result.json", "graph.png", "report.html"
+USUAL_TABLES = ("edges.csv", "weights.csv", "shifts.csv")
 #: The files that only some runs write.
 OPTIONAL_FILES = ("lagged.csv", "confounded.csv", "factors.csv", "objections.csv", *questions.FILES)
 
@@ -24,30 +25,30 @@ OPTIONAL_FILES = ("lagged.csv", "confounded.csv", "factors.csv", "objections.csv
 def run(args: Namespace) -> str:
     """Write the result, its tables and its pictures to ``args.out``. Returns the text to print."""
     result = _result(args)
-    result.save(args.out / "result.json")
-    files = {f"{name}.csv": as_csv(getattr(result, name)).encode() for name in _table_names(args)}
+    result.save(args.out / RESULT)
+    files = {name: as_csv(getattr(result, name.removesuffix(".csv"))).encode() for name in _table_files(args)}
     effects = questions.effects_asked(result, args)
     files |= questions.effect_files(effects)
     is_incident = args.reference is not None or (args.time and len(result.jumps))
     suspects = usual_suspects(result, 1) if is_incident else []
     if suspects:
         files |= questions.suspects_files(suspects[0])
-    files["graph.png"] = png(result.plot(), dpi=questions.DPI)
-    files["report.html"] = result.to_html(effects=effects).encode()
+    files[PICTURE] = png(result.plot(), dpi=questions.DPI)
+    files[REPORT] = result.to_html(effects=effects).encode()
     for name, content in files.items():
         write_whole(args.out / name, content)
     for name in set(OPTIONAL_FILES).difference(files):  # an earlier run's would pass for this one's
         (args.out / name).unlink(missing_ok=True)
     if args.tetrad:
         result.to_tetrad(args.tetrad)
-    *others, last = "result.json", *files
+    *others, last = RESULT, *files
     written = f"Wrote {', '.join(others)} and {last} in {args.out}"
     return "\n\n".join(map(str, [result, *suspects, *effects, written]))
 
 
 def _result(args: Namespace) -> Result:
     """Read the files, and search or fit. What can be refused is refused before that long step."""
-    outputs = [args.out / name for name in (*USUAL_FILES, *OPTIONAL_FILES)]
+    outputs = [args.out / name for name in (RESULT, *USUAL_TABLES, PICTURE, REPORT, *OPTIONAL_FILES)]
     refuse_overwriting(args.files, [*outputs, args.tetrad] if args.tetrad else outputs)
     source = load_source(args)
     refuse_unknown(questions.columns_named(args), source.names, "--effect")
@@ -62,12 +63,12 @@ def _result(args: Namespace) -> Result:
     return result
 
 
-def _table_names(args: Namespace) -> list[str]:
-    names = ["edges", "weights", "shifts"]
+def _table_files(args: Namespace) -> list[str]:
+    names = list(USUAL_TABLES)
     if args.lags:
-        names.append("lagged")
+        names.append("lagged.csv")
     if args.hidden:
-        names += ["confounded", "factors"]
+        names += ["confounded.csv", "factors.csv"]
     if args.command == "fit":
-        names.append("objections")
+        names.append("objections.csv")
     return names
