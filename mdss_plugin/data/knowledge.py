@@ -147,7 +147,7 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
     """
     names = np.array(dataset.names, dtype=object)
     # Both are boolean (names, names), with [i, j] for i -> j.
-    required, forbidden = _matrices(knowledge, dataset.names)
+    required, forbidden = _required_and_forbidden(knowledge, dataset.names)
     for cause, effect in names[np.argwhere(required & forbidden)]:
         raise InputError(
             f"The edge {cause!r} -> {effect!r} is required, but also forbidden by your other constraints. "
@@ -183,15 +183,11 @@ def check_knowledge(knowledge: Knowledge, dataset: Dataset, max_parents: int | N
 def on_searched_columns(knowledge: Knowledge, dataset: Dataset, given: bool) -> Knowledge:
     """Restate the user's constraints for the searched columns, which exclude the derived ones.
 
-    A derived column is an exact linear function of others, its sources, and `dataset.copies` lists them by
-    name. One with a single source is replaced by that source in the tiers (groups in causal order; a name
-    keeps only its first), the roots (variables without causes) and the targets (variables on which a domain's
-    experiment acts). A required edge out of a derived column moves to each of its sources, and one into it
-    moves to its source if it has just one. `_addable` then drops those of these edges that still have an
-    unsearched end, are forbidden or would close a cycle. Forbidden edges stay as they are.
+    A derived column is an exact linear function of others, its sources, which `dataset.copies` lists by name.
+    A sole source takes its place in the tiers, roots and targets, and as the effect of a required edge. A
+    required edge out of it moves to each source. Moved edges are kept if admissible; forbidden ones stay put.
 
-    If the user has `given` the whole graph, the required edges at all other unsearched columns, which are
-    constant within domains, are dropped too.
+    If the user has `given` the whole graph, the required edges at all other unsearched columns are dropped.
     """
     if not dataset.copies and not given:
         return knowledge
@@ -199,32 +195,34 @@ def on_searched_columns(knowledge: Knowledge, dataset: Dataset, given: bool) -> 
     if given:
         left_out = set(dataset.names).difference(dataset.names_of(np.arange(dataset.size)))
     source_of = {name: copy.sources[0] for name, copy in dataset.copies.items() if len(copy.sources) == 1}
-
-    def sources(names: Sequence[str]) -> list[str]:
-        return [source_of.get(name, name) for name in names]
-
-    tiers: list[list[str]] = []
-    for tier in knowledge.tiers:  # a set of copies comes where its first member does
-        tiers.append(
-            [name for name in dict.fromkeys(sources(tier)) if not any(name in each for each in tiers)]
-        )
-    moved = Knowledge(
-        required=[pair for pair in knowledge.required if left_out.isdisjoint(pair)],
-        forbidden=knowledge.forbidden,
-        tiers=tiers if dataset.copies else knowledge.tiers,
-        roots=sources(knowledge.roots),
-        targets={label: sources(names) for label, names in knowledge.targets.items()},
-    )
-    inherited = [
+    kept = replace(knowledge, required=[pair for pair in knowledge.required if left_out.isdisjoint(pair)])
+    if dataset.copies:
+        kept = _renamed_in_tiers_roots_and_targets(kept, source_of)
+    moved = [
         (source, source_of.get(effect, effect))
         for cause, effect in knowledge.required
         if cause in dataset.copies or effect in dataset.copies
         for source in (dataset.copies[cause].sources if cause in dataset.copies else [cause])
     ]
-    return replace(moved, required=[*moved.required, *_addable(inherited, moved, dataset)])
+    return replace(kept, required=[*kept.required, *_admissible_edges(moved, kept, dataset)])
 
 
-def _addable(edges: list[tuple[str, str]], knowledge: Knowledge, dataset: Dataset) -> list[tuple[str, str]]:
+def _renamed_in_tiers_roots_and_targets(knowledge: Knowledge, new_names: dict[str, str]) -> Knowledge:
+    """`knowledge` with `new_names` for its variables, except in edges. A name keeps only its first tier."""
+
+    def renamed(names: Sequence[str]) -> list[str]:
+        return [new_names.get(name, name) for name in names]
+
+    tiers: list[list[str]] = []
+    for tier in map(renamed, knowledge.tiers):
+        tiers.append([name for name in dict.fromkeys(tier) if not any(name in each for each in tiers)])
+    targets = {label: renamed(names) for label, names in knowledge.targets.items()}
+    return replace(knowledge, tiers=tiers, roots=renamed(knowledge.roots), targets=targets)
+
+
+def _admissible_edges(
+    edges: list[tuple[str, str]], knowledge: Knowledge, dataset: Dataset
+) -> list[tuple[str, str]]:
     """Those `edges` (cause, effect) that can be added to the required edges of `knowledge`, sorted by name.
 
     They are tried in the order given. One is skipped if an end is not a searched variable, if `knowledge`
@@ -293,7 +291,7 @@ def constraints_on(dataset: Dataset, knowledge: Knowledge, max_parents: int | No
     required, if its ends were hardly ever measured together. A `max_parents` of None sets no limit.
     """
     # `searched` restricts a matrix over all the user's columns to the searched variables.
-    required, forbidden = map(dataset.searched, _matrices(knowledge, dataset.names))
+    required, forbidden = map(dataset.searched, _required_and_forbidden(knowledge, dataset.names))
     allowed = ~(forbidden | required.T | np.eye(dataset.size, dtype=bool))
     allowed &= ~never_together(dataset) | required
     return Constraints(allowed, required, dataset.size if max_parents is None else max_parents)
@@ -316,10 +314,10 @@ def check_lagged(knowledge: Knowledge, names: list[str], options: Options) -> No
 
 def ruled_out(knowledge: Knowledge, names: list[str]) -> np.ndarray:
     """A mask over `names`, with ``[i, j]`` for ``i -> j``, of the edges that bans, tiers or roots exclude."""
-    return _matrices(knowledge, names)[1]
+    return _required_and_forbidden(knowledge, names)[1]
 
 
-def _matrices(knowledge: Knowledge, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _required_and_forbidden(knowledge: Knowledge, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The required and the forbidden edges, as boolean matrices (names, names) with [i, j] for i -> j.
 
     Forbidden are the edges listed as such, all edges into a root (a variable without causes), and all from a

@@ -25,7 +25,7 @@ MOST_OUTLIER_SHARE = 0.1
 #: in it as in the whole table. Setting them aside would then remove the very thing that differs.
 UNUSUAL_SHARE, UNUSUAL_RATE = 1 / 3, 20
 
-NINES = re.compile(r"-?9{2,}(\.9+)?")
+ONLY_NINES = re.compile(r"-?9{2,}(\.9+)?")
 #: A positive code lies so many interdecile ranges beyond the other values: an order of magnitude.
 CODE_DISTANCE = 10
 
@@ -69,19 +69,20 @@ def _codes(column: np.ndarray) -> list[tuple[float, bool]]:
     999.9, and occurs at least twice. It must lie over one interdecile range from the nearest other value,
     where that range is of the other values and must not be 0. A negative suspect is sure. Since prices and
     caps end in nines too, a positive one is sure only if it exceeds 100, lies over `CODE_DISTANCE` such
-    ranges away, and the other distinct values are all 1 apart or number over ``MOST_LOGIT_LEVELS + 1``.
+    ranges away, and the other distinct values are all 1 apart or number over ``MOST_LOGIT_LEVELS + 1``, which
+    is too many for a list of set prices.
     """
     found = []
     for end in np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf):
-        if not NINES.fullmatch(f"{end:.7g}") or (column == end).sum() < 2:  # the digits that float32 keeps
+        if not ONLY_NINES.fullmatch(f"{end:.7g}") or (column == end).sum() < 2:  # float32 keeps 7 digits
             continue
         rest = column[~np.isnan(column) & (column != end)]
         spread = np.ptp(np.quantile(rest, [0.1, 0.9])) if len(rest) else 0
         distance = abs(rest - end).min() / spread if spread else 0
         if distance > 1:
             steps = np.diff(np.unique(rest))
-            is_measured = len(steps) > MOST_LOGIT_LEVELS or (steps == 1).all()
-            is_certain = end < 0 or (end > 100 and is_measured and distance > CODE_DISTANCE)
+            is_short_list = len(steps) <= MOST_LOGIT_LEVELS and (steps != 1).any()
+            is_certain = end < 0 or (end > 100 and not is_short_list and distance > CODE_DISTANCE)
             found.append((float(end), bool(is_certain)))
     return found
 

@@ -104,19 +104,17 @@ def sample_rows(dataset: Dataset) -> np.ndarray:
     """The positions of a sample of rows that can be analysed without weights, grouped by domain.
 
     Unweighted data of at most `RESIDUAL_ROWS` rows are taken whole. Otherwise the rows are shuffled within
-    domains, and weighted rows are `thinned`: kept with chances in proportion to their weights, capped at 1,
-    and at least one in each domain. If over `RESIDUAL_ROWS` remain, each domain is cut to a common cap: the
-    largest that leaves at most that many in all, but at least `ROWS_PER_SPLINE`. A data set that has a
-    version with added lags or factors (`with_context`) uses that version's sample, so that both get the same
-    rows.
+    domains, and thinned by any weights. If over `RESIDUAL_ROWS` remain, each domain is cut to a common cap:
+    the largest that leaves at most that many in all, but at least `ROWS_PER_SPLINE`, the rows that one
+    regression term needs. A data set that has a version with added lags or factors (`with_context`) uses that
+    version's sample, so that both get the same rows.
     """
     if dataset.with_context:
         return sample_rows(dataset.with_context)
     if dataset.sampling.weights is None and dataset.rows <= RESIDUAL_ROWS:
         return np.arange(dataset.rows)
-    # The 0 is a fixed seed.
-    rows = shuffled_within_domains(dataset, 0)
-    rows = rows[dataset.sampling[rows].thinned(dataset.counts)]
+    rows = shuffled_within_domains(dataset, seed=0)
+    rows = rows[dataset.sampling[rows].thinned(dataset.counts)]  # by a mask of the rows to keep
     if len(rows) <= RESIDUAL_ROWS:
         return rows
     counts = np.bincount(dataset.domain_of_row[rows])
@@ -153,11 +151,10 @@ def subset(dataset: Dataset, rows: np.ndarray, variables: Sequence[int] | None =
     """The data set of these `rows` (positions, in rising order), standardised afresh.
 
     Its columns are `variables`, in that order, or all the user's if that is None. In the latter case any
-    added lags or factors (`with_context`) are subset too. Domains without a chosen row are dropped, and
-    columns that no longer vary within domains are not searched. A column that was not searched before loses
-    its values, and is 0 in every domain. The centres and scales are composed with the old ones, so that they
-    still lead back to the unstandardised values. The variance inflation and the shares of missing cells stay
-    those of the whole data set.
+    added lags or factors (`with_context`) are subset too, and a column that was not searched is 0 throughout.
+    Domains without a chosen row are dropped. The centres and scales are composed with the old ones, so that
+    ``centre + scale * value`` is still the unstandardised value. `dependence`, the variance inflation by
+    dependent rows, and `gap_shares`, the shares of missing cells, stay those of the whole data set.
     """
     if dataset.with_context and variables is None:
         return without_context(subset(dataset.with_context, rows))

@@ -112,10 +112,11 @@ def _largest_design_effect(
     For `weights` w (rows,) of mean 1 and the codes `clusters` (rows,), a series' design effect is
     ``sum_clusters (sum w x)^2 / sum w x^2``: the variance of its weighted total over that of a
     simple random sample. Centring used up `fitted_means` degrees of freedom, so the result is
-    divided by ``max(1 - fitted_means / number of clusters, 1/2)``.
+    divided by ``1 - fitted_means / number of clusters``. With few clusters that would near 0, so
+    it is kept at 1/2 or more.
     """
     totals = group_sums(series * weights, clusters)  # (series, clusters)
-    ratios = (totals**2).sum(axis=1) / (series**2 @ weights + 1e-9)
+    ratios = (totals**2).sum(axis=1) / (series**2 @ weights + 1e-9)  # 0 for a constant series
     share_of_df = max(1 - fitted_means / len(np.unique(clusters)), 0.5)
     return float(ratios.max(initial=0)) / share_of_df
 

@@ -49,8 +49,8 @@ def _with_constant_sum(values: np.ndarray) -> np.ndarray:
     marked, in a mask (columns,), if the sd of their sum is under `MOST_SLACK` times what it would be
     for independent columns.
     """
-    values = values / (abs(values).max() + TINY)
-    sds = values.std(axis=1) + TINY**0.25  # never 0
+    values = values / (abs(values).max() + TINY)  # so that squares cannot overflow
+    sds = values.std(axis=1) + TINY**0.25  # never 0, even when squared for the norm below
     scores = (values - values.mean(axis=1, keepdims=True)) / sds[:, None]
     _, components = np.linalg.eigh(scores @ scores.T)  # one per column, by rising eigenvalue
     for component in components.T[:TRIED_COMPONENTS]:

@@ -82,15 +82,15 @@ def standardise(
     starts = np.cumsum(counts) - counts
     low = np.minimum.reduceat(values, starts, axis=1)  # (columns, domains), as is `high`
     high = np.maximum.reduceat(values, starts, axis=1)
-    # Masks: constant in a domain (columns, domains), not constant overall (columns,).
-    flat, differs = _constant_in(low, high)
+    # `flat` is (columns, domains), and `differs` (columns,).
+    flat, differs = _flat_in_domain_and_varying_overall(low, high)
     is_trait = flat.all(axis=1)
     varying = np.flatnonzero(~is_trait)
 
     centres, scales, kurtosis = np.zeros((3, len(values)))
     knocked_out = np.zeros_like(flat)
     for index in varying:
-        knocked_out[index] = _knockouts(values[index], flat[index], low[index], counts)
+        knocked_out[index] = _constant_beyond_chance(values[index], flat[index], low[index], counts)
         centres[index], scales[index], kurtosis[index] = moments_within(values[index], counts)
         values[index] -= centres[index]
         values[index] /= scales[index]
@@ -107,18 +107,18 @@ def standardise(
         labels=labels,
         columns=columns,
         domain_level=np.flatnonzero(is_trait & differs),
-        values=_moved_to_front(values, columns),
+        values=_take_in_place(values, columns),
         counts=counts,
         centres=centres,
         scales=scales,
         knocked_out=knocked_out[columns],
         time_order=time_order,
-        gaps=gaps and gaps.rescaled(1 / scales, -centres / scales),
+        gaps=gaps and gaps.rescaled(1 / scales, -centres / scales),  # a factor, and then a shift
         traits={index: low[index] for index in np.flatnonzero(is_trait).tolist()},
     )
 
 
-def _constant_in(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _flat_in_domain_and_varying_overall(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where a column is constant up to rounding, from its least and greatest values (columns, domains).
 
     It is constant in a domain if its range there is at most `FLOAT_ROUNDING` times its magnitude, or
@@ -146,7 +146,7 @@ def _content_hashes(values: np.ndarray, kurtosis: np.ndarray, chosen: np.ndarray
     return HASH_FACTOR * np.log(kurtosis[chosen] * (covariances**2).sum(axis=1)) % 1
 
 
-def _moved_to_front(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _take_in_place(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """``values[chosen]``, by swaps within `values` (columns, rows), so that no second copy is held."""
     held = list(range(len(values)))  # the column that each place holds
     for target, column in enumerate(chosen.tolist()):
@@ -157,7 +157,9 @@ def _moved_to_front(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return values[: len(chosen)]
 
 
-def _knockouts(column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _constant_beyond_chance(
+    column: np.ndarray, flat: np.ndarray, levels: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
     """Mark the domains in which `column` (rows,) is held constant, and not merely tied by chance.
 
     The rows are sorted by domain. `flat`, `levels` and `counts` are (domains,): whether the column is

@@ -51,10 +51,9 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
     undeclared column that `may_be_count` is tested as a count, given the other columns as transformed. The
     fits use a `subsample` of the rows.
     """
-    undecided = [
-        i for i, c in enumerate(columns) if not c.is_discrete and (c.kind == "count" or not c.declared)
-    ]
-    non_negative = [index for index in undecided if not (values[index] < 0).any()]
+    numeric = [i for i, column in enumerate(columns) if not column.is_discrete]
+    undecided = [i for i in numeric if columns[i].kind == "count" or not columns[i].declared]
+    non_negative = [i for i in undecided if not (values[i] < 0).any()]
     possible_counts = [i for i in non_negative if not columns[i].declared and may_be_count(values[i])]
     rows = subsample(np.arange(len(domains)))
     values, domains = values.take(rows, axis=1), domains[rows]
@@ -64,21 +63,21 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
     skewed = sorted((index for index in skews if skews[index] > LEAST_SKEW), key=lambda index: -skews[index])
     if not skewed and not possible_counts:
         return columns
-    # (columns, rows): transformed, standardised within domains and winsorised.
-    scores = np.array([_scores(c.transformed(v), domains) for c, v in zip(columns, values, strict=True)])
-    candidates = {index: _candidates(columns[index], values[index], domains) for index in skewed}
+    transformed = (column.transformed(cells) for column, cells in zip(columns, values, strict=True))
+    scores = np.array([_winsorised_z_scores_within(cells, domains) for cells in transformed])
+    candidates = {index: _candidate_transforms(columns[index], values[index], domains) for index in skewed}
 
     columns = list(columns)
-    for index, candidate in _best_candidates(candidates, scores).items():
+    for index, candidate in _best_fitting_transforms(candidates, scores).items():
         columns[index] = candidate.column
         scores[index] = candidate.scores
     for index in possible_counts:
-        if _is_count(columns[index], values[index], _regressors(scores, index), domains):
+        if _is_count(columns[index], values[index], _most_covarying_others(scores, index), domains):
             columns[index] = replace(columns[index], kind="count")
     return columns
 
 
-def _candidates(column: Column, values: np.ndarray, domains: np.ndarray) -> list[_Candidate]:
+def _candidate_transforms(column: Column, values: np.ndarray, domains: np.ndarray) -> list[_Candidate]:
     """One candidate for each of the `POWERS` p: the column as ``(x + offset)^p``, or its log for p = 0.
 
     `values` x (rows,) are 0 or more, not all 0, with NaN where missing. `domains` (rows,) has codes from 0. A
@@ -87,18 +86,19 @@ def _candidates(column: Column, values: np.ndarray, domains: np.ndarray) -> list
     log likelihood, less a penalty unless p = 1, which leaves the column as it is.
     """
     seen = ~np.isnan(values)
-    offset = _offset(values)
+    offset = _offset_for_zeros(values)
     candidates = []
     for power in POWERS:
         changed = replace(column, power=power, offset=0.0 if power == 1 else offset)
         own_fit = SYMMETRY_WEIGHT * _box_cox_likelihood(changed, values[seen], domains[seen])
         if power != 1:
             own_fit -= _penalty(seen.sum())
-        candidates.append(_Candidate(changed, seen, _scores(changed.transformed(values), domains), own_fit))
+        scores = _winsorised_z_scores_within(changed.transformed(values), domains)
+        candidates.append(_Candidate(changed, seen, scores, own_fit))
     return candidates
 
 
-def _offset(values: np.ndarray) -> float:
+def _offset_for_zeros(values: np.ndarray) -> float:
     """The c of log(x + c) or sqrt(x + c) for non-negative `values` (rows,): 0 if they have no zeros.
 
     Otherwise it is the mean of up to `LEAST_HIDDEN_ROWS` consecutive order statistics of the positive values,
@@ -123,7 +123,7 @@ def _box_cox_likelihood(column: Column, values: np.ndarray, domains: np.ndarray)
     pooled sd. So ``dz/dx = (power or 1) (x + offset)^(power - 1) / sd``. Unless the power is 1, x + offset
     must be above 0. `domains` (rows,) has codes from 0, and domain d has n_d rows.
     """
-    z, sd = _standardised(column.transformed(values), domains)
+    z, sd = _z_scores_within_and_pooled_sd(column.transformed(values), domains)
     counts = np.bincount(domains)
     variances = (np.bincount(domains, z**2) + LEAST_VARIANCE_SHARE * counts + 1) / (counts + 1)
     log_jacobian = len(values) * np.log((column.power or 1) / (sd + TINY))
@@ -132,7 +132,9 @@ def _box_cox_likelihood(column: Column, values: np.ndarray, domains: np.ndarray)
     return float(log_jacobian - counts @ np.log(variances) / 2)
 
 
-def _best_candidates(candidates: dict[int, list[_Candidate]], scores: np.ndarray) -> dict[int, _Candidate]:
+def _best_fitting_transforms(
+    candidates: dict[int, list[_Candidate]], scores: np.ndarray
+) -> dict[int, _Candidate]:
     """The best transform for each column of `candidates`, by the better of two runs of coordinate ascent.
 
     `scores` (columns, rows) is the standardised table. Columns that need the same transform can hold each
@@ -164,7 +166,7 @@ def _coordinate_ascent(
     best_fits = {}
     for _ in range(SWEEPS):
         for index, some in candidates.items():
-            regressors = _regressors(scores, index)
+            regressors = _most_covarying_others(scores, index)
             fits = [each.own_fit + _regression_gain(each, regressors) for each in some]
             chosen[index] = some[int(np.argmax(fits))]
             best_fits[index] = max(fits)
@@ -179,23 +181,22 @@ def _regression_gain(candidate: _Candidate, regressors: np.ndarray) -> float:
     which alone are used. It and `regressors` (columns, rows) are centred, so no intercept is fitted.
     """
     response = candidate.scores[candidate.seen]
-    residuals = response - _fitted(response, regressors.compress(candidate.seen, axis=1))
+    residuals = response - _least_squares_fit(response, regressors.compress(candidate.seen, axis=1))
     unexplained = residuals @ residuals / (response @ response + TINY)
-    return -len(response) / 2 * np.log(unexplained + 1e-12)
+    return -len(response) / 2 * np.log(unexplained + 1e-12)  # finite for an exact fit too
 
 
 def _is_count(column: Column, values: np.ndarray, regressors: np.ndarray, domains: np.ndarray) -> bool:
-    """Whether a negative binomial fits `values` (rows,) better than a rounded Gaussian, by over `_penalty`.
+    """Whether the log likelihood gained by modelling `values` (rows,) as counts exceeds the penalty.
 
-    The difference is in log likelihood, on the rows that are not NaN, which must hold whole numbers from 0.
-    Both models get the same predictions, on the scale of the column's transform: the mean in each of the
-    `domains` (a code from 0 for each row), plus a linear regression on the centred `regressors` (columns,
-    rows).
+    Only the rows that are not NaN are used, which must hold whole numbers from 0. The gain is measured at
+    predictions on the scale of the column's transform: the mean in each of the `domains` (a code from 0 for
+    each row), plus a linear regression on the centred `regressors` (columns, rows).
     """
     seen = ~np.isnan(values)
     transformed = column.transformed(values[seen])
     means = group_means(transformed, domains[seen])
-    predictions = means + _fitted(transformed - means, regressors[:, seen])
+    predictions = means + _least_squares_fit(transformed - means, regressors[:, seen])
     return gain_as_count(column, values[seen], predictions) > _penalty(seen.sum())
 
 
@@ -204,12 +205,12 @@ def _penalty(rows: int) -> float:
     return TRANSFORM_COST + LEAST_TRANSFORM_GAIN * rows
 
 
-def _fitted(response: np.ndarray, regressors: np.ndarray) -> np.ndarray:
+def _least_squares_fit(response: np.ndarray, regressors: np.ndarray) -> np.ndarray:
     """The least-squares fit of `response` (rows,) on `regressors` (columns, rows), with no intercept."""
     return solve_normal_equations(regressors @ regressors.T, regressors @ response) @ regressors
 
 
-def _regressors(scores: np.ndarray, index: int) -> np.ndarray:
+def _most_covarying_others(scores: np.ndarray, index: int) -> np.ndarray:
     """The other columns of `scores` (columns, rows) with the largest absolute covariance with column `index`.
 
     The columns are centred, so inner products rank the covariances. Returns (chosen columns, rows): at most
@@ -221,7 +222,7 @@ def _regressors(scores: np.ndarray, index: int) -> np.ndarray:
     return scores[np.argsort(-covariances)[:count]]
 
 
-def _standardised(values: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, float]:
+def _z_scores_within_and_pooled_sd(values: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, float]:
     """The finite `values` (rows,) less their domain's mean and over the pooled sd, and that sd.
 
     `domains` (rows,) has codes from 0. The sd is the root mean square of the deviations, with no correction
@@ -236,7 +237,7 @@ def _standardised(values: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, 
     return deviations / sd, float(sd)
 
 
-def _scores(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
+def _winsorised_z_scores_within(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
     """`values` (rows,) centred within `domains` (rows,), over the pooled sd, and winsorised.
 
     Each tail is clipped at the share `WINSORISED_SHARE` of all rows, and then the overall mean is taken off.
@@ -245,7 +246,7 @@ def _scores(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
     seen = ~np.isnan(values)
     scores = np.zeros(len(values))
     if seen.any():
-        z, _ = _standardised(values[seen], domains[seen])
+        z, _ = _z_scores_within_and_pooled_sd(values[seen], domains[seen])
         winsorised = z.clip(*np.quantile(z, [WINSORISED_SHARE, 1 - WINSORISED_SHARE]))
         scores[seen] = winsorised - winsorised.mean()
     return scores
@@ -257,6 +258,6 @@ def _skewness(values: np.ndarray, domains: np.ndarray) -> float:
     m2 and m3 are the central moments of the n values that are not NaN, with no small-sample correction. In
     terms of sums it is ``sqrt(n) sum z^3 / (sum z^2)^1.5``.
     """
-    scores = _scores(values, domains)[~np.isnan(values)]
+    scores = _winsorised_z_scores_within(values, domains)[~np.isnan(values)]
     squares = scores**2
     return float(np.sqrt(len(scores)) * (squares @ scores) / (squares.sum() ** 1.5 + TINY))

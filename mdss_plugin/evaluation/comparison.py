@@ -141,18 +141,15 @@ def _run_baseline(
 
     A method that cannot be loaded has one failed run, or none if it is `optional` and not installed.
     """
-    # `worker.call` takes a time limit (None: no limit), a function and its arguments. `absent` names a
-    # missing package. A run that never started has "" for its rows.
+    # `worker.call` takes a time limit (None: no limit), a function and its arguments. A run that never
+    # started has "" for its rows.
     try:
-        uses_domains, absent = worker.call(None, _load, name)
+        uses_domains, missing_package = worker.call(None, _import_baseline, name)
     except Exception as error:
         return [_Run("", _failure(error))]
-    if absent:
-        return [] if optional else [_Run("", f"failed: not installed. Run: pip install {absent}")]
-    # `dataset.columns` (variables,) has each variable's position among the user's columns.
-    variables = np.argsort(dataset.columns)  # in the user's order, on which a baseline's answer may depend
-    columns = [dataset.column(variable).in_own_units(dataset.unscaled(variable)) for variable in variables]
-    values = np.reshape(columns, (dataset.size, dataset.rows)).T  # (rows, variables), in original units
+    if missing_package:
+        return [] if optional else [_Run("", f"failed: not installed. Run: pip install {missing_package}")]
+    values = _values_in_users_order_and_units(dataset)  # (rows, variables)
     domains = dataset.domain_of_row  # (rows,): codes from 0
     if options.reference in dataset.labels:  # a method that needs a control takes the first domain
         domains = (domains - dataset.labels.index(options.reference)) % len(dataset.labels)
@@ -160,12 +157,14 @@ def _run_baseline(
     one = dataset.blocks[np.random.default_rng(options.seed).integers(len(dataset.blocks))]
     subsets = {"all domains": slice(None)} if uses_domains else {"pooled": slice(None), "one domain": one}
     limit = None if timeout == np.inf else timeout
-    searched = np.sort(dataset.columns)
+    searched = np.sort(dataset.columns)  # the variables' positions among the user's columns
     runs = []
     for subset, rows in subsets.items():
         try:
-            worker.call(None, _load, name)  # so that a new process's imports are not timed
-            found, seconds = worker.call(limit, _timed, name, values[rows], domains[rows], options.seed)
+            worker.call(None, _import_baseline, name)  # so that a new process's imports are not timed
+            found, seconds = worker.call(
+                limit, _graph_and_seconds, name, values[rows], domains[rows], options.seed
+            )
             graph = np.zeros((len(dataset.names), len(dataset.names)), found.dtype)
             graph[np.ix_(searched, searched)] = found  # `found` is (variables, variables)
             runs.append(_Run(subset, "ok", graph, seconds))
@@ -176,11 +175,18 @@ def _run_baseline(
     return runs
 
 
+def _values_in_users_order_and_units(dataset: Dataset) -> np.ndarray:
+    """The values (rows, variables) for a baseline, whose answer may depend on their order and units."""
+    variables = np.argsort(dataset.columns)  # `columns` has each one's position among the user's columns
+    columns = [dataset.column(variable).in_own_units(dataset.unscaled(variable)) for variable in variables]
+    return np.reshape(columns, (dataset.size, dataset.rows)).T
+
+
 def _failure(error: Exception) -> str:
     return f"failed: {type(error).__name__}: {' '.join(str(error).split())}"
 
 
-def _load(name: str) -> tuple[bool, str | None]:
+def _import_baseline(name: str) -> tuple[bool, str | None]:
     """Import a baseline. Returns whether it uses the domains, and the package that it lacks, if any."""
     baseline = plugins.load("baselines", name, "method")
     if baseline.needs and not find_spec(baseline.needs):
@@ -190,7 +196,9 @@ def _load(name: str) -> tuple[bool, str | None]:
     return baseline.uses_domains, None
 
 
-def _timed(name: str, values: np.ndarray, domains: np.ndarray, seed: int) -> tuple[np.ndarray, float]:
+def _graph_and_seconds(
+    name: str, values: np.ndarray, domains: np.ndarray, seed: int
+) -> tuple[np.ndarray, float]:
     """Run the method `name` silently, and return its adjacency matrix (variables, variables) and its seconds.
 
     `values` is (rows, variables), and `domains` (rows,) has integer codes. It sets the global random seeds,

@@ -23,7 +23,7 @@ def shd(estimate: Any, truth: Any) -> float:
     >>> mdss.metrics.shd([[0, 0], [1, 0]], [[0, 1], [0, 0]])  # one edge, reversed
     1.0
     """
-    found, true = _pair(estimate, truth)
+    found, true = _as_boolean_without_loops(estimate, truth)
     differs = (found != true) | (found != true).T
     half_right = found & found.T & (true ^ true.T)  # left open, where the truth has an arrow
     return float(np.triu(differs).sum() - np.triu(half_right).sum() / 2)
@@ -41,10 +41,10 @@ def tpr(estimate: Any, truth: Any) -> float:
     >>> mdss.metrics.tpr([[0, 1], [1, 0]], [[0, 1], [0, 0]])  # found, but left open
     0.5
     """
-    found, true = _pair(estimate, truth)
+    found, true = _as_boolean_without_loops(estimate, truth)
     half_right = found & found.T & ~true.T  # left open, where the truth has an arrow
     credit = np.where(half_right, 0.5, found)
-    return _mean(credit[true])
+    return _mean_or_nan(credit[true])
 
 
 def tnr(estimate: Any, truth: Any) -> float:
@@ -58,17 +58,17 @@ def tnr(estimate: Any, truth: Any) -> float:
     >>> mdss.metrics.tnr([[0, 1], [0, 0]], [[0, 0], [0, 0]])  # one false edge
     0.0
     """
-    found, true = _pair(estimate, truth)
+    found, true = _as_boolean_without_loops(estimate, truth)
     unconnected = np.triu(~(true | true.T), 1)
     left_unconnected = ~(found | found.T)
-    return _mean(left_unconnected[unconnected])
+    return _mean_or_nan(left_unconnected[unconnected])
 
 
-def _mean(hits: np.ndarray) -> float:
+def _mean_or_nan(hits: np.ndarray) -> float:
     return float(hits.mean()) if hits.size else float("nan")
 
 
-def _pair(estimate: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
+def _as_boolean_without_loops(estimate: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
     """Both adjacency matrices (nodes, nodes) as booleans, True where nonzero, with their diagonals False.
 
     Raises `InputError` unless they are square and of one size.

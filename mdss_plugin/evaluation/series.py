@@ -71,7 +71,7 @@ def series(
 
     rng = np.random.default_rng(seed)
     dag = random_dag(variables, edge_probability, rng)
-    weights = dag * _signed(rng, 0.5, 1, dag.shape)
+    weights = dag * _uniform_with_random_sign(rng, 0.5, 1, dag.shape)
     total_effects = np.linalg.inv(np.eye(variables) - weights)  # (I - B)^-1, at [cause, effect]
     changing = (rng.random(variables) < changing_probability) & (drift or panel or domains > 1)
 
@@ -79,11 +79,12 @@ def series(
     if memory:
         inputs = _with_memory(inputs, rng)
     inputs += _mean_shifts(inputs.shape, drift, panel, rng) * changing
+    # Evenly spaced breaks, each moved by up to a quarter of the spacing.
     positions = np.arange(1, breaks + 1) + rng.uniform(-0.25, 0.25, breaks)
     starts = (positions * steps / (breaks + 1)).astype(int)
     for start in starts:
         jumping = rng.permutation(variables)[:2]
-        inputs[start:, :, jumping] += _signed(rng, 1, 2, len(jumping))
+        inputs[start:, :, jumping] += _uniform_with_random_sign(rng, 1, 2, len(jumping))
         changing[jumping] = True
 
     values = inputs @ total_effects  # (steps, domains, variables)
@@ -99,7 +100,9 @@ def series(
     return replace(problem, time=np.tile(np.arange(steps), domains), lagged=lagged, breaks=starts.tolist())
 
 
-def _signed(rng: np.random.Generator, low: float, high: float, shape: int | tuple[int, ...]) -> np.ndarray:
+def _uniform_with_random_sign(
+    rng: np.random.Generator, low: float, high: float, shape: int | tuple[int, ...]
+) -> np.ndarray:
     """Draws from U(low, high), each with a random sign."""
     return rng.uniform(low, high, shape) * rng.choice([-1, 1], shape)
 
@@ -138,7 +141,7 @@ def _mean_shifts(shape: tuple[int, ...], drift: bool, panel: bool, rng: np.rando
             phases = rng.random(variables)
             shifts += np.sin(2 * np.pi * (clock * cycles + phases))
     if panel:
-        loadings = _signed(rng, 0.5, 1.5, variables)
+        loadings = _uniform_with_random_sign(rng, 0.5, 1.5, variables)
         shifts += loadings * (2 * clock + rng.normal(size=clock.shape))
     return shifts
 
@@ -153,7 +156,7 @@ def _lagged_weights(lags: int, total_effects: np.ndarray, rng: np.random.Generat
     within a step. B is acyclic, so without cross-weights the radius is the largest own weight, under 0.6.
     """
     size = len(total_effects)
-    others = _signed(rng, 0.25, 0.5, (lags, size, size)) * (1 - np.eye(size))
+    others = _uniform_with_random_sign(rng, 0.25, 0.5, (lags, size, size)) * (1 - np.eye(size))
     others *= rng.random(others.shape) * lags * size < 1
     own = np.zeros_like(others)
     own[:1] = np.diag(rng.uniform(0.2, 0.6, size))  # lag 1; a slice, as `lags` may be 0
