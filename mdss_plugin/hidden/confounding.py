@@ -31,22 +31,17 @@ MOVED_Z = 3
 def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study, np.ndarray]:
     """Find the pairs that share a hidden cause, and return the study and the graph that allow for them.
 
-    `dag` (variables, variables) has ``[x, y]`` for ``x -> y``. A pair counts as confounded if y depends on
-    x's regression residual rather than on x itself. The edges are reoriented under the linear Gaussian
-    `PairScore`, which proposes such pairs. If the full model's likelihood gives some a probability over 1/2,
-    edges within those pairs are forbidden, each variable's parents are chosen anew among those of the
-    reoriented graph, and that is pruned. Otherwise `dag` is returned as it is.
-
-    Either way, the returned study's model has each variable's residual as a further column. It is on the
-    parents that `PairScore` keeps or, with no pair, those of `dag`; with splines where `nonlinear`, and
-    without the domains where it was `intervened` on. If the model allows no hidden causes (it is no
-    `HiddenModel`), or `dag` has no edge, both arguments come back unchanged.
+    `dag` (variables, variables) has ``[x, y]`` for ``x -> y``. A pair is confounded if y depends on x's
+    regression residual rather than on x itself. The linear Gaussian `PairScore` reorients the edges and
+    proposes such pairs. If the full model confirms some, the reoriented graph loses the edges within them and
+    is selected anew. Otherwise `dag` is kept. Either way, the model gains a column for each variable's
+    residual. A model that allows no hidden causes, or a `dag` with no edge, leaves both unchanged.
     """
     model = study.model
     if not isinstance(model, HiddenModel) or not dag.any():
         return study, dag
     known = study.constraints
-    intervened = _experiments(model, dag)  # (variables, domains): set by an experiment
+    intervened = _set_by_experiments(model, dag)  # (variables, domains)
     nonlinear = dag & ~edges_with_forms(model, dag, STRAIGHT_FORMS)
     # The domains' means are scored only if no intercepts were found to be correlated across domains.
     by_means = not model.jointly_shifted
@@ -63,14 +58,21 @@ def with_pairs(dag: np.ndarray, study: Study, orienter: Orienter) -> tuple[Study
         probability = proposed * (1 - real_cause_probability(paired, parents, proposed))
         paired = replace(paired, confounding_probability=probability)
         if paired.confounded.any():  # that mask is ``confounding_probability > 0.5``
-            apart = paired.confounded | paired.confounded.T
-            study = replace(study, model=paired, constraints=replace(known, allowed=known.allowed & ~apart))
-            return study, prune(BestParents(study.problem()).subgraph(ordered & ~apart), study)
+            return _reselected_without_confounded_edges(ordered, study, paired)
     # The zeros say that no pair is confounded.
     return replace(study, model=model.with_residuals(dag, nonlinear, np.zeros_like(dag), intervened)), dag
 
 
-def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
+def _reselected_without_confounded_edges(
+    dag: np.ndarray, study: Study, model: HiddenModel
+) -> tuple[Study, np.ndarray]:
+    """`study` with `model` and no edge allowed in a confounded pair, and `dag`'s best subgraph, pruned."""
+    known, apart = study.constraints, model.confounded | model.confounded.T  # masks (variables, variables)
+    study = replace(study, model=model, constraints=replace(known, allowed=known.allowed & ~apart))
+    return study, prune(BestParents(study.problem()).subgraph(dag & ~apart), study)
+
+
+def _set_by_experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
     """Mark (variables, domains) where an experiment has set a variable's value, overriding its causes.
 
     That is so if the user names it as a target, if it is held constant there (`knocked_out`), or if it
@@ -89,10 +91,10 @@ def _experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
     errors = np.sqrt(dataset.inflation.mean / dataset.counts)
     moved = abs(means - np.median(means, axis=1, keepdims=True)) > MOVED_Z * errors
     cut_off = np.zeros_like(moved)
-    for child, mechanism in enumerate(fit_graph(model, dag)):
+    for child, regression in enumerate(fit_graph(model, dag)):
         kinds = ["cut"] if dag[:, child].any() else ["cut", "mean and noise"]
-        shifts = mechanism.change.shifts  # one for each domain that differs from the baseline
-        if mechanism.changes and 2 * len(shifts) <= len(dataset.counts):
+        shifts = regression.change.shifts  # one for each domain that differs from the baseline
+        if regression.changes and 2 * len(shifts) <= len(dataset.counts):  # `counts` is (domains,)
             cut_off[child, [shift.domain for shift in shifts if shift.kind in kinds]] = True
     intervened = (cut_off & moved) | targets_in(dataset, model.options.knowledge) | dataset.knocked_out
     return intervened & ~intervened.all(axis=1, keepdims=True)
@@ -105,18 +107,19 @@ def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarra
     are (variables, variables), with ``[x, y]`` for ``x -> y``.
 
     The log odds are the prior ``penalty CONFOUNDING_COST`` plus the log ratio of two penalised likelihoods,
-    of y regressed on x and on x's residual, each summed over the choices of covariates in `_alternatives`.
+    of y regressed on x and on x's residual, each summed over the same sets of covariates.
     For each domain in which an experiment set x, ``penalty DEPARTURE_COST + log(domains)`` is taken off. That
     is the penalty for one domain's having its own noise variance in y, which confounding predicts and so
     should not pay. A pair gets the prior alone if it is not asked, or if y is an ancestor of x in
     `model.residual_graph`, the graph whose regressions gave the residuals.
     """
-    likelihood = model.inner.likelihood
+    likelihood = model.inner.likelihood  # `many` gives the penalised log likelihoods of (child, regressors)
     penalty = model.options.penalty
     # A residual is independent of its variable's ancestors, and so can tell nothing of them.
     testable = asked & ~ancestors_in(model.residual_graph).T
     ancestors = ancestors_in(dag)
-    families = {(x, y): _alternatives(model, dag, ancestors, x, y) for x, y in np.argwhere(testable).tolist()}
+    pairs = np.argwhere(testable).tolist()
+    families = {(x, y): _regressions_on_x_and_on_its_residual(model, dag, ancestors, x, y) for x, y in pairs}
     likelihood.many([family for each in families.values() for family in each])  # one batch, into the cache
 
     # The penalty per regressor that serves only to hide weak edges. It is added back below.
@@ -133,7 +136,9 @@ def real_cause_probability(model: HiddenModel, dag: np.ndarray, asked: np.ndarra
     return expit(log_odds)
 
 
-def _alternatives(model: HiddenModel, dag: np.ndarray, ancestors: np.ndarray, x: int, y: int) -> list[Family]:
+def _regressions_on_x_and_on_its_residual(
+    model: HiddenModel, dag: np.ndarray, ancestors: np.ndarray, x: int, y: int
+) -> list[Family]:
     """Regressions (y, regressors) in pairs, one on x and one on x's residual, for each subset of x's parents.
 
     Beside those parents, either can pass for the other. Up to `MOST_PARENTS_TRIED` are tried, none of them a

@@ -38,7 +38,7 @@ def with_factors(study: Study) -> Study:
     dataset = study.dataset
     moments = Moments(dataset, splines=False)
     sketch = SketchScore.of(moments, study.options)
-    sketch = sketch.on(sketch.scatter)  # one scatter for all domains, as the factor model has
+    sketch = sketch.on(sketch.scatter)  # this scores the pooled scatter alone, as the factor model does
     factors = _best_factors(study, sketch)
     if factors is None:
         values = np.zeros((0, dataset.rows))
@@ -49,7 +49,7 @@ def with_factors(study: Study) -> Study:
         features = [moments.features_of(v, moments.level_counts[v], imputed[v]) for v in range(dataset.size)]
         values = factors.drawn(dataset, np.vstack(features), study.options.seed)
         loadings = factors.loadings[_first_features(sketch)]  # `factors.loadings` is (features, factors)
-        given_factors = _given(factors, sketch)
+        given_factors = _with_factors_partialled_out(factors, sketch)
     return replace(study, model=HiddenModel.around(study.model, values, loadings, given_factors))
 
 
@@ -62,10 +62,10 @@ def _best_factors(study: Study, sketch: SketchScore) -> Factors | None:
     one for every `LEAST_FACTOR_REACH` variables.
     """
     problem = replace(study.problem(sketch), options=replace(study.options, progress=False))
-    best_score = sketch.total(_search(problem))  # with no factor
+    best_score = sketch.total(_best_dag(problem))  # with no factor
     best = None
     for count in range(1, min(MOST_FACTORS, sketch.size // LEAST_FACTOR_REACH) + 1):
-        score, factors = _fit_with_graph(problem, sketch, count)
+        score, factors = _bic_and_fit_with_graph(problem, sketch, count)
         # `factors.strengths` has a row for each column or level contrast. A variable's rows are consecutive,
         # and it gets the largest of their absolute partial correlations.
         strengths = np.maximum.reduceat(factors.strengths, _first_features(sketch))  # (variables, factors)
@@ -77,7 +77,7 @@ def _best_factors(study: Study, sketch: SketchScore) -> Factors | None:
     return best
 
 
-def _fit_with_graph(problem: Problem, sketch: SketchScore, count: int) -> tuple[float, Factors]:
+def _bic_and_fit_with_graph(problem: Problem, sketch: SketchScore, count: int) -> tuple[float, Factors]:
     """Alternate a search for the graph given `count` factors with a fit of the factors given the graph.
 
     `sketch` is the linear Gaussian BIC. Its `scatter` is (features, features), where a variable has `widths`
@@ -92,14 +92,14 @@ def _fit_with_graph(problem: Problem, sketch: SketchScore, count: int) -> tuple[
     variable_of = np.repeat(np.arange(sketch.size), sketch.widths)  # (features,)
     within_variables = np.triu(variable_of[:, None] == variable_of, 1)  # its contrasts are not independent
     free_loadings = len(variable_of) * count - count * (count - 1) / 2
-    loadings_cost = problem.options.penalty * weight_cost(rows) * free_loadings
+    loadings_cost = problem.options.penalty * weight_cost(rows) * free_loadings  # log(rows) / 2 for each
     best_score = -np.inf
     best = Factors.start(covariance, count, rows)
     for _ in range(MOST_ROUNDS):
         # (variables, variables), at [parent, child].
-        dag = _search(replace(problem, score=_given(best, sketch)))
+        dag = _best_dag(replace(problem, score=_with_factors_partialled_out(best, sketch)))
         factors = best.fitted(covariance, dag[np.ix_(variable_of, variable_of)] | within_variables, rows)
-        # `edge_costs` is at [child, parent], hence the transpose.
+        # `likelihood` is the log likelihood per row. `edge_costs` is at [child, parent], hence the transpose.
         score = rows * factors.likelihood(covariance) - sketch.edge_costs.T[dag].sum() - loadings_cost
         if score < best_score + LEAST_ROUND_GAIN:
             break
@@ -108,11 +108,11 @@ def _fit_with_graph(problem: Problem, sketch: SketchScore, count: int) -> tuple[
     return best_score, best
 
 
-def _search(problem: Problem) -> np.ndarray:
+def _best_dag(problem: Problem) -> np.ndarray:
     return plugins.load("searchers", "boss", "search")().search(problem)
 
 
-def _given(factors: Factors, sketch: SketchScore) -> SketchScore:
+def _with_factors_partialled_out(factors: Factors, sketch: SketchScore) -> SketchScore:
     """The linear Gaussian score `sketch`, on the scatter matrix from which `factors` are partialled out."""
     return sketch.on(factors.partial_covariance(sketch.scatter / sketch.rows) * sketch.rows)
 

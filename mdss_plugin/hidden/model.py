@@ -66,7 +66,7 @@ class HiddenModel(Wrapper):
         """[i, j]: i must precede j, since j is regressed on the residual of i or of a child of i."""
         return self.confounded | (self.residual_graph.astype(np.float32) @ self.confounded > 0)
 
-    def given(self, child: int) -> Parents:
+    def hidden_cause_columns(self, child: int) -> Parents:
         """The columns of `with_context` that stand for a variable's hidden causes."""
         return self._context[child]
 
@@ -103,9 +103,11 @@ class HiddenModel(Wrapper):
         # (variables + factors + variables, rows): the residuals come last, and are filled in below.
         values = np.vstack([imputed, np.zeros((size, dataset.rows))])
         for child in causal_order(dag | confounded):
-            regressors = [_basis(dataset, values, v, nonlinear[v, child]) for v in parents_of(dag, child)]
-            regressors.append(values[list(model.given(child))])  # the factors, and the confounded residuals
-            residual = _residual(dataset, values[child], np.vstack(regressors), intervened[child])
+            parents = parents_of(dag, child)
+            regressors = [_basis_expansion(dataset, values, v, nonlinear[v, child]) for v in parents]
+            regressors.append(values[list(model.hidden_cause_columns(child))])  # factors and residuals
+            left_out = intervened[child]  # (domains,)
+            residual = _standardised_residual(dataset, values[child], np.vstack(regressors), left_out)
             values[self.residual_of(child)] = residual
         columns = [
             Context(f"the noise of {dataset.column(v).name}", role="noise", source=int(dataset.columns[v]))
@@ -174,7 +176,7 @@ def latents_of(model: Model) -> Latents:
     """
     size = model.dataset.size
     if isinstance(model, HiddenModel):
-        return Latents(model.with_context, [model.given(child) for child in range(size)], model.precedes)
+        return Latents(model.with_context, list(map(model.hidden_cause_columns, range(size))), model.precedes)
     return Latents(model.dataset, [()] * size, np.zeros((size, size), bool))
 
 
@@ -212,7 +214,7 @@ def _factor_names(dataset: Dataset, count: int) -> list[str]:
     return [f"{stem} {number + 1}" for number in range(count)]
 
 
-def _basis(dataset: Dataset, values: np.ndarray, parent: int, nonlinear: bool) -> np.ndarray:
+def _basis_expansion(dataset: Dataset, values: np.ndarray, parent: int, nonlinear: bool) -> np.ndarray:
     """The regressors (regressors, rows) for the variable `parent`: its column, and then any further terms.
 
     A nominal parent adds its levels' contrasts, if it has any. It is read from `dataset.values` (variables,
@@ -230,7 +232,7 @@ def _basis(dataset: Dataset, values: np.ndarray, parent: int, nonlinear: bool) -
     return np.vstack([column, splines(column)]) if splines else column[None]
 
 
-def _residual(
+def _standardised_residual(
     dataset: Dataset, child: np.ndarray, regressors: np.ndarray, intervened: np.ndarray
 ) -> np.ndarray:
     """The residual of `child` (rows,) on `regressors` (features, rows), by least squares within domains.

@@ -24,7 +24,7 @@ from ..scores.costs import edge_cost
 #: Neighbours of a variable that may be dropped or confounded. Each multiplies the work; any more are parents.
 MOST_CANDIDATES = 5
 
-NEITHER, PARENT, CONFOUNDED = range(3)
+PARENT, CONFOUNDED = 1, 2  # the roles of a neighbour in a regression; with 0, it is left out
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,14 +110,10 @@ class PairScore:
     def _choose(self, child: int, earlier: dict[int, Choice]) -> Choice:
         """The best regression of `child`, in which each `earlier` neighbour, its residual or neither enters.
 
-        `earlier` maps each neighbour to its own chosen regression. The three "roles" (`NEITHER`,
-        `PARENT`, or `CONFOUNDED` for the residual) are tried for the `MOST_CANDIDATES` neighbours that
-        covary least with `child`, among those whose edge is not required. The other neighbours and the
-        latent factors always enter.
-
-        For n effective rows, the score is ``-n / 2 log(residual variance)``, less a penalty per regressor. If
-        `_by_means` is set and two domains or more are used, the likelihood of the residual's domain means is
-        added. Domains in which an experiment set `child` are left out, and at least one other must remain.
+        `earlier` maps each neighbour to its own chosen regression. The choice is open for the
+        `MOST_CANDIDATES` neighbours that covary least with `child`, among those whose edge is not required.
+        The other neighbours and the latent factors always enter. Domains in which an experiment set `child`
+        are left out, and at least one other must remain.
 
         Returns the best score, the parents, the neighbours whose residuals enter, and the child's residual as
         weights on the data's columns (domains, columns), which are 0 in the domains left out.
@@ -133,18 +129,9 @@ class PairScore:
         loadings, means = self._terms(child, fixed, {v: earlier[v].residual for v in candidates})
         usual = ~self._intervened[child]  # (domains,)
         gram = self._gram(loadings[usual], self._scatters[usual])  # (q, q)
+        # `best` (candidates,) is `PARENT` for the neighbour itself, `CONFOUNDED` for its residual, or 0.
+        score, best = self._best_score_and_roles(gram, means, usual, len(fixed))
 
-        roles, subsets = _role_table(len(candidates))  # (ways, candidates), and each way's row of `squares`
-        # Residual sums of squares (subsets,), and the residuals' means (subsets, usual domains).
-        squares, mean_residuals = all_subsets(gram, means[:, usual], len(fixed))
-        rows = self._rows[usual].sum()
-        variances = squares[subsets] / rows
-        costs = self._costs[roles].sum(axis=1) + self._costs[PARENT] * len(fixed)
-        scores = -rows / 2 * np.log(variances) - costs
-        if self._by_means and usual.sum() > 1:
-            scores += _means_likelihood(mean_residuals[subsets], variances, self._rows_for_means[usual])
-
-        best = roles[scores.argmax()]
         taken = np.column_stack([best == PARENT, best == CONFOUNDED]).ravel()
         used = np.flatnonzero([*[True] * len(fixed), *taken, True])  # positions among the q terms
         # (-coefficients, 1), from a batch of one regression, whose axis `[:, 0]` drops.
@@ -152,7 +139,28 @@ class PairScore:
         parents = sure_parents + [v for v, role in zip(candidates, best, strict=True) if role == PARENT]
         confounded = [v for v, role in zip(candidates, best, strict=True) if role == CONFOUNDED]
         residual = contrast @ loadings[:, used] * usual[:, None]
-        return Choice(float(scores.max()), tuple(sorted(parents)), tuple(sorted(confounded)), residual)
+        return Choice(score, tuple(sorted(parents)), tuple(sorted(confounded)), residual)
+
+    def _best_score_and_roles(
+        self, gram: np.ndarray, means: np.ndarray, usual: np.ndarray, fixed: int
+    ) -> tuple[float, np.ndarray]:
+        """The best score over all roles (candidates,) of the candidates: left out, used, or by its residual.
+
+        The q terms are so many `fixed` ones, each candidate followed by its residual, and the response.
+        `means` is (q, domains), and `gram` (q, q) covers the domains of the mask `usual`, with n effective
+        rows. The score is ``-n / 2 log(residual variance)`` less the roles' `_costs`. With `_by_means` and
+        two such domains or more, the log likelihood of the residual's domain means is added.
+        """
+        roles, subsets = _role_table((len(gram) - fixed - 1) // 2)  # (ways, candidates); bit masks (ways,)
+        # By bit mask: residual sums of squares (subsets,), and the residuals' means (subsets, usual domains).
+        squares, mean_residuals = all_subsets(gram, means[:, usual], fixed)
+        rows = self._rows[usual].sum()
+        variances = squares[subsets] / rows
+        costs = self._costs[roles].sum(axis=1) + self._costs[PARENT] * fixed
+        scores = -rows / 2 * np.log(variances) - costs
+        if self._by_means and usual.sum() > 1:
+            scores += _means_likelihood(mean_residuals[subsets], variances, self._rows_for_means[usual])
+        return float(scores.max()), roles[scores.argmax()]
 
     def _terms(
         self, child: int, fixed: list[int], residuals: dict[int, np.ndarray]
@@ -207,8 +215,8 @@ def _means_likelihood(means: np.ndarray, variances: np.ndarray, rows: np.ndarray
 
     `variances` v (regressions,) are the residual variances, and `rows` n (domains,) the effective sample
     sizes. A mean is Gaussian about the median of all with variance ``v (r + 1 / n)``, or a Cauchy outlier of
-    scale sqrt(v) and weight ``exp(-DEPARTURE_COST) / domains``. As an approximation, both densities'
-    normalising constants are dropped.
+    scale sqrt(v) and weight ``exp(-DEPARTURE_COST) / domains``. As an approximation, the two densities'
+    factors ``1 / sqrt(2 pi)`` and ``1 / pi`` are dropped.
 
     r, the variance of a random intercept over v, is summed over the rising `SHIFT_RATIOS`, of which the
     first has half the prior weight. For the estimated centre,

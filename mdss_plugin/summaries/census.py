@@ -73,21 +73,21 @@ def counts_by_text(tally: Counter, texts: Sequence[str]) -> dict[str, int]:
 
 
 def _census_of_partition(domains: list[str], codes: Mapping[str, set[float]], part: pd.DataFrame) -> Census:
-    """Count the rows of one partition of a table, and find the first row of each notable sort.
+    """Count the values in one partition of a table, and find the rows that decide its columns' types.
 
     The counts are of non-missing cells by column (`present`), of the commonest values by column (`tallies`),
     and of complete rows by domain (`complete`). `firsts` has the position in `part` of each column's first
-    missing, non-numeric and infinite cell, and of each domain's first row. At most `limits.DOMAINS` domains
-    are recorded. `domains` names the columns of domain labels. `codes` has, by column, the numbers such as
-    -999 that also make a row incomplete.
+    missing, non-numeric and infinite cell, and of each domain's first row. `complete` and `firsts` keep at
+    most `limits.DOMAINS` domains. `domains` names the columns of domain labels. `codes` has, by column, the
+    numbers such as -999 that also make a row incomplete.
     """
     census = Census(len(part))
     columns = cells_by_column(part, domains)  # indexed from 0; the key `DOMAIN` has the domain labels
     is_complete = np.ones(len(part), bool)
     for name, cells in columns.items():
         census.present[name] = int(cells.count())
-        census.tallies[name].update(_tally(cells, is_label=name is DOMAIN))
-        for oddity, rows in _odd_cells(cells).items():
+        census.tallies[name].update(_counts_of_commonest(cells, is_label=name is DOMAIN))
+        for oddity, rows in _missing_non_numeric_and_infinite(cells).items():
             if rows.any():
                 census.firsts[name, oddity] = int(rows.argmax())
         is_complete &= cells.notna().to_numpy()
@@ -101,7 +101,7 @@ def _census_of_partition(domains: list[str], codes: Mapping[str, set[float]], pa
     return census
 
 
-def _tally(cells: pd.Series, is_label: bool) -> dict:
+def _counts_of_commonest(cells: pd.Series, is_label: bool) -> dict:
     """The commonest values' counts, up to one over the limit. Empty if the first rows already exceed it."""
     if not is_label and cells.iloc[: 2 * limits.LEVELS].nunique() > limits.LEVELS:
         return {}  # the start is enough to show that a column holds measurements
@@ -109,7 +109,7 @@ def _tally(cells: pd.Series, is_label: bool) -> dict:
     return counts[counts > 0].to_dict()
 
 
-def _odd_cells(cells: pd.Series) -> dict[str, np.ndarray]:
+def _missing_non_numeric_and_infinite(cells: pd.Series) -> dict[str, np.ndarray]:
     """Masks (rows,) of a column's missing ("gap"), non-numeric ("word") and infinite cells.
 
     Any one such cell can change the column's type. Dates and durations get only the first mask.

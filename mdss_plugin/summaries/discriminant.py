@@ -87,10 +87,9 @@ def discriminant_change(
     (`sparse`), and how far each does (`shifts`). That is measured from the domain at position `reference`, or
     from a fitted baseline if that is None or was left out of the regression.
     """
-    terms, regressions = _working_regressions(moments, child, parents)
+    terms, regressions = _discriminants_as_regressions(moments, child, parents)
     batch = len(terms.children)  # one regression for each level but the commonest
-    # All False: no noise variance may differ between domains.
-    verdicts = verdicts_on(regressions, penalty, np.zeros(batch, bool))
+    verdicts = verdicts_on(regressions, penalty, noise_may_change=np.zeros(batch, bool))  # a test of each
     clearest = max(verdicts, key=lambda verdict: verdict.change.evidence)
     evidence = clearest.change.evidence - math.log(batch)
     if evidence <= 0:
@@ -99,11 +98,11 @@ def discriminant_change(
     regression = regressions.take([clearest.member])  # a batch of one, which index 0 below selects
     # `active` (batch, domains) marks the domains that the regression uses.
     baseline = reference if reference is not None and regression.active[0, reference] else None
-    # False again holds the noise variance fixed.
-    departures = fit_departures(regression, penalty * DEPARTURE_COST, False, baseline)
-    # From log odds to the sds of one row's working response, which is the scale of the sizes from rows.
+    cost = penalty * DEPARTURE_COST  # for each domain that has its own parameters
+    departures = fit_departures(regression, cost, noise_may_change=False, reference=baseline)
+    # (domains,): the root of the intercept's precision (`mean_counts`) per row. It turns a size in log odds
+    # into sds of one row's working response, the unit in which a logit fitted to rows reports it.
     scales = np.sqrt(regression.mean_counts[0] / moments.counts)
-    # `scales` is (domains,): the root of the intercept's precision per row.
     shifts = tuple(
         replace(shift, size=float(shift.size * scales[shift.domain]))
         for shift in shifts_of(moments, terms, regression, departures)
@@ -112,20 +111,19 @@ def discriminant_change(
     return Change(evidence, kinds, clearest.change.sparse, shifts)
 
 
-def _working_regressions(moments: Moments, child: int, parents: Parents) -> tuple[Terms, Regressions]:
+def _discriminants_as_regressions(
+    moments: Moments, child: int, parents: Parents
+) -> tuple[Terms, Regressions]:
     """For each level against the commonest, a regression whose least-squares fit is the discriminant.
 
-    In a domain, let the two levels have the counts n1 and n0, and the parents have the covariance S within
+    In a domain, let the two levels have the counts n1 and n0, and the features have the covariance S within
     levels and means that differ by d. The discriminant has the slopes ``S^-1 d``, and the value
-    ``log(n1 / n0)`` midway between the means. That value gets the variance
-    ``(1 / n1 + 1 / n0) (1 + D^2 / 4) + APPROXIMATION_SD^2``, where D^2 is ``d' S^-1 d`` averaged over
-    domains. Its inverse is the regression's effective number of rows, at a noise variance of 1. `scatter` is
-    (features + 1, features + 1, levels - 1, domains), with the response last.
+    ``log(n1 / n0)`` midway between the means. So the regression gets the means (midpoint, that value) and the
+    centred sums of products ``X'X = w S`` and ``X'y = w d``, where w is that value's precision. Its residual
+    sum of squares is its degrees of freedom, at least 1, which makes the noise variance 1.
 
     The child needs two levels or more, and a parent. The features are the parents, and further contrasts of
-    the levels of nominal ones. Each is centred midway between the two means. The residual sum of squares is
-    set to the domain's rows less its parameters, and at least 1, which makes that noise variance 1. Returns
-    the regressions' columns, and the regressions: a batch of levels - 1.
+    the levels of nominal ones. Returns the regressions' columns, and the regressions: a batch of levels - 1.
     """
     # A nominal parent's `level_counts` contrasts are at these positions in `moments`; other parents
     # have none.
@@ -138,13 +136,11 @@ def _working_regressions(moments: Moments, child: int, parents: Parents) -> tupl
 
     differences = means[others] - means[commonest]  # (batch, domains, features)
     slopes = np.linalg.solve(covariances, differences[..., None])[..., 0]
-    distances = (slopes * differences).sum(axis=-1)  # D^2, (batch, domains)
-    pair_rows = 1 / (1 / counts[others] + 1 / counts[commonest])  # (batch, domains)
-    usual_distance = np.average(distances, axis=1, weights=pair_rows)[:, None]
-    precisions = 1 / ((1 + usual_distance / 4) / pair_rows + APPROXIMATION_SD**2)  # (batch, domains)
+    distances = (slopes * differences).sum(axis=-1)  # d' S^-1 d (batch, domains)
+    precisions = _precisions_of_log_odds(counts[others], counts[commonest], distances)  # w (batch, domains)
 
     batch, width = len(differences), len(features)
-    scatter = np.empty((width + 1, width + 1, *distances.shape))
+    scatter = np.empty((width + 1, width + 1, *distances.shape))  # the response is last
     scatter[:-1, :-1] = np.moveaxis(covariances, 0, -1)[:, :, None] * precisions
     scatter[:-1, -1] = scatter[-1, :-1] = np.moveaxis(differences, -1, 0) * precisions
     # Explained plus residual sum of squares; `moments.counts` (domains,) are the rows.
@@ -156,7 +152,19 @@ def _working_regressions(moments: Moments, child: int, parents: Parents) -> tupl
     columns = np.tile(np.append(features, child), (batch, 1))
     # The zeros say that no feature has spline terms.
     terms = Terms(np.full(batch, child), columns, np.zeros((batch, width), int))
-    return terms, terms.summarised(moments, scatter, centres, moments.counts, precisions)
+    return terms, terms.summarised(moments, scatter, centres, counts=moments.counts, mean_counts=precisions)
+
+
+def _precisions_of_log_odds(n1: np.ndarray, n0: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """The inverse variance (levels, domains) of a discriminant's value midway between two levels' means.
+
+    The variance is ``(1 / n1 + 1 / n0) (1 + D^2 / 4) + APPROXIMATION_SD^2``, for the positive counts `n1`
+    (levels, domains) and `n0` (domains,). D^2 is the squared Mahalanobis `distances` (levels, domains)
+    between the means, averaged over domains with the weights ``1 / (1 / n1 + 1 / n0)``.
+    """
+    pair_rows = 1 / (1 / n1 + 1 / n0)
+    usual_distance = np.average(distances, axis=1, weights=pair_rows)[:, None]
+    return 1 / ((1 + usual_distance / 4) / pair_rows + APPROXIMATION_SD**2)
 
 
 def _moments_by_level(

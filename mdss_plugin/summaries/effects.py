@@ -34,8 +34,8 @@ def by_counts(
 
     Each combination of levels is repeated as often as its domain counted it. The rows have the cause, the
     outcome and the covariates `adjustment.fixed` and `adjustment.optional`. So the covariates that serve only
-    further checks (`unjoined`) or mediation (`confounders`) are removed from `adjustment`. Too many rows
-    raise an `InputError`.
+    further checks (`unjoined`) or mediation (`confounders`) are removed from `adjustment`. An
+    `InputError` is raised if the rows, counted as ten cells each, exceed the limit on simulated cells.
     """
     total = sum(summary.domains.values())
     limits.refuse_above(limits.SIMULATED_CELLS // 10, total, "rows of counts", "Ask about one domain.")
@@ -54,8 +54,7 @@ def by_counts(
     # The empty frame stands for no time periods.
     rows = Rows(table, list(summary.moments), pd.DataFrame(), in_time=False, complete_only=False)
     adjustment = replace(adjustment, unjoined=(), confounders=())
-    # No lagged covariates, no excluded columns, and the effect is averaged over all rows.
-    return estimate(rows, question, adjustment, [], [], np.ones(len(rows), bool))
+    return estimate(rows, question, adjustment, past=[], excluded=[], target=np.ones(len(rows), bool))
 
 
 def by_lines(

@@ -85,11 +85,11 @@ def refuse_options(domains: Any, options: Options) -> None:
 def check_summary(summary: Summary, options: Options, check_size: CheckSize) -> Checked:
     """Turn a summary into a checked data set of synthetic rows with its counts, means and covariances.
 
-    The warnings that depend only on those moments are issued and kept as notes: on duplicate columns, on the
-    data set as a whole, and on rows that the summary dropped. All other data warnings are suppressed. The
-    table of domains gets the real counts of rows. `check_size` refuses data that are too large.
+    The warnings from checking those rows are suppressed. Notes on duplicate columns, on the data set as a
+    whole, and on rows that the summary dropped are issued in their place, and kept in the result. The table
+    of domains gets the real counts of rows. `check_size` refuses data that are too large.
     """
-    options = replace(options, time_order=False)
+    options = replace(options, time_order=False)  # synthetic rows have no order in time
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # outliers and the like would be those of made-up rows
         # With prepare=False, no column is transformed and no outlier is dropped.

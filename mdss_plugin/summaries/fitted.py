@@ -21,36 +21,37 @@ from .summary import Summary
 def fit_summary_tables(finding: Finding, summary: Summary) -> Fitted:
     """The fitted model and its tables, with nothing that depends on the summary's synthetic rows.
 
-    Moments do not determine a logit on a numeric parent. So a discrete variable with such a parent gets NaN
-    weights and estimates, and no rows in the tables of curves or of edges absent from a domain. Its equation
-    keeps only each domain's frequencies of the levels. Numeric variables get normal noise and a normal range,
-    and their lines are redrawn around each domain's mean. The tables' column "effect" names an edge's child.
+    Moments do not determine a logit on a numeric parent. So a discrete variable with such a parent gets no
+    estimates, and its equation keeps only each domain's frequencies of the levels. Numeric variables get
+    normal noise and a normal range, and their lines are redrawn around each domain's mean.
     """
     dataset = finding.study.dataset
     # [i, j]: i is numeric and j is discrete.
     number_into_levels = np.outer(dataset.continuous, dataset.discrete)
-    # Such pairs without an edge are barred as extra predictors. [] stands for no panel times.
-    fitted = fit_tables(_without_weak_parents(finding, number_into_levels), [])
+    fitted = fit_tables(_barred_as_extra_predictors(finding, number_into_levels), times=[])
     # `dag[i, j]` is the edge from i to j.
     children = np.flatnonzero((finding.graph.dag & number_into_levels).any(axis=0))
-    unfixed = dataset.names_of(children)
-
-    weights, estimates = fitted.weights.copy(), fitted.estimates.copy()
-    weights.loc[weights["effect"].isin(unfixed), ["weight", "lower", "upper"]] = np.nan
-    estimates.loc[estimates["variable"].isin(unfixed), ["estimate", "lower", "upper"]] = np.nan
-    # The clearest contrast of an edge comes first, which for unknown ones would be a matter of the draws.
-    weights.loc[weights["effect"].isin(unfixed), "unit"] = ""
-    absent_edges = fitted.absent_edges[~fitted.absent_edges["effect"].isin(unfixed)].reset_index(drop=True)
-    curves = fitted.curves[~fitted.curves["variable"].isin(unfixed)].reset_index(drop=True)
+    fitted = _without_estimates_for(dataset.names_of(children), fitted)
 
     mechanisms = dict(fitted.model.mechanisms)
     for child in children.tolist():
-        mechanisms[child] = _with_shares_alone(mechanisms[child], dataset)
-    model = _with_normal_shapes(replace(fitted.model, mechanisms=mechanisms), summary)
-    return Fitted(model, weights, estimates, absent_edges, _redrawn(curves, summary))
+        mechanisms[child] = _with_level_frequencies_alone(mechanisms[child], dataset)
+    model = _with_normal_noise_and_ranges(replace(fitted.model, mechanisms=mechanisms), summary)
+    return replace(fitted, model=model, curves=_lines_redrawn_around_means(fitted.curves, summary))
 
 
-def _without_weak_parents(finding: Finding, banned: np.ndarray) -> Finding:
+def _without_estimates_for(names: list[str], fitted: Fitted) -> Fitted:
+    """Give these children (the tables' "effect" or "variable") NaN values, and no curves or absent edges."""
+    weights, estimates = fitted.weights.copy(), fitted.estimates.copy()
+    weights.loc[weights["effect"].isin(names), ["weight", "lower", "upper"]] = np.nan
+    estimates.loc[estimates["variable"].isin(names), ["estimate", "lower", "upper"]] = np.nan
+    weights.loc[weights["effect"].isin(names), "unit"] = ""  # it names a contrast picked by its weight
+    absent_edges = fitted.absent_edges[~fitted.absent_edges["effect"].isin(names)].reset_index(drop=True)
+    curves = fitted.curves[~fitted.curves["variable"].isin(names)].reset_index(drop=True)
+    return Fitted(fitted.model, weights, estimates, absent_edges, curves)
+
+
+def _barred_as_extra_predictors(finding: Finding, banned: np.ndarray) -> Finding:
     """The finding with i barred from the equation of j wherever ``banned[i, j]`` and there is no edge.
 
     Otherwise the final fit may add, as a weak predictor, any allowed variable that is no descendant of j. The
@@ -62,7 +63,7 @@ def _without_weak_parents(finding: Finding, banned: np.ndarray) -> Finding:
     return replace(finding, study=replace(finding.study, constraints=constraints))
 
 
-def _with_shares_alone(mechanism: FittedMechanism, dataset: Dataset) -> FittedMechanism:
+def _with_level_frequencies_alone(mechanism: FittedMechanism, dataset: Dataset) -> FittedMechanism:
     """Replace a logit fitted to synthetic rows by slopes of 0 and each domain's log counts of the levels.
 
     Their standard errors are ``1 / sqrt(count)``. The parents stay, so that the saved model keeps its edges.
@@ -87,7 +88,7 @@ def _with_shares_alone(mechanism: FittedMechanism, dataset: Dataset) -> FittedMe
     )
 
 
-def _with_normal_shapes(model: StructuralModel, summary: Summary) -> StructuralModel:
+def _with_normal_noise_and_ranges(model: StructuralModel, summary: Summary) -> StructuralModel:
     """Give each numeric variable the noise distribution and the range of a normal, as a summary has no shape.
 
     The noise is `NOISE_QUANTILES` standard normal quantiles at evenly spaced probabilities, rescaled to
@@ -112,7 +113,7 @@ def _with_normal_shapes(model: StructuralModel, summary: Summary) -> StructuralM
     return replace(model, variables=variables, mechanisms=mechanisms)
 
 
-def _redrawn(curves: pd.DataFrame, summary: Summary) -> pd.DataFrame:
+def _lines_redrawn_around_means(curves: pd.DataFrame, summary: Summary) -> pd.DataFrame:
     """Move the two ends of each fitted line along it, to `REACH` sds either side of the parent's mean.
 
     In `curves`, a (variable, numeric parent, domain) has exactly two rows: the ends of a straight line, with

@@ -46,10 +46,9 @@ class MomentsModel(LinearModel):
         """
         regressions = terms.regressions(moments)
         noise_differs = p_value_of_equal_noise(regressions) < EQUAL_NOISE_CHANCE
-        # The last argument (batch,) marks the regressions whose noise variance may differ.
-        free = verdicts_on(regressions, penalty, np.ones_like(noise_differs))
-        tested = verdicts_on(regressions, penalty, noise_differs)
-        pairs = zip(free, tested, strict=True)
+        first_tests = verdicts_on(regressions, penalty, noise_may_change=np.ones_like(noise_differs))
+        second_tests = verdicts_on(regressions, penalty, noise_may_change=noise_differs)
+        pairs = zip(first_tests, second_tests, strict=True)
         return regressions, [second if first.change.evidence > 0 else first for first, second in pairs]
 
 
