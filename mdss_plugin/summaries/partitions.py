@@ -60,16 +60,15 @@ def is_large(frame: Any) -> bool:
 def sampled_rows(frame: Any, domains: list[str], options: Options) -> tuple[Table, Census]:
     """A Poisson sample of a Dask frame's rows, in which small domains and rare values have higher chances.
 
-    The weights are the inverse chances, scaled to a maximum of 1, or absent if all are equal. `_plan` sets
-    the chances. It makes a missed level unlikely, and always draws each column's first missing, non-numeric
-    and infinite cell, so that the columns get the whole frame's types. `domains` names the columns of domain
-    labels; over `limits.DOMAINS` labels raise an `InputError`. Also returns the whole frame's counts.
+    The weights are the inverse chances, scaled to a maximum of 1, or absent if all are equal. `domains` names
+    the columns of domain labels; over `limits.DOMAINS` labels raise an `InputError`. Also returns the whole
+    frame's counts.
     """
     import dask
 
     census = census_of(frame, domains, {})  # {}: no number stands for a missing value
     limits.refuse_above(limits.DOMAINS, len(census.tallies[DOMAIN]), "domains", "Merge domains.")
-    draw = dask.delayed(partial(_draw, domains, _plan(census, options)))
+    draw = dask.delayed(partial(_draw, domains, _stratified_plan(census, options)))
     # For each partition, given its first row's position: the rows drawn, and their inverse chances.
     parts = dask.compute(*map(draw, census.starts, frame.to_delayed()))
     rows = concatenated([rows for rows, _ in parts])
@@ -103,28 +102,27 @@ def _with_levels_by_census(table: Table, census: Census) -> Table:
     return table.coded_as(reordered)
 
 
-def _plan(census: Census, options: Options) -> SamplingPlan:
+def _stratified_plan(census: Census, options: Options) -> SamplingPlan:
     """The sampling design: a `usual` chance for every row, and a `quota` of rows for each small stratum.
 
     The usual chance is expected to draw `size` rows: `SAMPLE_CELLS` over the number of variables, kept
     between `RESIDUAL_ROWS` and `SAMPLE_ROWS`. A stratum is a domain or a level. It is small if the usual
     chance would draw under `MOST_STRATUM_ROWS` of it. The quota is `size` over the number of small strata,
     kept between `LEAST_STRATUM_ROWS` and `MOST_STRATUM_ROWS`. Only columns with a stratum that would fall
-    short of the quota are recorded. The rows at the positions `census.firsts` are always drawn.
+    short of the quota are recorded. The rows `census.firsts` are always drawn: they hold each column's first
+    missing, non-numeric and infinite cell, so that the sample's columns get the whole frame's types.
     """
     variables = len(census.present) - 1  # `present` has a key for each column, and one for the domain labels
     size = min(max(SAMPLE_CELLS // variables, RESIDUAL_ROWS), SAMPLE_ROWS)
     usual = min(size / max(census.rows, 1), 1)
-    strata = {name: _strata(census, name, usual, options) for name in census.present}
+    strata = {name: _stratum_sizes(census, name, usual, options) for name in census.present}
     small = sum(usual * rows < MOST_STRATUM_ROWS for column in strata.values() for rows in column.sizes)
     quota = float(np.clip(size / max(small, 1), LEAST_STRATUM_ROWS, MOST_STRATUM_ROWS))
-    raising = {
-        name: each for name, each in strata.items() if any(usual * rows < quota for rows in each.sizes)
-    }
-    return SamplingPlan(usual, quota, raising, np.array(list(census.firsts.values()), int), options.seed)
+    short = {name: each for name, each in strata.items() if any(usual * rows < quota for rows in each.sizes)}
+    return SamplingPlan(usual, quota, short, np.array(list(census.firsts.values()), int), options.seed)
 
 
-def _strata(census: Census, name: str | None, usual: float, options: Options) -> Strata:
+def _stratum_sizes(census: Census, name: str | None, usual: float, options: Options) -> Strata:
     """A column's stratum sizes: one per domain or level. Among many numbers, the rarer ones share one."""
     tally = census.tallies[name]
     is_declared = name is DOMAIN or (options.kinds or {}).get(name) in DISCRETE_KINDS

@@ -32,7 +32,7 @@ def pseudo_data(summary: Summary, seed: int = 0) -> Table:
     usual_weight = math.ceil(sum(summary.domains.values()) / RESIDUAL_ROWS)
     # For each domain: levels as text (rows, discrete columns), numbers (rows, numeric columns),
     # weights (rows,).
-    parts = [_domain_rows(moments, usual_weight, rng) for moments in summary.moments.values()]
+    parts = [_rows_with_moments(moments, usual_weight, rng) for moments in summary.moments.values()]
     levels, numbers, weights = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
 
     columns = summary.columns
@@ -45,7 +45,7 @@ def pseudo_data(summary: Summary, seed: int = 0) -> Table:
     return Table(list(columns.values()), matrix, labels, sampling=Sampling(weights, pseudo_data=True))
 
 
-def _domain_rows(
+def _rows_with_moments(
     moments: DomainMoments, usual_weight: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One domain's levels (rows, discrete columns), numbers (rows, numeric columns) and weights (rows,).
@@ -72,16 +72,22 @@ def _domain_rows(
     numbers = moments.means + design @ coefficients
 
     is_full = weights == full_weight
-    draws = rng.normal(size=(is_full.sum(), len(moments.means)))
-    # (rows of full weight, k): the left singular vectors, which are orthonormal. The first d are orthogonal
-    # to the design, where d is those rows less the design's rank.
-    orthonormal = np.linalg.svd(ols_residuals(design[is_full], draws), full_matrices=False)[0]
-    # R'R is the residual scatter, and R's rows fall in eigenvalue. With a full weight above 1, `least_rows`
-    # keeps d above the number of numeric columns. With a weight of 1 the rows are as many as the real ones,
-    # so the scatter's rank is at most d, and R's rows past the first d are 0.
+    # R'R is the residual scatter, and R is 0 past its rank. The rows of full weight have that many degrees of
+    # freedom: by `least_rows` or, at a weight of 1, since they are as many as the real rows.
     root = _square_root(moments.scatter - sums.T @ coefficients, np.sqrt(moments.scatter.diagonal()))
-    numbers[is_full] += orthonormal @ root[: orthonormal.shape[1]] / math.sqrt(full_weight)
+    numbers[is_full] += _noise_orthogonal_to(design[is_full], root, rng) / math.sqrt(full_weight)
     return levels, numbers, weights
+
+
+def _noise_orthogonal_to(design: np.ndarray, root: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Random E (rows, columns) with ``design' E = 0`` and ``E'E = root' root``, for `design` (rows, terms).
+
+    `root` (columns, columns) must be 0 past its first d rows, where d is the rows less the design's rank.
+    """
+    draws = rng.normal(size=(len(design), len(root)))
+    # The left singular vectors are orthonormal, and the first d are orthogonal to the design.
+    orthonormal = np.linalg.svd(ols_residuals(design, draws), full_matrices=False)[0]
+    return orthonormal @ root[: orthonormal.shape[1]]
 
 
 def _weighted_levels(moments: DomainMoments, full_weight: int) -> tuple[np.ndarray, np.ndarray]:

@@ -368,7 +368,7 @@ def _impossible_part(moments: DomainMoments, discrete_columns: int) -> str | Non
     The counts in `cells` must be positive integers, and there must be some. Each of its keys must have one
     level per discrete column, and the sums by level (`offsets`) must cover exactly the levels that occur. All
     moments must be finite, and `scatter` (numeric columns, numeric columns) symmetric and, on the scale of
-    correlations, without an eigenvalue below -1e-6.
+    correlations, without an eigenvalue below -1e-6, which allows for rounding.
     """
     if not moments.cells or not all(isinstance(rows, int) and rows > 0 for rows in moments.cells.values()):
         return "counts"
@@ -380,7 +380,7 @@ def _impossible_part(moments: DomainMoments, discrete_columns: int) -> str | Non
         np.isfinite(each).all() for each in (moments.means, moments.scatter, *moments.offsets.values())
     ):
         return "moments"
-    scales = np.sqrt(abs(moments.scatter.diagonal())) + 1e-150
+    scales = np.sqrt(abs(moments.scatter.diagonal())) + 1e-150  # keeps a constant column from dividing by 0
     correlations = moments.scatter / np.outer(scales, scales)
     is_covariance = np.allclose(correlations, correlations.T)
     is_covariance = is_covariance and np.linalg.eigvalsh(correlations).min(initial=0) > -1e-6
