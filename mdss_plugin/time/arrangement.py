@@ -18,6 +18,9 @@ from .reading import spelt
 from .structure import Series
 from .timeline import Timeline, timeline_of
 
+#: Entries for the periods' matrices over all columns. It is a quarter, so that the columns may yet double.
+ROOM = limits.STATISTICS // 4
+
 
 @dataclass(frozen=True)
 class Arranged:
@@ -66,8 +69,8 @@ def arrange_in_time(
     """
     timeline = timeline_of(units, times)
     dated = options.time is not None
-    series = _structure(values, columns, timeline, options)
-    needed_depth, serial = series.memory()
+    series = _with_effects_and_breaks(values, columns, timeline, options)
+    needed_depth, serial = series.memory()  # the lags needed, and the variance inflation that they leave
     depth = max(needed_depth, options.lags)
     is_panel = series.effects is not None
 
@@ -85,9 +88,8 @@ def arrange_in_time(
     context = context_columns(values, columns, series, depth, rows, options)
     domains = _domains(series, labels, dated)
     if options.lags > MEMORY_LAGS:  # only now is it known how many of the long lags are kept
-        # `_check_size` limits domains x columns^2 to a quarter of `limits.STATISTICS`. Passing half the
-        # columns allows the whole of it.
-        _check_size(len(domains), (len(columns) + len(context)) // 2)
+        # The columns are final, and `ROOM` allows for their doubling. So only half of them count.
+        _refuse_if_over_room(len(domains), (len(columns) + len(context)) // 2)
     counts = np.bincount(series.periods[rows], minlength=len(domains))  # (periods,): the kept rows of each
     remarks = notes.on_timeline(timeline) if dated else []
     if not counts.all():
@@ -103,36 +105,36 @@ def arrange_in_time(
     )
 
 
-def _structure(values: np.ndarray, columns: list[Column], timeline: Timeline, options: Options) -> Series:
+def _with_effects_and_breaks(
+    values: np.ndarray, columns: list[Column], timeline: Timeline, options: Options
+) -> Series:
     """Find the effects of time that all units share, or else cycles, and then breaks, as memory allows.
 
     `values` is (columns, rows), sorted by unit (one subject's series) and time. Shared effects and breaks are
-    sought only if the user gave times. Later steps keep a square matrix over all columns for each period, and
-    these may have `room` entries in all. Each lag adds a copy of the user's columns, the shared effects add
-    one, and each break adds a period. Shared effects are not sought if their copy does not fit. Requested
-    lags count only up to `MEMORY_LAGS` here, and `_check_size` raises an `InputError` if those do not fit.
+    sought only if the user gave times. Periods x (all columns)^2 is held to `ROOM`. Each lag adds a copy of
+    the user's columns, the shared effects add one, and each break adds a period. Shared effects are not
+    sought if their copy does not fit. Requested lags, up to `MEMORY_LAGS`, are refused if theirs do not.
     """
     dated = options.time is not None
     units = int(timeline.units[-1]) + 1  # the rows' unit codes rise from 0
-    room = limits.STATISTICS // 4
-    most_copies = int(np.sqrt(room / units) / len(columns))  # solves units (copies x columns)^2 = room
+    most_copies = int(np.sqrt(ROOM / units) / len(columns))  # solves units (copies x columns)^2 = ROOM
     series = Series.of(values, columns, timeline, min(MEMORY_LAGS, most_copies - 1))
     copies = 1 + min(max(series.depth, options.lags), MEMORY_LAGS)  # the present, and the lags
     if options.lags:
-        _check_size(units, copies * len(columns))
+        _refuse_if_over_room(units, copies * len(columns))
     if dated and most_copies > copies:
         series = series.with_time_effects()
     if series.effects is None:
         series = series.with_cycles()
     if dated:
         width = (copies + 1) * len(columns)  # with a further copy for shared effects or other added columns
-        series = series.with_breaks(options.penalty, min(limits.PERIODS, room // width**2))
+        series = series.with_breaks(options.penalty, min(limits.PERIODS, ROOM // width**2))
     return series
 
 
-def _check_size(domains: int, columns: int) -> None:
+def _refuse_if_over_room(domains: int, columns: int) -> None:
     what = "numbers would be stored, counted as domains x (variables and their lags)^2"
-    limits.refuse_above(limits.STATISTICS // 4, domains * columns**2, what, "Choose fewer lags or columns.")
+    limits.refuse_above(ROOM, domains * columns**2, what, "Choose fewer lags or columns.")
 
 
 def _domains(series: Series, labels: list[str], dated: bool) -> pd.DataFrame:

@@ -43,9 +43,10 @@ def find_breaks(
     starts = np.flatnonzero(np.diff(stamps, prepend=-1))  # the first row at each time
     starts = starts[:: math.ceil(len(starts) / MOST_PLACES)]
     sums = _RunningSums.of(break_features(innovations, point_mass), starts, len(stamps))
-    places = _pruned(sums, _seeded_splits(sums, cost), cost, most)  # positions in `starts`
-    # The first features are the variables' means. With a point mass, those step and do not drift.
-    return starts[_split_for_drift(sums, np.flatnonzero(~point_mass), places, cost, most)]
+    places = _without_weak_breaks(sums, _seeded_splits(sums, cost), cost, most)  # positions in `starts`
+    # Feature i is variable i's mean, for each variable. With a point mass, that steps and does not drift.
+    may_drift = np.flatnonzero(~point_mass)
+    return starts[_split_for_drift(sums, may_drift, places, cost, most)]
 
 
 def break_cost(rows: int, penalty: float) -> float:
@@ -151,6 +152,7 @@ class _RunningSums:
         total = self.variances[high] - self.variances[low]
         left = self.variances[low + 1 : high] - self.variances[low]
         # Where a variable is quiet elsewhere, the variance of all rows alone would be too small here.
+        # The 1e-12 keeps a constant series from dividing by 0.
         prior = PRIOR_ROWS * np.maximum(total / rows, self.variances[-1] / self.rows[-1]) + 1e-12
         left_variances = (left + prior) / (before + PRIOR_ROWS)
         right_variances = (total - left + prior) / (after + PRIOR_ROWS)
@@ -205,7 +207,7 @@ def _seeded_splits(sums: _RunningSums, cost: float) -> list[int]:
     return sorted(places)
 
 
-def _pruned(sums: _RunningSums, places: list[int], cost: float, most: int) -> list[int]:
+def _without_weak_breaks(sums: _RunningSums, places: list[int], cost: float, most: int) -> list[int]:
     """Keep at most `most` of the rising `places`, each scoring over `cost` between its two neighbours.
 
     The weakest is dropped first, and its neighbours are placed anew. At the end all are placed anew in turn.
@@ -241,7 +243,7 @@ def _split_for_drift(
     while True:
         splits = [watched.best_split(low, high) for low, high in pairwise([0, *places, sums.end])]
         further = [split.place for split in splits if split.score > cost]
-        finer = _pruned(sums, sorted(places + further), cost, most) if further else places
+        finer = _without_weak_breaks(sums, sorted(places + further), cost, most) if further else places
         if len(finer) <= len(places):
             return places
         places = finer

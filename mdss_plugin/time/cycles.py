@@ -22,6 +22,8 @@ BACKGROUND_WIDTH = 51
 LEAST_STEPS = 35
 #: Periods between breaks can follow a wave only if it lasts four of the shortest.
 LEAST_DRIFT_STEPS = 4 * LEAST_PERIOD_ROWS
+#: Of a wave too fast for periods to follow. With fewer, it could be a passing swing of the noise.
+LEAST_FAST_CYCLES = 3
 #: Steps of the time grid for each row. On an emptier grid the periodogram would mostly show the holes.
 MOST_STEPS_PER_ROW = 8
 #: Zero padding makes the periodogram so many times as fine, so that a parabola fits the top of a peak.
@@ -34,7 +36,7 @@ def find_cycles(series: np.ndarray, timeline: Timeline) -> list[float]:
     The periodogram is of first differences, summed over units. Over its background an ordinate is exponential
     with mean 1, so the largest of m such ratios is a wave if it reaches ``log(m) + CYCLE_COST``. That wave is
     regressed out, and so on. It must return `LEAST_CYCLES` times or, if it lasts under `LEAST_DRIFT_STEPS`,
-    three times. A short or sparse series has none.
+    `LEAST_FAST_CYCLES` times. A short or sparse series has none.
 
     `timeline.steps` (rows,) counts usual waits between rows, from 0 at the earliest row of any unit. Short
     means a span of under `LEAST_STEPS` steps, and sparse over `MOST_STEPS_PER_ROW` steps per row.
@@ -45,7 +47,7 @@ def find_cycles(series: np.ndarray, timeline: Timeline) -> list[float]:
     grid_fits = LEAST_STEPS <= ticks.max() <= MOST_STEPS_PER_ROW * len(ticks)
     if not len(series) or not len(rows) or not grid_fits:
         return []
-    fewest = int(np.clip(math.ceil(ticks.max() / LEAST_DRIFT_STEPS), 3, LEAST_CYCLES))  # cycles per series
+    fewest = int(np.clip(math.ceil(ticks.max() / LEAST_DRIFT_STEPS), LEAST_FAST_CYCLES, LEAST_CYCLES))
     lengths: list[float] = []
     while len(lengths) < MOST_WAVES:
         residuals = without_waves(series, lengths, timeline)

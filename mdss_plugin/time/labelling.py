@@ -81,7 +81,8 @@ def segments(
     columns = with_transforms(table.columns, values, units)  # chooses a log or root for skewed columns
     values = np.array([column.transformed(row) for column, row in zip(columns, values, strict=True)])
     series = Series.of(values, columns, timeline_of(units, times[order]))
-    series = series.with_cycles().with_breaks(penalty, limits.PERIODS)
+    less_cycles = series.with_cycles()  # its values are the residuals from the waves found
+    series = less_cycles.with_breaks(penalty, limits.PERIODS)
     # `periods` (rows,) counts all breaks so far. Those at the rows `drift_starts` are drift, and are undone.
     drifts_so_far = np.isin(np.arange(len(order)), series.drift_starts).cumsum()
     regimes = series.periods - drifts_so_far

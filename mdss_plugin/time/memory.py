@@ -132,13 +132,12 @@ def _windows_between_steps(values: np.ndarray, groups: np.ndarray, depth: int) -
     A new window also starts at each of the `depth` rows after a step. So a row whose lags cross the step is
     alone in its window, and has no say in the weights.
 
-    `values` is (rows,), and `groups` are rising codes. The number of shifts is at most that which
-    `_steps_by_size` finds, and at most one for every `LEAST_PERIOD_ROWS` rows at which `values` changes.
-    Without any, the list is empty. `depth` must be under `LEAST_PERIOD_ROWS`: `_steps_by_size` leaves that
-    many rows from each step on, which keeps the new windows inside the series.
+    `values` is (rows,), and `groups` are rising codes. There is at most one shift for every
+    `LEAST_PERIOD_ROWS` rows at which `values` changes; without any, the list is empty. `depth` must be under
+    `LEAST_PERIOD_ROWS`, the margin between a shift and the end of the series.
     """
     rows = len(values)
-    steps = _steps_by_size(values, groups)  # row positions, the largest shift first
+    steps = _interior_shifts_by_size(values, groups)  # row positions, the largest shift first
     # A switch that moves only in steps has a memory, and no breaks. So most moves must lie within windows.
     most = min(len(steps), int(np.count_nonzero(np.diff(values))) // LEAST_PERIOD_ROWS)
     partitions = []
@@ -149,7 +148,7 @@ def _windows_between_steps(values: np.ndarray, groups: np.ndarray, depth: int) -
     return partitions
 
 
-def _steps_by_size(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _interior_shifts_by_size(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The rows at which the local mean of `values` (rows,) steps within one of `groups`, the largest first.
 
     The step at row t is the absolute difference between the sums of the `LEAST_PERIOD_ROWS` rows from t on

@@ -89,7 +89,9 @@ class TemporalModel(Wrapper):
         then at most `CHANGE_COST` less the log odds that the parent is only a proxy of another. The penalty,
         `persistence_cost`, allows for spurious regression between series near random walks.
         """
-        gains = np.minimum(fitted.gains[: len(parents)], self.score.gains(child, parents))
+        held_fixed = fitted.gains[: len(parents)]
+        chosen_anew = self.score.gains(child, parents)  # `score` selects them for each set of parents
+        gains = np.minimum(held_fixed, chosen_anew)
         if self.with_lags:
             terms = self.with_lags.inner_parents(child, parents)
             gains = np.minimum(gains, CHANGE_COST - proxy_log_odds(self.with_lags.selection, child, terms))

@@ -43,7 +43,7 @@ def oscillation_in(values: np.ndarray, periods: np.ndarray, step_cost: float) ->
     steps: list[int] = []
     while True:
         innovations, weights = _long_autoregression(levelled)
-        start, size, gain = _largest_step(innovations, weights)  # its first row, height, and gain in nats
+        start, size, gain = _likeliest_shift(innovations, weights)  # first row, height, and gain in nats
         if gain <= 2 * step_cost or len(steps) == MOST_STEPS:
             break
         steps.append(start)
@@ -51,7 +51,7 @@ def oscillation_in(values: np.ndarray, periods: np.ndarray, step_cost: float) ->
         levelled -= levelled.mean()
     misfit = rows / 2 * math.log(innovations.var() + JITTER)
     penalty = step_cost * len(steps) + len(_time_constants(rows)) * math.log(rows) / 2
-    if misfit + penalty >= _cost_of_levels(values, periods, step_cost):
+    if misfit + penalty >= _penalised_misfit_of_levels(values, periods, step_cost):
         return None
     return Oscillation(innovations, steps, _median_frequency(levelled) >= LEAST_CYCLES)
 
@@ -90,7 +90,7 @@ def _long_autoregression(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values - design @ coefficients, coefficients[:-1] @ impulse_responses
 
 
-def _largest_step(innovations: np.ndarray, weights: np.ndarray) -> tuple[int, float, float]:
+def _likeliest_shift(innovations: np.ndarray, weights: np.ndarray) -> tuple[int, float, float]:
     """The row, size and gain in nats of the likeliest level shift (Tsay, Journal of Forecasting 7, 1988).
 
     Under an autoregression with these `weights` (rows,) by lag, a unit step adds ``1 - cumsum(weights)`` to
@@ -107,7 +107,7 @@ def _largest_step(innovations: np.ndarray, weights: np.ndarray) -> tuple[int, fl
     return start, float(products[start] / squares[start]), float(gains[start])
 
 
-def _cost_of_levels(values: np.ndarray, periods: np.ndarray, step_cost: float) -> float:
+def _penalised_misfit_of_levels(values: np.ndarray, periods: np.ndarray, step_cost: float) -> float:
     """The penalised negative log likelihood, less constants, of an autoregression with a mean per period.
 
     `periods` (rows,) are rising codes from 0, with none skipped. The deviations of `values` (rows,) from

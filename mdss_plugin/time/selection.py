@@ -101,7 +101,7 @@ class Selection:
                 row[: len(terms[index])] = terms[index]
                 row[-1] = families[index][0]
             for index, columns, kept in zip(
-                batch, self._column_of[features], self._kept(features), strict=True
+                batch, self._column_of[features], self._kept_by_elimination(features), strict=True
             ):
                 chosen[index] = tuple(sorted(set(columns[kept & (columns >= self.size)].tolist())))
         return chosen
@@ -167,7 +167,7 @@ class Selection:
             features.append(np.flatnonzero(own & is_nonlinear).tolist())
         return features
 
-    def _kept(self, features: np.ndarray) -> np.ndarray:
+    def _kept_by_elimination(self, features: np.ndarray) -> np.ndarray:
         """A mask (regressions, q) of the entries of `features` that backward elimination keeps.
 
         Each row of `features` has one regression's regressors, then `PADDING`, then the child, which is

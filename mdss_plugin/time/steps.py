@@ -54,25 +54,29 @@ def usual_step(waits: np.ndarray) -> TimeStep:
     return TimeStep(median, uneven=bool(unmatched.mean() > MOST_LOST_SHARE))
 
 
-def in_open_hours(weeks: np.ndarray, same_unit: np.ndarray) -> np.ndarray:
+def first_in_group(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each row, the first of `values` (rows,) in its group. `groups` (rows,) must be sorted."""
+    return values[np.searchsorted(groups, groups)]
+
+
+def in_open_hours(weeks: np.ndarray, units: np.ndarray) -> np.ndarray:
     """Recount times (rows,), given in weeks, without the parts of the week that no row has, such as nights.
 
-    The rows are sorted by unit and time, and `same_unit` (rows - 1,) marks neighbours of one unit. Slots are
-    one usual step long, and start at 0. A unit's times are moved back until its first starts a slot, since
-    units may be stamped at different hours, and are then rounded to slots.
+    The rows are sorted by `units` (rows,) and time. Slots are one usual step long, and start at 0. Units may
+    be stamped at different hours, so each one's times are shifted until its first starts a slot: back, or
+    forward by at most `GRID_SLACK` slots. They are then rounded to slots.
 
     The result is in slots, and counts only those of the week that some row uses. `weeks` is returned
     unchanged unless the step is regular and divides the week into two or more slots, some slots are never
     used, and the others are used in `LEAST_WEEKS` weeks on average.
     """
     waits = np.diff(weeks)
-    step = usual_step(waits[same_unit & (waits > 0)])
+    step = usual_step(waits[(np.diff(units) == 0) & (waits > 0)])
     slots = round(1 / step.length)
-    if step.uneven or slots < 2 or abs(slots * step.length - 1) > 1e-6:
+    if step.uneven or slots < 2 or abs(slots * step.length - 1) > 1e-6:  # beyond rounding error
         return weeks
     exact = weeks * slots
-    is_first = np.append(True, ~same_unit)
-    firsts = exact[is_first][is_first.cumsum() - 1]  # (rows,): the first time of each row's unit
+    firsts = first_in_group(exact, units)
     phases = firsts - np.floor(firsts + GRID_SLACK)
     ticks = np.rint(exact - phases).astype(int)
     week, slot = np.divmod(ticks, slots)

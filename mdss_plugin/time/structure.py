@@ -16,6 +16,7 @@ from .cycles import find_cycles, without_waves
 from .memory import Autoregression
 from .oscillations import Oscillation, oscillation_in
 from .panels import has_time_effects
+from .steps import first_in_group
 from .timeline import Timeline
 
 
@@ -63,8 +64,9 @@ class Series:
     def with_time_effects(self) -> "Series":
         """This series less an effect for each time that all units share, if its innovations show any."""
         units, stamps = self.timeline.units, self.timeline.stamps
-        # The search keeps every row that has the lags it needs, so all of those are tested.
-        fit = replace(self, depth=self.autoregression().needed_depth).autoregression()
+        fit = self.autoregression()
+        if fit.needed_depth < fit.depth:  # fewer lags leave more rows, and the search will use them all
+            fit = replace(fit, depth=fit.needed_depth)
         if not has_time_effects(fit.innovations(), units[fit.rows], stamps[fit.rows]):
             return self
         effects = TwoWayEffects(units, stamps).of_times(self.values.T).T
@@ -77,7 +79,7 @@ class Series:
         result's `timeline.steps` is the clock whose waves leave the smaller sum of squares.
         """
         units, steps = self.timeline.units, self.timeline.steps
-        unit_starts = steps[np.searchsorted(units, units)]
+        unit_starts = first_in_group(steps, units)
         clocks = [steps, steps - unit_starts] if unit_starts.any() else [steps]
         fits = []
         for clock in clocks:
@@ -106,24 +108,22 @@ class Series:
         for block in blocks_of(np.bincount(units[fit.rows])):
             rows = fit.rows[block]
             # Lists of positions in `rows`.
-            jumps, drifts = self._cuts_of_unit(innovations[:, block], rows, cost, most)
+            jumps, drifts = self._jumps_and_drifts(innovations[:, block], rows, cost, most)
             stamps = self.timeline.stamps[rows]  # rising codes of the times
-            first_at_time = rows[np.searchsorted(stamps, stamps)]  # rows with tied times stay together
+            first_at_time = first_in_group(rows, stamps)  # rows with tied times stay together
             starts[first_at_time[jumps + drifts]] = True
             drift_starts += first_at_time[drifts].tolist()
         return replace(self, periods=np.cumsum(starts) - 1, drift_starts=tuple(drift_starts))
 
-    def _cuts_of_unit(
+    def _jumps_and_drifts(
         self, innovations: np.ndarray, rows: np.ndarray, cost: float, most: int
     ) -> tuple[list[int], list[int]]:
         """Two lists of positions in one unit's `rows` that start a period: at jumps, and by gradual drift.
 
-        They have at most `most` in all. The breaks in the residuals `innovations` (variables, `rows`) that
-        gain over `cost` nats are jumps, unless some variables without a point mass are better described as
-        oscillating. Those variables then take the residuals of their oscillation's fit. The jumps are the
-        level shifts of those fits, and the breaks found anew, or the first ones if they are fewer. Drift is
-        the further breaks found if only the fast oscillations (`returns_often`) are removed. `_spaced` drops
-        a break too near an earlier entry.
+        They have at most `most` in all. Breaks are sought in the residuals `innovations` (variables, `rows`),
+        and must gain over `cost` nats. A smooth oscillation in a variable without a point mass can pass for a
+        run of breaks. So the jumps are the breaks that remain without any oscillation, and drift is the
+        further breaks that remain without the fast ones alone (`returns_often`).
         """
         observed = ~np.isnan(innovations).all(axis=1)  # (variables,)
 
@@ -131,7 +131,10 @@ class Series:
             stamps = self.timeline.stamps[rows]
             return find_breaks(series[observed], self.point_mass[observed], stamps, cost, most).tolist()
 
-        def cuts_beside(oscillations: Mapping[int, Oscillation]) -> list[int]:
+        def breaks_without(oscillations: Mapping[int, Oscillation]) -> list[int]:
+            """The level shifts on top of `oscillations`, and the breaks left with their fits' residuals."""
+            if not oscillations:
+                return breaks
             adjusted = innovations.copy()
             steps = []
             for variable, oscillation in oscillations.items():
@@ -139,7 +142,7 @@ class Series:
                 steps += oscillation.steps
             # An oscillation can only explain breaks away. Further ones come from mixing two fits' residuals.
             others = min(breaks_in(adjusted), breaks, key=len)
-            return _spaced(steps + others)[:most]
+            return _without_crowded(steps + others)[:most]
 
         breaks = breaks_in(innovations)
         if not breaks:
@@ -151,15 +154,12 @@ class Series:
             found = oscillation_in(self.values[variable, rows], periods, cost)
             if found:
                 oscillations[variable] = found
-        if not oscillations:
-            return breaks, []
-        jumps = cuts_beside(oscillations)
-        frequent = {variable: each for variable, each in oscillations.items() if each.returns_often}
-        if len(frequent) == len(oscillations):
+        jumps = breaks_without(oscillations)
+        fast = {variable: each for variable, each in oscillations.items() if each.returns_often}
+        if len(fast) == len(oscillations):
             return jumps, []
-        with_drift = cuts_beside(frequent) if frequent else breaks
         # The jumps are spaced already, so they stay in front, and the slice leaves the new breaks.
-        return jumps, _spaced(jumps + with_drift)[len(jumps) : most]
+        return jumps, _without_crowded(jumps + breaks_without(fast))[len(jumps) : most]
 
     def memory(self) -> tuple[int, VarianceInflation]:
         """The longest lag that a variable needs, and the design effect of the autocorrelation left."""
@@ -236,7 +236,7 @@ def _affordable_depth(timeline: Timeline, most_lags: int) -> int:
     return 0
 
 
-def _spaced(places: list[int]) -> list[int]:
+def _without_crowded(places: list[int]) -> list[int]:
     """`places` in their order, without each that is under `LEAST_PERIOD_ROWS` from one already kept."""
     kept: list[int] = []
     for place in places:

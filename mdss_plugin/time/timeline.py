@@ -37,7 +37,7 @@ def timeline_of(units: np.ndarray, times: np.ndarray) -> Timeline:
     distinct, stamps = np.unique(times, return_inverse=True)
     same_unit = np.diff(units) == 0
     if times.dtype.kind == "M":  # dates, which are converted to weeks
-        elapsed = in_open_hours((times - distinct[0]) / np.timedelta64(7, "D"), same_unit)
+        elapsed = in_open_hours((times - distinct[0]) / np.timedelta64(7, "D"), units)
     else:
         elapsed = (times - distinct[0]).astype(float)
     waits = np.diff(elapsed)
