@@ -18,18 +18,16 @@ def residuals_of(data, child, *parents):
     return Residuals(study.model.moments, study.model.score.terms(*family(study, child, *parents)))
 
 
-def test_the_chance_of_equal_noise_is_that_of_scipys_brown_forsythe_test():
+def test_the_equal_noise_p_value_is_that_of_scipys_brown_forsythe_test():
     column = np.random.default_rng(0).standard_t(4, 1800) * (1 + DOMAINS % 2 / 5)
     expected = stats.levene(*column.reshape(6, -1), center="median").pvalue
-    assert residuals_of({"x": column}, "x").chance_of_equal_noise() == pytest.approx(2 * expected)
+    assert residuals_of({"x": column}, "x").equal_noise_p_value() == pytest.approx(2 * expected)
 
 
 def test_equal_noise_in_many_tiny_domains_is_seldom_rejected():
     study = study_of(np.random.default_rng(0).normal(size=(200, 400)), np.arange(200) // 4, model="linear")
     batches = study.model.score.terms_in_batches([(child, ()) for child in range(400)])
-    chances = np.hstack(
-        [Residuals(study.model.moments, terms).chance_of_equal_noise() for _, terms in batches]
-    )
+    chances = np.hstack([Residuals(study.model.moments, terms).equal_noise_p_value() for _, terms in batches])
     assert (chances < 0.001).sum() <= 2
 
 
@@ -57,7 +55,7 @@ def test_a_spread_that_follows_the_parent_is_found_and_taken_out():
     sd = np.exp(0.5 * np.tanh(x))
     residuals = residuals_of({"x": x, "y": x + sd * noise}, "y", "x")
     exact = np.log(np.mean(sd**2)) / 2 - np.log(sd).mean()
-    assert residuals.spread.gain.item() == pytest.approx(exact, rel=0.25)
+    assert residuals.heteroscedasticity.gain.item() == pytest.approx(exact, rel=0.25)
     assert stats.kurtosis(residuals.values[0]) > 0.5
     assert abs(stats.kurtosis(residuals.noise[0])) < 0.3
 

@@ -10,7 +10,7 @@ PADDING_PER_BATCH = 20_000  # entries that take as long as a batch's fixed cost
 
 def slices(count: int, entries_each: int) -> list[slice]:
     """Slice `count` items of `entries_each` numbers into runs within `ENTRIES_PER_BATCH`, or of one item."""
-    size = _most_members(entries_each)
+    size = _items_that_fit_or_one(entries_each)
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
@@ -24,9 +24,9 @@ def of_like_width(widths: np.ndarray, depth: int) -> Iterator[np.ndarray]:
     order = np.argsort(-widths, kind="stable")
     entries = depth * widths[order] ** 2
     while len(order):
-        # `entries[0]` is the widest that is left. `_most_members` is how many of its size fit within
-        # `ENTRIES_PER_BATCH`, or 1 if none does. The first has no padding, so `count` is at least 1.
-        padding = np.cumsum(entries[0] - entries[: _most_members(entries[0])])
+        widest = entries[0]
+        padding = np.cumsum(widest - entries[: _items_that_fit_or_one(widest)])
+        # The first has no padding, so `count` is at least 1.
         count = np.searchsorted(padding, PADDING_PER_BATCH, "right")
         yield order[:count]
         order = order[count:]
@@ -39,5 +39,6 @@ def left_padded(rows: list[list[int]], padding: int) -> np.ndarray:
     return np.array([[padding] * (width - len(row)) + row for row in rows], int)
 
 
-def _most_members(entries_each: int) -> int:
+def _items_that_fit_or_one(entries_each: int) -> int:
+    """How many items of `entries_each` numbers fit in `ENTRIES_PER_BATCH`, or 1 if none does."""
     return max(ENTRIES_PER_BATCH // max(entries_each, 1), 1)

@@ -31,6 +31,28 @@ def choose_splines(
     all that it has. Otherwise a regression with no nominal parent stays linear unless, for some parent and m,
     the gain estimated by a score test exceeds `SCREENING_SHARE` of the cost.
     """
+    # (batch, parents, m): -inf forces a number of functions, and inf forbids it.
+    costs = _costs_of_allowed_sizes(moments, parents, costs, always)
+    examined = np.ones(len(children), bool)
+    if not always:
+        examined = (_score_test_gains(moments, children, parents) > SCREENING_SHARE * costs).any(axis=(1, 2))
+    spline_counts = np.zeros_like(parents)
+    if examined.any():
+        scatter = _scatter_given_linear_terms(moments, children[examined], parents[examined])
+        least_gain = -np.inf if always else 0
+        spline_counts[examined] = _forward_selection(scatter, costs[examined], moments.rows, least_gain)
+    return spline_counts
+
+
+def _costs_of_allowed_sizes(
+    moments: Moments, parents: np.ndarray, costs: np.ndarray, always: bool
+) -> np.ndarray:
+    """The cost (batch, parents, m) of each parent's first m functions: ``costs[m - 1]``, or inf if forbidden.
+
+    `parents` (batch, parents) indexes the variables. m may not exceed a parent's functions. With `always` it
+    is at least `LEAST_ADDITIVE_SPLINES`, or all that the parent has. A nominal parent must take all its
+    contrasts, at the cost -inf.
+    """
     # `spline_features` (variables, most functions) has the column index of each variable's functions. It is
     # padded with `moments.zero`, the index of an all-zero column.
     sizes = np.arange(1, moments.spline_features.shape[1] + 1)
@@ -40,17 +62,7 @@ def choose_splines(
     contrasts = moments.level_counts[parents][:, :, None]  # (batch, parents, 1): 0 unless nominal
     nominal = contrasts > 0
     allowed = np.where(nominal, sizes == contrasts, allowed)
-    costs = np.where(allowed, np.where(nominal, -np.inf, costs), np.inf)  # -inf forces a size; inf forbids it
-
-    examined = np.ones(len(children), bool)
-    if not always:
-        examined = (_score_test_gains(moments, children, parents) > SCREENING_SHARE * costs).any(axis=(1, 2))
-    spline_counts = np.zeros_like(parents)
-    if examined.any():
-        scatter = _given_the_lines(moments, children[examined], parents[examined])
-        least_gain = -np.inf if always else 0
-        spline_counts[examined] = _forward_selection(scatter, costs[examined], moments.rows, least_gain)
-    return spline_counts
+    return np.where(allowed, np.where(nominal, -np.inf, costs), np.inf)
 
 
 def _score_test_gains(moments: Moments, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
@@ -74,7 +86,7 @@ def _score_test_gains(moments: Moments, children: np.ndarray, parents: np.ndarra
     return moments.rows / 2 * squared_correlations.reshape(*parents.shape, -1).cumsum(axis=-1)
 
 
-def _given_the_lines(moments: Moments, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
+def _scatter_given_linear_terms(moments: Moments, children: np.ndarray, parents: np.ndarray) -> np.ndarray:
     """The scatter (batch, f, f) of the parents' spline functions and the child, given the linear terms.
 
     `children` (batch,) and `parents` (batch, parents) index the variables. The scatter is within domains,
@@ -103,12 +115,9 @@ def _forward_selection(scatter: np.ndarray, costs: np.ndarray, rows: float, leas
     for _ in range(count):
         # (members, parents, m, m): the scatter of each parent's own functions, with a small ridge.
         blocks = scatter[:, positions[:, :, None], positions[:, None]] + JITTER * rows * np.eye(most)
-        # Index -1 is the child. The Cholesky factor is triangular, so the first m squares add up to the sum
-        # of squares that the first m functions explain.
-        whitened = np.linalg.solve(np.linalg.cholesky(blocks), scatter[:, positions, -1:])[..., 0]
-        # the partial R^2 (members, parents, m)
-        explained = np.cumsum(whitened**2, axis=-1) / scatter[:, -1:, -1:]
-        gains = -rows / 2 * np.log(np.maximum(1 - explained, JITTER)) - costs[members]
+        # (members, parents, m). Index -1 is the child.
+        r_squared = _squares_explained_by_first(blocks, scatter[:, positions, -1:]) / scatter[:, -1:, -1:]
+        gains = -rows / 2 * np.log(np.maximum(1 - r_squared, JITTER)) - costs[members]
         gains[spline_counts[members] > 0] = -np.inf
         gains = gains.reshape(len(members), -1)
         going_on = gains.max(axis=1) > least_gain
@@ -126,6 +135,16 @@ def _forward_selection(scatter: np.ndarray, costs: np.ndarray, rows: float, leas
         block = np.where(taken & taken.swapaxes(1, 2), blocks[going_on, parent], np.eye(most))
         scatter = _partial_out(scatter, crossed, block)
     return spline_counts
+
+
+def _squares_explained_by_first(gram: np.ndarray, crossed: np.ndarray) -> np.ndarray:
+    """The sums of squares (..., m) of y that least squares on the first 1, ..., m columns of X explains.
+
+    `gram` (..., m, m) is ``X'X = L L'``, and `crossed` (..., m, 1) is ``X'y``. The Cholesky factor L is lower
+    triangular, so the first k entries of ``L^-1 X'y`` depend on the first k columns alone.
+    """
+    whitened = np.linalg.solve(np.linalg.cholesky(gram), crossed)[..., 0]
+    return np.cumsum(whitened**2, axis=-1)
 
 
 def _partial_out(scatter: np.ndarray, crossed: np.ndarray, block: np.ndarray) -> np.ndarray:

@@ -87,12 +87,13 @@ def fit_within(regressions: Regressions, noise_cost: np.ndarray | float, weight_
     and `averaging` (batch,). That is ``log(1 - p + p Bayes factor)`` summed over both changes, accepted or
     not, less the gain that the statistics already hold from each accepted one. p is its prior probability.
     """
+    # `noise.gain` is the log Bayes factor, and `plug_in_gain` what the likelihood gains at `precisions`.
     noise = noise_by_domain(regressions)
     noise_changes = noise.gain > noise_cost
     precisions = np.where(noise_changes[:, None], noise.precisions, 1.0)
-    averaging = _averaged_gain(noise.gain, noise_cost) - noise_changes * noise.plug_in_gain
+    averaging = _gain_averaged_over_prior(noise.gain, noise_cost) - noise_changes * noise.plug_in_gain
 
-    ratio = _weight_ratio(regressions, precisions)
+    ratio = _slope_variance_ratio(regressions, precisions)
     marginalised = marginalise(regressions, precisions)
     weight_gain = np.zeros(len(ratio))
     if ratio.any():
@@ -103,7 +104,7 @@ def fit_within(regressions: Regressions, noise_cost: np.ndarray | float, weight_
         weight_gain += np.where(ratio > 0, occam_factor, 0)
         weights_change = weight_gain > weight_cost
         ratio = np.where(weights_change, ratio, 0)
-        averaging += _averaged_gain(weight_gain, weight_cost) - weights_change * weight_gain
+        averaging += _gain_averaged_over_prior(weight_gain, weight_cost) - weights_change * weight_gain
         marginalised = alternative.where(weights_change, marginalised)
     return Within(marginalised, precisions, ratio, noise.gain, weight_gain, averaging)
 
@@ -132,7 +133,9 @@ def marginalise(
         scatter = weighted_sums(regressions.scatter, precisions[None])[:, :, 0]
         return Marginalised(scatter, regressions.means, 1 / mean_precisions, mean_precisions, log_determinant)
 
-    # With the means and minus their variance as a border, the same Woodbury update conditions them too.
+    # With slopes of variance V, let K be ``(V^-1 + S)^-1`` on their terms and 0 elsewhere. Woodbury's update
+    # turns the scatter S into ``S - S K S``. On the border it turns the means m into ``m - S K m``, and minus
+    # their variance into ``-(1 / (n u) + m' K m)``.
     bordered = np.empty((size + 1, size + 1, *precisions.shape))
     np.multiply(regressions.scatter, precisions, out=bordered[:size, :size])
     bordered[size, :size] = bordered[:size, size] = regressions.means
@@ -148,12 +151,14 @@ def marginalise(
 
 def free_intercepts(regressions: Regressions, marginalised: Marginalised) -> np.ndarray:
     """The log likelihood (batch,) when each domain's intercept is a parameter of its own."""
-    return _likelihood(regressions, marginalised.scatter, marginalised.log_determinant)
+    # `scatter` (q, q, batch) is about the domains' own means, which is what free intercepts leave.
+    return _restricted_likelihood(regressions, marginalised.scatter, marginalised.log_determinant)
 
 
 def shared_intercept(regressions: Regressions, marginalised: Marginalised) -> np.ndarray:
     """The log likelihood (batch,) when all domains have one intercept: random ones of variance 0."""
-    return random_intercepts(regressions, marginalised, np.zeros((1, 1)))[0, 0]
+    likelihoods = random_intercepts(regressions, marginalised, ratios=np.zeros((1, 1)))  # (1, 1, batch)
+    return likelihoods[0, 0]
 
 
 def random_intercepts(
@@ -165,19 +170,16 @@ def random_intercepts(
     ``1 / (mean_variances + r)``, is added to that within domains, and the overall intercept is integrated
     out. With `mundlak` a second row lets the intercepts follow the domains' means of the parents, with N(0,
     MUNDLAK_VARIANCE) slopes: the term of Mundlak (1978).
+
+    The log determinant of the rows' covariance gains ``log(mean_precisions (mean_variances + r))`` for each
+    domain, and ``log(total weight / rows)`` for the overall intercept.
     """
     # `mean_variances` (batch, domains) are the sampling variances of the means over the noise's, and
     # `mean_precisions` their inverses without random slopes. `active` marks the domains that are used.
     variances = marginalised.mean_variances + ratios[..., None]  # (sets, batch, domains)
-    # A constant, then the domains' means (q, batch, domains) of the terms and, last, the child. So index 0 of
-    # `products` (1 + q, 1 + q, sets, batch) is the overall intercept, and the rest are the means.
-    design = np.concatenate([np.ones_like(marginalised.means[:1]), marginalised.means])
-    products = weighted_sums(design[:, None] * design, regressions.active / variances)
-    total_weight = products[0, 0]
-    sums = products[0, 1:]
-    between = products[1:, 1:] - sums[:, None] * (sums / total_weight)  # (q, q, sets, batch)
+    # (q, q, sets, batch), for the terms and, last, the child; and (sets, batch).
+    between, total_weight = _between_scatter_and_weight(marginalised.means, regressions.active / variances)
 
-    # What the intercepts add to the log determinant of the rows' covariance.
     growth = (np.log(marginalised.mean_precisions * variances) * regressions.active).sum(axis=-1)
     log_determinant = marginalised.log_determinant + growth + np.log(total_weight / regressions.rows)
     # A new axis for the model: 0 is without Mundlak's term, and 1 with it.
@@ -190,7 +192,8 @@ def random_intercepts(
         # The mean of the child's own past is all but the child's mean, so those have no such term.
         prior_variances = MUNDLAK_VARIANCE / regressions.pooled_variance * regressions.present
         log_determinant[1] += integrate_out(between[:, :, 1], prior_variances[:, None])
-    return _likelihood(regressions, between + marginalised.scatter[:, :, None, None], log_determinant)
+    gram = between + marginalised.scatter[:, :, None, None]  # (q, q, models, sets, batch)
+    return _restricted_likelihood(regressions, gram, log_determinant)
 
 
 def averaged_intercepts(regressions: Regressions, marginalised: Marginalised) -> Intercepts:
@@ -217,7 +220,23 @@ def averaged_intercepts(regressions: Regressions, marginalised: Marginalised) ->
     return Intercepts(likelihoods[:, 0], log_sum_exp(integrand) + np.log(step))
 
 
-def _likelihood(regressions: Regressions, gram: np.ndarray, log_determinant: np.ndarray) -> np.ndarray:
+def _between_scatter_and_weight(means: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted scatter (q, q, sets, batch) of the domains' means, and the total weight (sets, batch).
+
+    For `means` m (q, batch, domains) and `weights` w (sets, batch, domains), the scatter is
+    ``sum(w m m') - sum(w m) sum(w m)' / sum(w)``, with sums over domains.
+    """
+    # With a constant as column 0, one pass gives all three sums.
+    design = np.concatenate([np.ones_like(means[:1]), means])
+    products = weighted_sums(design[:, None] * design, weights)  # (1 + q, 1 + q, sets, batch)
+    total_weight = products[0, 0]
+    sums = products[0, 1:]
+    return products[1:, 1:] - sums[:, None] * (sums / total_weight), total_weight
+
+
+def _restricted_likelihood(
+    regressions: Regressions, gram: np.ndarray, log_determinant: np.ndarray
+) -> np.ndarray:
     """The restricted log likelihood (..., batch) of generalised least squares, at the best noise variance.
 
     `gram` (q, q, ..., batch) is ``[X y]' C^-1 [X y]``, and `log_determinant` is that of the covariance C.
@@ -229,12 +248,12 @@ def _likelihood(regressions: Regressions, gram: np.ndarray, log_determinant: np.
     return profile_likelihood(fit.squares, regressions.rows) - determinants / 2
 
 
-def _averaged_gain(gain: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
+def _gain_averaged_over_prior(gain: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
     """``log(1 - p + p e^gain)``: a log Bayes factor averaged over a change of prior log odds ``-cost``."""
     return np.logaddexp(0, gain - cost) - np.logaddexp(0, -cost)
 
 
-def _weight_ratio(regressions: Regressions, precisions: np.ndarray) -> np.ndarray:
+def _slope_variance_ratio(regressions: Regressions, precisions: np.ndarray) -> np.ndarray:
     """The slopes' variance across domains over the noise's (batch,), by DerSimonian and Laird (1986).
 
     It is ``(Q - df) / (sum W - sum W^2 / sum W)``, or 0 unless Q is two sds above df. Cochran's Q is what the

@@ -32,24 +32,24 @@ def fit_mechanisms(
 ) -> list[Mechanism]:
     """Describe the regression of each (child, parents) pair in `families`, and how it differs by domain.
 
-    Each parent gets a form (linear, spline or categorical), a strength (a partial correlation) and a gain
+    Each parent gets a form ("linear", "additive" or "levels"), a strength (a partial correlation) and a gain
     (the nats that `score` loses without it). Strengths omit domains where the parents have no effect. `judge`
     tests for differences between domains, which are measured from the `reference` domain, if any.
     """
-    gains = score.gains_of(families)
+    gains = score.gains_of(families)  # for each family, one per parent
     mechanisms = {}
     # `positions` are a batch's places in `families`, and `verdicts` its tests of change, one each.
     for positions, terms, regressions, verdicts in _judged_batches(score, judge, families):
         # (batch, domains): False where the test found that the parents have no effect.
         uncut = ~np.array([verdict.cut for verdict in verdicts])
         # (parents, batch). A regression with fewer parents than others is padded at the end.
-        strengths = _strengths(regressions.only(uncut), terms, score.penalty)
+        strengths = _partial_correlations(regressions.only(uncut), terms, score.penalty)
         for member, position in enumerate(positions):
             _, parents = family = families[position]
             # (parents,): the number of spline functions of each parent.
             counts = terms.spline_counts[member]
             forms = tuple(_form(score.moments, parent, counts[i]) for i, parent in enumerate(parents))
-            change = _with_shifts(verdicts[member], score, family, reference)
+            change = _change_with_shifts(verdicts[member], score, family, reference)
             mechanisms[position] = Mechanism(
                 forms, strengths[: len(parents), member], gains[position], change
             )
@@ -63,11 +63,12 @@ def fit_changes(
     changes = {}
     for positions, _, _, verdicts in _judged_batches(score, judge, families):
         for position, verdict in zip(positions, verdicts, strict=True):
-            changes[position] = _with_shifts(verdict, score, families[position], reference)
+            changes[position] = _change_with_shifts(verdict, score, families[position], reference)
     return [changes[position] for position in range(len(families))]
 
 
 def _form(moments: Moments, parent: int, spline_count: int) -> str:
+    """How a parent acts: "levels" if it has nominal contrasts, "additive" with splines, and else "linear"."""
     if moments.level_counts[parent]:
         return "levels"
     return "additive" if spline_count else "linear"
@@ -78,7 +79,8 @@ def _judged_batches(
 ) -> Iterator[tuple[list[int], Terms, Regressions, list[Verdict]]]:
     """Yield batches of (child, parents) pairs: their positions, terms, regressions and tests of change."""
     for positions, terms in score.terms_in_batches(families, with_rows=True):
-        yield positions.tolist(), terms, *judge(score.moments, terms, score.penalty)
+        regressions, verdicts = judge(score.moments, terms, score.penalty)
+        yield positions.tolist(), terms, regressions, verdicts
 
 
 def judge_by_residuals(moments: Moments, terms: Terms, penalty: float) -> tuple[Regressions, list[Verdict]]:
@@ -98,7 +100,7 @@ def judge_by_residuals(moments: Moments, terms: Terms, penalty: float) -> tuple[
     changing = np.array([verdict.change.evidence > 0 for verdict in verdicts])
     if not changing.any():
         return regressions, verdicts
-    noise_may_change = residuals.chance_of_equal_noise() < EQUAL_NOISE_CHANCE
+    noise_may_change = residuals.equal_noise_p_value() < EQUAL_NOISE_CHANCE
 
     def judge_again(marked: np.ndarray, batch: Regressions) -> None:
         # Replace the results of the `marked` (batch,) regressions by those of a test on `batch`.
@@ -107,8 +109,8 @@ def judge_by_residuals(moments: Moments, terms: Terms, penalty: float) -> tuple[
         for member, verdict in zip(members, second, strict=True):
             verdicts[member] = verdict
 
-    # `spread.gain` (batch,) is positive where a variance that follows the prediction fits better.
-    heteroscedastic = changing & (residuals.spread.gain > 0)
+    # `gain` (batch,) is positive where a variance that follows the prediction fits better.
+    heteroscedastic = changing & (residuals.heteroscedasticity.gain > 0)
     if heteroscedastic.any():
         judge_again(heteroscedastic, residuals.weighted_regressions())
     equal_noise = changing & ~heteroscedastic & ~noise_may_change
@@ -117,31 +119,37 @@ def judge_by_residuals(moments: Moments, terms: Terms, penalty: float) -> tuple[
     return regressions, verdicts
 
 
-def _with_shifts(verdict: Verdict, score: RegressionScore, family: Family, reference: int | None) -> Change:
+def _change_with_shifts(
+    verdict: Verdict, score: RegressionScore, family: Family, reference: int | None
+) -> Change:
     """The tested change of a (child, parents) pair, with the domains that differ if its odds exceed 1.
 
     A child that some domain holds constant surely changes. The domains' own parameters are refitted if the
-    child varies in a `reference` domain, or if it has a spline, whose shape is then held fixed.
+    child varies in a `reference` domain, or if it has a spline, whose shape is then held fixed. Otherwise
+    they are those of the test. `evidence` is the log odds, and `knocked_out` (variables, domains) marks where
+    a variable is constant.
     """
     child, parents = family
     change = verdict.change
     if score.moments.dataset.knocked_out[child].any():
-        change = Change(math.inf, KINDS if parents else KINDS[:2], sparse=True)
+        kinds = KINDS if parents else ("mean", "noise")
+        change = Change(math.inf, kinds, sparse=True)
     if change.evidence <= 0:
         return change
     terms = score.terms(child, parents)
+    # A batch of one, on one column per parent. A parent with splines has its whole fitted curve there.
     regressions = verdict.regressions.take([verdict.member]).of_first(len(parents))
     if reference is not None and not regressions.active[0, reference]:
         reference = None
     if reference is None and not terms.spline_counts.any():
         departures = verdict.departures.of_one(verdict.member, len(parents))
     else:
-        cost = score.penalty * DEPARTURE_COST
+        cost = score.penalty * DEPARTURE_COST  # in nats, against a domain's having its own parameters
         departures = sparse.fit_departures(regressions, cost, verdict.noise_may_change, reference)
     return replace(change, shifts=shifts_of(score.moments, terms, regressions, departures))
 
 
-def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.ndarray:
+def _partial_correlations(regressions: Regressions, terms: Terms, penalty: float) -> np.ndarray:
     """Each parent's ``sqrt(1 - RSS / RSS without the parent)`` within domains: (parents, batch).
 
     For a linear term that is the absolute partial correlation. Domains are weighted by their precision if the
@@ -151,7 +159,7 @@ def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.nda
     within = dense.fit_within(regressions, penalty * CHANGE_COST, penalty * CHANGE_COST)
     # (q, 1 + parents, batch) marks the columns of each fit: fit 0 has all, and fit 1 + j lacks parent j. The
     # q columns are one per parent (`terms.varying` of them), then splines, then the child.
-    kept = _leaving_out_each_parent(terms)
+    kept = _columns_without_each_parent(terms)
     # The scatter (q, q, batch), summed over domains, becomes (q, q, 1 + parents, batch).
     grams = np.repeat(within.marginalised.scatter[:, :, None], terms.varying + 1, axis=2)
     # `weight_ratio` (batch,) is the slopes' variance over the noise's, and `precisions` (batch, domains)
@@ -170,7 +178,7 @@ def _strengths(regressions: Regressions, terms: Terms, penalty: float) -> np.nda
     return np.sqrt(np.maximum(1 - squares[0] / squares[1:], 0))
 
 
-def _leaving_out_each_parent(terms: Terms) -> np.ndarray:
+def _columns_without_each_parent(terms: Terms) -> np.ndarray:
     """Mark the columns (q, 1 + parents, batch) of the whole regression, and of that without each parent.
 
     On the middle axis, 0 keeps all columns and 1 + j drops those of parent j. The q columns are one per

@@ -67,6 +67,7 @@ def _one_factor_loadings(correlations: np.ndarray) -> np.ndarray:
     # The eigenvector of the largest eigenvalue, which `eigh` puts last.
     loadings = np.linalg.eigh(correlations)[1][:, -1]
     for _ in range(FACTOR_STEPS):
+        # ``sum(r_ij l_j) / sum(l_j^2)`` over j != i. The clip keeps the unique variances positive.
         fitted = off_diagonal @ loadings / (loadings @ loadings - loadings**2 + 1e-9)
         loadings = np.clip((loadings + fitted) / 2, -0.99, 0.99)
     return loadings
@@ -94,7 +95,9 @@ def paths_cancel(moments: Moments, dag: np.ndarray, x: int, y: int) -> bool:
     jacobian = (causes[:, None] == terms) + np.outer(on_x, terms == x)  # of the total, in y's weights
     total = jacobian @ on_y
     indirect = edge_weight * on_x
-    precision = np.linalg.inv(jacobian @ on_y_covariance @ jacobian.T + edge_weight**2 * on_x_covariance)
+    # The two regressions' estimates are taken as independent. The total's derivative in a is b.
+    covariance = jacobian @ on_y_covariance @ jacobian.T + edge_weight**2 * on_x_covariance
+    precision = np.linalg.inv(covariance)
     total_p_value = chdtrc(len(causes), total @ precision @ total)
     indirect_p_value = chdtrc(len(causes), indirect @ precision @ indirect)
     return bool(total_p_value > LEAST_CANCELLING_CHANCE and indirect_p_value < FALSE_SHIFT_CHANCE)

@@ -18,8 +18,9 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...
 
     Among the m variables whose intercepts differ, Spearman's ``(K - 1) rho^2`` is summed over pairs and
     referred to chi-squared; both tests are at `JOINT_SHIFT_CHANCE`. The largest term of an adjacent pair is
-    left out, as one wrong arrow would explain it. If the sum is significant, returns the two variables whose
-    terms, now with that one, sum highest, and any whose sum reaches 2 m or ties with theirs.
+    left out, as one wrong arrow would explain it. If the sum is significant, each variable's terms are added
+    up, with none left out. Those are returned that reach the second highest total, or 2 m, which is about
+    twice a total's mean under independence.
 
     `dag` is a mask [parent, child]. Returns the variables' indices, or () if K is under
     `LEAST_JOINT_SHIFT_DOMAINS`, no pair is left to test, or the sum is not significant.
@@ -27,18 +28,18 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...
     domains = len(score.moments.counts)
     if domains < LEAST_JOINT_SHIFT_DOMAINS:
         return ()
-    # Of each variable's regression on its parents: (variables, domains), and (variables,) for equality.
-    intercepts, p_values = _intercepts(score, dag)
+    # Of each variable's regression on its parents: (variables, domains) and (variables,).
+    intercepts, p_values = _intercepts_and_equality_p_values(score, dag)
     # The first `present` variables are the user's. Added lags, trends and factors are not tested.
     shifting = np.flatnonzero(p_values[: score.moments.present] < JOINT_SHIFT_CHANCE)
     ranks = rankdata(intercepts[shifting], axis=1) - (domains + 1) / 2
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True)
-    # (m, m), with each pair once, above the diagonal.
-    statistics = (domains - 1) * np.triu(ranks @ ranks.T, 1) ** 2
+    spearman = ranks @ ranks.T  # (m, m), as the ranks are centred and of length 1
+    statistics = (domains - 1) * np.triu(spearman, 1) ** 2  # each pair once
 
-    joined = np.triu((dag | dag.T)[np.ix_(shifting, shifting)])
-    df = len(shifting) * (len(shifting) - 1) // 2 - int(joined.any())
-    total = statistics.sum() - statistics[joined].max(initial=0)
+    adjacent = np.triu((dag | dag.T)[np.ix_(shifting, shifting)])
+    df = len(shifting) * (len(shifting) - 1) // 2 - int(adjacent.any())
+    total = statistics.sum() - statistics[adjacent].max(initial=0)
     if not df or chdtrc(df, total) > JOINT_SHIFT_CHANCE:
         return ()
     by_variable = (statistics + statistics.T).sum(axis=0)
@@ -47,7 +48,9 @@ def shifting_together(score: RegressionScore, dag: np.ndarray) -> tuple[int, ...
     return tuple(shifting[by_variable >= threshold].tolist())
 
 
-def _intercepts(score: RegressionScore, dag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _intercepts_and_equality_p_values(
+    score: RegressionScore, dag: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each variable's centred intercepts (variables, domains), and p-values (variables,) of their equality.
 
     A variable is regressed on its parents in `dag`, with common slopes and an intercept per domain. The

@@ -46,7 +46,11 @@ class RegressionModel(Model):
 
     @classmethod
     def check_size(cls, variables: int, domains: int) -> None:
-        if cls.curves:  # each variable then has at least one spline function beside it
+        """With curves, refuse data whose scatter matrices would have over `limits.STATISTICS` entries.
+
+        Each variable then has at least one spline function beside it: ``domains (2 variables)^2`` entries.
+        """
+        if cls.curves:
             what = "(domains times columns squared) is too large to fit with curves"
             advice = "Merge domains, choose fewer columns, or fit straight lines only with model='linear'."
             limits.refuse_above(limits.STATISTICS // 4, domains * variables**2, what, advice)
@@ -66,6 +70,10 @@ class RegressionModel(Model):
 
     @cached_property
     def score(self) -> RegressionScore:
+        """The score that finds edges: `AugmentedScore`, or `likelihood` if means are unusable.
+
+        They are if intercepts shift jointly, or if some domain never measured some variable.
+        """
         # With unknown means, one cost for all intercepts would let the few known ones pay for an edge.
         if self.jointly_shifted or self.dataset.unmeasured.any():
             return self.likelihood
@@ -73,6 +81,7 @@ class RegressionModel(Model):
 
     @cached_property
     def likelihood(self) -> RegressionScore:
+        """The score that directs edges. It ignores the domains' means if intercepts shift jointly."""
         if self.jointly_shifted:
             return WithinScore(self.moments, self.options, self.curves)
         return IndependentChangeScore(self.moments, self.options, self.curves)
@@ -83,28 +92,33 @@ class RegressionModel(Model):
 
     @cached_property
     def _noises(self) -> Cache[Family, Noise | None]:
-        return Cache(MOST_CACHED_RESIDUALS // len(self.moments.sample.domains) + 1)
+        """Room for about `MOST_CACHED_RESIDUALS` residuals. A family has up to one for each sampled row."""
+        sampled_rows = len(self.moments.sample.domains)
+        return Cache(MOST_CACHED_RESIDUALS // sampled_rows + 1)
 
     def fit(self, families: list[Family]) -> list[Mechanism]:
         return fit_mechanisms(self.score, self.judge, families, self.reference)
 
     def changes(self, families: list[Family]) -> list[Change]:
-        self._changes.make_room()
+        """How each (child, parents) regression differs between domains. Only uncached ones are fitted."""
+        self._changes.make_room()  # first, so that nothing is dropped between the test below and its use
         new = [family for family in families if family not in self._changes]
         self._changes.update(zip(new, fit_changes(self.score, self.judge, new, self.reference), strict=True))
         return [self._changes[family] for family in families]
 
     def refined(self, dag: np.ndarray) -> Model:
         """If intercepts in `dag` correlate across domains, the model that ignores the domains' means."""
-        if self.jointly_shifted:
+        if self.jointly_shifted:  # this is that model already
             return self
-        together = shifting_together(self.score, dag)
+        together = shifting_together(self.score, dag)  # the variables, or ()
         return replace(self, jointly_shifted=together, _known_moments=self.moments) if together else self
 
     def cues(self, dag: np.ndarray) -> Cues:
         """The scores that direct edges, with a term for non-Gaussian noise if that gains enough in `dag`.
 
         Its gain on the sampled rows must exceed `multiplicity_cost`, and no cell may have been imputed.
+        Returns `likelihood` alone, or else `likelihood` plus that term (`shape`), the term, and `score` plus
+        it. `shape.total` is in nats on all rows, though at most `RESIDUAL_ROWS` of them are sampled.
         """
         if self.dataset.imputed is not None:  # Gaussian draws, whose shape says nothing of the data's
             return Cues(self.likelihood)
@@ -165,16 +179,18 @@ class RegressionModel(Model):
         return tuple(weak)
 
     def suspected_edges(self, dag: np.ndarray) -> np.ndarray:
-        return self._suspicion(dag).edges_in_doubt(dag)
+        return self._cached_suspicion(dag).edges_in_doubt(dag)
 
     def notes(self, dag: np.ndarray) -> list[str]:
-        present = slice(self.moments.present)
+        """Warnings of intercepts that shift jointly, and of signs of hidden causes in `dag`."""
+        users = slice(self.moments.present)  # the user's variables come before added lags, trends and factors
+        edge_count = dag[users, users].sum()
         return [
             *notes.on_joint_shifts(self.dataset, self.jointly_shifted),
-            *notes.on_hidden_causes(self.dataset, self._suspicion(dag), dag[present, present].sum()),
+            *notes.on_hidden_causes(self.dataset, self._cached_suspicion(dag), edge_count),
         ]
 
-    def _suspicion(self, dag: np.ndarray) -> Suspicion:
+    def _cached_suspicion(self, dag: np.ndarray) -> Suspicion:
         return self._suspicions.fetch(np.packbits(dag).tobytes(), lambda: self._find_suspicion(dag))
 
     def _find_suspicion(self, dag: np.ndarray) -> Suspicion:
@@ -202,6 +218,7 @@ class RegressionModel(Model):
         return Suspicion(factor_edges, pairs)
 
     def _is_linear(self, dag: np.ndarray, child: int) -> bool:
+        """Whether none of `child`'s parents in `dag` acts through a curve. Nominal ones count as linear."""
         return set(fit_family(self, child, parents_of(dag, child)).forms) <= set(STRAIGHT_FORMS)
 
 

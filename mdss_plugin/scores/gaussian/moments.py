@@ -68,7 +68,8 @@ class Moments:
 
         Dependent rows count for less. With n rows in a domain (`totals`, the sum of their weights), and the
         design effects a of a mean and b of a covariance, the mean has ``max(n / a, 1)`` effective rows. The
-        scatter is divided by b, and has ``max(n - a, 0) / b + 1``.
+        scatter is divided by b, and has ``max(n - a, 0) / b + 1``. Every domain's scatter is given the pooled
+        slopes on any time trends.
         """
         self.dataset = dataset
         self.targeted = np.zeros_like(dataset.knocked_out) if targeted is None else targeted
@@ -84,10 +85,8 @@ class Moments:
         sizes = np.array([basis.size if basis else 0 for basis in self._bases] + [0])
         self.levels = np.array([len(c.levels) if c.kind == "nominal" else 0 for c in columns] + [0])
         self.level_counts = np.where(self.levels > 0, sizes, 0)
-        # `spline_features` (variables + 1, most functions) indexes those functions, padded with `zero`.
-        has_function = np.arange(max(most_splines, self.level_counts.max())) < sizes[:, None]
-        self.spline_features: np.ndarray = np.full(has_function.shape, self.zero)
-        self.spline_features[has_function] = self.zero + 1 + np.arange(sizes.sum())
+        most_functions = max(most_splines, self.level_counts.max())
+        self.spline_features = _padded_function_indices(sizes, most_functions, self.zero)
 
         inflation = dataset.inflation
         self.mean_counts = np.maximum(dataset.totals / inflation.mean, 1)
@@ -104,8 +103,7 @@ class Moments:
         for domain, block in enumerate(dataset.blocks):
             self.means[:, domain], self.scatter[:, :, domain] = self._mean_and_scatter(block, imputed)
         self.scatter /= inflation.covariance
-        # Gives every domain's scatter the pooled slopes on time trends, and keeps what was taken off.
-        self._own_drift = self._remove_own_drift()
+        self._removed_trend_slopes = self._pool_trend_slopes()  # changes `scatter`
         self.within = self.scatter.sum(axis=-1)
 
     @cached_property
@@ -124,7 +122,7 @@ class Moments:
         else:
             features = self._all_features[:, sample_rows(self.dataset)]
         # `trend` is a feature's index. `slopes`, own less pooled, and `means` are (features, domains).
-        for trend, slopes in self._own_drift.items():
+        for trend, slopes in self._removed_trend_slopes.items():
             features = features - slopes[:, domains] * (features[trend] - self.means[trend, domains])
         return ResidualRows(features, domains, np.bincount(domains))
 
@@ -179,15 +177,18 @@ class Moments:
         splines = [basis(column) for basis, column in zip(self._bases, values, strict=True) if basis]
         return np.vstack([values, np.zeros(values.shape[1]), *splines])
 
-    def _remove_own_drift(self) -> dict[int, np.ndarray]:
+    def _pool_trend_slopes(self) -> dict[int, np.ndarray]:
         """Change `scatter` so that every domain has the pooled slopes of the features on each time trend.
 
         Otherwise a drifting mean would pass for a changing weight. Returns what is taken off the slopes
         (features, domains), by the feature that holds the trend.
+
+        In a domain where the trend has the sum of squares T, slopes b account for ``T b b'`` of `scatter`
+        (features, features, domains). The pooled slopes are the domains' own, averaged with the weights T.
         """
         removed = {}
         for trend in time_trends(self.dataset):
-            trend_squares = self.scatter[trend, trend] + TINY
+            trend_squares = self.scatter[trend, trend] + TINY  # T, of shape (domains,)
             own = self.scatter[trend] / trend_squares
             pooled = (own @ trend_squares / trend_squares.sum())[:, None]
             self.scatter += (pooled[:, None] * pooled - own[:, None] * own) * trend_squares
@@ -259,6 +260,14 @@ class Moments:
             products += piece @ piece.T
         from_origin = sums / self.dataset.weights[block].sum()
         return origin + from_origin, products - np.outer(sums, from_origin)
+
+
+def _padded_function_indices(sizes: np.ndarray, width: int, zero: int) -> np.ndarray:
+    """Indices (len(sizes), width) that count up from ``zero + 1``: ``sizes[i]`` in row i, and then `zero`."""
+    has_function = np.arange(width) < sizes[:, None]
+    indices = np.full(has_function.shape, zero)
+    indices[has_function] = zero + 1 + np.arange(sizes.sum())
+    return indices
 
 
 def _sparse_matrix(

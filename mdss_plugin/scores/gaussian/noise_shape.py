@@ -44,7 +44,7 @@ class NoiseShape(LocalScore):
         """The log likelihood (families,) that each (child, parents) pair gains over constant Gaussian noise.
 
         It is the effective rows times two gains per row: the residuals' negentropy, and that of a noise
-        variance that follows the prediction (`spread.gain`). Each is net of a complexity penalty, and at
+        variance that follows the prediction (heteroscedasticity). Each is net of a complexity penalty, and at
         least 0. The result is 0 if the child is discrete, or is an added lag, trend or factor (`is_context`).
         """
         dataset = self._moments.dataset
@@ -54,11 +54,11 @@ class NoiseShape(LocalScore):
         # `members` are a batch's positions in `scored`. `with_rows` leaves room for residuals by row.
         for members, terms in self._gaussian.terms_in_batches([families[i] for i in scored], with_rows=True):
             residuals = Residuals(self._moments, terms)
-            gain_per_row = self._negentropy(residuals) + residuals.spread.gain
+            gain_per_row = self._net_negentropy(residuals) + residuals.heteroscedasticity.gain
             gains[scored[members]] = residuals.regressions.rows * gain_per_row
         return gains
 
-    def _negentropy(self, residuals: Residuals) -> np.ndarray:
+    def _net_negentropy(self, residuals: Residuals) -> np.ndarray:
         """The noise's negentropy (batch,) in nats per row, less ``SHAPE_COST / rows``, and at least 0.
 
         It is the larger of a smooth and a kernel density estimate. The latter counts only if the child's
@@ -69,7 +69,7 @@ class NoiseShape(LocalScore):
         """
         # `least_variances` (variables,) is ``step^2 / 12``, and `children` (batch,) indexes it.
         squared_steps = 12 * self._moments.least_variances[residuals.terms.children]
-        unrounded = squared_steps < SHAPE_BANDWIDTH**2 * residuals.mean(residuals.values**2)
+        unrounded = squared_steps < SHAPE_BANDWIDTH**2 * residuals.mean_of_used(residuals.values**2)
         smooth = smooth_negentropy(residuals.noise, residuals.used)
         sharp = np.where(unrounded, sharp_negentropy(residuals.noise, residuals.used), 0)
         gain = np.maximum(smooth, sharp) - SHAPE_COST / residuals.rows
@@ -100,6 +100,7 @@ def sharp_negentropy(noise: np.ndarray, used: np.ndarray) -> np.ndarray:
 
     With f the mean log density, the result uses ``max(2 f(h) - f(2 h) - c, f(h))``, where c is what the first
     term would credit to a Gaussian. It is in nats per row, and finite but meaningless where no row is used.
+    Of n rows, one has the density ``(the others' kernels + a standard Cauchy density) / n``.
     """
     # `_CELLS` are the centres of an odd number of bins, `_STEP` apart and symmetric about 0.
     batch, size = len(noise), len(_CELLS)

@@ -68,11 +68,13 @@ class Regressions:
     @cached_property
     def pooled_squares(self) -> np.ndarray:
         """Each domain's residual sum of squares (batch, domains) under common slopes, about its mean."""
+        # `contrast` (q, batch) is ``(-slopes, 1)``. `squares` takes several sets of them, here one.
         return self.squares(self.pooled.contrast[:, None])[0]
 
     @property
     def pooled_intercepts(self) -> np.ndarray:
-        """Each domain's intercept (batch, domains) under the common slopes."""
+        """Each domain's intercept (batch, domains) under the common slopes w: ``mean y - w . mean x``."""
+        # `contrast` (q, batch) is ``(-w, 1)``, and `means` (q, batch, domains) has the child y last.
         return np.einsum("ib,ibk->bk", self.pooled.contrast, self.means)
 
     @cached_property
@@ -86,7 +88,8 @@ class Regressions:
         """
         fit = least_squares(self.of_first(self.varying).scatter)
         # `pivots` (varying, batch, domains) are the terms' sums of squares given the earlier terms.
-        # A term that is constant in a domain has nothing but the jitter in its pivot.
+        # A term that is constant in a domain has only the ridge ``JITTER n`` in its pivot, so ten times that
+        # tells it apart. Where n is 0, the pivot is its floor `TINY`, which the second term exceeds.
         determined = fit.pivots > 10 * JITTER * self.counts + 1e-200
         rank = np.minimum(determined.sum(axis=0), np.maximum(self.counts - 1, 0))
         cost = rank / 2 * np.log1p(self.counts) + small_sample_cost(rank, self.counts - 2)
@@ -94,7 +97,10 @@ class Regressions:
 
     @cached_property
     def prefers_own(self) -> np.ndarray:
-        """Marks (batch, domains) where a domain's own slopes beat the pooled ones by more than their cost."""
+        """Marks (batch, domains) where a domain's own slopes beat the pooled ones by more than their cost.
+
+        On n effective rows they gain ``n / 2 log(pooled RSS / own RSS)`` nats. `own.cost` is in nats too.
+        """
         gain = self.counts / 2 * np.log(self.pooled_squares / self.own.squares)
         return gain > self.own.cost + 1e-6  # without terms both are 0, but for rounding
 
@@ -163,7 +169,8 @@ class Regressions:
     def squares(self, contrasts: np.ndarray) -> np.ndarray:
         """Residual sums of squares (sets, batch, domains) about each domain's mean residual.
 
-        `contrasts` (q, sets, batch) are ``(-weights, 1)``.
+        They are ``c' S c``, for `contrasts` c (q, sets, batch) = ``(-weights, 1)`` and each domain's
+        `scatter` S. Against rounding they are kept positive, and at least `JITTER` per effective row.
         """
         return np.maximum(quadratic_forms(self.scatter, contrasts), JITTER * self.counts + TINY)
 

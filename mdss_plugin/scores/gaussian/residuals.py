@@ -15,7 +15,7 @@ from .variances import noise_by_domain
 
 
 @dataclass(frozen=True)
-class Spread:
+class Heteroscedasticity:
     """Heteroscedastic noise: ``log variance = b t + c t^2``, with t = tanh(standardised prediction)."""
 
     log_variances: np.ndarray  # (batch, rows): 0 where the gain is 0
@@ -51,6 +51,7 @@ class Residuals:
 
     @cached_property
     def _columns(self) -> np.ndarray:
+        """The values (q, batch, sampled rows) of each regression's terms and, last, its child."""
         return self.terms.columns(self._moments)
 
     @cached_property
@@ -87,7 +88,7 @@ class Residuals:
         return self._with_unit_variance(self.values * self._sample.by_row(np.sqrt(precisions)))
 
     @cached_property
-    def spread(self) -> Spread:
+    def heteroscedasticity(self) -> Heteroscedasticity:
         """Fit ``log variance = b t + c t^2``, with t = tanh(standardised prediction), to the residuals e.
 
         It takes one scoring step, from 0, of a gamma regression of e^2 within domains. The gain per row is
@@ -107,24 +108,27 @@ class Residuals:
         squares = self.standardised**2
         gram = np.einsum("ibr,jbr->bij", within, within) + np.eye(2)  # a ridge, for a constant prediction
         crossed = np.einsum("ibr,br->bi", within, squares)
-        # b and c, of shape (batch, 2).
+        # b and c (batch, 2). At variance 1, the scoring step is least squares of e^2 on the centred features.
         slopes = np.linalg.solve(gram, crossed[..., None])[..., 0]
 
         precisions = np.exp(-np.einsum("ibr,bi->br", within, slopes))
-        gain = -np.log(self.mean(squares * precisions) + TINY) / 2
-        kurtosis = self.mean(squares**2)
+        gain = -np.log(self.mean_of_used(squares * precisions) + TINY) / 2
+        kurtosis = self.mean_of_used(squares**2)
         gain -= SPREAD_COST * np.maximum((kurtosis - 1) / 2, 1) / self.rows
         pays = (gain > 0) & squares.any(axis=-1)
         log_variances = np.einsum("ibr,bi->br", features, slopes * pays[:, None])
-        return Spread(log_variances, np.where(pays, gain, 0))
+        return Heteroscedasticity(log_variances, np.where(pays, gain, 0))
 
     @cached_property
     def noise(self) -> np.ndarray:
-        """The standardised residuals (batch, rows) over each row's fitted sd, rescaled to variance 1."""
-        log_variances = centred(self.spread.log_variances, self._sample.domains)
+        """The standardised residuals (batch, rows) over each row's fitted sd, rescaled to variance 1.
+
+        The log variances are centred within domains, as `standardised` has evened out the domains' own.
+        """
+        log_variances = centred(self.heteroscedasticity.log_variances, self._sample.domains)
         return self._with_unit_variance(self.standardised * np.exp(-log_variances / 2))
 
-    def mean(self, values: np.ndarray) -> np.ndarray:
+    def mean_of_used(self, values: np.ndarray) -> np.ndarray:
         """The mean (batch,) of `values` (batch, rows) over the used rows."""
         return (values * self.used).sum(axis=-1) / self._used_count
 
@@ -138,7 +142,7 @@ class Residuals:
         moments, sample = self._moments, self._sample
         # `weights` is (batch, rows), and `_columns` (q, batch, rows): the terms and then the child. `sums`
         # and `scatter` sum over each domain's rows, so that the last axis becomes the domains.
-        weights = np.exp(-self.spread.log_variances)
+        weights = np.exp(-self.heteroscedasticity.log_variances)
         totals = sample.sums(weights)
         means = sample.sums(self._columns * weights) / totals
         deviations = self._columns - sample.by_row(means)
@@ -151,7 +155,7 @@ class Residuals:
         mean_counts = moments.mean_counts * totals / observations
         return self.terms.summarised(moments, scatter, means, counts, mean_counts)
 
-    def chance_of_equal_noise(self) -> np.ndarray:
+    def equal_noise_p_value(self) -> np.ndarray:
         """The p-value (batch,) of equal noise in all domains, by the test of Brown and Forsythe (1974).
 
         That is an analysis of variance of the residuals' distances from their domain's median, here after
@@ -164,7 +168,7 @@ class Residuals:
         """
         sample = self._sample
         # (batch, rows), and 0 in the domains that do not count.
-        values = self.values * np.exp(-self.spread.log_variances / 2)
+        values = self.values * np.exp(-self.heteroscedasticity.log_variances / 2)
         distances = abs(values - sample.by_row(sample.medians(values)))
         counts = sample.counts * (self.regressions.counts > 1)  # (batch, domains)
         groups = (counts > 0).sum(axis=-1)
@@ -172,7 +176,7 @@ class Residuals:
         rows = self._used_count
         means = sample.sums(distances) / sample.counts
         within = ((distances - sample.by_row(means)) ** 2).sum(axis=-1) / np.maximum(rows - groups, 1)
-        between = counts * (means - self.mean(distances)[:, None]) ** 2
+        between = counts * (means - self.mean_of_used(distances)[:, None]) ** 2
         design_effect = rows / self.rows
         # (batch, domains): each domain's term of the between sum of squares, over the within mean square.
         ratios = between / (design_effect * (within + TINY))[:, None]
@@ -180,6 +184,7 @@ class Residuals:
         between_df = np.maximum(groups - 1, 1)
         within_df = np.maximum(self.rows - groups, 1)
         overall = fdtrc(between_df, within_df, ratios.sum(axis=-1) / between_df)
+        # For n of N rows, the F of a domain against the rest is its term over ``1 - n / N``.
         against_the_rest = ratios / np.maximum(1 - counts / rows[:, None], 1e-9)
         single = groups * fdtrc(1, within_df, against_the_rest.max(axis=-1))
         tests = np.where(groups > 2, 2, 1)  # with two domains, both are the same test
@@ -187,4 +192,4 @@ class Residuals:
 
     def _with_unit_variance(self, values: np.ndarray) -> np.ndarray:
         """`values` (batch, rows) over their root mean square in the used rows."""
-        return values / np.sqrt(self.mean(values**2) + TINY)[:, None]
+        return values / np.sqrt(self.mean_of_used(values**2) + TINY)[:, None]
