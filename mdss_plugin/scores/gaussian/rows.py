@@ -17,24 +17,24 @@ class ResidualRows:
     counts: np.ndarray  # (domains,)
 
     @cached_property
-    def _starts(self) -> np.ndarray:
+    def _first_rows(self) -> np.ndarray:
         return np.cumsum(self.counts) - self.counts
 
     def sums(self, values: np.ndarray) -> np.ndarray:
-        """The sums (..., domains) of `values` (..., rows) within each domain."""
-        return np.add.reduceat(values, self._starts, axis=-1)
+        """The sums (..., domains) of `values` (..., rows) within domains: runs of rows, none empty."""
+        return np.add.reduceat(values, self._first_rows, axis=-1)
 
     def medians(self, values: np.ndarray) -> np.ndarray:
         """The medians (..., domains) of `values` (..., rows) within each domain.
 
         Rows must be sorted by domain. Each domain has `counts` (domains,) rows, at least one,
-        from `_starts` on.
+        from `_first_rows` on.
         """
         medians = np.empty((*values.shape[:-1], len(self.counts)))
         for count in set(self.counts.tolist()):  # domains of one size take one call
             alike = self.counts == count
             # The row indices (domains of this size, count).
-            rows = self._starts[alike, None] + np.arange(count)
+            rows = self._first_rows[alike, None] + np.arange(count)
             medians[..., alike] = np.median(values[..., rows], axis=-1)
         return medians
 

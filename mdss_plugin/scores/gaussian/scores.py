@@ -41,10 +41,10 @@ class RegressionScore(LocalScore):
         self.penalty = options.penalty
         self.curves = curves
         # Effective rows, less one intercept for each domain.
-        self._df = moments.rows - len(moments.counts)
+        self._within_df = moments.rows - len(moments.counts)
         # Fitted intercepts use up rows, yet a chance correlation is credited for all of them.
         self.edge_cost = edge_cost(
-            moments.rows, self.size, options, inflation=moments.rows / max(self._df, 1)
+            moments.rows, self.size, options, inflation=moments.rows / max(self._within_df, 1)
         )
         self.level_costs = self.penalty * np.array(
             [levels_cost(moments.rows, int(n)) for n in moments.levels]
@@ -67,16 +67,19 @@ class RegressionScore(LocalScore):
     def evaluate(self, families: list[Family]) -> np.ndarray:
         """Each (child, parents) pair's score with its best lines or splines, less edge costs and AICc's term.
 
-        The chosen numbers of spline functions are remembered for as long as the scores are cached.
+        AICc counts one parameter for each parent and each further function, and one more. The chosen numbers
+        of spline functions are remembered for as long as the scores are in `_cache`.
         """
         if not self._cache:
             self._spline_counts.clear()
-        children, parents, sizes = self._as_arrays(families)
+        children, parents, sizes = self._as_padded_arrays(families)
         scores = -self.edge_cost * sizes
         for batch in of_like_width(sizes + 1, len(self.moments.counts)):
-            best, spline_counts = self._best_forms(children[batch], parents[batch, : sizes[batch].max()])
-            weights = 1 + sizes[batch] + spline_counts.sum(axis=1)
-            scores[batch] += best - small_sample_cost(weights, self._df)
+            width = sizes[batch].max()
+            # (batch,), net of the splines' cost, and (batch, width).
+            likelihoods, spline_counts = self._best_forms(children[batch], parents[batch, :width])
+            parameters = 1 + sizes[batch] + spline_counts.sum(axis=1)
+            scores[batch] += likelihoods - small_sample_cost(parameters, self._within_df)
             for position, counts in zip(batch.tolist(), spline_counts.tolist(), strict=True):
                 if any(counts):
                     self._spline_counts[families[position]] = tuple(counts[: sizes[position]])
@@ -90,13 +93,14 @@ class RegressionScore(LocalScore):
         """
         # Scoring the pairs chooses their splines.
         self.many(families)
-        widths = [len(self._features(family)) for family in families]
+        widths = [len(self._columns_of(family)) for family in families]
         return 80 + 0.2 * np.square(widths) * len(self.moments.counts)
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
         """Each variable's estimated gain (families, variables) as a parent, less part of an edge's cost."""
+        # Scoring the pairs chooses their splines.
         self.many(families)
-        gains = self.addition_gains([self._features(family) for family in families])
+        gains = self.addition_gains([self._columns_of(family) for family in families])
         return gains - SCREENING_SHARE * self.edge_cost
 
     def addition_gains(self, regressions: list[list[int]]) -> np.ndarray:
@@ -147,7 +151,7 @@ class RegressionScore(LocalScore):
         # Scoring the pairs records each parent's number of functions in `_spline_counts`, unless all are 0.
         self.many(families)
         # `parents` and `counts` are (families, most parents), padded after each pair's first `sizes`.
-        children, parents, sizes = self._as_arrays(families)
+        children, parents, sizes = self._as_padded_arrays(families)
         counts = np.zeros_like(parents)
         for position, family in enumerate(families):
             counts[position, : sizes[position]] = self._spline_counts.get(family, 0)
@@ -162,7 +166,7 @@ class RegressionScore(LocalScore):
                     terms_of(self.moments, children[batch], parents[batch, :width], counts[batch, :width]),
                 )
 
-    def _features(self, family: Family) -> list[int]:
+    def _columns_of(self, family: Family) -> list[int]:
         """The feature indices of a scored (child, parents) pair: parents, their chosen splines, the child."""
         child, parents = family
         features = list(parents)
@@ -170,7 +174,7 @@ class RegressionScore(LocalScore):
             features += self.moments.spline_features[parent, :count].tolist()
         return [*features, child]
 
-    def _as_arrays(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _as_padded_arrays(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Turn (child, parents) pairs into arrays of variables' indices, and count each pair's parents.
 
         Returns the children (families,), the parents (families, most parents) and their numbers (families,).
@@ -205,7 +209,7 @@ class RegressionScore(LocalScore):
         # The linear form: a nominal parent's number of contrasts, and 0 for any other parent.
         straight = self.moments.level_counts[parents]
         if not self.curves:
-            return self._score_forms(children, parents, straight), straight
+            return self._penalised_likelihoods(children, parents, straight), straight
         proposed = self._proposed_splines(children, parents, self.curves.always)
         curved = (proposed != straight).any(axis=1)
         # Form 0 is linear, and form 1 has the proposed splines.
@@ -213,7 +217,7 @@ class RegressionScore(LocalScore):
         # Both forms go in one request, since a call takes far longer than one more regression.
         _, members = np.nonzero(tried)
         scores = np.full(tried.shape, -np.inf)
-        scores[tried] = self._score_forms(
+        scores[tried] = self._penalised_likelihoods(
             children[members], parents[members], np.array([straight, proposed])[tried]
         )
         curve_wins = scores[1] > scores[0]
@@ -238,7 +242,7 @@ class RegressionScore(LocalScore):
                 counts[part] = choose_splines(self.moments, children[part], parents[part], costs, always)
         return counts
 
-    def _score_forms(
+    def _penalised_likelihoods(
         self, children: np.ndarray, parents: np.ndarray, spline_counts: np.ndarray
     ) -> np.ndarray:
         """The log marginal likelihood (batch,) of each child on its parents, less their forms' penalties.
@@ -260,7 +264,9 @@ class RegressionScore(LocalScore):
         return scores
 
     def _fit_within(self, regressions: Regressions) -> dense.Within:
-        return dense.fit_within(regressions, self.penalty * CHANGE_COST, self.penalty * CHANGE_COST)
+        """Test for noise and for slopes that differ by domain, each at the prior log odds `cost` against."""
+        cost = self.penalty * CHANGE_COST
+        return dense.fit_within(regressions, noise_cost=cost, weight_cost=cost)
 
 
 class AugmentedScore(RegressionScore):
@@ -290,6 +296,7 @@ class WithinScore(RegressionScore):
 
     def marginal(self, regressions: Regressions) -> np.ndarray:
         """The log likelihood (batch,) with free intercepts, averaged over whether noise and slopes differ."""
+        # `marginalised` has the likelier of those cases, and adding `averaging` averages over them.
         within = self._fit_within(regressions)
         return dense.free_intercepts(regressions, within.marginalised) + within.averaging
 

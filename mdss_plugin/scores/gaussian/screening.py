@@ -12,16 +12,14 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
 
     With the residuals r of variance s^2, and a feature z less what the terms explain of it, Rao's statistic
     within domains is ``(z' r)^2 / (z' z s^2)``. A line gains half the larger of that and its form with
-    domains weighted by their noise precision. It gains ``(K - 1) / 2 (q - 1 - log q) - 1`` more, if positive,
-    where its weight varies over the K domains by a ratio q > 1 of statistic to df. Statistics by domain are
-    scaled by z's variance inflation factor.
+    domains weighted by their noise precision, plus the gain from a slope that varies over the domains.
+    Statistics by domain are scaled by z's variance inflation factor.
 
     Returns the gain of each variable's line (batch, variables), and what its first m spline functions add to
     that (batch, variables, m), taking them as uncorrelated.
 
     `features` (batch, terms + 1) indexes each regression's terms and, last, its child among the columns of
-    `moments`. A "line" is a variable's linear term. The statistic behind q is that of a slope per domain,
-    less that of one slope, on K - 1 df.
+    `moments`. A "line" is a variable's linear term.
     """
     # The first `size` columns are the variables. `moments.within` (columns, columns) is the scatter about the
     # domains' means, summed over domains.
@@ -44,12 +42,21 @@ def addition_gains(moments: Moments, features: np.ndarray) -> tuple[np.ndarray, 
     # Precision-weighted statistics (batch, variables): for one slope, and for a slope per domain.
     shared, apart = _statistics_by_domain(moments, features, contrasts, precisions)
     variance_inflation = total[:size] / unexplained[:, :size]
-    df = max(len(moments.counts) - 1, 1)
-    ratio = np.maximum(variance_inflation * (apart - shared) / df, 1)
     lines = np.maximum(variance_inflation * shared, statistics[:, :size]) / 2
-    lines += np.maximum(df / 2 * (ratio - 1 - np.log(ratio)) - 1, 0)
+    lines += _varying_slope_gain(variance_inflation * (apart - shared), len(moments.counts))
     # `spline_features` (variables + 1, m) indexes each variable's splines, padded with a zero column.
     return lines, np.cumsum(statistics[:, moments.spline_features[:size]], axis=-1) / 2
+
+
+def _varying_slope_gain(heterogeneity: np.ndarray, domains: int) -> np.ndarray:
+    """The nats that a random slope gains over a fixed one, less 1 for its variance, and at least 0.
+
+    `heterogeneity` (...) is the statistic of a slope per domain less that of one slope, taken as q times a
+    chi-square on ``df = domains - 1``. At the best q >= 1, that gains ``df / 2 (q - 1 - log q)`` over q = 1.
+    """
+    df = max(domains - 1, 1)
+    ratio = np.maximum(heterogeneity / df, 1)
+    return np.maximum(df / 2 * (ratio - 1 - np.log(ratio)) - 1, 0)
 
 
 def _noise_precisions(
@@ -81,7 +88,10 @@ def _statistics_by_domain(
 
         shared = (sum_c u_c x_c' r_c)^2 / sum_c u_c x_c' x_c      one weight for all domains
         apart  = sum_c u_c (x_c' r_c)^2 / x_c' x_c                one for each
+
+    `features` (batch, q) indexes columns of `moments`, and `contrasts` (batch, q) is ``(-slopes, 1)``.
     """
+    # The first `size` columns are the variables. `moments.scatter` is (columns, columns, domains).
     size = moments.zero
     scatter = moments.scatter[:, :size][features].reshape(*features.shape, -1)
     scores = (contrasts[:, None] @ scatter).reshape(len(features), size, -1)  # (batch, variables, domains)

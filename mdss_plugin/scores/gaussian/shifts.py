@@ -18,8 +18,8 @@ def shifts_of(
     """The domains likelier to have their own parameters than the common regression, in a batch of one.
 
     Each gets a kind, log odds and a size: the Wasserstein distance between its and the common distribution of
-    the child, ``sqrt(E[(difference of predictions)^2] + (difference of sds)^2) / common noise sd``. A domain
-    that holds the child constant has infinite odds, no effect of the parents, and no noise.
+    the child, in common noise sds. A domain that holds the child constant has infinite odds, no effect of the
+    parents, and no noise.
 
     A domain is listed if its log odds are positive. Its kind is a name in `STATES`: its own mean, noise or
     both; both and no effect of the parents (`CUT`); or its own slopes too. The last two are the states from
@@ -46,16 +46,24 @@ def shifts_of(
         states[knocked_out] = CUT
         noise_variances[knocked_out] = 0
 
-    usual_sd = math.sqrt(baseline.variance[best, 0])
     # Where the slopes differ, the predictions' difference also has a variance: what the common slopes leave
     # unexplained beyond the domain's own noise.
     from_weights = np.where(states >= CUT, np.maximum(residual_variances - noise_variances, 0), 0)
-    from_noise = (np.sqrt(noise_variances) - usual_sd) ** 2
-    sizes = np.sqrt(residual_means**2 + from_weights + from_noise) / usual_sd
+    mean_squares = residual_means**2 + from_weights
+    sizes = _standardised_wasserstein(mean_squares, noise_variances, baseline.variance[best, 0])
     return tuple(
         Shift(domain, STATES[states[domain]], float(sizes[domain]), float(evidence[domain]))
         for domain in np.flatnonzero(evidence > 0).tolist()
     )
+
+
+def _standardised_wasserstein(mean_squares: np.ndarray, variances: np.ndarray, usual: float) -> np.ndarray:
+    """``sqrt(mean_squares + (sd - usual sd)^2) / usual sd`` (domains,), between two Gaussian regressions.
+
+    Their predictions' difference has the `mean_squares`, and their noises the `variances` and `usual`.
+    """
+    usual_sd = math.sqrt(usual)
+    return np.sqrt(mean_squares + (np.sqrt(variances) - usual_sd) ** 2) / usual_sd
 
 
 def _departure_evidence(regressions: Regressions, likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,6 +100,7 @@ def _likelihood_if_pooled(regressions: Regressions, kept: np.ndarray) -> np.ndar
     grams[1:, 1:] += regressions.scatter[:, :, 0]
 
     def likelihood(gram: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The log likelihood (sets,) of y on [1 X], from `gram` (q + 1, q + 1, sets) of so many `rows`."""
         squares = np.maximum(least_squares(gram).squares, regressions.least_variance[0] * rows)
         return profile_likelihood(squares, rows)
 

@@ -57,10 +57,10 @@ class SketchScore(LocalScore):
         self.rows = float(counts[0])
         self.widths = widths
         self.edge_costs = edge_costs
-        self._counts = counts
+        self._group_rows = counts
         # Each variable's first feature, and the list of all its features.
-        self._starts = np.cumsum(widths) - widths
-        self._features = [list(range(*ends)) for ends in pairwise([0, *np.cumsum(widths)])]
+        self._first_features = np.cumsum(widths) - widths
+        self._features_by_variable = [list(range(*ends)) for ends in pairwise([0, *np.cumsum(widths)])]
         # A last feature of zeros is added, so that the index -1 can pad a batch.
         self._covariances = np.pad(scatters / counts[:, None, None], ((0, 0), (0, 1), (0, 1)))
         # By BIC, what a weight in each group costs more than one for all rows.
@@ -86,12 +86,12 @@ class SketchScore(LocalScore):
 
     def on(self, scatter: np.ndarray) -> "SketchScore":
         """This score on another `scatter` (features, features), with all rows as the only group."""
-        return SketchScore(scatter[None], self._counts[:1], self.widths, self.edge_costs)
+        return SketchScore(scatter[None], self._group_rows[:1], self.widths, self.edge_costs)
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
         """Each (child, parents) pair's log likelihood, pooled or by group if higher, less its edges' cost."""
         costs = [sum([self.edge_costs[child, parent] for parent in parents]) for child, parents in families]
-        return self._likelihoods(families).max(axis=0) - costs
+        return self._pooled_and_grouped_likelihoods(families).max(axis=0) - costs
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
         """Estimate each (child, parents) pair's change in score (families, variables) from one more parent.
@@ -102,18 +102,18 @@ class SketchScore(LocalScore):
         the domains form only one group.
         """
         # Feature indices, each (families, most features), padded with a feature of zeros.
-        parents, children = self._parents_and_children(families)
+        parents, children = self._parent_and_child_features(families)
         given = np.hstack([parents, children])
         # `_covariances` is (groups of domains, features, features), so this is (groups, 1, features).
         variances = self._covariances.diagonal(0, 1, 2)[:, None]
-        logs = np.empty((len(self._counts), len(families), self.size))
+        logs = np.empty((len(self._group_rows), len(families), self.size))
         for batch in slices(len(families), given.shape[1] * variances.size):
             # (groups, batch, given features, all features).
             crossed = self._covariances[:, given[batch]]
             by_feature = self._log_unexplained(given[batch], parents.shape[1], crossed, variances)
-            # Sum each variable's features, which are adjacent and begin at `_starts`.
-            logs[:, batch] = np.add.reduceat(by_feature, self._starts, axis=-1)
-        return self._gains(logs, families, np.arange(self.size))
+            # Sum each variable's features, which are adjacent and begin at `_first_features`.
+            logs[:, batch] = np.add.reduceat(by_feature, self._first_features, axis=-1)
+        return self._net_gains(logs, families, np.arange(self.size))
 
     def expected_among(self, families: list[Family], others: list[list[int]]) -> list[np.ndarray] | None:
         """For each (child, parents) pair, the estimated nats gained by each of its `others` as a new parent.
@@ -142,7 +142,7 @@ class SketchScore(LocalScore):
         difference of running sums.
         """
         # Feature indices, each (families, most features). `_PADDING` indexes a feature of zeros.
-        parents, children = self._parents_and_children(families)
+        parents, children = self._parent_and_child_features(families)
         given = np.hstack([parents, children])
         # A leading padding starts the running sums below.
         features = left_padded([[_PADDING, *self._features_of(*some)] for some in others], _PADDING)
@@ -154,16 +154,18 @@ class SketchScore(LocalScore):
         variances = self._covariances[:, features, features]
         running = self._log_unexplained(given, parents.shape[1], crossed, variances).cumsum(axis=-1)
         widths = np.where(variables == _PADDING, 0, self.widths[variables])
-        last_features = widths.cumsum(axis=1) - widths.sum(axis=1, keepdims=True) - 1  # counted from the end
+        # Where each variable's features end, as a negative index: both lists are padded in front.
+        last_features = widths.cumsum(axis=1) - widths.sum(axis=1, keepdims=True) - 1
         # (groups, families, most others). The difference uses up the leading padding, as [:, 1:] does.
         logs = np.diff(running[:, np.arange(len(families))[:, None], last_features])
-        return self._gains(logs, families, variables[:, 1:])
+        return self._net_gains(logs, families, variables[:, 1:])
 
-    def _likelihoods(self, families: list[Family]) -> np.ndarray:
+    def _pooled_and_grouped_likelihoods(self, families: list[Family]) -> np.ndarray:
         """Log likelihoods (1 or 2, families) of (child, parents) pairs: pooled, and by group of domains.
 
         Each is ``-N / 2 log det(child's covariance given its parents)``, without constants, from the last
-        diagonal entries of a Cholesky factor. The groups pay AICc's correction and BIC's cost.
+        diagonal entries of a Cholesky factor. The groups pay BIC's cost of their further parameters, and for
+        each of the child's features AICc's correction with k = all the family's features.
 
         Row 0 pools all N rows. Row 1, if there are groups of domains, sums the groups' separate fits. A
         variable has `widths` features: its column and any contrasts of its levels.
@@ -171,15 +173,15 @@ class SketchScore(LocalScore):
         features = [self._features_of(*parents, child) for child, parents in families]
         sizes = np.array([len(some) for some in features])
         child_widths = self.widths[[child for child, _ in families]]
-        # `_counts` (groups,) is N, first for all rows and then for each group.
-        fits = np.empty((len(self._counts), len(families)))
-        for batch in of_like_width(sizes, len(self._counts)):
+        # `_group_rows` (groups,) is N, first for all rows and then for each group.
+        fits = np.empty((len(self._group_rows), len(families)))
+        for batch in of_like_width(sizes, len(self._group_rows)):
             # Covariances (groups, batch, q, q) of padding, the parents' features and, last, the child's.
-            gram = self._gram(left_padded([features[i] for i in batch], _PADDING))
+            gram = self._covariances_of(left_padded([features[i] for i in batch], _PADDING))
             log_roots = np.log(np.linalg.cholesky(gram).diagonal(0, -2, -1))
             of_child = np.arange(-gram.shape[-1], 0) >= -child_widths[batch, None]
-            fits[:, batch] = -self._counts[:, None] * (log_roots * of_child).sum(axis=-1)
-        fits[1:] -= child_widths * small_sample_cost(sizes, self._counts[1:, None])
+            fits[:, batch] = -self._group_rows[:, None] * (log_roots * of_child).sum(axis=-1)
+        fits[1:] -= child_widths * small_sample_cost(sizes, self._group_rows[1:, None])
         # Each of the child's features has a slope for every parent feature, and one parameter more.
         return self._pooled_and_grouped(fits, child_widths * (sizes - child_widths + 1))
 
@@ -206,7 +208,7 @@ class SketchScore(LocalScore):
         domains. `JITTER` keeps variances above 0 and r^2 below 1.
         """
         # The covariances (groups, families, q, q) of `given`.
-        gram = self._gram(given)
+        gram = self._covariances_of(given)
         whitening = np.linalg.inv(np.linalg.cholesky(gram[..., :terms, :terms]))
         # Covariances with the whitened parents: (groups, families, terms, f or the child's columns).
         further = whitening @ crossed[:, :, :terms]
@@ -219,11 +221,11 @@ class SketchScore(LocalScore):
         squares /= np.maximum(child_variances, JITTER)[..., None]
         return np.log1p(-np.minimum(squares, 1 - JITTER)).sum(axis=2)
 
-    def _gains(self, logs: np.ndarray, families: list[Family], added: np.ndarray) -> np.ndarray:
+    def _net_gains(self, logs: np.ndarray, families: list[Family], added: np.ndarray) -> np.ndarray:
         """The change in score (families, k), net of the edge's penalty, from each of k `added` parents.
 
         `families` are (child, parents) pairs, and `added` (k,) or (families, k) indexes variables. `logs`
-        (groups, families, k) are ``log(1 - partial correlation^2)``, so a group of N rows (`_counts`) gains
+        (groups, families, k) are ``log(1 - partial correlation^2)``, so a group of N rows gains
         ``-N / 2`` times that. Group 0 is all rows, and any others are sets of domains that are fitted
         separately. Before and after the addition, the better of the pooled and the separate fits counts.
         """
@@ -231,31 +233,30 @@ class SketchScore(LocalScore):
         # The new slopes: `widths` (variables,) counts each variable's columns.
         parameters = self.widths[children] * self.widths[added]
         # (1 or 2, families, k): for the pooled fit, and for the separate fits if there are groups.
-        gains = self._pooled_and_grouped(-self._counts[:, None, None] / 2 * logs, parameters)
+        gains = self._pooled_and_grouped(-self._group_rows[:, None, None] / 2 * logs, parameters)
         if len(gains) > 1:
             # (2, families): the same two log likelihoods without the new parent.
-            before = self._likelihoods(families)
+            before = self._pooled_and_grouped_likelihoods(families)
             gains += (before - before.max(axis=0))[..., None]
         return gains.max(axis=0) - self.edge_costs[children, added]
 
-    def _parents_and_children(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray]:
-        """The padded features (families, most) of the parents, and those of the children."""
+    def _parent_and_child_features(self, families: list[Family]) -> tuple[np.ndarray, np.ndarray]:
+        """The feature indices (families, most) of the parents, and of the children, padded in front."""
         of_parents = [self._features_of(*parents) for _, parents in families]
-        of_children = [self._features[child] for child, _ in families]
+        of_children = [self._features_by_variable[child] for child, _ in families]
         return left_padded(of_parents, _PADDING), left_padded(of_children, _PADDING)
 
     def _features_of(self, *variables: int) -> list[int]:
-        return [feature for variable in variables for feature in self._features[variable]]
+        return [feature for variable in variables for feature in self._features_by_variable[variable]]
 
-    def _gram(self, features: np.ndarray) -> np.ndarray:
+    def _covariances_of(self, features: np.ndarray) -> np.ndarray:
         """The covariances (groups, families, q, q) of sets of q columns, plus `JITTER` on the diagonal.
 
         Each row of `features` (families, q) is one set, as indices into `_covariances`
         (groups, columns, columns), which holds a matrix for each group of domains.
         """
-        return self._covariances[:, features[:, :, None], features[:, None]] + JITTER * np.eye(
-            features.shape[1]
-        )
+        ridge = JITTER * np.eye(features.shape[1])
+        return self._covariances[:, features[:, :, None], features[:, None]] + ridge
 
 
 def _edge_costs(moments: Moments, options: Options) -> np.ndarray:
@@ -298,5 +299,7 @@ def _group_shares(counts: np.ndarray) -> np.ndarray:
     members = members[members @ counts >= LEAST_SKETCHED_ROWS]
     if len(members) < 2:
         return everything
-    shares = members + ~members.any(axis=0) / len(members) + NOISE_SHRINKAGE_ROWS / counts.sum()
+    left_over = ~members.any(axis=0)
+    borrowed = NOISE_SHRINKAGE_ROWS / counts.sum()
+    shares = members + left_over / len(members) + borrowed
     return np.vstack([everything, shares / shares.sum(axis=0)])

@@ -46,6 +46,7 @@ class SparseFit:
 
     def of_one(self, member: int, terms: int) -> "SparseFit":
         """One `member` of the batch, without the padding that follows its first `terms` terms."""
+        # `contrast` is (q, candidates, batch), with the child last. Other arrays end in (batch[, domains]).
         one = slice(member, member + 1)
         baseline = SharedMechanism(
             self.baseline.contrast[[*range(terms), -1], :, one],
@@ -81,15 +82,17 @@ def fit_departures(
 ) -> SparseFit:
     """Fit a common regression from which a few domains differ, by two rounds of classification EM.
 
-    Each round gives every domain its likeliest set of own parameters, and refits. Having any costs
-    ``cost + log(domains)`` nats, or 0 at a known intervention; `reference` has none. `noise_may_change` is
-    one flag or (batch,). Returns the candidate common fits, and each domain's log likelihoods under them.
+    Each round gives every domain its likeliest set of own parameters, and refits. In the first, one
+    candidate ignores faint departures. Having any own parameters costs ``cost + log(domains)`` nats, or 0 at
+    a known intervention, and is barred in the `reference` domain. `noise_may_change` is one flag or (batch,).
+
+    Returns the candidate common fits, and each domain's log likelihoods under them.
     """
     states = _States(regressions, cost, noise_may_change, reference)
-    departures = states.under(_starts(regressions, reference))
+    departures = states.under(_starting_baselines(regressions, reference))
     for keep_faint in (True, False):
         assigned = _likeliest_states(departures.likelihoods, regressions.active, keep_faint)
-        departures = states.under(_refit(regressions, departures, assigned))
+        departures = states.under(_refitted_baseline(regressions, departures, assigned))
     return departures
 
 
@@ -128,6 +131,7 @@ class _States:
             self._departure_cost[:, reference] = IMPOSSIBLE
         # By Laplace's method a parameter with the posterior variance t costs log(pi / sqrt(2 pi t)) at the
         # centre of a standard Cauchy prior. A log variance has t = 2 / n, and a standardised mean t = 1 / n.
+        # With few rows, the variance still costs log(pi), and the mean counts one row.
         self._noise_cost = np.log(np.pi * np.maximum(counts / (4 * np.pi), 1) ** 0.5)
         self._noise_cost += small_sample_cost(2, counts)
         self._mean_cost = np.log(np.pi * (np.maximum(regressions.mean_rows, 1) / (2 * np.pi)) ** 0.5)
@@ -141,8 +145,10 @@ class _States:
         # `scatter` is (q, q, batch, domains) and `means` (q, batch, domains), with the child last.
         child_squares = regressions.scatter[-1, -1]
         self._cut_variance = self._own_variance(child_squares)
-        self._cut = self._own_noise_likelihood(child_squares, self._cut_variance, 1.0) - without_weights
-        self._cut -= self._own_mean_cost(regressions.means[-1], self._cut_variance, 1.0)
+        self._cut_likelihood = (
+            self._own_noise_likelihood(child_squares, self._cut_variance, 1.0) - without_weights
+        )
+        self._cut_likelihood -= self._own_mean_cost(regressions.means[-1], self._cut_variance, 1.0)
 
     def under(self, baseline: SharedMechanism) -> SparseFit:
         """Each domain's penalised log likelihood and noise variance in each state, given a common regression.
@@ -174,12 +180,12 @@ class _States:
         variances[REPLACED] = self._replaced_variance
 
         likelihoods = np.empty_like(variances)
-        likelihoods[KEPT] = self._gaussian(about_zero, usual)
-        likelihoods[MEAN] = self._gaussian(about_mean, usual) - self._own_mean_cost(shifts, usual, usual)
+        likelihoods[KEPT] = self._log_density(about_zero, usual)
+        likelihoods[MEAN] = self._log_density(about_mean, usual) - self._own_mean_cost(shifts, usual, usual)
         likelihoods[NOISE] = self._own_noise_likelihood(about_zero, variances[NOISE], usual)
         likelihoods[MEAN_AND_NOISE] = self._own_noise_likelihood(about_mean, variances[MEAN_AND_NOISE], usual)
         likelihoods[MEAN_AND_NOISE] -= self._own_mean_cost(shifts, variances[MEAN_AND_NOISE], usual)
-        likelihoods[CUT] = self._cut
+        likelihoods[CUT] = self._cut_likelihood
         likelihoods[REPLACED] = self._own_noise_likelihood(
             regressions.own.squares, self._replaced_variance, usual
         )
@@ -198,8 +204,9 @@ class _States:
         """``squares / n`` (..., batch, domains), but no less than the variance of the child's rounding."""
         return np.maximum(squares / self._counts, self._least_variance)
 
-    def _gaussian(self, squares: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    def _log_density(self, squares: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The log density (..., batch, domains) of N(0, `variance`) residuals with this sum of `squares`."""
+        # `counts` (batch, domains) is the effective number of residuals.
         return -(self._regressions.counts * np.log(2 * np.pi * variance) + squares / variance) / 2
 
     def _own_noise_likelihood(
@@ -208,9 +215,10 @@ class _States:
         """The Gaussian log likelihood (..., batch, domains) of residual `squares`, with a variance by domain.
 
         Laplace's method integrates that out at `variance`; ``log(variance / usual)`` is standard Cauchy.
+        That costs `_noise_cost` (batch, domains) at the prior's centre, and ``log(1 + log_ratio^2)`` more.
         """
         log_ratio = np.log(variance / usual)
-        return self._gaussian(squares, variance) - self._noise_cost - np.log1p(log_ratio**2)
+        return self._log_density(squares, variance) - self._noise_cost - np.log1p(log_ratio**2)
 
     def _own_mean_cost(
         self, shift: np.ndarray, variance: np.ndarray, usual: np.ndarray | float
@@ -223,7 +231,7 @@ class _States:
         return np.maximum(self._mean_cost + np.log((usual + shift**2) / np.sqrt(usual * variance)), 0)
 
 
-def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
+def _starting_baselines(regressions: Regressions, reference: int | None) -> SharedMechanism:
     """Two starts for the regression that most domains share: the best-explained domain's, and the median.
 
     The median is taken over the domains in use (`active`), for each parameter separately. With a `reference`
@@ -240,19 +248,20 @@ def _starts(regressions: Regressions, reference: int | None) -> SharedMechanism:
     own = regressions.own
     df = regressions.counts - 1 - own.rank
     enough_rows = df > 2 * own.rank + 2
-    contrasts = np.repeat(
-        regressions.pooled.contrast[..., None], df.shape[-1], axis=-1
-    )  # (q, batch, domains)
+    # (q, batch, domains).
+    contrasts = np.repeat(regressions.pooled.contrast[..., None], df.shape[-1], axis=-1)
     np.copyto(contrasts[: regressions.varying], -own.weights, where=enough_rows & (own.rank > 0))
     variances = np.where(enough_rows, own.squares / np.maximum(df, 1), regressions.pooled_variance[:, None])
 
     batch = np.arange(len(df))
     chosen = _best_explained(regressions, enough_rows, variances) if reference is None else reference
-    contrast = np.stack([contrasts[:, batch, chosen], _median(contrasts, regressions.active)], axis=1)
+    contrast = np.stack(
+        [contrasts[:, batch, chosen], _median_of_active(contrasts, regressions.active)], axis=1
+    )
     # (2, batch, domains): each domain's intercept under the slopes of start 0 (chosen) and 1 (median).
     shifts = regressions.mean_residuals(contrast)
-    intercept = np.array([shifts[0, batch, chosen], _median(shifts[1], regressions.active)])
-    variance = np.array([variances[batch, chosen], _median(variances, regressions.active)])
+    intercept = np.array([shifts[0, batch, chosen], _median_of_active(shifts[1], regressions.active)])
+    variance = np.array([variances[batch, chosen], _median_of_active(variances, regressions.active)])
     variance = np.maximum(variance, regressions.least_variance)
     used = slice(2 if reference is None else 1)
     return SharedMechanism(contrast[:, used], intercept[used], variance[used], np.zeros_like(variance[used]))
@@ -273,7 +282,7 @@ def _best_explained(regressions: Regressions, eligible: np.ndarray, variances: n
     return (merit + 1e-6 * regressions.counts + 1e-9 * variances).argmax(axis=-1)
 
 
-def _median(values: np.ndarray, active: np.ndarray) -> np.ndarray:
+def _median_of_active(values: np.ndarray, active: np.ndarray) -> np.ndarray:
     """The median (..., batch) of `values` (..., batch, domains) over the `active` domains.
 
     `active` (batch, domains) must mark at least one domain in each row. The others are sorted to the end.
@@ -302,7 +311,9 @@ def _likeliest_states(likelihoods: np.ndarray, active: np.ndarray, keep_faint: b
     return states
 
 
-def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) -> SharedMechanism:
+def _refitted_baseline(
+    regressions: Regressions, departures: SparseFit, states: np.ndarray
+) -> SharedMechanism:
     """Refit the common regression by weighted least squares, each domain informing the parts it shares.
 
     `states` (candidates, batch, domains) index the tables `SHARES_*`, which say what a domain shares. Its
@@ -326,12 +337,10 @@ def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) 
     mean_weights = precisions * mean_counts
 
     # `regressions.means` is (q, batch, domains) and `scatter` (q, q, batch, domains), with the child last.
-    # `centre` is (q, candidates, batch), and `deviations` (candidates, batch, q, domains).
     total_weight = mean_weights.sum(axis=-1)
     centre = np.einsum("ibk,sbk->isb", regressions.means, mean_weights) / total_weight
-    deviations = (regressions.means[:, None] - centre[..., None]).transpose(1, 2, 0, 3)
-    between = (deviations * mean_weights[:, :, None]) @ deviations.swapaxes(2, 3)  # (candidates, batch, q, q)
-    fit = least_squares(weighted_sums(regressions.scatter, scatter_weights) + between.transpose(2, 3, 0, 1))
+    between = _scatter_about(centre, regressions.means, mean_weights)
+    fit = least_squares(weighted_sums(regressions.scatter, scatter_weights) + between)
     intercept = (fit.contrast * centre).sum(axis=0)
 
     shifts = regressions.mean_residuals(fit.contrast) - intercept[..., None]
@@ -345,3 +354,14 @@ def _refit(regressions: Regressions, departures: SparseFit, states: np.ndarray) 
     pooled_determinant = regressions.pooled.log_determinant + len(fit.pivots) * np.log(share_of_rows)
     log_determinant = np.log(total_weight / regressions.rows) + fit.log_determinant - pooled_determinant
     return SharedMechanism(fit.contrast, intercept, variance, log_determinant)
+
+
+def _scatter_about(centre: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """``sum_c weight_c (mean_c - centre) (mean_c - centre)'`` (q, q, candidates, batch) over the domains c.
+
+    `centre` is (q, candidates, batch), `means` (q, batch, domains), `weights` (candidates, batch, domains).
+    """
+    # (candidates, batch, q, domains).
+    deviations = (means[:, None] - centre[..., None]).transpose(1, 2, 0, 3)
+    scatter = (deviations * weights[:, :, None]) @ deviations.swapaxes(2, 3)
+    return scatter.transpose(2, 3, 0, 1)

@@ -23,22 +23,22 @@ class Basis:
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
         """The functions' values (size, rows) at `column` (rows,). They are level beyond the outer knots."""
-        return self.spline(self._inside(column)).T
+        return self.spline(self._clipped_to_knots(column)).T
 
     def slopes(self, column: np.ndarray) -> np.ndarray:
-        """The first derivatives (size, rows) at `column` (rows,), clipped to the outer knots."""
-        return self.spline(self._inside(column), 1).T
+        """The first derivatives (size, rows) at `column` (rows,). Beyond the knots, at the outer knot."""
+        return self.spline(self._clipped_to_knots(column), 1).T
 
     def continued(self, column: np.ndarray) -> np.ndarray:
         """The splines' values (functions, rows) at `column` (rows,), continued linearly beyond the knots."""
-        # `_inside` clips to the outer knots. The values and `slopes` (functions, rows) are taken there.
+        # Beyond the knots, the values and `slopes` (functions, rows) are those at the outer knot.
         values = self(column)
-        beyond = column - self._inside(column)
+        beyond = column - self._clipped_to_knots(column)
         outside = np.flatnonzero(beyond)
         values[:, outside] += self.slopes(column[outside]) * beyond[outside]
         return values
 
-    def _inside(self, column: np.ndarray) -> np.ndarray:
+    def _clipped_to_knots(self, column: np.ndarray) -> np.ndarray:
         return np.clip(column, self.spline.x[0], self.spline.x[-1])
 
 
@@ -99,6 +99,7 @@ class Contrasts:
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
         """The contrasts' values (size, rows) at the level that is nearest to each of `column` (rows,)."""
+        # `bounds` are the midpoints between the levels' sorted codes, and `table` is (size, levels).
         return self.table[:, np.searchsorted(self.bounds, column)]
 
 

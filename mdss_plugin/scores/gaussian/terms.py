@@ -60,11 +60,13 @@ class Terms:
     ) -> Regressions:
         """`Regressions` with these statistics, less the domains that hold the child constant.
 
-        `scatter` (q, q, batch, domains) gains `JITTER` in place; `means` is (q, batch, domains). The
-        effective rows `counts` and `mean_counts` end in (domains,). Unmeasured means count for less.
+        `scatter` (q, q, batch, domains) gains `JITTER` per row on its diagonal, in place; `means` is
+        (q, batch, domains). The effective rows `counts` and `mean_counts` end in (domains,). A domain's means
+        count for less if it never measured a parent or the child.
         """
         diagonals(scatter)[...] += JITTER * counts
         active = ~moments.dataset.knocked_out[self.children]
+        # (parents, batch). The index `moments.zero` pads, and those below `moments.present` are the user's.
         parents = self.features[:, : self.varying].T
         regressions = Regressions(
             scatter=scatter,
@@ -79,11 +81,13 @@ class Terms:
         ).only(active)
         if not moments.dataset.unmeasured.any():
             return regressions
-        unknown = moments.unknown_means
-        return regressions.with_unknown_means(unknown[parents], unknown[self.children] > 0)
+        # (variables + 1, domains): the variance of an imputed mean, and 0 for a measured one.
+        variances = moments.unknown_means
+        return regressions.with_unknown_means(variances[parents], variances[self.children] > 0)
 
     def columns(self, moments: Moments) -> np.ndarray:
         """The columns' values (q, batch, rows) in the rows of `moments.sample`."""
+        # The raw columns (batch, q, rows), which `mixing` (batch, q, q) combines.
         columns = moments.sample.features[self.features]
         if self.mixing is not None:
             columns = self.mixing @ columns

@@ -26,12 +26,11 @@ class DomainNoise:
 def noise_by_domain(regressions: Regressions) -> DomainNoise:
     """Each domain's noise precision by empirical Bayes (Smyth, 2004), and the evidence that they differ.
 
-    The variances have the prior ``S_0 / chi^2(d_0)``, fitted by moments, with d_0 at least `LEAST_PRIOR_DF`
-    and at most ``MOST_PRIOR_DF + 1``. A domain with the residual sum of squares S on d df has the precision
-    ``(d_0 + d) / (S_0 + S)``. Returns these (batch, domains), rescaled to a geometric mean of 1 over rows,
-    and two gains (batch,) in log likelihood over one shared variance. The first is of the multivariate t
-    marginal likelihood, with an Occam factor for the prior's spread, taken as `LEAST_LOG_VARIANCE_SPREAD` at
-    least. The second takes the precisions as known, up to a common scale.
+    The variances have the prior ``S_0 / chi^2(d_0)``, fitted by moments. A domain with the residual sum of
+    squares S on d df has the precision ``(d_0 + d) / (S_0 + S)``. Returns these (batch, domains), rescaled to
+    a geometric mean of 1 over rows, and two gains (batch,) in log likelihood over one shared variance. The
+    first is of the multivariate t marginal likelihood, with an Occam factor for the prior's spread, taken as
+    `LEAST_LOG_VARIANCE_SPREAD` at least. The second takes the precisions as known, up to a common scale.
     """
     # S and d, both (batch, domains).
     squares, df = _residual_squares(regressions)
@@ -40,16 +39,8 @@ def noise_by_domain(regressions: Regressions) -> DomainNoise:
 
     # The mean and the variance (batch,) of the domains' true log variances.
     centre, spread = _moments_of_log_variances(squares, df)
-    # Under the prior a log variance has the mean log(S_0 / 2) - digamma(d_0 / 2), and the variance
-    # trigamma(d_0 / 2), which is about 2 / (d_0 - 1).
-    prior_df = np.maximum(1 + 2 / np.maximum(spread, 2 / MOST_PRIOR_DF), LEAST_PRIOR_DF)[:, None]
-    prior_squares = 2 * np.exp(centre[:, None] + digamma(prior_df / 2))
-    marginal = (
-        gammaln((prior_df + df) / 2)
-        - gammaln(prior_df / 2)
-        - df / 2 * np.log(np.pi * prior_squares)
-        - (prior_df + df) / 2 * np.log1p(squares / prior_squares)
-    ).sum(axis=-1)
+    prior_squares, prior_df = _matching_prior(centre[:, None], spread[:, None])
+    marginal = _multivariate_t_log_density(squares, df, prior_squares, prior_df).sum(axis=-1)
     domains = regressions.active.sum(axis=-1)
     marginal += scale_occam_factor(np.maximum(spread, LEAST_LOG_VARIANCE_SPREAD), domains)
 
@@ -60,6 +51,28 @@ def noise_by_domain(regressions: Regressions) -> DomainNoise:
     plug_in = profile_likelihood((precisions * squares).sum(axis=-1), total_df)
     plug_in += (df / 2 * log_precisions).sum(axis=-1)
     return DomainNoise(precisions, marginal - shared, plug_in - shared)
+
+
+def _matching_prior(centre: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """S_0 and d_0 such that ``log(S_0 / chi^2(d_0))`` has the mean `centre` and the variance `spread`.
+
+    That mean is ``log(S_0 / 2) - digamma(d_0 / 2)``, and that variance ``trigamma(d_0 / 2)``, which is taken
+    as ``2 / (d_0 - 1)``. d_0 is kept from `LEAST_PRIOR_DF` to ``MOST_PRIOR_DF + 1``.
+    """
+    prior_df = np.maximum(1 + 2 / np.maximum(spread, 2 / MOST_PRIOR_DF), LEAST_PRIOR_DF)
+    return 2 * np.exp(centre + digamma(prior_df / 2)), prior_df
+
+
+def _multivariate_t_log_density(
+    squares: np.ndarray, df: np.ndarray, prior_squares: np.ndarray, prior_df: np.ndarray
+) -> np.ndarray:
+    """Of `df` N(0, v) residuals with this sum of `squares`, where v ~ ``prior_squares / chi^2(prior_df)``."""
+    return (
+        gammaln((prior_df + df) / 2)
+        - gammaln(prior_df / 2)
+        - df / 2 * np.log(np.pi * prior_squares)
+        - (prior_df + df) / 2 * np.log1p(squares / prior_squares)
+    )
 
 
 def _residual_squares(regressions: Regressions) -> tuple[np.ndarray, np.ndarray]:
@@ -91,5 +104,5 @@ def _moments_of_log_variances(squares: np.ndarray, df: np.ndarray) -> tuple[np.n
     # (batch, domains): the log sample variances, corrected for their bias.
     logs = np.log(squares / df + LEAST_VARIANCE_SHARE * pooled[:, None]) + 1 / df + 1 / (3 * df**2)
     centre = (weights * logs).sum(axis=-1)
-    trigamma = 2 / df + 2 / df**2 + 1 / df**3  # close enough, and far quicker than scipy's
+    trigamma = 2 / df + 2 / df**2 + 1 / df**3  # within 2% for df >= 1, and far quicker than scipy's
     return centre, (weights * ((logs - centre[:, None]) ** 2 - trigamma)).sum(axis=-1)

@@ -29,10 +29,9 @@ def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.n
     """Test whether each regression differs between domains, and in which of mean, noise and slopes.
 
     The odds of a change sum those of two models: random differences in all domains ("dense"), and a few
-    domains with their own parameters ("sparse"). If the sparse one is likelier and some domain's likeliest
-    state is not `KEPT`, what those domains have of their own names the kinds. Otherwise the kinds with dense
-    odds of at least 1 do, or else the likeliest. With one domain in use, the log odds are the prior's,
-    ``-penalty * CHANGE_COST``. `noise_may_change` (batch,) allows the noise as a kind.
+    domains with their own parameters ("sparse"). The change is sparse if that model is likelier and some
+    domain's likeliest state in it is not `KEPT`. With one domain in use, the log odds are the prior's,
+    ``-penalty * CHANGE_COST``. `noise_may_change` (batch,) allows the noise as a kind of change.
 
     Returns one result for each regression. Its `cut` (domains,) marks the domains whose likeliest state is
     `CUT` (no effect of the parents). It marks none unless the sparse model is likelier and some domain in
@@ -57,10 +56,9 @@ def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.n
             states = departures.likelihoods[:, best, member].argmax(axis=0)
         is_sparse = bool((states != sparse.KEPT).any())
         if is_sparse:
-            # `_KINDS_OF_STATE` (states, 3) marks the kinds that a domain in each state has of its own.
-            differs = _KINDS_OF_STATE[states].any(axis=0) & [True, noise_may_change[member], True]
+            differs = _kinds_that_some_domain_owns(states, noise_may_change[member])
         else:
-            differs = kind_odds[:, member] >= min(kind_odds[:, member].max(), 0)
+            differs = _likely_or_likeliest(kind_odds[:, member])
         kinds = tuple(kind for kind, flag in zip(KINDS, differs, strict=True) if flag)
         if active.sum() > 1:
             change = Change(float(evidence[member]), kinds, is_sparse)
@@ -70,6 +68,17 @@ def verdicts_on(regressions: Regressions, penalty: float, noise_may_change: np.n
         cut &= (active & ~cut).any()
         verdicts.append(Verdict(change, cut, bool(noise_may_change[member]), regressions, departures, member))
     return verdicts
+
+
+def _kinds_that_some_domain_owns(states: np.ndarray, noise_may_change: bool) -> np.ndarray:
+    """Marks (3,) whether any of `states` (domains,) has its own mean, noise (if that may change), slopes."""
+    # `_KINDS_OF_STATE` (states, 3) marks what a domain in each state has of its own.
+    return _KINDS_OF_STATE[states].any(axis=0) & [True, noise_may_change, True]
+
+
+def _likely_or_likeliest(log_odds: np.ndarray) -> np.ndarray:
+    """Marks the `log_odds` (kinds,) of at least 0, or the largest if there are none."""
+    return log_odds >= min(log_odds.max(), 0)
 
 
 def _dense_log_odds(regressions: Regressions, penalty: float, noise_may_change: np.ndarray) -> np.ndarray:
@@ -94,4 +103,5 @@ def _dense_log_odds(regressions: Regressions, penalty: float, noise_may_change: 
 def _log_odds_of_any(log_odds: np.ndarray) -> np.ndarray:
     """``log(prod(1 + odds) - 1)``: the log odds (batch,) of any of the independent (events, batch)."""
     log_product = np.logaddexp(0, log_odds).sum(axis=0)
+    # log(exp(x) - 1) = x + log(1 - exp(-x)), which cannot overflow.
     return log_product + np.log(-np.expm1(-np.maximum(log_product, TINY)))

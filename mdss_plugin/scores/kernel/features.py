@@ -28,7 +28,7 @@ class KernelFeatures:
 
         A variable is divided by `KERNEL_WIDTH` times its median pairwise distance in `_sample`, which holds
         up to `LANDMARK_ROWS` random rows. `_sample` and the sorted `_values` are (variables, rows), like
-        `dataset.values`. `_of_child` holds the kernel features (rows, rank) of each variable by itself.
+        `dataset.values`. `_own_features` holds the kernel features (rows, rank) of each variable by itself.
         """
         self.dataset = dataset
         self.folds = _folds(dataset, seed)
@@ -40,7 +40,7 @@ class KernelFeatures:
         widths = KERNEL_WIDTH * medians[:, None]
         self._sample = sample / widths
         self._values = dataset.values[:, np.argsort(groups, kind="stable")] / widths
-        self._of_child = [self.factor((child,)) for child in range(dataset.size)]
+        self._own_features = [self.factor((child,)) for child in range(dataset.size)]
 
     def factor(self, variables: Parents) -> np.ndarray:
         """Centred Nystroem features (rows, rank) of the Gaussian kernel K on these variables.
@@ -56,14 +56,15 @@ class KernelFeatures:
         # `_sample` (a random subset of rows) and `_values` are (variables, rows), in kernel widths.
         sample = self._sample[list(variables)].T
         values = self._values[list(variables)].T
-        lower, pivots, rank, _ = lapack.dpstrf(_gaussian(sample, sample), tol=RANK_TOLERANCE, lower=True)
+        kernel = _gaussian_kernel(sample, sample)
+        lower, pivots, rank, _ = lapack.dpstrf(kernel, tol=RANK_TOLERANCE, lower=True)
         rank = min(rank, MOST_RANK)
         landmarks = sample[pivots[:rank] - 1]  # LAPACK counts from 1
         whitening = solve_triangular(lower[:rank, :rank], np.eye(rank), lower=True, check_finite=False).T
         features = np.empty((len(values), rank))
         for start in range(0, len(values), ROWS_PER_PIECE):
             piece = slice(start, start + ROWS_PER_PIECE)
-            features[piece] = _gaussian(values[piece], landmarks) @ whitening
+            features[piece] = _gaussian_kernel(values[piece], landmarks) @ whitening
         features -= features.mean(axis=0)
         return features
 
@@ -75,7 +76,7 @@ class KernelFeatures:
         """
         # Both (rows, rank), with the rows sorted by domain and then fold. `counts` (domains, folds) gives the
         # lengths of those blocks.
-        inputs, outputs = self.factor(parents), self._of_child[child]
+        inputs, outputs = self.factor(parents), self._own_features[child]
         columns = 1 + inputs.shape[1] + outputs.shape[1]
         products = np.empty((self.counts.size, columns, columns))
         for group, rows in enumerate(blocks_of(self.counts.ravel())):
@@ -86,7 +87,7 @@ class KernelFeatures:
 
 
 def median_distance(distances: np.ndarray) -> float:
-    """The median of the positive `distances` (pairs,), or 1 if none is. Ties would make it 0."""
+    """The median of the `distances` (pairs,) above 1e-9, or 1 if none is. Ties would make it 0."""
     apart = distances[distances > 1e-9]
     return float(np.median(apart)) if len(apart) else 1.0
 
@@ -109,6 +110,6 @@ def _folds(dataset: Dataset, seed: int) -> np.ndarray:
     return folds
 
 
-def _gaussian(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+def _gaussian_kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """``exp(-|x - y|^2 / 2)`` (m, n) for each x in `left` (m, variables) and y in `right` (n, variables)."""
     return np.exp(-cdist(left, right, "sqeuclidean") / 2)

@@ -59,7 +59,8 @@ class KernelModel(Model):
     def _fit_one(self, child: int, parents: Parents) -> Mechanism:
         """The child's fit: gains, strengths and log odds of a change by kernels, and what changes by splines.
 
-        The log odds of a change between domains are infinite if some domain holds the child constant.
+        The log odds of a change between domains are infinite if some domain holds the child constant. A
+        strength is the partial correlation that would gain as much as the parent does before its edge's cost.
         """
         gains = self.score.gains(child, parents)
         knocked_out = self.dataset.knocked_out[child].any()
@@ -73,7 +74,8 @@ class KernelModel(Model):
         )
 
     def cues(self, dag: np.ndarray) -> Cues:
-        return replace(self.splines.cues(dag), score=None)  # the skeleton is the kernel score's
+        """The spline model's scores for directions, without its stage 1 score: edges come from kernels."""
+        return replace(self.splines.cues(dag), score=None)
 
     def noise(self, child: int, parents: Parents) -> Noise | None:
         return self.splines.noise(child, parents)

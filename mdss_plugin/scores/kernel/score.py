@@ -28,18 +28,23 @@ class KernelScore(LocalScore):
     batches_well = False
 
     def __init__(self, features: KernelFeatures, options: Options) -> None:
-        """Set the effective rows and the costs in nats, which allow for chance gains in cross-validation."""
+        """Set the effective rows and the costs in nats, which allow for chance gains in cross-validation.
+
+        The effective rows are the rows over the design effect of a covariance. An edge costs BIC's penalty
+        with the margin `KERNEL_CHANCE_GAIN`, and a change between domains `penalty` times that margin.
+        """
         dataset = features.dataset
         super().__init__(dataset.size)
         self.features = features
         self._design_effect = dataset.inflation.covariance
         self.rows = dataset.rows / self._design_effect
-        self.edge_cost = edge_cost(self.rows, self.size, options, KERNEL_CHANCE_GAIN)
+        self.edge_cost = edge_cost(self.rows, self.size, options, margin=KERNEL_CHANCE_GAIN)
         self.change_cost = options.penalty * KERNEL_CHANCE_GAIN
         self._likelihoods: Cache[Family, list[float]] = Cache()
 
     def evaluate(self, families: list[Family]) -> list[float]:
         """Each pair's held-out log likelihood, plus any net gain from the domain, less its edges' cost."""
+        # Likelihood 0 is of one fit for all domains, and `evidence` is the domain's net gain over it.
         return [
             self.likelihoods(child, parents)[0]
             + max(self.evidence(child, parents), 0)
@@ -62,7 +67,8 @@ class KernelScore(LocalScore):
         The first has one fit for all domains, and then each of `DOMAIN_SHARES` lets the domains' fits differ.
         All domains share one residual covariance. Those that hold the child constant are left out.
         """
-        test, inputs = self.features.products(child, parents)  # (domains, folds, columns, columns)
+        # Each fold's [X Y]'[X Y] (domains, folds, columns, columns), and X's number of columns.
+        test, inputs = self.features.products(child, parents)
         test = test[~self.features.dataset.knocked_out[child]]
         train = test.sum(axis=1, keepdims=True) - test
         pooled_train, pooled_test = train.sum(axis=0), test.sum(axis=0)
@@ -78,7 +84,10 @@ class KernelScore(LocalScore):
 
 
 def ridge_weights(products: np.ndarray, inputs: int) -> np.ndarray:
-    """``W = (X'X + ridge I)^-1 X'Y`` (..., inputs, outputs), from `products` = ``[X Y]'[X Y]``."""
+    """``W = (X'X + ridge I)^-1 X'Y`` (..., inputs, outputs), from `products` = ``[X Y]'[X Y]``.
+
+    X is the first `inputs` columns. All of them are penalised, a column of ones too.
+    """
     penalised = products[..., :inputs, :inputs] + KERNEL_RIDGE * np.eye(inputs)
     return np.linalg.solve(penalised, products[..., :inputs, inputs:])
 
