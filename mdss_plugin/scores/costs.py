@@ -78,7 +78,8 @@ def strengths_of(gains: np.ndarray, rows: float) -> np.ndarray:
 def free_intercepts_cost(rows: float, domains: int) -> float:
     """The log likelihood ratio at which the F test of K equal means has the p-value `FALSE_SHIFT_CHANCE`.
 
-    That is ``N / 2 log(1 + F (K - 1) / (N - K))``, where F is the critical value.
+    That is ``N / 2 log(1 + F (K - 1) / (N - K))``, for N `rows`, K `domains` and the critical value F.
+    Both degrees of freedom count as 1 at least.
     """
     between_df = max(domains - 1, 1)
     within_df = max(rows - domains, 1)

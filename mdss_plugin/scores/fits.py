@@ -62,7 +62,10 @@ def edges_with_forms(model: Model, dag: np.ndarray, forms: Collection[str]) -> n
 
 
 def fit_last_column(model: Model, family: Dataset) -> Mechanism:
-    """Fit the last column of the data set `family` on its other columns, with a model of `model`'s type."""
+    """Fit the last column of the data set `family` on its other columns, with a model of `model`'s type.
+
+    A data set has its own order of variables, and `family.columns` gives each one's column.
+    """
     *parents, child = np.argsort(family.columns).tolist()
     return fit_family(model.on(family), child, tuple(sorted(parents)))
 
@@ -77,20 +80,24 @@ def _allowing_for_weak_parents(model: Model, dag: np.ndarray) -> list[Mechanism]
     mechanisms = fit_families(model, families)
     larger = []
     for child, parents in families:
-        weak = (
-            model.weak_parents(child, parents, further_parents(dag, child))
-            if mechanisms[child].changes
-            else ()
-        )
-        if weak:
+        if not mechanisms[child].changes:
+            continue
+        if weak := model.weak_parents(child, parents, further_parents(dag, child)):
             larger.append((child, tuple(sorted(parents + weak))))
-    complete = not any(_has_gaps(model, *family) for family in larger)
-    changes = model.changes(larger) if larger and complete else None
-    changes = changes or [mechanism.change for mechanism in fit_families(model, larger)]
-    for (child, _), change in zip(larger, changes, strict=True):
+    for (child, _), change in zip(larger, _changes_of(model, larger), strict=True):
         if change.evidence <= 0 or set(change.kinds) < set(mechanisms[child].change.kinds):
             mechanisms[child] = replace(mechanisms[child], change=change)
     return mechanisms
+
+
+def _changes_of(model: Model, families: list[Family]) -> list[Change]:
+    """How each (child, parents) fit differs between domains.
+
+    `model.changes` is quicker than a full fit, but may answer None, and does not keep to the complete rows.
+    """
+    complete = not any(_has_gaps(model, *family) for family in families)
+    changes = model.changes(families) if families and complete else None
+    return changes or [mechanism.change for mechanism in fit_families(model, families)]
 
 
 def _has_gaps(model: Model, child: int, parents: Parents) -> bool:

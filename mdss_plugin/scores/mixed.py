@@ -36,16 +36,17 @@ class ByChild(LocalScore):
 
     @property
     def sketch(self) -> LocalScore:
+        """The continuous children's rougher score, used for all children; this score if they have none."""
         return self if self._numeric.sketch is self._numeric else self._numeric.sketch
 
     def batches_for(self, child: int) -> bool:
         return self._scores[child].batches_well
 
     def evaluate(self, families: list[Family]) -> np.ndarray:
-        return self._each(families, np.empty(len(families)), LocalScore.many)
+        return self._ask_by_child(families, np.empty(len(families)), LocalScore.many)
 
     def work(self, families: list[Family]) -> np.ndarray:
-        return self._each(families, np.empty(len(families)), lambda score, some: score.work(some))
+        return self._ask_by_child(families, np.empty(len(families)), lambda score, some: score.work(some))
 
     def expected_gains(self, families: list[Family]) -> np.ndarray | None:
         """Estimate the rise in score, in nats, from each variable as a further parent: (families, variables).
@@ -57,9 +58,11 @@ class ByChild(LocalScore):
         if not self.batches_well:
             return None
         gains = np.empty((len(families), self.size))
-        return self._each(families, gains, lambda score, some: score.expected_gains(some))
+        return self._ask_by_child(families, gains, lambda score, some: score.expected_gains(some))
 
-    def _each(self, families: list[Family], answers: np.ndarray, ask: Callable[..., object]) -> np.ndarray:
+    def _ask_by_child(
+        self, families: list[Family], answers: np.ndarray, ask: Callable[..., object]
+    ) -> np.ndarray:
         """Fill `answers` (families, ...) by one call ``ask(score, pairs)`` for each distinct score."""
         owners = [self._scores[child] for child, _ in families]
         for score in dict.fromkeys(owners):
@@ -84,6 +87,7 @@ class DiscreteScores:
 
     @cached_property
     def within(self) -> DiscreteScore:
+        """The variant with an intercept for every domain, so that only variation within domains counts."""
         return DiscreteScore(self._regressions, shifts_everywhere=True)
 
 
@@ -109,6 +113,7 @@ class MixedModel(Wrapper):
         return cls(numeric.dataset, numeric.options, numeric, scores, tables_only)
 
     def fit(self, families: list[Family]) -> list[Mechanism]:
+        """Fit each (child, parents) pair: by `inner` if the child is continuous, else by table or GLM."""
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
         fits = dict(zip(numeric, self.inner.fit(numeric), strict=True))
         score = self.discrete.full
@@ -117,6 +122,7 @@ class MixedModel(Wrapper):
     def changes(self, families: list[Family]) -> list[Change]:
         """Whether and how each (child, parents) fit differs between domains, by the model of its child."""
         numeric = [family for family in families if self.dataset.continuous[family[0]]]
+        # `inner.changes` is None if only a full fit can tell.
         changes = self.inner.changes(numeric) or [fit.change for fit in fit_families(self.inner, numeric)]
         found = dict(zip(numeric, changes, strict=True))
         score = self.discrete.full
@@ -151,6 +157,7 @@ class MixedModel(Wrapper):
         return ByChild(scores, score)
 
     def _discrete_score(self, child: int) -> DiscreteScore:
+        """The child's score: within domains if any intercepts are correlated, else by `tables_only`."""
         if self.jointly_shifted:
             return self.discrete.within
         return self.discrete.tables if child in self.tables_only else self.discrete.full

@@ -46,18 +46,18 @@ class Wrapper(Model):
 
     def cues(self, dag: np.ndarray) -> Cues:
         """`inner`'s scores that direct edges, adapted to this model; without a noise term, `likelihood`."""
-        if not (cues := self.inner.cues(self.inner_graph(dag))).shape:
+        cues = self.inner.cues(self.inner_graph(dag))
+        if cues.shape is None:  # the term for the noise's shape
             return Cues(self.likelihood)
-        shape, score = (
-            self.outer_score(cues.shape, with_costs=False),
-            cues.score and self.outer_score(cues.score),
-        )
+        shape = self.outer_score(cues.shape, with_costs=False)
+        score = None if cues.score is None else self.outer_score(cues.score)
         return Cues(self.outer_score(cues.likelihood), shape, score)
 
     def noise(self, child: int, parents: Parents) -> Noise | None:
         return self.inner.noise(child, self.inner_parents(child, parents))
 
     def suspected_edges(self, dag: np.ndarray) -> np.ndarray:
+        """`inner`'s suspected edges among the variables of `dag`, which come first in `inner`'s graph."""
         return self.inner.suspected_edges(self.inner_graph(dag))[: len(dag), : len(dag)]
 
     def notes(self, dag: np.ndarray) -> list[str]:

@@ -25,6 +25,7 @@ class Covariance(Criterion):
         refuse_nominal(dataset, "covariance")
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
+        """Direct the edges that colliders, knowledge and invariance leave open, by Eq. 3 with `coupling`."""
         moments = Moments(model.dataset, splines=False)
         score = CovarianceScore(moments, changing_variables(model, dag), model.options.lambda3)
         free = reversible_in_augmented_graph(model, dag, constraints)

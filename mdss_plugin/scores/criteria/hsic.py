@@ -28,6 +28,7 @@ class Hsic(Criterion):
         refuse_nominal(dataset, "hsic")
 
     def __call__(self, model: Model, dag: np.ndarray, constraints: Constraints) -> OrientationProblem:
+        """Direct the edges that colliders, knowledge and invariance leave open, by `HsicScore` (Eq. 4)."""
         features = KernelFeatures(model.dataset, model.options.seed)
         score = HsicScore(features, changing_variables(model, dag), model.options.lambda3)
         free = reversible_in_augmented_graph(model, dag, constraints)
@@ -53,7 +54,11 @@ class HsicScore(LocalScore):
         """Each (child, parents) pair's held-out log likelihood, less its weighted HSIC `dependence`."""
         return [self.fit(*family) - self._weight * self.dependence(*family) for family in families]
 
-    def _products_of(self, child: int, parents: Parents) -> tuple[np.ndarray, int]:
+    def _fold_products(self, child: int, parents: Parents) -> tuple[np.ndarray, int]:
+        """Each fold's ``[X Y]'[X Y]`` (domains, folds, columns, columns), and the width of X; cached.
+
+        X is ones and then the parents' kernel features, and Y is the child's.
+        """
         return self._products.fetch((child, parents), lambda: self.features.products(child, parents))
 
     def fit(self, child: int, parents: Parents) -> float:
@@ -64,7 +69,7 @@ class HsicScore(LocalScore):
         """
         # [X Y]'[X Y] (domains, folds, columns, columns) of each fold. X has `inputs` columns: ones, and then
         # the parents' kernel features. Y has the child's kernel features.
-        test, inputs = self._products_of(child, parents)
+        test, inputs = self._fold_products(child, parents)
         train = test.sum(axis=1, keepdims=True) - test
         weights = ridge_weights(train, inputs)
         scatters = residual_scatter(train, weights), residual_scatter(test, weights)
@@ -91,7 +96,7 @@ class HsicScore(LocalScore):
         means = np.array([factor[block].mean(axis=0) for block in dataset.blocks])
         # [X Y]'[X Y] (domains, folds, columns, columns). X has `inputs` columns, and Y is the child's
         # features.
-        by_fold, inputs = self._products_of(child, parents)
+        by_fold, inputs = self._fold_products(child, parents)
         products = by_fold.sum(axis=1)
         weights = ridge_weights(products, inputs)  # (domains, inputs, outputs)
         pooled = products.sum(axis=0)[:inputs, :inputs] / dataset.rows  # X'X / rows

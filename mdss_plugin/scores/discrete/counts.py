@@ -33,9 +33,7 @@ class NegativeBinomial(Glm):
         A cell is a group of rows with the same domain, terms and count, and some cell must have weight. For
         the mean mu, ``log mu`` is the linear predictor plus `offsets` (cells,) and the log of the overall
         mean count, smoothed by 1/2. The variance is ``mu + phi mu^2``. The dispersion phi starts from the
-        moment estimate of the raw counts, which `_set_dispersion` clips to the positive range `DISPERSIONS`.
-        It then takes one round of maximum likelihood given a fit with a N(0, `LOGIT_SHIFT_SD`^2) intercept
-        for each domain. That fit is kept as `first_fit`, from which later fits start.
+        moment estimate of the raw counts, and is then refitted once.
         """
         # There is one linear predictor, so its contrasts and its scores are both the matrix [[1]].
         super().__init__(cells, terms, np.ones((1, 1)), np.ones((1, 1)))
@@ -48,7 +46,15 @@ class NegativeBinomial(Glm):
         mean = events / rows
         variance = self._weights @ (values - mean) ** 2 / rows
         self._set_dispersion((variance - mean) / (mean**2 + TINY))
-        used = np.ones(len(cells.sizes))  # (domains,): none is left out
+        self._refit_dispersion()
+
+    def _refit_dispersion(self) -> None:
+        """Set the dispersion by maximum likelihood, at the means of a fit under the current dispersion.
+
+        That fit has a N(0, `LOGIT_SHIFT_SD`^2) intercept for each domain. Expanded under the new dispersion,
+        it is kept as `first_fit`, from which later fits start.
+        """
+        used = np.ones(len(self.cells.sizes))  # (domains,): none is left out
         # the first argument is the intercepts' prior precisions
         fit = self.fit(used / LOGIT_SHIFT_SD**2, used)
         # `shared` holds the common coefficients, and `own` the domains' intercepts.
@@ -75,6 +81,7 @@ class NegativeBinomial(Glm):
         return Response(self._weights * likelihoods, (scale * (values - means))[None], (scale * means)[None])
 
     def first_intercepts(self) -> np.ndarray:
+        """Zero (1,), since the offsets hold the log of the mean count."""
         return np.zeros(1)
 
     def cut_marginals(self) -> np.ndarray:
@@ -95,8 +102,7 @@ class NegativeBinomial(Glm):
         means = (events + 0.5) / (rows + 0.5)
 
         phi = DISPERSION_GRID[:, None]
-        # `_constants` (grid, distinct) are the terms of the log probability that are free of the mean.
-        constants = self._constants(phi) @ frequencies.T  # (grid, domains)
+        constants = self._mean_free_terms(phi) @ frequencies.T  # (grid, distinct) to (grid, domains)
         likelihoods = constants + events * np.log(means) - (events + rows / phi) * np.log1p(phi * means)
         information = rows * means / (1 + phi * means)
         marginals = likelihoods - np.log1p(LOGIT_PRIOR_SD**2 * information) / 2
@@ -106,7 +112,7 @@ class NegativeBinomial(Glm):
         """The log means (cells,): `predictors` (1, cells) plus the offsets, clipped against overflow."""
         return (predictors[0] + self._offsets).clip(-LARGEST_PREDICTOR, LARGEST_PREDICTOR)
 
-    def _constants(self, phi: np.ndarray | float) -> np.ndarray:
+    def _mean_free_terms(self, phi: np.ndarray | float) -> np.ndarray:
         """``log(Gamma(y + 1 / phi) phi^y / (Gamma(1 / phi) y!))`` for each distinct count y.
 
         It is the part of the log probability without the mean. `phi` (..., 1) gives (..., distinct).
@@ -118,8 +124,8 @@ class NegativeBinomial(Glm):
         """The maximum likelihood dispersion phi, bounded by `DISPERSIONS`, at fixed `means` mu (cells,).
 
         A count y has the log probability ``c(y, phi) + y log mu - (y + 1 / phi) log(1 + phi mu)``, where
-        `_constants` gives c for each distinct count. The cells have the counts `_values` and the row weights
-        `_weights`, both (cells,). The search is over log phi.
+        `_mean_free_terms` gives c for each distinct count. The cells have the counts `_values` and the row
+        weights `_weights`, both (cells,). The search is over log phi.
         """
         frequencies = np.bincount(self._value_codes, self._weights)  # the row weight at each distinct count
         events = self._weights * self._values
@@ -128,12 +134,13 @@ class NegativeBinomial(Glm):
             """Minus the negative binomial log likelihood, without the term ``y log mu``, which has no phi."""
             phi = np.exp(log_phi)
             log_inflation = np.log(1 + phi * means)
-            constants = frequencies @ self._constants(phi)
+            constants = frequencies @ self._mean_free_terms(phi)
             return events @ log_inflation + self._weights @ log_inflation / phi - constants
 
         best = minimize_scalar(loss, bounds=np.log(DISPERSIONS), options={"xatol": DISPERSION_TOLERANCE})
         return float(np.exp(best.x))
 
     def _set_dispersion(self, phi: float) -> None:
+        """Clip phi to the range `DISPERSIONS`, and store it with each cell's `_mean_free_terms`."""
         self.dispersion = float(np.clip(phi, *DISPERSIONS))
-        self._cell_constants = self._constants(self.dispersion)[self._value_codes]
+        self._cell_constants = self._mean_free_terms(self.dispersion)[self._value_codes]

@@ -69,8 +69,9 @@ class Description(ABC):
         their own, each with the log prior odds minus `costs` (domains,), which `departures` includes. In the
         third, every domain has a random intercept: `dense`, with the log prior odds minus
         `random_intercepts_cost`, which grows with the multiplier `penalty`. In the fourth, weights differ
-        between domains, which adds `weights_gain` at the log prior odds ``-penalty * CHANGE_COST``. Unless
-        `thorough`, the search for the second may stop once it cannot reach `dense`.
+        between domains, which adds `weights_gain` to the higher of `unchanged` and `dense`, at the log prior
+        odds ``-penalty * CHANGE_COST``. Unless `thorough`, the search for the second may stop once it cannot
+        reach `dense`.
         """
         sparse = self.departures(costs, thorough).marginal
         dense = self.dense - random_intercepts_cost(penalty)
@@ -90,7 +91,7 @@ class Unfitted(Description):
 
 
 def no_departures(costs: np.ndarray) -> Departures:
-    """The search result for a model in which no domain may have parameters of its own."""
+    """The search result if no domain may depart: likelihood 0, all kept, and the prior log odds, -`costs`."""
     return Departures(-np.inf, np.full(len(costs), KEPT), -costs)
 
 

@@ -17,7 +17,8 @@ def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: 
     """Fit a categorical or count child: its parents' forms, strengths and gains, and its change by domain.
 
     A strength is the partial correlation at which a linear regression would gain as much log likelihood,
-    before costs. For a rare variable only the informative share of the rows counts.
+    before costs. An edge costs `score.edge_costs` [parent, child], and its weight's prior about BIC's
+    `weight_cost`. For a rare variable only the share `score.informative` [parent, child] of the rows counts.
     """
     forms = best_description(score, child, parents).forms
     change = discrete_change(score, child, parents, reference)
@@ -32,7 +33,10 @@ def fit_discrete(score: DiscreteScore, child: int, parents: Parents, reference: 
 def best_description(
     score: DiscreteScore, child: int, parents: Parents, thorough: bool = False
 ) -> Description:
-    """The child's probability table or regression on its parents with the highest marginal likelihood."""
+    """The child's probability table or regression on its parents with the highest marginal likelihood.
+
+    If `thorough`, no search for domains with parameters of their own is cut short.
+    """
     costs = score.departure_costs(child)
     return max(
         score.descriptions(child, parents), key=lambda each: each.marginal(costs, score.penalty, thorough)
@@ -72,7 +76,7 @@ def discrete_change(score: DiscreteScore, child: int, parents: Parents, referenc
     if evidence <= 0:
         return Change(evidence, ("mean",))
 
-    shifts = _shifts(score, child, parents, reference) + _knockouts(score.levels.dataset, child)
+    shifts = _departing_domains(score, child, parents, reference) + _knockouts(score.levels.dataset, child)
     is_sparse = bool(sparse_odds > dense_odds or knocked_out.any())
     departs_in_weights = is_sparse and any(shift.kind != "mean" for shift in shifts)
     if parents and (weights_odds > 0 or departs_in_weights):
@@ -80,7 +84,9 @@ def discrete_change(score: DiscreteScore, child: int, parents: Parents, referenc
     return Change(evidence, ("mean",), is_sparse, shifts)
 
 
-def _shifts(score: DiscreteScore, child: int, parents: Parents, reference: int | None) -> tuple[Shift, ...]:
+def _departing_domains(
+    score: DiscreteScore, child: int, parents: Parents, reference: int | None
+) -> tuple[Shift, ...]:
     """The domains with odds above 1 of having parameters of their own; the prior rules out `reference`.
 
     The odds are from the child's table or regression whose search for such domains has the highest marginal

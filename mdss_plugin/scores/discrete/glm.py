@@ -71,10 +71,12 @@ class Optimum:
 
     @property
     def shared(self) -> np.ndarray:
+        """The shared parameters at the mode: (..., Q)."""
         return self.point.shared + self.step
 
     @property
     def own(self) -> np.ndarray:
+        """The domains' intercepts at the mode: (..., domains, M)."""
         return self.point.own + self.own_step
 
     @property
@@ -87,7 +89,8 @@ class Optimum:
         """Laplace's approximation to the log marginal likelihood: (...).
 
         It is the log posterior at the mode, less ``log(|posterior precision| / |prior precision|) / 2``. The
-        determinant is a product over each domain's intercepts and the shared parameters.
+        determinant is a product over each domain's intercepts and the shared parameters. The mode lies `gain`
+        nats above `point`.
         """
         own_ratios = self.own_precision / self.precisions[..., None, None]
         shared_ratio = self.shared_precision * LOGIT_PRIOR_SD**2
@@ -147,6 +150,8 @@ class Glm(ABC):
         self.design[1:] = terms.T
         self.terms = self.design[1:].T  # (cells, p): a view
         self.rank = scores.shape[1]  # M
+        self._pooled_fit: Quadratic | None = None
+        self._shifted_fit: Quadratic | None = None
 
     @abstractmethod
     def response(self, predictors: np.ndarray) -> Response:
@@ -180,8 +185,7 @@ class Glm(ABC):
     def plus(self, added: np.ndarray, start: Quadratic) -> "Glm":
         """A copy with `added` (L, cells) more in its predictors, whose fits start at `start`'s parameters."""
         glm = copy(self)
-        vars(glm).pop("pooled_fit", None)
-        vars(glm).pop("shifted_fit", None)
+        glm._pooled_fit = glm._shifted_fit = None  # those are fits without `added`
         glm.added = added if self.added is None else self.added + added
         glm.first_fit = glm.expand(start.shared, start.own, start.used)
         return glm
@@ -190,23 +194,29 @@ class Glm(ABC):
         """Each cell's gradient (cells, M) in its domain's M intercepts: in a logit, observed - expected."""
         return np.dot(self.scores.T, fit.cell_gradients).T
 
-    @cached_property
+    @property
     def pooled_fit(self) -> Quadratic:
-        """The fit in which all domains have the same intercepts."""
-        used = np.ones(len(self.cells.sizes))
-        return self.fit(SHARED * used, used)
+        """The fit in which the huge prior precision `SHARED` holds the domains' intercepts at 0; cached."""
+        if self._pooled_fit is None:
+            used = np.ones(len(self.cells.sizes))
+            self._pooled_fit = self.fit(SHARED * used, used)
+        return self._pooled_fit
 
-    @cached_property
+    @property
     def shifted_fit(self) -> Quadratic:
-        """The fit with a random intercept for each domain, of prior sd `LOGIT_SHIFT_SD`."""
-        used = np.ones(len(self.cells.sizes))
-        return self.fit(used / LOGIT_SHIFT_SD**2, used, self.first_fit or self.pooled_fit)
+        """The fit with a random intercept for each domain, of prior sd `LOGIT_SHIFT_SD`; cached."""
+        if self._shifted_fit is None:
+            used = np.ones(len(self.cells.sizes))
+            self._shifted_fit = self.fit(used / LOGIT_SHIFT_SD**2, used, self.first_fit or self.pooled_fit)
+        return self._shifted_fit
 
     def fit(self, precisions: np.ndarray, used: np.ndarray, start: Quadratic | None = None) -> Quadratic:
         """The log likelihood's quadratic expansion near the posterior mode, by damped Newton steps.
 
         `precisions` (domains,) are the prior precisions of the domains' intercepts, and `used` (domains,) is
-        0 for a domain to leave out. If no share of a step raises the posterior, the shortest is taken.
+        0 for a domain to leave out. `optimum` gives the full Newton step, which is cut so that no parameter
+        moves by over `LONGEST_STEP`. The first of `STEP_SHARES` of it that raises the posterior is taken, or
+        else the last. The fit ends once a full step would gain under `TOLERANCE` nats.
         """
         point = self._first_point(precisions, used, start or self.first_fit)
         height = point.log_posterior(precisions)

@@ -51,6 +51,7 @@ class Logit(Glm):
         return Response(likelihoods, self._counts - expected, expected, shares)
 
     def information(self, response: Response) -> Information:
+        """Fisher's information: of the ordinal logit if the levels have one score, else the multinomial."""
         if self.rank == 1:
             return ordinal(response, self.cells, self.design, self.contrasts, self.scores[:, 0])
         return multinomial(response, self.cells, self.design, self.scores, self._intercepts_as_shifts)

@@ -84,5 +84,8 @@ def _observed_scores(score: DiscreteScore, child: int, rows: np.ndarray) -> np.n
 
 
 def _stacked_rows(score: DiscreteScore, rows: np.ndarray) -> np.ndarray:
-    """The places of these `rows` of the sample among the stacked imputations, at their first copy."""
+    """The places of these `rows` of the sample among the stacked imputations, at their first copy.
+
+    `sample_rows` has each sampled row's place in the data, and stacking repeats a row `copies` times running.
+    """
     return sample_rows(score.moments.dataset)[rows] * score.levels.copies

@@ -32,7 +32,11 @@ class GlmDescription(Description):
     """A regression from which a domain departs by its intercepts, by its weights, or by being cut off."""
 
     def __init__(self, glm: Glm, forms: tuple[str, ...], cost: float) -> None:
-        # A family keeps about four fits, each with two numbers for each cell and predictor.
+        """Fit `glm` without and with random intercepts and, given covariates and domains, random weights.
+
+        `forms` names each parent's functional form. `cost` nats are taken off each log marginal likelihood.
+        """
+        # The size is rough: a family keeps about four fits, each with a few numbers for each cell and level.
         super().__init__(forms, glm.design.size + 12 * glm.cells.counts.size)
         self.glm, self._cost = glm, cost
         self._refits: dict[bytes, Quadratic] = {}
@@ -47,6 +51,7 @@ class GlmDescription(Description):
         the pooled one, or one with domain intercepts if those gain over `REFIT_GAIN`.
         """
         glm = self.glm
+        # (1 + sds, domains): row 0 holds the intercepts at 0, and the others are for `SHIFT_SDS`.
         precisions = SHIFT_PRECISIONS[:, None].repeat(len(glm.cells.sizes), axis=1)
         fit = glm.pooled_fit
         marginals = optimum(fit, precisions).marginal
@@ -144,6 +149,6 @@ def added_terms_gain(glm: Glm, fit: Quadratic, terms: np.ndarray) -> float:
     Each new weight, with gradient U and information I, adds ``U^2 / (I + 1) / 2``. That takes the terms as
     uncorrelated, and the 1 as the precision of a prior.
     """
-    gradients = terms @ glm.residuals(fit)
-    information = terms**2 @ fit.variances
+    gradients = terms @ glm.residuals(fit)  # (k, M): a term has one weight for each of the child's M scores
+    information = terms**2 @ fit.variances  # (k, M), from each cell's information (cells, M)
     return float((gradients**2 / (information + 1)).sum() / 2)

@@ -78,7 +78,7 @@ class DiscreteScore(LocalScore):
         work = []
         for child, parents in families:
             has_table = dataset.discrete[[*parents, child]].all()
-            rank = self._rank(child)
+            rank = self._weights_per_regressor(child)
             if rank >= MOST_LOGIT_LEVELS or (has_table and self._tables_only):
                 work.append(300)
             else:
@@ -127,7 +127,7 @@ class DiscreteScore(LocalScore):
         """The child's fitted table and regressions on its parents, from a cache that is emptied when full."""
         family = child, parents
         if family not in self._descriptions:
-            fitted = self._describe(child, parents)
+            fitted = self._fit_descriptions(child, parents)
             # Each family also holds the cell of every row.
             numbers = self.levels.dataset.rows + sum(each.stored_numbers for each in fitted)
             if self._cached_numbers + numbers > CACHED_FIT_NUMBERS:
@@ -137,7 +137,7 @@ class DiscreteScore(LocalScore):
             self._cached_numbers += numbers
         return self._descriptions[family]
 
-    def _describe(self, child: int, parents: Parents) -> list[Description]:
+    def _fit_descriptions(self, child: int, parents: Parents) -> list[Description]:
         """Fit the candidate models of the child: a probability table, a linear GLM and a GLM with splines.
 
         A table needs categorical variables and no forced domain intercepts. The GLMs are skipped if too large
@@ -148,7 +148,7 @@ class DiscreteScore(LocalScore):
         tables: list[Description] = []
         if is_discrete and not self._shifts_everywhere:
             tables = [self._table(cells, parents)]
-            if self._tables_only or self._rank(child) >= MOST_LOGIT_LEVELS:
+            if self._tables_only or self._weights_per_regressor(child) >= MOST_LOGIT_LEVELS:
                 return tables
         if self._too_large_for_regression(child, parents):
             return tables or [Unfitted(("logistic",) * len(parents), self.moments.rows)]
@@ -160,13 +160,17 @@ class DiscreteScore(LocalScore):
 
     def _table(self, cells: Cells, parents: Parents) -> ProbabilityTable:
         """The child's probability table, whose prior shrunk to independence costs one BIC weight a parent."""
+        # The number of combinations of the parents' values: `scores` has a row for each level.
         possible = math.prod(len(self.levels.scores[parent]) for parent in parents)
         shrinking_cost = len(parents) * self.penalty * weight_cost(self.moments.rows)
         return ProbabilityTable(cells, len(parents), possible, shrinking_cost)
 
     def _too_large_for_regression(self, child: int, parents: Parents) -> bool:
-        """Whether the GLM has too many weights or, if the child has parents, too many logits."""
-        rank = self._rank(child)
+        """Whether the GLM has too many weights or, if the child has parents, too many for each regressor.
+
+        A parent gives one regressor, and `level_counts` further contrasts if it is nominal.
+        """
+        rank = self._weights_per_regressor(child)
         weights = rank * (len(parents) + self.moments.level_counts[list(parents)].sum())
         return bool(weights > MOST_LOGIT_WEIGHTS or (parents and rank >= MOST_LOGIT_LEVELS))
 
@@ -175,10 +179,7 @@ class DiscreteScore(LocalScore):
 
         `cells` groups the rows by domain and parents' values. Each parent gives its own column, and then
         `DISCRETE_SPLINES` spline functions if it is in `nonlinear`, or its `level_counts` further contrasts
-        if it is nominal. The marginal likelihood is charged `_curve_cost` nats for each nonlinear parent. For
-        each nominal parent with too few contrasts to span its levels, it is also charged `level_costs` times
-        the child's number of coefficients per regressor, `glm.rank`. With `_shifts_everywhere`, every domain
-        gets a nearly free intercept.
+        if it is nominal. With `_shifts_everywhere`, every domain gets a nearly free intercept.
         """
         moments = self.moments
         # `values` has the counts only
@@ -188,15 +189,23 @@ class DiscreteScore(LocalScore):
         for parent in parents:
             further = DISCRETE_SPLINES if parent in nonlinear else moments.level_counts[parent]
             terms.append(self._features(parent, cells, slice(1 + further)))
-        glm = self._glm(child, cells, np.concatenate(terms).T)
-
-        # A parent with very many levels acts through a few contrasts that were chosen from the data. They
-        # have gained all that luck gives its levels.
-        reduced = [parent for parent in parents if moments.levels[parent] > moments.level_counts[parent] + 2]
-        cost = self._curve_cost * len(nonlinear) + glm.rank * self._gaussian.level_costs[reduced].sum()
+        glm = self._unfitted_glm(child, cells, np.concatenate(terms).T)
+        cost = self._cost_of_forms(parents, nonlinear, glm.rank)
         return (WithinDomainsGlm if self._shifts_everywhere else GlmDescription)(glm, forms, cost)
 
-    def _glm(self, child: int, cells: Cells, terms: np.ndarray) -> Glm:
+    def _cost_of_forms(self, parents: Parents, nonlinear: Parents, rank: int) -> float:
+        """The nats that a GLM with `rank` weights per regressor pays for splines and data-chosen contrasts.
+
+        Each `nonlinear` parent pays `_curve_cost`. A nominal parent has ``1 + level_counts`` columns, and
+        needs ``levels - 1`` to span its levels. With fewer, they were chosen from the data and have gained
+        all that luck gives its levels, so it pays `rank` times its `level_costs`.
+        """
+        moments = self.moments
+        reduced = [each for each in parents if 1 + moments.level_counts[each] < moments.levels[each] - 1]
+        return self._curve_cost * len(nonlinear) + rank * self._gaussian.level_costs[reduced].sum()
+
+    def _unfitted_glm(self, child: int, cells: Cells, terms: np.ndarray) -> Glm:
+        """The GLM on `terms` (cells, p): negative binomial for a count (in `levels.values`), else logit."""
         if child in self.levels.values:
             return NegativeBinomial(cells, terms, self.levels.values[child][cells.rows])
         scores = self.levels.scores[child]
@@ -207,7 +216,7 @@ class DiscreteScore(LocalScore):
         if self.moments.dataset.discrete[parent] or not self._gaussian.curves:
             return False
         glm = linear.glm
-        splines = self._features(parent, glm.cells, slice(1, None))
+        splines = self._features(parent, glm.cells, slice(1, None))  # feature 0 is the parent itself
         return added_terms_gain(glm, linear.fit, splines) > self._curve_cost + len(splines) * glm.rank
 
     def _features(self, parent: int, cells: Cells, which: slice) -> np.ndarray:
@@ -219,11 +228,12 @@ class DiscreteScore(LocalScore):
             return features[which]
         return features[which].take(cells.rows, axis=1)
 
-    def _rank(self, child: int) -> int:
-        """The number of weights through which one term acts on the child."""
+    def _weights_per_regressor(self, child: int) -> int:
+        """1 for a count, which `levels.values` lists, and else the M of the child's scores (levels, M)."""
         return 1 if child in self.levels.values else self.levels.scores[child].shape[1]
 
     def _linear_features(self, variable: int) -> list[int]:
         """The feature indices of a variable's column and, if it is nominal, of its further contrasts."""
+        # A nominal variable's `level_counts` further contrasts take the place of its splines.
         further = self.moments.spline_features[variable, : self.moments.level_counts[variable]]
         return [variable, *further.tolist()]

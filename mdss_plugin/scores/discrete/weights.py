@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...constants import LOGIT_SHIFT_SD, TINY
+from .cells import Cells
 from .glm import MOST_STEPS, REFIT_GAIN, TOLERANCE, Glm, Quadratic, optimum
 
 #: With less information about a weight in one domain, a single row could decide a score test.
@@ -26,17 +27,17 @@ def varying_weights_gain(glm: Glm, fit: Quadratic) -> float:
     if gains.max() - cost <= REFIT_GAIN:
         return float(gains.max() - cost)
     total = 0.0
-    shared = np.ones(gains.shape, bool)
+    freed = np.zeros(gains.shape, bool)
     while gains.max() - cost > REFIT_GAIN:
         term, score = divmod(int(gains.argmax()), glm.rank)
-        gain, glm = _freed(glm, term, score, variances[term, score])
+        gain, glm = _free_weight(glm, term, score, variances[term, score])
         if gain <= cost:
             break
         total += gain - cost
-        shared[term, score] = False
+        freed[term, score] = True
         gains, variances = _score_tests(glm, glm.shifted_fit)
-        gains *= shared
-    return total or gain - cost
+        gains *= ~freed
+    return total if freed.any() else gain - cost
 
 
 def _score_tests(glm: Glm, fit: Quadratic) -> tuple[np.ndarray, np.ndarray]:
@@ -52,8 +53,8 @@ def _score_tests(glm: Glm, fit: Quadratic) -> tuple[np.ndarray, np.ndarray]:
     terms = glm.design[1:, None]  # (p, 1, cells): row 0 is the intercept's
     residuals = glm.residuals(fit).T  # (M, cells)
     weighted = terms * fit.variances.T  # (p, M, cells)
-    sums = np.add.reduceat(weighted, cells.starts, axis=2)  # (p, M, domains)
-    means = sums / (cells.by_domain(fit.variances).T + TINY)
+    sums, means = _domain_sums_and_means(cells, weighted, fit.variances.T)  # (p, M, domains)
+    # For h = `fit.variances`, sum h (x - mean)^2 = sum h x^2 - mean sum h x.
     information = np.add.reduceat(weighted * terms, cells.starts, axis=2) - means * sums
     # `own_gradients` (domains, M) are the residuals' sums by domain.
     gradients = np.add.reduceat(terms * residuals, cells.starts, axis=2) - means * fit.own_gradients.T
@@ -68,23 +69,25 @@ def _score_tests(glm: Glm, fit: Quadratic) -> tuple[np.ndarray, np.ndarray]:
     return df / 2 * (ratios - 1 - np.log(ratios)), df * (ratios - 1) / pooled
 
 
-def _freed(glm: Glm, term: int, score: int, variance: float) -> tuple[float, Glm]:
+def _free_weight(glm: Glm, term: int, score: int, variance: float) -> tuple[float, Glm]:
     """Give each domain its own weight of covariate `term` on the child's `score`, about the shared weight.
 
-    The deviations have a Gaussian prior, whose variance starts at the positive `variance`. Each round takes a
-    Newton step in them, updates the variance by MacKay's fixed point, and refits the rest with random
-    intercepts. Returns the gain in Laplace's log marginal likelihood, at least 0, and `glm` with the
-    deviations fixed in its predictors, or unchanged if they gain nothing. `marginal` integrates out the other
-    parameters. The deviations add ``-penalty / 2``: their prior, their Occam factors, and the wider posterior
-    that they leave the shared weight.
+    The deviations u (domains,) act on the covariate centred within domains, and have the information I. Their
+    prior is N(0, v), where v starts at the positive `variance`. Each round takes a Newton step in u, sets v
+    to MacKay's fixed point ``u'u / sum(I / (I + 1 / v))``, and refits the rest with random intercepts.
+
+    Returns the gain in Laplace's log marginal likelihood, at least 0, and `glm` with the deviations fixed in
+    its predictors, or unchanged if they gain nothing. `marginal` integrates out the other parameters. The
+    deviations add ``-penalty / 2``: their prior, their Occam factors, and the wider posterior that they leave
+    the shared weight.
     """
     cells, fit = glm.cells, glm.shifted_fit
     precisions = fit.used / LOGIT_SHIFT_SD**2  # (domains,): of the intercepts' priors; `used` is all 1
     baseline = optimum(fit, precisions).marginal
-    weighted = cells.by_domain(glm.terms[:, term] * fit.variances[:, score])
-    means = weighted / (cells.by_domain(fit.variances[:, score]) + TINY)
-    centred = glm.terms[:, term] - means[cells.domains]
-    information = cells.by_domain(centred**2 * fit.variances[:, score])
+    covariate, weights = glm.terms[:, term], fit.variances[:, score]  # (cells,)
+    _, means = _domain_sums_and_means(cells, covariate * weights, weights)
+    centred = covariate - means[cells.domains]
+    information = cells.by_domain(centred**2 * weights)  # (domains,): about each deviation
     deviations = np.zeros(len(means))
     gain, best = 0.0, glm
     for _ in range(MOST_STEPS):
@@ -105,3 +108,14 @@ def _freed(glm: Glm, term: int, score: int, variance: float) -> tuple[float, Glm
         if rise < TOLERANCE:
             break
     return gain, best
+
+
+def _domain_sums_and_means(
+    cells: Cells, weighted: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each domain's ``sum h x`` and weighted mean ``sum h x / sum h``, both (..., domains).
+
+    `weighted` is h x (..., cells), and the `weights` h broadcast to it. A domain of no weight has mean 0.
+    """
+    sums = np.add.reduceat(weighted, cells.starts, axis=-1)
+    return sums, sums / (np.add.reduceat(weights, cells.starts, axis=-1) + TINY)
