@@ -6,9 +6,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ..constants import JITTER, PLAIN_SHIFT
+from ..data.dataset import Dataset
 from ..data.knowledge import targets_in
 from ..data.samples import sample_of
-from ..graphs import families_of, reversible_edges
+from ..graphs import Parents, families_of, reversible_edges
 from ..regression import ols_residuals
 from ..scores.criteria.base import reversible_in_augmented_graph
 from ..scores.fits import changing_variables, edges_with_forms, fit_graph
@@ -87,7 +88,7 @@ def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
     dataset = study.dataset
     acted_on = _known_targets(study)
     for child, fit in enumerate(fit_graph(study.model, dag)):
-        shifts = fit.change.shifts
+        shifts = fit.change.shifts  # one for each domain that deviates
         if fit.changes and 2 * len(shifts) <= len(dataset.counts) and any(map(_is_plain_experiment, shifts)):
             acted_on[child] = True
     return touching(acted_on)
@@ -104,32 +105,40 @@ def rests_on_a_faint_cue(basis: np.ndarray, dag: np.ndarray, study: Study) -> np
     Selection means that rows entered the sample according to their values. `basis` names the evidence for
     each arrow of `dag`; both, and the result, are (variables, variables) with ``[i, j]`` for ``i -> j``.
 
-    A variable's gain per row is ``log(linear / nonlinear residual variance) / 2``, within domains, plus the
-    log likelihood per row that non-Gaussian noise adds. The nonlinear regression adds the powers 1 to 5 of
-    ``tanh(parent / 2)``. One arrow orients the next, so a connected set of them is marked only if no gain in
-    it exceeds `FAINT_CUE`, or `FAINT_SKEWED_CUE` where the linear residuals are skewed.
+    A variable's gain per row is the log likelihood that curves of its parents add, within domains, plus that
+    which non-Gaussian noise adds. One arrow orients the next, so a connected set of them is marked only if no
+    gain in it exceeds `FAINT_CUE`, or `FAINT_SKEWED_CUE` where the linear residuals are skewed.
     """
     resting = np.isin(basis, ("curve", "noise shape"))
     if not resting.any():
         return resting
-    # An unweighted sample of the rows, and the log likelihood that non-Gaussian noise adds, or None.
-    sample, shape = sample_of(study.dataset), study.model.cues(dag).shape
+    sample = sample_of(study.dataset)  # unweighted
+    non_gaussian_gain = study.model.cues(dag).shape  # nats over all rows, by (child, parents); or None
     clear = np.zeros(len(dag), bool)
     for child, parents in families_of(dag):
         if not (resting | resting.T)[child].any():
             continue
-        lines = sample.values[list(parents)]  # (parents, rows): the linear terms
-        curves = np.vstack([lines, *(np.tanh(lines / 2) ** power for power in range(1, 6))])
-        outcome = sample.within(sample.values[child])
-        straight = ols_residuals(sample.within(lines).T, outcome)
-        curved = ols_residuals(sample.within(curves).T, outcome)
+        straight, curved = _linear_and_curved_residuals(sample, child, parents)
         gain = np.log((straight.var() + JITTER) / (curved.var() + JITTER)) / 2
-        if shape:
-            gain += shape(child, parents) / study.dataset.rows
+        if non_gaussian_gain:
+            gain += non_gaussian_gain(child, parents) / study.dataset.rows
         clear[child] = gain > (FAINT_SKEWED_CUE if _is_skewed(straight) else FAINT_CUE)
     _, component = connected_components(resting, directed=False)  # (variables,): component labels
     # An arrow's ends share a component, so testing the head (the last axis) is enough.
     return resting & ~np.isin(component, component[clear])
+
+
+def _linear_and_curved_residuals(
+    sample: Dataset, child: int, parents: Parents
+) -> tuple[np.ndarray, np.ndarray]:
+    """The child's residuals (rows,) within domains: on its parents, and on powers 1 to 5 of tanh(x / 2) too.
+
+    x is each parent, standardised. The tanh bounds the powers, so that no outlier has a term to itself.
+    """
+    lines = sample.values[list(parents)]  # (parents, rows)
+    curves = np.vstack([lines, *(np.tanh(lines / 2) ** power for power in range(1, 6))])
+    outcome = sample.within(sample.values[child])
+    return ols_residuals(sample.within(lines).T, outcome), ols_residuals(sample.within(curves).T, outcome)
 
 
 def _is_skewed(residuals: np.ndarray) -> bool:

@@ -55,7 +55,7 @@ def bootstrap(dataset: Dataset, options: Options, searcher: Searcher) -> Frequen
     # `get_active_backend` returns (backend, number of jobs).
     streams = get_active_backend()[0].supports_return_generator  # which the progress bar needs
     runs = Parallel(options.n_jobs, return_as="generator" if streams else "list")(
-        delayed(_rerun)(dataset, quiet, searcher, seed, block) for seed in seeds
+        delayed(_graph_changes_and_lags_of_half)(dataset, quiet, searcher, seed, block) for seed in seeds
     )
     edges, arrows = np.zeros((2, dataset.size, dataset.size))
     changes = np.zeros(dataset.size)
@@ -84,16 +84,14 @@ def half_of(count: int, block: int, rng: np.random.Generator) -> np.ndarray:
 def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset:
     """A random half of the clusters or, without clusters, of each domain's rows, drawn without replacement.
 
-    Clusters are put in a random order, and every second one is kept. Without clusters, a time series is drawn
-    in runs of up to `block` rows, and domains with under `LEAST_HALVED_ROWS` rows are not halved: every
-    second one of them, in a random order, is kept whole, and the rest are dropped.
+    Without clusters, a time series is drawn in runs of up to `block` rows, and domains with under
+    `LEAST_HALVED_ROWS` rows are not halved: every second one of them, in a random order, is kept whole, and
+    the rest are dropped.
     """
     seed = int(rng.integers(2**63))
     clusters = dataset.sampling.clusters  # (rows,) codes, or None
     if clusters is not None:
-        drawn = pd.unique(clusters[shuffled(dataset, seed)])  # in the order of first appearance
-        # Large clusters are met first, so they are taken in turn with those that are left out.
-        return subset(dataset, np.flatnonzero(np.isin(clusters, drawn[seed % 2 :: 2])))
+        return subset(dataset, _rows_of_half_the_clusters(clusters, shuffled(dataset, seed), first=seed % 2))
     if dataset.time_order:  # `blocks` has each domain's slice of rows; `rows` gets one array per domain
         rows = [part.start + half_of(part.stop - part.start, block, rng) for part in dataset.blocks]
     else:
@@ -104,11 +102,21 @@ def _resample(dataset: Dataset, block: int, rng: np.random.Generator) -> Dataset
     if tiny.any():
         drawn = pd.unique(dataset.domain_of_row[shuffled(dataset, seed)])
         for turn, domain in enumerate(drawn[tiny[drawn]]):
-            rows[domain] = dataset.starts[domain] + np.arange(0 if turn % 2 else dataset.counts[domain])
+            rows_kept = 0 if turn % 2 else dataset.counts[domain]
+            rows[domain] = dataset.starts[domain] + np.arange(rows_kept)
     return subset(dataset, np.sort(np.concatenate(rows)))
 
 
-def _rerun(
+def _rows_of_half_the_clusters(clusters: np.ndarray, row_order: np.ndarray, first: int) -> np.ndarray:
+    """The rows of every second cluster met along the permutation `row_order`, from the `first` (0 or 1) on.
+
+    `clusters` (rows,) are codes. Large clusters tend to be met early, so taking turns splits them evenly.
+    """
+    met = pd.unique(clusters[row_order])  # in the order of first appearance
+    return np.flatnonzero(np.isin(clusters, met[first::2]))
+
+
+def _graph_changes_and_lags_of_half(
     dataset: Dataset, options: Options, searcher: Searcher, seed: np.random.SeedSequence, block: int
 ) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int]]]:
     """Run the whole search on one random half of `dataset`, drawn in runs of `block` rows if it is a series.

@@ -80,7 +80,7 @@ class _Tests(NamedTuple):
     rows: float  # the independent rows on which they rest
 
     @property
-    def p_value(self) -> float:
+    def bonferroni_p_value(self) -> float:
         """The smallest p-value of the chi-squared tests times their number (Bonferroni). It may exceed 1."""
         return float(chdtrc(np.maximum(self.dfs, 1), self.statistics).min() * len(self.dfs))
 
@@ -89,10 +89,11 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
     """Test that each variable's residuals are independent of its parents and nearest non-descendants.
 
     `dag` (variables, variables) has ``[i, j]`` for ``i -> j``. A variable is tested against the first
-    `CHECKED_VARIABLES` of them, parents first. It is `dependent` if its Bonferroni p-value is under
-    `FALSE_MISFIT_CHANCE`, or if it has such predictors but no residuals. `point_mass` marks the variables
-    with many rows at one value. The misfit is `diffuse` if the summed chi-squared statistics exceed their
-    summed df both by a share of the df and by a number of sds, which `DIFFUSE_MISFIT` holds.
+    `CHECKED_VARIABLES` of them, parents first. It is `dependent` if it has such predictors but no residuals,
+    or if its p-value, Bonferroni-corrected over its tests and again over the variables, is under
+    `FALSE_MISFIT_CHANCE`. `point_mass` marks the variables with many rows at one value. The misfit is
+    `diffuse` if the summed chi-squared statistics exceed their summed df both by a share of the df and by a
+    number of sds, which `DIFFUSE_MISFIT` holds.
 
     `trust` is the model's posterior probability from even odds, with two Bayes factors: that of the excess,
     and ``(1 + N) / 2``, where N is the Bayes factor of normal noise in the variables with an edge. Half of
@@ -114,7 +115,7 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
     # `precedes` has [i, j] where a hidden cause of j is computed from i, so j counts as a descendant.
     skeleton, ordered = dag | dag.T, dag | latents_of(model).precedes
     p_values = np.ones(len(dag))
-    all_tests, normal_log_odds = [], 0.0
+    all_tests, log_normal = [], 0.0  # the latter is log N
     for child, parents in families_of(dag):
         earlier = [*parents, *_nearest_non_descendants(ordered, skeleton, child)][:CHECKED_VARIABLES]
         noise = model.noise(child, parents)  # functions of the residuals, on the sample's rows `noise.rows`
@@ -122,17 +123,17 @@ def diagnose(model: Model, dag: np.ndarray) -> Diagnosis:
             p_values[child] = 0 if earlier else 1
             continue
         if skeleton[child].any():
-            normal_log_odds += _log_odds_of_normality(noise.standardised, len(noise.rows) / inflation)
+            log_normal += _log_bayes_factor_of_normality(noise.standardised, len(noise.rows) / inflation)
         if earlier:
             all_tests.append(_independence_tests(noise, cubics[earlier], len(parents), inflation))
-            p_values[child] = all_tests[-1].p_value
+            p_values[child] = all_tests[-1].bonferroni_p_value
 
     df = sum(tests.dfs.sum() for tests in all_tests)
     excess = sum(tests.statistics.sum() for tests in all_tests) - df
     # The noncentrality per unit of misfit.
     exposure = sum(tests.rows * tests.dfs.sum() for tests in all_tests)
     share, sds = DIFFUSE_MISFIT
-    log_odds = np.logaddexp(0, normal_log_odds) - np.log(2) + _log_odds_of_fit(excess, df, exposure)
+    log_odds = np.logaddexp(0, log_normal) - np.log(2) + _log_bayes_factor_of_fit(excess, df, exposure)
     return Diagnosis(
         dependent=p_values * len(dag) < FALSE_MISFIT_CHANCE,
         point_mass=point_mass,
@@ -163,7 +164,7 @@ def point_masses(dataset: Dataset, dag: np.ndarray) -> np.ndarray:
     return marked
 
 
-def _log_odds_of_fit(excess: float, df: float, exposure: float) -> float:
+def _log_bayes_factor_of_fit(excess: float, df: float, exposure: float) -> float:
     """The log Bayes factor of a slight misfit m against one typical of real tables, from chi-squared tests.
 
     m is the noncentrality per row and degree of freedom. The tests' summed statistic exceeds their summed
@@ -190,7 +191,7 @@ def _log_odds_of_fit(excess: float, df: float, exposure: float) -> float:
     return log_marginal(slight) - log_marginal(real)
 
 
-def _log_odds_of_normality(noise: np.ndarray | None, rows: float) -> float:
+def _log_bayes_factor_of_normality(noise: np.ndarray | None, rows: float) -> float:
     """The log Bayes factor of normal against real-world `noise`, from whether the Jarque-Bera test rejects.
 
     `noise` is a vector of residuals, worth `rows` independent ones. Normal noise is rejected at the

@@ -89,7 +89,7 @@ class LineScore:
         """
         dataset = stacked(sample_of(dataset))
         self._dataset = dataset
-        self._size = len(targeted)
+        self._size = len(targeted)  # d
         self._targeted = targeted | dataset.knocked_out[: self._size]
 
         # (columns, rows): the variables, and then any lags, trends and hidden factors.
@@ -101,9 +101,9 @@ class LineScore:
             normal_scores = ndtri(rankdata(values, axis=-1) / (dataset.rows + 1))
             self._normal_scores = _WithinDomains(dataset, one_column_each(dataset, normal_scores))
 
-        self._rows = 1 / (dataset.inflation.covariance / dataset.rows + STRAY_CORRELATION**2)
+        self._effective_rows = 1 / (dataset.inflation.covariance / dataset.rows + STRAY_CORRELATION**2)
         parent_counts = np.arange(self._size)
-        occam_factors = -parent_counts / 2 * np.log1p(self._rows * TYPICAL_EDGE**2)
+        occam_factors = -parent_counts / 2 * np.log1p(self._effective_rows * TYPICAL_EDGE**2)
         self._log_priors = betaln(parent_counts + 1, self._size - parent_counts) + occam_factors  # (d,): by k
         self._points_per_domain = min(MOST_DOMAIN_POINTS / max(len(dataset.counts) - 1, 1), 1)
 
@@ -126,7 +126,7 @@ class LineScore:
     def tables(self, requests: list[tuple[int, Parents, Parents]]) -> list[np.ndarray]:
         """For each (child, kept, optional), the score with the kept parents and each subset of the optional.
 
-        A table has the shape (subsets,), in the order of `all_subsets`.
+        A table is (2^k,) for k optional parents. Bit i of a position says whether it has ``optional[i]``.
         """
         return [self._table(*request) for request in requests]
 
@@ -144,10 +144,10 @@ class LineScore:
         for _ in optional:
             # the subsets without it, and then with it
             parent_counts = np.append(parent_counts, parent_counts + 1)
-        scores = self._log_priors[parent_counts]
+        scores = self._log_priors[parent_counts]  # a copy
         for domains in self._regimes(family):
-            scores += self._within_likelihood(family, len(kept), domains)
-        return scores + self._between_likelihood(family, len(kept), ~targeted)
+            scores += self._log_likelihood_within(family, len(kept), domains)
+        return scores + self._log_likelihood_between(family, len(kept), ~targeted)
 
     def _regimes(self, family: list[int]) -> np.ndarray:
         """Masks (regimes, domains) of the domains that get one regression of the child, last in `family`.
@@ -159,6 +159,7 @@ class LineScore:
         """
         *parents, child = family
         # Indices from `_size` on are hidden causes, on which no experiment acts.
+        # (parents, domains): where each is held constant
         held = self._dataset.knocked_out[[parent for parent in parents if parent < self._size]]
         targeted = np.vstack([held, self._targeted[child]])  # (members, domains)
         if not targeted.any():
@@ -167,21 +168,23 @@ class LineScore:
         effective_rows = regimes @ self._dataset.totals / self._dataset.inflation.covariance
         return regimes[effective_rows >= LEAST_REGIME_ROWS * len(family)]
 
-    def _within_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray:
+    def _log_likelihood_within(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray:
         """``-n / 2 log(residual variance)`` (subsets,): a Gaussian log likelihood without its constant.
 
         `family` lists the candidate parents and then the child. The child's normal scores are regressed on
         those of the first `kept` parents and of each subset of the rest, within the domains that `domains`
-        (domains,) marks. n is all effective rows, `_rows`, times those domains' fraction of the row weights.
+        (domains,) marks. n is all effective rows times those domains' fraction of the row weights.
         The weights average 1, so their sums by domain, `totals`, add up to the data set's `rows`.
         """
         covariance = self._normal_scores.covariance(family, domains)
         # The empty array asks for no domain means: only the residual variances are needed.
-        noise, _ = all_subsets(covariance, np.empty((len(family), 0)), kept)
+        residual_variances, _ = all_subsets(covariance, np.empty((len(family), 0)), kept)
         share = self._dataset.totals[domains].sum() / self._dataset.rows
-        return -share * self._rows / 2 * np.log(noise)
+        return -share * self._effective_rows / 2 * np.log(residual_variances)
 
-    def _between_likelihood(self, family: list[int], kept: int, domains: np.ndarray) -> np.ndarray | float:
+    def _log_likelihood_between(
+        self, family: list[int], kept: int, domains: np.ndarray
+    ) -> np.ndarray | float:
         """The log likelihood (subsets,) of the child's mean residuals in K domains, or 0 if K is under 2.
 
         `domains` (domains,) marks those K. `family` lists the candidate parents and then the child, which is
@@ -196,14 +199,15 @@ class LineScore:
         if points <= 0:
             return 0.0
         most_aside = min(MOST_EXPERIMENTS, (count - 1) // 2)
-        alternatives = [self._means_likelihood(family, kept, domains, points, most_aside)]
+        alternatives = [self._log_likelihood_of_means(family, kept, domains, points, most_aside)]
         if 2 < count <= FEW_DOMAINS:
             for left_out in np.flatnonzero(domains):
                 others = domains & (np.arange(len(domains)) != left_out)
-                alternatives.append(self._means_likelihood(family, kept, others, points, 0) - DEPARTURE_COST)
+                without_it = self._log_likelihood_of_means(family, kept, others, points, 0)
+                alternatives.append(without_it - DEPARTURE_COST)
         return log_sum_exp(np.array(alternatives))
 
-    def _means_likelihood(
+    def _log_likelihood_of_means(
         self, family: list[int], kept: int, domains: np.ndarray, points: float, most_aside: int
     ) -> np.ndarray:
         """The Gaussian log likelihood (subsets,), up to a constant, of the child's mean residual by domain.
@@ -221,8 +225,8 @@ class LineScore:
         means = self._values.means[family][:, domains]  # (family, marked domains)
         # The residual variances (subsets,), and the mean residuals (subsets, marked domains).
         noise, shifts = all_subsets(self._values.covariance(family, domains), means, kept)
-        sampling = (self._dataset.inflation.mean / self._dataset.totals[domains]).mean()
-        variances = (np.array(SHIFT_RATIOS)[:, None] + sampling) * noise  # (ratios, subsets)
+        sampling_ratio = (self._dataset.inflation.mean / self._dataset.totals[domains]).mean()
+        variances = (np.array(SHIFT_RATIOS)[:, None] + sampling_ratio) * noise  # (ratios, subsets)
         log_variances = np.log(variances)
         remaining = np.ones(shifts.shape)  # 1 until a domain is dropped
         terms = []

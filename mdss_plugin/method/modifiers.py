@@ -42,7 +42,7 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
     `min_strength`. Its partial correlation must exceed that of any settled arrow that it reverses, and
     that of any curve from the child to a factor, which could account for the product.
 
-    Candidates are taken best first. One is skipped if `_joined` refuses its edges, for a constraint or a
+    Candidates are taken best first. One is skipped if its edges would break a constraint or close a
     cycle, or if they reverse an edge of an accepted product. At most `MOST_TESTS` sets of three variables are
     tested, each once: with the first choice of child that is not skipped.
     """
@@ -55,20 +55,19 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
     needed = max(cost, 2 * least_gain(rows, study.options))
     found: list[Modifier] = []
     tested: set[frozenset[int]] = set()
-    for child, first, second in _candidates(dataset, graph.dag, cost / rows):
+    for child, first, second in _screened_triples(dataset, graph.dag, cost / rows):
         if len(tested) == MOST_TESTS:
             break
         triple = frozenset((child, first, second))
-        # The graph with both factors as parents of the child, or None.
-        joined = None if triple in tested else _joined(graph, study, child, (first, second))
+        joined = None if triple in tested else _with_parents(graph, study, child, (first, second))
         if joined is None or not all(joined.dag[[each.cause, each.by], each.child].all() for each in found):
             continue  # it was tested, or would turn an edge of a clearer product
         tested.add(triple)
-        gain = _gain(dataset, child, parents_of(joined.dag, child), (first, second))
+        gain = _interaction_gain(dataset, child, parents_of(joined.dag, child), (first, second))
         strength = float(strengths_of(np.array(gain), rows))
-        if gain <= needed or strength <= _strongest_turned(graph, joined, study):
+        if gain <= needed or strength <= _strength_of_reversed(graph, joined, study):
             continue
-        if all(strength > _bend(graph, study, child, factor) for factor in (first, second)):
+        if all(strength > _curve_strength(graph, study, child, factor) for factor in (first, second)):
             # The one that had no edge is news, so it is named as the cause.
             skeleton = graph.dag | graph.dag.T
             # If both had one, or neither, a discrete factor comes first. The other factor is the modifier.
@@ -78,7 +77,7 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
     return graph, found
 
 
-def _candidates(dataset: Dataset, dag: np.ndarray, least: float) -> list[tuple[int, int, int]]:
+def _screened_triples(dataset: Dataset, dag: np.ndarray, least: float) -> list[tuple[int, int, int]]:
     """The triples (child, first, second) whose interaction may gain over `least` nats per row, best first.
 
     The gain is estimated as ``r^2 / 2``. r is the correlation between the child's residual, from a linear
@@ -87,7 +86,7 @@ def _candidates(dataset: Dataset, dag: np.ndarray, least: float) -> list[tuple[i
     The ranking is by a triple's highest r^2, doubled for a numeric child, and times 4 if both factors are its
     parents already.
     """
-    terms, owners = _terms(dataset)  # regressors (terms, rows), and the variable of each (terms,)
+    terms, owners = _centred_regressors(dataset)  # (terms, rows), and the variable of each (terms,)
     residuals = dataset.within(dataset.values)  # (variables, rows), centred within domains
     for child in range(dataset.size):
         given = terms[dag[owners, child]]  # the regressors of the child's parents
@@ -112,7 +111,7 @@ def _candidates(dataset: Dataset, dag: np.ndarray, least: float) -> list[tuple[i
     return sorted(best, key=lambda triple: -best[triple])
 
 
-def _terms(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+def _centred_regressors(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """The regressors (terms, rows), centred within domains, and the variable of each one (terms,).
 
     A nominal variable gives a 0/1 indicator for each of its first `MOST_LOGIT_LEVELS` levels. Any other
@@ -131,10 +130,11 @@ def _terms(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack(terms), np.array(owners)
 
 
-def _joined(graph: Oriented, study: Study, child: int, causes: tuple[int, int]) -> Oriented | None:
+def _with_parents(graph: Oriented, study: Study, child: int, causes: tuple[int, int]) -> Oriented | None:
     """`graph` with both `causes` as parents of `child`, or None if the constraints or a cycle forbid that.
 
-    A new or reversed arrow has probability 0.5 and no reason, or 1 if the user has forbidden its reverse.
+    A new or reversed arrow has probability 0.5 and the `basis` "", which leaves it open. If the user has
+    forbidden its reverse, it has 1 and "knowledge". All matrices have [i, j] for i -> j.
     """
     dag, probability, basis = graph.dag.copy(), graph.probability.copy(), graph.basis.copy()
     allowed = study.constraints.allowed
@@ -153,7 +153,7 @@ def _joined(graph: Oriented, study: Study, child: int, causes: tuple[int, int]) 
     return replace(graph, dag=dag, probability=probability, basis=basis)
 
 
-def _strongest_turned(graph: Oriented, joined: Oriented, study: Study) -> float:
+def _strength_of_reversed(graph: Oriented, joined: Oriented, study: Study) -> float:
     """The largest partial correlation among the settled arrows of `graph` that `joined` lacks, or else 0.
 
     `joined` is `graph` with an interaction's two edges added, which may have reversed some arrows. An arrow
@@ -168,7 +168,7 @@ def _strongest_turned(graph: Oriented, joined: Oriented, study: Study) -> float:
     return strongest
 
 
-def _bend(graph: Oriented, study: Study, cause: int, child: int) -> float:
+def _curve_strength(graph: Oriented, study: Study, cause: int, child: int) -> float:
     """The partial correlation that a curve of `cause` adds to its line, given the `child`'s other parents.
 
     It is 0 unless `graph` has an edge that may point from `cause` to `child`, and that way its form is
@@ -183,16 +183,16 @@ def _bend(graph: Oriented, study: Study, cause: int, child: int) -> float:
     if mechanism.forms[parents.index(cause)] != "additive":
         return 0.0
     dataset = sample_of(study.dataset)
-    terms, owners = _terms(dataset)
+    terms, owners = _centred_regressors(dataset)  # (terms, rows), and the variable of each (terms,)
     given = terms[np.isin(owners, others)]
     ends = dataset.within(dataset.values[[cause, child]])
     residuals = [end - solve_normal_equations(given @ given.T, given @ end) @ given for end in ends]
-    line = np.corrcoef(residuals)[0, 1] ** 2
-    curve = mechanism.strengths[parents.index(cause)] ** 2
-    return float(np.sqrt(max(curve - line, 0) / (1 - line + TINY)))
+    line_squared = np.corrcoef(residuals)[0, 1] ** 2
+    curve_squared = mechanism.strengths[parents.index(cause)] ** 2
+    return float(np.sqrt(max(curve_squared - line_squared, 0) / (1 - line_squared + TINY)))
 
 
-def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int]) -> float:
+def _interaction_gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int]) -> float:
     """The log likelihood that the product of `pair` adds to an additive regression of `child` on `parents`.
 
     It is approximated by ``n / 2 log(1 + W / m) - (k - 1) / 2 log n``, for m complete rows, n effective rows
@@ -227,16 +227,21 @@ def _gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int])
     # each column's penalty group; `FREE` is not shrunk
     blocks = np.append(np.full(count, FREE), design.blocks)
     fit = Regression(np.hstack([products, design.matrix]), blocks, outcome[measured], sample, link)
-    # A coefficient depends on no domain intercept and on no residual directly, so both weights are 0.
-    nothing = np.zeros(sample.groups.max() + 1), np.zeros(len(sample))
-    # (k, rows): each row's influence on each coefficient. Its Gram matrix is the sandwich variance.
-    influence = np.array([fit.statistic(0, axis, *nothing).influence for axis in np.eye(count, len(blocks))])
-    coefficients = fit.coefficients[:count]
-    wald = coefficients @ solve_normal_equations(influence @ influence.T, coefficients)
     additive = Regression(design.matrix, design.blocks, outcome[measured], sample, link)
-    statistic = min(wald, _likelihood_ratio(additive, fit))
+    statistic = min(_sandwich_wald(fit, sample, count), _likelihood_ratio(additive, fit))
     rows = len(sample) / dataset.inflation.covariance
     return float(rows / 2 * np.log1p(statistic / len(sample)) - (count - 1) * np.log(rows) / 2)
+
+
+def _sandwich_wald(fit: Regression, sample: Sample, count: int) -> float:
+    """``b' V^-1 b``, for the first `count` coefficients b of a `fit` to `sample`, of sandwich variance V."""
+    # A coefficient depends on no domain intercept and on no residual directly, so both weights are 0.
+    nothing = np.zeros(sample.groups.max() + 1), np.zeros(len(sample))
+    axes = np.eye(count, len(fit.coefficients))  # each picks one coefficient
+    # (count, rows): each row's influence on each coefficient. Its Gram matrix is V.
+    influence = np.array([fit.statistic(0, axis, *nothing).influence for axis in axes])
+    coefficients = fit.coefficients[:count]
+    return float(coefficients @ solve_normal_equations(influence @ influence.T, coefficients))
 
 
 def _likelihood_ratio(smaller: Regression, larger: Regression) -> float:

@@ -39,8 +39,9 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
         )
     computed = computed_edges(graph.dag, study) & graph.open
     if computed.any():
+        pairs = _listed_pairs(dataset, computed, "--")
         notes.append(
-            f"In the pair {_pairs(dataset, computed, '--')}, one column is nearly a function of the other, "
+            f"In the pair {pairs}, one column is nearly a function of the other, "
             "as if computed from it. The data cannot tell which of the two is the cause, so the edges of "
             "the graph at both columns are left without a direction. If one column was computed from the "
             "other, drop the computed column and run again."
@@ -51,7 +52,7 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
     overruled = unaided & graph.dag.T
     if overruled.any():
         notes.append(
-            f"The data alone point to {_pairs(dataset, overruled, '->')} (cause -> effect), but the "
+            f"The data alone point to {_listed_pairs(dataset, overruled, '->')} (cause -> effect), but the "
             "constraints that you gave (tiers, or required or forbidden edges) force the opposite direction "
             f"({overruled.sum()} of the {unaided.sum()} constrained arrows for which the data clearly favour "
             "one direction). The graph follows your constraints, so check them. If the constraints are "
@@ -61,7 +62,8 @@ def notes_on_arrows(graph: Oriented, study: Study) -> list[str]:
     return notes
 
 
-def _pairs(dataset: Dataset, marked: np.ndarray, sign: str) -> str:
+def _listed_pairs(dataset: Dataset, marked: np.ndarray, sign: str) -> str:
+    """List in alphabetical order, as "name of i `sign` name of j", each [i, j] that is `marked`."""
     names = [[dataset.column(variable).name for variable in pair] for pair in np.argwhere(marked)]
     return listed(sorted(f" {sign} ".join(pair) for pair in names))
 
@@ -71,7 +73,8 @@ def notes_on_modifiers(modifiers: Sequence[Modifier], study: Study) -> list[str]
     if not modifiers:
         return []
     strongest = sorted(modifiers, key=lambda each: -each.strength)[:MOST_MODIFIERS]
-    names = [[study.dataset.column(variable).name for variable in each[:3]] for each in strongest]
+    triples = [(each.child, each.cause, each.by) for each in strongest]
+    names = [[study.dataset.column(variable).name for variable in triple] for triple in triples]
     findings = "; ".join(
         f"the effect of {cause!r} on {child!r} depends on {by!r}" for child, cause, by in names
     )

@@ -37,15 +37,15 @@ def objections_to(graph: Oriented, study: Study) -> list[Objection]:
     for child, fit in enumerate(fit_graph(study.model, dag)):
         strengths[dag[:, child], child] = fit.strengths  # a fit lists its parents by rising index
         gains[dag[:, child], child] = fit.gains
-    idle = -(gains + min_strength_costs(study.dataset, study.options)) * dag
-    backwards = np.zeros(dag.shape)
+    losses = -(gains + min_strength_costs(study.dataset, study.options)) * dag  # positive for an idle edge
+    reverse_log_odds = np.zeros(dag.shape)
     if graph.evidence:
-        contradicted = dag & unaided_arrows(graph, study).T & (idle <= 0)  # [i, j]: the data say j -> i
-        backwards = logit(graph.evidence.unaided.T.clip(0.5, 0.999)) * contradicted
-    kinds = {
+        contradicted = dag & unaided_arrows(graph, study).T & (losses <= 0)  # [i, j]: the data say j -> i
+        reverse_log_odds = logit(graph.evidence.unaided.T.clip(0.5, 0.999)) * contradicted
+    kinds = {  # each with its partial correlations and its evidence, both [first, second]
         "missing edge": _missing_edges(dag, study.unaided),
-        "reversed arrow": (strengths, backwards),
-        "idle edge": (strengths, idle),
+        "reversed arrow": (strengths, reverse_log_odds),
+        "idle edge": (strengths, losses),
     }
     names = [study.dataset.column(variable).name for variable in range(len(dag))]
     objections = []
@@ -81,6 +81,7 @@ def _missing_edges(dag: np.ndarray, study: Study) -> tuple[np.ndarray, np.ndarra
         one_more = with_parent(parents_of(dag, child), added)
         fit = fit_family(study.model, child, one_more)
         strengths[added, child] = fit.strengths[one_more.index(added)]
+        # `gains` (parents,) are already net of the usual cost of an edge.
         evidence[added, child] = fit.gains[one_more.index(added)] - surcharge
     # i -> j is explained if i lacks a clearer parent of its own, and beside that one has no need of j.
     explained = (candidates & ~larger).T & (evidence.max(axis=0)[:, None] > evidence)

@@ -67,13 +67,13 @@ class OrderScore:
         tables = np.full((len(dag), 2 ** tabulated.sum(axis=0).max()), -CERTAIN)
         for child, scores in enumerate(tabulate(requests)):
             tables[child, : len(scores)] = scores - scores[0]  # subset 0 is the empty one
-        parent_counts = kept.sum(axis=0)[:, None] + members(tables.shape[1]).sum(axis=1)
+        parent_counts = kept.sum(axis=0)[:, None] + _binary_digits(tables.shape[1]).sum(axis=1)
         tables[parent_counts > constraints.max_parents] = -CERTAIN
 
         further = optional & ~tabulated & (dag | dag.T)
         linear = CERTAIN * constraints.required  # [parent, child]: added if the parent precedes the child
         linear[further] = np.logaddexp(0, _single_gains(tabulate, further, dag))
-        # 2^i for the i-th tabulated parent, or else 0
+        # 2^i for the i-th tabulated parent, by rising index and from i = 0, or else 0
         bits = (1 << tabulated.cumsum(axis=0)) // 2 * tabulated
         return cls(_summed_over_subsets(tables), bits, linear)
 
@@ -98,15 +98,15 @@ def precedence(score: OrderScore, start: np.ndarray, seed: int, progress: bool |
 
     `score` gives the log weight of each order. Up to `EXACT_ORDER_VARIABLES` variables, all orders are
     summed. With more, they are Gibbs sampled, starting from orders of the DAG `start` [parent, child].
-    `_sampled` estimates only the pairs of which one may be the other's parent, and leaves the rest at 0.5.
+    Sampling estimates only the pairs of which one may be the other's parent, and leaves the rest at 0.5.
     `progress` shows a bar for the sampling; None does so only in a long interactive run.
     """
     if len(start) <= EXACT_ORDER_VARIABLES:
-        return _summed(score)
-    return _sampled(score, start, np.random.default_rng(seed), progress)
+        return _exact_precedence(score)
+    return _sampled_precedence(score, start, np.random.default_rng(seed), progress)
 
 
-def members(sets: int) -> np.ndarray:
+def _binary_digits(sets: int) -> np.ndarray:
     """(sets, bits): the binary digits of 0, 1, ..., `sets` - 1, lowest first. `sets` is a power of 2."""
     return np.arange(sets)[:, None] >> np.arange(sets.bit_length() - 1) & 1
 
@@ -125,7 +125,7 @@ def _summed_over_subsets(tables: np.ndarray) -> np.ndarray:
     return tables
 
 
-def _summed(score: OrderScore) -> np.ndarray:
+def _exact_precedence(score: OrderScore) -> np.ndarray:
     """``[i, j]``: the exact probability that i precedes j, by forward and backward sums (Koivisto, UAI 2006).
 
     The orders in which v comes straight after the set S weigh ``forward(S) step(S, v) backward(S + v)``.
@@ -137,7 +137,7 @@ def _summed(score: OrderScore) -> np.ndarray:
     the orders of the variables that follow S.
     """
     size = len(score.bits)
-    inside, variables = members(2**size), np.arange(size)  # (sets, variables)
+    inside, variables = _binary_digits(2**size), np.arange(size)  # (sets, variables)
     steps = score.tables[variables, inside @ score.bits] + inside @ score.linear  # (sets, variables)
     steps[inside == 1] = -np.inf  # no variable follows a set that holds it
     toggled = np.arange(2**size)[:, None] ^ (1 << variables)  # each set with one variable added or removed
@@ -145,16 +145,16 @@ def _summed(score: OrderScore) -> np.ndarray:
     layers = [np.flatnonzero(set_sizes == count) for count in range(size + 1)]
     forward, backward = np.zeros((2, 2**size))  # log sums over the orders of a set, and of all outside it
     for sets in layers[1:]:
-        smaller = toggled[sets]
+        smaller = toggled[sets]  # where v is added instead, the larger set holds it, so its step is -inf
         forward[sets] = np.logaddexp.reduce(forward[smaller] + steps[smaller, variables], axis=1)
     for sets in layers[-2::-1]:
         backward[sets] = np.logaddexp.reduce(backward[toggled[sets]] + steps[sets], axis=1)
     # (sets, variables). The last set has all variables, so `forward[-1]` is the log normalising constant.
     straight_after = np.exp(forward[:, None] + steps + backward[toggled] - forward[-1])
-    return _paired(inside.T @ straight_after)  # rescaled so that [i, j] + [j, i] = 1; the diagonal is 0.5
+    return _normalised_by_pair(inside.T @ straight_after)
 
 
-def _sampled(
+def _sampled_precedence(
     score: OrderScore, start: np.ndarray, rng: np.random.Generator, progress: bool | None
 ) -> np.ndarray:
     """``[i, j]``: the probability that i precedes j, by Gibbs sampling from causal orders of `start`.
@@ -163,7 +163,7 @@ def _sampled(
 
     Each of the `CHAINS` starts from a random topological order of the DAG `start` [parent, child]. A sweep
     redraws every variable's position once. Only partners, of which one may be the other's parent, are
-    counted. `_paired` divides each total by the sum of [i, j] and [j, i], and gives uncounted pairs 0.5.
+    counted, and the other pairs get 0.5.
     """
     size = len(start)
     chains = _Chains(score, [causal_order(start, rng.permutation(size).tolist()) for _ in range(CHAINS)])
@@ -177,7 +177,7 @@ def _sampled(
                 before = np.bincount(near.ravel(), probabilities.ravel(), size)[partners]
                 totals[variable, partners] += before
                 totals[partners, variable] += CHAINS - before
-    return _paired(totals)
+    return _normalised_by_pair(totals)
 
 
 class _Chains:
@@ -249,7 +249,7 @@ class _Chains:
         return near, probabilities
 
 
-def _paired(weights: np.ndarray) -> np.ndarray:
+def _normalised_by_pair(weights: np.ndarray) -> np.ndarray:
     """Scale ``[i, j]`` and ``[j, i]`` to add up to 1. Where both are 0, each becomes a half."""
     both = weights + weights.T
     return np.divide(weights, both, out=np.full(both.shape, 0.5), where=both > 0)

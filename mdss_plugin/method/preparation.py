@@ -39,8 +39,9 @@ def prepare(
             "The search for unmeasured causes, hidden=True, works only with direction='likelihood' and a "
             "model other than 'kernel'. Leave direction and model at their defaults, or leave out hidden."
         )
-    unlimited = options.search in (NO_SEARCH, Options.search)  # so a score alone loads no host
-    searcher = None if unlimited else plugins.load("searchers", options.search, "search")
+    # Only another searcher can limit the size, so a score alone loads no host.
+    default_or_none = options.search in (NO_SEARCH, Options.search)
+    searcher = None if default_or_none else plugins.load("searchers", options.search, "search")
     check_size = partial(_check_size, options, searcher)
 
     if summary:
@@ -89,10 +90,11 @@ def _check_size(options: Options, searcher: Any, columns: int, searched: int, do
 
 def _knowledge(columns: list[str], domains: Any, options: Options, graph: Any) -> Knowledge:
     """The user's knowledge of these `columns`, in which the edges of any `graph` are required too."""
-    keys = key_columns(domains, options, columns)
+    keys = key_columns(domains, options, columns)  # those that label rows, and are no variables
     known = by_name(options.knowledge, columns, keys)
     if graph is None:
         return known
     dag = as_dag(graph, columns, ignored=keys)
-    edges = [*known.required, *from_matrices(dag, 0 * dag, columns).required]
-    return replace(known, required=list(dict.fromkeys(edges)))
+    nothing_forbidden = 0 * dag
+    edges = [*known.required, *from_matrices(dag, nothing_forbidden, columns).required]
+    return replace(known, required=list(dict.fromkeys(edges)))  # each once

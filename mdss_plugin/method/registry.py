@@ -21,7 +21,7 @@ def build_model(dataset: Dataset, options: Options) -> Model:
     """The model for summary statistics, or else the one named, extended for discrete variables and time."""
     if dataset.only_moments:
         return model_of_summary(dataset, options)
-    if dataset.with_context:
+    if dataset.with_context:  # the data with lags, trends or hidden factors as further columns
         return TemporalModel.around(build_model(dataset.with_context, options), dataset)
     model = MODELS[options.model](dataset, options)
     return model if dataset.continuous.all() else MixedModel.around(model)

@@ -23,6 +23,7 @@ class Study:
 
     @classmethod
     def of(cls, dataset: Dataset, options: Options) -> "Study":
+        """The study that `options` name. Without a search, only the required edges are allowed."""
         constraints = constraints_on(dataset, options.knowledge or Knowledge(), options.max_parents)
         if options.search == NO_SEARCH:
             constraints = replace(constraints, allowed=constraints.required)

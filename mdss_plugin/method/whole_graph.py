@@ -58,7 +58,9 @@ def mds_linear(
         data, domains, graph, changing, Options(model="linear", direction="covariance")
     )
     score = CovarianceScore(Moments(model.dataset, splines=False), marked, lambda3)
-    return _acyclicity(edges, model, lambda1, lambda2) - score.total(edges) + score.coupling(edges)
+    mean_bic = -score.total(edges)  # summed over the variables, and averaged over the domains
+    dependence = score.coupling(edges)  # of the changing mechanisms, times lambda3
+    return _cycle_penalty(edges, model, lambda1, lambda2) + mean_bic + dependence
 
 
 def mds_nonlinear(
@@ -85,7 +87,8 @@ def mds_nonlinear(
         data, domains, graph, changing, Options(model="kernel", direction="hsic", seed=seed)
     )
     score = HsicScore(KernelFeatures(model.dataset, seed), marked, lambda3)
-    return _acyclicity(edges, model, lambda1, lambda2) - score.total(edges)
+    # The total is the held-out log likelihood, less lambda3 times the dependence between mechanisms.
+    return _cycle_penalty(edges, model, lambda1, lambda2) - score.total(edges)
 
 
 def _prepare(
@@ -109,7 +112,7 @@ def _prepare(
     return model, edges, np.array([dataset.names[column] in names for column in dataset.columns], bool)
 
 
-def _acyclicity(graph: np.ndarray, model: Model, lambda1: float | None, lambda2: float) -> float:
+def _cycle_penalty(graph: np.ndarray, model: Model, lambda1: float | None, lambda2: float) -> float:
     """0 for a DAG, or else ``lambda1 + lambda2 cyclicity``. The default `lambda1` exceeds any fit's gain."""
     fixed = MOST_GAIN_PER_CELL * model.dataset.values.size if lambda1 is None else lambda1
     return 0.0 if is_acyclic(graph) else fixed + lambda2 * float(cyclicity(graph))
