@@ -222,6 +222,18 @@ def test_an_interaction_of_two_parents_points_at_their_child():
     assert has_subgroups(result)
 
 
+def test_an_interaction_is_not_found_again_through_the_descendants_of_its_child():
+    rng = np.random.default_rng(0)
+    domains = np.repeat([0, 1, 2], 200)
+    a, b = rng.normal(size=600) + domains, rng.integers(2, size=600)
+    c = 2 * a * b + rng.normal(size=600)
+    e = 2 * np.tanh(c) + 0.4 * rng.laplace(size=600)
+    table = pd.DataFrame({"a": a, "b": b, "c": c, "e": e, "f": e + rng.uniform(-1, 1, 600)})
+    found = mdss.discover(table, domains).edges
+    pairs = {"".join(sorted(ends)) for ends in found["cause"] + found["effect"]}
+    assert pairs == {"ac", "bc", "ce", "ef"}
+
+
 def test_a_weak_interaction_turns_no_settled_arrow():
     problem = sample(5, 4, 150, edge_probability=0.5, discrete=0.5, seed=8)
     assert solved(problem).dag.tolist() == problem.dag.tolist()

@@ -12,7 +12,7 @@ from ..answers.effects.sample import Sample
 from ..constants import JITTER, MOST_LOGIT_LEVELS, TINY
 from ..data.dataset import Dataset
 from ..data.samples import sample_of
-from ..graphs import Parents, is_acyclic, parents_of
+from ..graphs import Parents, is_acyclic, parents_of, without
 from ..regression import solve_normal_equations
 from ..scores.costs import edge_cost, least_gain, strengths_of
 from ..scores.fits import fit_family
@@ -33,6 +33,10 @@ class Modifier(NamedTuple):
     by: int
     strength: float  # the product's partial correlation
 
+    @property
+    def variables(self) -> tuple[int, int, int]:
+        return self.child, self.cause, self.by
+
 
 def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifier]]:
     """Find the products of two variables, at least one discrete, that act on a third, and add their edges.
@@ -44,7 +48,8 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
 
     Candidates are taken best first. One is skipped if its edges would break a constraint or close a
     cycle, or if they reverse an edge of an accepted product. At most `MOST_TESTS` sets of three variables are
-    tested, each once: with the first choice of child that is not skipped.
+    tested, each once: with the first choice of child that is not skipped. A test adjusts for each accepted
+    interaction that involves its child, which would otherwise be found again through a proxy, or backwards.
     """
     dataset = sample_of(study.dataset)
     if dataset.size < 3 or not dataset.discrete.any():
@@ -63,7 +68,8 @@ def with_modifiers(graph: Oriented, study: Study) -> tuple[Oriented, list[Modifi
         if joined is None or not all(joined.dag[[each.cause, each.by], each.child].all() for each in found):
             continue  # it was tested, or would turn an edge of a clearer product
         tested.add(triple)
-        gain = _interaction_gain(dataset, child, parents_of(joined.dag, child), (first, second))
+        known = [without(each.variables, child) for each in found if child in each.variables]
+        gain = _interaction_gain(dataset, child, parents_of(joined.dag, child), (first, second), known)
         strength = float(strengths_of(np.array(gain), rows))
         if gain <= needed or strength <= _strength_of_reversed(graph, joined, study):
             continue
@@ -192,10 +198,14 @@ def _curve_strength(graph: Oriented, study: Study, cause: int, child: int) -> fl
     return float(np.sqrt(max(curve_squared - line_squared, 0) / (1 - line_squared + TINY)))
 
 
-def _interaction_gain(dataset: Dataset, child: int, parents: Parents, pair: tuple[int, int]) -> float:
-    """The log likelihood that the product of `pair` adds to an additive regression of `child` on `parents`.
+def _interaction_gain(
+    dataset: Dataset, child: int, parents: Parents, pair: Parents, known: list[Parents]
+) -> float:
+    """The log likelihood that the product of `pair` adds to a regression of `child`.
 
-    It is approximated by ``n / 2 log(1 + W / m) - (k - 1) / 2 log n``, for m complete rows, n effective rows
+    That regression is additive in `parents`, and has each of the `known` pairs with its product.
+
+    The gain is approximated by ``n / 2 log(1 + W / m) - (k - 1) / 2 log n``, for m complete rows, n effective rows
     and k coefficients of the product. W is the lesser of their Wald statistic, with a sandwich variance, and
     their likelihood ratio statistic. The first allows for unequal noise, and the second for a cell of so few
     rows that the product fits them exactly, which leaves the sandwich no variance. The link is the logit for
@@ -204,6 +214,7 @@ def _interaction_gain(dataset: Dataset, child: int, parents: Parents, pair: tupl
 
     The gain is 0 if m < 2, if the child is constant, and if k is 0 or over `MOST_LOGIT_LEVELS`.
     """
+    parents = tuple(sorted(set(parents).union(*known)))
     measured = dataset.observed([*parents, child])
     outcome = dataset.counts_of(child) if dataset.counted[child] else dataset.unscaled(child)
     if measured.sum() < 2 or not np.ptp(outcome[measured]):
@@ -213,10 +224,7 @@ def _interaction_gain(dataset: Dataset, child: int, parents: Parents, pair: tupl
     values = {v: dataset.unscaled(v) for v in parents}
     # The complete rows, grouped by domain and with equal weights.
     sample = Sample(columns, values, dataset.domain_of_row, np.ones(dataset.rows)).take(measured)
-    # Each factor's linear regressors (rows, columns): several for a nominal variable.
-    first, second = lines_of(sample, [pair[0]]), lines_of(sample, [pair[1]])
-    products = (first - first.mean(axis=0))[:, :, None] * (second - second.mean(axis=0))[:, None]
-    products = products.reshape(len(sample), -1)  # (rows, k)
+    products = _centred_products(sample, pair)  # (rows, k)
     count = products.shape[1]
     if not 0 < count <= MOST_LOGIT_LEVELS:
         return 0.0
@@ -224,13 +232,21 @@ def _interaction_gain(dataset: Dataset, child: int, parents: Parents, pair: tupl
     link = {"binary": "logit", "count": "log"}.get(dataset.column(child).kind, "identity")
     # None: no parent is singled out as the cause whose effect is asked for.
     design = Design(sample, None, parents, link, products=False)
-    # each column's penalty group; `FREE` is not shrunk
-    blocks = np.append(np.full(count, FREE), design.blocks)
-    fit = Regression(np.hstack([products, design.matrix]), blocks, outcome[measured], sample, link)
-    additive = Regression(design.matrix, design.blocks, outcome[measured], sample, link)
-    statistic = min(_sandwich_wald(fit, sample, count), _likelihood_ratio(additive, fit))
+    matrix = np.hstack([*(_centred_products(sample, other) for other in known), design.matrix])
+    # Each column's penalty group. The products come first, and are `FREE` of shrinkage.
+    blocks = np.append(np.full(count + matrix.shape[1] - len(design.blocks), FREE), design.blocks)
+    fit = Regression(np.hstack([products, matrix]), blocks, outcome[measured], sample, link)
+    smaller = Regression(matrix, blocks[count:], outcome[measured], sample, link)
+    statistic = min(_sandwich_wald(fit, sample, count), _likelihood_ratio(smaller, fit))
     rows = len(sample) / dataset.inflation.covariance
     return float(rows / 2 * np.log1p(statistic / len(sample)) - (count - 1) * np.log(rows) / 2)
+
+
+def _centred_products(sample: Sample, pair: Parents) -> np.ndarray:
+    """(rows, k): each centred regressor of one of `pair` times each of the other. A nominal one has several."""
+    first, second = lines_of(sample, [pair[0]]), lines_of(sample, [pair[1]])
+    products = (first - first.mean(axis=0))[:, :, None] * (second - second.mean(axis=0))[:, None]
+    return products.reshape(len(sample), -1)
 
 
 def _sandwich_wald(fit: Regression, sample: Sample, count: int) -> float:

@@ -115,7 +115,8 @@ def explain(child: Scores, moved: float, parents: Mapping[str, Scores], doubted:
     # The shrinking narrows the residuals, so a fall in their sd counts only by the share of rows inside.
     unexplained = distance(fit.residuals, least_residuals, 1 - share_outside)
     if trusted_beyond.any():  # the slack must not excuse a child that is far off the extrapolated line
-        off_the_line = _distance_from_extrapolated_line(fit, residuals, trusted_beyond, before.any(axis=1))
+        varied = np.count_nonzero(before, axis=1) > 0
+        off_the_line = _distance_from_extrapolated_line(fit, residuals, trusted_beyond, varied)
         unexplained = max(unexplained, min(off_the_line, moved))
     if share_outside > 0.5:
         unexplained = min(unexplained, moved)
