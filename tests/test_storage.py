@@ -166,3 +166,17 @@ def test_a_result_of_summaries_is_known_as_one(tmp_path, version):
     with pytest.raises(mdss.InputError, match="summaries do not determine"):
         mdss.load(path).effect("age", "drug")
     assert mdss.load(path, summary).summary.domains == summary.domains
+
+
+@pytest.mark.filterwarnings("ignore:Set aside")
+@pytest.mark.parametrize("lost", [{"notes": []}, {"source": {}}])
+def test_outliers_that_were_set_aside_are_known_whatever_the_notes(tmp_path, lost):
+    """Older files say so only in a note."""
+    data, domains = collider()
+    data.loc[0, "b"] = 1e4
+    path = tmp_path / "result.json"
+    result = mdss.fit(data, domains, graph=[("a", "b")])
+    result.save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | lost))
+    with pytest.raises(mdss.InputError, match="they hold outliers"):
+        mdss.load(path).attribute("b", *list(result.domains)[:2])

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 from support import joined
 
 import mdss_plugin as mdss
+from mdss_plugin import limits
 from mdss_plugin.plots.style import png
+from mdss_plugin.time import arrangement
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 
@@ -132,6 +134,15 @@ def test_odd_steps_are_named(times, note):
 def test_bad_lags(options, cause):
     with pytest.raises(mdss.InputError, match=cause):
         mdss.discover(delayed(steps=20), time=np.arange(20), **options)
+
+
+def test_the_refusal_of_long_lags_quotes_the_true_size(monkeypatch):
+    monkeypatch.setattr(limits, "STATISTICS", 100)
+    monkeypatch.setattr(arrangement, "ROOM", 25)
+    knowledge = mdss.Knowledge(required=[(f"x:{lag}", "x") for lag in range(4, 12)])
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200)})
+    with pytest.raises(mdss.InputError, match=r"at 169 numbers .* limit is 100\."):  # x, 11 lags and a trend
+        mdss.discover(table, time=np.arange(200), lags=11, knowledge=knowledge)
 
 
 def test_segments_find_the_breaks_in_any_row_order():

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.notes import SET_ASIDE
 from ..errors import InputError, refuse_unknown
-from ..results.record import Record
+from ..results.record import Record, omits_outliers
 from ..results.wording import aligned, counted, interval, printable
 from ..summaries.reporting import refuse_unfixed
 from .asking import (
@@ -158,7 +157,7 @@ def _shapley_split_with_outliers(
 ) -> Split:
     """The fitted model's `split`, plus the part of any outliers that were set aside before the fit."""
     found = split(model, outcome, pair[1], pair[0])
-    if not any(note.startswith(SET_ASIDE) for note in result.notes):
+    if not omits_outliers(result):
         return found
     if result.rows is None:
         raise InputError(

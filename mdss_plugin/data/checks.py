@@ -81,7 +81,8 @@ def check_data(
 
     copies = _zero_linear_copies(values, table, counts, options)
     found += notes.on_copies(copies)
-    columns = with_transforms(table.columns, values, units) if prepare else table.columns
+    further = _values_for_effects_alone(table, choice.rows, options.missing)
+    columns = with_transforms(table.columns, values, units, further) if prepare else table.columns
     for cells, column in zip(values, columns, strict=True):
         if column.power != 1:  # 1 stands for no transform
             cells[:] = column.transformed(cells)
@@ -105,7 +106,17 @@ def check_data(
     found += arranged.notes + notes.on_dataset(dataset, options)
     for note in found:
         warn(note)
-    return Checked(dataset, given_rows - len(choice.rows), found, arranged.domains, table)
+    source = {"outliers_set_aside": True} if outliers.set_aside else {}
+    return Checked(dataset, given_rows - len(choice.rows), found, arranged.domains, table, source)
+
+
+def _values_for_effects_alone(table: Table, used: np.ndarray, missing: str) -> np.ndarray | None:
+    """(columns, rows): the labelled rows that are not among the positions `used`, if effects use them."""
+    if missing == "drop" or len(used) == len(table.values):
+        return None
+    is_further = table.labels.notna().to_numpy(copy=True)
+    is_further[used] = False
+    return table.values[is_further].T
 
 
 def _zero_linear_copies(

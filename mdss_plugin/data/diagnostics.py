@@ -41,15 +41,23 @@ def plain_autocorrelation(domains: Iterable[np.ndarray]) -> float | None:
 def collinear_within_domains(dataset: Dataset) -> list[str]:
     """The names of the variables whose correlation with another, within domains, is within 1e-9 of +-1.
 
-    The correlation is pooled over the domains, after each domain's mean is subtracted. It uses a
-    `subsample` of the rows of `dataset.values` (variables, rows).
+    The correlation is pooled over the domains, after each domain's mean is subtracted. A `subsample` of
+    the rows of `dataset.values` (variables, rows) finds the suspects, and all rows must confirm them.
     """
     rows = subsample(np.arange(dataset.rows))
-    deviations = centred(dataset.values[:, rows], dataset.domain_of_row[rows])
+    suspects = np.flatnonzero(_is_collinear(dataset.values[:, rows], dataset.domain_of_row[rows]))
+    if not len(suspects):
+        return []
+    return dataset.names_of(suspects[_is_collinear(dataset.values[suspects], dataset.domain_of_row)])
+
+
+def _is_collinear(values: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    """Mark the variables of `values` (variables, rows) that another fixes, within `domains` (rows,)."""
+    deviations = centred(values, domains)
     deviations /= np.linalg.norm(deviations, axis=1, keepdims=True) + TINY
     correlations = deviations @ deviations.T
     np.fill_diagonal(correlations, 0)
-    return dataset.names_of(np.flatnonzero((abs(correlations) > 1 - 1e-9).any(axis=1)))
+    return (abs(correlations) > 1 - 1e-9).any(axis=1)
 
 
 def repeated_share(dataset: Dataset) -> float:

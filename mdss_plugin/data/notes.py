@@ -17,7 +17,6 @@ FEW_ROWS_PER_VARIABLE = 3
 #: With this share of repeats, chance gains about a third more than it should.
 MANY_REPEATS = 0.15
 
-SET_ASIDE = "Set aside"  # how the note on outliers starts, in saved results too
 ONE_TIER = (
     "Only one tier (a group of columns in a known causal order) was given, which rules out no edge. Add the "
     "earlier or later tiers or, if no other column causes these columns, name them as roots (--root)."
@@ -92,7 +91,7 @@ def on_outliers(rows: np.ndarray, columns: list[str], too_many: bool, set_aside:
     finding = f"{rows.sum()} of {len(rows)} rows with gross outliers in column {listed(columns)}"
     if set_aside:
         return [
-            f"{SET_ASIDE} {finding} for the graph and its weights. Those rows still count in effect(), "
+            f"Set aside {finding} for the graph and its weights. Those rows still count in effect(), "
             "suspects() and attribute(), so check that their values are real."
         ]
     if too_many:

@@ -82,6 +82,11 @@ class Rows:
                 domains[block] = own[np.searchsorted(starts[own][1:], times[block], "right")]
         return domains
 
+    @property
+    def groups(self) -> np.ndarray:
+        """(rows,): codes of the rows that share an intercept: a domain's, or those of a unit without one."""
+        return np.where(self.domains < 0, len(self.labels) + self.units, self.domains)
+
     @cached_property
     def timeline(self) -> Timeline:
         return timeline_of(self.units, self._times[self._places])

@@ -11,7 +11,7 @@ MOST_SLACK = 0.1
 ROUNDED_ONE = 1.01
 #: That counts if independent columns would pass 1 in this share of the rows, and in this many of them.
 LEAST_EXCESS_SHARE, LEAST_EXCESS_ROWS = 0.05, 10
-#: A constant sum holds in every row, so some of them are enough.
+#: A constant sum holds in every row, so some of them are enough to find it.
 MOST_ROWS = 2_000
 #: Other columns may be nearly collinear too, so the sum need not be the very last principal component.
 TRIED_COMPONENTS = 3
@@ -20,9 +20,9 @@ TRIED_COMPONENTS = 3
 def shares_of_a_whole(dataset: Dataset) -> list[str]:
     """The names of three or more numeric columns, never negative, that add up to a constant or at most 1.
 
-    It reads up to `MOST_ROWS` evenly spaced rows in the data's original units, less those with an imputed
-    cell. The list is empty if there are fewer than two such rows for each non-negative numeric column. If
-    both kinds of sum are found, the one with more columns is returned.
+    They are sought in up to `MOST_ROWS` evenly spaced rows in the data's original units, less those with an
+    imputed cell, and confirmed in all rows. The list is empty if there are fewer than two such rows for each
+    non-negative numeric column. If both kinds of sum are found, the one with more columns is taken.
     """
     # The step is rows / `MOST_ROWS`, rounded up.
     rows: np.ndarray = np.arange(0, dataset.rows, -(-dataset.rows // MOST_ROWS))
@@ -37,7 +37,20 @@ def shares_of_a_whole(dataset: Dataset) -> list[str]:
         return []
     values = np.array(list(candidates.values()))  # (candidates, rows)
     parts = max(_with_constant_sum(values), _with_sum_below_one(values), key=np.sum)  # (candidates,) mask
-    return dataset.names_of(np.array(list(candidates))[parts])
+    shares = np.array(list(candidates))[parts]
+    return dataset.names_of(shares) if len(shares) and _are_shares_in_all_rows(dataset, shares) else []
+
+
+def _are_shares_in_all_rows(dataset: Dataset, variables: np.ndarray) -> bool:
+    """Whether `variables` are never negative, with a constant sum or one of at most 1, wherever measured."""
+    rows = slice(None) if dataset.imputed is None else ~dataset.imputed[variables].any(axis=0)
+    values = np.array([dataset.column(v).in_own_units(dataset.unscaled(v, rows)) for v in variables])
+    if (values.min(axis=1) <= -1e-9 * dataset.scales[variables]).any():
+        return False
+    totals = values.sum(axis=0)
+    largest = totals.max()  # a divisor, so that squares cannot overflow
+    sd_if_independent = np.linalg.norm((values / largest).std(axis=1))
+    return bool(largest <= ROUNDED_ONE or (totals / largest).std() < MOST_SLACK * sd_if_independent)
 
 
 def _with_constant_sum(values: np.ndarray) -> np.ndarray:

@@ -42,19 +42,26 @@ class _Candidate:
     own_fit: float  # `SYMMETRY_WEIGHT` times its Box-Cox log likelihood, less the penalty of a transform
 
 
-def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarray) -> list[Column]:
+def with_transforms(
+    columns: list[Column], values: np.ndarray, domains: np.ndarray, further: np.ndarray | None = None
+) -> list[Column]:
     """`columns`, with a square root or log where that fits better, and the kind "count" where that does.
 
     `values` is (columns, rows), with NaN where missing, and `domains` (rows,) has codes from 0. Only numeric
     columns that are never negative are examined, and of those whose kind the user declared, only counts. A
     transform is tried if the column has no named levels and a skewness above `LEAST_SKEW`. Then each
-    undeclared column that `may_be_count` is tested as a count, given the other columns as transformed. The
-    fits use a `subsample` of the rows.
+    undeclared column that `may_be_count` is tested as a count, given the other columns as transformed.
+
+    The fits use a `subsample` of the rows. But the choice must be defined in all of them, and in any
+    `further` rows (columns, others) that it will meet.
     """
+    further = values[:, :0] if further is None else further
     numeric = [i for i, column in enumerate(columns) if not column.is_discrete]
     undecided = [i for i in numeric if columns[i].kind == "count" or not columns[i].declared]
-    non_negative = [i for i in undecided if not (values[i] < 0).any()]
-    possible_counts = [i for i in non_negative if not columns[i].declared and may_be_count(values[i])]
+    least = {i: np.nanmin(values[i], initial=np.nanmin(further[i], initial=np.inf)) for i in undecided}
+    non_negative = [i for i in undecided if least[i] >= 0]
+    with_zeros = [i for i in undecided if least[i] == 0 and not columns[i].declared]
+    possible_counts = [i for i in with_zeros if may_be_count(np.append(values[i], further[i]))]
     rows = subsample(np.arange(len(domains)))
     values, domains = values.take(rows, axis=1), domains[rows]
 
@@ -65,7 +72,8 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
         return columns
     transformed = (column.transformed(cells) for column, cells in zip(columns, values, strict=True))
     scores = np.array([_winsorised_z_scores_within(cells, domains) for cells in transformed])
-    candidates = {index: _candidate_transforms(columns[index], values[index], domains) for index in skewed}
+    offsets = {i: _offset_for_zeros(values[i]) if least[i] == 0 else 0.0 for i in skewed}
+    candidates = {i: _candidate_transforms(columns[i], values[i], domains, offsets[i]) for i in skewed}
 
     columns = list(columns)
     for index, candidate in _best_fitting_transforms(candidates, scores).items():
@@ -77,7 +85,9 @@ def with_transforms(columns: list[Column], values: np.ndarray, domains: np.ndarr
     return columns
 
 
-def _candidate_transforms(column: Column, values: np.ndarray, domains: np.ndarray) -> list[_Candidate]:
+def _candidate_transforms(
+    column: Column, values: np.ndarray, domains: np.ndarray, offset: float
+) -> list[_Candidate]:
     """One candidate for each of the `POWERS` p: the column as ``(x + offset)^p``, or its log for p = 0.
 
     `values` x (rows,) are 0 or more, not all 0, with NaN where missing. `domains` (rows,) has codes from 0. A
@@ -86,7 +96,6 @@ def _candidate_transforms(column: Column, values: np.ndarray, domains: np.ndarra
     log likelihood, less a penalty unless p = 1, which leaves the column as it is.
     """
     seen = ~np.isnan(values)
-    offset = _offset_for_zeros(values)
     candidates = []
     for power in POWERS:
         changed = replace(column, power=power, offset=0.0 if power == 1 else offset)
@@ -99,14 +108,12 @@ def _candidate_transforms(column: Column, values: np.ndarray, domains: np.ndarra
 
 
 def _offset_for_zeros(values: np.ndarray) -> float:
-    """The c of log(x + c) or sqrt(x + c) for non-negative `values` (rows,): 0 if they have no zeros.
+    """The c of log(x + c) or sqrt(x + c) for a column with zeros, from its non-negative `values` (rows,).
 
-    Otherwise it is the mean of up to `LEAST_HIDDEN_ROWS` consecutive order statistics of the positive values,
-    from their 5% quantile on. Some value must be positive. For small counts that gives log(x + 1). A smaller
+    It is the mean of up to `LEAST_HIDDEN_ROWS` consecutive order statistics of the positive values, from
+    their 5% quantile on. Some value must be positive. For small counts that gives log(x + 1). A smaller
     offset would make outliers of the zeros.
     """
-    if not (values == 0).any():
-        return 0.0
     positive = np.sort(values[values > 0])
     start = max(len(positive) // 20 - 1, 0)  # the position of the 5% quantile
     # A mean of a few values, since the offset is saved, and a quantile would be some row's own value.
@@ -194,6 +201,8 @@ def _is_count(column: Column, values: np.ndarray, regressors: np.ndarray, domain
     each row), plus a linear regression on the centred `regressors` (columns, rows).
     """
     seen = ~np.isnan(values)
+    if not seen.any():  # a subsample can miss a column that is seldom measured
+        return False
     transformed = column.transformed(values[seen])
     means = group_means(transformed, domains[seen])
     predictions = means + _least_squares_fit(transformed - means, regressors[:, seen])

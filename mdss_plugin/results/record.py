@@ -46,7 +46,7 @@ class Record:
     factors: pd.DataFrame = field(default_factory=lambda: table_of("factors"))
     #: Saved in place of the rows: their `fingerprint`, the `flags` that read them, and the usual `suspects`.
     #: For summaries, the fingerprint is `summary`, which is None if the file had none. For a sample of a Dask
-    #: frame, `sampled_by` has its labels.
+    #: frame, `sampled_by` has its labels. `outliers_set_aside` is there if the fit left out such rows.
     source: dict[str, Any] = field(default_factory=dict)
     rows: Rows | None = None  # neither saved nor pickled
     summary: Summary | None = None  # in place of the rows. It is not saved
@@ -64,3 +64,8 @@ def is_given(result: Record) -> bool:
 
 def is_of_summaries(result: Record) -> bool:
     return "summary" in result.source
+
+
+def omits_outliers(result: Record) -> bool:
+    """Whether rows with gross outliers were set aside for the graph and its weights."""
+    return "outliers_set_aside" in result.source

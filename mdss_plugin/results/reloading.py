@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ..data.levels import as_text
-from ..data.notes import SET_ASIDE
 from ..data.outliers import without_codes
 from ..data.rows import Rows, kept_rows
 from ..data.tables import Table, as_frame, assemble, is_one_table, is_partitioned, key_columns
@@ -17,7 +16,7 @@ from ..options import Options
 from ..summaries.entrance import summary_in
 from ..summaries.partitions import sampled_rows
 from ..summaries.summary import Summary
-from .record import Record, is_of_summaries
+from .record import Record, is_of_summaries, omits_outliers
 
 KEYS = ("time", "sample_weight", "clusters")
 
@@ -158,7 +157,7 @@ def _same_rows(result: Record, rows: Rows) -> bool:
     used = list(result.domains.values())
     if (counts < used).any():
         return False
-    if any(note.startswith(SET_ASIDE) for note in result.notes):  # the file does not say which outliers
+    if omits_outliers(result):  # the file does not say which outliers
         return True
     if len(rows.table.values) > sum(used) + result.dropped_rows:
         return False

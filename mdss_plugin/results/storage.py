@@ -29,6 +29,8 @@ OPTIONAL = {
 }
 #: How a note starts that is the only sign, in format 3, of a result made from summaries.
 ON_SUMMARIES_IN_FORMAT_3 = "This rests on summaries."
+#: How a note starts that is the only sign, in older files, of outliers that were set aside.
+ON_OUTLIERS_IN_OLDER_FILES = "Set aside"
 #: The saved type of a column, by the kind of its dtype. Any other is "str".
 SAVED_TYPES = {"f": "float", "b": "bool", "i": "int", "M": "date"}
 DTYPES: dict[str, Any] = {"float": float, "bool": bool, "int": int, "str": object, "date": "datetime64[us]"}
@@ -89,6 +91,8 @@ def decode(document: dict[str, Any]) -> dict[str, Any]:
         fields["source"] = dict(document["source"])
     elif any(note.startswith(ON_SUMMARIES_IN_FORMAT_3) for note in fields["notes"]):
         fields["source"] = {"summary": None}
+    if any(note.startswith(ON_OUTLIERS_IN_OLDER_FILES) for note in fields["notes"]):
+        fields.setdefault("source", {})["outliers_set_aside"] = True
     if found > 2 and document["fitted_model"] is not None:
         fields["fitted_model"] = decode_model(document["fitted_model"], len(fields["domains"]))
     check_parts(fields)

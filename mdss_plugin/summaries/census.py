@@ -7,17 +7,20 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import limits
+from ..answers.structural.bounds import UPPER_LIMITS
 from ..data.columns import as_numbers
 from ..data.levels import as_text
 from ..data.tables import ONE_DOMAIN, as_frame, combinations_of
 
 DOMAIN = None  # the key of the labels among the names of the columns
+WITNESSES = 2  # a code such as -999 is recognised only if it recurs
 
 
 @dataclass
@@ -30,13 +33,23 @@ class Census:
     present: Counter[str | None] = field(default_factory=Counter)  # by column, the cells with a value
     #: By column, the rows of each value. Of many values it has only the commonest, or none.
     tallies: dict[str | None, Counter] = field(default_factory=lambda: defaultdict(Counter))
-    #: The position of the first row of each domain, and of each column's first gap, word and infinity.
-    firsts: dict[tuple[str | None, str], int] = field(default_factory=dict)
+    #: The position of the first row of each domain.
+    firsts: dict[str, int] = field(default_factory=dict)
+    #: By column and kind of cell, such as a gap or a zero, the positions of the first `WITNESSES` such cells.
+    witnesses: dict[tuple[str | None, str], list[int]] = field(default_factory=dict)
+
+    @property
+    def deciding_rows(self) -> np.ndarray:
+        """The positions of the rows that give a sample the whole frame's domains, types and ranges."""
+        return np.array([*self.firsts.values(), *chain(*self.witnesses.values())], int)
 
     def extend(self, later: "Census") -> None:
         """Add the counts of `later`, the next partition, whose row positions start from 0."""
-        for key, row in later.firsts.items():
-            self.firsts.setdefault(key, self.rows + row)
+        for label, row in later.firsts.items():
+            self.firsts.setdefault(label, self.rows + row)
+        for key, rows in later.witnesses.items():
+            known = self.witnesses.setdefault(key, [])
+            known += [self.rows + row for row in rows[: WITNESSES - len(known)]]
         self.starts.append(self.rows)
         self.rows += later.rows
         self.complete.update(later.complete)
@@ -76,8 +89,8 @@ def _census_of_partition(domains: list[str], codes: Mapping[str, set[float]], pa
     """Count the values in one partition of a table, and find the rows that decide its columns' types.
 
     The counts are of non-missing cells by column (`present`), of the commonest values by column (`tallies`),
-    and of complete rows by domain (`complete`). `firsts` has the position in `part` of each column's first
-    missing, non-numeric and infinite cell, and of each domain's first row. `complete` and `firsts` keep at
+    and of complete rows by domain (`complete`). `witnesses` has the positions in `part` of each column's
+    first `_deciding_cells`, and `firsts` that of each domain's first row. `complete` and `firsts` keep at
     most `limits.DOMAINS` domains. `domains` names the columns of domain labels. `codes` has, by column, the
     numbers such as -999 that also make a row incomplete.
     """
@@ -87,9 +100,8 @@ def _census_of_partition(domains: list[str], codes: Mapping[str, set[float]], pa
     for name, cells in columns.items():
         census.present[name] = int(cells.count())
         census.tallies[name].update(_counts_of_commonest(cells, is_label=name is DOMAIN))
-        for oddity, rows in _missing_non_numeric_and_infinite(cells).items():
-            if rows.any():
-                census.firsts[name, oddity] = int(rows.argmax())
+        for kind, marked in _deciding_cells(cells).items():
+            census.witnesses[name, kind] = _first_marked(marked)
         is_complete &= cells.notna().to_numpy()
     for name, numbers in codes.items():
         is_complete &= ~as_numbers(columns[name]).isin(numbers).to_numpy()
@@ -97,7 +109,7 @@ def _census_of_partition(domains: list[str], codes: Mapping[str, set[float]], pa
     labels = columns[DOMAIN]
     census.complete.update(labels[is_complete].value_counts().head(limits.DOMAINS).to_dict())
     for row, label in labels.dropna().drop_duplicates().head(limits.DOMAINS).items():
-        census.firsts[DOMAIN, f"label {label}"] = row
+        census.firsts[label] = row
     return census
 
 
@@ -109,13 +121,31 @@ def _counts_of_commonest(cells: pd.Series, is_label: bool) -> dict:
     return counts[counts > 0].to_dict()
 
 
-def _missing_non_numeric_and_infinite(cells: pd.Series) -> dict[str, np.ndarray]:
-    """Masks (rows,) of a column's missing ("gap"), non-numeric ("word") and infinite cells.
+def _first_marked(marked: np.ndarray) -> list[int]:
+    """The first `WITNESSES` positions in the mask `marked` (rows,), without listing all the others."""
+    rows: list[int] = []
+    start = 0
+    while len(rows) < WITNESSES and marked[start:].any():
+        rows.append(start + int(marked[start:].argmax()))
+        start = rows[-1] + 1
+    return rows
 
-    Any one such cell can change the column's type. Dates and durations get only the first mask.
+
+def _deciding_cells(cells: pd.Series) -> dict[str, np.ndarray]:
+    """Masks (rows,) of the cells of which any one can change a column's type, its transform or its bounds.
+
+    Dates and durations get only the mask of gaps.
     """
     is_gap = cells.isna().to_numpy()
     if cells.dtype.kind in "mM":  # durations or dates
         return {"gap": is_gap}
     numbers = as_numbers(cells).to_numpy(float, na_value=np.nan)
-    return {"gap": is_gap, "word": np.isnan(numbers) & ~is_gap, "infinity": np.isinf(numbers)}
+    return {
+        "gap": is_gap,
+        "word": np.isnan(numbers) & ~is_gap,
+        "infinity": np.isinf(numbers),
+        "negative": numbers < 0,
+        "zero": numbers == 0,
+        "fraction": numbers > np.floor(numbers),
+        **{f"over {limit}": numbers > limit for limit in UPPER_LIMITS},
+    }

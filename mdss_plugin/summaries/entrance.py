@@ -175,7 +175,7 @@ def check_frame(
         dropped_rows=census.rows - sum(rows.values()),
         notes=[note, *checked.notes],
         domains=checked.domains.assign(rows=checked.domains["domain"].map(rows)),
-        source={"sampled_by": domains},
+        source=checked.source | {"sampled_by": domains},
     )
 
 

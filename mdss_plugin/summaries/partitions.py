@@ -109,8 +109,7 @@ def _stratified_plan(census: Census, options: Options) -> SamplingPlan:
     between `RESIDUAL_ROWS` and `SAMPLE_ROWS`. A stratum is a domain or a level. It is small if the usual
     chance would draw under `MOST_STRATUM_ROWS` of it. The quota is `size` over the number of small strata,
     kept between `LEAST_STRATUM_ROWS` and `MOST_STRATUM_ROWS`. Only columns with a stratum that would fall
-    short of the quota are recorded. The rows `census.firsts` are always drawn: they hold each column's first
-    missing, non-numeric and infinite cell, so that the sample's columns get the whole frame's types.
+    short of the quota are recorded. The census's `deciding_rows` are always drawn.
     """
     variables = len(census.present) - 1  # `present` has a key for each column, and one for the domain labels
     size = min(max(SAMPLE_CELLS // variables, RESIDUAL_ROWS), SAMPLE_ROWS)
@@ -119,7 +118,7 @@ def _stratified_plan(census: Census, options: Options) -> SamplingPlan:
     small = sum(usual * rows < MOST_STRATUM_ROWS for column in strata.values() for rows in column.sizes)
     quota = float(np.clip(size / max(small, 1), LEAST_STRATUM_ROWS, MOST_STRATUM_ROWS))
     short = {name: each for name, each in strata.items() if any(usual * rows < quota for rows in each.sizes)}
-    return SamplingPlan(usual, quota, short, np.array(list(census.firsts.values()), int), options.seed)
+    return SamplingPlan(usual, quota, short, census.deciding_rows, options.seed)
 
 
 def _stratum_sizes(census: Census, name: str | None, usual: float, options: Options) -> Strata:

@@ -88,8 +88,8 @@ def arrange_in_time(
     context = context_columns(values, columns, series, depth, rows, options)
     domains = _domains(series, labels, dated)
     if options.lags > MEMORY_LAGS:  # only now is it known how many of the long lags are kept
-        # The columns are final, and `ROOM` allows for their doubling. So only half of them count.
-        _refuse_if_over_room(len(domains), (len(columns) + len(context)) // 2)
+        # The columns are final, so they need no room to double.
+        _refuse_if_over(limits.STATISTICS, len(domains), len(columns) + len(context))
     counts = np.bincount(series.periods[rows], minlength=len(domains))  # (periods,): the kept rows of each
     remarks = notes.on_timeline(timeline) if dated else []
     if not counts.all():
@@ -121,7 +121,7 @@ def _with_effects_and_breaks(
     series = Series.of(values, columns, timeline, min(MEMORY_LAGS, most_copies - 1))
     copies = 1 + min(max(series.depth, options.lags), MEMORY_LAGS)  # the present, and the lags
     if options.lags:
-        _refuse_if_over_room(units, copies * len(columns))
+        _refuse_if_over(ROOM, units, copies * len(columns))
     if dated and most_copies > copies:
         series = series.with_time_effects()
     if series.effects is None:
@@ -132,9 +132,9 @@ def _with_effects_and_breaks(
     return series
 
 
-def _refuse_if_over_room(domains: int, columns: int) -> None:
+def _refuse_if_over(limit: int, domains: int, columns: int) -> None:
     what = "numbers would be stored, counted as domains x (variables and their lags)^2"
-    limits.refuse_above(ROOM, domains * columns**2, what, "Choose fewer lags or columns.")
+    limits.refuse_above(limit, domains * columns**2, what, "Choose fewer lags or columns.")
 
 
 def _domains(series: Series, labels: list[str], dated: bool) -> pd.DataFrame:

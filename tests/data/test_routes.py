@@ -10,6 +10,7 @@ import mdss_plugin as mdss
 from mdss_plugin.cli.arguments import parse
 from mdss_plugin.cli.loading import load_source
 from mdss_plugin.cli.main import main
+from mdss_plugin.options import Options
 from mdss_plugin.summaries import partitions
 
 pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
@@ -141,6 +142,19 @@ def test_a_sample_keeps_what_is_rare_and_its_intervals_hold():
     assert rare.lower < 2 < rare.upper < rare.lower + 0.9
     result.save("result.json")
     assert mdss.load("result.json", data=table).effect("x", "ill", values=(1, 5)) == curved
+
+
+@pytest.mark.usefixtures("_small_sample")
+def test_a_sample_keeps_the_cells_that_rule_out_a_log_a_count_or_a_bound():
+    table = pd.DataFrame({"x": np.random.default_rng(0).uniform(0.1, 0.9, 40_000), "n": 1.0})
+    odd = [0, -999, -999, 2, 101]
+    table.loc[33_330:33_334, "x"] = odd
+    table.loc[22_222, "n"] = 0.5
+    table.loc[:9_999, "n"] = np.arange(10_000) % 9
+    sample, _ = partitions.sampled_rows(dd.from_pandas(table, npartitions=3), [], Options())
+    x, n = sample.values.T
+    assert x[(x < 0.1) | (x > 0.9)].tolist() == odd
+    assert 0.5 in n
 
 
 @pytest.mark.usefixtures("_small_sample")

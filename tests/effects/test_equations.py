@@ -137,7 +137,7 @@ def test_a_bounded_number_falls_in_a_small_domain(column):
 def test_a_small_group_of_a_bounded_number_hides_its_rows_and_coarsens_no_other():
     site = np.repeat([0.0, 1.0], [2000, 15])
     values = np.maximum(noise(len(site))[0] + 10 * site, 0)
-    large, small = fit_bounded(site, values, values).quantiles
+    large, small = fit_bounded(site, values, values, values).quantiles
     means_of_three = np.sort(values[site == 1]).reshape(5, 3).mean(axis=1)
     assert small == pytest.approx(means_of_three.repeat(20))
     assert large.max() > 2.5

@@ -43,6 +43,18 @@ def test_with_one_treated_unit_the_part_through_a_mediator_is_refused():
         result.effect("policy", "y", through=["m"])
 
 
+def test_units_that_the_search_lost_keep_fixed_effects_of_their_own():
+    rng = np.random.default_rng(0)
+    unit, time = np.divmod(np.arange(1200), 40)
+    level = 3 * rng.normal(size=30)[unit]
+    x = level + rng.normal(size=1200)
+    table = pd.DataFrame({"unit": unit, "time": time, "x": x, "y": x + 2 * level + rng.normal(size=1200)})
+    table = table[(unit >= 8) | (time % 2 == 0)]  # so eight units have no row with a past
+    result = mdss.fit(table, "unit", graph=[("x", "y")], time="time", lags=1)
+    assert len(result.domains) == 22
+    assert result.effect("x", "y").estimate == pytest.approx(1, abs=0.12)
+
+
 def test_an_unstable_estimate_is_left_as_it_is():
     estimate = Coefficients(np.array([-3.0]), np.eye(1), np.ones(1))
     assert without_nickell_bias(estimate, np.eye(1), 1.0, np.array([3, 3, 900]), {0: (1, 1.0)}) is estimate

@@ -76,7 +76,7 @@ def panel_setting(
         return policy
     if np.ptp(units[target]) == 0:
         means = _means_of_other_units(sample, question, complete & (units != units[target][0]))
-        series = replace(sample, groups=rows.domains + 1, times=None)  # domain codes start at -1
+        series = replace(sample, groups=rows.groups, times=None)
         own_lags = lags if target.sum() >= LONG_PANEL else []
         return series_setting(rows, series, question, covariates, target, own_lags, means)
     return _fixed_effects_or_differences(rows, sample, question, covariates, target, lags, few_units)
@@ -189,7 +189,7 @@ def _two_way_setting(
     """Two-way fixed effects, on the rows of the mask `usable` that have the `lags` and the later outcome.
 
     A logit cannot have fixed effects subtracted beforehand. So for log odds the time enters as a nominal
-    covariate, grouped into at most `MOST_COLUMNS` intervals. The groups are the result's domains.
+    covariate, grouped into at most `MOST_COLUMNS` intervals. The groups are `rows.groups`.
     """
     sample = with_later_steps(with_lags(sample, rows.timeline, lags), rows.timeline, question)
     estimator, later = for_one_step(standardised if question.log_odds else two_way_effect, sample, question)
@@ -197,7 +197,7 @@ def _two_way_setting(
     usable = usable & sample.complete([OUTCOME, *context])
     if not usable.any():
         raise UndeterminedError(notes.too_short(question.lag))
-    sample = replace(sample, groups=rows.domains + 1).take(usable)
+    sample = replace(sample, groups=rows.groups).take(usable)
     if question.log_odds:
         assert sample.times is not None
         times = sample.times.max() + 1

@@ -41,8 +41,7 @@ def sample_for(rows: Rows, question: Question, names: Sequence[str]) -> Sample:
     has_gaps = any(np.isnan(rows.values(name)).any() for name in names)
     loaded = list(rows.columns) if has_gaps or rows.in_time else names
     values = {name: rows.values(name) for name in loaded}
-    groups = rows.domains + 1  # -1 marks the rows of a domain that the result lacks
-    sample = Sample(rows.columns, values, groups, rows.weights, rows.clusters)
+    sample = Sample(rows.columns, values, rows.groups, rows.weights, rows.clusters)
     column = rows.columns[question.outcome]
     outcome = values[question.outcome]
     if question.level is not None:

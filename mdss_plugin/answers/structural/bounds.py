@@ -77,19 +77,21 @@ class Bounded(NamedTuple):
         return below + above
 
 
-def fit_bounded(predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray) -> Bounded | None:
+def fit_bounded(
+    predictor: np.ndarray, values: np.ndarray, drawn: np.ndarray, all_values: np.ndarray
+) -> Bounded | None:
     """Tabulate the distribution of a bounded variable's `values`, given its linear `predictor`.
 
-    All arguments are (rows,), and `drawn` is what additive noise would give in place of `values`. Returns
-    None if the values have no bound on either side, or with under ``2 LEAST_GROUP_ROWS`` rows.
+    The first three arguments are (rows,), and `drawn` is what additive noise would give in place of `values`.
+    Those are a sample of `all_values`, none of which may cross a bound. Returns None if there is no bound on
+    either side, or with under ``2 LEAST_GROUP_ROWS`` rows.
 
     The rows are put in about ``sqrt(rows) / 4`` groups of like `predictor`, so that both their number and
     their size grow. Returns their mean predictors (groups,), their quantiles (groups, ranges) with rounding
     errors at a bound removed, and the (lower, upper) bounds, of which one may be None. A quantile is the mean
     of a range of at least `LEAST_HIDDEN_ROWS` rows, so that it discloses no row.
     """
-    # -1 is the lower side, and 1 the upper.
-    bounds = _bound(values, drawn, LOWER_LIMITS, -1), _bound(values, drawn, UPPER_LIMITS, 1)
+    bounds = _bounds(values, drawn, all_values)
     if bounds == (None, None) or len(values) < 2 * LEAST_GROUP_ROWS:
         return None
     groups = _groups(predictor, max(int(len(values) ** 0.5 / 4), 2))
@@ -110,20 +112,28 @@ def has_bound(values: np.ndarray) -> bool:
     least one value, and no NaN.
     """
     normal = values.mean() + values.std() * ndtri((np.arange(len(values)) + 0.5) / len(values))
-    # -1 is the lower side, and 1 the upper.
-    bounds = _bound(values, normal, LOWER_LIMITS, -1), _bound(values, normal, UPPER_LIMITS, 1)
-    return bounds != (None, None)
+    return _bounds(values, normal, values) != (None, None)
 
 
-def _bound(values: np.ndarray, drawn: np.ndarray, limits: tuple[float, ...], side: int) -> float | None:
+def _bounds(
+    values: np.ndarray, drawn: np.ndarray, all_values: np.ndarray
+) -> tuple[float | None, float | None]:
+    """The lower and the upper `_bound` of `values` (rows,), which are a sample of `all_values`."""
+    lower = _bound(values, drawn, all_values.min(), LOWER_LIMITS, side=-1)
+    upper = _bound(values, drawn, all_values.max(), UPPER_LIMITS, side=1)
+    return lower, upper
+
+
+def _bound(
+    values: np.ndarray, drawn: np.ndarray, extreme: float, limits: tuple[float, ...], side: int
+) -> float | None:
     """The bound of `values` (rows,) on the lower (-1) or the upper (1) `side`, or None.
 
-    It is their extreme if the fraction `LEAST_SHARE` of them, and at least ``2 LEAST_HIDDEN_ROWS``, lie on
-    it. Otherwise it is the first of the candidate `limits` that no value crosses, but that at least the
-    fraction `LEAST_SHARE` of `drawn` (rows,), values simulated without a bound, do cross. Comparisons allow
-    for rounding errors of 1e-9 of the range, and an extreme is rounded to 12 digits, or to 0.
+    It is the `extreme` of all rows if the fraction `LEAST_SHARE` of `values`, and ``2 LEAST_HIDDEN_ROWS`` or
+    more, lie on it. Otherwise it is the first of the `limits` that `extreme` does not cross, but that at
+    least the fraction `LEAST_SHARE` of `drawn` (rows,), values simulated without a bound, do cross.
+    Comparisons allow for rounding errors of 1e-9 of the range, and an extreme is rounded to 12 digits or 0.
     """
-    extreme = values.max() if side > 0 else values.min()
     tolerance = 1e-9 * np.ptp(values)
     at_extreme = (abs(values - extreme) <= tolerance).sum()
     if at_extreme >= max(LEAST_SHARE * len(values), 2 * LEAST_HIDDEN_ROWS):

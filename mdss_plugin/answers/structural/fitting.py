@@ -329,16 +329,18 @@ class Fit:
         """
         if self.dataset.sampling.pseudo_data:
             return None
-        rows = sample_rows(self.dataset)  # indices. `observed` is a mask of the dataset's measured rows
+        rows = sample_rows(self.dataset)  # indices
+        is_measured = self.dataset.observed([self.spec.child])
         # `predictor` and `_observed` repeat each row once for every imputation. Take the first of each run.
-        rows = rows[self.dataset.observed([self.spec.child])[rows]] * self._imputations
+        rows = rows[is_measured[rows]] * self._imputations
         if not len(rows):
             return None
         # `sds` is (2, domains), with each domain's own fit in row 1. The standardised `quantiles` of the
         # noise are dealt out to the rows in turn, in place of random draws.
         noise = mechanism.sds[1, self.domain_of_row[rows]] * np.resize(mechanism.quantiles, len(rows))
         drawn = self.variable.own_units(predictor[rows] + noise)
-        return fit_bounded(predictor[rows], self._observed[rows], drawn)
+        all_values = self._observed[:: self._imputations][is_measured]
+        return fit_bounded(predictor[rows], self._observed[rows], drawn, all_values)
 
 
 def _family_of(child: Variable, dataset: Dataset) -> Gaussian | Counted | Categorical:

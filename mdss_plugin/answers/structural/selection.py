@@ -258,7 +258,8 @@ class TermSelection:
             parent = self.variables[term.variable]
             if term.weak or parent.column.is_discrete or parent.column.power == 0:
                 continue
-            if parent.own_units(self._sample.values[term.variable]).min() <= 1e-9 * abs(parent.centre):
+            least = self.dataset.values[term.variable].min()  # of all rows, since the fit takes all
+            if parent.own_units(least) <= 1e-9 * abs(parent.centre):
                 continue
             if best is None:
                 best = self._count_bic(child, terms)
