@@ -205,12 +205,12 @@ def _interaction_gain(
 
     That regression is additive in `parents`, and has each of the `known` pairs with its product.
 
-    The gain is approximated by ``n / 2 log(1 + W / m) - (k - 1) / 2 log n``, for m complete rows, n effective rows
-    and k coefficients of the product. W is the lesser of their Wald statistic, with a sandwich variance, and
-    their likelihood ratio statistic. The first allows for unequal noise, and the second for a cell of so few
-    rows that the product fits them exactly, which leaves the sandwich no variance. The link is the logit for
-    a binary child, the log for a count, and else the identity. `pair` must be among `parents`, and the child
-    must not be nominal, since its codes would count as numbers.
+    The gain is approximated by ``n / 2 log(1 + W / m) - (k - 1) / 2 log n``, for m complete rows, n effective
+    rows and k coefficients of the product. W is the lesser of their Wald statistic, with a sandwich variance,
+    and their likelihood ratio statistic. The first allows for unequal noise, and the second for a cell of so
+    few rows that the product fits them exactly, which leaves the sandwich no variance. The link is the logit
+    for a binary child, the log for a count, and else the identity. `pair` must be among `parents`, and the
+    child must not be nominal, since its codes would count as numbers.
 
     The gain is 0 if m < 2, if the child is constant, and if k is 0 or over `MOST_LOGIT_LEVELS`.
     """
@@ -243,7 +243,7 @@ def _interaction_gain(
 
 
 def _centred_products(sample: Sample, pair: Parents) -> np.ndarray:
-    """(rows, k): each centred regressor of one of `pair` times each of the other. A nominal one has several."""
+    """(rows, k): the products of the centred regressors of `pair`. A nominal variable has several."""
     first, second = lines_of(sample, [pair[0]]), lines_of(sample, [pair[1]])
     products = (first - first.mean(axis=0))[:, :, None] * (second - second.mean(axis=0))[:, None]
     return products.reshape(len(sample), -1)
