@@ -1,3 +1,5 @@
+from functools import cache
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -14,6 +16,11 @@ PROBLEM = mdss.simulate.sample(5, 6, 40, seed=3)
 
 def resampled(**options):
     return mdss.discover(PROBLEM.data, PROBLEM.domains, bootstrap=8, **options)
+
+
+@cache
+def resampled_in_one_process():
+    return resampled()
 
 
 def assert_same_numbers(first, second):
@@ -40,16 +47,16 @@ def test_domains_too_small_to_halve_still_return_strong_edges(rows):
 
 
 def test_the_bootstrap_leaves_the_graph_as_it_was():
-    assert (resampled().pdag == mdss.discover(PROBLEM.data, PROBLEM.domains).pdag).all()
+    assert (resampled_in_one_process().pdag == mdss.discover(PROBLEM.data, PROBLEM.domains).pdag).all()
 
 
 def test_the_order_of_rows_does_not_matter():
     backwards = mdss.discover(PROBLEM.data[::-1], PROBLEM.domains[::-1], bootstrap=8)
-    assert_same_numbers(backwards, resampled())
+    assert_same_numbers(backwards, resampled_in_one_process())
 
 
 def test_workers_give_the_same_numbers():
-    assert_same_numbers(resampled(n_jobs=2), resampled())
+    assert_same_numbers(resampled(n_jobs=2), resampled_in_one_process())
 
 
 def test_a_dask_cluster_gives_the_same_numbers():
@@ -61,7 +68,7 @@ def test_a_dask_cluster_gives_the_same_numbers():
         remote = resampled()
         tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(tasks.values()) > 0
-    assert_same_numbers(remote, resampled())
+    assert_same_numbers(remote, resampled_in_one_process())
 
 
 @given(st.integers(1, 200), st.integers(1, 30), st.integers(0, 99))

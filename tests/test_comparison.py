@@ -29,6 +29,7 @@ def test_the_table_has_a_row_for_each_method_and_view(toy):
     )
 
 
+@pytest.mark.usefixtures("forked_worker")
 def test_baselines_point_from_row_to_column():
     rng = np.random.default_rng(0)
     a, b, noise = rng.uniform(-2, 2, (3, 200))
@@ -38,6 +39,7 @@ def test_baselines_point_from_row_to_column():
     assert set(table.query("data != 'one domain'")["TPR"]) == {1}
 
 
+@pytest.mark.usefixtures("forked_worker")
 def test_a_baseline_that_runs_out_of_time_loses_no_other_row(monkeypatch):
     call, calls = Worker.call, []
 
@@ -56,6 +58,7 @@ def test_a_baseline_that_runs_out_of_time_loses_no_other_row(monkeypatch):
     assert calls[-4:] == [("pc", None), ("pc", 0.1)] * 2
 
 
+@pytest.mark.usefixtures("forked_worker")
 def test_a_baseline_that_fails_loses_no_other_row():
     table = mdss.compare(*collider(rows=2, domains=40), TRUTH, methods=["pc"], timeout=np.inf)
     assert table["status"][0] == "ok"
@@ -88,6 +91,7 @@ def test_bad_arguments(arguments, message):
 
 
 @pytest.mark.parametrize("name", ["flop", "multigroup-lingam", "permscore"])
+@pytest.mark.usefixtures("forked_worker")
 def test_a_peer_runs_if_it_is_installed_and_says_so_if_not(name):
     rng = np.random.default_rng(0)
     a, b, noise = rng.uniform(-2, 2, (3, 600))

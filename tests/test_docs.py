@@ -4,8 +4,6 @@ import doctest
 import inspect
 import re
 import shlex
-import subprocess
-import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -76,6 +74,7 @@ def test_the_readmes_real_question_prints_the_answer_shown(capsys):
     assert capsys.readouterr().out == blocks(PAGES[0], "text")[0]
 
 
+@pytest.mark.usefixtures("forked_worker")
 def test_commands(tmp_path, monkeypatch):
     output_of(ROOT / "examples" / "demo_data.py", ["output/demo"], tmp_path)
     monkeypatch.chdir(tmp_path)
@@ -126,6 +125,8 @@ def test_each_public_function_has_an_example_that_runs(member, tmp_path, monkeyp
 
 
 def test_the_site_builds_with_its_reference(tmp_path):
-    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-sq", "-d", tmp_path], cwd=ROOT, check=True)
-    reference = (tmp_path / "reference" / "index.html").read_text("utf-8")
+    (tmp_path / "build.py").write_text("from mkdocs.__main__ import cli\n\ncli()\n", "utf-8")
+    flags = ["build", "-sq", "-f", str(ROOT / "mkdocs.yml"), "-d", str(tmp_path / "site")]
+    output_of(tmp_path / "build.py", flags, tmp_path)
+    reference = (tmp_path / "site" / "reference" / "index.html").read_text("utf-8")
     assert [member for member in PUBLIC if f'.{member.__name__}"' not in reference] == []

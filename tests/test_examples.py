@@ -31,9 +31,11 @@ QUICK = "--repeats 1 --jobs 1"
         (f"paper/ablation.py {QUICK}", "| Default, no stage 2 | 1 |"),
         (f"paper/searchers.py {QUICK} --searchers ges", "| Paper's recipe, ges | 1 |"),
         (f"paper/sweeps.py {QUICK} --points 1", "sweeps.png"),
-        (f"paper/tables.py {QUICK} --slow-repeats 0 --rl-repeats 0 --baselines ges", "| ges, pooled | 1 |"),
+        (
+            f"paper/tables.py {QUICK} --variables 6 --slow-repeats 0 --rl-repeats 0 --baselines ges",
+            "| ges, pooled | 1 |",
+        ),
         ("benchmarks/time_order.py --repeats 1", "| Linear, autocorrelated noise |"),
-        ("benchmarks/intervals.py --repeats 1 --jobs 2", "| Weights change too |"),
         ("benchmarks/peers.py --help", "--repeats"),
         ("benchmarks/searchers.py --help", "dependence"),
         ("benchmarks/speed.py --help", "fifty_variables"),
@@ -43,6 +45,11 @@ QUICK = "--repeats 1 --jobs 1"
 )
 def test_an_example(run, command, expected):
     assert expected in run(command)
+
+
+def test_a_benchmark_runs_in_workers(tmp_path):
+    script = ROOT / "examples" / "benchmarks" / "intervals.py"
+    assert "| Weights change too |" in output_of(script, ["--repeats=1", "--jobs=2"], tmp_path, "loky")
 
 
 def test_sachs_on_a_table_of_its_layout(run, tmp_path):

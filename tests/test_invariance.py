@@ -31,7 +31,26 @@ CASES = st.tuples(
 )
 
 
-def assert_unchanged(case, transform):
+def reorder_rows(data, domains, rng):
+    order = rng.permutation(len(data))
+    return data.iloc[order], domains[order]
+
+
+def reorder_columns(data, domains, rng):
+    return data[rng.permutation(data.columns)], domains
+
+
+def rescale_and_shift_columns(data, domains, rng):
+    scales = rng.choice([-1, 1], 5) * 10.0 ** rng.uniform(-9, 9, 5)
+    return (data + rng.uniform(-1e3, 1e3, 5)) * scales, domains
+
+
+def rename_domains(data, domains, rng):
+    return data, rng.permutation(list("uvwxyz"))[domains]
+
+
+@given(CASES)
+def test_order_units_and_names_do_not_matter(case):
     seed, settings, options = case
     problem = mdss.simulate.sample(5, 6, 50, edge_probability=0.4, seed=seed, **settings)
     names = list(problem.data)
@@ -41,36 +60,10 @@ def assert_unchanged(case, transform):
         pdag = pd.DataFrame(result.pdag, result.names, result.names).loc[names, names]
         return pdag.to_numpy().tolist(), sorted(result.changing)
 
-    changed = transform(problem.data, problem.domains, np.random.default_rng(seed))
-    assert answer(*changed) == answer(problem.data, problem.domains)
-
-
-@given(CASES)
-def test_reordering_rows(case):
-    def transform(data, domains, rng):
-        order = rng.permutation(len(data))
-        return data.iloc[order], domains[order]
-
-    assert_unchanged(case, transform)
-
-
-@given(CASES)
-def test_reordering_columns(case):
-    assert_unchanged(case, lambda data, domains, rng: (data[rng.permutation(data.columns)], domains))
-
-
-@given(CASES)
-def test_rescaling_and_shifting_columns(case):
-    def transform(data, domains, rng):
-        scales = rng.choice([-1, 1], 5) * 10.0 ** rng.uniform(-9, 9, 5)
-        return (data + rng.uniform(-1e3, 1e3, 5)) * scales, domains
-
-    assert_unchanged(case, transform)
-
-
-@given(CASES)
-def test_renaming_domains(case):
-    assert_unchanged(case, lambda data, domains, rng: (data, rng.permutation(list("uvwxyz"))[domains]))
+    expected = answer(problem.data, problem.domains)
+    for transform in reorder_rows, reorder_columns, rescale_and_shift_columns, rename_domains:
+        changed = transform(problem.data, problem.domains, np.random.default_rng(seed))
+        assert answer(*changed) == expected, transform.__name__
 
 
 def test_the_hash_seed_does_not_matter():

@@ -4,6 +4,7 @@ import ast
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
 
 import networkx as nx
 import pytest
@@ -15,6 +16,7 @@ from mdss_plugin.caching import Cache
 EXTENSIONS = ("time", "hidden", "summaries")
 
 
+@cache
 def nodes(folder):
     return [
         (path, node)
@@ -32,6 +34,17 @@ def test_adapters_import_one_module_of_ours_beside_the_public_names():
             assert public or node.module == "mdss_plugin.hosting", path
 
 
+def test_the_core_imports_no_adapter_and_no_host():
+    imported = set()
+    for _, node in nodes("mdss_plugin"):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            imported.add(node.module.partition(".")[0])
+    assert "numpy" in imported
+    assert not imported & {"mdss_adapters", "adapters", "causallearn", "castle", "torch"}
+
+
 def test_nothing_compares_the_name_of_a_model_or_direction():
     for path, node in nodes("mdss_plugin") + nodes("adapters"):
         if isinstance(node, ast.Compare):
@@ -39,9 +52,9 @@ def test_nothing_compares_the_name_of_a_model_or_direction():
 
 
 def test_a_full_cache_starts_afresh():
-    cache = Cache(capacity=3)
-    assert [cache.fetch(key, lambda key=key: -key) for key in (1, 2, 3, 1, 4)] == [-1, -2, -3, -1, -4]
-    assert cache == {4: -4}
+    small = Cache(capacity=3)
+    assert [small.fetch(key, lambda key=key: -key) for key in (1, 2, 3, 1, 4)] == [-1, -2, -3, -1, -4]
+    assert small == {4: -4}
 
 
 def imports_in(folder):

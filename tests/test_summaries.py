@@ -318,6 +318,7 @@ def test_no_answer_depends_on_the_pseudo_data_or_on_more_than_the_summary(
     table = wards(rows, seed=len(options)).drop(columns=left_out)
     other = with_the_same_summary(table, 0)
     assert abs(other["pain"] - table["pain"]).mean() > 0.5
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # no pixels are compared
     found = []
     for seed, each in enumerate([table, other]):
         monkeypatch.setattr(entrance, "pseudo_data", partial(pseudo_data, seed=seed))

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from scripts import output_of
 from support import ROOT, blocks, needs_rl
 
 UPSTREAM = ROOT / "docs" / "upstream"
@@ -83,9 +84,11 @@ for module, search in ((GES, GES.ges), (BOSS, BOSS.boss), (GRaSP, GRaSP.grasp)):
     assert seen and (result.dag == toy.dag).all()
 """
 ON_PATCHED_GCASTLE = """
+import castle
 import mdss_plugin as ours
 from castle.algorithms import RL
 
+assert castle.__file__.startswith(__file__.removesuffix("check.py"))
 toy = ours.simulate.toy()
 ours.register("gcastle")
 learner = RL(score_type="MDS", nb_epoch=30)
@@ -141,4 +144,6 @@ def test_causal_learn_with_both_patches(tmp_path):
 @needs_rl
 def test_gcastle_with_both_patches(tmp_path):
     folder = patched("castle", PATCHES["castle"], tmp_path)
-    run(folder, OWN_TESTS, *map(advertised, PATCHES["castle"]), ON_PATCHED_GCASTLE)
+    parts = OWN_TESTS, *map(advertised, PATCHES["castle"]), ON_PATCHED_GCASTLE
+    (folder / "check.py").write_text("\n".join(parts), "utf-8")
+    output_of(folder / "check.py", [], folder)

@@ -1,7 +1,9 @@
 import subprocess
 import sys
 import unicodedata
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 from zipfile import ZipFile
 
 import numpy as np
@@ -29,6 +31,21 @@ def discover(arguments):
     return mdss.load("out/result.json")
 
 
+def undrawn(arguments):
+    """For tests of how a file is read: the pictures take most of a run's time."""
+    with (
+        patch.object(mdss.Result, "plot"),
+        patch.object(mdss.Result, "to_html", return_value=""),
+        patch("mdss_plugin.cli.discover.png", return_value=b""),
+    ):
+        return discover(arguments)
+
+
+@cache
+def expected_edges():
+    return mdss.discover(TABLE, "site").edges
+
+
 def error(capsys, arguments):
     assert main(["discover", "--out", "out", *arguments.split()]) != 0
     printed = capsys.readouterr().err
@@ -38,10 +55,10 @@ def error(capsys, arguments):
 
 
 def assert_read_rightly(arguments):
-    result = discover(f"{arguments} --domain site")
+    result = undrawn(f"{arguments} --domain site")
     assert (result.names, result.notes) == (["a", "b", "c"], [])
     assert result.domains == dict.fromkeys(TABLE["site"], 80)
-    pd.testing.assert_frame_equal(result.edges, mdss.discover(TABLE, "site").edges)
+    pd.testing.assert_frame_equal(result.edges, expected_edges())
 
 
 def test_the_installed_command_prints_the_summary_and_writes_three_files():
@@ -126,13 +143,13 @@ def test_headers_in_another_letter_case_and_accents_in_another_form():
 
 def test_columns_that_differ_only_in_letter_case_stay_apart():
     TABLE.rename(columns={"b": "A"}).to_csv("cases.csv", index=False)
-    assert edges(discover("cases.csv --domain site")) == {("a", "c"), ("A", "c")}
+    assert edges(undrawn("cases.csv --domain site")) == {("a", "c"), ("A", "c")}
 
 
 def test_each_file_is_a_domain():
     for label, part in DATA.groupby(DOMAINS):
         part[np.roll(["a", "b", "c"], label)].to_csv(f"day{label}.csv", index=False)
-    result = discover(" ".join(f"day{label}.csv" for label in range(5)))
+    result = undrawn(" ".join(f"day{label}.csv" for label in range(5)))
     assert (list(result.domains), edges(result)) == ([f"day{label}" for label in range(5)], COLLIDER)
 
 
@@ -148,7 +165,7 @@ def test_choosing_columns_and_taking_logs():
     assert "one more unit of log(c)" in str(result.effect("c", "a"))
     assert len(pd.read_csv("out/subgroups.csv")) == len(result.domains)
     assert result.notes == ["The values are logs in column 'c'. Effects and values are on that scale."]
-    pd.testing.assert_frame_equal(result.edges, mdss.discover(TABLE, "site").edges)
+    pd.testing.assert_frame_equal(result.edges, expected_edges())
 
 
 def test_flags_reach_the_search():
@@ -167,7 +184,7 @@ def test_flags_reach_the_search():
 
 def test_missing_cells_are_counted_in_the_summary(capsys):
     Path("gaps.csv").write_text(CSV + "NA,1,2,B\n,1,2,B\n", "utf-8")
-    assert discover("gaps.csv --domain site").dropped_rows == 2
+    assert undrawn("gaps.csv --domain site").dropped_rows == 2
     assert "Dropped 2 of 402 rows" in capsys.readouterr().out
 
 
@@ -283,7 +300,7 @@ def test_a_file_without_a_header(capsys):
     assert "--no-header" in error(capsys, "bare.csv --domain X4")
     np.savetxt("bare.txt", DATA.assign(site=DOMAINS))
     for arguments in "bare.csv --no-header", "bare.txt":
-        result = discover(f"{arguments} --domain X4")
+        result = undrawn(f"{arguments} --domain X4")
         assert (edges(result), sum(result.domains.values())) == ({("X1", "X3"), ("X2", "X3")}, 400)
 
 
@@ -332,10 +349,10 @@ def test_labelled_levels_keep_the_order_of_their_codes(name):
 @pytest.mark.parametrize(("name", "mark"), [("t.dta", "99"), ("t.sav", "refused")])
 def test_a_partly_labelled_column_holds_numbers(name, mark, capsys):
     write_labelled(name, np.random.default_rng(0).choice([*range(18, 30), 99], len(DATA)), {99: "refused"})
-    result = discover(f"{name} --domain site --require x y --na-values {mark}")
+    result = undrawn(f"{name} --domain site --require x y --na-values {mark}")
     assert result.edges["weight"].item() == pytest.approx(2, abs=0.1)
     assert "Only some codes" not in capsys.readouterr().err
-    discover(f"{name} --domain site")
+    undrawn(f"{name} --domain site")
     assert "If 'refused' means a missing value" in capsys.readouterr().err
 
 
@@ -363,7 +380,7 @@ def test_marks_of_missing_cells(capsys, mark):
     TABLE.assign(b=TABLE["b"].drop([3, 70])).to_csv("marks.txt", sep="\t", na_rep=mark, index=False)
     if mark != "-999":
         assert "--na-values" in error(capsys, "marks.txt --domain site")
-    assert discover(f"marks.txt --domain site --na-values {mark}").notes == [
+    assert undrawn(f"marks.txt --domain site --na-values {mark}").notes == [
         "Dropped 2 of 400 rows with missing values in column 'b'."
     ]
 
@@ -373,7 +390,7 @@ def test_marks_of_missing_cells(capsys, mark):
 )
 def test_several_domain_columns(flags):
     DATA.assign(u=DOMAINS % 2, v=DOMAINS // 2).to_csv("two.csv", index=False)
-    result = discover(flags)
+    result = undrawn(flags)
     assert (result.names, list(result.domains)[:2], len(result.domains)) == (
         ["a", "b", "c"],
         ["u=0, v=0", "u=1, v=0"],
@@ -421,7 +438,8 @@ def test_times_and_lags(form, flags):
     problem = mdss.simulate.series(3, 400, lags=1, breaks=1, seed=1)
     days = pd.date_range("2020", periods=400)
     problem.data.assign(Day=days.strftime(form))[::-1].to_csv("series.csv", index=False)
-    result = discover(f"series.csv --time day --lags 1 {flags}")
+    run = undrawn if flags else discover  # the same result each time
+    result = run(f"series.csv --time day --lags 1 {flags}")
     expected = mdss.discover(problem.data, time=days, lags=1)
     assert result.domains == expected.domains
     assert pd.read_csv("out/lagged.csv")["weight"].tolist() == pytest.approx(

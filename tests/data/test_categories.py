@@ -70,6 +70,7 @@ def test_the_shares_are_estimated_by_domain_and_drawn():
     assert len(result.plot_changes().axes) == 1
 
 
+@pytest.mark.usefixtures("forked_worker")
 def test_compare_takes_them():
     table = mdss.compare(
         field(), SITE, pd.DataFrame(TRUTH, columns=["cause", "effect"]), methods=["mdss", "pc"]
