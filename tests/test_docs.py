@@ -7,6 +7,7 @@ import shlex
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from scripts import output_of
@@ -69,7 +70,13 @@ def test_the_second_tutorial_finds_what_it_says(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
-def test_the_readmes_real_question_prints_the_answer_shown(capsys):
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_readmes_real_question_prints_the_answer_shown(sign, capsys, monkeypatch):
+    def eigh_of_another_processor(matrix, eigh=np.linalg.eigh):
+        values, vectors = eigh(matrix)
+        return values, vectors * sign ** np.arange(vectors.shape[-1])
+
+    monkeypatch.setattr(np.linalg, "eigh", eigh_of_another_processor)
     exec(blocks(PAGES[0], "python")[1], {})
     assert capsys.readouterr().out == blocks(PAGES[0], "text")[0]
 

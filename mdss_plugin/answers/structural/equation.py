@@ -209,7 +209,8 @@ def _draw_errors(estimate: Coefficients, normals: Iterator[np.ndarray]) -> np.nd
     """
     determined = estimate.determined
     variances, axes = np.linalg.eigh(estimate.covariance * np.outer(determined, determined))
-    root = axes * np.sqrt(np.maximum(variances, 0))
+    # The symmetric root is unique, while the signs of eigenvectors differ between processors.
+    root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
     # (parameters,): the 95% half-width at a variance of 1 is t.
     widening = margin(1.0, estimate.df) / INTERVAL_Z
     return root @ _taken(normals, len(root)) * widening[:, None]

@@ -418,4 +418,6 @@ def _smoothest_within(basis: Basis, dataset: Dataset, variable: int) -> np.ndarr
     roughness = curvature.T @ curvature + JITTER * np.eye(basis.size)
     # `eigh` returns (eigenvalues, eigenvectors as columns), by rising eigenvalue.
     vectors = eigh(functions @ functions.T, roughness)[1][:, ::-1]
+    # An eigenvector's sign differs between processors, so each curve is made positive at the last knot.
+    vectors *= np.copysign(1, basis.spline(basis.spline.x[-1]) @ vectors)
     return vectors / np.linalg.norm(vectors, axis=0)

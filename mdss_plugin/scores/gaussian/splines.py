@@ -65,6 +65,8 @@ def fit_basis(column: np.ndarray, most: int) -> Basis | None:
     curvature = cardinal(np.linspace(knots[0], knots[-1], 200), 2) @ nonlinear
     _, by_roughness = np.linalg.eigh(curvature.T @ curvature)
     weights = nonlinear @ by_roughness
+    # An eigenvector's sign differs between processors, so each function is made positive at the last knot.
+    weights *= np.copysign(1, weights[-1])
     # `cardinal.c` (4, intervals, knots) holds the cubics' coefficients.
     return Basis(PPoly.construct_fast(cardinal.c @ weights, knots), weights.shape[1])
 
