@@ -20,7 +20,8 @@ def families_of(graph: np.ndarray) -> list[Family]:
     `graph` (nodes, nodes) has ``[i, j]`` set for ``i -> j``.
     """
     parents: list[list[int]] = [[] for _ in graph]
-    for cause, effect in np.argwhere(graph).tolist():
+    for entry in np.flatnonzero(graph).tolist():  # several times as quick as `np.argwhere`
+        cause, effect = divmod(entry, len(graph))
         parents[effect].append(cause)
     return list(enumerate(map(tuple, parents)))
 

@@ -24,14 +24,15 @@ def subsets(items):
     return [[item for bit, item in enumerate(items) if code >> bit & 1] for code in range(2 ** len(items))]
 
 
-def averaged(score, constraints, dag, most=99):
+def averaged(score, constraints, dag, most=99, candidates=True):
     def tabulate(requests):
         return [
             np.array([score(child, tuple(sorted([*kept, *some]))) for some in subsets(optional)])
             for child, kept, optional in requests
         ]
 
-    return precedence(OrderScore.of(tabulate, 1.0 + dag + dag.T, most, dag, constraints), dag, seed=0)
+    closeness = (1.0 + dag + dag.T) * candidates
+    return precedence(OrderScore.of(tabulate, closeness, most, dag, constraints), dag, seed=0)
 
 
 def unconstrained(size):
@@ -62,6 +63,17 @@ def test_sampling_comes_close_to_the_exact_sum(monkeypatch, seed):
     exact = averaged(*problem)
     monkeypatch.setattr(orders, "EXACT_ORDER_VARIABLES", 0)
     assert abs(averaged(*problem) - exact).max() < 0.06
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sampling_in_blocks_comes_close_to_the_exact_sum_on_a_sparse_graph(monkeypatch, seed):
+    score, dag = RandomScore(12, seed, 1.5), random_dag(12, 0.15, seed)
+    skeleton = dag | dag.T
+    assert any((partners == 12).any() for _, partners in orders._independent_blocks(skeleton))
+    exact = averaged(score, unconstrained(12), dag, candidates=skeleton)
+    monkeypatch.setattr(orders, "EXACT_ORDER_VARIABLES", 0)
+    sampled = averaged(score, unconstrained(12), dag, candidates=skeleton)
+    assert abs(sampled - exact)[skeleton].max() < 0.06
 
 
 def test_neighbours_beyond_the_table_are_exact_where_their_gains_add_up():

@@ -71,4 +71,5 @@ def add_context(dataset: Dataset, columns: Sequence[Context], values: np.ndarray
 
 def time_trends(dataset: Dataset) -> list[int]:
     """The variables that hold the time, in which each period has a slope of its own."""
-    return [variable for variable in range(dataset.size) if dataset.column(variable).role == "drift"]
+    added = np.flatnonzero(dataset.is_context).tolist()
+    return [variable for variable in added if dataset.column(variable).role == "drift"]

@@ -127,7 +127,11 @@ class Rows:
         return sha256(np.sort(row_hashes).astype("<u8").tobytes()).hexdigest()
 
     def _cells(self, name: str) -> np.ndarray:
-        return self.table.values[:, self.table.names.index(name)]
+        return self.table.values[:, self._column_places[name]]
+
+    @cached_property
+    def _column_places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.table.names)}
 
     @cached_property
     def _labelled(self) -> tuple[np.ndarray, list[str]]:

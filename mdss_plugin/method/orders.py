@@ -9,6 +9,7 @@ That is the average of Friedman and Koller (Machine Learning 50, 2003). Sets of 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -162,28 +163,54 @@ def _sampled_precedence(
     The first third of the `SWEEPS` is burn-in. After it, each draw's conditional probabilities are averaged.
 
     Each of the `CHAINS` starts from a random topological order of the DAG `start` [parent, child]. A sweep
-    redraws every variable's position once. Only partners, of which one may be the other's parent, are
-    counted, and the other pairs get 0.5.
+    redraws every variable's position once, block by block. `redraw` gives the probabilities (partners,
+    variables, chains) that a variable precedes its partners: its possible parents and children. The other
+    pairs get 0.5.
     """
     size = len(start)
     chains = _Chains(score, [causal_order(start, rng.permutation(size).tolist()) for _ in range(CHAINS)])
-    totals = np.zeros((size, size))
+    totals = np.zeros((size + 1, size + 1))  # the last variable is `_Chains`'s padding
     for sweep in progress_bar(progress, "Weighing directions", "sweeps", range(SWEEPS)):
-        for variable, partners in enumerate(chains.partners):
-            # Both (partners, chains): the partners in each chain's order, and P(`variable` precedes each).
-            near, probabilities = chains.redraw(variable, rng)
+        for variables, partners in chains.blocks:
+            before = chains.redraw(variables, partners, rng).sum(axis=-1)
             if 3 * sweep >= SWEEPS:
-                # (partners,): those probabilities summed over the chains.
-                before = np.bincount(near.ravel(), probabilities.ravel(), size)[partners]
-                totals[variable, partners] += before
-                totals[partners, variable] += CHAINS - before
-    return _normalised_by_pair(totals)
+                totals[variables, partners] += before
+                totals[partners, variables] += CHAINS - before
+    return _normalised_by_pair(totals[:size, :size])
+
+
+def _independent_blocks(coupled: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Divide the variables into blocks, in which no two are partners or have a partner in common.
+
+    The symmetric mask `coupled` (d, d) marks partners. This is a greedy distance-2 colouring. Returns each
+    block's variables (m,) and their partners (most partners, m), padded with the index d. To keep that short,
+    the numbers of partners in a block differ by a factor of 2 at most.
+    """
+    partners = [parents_of(coupled, variable) for variable in range(len(coupled))]
+    members: list[list[int]] = []
+    reached: list[set[int]] = []  # by block: its members and their partners
+    for variable in sorted(range(len(coupled)), key=lambda each: -len(partners[each])):
+        own = {variable, *partners[variable]}
+        for block, taken in zip(members, reached, strict=True):
+            if len(partners[block[0]]) <= 2 * len(partners[variable]) and taken.isdisjoint(own):
+                block.append(variable)
+                taken |= own
+                break
+        else:
+            members.append([variable])
+            reached.append(own)
+    blocks = []
+    for block in members:
+        padded = zip_longest(*(partners[variable] for variable in block), fillvalue=len(coupled))
+        blocks.append((np.array(block), np.array(list(padded), int).reshape(-1, len(block))))
+    return blocks
 
 
 class _Chains:
     """Causal orders, in which each variable has a position in (0, 1) with a uniform prior.
 
-    A variable's partners are those that it may take as parents, or that may take it.
+    A variable's partners are those that it may take as parents, or that may take it. One more variable pads
+    the lists of partners. It stays at the position 1, and changes no weight.
     """
 
     def __init__(self, score: OrderScore, orders: list[list[int]]) -> None:
@@ -194,59 +221,61 @@ class _Chains:
         `score.linear`. Both are [parent, child], never negative, and 0 on the diagonal and where the parent
         does not matter to the child. There must be `CHAINS` orders.
         """
-        coupled = (score.bits > 0) | (score.linear > 0)
-        # each one's possible parents and children
-        self.partners = [np.flatnonzero(row) for row in coupled | coupled.T]
-        self._score = score
-        # What the linear part of the log weight gains when v moves from just before u to just after it.
-        self._linear_gains = score.linear.T - score.linear  # [v, u]: from v's passing u
-        self._positions = (np.argsort(orders).T + 0.5) / len(coupled)  # (variables, chains)
-        #: (variables, chains): the bits of each variable's tabulated predecessors.
-        self._predecessors = np.array(
-            [
-                score.bits[near, v] @ (self._positions[near] < self._positions[v])
-                for v, near in enumerate(self.partners)
-            ]
-        )
+        matters = (score.bits > 0) | (score.linear > 0)
+        self.blocks = _independent_blocks(matters | matters.T)
+        self._tables = np.pad(score.tables, ((0, 1), (0, 0)))
+        self._bits = np.pad(score.bits, (0, 1))
+        # [v, u]: what the linear part of the log weight gains when v moves from just before u to just after.
+        self._linear_gains = np.pad(score.linear.T - score.linear, (0, 1))
+        ranks = np.argsort(orders).T
+        self._positions = np.vstack([(ranks + 0.5) / len(ranks), np.ones(CHAINS)])  # (d + 1, chains)
+        #: (d + 1, chains): the sum of the bits of each variable's predecessors.
+        self._predecessors = np.zeros(self._positions.shape, int)
+        for variables, partners in self.blocks:
+            is_earlier = self._positions[partners] < self._positions[variables]
+            self._predecessors[variables] = (self._bits[partners, variables, None] * is_earlier).sum(axis=0)
 
-    def redraw(self, variable: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Draw the position of `variable` given all others, in every chain.
+    def redraw(self, variables: np.ndarray, partners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draw the positions of one block of `variables` (m,) given all others, in every chain.
 
-        Its partners, which are its possible parents and children, cut (0, 1) into slots. A slot's probability
-        is proportional to its length times the weight of the resulting order. Returns the partners in each
-        chain's order, and the probability that `variable` precedes each: both (partners, chains).
+        A variable's k `partners` (k, m) cut (0, 1) into slots, and slot s lies after s of them. A slot's
+        probability is proportional to its length times the weight of the resulting order. Returns the
+        probability (k, m, chains) that each variable precedes each of its partners.
 
-        A variable's log weight is its row of `score.tables` (variables, 2^k) at the sum of its predecessors'
-        `score.bits` [parent, child], plus a linear term for each predecessor. Those sums of bits are kept in
-        `_predecessors`, and updated with `_positions`: both (variables, chains). Slot s lies after s
-        partners. ``_linear_gains[v, u]`` is the linear term that v gains by passing u, less what u loses.
+        A variable's log weight is its row of `_tables` at the sum of its predecessors' `_bits` [parent,
+        child], plus a linear term for each predecessor. Those sums are kept in `_predecessors`, and updated
+        with `_positions`: both (all variables, chains). ``_linear_gains[v, u]`` is the linear term that v
+        gains by passing u, less what u loses.
         """
-        score, partners, chains = self._score, self.partners[variable], np.arange(CHAINS)
-        near = partners[self._positions[partners].argsort(axis=0)]
-        bounds = np.ones((len(near) + 2, CHAINS))  # (slots + 1, chains): 0, the partners' positions, 1
+        tables, movers, chains = self._tables, variables[:, None], np.arange(CHAINS)
+        members = np.arange(len(variables))[:, None]
+        by_position = self._positions[partners].argsort(axis=0)
+        near = partners[by_position, members]  # (k, m, chains): the partners in each chain's order
+        bounds = np.ones((len(near) + 2, len(variables), CHAINS))  # 0, the partners' positions, 1
         bounds[0] = 0
         bounds[1:-1] = self._positions[near, chains]
 
-        # A partner that it passes loses it as a predecessor, and becomes one of its own.
-        bit = score.bits[variable][near]  # (partners, chains): the bit of `variable` in each partner's table
+        # A partner that a variable passes loses it as a predecessor, and becomes one of its own.
+        bit = self._bits[movers, near]  # the variable's bit in each partner's table
         without_it = self._predecessors[near, chains] & ~bit
-        passing = score.tables[near, without_it] - score.tables[near, without_it | bit]
-        passing += self._linear_gains[variable][near]
-        # (slots, chains): the bits of its predecessors in each slot
-        own = np.zeros((len(near) + 1, CHAINS), int)
-        score.bits[:, variable][near].cumsum(axis=0, out=own[1:])
-        log_weights = score.tables[variable][own] + np.log(bounds[1:] - bounds[:-1])
+        passing = tables[near, without_it] - tables[near, without_it | bit] + self._linear_gains[movers, near]
+        own = np.zeros(bounds[1:].shape, int)  # (slots, m, chains): the bits of its predecessors
+        own[1:] = self._bits[near, movers].cumsum(axis=0)
+        log_weights = tables[movers, own]
         log_weights[1:] += passing.cumsum(axis=0)
-        cumulative = np.exp(log_weights - log_weights.max(axis=0)).cumsum(axis=0)
-        probabilities = cumulative[:-1] / cumulative[-1]
+        lengths = bounds[1:] - bounds[:-1]
+        cumulative = (lengths * np.exp(log_weights - log_weights.max(axis=0))).cumsum(axis=0)
+        probabilities = cumulative[:-1] / cumulative[-1]  # of a slot before each of `near`
 
-        which, where = rng.random((2, CHAINS))  # uniform draws: of the slot, and of the place within it
+        which, where = rng.random((2, len(variables), CHAINS))  # of the slot, and of the place within it
         precedes = probabilities > which
-        slot = len(near) - precedes.sum(axis=0)
-        self._positions[variable] = bounds[slot, chains] * where + bounds[slot + 1, chains] * (1 - where)
-        self._predecessors[variable] = own[slot, chains]
+        slot = len(near) - precedes.sum(axis=0), members, chains  # an index into (slots, m, chains)
+        self._positions[variables] = bounds[slot] + where * lengths[slot]
+        self._predecessors[variables] = own[slot]
         self._predecessors[near, chains] = without_it | (bit * precedes)
-        return near, probabilities
+        by_partner = np.empty_like(probabilities)
+        by_partner[by_position, members, chains] = probabilities
+        return by_partner
 
 
 def _normalised_by_pair(weights: np.ndarray) -> np.ndarray:

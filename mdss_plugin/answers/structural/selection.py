@@ -82,6 +82,7 @@ class TermSelection:
         self.variables = variables_of(dataset)
         self._finding = finding
         self._sample = sample_of(dataset)
+        self._effective_rows = dataset.rows / dataset.inflation.covariance
         self._penalty = finding.study.options.penalty
         self._may_curve = MODELS[finding.study.options.model].may_curve
         present = self._of_variables()
@@ -212,11 +213,9 @@ class TermSelection:
             chosen = []
         if candidates.sum() == len(chosen):
             return chosen
-        rows = self.dataset.rows / self.dataset.inflation.covariance
-        bic_cost, choice_cost = weight_cost(rows), multiplicity_cost(self.dataset.size)
-        given = [*parents, *chosen]
-        gram = self._covariance * rows  # (variables, variables): the sums of products within domains
-        return chosen + forward_selection(gram, child, candidates, rows, bic_cost + choice_cost, given)
+        rows = self._effective_rows
+        cost = weight_cost(rows) + multiplicity_cost(self.dataset.size)
+        return chosen + forward_selection(self._scatter, child, candidates, rows, cost, [*parents, *chosen])
 
     def _with_slight_curves(self, child: int, terms: list[Term]) -> list[Term]:
         """Return `terms` (the regressors of `child`), with splines added to the linear ones that need them.
@@ -389,11 +388,11 @@ class TermSelection:
         return True
 
     @cached_property
-    def _covariance(self) -> np.ndarray:
-        """(variables, variables): the sample's covariance within domains, averaged over the imputations."""
+    def _scatter(self) -> np.ndarray:
+        """(variables, variables): effective rows times covariance within domains, over all imputations."""
         repeated = stacked(self._sample)
         within = repeated.within(repeated.values)
-        return within @ within.T / repeated.rows
+        return within @ within.T / repeated.rows * self._effective_rows
 
 
 def _too_few(rows: int, features: int) -> bool:
