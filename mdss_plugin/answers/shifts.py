@@ -128,10 +128,13 @@ def _measured(
         places = np.flatnonzero(rows.domains == domain)
         return subsample(places) if baseline is None else places, len(places)
 
+    @lru_cache
+    def baseline_rows(left_out: frozenset[int]) -> np.ndarray:
+        return baseline_outside(rows, sample, left_out) if baseline is None else np.flatnonzero(baseline)
+
     @lru_cache(maxsize=1)  # the variables of one domain often share a baseline, and with it their scores
     def compared(domain: int, left_out: frozenset[int]) -> Comparison:
-        before = baseline_outside(rows, sample, left_out) if baseline is None else np.flatnonzero(baseline)
-        return Comparison(rows, causes, before, rows_of(domain)[0])
+        return Comparison(rows, causes, baseline_rows(left_out), rows_of(domain)[0])
 
     measured = []
     for shift in sorted(shifts, key=lambda shift: place_of.get(shift.domain, -1)):

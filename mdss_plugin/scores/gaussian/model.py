@@ -30,7 +30,7 @@ from .screening import addition_gains
 
 #: Parents under `min_strength` that are allowed for when a change is judged. Each costs a further fit.
 MOST_WEAK_PARENTS = 5
-MOST_CACHED_RESIDUALS = 1_000_000  # which take 40 MB
+MOST_CACHED_RESIDUALS = 2_500_000  # which take 100 MB
 
 
 @dataclass(frozen=True, eq=False)
