@@ -28,6 +28,7 @@ STARTS = 8
 AGREEING_STARTS = 3  # that reach the best score, after which further ones seldom beat it
 START_BUDGET = 80  # starts x variables or, in a dense graph, x half the edges
 LEAST_GAIN_PER_PAIR = 1.0  # nats, which chance gives a pair; the collider repair finds what is left
+SAME_SCORE = 1e-3  # nats, within which two graphs tie: far above rounding, and far below any evidence
 
 
 class _OrderSearch:
@@ -80,7 +81,7 @@ class _OrderSearch:
             pairs = pairs | more
             wider = self._run(problem, causal_order(dag), pairs, np.asarray(more.any(axis=0)))
             gain = problem.score.total(wider) - problem.score.total(dag)
-            dag = wider if gain > 1e-6 else dag
+            dag = wider if gain > SAME_SCORE else dag
             if gain < LEAST_GAIN_PER_PAIR * more.sum() / 2:
                 break
         return dag, pairs
@@ -108,7 +109,7 @@ def _best_of(dags: Iterable[np.ndarray], total: Callable[[np.ndarray], float]) -
     for dag in dags:
         found.append(dag)
         totals.append(total(dag))
-        if np.isclose(totals, max(totals), rtol=0, atol=1e-3).sum() >= AGREEING_STARTS:
+        if np.isclose(totals, max(totals), rtol=0, atol=SAME_SCORE).sum() >= AGREEING_STARTS:
             break
     return found[np.argmax(totals)]
 

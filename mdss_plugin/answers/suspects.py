@@ -59,7 +59,7 @@ def suspects_in(result: Record, domain: Any, reference: Any) -> Suspects:
     baseline = whole_unit(result, usual_reference(result, label)) if reference is None else str(reference)
     refuse_unknown([baseline], _labels(result), "reference", "domains")
     if baseline == label:
-        raise InputError(f"suspects got {label!r} twice. Name a different domain as the reference.")
+        raise InputError(f"{label!r} is both the domain and its reference. Name another reference.")
     unmeasured = []
     if result.rows is None:
         lines = _saved_ranking(result, label, baseline)

@@ -62,8 +62,10 @@ def as_graph(graph: Any, names: list[str], what: str, ignored: Collection[str] =
             f"{what} must be a {len(names)} x {len(names)} matrix of numbers, or a table with the columns "
             f"cause and effect; it has shape {matrix.shape}."
         )
-    if not np.isfinite(matrix).all() or matrix.diagonal().any():
-        raise InputError(f"{what} has a missing entry, or an edge from a variable to itself. Set it to 0.")
+    if not np.isfinite(matrix).all():
+        raise InputError(f"{what} has a missing or infinite entry. Write 0 where there is no edge.")
+    if matrix.diagonal().any():
+        raise InputError(f"{what} has an edge from a variable to itself. Set the matrix's diagonal to 0.")
     if (matrix == -1).any() and np.isin(matrix, (-1, 0, 1)).all() and (abs(matrix) == abs(matrix.T)).all():
         raise InputError(
             f"{what} has causal-learn's marks, -1 for an edge's tail and 1 for its head. Pass the boolean "

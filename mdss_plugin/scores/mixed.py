@@ -177,5 +177,5 @@ class MixedModel(Wrapper):
         promising = np.argsort(-expected)[:FURTHER_PARENTS_TRIED].tolist()
         alternatives = [with_parent(parents, other) for other in promising if expected[other] > 0]
         best = max(full.many([(child, some) for some in (parents, *alternatives)]))
-        whole_cost = full.edge_cost + weight_cost(self.dataset.rows)
+        whole_cost = full.edge_cost + weight_cost(full.moments.rows)
         return best > self.discrete.tables(child, parents) + whole_cost

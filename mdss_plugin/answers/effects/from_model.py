@@ -108,10 +108,10 @@ def _simulated(
     Also returns the keys of those added variables, to adjust for. It omits a hidden variable that stands for
     the cause's own noise, which `model.twins` maps to the cause.
     """
-    simulation = intervention.simulation(model, *(model.places[name] for name in names))
-    drawn = simulation.run()  # by variable's position: (parameter draws, scenarios, rows)
-    domains = simulation.equations[intervention.outcome].places[0]  # a code of each row's domain
-    groups = codes_of(np.broadcast_to(domains, simulation.rows))
+    sampler = intervention.observational_sampler(model, *(model.places[name] for name in names))
+    drawn = sampler.run()  # by variable's position: (parameter draws, scenarios, rows)
+    domains = sampler.equations[intervention.outcome].places[0]  # a code of each row's domain
+    groups = codes_of(np.broadcast_to(domains, sampler.rows))
     sample = Sample({}, {}, groups, np.ones(len(groups)))
     context: list[Key] = []
     for place, draws in drawn.items():

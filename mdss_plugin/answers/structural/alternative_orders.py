@@ -241,7 +241,7 @@ def changes_in_effect(model: StructuralModel, asked: Intervention, firm: bool) -
     if linear is None:
         return []
     # One scenario, with no intervention. `values` has (1 draw, 1 scenario, rows) by variable, standardised.
-    simulation = asked.simulation(model).affordable(ROWS_PER_DRAW, 1)
+    simulation = asked.observational_sampler(model).affordable(ROWS_PER_DRAW, 1)
     values = simulation.run()
     # The cause's low and high settings (rows,), and the divisor that makes the effect one per unit.
     before, after, distance = asked.step(model, values[cause][0, 0])

@@ -108,11 +108,11 @@ def has_bound(values: np.ndarray) -> bool:
     """Whether `values` (rows,), in the data's units, have a lower or an upper bound.
 
     They have if many pile up at an extreme, or if they keep within a usual end of a scale (0, 1 or 100) that
-    a normal distribution of their mean and sd would often cross. `_bound` tests each side. There must be at
+    a normal distribution of their mean and sd would often cross. `_bounds` tests each side. There must be at
     least one value, and no NaN.
     """
     normal = values.mean() + values.std() * ndtri((np.arange(len(values)) + 0.5) / len(values))
-    return _bounds(values, normal, values) != (None, None)
+    return _bounds(values, drawn=normal, all_values=values) != (None, None)
 
 
 def _bounds(

@@ -28,7 +28,7 @@ class Intervention:
         """The equations on the directed paths from the cause to the outcome, the outcome's included."""
         return model.between(self.cause, self.outcome, self.lag > 0)
 
-    def simulation(self, model: StructuralModel, *others: int) -> Sampler:
+    def observational_sampler(self, model: StructuralModel, *others: int) -> Sampler:
         """A sampler of the cause, the outcome and these `others`, with no intervention."""
         needed = model.behind([self.cause, self.outcome, *others], self.lag > 0)
         return Sampler.of(model, needed, self.domain, SIMULATED_ROWS, own=self.domain is not None)
@@ -83,7 +83,7 @@ def difference(model: StructuralModel, question: Intervention) -> tuple[float, f
     path = frozenset(mechanism.child for mechanism in question.path(model))
     if not path:
         return 0.0, 0.0
-    simulation = replace(question.simulation(model), steps=question.lag)
+    simulation = replace(question.observational_sampler(model), steps=question.lag)
     # `affordable` limits the simulated rows, given the number of scenarios (`arms`).
     large = simulation.affordable(SIMULATED_ROWS, question.arms)
     # Effects are (coefficient draws, rows). With none `drawn`, the only draw is the estimates.

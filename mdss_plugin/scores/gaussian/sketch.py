@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ...caching import Cache
 from ...constants import JITTER, MOST_LOGIT_LEVELS, NOISE_SHRINKAGE_ROWS
 from ...graphs import Family
 from ...options import Options
@@ -65,6 +66,7 @@ class SketchScore(LocalScore):
         self._covariances = np.pad(scatters / counts[:, None, None], ((0, 0), (0, 1), (0, 1)))
         # By BIC, what a weight in each group costs more than one for all rows.
         self._grouping_cost = max(np.log(counts[1:]).sum() - np.log(counts[0]), 0) / 2
+        self._likelihoods: Cache[Family, list[float]] = Cache()
 
     @classmethod
     def of(cls, moments: Moments, options: Options) -> "SketchScore":
@@ -91,7 +93,7 @@ class SketchScore(LocalScore):
     def evaluate(self, families: list[Family]) -> np.ndarray:
         """Each (child, parents) pair's log likelihood, pooled or by group if higher, less its edges' cost."""
         costs = [sum([self.edge_costs[child, parent] for parent in parents]) for child, parents in families]
-        return self._pooled_and_grouped_likelihoods(families).max(axis=0) - costs
+        return self._cached_likelihoods(families).max(axis=0) - costs
 
     def estimate_gains(self, families: list[Family]) -> np.ndarray:
         """Estimate each (child, parents) pair's change in score (families, variables) from one more parent.
@@ -159,6 +161,16 @@ class SketchScore(LocalScore):
         # (groups, families, most others). The difference uses up the leading padding, as [:, 1:] does.
         logs = np.diff(running[:, np.arange(len(families))[:, None], last_features])
         return self._net_gains(logs, families, variables[:, 1:])
+
+    def _cached_likelihoods(self, families: list[Family]) -> np.ndarray:
+        """`_pooled_and_grouped_likelihoods` (1 or 2, families), which a search needs twice for most pairs."""
+        self._likelihoods.make_room()
+        new = [family for family in families if family not in self._likelihoods]
+        if new:
+            self._likelihoods.update(
+                zip(new, self._pooled_and_grouped_likelihoods(new).T.tolist(), strict=True)
+            )
+        return np.array([self._likelihoods[family] for family in families]).T
 
     def _pooled_and_grouped_likelihoods(self, families: list[Family]) -> np.ndarray:
         """Log likelihoods (1 or 2, families) of (child, parents) pairs: pooled, and by group of domains.
@@ -236,7 +248,7 @@ class SketchScore(LocalScore):
         gains = self._pooled_and_grouped(-self._group_rows[:, None, None] / 2 * logs, parameters)
         if len(gains) > 1:
             # (2, families): the same two log likelihoods without the new parent.
-            before = self._pooled_and_grouped_likelihoods(families)
+            before = self._cached_likelihoods(families)
             gains += (before - before.max(axis=0))[..., None]
         return gains.max(axis=0) - self.edge_costs[children, added]
 
