@@ -1,15 +1,25 @@
 """A table for each heuristic of the search and of the arrows, on which the answer needs it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from support import edges, experiments, joined, settled
+from support import edges, experiments, joined, settled, study_of
 
 import mdss_plugin as mdss
+from mdss_adapters.causal_learn.orders import Orders
 from mdss_adapters.causal_learn.restarts import Boss
+from mdss_plugin.data.knowledge import Constraints
 from mdss_plugin.evaluation.simulate import sample
-from mdss_plugin.scores.local import LocalScore
+from mdss_plugin.method.algorithm import prune
+from mdss_plugin.method.diagnosis import Diagnosis, diagnose
+from mdss_plugin.method.directions import preference
+from mdss_plugin.method.lines import LineScore, one_column_each
+from mdss_plugin.options import Options
+from mdss_plugin.scores.local import ArrowBonus, LocalScore
+from mdss_plugin.search.protocols import OrientationProblem, Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdss_plugin.DataWarning")
 
@@ -74,6 +84,40 @@ def test_an_easy_graph_takes_few_starts(monkeypatch):
     assert len(runs) == 3
 
 
+def test_orienting_ends_once_three_starts_agree(monkeypatch):
+    chain = np.eye(5, k=1, dtype=bool)
+    searches = calls_to(monkeypatch, Orders, "search")
+    found = Boss().orient(OrientationProblem(chain, chain, 5, ArrowBonus(1.0 * chain)), Options())
+    assert (found == chain).all()
+    assert len(searches) == 3
+
+
+def test_a_search_is_widened_again_only_after_a_gain_beyond_chance(monkeypatch):
+    monkeypatch.setattr("mdss_adapters.causal_learn.restarts.STARTS", 1)
+    monkeypatch.setattr("mdss_adapters.causal_learn.restarts.ALL_PAIRS_VARIABLES", 0)
+    runs = calls_to(monkeypatch, Boss, "_run")
+    allowed = np.zeros((14, 14), bool)
+    allowed[1:, 0] = True  # more parents than two rounds can offer
+
+    def searches(nats):
+        """How many are run if each parent gains from `nats` to twice that."""
+        runs.clear()
+        score = ArrowBonus(allowed * nats * np.linspace(1, 2, 14)[:, None])
+        Boss().search(Problem(score, Constraints(allowed, allowed & False, 14), Options()))
+        return len(runs)
+
+    assert searches(0.1) == 2 < searches(10)
+
+
+def test_of_two_parents_that_make_each_other_weak_one_is_kept():
+    domains = np.arange(1000) % 5
+    a, error, noise = np.random.default_rng(0).normal(size=(3, 1000))
+    b = a + 0.03 * error + domains  # the score keeps both, since they explain the domains' means
+    study = study_of(pd.DataFrame({"a": a, "b": b, "y": a + b + noise}), domains, model="linear")
+    both = np.array([[0, 0, 1], [0, 0, 1], [0, 0, 0]], bool)
+    assert prune(study.dataset.searched(both), study).sum() == 1
+
+
 def test_a_hub_is_found_with_few_regressions(monkeypatch):
     values = np.random.default_rng(0).normal(size=(1000, 50))
     values[:, 0] += np.arange(1000) % 5
@@ -107,6 +151,31 @@ def test_a_misfit_between_siblings_is_seen_among_many_unrelated_columns(seed):
     assert any("does not fit" in note for note in result.notes)
 
 
+def diagnosis_of(values, dag):
+    study = study_of(values, np.arange(len(values)) % 2, model="linear")
+    return diagnose(study.model, study.dataset.searched(dag))
+
+
+def test_far_variables_do_not_dilute_a_misfit_between_neighbours():
+    values = np.random.default_rng(0).normal(size=(600, 60))
+    for child in range(1, 60):
+        values[:, child] *= np.exp(np.tanh(values[:, child - 1]))
+        values[:, child] += values[:, child - 1] / 2
+    assert diagnosis_of(values, np.eye(60, k=1, dtype=bool)).diffuse
+
+
+@pytest.mark.parametrize(("odd", "passing"), [(1, 29), (3, 0)])
+def test_a_large_table_passes_with_one_odd_column_but_not_with_several(odd, passing):
+    diagnosis = Diagnosis(dependent=np.arange(30) < odd, point_mass=np.zeros(30, bool), trust=1.0)
+    assert diagnosis.passed.any(axis=0).sum() == passing
+
+
+def test_one_event_at_an_extreme_row_does_not_fail_the_check():
+    x = np.random.default_rng(0).normal(size=400)
+    table = pd.DataFrame({"x": x, "event": x == x.max()})
+    assert not diagnosis_of(table, np.zeros((2, 2), bool)).dependent.any()
+
+
 def test_a_table_with_dependent_noise_is_not_oriented_by_the_likelihood(monkeypatch):
     a, b, noise = np.random.default_rng(0).uniform(-2, 2, (3, 2000))
     monkeypatch.setattr("mdss_plugin.scores.criteria.likelihood.Likelihood.__call__", None)
@@ -130,6 +199,29 @@ def test_a_slight_interaction_leaves_the_arrows_and_is_no_subgroup():
 def test_a_short_chain_without_a_cue_gets_even_odds():
     values = np.random.default_rng(0).normal(size=(800, 3)).cumsum(axis=1)
     assert discover(values).edges["direction_probability"].tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(("lead", "turned"), [(1e-12, False), (1e-3, True)])
+def test_an_arrow_is_turned_by_a_slight_lead_but_not_by_rounding_noise(lead, turned):
+    values = np.random.default_rng(0).normal(size=(200, 2)).cumsum(axis=1)
+    study = study_of(values, np.arange(200) % 2, model="linear")
+    dag = np.eye(2, k=1, dtype=bool)
+    evidence = SimpleNamespace(probability=(0.5 - lead) * dag + (0.5 + lead) * dag.T)
+    problem = study.criterion.by_preference(preference(dag, evidence), study.model, dag, study.constraints)
+    assert (problem is not None) == turned
+
+
+def test_true_partners_are_the_closest_with_as_few_rows_as_columns():
+    values = np.random.default_rng(0).normal(size=(40, 40))
+    values[:, 1::2] += 2 * values[:, ::2]
+    dataset = study_of(values, np.arange(40) % 2, model="linear").dataset
+    closeness = LineScore(dataset, dataset.knocked_out).partial_correlations - np.eye(40)
+    assert (dataset.columns[closeness.argmax(axis=1)] == dataset.columns ^ 1).mean() > 0.9
+
+
+def test_a_column_without_spread_stays_finite_in_the_plain_score():
+    dataset = study_of(np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2).dataset
+    assert np.isfinite(one_column_each(dataset, dataset.values * [[1], [0]])).all()
 
 
 def test_a_collider_that_one_more_edge_would_undo_is_not_settled():

@@ -7,8 +7,11 @@ from support import HAS_RL, RandomScore, acyclic, collider, needs_rl, random_dag
 import mdss_plugin as mdss
 from mdss_adapters.gcastle.rewards import CYCLICITY_UNIT, DirectionReward, SkeletonReward
 from mdss_adapters.gcastle.searcher import PolicyGradient
+from mdss_plugin.data.knowledge import Constraints
 from mdss_plugin.graphs import cyclicity
-from mdss_plugin.search.protocols import OrientationProblem
+from mdss_plugin.options import Options
+from mdss_plugin.scores.local import ArrowBonus
+from mdss_plugin.search.protocols import OrientationProblem, Problem
 
 if HAS_RL:
     import torch
@@ -114,6 +117,29 @@ def test_the_policy_learns():
     problem = skeleton_problem(mdss.simulate.sample(10, change="mixed"))
     uniform = max(problem.score.total(random_dag(10, 0.3, seed)) for seed in range(60 * 64))
     assert problem.score.total(PolicyGradient(nb_epoch=60).search(problem)) > uniform + 100
+
+
+@pytest.mark.parametrize("stage", ["skeleton", "directions"])
+def test_a_fresh_run_makes_up_for_one_that_is_stuck(monkeypatch, stage):
+    chain, seeds = np.eye(3, k=1, dtype=bool), []
+
+    def train(reward, _settings, _with_network, seed, *_):
+        """Sample no arrow of the best graph, unless this is the second run and its seed is new."""
+        seeds.append(seed)
+        bits = chain & (len(seeds) == len(set(seeds)) == 2)
+        reward.begin()
+        reward.cal_rewards(bits.T[None], 0.0, 0.0)
+
+    monkeypatch.setattr(training, "train", train)
+    if stage == "skeleton":
+        best, constraints = chain, Constraints(chain | chain.T, chain & False, 3)
+        found = PolicyGradient().search(Problem(ArrowBonus(1.0 * best), constraints, Options()))
+    else:
+        best = chain.T
+        found = PolicyGradient().orient(
+            OrientationProblem(chain, chain, 3, ArrowBonus(1.0 * best)), Options()
+        )
+    assert (found == best).all()
 
 
 def test_a_new_actor_draws_sparse_dags_and_a_sure_one_still_explores(actors):
