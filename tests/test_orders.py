@@ -123,6 +123,16 @@ def test_the_plain_score_is_its_formula(seed):
     assert lines.tables([(3, (0,), (1, 2))])[0] == pytest.approx(expected, abs=1e-4)
 
 
+def test_the_plain_score_is_finite_where_a_column_is_a_rising_function_of_another():
+    """Their normal scores are then the same, so each fits the other exactly."""
+    rng = np.random.default_rng(0)
+    radius, other = rng.uniform(1, 5, size=(2, 200))
+    table = np.column_stack([radius, radius**3, other])
+    dataset = study_of(table, np.arange(200) % 4, model="linear").dataset
+    lines = LineScore(dataset, np.zeros_like(dataset.knocked_out))
+    assert np.isfinite(lines.tables([(0, (), (1, 2)), (2, (), (0, 1))])).all()
+
+
 def test_without_the_means_equivalent_graphs_score_alike(monkeypatch):
     monkeypatch.setattr("mdss_plugin.method.lines.MOST_DOMAIN_POINTS", 0)
     lines, classes = lines_of(0)[1], {}

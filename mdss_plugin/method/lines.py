@@ -55,9 +55,9 @@ class _WithinDomains:
         """The weighted covariance (k, k) of k `variables` about their domain means, pooled over domains.
 
         `domains` is a mask (domains,) of those to pool; None takes all, and a mask must mark at least one.
-        The divisor is their total weight, with no correction for the fitted means, and `JITTER` is added to
-        the diagonal. `_deviations` (variables, rows) are already times the roots of the weights, and
-        `_scatter` holds their products summed over all rows.
+        The divisor is their total weight, with no correction for the fitted means, and the result may be
+        singular. `_deviations` (variables, rows) are already times the roots of the weights, and `_scatter`
+        holds their products summed over all rows.
         """
         if domains is None or domains.all():
             scatter = self._scatter[np.ix_(variables, variables)]
@@ -66,7 +66,7 @@ class _WithinDomains:
             deviations = self._deviations[variables].compress(domains[self._dataset.domain_of_row], axis=1)
             scatter = deviations @ deviations.T
             rows = self._dataset.totals[domains].sum()
-        return scatter / rows + JITTER * np.eye(len(variables))
+        return scatter / rows
 
 
 class LineScore:
