@@ -17,6 +17,9 @@ import mdss_plugin as mdss
 
 #: From the table, its edges and the faulty domains to a ranking for each.
 Method = Callable[[pd.DataFrame, list, list[str]], list[list[str]]]
+#: Signals that switch together have the same z-score, and the order of the columns breaks the tie. So its
+#: counts are means over this many orders, which leaves a standard error of about half an incident.
+Z_SCORE_ORDERS = 50
 
 
 def ours(table: pd.DataFrame, edges: list, domains: list[str], timed: bool = False) -> list[list[str]]:
@@ -69,6 +72,14 @@ def dowhy(table: pd.DataFrame, edges: list, domains: list[str]) -> list[list[str
     return rankings
 
 
+def hits_of(method: Method, table: pd.DataFrame, edges: list, culprits: pd.Series, seed: int) -> np.ndarray:
+    """How many incidents have a culprit ranked first, and among the first three, with shuffled columns."""
+    shuffled = table[np.random.default_rng(seed).permutation(table.columns)]
+    rankings = method(shuffled, edges, list(culprits.index))
+    pairs = list(zip(culprits, rankings, strict=True))
+    return np.array([sum(bool(true & set(order[:k])) for true, order in pairs) for k in (1, 3)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     layout = "each holds data.csv[.gz], culprit.csv (domain, variable) and perhaps truth.csv (cause, effect)"
@@ -82,7 +93,6 @@ def main() -> None:
     hits = []
     for folder in args.folders:
         table = pd.read_csv(next(folder.glob("data.csv*")))
-        table = table[np.random.default_rng(1).permutation(table.columns)]
         truth = pd.read_csv(folder / "truth.csv").to_numpy() if (folder / "truth.csv").exists() else []
         edges = [tuple(edge) for edge in truth if set(edge) <= set(table)]
         has_graph = bool(edges) and nx.is_directed_acyclic_graph(nx.DiGraph(edges))
@@ -90,13 +100,14 @@ def main() -> None:
         for name, method in (plain | with_graph if has_graph else plain).items():
             if args.only and not name.startswith(tuple(args.only)):
                 continue
-            rankings = method(table, edges if name in with_graph else [], list(culprits.index))
-            for true, order in zip(culprits, rankings, strict=True):
-                hits.append(
-                    (folder.name.split("_")[0], name, 1, *(bool(true & set(order[:k])) for k in (1, 3)))
-                )
+            given = edges if name in with_graph else []
+            seeds = range(1, Z_SCORE_ORDERS + 1) if method is z_score else [1]
+            first, top_three = np.mean(
+                [hits_of(method, table, given, culprits, seed) for seed in seeds], axis=0
+            )
+            hits.append((folder.name.split("_")[0], name, len(culprits), first, top_three))
     counts = pd.DataFrame(hits, columns=["source", "method", "incidents", "first", "top three"])
-    print(counts.groupby(["source", "method"], sort=False).sum().to_string())
+    print(counts.groupby(["source", "method"], sort=False).sum().round(1).to_string())
 
 
 if __name__ == "__main__":
