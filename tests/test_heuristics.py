@@ -14,6 +14,7 @@ from mdss_adapters.causal_learn.restarts import Boss
 from mdss_plugin.data.knowledge import Constraints
 from mdss_plugin.evaluation.simulate import sample
 from mdss_plugin.method.algorithm import prune
+from mdss_plugin.method.basis import experimental_pairs
 from mdss_plugin.method.diagnosis import Diagnosis, diagnose
 from mdss_plugin.method.directions import preference
 from mdss_plugin.method.lines import LineScore, one_column_each
@@ -285,6 +286,29 @@ def test_sites_that_differ_are_no_experiments(seed):
     y = np.maximum(x + noise, np.quantile(x + noise, 0.12))
     result = discover({"x": x, "y": y}, 6)
     assert (joined(result), settled(result)) == ({"xy"}, set())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_site_where_everything_differs_is_no_experiment(seed):
+    """a -> b <- c, and b moves most, as a cause would. Floors make the model fail its check."""
+    a, c, noise = np.random.default_rng(seed).normal(size=(3, 2000))
+    table = pd.DataFrame({"a": a, "b": a + 0.7 * c + 1.2 * noise, "c": 1.4 * c})
+    table = table.clip(lower=table.quantile(0.3), axis=1)
+    table += np.outer(np.arange(2000) % 2, [12, 40, 12])
+    result = discover(table)
+    assert joined(result) == {"ab", "bc"}
+    assert settled(result) <= {("a", "b"), ("c", "b")}
+
+
+@pytest.mark.parametrize(("moved", "marked"), [("a", 5), ("ab", 8), ("abc", 9), ("abcd", 0)])
+def test_an_experiment_bears_on_the_pairs_of_which_it_moves_one_end(moved, marked):
+    domain = np.arange(1200) % 2
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(1200, 6)), columns=list("abcdef"))
+    table.loc[domain == 0, "a"] *= 2  # so that a is said to deviate in one domain, and b in the other
+    table.loc[domain == 1, list(moved[1:2])] *= 2
+    table.loc[domain == 1, list(moved)] += 20
+    pairs = experimental_pairs(np.zeros((6, 6), bool), study_of(table, domain))
+    assert np.triu(pairs).sum() == marked
 
 
 def test_an_arrow_that_rests_on_balance_claims_little():

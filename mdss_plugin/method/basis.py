@@ -66,7 +66,7 @@ def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[
     remembers = np.array([fit.remembers for fit in fit_graph(model, dag)], bool)
     yield "time", touching(remembers) & trusted
     # An end is a known experiment's target in some domain, even if no change is seen there.
-    yield "invariance", touching(_known_targets(study))
+    yield "invariance", touching(targets_in(study.dataset, study.options.knowledge).any(axis=1))
 
 
 def touching(variables: np.ndarray) -> np.ndarray:
@@ -74,24 +74,34 @@ def touching(variables: np.ndarray) -> np.ndarray:
     return variables | variables[:, None]
 
 
-def _known_targets(study: Study) -> np.ndarray:
-    """Mark the variables (variables,) on which, by the user's knowledge, some domain's experiment acts."""
-    return np.asarray(targets_in(study.dataset, study.options.knowledge).any(axis=1))
-
-
 def experimental_pairs(dag: np.ndarray, study: Study) -> np.ndarray:
-    """Mark the pairs (variables, variables) with an end on which an experiment acted.
+    """Mark the pairs (variables, variables) in which some experiment acted on one end and spared the other.
 
-    Such a variable is a known target. Or its regression on its parents deviates in at most half of the
-    domains, and one of the deviations `_is_plain_experiment`.
+    One that acts on both ends does not show which follows which. The experiments are those that the user
+    names, and the `_apparent_targets`.
     """
-    dataset = study.dataset
-    acted_on = _known_targets(study)
+    known = targets_in(study.dataset, study.options.knowledge)
+    targets = np.hstack([known, _apparent_targets(dag, study)]).astype(float)  # (variables, experiments)
+    hits_and_spares = targets @ (1 - targets).T > 0  # [i, j]: some experiment acts on i and not on j
+    return hits_and_spares | hits_and_spares.T
+
+
+def _apparent_targets(dag: np.ndarray, study: Study) -> np.ndarray:
+    """Mark (variables, experiments) the variables on which each domain that looks like an experiment acts.
+
+    A target's regression on its parents in `dag` deviates in at most half of the domains, and in this one by
+    what `_is_plain_experiment`. A domain with more than half of the variables as targets is left out: it is
+    another setting altogether. Two domains make one experiment, since either may be named as the deviant.
+    """
+    domains = len(study.dataset.counts)
+    targets = np.zeros((len(dag), domains), bool)
     for child, fit in enumerate(fit_graph(study.model, dag)):
         shifts = fit.change.shifts  # one for each domain that deviates
-        if fit.changes and 2 * len(shifts) <= len(dataset.counts) and any(map(_is_plain_experiment, shifts)):
-            acted_on[child] = True
-    return touching(acted_on)
+        if fit.changes and 2 * len(shifts) <= domains:
+            targets[child, [shift.domain for shift in shifts if _is_plain_experiment(shift)]] = True
+    if domains == 2:
+        targets = targets.any(axis=1, keepdims=True)
+    return targets[:, 2 * targets.sum(axis=0) <= len(dag)]
 
 
 def _is_plain_experiment(shift: Shift) -> bool:
