@@ -76,7 +76,13 @@ def test_the_readmes_real_question_prints_the_answer_shown(sign, capsys, monkeyp
         values, vectors = eigh(matrix)
         return values, vectors * sign ** np.arange(vectors.shape[-1])
 
+    def argsort_of_another_processor(keys, axis=-1, kind=None, argsort=np.argsort):
+        if kind or np.ndim(keys) > 1:
+            return argsort(keys, axis, kind)
+        return np.lexsort((sign * np.arange(len(keys)), keys))  # ties in either order
+
     monkeypatch.setattr(np.linalg, "eigh", eigh_of_another_processor)
+    monkeypatch.setattr(np, "argsort", argsort_of_another_processor)
     exec(blocks(PAGES[0], "python")[1], {})
     assert capsys.readouterr().out == blocks(PAGES[0], "text")[0]
 

@@ -197,7 +197,8 @@ def shuffled(dataset: Dataset, seed: int) -> np.ndarray:
     """
     factors = np.sqrt(np.arange(2, dataset.size + 2))
     row_hashes = np.einsum("v,vr,vr->r", factors, dataset.values, dataset.values)
-    return np.argsort(row_hashes)[np.random.default_rng(seed).permutation(dataset.rows)]
+    # The default sort would break ties differently on each kind of processor.
+    return np.argsort(row_hashes, kind="stable")[np.random.default_rng(seed).permutation(dataset.rows)]
 
 
 def shuffled_within_domains(dataset: Dataset, seed: int) -> np.ndarray:

@@ -228,7 +228,7 @@ def _most_covarying_others(scores: np.ndarray, index: int) -> np.ndarray:
     covariances = abs(scores @ scores[index])
     covariances[index] = -1  # so that the column itself sorts last
     count = min(len(scores) - 1, scores.shape[1] // ROWS_PER_REGRESSOR, MOST_REGRESSORS)
-    return scores[np.argsort(-covariances)[:count]]
+    return scores[np.argsort(-covariances, kind="stable")[:count]]
 
 
 def _z_scores_within_and_pooled_sd(values: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, float]:

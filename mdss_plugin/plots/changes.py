@@ -84,7 +84,7 @@ def _draw_panel(ax: Any, table: pd.DataFrame, named: bool) -> None:
         labels = [wrapped(label, 32, 1) if named else "" for label in table["domain"]]
         ax.set_yticks(range(len(table)), labels, **LITERAL)
     else:
-        table = table.dropna(subset="estimate").sort_values("estimate")
+        table = table.dropna(subset="estimate").sort_values("estimate", kind="stable")
         ax.set_yticks([])
         ax.set_ylabel(f"{len(table):,} domains, ranked", size=8, color=MUTED)
         _name_extremes(ax, [wrapped(label, 16, 1) for label in table["domain"]])

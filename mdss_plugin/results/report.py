@@ -75,7 +75,8 @@ def _effect(effect: Effect | Subgroups) -> dict[str, Any]:
 
 def _variables_with_panels(result: Record) -> list[str]:
     """The changing variables to plot, largest shift first: as many as fit `MOST_PANELS`, at least one."""
-    by_evidence = result.changes.loc[result.changing].sort_values("evidence", ascending=False).index
+    evidence = result.changes.loc[result.changing, "evidence"]
+    by_evidence = evidence.sort_values(ascending=False, kind="stable").index
     ranked = [
         name for name in dict.fromkeys([*result.shifts["variable"], *by_evidence]) if name in by_evidence
     ]

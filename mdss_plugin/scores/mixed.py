@@ -174,7 +174,7 @@ class MixedModel(Wrapper):
         parents = parents_of(dag, child)
         # The estimates are (pairs, variables), and [0] is the one pair asked for.
         expected = np.where(further_parents(dag, child), full.estimate_gains([(child, parents)])[0], 0)
-        promising = np.argsort(-expected)[:FURTHER_PARENTS_TRIED].tolist()
+        promising = np.argsort(-expected, kind="stable")[:FURTHER_PARENTS_TRIED].tolist()
         alternatives = [with_parent(parents, other) for other in promising if expected[other] > 0]
         best = max(full.many([(child, some) for some in (parents, *alternatives)]))
         whole_cost = full.edge_cost + weight_cost(full.moments.rows)

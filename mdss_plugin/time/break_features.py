@@ -88,4 +88,4 @@ def _likely_pairs(sizes: np.ndarray) -> np.ndarray:
     """
     first, second = np.triu_indices(len(sizes), 1)
     covariances = abs(sizes @ sizes.T)[first, second]
-    return np.column_stack([first, second])[np.argsort(-covariances)[:MOST_PAIRS]]
+    return np.column_stack([first, second])[np.argsort(-covariances, kind="stable")[:MOST_PAIRS]]

@@ -309,7 +309,7 @@ def _donors(
     noise = rng.random(len(gap))
     spread = np.ptp(predicted)
     scores = predicted + 1e-6 * spread * noise if spread else noise
-    donors = np.flatnonzero(~gap)[np.argsort(scores[~gap])]
+    donors = np.flatnonzero(~gap)[np.argsort(scores[~gap], kind="stable")]
     places = np.searchsorted(scores[donors], scores[gap])
     # Inverse-CDF sampling: a uniform draw between the cumulative weights at the ends of each row's window,
     # `low` and `high` (gap rows, 1), picks a donor.
