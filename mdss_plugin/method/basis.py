@@ -66,7 +66,8 @@ def _cues(dag: np.ndarray, study: Study, trusted: np.ndarray) -> Iterator[tuple[
     remembers = np.array([fit.remembers for fit in fit_graph(model, dag)], bool)
     yield "time", touching(remembers) & trusted
     # An end is a known experiment's target in some domain, even if no change is seen there.
-    yield "invariance", touching(targets_in(study.dataset, study.options.knowledge).any(axis=1))
+    targeted = targets_in(study.dataset, study.options.knowledge).any(axis=1)
+    yield "invariance", touching(np.asarray(targeted))
 
 
 def touching(variables: np.ndarray) -> np.ndarray:
@@ -100,7 +101,7 @@ def _apparent_targets(dag: np.ndarray, study: Study) -> np.ndarray:
         if fit.changes and 2 * len(shifts) <= domains:
             targets[child, [shift.domain for shift in shifts if _is_plain_experiment(shift)]] = True
     if domains == 2:
-        targets = targets.any(axis=1, keepdims=True)
+        targets = targets[:, :1] | targets[:, 1:]
     return targets[:, 2 * targets.sum(axis=0) <= len(dag)]
 
 
