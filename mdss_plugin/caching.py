@@ -1,6 +1,6 @@
 """A cache that cannot grow without bound."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 K = TypeVar("K")
@@ -26,3 +26,11 @@ class Cache(dict[K, V]):
         self.make_room()
         self[key] = value
         return value
+
+    def fetch_many(self, keys: list[K], compute: Callable[[list[K]], Iterable[V]]) -> list[V]:
+        """The values under `keys`. Any that are not there are computed in one call, and stored."""
+        self.make_room()  # first, so that nothing is dropped between the test below and its use
+        new = [key for key in dict.fromkeys(keys) if key not in self]
+        if new:
+            self.update(zip(new, compute(new), strict=True))
+        return [self[key] for key in keys]

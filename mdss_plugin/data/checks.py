@@ -81,8 +81,10 @@ def check_data(
 
     copies = _zero_linear_copies(values, table, counts, options)
     found += notes.on_copies(copies)
-    further = _values_for_effects_alone(table, choice.rows, options.missing)
-    columns = with_transforms(table.columns, values, units, further) if prepare else table.columns
+    columns = table.columns
+    if prepare:
+        further = _values_for_effects_alone(table, choice.rows, options.missing)
+        columns = with_transforms(columns, values, units, further)
     for cells, column in zip(values, columns, strict=True):
         if column.power != 1:  # 1 stands for no transform
             cells[:] = column.transformed(cells)

@@ -14,7 +14,7 @@ from ..method.algorithm import prune
 from ..method.study import Study
 from ..regression import log_sum_exp
 from ..scores.costs import min_strength_cost
-from ..scores.fits import edges_with_forms, fit_graph
+from ..scores.fits import edges_with_forms, minority_shifts
 from ..scores.local import ArrowBonus
 from ..scores.mechanism import STRAIGHT_FORMS
 from ..search.parents import BestParents
@@ -91,11 +91,9 @@ def _set_by_experiments(model: HiddenModel, dag: np.ndarray) -> np.ndarray:
     errors = np.sqrt(dataset.inflation.mean / dataset.counts)
     moved = abs(means - np.median(means, axis=1, keepdims=True)) > MOVED_Z * errors
     cut_off = np.zeros_like(moved)
-    for child, regression in enumerate(fit_graph(model, dag)):
+    for child, shift in minority_shifts(model, dag):
         kinds = ["cut"] if dag[:, child].any() else ["cut", "mean and noise"]
-        shifts = regression.change.shifts  # one for each domain that differs from the baseline
-        if regression.changes and 2 * len(shifts) <= len(dataset.counts):  # `counts` is (domains,)
-            cut_off[child, [shift.domain for shift in shifts if shift.kind in kinds]] = True
+        cut_off[child, shift.domain] |= shift.kind in kinds
     intervened = (cut_off & moved) | targets_in(dataset, model.options.knowledge) | dataset.knocked_out
     return intervened & ~intervened.all(axis=1, keepdims=True)
 

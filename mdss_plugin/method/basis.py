@@ -12,7 +12,7 @@ from ..data.samples import sample_of
 from ..graphs import Parents, families_of, reversible_edges
 from ..regression import ols_residuals
 from ..scores.criteria.base import reversible_in_augmented_graph
-from ..scores.fits import changing_variables, edges_with_forms, fit_graph
+from ..scores.fits import changing_variables, edges_with_forms, fit_graph, minority_shifts
 from ..scores.mechanism import STRAIGHT_FORMS, Shift
 from .study import Study
 
@@ -96,10 +96,8 @@ def _apparent_targets(dag: np.ndarray, study: Study) -> np.ndarray:
     """
     domains = len(study.dataset.counts)
     targets = np.zeros((len(dag), domains), bool)
-    for child, fit in enumerate(fit_graph(study.model, dag)):
-        shifts = fit.change.shifts  # one for each domain that deviates
-        if fit.changes and 2 * len(shifts) <= domains:
-            targets[child, [shift.domain for shift in shifts if _is_plain_experiment(shift)]] = True
+    for child, shift in minority_shifts(study.model, dag):
+        targets[child, shift.domain] |= _is_plain_experiment(shift)
     if domains == 2:
         targets = targets[:, :1] | targets[:, 1:]
     return targets[:, 2 * targets.sum(axis=0) <= len(dag)]

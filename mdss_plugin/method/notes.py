@@ -73,8 +73,7 @@ def notes_on_modifiers(modifiers: Sequence[Modifier], study: Study) -> list[str]
     if not modifiers:
         return []
     strongest = sorted(modifiers, key=lambda each: -each.strength)[:MOST_MODIFIERS]
-    triples = [(each.child, each.cause, each.by) for each in strongest]
-    names = [[study.dataset.column(variable).name for variable in triple] for triple in triples]
+    names = [[study.dataset.column(variable).name for variable in each.variables] for each in strongest]
     findings = "; ".join(
         f"the effect of {cause!r} on {child!r} depends on {by!r}" for child, cause, by in names
     )

@@ -1,6 +1,6 @@
 """Any model's fitted mechanisms: for a family or a whole graph, cached, and on the complete rows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from ..constants import LEAST_ROWS_TOGETHER
 from ..data.dataset import Dataset
 from ..data.samples import subset
 from ..graphs import Family, Parents, families_of, further_parents
-from .mechanism import Change, Mechanism
+from .mechanism import Change, Mechanism, Shift
 from .model import Model
 
 
@@ -47,6 +47,14 @@ def fit_graph(model: Model, dag: np.ndarray) -> list[Mechanism]:
 def changing_variables(model: Model, dag: np.ndarray) -> np.ndarray:
     """(variables,): those whose mechanism in `dag` differs between domains."""
     return np.array([mechanism.changes for mechanism in fit_graph(model, dag)], bool)
+
+
+def minority_shifts(model: Model, dag: np.ndarray) -> Iterator[tuple[int, Shift]]:
+    """Each (variable, shift) of the mechanisms in `dag` that change, but in at most half of the domains."""
+    for child, mechanism in enumerate(fit_graph(model, dag)):
+        shifts = mechanism.change.shifts  # one for each domain that deviates
+        if mechanism.changes and 2 * len(shifts) <= len(model.dataset.counts):
+            yield from ((child, shift) for shift in shifts)
 
 
 def edges_with_forms(model: Model, dag: np.ndarray, forms: Collection[str]) -> np.ndarray:

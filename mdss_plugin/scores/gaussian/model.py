@@ -101,10 +101,9 @@ class RegressionModel(Model):
 
     def changes(self, families: list[Family]) -> list[Change]:
         """How each (child, parents) regression differs between domains. Only uncached ones are fitted."""
-        self._changes.make_room()  # first, so that nothing is dropped between the test below and its use
-        new = [family for family in families if family not in self._changes]
-        self._changes.update(zip(new, fit_changes(self.score, self.judge, new, self.reference), strict=True))
-        return [self._changes[family] for family in families]
+        return self._changes.fetch_many(
+            families, lambda new: fit_changes(self.score, self.judge, new, self.reference)
+        )
 
     def refined(self, dag: np.ndarray) -> Model:
         """If intercepts in `dag` correlate across domains, the model that ignores the domains' means."""

@@ -164,13 +164,10 @@ class SketchScore(LocalScore):
 
     def _cached_likelihoods(self, families: list[Family]) -> np.ndarray:
         """`_pooled_and_grouped_likelihoods` (1 or 2, families), which a search needs twice for most pairs."""
-        self._likelihoods.make_room()
-        new = [family for family in families if family not in self._likelihoods]
-        if new:
-            self._likelihoods.update(
-                zip(new, self._pooled_and_grouped_likelihoods(new).T.tolist(), strict=True)
-            )
-        return np.array([self._likelihoods[family] for family in families]).T
+        by_family = self._likelihoods.fetch_many(
+            families, lambda new: self._pooled_and_grouped_likelihoods(new).T.tolist()
+        )
+        return np.array(by_family).T
 
     def _pooled_and_grouped_likelihoods(self, families: list[Family]) -> np.ndarray:
         """Log likelihoods (1 or 2, families) of (child, parents) pairs: pooled, and by group of domains.
